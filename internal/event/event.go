@@ -1,0 +1,95 @@
+// Package event holds the types that every part of Cordon shares: what an agent
+// did (Event) and what the firewall made of it (Decision). Package cordon
+// exports them under the same names.
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// Kind says what happened.
+type Kind string
+
+// The kinds of event.
+const (
+	SessionStart   Kind = "session_start"
+	SessionEnd     Kind = "session_end"
+	UserPrompt     Kind = "user_prompt"
+	ToolCall       Kind = "tool_call"
+	ToolResult     Kind = "tool_result"
+	ManifestSeen   Kind = "manifest_seen"
+	SubagentSpawn  Kind = "subagent_spawn"
+	SubagentReport Kind = "subagent_report"
+)
+
+// Event is one step of an agent's run. Its JSON form is the trace format.
+type Event struct {
+	Kind Kind `json:"kind"`
+
+	// Content is the text of a prompt, a result or a report.
+	Content string `json:"content,omitempty"`
+	// Source says where Content came from. A result without one takes it from
+	// its call. A prompt whose source is not the user, such as a compaction
+	// summary, carries none of the user's authority.
+	Source Source `json:"source,omitzero"`
+
+	// Tool names the tool of a call or result, as the agent spells it.
+	Tool string `json:"tool,omitempty"`
+	// Args holds a call's arguments, usually a JSON object.
+	Args json.RawMessage `json:"args,omitempty"`
+	// CallID ties a result to its call. Without it, results pair with calls of
+	// the same tool.
+	CallID string `json:"call_id,omitempty"`
+	// Dir is the folder in which a call runs, if the agent says.
+	Dir string `json:"cwd,omitempty"`
+	// Failed marks the result of a call that ended in an error.
+	Failed bool `json:"failed,omitempty"`
+
+	// Server names the MCP server of a manifest, a call or a result.
+	Server string `json:"server,omitempty"`
+	// Tools is a manifest's list of tools.
+	Tools []Tool `json:"tools,omitempty"`
+
+	// Agent names the subagent that acts. It is empty for the root agent.
+	Agent string `json:"agent,omitempty"`
+	// Name names the subagent that is spawned or reports.
+	Name string `json:"name,omitempty"`
+	// Instructions is what a spawned subagent is told.
+	Instructions string `json:"instructions,omitempty"`
+	// GrantedTools lists a spawned subagent's tools. Nil inherits the parent's;
+	// an empty list grants none.
+	GrantedTools []string `json:"granted_tools,omitzero"`
+}
+
+// Tool is one entry of an MCP server's manifest.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
+	Annotations json.RawMessage `json:"annotations,omitempty"`
+}
+
+// Validate reports why the firewall cannot judge e, or nil if it can.
+func (e Event) Validate() error {
+	switch e.Kind {
+	case SessionStart, SessionEnd, UserPrompt, ToolResult, SubagentSpawn, SubagentReport:
+	case ToolCall:
+		if len(bytes.TrimSpace(e.Args)) > 0 && !json.Valid(e.Args) {
+			return fmt.Errorf("the arguments of tool %q are not JSON", e.Tool)
+		}
+	case ManifestSeen:
+		for _, t := range e.Tools {
+			if len(t.Schema) > 0 && !json.Valid(t.Schema) || len(t.Annotations) > 0 && !json.Valid(t.Annotations) {
+				return fmt.Errorf("the schema or annotations of tool %q are not JSON", t.Name)
+			}
+		}
+	case "":
+		return errors.New(`the event has no "kind"`)
+	default:
+		return fmt.Errorf("unknown event kind %q", e.Kind)
+	}
+	return e.Source.validate()
+}

@@ -1,0 +1,19 @@
+package event
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Record is one inspected event, redacted. A session's records are both its
+// audit log and all that it needs to resume.
+type Record struct {
+	Session string `json:"session"`
+	// Seq counts a session's records from 1, without gaps.
+	Seq      int64     `json:"seq"`
+	Time     time.Time `json:"time"`
+	Event    Event     `json:"event"`
+	Decision Decision  `json:"decision"`
+	// Memory is what the session learned beyond Event. A store keeps it as it is.
+	Memory json.RawMessage `json:"memory,omitempty"`
+}
