@@ -1,0 +1,10 @@
+// Cordon is a firewall for the tool calls of AI agents. Run "cordon help".
+package main
+
+import (
+	"os"
+
+	"github.com/cordon/cordon/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }
