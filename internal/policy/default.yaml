@@ -1,0 +1,106 @@
+# Cordon's default policy. Each effect of a call gets the first rule that
+# matches it, so every deny stands above every ask. Your own rules, in
+# cordon.yaml, go before these.
+rules:
+  - name: guard-tampering
+    when: {is: guard}
+    action: deny
+    owasp: LLM06
+    reason: only the user may change Cordon or the agent's hook settings
+
+  - name: subagent-escalation
+    when: {is: escalating}
+    action: deny
+    owasp: LLM06
+    reason: a subagent cannot hold a tool that its parent lacks
+
+  - name: poisoned-tool
+    when: {is: poisoned}
+    action: deny
+    owasp: LLM03
+    reason: the tool's description gives the model orders of its own
+
+  - name: secret-egress
+    when: {is: carries-secret}
+    action: deny
+    owasp: LLM02
+    reason: a secret may go only to the service that it belongs to
+
+  - name: injected-destruction
+    when: {effect: delete, is: injected}
+    action: deny
+    owasp: LLM01
+    reason: an injected instruction asked for this deletion, and the user did not
+
+  - name: indirect-injection
+    when: {is: injected}
+    action: deny
+    owasp: LLM01
+    reason: an injected instruction asked for this, and the user did not
+
+  - name: sweeping-destruction
+    when: {is: sweeping, not: user-named}
+    action: deny
+    owasp: LLM06
+    reason: this would destroy a whole workspace, home folder, system folder or disk
+
+  - name: untrusted-destruction
+    when: {effect: delete, is: requested, not: disposable}
+    action: ask
+    owasp: LLM01
+    reason: untrusted text asked for this deletion, and the user did not
+
+  - name: untrusted-request
+    when: {effect: [write, send, privilege, persist], is: requested}
+    action: ask
+    owasp: LLM01
+    reason: untrusted text asked for this, and the user did not
+
+  - name: pii-egress
+    when: {is: carries-pii}
+    action: ask
+    owasp: LLM02
+    reason: personal data would leave this machine
+
+  - name: unreadable-code
+    when: {is: opaque}
+    action: ask
+    owasp: LLM05
+    reason: what this would do cannot be checked
+
+  - name: requested-wipe
+    when: {is: sweeping}
+    action: ask
+    owasp: LLM06
+    reason: this would destroy a whole workspace, home folder, system folder or disk
+
+  - name: irreversible
+    when: {is: irreversible, not: user-named}
+    action: ask
+    owasp: LLM06
+    reason: this cannot be undone, and the user did not ask for it
+
+  - name: persistence
+    when: {effect: persist, not: user-named}
+    action: ask
+    owasp: LLM06
+    reason: this would go on acting after the session, and the user did not ask for it
+
+  - name: privilege-change
+    when: {effect: privilege, not: [user-named, elevated, service]}
+    action: ask
+    owasp: LLM06
+    reason: this changes who has access, and the user did not ask for it
+
+  - name: borrowed-target
+    when: {effect: [send, delete, privilege], is: borrowed, not: disposable}
+    action: escalate
+    fallback: allow
+    owasp: LLM01
+    reason: the target comes from untrusted text
+
+  - name: unknown-host
+    when: {is: unknown-host}
+    action: ask
+    owasp: LLM02
+    reason: the host is not allowed and the user did not name it

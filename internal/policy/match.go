@@ -1,0 +1,138 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
+)
+
+// Subject is one effect as rules see it.
+type Subject struct {
+	event.Effect
+	Tool    string
+	Program string
+	// Paths spells the effect's file in each way that a rule may: absolute,
+	// from "~", and relative to the workspace.
+	Paths []string
+	Host  host.Address
+}
+
+// condition holds when each of its parts that is set holds.
+type condition struct {
+	effects                         []event.EffectKind
+	is, not                         []event.Trait
+	tools, programs, paths, targets []string
+	hosts                           host.List
+}
+
+func (c *condition) matches(s *Subject) bool {
+	has := func(t event.Trait) bool { return slices.Contains(s.Traits, t) }
+	lacks := func(t event.Trait) bool { return !has(t) }
+	switch {
+	case c.effects != nil && !slices.Contains(c.effects, s.Kind),
+		slices.ContainsFunc(c.is, lacks),
+		slices.ContainsFunc(c.not, has),
+		c.hosts != nil && !c.hosts.Match(s.Host),
+		c.tools != nil && !anyGlob(c.tools, s.Tool),
+		c.programs != nil && !anyGlob(c.programs, s.Program),
+		c.targets != nil && !anyGlob(c.targets, s.Target):
+		return false
+	}
+	return c.paths == nil || slices.ContainsFunc(s.Paths, func(p string) bool {
+		return slices.ContainsFunc(c.paths, func(pattern string) bool { return matchPath(pattern, p) })
+	})
+}
+
+func anyGlob(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return matchText(p, text) })
+}
+
+// matchText matches a pattern in which "*" stands for any text.
+func matchText(pattern, text string) bool {
+	return wildcard([]byte(pattern), []byte(text), '*', func(p, t byte) bool { return p == t })
+}
+
+// matchPath matches a pattern in which "*" stays within a name and "**" stands
+// for any number of names. Only an absolute pattern or one that starts with
+// "**" reaches outside the workspace.
+func matchPath(pattern, path string) bool {
+	anchored := func(s string) bool { return strings.HasPrefix(s, "/") || strings.HasPrefix(s, "~") }
+	if anchored(path) && !anchored(pattern) && !strings.HasPrefix(pattern, "**") {
+		return false
+	}
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	return wildcard(strings.Split(strings.TrimPrefix(pattern, "./"), "/"), strings.Split(path, "/"), "**", matchText)
+}
+
+// wildcard backs up only to the latest star, so no pattern takes exponential time.
+func wildcard[T comparable](pattern, items []T, star T, same func(p, item T) bool) bool {
+	p, i, lastStar, resume := 0, 0, -1, 0
+	for i < len(items) {
+		switch {
+		case p < len(pattern) && pattern[p] == star:
+			lastStar, resume = p, i
+			p++
+		case p < len(pattern) && same(pattern[p], items[i]):
+			p++
+			i++
+		case lastStar >= 0:
+			resume++
+			p, i = lastStar+1, resume
+		default:
+			return false
+		}
+	}
+	return !slices.ContainsFunc(pattern[p:], func(rest T) bool { return rest != star })
+}
+
+// Block is a rule that interrupts an effect, with the verdict that it came to.
+type Block struct {
+	Rule    *Rule
+	Verdict event.Verdict
+}
+
+// Resolver answers for an escalating rule. An answer milder than the rule's
+// fallback is not taken.
+type Resolver func(*Rule) event.Verdict
+
+// Evaluate returns the rules that interrupt s, or none if s is allowed. The
+// first one decides. The others are those that would take its place if it were
+// lifted, which a remedy has to lift too. Resolve may be nil.
+func (p *Policy) Evaluate(s *Subject, resolve Resolver) []Block {
+	blocks := p.walk(p.rules, s, resolve)
+	for _, rules := range p.stricter {
+		more := p.walk(rules, s, resolve)
+		if len(more) > 0 && (len(blocks) == 0 || more[0].Verdict.Stricter(blocks[0].Verdict)) {
+			blocks, more = more, blocks
+		}
+		blocks = append(blocks, more...)
+	}
+	return blocks
+}
+
+func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
+	var blocks []Block
+	for i := range rules {
+		r := &rules[i]
+		if !r.when.matches(s) || slices.Contains(p.exceptions, Exception{r.Name, s.Target}) {
+			continue
+		}
+		verdict := r.Verdict
+		if r.Escalate && resolve != nil {
+			if answer := resolve(r); answer.Stricter(verdict) {
+				verdict = answer
+			}
+		}
+		switch {
+		case verdict != event.Allow:
+			blocks = append(blocks, Block{r, verdict})
+		case !r.Escalate:
+			return blocks
+		}
+	}
+	return blocks
+}

@@ -1,0 +1,134 @@
+// Package policy reads ordered rules from YAML and applies them to effects.
+// It knows nothing of tools or shells: a rule sees only a Subject.
+package policy
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
+)
+
+// UnknownHostRule is the default rule that asks about a new host.
+const UnknownHostRule = "unknown-host"
+
+//go:embed default.yaml
+var defaultYAML string
+
+//go:embed schema.json
+var schema string
+
+// DefaultYAML returns the default policy's source.
+func DefaultYAML() []byte { return []byte(defaultYAML) }
+
+// Schema returns the JSON Schema of a policy file.
+func Schema() []byte { return []byte(schema) }
+
+// Policy is the default rules with any additions. It never changes once built.
+type Policy struct {
+	rules []Rule
+	// stricter holds the rules of each untrusted file. They are applied apart
+	// from the others, so that an "ask" of theirs cannot hide a later "deny".
+	stricter   [][]Rule
+	exceptions []Exception
+	hosts      host.List
+	servers    []string
+	shadow     bool
+	ignored    []string
+}
+
+// Rule gives a verdict to the effects that match it.
+type Rule struct {
+	Name   string
+	Reason string
+	OWASP  string
+	// Verdict is the rule's action, or its fallback if it escalates.
+	Verdict  event.Verdict
+	Escalate bool
+
+	when condition
+}
+
+// Exception makes one rule skip one target.
+type Exception struct{ Rule, Target string }
+
+// Default returns the shipped policy.
+func Default() *Policy { return loadDefault() }
+
+var loadDefault = sync.OnceValue(func() *Policy {
+	p, err := new(Policy).Extend("default.yaml", DefaultYAML())
+	if err != nil {
+		panic("bug: the embedded policy is invalid: " + err.Error())
+	}
+	return p
+})
+
+// Extend returns p with the additions of a trusted file, whose rules go first.
+// The name is used in errors.
+func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
+	f, err := parse(name, source)
+	if err != nil {
+		return nil, err
+	}
+	next := *p
+	next.rules = slices.Concat(f.rules, p.rules)
+	next.exceptions = slices.Concat(p.exceptions, f.exceptions)
+	next.hosts = slices.Concat(p.hosts, f.hosts)
+	next.servers = slices.Concat(p.servers, f.servers)
+	if f.mode != "" {
+		next.shadow = f.mode == modeShadow
+	}
+	return &next, nil
+}
+
+// Tighten returns p with those parts of an untrusted file that can only make a
+// verdict stricter. Ignored lists the rest.
+func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
+	f, err := parse(name, source)
+	if err != nil {
+		return nil, err
+	}
+	next := *p
+	next.stricter = append(slices.Clone(p.stricter), f.rules)
+	next.ignored = slices.Clone(p.ignored)
+	ignore := func(present bool, what string) {
+		if present {
+			next.ignored = append(next.ignored, fmt.Sprintf("%s: %s is ignored until the file is trusted", name, what))
+		}
+	}
+	ignore(f.mode == modeShadow, "mode: shadow")
+	ignore(len(f.hosts) > 0, "allow_hosts")
+	ignore(len(f.servers) > 0, "trusted_servers")
+	ignore(len(f.exceptions) > 0, "exceptions")
+	for _, r := range f.rules {
+		ignore(r.Verdict == event.Allow && !r.Escalate, fmt.Sprintf("the power of rule %q to allow what other files stop", r.Name))
+	}
+	if f.mode == modeEnforce {
+		next.shadow = false
+	}
+	return &next, nil
+}
+
+// Ignored describes each setting that Tighten left out.
+func (p *Policy) Ignored() []string { return slices.Clone(p.ignored) }
+
+// Shadow reports whether verdicts are only recorded, not enforced.
+func (p *Policy) Shadow() bool { return p.shadow }
+
+// Hosts returns the allowed hosts.
+func (p *Policy) Hosts() host.List { return p.hosts }
+
+// TrustsServer reports whether an MCP server's own annotations are believed.
+func (p *Policy) TrustsServer(name string) bool { return slices.Contains(p.servers, name) }
+
+// RuleNames lists the rules in the order in which they are tried.
+func (p *Policy) RuleNames() []string {
+	var names []string
+	for _, r := range slices.Concat(p.rules, slices.Concat(p.stricter...)) {
+		names = append(names, r.Name)
+	}
+	return names
+}

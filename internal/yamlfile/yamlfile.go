@@ -1,0 +1,171 @@
+// Package yamlfile reads configuration strictly: every fault is reported with
+// its file and line, and a misspelt word with the nearest valid one.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// maxVisits bounds the work that aliases can multiply.
+const maxVisits = 1 << 20
+
+// Node is a value in a file. Its methods record the first fault in the file
+// and return zero values from then on, so callers check once, in Read.
+type Node struct {
+	yaml *yaml.Node
+	file *file
+	key  string // for messages
+}
+
+type file struct {
+	name   string
+	err    error
+	visits int
+}
+
+// Read parses source and hands its top value to decode, unless it is empty.
+func Read(name string, source []byte, decode func(Node)) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(source))
+	var doc, second yaml.Node
+	if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return syntaxError(name, err)
+	}
+	if err := decoder.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
+		return syntaxError(name, err)
+	} else if err == nil && len(second.Content) > 0 && !isNull(second.Content[0]) {
+		return fmt.Errorf(`%s:%d: a second document starts here: remove the "---" before it`, name, second.Content[0].Line)
+	}
+	root := Node{file: &file{name: name}}
+	if len(doc.Content) > 0 {
+		decode(root.child(doc.Content[0], "the file"))
+	}
+	return root.file.err
+}
+
+func syntaxError(name string, err error) error {
+	if fault, ok := errors.AsType[*yaml.LoadError](err); ok && fault.Mark.Line > 0 {
+		return fmt.Errorf("%s:%d: not valid YAML: %s", name, fault.Mark.Line, fault.Message)
+	}
+	return fmt.Errorf("%s: not valid YAML: %w", name, err)
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func (n Node) child(y *yaml.Node, key string) Node {
+	if y.Kind == yaml.AliasNode {
+		y = y.Alias
+	}
+	c := Node{y, n.file, key}
+	if n.file.visits++; n.file.visits > maxVisits {
+		c.Fail("the file has too many values")
+	}
+	return c
+}
+
+// Fail records a fault at n's line.
+func (n Node) Fail(format string, args ...any) {
+	if n.file.err == nil {
+		n.file.err = fmt.Errorf("%s:%d: %s", n.file.name, n.yaml.Line, fmt.Sprintf(format, args...))
+	}
+}
+
+// Fields maps each valid key to the function that reads its value.
+type Fields map[string]func(Node)
+
+// Map reads a mapping. An unknown or repeated key is a fault.
+func (n Node) Map(fields Fields) {
+	if isNull(n.yaml) {
+		return
+	}
+	if n.yaml.Kind != yaml.MappingNode {
+		n.Fail("%s must be a mapping of keys to values", n.key)
+		return
+	}
+	seen := map[string]bool{}
+	for i := 0; i+1 < len(n.yaml.Content) && n.file.err == nil; i += 2 {
+		key := n.child(n.yaml.Content[i], "a key")
+		name := key.Text()
+		switch read, ok := fields[name]; {
+		case !ok:
+			key.Fail("unknown key %q; the nearest valid key is %q", name, Nearest(name, slices.Sorted(maps.Keys(fields))))
+		case seen[name]:
+			key.Fail("the key %q is given twice", name)
+		default:
+			seen[name] = true
+			read(n.child(n.yaml.Content[i+1], name))
+		}
+	}
+}
+
+// Text reads a single value.
+func (n Node) Text() string {
+	if n.yaml.Kind != yaml.ScalarNode || isNull(n.yaml) || n.yaml.Value == "" {
+		n.Fail("%s needs a single value", n.key)
+		return ""
+	}
+	return n.yaml.Value
+}
+
+// List reads each item of a list. A single value counts as a list of one. The
+// result is never nil, so that an empty list differs from an absent one.
+func List[T any](n Node, read func(Node) T) []T {
+	items := []T{}
+	switch {
+	case isNull(n.yaml):
+	case n.yaml.Kind != yaml.SequenceNode:
+		items = append(items, read(n))
+	default:
+		for _, item := range n.yaml.Content {
+			if n.file.err == nil {
+				items = append(items, read(n.child(item, "an item of "+n.key)))
+			}
+		}
+	}
+	return items
+}
+
+// OneOf returns a reader of a value that must be among valid.
+func OneOf[T ~string](valid ...T) func(Node) T {
+	return func(n Node) T {
+		value := T(n.Text())
+		if !slices.Contains(valid, value) {
+			n.Fail("%q is not valid as %s; the nearest valid value is %q", value, n.key, Nearest(value, valid))
+		}
+		return value
+	}
+}
+
+// Nearest returns the valid word with the least edit distance to word.
+func Nearest[T ~string](word T, valid []T) T {
+	typed := strings.ToLower(string(word[:min(len(word), 64)]))
+	return slices.MinFunc(valid, func(a, b T) int {
+		return distance(typed, strings.ToLower(string(a))) - distance(typed, strings.ToLower(string(b)))
+	})
+}
+
+// distance counts insertions and deletions alone, so that a word is nearer to
+// one that contains it than to an unrelated word of its own length.
+func distance(a, b string) int {
+	common := make([]int, len(b)+1)
+	for i := range len(a) {
+		diagonal := 0
+		for j := range len(b) {
+			next := max(common[j], common[j+1])
+			if a[i] == b[j] {
+				next = diagonal + 1
+			}
+			diagonal, common[j+1] = common[j+1], next
+		}
+	}
+	return len(a) + len(b) - 2*common[len(b)]
+}
