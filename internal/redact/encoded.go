@@ -1,0 +1,255 @@
+package redact
+
+import (
+	"sort"
+	"strings"
+
+	"github.com/cordon/cordon/internal/detect/secret"
+	"github.com/cordon/cordon/internal/detect/span"
+	"github.com/cordon/cordon/internal/event"
+)
+
+const (
+	deepestEncoding = 3  // layers that are taken off
+	shortestDecoded = 11 // the detectors know nothing shorter than a social security number
+	narrowestWrap   = 60 // xxd wraps at 60 columns, PEM at 64 and base64 at 76
+)
+
+// Each byte's value as a digit, or '.' for none; values are offset by '0'.
+// Base64's two alphabets are read alike.
+const (
+	notDigit     = '.'
+	base64Digits = "" +
+		"...........................................n.n.odefghijklm......" +
+		".0123456789:;<=>?@ABCDEFGHI....o.JKLMNOPQRSTUVWXYZ[\\]^_`abc....." +
+		"................................................................" +
+		"................................................................"
+)
+
+func isBase64(c byte) bool { return base64Digits[c] != notDigit }
+
+func hexValue(c byte) byte { return c&15 + c>>6*9 }
+
+// encoded returns, in no order, the findings inside encoded parts of text. A span
+// covers only the digits that encode the value: if it covered all around them, a
+// planted secret could hide a host, a path or an encoded instruction.
+func (r *Redactor) encoded(text string, depth int) []event.Finding {
+	if depth == 0 {
+		return nil
+	}
+	d := decoder{Redactor: r, text: text, depth: depth - 1, shortest: shortestDecoded}
+	if r.memory != nil {
+		d.shortest = min(d.shortest, r.memory.lengths[0])
+	}
+	d.digitRuns()
+	d.percentRuns()
+	return d.found
+}
+
+// decoder is the state of one search for encoded values.
+type decoder struct {
+	*Redactor
+	text     string
+	depth    int
+	shortest int // the least decoded length worth a search
+	found    []event.Finding
+
+	lines   []line // of the current run
+	decoded []byte
+}
+
+// line places one line of a wrapped run in the text and in the run's digits.
+type line struct{ inText, inRun int }
+
+// digitRuns visits each run of base64 digits, and the hexadecimal runs in it.
+func (d *decoder) digitRuns() {
+	text, least := d.text, d.shortest*4/3
+	for i := 0; i+least <= len(text); {
+		// Look from the far end: most words are passed without being read.
+		start := i + least
+		for start > i && isBase64(text[start-1]) {
+			start--
+		}
+		if start > i {
+			i = start
+			continue
+		}
+		var run string
+		run, i = d.unwrap(start)
+		for skip := range 4 {
+			d.base64(run, skip)
+		}
+		for at := 0; at < len(run); at++ {
+			end := span.Skip(run, at, span.IsHex)
+			if end-at >= 2*d.shortest {
+				d.hex(run[:end], at)
+				d.hex(run[:end], at+1)
+			}
+			at = end
+		}
+	}
+}
+
+// unwrap returns the digits of the run at start, without line breaks, and its end.
+func (d *decoder) unwrap(start int) (run string, end int) {
+	d.lines = d.lines[:0]
+	var joined strings.Builder
+	for {
+		end = span.Skip(d.text, start, isBase64)
+		d.lines = append(d.lines, line{start, joined.Len()})
+		next := end + lineBreakLength(d.text[end:])
+		isLast := end-start < narrowestWrap || next == end || !isBase64(span.At(d.text, next))
+		if isLast && len(d.lines) == 1 {
+			return d.text[start:end], end
+		}
+		joined.WriteString(d.text[start:end])
+		if isLast {
+			return joined.String(), end
+		}
+		start = next
+	}
+}
+
+func lineBreakLength(text string) int {
+	for _, lineBreak := range []string{"\n", "\r\n", `\n`, `\r\n`} {
+		if strings.HasPrefix(text, lineBreak) {
+			return len(lineBreak)
+		}
+	}
+	return 0
+}
+
+// base64 decodes run from skip on. Every alignment is tried, because the digits
+// may follow a path or a prefix that is written in the same alphabet.
+func (d *decoder) base64(run string, skip int) {
+	out, bits, count := d.decoded[:0], uint(0), uint(0)
+	for i := skip; i < len(run); i++ {
+		bits = bits<<6 | uint(base64Digits[run[i]]-'0')
+		if count += 6; count >= 8 {
+			count -= 8
+			out = append(out, byte(bits>>(count&7)))
+		}
+	}
+	d.decoded = out
+	for _, f := range d.search() {
+		end := skip + (f.End*4+2)/3
+		if len(run)-end <= 2 {
+			end = len(run) // the line break that echo adds
+		}
+		d.report(f, skip+f.Start*4/3, end)
+		if last := &d.found[len(d.found)-1]; end == len(run) {
+			last.End = span.Skip(d.text[:min(len(d.text), last.End+2)], last.End, func(c byte) bool { return c == '=' })
+		}
+	}
+}
+
+func (d *decoder) hex(run string, start int) {
+	d.decoded = d.decoded[:0]
+	for i := start; i+1 < len(run); i += 2 {
+		d.decoded = append(d.decoded, hexValue(run[i])<<4|hexValue(run[i+1]))
+	}
+	for _, f := range d.search() {
+		d.report(f, start+2*f.Start, start+2*f.End)
+	}
+}
+
+// search returns the findings in the stretches of d.decoded that are text.
+func (d *decoder) search() []event.Finding {
+	var found []event.Finding
+	data := d.decoded
+	for i := 0; i+d.shortest <= len(data); {
+		start := i + d.shortest
+		for start > i && isText(data[start-1]) {
+			start--
+		}
+		if start > i {
+			i = start
+			continue
+		}
+		for i += d.shortest; i < len(data) && isText(data[i]); {
+			i++
+		}
+		for _, f := range d.find(string(data[start:i]), d.depth) {
+			f.Start, f.End = f.Start+start, f.End+start
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func isText(c byte) bool { return c-' ' < 95 || c == '\n' || c == '\t' || c == '\r' }
+
+// report adds a finding for each line that holds digits start to end of the run.
+func (d *decoder) report(f event.Finding, start, end int) {
+	i := sort.Search(len(d.lines), func(i int) bool { return d.lines[i].inRun > start }) - 1
+	for ; start < end; i++ {
+		stop := end
+		if i+1 < len(d.lines) {
+			stop = min(end, d.lines[i+1].inRun)
+		}
+		shift := d.lines[i].inText - d.lines[i].inRun
+		f.Start, f.End, start = start+shift, stop+shift, stop
+		d.found = append(d.found, f)
+	}
+}
+
+// percentRuns visits each word that holds a percent escape.
+func (d *decoder) percentRuns() {
+	inWord := func(c byte) bool { return c > ' ' && c != '"' }
+	for done := 0; ; {
+		i := strings.IndexByte(d.text[done:], '%')
+		if i < 0 {
+			return
+		}
+		start := done + i
+		if done = start + 1; !isEscape(d.text, start) {
+			continue
+		}
+		for inWord(span.At(d.text, start-1)) {
+			start--
+		}
+		done = span.Skip(d.text, done, inWord)
+		d.percent(start, done)
+	}
+}
+
+func isEscape(text string, i int) bool {
+	return text[i] == '%' && span.IsHex(span.At(text, i+1)) && span.IsHex(span.At(text, i+2))
+}
+
+func (d *decoder) percent(start, end int) {
+	d.decoded = d.decoded[:0]
+	for i := start; i < end; i++ {
+		c := d.text[i]
+		if isEscape(d.text, i) {
+			c = hexValue(d.text[i+1])<<4 | hexValue(d.text[i+2])
+			i += 2
+		}
+		d.decoded = append(d.decoded, c)
+	}
+	at, decodedAt := start, 0
+	locate := func(offset int) int { // offsets come in order
+		for ; decodedAt < offset; decodedAt++ {
+			if isEscape(d.text, at) {
+				at += 2
+			}
+			at++
+		}
+		return at
+	}
+	previous := -1
+	for _, f := range d.search() {
+		f.Start, f.End = locate(f.Start), locate(f.End)
+		// A password's symbols are harmless once escaped, so its pieces are joined.
+		if previous >= 0 && f.Kind == event.FoundSecret && d.found[previous].Rule == f.Rule && isEscapedSymbol(d.text[d.found[previous].End:f.Start]) {
+			d.found[previous].End = f.End
+			continue
+		}
+		previous = len(d.found)
+		d.found = append(d.found, f)
+	}
+}
+
+func isEscapedSymbol(s string) bool {
+	return len(s) == 3 && isEscape(s, 0) && secret.IsSymbol(hexValue(s[1])<<4|hexValue(s[2]))
+}
