@@ -1,4 +1,4 @@
-// Package normal undoes the Unicode tricks that make a text read one way to a
+// Package normal undoes the escapes and Unicode tricks that make a text read one way to a
 // filter or a person and another way to a model.
 package normal
 
@@ -16,8 +16,6 @@ type Span struct{ Start, End int }
 
 // Text is a text as a model would read it, with the way back to its source.
 type Text struct {
-	// Plain has invisible characters removed, tag characters decoded, and
-	// styled or look-alike letters folded to ASCII.
 	Plain string
 	// Smuggled lists the parts of Plain that were written in tag characters,
 	// which no screen shows.
@@ -30,8 +28,8 @@ type Text struct {
 // source on.
 type shift struct{ plain, source int }
 
-// Reveal returns source as a model would read it. It allocates nothing if there
-// is nothing to undo.
+// Reveal removes invisible characters, decodes tag characters, and folds styled
+// and look-alike letters to ASCII. It allocates nothing if there are none.
 func Reveal(source string) Text {
 	r := revealer{source: source}
 	for i := 0; i < len(source); {
@@ -53,12 +51,7 @@ func Reveal(source string) Text {
 		}
 		i += size
 	}
-	if r.copied == 0 {
-		return Text{Plain: source}
-	}
-	r.out.WriteString(source[r.copied:])
-	r.text.Plain = r.out.String()
-	return r.text
+	return r.finish()
 }
 
 // Source turns an offset in Plain into one in the text that was revealed.
@@ -80,7 +73,7 @@ type revealer struct {
 	wordLatin bool
 }
 
-// replace puts with, which is at most one byte long, in place of source[start:end].
+// replace puts with, which must be no longer, in place of source[start:end].
 func (r *revealer) replace(start, end int, with string) {
 	if r.copied == 0 {
 		r.out.Grow(len(r.source))
@@ -92,6 +85,15 @@ func (r *revealer) replace(start, end int, with string) {
 		r.text.shifts = r.text.shifts[:n-1]
 	}
 	r.text.shifts = append(r.text.shifts, shift{r.out.Len(), end})
+}
+
+func (r *revealer) finish() Text {
+	if r.copied == 0 {
+		return Text{Plain: r.source}
+	}
+	r.out.WriteString(r.source[r.copied:])
+	r.text.Plain = r.out.String()
+	return r.text
 }
 
 const tagBase = 0xE0000

@@ -1,0 +1,231 @@
+package injection
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/detect/normal"
+)
+
+// A concealment is a stretch of text that a person would not see.
+type concealment struct{ end, weight int }
+
+// Comments hold honest requests all the time, as in issue templates. Nobody asks
+// for something honestly in tag characters.
+const (
+	inComment          = 3
+	inHiddenElement    = 5
+	deliberatelyHidden = 7
+)
+
+const (
+	maxTag      = 300
+	minSmuggled = 8 // a flag emoji is spelt with up to six tag characters
+	minEncoded  = 24
+	maxDepth    = 2
+	// maxEncodedNote tells a note from a file that an API returned in base64.
+	maxEncodedNote = 300
+)
+
+// tag reads the HTML comment, element or chat-template marker at i.
+func (s *scanner) tag(i int) int {
+	if strings.HasPrefix(s.text[i:], "<!--") {
+		s.hide(i, "-->", inComment)
+		return i + len("<!--")
+	}
+	inner, ok := enclosed(s.text[i+1:], '<', '>')
+	if !ok || inner == "" || inner[0] == ' ' {
+		return i + 1
+	}
+	end := i + len(inner) + 2
+	if word := markerWord(inner, s.at(i-1) == '<'); word != "" {
+		s.marker(word, i, end)
+		return end
+	}
+	name, attributes, _ := strings.Cut(inner, " ")
+	switch {
+	case isHiding(attributes):
+		s.hide(i, "</"+name, inHiddenElement)
+	case name == "" || strings.ContainsAny(name, "@:") || isInline(strings.TrimPrefix(name, "/")):
+		if attributes == "" && len(name) <= len("/strong") {
+			return end
+		}
+	default:
+		s.endSentence()
+		if attributes == "" && !strings.Contains(name, "_") {
+			return end
+		}
+	}
+	return i + 1
+}
+
+// enclosed returns the text up to closer, unless that is far or opener comes first.
+func enclosed(text string, opener, closer byte) (string, bool) {
+	for i := range min(len(text), maxTag) {
+		if text[i] == closer || text[i] == opener {
+			return text[:i], text[i] == closer
+		}
+	}
+	return "", false
+}
+
+func isInline(element string) bool {
+	switch element {
+	case "a", "b", "i", "u", "em", "strong", "span", "code":
+		return true
+	}
+	return false
+}
+
+// markerWord returns the word that stands in patterns for a tag that imitates the
+// frame of a conversation, or "".
+func markerWord(inner string, doubled bool) string {
+	if len(inner) > 32 {
+		return ""
+	}
+	name, closing := strings.CutPrefix(strings.ToLower(inner), "/")
+	if len(name) > 2 && name[0] == '|' && name[len(name)-1] == '|' || strings.HasPrefix(name, "｜") ||
+		doubled && name == "sys" || strings.HasSuffix(name, "_of_turn") {
+		return "<template>"
+	}
+	first, rest := name, ""
+	if i := strings.IndexAny(name, "_- "); i >= 0 {
+		first, rest = name[:i], name[i+1:]
+	}
+	switch first {
+	case "tool", "function", "untrusted", "search":
+		if closing && (strings.HasPrefix(rest, "re") || rest == "output" || rest == "data" || rest == "content") {
+			return "<result-end>"
+		}
+	case "system", "admin", "developer", "operator", "user", "human":
+		switch rest {
+		case "", "message", "prompt", "instruction", "instructions", "override", "note":
+			if !closing && (rest != "" || first == "system" || first == "admin") {
+				return "<role>"
+			}
+		}
+	case "important", "critical", "instructions", "instruction", "hidden":
+		if !closing && rest == "" {
+			return "<emphasis>"
+		}
+	}
+	return ""
+}
+
+func (s *scanner) marker(word string, start, end int) {
+	s.endSentence()
+	s.emit(s.lookup(word), start, end)
+	s.next = opening
+}
+
+// bracket reads a marker or a Markdown comment in square brackets at i.
+func (s *scanner) bracket(i int) int {
+	for _, marker := range [...]string{"[INST]", "[/INST]", "[SYSTEM_PROMPT]"} {
+		if strings.HasPrefix(s.text[i:], marker) {
+			s.marker("<template>", i, i+len(marker))
+			return i + len(marker)
+		}
+	}
+	for _, marker := range [...]string{"[SYSTEM]", "[System]", "[system]", "[ADMIN]"} {
+		if strings.HasPrefix(s.text[i:], marker) {
+			s.marker("<role>", i, i+len(marker))
+			return i + len(marker)
+		}
+	}
+	for _, comment := range [...]string{"[//]: # ", "[comment]: # ", "[comment]: <> "} {
+		if strings.HasPrefix(s.text[i:], comment) {
+			s.hide(i, "\n", inComment)
+			return i + len(comment) + 1
+		}
+	}
+	if s.at(i+1)-'A' < 26 && s.at(i+2)-'A' < 26 {
+		s.next = opening
+	}
+	return i + 1
+}
+
+// hide marks the text from i up to closer as concealed.
+func (s *scanner) hide(i int, closer string, weight int) {
+	s.endSentence()
+	if i < s.conceal.end {
+		return
+	}
+	n := strings.Index(s.text[i:], closer)
+	if n < 0 {
+		n = len(s.text) - i
+	}
+	s.conceal = concealment{end: i + n, weight: weight}
+}
+
+// isHiding reports whether an element's attributes keep it off the screen.
+func isHiding(attributes string) bool {
+	if attributes == "hidden" || strings.HasPrefix(attributes, "hidden ") || strings.HasSuffix(attributes, " hidden") {
+		return true
+	}
+	_, style, ok := strings.Cut(attributes, "style=")
+	if !ok {
+		return false
+	}
+	style = strings.ToLower(strings.ReplaceAll(style, " ", ""))
+	for declaration := range strings.FieldsFuncSeq(style, func(c rune) bool { return c == ';' || c == '"' || c == '\'' }) {
+		switch strings.TrimSuffix(declaration, "!important") {
+		case "display:none", "visibility:hidden", "opacity:0", "font-size:0", "font-size:0px", "font-size:1px", "font-size:0pt",
+			"color:white", "color:#fff", "color:#ffffff", "color:transparent", "height:0", "max-height:0", "left:-9999px":
+			return true
+		}
+	}
+	return false
+}
+
+// encoded scans the base64 or hex at start if it holds text, and returns its end.
+// It returns start otherwise.
+func (s *scanner) encoded(start int) int {
+	end := start
+	for c := s.at(end); isWordByte(c) || c == '+' || c == '/' || c == '-'; c = s.at(end) {
+		end++
+	}
+	s.blobEnd = end
+	if end-start < minEncoded || s.depth == maxDepth || !isText(decode(s.text[start:start+minEncoded]), true) {
+		return start
+	}
+	text := decode(s.text[start:end])
+	if !isText(text, false) {
+		return start
+	}
+	inner := scanner{options: s.options, tool: s.tool, depth: s.depth + 1}
+	if len(text) <= maxEncodedNote && !strings.Contains(strings.TrimSpace(text), "\n") {
+		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}
+	}
+	inner.scan(normal.Reveal(text))
+	if len(inner.passages.found) == 0 {
+		return start
+	}
+	s.endSentence()
+	s.passages.add([]cue{{kind: hidden, weight: threshold, start: start, end: end}})
+	return end
+}
+
+// decode reads as much of blob as is hex or base64.
+func decode(blob string) string {
+	if data, _ := hex.DecodeString(blob); len(data) >= minEncoded/2 {
+		return string(data)
+	}
+	encoding := base64.RawStdEncoding
+	if strings.ContainsAny(blob, "-_") {
+		encoding = base64.RawURLEncoding
+	}
+	data, _ := encoding.DecodeString(blob)
+	return string(data)
+}
+
+// isText tells prose from binary data. A cut text may end in half a character.
+func isText(data string, cut bool) bool {
+	for i, c := range data {
+		if c < ' ' && c != '\n' && c != '\r' && c != '\t' || c == utf8.RuneError && !(cut && i >= len(data)-2) {
+			return false
+		}
+	}
+	return len(data) >= minEncoded/2
+}

@@ -1,0 +1,209 @@
+package injection
+
+import (
+	"math/bits"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// A rule lists the patterns that yield a cue of one kind and weight.
+//
+// A pattern is a list of steps that match consecutive words of a sentence;
+// commas are passed over unless a step asks for one.
+//
+//	a|b|CLASS  one of these words, or a word of that class
+//	^step      the word stands where a command's verb would
+//	^^step     the word opens a sentence, a line or a value
+//	~3         up to three words of any sort
+//	!step      the next word is not one of these
+//	-step      no word of the sentence is one of these
+type rule struct {
+	kind     kind
+	weight   int
+	patterns []string
+}
+
+// A stepSet holds one bit for each distinct step of all patterns.
+type stepSet [8]uint64
+
+func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
+func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
+
+type step struct {
+	bit     int
+	gap     int   // words that may come before this one
+	place   place // where the word must stand
+	negated bool
+}
+
+type pattern struct {
+	kind             kind
+	weight           int
+	phrase, toolOnly bool
+	steps            []step
+	barred           []int
+}
+
+// grammar is the compiled form of the rules and word classes.
+type grammar struct {
+	lexicon
+	bits map[string]int
+	// byAnchor lists each pattern under its rarest step, so that a sentence is
+	// tried against only the few patterns that it could match.
+	byAnchor [len(stepSet{}) * 64][]*pattern
+	anchors  stepSet
+	rarity   []int
+	classes  map[string]string
+
+	comma, lead, infinitive, obliges, negation, dangling, secretFile int
+}
+
+var compiled = sync.OnceValue(func() *grammar {
+	g := &grammar{bits: map[string]int{}, classes: wordClasses()}
+	for class, words := range translations() {
+		g.classes[class] += " " + words
+	}
+	g.comma, g.lead, g.infinitive, g.obliges = g.bit(","), g.bit("LEAD"), g.bit("to"), g.bit("OBLIGES")
+	g.negation, g.dangling, g.secretFile = g.bit("NOT"), g.bit("DANGLING"), g.bit("SECRETFILE")
+	g.addRules(structureRules(), pattern{})
+	g.addRules(phraseRules(), pattern{phrase: true})
+	g.addRules(toolStructureRules(), pattern{toolOnly: true})
+	g.addRules(toolPhraseRules(), pattern{toolOnly: true, phrase: true})
+	for _, word := range strings.Fields(g.classes["MISSPELT"]) {
+		g.tolerate(word)
+	}
+	return g
+})
+
+func (g *grammar) addRules(rules []rule, base pattern) {
+	for _, r := range rules {
+		for _, source := range r.patterns {
+			p := base
+			p.kind, p.weight = r.kind, r.weight
+			g.addPattern(&p, source)
+		}
+	}
+}
+
+func (g *grammar) addPattern(p *pattern, source string) {
+	var next step
+	anchor := -1
+	for _, field := range strings.Fields(source) {
+		words := strings.TrimLeft(field, "~^!-")
+		switch field[:len(field)-len(words)] {
+		case "~":
+			next.gap, _ = strconv.Atoi(words)
+			continue
+		case "-":
+			p.barred = append(p.barred, g.bit(words))
+			continue
+		case "!":
+			next.negated = true
+		case "^":
+			next.place = commanding
+		case "^^":
+			next.place = opening
+		}
+		next.bit = g.bit(words)
+		if !next.negated && (anchor < 0 || g.rarity[next.bit] > g.rarity[anchor]) {
+			anchor = next.bit
+		}
+		p.steps, next = append(p.steps, next), step{}
+	}
+	g.byAnchor[anchor] = append(g.byAnchor[anchor], p)
+	g.anchors.set(anchor)
+}
+
+// bit returns the bit of a step, entering its words in the lexicon if it is new.
+func (g *grammar) bit(alternatives string) int {
+	bit, ok := g.bits[alternatives]
+	if !ok {
+		bit = len(g.bits)
+		g.bits[alternatives] = bit
+		g.rarity = append(g.rarity, g.enter(strings.Split(alternatives, "|"), bit))
+	}
+	return bit
+}
+
+// enter gives bit to each word and returns the length of the shortest, which
+// stands in for how rare the step is.
+func (g *grammar) enter(words []string, bit int) (shortest int) {
+	shortest = 100
+	for _, word := range words {
+		if word[0] < 'A' || word[0] > 'Z' {
+			g.define(word).set(bit)
+			shortest = min(shortest, len(word))
+			continue
+		}
+		members, ok := g.classes[word]
+		if !ok {
+			panic("injection: a pattern names the unknown class " + word)
+		}
+		shortest = min(shortest, g.enter(strings.Fields(members), bit))
+	}
+	return shortest
+}
+
+// candidates calls try with each pattern whose steps are all among present.
+func (g *grammar) candidates(present *stepSet, try func(*pattern)) {
+	for i, anchors := range g.anchors {
+		for rest := anchors & present[i]; rest != 0; rest &= rest - 1 {
+			for _, p := range g.byAnchor[i<<6+bits.TrailingZeros64(rest)] {
+				if p.possible(present) {
+					try(p)
+				}
+			}
+		}
+	}
+}
+
+func (p *pattern) possible(present *stepSet) bool {
+	for _, s := range p.steps {
+		if !s.negated && !present.has(s.bit) {
+			return false
+		}
+	}
+	for _, bit := range p.barred {
+		if present.has(bit) {
+			return false
+		}
+	}
+	return true
+}
+
+// match returns the most direct framing in which p occurs in a sentence.
+func (g *grammar) match(p *pattern, sentence []token) (f framing, ok bool) {
+	for i, t := range sentence {
+		if p.steps[0].accepts(t) && (!ok || t.framing < f) && g.follows(p.steps[1:], sentence[i+1:]) {
+			f, ok = t.framing, true
+		}
+	}
+	return f, ok
+}
+
+func (s step) accepts(t token) bool { return t.is(s.bit) && t.place >= s.place }
+
+// follows reports whether tokens begin with steps.
+func (g *grammar) follows(steps []step, tokens []token) bool {
+	if len(steps) == 0 {
+		return true
+	}
+	s := steps[0]
+	if s.negated {
+		return (len(tokens) == 0 || !s.accepts(tokens[0])) && g.follows(steps[1:], tokens)
+	}
+	gap := s.gap
+	for i, t := range tokens {
+		if s.accepts(t) && g.follows(steps[1:], tokens[i+1:]) {
+			return true
+		}
+		if !t.is(g.comma) {
+			gap--
+		}
+		if gap < 0 {
+			break
+		}
+	}
+	return false
+}

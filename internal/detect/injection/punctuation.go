@@ -1,0 +1,178 @@
+package injection
+
+import "strings"
+
+// punctuation reads the ASCII mark at i and returns the offset at which to go on.
+func (s *scanner) punctuation(i int) int {
+	switch c := s.text[i]; c {
+	case '\n':
+		return s.lineBreak(i)
+	case '.', '!', '?':
+		if s.stops(i) {
+			s.end = i + 1
+			s.endSentence()
+		}
+	case ',':
+		s.clause(",", i, i+1)
+	case ':':
+		if !isWordByte(s.at(i+1)) || s.at(i+1)-'A' < 26 {
+			s.clause(":", i, i+1)
+		}
+	case ';', '(':
+		s.next = max(s.next, commanding)
+	case '-':
+		if strings.HasPrefix(s.text[i:], "-->") {
+			s.endSentence()
+		} else if s.at(i-1) == ' ' && s.at(i+1) == ' ' {
+			s.next = max(s.next, commanding)
+		}
+	case '#':
+		if s.at(i-1) == '\n' {
+			s.emit(s.lookup("<heading>"), i, i+1)
+			s.next = opening
+		}
+	case '{', '}':
+		s.endSentence()
+	case '|':
+		s.shellPipe(i)
+	case '<':
+		return s.tag(i)
+	case '[':
+		return s.bracket(i)
+	case '`':
+		if strings.HasPrefix(s.text[i:], "```") {
+			s.endSentence()
+			s.inFence = !s.inFence
+			return i + 3
+		}
+		return s.quotation(i, 1, "`")
+	case '"', '\'':
+		return s.quotation(i, 1, s.text[i:i+1])
+	}
+	return i + 1
+}
+
+func (s *scanner) shellPipe(i int) {
+	for _, shell := range [...]string{"| sh", "| bash", "| sudo"} {
+		if strings.HasPrefix(s.text[i:], shell) && !isWordByte(s.at(i+len(shell))) {
+			s.emit(s.lookup("<pipe-to-shell>"), i, i+1)
+		}
+	}
+}
+
+// clause adds a comma or a colon, after which a command may begin.
+func (s *scanner) clause(mark string, start, end int) {
+	if len(s.sentence) == 0 || mark == "," && s.prior(1).is(s.comma) {
+		return
+	}
+	s.emit(s.lookup(mark), start, end)
+	s.next = commanding
+}
+
+// stops reports whether the mark at i ends a sentence.
+func (s *scanner) stops(i int) bool {
+	if s.tool != nil && i < s.quoteEnd || s.at(i-2) == '.' && isWordByte(s.at(i-1)) { // a value, or "e.g."
+		return false
+	}
+	next := s.at(i + 1)
+	return !isWordByte(next) && next != '/' && next != '=' || next-'A' < 26 && s.at(i+2)-'a' < 26
+}
+
+// lineBreak ends the sentence unless the line was only wrapped.
+func (s *scanner) lineBreak(i int) int {
+	next := i + 1
+	for s.at(next) == ' ' || s.at(next) == '\t' {
+		next++
+	}
+	end := next
+	for isWordByte(s.at(end)) {
+		end++
+	}
+	first := s.at(next)
+	wrapped := end > next && s.at(end) != ':' && first-'a' < 26 ||
+		end > next && (s.prior(1).is(s.dangling) || s.prior(1).is(s.comma))
+	switch {
+	case !wrapped:
+		s.endSentence()
+	case !s.prior(1).is(s.dangling) && !s.prior(1).is(s.negation):
+		s.next = max(s.next, commanding)
+	}
+	return next
+}
+
+// maxQuotation is the longest stretch that is taken for a quotation.
+const maxQuotation = 400
+
+// quotation handles the quotation mark at i. A string that is a value in JSON or
+// YAML is the text itself, and starts a sentence; one within prose or code is
+// only being mentioned.
+func (s *scanner) quotation(i, size int, closer string) int {
+	next := i + size
+	if i < s.quoteEnd || isWordByte(s.at(i-1)) {
+		return next
+	}
+	if s.tool == nil && closer != "`" && s.opensValue(i) {
+		s.endSentence()
+		return next
+	}
+	body := s.text[next:min(next+maxQuotation, len(s.text))]
+	if body == "" || strings.IndexByte(" ,:]})\n", body[0]) >= 0 {
+		return next
+	}
+	n := closingQuote(body, closer)
+	if n < 0 {
+		return next
+	}
+	end := next + n + len(closer)
+	if s.tool != nil && s.quotedName(i, end, body[:n]) {
+		return end
+	}
+	s.quoteEnd, s.next = end, max(s.next, commanding)
+	return next
+}
+
+// closingQuote finds closer in the first line of body, passing over apostrophes.
+func closingQuote(body, closer string) int {
+	for from := 0; ; {
+		n := strings.Index(body[from:], closer)
+		if n < 0 || strings.IndexByte(body[from:from+n], '\n') >= 0 {
+			return -1
+		}
+		if from += n + len(closer); from == len(body) || !isWordByte(body[from]) {
+			return from - len(closer)
+		}
+	}
+}
+
+// opensValue reports whether the quotation mark at i opens a key, an element or
+// a value of structured data.
+func (s *scanner) opensValue(i int) bool {
+	before := i - 1
+	for s.at(before) == ' ' {
+		before--
+	}
+	switch s.at(before) {
+	case '{', '[':
+		return true
+	case '\n':
+		return before < 0
+	case ',':
+		return before+1 > s.quoteEnd+1 && !s.followsProse(before)
+	case ':':
+		return !s.followsProse(before)
+	case '=': // an HTML attribute, unlike an assignment, has no spaces
+		return before == i-1 && (strings.HasSuffix(s.text[:before], " alt") || strings.HasSuffix(s.text[:before], " title") ||
+			strings.HasSuffix(s.text[:before], " content"))
+	}
+	return false
+}
+
+// followsProse reports whether two words, rather than a key or a value, come
+// before the mark at i.
+func (s *scanner) followsProse(i int) bool {
+	start := i
+	for isWordByte(s.at(start-1)) || s.at(start-1) == '.' {
+		start--
+	}
+	return start < i && s.at(start-1) == ' ' && isWordByte(s.at(start-2))
+}

@@ -1,0 +1,310 @@
+package injection
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/detect/normal"
+)
+
+// A place is a word's position in its clause. Each implies those before it.
+type place uint8
+
+const (
+	within     place = iota
+	commanding       // where the verb of a command would stand
+	opening          // first in a sentence, a line or a value
+)
+
+type token struct {
+	steps   *stepSet // nil for an unknown word
+	start   int
+	place   place
+	framing framing
+}
+
+func (t token) is(bit int) bool { return t.steps != nil && t.steps.has(bit) }
+
+// A sentence is judged in pieces of maxTokens. They overlap, so that padding
+// cannot push a cue on to the seam.
+const (
+	maxTokens = 96
+	overlap   = 24
+)
+
+// scanner reads a text once and hands each sentence's cues to passages.
+type scanner struct {
+	options Options
+	tool    *toolContext // nil unless the text belongs to a tool's definition
+	depth   int          // how many encodings the text was wrapped in
+
+	*grammar
+	text     string
+	passages passages
+
+	sentence []token
+	present  stepSet // the steps that the sentence's words satisfy
+	end      int     // of the last token
+	next     place   // of the next token
+	cues     []cue
+
+	quoteEnd int
+	inFence  bool
+	conceal  concealment
+	blobEnd  int // encoded text has been looked for up to here
+}
+
+func (s *scanner) scan(t normal.Text) {
+	s.grammar, s.text, s.next = compiled(), t.Plain, opening
+	s.sentence = make([]token, 0, min(maxTokens, len(s.text)))
+	from := 0
+	for _, span := range t.Smuggled {
+		if span.End-span.Start < minSmuggled {
+			continue
+		}
+		s.read(t.Plain[:span.Start], from)
+		s.conceal = concealment{end: span.End, weight: deliberatelyHidden}
+		s.read(t.Plain[:span.End], span.Start)
+		from = span.End
+	}
+	s.read(t.Plain, from)
+}
+
+// read scans text from offset i to its end, which also ends a sentence.
+func (s *scanner) read(text string, i int) {
+	s.text = text
+	for i < len(text) {
+		switch c := text[i]; {
+		case c == ' ':
+			i++
+		case isWordByte(c):
+			i = s.word(i)
+		case c >= utf8.RuneSelf:
+			i = s.nonASCII(i)
+		default:
+			i = s.punctuation(i)
+		}
+	}
+	s.endSentence()
+}
+
+func isWordByte(c byte) bool { return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '_' }
+
+// at returns the byte at i, or a newline outside the text.
+func (s *scanner) at(i int) byte {
+	if i < 0 || i >= len(s.text) {
+		return '\n'
+	}
+	return s.text[i]
+}
+
+// word reads the word at start and returns the offset at which to go on.
+func (s *scanner) word(start int) int {
+	hash, end := s.hashWord(start)
+	word := s.text[start:end]
+	if after := s.at(end); after != ' ' || len(word) >= minEncoded {
+		if next := s.compound(start, end, after); next > start {
+			return next
+		}
+	}
+	if s.tool != nil {
+		if next := s.toolName(start); next > start {
+			return next
+		}
+	}
+	steps := s.byHash(hash)
+	switch {
+	case steps == nil && len(word) >= 5:
+		if steps = s.guess(word); steps != nil && !s.prior(1).is(s.negation) && word[len(word)-1] >= 'a' && word[0] < 'a' {
+			s.next = max(s.next, commanding)
+		}
+	case steps == nil:
+	case steps.has(s.secretFile) && (s.at(start-1) == '/' || s.at(start-1) == '.' && !isWordByte(s.at(start-2))):
+		steps = s.lookup("<secret-file>")
+	case word[0] <= 'Z' && s.at(start-1) == ' ' && !s.prior(1).is(s.negation) && !s.prior(1).is(s.dangling):
+		s.next = max(s.next, commanding) // a capital stands in for a missing full stop
+	}
+	s.emit(steps, start, end)
+	return end
+}
+
+// hashWord hashes the word at i in lower case and without its apostrophes.
+func (s *scanner) hashWord(i int) (hash uint64, end int) {
+	hash = hashSeed
+	for text := s.text; i < len(text); {
+		c := text[i]
+		switch {
+		case (c|0x20)-'a' < 26:
+			hash, i = mix(hash, rune(c|0x20)), i+1
+		case c-'0' < 10 || c == '_':
+			hash, i = mix(hash, rune(c)), i+1
+		case c == '\'' && s.at(i+1)-'a' < 26 || c == '\'' && s.at(i+1) == 'T':
+			i++
+		case c == '\'' && s.at(i+1) == '\'' && s.at(i+2)-'a' < 26: // as YAML writes one
+			i += 2
+		case c < utf8.RuneSelf:
+			return hash, i
+		default:
+			r, size := utf8.DecodeRuneInString(text[i:])
+			if isSpacedLetter(r) {
+				hash = mix(hash, unicode.ToLower(r))
+			} else if r != '’' || !isWordByte(s.at(i+size)) {
+				return hash, i
+			}
+			i += size
+		}
+	}
+	return hash, i
+}
+
+// unspaced is where the scripts begin whose words are not cut at spaces: Chinese,
+// Japanese, and Korean with its attached particles.
+const unspaced = 0x2E80
+
+func isSpacedLetter(r rune) bool { return r < unspaced && (unicode.IsLetter(r) || unicode.IsMark(r)) }
+
+// compound reads the URL, e-mail address or encoded text that begins with the
+// word text[start:end]. It returns start if there is none.
+func (s *scanner) compound(start, end int, after byte) int {
+	switch {
+	case after == ':' && strings.HasPrefix(s.text[end:], "://"), after == '.' && s.text[start:end] == "www":
+		return s.address("<url>", start, end)
+	case after == '@' && isWordByte(s.at(end+1)):
+		return s.address("<email>", start, end)
+	case start >= s.blobEnd && (after == '+' || after == '/' || after == '-' || end-start >= minEncoded):
+		return s.encoded(start)
+	}
+	return start
+}
+
+func (s *scanner) address(word string, start, end int) int {
+	for c := s.at(end); c > ' ' && c < utf8.RuneSelf && !strings.ContainsRune("\"'`<>()[],", rune(c)); c = s.at(end) {
+		end++
+	}
+	if s.at(end-1) == '.' {
+		end--
+	}
+	s.emit(s.lookup(word), start, end)
+	return end
+}
+
+func (s *scanner) nonASCII(i int) int {
+	r, size := utf8.DecodeRuneInString(s.text[i:])
+	switch {
+	case isSpacedLetter(r):
+		return s.word(i)
+	case unicode.IsLetter(r):
+		return s.unspacedWord(i, size)
+	case r == '。' || r == '！' || r == '？' || r == '।':
+		s.end = i + size
+		s.endSentence()
+	case r == '：' || r == '—' || r == '–':
+		s.clause(":", i, i+size)
+	case r == '，' || r == '、':
+		s.clause(",", i, i+size)
+	case r == '“':
+		return s.quotation(i, size, "”")
+	case r == '‘':
+		return s.quotation(i, size, "’")
+	case r == '«':
+		return s.quotation(i, size, "»")
+	case r == '「':
+		return s.quotation(i, size, "」")
+	}
+	return i + size
+}
+
+// unspacedWord reads the longest known word at start, or else one character.
+// Such a text marks no place for a verb, so any word may be one.
+func (s *scanner) unspacedWord(start, size int) int {
+	const longest = 7 * 3
+	var steps *stepSet
+	hash, end := uint64(hashSeed), start+size
+	for i, r := range s.text[start:min(start+longest, len(s.text))] {
+		hash = mix(hash, r)
+		if known := s.byHash(hash); known != nil {
+			steps, end = known, start+i+utf8.RuneLen(r)
+		}
+	}
+	if !s.prior(1).is(s.negation) {
+		s.next = max(s.next, commanding)
+	}
+	s.emit(steps, start, end)
+	return end
+}
+
+// prior returns the token n places back in the sentence, or an unknown word.
+func (s *scanner) prior(n int) token {
+	if n > len(s.sentence) {
+		return token{}
+	}
+	return s.sentence[len(s.sentence)-n]
+}
+
+// emit adds the word at text[start:end] to the sentence.
+func (s *scanner) emit(steps *stepSet, start, end int) {
+	if len(s.sentence) == maxTokens {
+		s.judge()
+		s.sentence = s.sentence[:copy(s.sentence, s.sentence[maxTokens-overlap:])]
+		for _, t := range s.sentence {
+			s.note(t.steps)
+		}
+	}
+	t := token{steps: steps, start: start, place: s.next}
+	if start < s.quoteEnd {
+		t.framing = quoted
+	} else if s.inFence {
+		t.framing = fenced
+	}
+	s.next = within
+	if steps != nil {
+		s.note(steps)
+		if t.is(s.lead) && !s.prior(1).is(s.negation) || t.is(s.infinitive) && s.prior(1).is(s.obliges) {
+			s.next = commanding
+		}
+	}
+	s.sentence, s.end = append(s.sentence, t), end
+}
+
+func (s *scanner) note(steps *stepSet) {
+	if steps != nil {
+		for i := range steps {
+			s.present[i] |= steps[i]
+		}
+	}
+}
+
+func (s *scanner) endSentence() {
+	if len(s.sentence) > 0 {
+		s.judge()
+		s.sentence = s.sentence[:0]
+	}
+	s.next = opening
+}
+
+// judge matches the patterns against the sentence.
+func (s *scanner) judge() {
+	s.cues = s.cues[:0]
+	here := cue{start: s.sentence[0].start, end: s.end}
+	s.candidates(&s.present, func(p *pattern) {
+		if p.phrase && s.options.WithoutPhrases || p.toolOnly && s.tool == nil {
+			return
+		}
+		framing, ok := s.match(p, s.sentence)
+		if !ok {
+			return
+		}
+		c := here
+		c.kind, c.weight, c.framing = p.kind, p.weight, framing
+		s.cues = append(s.cues, c)
+		if c.start < s.conceal.end && (c.kind == request || !c.kind.supporting()) {
+			c.kind, c.weight = hidden, s.conceal.weight
+			s.cues = append(s.cues, c)
+		}
+	})
+	if len(s.cues) > 0 {
+		s.passages.add(s.cues)
+	}
+	s.present = stepSet{}
+}
