@@ -1,0 +1,154 @@
+// Package registry finds out where the user's package managers download from.
+// It asks the toolchains and reads the user's own settings, never a workspace's,
+// so it knows no host by heart and is also right behind a company mirror.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/internal/safefile"
+)
+
+const (
+	patience    = 3 * time.Second // how long lookups wait for a survey, from its start
+	toolTimeout = 20 * time.Second
+	maxAge      = time.Hour
+)
+
+// Registry is a server that a toolchain downloads from. It has no user name or
+// path, because private registries put tokens in both.
+type Registry struct {
+	Tool   string `json:"tool"`
+	Scheme string `json:"scheme"`
+	Host   string `json:"host"`
+	Port   string `json:"port"`
+}
+
+// URL is the registry's origin, such as "https://mirror.example:443".
+func (r Registry) URL() string { return r.Scheme + "://" + net.JoinHostPort(r.Host, r.Port) }
+
+func parse(tool, address string) (Registry, bool) {
+	u, err := url.Parse(strings.TrimPrefix(strings.TrimSpace(address), "sparse+"))
+	if err != nil || u.Hostname() == "" {
+		return Registry{}, false
+	}
+	port, ok := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	return Registry{tool, u.Scheme, canonical(u.Hostname()), cmp.Or(u.Port(), port)}, ok
+}
+
+func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
+
+// answers is what the toolchains said, and the format of the cache.
+type answers struct {
+	Asked  time.Time             `json:"asked"`
+	ByTool map[string][]Registry `json:"registries"`
+}
+
+// Finder asks on first use and then once an hour. It is safe for concurrent use.
+type Finder struct {
+	ctx      context.Context
+	cache    string
+	tools    map[string]asker
+	patience time.Duration
+
+	mu      sync.Mutex
+	known   answers
+	settled context.Context // done when lookups should stop waiting for the survey
+	surveys sync.WaitGroup
+}
+
+// NewFinder returns a Finder that keeps its answers in the file cache. Programs
+// that it started are killed when ctx ends.
+func NewFinder(ctx context.Context, cache string) *Finder {
+	return &Finder{ctx: ctx, cache: cache, tools: toolchains(), patience: patience}
+}
+
+// Wait returns when no toolchain is being asked.
+func (f *Finder) Wait() { f.surveys.Wait() }
+
+// IsRegistry reports whether host, with or without a port, is a registry. However
+// often it is called, it waits 3 s in all; a slower toolchain counts once it answers.
+func (f *Finder) IsRegistry(host string) bool {
+	name, port, err := net.SplitHostPort(host)
+	if err != nil {
+		name, port = strings.Trim(host, "[]"), ""
+	}
+	matches := func(r Registry) bool { return r.Host == canonical(name) && (port == "" || port == r.Port) }
+	f.refresh()
+	return slices.ContainsFunc(f.snapshot(), matches) || slices.ContainsFunc(f.Registries(), matches)
+}
+
+// Registries lists the registries, and waits as IsRegistry does.
+func (f *Finder) Registries() []Registry {
+	if settled := f.refresh(); settled != nil {
+		<-settled.Done()
+	}
+	return f.snapshot()
+}
+
+func (f *Finder) snapshot() (all []Registry) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, registries := range f.known.ByTool {
+		all = append(all, registries...)
+	}
+	slices.SortFunc(all, func(a, b Registry) int { return cmp.Or(cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.URL(), b.URL())) })
+	return slices.Compact(all)
+}
+
+// refresh starts a survey if the answers are old. Until it ends, they still count.
+func (f *Finder) refresh() (settled context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.known.ByTool == nil {
+		data, err := safefile.Read(f.cache, 1<<20)
+		if err != nil || json.Unmarshal(data, &f.known) != nil || f.known.ByTool == nil {
+			f.known = answers{ByTool: map[string][]Registry{}}
+		}
+	}
+	if time.Since(f.known.Asked).Abs() > maxAge {
+		f.known.Asked = time.Now()
+		settled, settle := context.WithTimeout(f.ctx, f.patience)
+		f.settled = settled
+		f.surveys.Go(func() {
+			defer settle()
+			f.survey()
+		})
+	}
+	return f.settled
+}
+
+func (f *Finder) survey() {
+	ctx, cancel := context.WithTimeout(f.ctx, toolTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	for tool, ask := range f.tools {
+		asking.Go(func() {
+			var found []Registry
+			for _, address := range ask(ctx) {
+				if r, ok := parse(tool, address); ok {
+					found = append(found, r)
+				}
+			}
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if ctx.Err() == nil {
+				f.known.ByTool[tool] = found
+			}
+		})
+	}
+	asking.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if data, err := json.Marshal(f.known); err == nil && ctx.Err() == nil {
+		safefile.Replace(f.cache, data) // without a cache, the next process asks again
+	}
+}

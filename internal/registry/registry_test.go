@@ -1,0 +1,101 @@
+package registry
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAsksEachToolchain(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-in toolchains are shell scripts")
+	}
+	home := t.TempDir()
+	var jar bytes.Buffer
+	archive := zip.NewWriter(&jar)
+	pom, _ := archive.Create("org/apache/maven/model/pom-4.0.0.xml")
+	pom.Write([]byte(`<project><repositories><repository><url>https://central.example/m2</url></repository></repositories></project>`))
+	archive.Close()
+	const sh = "#!/bin/sh\n[ \"$(pwd -P)\" = / ] || exit 1\n"
+	for name, content := range map[string]string{
+		"bin/go":      sh + `echo 'https://me:hunter2@Go.example/hunter2|second.example,direct'; echo sum.example+abc`,
+		"bin/npm":     sh + `echo '{"registry":"http://npm.example:4873/","@a:registry":"https://scope.example","proxy":"http://proxy.example"}'`,
+		"bin/pip":     sh + `[ $1 = install ] && echo ' -i, --index-url <url>  Base URL (default https://pip.example/simple). More' || echo "global.extra-index-url='https://extra.example/a'"`,
+		"bin/apt-get": sh + `echo http://apt.example/a/; echo http://apt.example/a/; echo file:/local/`,
+		"bin/mvn":     sh,
+
+		"lib/maven-model-builder-3.jar": jar.String(),
+		".cargo/config.toml":            "[source.mirror]\nregistry = \"sparse+https://cargo.example/index/\"\n# registry = \"https://old.example\"\n",
+		".m2/settings.xml":              `<settings><mirrors><mirror><url>https://maven.example/a</url></mirror></mirrors></settings>`,
+	} {
+		os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o700)
+		if err := os.WriteFile(filepath.Join(home, name), []byte(content), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv("HOME", home)
+	t.Setenv("CARGO_HOME", "")
+	t.Setenv("PATH", filepath.Join(home, "bin"))
+
+	f := NewFinder(t.Context(), filepath.Join(home, "cache"))
+	f.patience = time.Minute
+	var got []string
+	for _, r := range f.Registries() {
+		got = append(got, r.Tool+" "+r.URL())
+	}
+	want := []string{
+		"apt http://apt.example:80", "cargo https://cargo.example:443",
+		"go https://go.example:443", "go https://second.example:443", "go https://sum.example:443",
+		"maven https://central.example:443", "maven https://maven.example:443",
+		"npm http://npm.example:4873", "npm https://scope.example:443",
+		"pip https://extra.example:443", "pip https://pip.example:443",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+	for host, want := range map[string]bool{
+		"GO.example.": true, "npm.example:4873": true, "npm.example:22": false, "a.go.example": false, "proxy.example": false,
+	} {
+		if f.IsRegistry(host) != want {
+			t.Errorf("IsRegistry(%q) = %t", host, !want)
+		}
+	}
+	if cache, err := os.ReadFile(f.cache); err != nil || bytes.Contains(cache, []byte("hunter2")) {
+		t.Errorf("the cache is missing or holds a credential: %s, %v", cache, err)
+	}
+}
+
+func TestSlowToolchainAndCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache, asked := filepath.Join(t.TempDir(), "cache"), 0
+		finder := func() *Finder {
+			f := NewFinder(t.Context(), cache)
+			f.tools = map[string]asker{"slow": func(context.Context) []string {
+				asked++
+				time.Sleep(3 * patience)
+				return []string{"https://slow.example"}
+			}}
+			return f
+		}
+		f, start := finder(), time.Now()
+		if f.IsRegistry("slow.example") || f.IsRegistry("slow.example") || time.Since(start) != patience {
+			t.Errorf("two lookups should give up together after %v; took %v", patience, time.Since(start))
+		}
+		f.Wait()
+		if !f.IsRegistry("slow.example") || !finder().IsRegistry("slow.example") || asked != 1 {
+			t.Errorf("the late answer should count, also in a new Finder; asked %d times", asked)
+		}
+		time.Sleep(2 * maxAge)
+		known := f.IsRegistry("slow.example")
+		if f.Wait(); !known || asked != 2 {
+			t.Errorf("an old answer should count while it is renewed: %t, asked %d times", known, asked)
+		}
+	})
+}

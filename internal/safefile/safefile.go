@@ -1,0 +1,109 @@
+// Package safefile reads files that may be traps, and replaces files so that a
+// crash leaves either the old content or the new.
+package safefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// ErrNotRegular is the error for a folder, FIFO, device, or refused link.
+var ErrNotRegular = errors.New("not a regular file")
+
+// Head returns the first n bytes of a regular file. It never waits for a FIFO.
+func Head(path string, n int64) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	return head(path, info, n)
+}
+
+// Read is Head for the whole file, which must not be larger than limit.
+func Read(path string, limit int64) ([]byte, error) { return read(path, limit, os.Stat) }
+
+// ReadNoLink is Read, but refuses a symbolic link.
+func ReadNoLink(path string, limit int64) ([]byte, error) { return read(path, limit, os.Lstat) }
+
+func read(path string, limit int64, stat func(string) (fs.FileInfo, error)) ([]byte, error) {
+	info, err := stat(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := head(path, info, limit+1)
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s: larger than %d KiB", path, limit>>10)
+	}
+	return data, err
+}
+
+// head checks the type twice: before, because opening a device can act on it,
+// and after, because the name may have been swapped meanwhile.
+func head(path string, info fs.FileInfo, n int64) ([]byte, error) {
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
+	}
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err = f.Stat(); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
+	}
+	return io.ReadAll(io.LimitReader(f, n))
+}
+
+// Replace writes data to path in one step. It follows symbolic links, and keeps
+// the mode of a file that exists; a new one is private. The folder must exist.
+func Replace(path string, data []byte) error {
+	path = Resolve(path)
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return os.Rename(temp.Name(), path)
+}
+
+// Resolve follows the symbolic links in path as far as they lead. Unlike
+// filepath.EvalSymlinks, it gives the same answer before and after the file is made.
+func Resolve(path string) string {
+	const maxLinks = 40
+	for range maxLinks {
+		dir := filepath.Dir(path)
+		if dir == path {
+			break
+		}
+		if real, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = real
+		} else {
+			dir = filepath.Join(Resolve(filepath.Dir(dir)), filepath.Base(dir))
+		}
+		path = filepath.Join(dir, filepath.Base(path))
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(dir, target)
+		}
+		path = target
+	}
+	return path
+}
