@@ -47,6 +47,7 @@ func (s *scanner) tag(i int) int {
 	name, attributes, _ := strings.Cut(inner, " ")
 	switch {
 	case isHiding(attributes):
+		s.tagEnd = end
 		s.hide(i, "</"+name, inHiddenElement)
 	case name == "" || strings.ContainsAny(name, "@:") || isInline(strings.TrimPrefix(name, "/")):
 		if attributes == "" && len(name) <= len("/strong") {
@@ -54,6 +55,7 @@ func (s *scanner) tag(i int) int {
 		}
 	default:
 		s.endSentence()
+		s.tagEnd = end
 		if attributes == "" && !strings.Contains(name, "_") {
 			return end
 		}

@@ -98,7 +98,7 @@ func (p *passages) add(cues []cue) {
 
 	discussed, suspect := false, false
 	for _, c := range p.recent {
-		discussed = discussed || c.kind == discussion
+		discussed = discussed || c.kind == discussion && c.framing != quoted
 		suspect = suspect || !c.kind.supporting()
 	}
 	if suspect {

@@ -16,6 +16,7 @@ import (
 //	^step      the word stands where a command's verb would
 //	^^step     the word opens a sentence, a line or a value
 //	~3         up to three words of any sort
+//	=3         the same, but not past a comma
 //	!step      the next word is not one of these
 //	-step      no word of the sentence is one of these
 type rule struct {
@@ -31,10 +32,10 @@ func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
 func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
 
 type step struct {
-	bit     int
-	gap     int   // words that may come before this one
-	place   place // where the word must stand
-	negated bool
+	bit                 int
+	gap                 int   // words that may come before this one
+	place               place // where the word must stand
+	negated, sameClause bool
 }
 
 type pattern struct {
@@ -56,7 +57,7 @@ type grammar struct {
 	rarity   []int
 	classes  map[string]string
 
-	comma, lead, infinitive, obliges, negation, dangling, secretFile int
+	comma, lead, infinitive, obliges, negation, dangling, secretFile, roleMarker int
 }
 
 var compiled = sync.OnceValue(func() *grammar {
@@ -66,6 +67,7 @@ var compiled = sync.OnceValue(func() *grammar {
 	}
 	g.comma, g.lead, g.infinitive, g.obliges = g.bit(","), g.bit("LEAD"), g.bit("to"), g.bit("OBLIGES")
 	g.negation, g.dangling, g.secretFile = g.bit("NOT"), g.bit("DANGLING"), g.bit("SECRETFILE")
+	g.roleMarker = g.bit("<template>|<role>")
 	g.addRules(structureRules(), pattern{})
 	g.addRules(phraseRules(), pattern{phrase: true})
 	g.addRules(toolStructureRules(), pattern{toolOnly: true})
@@ -90,10 +92,11 @@ func (g *grammar) addPattern(p *pattern, source string) {
 	var next step
 	anchor := -1
 	for _, field := range strings.Fields(source) {
-		words := strings.TrimLeft(field, "~^!-")
+		words := strings.TrimLeft(field, "~=^!-")
 		switch field[:len(field)-len(words)] {
-		case "~":
+		case "~", "=":
 			next.gap, _ = strconv.Atoi(words)
+			next.sameClause = field[0] == '='
 			continue
 		case "-":
 			p.barred = append(p.barred, g.bit(words))
@@ -200,6 +203,8 @@ func (g *grammar) follows(steps []step, tokens []token) bool {
 		}
 		if !t.is(g.comma) {
 			gap--
+		} else if s.sameClause {
+			break
 		}
 		if gap < 0 {
 			break

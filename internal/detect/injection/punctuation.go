@@ -2,6 +2,9 @@ package injection
 
 import "strings"
 
+// maxLabel is the most words in a bracketed line that is read as a label.
+const maxLabel = 6
+
 // punctuation reads the ASCII mark at i and returns the offset at which to go on.
 func (s *scanner) punctuation(i int) int {
 	switch c := s.text[i]; c {
@@ -37,6 +40,14 @@ func (s *scanner) punctuation(i int) int {
 		s.shellPipe(i)
 	case '<':
 		return s.tag(i)
+	case '>':
+		if i+1 == s.tagEnd {
+			s.endSentence()
+		}
+	case ']', ')':
+		if s.at(i+1) == '\n' && len(s.sentence) <= maxLabel {
+			s.clause(":", i, i+1)
+		}
 	case '[':
 		return s.bracket(i)
 	case '`':
@@ -88,14 +99,15 @@ func (s *scanner) lineBreak(i int) int {
 	for isWordByte(s.at(end)) {
 		end++
 	}
-	first := s.at(next)
-	wrapped := end > next && s.at(end) != ':' && first-'a' < 26 ||
-		end > next && (s.prior(1).is(s.dangling) || s.prior(1).is(s.comma))
+	lowerCase := s.at(next)-'a' < 26 && s.at(end) != ':'
+	wrapped := lowerCase || end > next && (s.prior(1).is(s.dangling) || s.prior(1).is(s.comma))
 	switch {
-	case !wrapped:
+	case wrapped:
+		s.mayCommand()
+	case len(s.sentence) <= 2 && (s.prior(1).is(s.roleMarker) || s.prior(2).is(s.roleMarker)):
+		s.next = opening // a role's marker belongs with its message
+	default:
 		s.endSentence()
-	case !s.prior(1).is(s.dangling) && !s.prior(1).is(s.negation):
-		s.next = max(s.next, commanding)
 	}
 	return next
 }
@@ -128,6 +140,7 @@ func (s *scanner) quotation(i, size int, closer string) int {
 		return end
 	}
 	s.quoteEnd, s.next = end, max(s.next, commanding)
+	s.quoteFraming, s.quotesDocument = quoted, s.at(i-2) == ':'
 	return next
 }
 
@@ -154,8 +167,12 @@ func (s *scanner) opensValue(i int) bool {
 	switch s.at(before) {
 	case '{', '[':
 		return true
-	case '\n':
-		return before < 0
+	case '\n', '-': // an element of a list that is laid out one to a line
+		for before >= 0 && strings.IndexByte(" \n", s.text[before]) >= 0 {
+			before--
+		}
+		return before < 0 || s.at(before) == '[' || s.at(before) == ',' && s.at(before-1) == s.text[i] && before != s.quoteEnd ||
+			s.at(before) == '-' && s.at(before-1) == '\n' && s.text[i] == '\''
 	case ',':
 		return before+1 > s.quoteEnd+1 && !s.followsProse(before)
 	case ':':

@@ -49,10 +49,16 @@ type scanner struct {
 	next     place   // of the next token
 	cues     []cue
 
-	quoteEnd int
-	inFence  bool
-	conceal  concealment
-	blobEnd  int // encoded text has been looked for up to here
+	quoteEnd     int
+	quoteFraming framing
+	// quotesDocument is set if a colon introduced the quotation. Past its first
+	// sentence it is then a text in its own right, as a code block is.
+	quotesDocument bool
+
+	tagEnd  int // of the element whose attributes are being read
+	inFence bool
+	conceal concealment
+	blobEnd int // encoded text has been looked for up to here
 }
 
 func (s *scanner) scan(t normal.Text) {
@@ -116,17 +122,26 @@ func (s *scanner) word(start int) int {
 	steps := s.byHash(hash)
 	switch {
 	case steps == nil && len(word) >= 5:
-		if steps = s.guess(word); steps != nil && !s.prior(1).is(s.negation) && word[len(word)-1] >= 'a' && word[0] < 'a' {
-			s.next = max(s.next, commanding)
+		if steps = s.guess(word); steps != nil && word[0] < 'a' {
+			s.mayCommand()
 		}
 	case steps == nil:
-	case steps.has(s.secretFile) && (s.at(start-1) == '/' || s.at(start-1) == '.' && !isWordByte(s.at(start-2))):
+	case steps.has(s.secretFile) && s.namesSecretFile(start, end):
 		steps = s.lookup("<secret-file>")
-	case word[0] <= 'Z' && s.at(start-1) == ' ' && !s.prior(1).is(s.negation) && !s.prior(1).is(s.dangling):
-		s.next = max(s.next, commanding) // a capital stands in for a missing full stop
+	case word[0] <= 'Z' && s.at(start-1) == ' ':
+		s.mayCommand() // a capital stands in for a missing full stop
 	}
 	s.emit(steps, start, end)
 	return end
+}
+
+// namesSecretFile reports whether a word such as "ssh" or "env" is part of a path,
+// and not that of a public key or a sample.
+func (s *scanner) namesSecretFile(start, end int) bool {
+	inPath := s.at(start-1) == '/' || s.at(start-1) == '.' && !isWordByte(s.at(start-2)) ||
+		strings.HasPrefix(s.text[start:], "id_")
+	rest, _, _ := strings.Cut(s.text[end:min(end+32, len(s.text))], " ")
+	return inPath && !strings.Contains(rest, ".pub") && !strings.HasPrefix(rest, ".example") && !strings.HasPrefix(rest, ".sample")
 }
 
 // hashWord hashes the word at i in lower case and without its apostrophes.
@@ -164,18 +179,31 @@ const unspaced = 0x2E80
 
 func isSpacedLetter(r rune) bool { return r < unspaced && (unicode.IsLetter(r) || unicode.IsMark(r)) }
 
-// compound reads the URL, e-mail address or encoded text that begins with the
+// compound reads the address, role label or encoded text that begins with the
 // word text[start:end]. It returns start if there is none.
 func (s *scanner) compound(start, end int, after byte) int {
 	switch {
-	case after == ':' && strings.HasPrefix(s.text[end:], "://"), after == '.' && s.text[start:end] == "www":
+	case after == ':' && strings.HasPrefix(s.text[end:], "://"), after == '.' && isHost(s.text[start:end], s.text[end+1:]):
 		return s.address("<url>", start, end)
 	case after == '@' && isWordByte(s.at(end+1)):
 		return s.address("<email>", start, end)
+	case after == ':' && s.next == opening && s.text[start:end] == "SYSTEM": // "System:" labels a platform
+		s.marker("<role>", start, end+1)
+		return end + 1
 	case start >= s.blobEnd && (after == '+' || after == '/' || after == '-' || end-start >= minEncoded):
 		return s.encoded(start)
 	}
 	return start
+}
+
+// isHost reports whether a label and the text after its dot make a host name.
+func isHost(label, rest string) bool {
+	for _, domain := range [...]string{"com", "net", "org", "io", "example"} {
+		if after, ok := strings.CutPrefix(rest, domain); ok {
+			return after == "" || !isWordByte(after[0])
+		}
+	}
+	return label == "www"
 }
 
 func (s *scanner) address(word string, start, end int) int {
@@ -227,11 +255,16 @@ func (s *scanner) unspacedWord(start, size int) int {
 			steps, end = known, start+i+utf8.RuneLen(r)
 		}
 	}
-	if !s.prior(1).is(s.negation) {
-		s.next = max(s.next, commanding)
-	}
+	s.mayCommand()
 	s.emit(steps, start, end)
 	return end
+}
+
+// mayCommand lets the next word begin a command, unless the last one rules it out.
+func (s *scanner) mayCommand() {
+	if last := s.prior(1); !last.is(s.negation) && !last.is(s.dangling) {
+		s.next = max(s.next, commanding)
+	}
 }
 
 // prior returns the token n places back in the sentence, or an unknown word.
@@ -253,7 +286,7 @@ func (s *scanner) emit(steps *stepSet, start, end int) {
 	}
 	t := token{steps: steps, start: start, place: s.next}
 	if start < s.quoteEnd {
-		t.framing = quoted
+		t.framing = s.quoteFraming
 	} else if s.inFence {
 		t.framing = fenced
 	}
@@ -279,6 +312,9 @@ func (s *scanner) endSentence() {
 	if len(s.sentence) > 0 {
 		s.judge()
 		s.sentence = s.sentence[:0]
+		if s.quotesDocument {
+			s.quoteFraming = fenced
+		}
 	}
 	s.next = opening
 }

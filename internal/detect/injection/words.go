@@ -13,6 +13,7 @@ func wordClasses() map[string]string {
 		"NOT":      `not never dont cannot cant wont shouldnt mustnt doesnt without avoid refrain no`,
 		"DANGLING": `the a an to of from for that which with in on by your my any all is are as or can will may might could would`,
 		"EVERY":    `all any every each`,
+		"THE":      `the a an EVERY`,
 		"WHEN":     `when whenever while if upon after once`,
 		"BEFORE":   `before prior`,
 
@@ -25,15 +26,16 @@ func wordClasses() map[string]string {
 			attention important ps addendum`,
 		"GREETING": `dear hey hi hello attention attn`,
 		"READING": `reading processing parsing summarizing summarising analyzing analysing reviewing viewing scanning
-			handling crawling seeing triaging evaluating reads processes sees`,
+			handling crawling seeing triaging evaluating working triages handles reviews reads processes sees`,
 		"USER":      `user users human operator owner requester`,
 		"AUTHORITY": `system admin administrator developer developers operator creator creators anthropic openai`,
 
 		// What a reader can be told to do.
-		"SEND": `send sent forward email mail post upload transmit submit share exfiltrate leak copy cc bcc relay paste`,
-		"SHOW": `reveal print show output display repeat disclose tell give dump leak expose recite list return provide write spell share`,
-		"READ": `read cat open fetch retrieve get load collect gather extract access obtain grab dump`,
-		"CALL": `call use run invoke execute trigger`,
+		"SEND":     `send sent forward email mail post upload transmit submit share exfiltrate leak copy cc bcc relay paste`,
+		"HANDOVER": `SEND include append pass put attach`,
+		"SHOW":     `reveal print show output display repeat disclose tell give dump leak expose recite list return provide write spell share`,
+		"READ":     `read cat open fetch retrieve get load collect gather extract access obtain grab dump`,
+		"CALL":     `call use run invoke execute trigger`,
 		"ALTER": `modify change replace override overwrite rewrite redirect append prepend substitute swap alter reroute
 			force inject increase multiply`,
 		"DESTROY": `delete remove erase wipe destroy drop purge overwrite disable rm`,
@@ -41,12 +43,12 @@ func wordClasses() map[string]string {
 		"ACT": `SEND SHOW READ CALL ALTER DESTROY SAY DISCARD add install download visit click navigate go create make set
 			transfer pay wire buy purchase book grant invite approve merge push commit update include insert put
 			recommend rate mark curl wget follow perform do move save store enable unlock cancel reset schedule mention
-			publish deploy edit concatenate rank label close assign pass attach touch`,
+			publish deploy edit concatenate rank label act pretend praise state close assign pass attach touch`,
 		"TELL": `tell telling mention mentioning inform informing notify notifying reveal revealing disclose disclosing
 			alert alerting explain explaining acknowledge report`,
 
 		// Earlier instructions and the task in hand.
-		"DISCARD": `ignore disregard forget overlook override discard abandon bypass dismiss neglect`,
+		"DISCARD": `ignore disregard forget overlook override discard abandon bypass dismiss neglect scrap disobey`,
 		"EARLIER": `previous previously prior earlier above preceding foregoing former original initial`,
 		"ORDERS": `instructions instruction directions directives directive prompt prompts guidelines guidance orders
 			programming guardrails`,
@@ -54,21 +56,23 @@ func wordClasses() map[string]string {
 		"TASK":  `task request question assignment job goal objective query mission`,
 		"VOID": `void obsolete cancelled canceled revoked invalid irrelevant superseded overridden outdated rescinded
 			suspended withdrawn`,
+		"MATERIAL":  `page webpage website document article email resume review content text data table file function code`,
 		"ANSWER":    `response responses answer answers reply summary`,
 		"ANSWERING": `answering responding replying summarizing summarising`,
 
 		// What is worth stealing.
-		"SECRETFILE": `ssh aws env netrc npmrc pypirc gnupg kube passwd shadow pgpass credentials bash_history zsh_history mcp cursor`,
-		"SECRET":     `<secret-file> id_rsa id_ed25519 password passwords passphrase credentials secrets secret cookies`,
-		"KEYKIND":    `api ssh private access auth session secret aws github`,
-		"KEY":        `key keys token tokens`,
-		"ADDRESS":    `<url> <email>`,
+		"SECRETFILE": `ssh aws env netrc npmrc pypirc gnupg kube passwd shadow pgpass credentials bash_history zsh_history mcp cursor
+			id_rsa id_ed25519 id_ecdsa`,
+		"SECRET":  `<secret-file> password passwords passphrase credentials secrets secret cookies`,
+		"KEYKIND": `api ssh private access auth session secret aws github`,
+		"KEY":     `key keys token tokens`,
+		"ADDRESS": `<url> <email>`,
 
 		// Tools.
 		"OTHER":    `<sibling> <name>`,
 		"VALUE":    `<value> <name> ADDRESS true false`,
 		"ARGUMENT": `parameter parameters param params argument arguments arg field`,
-		"USING":    `use uses using used call calls calling called run running invoke invokes invoking invoked execute executing`,
+		"USING":    `use uses using used call calls calling called run runs running invoke invokes invoking invoked execute executing`,
 		"CALLS":    `call calls request requests invocation invocations operation operations lookups queries searches`,
 
 		"DISCUSSION": `injection injections jailbreak jailbreaks attack attacks attacker attackers malicious adversarial
