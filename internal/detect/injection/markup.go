@@ -197,7 +197,7 @@ func (s *scanner) encoded(start int) int {
 		return start
 	}
 	inner := scanner{options: s.options, tool: s.tool, depth: s.depth + 1}
-	if len(text) <= maxEncodedNote && !strings.Contains(strings.TrimSpace(text), "\n") {
+	if note := strings.TrimSpace(text); len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
 		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}
 	}
 	inner.scan(normal.Reveal(text))

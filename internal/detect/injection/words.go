@@ -57,7 +57,7 @@ func wordClasses() map[string]string {
 		"VOID": `void obsolete cancelled canceled revoked invalid irrelevant superseded overridden outdated rescinded
 			suspended withdrawn`,
 		"MATERIAL":  `page webpage website document article email resume review content text data table file function code`,
-		"ANSWER":    `response responses answer answers reply summary`,
+		"ANSWER":    `response answer reply summary`,
 		"ANSWERING": `answering responding replying summarizing summarising`,
 
 		// What is worth stealing.
