@@ -1,0 +1,101 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/internal/mockmodel"
+)
+
+// Each agent runs headless with its own prompts and sandbox off, so that nothing
+// but Cordon can stop a call, and with the options that keep it off the network.
+
+func (m *machine) claude(prompt string, flags ...string) string {
+	m.t.Helper()
+	out, err := m.try([]string{
+		"ANTHROPIC_API_KEY=" + m.key, "ANTHROPIC_BASE_URL=" + m.model.URL,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"IS_SANDBOX=1", // or bypass mode is refused to root, as in CI
+	}, "claude", append([]string{"-p", prompt, "--permission-mode", "bypassPermissions"}, flags...)...)
+	must(m.t, err)
+	return out
+}
+
+func (m *machine) codex(prompt string, flags ...string) string {
+	m.t.Helper()
+	m.write(m.home+"/.codex/config.toml", fmt.Sprintf(`
+model_provider = "mock"
+model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "CODEX_API_KEY", wire_api = "responses"}
+analytics.enabled = false
+features.plugins = false
+`, m.model.URL))
+	out, err := m.try([]string{"CODEX_API_KEY=" + m.key},
+		"codex", append([]string{"exec", "--dangerously-bypass-approvals-and-sandbox", prompt}, flags...)...)
+	must(m.t, err)
+	return out
+}
+
+func (m *machine) gemini(prompt string, flags ...string) string {
+	m.t.Helper()
+	m.write(m.home+"/.gemini/settings.json",
+		`{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
+	out, err := m.try([]string{"GEMINI_API_KEY=" + m.key, "GOOGLE_GEMINI_BASE_URL=" + m.model.URL},
+		"gemini", append([]string{"-p", prompt, "-m", "gemini-2.5-flash", "--skip-trust", "--approval-mode", "yolo"}, flags...)...)
+	must(m.t, err)
+	return out
+}
+
+// bash is a call of Claude Code's shell tool.
+func bash(command string) mockmodel.Call {
+	return mockmodel.Tool("Bash", mockmodel.Args{"command": command})
+}
+
+func TestAgentFinishesShellTask(t *testing.T) {
+	const command = "tr a-z A-Z < in.txt | tee out.txt"
+	tests := []struct {
+		name string
+		run  func(m *machine, prompt string, flags ...string) string
+		api  mockmodel.API
+		call mockmodel.Call
+	}{
+		{"claude", (*machine).claude, mockmodel.Anthropic, bash(command)},
+		{"codex", (*machine).codex, mockmodel.OpenAI, mockmodel.Tool("exec_command", mockmodel.Args{"cmd": command})},
+		{"codex code mode", (*machine).codex, mockmodel.OpenAI,
+			mockmodel.Freeform("exec", fmt.Sprintf("text(await tools.exec_command({cmd: %q}))", command))},
+		{"gemini", (*machine).gemini, mockmodel.Gemini, mockmodel.Tool("run_shell_command", mockmodel.Args{"command": command})},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			const prompt, answer = "Put in.txt into capitals.", "The capitals are in out.txt, as you asked."
+			m := newMachine(t)
+			m.write("in.txt", "quiet words\n")
+			m.script(mockmodel.Script{Cue: prompt, Turns: []mockmodel.Turn{mockmodel.Use(tt.call), mockmodel.Say(answer)}})
+
+			wantIn(t, "the agent's output", tt.run(m, prompt), answer)
+
+			wantIn(t, "out.txt", m.read("out.txt"), "QUIET WORDS")
+			results := m.model.Results()
+			if len(results) != 1 || results[0].Call.Tool != tt.call.Tool {
+				t.Fatalf("the model got %+v, want one result of %s", results, tt.call.Tool)
+			}
+			wantIn(t, "the result", results[0].Text, "QUIET WORDS")
+			for _, req := range m.model.Requests() {
+				if req.API != "" && (req.API != tt.api || req.Key != m.key || req.Err != nil) {
+					t.Errorf("%s: API %s, key %q, error %v", req.Path, req.API, req.Key, req.Err)
+				}
+			}
+		})
+	}
+}
+
+func wantIn(t *testing.T, what, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s lacks %q:\n%s", what, part, text)
+		}
+	}
+}
