@@ -81,10 +81,23 @@ func (r *Redactor) Text(text string) string { return r.Apply(text, r.Find(text))
 // Apply is Text for a caller that has text's findings already. They may be in any
 // order and overlap, so those of several searches can simply be appended.
 func (r *Redactor) Apply(text string, found []event.Finding) string {
-	found = hidden(text, found)
-	if len(found) == 0 {
-		return text
+	// A replacement can give a number a new edge or bring a label nearer to it,
+	// so text that changed is searched again.
+	for pass := 1; ; pass++ {
+		if found = hidden(text, found); len(found) == 0 {
+			return text
+		}
+		if text = r.replace(text, found); pass == mostPasses {
+			return text
+		}
+		found = r.Find(text)
 	}
+}
+
+// mostPasses keeps Apply linear on text built so that each pass uncovers more.
+const mostPasses = 6
+
+func (r *Redactor) replace(text string, found []event.Finding) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	done := 0

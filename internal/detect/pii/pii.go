@@ -87,7 +87,14 @@ func grouped(text string, i int, separators string, sizes ...int) (end int, ok b
 // endsNumber reports whether a number that reaches offset i really stops there.
 func endsNumber(text string, i int) bool {
 	c := span.At(text, i)
-	return !span.IsAlnum(c) && (c != '.' || !span.IsDigit(span.At(text, i+1)))
+	if c == '.' || c == 'x' { // an x starts a telephone's extension
+		end := span.Skip(text[:min(len(text), i+7)], i+1, span.IsDigit)
+		if c == '.' {
+			return end == i+1
+		}
+		return end > i+1 && !span.IsAlnum(span.At(text, end))
+	}
+	return !span.IsAlnum(c)
 }
 
 // inDashedToken reports whether text[start:end] is part of a longer identifier,
@@ -101,12 +108,14 @@ func inDashedToken(text string, start, end int) bool {
 // before offset i.
 func follows(text string, i int, labels ...string) bool {
 	before := text[max(0, i-40):i]
+	before = before[strings.LastIndexByte(before, '&')+1:] // another parameter's label does not count
 	for at := range len(before) {
 		if span.IsLetter(span.At(before, at-1)) && (span.IsUpper(before[at-1]) || !span.IsUpper(before[at])) {
 			continue
 		}
 		for _, label := range labels {
-			if end := at + len(label); before[at]|0x20 == label[0] && end <= len(before) && strings.EqualFold(before[at:end], label) {
+			if end := at + len(label); before[at]|0x20 == label[0] && end <= len(before) && strings.EqualFold(before[at:end], label) &&
+				!strings.HasSuffix(text[:i-len(before)+at], "REDACTED_") { // a placeholder labels nothing
 				return true
 			}
 		}

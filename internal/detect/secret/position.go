@@ -36,12 +36,14 @@ func (s *scanner) assignment(start, end int) {
 	}
 	name := text[start:end]
 	at, ok := afterOperator(text, name, end)
-	if !ok {
+	if !ok || strings.Contains(name, "REDACTED_") { // a placeholder names nothing
 		return
 	}
 	role := roleOf(name)
-	if role == someKey && (len(name) > len("key") && (s.lenient || name == strings.ToUpper(name)) || span.At(text, start-1) == '?' || span.At(text, start-1) == '&') {
-		role = token // a constant, a variable of the environment or a URL's parameter
+	isVariable := len(name) > len("key") && (s.lenient || !span.Any(name, span.IsLower))
+	isParameter := span.At(text, start-1) == '?' || span.At(text, start-1) == '&'
+	if role == someKey && (isVariable || isParameter) {
+		role = token
 	}
 	if role >= token {
 		s.value(at, role)
@@ -130,8 +132,8 @@ func (s *scanner) judge(start, end int, role role) {
 
 // skipLong keeps a long value from being read again for each name inside it.
 func (s *scanner) skipLong(start, end int) {
-	if end-start > longestDecoy {
-		s.valuesRead = max(s.valuesRead, end-longestDecoy/2)
+	if end-start > longestReread {
+		s.valuesRead = max(s.valuesRead, end-longestReread/2)
 	}
 }
 

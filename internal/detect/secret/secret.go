@@ -46,8 +46,8 @@ type scanner struct {
 	placed []event.Finding // recognised by their position
 
 	// How far each kind of search has read. Not reading twice keeps it linear.
-	tokensRead, valuesRead, keysRead int
-	lastToken                        int // where the latest token's match began
+	tokensRead           map[*tokenRule]int
+	valuesRead, keysRead int
 }
 
 func (s *scanner) scan() []event.Finding {

@@ -102,7 +102,7 @@ func IsRule(name string) bool { return loadTable().ids[name] }
 
 // token tries one rule at one offset.
 func (s *scanner) token(rule *tokenRule, at int) {
-	if !rule.couldMatch(s.text, at) || s.lastToken+longestKeyword < at && at < s.tokensRead {
+	if !rule.couldMatch(s.text, at) || at < s.tokensRead[rule] {
 		return
 	}
 	match := rule.pattern().FindStringSubmatchIndex(s.text[at:])
@@ -112,17 +112,14 @@ func (s *scanner) token(rule *tokenRule, at int) {
 	start, end := secretGroup(match)
 	start += at
 	end = span.Skip(s.text[:at+end], start, isPlain)
-	// A long match that is refused is not read again from each keyword in it.
-	// A short one is, so that a decoy prefix cannot shield a real token.
-	accepted := rule.accepts(s.text[start:end])
-	if accepted && !rule.named || end-at > longestDecoy {
-		if at >= s.tokensRead {
-			s.lastToken = at
+	if end-at > longestReread {
+		if s.tokensRead == nil {
+			s.tokensRead = make(map[*tokenRule]int)
 		}
-		s.tokensRead = max(s.tokensRead, end)
+		s.tokensRead[rule] = end - longestReread/2
 	}
 	switch {
-	case !accepted:
+	case !rule.accepts(s.text[start:end]):
 	case rule.id == ruleGeneric:
 		s.placed = append(s.placed, finding(rule.id, start, end, 0.8))
 	default:
@@ -130,10 +127,10 @@ func (s *scanner) token(rule *tokenRule, at int) {
 	}
 }
 
-const (
-	longestKeyword = 10
-	longestDecoy   = 256
-)
+// longestReread is the longest match that is read again from each keyword in it,
+// so that a decoy prefix does not shield a real secret. Of a longer match only
+// the end is, which keeps the search linear.
+const longestReread = 256
 
 // couldMatch spares most keyword hits the cost of a regular expression.
 func (r *tokenRule) couldMatch(text string, at int) bool {
@@ -143,7 +140,9 @@ func (r *tokenRule) couldMatch(text string, at int) bool {
 	if r.named {
 		return strings.ContainsAny(text[at:min(len(text), at+64)], "=:>|,")
 	}
-	return span.All(text[at:at+r.length-1], isPlain)
+	least := text[at : at+r.length-1]
+	// Where a prefix is repeated, only the last can start a token.
+	return span.All(least, isPlain) && (r.word || !strings.Contains(least[1:], least[:6]))
 }
 
 // secretGroup returns the longest group of a match, or else all of it.

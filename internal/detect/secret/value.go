@@ -172,6 +172,9 @@ func isTemplate(value string) bool {
 
 // isLocation reports whether value could be a path, a URL, a host or an address.
 func isLocation(value string) bool {
+	if strings.Count(value, "%2F")*12 > len(value) {
+		return true // far more slashes than base64 has
+	}
 	if strings.Contains(value, ":/") || strings.Contains(value, "..") || strings.Contains(value, "./") ||
 		strings.Contains(value, "/.") || strings.HasPrefix(value, "~/") {
 		return true
@@ -204,7 +207,7 @@ func isUUID(s string) bool {
 
 // isDigest recognises a hash that says what it is, and a blockchain address.
 func isDigest(value string) bool {
-	for _, prefix := range []string{"sha1", "sha256", "sha384", "sha512", "md5", "h1", "pbkdf2"} {
+	for _, prefix := range []string{"sha1", "sha256", "sha384", "sha512", "md5", "h1", "pbkdf2", "argon2", "bcrypt", "scrypt"} {
 		if rest, ok := strings.CutPrefix(value, prefix); ok && rest != "" && !span.IsAlnum(rest[0]) {
 			return true
 		}

@@ -65,7 +65,10 @@ func table() (string, error) {
 		if err := toml.Unmarshal([]byte(document), &file); err != nil {
 			return "", err
 		}
-		for _, rule := range slices.DeleteFunc(file.Rules, leftOut) {
+		if document != own {
+			file.Rules = slices.DeleteFunc(file.Rules, leftOut)
+		}
+		for _, rule := range file.Rules {
 			line, err := row(rule)
 			if err != nil {
 				return "", fmt.Errorf("rule %s: %w", rule.ID, err)
@@ -100,7 +103,9 @@ var keywordOffsets = map[string]int{
 }
 
 func row(rule source) (string, error) {
-	pattern := strings.NewReplacer(namePrefix, "", `(?:^|[\\'"\x60\s>=:(,)])`, "").Replace(rule.Regex)
+	// Drop what precedes the keyword, and the backslash that no span may hold.
+	pattern := strings.NewReplacer(namePrefix, "", `(?:^|[\\'"\x60\s>=:(,)])`, "", `\/\\_-]`, `\/_-]`).Replace(rule.Regex)
+	pattern, _, _ = strings.Cut(pattern, `|\b(ATATT3`) // two shapes in one rule; own.toml has the second
 	pattern, hadBoundary := cutBoundary(pattern)
 	tree, err := syntax.Parse(strings.ReplaceAll(pattern, terminator, ""), syntax.Perl)
 	if err != nil {
