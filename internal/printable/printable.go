@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -16,6 +17,22 @@ func Line(s string) string { return escape(s, "") }
 
 // Text returns s with its line breaks and tabs kept. CRLF becomes LF.
 func Text(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t") }
+
+// JSON returns a compact JSON document with the same value and only visible
+// characters: encoding/json lets C1 controls and invisible ones through.
+func JSON(document []byte) string {
+	var b strings.Builder
+	for _, r := range string(document) {
+		if visible(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
 
 func escape(s, keep string) string {
 	var b strings.Builder

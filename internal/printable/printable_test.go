@@ -38,3 +38,9 @@ func FuzzLine(f *testing.F) {
 		}
 	})
 }
+
+func TestJSON(t *testing.T) {
+	if got, want := JSON([]byte("[\"é\u009b\U000e0041\"]")), `["é\u009b\udb40\udc41"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
