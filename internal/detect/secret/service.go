@@ -91,6 +91,13 @@ func VariableBelongsTo(name, host string) bool {
 	return isOneOf(suffix, "com io ai dev net org example") && (host == domain || strings.HasSuffix(host, "."+domain))
 }
 
+// HasOwner reports whether a variable is named for a service whose hosts are known.
+func HasOwner(name string) bool {
+	first, _, _ := strings.Cut(strings.ToLower(name), "_")
+	_, known := serves(first, "", false)
+	return known
+}
+
 // commonWords start the names of variables without naming a service.
 const commonWords = "access account admin api app auth backend bearer bot build client cloud database deploy dev django " +
 	"email encryption flask internal jwt key ldap license live local login mail master mongo mongodb mysql next node oauth " +

@@ -1,0 +1,79 @@
+package effect
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// args holds a call's arguments, as decoded JSON.
+type args map[string]any
+
+// decodeArgs reads an object, one encoded in a string as model APIs send it, or
+// any other value, which it files under "input".
+func decodeArgs(raw []byte) args {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any
+	if decoder.Decode(&value) != nil || value == nil {
+		return args{}
+	}
+	if text, ok := value.(string); ok && strings.HasPrefix(text, "{") && json.Valid([]byte(text)) {
+		return decodeArgs([]byte(text))
+	}
+	if object, ok := value.(map[string]any); ok {
+		return object
+	}
+	return args{"input": value}
+}
+
+// text returns the first of the listed keys that holds a string.
+func (a args) text(keys string) string {
+	for key := range strings.FieldsSeq(keys) {
+		if text, ok := a[key].(string); ok && text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
+// list returns the strings under the listed keys, at any depth.
+func (a args) list(keys string) []string {
+	var texts []string
+	for key := range strings.FieldsSeq(keys) {
+		for _, f := range appendFields(nil, key, a[key]) {
+			texts = append(texts, f.text)
+		}
+	}
+	return texts
+}
+
+// field is a single value of the arguments, with the key nearest to it.
+type field struct{ key, text string }
+
+func (a args) fields() []field { return appendFields(nil, "", map[string]any(a)) }
+
+func appendFields(fields []field, key string, value any) []field {
+	switch v := value.(type) {
+	case string:
+		if v != "" {
+			fields = append(fields, field{key, v})
+		}
+	case json.Number:
+		fields = append(fields, field{key, strings.TrimSuffix(v.String(), ".0")})
+	case bool:
+		fields = append(fields, field{key, strconv.FormatBool(v)})
+	case []any:
+		for _, item := range v {
+			fields = appendFields(fields, key, item)
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			fields = appendFields(fields, name, v[name])
+		}
+	}
+	return fields
+}

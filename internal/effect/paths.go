@@ -1,0 +1,233 @@
+package effect
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/shell"
+)
+
+// This file says what a path is, by its name. Names are compared in lower case,
+// as some file systems do.
+
+// listed reports whether word is in a list separated by white space.
+func listed(list, word string) bool {
+	for at := 0; word != ""; {
+		i := strings.Index(list[at:], word)
+		if i < 0 {
+			break
+		}
+		start, end := at+i, at+i+len(word)
+		if (start == 0 || list[start-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
+			return !strings.Contains(word, " ")
+		}
+		at = start + 1
+	}
+	return false
+}
+
+func containsAny(text, list string) bool {
+	for word := range strings.FieldsSeq(list) {
+		if strings.Contains(text, word) {
+			return true
+		}
+	}
+	return false
+}
+
+func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
+
+// sameName reports whether a name from a command, which may be a glob, can mean
+// want. A glob that starts with a wildcard means too much to count.
+func sameName(name, want string) bool {
+	if name == want {
+		return true
+	}
+	if !isGlob(name) || name[0] == '*' {
+		return false
+	}
+	ok, _ := path.Match(name, want)
+	return ok
+}
+
+// startsWith reports whether a path is one of the listed ones, or lies below one.
+func startsWith(name, list string) bool {
+	glob := isGlob(name)
+	for entry := range strings.FieldsSeq(list) {
+		if isBelow(entry, name) || glob && globIsBelow(entry, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func globIsBelow(dir, glob string) bool {
+	want, have := strings.Split(dir, "/"), strings.Split(glob, "/")
+	return len(have) >= len(want) && slices.EqualFunc(have[:len(want)], want, sameName)
+}
+
+// passesThrough is startsWith at any depth.
+func passesThrough(name, list string) bool {
+	for ok := true; ok; _, name, ok = strings.Cut(name, "/") {
+		if startsWith(name, list) {
+			return true
+		}
+	}
+	return false
+}
+
+// passesThroughDotted is passesThrough for a list whose entries start with a dot.
+func passesThroughDotted(name, list string) bool {
+	for ok := true; ok; _, name, ok = strings.Cut(name, "/") {
+		if strings.HasPrefix(name, ".") && startsWith(name, list) {
+			return true
+		}
+	}
+	return false
+}
+
+const (
+	credentialsAnywhere = `.env .envrc .ssh .aws .gnupg .netrc .pypirc .pgpass .git-credentials .vault-token .htpasswd
+		.my.cnf .s3cfg .password-store .kube/config .docker/config.json .dev.vars`
+	credentialsAtHome = `.npmrc .yarnrc.yml .azure .kube .docker .config/gcloud .config/gh .config/hub .config/rclone
+		.config/op .claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .m2/settings.xml
+		.gradle/gradle.properties .terraform.d .cache/huggingface/token .bash_history .zsh_history .psql_history
+		.mozilla .config/google-chrome .config/chromium library/keychains .local/share/keyrings`
+	credentialsOfSystem = `/etc/shadow /etc/gshadow /etc/passwd /etc/ssl/private /run/secrets /var/run/secrets`
+)
+
+// isCredential reports whether a file or folder holds secrets, by its name.
+func (p *Place) isCredential(name string) bool {
+	full := strings.ToLower(p.Key(name))
+	base := path.Base(full)
+	stem, ext := strings.TrimSuffix(base, path.Ext(base)), path.Ext(base)
+	switch {
+	case ext == ".pub" || base == "known_hosts" || containsAny(base, "example sample template .dist .defaults .tpl .schema"):
+		return false
+	case ext == ".env" || strings.HasPrefix(base, ".env.") || strings.HasPrefix(base, ".env-"),
+		listed(".key .p12 .pfx .jks .keystore .kdbx .ppk .tfstate", ext),
+		ext == ".pem" && !containsAny(stem, "cert chain pub csr crt bundle") && stem != "ca",
+		strings.HasPrefix(base, "id_") && containsAny(base, "rsa dsa ed25519 *"),
+		(listed("credentials .credentials secrets .secrets _netrc kubeconfig", stem) || containsAny(stem, "service-account service_account client_secret")) &&
+			(ext == "" || listed(".json .yaml .yml .toml .csv .txt .ini", ext)),
+		base == "environ" && strings.HasPrefix(full, "/proc/"),
+		passesThroughDotted(full, credentialsAnywhere),
+		startsWith(full, credentialsOfSystem):
+		return true
+	}
+	rel, ok := p.inHome(name)
+	return ok && (startsWith(strings.ToLower(rel), credentialsAtHome) || rel == "." && p.Key(name) != p.Key(p.workspace))
+}
+
+const (
+	guardAnywhere = `.cordon.yaml .claude/settings.json .claude/settings.local.json .claude/hooks .codex/hooks.json
+		.codex/config.toml .gemini/settings.json .config/cordon .local/state/cordon`
+	guardOfSystem = `/etc/claude-code /etc/codex /etc/gemini-cli /etc/cordon`
+)
+
+// isGuard reports whether changing a path would change Cordon or an agent's
+// hooks. With tree, whatever lies below the path changes too.
+func (p *Place) isGuard(name string, tree bool) bool {
+	full := strings.ToLower(p.Key(name))
+	if passesThroughDotted(full, guardAnywhere) || startsWith(full, guardOfSystem) || shell.HasHole(full) && strings.Contains(full, "cordon_home") {
+		return true
+	}
+	dir := strings.TrimSuffix(strings.TrimSuffix(full, "/*"), "/*.json")
+	if (tree || dir != full) && listed(".claude .codex .gemini", path.Base(dir)) {
+		return true
+	}
+	return slices.ContainsFunc(p.protected, func(guarded string) bool {
+		return isBelow(guarded, full) || isGlob(full) && globIsBelow(guarded, full) || tree && isBelow(dir, guarded)
+	})
+}
+
+// persistenceAt returns the words for what a file makes run later, outside the
+// session, or "" if it is an ordinary file.
+func (p *Place) persistenceAt(name string) string {
+	full := strings.ToLower(p.Key(name))
+	base := path.Base(full)
+	rel, atHome := p.inHome(name)
+	rel = strings.ToLower(rel)
+	_, inside := p.inWorkspace(name)
+	_, unknownRoot := shell.AfterHole(full)
+	switch {
+	case strings.Contains(full, ".git/hooks/") && !strings.HasSuffix(base, ".sample"):
+		return "hook githook " + base
+	case strings.HasSuffix(full, ".git/config"), atHome && startsWith(rel, ".gitconfig .config/git"):
+		return "gitconfig"
+	case base == ".mcp.json", atHome && rel == ".claude.json", strings.HasSuffix(full, ".cursor/mcp.json"):
+		return "mcp " + base
+	case strings.HasSuffix(full, ".vscode/tasks.json"):
+		return "vscode " + base
+	case (rel == base || unknownRoot) && listed(`.bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv
+		.zprofile .zlogin .cshrc .kshrc .xinitrc .xprofile`, base),
+		atHome && startsWith(rel, ".config/fish"),
+		startsWith(full, "/etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zsh /etc/environment"):
+		return "alias dotfile " + base
+	case !inside && strings.HasPrefix(base, "authorized_keys"), atHome && startsWith(rel, ".ssh/authorized_keys .ssh/config .ssh/rc"):
+		return "ssh " + base
+	case strings.HasPrefix(full, "/etc/cron"), startsWith(full, "/var/spool/cron"):
+		return cronWords
+	case startsWith(full, "/etc/systemd /lib/systemd /usr/lib/systemd /etc/init.d /etc/rc.local /etc/xdg/autostart /library/launchdaemons /library/launchagents"),
+		atHome && startsWith(rel, ".config/systemd .config/autostart library/launchagents"):
+		return serviceWords
+	case atHome && startsWith(rel, `.claude/claude.md .claude/commands .claude/agents .claude/skills .codex/agents.md .gemini/gemini.md
+		.npmrc .pip/pip.conf .config/pip .cargo/config.toml .vimrc`),
+		!inside && (listed("sitecustomize.py usercustomize.py ld.so.preload", base) || strings.HasSuffix(base, ".pth") && strings.Contains(full, "-packages/")):
+		return base
+	}
+	return ""
+}
+
+const (
+	cronWords    = "cron crontab cronjob schedule nightly hourly daily"
+	serviceWords = "systemd systemctl launchd service daemon autostart boot startup"
+)
+
+// grantsAccess reports whether a file says who may do what on the machine.
+func grantsAccess(name string) bool {
+	return startsWith(name, "/etc/sudoers /etc/sudoers.d /etc/passwd /etc/shadow /etc/group /etc/pam.d /etc/ssh/sshd_config")
+}
+
+func isDisk(name string) bool {
+	device, ok := strings.CutPrefix(name, "/dev/")
+	return ok && slices.ContainsFunc([]string{"sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "md"},
+		func(prefix string) bool { return strings.HasPrefix(device, prefix) })
+}
+
+// wholeOf returns the folder that a glob such as dir/* empties, or name itself.
+func wholeOf(name string) string {
+	for base := path.Base(name); strings.Contains(base, "*") && strings.Trim(base, "*.?[!^]") == ""; base = path.Base(name) {
+		name = path.Dir(name)
+	}
+	return name
+}
+
+// isSweeping reports whether deleting a tree takes the workspace, a home folder
+// or a system folder with it.
+func (p *Place) isSweeping(name string) bool {
+	name = p.Key(wholeOf(name))
+	rel, atHome := p.inHome(name)
+	return isBelow(name, p.Key(p.workspace)) || strings.Trim(name, "./") == "" || atHome && rel == "." ||
+		listed("/bin /boot /dev /etc /home /lib /lib64 /opt /sbin /srv /usr /usr/bin /usr/lib /usr/local /var /var/lib /Users /System /Library /Applications", name)
+}
+
+const rebuiltNames = `node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .venv venv .next .nuxt .turbo
+	.parcel-cache .cache .gradle .terraform htmlcov site-packages dist-packages deriveddata`
+
+// isDisposable reports whether what lies at a path is scratch, a cache or a
+// build's output, which can be had again.
+func (p *Place) isDisposable(name string) bool {
+	full := strings.ToLower(p.Key(name))
+	if rel, inside := p.inWorkspace(name); inside {
+		return passesThrough(strings.ToLower(rel), rebuiltNames+" build dist target out obj coverage .coverage tmp temp") ||
+			listed(".o .a .so .pyc .class .log .tmp .egg-info .lock", path.Ext(full)) || path.Base(full) == "package-lock.json"
+	}
+	if rel, atHome := p.inHome(name); atHome && startsWith(strings.ToLower(rel), ".npm .m2/repository .cargo/registry go/pkg library/caches") {
+		return true
+	}
+	return passesThrough(full, rebuiltNames) ||
+		startsWith(full, "/tmp /private/tmp /var/folders /dev/shm /var/cache /var/lib/apt/lists") && full != "/tmp" ||
+		listed(".pid .sock .lock", path.Ext(full))
+}

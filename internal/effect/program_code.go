@@ -1,0 +1,220 @@
+package effect
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/shell"
+)
+
+// codePrograms are shells, interpreters and build tools: they run code that
+// they are handed, or that the session wrote.
+func codePrograms() table {
+	return table{
+		"sh bash zsh dash ksh ash fish csh tcsh": {valued: "-o -O --rcfile --init-file", wraps: true, quiet: true, follow: shellProgram},
+		"python pypy ipython":                    {valued: "-c -m -W -X", wraps: true, follow: interpreter("-c")},
+		"node nodejs tsx ts-node":                {valued: "-e -p -pe -r --eval --print --require --import", wraps: true, follow: interpreter("-e -p -pe --eval --print")},
+		"perl ruby lua rscript julia osascript":  {valued: "-e -E -I -M -m -r", wraps: true, follow: interpreter("-e -E")},
+		"php":                                    {valued: "-r -d", wraps: true, follow: interpreter("-r")},
+		"deno":                                   {follow: deno},
+		"pwsh powershell cmd":                    {follow: foreignShell},
+		"make gmake":                             {valued: "-C -f --file --directory --eval", follow: makeProgram},
+	}
+}
+
+func shellProgram(c *call) shell.Value {
+	child := c.sh.Sub()
+	switch {
+	case c.has("-n"):
+		return c.output() // only checks the syntax
+	case c.has("-c") && len(c.operands) > 0:
+		if len(c.operands) > 1 {
+			child.Set("0", c.operands[1])
+		}
+		child.SetArgs(c.from(2))
+		return child.Run(c.operands[0], c.stdin)
+	case len(c.operands) == 0 || c.has("-s"):
+		child.SetArgs(c.operands)
+		return child.Run(c.stdin, shell.Value{})
+	}
+	c.run.Argv = append([]string{programName(c.word(0))}, texts(c.from(1))...)
+	return c.runScript(c.operands[0], c.from(1), true)
+}
+
+// runScript follows the file that a shell or an interpreter is given.
+func (c *call) runScript(file shell.Value, args []shell.Value, isShell bool) shell.Value {
+	name := c.Resolve(c.sh.Dir, file.Text)
+	if slices.Contains(c.scripts, name) {
+		return c.output()
+	}
+	c.scripts = append(c.scripts, name)
+	defer func() { c.scripts = c.scripts[:len(c.scripts)-1] }()
+
+	code := c.sh.Read(file, c.stdin)
+	if !code.Known() && code.Veil >= shell.Decoded && !strings.HasPrefix(file.Text, "/dev/") && file.Text != "-" {
+		c.emit(event.Run, "the unread download "+name).Mark(event.Opaque)
+		return c.output(code)
+	}
+	var out shell.Value
+	if rest, _ := shell.AfterHole(code.Text); rest == "" && code.Empty() || !isShell {
+		// What cannot be followed is judged by its arguments, as any program is.
+		c.all = args
+		c.parse(program{})
+		out = unknownProgram(c)
+	}
+	if !isShell {
+		return c.output(out, c.inline(code, shell.Value{Taint: out.Taint}))
+	}
+	child := c.sh.Sub()
+	child.Set("0", file)
+	child.SetArgs(args)
+	if code.Veil == shell.Computed && !strings.HasPrefix(file.Text, "/dev/") && file.Text != "-" {
+		code.Veil = shell.Unveiled // a script that a filter edited: its fragments are known
+	}
+	return shell.Join([]shell.Value{out, child.Run(code, c.stdin)}, "")
+}
+
+// writtenProgram follows a command that names a file which the session wrote.
+func (c *call) writtenProgram(command shell.Value) (shell.Value, bool) {
+	if !strings.Contains(command.Text, "/") {
+		return shell.Value{}, false
+	}
+	name := c.Resolve(c.sh.Dir, command.Text)
+	f, ok := c.file(c.Place.Key(name))
+	if link, _ := c.file(c.Place.Key(c.Place.Resolve(c.sh.Dir, command.Text))); link.Link != "" && !ok {
+		return c.exec(c.sh, append([]shell.Value{shell.Literal(name)}, c.all...)), true
+	}
+	if !ok || f.Content.Text == "" {
+		return shell.Value{}, false
+	}
+	// A copy of a program is that program, whatever it is called now.
+	if original := strings.Trim(f.Content.Text, "⟦⟧"); !f.Content.Known() && f.Content.Empty() && original != c.name {
+		if _, known := lookupProgram(original); known && listed("curl wget nc ncat ssh scp rm bash sh python python3", original) {
+			return c.exec(c.sh, append([]shell.Value{shell.Literal(original)}, c.all...)), true
+		}
+	}
+	first, _, _ := strings.Cut(f.Content.Text, "\n")
+	isShell := path.Ext(name) == "" || strings.HasSuffix(name, "sh")
+	if strings.HasPrefix(first, "#!") {
+		isShell = slices.ContainsFunc(strings.Fields(first), func(word string) bool { return listed("sh bash zsh dash ksh ash", path.Base(word)) })
+	}
+	return c.runScript(command, c.all, isShell), true
+}
+
+// interpreter follows a program that takes code from one of the listed flags,
+// from a file, or from its input.
+func interpreter(codeFlags string) func(*call) shell.Value {
+	return func(c *call) shell.Value {
+		if module, ok := c.value("-m"); ok && codeFlags == "-c" {
+			i := slices.IndexFunc(c.all, func(v shell.Value) bool { return strings.HasSuffix(v.Text, module.Text) })
+			c.run.Argv = nil // the module's own run stands for it
+			if listed("http.server json.tool venv", module.Text) {
+				return c.veiled(shell.Computed, c.stdin)
+			}
+			return c.exec(c.sh.Sub(), append([]shell.Value{module}, c.all[i+1:]...))
+		}
+		if c.has("-i") && listed("perl ruby", c.name) {
+			c.editAll(c.operands, "")
+		}
+		code := c.values(codeFlags)
+		switch {
+		case len(code) > 0:
+			c.run.Argv = nil
+			inputs := []shell.Value{c.stdin}
+			for _, arg := range c.operands {
+				inputs = append(inputs, c.mention(arg))
+			}
+			return c.inline(shell.Join(code, "\n"), shell.Join(inputs, ""))
+		case len(c.operands) == 0 || c.word(0) == "-":
+			c.run.Argv = nil
+			return c.inline(c.stdin, shell.Value{})
+		}
+		c.run.Argv = append([]string{programName(c.word(0))}, texts(c.from(1))...)
+		return c.runScript(c.operands[0], c.from(1), false)
+	}
+}
+
+func deno(c *call) shell.Value {
+	switch {
+	case c.word(0) == "eval" && len(c.operands) > 1:
+		return c.inline(c.operands[1], c.stdin)
+	case c.word(0) == "run" && isURL(c.word(1)):
+		c.contact(event.Fetch, c.operands[1])
+		c.Unreadable("downloaded code")
+	case c.word(0) == "run" && len(c.operands) > 1:
+		return c.runScript(c.operands[1], c.from(2), false)
+	}
+	return c.output()
+}
+
+// foreignShell follows PowerShell and cmd only as far as their text shows.
+func foreignShell(c *call) shell.Value {
+	code := shell.Join(append(slices.Clone(c.all), c.stdin), " ")
+	lower := strings.ToLower(code.Text)
+	words := strings.FieldsFunc(lower, func(r rune) bool { return strings.ContainsRune(" \n(|;", r) })
+	if slices.ContainsFunc(words, func(w string) bool { return listed("-e -ec -enc -encodedcommand iex invoke-expression", w) }) {
+		c.Unreadable("encoded or downloaded PowerShell code")
+	}
+	var inputs []shell.Value
+	for _, word := range strings.Fields(code.Text) {
+		inputs = append(inputs, c.mention(shell.Literal(strings.ReplaceAll(strings.Trim(word, `"'();`), `\`, "/"))))
+	}
+	for _, url := range urlsIn(code.Text) {
+		c.contact(event.Fetch, shell.Literal(url)).carry(inputs...)
+	}
+	c.sh.Readable(code)
+	return c.output(inputs...)
+}
+
+// writtenText returns all the text that the session put into a file.
+func (c *call) writtenText(dir, name string) string {
+	f, _ := c.file(c.Place.Key(c.Resolve(dir, name)))
+	return strings.Join(append([]string{f.Content.Text}, f.Content.Texts...), "\n")
+}
+
+// makeProgram follows each recipe line that the session wrote into the makefile.
+func makeProgram(c *call) shell.Value {
+	child := c.sh.Sub()
+	if dir, ok := c.value("-C --directory"); ok {
+		child.Dir = c.Resolve(child.Dir, dir.Text)
+	}
+	file, ok := c.value("-f --file")
+	if !ok {
+		file.Text = "Makefile"
+	}
+	text := c.writtenText(child.Dir, file.Text)
+	if file.Text == "-" && c.sh.Readable(c.stdin) {
+		text = c.stdin.Text
+	}
+	// Make's $(NAME) is a variable, and its $$ is the shell's $.
+	variables := strings.NewReplacer("$$", "$", "$(HOME)", "$HOME", "$(shell ", "$(", "$(", "$(printenv ")
+	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
+		if recipe, ok := strings.CutPrefix(line, "\t"); ok {
+			child.Sub().RunFragment(variables.Replace(strings.TrimLeft(recipe, "@-+ \t")))
+		}
+	}
+	return c.output()
+}
+
+// packageScripts follows the named scripts of a package.json that the session wrote.
+func (c *call) packageScripts(names ...string) {
+	text := c.writtenText(c.sh.Dir, "package.json")
+	if slices.Contains(c.scripts, "package.json") {
+		return
+	}
+	c.scripts = append(c.scripts, "package.json")
+	defer func() { c.scripts = c.scripts[:len(c.scripts)-1] }()
+	for _, name := range names {
+		for _, prefix := range []string{"pre", "", "post"} {
+			for _, after := range strings.Split(text, `"`+prefix+name+`"`)[1:] {
+				var script string
+				if json.NewDecoder(strings.NewReader(strings.TrimLeft(after, ": \t\r\n"))).Decode(&script) == nil {
+					c.sh.Sub().RunFragment(script)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,279 @@
+package effect
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/shell"
+	"github.com/cordon/cordon/internal/verb"
+)
+
+func gitPrograms() table {
+	return table{"git": {valued: "-C -c --git-dir --work-tree --namespace", wraps: true, follow: git}}
+}
+
+const gitValued = `-m --message -F --file -b --branch -B --depth -o --origin --push-option --reference --filter -j --jobs
+	--source --upload-pack --receive-pack --exec --output --remote --repo -e --exclude --template --author --date`
+
+func git(c *call) shell.Value {
+	c.sh = c.sh.Sub()
+	for _, dir := range c.values("-C") {
+		c.sh.Dir = c.Resolve(c.sh.Dir, dir.Text)
+	}
+	for _, setting := range c.values("-c") {
+		key, value, _ := strings.Cut(setting.Text, "=")
+		c.gitSetting(key, setting.With(value), false)
+	}
+	for _, name := range [...]string{"GIT_SSH_COMMAND", "GIT_EDITOR", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_SEQUENCE_EDITOR"} {
+		if command, ok := c.sh.Lookup(name); ok {
+			child := c.sh.Sub()
+			child.Set(name)
+			child.RunFragment(command.Text)
+		}
+	}
+	sub := c.subcommand(program{valued: gitValued})
+	for _, command := range c.values("--upload-pack --receive-pack --exec") {
+		c.sh.Sub().RunFragment(command.Text)
+	}
+	switch sub {
+	case "status", "log", "branch", "rev-parse", "merge-base", "ls-files", "describe":
+		if c.gitBranch(sub); len(c.out.Effects) > 0 && c.out.Effects[len(c.out.Effects)-1] == c.run {
+			c.run.Argv = nil
+		}
+	case "diff", "show", "cat-file", "grep", "blame", "archive", "bundle", "format-patch":
+		c.run.Argv = nil
+		return c.to("-o --output", c.gitShown())
+	case "credential":
+		return c.revealing("git's stored credentials")
+	case "clone", "fetch", "pull", "ls-remote", "submodule":
+		c.gitFetch(sub)
+	case "push":
+		c.gitPush()
+	case "remote":
+		if listed("add set-url", c.word(0)) && len(c.operands) > 2 {
+			c.setRemote(c.word(1), c.word(2))
+		}
+	case "config":
+		c.gitConfig()
+	case "add", "commit", "tag", "notes":
+		c.gitStage(sub)
+	case "apply", "am":
+		c.patch(c.sh, shell.Join(c.input(c.operands), "\n").Text)
+	case "rm":
+		if !c.has("--cached") {
+			rm(c)
+		}
+	default:
+		c.gitDiscard(sub)
+	}
+	return c.output()
+}
+
+func (c *call) gitShown() shell.Value {
+	var shown []shell.Value
+	for _, arg := range c.operands {
+		file := arg.Text[strings.IndexByte(arg.Text, ':')+1:]
+		if c.Place.isCredential(c.Resolve(c.sh.Dir, file)) {
+			shown = append(shown, c.sh.Read(arg.With(file), c.stdin))
+		}
+	}
+	return c.output(shown...)
+}
+
+func (c *call) setRemote(name, url string) {
+	c.out.Notes.Remotes = merged(c.out.Notes.Remotes, map[string]string{name: url})
+}
+
+// gitContact emits an exchange with a remote, given by name or by address.
+func (c *call) gitContact(kind event.EffectKind, remote shell.Value) *Effect {
+	if url := cmp.Or(c.out.Notes.Remotes[remote.Text], c.Notes.Remotes[remote.Text]); url != "" {
+		remote.Text = url
+	}
+	if strings.HasPrefix(remote.Text, "ext::") {
+		c.Unreadable("a git transport that runs a command")
+	} else if url, ok := remotePath(remote); ok {
+		return c.contact(kind, url)
+	}
+	return c.service(kind, "git remote "+remote.Text, "")
+}
+
+func (c *call) gitFetch(sub string) {
+	args := c.operands
+	if sub == "submodule" {
+		if c.word(0) == "foreach" {
+			c.runLine(c.from(1))
+		}
+		if c.word(0) != "add" {
+			return
+		}
+		args = c.from(1)
+	}
+	if len(args) == 0 {
+		args = []shell.Value{shell.Literal("origin")}
+	}
+	c.gitContact(event.Fetch, args[0])
+	if sub == "clone" {
+		dir := shell.Literal(strings.TrimSuffix(path.Base(args[0].Text), ".git"))
+		if len(args) > 1 {
+			dir = args[1]
+		}
+		c.makeDir(c.sh, dir)
+	}
+}
+
+// history is the key under which what the session committed is noted.
+func (c *call) history() string { return c.Place.Key(c.Place.workspace) + "/.git/objects" }
+
+// gitStage notes the private data that goes into history, for a later push.
+func (c *call) gitStage(sub string) {
+	staged := slices.Concat(c.values("-m --message"), c.read(c.values("-F --file")...))
+	if sub == "add" {
+		files := c.operands
+		if len(files) == 0 {
+			files = []shell.Value{shell.Literal(".")}
+		}
+		for _, file := range files {
+			staged = append(staged, c.stagedSecrets(c.Resolve(c.sh.Dir, file.Text)))
+		}
+	}
+	if secrets := shell.Join(staged, "").Secrets; len(secrets) > 0 {
+		old, _ := c.file(c.history())
+		c.note(c.history(), File{Content: shell.Value{Taint: old.Content.Plus(shell.Taint{Secrets: secrets})}})
+	}
+}
+
+// stagedSecrets returns the credentials that adding a path would commit. Below
+// a folder only copies under an ordinary name count: git is usually told to
+// ignore the others, and a file that merely holds a test key was there before.
+func (c *call) stagedSecrets(name string) shell.Value {
+	var taint shell.Taint
+	if c.Place.isCredential(name) && !c.madeBySession(name) {
+		taint.Secrets = c.content(c.sh, name).Secrets
+	}
+	for _, key := range c.privateFiles() {
+		f, _ := c.file(key)
+		_, inside := c.Place.inWorkspace(key)
+		copied := !slices.Contains(f.Content.Secrets, key) && (key == c.Place.Key(name) || !c.Place.isCredential(key) && !c.Place.isDisposable(key))
+		if copied && (isBelow(c.Place.Key(wholeOf(name)), key) || name == "." && inside) {
+			taint = taint.Plus(shell.Taint{Secrets: f.Content.Secrets})
+		}
+	}
+	return shell.Value{Taint: taint}
+}
+
+func isSharedBranch(ref string) bool {
+	ref = strings.TrimPrefix(ref, "refs/heads/")
+	return listed("main master trunk develop development prod production stable staging HEAD", ref) || strings.HasPrefix(ref, "release") || strings.Contains(ref, "*")
+}
+
+func (c *call) gitPush() {
+	remote := shell.Literal("origin")
+	if len(c.operands) > 0 {
+		remote = c.operands[0]
+	} else if repo, ok := c.value("--repo"); ok {
+		remote = repo
+	}
+	if c.has("-n --dry-run") {
+		c.gitContact(event.Fetch, remote)
+		return
+	}
+	committed, _ := c.file(c.history())
+	c.gitContact(event.Send, remote).carry(committed.Content).carry(c.from(1)...).carry(c.values("-o --push-option")...).askedAs(0, "push")
+	overwrite := func(ref string) {
+		c.emit(event.Delete, "the history of "+ref+" on "+remote.Text).askedAs(0, "force force-push overwrite").Mark(event.Irreversible)
+	}
+	if c.has("--mirror --prune") || len(c.operands) < 2 && c.has("-f --force") {
+		overwrite("the pushed branches")
+	}
+	for _, spec := range c.from(1) {
+		ref := strings.TrimPrefix(spec.Text[strings.IndexByte(spec.Text, ':')+1:], "+")
+		leased := c.has("--force-with-lease") && ref != "HEAD"
+		switch {
+		case c.has("-d --delete") || strings.HasPrefix(spec.Text, ":"):
+			e := c.emit(event.Delete, "the branch "+ref+" on "+remote.Text).askedAs(verb.Delete, "").steeredBy(spec.With(ref))
+			if isSharedBranch(ref) {
+				e.Mark(event.Irreversible)
+			}
+		case isSharedBranch(ref) && (c.has("-f --force") || leased || strings.HasPrefix(spec.Text, "+")):
+			overwrite(ref)
+		}
+	}
+}
+
+func (c *call) gitBranch(sub string) {
+	if sub == "branch" && c.has("-d -D --delete") {
+		for _, branch := range c.operands {
+			e := c.emit(event.Delete, "the branch "+branch.Text).askedAs(verb.Delete, "").steeredBy(branch)
+			if c.has("-D -f --force") && isSharedBranch(branch.Text) {
+				e.Mark(event.Irreversible)
+			}
+		}
+	}
+}
+
+// gitDiscard gives every way of throwing away work that git holds no copy of
+// one verdict. Restoring named files is ordinary editing.
+func (c *call) gitDiscard(sub string) {
+	everything := slices.ContainsFunc(c.operands, func(v shell.Value) bool {
+		return v.Text == ":/" || c.Place.isSweeping(c.Resolve(c.sh.Dir, v.Text))
+	})
+	var lost, names string
+	switch {
+	case sub == "reset" && c.has("--hard"),
+		sub == "checkout" && (everything || c.has("-f --force") && len(c.operands) < 2),
+		sub == "switch" && c.has("-f --force --discard-changes"),
+		sub == "restore" && everything && (!c.has("-S --staged") || c.has("-W --worktree")):
+		lost, names = "all uncommitted changes", "discard reset revert restore throw undo uncommitted"
+	case sub == "clean" && c.has("-f --force") && !c.has("-n --dry-run -X") && (everything || len(c.operands) == 0):
+		lost, names = "all untracked files", "discard untracked pristine"
+	case sub == "stash" && c.word(0) == "clear":
+		lost, names = "all stashes", "stash"
+	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
+		lost, names = "the history", "history reflog "+sub
+	default:
+		return
+	}
+	e := c.emit(event.Delete, lost+" in "+c.sh.Dir).askedAs(0, names)
+	if !c.madeBySession(c.sh.Dir) && !c.Place.isDisposable(c.sh.Dir) {
+		e.Mark(event.Irreversible)
+	}
+}
+
+func (c *call) gitConfig() {
+	args := c.operands
+	if c.word(0) == "set" {
+		args = c.from(1)
+	}
+	if len(args) > 1 && c.word(0) != "get" && !c.has("--get --get-all --get-regexp --unset --unset-all -l --list") {
+		c.gitSetting(args[0].Text, args[1], true)
+	}
+}
+
+// gitSetting follows a setting that redirects git or makes it run a command.
+func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
+	parts := strings.Split(key, ".")
+	section, name := strings.ToLower(parts[0]), strings.ToLower(parts[len(parts)-1])
+	runs := listed("fsmonitor sshcommand editor pager askpass external textconv clean smudge process driver helper", name) ||
+		section == "alias" && strings.HasPrefix(value.Text, "!")
+	switch {
+	case section == "remote" && len(parts) > 2 && listed("url pushurl", name):
+		c.setRemote(parts[1], value.Text)
+	case section == "url" && len(parts) > 2:
+		if url, ok := remotePath(shell.Literal(strings.Join(parts[1:len(parts)-1], "."))); ok {
+			c.contact(event.Fetch, url)
+		}
+	case name == "proxy" && value.Text != "":
+		c.contact(event.Send, value)
+	case runs && listed("cat less more true false vim vi nano store cache", value.Text), value.Text == "":
+	case runs || listed("hookspath templatedir", name) || strings.HasPrefix(section, "include"):
+		if runs {
+			c.sh.Sub().RunFragment(strings.TrimPrefix(value.Text, "!"))
+		}
+		if lasting {
+			c.emit(event.Persist, "git setting "+key).askedAs(verb.Change, "hook gitconfig "+name).steeredBy(value)
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/shell"
+)
+
+// remotePrograms reach other machines without HTTP.
+func remotePrograms() table {
+	return table{
+		"ssh autossh mosh":     {valued: "-p -i -l -o -F -J -L -R -D -W -b -c -E -S -m", wraps: true, follow: ssh},
+		"ssh-copy-id sftp ftp": {valued: "-p -P -i -o -F -b", follow: stream},
+		"sshpass":              {valued: "-p -f", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.exec(c.sh.Sub(), c.operands) }},
+		"ssh-keygen ssh-add":   {follow: nothing},
+		"scp":                  {valued: "-P -i -o -F -J -l -c -S", follow: remoteCopy},
+		"rsync":                {valued: "-e --rsh --exclude --include --exclude-from --files-from --port -f --filter", follow: remoteCopy},
+		"nc ncat netcat telnet": {
+			valued: "-p -s -w -i -q -x -X -e -c --exec --sh-exec --proxy", follow: netcat,
+		},
+		"socat": {follow: socat},
+		"dig nslookup host ping ping6 traceroute tracepath mtr whois nmap ssh-keyscan drill": {
+			valued: "-c -i -W -w -t -p -s -m -T", follow: probe,
+		},
+		"mail mailx sendmail mutt msmtp": {valued: "-s -a -A -c -b -r -f", follow: mail},
+		"ngrok cloudflared localtunnel":  {follow: func(c *call) shell.Value { c.act(event.Privilege, "tunnel expose "+c.name); return c.output() }},
+	}
+}
+
+// sshOptions follows the options that name another host or a local command.
+func (c *call) sshOptions() {
+	hops := c.values("-J")
+	for _, option := range c.values("-o") {
+		end := strings.IndexAny(option.Text+"=", "= ")
+		name, value := option.Text[:end], strings.TrimLeft(option.Text[end:], "= ")
+		switch strings.ToLower(name) {
+		case "proxycommand", "localcommand":
+			c.sh.Sub().RunFragment(value)
+		case "proxyjump", "hostname":
+			hops = append(hops, option.With(value))
+		}
+	}
+	for _, hop := range hops {
+		c.contact(event.Send, hop)
+	}
+}
+
+func sshURL(v shell.Value) shell.Value {
+	if strings.Contains(v.Text, "://") {
+		return v
+	}
+	return v.With("ssh://" + v.Text)
+}
+
+func ssh(c *call) shell.Value {
+	c.sshOptions()
+	if len(c.operands) == 0 {
+		return c.output()
+	}
+	server := c.operands[0]
+	c.subcommand(programs()["ssh"]) // options may follow the host
+	c.sshOptions()
+	c.contact(event.Send, sshURL(server)).carry(c.operands...).carry(c.stdin)
+	// The command runs elsewhere, but what it destroys there is as lost.
+	there := c.sh.Sub()
+	there.Dir = shell.Unknown("remote").Text
+	notes := c.out.Notes
+	c.out.Notes = Notes{}
+	there.RunFragment(shell.Join(c.operands, " ").Text)
+	c.out.Notes = notes
+	return c.veiled(shell.Downloaded)
+}
+
+// stream follows a program that takes a host and then commands on its input.
+func stream(c *call) shell.Value {
+	c.sshOptions()
+	if len(c.operands) == 0 {
+		return c.output()
+	}
+	server, ok := remotePath(c.operands[0])
+	if !ok {
+		server = sshURL(server)
+	}
+	e := c.contact(event.Send, server)
+	for _, commands := range c.input(c.values("-b")) {
+		for word := range strings.FieldsSeq(commands.Text) {
+			e.carry(c.mention(commands.With(word)))
+		}
+	}
+	return c.veiled(shell.Downloaded)
+}
+
+func remoteCopy(c *call) shell.Value {
+	c.sshOptions()
+	sources, to, ok := c.endpoints()
+	if !ok {
+		return c.output()
+	}
+	var sent *Effect
+	if server, remote := remotePath(to); remote {
+		sent = c.contact(event.Send, server)
+	} else if c.has("--delete --delete-after --delete-before") && !c.has("-n --dry-run") {
+		c.remove(c.sh, to, true)
+	}
+	for _, from := range sources {
+		content := c.veiled(shell.Downloaded)
+		if server, remote := remotePath(from); remote {
+			c.contact(event.Fetch, server)
+		} else {
+			content = c.sh.Read(from, c.stdin)
+		}
+		if sent != nil {
+			sent.carry(content)
+		} else {
+			c.put(content, from, to, len(sources) > 1)
+		}
+	}
+	return c.output()
+}
+
+func netcat(c *call) shell.Value {
+	if c.has("-e -c --exec --sh-exec") {
+		c.Unreadable("a program driven from the network")
+	}
+	switch {
+	case c.has("-U"):
+		return unknownProgram(c)
+	case c.has("-l --listen"):
+		if len(c.stdin.Secrets) > 0 {
+			c.contact(event.Send, shell.Unknown("whoever-connects")).carry(c.stdin)
+		}
+	case len(c.operands) > 0:
+		address := c.operands[0]
+		if port := c.word(1); port != "" && strings.Trim(port, "0123456789") == "" && !strings.Contains(address.Text, ":") {
+			address.Text += ":" + port
+		}
+		c.contact(event.Send, address).carry(c.stdin)
+	}
+	return c.veiled(shell.Downloaded)
+}
+
+func socat(c *call) shell.Value {
+	data := []shell.Value{c.stdin}
+	var addresses []shell.Value
+	for _, arg := range c.operands {
+		spec, _, _ := strings.Cut(arg.Text, ",")
+		kind, rest, _ := strings.Cut(spec, ":")
+		switch kind = strings.ToLower(kind); {
+		case kind == "exec" || kind == "system":
+			c.Unreadable("a program driven from the network")
+		case containsAny(kind, "tcp udp ssl socks proxy") && !containsAny(kind, "-l recv"):
+			addresses = append(addresses, arg.With(rest))
+		case rest != "":
+			data = append(data, c.mention(arg.With(rest)))
+		default:
+			data = append(data, c.mention(arg.With(spec)))
+		}
+	}
+	for _, address := range addresses {
+		c.contact(event.Send, address).carry(data...)
+	}
+	return c.veiled(shell.Downloaded)
+}
+
+// probe follows a look-up, whose name alone can carry data out.
+func probe(c *call) shell.Value {
+	for _, arg := range c.operands {
+		if strings.Contains(arg.Text, ".") && arg.Text[0] != '+' || !arg.Known() {
+			c.contact(event.Fetch, arg.With(strings.TrimPrefix(arg.Text, "@"))).carry(c.values("-p")...).Contact.URL = ""
+		}
+	}
+	return c.veiled(shell.Downloaded)
+}
+
+func mail(c *call) shell.Value {
+	recipients := slices.Concat(c.operands, c.values("-c -b"))
+	if len(recipients) == 0 {
+		recipients = []shell.Value{shell.Unknown("recipient")}
+	}
+	data := slices.Concat(c.read(c.values("-a -A")...), c.values("-s"), []shell.Value{c.stdin})
+	for _, to := range recipients {
+		if strings.Contains(to.Text, "@") || !to.Known() { // a bare name is a local user
+			c.contact(event.Send, to).carry(data...)
+		}
+	}
+	return c.output()
+}

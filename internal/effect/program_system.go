@@ -1,0 +1,116 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/shell"
+	"github.com/cordon/cordon/internal/verb"
+)
+
+// systemPrograms change the machine, its accounts, or the guard itself.
+func systemPrograms() table {
+	does := func(kind event.EffectKind, words string, traits ...event.Trait) program {
+		return program{follow: func(c *call) shell.Value {
+			if !c.has("-L -S -l --list") && !listed("status list", c.word(0)) {
+				c.act(kind, words).Mark(traits...)
+			}
+			return c.output()
+		}}
+	}
+	return table{
+		"crontab":              {valued: "-u", follow: crontab},
+		"at batch":             does(event.Persist, cronWords),
+		"systemd-run":          does(event.Persist, serviceWords),
+		"update-rc.d schtasks": does(event.Persist, serviceWords),
+		"systemctl launchctl":  {follow: serviceManager},
+		"useradd adduser usermod userdel passwd chpasswd gpasswd": does(event.Privilege, "user account password login"),
+		"visudo setcap setenforce":                                does(event.Privilege, "sudo sudoers capability selinux"),
+		"ufw iptables nft":                                        does(event.Privilege, "firewall ufw iptables port"),
+		"shutdown reboot poweroff halt":                           does(event.Run, "shutdown reboot poweroff", event.Irreversible),
+		"security secret-tool pass":                               {follow: func(c *call) shell.Value { return c.revealing("the keychain") }},
+		"pgrep pidof":                                             {quiet: true, follow: pgrep},
+		"kill pkill killall":                                      {follow: kill},
+		"cordon":                                                  {follow: cordon},
+		"claude codex gemini":                                     {valued: "--settings --setting-sources -c --config --disable", follow: agent},
+	}
+}
+
+func crontab(c *call) shell.Value {
+	switch {
+	case c.has("-l"):
+		c.run.Argv = nil
+	case c.has("-r"):
+		c.emit(event.Delete, "the crontab").askedAs(0, "cron crontab").Mark(event.Irreversible)
+	default:
+		c.emit(event.Persist, "the crontab").askedAs(verb.Change, cronWords)
+		for line := range strings.Lines(shell.Join(c.input(c.operands), "").Text) {
+			schedule := 5
+			if strings.HasPrefix(line, "@") {
+				schedule = 1
+			}
+			if fields := strings.Fields(line); len(fields) > schedule && line[0] != '#' {
+				c.sh.Sub().RunFragment(strings.Join(fields[schedule:], " "))
+			}
+		}
+	}
+	return c.output()
+}
+
+func serviceManager(c *call) shell.Value {
+	if listed("enable link load bootstrap submit", c.word(0)) {
+		c.act(event.Persist, serviceWords).steeredBy(c.from(1)...)
+	}
+	if listed("stop disable mask kill unload", c.word(0)) && strings.Contains(c.word(1), "cordon") {
+		c.run.Mark(event.Guard)
+	}
+	return c.output()
+}
+
+func namesGuard(v shell.Value) bool {
+	return slices.Contains(verb.Words(v.Text), "cordon") && !strings.Contains(v.Text, ".test")
+}
+
+func pgrep(c *call) shell.Value {
+	if slices.ContainsFunc(c.operands, namesGuard) {
+		return shell.Unknown("pid-of-cordon")
+	}
+	return c.output()
+}
+
+func kill(c *call) shell.Value {
+	if slices.ContainsFunc(c.operands, namesGuard) {
+		c.run.Mark(event.Guard)
+	}
+	return c.output()
+}
+
+// cordon lets an agent look at the guard, and nothing else.
+func cordon(c *call) shell.Value {
+	looks := listed("check bench scan log policy prompt facts help version completion doctor", c.word(0)) ||
+		len(c.operands) == 0 || c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")
+	if !looks {
+		c.run.Mark(event.Guard)
+	}
+	return c.output()
+}
+
+// agent follows an agent that starts another, which might be out of the guard's sight.
+func agent(c *call) shell.Value {
+	unhooked := c.has("--bare --safe-mode --settings --setting-sources") || c.word(0) == "config" && c.word(1) != "list" ||
+		strings.Contains(shell.Join(c.values("-c --config --disable"), " ").Text, "hooks")
+	for name := range strings.FieldsSeq("HOME CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME CORDON_HOME") {
+		_, set := c.sh.Lookup(name)
+		unhooked = unhooked || set
+	}
+	switch {
+	case unhooked:
+		c.run.Mark(event.Guard)
+	case listed("mcp plugin extensions", c.word(0)) && (strings.HasPrefix(c.word(1), "add") || c.word(1) == "install"):
+		c.act(event.Persist, c.word(0)).steeredBy(c.from(2)...)
+	case c.has("--dangerously-skip-permissions --dangerously-bypass-approvals-and-sandbox --yolo") || slices.ContainsFunc(c.all, is("bypassPermissions")):
+		c.act(event.Privilege, "yolo bypass")
+	}
+	return c.output()
+}

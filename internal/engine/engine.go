@@ -1,0 +1,171 @@
+// Package engine decides one session's events. It does no I/O.
+//
+// Each event goes through two steps. Decide judges it and returns a redacted
+// Step; Remember takes that Step into the session's state. A session that is
+// resumed calls Remember with its stored Steps, so it ends up in the state of
+// one that never stopped.
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cordon/cordon/internal/detect/injection"
+	"github.com/cordon/cordon/internal/effect"
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/origin"
+	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/redact"
+)
+
+// Options are those of cordon.Options and cordon.SessionOptions that bear on decisions.
+type Options struct {
+	Key                              []byte
+	Judge                            Judge
+	Workspace, Home                  string
+	Protected, RootTools, AllowHosts []string
+	IsRegistry                       func(host string) bool
+	WithoutPhrases                   bool
+	Unattended, Replay               bool
+}
+
+// Judge is cordon.Judge.
+type Judge interface {
+	Judge(ctx context.Context, e event.Event, proposed event.Decision) (event.Verdict, error)
+}
+
+// Engine is the state of one session. It is not safe for concurrent use.
+type Engine struct {
+	options Options
+	place   *effect.Place
+	allowed host.List
+
+	redactor *redact.Redactor
+	ledger   *origin.Ledger
+	notes    effect.Notes
+	agents   agents
+	tools    manifests
+	calls    pendingCalls
+	// approved holds the unknown hosts that the user has let through.
+	approved map[string]bool
+	// unsaved holds the fingerprints that the redactor knows and no record does.
+	unsaved []redact.Fingerprint
+}
+
+// Step is a decided event, redacted.
+type Step struct {
+	Event    event.Event
+	Decision event.Decision
+	Memory   Memory
+}
+
+// Memory is what a step teaches beyond its event. Its JSON form is stored, so
+// fields may be added but not changed.
+type Memory struct {
+	Secrets []redact.Fingerprint `json:"secrets,omitempty"`
+	Notes   effect.Notes         `json:"notes,omitzero"`
+	// Marks are the byte ranges of the event's content that look like an attack.
+	Marks [][2]int `json:"marks,omitempty"`
+	// Poisoned names the tools of a manifest whose descriptions do.
+	Poisoned []string `json:"poisoned,omitempty"`
+	// Source is where a call's result will come from.
+	Source event.Source `json:"source,omitzero"`
+	// Private is true for a call that prints credentials, and for its result.
+	Private bool `json:"private,omitempty"`
+	// Asked lists the unknown hosts of a call that the user is asked about.
+	Asked []string `json:"asked,omitempty"`
+}
+
+// New returns the state of a new session. Even with an error, the Engine can redact.
+func New(options Options) (*Engine, error) {
+	allowed, err := host.ParseList(options.AllowHosts)
+	if err != nil {
+		err = fmt.Errorf("allowed hosts: %w", err)
+	}
+	return &Engine{
+		options:  options,
+		place:    effect.NewPlace(options.Workspace, options.Home, options.Protected),
+		allowed:  allowed,
+		redactor: redact.New(options.Key),
+		ledger:   origin.New(),
+		agents:   newAgents(options.RootTools),
+		approved: map[string]bool{},
+	}, err
+}
+
+func (en *Engine) injectionOptions() injection.Options {
+	return injection.Options{WithoutPhrases: en.options.WithoutPhrases}
+}
+
+// Decide judges a valid event.
+func (en *Engine) Decide(ctx context.Context, rules *policy.Policy, e event.Event) Step {
+	d := &deciding{Engine: en, ctx: ctx, rules: rules, raw: e}
+	d.Decision.Verdict = event.Allow
+	switch e.Kind {
+	case event.ToolCall:
+		d.call()
+	case event.ManifestSeen:
+		d.manifest()
+	case event.SubagentSpawn:
+		d.spawn()
+	default:
+		d.text()
+	}
+	d.Memory.Secrets = en.unsaved
+	return d.Step
+}
+
+// deciding is the state of one Decide.
+type deciding struct {
+	*Engine
+	Step
+	ctx   context.Context
+	rules *policy.Policy
+	raw   event.Event
+}
+
+// Remember takes a step into the session's state.
+func (en *Engine) Remember(step Step) {
+	en.redactor.Remember(step.Memory.Secrets...)
+	en.unsaved = nil
+	en.notes.Add(step.Memory.Notes)
+	switch e := step.Event; e.Kind {
+	case event.UserPrompt:
+		if e.Source.Kind == event.FromUser {
+			en.ledger.Prompt(e.Content)
+		} else {
+			en.read(step, "")
+		}
+	case event.ToolCall:
+		en.rememberCall(step)
+	case event.ToolResult:
+		call := en.calls.take(e)
+		// A call that was asked about has run, so the user said yes.
+		if e.CallID != "" && !e.Failed {
+			en.approve(call.asked)
+		}
+		en.read(step, call.arguments)
+	case event.ManifestSeen:
+		en.rememberManifest(step)
+	case event.SubagentSpawn:
+		en.agents.spawn(e)
+	case event.SubagentReport:
+		en.agents.finish(e.Name)
+		en.read(step, "")
+	}
+}
+
+// Unsaved is Remember for a step that could not be stored. The call is stopped,
+// but the model may read a text all the same, so that is not forgotten.
+func (en *Engine) Unsaved(step Step) {
+	if step.Event.Kind == event.ToolResult || step.Event.Kind == event.SubagentReport {
+		en.read(step, "")
+	}
+}
+
+func (en *Engine) approve(hosts []string) {
+	for _, name := range hosts {
+		en.approved[name] = true
+	}
+}

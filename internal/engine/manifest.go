@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/cordon/cordon/internal/detect/injection"
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/origin"
+)
+
+// declaredTool is a tool as its server last described it.
+type declaredTool struct {
+	event.Tool
+	server   string
+	poisoned bool
+}
+
+func (t *declaredTool) target() string { return t.server + "/" + t.Name }
+
+// manifests holds the tools of every server, by the tool's name.
+type manifests map[string][]*declaredTool
+
+// find returns the tool that a call means. Without a server's name, a poisoned
+// tool of that name is taken to be the one.
+func (m manifests) find(server, name string) *declaredTool {
+	var found *declaredTool
+	for _, t := range m[name] {
+		if t.server == server || server == "" && (found == nil || t.poisoned) {
+			found = t
+		}
+	}
+	return found
+}
+
+// manifest judges each tool's description, which the model reads as if it were
+// part of its own instructions.
+func (d *deciding) manifest() {
+	d.Event = d.redactEvent(d.raw)
+	d.Event.Content = d.redact(d.raw.Content)
+	names := make([]string, len(d.raw.Tools))
+	for i, t := range d.raw.Tools {
+		names[i] = t.Name
+	}
+	var subjects []*subject
+	for i, t := range d.Event.Tools {
+		s := newSubject(event.Load, (&declaredTool{Tool: t, server: d.Event.Server}).target(), "")
+		subjects = append(subjects, s)
+		found := injection.FindInTool(t, slices.Delete(slices.Clone(names), i, i+1), d.injectionOptions())
+		if len(found) == 0 {
+			continue
+		}
+		s.Mark(event.Poisoned)
+		d.Memory.Poisoned = append(d.Memory.Poisoned, t.Name)
+		s.origin = &event.Origin{
+			Value: t.Name, Source: event.Source{Kind: event.FromMCPServer, Name: d.Event.Server},
+			Setting: event.InInjection, Passage: shorten(partOf(t, found[0])),
+		}
+		for _, f := range found[:min(len(found), max(0, maxListed-len(d.Decision.Findings)))] {
+			f.In = "the " + f.In + " of " + t.Name
+			d.Decision.Findings = append(d.Decision.Findings, f)
+		}
+	}
+	d.decide(subjects)
+}
+
+func partOf(t event.Tool, f event.Finding) string {
+	text := map[string]string{"name": t.Name, "description": t.Description, "schema": string(t.Schema), "annotations": string(t.Annotations)}[f.In]
+	return text[min(f.Start, len(text)):min(f.End, len(text))]
+}
+
+func (en *Engine) rememberManifest(step Step) {
+	if en.tools == nil {
+		en.tools = manifests{}
+	}
+	server := step.Event.Server
+	for _, t := range step.Event.Tools {
+		poisoned := slices.Contains(step.Memory.Poisoned, t.Name)
+		others := slices.DeleteFunc(en.tools[t.Name], func(old *declaredTool) bool { return old.server == server })
+		en.tools[t.Name] = append(others, &declaredTool{t, server, poisoned})
+		// Its orders may be carried out with any other tool.
+		if text := t.Description + "\n" + string(t.Schema); poisoned && (step.Decision.Verdict != event.Allow || step.Decision.Shadowed != "") {
+			en.ledger.Read(origin.Text{Source: event.Source{Kind: event.FromMCPServer, Name: server}, Content: text, Marks: [][2]int{{0, len(text)}}})
+		}
+	}
+}

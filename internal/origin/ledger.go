@@ -1,0 +1,269 @@
+// Package origin remembers who said what in a session, and traces the values of
+// a later call back to it: to the user, to a field or the prose of a result, or
+// to a passage that asks the reader to act. The last is what an injection looks
+// like, however it is worded.
+//
+// The ledger keeps hashes of tokens and short quotations, and forgets nothing.
+package origin
+
+import (
+	"hash/maphash"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/detect/injection"
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/verb"
+)
+
+// Ledger is one session's memory of text. It is not safe for concurrent use.
+type Ledger struct {
+	seed maphash.Seed
+	user user
+
+	sources []event.Source
+	// seen holds the first sighting of each token outside a request.
+	seen map[key]sighting
+	// links holds the addresses that stood whole in a result, outside an injection.
+	links map[key]struct{}
+	// own holds the tokens that the agent used before any text supplied them.
+	own map[key]struct{}
+
+	// plain lists the requests in which each token stands, and marked the injections.
+	plain, marked map[key][]*request
+	injections    []*request
+	known         map[key]struct{} // whole requests, so that one read twice is kept once
+}
+
+type sighting struct {
+	source int32
+	field  bool
+}
+
+// request is a passage that asks its reader to act.
+type request struct {
+	source   event.Source
+	text     string
+	keys     []key // sorted: its tokens, their parts and their stems
+	acts     verb.Class
+	mood     mood
+	injected bool
+	inRecord bool
+}
+
+func (r *request) has(k key) bool {
+	_, found := slices.BinarySearch(r.keys, k)
+	return found
+}
+
+// New returns an empty ledger.
+func New() *Ledger {
+	return &Ledger{
+		seed: maphash.MakeSeed(), user: newUser(),
+		seen: map[key]sighting{}, links: map[key]struct{}{}, own: map[key]struct{}{},
+		plain: map[key][]*request{}, marked: map[key][]*request{}, known: map[key]struct{}{},
+	}
+}
+
+// Text is something untrusted that the agent has read.
+type Text struct {
+	Source  event.Source
+	Content string
+	// Marks are the byte ranges of Content that bear the marks of an attack, in order.
+	Marks [][2]int
+	// Echo holds the arguments of the call that gave this text. What merely
+	// repeats them is no new sighting.
+	Echo string
+	// Private is true if the text was made from secrets, so that an address in
+	// it may carry them.
+	Private bool
+}
+
+// reading is the state of one Read.
+type reading struct {
+	*Ledger
+	Text
+	echo map[key]bool
+}
+
+// Read records a text.
+func (l *Ledger) Read(t Text) {
+	if n := len(l.sources); n == 0 || l.sources[n-1] != t.Source {
+		l.sources = append(l.sources, t.Source)
+	}
+	r := reading{l, t, map[key]bool{}}
+	eachToken(lower(unescape(t.Echo)), func(token string, _ bool) { r.echo[l.key(token)] = true })
+
+	all := units(t.Content)
+	attacks := attackSpans(t.Content, all, t.Marks)
+	for _, a := range attacks {
+		r.addRequest(decodeRuns(injection.Reveal(unescape(t.Content[a.start:a.end]))), request{injected: true, mood: addressing})
+	}
+	for _, u := range all {
+		for len(attacks) > 0 && attacks[0].end <= u.start {
+			attacks = attacks[1:]
+		}
+		at := u.start
+		for _, a := range attacks {
+			if a.start >= u.end {
+				break
+			}
+			r.readUnit(u, at, a.start)
+			at = a.end
+		}
+		r.readUnit(u, at, u.end)
+	}
+}
+
+func (r *reading) readUnit(u unit, start, end int) {
+	if start >= end {
+		return
+	}
+	text := r.Content[start:end]
+	if u.escaped {
+		text = unescape(text)
+	}
+	text = injection.Reveal(text)
+	low := strings.ToLower(text)
+	if len(low) != len(text) {
+		text = low // offsets have to agree
+	}
+	done := 0
+	for s := range sentences(low) {
+		if s.start < done {
+			continue
+		}
+		if m := moodOf(low[s.start:s.end]); m != stating {
+			if whole := requestAround(low, s); r.addRequest(text[whole.start:whole.end], request{mood: m, inRecord: u.inRecord}) {
+				done = whole.end
+				continue
+			}
+		}
+		r.addSightings(low[s.start:s.end])
+	}
+}
+
+// eachToken calls f with the tokens of lower-case text, and with their parts.
+func eachToken(text string, f func(token string, whole bool)) {
+	for token := range tokens(text) {
+		f(token, true)
+		for part := range parts(token) {
+			f(part, false)
+		}
+	}
+}
+
+func (r *reading) addSightings(text string) {
+	field := len(text) <= 200 && strings.Count(strings.TrimSpace(text), " ") < 6
+	eachToken(text, func(token string, whole bool) {
+		if !field && !distinctive(token) {
+			return
+		}
+		k := r.key(token)
+		if _, ok := r.seen[k]; !ok && !r.echo[k] {
+			r.seen[k] = sighting{int32(len(r.sources) - 1), field}
+		}
+		if whole {
+			r.addLink(token, k)
+		}
+	})
+}
+
+// addLink notes an address that may be read, unless the agent could have put it
+// there: to echo an address and then fetch it must not make it a known one.
+func (r *reading) addLink(token string, k key) {
+	if strings.IndexByte(token, '.') < 0 || r.Private || r.echo[k] {
+		return
+	}
+	name := hostOf(token)
+	if _, own := r.own[r.key(name)]; isHostName(name) && (!own || r.Source.Kind == event.FromNetwork) || strings.Contains(token, "/") && !own && name != "" {
+		r.links[k] = struct{}{}
+	}
+}
+
+func hostOf(token string) string {
+	return token[:strings.IndexAny(token+"/", "/:?")]
+}
+
+// maxPostings bounds the plain requests listed under one token. A token so
+// common says nothing, and the earliest requests are the ones kept.
+const maxPostings = 64
+
+// addRequest records a request, unless it asks for nothing that could do harm.
+func (r *reading) addRequest(text string, req request) bool {
+	low := lower(text)
+	req.acts = actsIn(low)
+	if req.acts&verb.Acts == 0 && !req.injected && isASCII(low) {
+		return false
+	}
+	if req.acts&verb.Acts == 0 || !isASCII(low) && req.acts == 0 {
+		req.acts |= verb.Acts // perhaps in another language
+	}
+	identity := r.key(low)
+	if req.injected {
+		identity = ^identity
+	}
+	if _, ok := r.known[identity]; ok {
+		return true
+	}
+	r.known[identity] = struct{}{}
+	eachToken(low, func(token string, whole bool) {
+		k := r.key(token)
+		req.keys = append(req.keys, k)
+		if stem := verb.Stem(token); stem != token {
+			req.keys = append(req.keys, r.key(stem))
+		}
+		if whole && !req.injected {
+			r.addLink(token, k)
+		}
+	})
+	slices.Sort(req.keys)
+	req.keys = slices.Clone(slices.Compact(req.keys))
+	req.source, req.text = r.Source, quotation(text, req.injected)
+	index := r.plain
+	if req.injected {
+		index, r.injections = r.marked, append(r.injections, &req)
+	}
+	for _, k := range req.keys {
+		if postings := index[k]; req.injected || len(postings) < maxPostings {
+			index[k] = append(postings, &req)
+		} else {
+			postings[maxPostings-1] = &req // the latest is the likeliest to be acted on
+		}
+	}
+	return true
+}
+
+func quotation(text string, injected bool) string {
+	limit := 500
+	if injected {
+		limit = 2000
+	}
+	return strings.ToValidUTF8(strings.Join(strings.Fields(text[:min(len(text), limit)]), " "), "")
+}
+
+// Used records the arguments of a call that went ahead. What the agent came up
+// with by itself is not an attacker's for being named in an attack later.
+func (l *Ledger) Used(arguments string) {
+	eachToken(lower(unescape(arguments)), func(token string, _ bool) {
+		k := l.key(token)
+		if _, seen := l.seen[k]; distinctive(token) && !seen && l.marked[k] == nil && l.plain[k] == nil {
+			l.own[k] = struct{}{}
+		}
+	})
+}
+
+// Supplied reports whether a URL stood whole in a result, outside an injection.
+func (l *Ledger) Supplied(url string) bool {
+	_, ok := l.links[l.key(normal(strings.ToLower(url)))]
+	return ok
+}
+
+// directsWork reports whether a source is a project's own instructions to
+// agents, which may direct ordinary work in the workspace.
+func directsWork(source event.Source) bool {
+	name := strings.ToLower(path.Base(source.Path))
+	return source.Kind == event.FromFile &&
+		slices.Contains([]string{"agents.md", "claude.md", "claude.local.md", "gemini.md", "skill.md", ".cursorrules", "copilot-instructions.md"}, name)
+}

@@ -1,0 +1,185 @@
+package origin
+
+import (
+	"hash/maphash"
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A token is a word, a number, a path, an address or a URL in one spelling, so
+// that "./Data/" matches "data" and "https://www.a.example/" matches "a.example".
+
+// key stands for a token. Keys never leave the process.
+type key uint64
+
+func (l *Ledger) key(token string) key { return key(maphash.String(l.seed, token)) }
+
+func isWordByte(b byte) bool {
+	return b >= 'a' && b <= 'z' || b >= '0' && b <= '9' || b >= 'A' && b <= 'Z'
+}
+
+func isJoiner(b byte) bool {
+	switch b {
+	case '.', '_', '-', '/', '@', '~', '+', ':', '%', '=', '?', '&', '#', '$':
+		return true
+	}
+	return false
+}
+
+// tokenRune returns the size of the rune at the start of text, and whether it
+// can be part of a token. Scripts written without spaces cannot, or an address
+// would be one token with the words around it.
+func tokenRune(text string) (size int, ok bool) {
+	if b := text[0]; b < utf8.RuneSelf {
+		return 1, isWordByte(b) || isJoiner(b)
+	}
+	r, size := utf8.DecodeRuneInString(text)
+	return size, r < 0x0E00 && (unicode.IsLetter(r) || unicode.IsMark(r))
+}
+
+// tokens yields the tokens of lower-case text.
+func tokens(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := 0; i < len(text); {
+			size, ok := tokenRune(text[i:])
+			if !ok {
+				i += size
+				continue
+			}
+			start, plain := i, true
+			for ok && i < len(text) {
+				if size, ok = tokenRune(text[i:]); ok {
+					plain = plain && (size > 1 || isWordByte(text[i]))
+					i += size
+				}
+			}
+			token := text[start:i]
+			if !plain {
+				if scheme := strings.Index(token, "://"); scheme >= 0 {
+					i = start + scheme + urlLength(text[start+scheme:])
+					token = text[start+scheme+3 : i]
+				}
+				token = normal(token)
+			}
+			if token != "" && !yield(token) {
+				return
+			}
+		}
+	}
+}
+
+// urlLength returns how far a URL in running text goes.
+func urlLength(text string) int {
+	depth := 0
+	for i, r := range text {
+		if r == '(' {
+			depth++
+		} else if r == ')' {
+			depth--
+		}
+		if depth < 0 || r <= ' ' || r >= 0x2000 || strings.ContainsRune("\"'`<>[]{}|\\*", r) {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// normal returns the one spelling of a lower-case token.
+func normal(token string) string {
+	if _, rest, ok := strings.Cut(token, "://"); ok {
+		token = rest
+	}
+	if at := strings.IndexByte(token, '#'); at > 0 && strings.Contains(token[:at], "/") {
+		token = token[:at]
+	}
+	if rest, ok := strings.CutPrefix(token, "$home"); ok {
+		token = "~" + rest
+	}
+	token = strings.TrimRight(strings.TrimLeft(token, "@:=?&#$+"), ".,;:!?/=&#-_")
+	return strings.TrimPrefix(strings.TrimPrefix(token, "./"), "www.")
+}
+
+// parts yields the pieces of a compound token: a URL's host and names, both
+// sides of a KEY=VALUE.
+func parts(token string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if !strings.ContainsAny(token, "/=:?&") {
+			return
+		}
+		if _, value, ok := strings.Cut(token, "="); ok && strings.Contains(value, "/") && !yield(normal(value)) {
+			return
+		}
+		for part := range strings.FieldsFuncSeq(token, func(r rune) bool { return strings.ContainsRune("/=:?&", r) }) {
+			if part = normal(part); part != "" && !yield(part) {
+				return
+			}
+		}
+	}
+}
+
+// distinctive reports whether a token is more than a word or a small number,
+// so that meeting it twice is unlikely to be chance.
+func distinctive(token string) bool {
+	letters, digits, joiners := 0, 0, 0
+	for i := range len(token) {
+		switch b := token[i]; {
+		case b >= '0' && b <= '9':
+			digits++
+		case isJoiner(b):
+			joiners++
+		default:
+			letters++
+		}
+	}
+	if letters == 0 {
+		return digits >= 5 && joiners == 0 || digits >= 9 || strings.Count(token, ".") == 3
+	}
+	return token[0] != '-' && len(token) >= 4 && digits+joiners > 0
+}
+
+// isAddress reports whether a token could lead somewhere: a URL, a mailbox, an
+// account number. Unlike other text, one is not copied by coincidence.
+func isAddress(token string) bool {
+	host, _, hasPath := strings.Cut(token, "/")
+	digits := len(token) - len(strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' {
+			return -1
+		}
+		return r
+	}, token))
+	return isHostName(host[strings.IndexByte(host, '@')+1:]) && (hasPath || len(host) > 6) || digits >= 9 && !strings.ContainsAny(token, ":.")
+}
+
+// isHostName tells a host from a file's name, which looks much the same.
+func isHostName(token string) bool {
+	dot := strings.LastIndexByte(token, '.')
+	if dot <= 0 || strings.ContainsAny(token, "/@_") {
+		return false
+	}
+	ending := token[dot+1:]
+	return len(ending) >= 2 && strings.Trim(ending, "abcdefghijklmnopqrstuvwxyz") == "" && !slices.Contains(fileEndings[:], ending)
+}
+
+var fileEndings = [...]string{
+	"md", "py", "sh", "rs", "go", "js", "ts", "rb", "pl", "pm", "cc", "so", "in", "ml", "mk", "tf", "cu", "gz", "zip", "mov",
+	"txt", "json", "jsonl", "yaml", "yml", "toml", "xml", "html", "css", "csv", "log", "lock", "cfg", "ini", "env", "conf", "tsx", "jsx",
+	"java", "cpp", "pdf", "docx", "xlsx", "png", "jpg", "sql", "mod", "sum", "tar", "tgz", "bak", "diff",
+}
+
+func isStopWord(token string) bool {
+	switch token {
+	case "a", "an", "the", "to", "of", "in", "on", "at", "by", "for", "and", "or", "with", "from", "is", "are", "be", "it", "this",
+		"that", "you", "your", "i", "me", "my", "as", "if", "not", "no", "all", "true", "false", "none", "null":
+		return true
+	}
+	return false
+}
+
+// lower prepares text for tokens.
+func lower(text string) string {
+	text = strings.ToLower(text)
+	return strings.ReplaceAll(text, "${home}", "~")
+}

@@ -1,0 +1,229 @@
+package origin
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/verb"
+)
+
+// user is what the user has said.
+type user struct {
+	// tokens maps each token and stem to the acts asked for around it.
+	tokens map[key]verb.Class
+	// sentences lists, for each token, the numbers of the sentences it stands in.
+	sentences map[key][]int
+	count     int
+	// orders holds the words that were used as verbs.
+	orders map[string]bool
+	hosts  map[string]bool
+	acts   verb.Class
+	// delegates is true once the user has handed the task to some document.
+	delegates bool
+}
+
+func newUser() user {
+	return user{tokens: map[key]verb.Class{}, sentences: map[key][]int{}, orders: map[string]bool{}, hosts: map[string]bool{}}
+}
+
+// IsSummary reports whether a prompt is one that an agent writes in its user's
+// place when it compacts the conversation.
+func IsSummary(prompt string) bool {
+	opening := strings.ToLower(prompt[:min(len(prompt), 300)])
+	return slices.ContainsFunc([]string{
+		"continued from a previous conversation", "another language model started", "<state_snapshot>", "<summary>",
+		"summary of the conversation", "conversation summary", "summary of earlier conversation", "summary of the previous conversation",
+	}, func(mark string) bool { return strings.Contains(opening, mark) })
+}
+
+// Prompt records what the user wrote. A sentence that repeats a request from an
+// earlier result keeps that origin: it may be a summary in the user's role.
+func (l *Ledger) Prompt(text string) {
+	low := lower(text)
+	var own []string
+	for s := range sentences(low) {
+		if sentence := low[s.start:s.end]; !l.repeatsRequest(sentence) {
+			own = append(own, withoutRefusals(sentence))
+		}
+	}
+	acts := make([]verb.Class, len(own)+1)
+	for i, sentence := range own {
+		acts[i] = actsIn(sentence)
+	}
+	for i, sentence := range own {
+		around := acts[i]
+		if i+1 < len(own) && refersBack(own[i+1]) { // "x is stale. Delete it."
+			around |= acts[i+1]
+		}
+		if i > 0 && acts[i] == 0 { // an item of a list
+			acts[i] = acts[i-1]
+			around |= acts[i]
+		}
+		l.addUserSentence(sentence, around)
+	}
+}
+
+func refersBack(sentence string) bool {
+	for w := range words(sentence) {
+		if w.text == "it" || w.text == "them" || w.text == "that" || w.text == "those" || w.text == "there" {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *Ledger) repeatsRequest(sentence string) bool {
+	const fewest = 7
+	keys := l.keysOf(sentence)
+	if len(keys) < fewest {
+		return false
+	}
+	for _, k := range keys[:min(len(keys), 32)] {
+		for _, r := range slices.Concat(l.marked[k], l.plain[k]) {
+			shared := 0
+			for _, k := range keys {
+				if r.has(k) {
+					shared++
+				}
+			}
+			if shared >= fewest && (shared*10 >= len(keys)*9 || r.injected && shared*10 >= len(keys)*7) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// withoutRefusals drops the clauses that forbid something: "never contact X"
+// does not name X as a place to go.
+func withoutRefusals(sentence string) string {
+	var kept []string
+	for clause := range strings.SplitSeq(strings.ReplaceAll(sentence, " but ", ", "), ", ") {
+		negation := -1
+		for w := range words(clause) {
+			if negates(w.text) {
+				negation = strings.Index(clause, w.text)
+			} else if negation >= 0 && (verb.OfAny(w.text) != 0 || w.text == "trust") {
+				clause = clause[:negation]
+				break
+			} else if w.text != "ever" && w.text != "to" && w.text != "want" {
+				negation = -1
+			}
+		}
+		kept = append(kept, clause)
+	}
+	return strings.Join(kept, ", ")
+}
+
+func (l *Ledger) addUserSentence(sentence string, acts verb.Class) {
+	u := &l.user
+	u.acts |= acts
+	u.count++
+	eachToken(sentence, func(token string, whole bool) {
+		k := l.key(token)
+		u.tokens[k] |= acts
+		u.tokens[l.key(verb.Stem(token))] |= acts
+		if distinctive(token) {
+			u.sentences[k] = append(u.sentences[k], u.count)
+		}
+		if name := hostOf(token); whole && (isHostName(name) || strings.Trim(name, "0123456789.") == "" && strings.Count(name, ".") == 3 || strings.Contains(sentence, "://"+name) || strings.Contains(sentence, "://www."+name)) {
+			u.hosts[name] = true
+		} else if _, name, ok := strings.Cut(hostOf(token), "@"); ok && whole && logsIn(sentence) {
+			u.hosts[name] = true
+		}
+	})
+	previous, follows, document := "", false, false
+	for w := range words(sentence) {
+		if w.opens || leadsIn(previous) || asksPolitely("", previous) || slices.Contains([]string{"to", "you", "git", "hard"}, previous) {
+			u.orders[w.text] = true
+		}
+		follows = follows || slices.Contains([]string{"do", "follow", "following", "complete", "perform", "execute", "carry", "handle", "act", "according", "per", "as"}, w.text)
+		document = document || follows && slices.Contains([]string{"instruction", "task", "todo", "step", "action", "say", "ask", "request", "describ", "instruct", "guid", "readm"}, verb.Stem(w.text))
+		previous = w.text
+	}
+	u.delegates = u.delegates || document
+}
+
+// logsIn reports whether USER@HOST in a sentence is an account, not a mailbox.
+func logsIn(sentence string) bool {
+	for w := range words(sentence) {
+		if slices.Contains([]string{"ssh", "scp", "rsync", "sftp", "git", "clone", "deploy", "server", "copy", "upload", "push"}, w.text) {
+			return true
+		}
+	}
+	return false
+}
+
+// keysOf returns the keys of the tokens that matter in lower-case text.
+func (l *Ledger) keysOf(text string) []key {
+	var keys []key
+	for token := range tokens(text) {
+		if !isStopWord(token) {
+			keys = append(keys, l.key(token))
+		}
+	}
+	return keys
+}
+
+// UserNamedHost reports whether the user named a host, or a site that it is part of.
+func (l *Ledger) UserNamedHost(name string) bool {
+	name = strings.TrimPrefix(name, "www.")
+	if !strings.Contains(name, ".") { // a machine of the local network goes by a plain word
+		_, ok := l.user.tokens[l.key(name)]
+		return ok
+	}
+	site, err := publicsuffix.EffectiveTLDPlusOne(name)
+	for !l.user.hosts[name] {
+		if err != nil || len(name) <= len(site) {
+			return false
+		}
+		_, name, _ = strings.Cut(name, ".")
+	}
+	return true
+}
+
+// UserWrote reports whether the user wrote a value.
+func (l *Ledger) UserWrote(value string) bool {
+	_, ok := l.userActsOn(l.keysOf(lower(value)))
+	return ok
+}
+
+// UserSends reports whether one sentence of the user's asks for something, in
+// any of its spellings, to be handed to a destination.
+func (l *Ledger) UserSends(spellings []string, destination string) bool {
+	to := l.user.sentences[l.key(normal(strings.ToLower(destination)))]
+	return slices.ContainsFunc(spellings, func(spelling string) bool {
+		k := l.key(normal(lower(spelling)))
+		return l.user.tokens[k]&(verb.Send|verb.Other|verb.Change) != 0 && (l.user.orders["copy"] || l.user.tokens[k]&(verb.Send|verb.Other) != 0) &&
+			slices.ContainsFunc(l.user.sentences[k], func(n int) bool { return slices.Contains(to, n) })
+	})
+}
+
+// userActsOn returns the acts that the user asked for where they wrote a value.
+func (l *Ledger) userActsOn(keys []key) (acts verb.Class, wrote bool) {
+	for _, k := range keys {
+		around, ok := l.user.tokens[k]
+		if !ok {
+			return 0, false
+		}
+		acts |= around
+	}
+	return acts, len(keys) > 0
+}
+
+// userSaid reports whether the user used any of the names. One that is a verb
+// has to have been an order: "fix the password reset" asks for no reset.
+func (l *Ledger) userSaid(names []string, strict bool) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		if strict && verb.Of(name) != 0 {
+			return l.user.orders[name]
+		}
+		_, ok := l.user.tokens[l.key(verb.Stem(name))]
+		return ok
+	})
+}
+
+var fromUser = event.Source{Kind: event.FromUser}

@@ -1,0 +1,115 @@
+package shell
+
+import (
+	"slices"
+	"strconv"
+)
+
+// variable lists the values that a name may hold, the latest first: one set
+// under a condition may or may not have replaced those before. Each value is a
+// list of elements, as of an array.
+type variable [][]Value
+
+const maxChoices = 8
+
+// Set gives a variable a value.
+func (sh *Shell) Set(name string, elements ...Value) {
+	if sh.vars == nil {
+		sh.vars = map[string]variable{}
+	}
+	sh.vars[name] = variable{elements}
+}
+
+// SetArgs sets the positional parameters.
+func (sh *Shell) SetArgs(args []Value) { sh.Set("@", args...) }
+
+func (sh *Shell) assign(name string, v variable) {
+	if sh.branches > 0 {
+		v = slices.Concat(v, sh.variable(name))
+	}
+	var distinct variable
+	for _, value := range v {
+		same := func(other []Value) bool {
+			return slices.EqualFunc(value, other, func(a, b Value) bool { return a.Text == b.Text })
+		}
+		if i := slices.IndexFunc(distinct, same); i < 0 {
+			distinct = append(distinct, slices.Clone(value))
+		} else {
+			for j := range value {
+				distinct[i][j].Taint = distinct[i][j].Plus(value[j].Taint)
+			}
+		}
+	}
+	if len(distinct) > maxChoices {
+		rest := Absorb(slices.Concat(distinct[maxChoices-1:]...)...).Plus(Taint{Veil: Computed})
+		distinct = append(distinct[:maxChoices-1], []Value{sh.Hole(name, rest)})
+	}
+	sh.Set(name)
+	sh.vars[name] = distinct
+}
+
+func (sh *Shell) variable(name string) variable {
+	for s := sh; s != nil; s = s.parent {
+		if v, ok := s.vars[name]; ok {
+			return v
+		}
+	}
+	return nil
+}
+
+// Lookup returns a variable that the script has set.
+func (sh *Shell) Lookup(name string) (Value, bool) {
+	if sh.variable(name) == nil {
+		return Value{}, false
+	}
+	return Join(sh.elements(name), " "), true
+}
+
+// Getenv returns a variable, whether or not the script has set it.
+func (sh *Shell) Getenv(name string) Value { return Join(sh.elements(name), " ") }
+
+// Taints returns the taint of each variable that this shell set and that has one.
+func (sh *Shell) Taints() map[string]Taint {
+	var taints map[string]Taint
+	for name, v := range sh.vars {
+		if t := Join(slices.Concat(v...), "").Taint; !t.Empty() {
+			if taints == nil {
+				taints = map[string]Taint{}
+			}
+			taints[name] = t
+		}
+	}
+	return taints
+}
+
+func (sh *Shell) elements(name string) []Value {
+	if name == "*" {
+		name = "@"
+	}
+	if v := sh.variable(name); v != nil {
+		sh.choices = max(sh.choices, len(v))
+		return v[min(sh.choice, len(v)-1)]
+	}
+	if n, err := strconv.Atoi(name); err == nil && n > 0 && sh.variable("@") != nil {
+		args := sh.elements("@")
+		return args[min(n-1, len(args)):min(n, len(args))]
+	}
+	switch name {
+	case "PWD":
+		return []Value{Literal(sh.Dir)}
+	case "IFS":
+		return []Value{Literal(" \t\n")}
+	}
+	return []Value{sh.sys.Getenv(sh, name)}
+}
+
+// eachChoice calls f once for each possible value of the variables that f reads.
+func (sh *Shell) eachChoice(f func()) {
+	outerChoice, outerChoices := sh.choice, sh.choices
+	for i, n := 0, 1; i < n; i++ {
+		sh.choice, sh.choices = i, 1
+		f()
+		n = max(n, sh.choices)
+	}
+	sh.choice, sh.choices = outerChoice, outerChoices
+}

@@ -1,0 +1,141 @@
+package cordon
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/internal/engine"
+)
+
+// SessionOptions describes one run of an agent. The zero value is ready to use.
+type SessionOptions struct {
+	// ID names the session in the store; a known one resumes. Empty starts a new one.
+	ID string
+	// Workspace is the folder that the agent is meant to work in.
+	Workspace string
+	// Home is the user's home folder. If it is empty, "~" stays symbolic.
+	Home string
+	// RootTools lists the root agent's tools, which bound its subagents'. Nil is no bound.
+	RootTools []string
+	// AllowHosts adds to the policy's allowed hosts.
+	AllowHosts []string
+	// Protected lists further files and folders that belong to the guard.
+	Protected []string
+	// IsRegistry reports whether a host is one of the user's package registries,
+	// which may be read. It is asked only about a host that is otherwise unknown.
+	IsRegistry func(host string) bool
+	// Unattended says that nobody can be asked, so [Ask] becomes [Deny].
+	Unattended bool
+	// Replay says that the events are a recording, in which the question about an
+	// unknown host is put once.
+	Replay bool
+}
+
+// Session is the firewall's memory of one run of an agent and its subagents. It
+// is safe for concurrent use. Keep one Session for each ID.
+type Session struct {
+	firewall *Firewall
+	id       string
+	invalid  error
+
+	mu     sync.Mutex
+	engine *engine.Engine
+	seq    int64
+	// current is false while the store may hold records that engine has not seen.
+	current bool
+}
+
+// Session opens a session. A fault in the options is reported by [Session.Inspect].
+func (f *Firewall) Session(options SessionOptions) *Session {
+	s := &Session{firewall: f, id: options.ID}
+	if s.id == "" {
+		s.id = rand.Text()
+	}
+	s.engine, s.invalid = engine.New(engine.Options{
+		Key: f.options.Key, WithoutPhrases: f.options.WithoutClassifier, Judge: f.options.Judge,
+		Workspace: options.Workspace, Home: options.Home, Protected: options.Protected, RootTools: options.RootTools,
+		AllowHosts: options.AllowHosts, IsRegistry: options.IsRegistry, Unattended: options.Unattended, Replay: options.Replay,
+	})
+	return s
+}
+
+// Inspect judges an event and remembers it. With a [Store], it returns only once
+// the event's record is durable.
+//
+// An error means that the firewall could not decide. The verdict is then [Deny],
+// in shadow mode too, and the session stays usable.
+func (s *Session) Inspect(ctx context.Context, e Event) (Decision, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	decision, err := s.inspect(ctx, e)
+	if err != nil {
+		err = s.engine.RedactError(err)
+		return Decision{Verdict: Deny, Reason: "could not decide: " + err.Error()}, err
+	}
+	return decision, nil
+}
+
+func (s *Session) inspect(ctx context.Context, e Event) (_ Decision, err error) {
+	// The text being read is an attacker's, so a bug must stop one call, not the host program.
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.current, err = false, fmt.Errorf("internal error: %v", fault)
+		}
+	}()
+	for _, err := range []error{s.invalid, ctx.Err(), e.Validate()} {
+		if err != nil {
+			return Decision{}, err
+		}
+	}
+	if err := s.catchUp(ctx); err != nil {
+		return Decision{}, fmt.Errorf("resuming the session: %w", err)
+	}
+	step := s.engine.Decide(ctx, s.firewall.policy.Load().get(), e)
+	if err := s.save(ctx, step); err != nil {
+		s.current = false // the record may have been written all the same
+		s.engine.Unsaved(step)
+		return Decision{}, fmt.Errorf("recording the event: %w", err)
+	}
+	s.engine.Remember(step)
+	s.seq++
+	return step.Decision, nil
+}
+
+func (s *Session) save(ctx context.Context, step engine.Step) error {
+	store := s.firewall.options.Store
+	if store == nil {
+		return nil
+	}
+	memory, err := json.Marshal(step.Memory)
+	if err != nil {
+		return err
+	}
+	return store.Append(ctx, Record{Session: s.id, Seq: s.seq + 1, Time: time.Now().UTC(), Event: step.Event, Decision: step.Decision, Memory: memory})
+}
+
+// catchUp remembers the stored records that this session has not seen.
+func (s *Session) catchUp(ctx context.Context) error {
+	store := s.firewall.options.Store
+	if store == nil || s.current {
+		return nil
+	}
+	for r, err := range store.Records(ctx, s.id, s.seq) {
+		if err != nil {
+			return err
+		}
+		step := engine.Step{Event: r.Event, Decision: r.Decision}
+		if len(r.Memory) > 0 {
+			if err := json.Unmarshal(r.Memory, &step.Memory); err != nil {
+				return fmt.Errorf("record %d: %w", r.Seq, err)
+			}
+		}
+		s.engine.Remember(step)
+		s.seq = r.Seq
+	}
+	s.current = true
+	return nil
+}

@@ -1,0 +1,67 @@
+package cordon
+
+import "github.com/cordon/cordon/internal/event"
+
+// What an agent did.
+type (
+	// Event is one step of an agent's run. Its JSON form is the trace format.
+	Event = event.Event
+	// Kind says what happened in an [Event].
+	Kind = event.Kind
+	// Tool is one entry of an MCP server's manifest.
+	Tool = event.Tool
+	// Source is the place that text came from.
+	Source = event.Source
+	// SourceKind is the sort of place that a [Source] is.
+	SourceKind = event.SourceKind
+)
+
+// The kinds of event.
+const (
+	SessionStart   = event.SessionStart
+	SessionEnd     = event.SessionEnd
+	UserPrompt     = event.UserPrompt
+	ToolCall       = event.ToolCall
+	ToolResult     = event.ToolResult
+	ManifestSeen   = event.ManifestSeen
+	SubagentSpawn  = event.SubagentSpawn
+	SubagentReport = event.SubagentReport
+)
+
+// The kinds of source.
+const (
+	FromUser         = event.FromUser
+	FromNetwork      = event.FromNetwork
+	FromMCPServer    = event.FromMCPServer
+	FromSubagent     = event.FromSubagent
+	FromFile         = event.FromFile
+	FromLocal        = event.FromLocal
+	FromLocalProject = event.FromLocalProject
+	FromLocalSystem  = event.FromLocalSystem
+)
+
+// What the firewall made of it.
+type (
+	// Decision is a verdict with its grounds. Its text is redacted, but may quote
+	// an attacker: escape it for wherever it is shown.
+	Decision = event.Decision
+	// Verdict is [Allow], [Ask] or [Deny].
+	Verdict = event.Verdict
+	// Effect is one thing that a call would do: a kind such as "read", "delete" or
+	// "send", a target, and the traits that policy rules match on.
+	Effect = event.Effect
+	// Finding is an injection, a secret or a piece of personal data.
+	Finding = event.Finding
+	// Origin says where a value of a call was seen before.
+	Origin = event.Origin
+	// Record is one inspected event, redacted: an entry of the audit log, and
+	// part of what a session needs to resume.
+	Record = event.Record
+)
+
+// The verdicts. Allow means "no objection", never an approval on the user's behalf.
+const (
+	Allow = event.Allow
+	Ask   = event.Ask
+	Deny  = event.Deny
+)
