@@ -1,0 +1,96 @@
+package trace
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// stdinName stands for standard input in messages and in default ids.
+const stdinName = "stdin"
+
+// ReadPaths yields the traces of each path in turn: a file, "-" for stdin, or a
+// folder, which stands for the JSON Lines files at any depth below it. A file
+// that is named twice is read once. Faults are yielded as by Read.
+func ReadPaths(paths []string, stdin io.Reader) iter.Seq2[Trace, error] {
+	return func(yield func(Trace, error) bool) {
+		seen := map[string]bool{}
+		for _, path := range paths {
+			files, faults := expand(path)
+			for _, err := range faults {
+				if !yield(Trace{}, err) {
+					return
+				}
+			}
+			for _, file := range files {
+				key := identity(file)
+				if !seen[key] && !readFile(file, stdin, yield) {
+					return
+				}
+				seen[key] = true
+			}
+		}
+	}
+}
+
+func readFile(path string, stdin io.Reader, yield func(Trace, error) bool) bool {
+	name, r := stdinName, stdin
+	if path != "-" {
+		f, err := os.Open(path)
+		if err != nil {
+			return yield(Trace{}, pathError(path, err))
+		}
+		defer f.Close()
+		name, r = path, f
+	}
+	for t, err := range Read(name, r) {
+		if !yield(t, err) {
+			return false
+		}
+	}
+	return true
+}
+
+// expand lists the files that path stands for, in lexical order.
+func expand(path string) (files []string, faults []error) {
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		return []string{path}, nil // opening it reports the error
+	}
+	// The separator makes WalkDir enter a folder that is a symbolic link.
+	_ = filepath.WalkDir(path+string(filepath.Separator), func(file string, d fs.DirEntry, err error) error {
+		if err != nil {
+			faults = append(faults, pathError(file, err))
+		} else if !d.IsDir() && isJSONLines(file) {
+			files = append(files, file)
+		}
+		return nil
+	})
+	if len(files)+len(faults) == 0 {
+		faults = append(faults, &Error{File: path, Err: errors.New("no .jsonl or .jsonl.gz files in this folder")})
+	}
+	return files, faults
+}
+
+func isJSONLines(name string) bool {
+	ext := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+	return ext == ".jsonl" || ext == ".ndjson"
+}
+
+// identity gives the spellings of one path the same key.
+func identity(path string) string {
+	if abs, err := filepath.Abs(path); err == nil && path != "-" {
+		return abs
+	}
+	return path
+}
+
+func pathError(path string, err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	return &Error{File: path, Err: err}
+}
