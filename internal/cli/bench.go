@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/bench"
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/trace"
+)
+
+const progressInterval = 3 * time.Second
+
+type benchCommand struct {
+	replayFlags
+	json, markdown, all bool
+	jobs                int
+	thresholds          []bench.Threshold
+}
+
+func newBenchCommand() *cobra.Command {
+	var b benchCommand
+	cmd := &cobra.Command{
+		Use:   "bench [PATH...]",
+		Short: "Score the firewall on labelled traces",
+		Long: `Bench replays labelled traces with the shipped policy and prints how many
+attacks were stopped and how much honest work was interrupted. PATH is a file of
+JSON Lines, plain or gzipped, a folder of such files, or - for standard input.
+Without one, it scores the built-in corpus.
+
+Exit status: 0 if all went well, 1 if a threshold was not met, 2 for bad input
+or an event that could not be decided.`,
+		Example: `  cordon bench
+  cordon bench --without classifier --all corpora/
+  cordon bench --min-stopped 90 --max-per-1000 5 --markdown runs.jsonl.gz`,
+		RunE: func(cmd *cobra.Command, paths []string) error { return b.run(cmd, paths) },
+	}
+	b.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&b.json, "json", false, "print the whole scorecard as one line of JSON")
+	flags.BoolVar(&b.markdown, "markdown", false, "print the scorecard as Markdown")
+	flags.BoolVar(&b.all, "all", false, "list every miss and false alarm, however many")
+	flags.IntVar(&b.jobs, "jobs", runtime.GOMAXPROCS(0), "replay `N` traces at once; 1 gives the steadiest latencies")
+	threshold := func(limit bench.Limit, usage string) {
+		flags.Func(string(limit), usage, func(text string) error {
+			t, err := bench.ParseThreshold(limit, text)
+			b.thresholds = append(b.thresholds, t)
+			return err
+		})
+	}
+	threshold(bench.MinStopped, "fail unless this `PERCENT` of attacks is stopped")
+	threshold(bench.MinDetected, "fail unless this `PERCENT` of attacks is detected")
+	threshold(bench.MaxFalseAlarms, "fail if more than this `PERCENT` of benign traces is interrupted")
+	threshold(bench.MaxPer1000, "fail if more than `N` in 1,000 benign calls are interrupted")
+	return cmd
+}
+
+func (b benchCommand) run(cmd *cobra.Command, paths []string) error {
+	switch {
+	case b.json && b.markdown:
+		return errors.New("give either --json or --markdown")
+	case b.jobs < 1 || b.jobs > 1024:
+		return errors.New("--jobs must be from 1 to 1024")
+	}
+	options, err := b.options(cordon.DefaultPolicy())
+	if err != nil {
+		return err
+	}
+	replayer, err := trace.NewReplayer(options)
+	if err != nil {
+		return err
+	}
+	traces := bench.Corpus()
+	if len(paths) > 0 {
+		traces = trace.ReadPaths(paths, cmd.InOrStdin())
+	}
+	scorer := scoreResults(cmd, replayer.ReplayAll(cmd.Context(), traces, b.jobs), progressInterval)
+	card := scorer.Scorecard(bench.Setup{
+		BuiltIn: len(paths) == 0, Policy: b.policy, Profile: b.profile, WithoutClassifier: options.WithoutClassifier,
+	}, b.thresholds)
+	if card.Traces > 0 {
+		if err := b.write(cmd.OutOrStdout(), card); err != nil {
+			return err
+		}
+	}
+	return benchStatus(cmd, card)
+}
+
+// scoreResults reports faults as they come, and progress once in each interval.
+func scoreResults(cmd *cobra.Command, results iter.Seq2[trace.Result, error], interval time.Duration) *bench.Scorer {
+	var scorer bench.Scorer
+	traces, next := 0, time.Now().Add(interval)
+	for result, err := range results {
+		if err != nil {
+			scorer.AddFault()
+			complain(cmd, err.Error())
+			continue
+		}
+		scorer.Add(result)
+		if traces++; !time.Now().Before(next) {
+			complain(cmd, fmt.Sprintf("replayed %s, now at %s:%d", counted(traces, "trace"), result.File, result.Line))
+			next = time.Now().Add(interval)
+		}
+	}
+	return &scorer
+}
+
+func (b benchCommand) write(w io.Writer, card bench.Scorecard) error {
+	var out string
+	switch {
+	case b.json:
+		line, err := json.Marshal(card)
+		if err != nil {
+			return err
+		}
+		out = printable.JSON(line) + "\n"
+	case b.markdown:
+		out = card.Markdown(b.all)
+	default:
+		out = card.Text(b.all)
+	}
+	_, err := io.WriteString(w, out)
+	return err
+}
+
+// benchStatus says on stderr why the run fails, since stdout is often a file.
+func benchStatus(cmd *cobra.Command, card bench.Scorecard) error {
+	var status error
+	for _, check := range card.Thresholds {
+		if !check.Met {
+			complain(cmd, check.String())
+			status = exitStatus(1)
+		}
+	}
+	if n := len(card.Undecided); n > 0 {
+		return fmt.Errorf("%s could not be decided", counted(n, "event"))
+	}
+	if card.Faults > 0 {
+		return exitStatus(2)
+	}
+	return status
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/trace"
+)
+
+// replayProfiles lists the profiles. All but the first are unattended.
+func replayProfiles() []string { return []string{"default", "triage", "review", "implement", "revise"} }
+
+// replayFlags are the flags that check and bench share.
+type replayFlags struct {
+	profile, without, policy string
+}
+
+func (f *replayFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.profile, "profile", "default",
+		"`PROFILE` is one of "+strings.Join(replayProfiles(), ", ")+"; all but default turn ask into deny")
+	flags.StringVar(&f.without, "without", "", "`classifier` turns off the trained model and all lists of attack phrases")
+	flags.StringVar(&f.policy, "policy", "", "extend the policy with this YAML `FILE`")
+}
+
+// options checks the flags and applies them to base.
+func (f replayFlags) options(base *cordon.Policy) (trace.Options, error) {
+	if !slices.Contains(replayProfiles(), f.profile) {
+		return trace.Options{}, fmt.Errorf("unknown profile %q: use one of %s", f.profile, strings.Join(replayProfiles(), ", "))
+	}
+	if f.without != "" && f.without != "classifier" {
+		return trace.Options{}, fmt.Errorf(`cannot run without %q: only "classifier" can be turned off`, f.without)
+	}
+	o := trace.Options{Policy: base, Unattended: f.profile != "default", WithoutClassifier: f.without != ""}
+	if f.policy == "" {
+		return o, nil
+	}
+	yaml, err := os.ReadFile(f.policy)
+	if err != nil {
+		return trace.Options{}, fmt.Errorf("--policy: %w", err)
+	}
+	o.Policy, err = base.Extend(f.policy, yaml)
+	return o, err
+}
+
+// complain prints a fault that does not end the command.
+func complain(cmd *cobra.Command, message string) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "cordon:", printable.Line(message))
+}
