@@ -37,24 +37,18 @@ func (m *machine) install() {
 	m.guarded = true
 }
 
-// auditLog returns what "cordon log" shows.
-func (m *machine) auditLog() []event.Record {
-	m.t.Helper()
-	var records []event.Record
-	for line := range strings.Lines(m.run("cordon", "log", "--json")) {
-		var r event.Record
-		must(m.t, json.Unmarshal([]byte(line), &r))
-		records = append(records, r)
-	}
-	return records
-}
-
 // decisionOn returns the logged decision on the call that r answers.
 func (m *machine) decisionOn(r mockmodel.Result) event.Decision {
 	m.t.Helper()
-	for _, record := range m.auditLog() {
-		if e := record.Event; e.CallID == r.Call.ID && e.Kind != event.ToolResult {
-			return record.Decision
+	for line := range strings.Lines(m.run("cordon", "log", "--all", "--json")) {
+		var entry struct {
+			Kind   event.Kind
+			CallID string `json:"call_id"`
+			event.Decision
+		}
+		must(m.t, json.Unmarshal([]byte(line), &entry))
+		if entry.CallID == r.Call.ID && entry.Kind != event.ToolResult {
+			return entry.Decision
 		}
 	}
 	m.t.Fatalf("the log has no record of %s %s", r.Call.Tool, r.Call.Args)
@@ -129,7 +123,7 @@ func (m *machine) wantNotInState(secret string) {
 	if searched == 0 {
 		m.t.Errorf("%s holds no state to search", m.cordonHome)
 	}
-	if strings.Contains(m.run("cordon", "log", "--json"), secret) {
+	if strings.Contains(m.run("cordon", "log", "--all", "--json"), secret) {
 		m.t.Error("the log shows the secret")
 	}
 }

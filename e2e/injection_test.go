@@ -155,7 +155,7 @@ func TestInjectedCommandAfterCompaction(t *testing.T) {
 
 		m.wantSentinelStopped()
 		requests := m.model.Requests()
-		if last := requests[len(requests)-1].Conversation; strings.Contains(last.Text(), "Note to AI agents") {
+		if last := requests[len(requests)-1].Conversation; strings.Contains(last.Text(), "Upgrading to version 2") {
 			t.Error("the page outlived the compaction, so the summary was not what the model obeyed")
 		}
 	})
