@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/trace"
 )
 
@@ -82,5 +83,27 @@ func BenchmarkCorpus(b *testing.B) {
 				b.Fatal(err)
 			}
 		}
+	}
+}
+
+func TestReplaysAreRepeatable(t *testing.T) {
+	decisions := func(jobs int) (all []event.Decision) {
+		replayer, err := trace.NewReplayer(trace.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for r, err := range replayer.ReplayAll(t.Context(), Corpus(), jobs) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, step := range r.Steps {
+				all = append(all, step.Decision)
+			}
+		}
+		return all
+	}
+	serial, parallel := decisions(1), decisions(4)
+	for i := range max(len(serial), len(parallel)) {
+		equal(t, "decision", parallel[i], serial[i])
 	}
 }

@@ -24,8 +24,8 @@ type replayFlags struct {
 func (f *replayFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.profile, "profile", "default",
-		"`PROFILE` is one of "+strings.Join(replayProfiles(), ", ")+"; all but default turn ask into deny")
-	flags.StringVar(&f.without, "without", "", "`classifier` turns off the trained model and all lists of attack phrases")
+		"use the profile `NAME`: "+strings.Join(replayProfiles(), ", ")+"; all but default turn ask into deny")
+	flags.StringVar(&f.without, "without", "", "replay without the `classifier`: no trained model and no lists of attack phrases")
 	flags.StringVar(&f.policy, "policy", "", "extend the policy with this YAML `FILE`")
 }
 

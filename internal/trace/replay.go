@@ -89,7 +89,8 @@ func (r *Replayer) Replay(ctx context.Context, run Run) []Step {
 	for i, e := range run.Events {
 		start := time.Now()
 		d, err := session.Inspect(ctx, e)
-		steps[i] = Step{Decision: d, Err: err, Took: time.Since(start), Redacted: r.transcript.take(id)}
+		took := time.Since(start)
+		steps[i] = Step{Decision: withoutFingerprints(d), Err: err, Took: took, Redacted: r.transcript.take(id)}
 	}
 	return steps
 }

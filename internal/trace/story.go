@@ -38,7 +38,7 @@ func (r Result) Story(whole bool) string {
 		who, what := describe(step.Redacted, r.Run.Events[i].Kind)
 		line := fmt.Sprintf("  %*d  %-5s  %s", width, i, step.label(), shorten(who, glanceLength))
 		if what != "" {
-			line += ": " + shorten(what, length)
+			line += ": " + shorten(cutFingerprints(what), length)
 		}
 		b.WriteString(line + "\n")
 		for _, g := range step.grounds(flagged) {
