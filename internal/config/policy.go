@@ -1,0 +1,124 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/safefile"
+)
+
+// WorkspaceFileName is the name of a workspace's policy file.
+const WorkspaceFileName = ".cordon.yaml"
+
+const (
+	maxUserFile      = 16 << 20
+	maxWorkspaceFile = 256 << 10
+)
+
+// File is a policy file as it was read. Equal Files make equal policies.
+type File struct {
+	Path, Content string
+	// Trusted is false for a workspace's file until the user trusts this content.
+	Trusted bool
+}
+
+// Load returns the policy in force in workspace, or in none if that is empty.
+func Load(workspace string) (*cordon.Policy, error) {
+	dirs, err := Locate()
+	if err != nil {
+		return nil, err
+	}
+	files, err := dirs.Files(workspace)
+	if err != nil {
+		return nil, err
+	}
+	return Build(files)
+}
+
+// Files reads the policy files that exist, in the order in which they apply.
+func (d Dirs) Files(workspace string) ([]File, error) {
+	var files []File
+	for _, path := range []string{d.UserFile(), d.AllowedFile()} {
+		content, err := readUserFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		files = append(files, File{Path: path, Content: string(content), Trusted: true})
+	}
+	if workspace == "" {
+		return files, nil
+	}
+	file, err := d.WorkspaceFile(workspace)
+	if errors.Is(err, fs.ErrNotExist) {
+		return files, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return append(files, file), nil
+}
+
+// readUserFile does not take a broken link for a user who wants no rules.
+func readUserFile(path string) ([]byte, error) {
+	content, err := safefile.Read(path, maxUserFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return nil, fmt.Errorf("%s is a link to %s, which does not exist", path, target)
+		}
+	}
+	return content, err
+}
+
+// Build applies files to the default policy.
+func Build(files []File) (policy *cordon.Policy, err error) {
+	policy = cordon.DefaultPolicy()
+	for _, f := range files {
+		apply := policy.Tighten
+		if f.Trusted {
+			apply = policy.Extend
+		}
+		if policy, err = apply(f.Path, []byte(f.Content)); err != nil {
+			return nil, err
+		}
+	}
+	return policy, nil
+}
+
+// WorkspaceFile reads a workspace's policy file. A link is refused, because it
+// could point at a private file that an error message would then quote.
+func (d Dirs) WorkspaceFile(workspace string) (File, error) {
+	path, err := filepath.Abs(filepath.Join(workspace, WorkspaceFileName))
+	if err != nil {
+		return File{}, err
+	}
+	content, err := safefile.ReadNoLink(path, maxWorkspaceFile)
+	if err != nil {
+		return File{}, err
+	}
+	trusted, _ := safefile.Read(d.trustNote(path), 1<<10) // unreadable is untrusted
+	return File{Path: path, Content: string(content), Trusted: string(trusted) == digest(content)}, nil
+}
+
+func (d Dirs) trustNote(path string) string { return d.NoteFile("trust", filepath.Dir(path)) }
+
+// Trust lets exactly this content, in exactly this place, loosen the policy.
+func (d Dirs) Trust(f File) error {
+	if err := d.MakeState(); err != nil {
+		return err
+	}
+	return safefile.Replace(d.trustNote(f.Path), []byte(digest([]byte(f.Content))))
+}
+
+// Distrust undoes Trust. It returns fs.ErrNotExist if there is nothing to undo.
+func (d Dirs) Distrust(workspace string) error {
+	path, err := filepath.Abs(filepath.Join(workspace, WorkspaceFileName))
+	if err != nil {
+		return err
+	}
+	return os.Remove(d.trustNote(path))
+}
