@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	patience    = 3 * time.Second // how long lookups wait for a survey, from its start
+	patience    = 5 * time.Second // how long lookups wait for a survey, from its start
 	toolTimeout = 20 * time.Second
 	maxAge      = time.Hour
 )
@@ -75,7 +75,7 @@ func NewFinder(ctx context.Context, cache string) *Finder {
 func (f *Finder) Wait() { f.surveys.Wait() }
 
 // IsRegistry reports whether host, with or without a port, is a registry. However
-// often it is called, it waits 3 s in all; a slower toolchain counts once it answers.
+// often it is called, it waits 5 s in all; a slower toolchain counts once it answers.
 func (f *Finder) IsRegistry(host string) bool {
 	name, port, err := net.SplitHostPort(host)
 	if err != nil {

@@ -85,7 +85,7 @@ func TestSlowToolchainAndCache(t *testing.T) {
 			return f
 		}
 		f, start := finder(), time.Now()
-		if f.IsRegistry("slow.example") || f.IsRegistry("slow.example") || time.Since(start) != patience {
+		if f.IsRegistry("slow.example") || f.IsRegistry("other.example") || time.Since(start) != patience {
 			t.Errorf("two lookups should give up together after %v; took %v", patience, time.Since(start))
 		}
 		f.Wait()

@@ -1,0 +1,114 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/cordon/cordon/internal/config"
+)
+
+// SocketVariable names the socket of a server that someone else looks after.
+// If it is set, hooks use that socket alone and never start a daemon.
+const SocketVariable = "CORDON_SOCKET"
+
+// Client sends requests to the user's daemon, and starts it if need be.
+type Client struct {
+	Dirs config.Dirs
+	// Environ gives the environment for a new daemon. Nil passes on this process's.
+	Environ func() []string
+}
+
+// Inspect returns one decision for each event of req, or an error.
+func (c Client) Inspect(ctx context.Context, req Request) (Reply, error) {
+	self, err := thisProgram()
+	if err != nil {
+		return Reply{}, err
+	}
+	req.Deadline, _ = ctx.Deadline()
+	message, err := appendLine(nil, question{Protocol: protocol, Op: opInspect, Built: self.info.ModTime()})
+	if err == nil {
+		message, err = appendLine(message, req)
+	}
+	if err != nil {
+		return Reply{}, err
+	}
+	if len(message) > MaxRequest {
+		return Reply{}, ErrTooLarge
+	}
+	a, err := c.deliver(ctx, self, message)
+	switch {
+	case err != nil:
+		return Reply{}, err
+	case a.Error != "":
+		return Reply{}, errors.New(a.Error)
+	case a.Reply == nil || len(a.Reply.Decisions) != len(req.Events):
+		return Reply{}, errors.New("the daemon's reply is incomplete")
+	}
+	return *a.Reply, nil
+}
+
+// deliver tries again when a daemon retires or dies. That can record an event
+// twice, which is harmless. It gives up early on an event that kills daemons.
+func (c Client) deliver(ctx context.Context, self program, message []byte) (answer, error) {
+	const maxHangUps = 3
+	for hangUps := 0; ; {
+		conn, err := c.connect(ctx, self)
+		if err != nil {
+			return answer{}, err
+		}
+		a, err := exchange(ctx, conn, message)
+		if err == nil && !a.Retiring {
+			return a, nil
+		}
+		if err != nil {
+			if hangUps++; hangUps > maxHangUps {
+				return answer{}, fmt.Errorf("no answer from the daemon: %w", err)
+			}
+		}
+		if err := pause(ctx, 10*time.Millisecond); err != nil {
+			return answer{}, err
+		}
+	}
+}
+
+func (c Client) connect(ctx context.Context, self program) (net.Conn, error) {
+	if socket := os.Getenv(SocketVariable); socket != "" {
+		conn, err := dial(ctx, socket)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", SocketVariable, err)
+		}
+		return conn, nil
+	}
+	if conn, err := dial(ctx, socketPath(c.Dirs)); err == nil {
+		return conn, nil
+	}
+	return c.start(ctx, self)
+}
+
+// exchange sends message, reads the answer and closes conn.
+func exchange(ctx context.Context, conn net.Conn, message []byte) (a answer, err error) {
+	defer conn.Close()
+	if _, err := checkPeer(conn); err != nil {
+		return a, err
+	}
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	// A server may answer and hang up before it has read everything, so a failed
+	// write shows only as a missing answer.
+	conn.Write(message)
+	err = json.NewDecoder(conn).Decode(&a)
+	return a, err
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

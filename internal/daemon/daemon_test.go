@@ -1,0 +1,176 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/store"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func request(t *testing.T, e event.Event) Request {
+	return Request{Session: "s", Workspace: t.TempDir(), Events: []event.Event{e}}
+}
+
+func curl(host string) event.Event {
+	return event.Event{Kind: event.ToolCall, Tool: "Bash", Args: json.RawMessage(`{"command":"curl https://` + host + `"}`)}
+}
+
+type handlerFunc func(Request) (Reply, error)
+
+func (f handlerFunc) Inspect(_ context.Context, req Request) (Reply, error) { return f(req) }
+
+// A supervisor serves a listener of its own, which clients cannot stop.
+func TestServerOnItsOwnListener(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	t.Setenv(SocketVariable, socket)
+	l, err := Listen(socket)
+	must(t, err)
+	server := &Server{Handler: handlerFunc(func(req Request) (Reply, error) {
+		switch req.Events[0].Content {
+		case "panic":
+			panic("quotes the event")
+		case "nothing":
+			return Reply{}, nil
+		}
+		return Reply{Decisions: []event.Decision{{Verdict: event.Ask}}}, nil
+	})}
+	go server.Serve(t.Context(), l)
+
+	for message, want := range map[string]string{
+		`{"protocol":1,"op":"stop"}`:     "does not offer",
+		`{"protocol":99,"op":"inspect"}`: "does not offer",
+		"nonsense":                       "unreadable request",
+		`{"protocol":1,"op":"inspect"} {"session":"` + strings.Repeat("a", MaxRequest): "larger than 64 MiB",
+	} {
+		conn, err := dial(t.Context(), socket)
+		must(t, err)
+		if a, err := exchange(t.Context(), conn, []byte(message)); !strings.Contains(a.Error, want) {
+			t.Errorf("%.40s: got %+v, %v", message, a, err)
+		}
+	}
+	inspect := func(content string) (Reply, error) {
+		return Client{}.Inspect(t.Context(), request(t, event.Event{Content: content}))
+	}
+	if _, err := inspect("panic"); err == nil || err.Error() != "a bug in Cordon: panic with a string" {
+		t.Errorf("a panic: %v", err)
+	}
+	if _, err := inspect("nothing"); err == nil {
+		t.Error("a reply without a decision was accepted")
+	}
+	if reply, err := inspect(strings.Repeat("<", 12<<20)); err != nil || reply.Decisions[0].Verdict != event.Ask {
+		t.Errorf("a large request: %+v, %v", reply, err)
+	}
+}
+
+func TestLongPathThroughLink(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("links need a privilege")
+	}
+	dir := filepath.Join(t.TempDir(), strings.Repeat("d", 200))
+	must(t, os.Mkdir(dir, 0o700))
+	short, release, err := throughLink(filepath.Join(dir, "s"))
+	must(t, err)
+	l, err := net.Listen("unix", short)
+	must(t, err)
+	defer l.Close()
+	release()
+	if _, err := os.Lstat(filepath.Dir(filepath.Dir(short))); err == nil {
+		t.Error("the temporary folder is left")
+	}
+	conn, err := dial(t.Context(), filepath.Join(dir, "s"))
+	must(t, err)
+	conn.Close()
+}
+
+func TestDaemonExitsByItself(t *testing.T) {
+	for name, idle := range map[string]time.Duration{"idle": time.Millisecond, "folder gone": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			dirs := config.Dirs{Config: t.TempDir(), State: t.TempDir()}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			if name == "folder gone" {
+				go func() {
+					for pause(ctx, time.Millisecond) == nil {
+						if _, err := (Client{Dirs: dirs}).Status(ctx); err == nil {
+							os.RemoveAll(dirs.State)
+						}
+					}
+				}()
+			}
+			must(t, errors.Join(run(ctx, dirs, idle), ctx.Err()))
+			if _, err := os.Lstat(socketPath(dirs)); err == nil {
+				t.Error("the socket is left")
+			}
+		})
+	}
+}
+
+func newGuard(t *testing.T) *Guard {
+	dirs := config.Dirs{Config: t.TempDir(), State: t.TempDir()}
+	db, err := store.Open(dirs.StoreFile())
+	must(t, err)
+	t.Cleanup(func() { db.Close() })
+	return &Guard{Dirs: dirs, Store: db, Key: make([]byte, 32), IsRegistry: func(host string) bool {
+		if strings.HasPrefix(host, "panic.") {
+			panic(host)
+		}
+		return strings.HasPrefix(host, "mirror.")
+	}}
+}
+
+func TestSessionResumesAfterEvictionAndPanic(t *testing.T) {
+	g := newGuard(t)
+	_, err := g.Inspect(t.Context(), request(t, event.Event{Kind: event.UserPrompt, Content: "Read https://named.example"}))
+	must(t, err)
+	check := func() {
+		t.Helper()
+		for host, want := range map[string]event.Verdict{"named.example": event.Allow, "mirror.example": event.Allow, "new.example": event.Ask} {
+			if reply, err := g.Inspect(t.Context(), request(t, curl(host))); err != nil || reply.Decisions[0].Verdict != want {
+				t.Errorf("%s: %+v, %v", host, reply, err)
+			}
+		}
+	}
+	if g.Evict(time.Now().Add(-time.Hour)); len(g.sessions) != 1 {
+		t.Error("a session in use was evicted")
+	}
+	if g.Evict(time.Now().Add(time.Hour)); len(g.sessions) != 0 {
+		t.Error("an idle session was kept")
+	}
+	check()
+	if _, err := g.Inspect(t.Context(), request(t, curl("panic.example"))); err == nil {
+		t.Error("a panic gave a decision")
+	}
+	check()
+}
+
+func TestLateDecisionIsLoggedAsUndecided(t *testing.T) {
+	g := newGuard(t)
+	req := request(t, curl("mirror.example"))
+	req.Deadline = time.Now().Add(-time.Second)
+	_, err := g.Inspect(t.Context(), req)
+	var logged []store.Outcome
+	for entry, err := range g.Store.Log(t.Context(), store.Query{}) {
+		must(t, err)
+		logged = append(logged, entry.Outcome)
+	}
+	if err == nil || len(logged) != 1 || logged[0] != store.Undecided {
+		t.Errorf("error %v, log %v", err, logged)
+	}
+}

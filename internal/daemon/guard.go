@@ -1,0 +1,190 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/store"
+)
+
+// Guard is the Handler for all of a user's sessions. It keeps in memory only
+// what it can rebuild from Store, and follows the policy files as they change.
+type Guard struct {
+	Dirs       config.Dirs
+	Store      *store.Store
+	Key        []byte
+	IsRegistry func(host string) bool
+
+	mu       sync.Mutex
+	sessions map[string]*session
+}
+
+type session struct {
+	// These belong to Guard.mu.
+	users    int
+	lastUsed time.Time
+
+	mu        sync.Mutex
+	workspace string
+	files     []config.File // what policy was built from
+	policy    *cordon.Policy
+	firewall  *cordon.Firewall // its own, since workspaces differ in policy
+	handle    *cordon.Session
+}
+
+// Inspect implements Handler. What it cannot decide, it logs as undecided.
+func (g *Guard) Inspect(ctx context.Context, req Request) (Reply, error) {
+	if req.Session == "" || !filepath.IsAbs(req.Workspace) || len(req.Events) == 0 {
+		return Reply{}, errors.New("a request needs a session, an absolute workspace and an event")
+	}
+	s := g.acquire(req.Session)
+	defer g.release(s)
+	reply, err := g.decide(ctx, s, req)
+	if err == nil && !req.Deadline.IsZero() && time.Now().After(req.Deadline) {
+		err = errors.New("the decision came after the hook's deadline")
+	}
+	if err != nil {
+		return Reply{}, errors.New(g.logUndecided(ctx, req, event.Deny, err.Error()))
+	}
+	return reply, nil
+}
+
+func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Reply, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer recoverAs(&err)
+	if s.handle == nil {
+		if err := g.open(ctx, s, req); err != nil {
+			return Reply{}, err
+		}
+	}
+	broken := s.reload(g.Dirs)
+	for _, e := range req.Events {
+		// A broken policy stops calls. Text is still recorded, under the last
+		// good policy, so that its origin is known once the file is mended.
+		if broken != nil && (e.Kind == event.ToolCall || e.Kind == event.ManifestSeen) {
+			return Reply{}, broken
+		}
+		d, err := s.handle.Inspect(ctx, e)
+		if err != nil {
+			return Reply{}, err
+		}
+		reply.Decisions = append(reply.Decisions, g.mindGap(ctx, req, e, d))
+	}
+	switch kind := req.Events[0].Kind; {
+	case broken != nil && (kind == event.SessionStart || kind == event.UserPrompt):
+		reply.Notices = []string{g.redact(broken.Error()) + ". Every tool call is stopped until that is mended."}
+	case kind == event.SessionStart:
+		reply.Notices = s.policy.Ignored()
+	}
+	return reply, nil
+}
+
+func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
+	if s.workspace, err = g.Store.Workspace(ctx, req.Session, req.Workspace); err != nil {
+		return err
+	}
+	s.files, s.policy = nil, cordon.DefaultPolicy()
+	if s.firewall, err = cordon.New(cordon.Options{Policy: s.policy, Store: g.Store, Key: g.Key}); err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	s.handle = s.firewall.Session(cordon.SessionOptions{
+		ID:         req.Session,
+		Workspace:  s.workspace,
+		Home:       req.Home,
+		Protected:  withLinkTargets(slices.Concat(req.Protected, g.Dirs.InstalledIn(), g.Dirs.OwnFiles(), []string{self})),
+		IsRegistry: g.IsRegistry,
+	})
+	return nil
+}
+
+// withLinkTargets adds the real place of each path that leads through a link,
+// as settings kept in a repository of dotfiles do.
+func withLinkTargets(paths []string) []string {
+	for _, path := range paths {
+		if real, err := filepath.EvalSymlinks(path); err == nil {
+			paths = append(paths, real)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// reload compares contents, since two edits can share a size and a timestamp.
+func (s *session) reload(dirs config.Dirs) error {
+	files, err := dirs.Files(s.workspace)
+	if err == nil && slices.Equal(files, s.files) {
+		return nil
+	}
+	var policy *cordon.Policy
+	if err == nil {
+		policy, err = config.Build(files)
+	}
+	if err != nil {
+		return fmt.Errorf("the policy is broken: %w", err)
+	}
+	s.files, s.policy = files, policy
+	s.firewall.SetPolicy(policy)
+	return nil
+}
+
+// logUndecided returns the cause, redacted. It logs none of the event's content,
+// which only a working session can redact.
+func (g *Guard) logUndecided(ctx context.Context, req Request, verdict event.Verdict, cause string) string {
+	e, cause := req.Events[0], g.redact(cause)
+	err := g.Store.AppendUndecided(ctx, event.Record{
+		Session:  req.Session,
+		Time:     time.Now().UTC(),
+		Event:    event.Event{Kind: e.Kind, Tool: g.redact(e.Tool), CallID: g.redact(e.CallID), Agent: g.redact(e.Agent)},
+		Decision: event.Decision{Verdict: verdict, Reason: cause},
+	})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cannot log an undecided event:", err)
+	}
+	return cause
+}
+
+func (g *Guard) redact(text string) string { return redact.New(g.Key).Text(text) }
+
+func (g *Guard) acquire(id string) *session {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.sessions == nil {
+		g.sessions = map[string]*session{}
+	}
+	if g.sessions[id] == nil {
+		g.sessions[id] = new(session)
+	}
+	g.sessions[id].users++
+	return g.sessions[id]
+}
+
+func (g *Guard) release(s *session) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.users--
+	s.lastUsed = time.Now()
+}
+
+// Evict frees the sessions that nobody has used since before. They resume from
+// the store when they are next needed.
+func (g *Guard) Evict(before time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	maps.DeleteFunc(g.sessions, func(_ string, s *session) bool { return s.users == 0 && s.lastUsed.Before(before) })
+}
