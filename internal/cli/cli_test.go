@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -25,11 +26,17 @@ func TestScripts(t *testing.T) {
 			home := filepath.Join(env.WorkDir, "home")
 			env.Setenv("HOME", home)
 			env.Setenv("USERPROFILE", home)
-			env.Setenv("CORDON_HOME", filepath.Join(env.WorkDir, "cordon-home"))
+			cordonHome := filepath.Join(env.WorkDir, "cordon-home")
+			env.Setenv("CORDON_HOME", cordonHome)
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Defer(func() { clientFor(cordonHome).Stop(context.Background()) })
 			return os.MkdirAll(home, 0o700)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"status": cmdStatus,
+			"status":      cmdStatus,
+			"hook":        cmdHook,
+			"remedy":      cmdRemedy,
+			"kill-daemon": cmdKillDaemon,
 		},
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/printable"
 )
 
@@ -20,6 +21,12 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 // Main runs the command line in os.Args and returns the exit status: 0 for
 // fine, 1 for "found something", 2 for bad usage, bad input or no decision.
 func Main() int {
+	// Hooks run on every tool call, so they skip building the commands.
+	if len(os.Args) == 3 && os.Args[1] == "hook" {
+		if adapter, err := adapterFor(os.Args[2:]); err == nil {
+			return agents.RunHook(adapter, os.Stdin, os.Stdout, os.Stderr)
+		}
+	}
 	return report(newRootCommand().Execute())
 }
 
@@ -50,7 +57,16 @@ asked for it, and stops the calls that untrusted text talked the agent into.`,
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(
-	// Commands are listed here.
+		newCheckCommand(),
+		newBenchCommand(),
+		newInstallCommand(),
+		newUninstallCommand(),
+		newHookCommand(),
+		newLogCommand(),
+		newAllowCommand(),
+		newTrustCommand(),
+		newPolicyCommand(),
+		newDaemonCommand(),
 	)
 	return root
 }

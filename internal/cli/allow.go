@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/printable"
+)
+
+func newAllowCommand() *cobra.Command {
+	var (
+		rule         string
+		list, remove bool
+	)
+	cmd := &cobra.Command{
+		Use:   "allow HOST... | --rule NAME -- TARGET...",
+		Short: "Allow a host, or exempt one target from one rule",
+		Long: `Lifts a block, in running sessions too. Each block prints the line that lifts it.
+Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces.`,
+		Example: `  cordon allow docs.example '*.corp.example' db.example:5432
+  cordon allow --rule persistence -- ~/.bashrc
+  cordon allow --remove docs.example
+  cordon allow --list`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dirs, err := config.Locate()
+			switch {
+			case err != nil:
+				return err
+			case list && len(args) > 0:
+				return errors.New("--list takes no arguments")
+			case list:
+				return listAllowed(cmd, dirs)
+			case len(args) == 0:
+				return errors.New(`name a host, or a rule and its target (see "cordon allow --help")`)
+			case cmd.Flags().Changed("rule"):
+				return allowTargets(cmd.OutOrStdout(), dirs, rule, args, remove)
+			}
+			return allowHosts(cmd.OutOrStdout(), dirs, args, remove)
+		},
+	}
+	cmd.Flags().StringVar(&rule, "rule", "", "exempt the targets from the rule `NAME`")
+	cmd.Flags().BoolVar(&remove, "remove", false, "take the entries back")
+	cmd.Flags().BoolVar(&list, "list", false, "print the entries")
+	cmd.MarkFlagsMutuallyExclusive("list", "remove")
+	cmd.MarkFlagsMutuallyExclusive("list", "rule")
+	return cmd
+}
+
+func allowHosts(out io.Writer, dirs config.Dirs, args []string, remove bool) error {
+	var hosts []string
+	for _, arg := range args {
+		pattern, err := host.ParsePattern(arg)
+		if err != nil {
+			return err
+		}
+		hosts = append(hosts, pattern.String())
+	}
+	return editAllowed(out, dirs, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
+}
+
+func allowTargets(out io.Writer, dirs config.Dirs, rule string, targets []string, remove bool) error {
+	if !remove { // the exceptions of a rule that is gone can still be removed
+		if err := checkRuleExists(rule); err != nil {
+			return err
+		}
+	}
+	var exceptions []config.Exception
+	for _, target := range targets {
+		if target == "" {
+			return errors.New("the target is empty")
+		}
+		exceptions = append(exceptions, config.Exception{Rule: rule, Target: target})
+	}
+	return editAllowed(out, dirs, exceptions, remove, func(a *config.Allowed) *[]config.Exception { return &a.Exceptions })
+}
+
+func checkRuleExists(rule string) error {
+	inForce, err := config.Load(".")
+	if err != nil {
+		return err
+	}
+	if names := inForce.Rules(); !slices.Contains(names, rule) {
+		return fmt.Errorf("no rule is named %q; a workspace's rules count only in its folder. The rules are: %s", rule, strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// editAllowed adds or removes all of entries, or none.
+func editAllowed[T comparable](out io.Writer, dirs config.Dirs, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
+	var report strings.Builder
+	err := dirs.EditAllowed(func(a *config.Allowed) error {
+		list := field(a)
+		for _, entry := range entries {
+			verb := "Allowed"
+			switch present := slices.Contains(*list, entry); {
+			case remove && !present:
+				return fmt.Errorf("%v is not in %s", entry, dirs.AllowedFile())
+			case remove:
+				verb, *list = "No longer allowed", slices.DeleteFunc(*list, func(e T) bool { return e == entry })
+			case present:
+				verb = "Already allowed"
+			default:
+				*list = append(*list, entry)
+			}
+			fmt.Fprintf(&report, "%s: %s\n", verb, printable.Line(fmt.Sprint(entry)))
+		}
+		return nil
+	})
+	if err == nil {
+		_, err = io.WriteString(out, report.String())
+	}
+	return err
+}
+
+func listAllowed(cmd *cobra.Command, dirs config.Dirs) error {
+	allowed, err := dirs.Allowed()
+	if err != nil {
+		return err
+	}
+	lines := allowed.Hosts
+	for _, exception := range allowed.Exceptions {
+		lines = append(lines, exception.String())
+	}
+	for _, line := range lines {
+		fmt.Fprintln(cmd.OutOrStdout(), printable.Line(line))
+	}
+	if len(lines) == 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), `"cordon allow" has no entries.`)
+	}
+	return nil
+}

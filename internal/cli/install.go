@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/agents"
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/printable"
+)
+
+func newInstallCommand() *cobra.Command {
+	var target installTarget
+	cmd := &cobra.Command{
+		Use:   "install AGENT",
+		Short: "Add Cordon's hooks to an agent's settings",
+		Long: `Adds Cordon's hooks to the agent's settings and leaves the rest of the file as
+it is. Run it again after moving the cordon program.`,
+		Example: `  cordon install claude
+  cordon install claude --project --dry-run`,
+		ValidArgs: agentNames(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			installer, err := target.installer(args)
+			if err != nil {
+				return err
+			}
+			return install(cmd, installer)
+		},
+	}
+	target.addFlags(cmd)
+	return cmd
+}
+
+func install(cmd *cobra.Command, in agents.Installer) error {
+	program, err := programPath()
+	if err != nil {
+		return err
+	}
+	var cordonHome string
+	if os.Getenv(config.HomeVariable) != "" {
+		cordonHome = in.Dirs.Config
+	}
+	change, err := in.Install(agents.HookCommand(in.Adapter, program, cordonHome))
+	if err != nil {
+		return err
+	}
+	reportChange(cmd, in, change, "Added Cordon's hooks to %s. Sessions are guarded from their next start.", "Cordon's hooks are already in %s.")
+	warnings := in.Adapter.Obstacles(in.Path)
+	if strings.Contains(program, string(filepath.Separator)+"go-build") {
+		warnings = append(warnings, `"go run" deletes this program, and every call is then stopped: use "go install" and install again`)
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "cordon: warning:", printable.Line(warning))
+	}
+	return nil
+}
+
+// programPath prefers the name that the user ran to the file behind it: package
+// managers keep the first and change the second with each version.
+func programPath() (string, error) {
+	real, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if named, err := exec.LookPath(os.Args[0]); err == nil {
+		a, _ := os.Stat(named)
+		b, _ := os.Stat(real)
+		if os.SameFile(a, b) {
+			return filepath.Abs(named)
+		}
+	}
+	return real, nil
+}
+
+// installTarget holds the flags that install and uninstall share.
+type installTarget struct {
+	project, dryRun bool
+	settings        string
+}
+
+func (t *installTarget) addFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&t.project, "project", false, "use the settings of the project in this folder, not the user's")
+	cmd.Flags().StringVar(&t.settings, "settings", "", "use the settings in `FILE`")
+	cmd.Flags().BoolVar(&t.dryRun, "dry-run", false, "print the file as it would be, and change nothing")
+	cmd.MarkFlagsMutuallyExclusive("project", "settings")
+}
+
+func (t *installTarget) installer(args []string) (in agents.Installer, err error) {
+	in = agents.Installer{DryRun: t.dryRun, Path: t.settings}
+	if in.Adapter, err = adapterFor(args); err != nil {
+		return in, err
+	}
+	if in.Dirs, err = config.Locate(); err != nil {
+		return in, err
+	}
+	if t.project {
+		in.Path, err = in.Adapter.SettingsFile(".")
+	} else if in.Path == "" {
+		in.Path, err = in.Adapter.SettingsFile("")
+	}
+	if err == nil {
+		in.Path, err = filepath.Abs(in.Path)
+	}
+	return in, err
+}
+
+func reportChange(cmd *cobra.Command, in agents.Installer, change agents.Change, changed, unchanged string) {
+	out, format := cmd.OutOrStdout(), changed
+	if in.DryRun {
+		fmt.Fprint(out, printable.Text(strings.TrimPrefix(string(change.Content), "\ufeff")))
+		out, format = cmd.ErrOrStderr(), "Would write %s."
+		if change.Content == nil {
+			format = "Would delete %s."
+		}
+	}
+	if !change.Changed {
+		format = unchanged
+	}
+	fmt.Fprintf(out, format+"\n", printable.Line(in.Path))
+}
