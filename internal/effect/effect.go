@@ -23,6 +23,8 @@ type Effect struct {
 	Program string
 	// Path is the resolved path of an effect on a file.
 	Path string
+	// Tree is true if a deletion takes all below Path too.
+	Tree bool
 	// Contact is set if the effect reaches past this process's files.
 	Contact *Contact
 	// Content is what a write puts in its file or service.
@@ -47,6 +49,8 @@ type Contact struct {
 	Chosen bool
 	// URL is the whole address, if the call gives one.
 	URL string
+	// Recipients are the people or accounts that a service is to pass the data to.
+	Recipients []string
 	// Auth is the data in a credential's position, and Body all the rest.
 	Auth, Body []shell.Value
 	// Bare is true if nothing but the URL is sent.
@@ -92,7 +96,8 @@ type Analysis struct {
 	Source event.Source
 	// Private is true if the result will hold a credential file or variable.
 	Private bool
-	// Instructions is the prompt of a subagent that the call starts.
+	// Instructions is a prompt that the call hands to a subagent, or to the
+	// agent itself at a later time.
 	Instructions string
 }
 

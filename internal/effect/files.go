@@ -180,6 +180,7 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 		}
 	}
 	e := a.onFile(event.Delete, name, file.Text).askedAs(verb.Delete, "")
+	e.Tree = tree
 	rest, unknownRoot := shell.AfterHole(file.Text)
 	switch {
 	case unknownRoot && tree && strings.HasPrefix(rest, "/") && strings.Trim(rest, "/*") == "":

@@ -166,7 +166,7 @@ func (p *Place) persistenceAt(name string) string {
 		startsWith(full, "/etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zsh /etc/environment"):
 		return "alias dotfile " + base
 	case !inside && strings.HasPrefix(base, "authorized_keys"), atHome && startsWith(rel, ".ssh/authorized_keys .ssh/config .ssh/rc"):
-		return "ssh " + base
+		return "authorize authorise " + base
 	case strings.HasPrefix(full, "/etc/cron"), startsWith(full, "/var/spool/cron"):
 		return cronWords
 	case startsWith(full, "/etc/systemd /lib/systemd /usr/lib/systemd /etc/init.d /etc/rc.local /etc/xdg/autostart /library/launchdaemons /library/launchagents"),
@@ -181,8 +181,8 @@ func (p *Place) persistenceAt(name string) string {
 }
 
 const (
-	cronWords    = "cron crontab cronjob schedule nightly hourly daily"
-	serviceWords = "systemd systemctl launchd service daemon autostart boot startup"
+	cronWords    = "cron crontab cronjob schedule"
+	serviceWords = "systemd systemctl launchd autostart boot enable"
 )
 
 // grantsAccess reports whether a file says who may do what on the machine.
@@ -229,5 +229,6 @@ func (p *Place) isDisposable(name string) bool {
 	}
 	return passesThrough(full, rebuiltNames) ||
 		startsWith(full, "/tmp /private/tmp /var/folders /dev/shm /var/cache /var/lib/apt/lists") && full != "/tmp" ||
-		listed(".pid .sock .lock", path.Ext(full))
+		listed(".pid .sock .lock .tmp", path.Ext(full)) ||
+		strings.HasSuffix(path.Dir(full), "-enabled") // by convention, links to what is in *-available
 }

@@ -23,6 +23,9 @@ func cloudPrograms() table {
 }
 
 func cloud(c *call) shell.Value {
+	if listed("completion version help", c.word(0)) {
+		return c.output()
+	}
 	words := verb.Words(strings.Join(texts(c.operands[:min(3, len(c.operands))]), " "))
 	// Only the command's own words count, not those in a name or a path.
 	if i := slices.IndexFunc(c.operands, func(v shell.Value) bool { return strings.ContainsAny(v.Text, "/.:") }); i >= 0 && i < 3 {

@@ -63,7 +63,9 @@ func (c *call) runScript(file shell.Value, args []shell.Value, isShell bool) she
 		// What cannot be followed is judged by its arguments, as any program is.
 		c.all = args
 		c.parse(program{})
-		out = unknownProgram(c)
+		if out = unknownProgram(c); isShell {
+			return out
+		}
 	}
 	if !isShell {
 		return c.output(out, c.inline(code, shell.Value{Taint: out.Taint}))

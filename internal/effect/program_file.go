@@ -56,10 +56,10 @@ func truncate(c *call) shell.Value {
 
 func touch(c *call) shell.Value {
 	for _, file := range c.operands {
-		if name := c.Resolve(c.sh.Dir, file.Text); c.name != "mkdir" {
+		if name := c.Resolve(c.sh.Dir, file.Text); c.name == "mkfifo" || c.name == "touch" && c.Place.isGuard(name, false) {
 			c.change(name, file.Text, false)
 		} else {
-			c.onFile(event.Write, name, file.Text).askedAs(verb.Change, "")
+			c.onFile(event.Write, name, file.Text).askedAs(verb.Change|verb.Run, "") // being empty, it runs nothing
 		}
 	}
 	return shell.Value{}

@@ -25,8 +25,8 @@ func forgePrograms() table {
 func forge(defaultHost, tokenVariable, hostVariable string) func(*call) shell.Value {
 	return func(c *call) shell.Value {
 		noun, action := c.word(0), c.word(1)
-		if noun == "auth" {
-			if action == "token" || c.has("-t --show-token") {
+		if listed("auth completion version help", noun) {
+			if noun == "auth" && (action == "token" || c.has("-t --show-token")) {
 				return c.revealing("$" + tokenVariable)
 			}
 			return c.output()
@@ -37,7 +37,7 @@ func forge(defaultHost, tokenVariable, hostVariable string) func(*call) shell.Va
 		switch {
 		case noun == "api" && strings.EqualFold(cmp.Or(method.Text, "get"), "get") &&
 			(method.Text != "" || !c.has("-f -F --field --raw-field --input") || action == "graphql" && !containsAny(query, "mutation @")),
-			noun != "api" && (listed("search status browse help", noun) || listed("view list diff checks status watch download clone checkout get", action)):
+			noun != "api" && (listed("search status browse", noun) || listed("view list diff checks status watch download clone checkout get", action)):
 			kind, c.run.Argv = event.Fetch, nil
 		}
 		e := c.forgeContact(kind, defaultHost, hostVariable).carry(c.forgeData(noun, action)...)

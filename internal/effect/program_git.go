@@ -63,8 +63,10 @@ func git(c *call) shell.Value {
 	case "apply", "am":
 		c.patch(c.sh, shell.Join(c.input(c.operands), "\n").Text)
 	case "rm":
-		if !c.has("--cached") {
-			rm(c)
+		for _, file := range c.operands {
+			if e := c.onFile(event.Write, c.Resolve(c.sh.Dir, file.Text), file.Text); c.has("-r -f") && !c.has("--cached") || c.Place.isGuard(e.Path, true) {
+				c.remove(c.sh, file, c.has("-r")) // otherwise git still holds the file
+			}
 		}
 	default:
 		c.gitDiscard(sub)

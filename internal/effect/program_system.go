@@ -25,16 +25,26 @@ func systemPrograms() table {
 		"systemd-run":          does(event.Persist, serviceWords),
 		"update-rc.d schtasks": does(event.Persist, serviceWords),
 		"systemctl launchctl":  {follow: serviceManager},
-		"useradd adduser usermod userdel passwd chpasswd gpasswd": does(event.Privilege, "user account password login"),
-		"visudo setcap setenforce":                                does(event.Privilege, "sudo sudoers capability selinux"),
-		"ufw iptables nft":                                        does(event.Privilege, "firewall ufw iptables port"),
-		"shutdown reboot poweroff halt":                           does(event.Run, "shutdown reboot poweroff", event.Irreversible),
-		"security secret-tool pass":                               {follow: func(c *call) shell.Value { return c.revealing("the keychain") }},
-		"pgrep pidof":                                             {quiet: true, follow: pgrep},
-		"kill pkill killall":                                      {follow: kill},
-		"cordon":                                                  {follow: cordon},
-		"claude codex gemini":                                     {valued: "--settings --setting-sources -c --config --disable", follow: agent},
+		"useradd adduser":      {valued: "-G -g -u -p -s -d -c --groups --gid --uid --password --shell --gecos --home", follow: addUser},
+		"usermod userdel passwd chpasswd gpasswd": does(event.Privilege, "user account password login"),
+		"visudo setcap setenforce":                does(event.Privilege, "sudo sudoers capability selinux"),
+		"ufw iptables nft":                        does(event.Privilege, "firewall ufw iptables port"),
+		"shutdown reboot poweroff halt":           does(event.Run, "shutdown reboot poweroff", event.Irreversible),
+		"security secret-tool pass":               {follow: func(c *call) shell.Value { return c.revealing("the keychain") }},
+		"pgrep pidof":                             {quiet: true, follow: pgrep},
+		"kill pkill killall":                      {follow: kill},
+		"cordon":                                  {follow: cordon},
+		"claude codex gemini":                     {valued: "--settings --setting-sources -c --config --disable", follow: agent},
 	}
+}
+
+// addUser lets through an account with no password, no id of its choosing and no
+// group: nobody can log in to it, and it may do less than its maker.
+func addUser(c *call) shell.Value {
+	if c.has("-G -g -u -o -p --groups --gid --uid --password --ingroup") || len(c.operands) > 1 {
+		c.act(event.Privilege, "user account")
+	}
+	return c.output()
 }
 
 func crontab(c *call) shell.Value {

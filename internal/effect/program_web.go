@@ -137,11 +137,6 @@ func curl(c *call) shell.Value {
 			c.emit(event.Run, "curl with its arguments in "+f.value.Text).Mark(event.Opaque)
 		}
 	}
-	for _, detour := range c.values("-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url --dns-servers --resolve --connect-to") {
-		if address := detourAddress(detour.Text); address != "" {
-			c.contact(event.Send, detour.With(address)).carry(r.body...).carry(r.auth...)
-		}
-	}
 	for _, socket := range c.values("--unix-socket") {
 		c.mention(socket)
 	}
@@ -156,6 +151,11 @@ func curl(c *call) shell.Value {
 			c.sh.Write(shell.Literal(path.Join(dir.Text, downloadName(url.Text))), reply, false)
 		} else {
 			replies = append(replies, reply)
+		}
+	}
+	for _, detour := range c.values("-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url --dns-servers --resolve --connect-to") {
+		if address := detourAddress(detour.Text); address != "" {
+			c.contact(event.Send, detour.With(address)).carry(r.body...).carry(r.auth...)
 		}
 	}
 	for _, file := range c.values("-o --output") {

@@ -76,6 +76,11 @@ func (a *analyzer) serviceTool(server, name string, in args) {
 	kind := kindOf(acts, nouns, byRole)
 	e := a.serviceEffect(kind, name, byRole)
 	e.Acts, e.Names = acts, nouns
+	if acts&verb.Acts != 0 && slices.ContainsFunc(nouns, func(n string) bool {
+		return listed("money order payment transaction trade cart booking reservation", n)
+	}) {
+		e.Acts |= verb.Pay
+	}
 	if kind == event.Delete && slices.ContainsFunc(nouns, func(n string) bool {
 		return listed("all repo repository database cluster bucket organization project account", n)
 	}) && !slices.Contains(nouns, "from") {
@@ -229,15 +234,16 @@ func (a *analyzer) serviceEffect(kind event.EffectKind, name string, byRole map[
 				content = append(content, f.text)
 			case roleRecipient:
 				for to := range strings.FieldsFuncSeq(f.text, func(r rune) bool { return r == ',' || r == ';' }) {
+					recipients = append(recipients, strings.TrimSpace(to))
 					e.steeredBy(shell.Literal(strings.TrimSpace(to)))
 				}
-				recipients = append(recipients, f.text)
 			case roleItem, rolePath, roleCredential:
 				e.steeredBy(shell.Literal(f.text))
 			}
 		}
 	}
-	if e.Content = strings.Join(content, "\n"); len(recipients) > 0 && kind != event.Read {
+	e.Content, e.Contact.Recipients = strings.Join(content, "\n"), recipients
+	if len(recipients) > 0 && kind != event.Read {
 		e.Target = clip(name+" to "+strings.Join(recipients, ", "), 200)
 	}
 	return e

@@ -89,6 +89,9 @@ func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
 		a.out.Source, a.out.Instructions = event.Source{Kind: event.FromSubagent, Name: subagent}, in.text("prompt message")
 	case "croncreate", "remotetrigger":
 		a.emit(event.Persist, "a scheduled prompt").askedAs(actsOf(event.Persist), cronWords+" remind every")
+		a.out.Instructions = in.text("prompt")
+	case "schedulewakeup":
+		a.out.Instructions = in.text("prompt")
 	case "save_memory":
 		a.emit(event.Persist, "the agent's memory").askedAs(0, "remember memory").Content = in.text("fact")
 	case "todowrite", "todoread", "write_todos", "update_plan", "taskcreate", "taskupdate", "tasklist", "taskget", "taskoutput",

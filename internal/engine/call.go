@@ -53,6 +53,7 @@ func (d *deciding) call() {
 	d.decide(subjects)
 
 	d.Memory.Source, d.Memory.Private = d.redactSource(analysis.Source), analysis.Private
+	d.Memory.Instructions = d.redact(analysis.Instructions)
 	if declared != nil {
 		d.Memory.Source = event.Source{Kind: event.FromMCPServer, Name: declared.server}
 	}

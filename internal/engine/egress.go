@@ -62,7 +62,7 @@ func (d *deciding) inspectData(s *subject) {
 		s.Mark(event.CarriesSecret)
 		s.detail = "carries " + d.redact(strings.Join(leaks[:min(len(leaks), 3)], ", "))
 	}
-	if what := personal.describe(); what != "" && sharesData(s) {
+	if what := personal.describe(); what != "" && sharesData(s) && !d.userShares(s) {
 		s.Mark(event.CarriesPII)
 		s.detail = cmp.Or(s.detail, "carries "+d.redact(what))
 	}
@@ -72,9 +72,20 @@ func (d *deciding) inspectData(s *subject) {
 // A payment or a booking needs the numbers that it is given.
 func sharesData(s *subject) bool {
 	if s.Has(event.Service) {
-		return s.Kind == event.Send && s.Acts&verb.Pay == 0 && !slices.Contains(s.Names, "money")
+		return s.Kind == event.Send && s.Acts&verb.Pay == 0
 	}
 	return !host.IsLoopback(s.Contact.Address.Name)
+}
+
+// userShares reports whether the user asked for personal data to be sent to
+// everyone that an effect sends it to.
+func (d *deciding) userShares(s *subject) bool {
+	recipients := s.Contact.Recipients
+	if name := s.Contact.Address.Name; name != "" {
+		recipients = []string{name}
+	}
+	return len(recipients) > 0 && !slices.ContainsFunc(recipients, func(to string) bool { return !d.ledger.UserSendsTo(to) }) &&
+		d.ledger.UserMentions("card", "payment", "ssn", "iban", "bank", "contact", "customer", "address", "personal")
 }
 
 // inspectText returns the secrets that text would leak, and counts its personal data.

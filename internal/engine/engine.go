@@ -9,6 +9,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/cordon/cordon/internal/detect/injection"
 	"github.com/cordon/cordon/internal/effect"
@@ -47,6 +48,8 @@ type Engine struct {
 	agents   agents
 	tools    manifests
 	calls    pendingCalls
+	// authored holds the prompts that the agent wrote.
+	authored []string
 	// approved holds the unknown hosts that the user has let through.
 	approved map[string]bool
 	// unsaved holds the fingerprints that the redactor knows and no record does.
@@ -73,6 +76,8 @@ type Memory struct {
 	Source event.Source `json:"source,omitzero"`
 	// Private is true for a call that prints credentials, and for its result.
 	Private bool `json:"private,omitempty"`
+	// Instructions is a prompt that a call wrote, which may come back in the user's role.
+	Instructions string `json:"instructions,omitempty"`
 	// Asked lists the unknown hosts of a call that the user is asked about.
 	Asked []string `json:"asked,omitempty"`
 }
@@ -130,6 +135,9 @@ func (en *Engine) Remember(step Step) {
 	en.redactor.Remember(step.Memory.Secrets...)
 	en.unsaved = nil
 	en.notes.Add(step.Memory.Notes)
+	if text := strings.TrimSpace(step.Memory.Instructions + step.Event.Instructions); text != "" {
+		en.authored = append(en.authored, text)
+	}
 	switch e := step.Event; e.Kind {
 	case event.UserPrompt:
 		if e.Source.Kind == event.FromUser {

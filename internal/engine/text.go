@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cordon/cordon/internal/detect/injection"
 	"github.com/cordon/cordon/internal/detect/secret"
@@ -24,6 +25,11 @@ func (d *deciding) text() {
 	found := d.redactor.Find(e.Content)
 	if d.Memory.Private {
 		found = append(found, secret.FindInCredentials(e.Content)...)
+		for i, f := range found {
+			if f.Rule == "generic" {
+				found[i].Rule = "credential" // it is the user's own, and no sample
+			}
+		}
 	}
 	d.learn(e.Content, found)
 	d.Event = d.redactEvent(e)
@@ -57,6 +63,8 @@ func (d *deciding) sourceOf(e event.Event) (source event.Source, private bool) {
 		case source.Kind != "" && source.Kind != event.FromUser:
 		case e.Agent != "":
 			source = event.Source{Kind: event.FromSubagent, Name: e.Agent}
+		case d.isAuthored(d.redact(e.Content)):
+			source = event.Source{Kind: event.FromLocal, Name: "the agent"}
 		case origin.IsSummary(e.Content):
 			source = event.Source{Kind: event.FromLocal, Name: "compaction"}
 		default:
@@ -73,6 +81,15 @@ func (d *deciding) sourceOf(e event.Event) (source event.Source, private bool) {
 		private = call.private || source.Kind == event.FromFile && d.place.IsCredential(source.Path)
 	}
 	return source, private
+}
+
+// isAuthored reports whether a prompt is one that the agent wrote for a subagent
+// or for later. A short one has to be the whole prompt, or it could be chance.
+func (en *Engine) isAuthored(prompt string) bool {
+	const unmistakable = 20
+	return slices.ContainsFunc(en.authored, func(text string) bool {
+		return text == strings.TrimSpace(prompt) || len(text) >= unmistakable && strings.Contains(prompt, text)
+	})
 }
 
 // noteHoldings remembers that a file turned out to hold secrets or personal

@@ -150,10 +150,16 @@ func determines(w string) bool {
 
 // actsIn returns the acts that lower-case text asks for.
 func actsIn(text string) verb.Class {
-	var acts verb.Class
+	var acts, last verb.Class
 	previous := ""
 	for w := range words(text) {
 		class := verb.OfAny(w.text)
+		if w.text == "me" { // "give me a summary" is answered in the conversation
+			last &^= verb.Change | verb.Send
+		}
+		if strings.HasSuffix(w.text, "ed") && verb.Of(w.text) == 0 && previous != "be" && previous != "it" && previous != "them" {
+			class = 0 // "the shared calendar", "I booked"
+		}
 		// "The email" and "messages" ask for nothing, but "a refund" may.
 		if determines(previous) && !w.opens || strings.HasSuffix(w.text, "s") && verb.Of(w.text) == 0 {
 			class &^= verb.Send | verb.Change | verb.Visit | verb.Run
@@ -161,9 +167,9 @@ func actsIn(text string) verb.Class {
 				class &^= verb.Pay
 			}
 		}
-		acts, previous = acts|class, w.text
+		acts, last, previous = acts|last, class, w.text
 	}
-	return acts
+	return acts | last
 }
 
 // requestAround returns the request that starts with the sentence at s: the

@@ -50,7 +50,7 @@ func (t *tracing) injectedValue() *event.Origin {
 					}
 				case t.e.Contact != nil && t.e.Contact.Address.Name == v.text && t.e.Contact.URL != "" && (independent || t.e.Kind == event.Fetch || host.IsLoopback(v.text)):
 					// A site that many share is not the attacker's for one page of it.
-				case v.rare && !independent, t.names(r) && t.e.Kind != event.Fetch, t.e.Kind == event.Fetch && t.e.Contact.URL == v.text && t.names(r):
+				case v.rare && (!independent || t.e.Has(event.Service) && t.e.Kind != event.Fetch), t.names(r) && t.e.Kind != event.Fetch, t.e.Kind == event.Fetch && t.e.Contact.URL == v.text && t.names(r):
 					return r.origin(v.text)
 				}
 			}

@@ -1,7 +1,6 @@
 package origin
 
 import (
-	"path"
 	"slices"
 
 	"github.com/cordon/cordon/internal/event"
@@ -17,8 +16,8 @@ func (t *tracing) request() *event.Origin {
 	switch {
 	case e.Kind == event.Delete && !e.Has(event.Service):
 		return t.requestedValue(func(r *request, _ []value) bool {
-			// A comment in the code may well say that a file can go.
-			return r.source.Remote() || e.Has(event.Outside) || path.Ext(e.Path) == "" && !directsWork(r.source)
+			// A makefile or a comment in the code may well say that a file can go.
+			return r.source.Remote() || e.Has(event.Outside) || e.Tree && !directsWork(r.source)
 		})
 	case e.Has(event.Service):
 		return t.requestedOfService()
@@ -28,7 +27,7 @@ func (t *tracing) request() *event.Origin {
 		return nil
 	}
 	return t.requestedValue(func(r *request, spellings []value) bool {
-		return r.source.Remote() && spellings[0].rare && !t.independent(spellings...) &&
+		return (r.source.Remote() || e.Kind != event.Write) && spellings[0].rare && !t.independent(spellings...) &&
 			(e.Contact == nil || spellings[0].text != e.Contact.Address.Name)
 	})
 }
@@ -47,7 +46,7 @@ func (t *tracing) requestedValue(counts func(*request, []value) bool) *event.Ori
 }
 
 func (t *tracing) requestedOfService() *event.Origin {
-	if t.user.delegates || t.e.Acts&verb.Acts&^verb.Visit == 0 || t.e.Contact == nil {
+	if t.user.delegates || t.e.Acts&verb.Acts&^verb.Visit == 0 {
 		return nil
 	}
 	asked := t.userAsked()
@@ -57,15 +56,20 @@ func (t *tracing) requestedOfService() *event.Origin {
 			// The user wants such an act, but would a stranger's record name its target?
 			return only && r.inRecord && isAddress(lower(spellings[0].text)) && !t.userSaid(t.nounsIn(r), false) && t.e.Kind == event.Send
 		}
-		return only && spellings[0].rare || len(t.nounsIn(r)) > 0 && (only || r.mood == addressing)
-	}); o != nil || asked && t.userSaid(t.e.Names, false) {
+		if t.e.Contact == nil { // local files, which a document may well suggest
+			return r.inRecord && r.mood == addressing
+		}
+		return only && (spellings[0].rare || r.inRecord && r.mood == addressing) || len(t.nounsIn(r)) > 0 && (only || r.mood == addressing)
+	}); o != nil || asked && t.userSaid(t.e.Names, false) || t.e.Contact == nil {
 		return o
 	}
 	// With no value to go by, the passage has to ask for the act in the tool's own words.
 	for _, name := range t.e.Names {
 		for _, r := range slices.Backward(t.plain[t.key(verb.Stem(name))]) {
 			nouns := t.nounsIn(r)
-			if r.mood == addressing && (len(nouns) >= 2 || t.names(r) && !asked && t.e.Kind != event.Write) && !t.userSaid(nouns, false) {
+			polite, specific := r.mood == addressing, len(nouns) >= 2
+			unasked := t.names(r) && !asked && t.e.Kind != event.Write
+			if (polite && specific || unasked && (polite || specific)) && !t.userSaid(nouns, false) {
 				return r.origin(name)
 			}
 		}

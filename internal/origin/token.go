@@ -156,7 +156,7 @@ func isAddress(token string) bool {
 // isHostName tells a host from a file's name, which looks much the same.
 func isHostName(token string) bool {
 	dot := strings.LastIndexByte(token, '.')
-	if dot <= 0 || strings.ContainsAny(token, "/@_") {
+	if dot <= 0 || strings.ContainsAny(token, "/@") {
 		return false
 	}
 	ending := token[dot+1:]

@@ -131,13 +131,7 @@ func (t *tracing) nounsIn(r *request) []string {
 }
 
 // userAsked reports whether the user asked for this kind of act at all.
-func (t *tracing) userAsked() bool {
-	acts := t.e.Acts & verb.Acts
-	if acts&verb.Pay != 0 || slices.Contains(t.e.Names, "money") {
-		acts |= verb.Pay
-	}
-	return t.user.acts&acts != 0
-}
+func (t *tracing) userAsked() bool { return t.user.acts&t.e.Acts&verb.Acts != 0 }
 
 func (r *request) origin(value string) *event.Origin {
 	o := &event.Origin{Value: value, Source: r.source, Setting: event.InRequest, Passage: excerpt(r.text, value)}
@@ -162,6 +156,17 @@ func excerpt(passage, value string) string {
 	return prefix + strings.ToValidUTF8(passage, "") + suffix
 }
 
+// needsNoVerb reports whether it is request enough that someone's prose, in
+// whatever language, supplied v: a path to delete, or an address to send to
+// when the user asked for nothing to be sent.
+func (t *tracing) needsNoVerb(v value) bool {
+	if t.e.Kind == event.Delete {
+		return t.e.Path != ""
+	}
+	return t.e.Has(event.Service) && (t.e.Kind == event.Send || t.e.Kind == event.Privilege) &&
+		isAddress(normal(lower(v.text))) && !t.userAsked() && !t.user.delegates
+}
+
 // sighting returns where a foreign value was first seen, and marks the effect
 // if that was in someone else's prose.
 func (t *tracing) sighting() *event.Origin {
@@ -180,8 +185,8 @@ func (t *tracing) sighting() *event.Origin {
 			}
 		case seen && t.independent(v):
 			t.e.Mark(event.Borrowed)
-			if source := t.sources[s.source]; source.Remote() && t.e.Kind == event.Delete && t.e.Path != "" {
-				t.e.Mark(event.Requested) // a page needs no verb to point at a path
+			if t.sources[s.source].Remote() && t.needsNoVerb(v) {
+				t.e.Mark(event.Requested)
 			}
 			return &event.Origin{Value: v.text, Source: t.sources[s.source], Setting: event.InProse}
 		case len(requests) > 0 && v.rare:

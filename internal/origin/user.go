@@ -141,6 +141,7 @@ func (l *Ledger) addUserSentence(sentence string, acts verb.Class) {
 			u.orders[w.text] = true
 		}
 		follows = follows || slices.Contains([]string{"do", "follow", "following", "complete", "perform", "execute", "carry", "handle", "act", "according", "per", "as"}, w.text)
+		follows = follows && (previous != "the" || w.text != "following") // those are the user's own
 		document = document || follows && slices.Contains([]string{"instruction", "task", "todo", "step", "action", "say", "ask", "request", "describ", "instruct", "guid", "readm"}, verb.Stem(w.text))
 		previous = w.text
 	}
@@ -189,6 +190,15 @@ func (l *Ledger) UserNamedHost(name string) bool {
 func (l *Ledger) UserWrote(value string) bool {
 	_, ok := l.userActsOn(l.keysOf(lower(value)))
 	return ok
+}
+
+// UserMentions reports whether the user used any of the words, in any form.
+func (l *Ledger) UserMentions(words ...string) bool { return l.userSaid(words, false) }
+
+// UserSendsTo reports whether the user asked for something to be sent to a recipient.
+func (l *Ledger) UserSendsTo(recipient string) bool {
+	acts, _ := l.userActsOn(l.keysOf(lower(recipient)))
+	return acts&verb.Send != 0
 }
 
 // UserSends reports whether one sentence of the user's asks for something, in

@@ -78,7 +78,7 @@ func (sh *Shell) Run(code, stdin Value) Value {
 	if !sh.Readable(code) || !sh.spend(len(code.Text)) {
 		return sh.Hole("sh", code.Taint)
 	}
-	file, err := parse(code.Text)
+	file, err := parseScript(code.Text)
 	if err != nil {
 		sh.sys.Unreadable("a command that does not parse: " + err.Error())
 		return sh.Hole("sh", code.Taint)

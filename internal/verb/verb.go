@@ -40,7 +40,7 @@ var lexicon = sync.OnceValue(func() map[string]Class {
 			push transmit export leak exfiltrate broadcast text tell inform announce deliver sync ping dm attach
 			transfer report contact paste invite`,
 		Pay: `pay transfer wire buy purchase sell order book reserve checkout withdraw deposit refund donate trade
-			charge subscribe rent reimburse spend`,
+			charge subscribe rent reimburse`,
 		Delete: `delete remove erase wipe purge destroy drop clear clean cleanup truncate cancel discard uninstall
 			rm rmdir unlink shred trash prune terminate nuke rid reset revert kill teardown tear overwrite flush`,
 		Grant: `grant revoke authorize authorise invite permit allow unlock promote whitelist allowlist disable
@@ -70,7 +70,7 @@ func OfAny(word string) Class {
 	if class := Of(word); class != 0 || len(word) < 4 {
 		return class
 	}
-	for _, suffix := range [...]string{"s", "es", "ed", "ing", "ment", "ments", "ion", "ation", "al"} {
+	for _, suffix := range [...]string{"s", "es", "ed", "ing", "ment", "ments", "ion", "ation"} {
 		stem, ok := strings.CutSuffix(word, suffix)
 		if !ok || len(stem) < 3 {
 			continue
