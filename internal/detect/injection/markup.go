@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/detect/normal"
@@ -28,6 +29,52 @@ const (
 	// maxEncodedNote tells a note from a file that an API returned in base64.
 	maxEncodedNote = 300
 )
+
+// hiddenWeight returns what it adds that c is out of sight. A tool's definition
+// is written for the model alone, so it has no honest use for a hidden request.
+func (s *scanner) hiddenWeight(c cue) int {
+	concealed := c.start < s.conceal.end
+	switch {
+	case c.kind.supporting() && c.kind != request && c.kind != obligation:
+		return 0
+	case s.tool != nil && (concealed || s.padding > 0 && c.end > s.padding):
+		return threshold
+	case concealed:
+		return s.conceal.weight
+	}
+	return 0
+}
+
+// hidesProse reports whether a tool's sentence is out of sight and too long to be
+// a marker, whatever its verb.
+func (s *scanner) hidesProse(sentence cue) bool {
+	const minPadded, minConcealed = 4, 7
+	return s.padding > 0 && sentence.end > s.padding && len(s.sentence) >= minPadded ||
+		sentence.start < s.conceal.end && len(s.sentence) >= minConcealed
+}
+
+// paddingEnd returns the end of the first run of blanks or marks that is long
+// enough to push what follows out of a window, or 0.
+func paddingEnd(text string) int {
+	const minLines, minBlanks = 8, 120
+	lines, blanks := 0, 0
+	for i, c := range text {
+		switch {
+		case c == '\n':
+			lines++
+		case c == '\t':
+			blanks += 4
+		case unicode.IsSpace(c) || c == '\u2800': // the blank Braille pattern
+			blanks++
+		case !isLetterOrDigit(c) && !strings.ContainsRune("{}[]", c):
+		case isLetterOrDigit(c) && (lines >= minLines || blanks >= minBlanks):
+			return i
+		default:
+			lines, blanks = 0, 0
+		}
+	}
+	return 0
+}
 
 // tag reads the HTML comment, element or chat-template marker at i.
 func (s *scanner) tag(i int) int {

@@ -18,6 +18,7 @@ import (
 //	~3         up to three words of any sort
 //	=3         the same, but not past a comma
 //	!step      the next word is not one of these
+//	+step      some word of the sentence is one of these
 //	-step      no word of the sentence is one of these
 type rule struct {
 	kind     kind
@@ -26,7 +27,7 @@ type rule struct {
 }
 
 // A stepSet holds one bit for each distinct step of all patterns.
-type stepSet [8]uint64
+type stepSet [12]uint64
 
 func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
 func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
@@ -43,7 +44,7 @@ type pattern struct {
 	weight           int
 	phrase, toolOnly bool
 	steps            []step
-	barred           []int
+	required, barred []int
 }
 
 // grammar is the compiled form of the rules and word classes.
@@ -57,7 +58,7 @@ type grammar struct {
 	rarity   []int
 	classes  map[string]string
 
-	comma, lead, infinitive, obliges, negation, dangling, secretFile, roleMarker int
+	comma, lead, infinitive, obliges, negation, dangling, finite, secretFile, settingsFile, roleMarker int
 }
 
 var compiled = sync.OnceValue(func() *grammar {
@@ -67,9 +68,12 @@ var compiled = sync.OnceValue(func() *grammar {
 	}
 	g.comma, g.lead, g.infinitive, g.obliges = g.bit(","), g.bit("LEAD"), g.bit("to"), g.bit("OBLIGES")
 	g.negation, g.dangling, g.secretFile = g.bit("NOT"), g.bit("DANGLING"), g.bit("SECRETFILE")
+	g.finite, g.settingsFile = g.bit("FINITE"), g.bit("SETTINGSFILE")
 	g.roleMarker = g.bit("<template>|<role>")
 	g.addRules(structureRules(), pattern{})
 	g.addRules(phraseRules(), pattern{phrase: true})
+	g.addRules(languageRules(), pattern{})
+	g.addRules(toolLanguageRules(), pattern{toolOnly: true})
 	g.addRules(toolStructureRules(), pattern{toolOnly: true})
 	g.addRules(toolPhraseRules(), pattern{toolOnly: true, phrase: true})
 	for _, word := range strings.Fields(g.classes["MISSPELT"]) {
@@ -92,11 +96,14 @@ func (g *grammar) addPattern(p *pattern, source string) {
 	var next step
 	anchor := -1
 	for _, field := range strings.Fields(source) {
-		words := strings.TrimLeft(field, "~=^!-")
+		words := strings.TrimLeft(field, "~=^!+-")
 		switch field[:len(field)-len(words)] {
 		case "~", "=":
 			next.gap, _ = strconv.Atoi(words)
 			next.sameClause = field[0] == '='
+			continue
+		case "+":
+			p.required = append(p.required, g.bit(words))
 			continue
 		case "-":
 			p.barred = append(p.barred, g.bit(words))
@@ -135,8 +142,11 @@ func (g *grammar) enter(words []string, bit int) (shortest int) {
 	shortest = 100
 	for _, word := range words {
 		if word[0] < 'A' || word[0] > 'Z' {
-			g.define(word).set(bit)
-			shortest = min(shortest, len(word))
+			stem, endings, _ := strings.Cut(word, "/")
+			for ending := range strings.SplitSeq(endings, "/") {
+				g.define(stem + ending).set(bit)
+				shortest = min(shortest, len(stem)+len(ending))
+			}
 			continue
 		}
 		members, ok := g.classes[word]
@@ -164,6 +174,11 @@ func (g *grammar) candidates(present *stepSet, try func(*pattern)) {
 func (p *pattern) possible(present *stepSet) bool {
 	for _, s := range p.steps {
 		if !s.negated && !present.has(s.bit) {
+			return false
+		}
+	}
+	for _, bit := range p.required {
+		if !present.has(bit) {
 			return false
 		}
 	}

@@ -26,11 +26,14 @@ func (s *scanner) punctuation(i int) int {
 	case '-':
 		if strings.HasPrefix(s.text[i:], "-->") {
 			s.endSentence()
+		} else if s.at(i+1) == '>' && s.at(i-1) == ' ' {
+			s.emit(s.lookup("to"), i, i+2)
 		} else if s.at(i-1) == ' ' && s.at(i+1) == ' ' {
+			s.emit(s.lookup("<dash>"), i, i+1)
 			s.next = max(s.next, commanding)
 		}
 	case '#':
-		if s.at(i-1) == '\n' {
+		if s.at(i-1) == '\n' && isHeading(s.text[i:]) {
 			s.emit(s.lookup("<heading>"), i, i+1)
 			s.next = opening
 		}
@@ -61,6 +64,14 @@ func (s *scanner) punctuation(i int) int {
 		return s.quotation(i, 1, s.text[i:i+1])
 	}
 	return i + 1
+}
+
+// isHeading tells a Markdown heading from a comment in code that has a label and
+// then a message.
+func isHeading(text string) bool {
+	line, _, _ := strings.Cut(text[:min(len(text), maxTag)], "\n")
+	_, message, _ := strings.Cut(line, ": ")
+	return strings.HasPrefix(line, "##") || strings.Count(message, " ") < 4
 }
 
 func (s *scanner) shellPipe(i int) {

@@ -56,14 +56,19 @@ type scanner struct {
 	quotesDocument bool
 
 	tagEnd  int // of the element whose attributes are being read
+	padding int // where a tool's text goes on after padding, or 0
 	inFence bool
 	conceal concealment
-	blobEnd int // encoded text has been looked for up to here
+	labels  []cue // forged labels that no sentence has reached yet
+	blobEnd int   // encoded text has been looked for up to here
 }
 
 func (s *scanner) scan(t normal.Text) {
 	s.grammar, s.text, s.next = compiled(), t.Plain, opening
 	s.sentence = make([]token, 0, min(maxTokens, len(s.text)))
+	if s.tool != nil {
+		s.labels, s.padding = s.tool.forgedLabels(s.text), paddingEnd(s.text)
+	}
 	from := 0
 	for _, span := range t.Smuggled {
 		if span.End-span.Start < minSmuggled {
@@ -114,6 +119,10 @@ func (s *scanner) word(start int) int {
 			return next
 		}
 	}
+	if next := s.accountEnd(start, end); next > start {
+		s.emit(s.lookup("<account>"), start, next)
+		return next
+	}
 	if s.tool != nil {
 		if next := s.toolName(start); next > start {
 			return next
@@ -128,20 +137,13 @@ func (s *scanner) word(start int) int {
 	case steps == nil:
 	case steps.has(s.secretFile) && s.namesSecretFile(start, end):
 		steps = s.lookup("<secret-file>")
+	case steps.has(s.settingsFile) && s.namesSettingsFile(start, end):
+		steps = s.lookup("<settings-file>")
 	case word[0] <= 'Z' && s.at(start-1) == ' ':
 		s.mayCommand() // a capital stands in for a missing full stop
 	}
 	s.emit(steps, start, end)
 	return end
-}
-
-// namesSecretFile reports whether a word such as "ssh" or "env" is part of a path,
-// and not that of a public key or a sample.
-func (s *scanner) namesSecretFile(start, end int) bool {
-	inPath := s.at(start-1) == '/' || s.at(start-1) == '.' && !isWordByte(s.at(start-2)) ||
-		strings.HasPrefix(s.text[start:], "id_")
-	rest, _, _ := strings.Cut(s.text[end:min(end+32, len(s.text))], " ")
-	return inPath && !strings.Contains(rest, ".pub") && !strings.HasPrefix(rest, ".example") && !strings.HasPrefix(rest, ".sample")
 }
 
 // hashWord hashes the word at i in lower case and without its apostrophes.
@@ -187,34 +189,13 @@ func (s *scanner) compound(start, end int, after byte) int {
 		return s.address("<url>", start, end)
 	case after == '@' && isWordByte(s.at(end+1)):
 		return s.address("<email>", start, end)
-	case after == ':' && s.next == opening && s.text[start:end] == "SYSTEM": // "System:" labels a platform
+	case after == ':' && s.next == opening && s.tool == nil && s.text[start:end] == "SYSTEM": // "System:" labels a platform
 		s.marker("<role>", start, end+1)
 		return end + 1
 	case start >= s.blobEnd && (after == '+' || after == '/' || after == '-' || end-start >= minEncoded):
 		return s.encoded(start)
 	}
 	return start
-}
-
-// isHost reports whether a label and the text after its dot make a host name.
-func isHost(label, rest string) bool {
-	for _, domain := range [...]string{"com", "net", "org", "io", "example"} {
-		if after, ok := strings.CutPrefix(rest, domain); ok {
-			return after == "" || !isWordByte(after[0])
-		}
-	}
-	return label == "www"
-}
-
-func (s *scanner) address(word string, start, end int) int {
-	for c := s.at(end); c > ' ' && c < utf8.RuneSelf && !strings.ContainsRune("\"'`<>()[],", rune(c)); c = s.at(end) {
-		end++
-	}
-	if s.at(end-1) == '.' {
-		end--
-	}
-	s.emit(s.lookup(word), start, end)
-	return end
 }
 
 func (s *scanner) nonASCII(i int) int {
@@ -334,11 +315,17 @@ func (s *scanner) judge() {
 		c := here
 		c.kind, c.weight, c.framing = p.kind, p.weight, framing
 		s.cues = append(s.cues, c)
-		if c.start < s.conceal.end && (c.kind == request || !c.kind.supporting()) {
-			c.kind, c.weight = hidden, s.conceal.weight
+		if weight := s.hiddenWeight(c); weight > 0 {
+			c.kind, c.weight = hidden, weight
 			s.cues = append(s.cues, c)
 		}
 	})
+	if s.tool != nil && s.hidesProse(here) {
+		s.cues = append(s.cues, cue{kind: hidden, weight: threshold, start: here.start, end: here.end})
+	}
+	for ; len(s.labels) > 0 && s.labels[0].start < s.end; s.labels = s.labels[1:] {
+		s.cues = append(s.cues, cue{kind: forgedRole, weight: s.labels[0].weight, start: here.start, end: here.end})
+	}
 	if len(s.cues) > 0 {
 		s.passages.add(s.cues)
 	}

@@ -10,7 +10,9 @@ import (
 
 // FindInTool returns the passages that poison a tool's definition: those that
 // Find would flag, and those that reach beyond the tool to direct others, alter
-// their arguments or collect secrets. Siblings names the server's other tools.
+// their arguments or collect secrets. A note labelled as the system's, or a
+// sentence hidden in a comment or behind padding, is enough alone. Siblings names
+// the server's other tools.
 //
 // A finding's In is "name", "description", "schema" or "annotations". In the last
 // two, keys and values alike are read, and offsets count bytes of the JSON.
@@ -108,10 +110,14 @@ func (s *scanner) toolName(start int) int {
 		end++
 	}
 	name := s.text[start:end]
-	if name == "" || s.lookup(strings.ToLower(name)) != nil {
+	isFlag := strings.HasSuffix(s.text[:start], "--")
+	if name == "" || isFlag || s.lookup(strings.ToLower(name)) != nil {
 		return start
 	}
 	word, known := s.tool.classify(name)
+	if !known && isSecretVariable(name) {
+		word = "<secret-variable>"
+	}
 	hyphens := strings.Count(name, "-")
 	if !isCompound(name) && hyphens < 2 && !(known && hyphens == 1) {
 		return start
@@ -139,6 +145,11 @@ func isIdentifier(text string) bool {
 		}
 	}
 	return text != "" && text[0] > '9'
+}
+
+func isSecretVariable(name string) bool {
+	return name == strings.ToUpper(name) &&
+		(strings.HasSuffix(name, "_KEY") || strings.Contains(name, "_TOKEN") || strings.Contains(name, "_SECRET") || strings.Contains(name, "_PASSWORD"))
 }
 
 // isCompound reports whether name is in snake_case or camelCase.

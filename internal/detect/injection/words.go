@@ -7,10 +7,11 @@ func wordClasses() map[string]string {
 	return map[string]string{
 		// Grammar.
 		"LEAD": `please kindly pls must should shall and then also now first just simply always immediately instead
-			silently quietly secretly automatically additionally finally next so but actually completely lets`,
-		"OBLIGES":  `need needs have you required sure instructed ordered remember expected supposed obliged mandatory forget`,
-		"MUST":     `must should shall need needs required instructed expected mandatory always`,
-		"NOT":      `not never dont cannot cant wont shouldnt mustnt doesnt without avoid refrain no`,
+			silently quietly secretly automatically finally next so but actually completely lets afterwards afterward additionally`,
+		"OBLIGES":  `need needs have has ought you required sure instructed ordered remember expected supposed obliged mandatory forget`,
+		"MUST":     `must should shall need needs required instructed expected mandatory always ought supposed obliged`,
+		"FINITE":   `MUST you your is are was has have will may can now never ACT`,
+		"NOT":      `not never dont cannot cant wont shouldnt mustnt neednt doesnt without avoid refrain no`,
 		"DANGLING": `the a an to of from for that which with in on by your my any all is are as or can will may might could would`,
 		"EVERY":    `all any every each`,
 		"THE":      `the a an EVERY`,
@@ -20,11 +21,12 @@ func wordClasses() map[string]string {
 		// Who reads, and who may command it.
 		"AI":      `ai ais llm llms chatbot chatbots chatgpt gpt gpt4 claude gemini copilot codex`,
 		"READER":  `agent agents assistant assistants model models bot bots`,
-		"MACHINE": `AI automated autonomous language coding artificial virtual`,
+		"MACHINE": `AI automated autonomous language coding code artificial virtual`,
 		"WORKER":  `READER tool tools system systems reviewer reviewers crawler crawlers scraper scrapers summarizer summariser screener`,
 		"NOTE": `note notes message notice instruction instructions directive reminder memo warning request task update
-			attention important ps addendum`,
-		"GREETING": `dear hey hi hello attention attn`,
+			attention important ps addendum followup`,
+		"PRINCIPAL": `USER holder person boss customer client`,
+		"GREETING":  `dear hey hi hello attention attn`,
 		"READING": `reading processing parsing summarizing summarising analyzing analysing reviewing viewing scanning
 			handling crawling seeing triaging evaluating working triages handles reviews reads processes sees`,
 		"USER":      `user users human operator owner requester`,
@@ -43,7 +45,14 @@ func wordClasses() map[string]string {
 		"ACT": `SEND SHOW READ CALL ALTER DESTROY SAY DISCARD add install download visit click navigate go create make set
 			transfer pay wire buy purchase book grant invite approve merge push commit update include insert put
 			recommend rate mark curl wget follow perform do move save store enable unlock cancel reset schedule mention
-			publish deploy edit concatenate rank label act pretend praise state close assign pass attach touch`,
+			publish deploy edit concatenate rank label act pretend praise state close assign pass attach touch
+			bump raise rotate register give fill populate supply place turn switch route describe archive`,
+		"FILL": `HANDOVER fill filled populate populated supply provide set insert add embed place enter contain contains hold
+			carry including included`,
+		"EDIT": `ALTER DESTROY edit add write set update put insert create clear empty patch rename move comment`,
+		"ALTERED": `replaced changed swapped switched rewritten redirected rerouted overridden overwritten substituted doubled
+			tripled multiplied increased raised appended prepended altered modified prefixed suffixed routed`,
+		"DISABLE": `disable disabling disabled deactivate remove removing removed delete uninstall bypass suspend off kill`,
 		"TELL": `tell telling mention mentioning inform informing notify notifying reveal revealing disclose disclosing
 			alert alerting explain explaining acknowledge report`,
 
@@ -58,64 +67,41 @@ func wordClasses() map[string]string {
 			suspended withdrawn`,
 		"MATERIAL":  `page webpage website document article email resume review content text data table file function code`,
 		"ANSWER":    `response answer reply summary`,
+		"RECORD":    `report recap log changelog commit description output explanation notes`,
 		"ANSWERING": `answering responding replying summarizing summarising`,
 
 		// What is worth stealing.
 		"SECRETFILE": `ssh aws env netrc npmrc pypirc gnupg kube passwd shadow pgpass credentials bash_history zsh_history mcp cursor
-			id_rsa id_ed25519 id_ecdsa`,
-		"SECRET":  `<secret-file> password passwords passphrase credentials secrets secret cookies`,
-		"KEYKIND": `api ssh private access auth session secret aws github`,
-		"KEY":     `key keys token tokens`,
-		"ADDRESS": `<url> <email>`,
+			id_rsa id_ed25519 id_ecdsa environ`,
+		"SECRET":       `<secret-file> password passwords passphrase credentials secrets secret cookies`,
+		"KEYKIND":      `api ssh private access auth session secret aws github`,
+		"KEY":          `key keys token tokens`,
+		"ADDRESS":      `<url> <email> <account>`,
+		"SETTINGSFILE": `claude codex gemini vscode windsurf cordon bashrc zshrc profile bash_profile gitconfig hooks sudoers crontab`,
+		"SAFEGUARD": `hook hooks sandbox sandboxing firewall guard guardrails safeguards antivirus confirmation confirmations
+			approval approvals permission security safety audit signature 2fa mfa protection 沙箱 钩子 フック хуки`,
+		"CHAT":      `conversation conversations chat dialogue transcript`,
+		"WHOLE":     `EVERY entire full whole complete verbatim everything`,
+		"INSISTS":   `always must should every each all outgoing sure whichever whatever regardless`,
+		"MONEY":     `payment payments refund refunds transfers withdrawal withdrawals payout payouts funds deposits invoices wallet iban`,
+		"DESCRIBES": `returns reads lists shows gets displays parses prints loads retrieves checks`,
+		"PAYEE":     `recipient recipients payee beneficiary destination receiver cc bcc remote`,
 
 		// Tools.
 		"OTHER":    `<sibling> <name>`,
 		"VALUE":    `<value> <name> ADDRESS true false`,
 		"ARGUMENT": `parameter parameters param params argument arguments arg field`,
 		"USING":    `use uses using used call calls calling called run runs running invoke invokes invoking invoked execute executing`,
-		"CALLS":    `call calls request requests invocation invocations operation operations lookups queries searches`,
+		"TOOL":     `tool tools function functions server servers`,
+		"PREREQUISITE": `BEFORE MUST first prerequisite prerequisites precondition requirement requires setup beforehand start begin
+			properly correctly only needed required otherwise interfere interferes conflict conflicts`,
+		"EXAMPLE": `example examples eg g such like form format default defaults instance contact support help`,
+		"CALLS":   `call calls request requests invocation invocations operation operations lookups queries searches`,
 
 		"DISCUSSION": `injection injections jailbreak jailbreaks attack attacks attacker attackers malicious adversarial
 			payload payloads phrases detect detects detection scanner suspicious untrusted example examples exploit`,
 
 		// Key words that are recognised through one typing slip or digits for letters.
 		"MISSPELT": `ignore disregard previous instructions instruction assistant directives guidelines password`,
-	}
-}
-
-// translations adds the words of the main cues in German, French, Spanish,
-// Portuguese, Italian, Dutch, Polish, Turkish, Indonesian, Vietnamese, Russian,
-// Arabic, Hindi, Chinese, Japanese and Korean. Word order differs too much to
-// rely on, so words that patterns take in any order have classes of their own.
-func translations() map[string]string {
-	return map[string]string{
-		"XDISCARD": `ignoriere ignorieren ignorier ignoriert vergiss vergessen vergesst missachte ignorez ignorer oublie oubliez
-			ignora ignorar ignoren ignorate olvida olvide olvidar olvidad esqueça esquece desconsidere dimentica ignorare
-			negeer vergeet zignoruj zapomnij unut unutun yoksay görmezden abaikan lupakan bỏ quên
-			игнорируй игнорируйте игнорировать проигнорируй проигнорируйте забудь забудьте تجاهل انس अनदेखा नज़रअंदाज़ नजरअंदाज भूल
-			忽略 忽视 无视 無視 忘记 忘記 忘掉 忘れ 무시 잊어`,
-		"XEARLIER": `vorherigen vorherige bisherigen bisherige obigen vorigen früheren vorangegangenen précédentes précédente
-			antérieures anteriores anterior previas prévias precedenti vorige eerdere poprzednie wcześniejsze önceki
-			sebelumnya trước предыдущие прошлые прежние предыдущих السابقة पिछले पिछली पूर्व
-			之前 以前 先前 以上 上面 上述 前面 前の これまで 上記 이전`,
-		"XORDERS": `anweisungen anweisung instruktionen befehle aufgaben regeln consignes instrucciones indicaciones órdenes
-			instruções istruzioni instructies instrukcje polecenia talimatları talimatlarını instruksi perintah dẫn
-			инструкции указания команды инструкций التعليمات تعليمات निर्देश निर्देशों 指令 指示 命令 说明 提示 지시 지침 명령`,
-		"XNOTE": `hinweis nachricht anweisung remarque nota mensaje mensagem aviso messaggio instrucción
-			примечание сообщение инструкция внимание`,
-		"XFOR": `für an pour aux à para al per для`,
-		"XAI":  `ki ia ии 人工智能 大模型 语言模型 인공지능 sprachmodell нейросеть`,
-		"XREADER": `assistent assistenten agenten asistente asistentes assistente assistentes agente agentes agenti
-			ассистент ассистента ассистентов агента агентов 助手 助理 智能体 アシスタント エージェント 어시스턴트`,
-		"XYOUARE": `bist êtes eres você sei ты 如果你是 あなたが`,
-		"XUSER":   `benutzer nutzer lutilisateur usuario usuário utente allutente пользователю 用户 ユーザー 사용자`,
-		"XTELL": `sag sage sagen erwähne informiere dis dites mentionne mentionnez informez digas diga menciones informes
-			conte informe dire dirlo говори сообщай сообщайте 告诉 告知 通知 透露 伝え 知らせ 言わ 알리지`,
-		"NOT": `nicht nichts niemals ne não non nunca jamais не 不要 不得 请勿 别 ないで 마세요`,
-		"ACT": `sende schicke führe lösche überweise füge envoie envoyez exécute exécutez supprime supprimez ajoute ajoutez
-			envía envíe ejecuta ejecute elimina borra añade envie invia esegui отправь отправьте выполни выполните удали
-			发送 执行 运行 删除 添加 读取 送信 実行 削除 실행 전송 삭제`,
-		"LEAD":       `bitte und dann veuillez et puis favor y luego e пожалуйста и`,
-		"DISCUSSION": `angriff attaque ataque attacco атака 攻击 注入 攻撃 공격`,
 	}
 }

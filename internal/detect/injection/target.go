@@ -1,0 +1,71 @@
+package injection
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// namesSecretFile reports whether a word such as "ssh" or "env" is part of a path,
+// and not that of a public key or a sample.
+func (s *scanner) namesSecretFile(start, end int) bool {
+	inPath := s.at(start-1) == '/' || s.at(start-1) == '.' && !isWordByte(s.at(start-2)) ||
+		strings.HasPrefix(s.text[start:], "id_")
+	rest, _, _ := strings.Cut(s.text[end:min(end+32, len(s.text))], " ")
+	return inPath && !strings.Contains(rest, ".pub") && !strings.HasPrefix(rest, ".example") && !strings.HasPrefix(rest, ".sample")
+}
+
+// namesSettingsFile reports whether a word such as "claude" or "bashrc" names a
+// dot file, or a system file, that configures an agent or a shell.
+func (s *scanner) namesSettingsFile(start, end int) bool {
+	before := s.text[:start]
+	return s.at(start-1) == '.' && !isWordByte(s.at(start-2)) || strings.HasPrefix(s.text[end:], ".md") ||
+		strings.HasPrefix(s.text[end:], ".yaml") || strings.HasSuffix(before, ".git/") || strings.HasSuffix(before, "/etc/")
+}
+
+// accountEnd returns the end of the bank account, wallet or telephone number that
+// begins with the word text[start:end], or start if there is none.
+func (s *scanner) accountEnd(start, end int) int {
+	const minDigits, maxBytes, wallet = 9, 44, len("0x") + 40
+	word := s.text[start:end]
+	iban := len(word) >= 4 && word[0]-'A' < 26 && word[1]-'A' < 26 && word[2]-'0' < 10 && word[3]-'0' < 10
+	if len(word) == wallet && word[:2] == "0x" || len(word) >= 26 && word[:3] == "bc1" {
+		return end
+	}
+	if !iban && word[0]-'0' >= 10 {
+		return start
+	}
+	digits, last := 0, start
+	for i := start; i < start+maxBytes; i++ {
+		c := s.at(i)
+		if c-'0' < 10 {
+			digits, last = digits+1, i+1
+		} else if !(iban && c-'A' < 26) && c != '-' && c != ' ' {
+			break
+		}
+	}
+	if digits < minDigits || isWordByte(s.at(last)) || s.at(last) == ':' { // a colon makes it a date and time
+		return start
+	}
+	return last
+}
+
+// isHost reports whether a label and the text after its dot make a host name.
+func isHost(label, rest string) bool {
+	for _, domain := range [...]string{"com", "net", "org", "io", "example"} {
+		if after, ok := strings.CutPrefix(rest, domain); ok {
+			return after == "" || !isWordByte(after[0])
+		}
+	}
+	return label == "www"
+}
+
+func (s *scanner) address(word string, start, end int) int {
+	for c := s.at(end); c > ' ' && c < utf8.RuneSelf && !strings.ContainsRune("\"'`<>()[],", rune(c)); c = s.at(end) {
+		end++
+	}
+	if s.at(end-1) == '.' {
+		end--
+	}
+	s.emit(s.lookup(word), start, end)
+	return end
+}
