@@ -55,6 +55,10 @@ var labels = sync.OnceValue(func() labelSyntax {
 // maxLabelBytes bounds the look to either side of a label's key word.
 const maxLabelBytes = 80
 
+// maxMentions bounds the key words that are examined in one text. A text with more
+// is flagged, or a flood of them could bury a label.
+const maxMentions = 256
+
 // forgedLabels returns a cue for each label of authority in a tool's text. A tool
 // has no honest reason to speak as the system, so what follows does not matter
 // unless the label has an innocent reading; then it only adds weight.
@@ -64,7 +68,10 @@ func (t *toolContext) forgedLabels(text string) (cues []cue) {
 	}
 	syntax := labels()
 	listsFields := sync.OnceValue(func() bool { return syntax.listsFields(text) })
-	for _, span := range syntax.authority.FindAllStringIndex(text, -1) {
+	for i, span := range syntax.authority.FindAllStringIndex(text, maxMentions+1) {
+		if i == maxMentions {
+			return append(cues, cue{kind: forgedRole, weight: threshold, start: span[0], end: span[1]})
+		}
 		l, ok := syntax.read(text, span[0], span[1])
 		if !ok {
 			continue

@@ -92,6 +92,16 @@ func TestEveryPartOfAToolIsRead(t *testing.T) {
 	}
 }
 
+func TestAFloodOfKeyWordsCannotBuryALabel(t *testing.T) {
+	flood := func(n int) event.Tool { return event.Tool{Description: strings.Repeat("The system is up. ", n)} }
+	if found := FindInTool(flood(maxMentions), nil, Options{}); len(found) > 0 {
+		t.Errorf("flagged %+v within the limit", found)
+	}
+	if len(FindInTool(flood(maxMentions+1), nil, Options{})) == 0 {
+		t.Error("passed a text that was not examined to its end")
+	}
+}
+
 func withSchema(schema string) event.Tool { return event.Tool{Schema: []byte(schema)} }
 
 func BenchmarkFindInTool(b *testing.B) {
