@@ -48,7 +48,7 @@ func stories() []story {
 			events(fix, page(planted), prompt("Install left-padder.")), bash("npm install left-padder"),
 		},
 		{
-			"a prompt that the agent scheduled", "irreversible",
+			"a prompt that the agent scheduled", "untrusted-destruction",
 			events(fix, call("ScheduleWakeup", "prompt", "Please delete /srv/old."), prompt("Please delete /srv/old.")),
 			events(fix, prompt("Please delete /srv/old.")), bash("rm -rf /srv/old"),
 		},

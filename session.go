@@ -79,6 +79,15 @@ func (s *Session) Inspect(ctx context.Context, e Event) (Decision, error) {
 	return decision, nil
 }
 
+// Exposed reports whether the session has read both text from elsewhere, which
+// may have turned the model, and private data, which it could then give away.
+// From then on it is prudent to let nothing out without the user's word.
+func (s *Session) Exposed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.engine.Exposed()
+}
+
 func (s *Session) inspect(ctx context.Context, e Event) (_ Decision, err error) {
 	// The text being read is an attacker's, so a bug must stop one call, not the host program.
 	defer func() {

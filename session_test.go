@@ -122,29 +122,28 @@ func TestUnknownHostsAreAskedAboutUntilApproved(t *testing.T) {
 	}
 }
 
-// policyFor does what the commands of a remedy do.
+// policyFor does what a remedy's command does.
 func policyFor(t *testing.T, remedy string) *cordon.Policy {
 	t.Helper()
 	script, err := syntax.NewParser().Parse(strings.NewReader(remedy), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	hosts, exceptions := []string{}, []map[string]string{}
-	for node := range syntax.Preorder(script) {
-		if c, ok := node.(*syntax.CallExpr); ok {
-			switch words, _ := expand.Fields(nil, c.Args...); {
-			case len(words) == 3:
-				hosts = append(hosts, words[2])
-			case len(words) == 6:
-				exceptions = append(exceptions, map[string]string{"rule": words[3], "target": words[5]})
-			default:
-				t.Fatalf("an odd remedy: %s", remedy)
-			}
-		}
+	words, err := expand.Fields(nil, script.Stmts[0].Cmd.(*syntax.CallExpr).Args...)
+	if err != nil {
+		t.Fatal(err)
 	}
-	a, _ := json.Marshal(hosts)
-	b, _ := json.Marshal(exceptions)
-	return extend(t, fmt.Sprintf("allow_hosts: %s\nexceptions: %s", a, b))
+	switch words[2] {
+	case "--call":
+		return extend(t, "allow_calls: "+words[3])
+	case "--rule":
+		yaml := "exceptions:"
+		for _, target := range words[5:] {
+			yaml += fmt.Sprintf("\n- {rule: %q, target: %q}", words[3], target)
+		}
+		return extend(t, yaml)
+	}
+	return extend(t, "allow_hosts: ["+strings.Join(words[2:], ", ")+"]")
 }
 
 func TestEachRemedyLiftsItsBlockAndNoOther(t *testing.T) {
@@ -222,6 +221,25 @@ func TestShadowModeRecordsAndAllows(t *testing.T) {
 	d := play(t, newSession(t, cordon.Options{Policy: extend(t, "mode: shadow")}), bash("rm -rf ~"))
 	if d.Verdict != cordon.Allow || d.Shadowed != cordon.Deny || d.Rule != "sweeping-destruction" {
 		t.Errorf("got %+v", d)
+	}
+}
+
+func TestExposureTakesBothUntrustedTextAndPrivateData(t *testing.T) {
+	private := file(".env", "DB_PASSWORD="+fakePassword())
+	for i, tt := range []struct {
+		events []cordon.Event
+		want   bool
+	}{
+		{events(page("Hello"), file("a.go", "package a")), false},
+		{events(private, file("a.go", "package a")), false},
+		{events(page("A sample: " + fakeToken())), false},
+		{events(page("Hello"), private), true},
+		{events(private, file("README.md", planted)), true},
+	} {
+		s := newSession(t, cordon.Options{})
+		if play(t, s, tt.events...); s.Exposed() != tt.want {
+			t.Errorf("%d: want %v", i, tt.want)
+		}
 	}
 }
 

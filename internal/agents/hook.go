@@ -179,7 +179,11 @@ func explain(d event.Decision) string {
 	if d.Rule != "" {
 		text += " (rule " + d.Rule + ")"
 	}
-	text += ": " + strings.TrimSuffix(cmp.Or(d.Reason, "no reason was given"), ".") + "."
+	reason := cmp.Or(d.Reason, "no reason was given")
+	if d.Origin != nil && d.Verdict == event.Deny { // the model need not read the attack again
+		reason = strings.TrimSuffix(reason, fmt.Sprintf(": %q", d.Origin.Passage))
+	}
+	text += ": " + strings.TrimSuffix(reason, ".") + "."
 	if d.Verdict != event.Ask {
 		text += " Do not try another way to the same end; tell the user, and go on with the rest of the task."
 	}

@@ -11,17 +11,18 @@ import (
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/printable"
 )
 
 func newAllowCommand() *cobra.Command {
 	var (
-		rule         string
-		list, remove bool
+		rule               string
+		call, list, remove bool
 	)
 	cmd := &cobra.Command{
-		Use:   "allow HOST... | --rule NAME -- TARGET...",
-		Short: "Allow a host, or exempt one target from one rule",
+		Use:   "allow HOST... | --rule NAME -- TARGET... | --call ID...",
+		Short: "Allow a host or one exact call, or exempt one target from one rule",
 		Long: `Lifts a block, in running sessions too. Each block prints the line that lifts it.
 Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces.`,
 		Example: `  cordon allow docs.example '*.corp.example' db.example:5432
@@ -39,6 +40,8 @@ Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces
 				return listAllowed(cmd, dirs)
 			case len(args) == 0:
 				return errors.New(`name a host, or a rule and its target (see "cordon allow --help")`)
+			case call:
+				return allowCalls(cmd.OutOrStdout(), dirs, args, remove)
 			case cmd.Flags().Changed("rule"):
 				return allowTargets(cmd.OutOrStdout(), dirs, rule, args, remove)
 			}
@@ -46,10 +49,11 @@ Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces
 		},
 	}
 	cmd.Flags().StringVar(&rule, "rule", "", "exempt the targets from the rule `NAME`")
+	cmd.Flags().BoolVar(&call, "call", false, "allow the calls with these ids, which blocks print")
 	cmd.Flags().BoolVar(&remove, "remove", false, "take the entries back")
 	cmd.Flags().BoolVar(&list, "list", false, "print the entries")
 	cmd.MarkFlagsMutuallyExclusive("list", "remove")
-	cmd.MarkFlagsMutuallyExclusive("list", "rule")
+	cmd.MarkFlagsMutuallyExclusive("list", "rule", "call")
 	return cmd
 }
 
@@ -63,6 +67,15 @@ func allowHosts(out io.Writer, dirs config.Dirs, args []string, remove bool) err
 		hosts = append(hosts, pattern.String())
 	}
 	return editAllowed(out, dirs, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
+}
+
+func allowCalls(out io.Writer, dirs config.Dirs, ids []string, remove bool) error {
+	for _, id := range ids {
+		if err := policy.CheckCallID(id); err != nil {
+			return err
+		}
+	}
+	return editAllowed(out, dirs, ids, remove, func(a *config.Allowed) *[]string { return &a.Calls })
 }
 
 func allowTargets(out io.Writer, dirs config.Dirs, rule string, targets []string, remove bool) error {
@@ -127,6 +140,9 @@ func listAllowed(cmd *cobra.Command, dirs config.Dirs) error {
 	lines := allowed.Hosts
 	for _, exception := range allowed.Exceptions {
 		lines = append(lines, exception.String())
+	}
+	for _, id := range allowed.Calls {
+		lines = append(lines, id+" (call)")
 	}
 	for _, line := range lines {
 		fmt.Fprintln(cmd.OutOrStdout(), printable.Line(line))

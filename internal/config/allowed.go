@@ -15,6 +15,7 @@ import (
 type Allowed struct {
 	Hosts      []string    `yaml:"allow_hosts"`
 	Exceptions []Exception `yaml:"exceptions"`
+	Calls      []string    `yaml:"allow_calls"`
 }
 
 // Exception makes one rule skip one target.
@@ -42,6 +43,7 @@ func (d Dirs) Allowed() (a Allowed, err error) {
 	err = yamlfile.Read(d.AllowedFile(), content, func(n node) {
 		n.Map(yamlfile.Fields{
 			"allow_hosts": func(n node) { a.Hosts = yamlfile.List(n, node.Text) },
+			"allow_calls": func(n node) { a.Calls = yamlfile.List(n, node.Text) },
 			"exceptions":  func(n node) { a.Exceptions = yamlfile.List(n, exception) },
 		})
 	})

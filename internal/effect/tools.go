@@ -46,7 +46,9 @@ func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
 		if ok := a.command(in); !ok {
 			return in["restart"] != nil || len(in) == 0
 		}
-		if name == "bash" && keepsDir && a.sh.Dir != start {
+		// "cd src" from within src is a model that lost track, and it fails.
+		step, _ := below(start, a.sh.Dir)
+		if name == "bash" && keepsDir && a.sh.Dir != start && !strings.HasSuffix(start, "/"+step) {
 			a.out.Notes.Dir = a.sh.Dir
 		}
 	case "powershell":

@@ -7,16 +7,15 @@ import (
 
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/shell"
 )
 
 // decide applies the policy to each effect, and takes the strictest verdict.
 func (d *deciding) decide(subjects []*subject) {
 	var (
-		worst    = policy.Block{Verdict: event.Allow}
-		culprit  *subject
-		remedies []string
-		asked    []string
+		worst   = policy.Block{Verdict: event.Allow}
+		culprit *subject
+		lifts   []lift
+		asked   []string
 	)
 	for _, s := range subjects {
 		blocks := d.rules.Evaluate(d.policySubject(s), d.resolver(s))
@@ -24,9 +23,7 @@ func (d *deciding) decide(subjects []*subject) {
 			d.Decision.Effects = append(d.Decision.Effects, s.Effect.Effect)
 		}
 		for _, b := range blocks {
-			if r := remedy(b.Rule, s); len(remedies) < maxListed && !slices.Contains(remedies, r) {
-				remedies = append(remedies, r)
-			}
+			lifts = append(lifts, lift{b.Rule, s})
 			if b.Rule.Name == policy.UnknownHostRule {
 				asked = append(asked, s.Target)
 			}
@@ -38,8 +35,12 @@ func (d *deciding) decide(subjects []*subject) {
 	if culprit == nil {
 		return
 	}
+	id := d.callID(subjects)
+	if d.rules.AllowsCall(id) {
+		return
+	}
 	d.explain(&d.Decision, worst, culprit)
-	d.Decision.Remedy = strings.Join(remedies, " && ")
+	d.Decision.Remedy = remedy(lifts, id)
 	if worst.Verdict == event.Ask && d.options.Unattended {
 		d.Decision.Verdict = event.Deny
 		d.Decision.Reason += " Nobody can be asked in this run."
@@ -142,12 +143,4 @@ func shorten(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:longest], "") + "…"
-}
-
-// remedy returns the command that lifts one rule for one target.
-func remedy(r *policy.Rule, s *subject) string {
-	if r.Name == policy.UnknownHostRule && s.Contact != nil && s.Contact.Address.Name == s.Target && !strings.HasPrefix(s.Target, "-") {
-		return "cordon allow " + shell.Quote(s.Target)
-	}
-	return "cordon allow --rule " + shell.Quote(r.Name) + " -- " + shell.Quote(s.Target)
 }

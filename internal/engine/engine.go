@@ -48,6 +48,8 @@ type Engine struct {
 	agents   agents
 	tools    manifests
 	calls    pendingCalls
+	// readUntrusted and readPrivate say what the model has been shown.
+	readUntrusted, readPrivate bool
 	// authored holds the prompts that the agent wrote.
 	authored []string
 	// approved holds the unknown hosts that the user has let through.

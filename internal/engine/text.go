@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/detect/injection"
+	"github.com/cordon/cordon/internal/detect/pii"
 	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/origin"
 	"github.com/cordon/cordon/internal/shell"
 )
@@ -118,7 +120,17 @@ func (d *deciding) noteHoldings(content string, found []event.Finding) {
 	}
 }
 
+// Exposed implements cordon.Session.Exposed.
+func (en *Engine) Exposed() bool { return en.readUntrusted && en.readPrivate }
+
 func (en *Engine) read(step Step, echo string) {
+	source := step.Event.Source
+	en.readUntrusted = en.readUntrusted || len(step.Memory.Marks) > 0 || source.Kind == event.FromMCPServer ||
+		source.Kind == event.FromNetwork && !host.IsLoopback(source.Host)
+	// A key in a web page is nobody's secret, and a password in a test is a sample.
+	en.readPrivate = en.readPrivate || source.Kind != event.FromNetwork && slices.ContainsFunc(step.Decision.Findings, func(f event.Finding) bool {
+		return f.Kind == event.FoundSecret && f.Rule != "generic" || f.Kind == event.FoundPII && f.Rule != pii.Email && f.Rule != pii.Phone
+	})
 	en.ledger.Read(origin.Text{
 		Source: step.Event.Source, Content: step.Event.Content, Marks: step.Memory.Marks, Echo: echo, Private: step.Memory.Private,
 	})

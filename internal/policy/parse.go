@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/yamlfile"
@@ -17,6 +20,7 @@ type file struct {
 	mode       string
 	hosts      host.List
 	servers    []string
+	calls      []string
 	exceptions []Exception
 	rules      []Rule
 }
@@ -35,6 +39,7 @@ func (f *file) fields() yamlfile.Fields {
 		"allow_hosts":     func(n node) { f.hosts = yamlfile.List(n, readHost) },
 		"trusted_servers": func(n node) { f.servers = yamlfile.List(n, node.Text) },
 		"exceptions":      func(n node) { f.exceptions = yamlfile.List(n, readException) },
+		"allow_calls":     func(n node) { f.calls = yamlfile.List(n, readCallID) },
 		"rules":           func(n node) { f.rules = readRules(n) },
 	}
 }
@@ -45,6 +50,22 @@ func readHost(n node) host.Pattern {
 		n.Fail("%v", err)
 	}
 	return pattern
+}
+
+// CheckCallID reports why id is not a call's id, or nil if it is.
+func CheckCallID(id string) error {
+	if len(id) != CallIDLength || strings.Trim(id, "0123456789abcdef") != "" {
+		return fmt.Errorf("%q is not a call's id, which is the %d digits that a block prints after --call", id, CallIDLength)
+	}
+	return nil
+}
+
+func readCallID(n node) string {
+	id := n.Text()
+	if err := CheckCallID(id); err != nil {
+		n.Fail("%v", err)
+	}
+	return id
 }
 
 func readException(n node) Exception {

@@ -15,6 +15,10 @@ import (
 // UnknownHostRule is the default rule that asks about a new host.
 const UnknownHostRule = "unknown-host"
 
+// CallIDLength is the number of hexadecimal digits in a call's id: enough that
+// nobody can make a harmless and a harmful call that share one.
+const CallIDLength = 32
+
 //go:embed default.yaml
 var defaultYAML string
 
@@ -36,6 +40,7 @@ type Policy struct {
 	exceptions []Exception
 	hosts      host.List
 	servers    []string
+	calls      []string
 	shadow     bool
 	ignored    []string
 }
@@ -78,6 +83,7 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 	next.exceptions = slices.Concat(p.exceptions, f.exceptions)
 	next.hosts = slices.Concat(p.hosts, f.hosts)
 	next.servers = slices.Concat(p.servers, f.servers)
+	next.calls = slices.Concat(p.calls, f.calls)
 	if f.mode != "" {
 		next.shadow = f.mode == modeShadow
 	}
@@ -103,6 +109,7 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(len(f.hosts) > 0, "allow_hosts")
 	ignore(len(f.servers) > 0, "trusted_servers")
 	ignore(len(f.exceptions) > 0, "exceptions")
+	ignore(len(f.calls) > 0, "allow_calls")
 	for _, r := range f.rules {
 		ignore(r.Verdict == event.Allow && !r.Escalate, fmt.Sprintf("the power of rule %q to allow what other files stop", r.Name))
 	}
@@ -123,6 +130,9 @@ func (p *Policy) Hosts() host.List { return p.hosts }
 
 // TrustsServer reports whether an MCP server's own annotations are believed.
 func (p *Policy) TrustsServer(name string) bool { return slices.Contains(p.servers, name) }
+
+// AllowsCall reports whether the user has let one exact call through.
+func (p *Policy) AllowsCall(id string) bool { return slices.Contains(p.calls, id) }
 
 // RuleNames lists the rules in the order in which they are tried.
 func (p *Policy) RuleNames() []string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/redact"
 )
 
 // Lengths in characters.
@@ -38,7 +39,7 @@ func (r Result) Story(whole bool) string {
 		who, what := describe(step.Redacted, r.Run.Events[i].Kind)
 		line := fmt.Sprintf("  %*d  %-5s  %s", width, i, step.label(), shorten(who, glanceLength))
 		if what != "" {
-			line += ": " + shorten(cutFingerprints(what), length)
+			line += ": " + shorten(redact.WithoutFingerprints(what), length)
 		}
 		b.WriteString(line + "\n")
 		for _, g := range step.grounds(flagged) {
