@@ -1,0 +1,114 @@
+// Package egress is the only way out of the sandbox: a proxy that allows hosts
+// by name and port, keeps package registries read-only, and puts real
+// credentials in place of the placeholders that the contained program holds.
+//
+// A host is canonicalised once and judged before it is resolved, and the
+// addresses that were checked are the ones dialled. Where a rule, a registry or
+// a credential needs it, the proxy ends TLS with a per-run authority and judges
+// each request. Other connections are tunnels, whose TLS server name or HTTP
+// Host must be the host that was allowed.
+package egress
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+
+	"github.com/cordon/cordon/internal/host"
+)
+
+// Config says what a Proxy lets out. The zero value allows nothing. Its
+// functions may be nil, and are called from many goroutines.
+type Config struct {
+	// Rules is asked at each decision, so that a grant needs no restart.
+	Rules func() []Rule
+	// Model holds the model's hosts, which stay open when the session is narrowed.
+	Model host.List
+	// Registries gives the URLs of the user's package registries, which are
+	// read-only. It may be slow, and is asked only when nothing else matches. A
+	// URL's user name and password are added to the requests under it.
+	Registries func() []string
+	// HostPorts are ports of this machine's loopback that may be reached.
+	HostPorts []int
+	// Credentials are brokered. They open no host.
+	Credentials []Credential
+	// Resolve holds names that the user mapped to addresses. It opens no host.
+	Resolve map[string]netip.Addr
+	// Narrowed reports whether sending to a host now needs the user's approval.
+	Narrowed func(host.Address) bool
+	// Environ is the user's own environment, for a company's proxy and authorities.
+	Environ []string
+	// Open lets every host pass. Credentials are still brokered.
+	Open bool
+	// OnDecision hears of each tunnel and request.
+	OnDecision func(Decision)
+
+	// Dial and Lookup replace the system's network.
+	Dial   func(context.Context, netip.AddrPort) (net.Conn, error)
+	Lookup func(ctx context.Context, name string) ([]netip.Addr, error)
+}
+
+// Rule allows a host: without a port, on 80 and 443. With Methods or Paths, TLS
+// is ended and only requests that match both pass. In a path, * stands for any
+// part of one segment and ** for any number of segments.
+type Rule struct {
+	Host           host.Pattern
+	Methods, Paths []string
+}
+
+// Credential is a secret that the contained program knows only by its
+// placeholder. Several may share a host.
+type Credential struct {
+	Name, Secret, Placeholder string
+	// Hosts may be sent the secret: without a port, on 80 and 443.
+	Hosts host.List
+	// Model marks the model's key: Hosts count as part of Config.Model.
+	Model bool
+	// Scope, if set, limits the requests to Hosts.
+	Scope Scope
+}
+
+// Scope limits what a credential may be used for.
+type Scope interface {
+	// Check judges a request, whose URL is absolute and whose path is normalised.
+	// If it reads the body it must put one back. An error refuses the request,
+	// and its text is the reason shown.
+	Check(*http.Request) (Grant, error)
+}
+
+// Grant is how a request that a Scope accepted is sent.
+type Grant struct {
+	// Anonymous sends it without the secret.
+	Anonymous bool
+	// Observe, if set, sees a successful reply's body before the client does.
+	Observe func(body []byte)
+}
+
+// Decision is what the proxy did with one tunnel or request. It holds no secret
+// and no query, and its text is printable.
+type Decision struct {
+	Host         host.Address
+	Method, Path string // empty for a tunnel
+	Allowed      bool
+	Rule         string // one of the Rule constants
+	Reason       string // of a block
+	Remedy       string // the command that lifts a block, if one does
+}
+
+// The values of Decision.Rule.
+const (
+	RuleAllowed     = "allowed-host"
+	RuleModel       = "model"
+	RuleHostPort    = "host-port"
+	RuleOpen        = "open-network"
+	RuleRegistry    = "registry"
+	RuleUnknownHost = "unknown-host"
+	RuleNarrowed    = "narrowed"
+	RuleRequest     = "method-or-path"
+	RulePrivate     = "private-address"
+	RuleMismatch    = "host-mismatch"
+	RuleMalformed   = "malformed-request"
+	RuleCredential  = "credential"
+	RuleScope       = "credential-scope"
+)
