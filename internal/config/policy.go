@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
@@ -75,18 +76,26 @@ func readUserFile(path string) ([]byte, error) {
 }
 
 // Build applies files to the default policy.
-func Build(files []File) (policy *cordon.Policy, err error) {
-	policy = cordon.DefaultPolicy()
+func Build(files []File) (*cordon.Policy, error) { return apply(cordon.DefaultPolicy(), files) }
+
+// Settings is Build for the parts of Cordon that read more of a policy than the
+// firewall's API shows.
+func Settings(files []File) (*policy.Policy, error) { return apply(policy.Default(), files) }
+
+func apply[P interface {
+	Extend(string, []byte) (P, error)
+	Tighten(string, []byte) (P, error)
+}](p P, files []File) (_ P, err error) {
 	for _, f := range files {
-		apply := policy.Tighten
+		add := p.Tighten
 		if f.Trusted {
-			apply = policy.Extend
+			add = p.Extend
 		}
-		if policy, err = apply(f.Path, []byte(f.Content)); err != nil {
-			return nil, err
+		if p, err = add(f.Path, []byte(f.Content)); err != nil {
+			break
 		}
 	}
-	return policy, nil
+	return p, err
 }
 
 // WorkspaceFile reads a workspace's policy file. A link is refused, because it

@@ -25,6 +25,10 @@ type Guard struct {
 	Store      *store.Store
 	Key        []byte
 	IsRegistry func(host string) bool
+	// Adjust, if set, has the last word on each session's options.
+	Adjust func(*cordon.SessionOptions)
+	// Observe, if set, is told of each decision.
+	Observe func(*cordon.Session, event.Decision)
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -80,6 +84,9 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 		if err != nil {
 			return Reply{}, err
 		}
+		if g.Observe != nil {
+			g.Observe(s.handle, d)
+		}
 		reply.Decisions = append(reply.Decisions, g.mindGap(ctx, req, e, d))
 	}
 	switch kind := req.Events[0].Kind; {
@@ -103,13 +110,17 @@ func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
 	if err != nil {
 		return err
 	}
-	s.handle = s.firewall.Session(cordon.SessionOptions{
+	options := cordon.SessionOptions{
 		ID:         req.Session,
 		Workspace:  s.workspace,
 		Home:       req.Home,
 		Protected:  withLinkTargets(slices.Concat(req.Protected, g.Dirs.InstalledIn(), g.Dirs.OwnFiles(), []string{self})),
 		IsRegistry: g.IsRegistry,
-	})
+	}
+	if g.Adjust != nil {
+		g.Adjust(&options)
+	}
+	s.handle = s.firewall.Session(options)
 	return nil
 }
 

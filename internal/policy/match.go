@@ -41,7 +41,7 @@ func (c *condition) matches(s *Subject) bool {
 		return false
 	}
 	return c.paths == nil || slices.ContainsFunc(s.Paths, func(p string) bool {
-		return slices.ContainsFunc(c.paths, func(pattern string) bool { return matchPath(pattern, p) })
+		return slices.ContainsFunc(c.paths, func(pattern string) bool { return MatchPath(pattern, p) })
 	})
 }
 
@@ -54,10 +54,10 @@ func matchText(pattern, text string) bool {
 	return wildcard([]byte(pattern), []byte(text), '*', func(p, t byte) bool { return p == t })
 }
 
-// matchPath matches a pattern in which "*" stays within a name and "**" stands
+// MatchPath matches a pattern in which "*" stays within a name and "**" stands
 // for any number of names. Only an absolute pattern or one that starts with
 // "**" reaches outside the workspace.
-func matchPath(pattern, path string) bool {
+func MatchPath(pattern, path string) bool {
 	anchored := func(s string) bool { return strings.HasPrefix(s, "/") || strings.HasPrefix(s, "~") }
 	if anchored(path) && !anchored(pattern) && !strings.HasPrefix(pattern, "**") {
 		return false

@@ -23,6 +23,8 @@ type file struct {
 	calls      []string
 	exceptions []Exception
 	rules      []Rule
+	sandbox    Sandbox
+	profiles   map[string]Sandbox
 }
 
 type node = yamlfile.Node
@@ -40,6 +42,9 @@ func (f *file) fields() yamlfile.Fields {
 		"trusted_servers": func(n node) { f.servers = yamlfile.List(n, node.Text) },
 		"exceptions":      func(n node) { f.exceptions = yamlfile.List(n, readException) },
 		"allow_calls":     func(n node) { f.calls = yamlfile.List(n, readCallID) },
+		"allow_network":   f.sandbox.fields()["allow_network"],
+		"sandbox":         func(n node) { n.Map(f.sandbox.fields()) },
+		"profiles":        func(n node) { f.profiles = readProfiles(n) },
 		"rules":           func(n node) { f.rules = readRules(n) },
 	}
 }

@@ -5,6 +5,7 @@ package policy
 import (
 	_ "embed"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -43,6 +44,8 @@ type Policy struct {
 	calls      []string
 	shadow     bool
 	ignored    []string
+	sandbox    Sandbox
+	profiles   map[string]Sandbox
 }
 
 // Rule gives a verdict to the effects that match it.
@@ -84,6 +87,10 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 	next.hosts = slices.Concat(p.hosts, f.hosts)
 	next.servers = slices.Concat(p.servers, f.servers)
 	next.calls = slices.Concat(p.calls, f.calls)
+	next.sandbox, next.profiles = p.sandbox.plus(f.sandbox), map[string]Sandbox{}
+	for _, profile := range Profiles() {
+		next.profiles[profile.Name] = p.profiles[profile.Name].plus(f.profiles[profile.Name])
+	}
 	if f.mode != "" {
 		next.shadow = f.mode == modeShadow
 	}
@@ -110,6 +117,9 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(len(f.servers) > 0, "trusted_servers")
 	ignore(len(f.exceptions) > 0, "exceptions")
 	ignore(len(f.calls) > 0, "allow_calls")
+	ignore(len(f.profiles) > 0, "profiles")
+	next.sandbox, f.sandbox.Hide = p.sandbox.plus(Sandbox{Hide: f.sandbox.Hide}), nil
+	ignore(!reflect.ValueOf(f.sandbox).IsZero(), "allow_network, and all of sandbox but hide,")
 	for _, r := range f.rules {
 		ignore(r.Verdict == event.Allow && !r.Escalate, fmt.Sprintf("the power of rule %q to allow what other files stop", r.Name))
 	}

@@ -44,6 +44,11 @@ var faults = map[string]string{
 	"rules: [{name: a, action: allow}]":                                   `needs "when"`,
 	"rules: [{name: a, when: {is: opaque}}]":                              "needs an action",
 	"exceptions: [{rule: a}]":                                             "needs a rule and a target",
+	"sandbox: {teir: full}":                                               `nearest valid key is "tier"`,
+	"sandbox: {publish: 70000}":                                           "from 1 to 65535",
+	"sandbox: {time_limit: 30}":                                           "with its unit",
+	"sandbox: {read: data}":                                               `must start with "/"`,
+	"profiles: {reveiw: {}}":                                              `nearest valid key is "review"`,
 }
 
 func TestFaultsNameTheirPlace(t *testing.T) {
@@ -87,7 +92,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		t.Fatal(err)
 	}
 	compiled := compiler.MustCompile("schema.json")
-	for _, source := range append(slices.Collect(maps.Keys(faults)), everyKey, defaultYAML, "# nothing") {
+	for _, source := range append(slices.Collect(maps.Keys(faults)), everyKey, sandboxKeys, defaultYAML, "# nothing") {
 		var value any
 		if err := yaml.Unmarshal([]byte(source), &value); err != nil {
 			t.Fatal(err)
@@ -181,7 +186,7 @@ func TestMatchPath(t *testing.T) {
 		{"db/*.sql", "db/a.sql"}: true, {"db/*.sql", "db/x/a.sql"}: false, {"db/**", "db/x/a.sql"}: true, {"db/", "db"}: true,
 		{"db/**", "dbx/a"}: false, {"**/*.pem", "/etc/a.pem"}: true, {"*/etc/*", "/etc/a"}: false, {"~/notes/**", "~/notes/a"}: true,
 	} {
-		if matchPath(pair[0], pair[1]) != want {
+		if MatchPath(pair[0], pair[1]) != want {
 			t.Errorf("%q on %q: want %v", pair[0], pair[1], want)
 		}
 	}

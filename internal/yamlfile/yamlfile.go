@@ -9,7 +9,9 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -114,6 +116,27 @@ func (n Node) Text() string {
 		return ""
 	}
 	return n.yaml.Value
+}
+
+// Bool reads true or false.
+func (n Node) Bool() bool { return OneOf("true", "false")(n) == "true" }
+
+// Int reads a whole number from least to most.
+func (n Node) Int(least, most int) int {
+	value, err := strconv.Atoi(n.Text())
+	if err != nil || value < least || value > most {
+		n.Fail("%s must be a whole number from %d to %d", n.key, least, most)
+	}
+	return value
+}
+
+// Duration reads a length of time.
+func (n Node) Duration() time.Duration {
+	value, err := time.ParseDuration(n.Text())
+	if err != nil || value <= 0 {
+		n.Fail("%s must be a length of time with its unit, such as 90s, 30m or 2h", n.key)
+	}
+	return value
 }
 
 // List reads each item of a list. A single value counts as a list of one. The
