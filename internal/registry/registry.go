@@ -7,8 +7,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -35,15 +35,6 @@ type Registry struct {
 // URL is the registry's origin, such as "https://mirror.example:443".
 func (r Registry) URL() string { return r.Scheme + "://" + net.JoinHostPort(r.Host, r.Port) }
 
-func parse(tool, address string) (Registry, bool) {
-	u, err := url.Parse(strings.TrimPrefix(strings.TrimSpace(address), "sparse+"))
-	if err != nil || u.Hostname() == "" {
-		return Registry{}, false
-	}
-	port, ok := map[string]string{"http": "80", "https": "443"}[u.Scheme]
-	return Registry{tool, u.Scheme, canonical(u.Hostname()), cmp.Or(u.Port(), port)}, ok
-}
-
 func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
 
 // answers is what the toolchains said, and the format of the cache.
@@ -61,14 +52,16 @@ type Finder struct {
 
 	mu      sync.Mutex
 	known   answers
-	settled context.Context // done when lookups should stop waiting for the survey
+	full    map[string][]Endpoint // by tool; nil until this process has asked
+	settled context.Context       // done when lookups should stop waiting for the survey
 	surveys sync.WaitGroup
 }
 
 // NewFinder returns a Finder that keeps its answers in the file cache. Programs
-// that it started are killed when ctx ends.
-func NewFinder(ctx context.Context, cache string) *Finder {
-	return &Finder{ctx: ctx, cache: cache, tools: toolchains(), patience: patience}
+// that it started are killed when ctx ends. It runs nothing from the untrusted
+// folders, such as the workspace, even if PATH leads there.
+func NewFinder(ctx context.Context, cache string, untrusted ...string) *Finder {
+	return &Finder{ctx: ctx, cache: cache, tools: machine{untrusted}.toolchains(), patience: patience}
 }
 
 // Wait returns when no toolchain is being asked.
@@ -82,16 +75,29 @@ func (f *Finder) IsRegistry(host string) bool {
 		name, port = strings.Trim(host, "[]"), ""
 	}
 	matches := func(r Registry) bool { return r.Host == canonical(name) && (port == "" || port == r.Port) }
-	f.refresh()
+	f.refresh(false)
 	return slices.ContainsFunc(f.snapshot(), matches) || slices.ContainsFunc(f.Registries(), matches)
 }
 
 // Registries lists the registries, and waits as IsRegistry does.
 func (f *Finder) Registries() []Registry {
-	if settled := f.refresh(); settled != nil {
+	if settled := f.refresh(false); settled != nil {
 		<-settled.Done()
 	}
 	return f.snapshot()
+}
+
+// Endpoints lists the registries in full. The cache holds no paths or
+// credentials, so the first call in a process asks the toolchains, and waits as
+// IsRegistry does: call it once IsRegistry has said yes.
+func (f *Finder) Endpoints() (all []Endpoint) {
+	<-f.refresh(true).Done()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, tool := range slices.Sorted(maps.Keys(f.full)) {
+		all = append(all, f.full[tool]...)
+	}
+	return all
 }
 
 func (f *Finder) snapshot() (all []Registry) {
@@ -104,8 +110,9 @@ func (f *Finder) snapshot() (all []Registry) {
 	return slices.Compact(all)
 }
 
-// refresh starts a survey if the answers are old. Until it ends, they still count.
-func (f *Finder) refresh() (settled context.Context) {
+// refresh starts a survey if the answers are old, or are needed in full and come
+// from the cache. Until it ends, they still count.
+func (f *Finder) refresh(inFull bool) (settled context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.known.ByTool == nil {
@@ -114,7 +121,10 @@ func (f *Finder) refresh() (settled context.Context) {
 			f.known = answers{ByTool: map[string][]Registry{}}
 		}
 	}
-	if time.Since(f.known.Asked).Abs() > maxAge {
+	if time.Since(f.known.Asked).Abs() > maxAge || inFull && f.full == nil {
+		if f.full == nil {
+			f.full = map[string][]Endpoint{}
+		}
 		f.known.Asked = time.Now()
 		settled, settle := context.WithTimeout(f.ctx, f.patience)
 		f.settled = settled
@@ -133,15 +143,16 @@ func (f *Finder) survey() {
 	for tool, ask := range f.tools {
 		asking.Go(func() {
 			var found []Registry
-			for _, address := range ask(ctx) {
-				if r, ok := parse(tool, address); ok {
-					found = append(found, r)
+			var full []Endpoint
+			for _, source := range ask(ctx) {
+				if e, ok := source.endpoint(tool); ok && !slices.Contains(full, e) {
+					found, full = append(found, e.Registry), append(full, e)
 				}
 			}
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if ctx.Err() == nil {
-				f.known.ByTool[tool] = found
+				f.known.ByTool[tool], f.full[tool] = found, full
 			}
 		})
 	}

@@ -4,56 +4,30 @@ import (
 	"archive/zip"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/xml"
 	"io/fs"
+	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/pelletier/go-toml/v2"
+	"sync"
 
 	"github.com/cordon/cordon/internal/safefile"
 )
 
 // An asker returns the addresses that one toolchain downloads from: none if it
 // is missing or broken. Whatever is not an HTTP URL is dropped later.
-type asker func(context.Context) []string
+type asker func(context.Context) []source
 
-func toolchains() map[string]asker {
-	return map[string]asker{"go": askGo, "npm": askNPM, "pip": askPip, "cargo": askCargo, "maven": askMaven, "apt": askApt}
+func (m machine) toolchains() map[string]asker {
+	return map[string]asker{"go": m.askGo, "npm": m.askNPM, "pip": m.askPip, "cargo": m.askCargo, "maven": m.askMaven, "apt": m.askApt}
 }
 
-// output runs a program in the root folder, which no project's settings govern.
-func output(ctx context.Context, program string, args ...string) string {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir = string(filepath.Separator)
-	cmd.Env = append(os.Environ(), "GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0",
-		"PIP_DISABLE_PIP_VERSION_CHECK=1", "COLUMNS=2000", "LC_ALL=C")
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
-	if err != nil {
-		return ""
-	}
-	return string(out)
-}
-
-// userFile reads a file in the home folder, or in dir if that is given.
-func userFile(dir, underHome, name string) []byte {
-	home, _ := os.UserHomeDir()
-	path := filepath.Join(cmp.Or(dir, filepath.Join(home, underHome)), name)
-	if !filepath.IsAbs(path) {
-		return nil
-	}
-	data, _ := safefile.Read(path, 1<<20)
-	return data
-}
-
-func askGo(ctx context.Context) []string {
-	proxies, sumDB, _ := strings.Cut(output(ctx, "go", "env", "GOPROXY", "GOSUMDB"), "\n")
+func (m machine) askGo(ctx context.Context) []source {
+	proxies, sumDB, _ := strings.Cut(m.output(ctx, "go", "env", "GOPROXY", "GOSUMDB"), "\n")
 	found := strings.FieldsFunc(proxies, func(r rune) bool { return r == ',' || r == '|' })
 	if fields := strings.Fields(sumDB); len(fields) > 0 { // NAME[+KEY] [URL]
 		name, _, _ := strings.Cut(fields[len(fields)-1], "+")
@@ -64,81 +38,163 @@ func askGo(ctx context.Context) []string {
 			found[i] = "https://" + address
 		}
 	}
-	return found
+	return m.withNetrc(found)
 }
 
-func askNPM(ctx context.Context) (found []string) {
-	var settings map[string]any
-	json.Unmarshal([]byte(output(ctx, "npm", "config", "list", "--json")), &settings)
-	for key, value := range settings {
-		if address, ok := value.(string); ok && (key == "registry" || strings.HasSuffix(key, ":registry")) {
-			found = append(found, address)
+// withNetrc gives each address the login that ~/.netrc has for exactly its host.
+func (m machine) withNetrc(addresses []string) []source {
+	found := sources(addresses...)
+	words := strings.Fields(string(m.read(userPath("NETRC", ".netrc"))))
+	logins := map[string]string{}
+	var host, user, password string
+	for i := 0; i+1 < len(words) && words[i] != "default"; i++ {
+		switch words[i] {
+		case "machine":
+			host, user, password = canonical(words[i+1]), "", ""
+		case "login":
+			user = words[i+1]
+		case "password":
+			password = words[i+1]
+		default:
+			continue
+		}
+		if i++; user != "" && password != "" && logins[host] == "" {
+			logins[host] = basic(user, password)
+		}
+	}
+	for i := range found {
+		if e, ok := found[i].endpoint(""); ok {
+			found[i].authorization = cmp.Or(logins[e.Host+":"+e.Port], logins[e.Host])
 		}
 	}
 	return found
 }
 
-func askPip(ctx context.Context) (found []string) {
+func (m machine) askNPM(ctx context.Context) (found []source) {
+	var printed map[string]any
+	json.Unmarshal([]byte(m.output(ctx, "npm", "config", "list", "--json")), &printed)
+	// npm does not print credentials, so they come from the file.
+	file, _ := printed["userconfig"].(string)
+	settings := map[string]string{}
+	for line := range strings.Lines(string(m.read(cmp.Or(file, userPath("npm_config_userconfig", ".npmrc"))))) {
+		key, value, _ := strings.Cut(line, "=")
+		settings[strings.TrimSpace(key)] = expand(strings.Trim(strings.TrimSpace(value), `"'`), "${")
+	}
+	for _, key := range slices.Sorted(maps.Keys(printed)) {
+		if address, ok := printed[key].(string); ok && (key == "registry" || strings.HasSuffix(key, ":registry")) {
+			found = append(found, source{address, npmCredential(settings, address)})
+		}
+	}
+	return found
+}
+
+// npmCredential finds the credential for the longest part of address that has one.
+func npmCredential(settings map[string]string, address string) string {
+	_, scope, _ := strings.Cut(strings.TrimSuffix(address, "/"), "://")
+	for ; scope != ""; scope = scope[:max(strings.LastIndex(scope, "/"), 0)] {
+		get := func(key string) string { return cmp.Or(settings["//"+scope+"/:"+key], settings["//"+scope+":"+key]) }
+		switch password, _ := base64.StdEncoding.DecodeString(get("_password")); {
+		case get("_authToken") != "":
+			return "Bearer " + get("_authToken")
+		case get("_auth") != "":
+			return "Basic " + get("_auth")
+		case len(password) > 0:
+			return basic(get("username"), string(password))
+		}
+	}
+	return ""
+}
+
+// expand replaces each opening + "NAME}" with that variable of the environment.
+func expand(s, opening string) string {
+	before, rest, _ := strings.Cut(s, opening)
+	name, after, ok := strings.Cut(rest, "}")
+	if !ok {
+		return s
+	}
+	return before + os.Getenv(strings.TrimSuffix(name, "?")) + expand(after, opening)
+}
+
+func (m machine) askPip(ctx context.Context) []source {
 	pip := "pip3"
-	if _, err := exec.LookPath(pip); err != nil {
+	if m.find(pip) == "" {
 		pip = "pip"
 	}
-	// Only the help text shows the index that is used when none is configured.
-	_, help, _ := strings.Cut(output(ctx, pip, "install", "--help"), "--index-url <url>")
-	if _, rest, ok := strings.Cut(help, "(default"); ok {
-		address, _, _ := strings.Cut(strings.TrimPrefix(rest, ":"), ")")
-		found = append(found, address)
-	}
-	for line := range strings.Lines(output(ctx, pip, "config", "list")) {
+	var version, help, settings string
+	var asking sync.WaitGroup // each start takes up to a second
+	asking.Go(func() { version = m.output(ctx, pip, "--version") })
+	asking.Go(func() { help = m.output(ctx, pip, "install", "--help") })
+	asking.Go(func() { settings = m.output(ctx, pip, "config", "list") })
+	asking.Wait()
+
+	var found []string
+	for line := range strings.Lines(settings) {
 		if key, value, _ := strings.Cut(line, "="); strings.HasSuffix(key, "index-url") {
 			found = append(found, strings.Fields(strings.NewReplacer(`\n`, " ", "'", " ").Replace(value))...)
 		}
 	}
-	return found
-}
-
-// askCargo reads the settings itself, because stable cargo cannot print them.
-func askCargo(context.Context) (found []string) {
-	for _, name := range []string{"config.toml", "config"} {
-		var settings struct {
-			Source, Registries map[string]struct{ Registry, Index string }
-		}
-		toml.Unmarshal(userFile(os.Getenv("CARGO_HOME"), ".cargo", name), &settings)
-		for _, source := range settings.Source {
-			found = append(found, source.Registry)
-		}
-		for _, registry := range settings.Registries {
-			found = append(found, registry.Index)
+	// Only the help text shows the index that is used when none is configured.
+	// It masks passwords, and such an index is among the settings anyway.
+	_, help, _ = strings.Cut(help, "--index-url <url>")
+	if _, rest, ok := strings.Cut(help, "(default"); ok {
+		if address, _, _ := strings.Cut(strings.TrimPrefix(rest, ":"), ")"); !strings.Contains(address, "****") {
+			found = append(found, strings.TrimSpace(address))
 		}
 	}
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "CARGO_REGISTRIES_") && strings.HasSuffix(name, "_INDEX") {
-			found = append(found, value)
+	return m.withNetrc(append(found, m.pipFileHosts(version, found)...))
+}
+
+// pipFileHosts returns the separate hosts on which the indexes that pip has
+// built in keep their files. Only pip's source names them.
+func (m machine) pipFileHosts(version string, indexes []string) (found []string) {
+	_, dir, _ := strings.Cut(version, " from ") // pip 25.0 from DIR (python 3.13)
+	dir, _, _ = strings.Cut(dir, " (python")
+	for _, call := range strings.Split(string(m.read(dir, "_internal", "models", "index.py")), "PackageIndex(")[1:] {
+		call, _, _ = strings.Cut(call, ")")
+		args := strings.Split(strings.ReplaceAll(call, "'", `"`), `"`) // "URL", file_storage_domain="HOST"
+		if len(args) == 5 && slices.ContainsFunc(indexes, func(index string) bool { return strings.HasPrefix(index, args[1]) }) {
+			found = append(found, "https://"+args[3])
 		}
 	}
 	return found
 }
 
 // askMaven reads files, because Maven downloads a plugin in order to print them.
-func askMaven(context.Context) (found []string) {
-	for _, document := range [][]byte{userFile("", ".m2", "settings.xml"), mavenSuperPOM()} {
-		var doc struct {
-			Mirrors  []string `xml:"mirrors>mirror>url"`
-			Profiles []string `xml:"profiles>profile>repositories>repository>url"`
-			Plugins  []string `xml:"profiles>profile>pluginRepositories>pluginRepository>url"`
-			BuiltIn  []string `xml:"repositories>repository>url"`
+func (m machine) askMaven(context.Context) (found []source) {
+	type repository struct {
+		ID  string `xml:"id"`
+		URL string `xml:"url"`
+	}
+	var doc struct {
+		Mirrors  []repository `xml:"mirrors>mirror"`
+		Profiles []repository `xml:"profiles>profile>repositories>repository"`
+		Plugins  []repository `xml:"profiles>profile>pluginRepositories>pluginRepository"`
+		BuiltIn  []repository `xml:"repositories>repository"`
+		Servers  []struct {
+			ID       string `xml:"id"`
+			Username string `xml:"username"`
+			Password string `xml:"password"`
+		} `xml:"servers>server"`
+	}
+	xml.Unmarshal(m.read(userPath("", ".m2"), "settings.xml"), &doc)
+	xml.Unmarshal(m.mavenSuperPOM(), &doc)
+	logins := map[string]string{}
+	for _, s := range doc.Servers {
+		if s.Password != "" && !strings.HasPrefix(s.Password, "{") { // braces hold an encrypted one
+			logins[s.ID] = basic(expand(s.Username, "${env."), expand(s.Password, "${env."))
 		}
-		xml.Unmarshal(document, &doc)
-		found = slices.Concat(found, doc.Mirrors, doc.Profiles, doc.Plugins, doc.BuiltIn)
+	}
+	for _, r := range slices.Concat(doc.Mirrors, doc.Profiles, doc.Plugins, doc.BuiltIn) {
+		found = append(found, source{expand(r.URL, "${env."), logins[r.ID]})
 	}
 	return found
 }
 
 // mavenSuperPOM returns the project file that all others inherit from, which
 // names the default repository.
-func mavenSuperPOM() []byte {
-	mvn, err := exec.LookPath("mvn")
-	if err != nil {
+func (m machine) mavenSuperPOM() []byte {
+	mvn := m.find("mvn")
+	if mvn == "" {
 		return nil
 	}
 	jars, _ := filepath.Glob(filepath.Join(safefile.Resolve(mvn), "..", "..", "lib", "maven-model-builder*.jar"))
@@ -154,6 +210,6 @@ func mavenSuperPOM() []byte {
 	return pom
 }
 
-func askApt(ctx context.Context) []string {
-	return strings.Fields(output(ctx, "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"))
+func (m machine) askApt(ctx context.Context) []source {
+	return sources(strings.Fields(m.output(ctx, "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"))...)
 }
