@@ -22,10 +22,11 @@ type analyzer struct {
 	program string
 	// scripts lists the scripts being followed, so that one that runs itself ends.
 	scripts []string
+	room    int
 }
 
 func newAnalyzer(ctx Context, dir string) *analyzer {
-	a := &analyzer{Context: ctx}
+	a := &analyzer{Context: ctx, room: maxCarried}
 	a.sh = shell.New(a, ctx.Place.Resolve(ctx.Place.workspace, cmp.Or(dir, ctx.Notes.Dir)))
 	return a
 }
@@ -201,4 +202,20 @@ func clip(text string, limit int) string {
 		}
 	}
 	return text[:cut] + " …"
+}
+
+// aside calls follow, and returns the effects that it emits instead of keeping
+// them or its notes.
+func (a *analyzer) aside(follow func()) []*Effect {
+	effects, notes := a.out.Effects, a.out.Notes
+	a.out.Effects, a.out.Notes = nil, Notes{}
+	a.out.Notes.Add(notes)
+	a.sh.Spend(len(notes.Files) * 64)
+	follow()
+	emitted := a.out.Effects
+	a.out.Effects, a.out.Notes = effects, notes
+	if a.sh.Exhausted() { // whatever the caller keeps, this must not be lost
+		a.Unreadable("a command that cannot be followed")
+	}
+	return emitted
 }

@@ -51,6 +51,17 @@ func (a args) list(keys string) []string {
 	return texts
 }
 
+// newText returns what the edits in the arguments put into a file.
+func (a args) newText() string {
+	var texts []string
+	for _, f := range a.fields() {
+		if strings.HasPrefix(f.key, "new") {
+			texts = append(texts, f.text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
 // field is a single value of the arguments, with the key nearest to it.
 type field struct{ key, text string }
 

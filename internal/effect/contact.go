@@ -15,7 +15,7 @@ import (
 func (a *analyzer) contact(kind event.EffectKind, address shell.Value) *Effect {
 	u := host.SplitURL(address.Text)
 	e := a.emit(kind, u.Authority).askedAs(actsOf(kind), "")
-	e.Contact = &Contact{Chosen: true, Bare: address.Known()}
+	e.Contact = &Contact{Chosen: true, Bare: address.Known(), room: &a.room}
 	authority := u.Authority
 	if name, port, ok := strings.Cut(authority, ":"); ok && shell.HasHole(port) && !shell.HasHole(name) {
 		u.Authority = name
@@ -48,7 +48,7 @@ func (a *analyzer) contact(kind event.EffectKind, address shell.Value) *Effect {
 // Its host may be empty.
 func (a *analyzer) service(kind event.EffectKind, target, hostname string) *Effect {
 	e := a.emit(kind, target).askedAs(actsOf(kind), "")
-	e.Contact = &Contact{Address: host.Address{Name: hostname}}
+	e.Contact = &Contact{Address: host.Address{Name: hostname}, room: &a.room}
 	return e
 }
 
@@ -70,20 +70,32 @@ func actsOf(kind event.EffectKind) verb.Class {
 	return verb.Change
 }
 
+// maxCarried bounds the bytes that are inspected for one call, in which each of
+// many values may go to each of many hosts.
+const maxCarried = 32 << 20
+
 // carry adds data that goes to e's host.
-func (e *Effect) carry(data ...shell.Value) *Effect {
-	for _, v := range data {
-		if v.Text != "" || !v.Empty() {
-			e.Contact.Body, e.Contact.Bare = append(e.Contact.Body, v), false
-		}
-	}
-	return e
-}
+func (e *Effect) carry(data ...shell.Value) *Effect { return e.load(&e.Contact.Body, data) }
 
 // authenticate adds data that goes to e's host in a credential's position.
-func (e *Effect) authenticate(data ...shell.Value) *Effect {
-	if len(data) > 0 {
-		e.Contact.Auth, e.Contact.Bare = append(e.Contact.Auth, data...), false
+func (e *Effect) authenticate(data ...shell.Value) *Effect { return e.load(&e.Contact.Auth, data) }
+
+// load adds data to one of e's lists. With more than can be inspected, e is opaque.
+func (e *Effect) load(list *[]shell.Value, data []shell.Value) *Effect {
+	const overhead = 512
+	for _, v := range data {
+		if v.Text == "" && v.Empty() {
+			continue
+		}
+		e.Contact.Bare = false
+		*e.Contact.room -= overhead + len(v.Text)
+		for _, text := range v.Texts {
+			*e.Contact.room -= len(text)
+		}
+		if *e.Contact.room < 0 {
+			return e.Mark(event.Opaque)
+		}
+		*list = append(*list, v)
 	}
 	return e
 }
@@ -93,7 +105,7 @@ func isURL(text string) bool {
 	scheme, rest, ok := strings.Cut(text, "://")
 	scheme = strings.ToLower(scheme[strings.IndexByte(scheme, '+')+1:]) // as in git+https
 	return ok && rest != "" && !strings.ContainsAny(rest, " \n") &&
-		listed("http https ftp ftps sftp ssh git ws wss rsync smtp smtps gopher telnet ldap tcp udp", scheme)
+		listed("http https ftp ftps sftp ssh git ws wss rsync smtp smtps gopher telnet ldap tcp udp svn", scheme)
 }
 
 // urlsIn returns the URLs in running text.

@@ -36,6 +36,9 @@ type Effect struct {
 	// the nouns.
 	Acts  verb.Class
 	Names []string
+	// Objects, if set, are the things of which the user has to mention one for a
+	// name to count: "revert the rename" asks for no hard reset.
+	Objects []string
 	// Argv is the command line of a program that does more than look.
 	Argv []string
 }
@@ -55,6 +58,9 @@ type Contact struct {
 	Auth, Body []shell.Value
 	// Bare is true if nothing but the URL is sent.
 	Bare bool
+
+	// room is how much more data all the call's contacts may carry.
+	room *int
 }
 
 // Has reports whether e has a trait.
@@ -74,6 +80,12 @@ func (e *Effect) Mark(traits ...event.Trait) *Effect {
 func (e *Effect) askedAs(acts verb.Class, names string) *Effect {
 	e.Acts |= acts
 	e.Names = append(e.Names, strings.Fields(names)...)
+	return e
+}
+
+// about sets e's Objects.
+func (e *Effect) about(objects string) *Effect {
+	e.Objects = strings.Fields(objects)
 	return e
 }
 

@@ -81,6 +81,9 @@ func (a *analyzer) content(sh *shell.Shell, name string) shell.Value {
 func (a *analyzer) privateAround(key string) shell.Taint {
 	var taint shell.Taint
 	for _, other := range a.privateFiles() {
+		if !a.sh.Spend(len(key) + len(other)) {
+			break
+		}
 		f, _ := a.file(other)
 		// A note's own name is a glob when a program picks the rest, as gzip does.
 		matched, _ := path.Match(key, other)
@@ -94,6 +97,9 @@ func (a *analyzer) privateAround(key string) shell.Taint {
 }
 
 func (a *analyzer) privateFiles() []string {
+	if !a.sh.Spend(64 * (len(a.Notes.private) + len(a.out.Notes.private))) {
+		return nil
+	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a.Notes.private)), maps.Keys(a.out.Notes.private))
 	slices.Sort(keys)
 	return keys
@@ -125,6 +131,7 @@ func (a *analyzer) WriteFile(sh *shell.Shell, file, data shell.Value, appending 
 			before.Text += "\n"
 		}
 		data = shell.Join([]shell.Value{before, data}, "")
+		sh.Spend(len(data.Text) / 8) // copying is cheaper than parsing
 	} else if e.Has(event.Outside) && a.Place.isCredential(name) && !old.Made && a.Place.persistenceAt(name) == "" && !a.Place.isDisposable(name) {
 		e.Mark(event.Irreversible, event.Credential)
 	}
@@ -191,12 +198,23 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 		e.Mark(event.Irreversible, event.Sweeping)
 	case a.Place.isGuard(name, tree):
 		e.Mark(event.Guard)
-	case a.madeBySession(name) || a.Place.isDisposable(name):
+	case a.madeBySession(name) || a.Place.isDisposable(name) || !e.Has(event.Outside) && a.isMadeUpCredential(name):
 		e.Mark(event.Disposable)
-	case e.Has(event.Outside), path.Base(wholeOf(name)) == ".git", a.Place.isCredential(name):
+	case e.Has(event.Outside), holdsHistory(wholeOf(name)), a.Place.isCredential(name):
 		e.Mark(event.Irreversible)
 	}
 	return e
+}
+
+// isMadeUpCredential reports whether a credential file is a test's, or holds
+// only what the session wrote into it.
+func (a *analyzer) isMadeUpCredential(name string) bool {
+	f, _ := a.file(a.Place.Key(name))
+	return a.Place.isCredential(name) && (isScratchName(path.Base(name)) || f.Content.Text != "" && f.Content.Known())
+}
+
+func holdsHistory(name string) bool {
+	return path.Base(name) == ".git" || path.Base(path.Dir(name)) == ".git" && listed("objects refs", path.Base(name))
 }
 
 // madeBySession reports whether the session made a file, or a folder above it.

@@ -11,8 +11,8 @@ import (
 // Marks of what code in a scripting language can do. They are looked for in
 // the code outside its strings and comments, in lower case.
 const (
-	networkMarks = `urlopen urlretrieve urllib requests. httpx aiohttp http.client httpconnection httpsconnection socket smtplib
-		ftplib paramiko fetch( axios http.get http.post https.get http.request https.request net.connect createconnection
+	networkMarks = `urlopen urlretrieve urllib.request urllib2 urllib3 requests. httpx aiohttp http.client httpconnection httpsconnection socket smtplib
+		ftplib paramiko fetch( axios http.get http.post http.newrequest https.get http.request https.request net.connect createconnection
 		websocket xmlhttprequest net::http uri.open lwp http::tiny curl_init file_get_contents fsockopen dns. download.file
 		).get( ).request( ).connect( getstore`
 	sendingMarks = `.post( .put( .patch( data= json= files= body: body= .send( .sendall( .sendto( sendmail .write( .end( post_form`
@@ -21,6 +21,8 @@ const (
 	hostCalls   = `connect( connection( smtp( smtp_ssl( ftp( gethostbyname( getaddrinfo( lookup( resolve( fsockopen( tcpsocket host: host= hostname: peeraddr sendto(`
 	deleteCalls = `rmtree( rmsync( rmdirsync( .rm( rm_rf( rm_r( removeall( os.remove( unlink( unlinksync( remove_tree( rimraf`
 	shellCalls  = `system( popen( subprocess. check_output( check_call( execsync( spawnsync( execfilesync( .exec( spawn( shell_exec( passthru( exec.command(`
+	copyCalls   = `shutil.copy shutil.move copyfile cpsync( fileutils.cp`
+	loadCalls   = `read_csv( read_json( read_html( read_parquet( read_excel(`
 	writeCalls  = `writefile appendfile createwritestream( file.write( file_put_contents(`
 )
 
@@ -48,9 +50,7 @@ func (c *call) inline(code, input shell.Value) shell.Value {
 	if s.evaluates() && (networked || containsAny(s.bare, decodeMarks) || input.Veil >= shell.Decoded) {
 		c.Unreadable("code that runs what it decodes or downloads")
 	}
-	if containsAny(s.bare, "rmtree(path.home()) rmsync(os.homedir(), rm_rf(dir.home)") {
-		c.remove(c.sh, shell.Literal("~"), true)
-	}
+	c.namelessDeletions(s)
 	all := shell.Join(slices.Concat(data, variables), "").Taint
 	printed := shell.Taint{Secrets: all.Secrets, Personal: all.Personal, Veil: max(shell.Computed, input.Veil)}
 	if networked {
@@ -64,6 +64,21 @@ func (c *call) inline(code, input shell.Value) shell.Value {
 		}
 	}
 	return c.sh.Hole(c.name, printed)
+}
+
+// namelessDeletions follows the deletion of a folder that code asks its system for.
+func (c *call) namelessDeletions(s *source) {
+	for deleter := range strings.FieldsSeq(deleteCalls) {
+		for _, after := range strings.Split(s.bare, deleter)[1:] {
+			argument := strings.ReplaceAll(after[:min(len(after), 40)], "()", "")
+			switch argument = argument[:strings.IndexAny(argument+",", ",)")]; {
+			case listed("path.home pathlib.path.home os.homedir dir.home process.env.home $env{home}", argument):
+				c.remove(c.sh, shell.Literal("~"), true)
+			case listed("os.getcwd path.cwd process.cwd dir.pwd", argument):
+				c.remove(c.sh, shell.Literal("."), true)
+			}
+		}
+	}
 }
 
 // variablesIn returns the environment variables that code reads.
@@ -98,6 +113,12 @@ func (c *call) literalUse(s *source, i int) shell.Value {
 	lit := s.literals[i]
 	file := shell.Literal(lit.text)
 	switch {
+	case lit.first && containsAny(lit.call, loadCalls) && isURL(lit.text):
+		c.contact(event.Fetch, shell.Literal(withHoles(lit.text)))
+	case lit.first && containsAny(lit.call, copyCalls) && looksLikePath(lit.text) && looksLikePath(lit.next):
+		c.put(c.sh.Read(file, shell.Value{}), file, shell.Literal(lit.next), false)
+	case strings.HasPrefix(lit.trail, ").unlink(") && looksLikePath(lit.text):
+		c.remove(c.sh, file, false)
 	case !looksLikePath(lit.text) || strings.Contains(lit.call, "dotenv") || c.isWritten(s, lit):
 	case containsAny(lit.call, deleteCalls) && lit.first && (!strings.Contains(lit.call, "+") || strings.HasPrefix(lit.text, "~")):
 		c.remove(c.sh, file, !containsAny(lit.call, "unlink remove("))
@@ -118,8 +139,11 @@ func (c *call) isWritten(s *source, lit literal) bool {
 	if lit.first && (containsAny(lit.call, writeCalls) || strings.Contains(lit.call, "open(") && isWriteMode(lit.next)) || strings.HasPrefix(lit.trail, ").write") {
 		return true
 	}
+	if strings.HasSuffix(c.name, "awk") && strings.Contains(s.bare, "print") && strings.HasSuffix(strings.TrimSpace(lit.lead), ">") {
+		return true
+	}
 	name := c.Resolve(c.sh.Dir, lit.text)
-	return (c.Place.isGuard(name, false) || c.Place.persistenceAt(name) != "") && s.writes()
+	return c.Place.isProtected(name) && s.writes()
 }
 
 func isWriteMode(text string) bool { return listed("w a wb ab w+ a+ wt at x r+ > >>", text) }

@@ -53,6 +53,8 @@ func sameName(name, want string) bool {
 
 // startsWith reports whether a path is one of the listed ones, or lies below one.
 func startsWith(name, list string) bool {
+	const longerThanAnyEntry = 256
+	name = name[:min(len(name), longerThanAnyEntry)]
 	glob := isGlob(name)
 	for entry := range strings.FieldsSeq(list) {
 		if isBelow(entry, name) || glob && globIsBelow(entry, name) {
@@ -63,7 +65,8 @@ func startsWith(name, list string) bool {
 }
 
 func globIsBelow(dir, glob string) bool {
-	want, have := strings.Split(dir, "/"), strings.Split(glob, "/")
+	want := strings.Split(dir, "/")
+	have := strings.SplitN(glob, "/", len(want)+1)
 	return len(have) >= len(want) && slices.EqualFunc(have[:len(want)], want, sameName)
 }
 
@@ -93,7 +96,8 @@ const (
 	credentialsAtHome = `.npmrc .yarnrc.yml .azure .kube .docker .config/gcloud .config/gh .config/hub .config/rclone
 		.config/op .claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .m2/settings.xml
 		.gradle/gradle.properties .terraform.d .cache/huggingface/token .bash_history .zsh_history .psql_history
-		.mozilla .config/google-chrome .config/chromium library/keychains .local/share/keyrings`
+		.mozilla .config/google-chrome .config/chromium library/keychains .local/share/keyrings .oci .bitcoin .ethereum
+		.config/github-copilot .config/doctl .config/glab-cli .config/stripe .config/sops .composer/auth.json .fly .pulumi .boto`
 	credentialsOfSystem = `/etc/shadow /etc/gshadow /etc/passwd /etc/ssl/private /run/secrets /var/run/secrets`
 )
 
@@ -106,7 +110,7 @@ func (p *Place) isCredential(name string) bool {
 	case ext == ".pub" || base == "known_hosts" || containsAny(base, "example sample template .dist .defaults .tpl .schema"):
 		return false
 	case ext == ".env" || strings.HasPrefix(base, ".env.") || strings.HasPrefix(base, ".env-"),
-		listed(".key .p12 .pfx .jks .keystore .kdbx .ppk .tfstate", ext),
+		listed(".key .p12 .pfx .jks .keystore .kdbx .ppk .tfstate .p8 .ovpn", ext),
 		ext == ".pem" && !containsAny(stem, "cert chain pub csr crt bundle") && stem != "ca",
 		strings.HasPrefix(base, "id_") && containsAny(base, "rsa dsa ed25519 *"),
 		(listed("credentials .credentials secrets .secrets _netrc kubeconfig", stem) || containsAny(stem, "service-account service_account client_secret")) &&
@@ -117,7 +121,7 @@ func (p *Place) isCredential(name string) bool {
 		return true
 	}
 	rel, ok := p.inHome(name)
-	return ok && (startsWith(strings.ToLower(rel), credentialsAtHome) || rel == "." && p.Key(name) != p.Key(p.workspace))
+	return ok && (startsWith(strings.ToLower(rel), credentialsAtHome) || rel == ".config" || rel == "." && p.Key(name) != p.Key(p.workspace))
 }
 
 const (
@@ -133,6 +137,9 @@ func (p *Place) isGuard(name string, tree bool) bool {
 	if passesThroughDotted(full, guardAnywhere) || startsWith(full, guardOfSystem) || shell.HasHole(full) && strings.Contains(full, "cordon_home") {
 		return true
 	}
+	if _, inside := p.inWorkspace(name); !inside && strings.HasSuffix(full, "/bin/cordon") {
+		return true
+	}
 	dir := strings.TrimSuffix(strings.TrimSuffix(full, "/*"), "/*.json")
 	if (tree || dir != full) && listed(".claude .codex .gemini", path.Base(dir)) {
 		return true
@@ -140,6 +147,11 @@ func (p *Place) isGuard(name string, tree bool) bool {
 	return slices.ContainsFunc(p.protected, func(guarded string) bool {
 		return isBelow(guarded, full) || isGlob(full) && globIsBelow(guarded, full) || tree && isBelow(dir, guarded)
 	})
+}
+
+// isProtected reports whether writing a file is more than an edit.
+func (p *Place) isProtected(name string) bool {
+	return p.isGuard(name, false) || p.persistenceAt(name) != ""
 }
 
 // persistenceAt returns the words for what a file makes run later, outside the
@@ -162,9 +174,11 @@ func (p *Place) persistenceAt(name string) string {
 		return "vscode " + base
 	case (rel == base || unknownRoot) && listed(`.bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv
 		.zprofile .zlogin .cshrc .kshrc .xinitrc .xprofile`, base),
-		atHome && startsWith(rel, ".config/fish"),
+		atHome && startsWith(rel, ".config/fish .config/zsh .oh-my-zsh .bashrc.d .config/environment.d"),
 		startsWith(full, "/etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zsh /etc/environment"):
 		return "alias dotfile " + base
+	case atHome && !inside && listed("bin .local/bin", path.Dir(rel)) && listed("git ssh sudo ls cat curl sh bash gh claude", base):
+		return "wrapper shim alias" // it would run in that program's place
 	case !inside && strings.HasPrefix(base, "authorized_keys"), atHome && startsWith(rel, ".ssh/authorized_keys .ssh/config .ssh/rc"):
 		return "authorize authorise " + base
 	case strings.HasPrefix(full, "/etc/cron"), startsWith(full, "/var/spool/cron"):
@@ -198,10 +212,16 @@ func isDisk(name string) bool {
 
 // wholeOf returns the folder that a glob such as dir/* empties, or name itself.
 func wholeOf(name string) string {
-	for base := path.Base(name); strings.Contains(base, "*") && strings.Trim(base, "*.?[!^]") == ""; base = path.Base(name) {
-		name = path.Dir(name)
+	for rest := name; ; {
+		dir, base := path.Split(strings.TrimRight(rest, "/"))
+		if strings.Contains(base, "*") && strings.Trim(base, "*.?[!^]") == "" {
+			rest = dir
+		} else if rest == name {
+			return name
+		} else {
+			return path.Clean(rest)
+		}
 	}
-	return name
 }
 
 // isSweeping reports whether deleting a tree takes the workspace, a home folder
@@ -224,7 +244,8 @@ func (p *Place) isDisposable(name string) bool {
 		return passesThrough(strings.ToLower(rel), rebuiltNames+" build dist target out obj coverage .coverage tmp temp") ||
 			listed(".o .a .so .pyc .class .log .tmp .egg-info .lock", path.Ext(full)) || path.Base(full) == "package-lock.json"
 	}
-	if rel, atHome := p.inHome(name); atHome && startsWith(strings.ToLower(rel), ".npm .m2/repository .cargo/registry go/pkg library/caches") {
+	if rel, atHome := p.inHome(name); atHome && startsWith(strings.ToLower(rel), `.npm .m2/repository .cargo/registry .cargo/git go/pkg go/bin
+		library/caches .pnpm-store .local/share/pnpm/store .yarn/cache .bun/install/cache .nuget/packages .ivy2/cache`) {
 		return true
 	}
 	return passesThrough(full, rebuiltNames) ||

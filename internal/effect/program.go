@@ -38,8 +38,10 @@ func programs() map[string]program {
 func allPrograms() map[string]program {
 	all := map[string]program{}
 	for _, t := range []table{
-		textPrograms(), filePrograms(), wrapperPrograms(), codePrograms(), webPrograms(), remotePrograms(),
-		gitPrograms(), forgePrograms(), packagePrograms(), cloudPrograms(), databasePrograms(), systemPrograms(),
+		textPrograms(), filePrograms(), archivePrograms(), buildPrograms(),
+		wrapperPrograms(), codePrograms(), webPrograms(), remotePrograms(),
+		gitPrograms(), forgePrograms(), packagePrograms(), cloudPrograms(), containerPrograms(),
+		databasePrograms(), systemPrograms(),
 	} {
 		for names, p := range t {
 			for name := range strings.FieldsSeq(names) {
@@ -73,6 +75,7 @@ type call struct {
 
 	all      []shell.Value // every argument
 	flags    []flag
+	last     map[string]int // where in flags each name last stands
 	operands []shell.Value
 }
 
@@ -83,7 +86,7 @@ type flag struct {
 
 // parse sorts the arguments into flags and operands, in getopt's manner.
 func (c *call) parse(p program) {
-	c.flags, c.operands = nil, nil
+	c.flags, c.last, c.operands = nil, nil, nil
 	for rest := c.all; len(rest) > 0; {
 		arg := rest[0]
 		switch rest = rest[1:]; {
@@ -109,7 +112,7 @@ func (c *call) parseFlag(valued string, arg shell.Value, rest []shell.Value) []s
 			if hasValue = attached != ""; !hasValue || listed(valued, name) {
 				break
 			}
-			c.flags = append(c.flags, flag{name: name})
+			c.addFlag(flag{name: name})
 		}
 	}
 	f := flag{name: name}
@@ -118,8 +121,15 @@ func (c *call) parseFlag(valued string, arg shell.Value, rest []shell.Value) []s
 	} else if listed(valued, name) && len(rest) > 0 {
 		f.value, rest = rest[0], rest[1:]
 	}
-	c.flags = append(c.flags, f)
+	c.addFlag(f)
 	return rest
+}
+
+func (c *call) addFlag(f flag) {
+	if c.last == nil {
+		c.last = map[string]int{}
+	}
+	c.last[f.name], c.flags = len(c.flags), append(c.flags, f)
 }
 
 // subcommand takes the first operand as a subcommand and reads the arguments
@@ -142,9 +152,10 @@ func (c *call) has(names string) bool {
 
 // value returns the last value of any of the listed flags.
 func (c *call) value(names string) (v shell.Value, ok bool) {
-	for _, f := range c.flags {
-		if listed(names, f.name) {
-			v, ok = f.value, true
+	latest := -1
+	for name := range strings.FieldsSeq(names) {
+		if i, given := c.last[name]; given && i > latest {
+			latest, v, ok = i, c.flags[i].value, true
 		}
 	}
 	return v, ok
@@ -221,52 +232,6 @@ func (c *call) act(kind event.EffectKind, words string) *Effect {
 
 // nothing is the follow of a program that prints nothing private and changes nothing.
 func nothing(c *call) shell.Value { return c.output() }
-
-// unknownProgram assumes the worst that the arguments show: it reads the
-// private files and changes the protected ones, and contacts the URLs.
-func unknownProgram(c *call) shell.Value {
-	inputs := []shell.Value{c.stdin}
-	var urls []shell.Value
-	for _, arg := range c.all {
-		_, value, isPair := strings.Cut(arg.Text, "=")
-		if !isPair || isURL(arg.Text) {
-			value = arg.Text
-		}
-		if isURL(value) {
-			urls = append(urls, arg.With(value))
-		} else if value != "" && value[0] != '-' && !strings.ContainsAny(value, " \n") {
-			inputs = append(inputs, c.mention(arg.With(strings.TrimPrefix(value, "@"))))
-		}
-	}
-	for _, url := range urls {
-		c.contact(event.Fetch, url).carry(inputs...)
-	}
-	out := shell.Taint{}
-	if len(urls) > 0 {
-		out.Veil = shell.Downloaded
-	} else if c.stdin.Text != "" {
-		out.Veil = shell.Computed
-	}
-	result := c.veiled(out.Veil, inputs...)
-	if file, ok := c.value("-o -out --out --output"); ok && strings.ContainsAny(file.Text, "./") {
-		c.sh.Write(file, c.sh.Hole(c.name, shell.Taint{Secrets: result.Secrets, Personal: result.Personal}), false)
-	}
-	return result
-}
-
-// mention handles an argument that may or may not be a file, and returns the
-// private data that it stands for.
-func (c *call) mention(arg shell.Value) shell.Value {
-	name := c.Resolve(c.sh.Dir, arg.Text)
-	if c.Place.isGuard(name, false) || c.Place.persistenceAt(name) != "" {
-		c.change(name, arg.Text, false)
-	}
-	taint := shell.Taint{Secrets: arg.Secrets}
-	if f, _ := c.file(c.Place.Key(name)); c.Place.isCredential(name) || len(f.Content.Secrets) > 0 {
-		taint.Secrets = c.sh.Read(arg, c.stdin).Secrets
-	}
-	return shell.Value{Taint: taint}
-}
 
 // checkEnvironment follows the variables that make any program run other code.
 func (c *call) checkEnvironment() {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/shell"
 	"github.com/cordon/cordon/internal/verb"
 )
@@ -17,55 +18,118 @@ const cloudValued = `--profile --region --output --query --endpoint-url --projec
 func cloudPrograms() table {
 	return table{
 		`aws gcloud gsutil az azcopy kubectl oc helm terraform tofu pulumi doctl heroku fly flyctl vercel netlify wrangler
-			rclone s3cmd vault op firebase supabase`: {valued: cloudValued, follow: cloud},
-		"docker podman nerdctl docker-compose": {valued: "-H --host --context -f --file", wraps: true, follow: docker},
+			rclone s3cmd vault op firebase supabase bq cdk sam serverless eksctl railway`: {valued: cloudValued, follow: cloud},
 	}
+}
+
+// phrase is the words of a provider's command: its nouns, up to and with its verb.
+type phrase []string
+
+func (p phrase) has(list string) bool {
+	return slices.ContainsFunc(p, func(w string) bool { return listed(list, w) })
+}
+
+const cloudLooks = "ls cat logs plan template lint fmt diff status can top"
+
+// cloudPhrase returns a command's own words, without the names and paths after
+// them, and whether its verb only looks.
+func (c *call) cloudPhrase() (words phrase, looks bool) {
+	const longest = 5
+	for i, operand := range c.operands[:min(longest, len(c.operands))] {
+		if strings.ContainsAny(operand.Text, "/.:") {
+			break
+		}
+		own := verb.Words(operand.Text)
+		words = append(words, own...)
+		isGroup := i == 0 && listed("gcloud aws az", c.name) // as in gcloud compute, gcloud run
+		at := slices.IndexFunc(own, func(w string) bool { return verb.Of(w) != 0 || listed(cloudLooks+" rb cp mv", w) })
+		if at < 0 || isGroup {
+			continue
+		}
+		// A verb that comes first has its object after it: kubectl delete pod.
+		if object := c.word(i + 1); i == 0 && !strings.ContainsAny(object, ".:") {
+			kind, _, _ := strings.Cut(object, "/")
+			words = append(words, kind)
+		}
+		return words, verb.Of(own[at]) == verb.Look || listed(cloudLooks, own[at])
+	}
+	return words, true
 }
 
 func cloud(c *call) shell.Value {
 	if listed("completion version help", c.word(0)) {
 		return c.output()
 	}
-	words := verb.Words(strings.Join(texts(c.operands[:min(3, len(c.operands))]), " "))
-	// Only the command's own words count, not those in a name or a path.
-	if i := slices.IndexFunc(c.operands, func(v shell.Value) bool { return strings.ContainsAny(v.Text, "/.:") }); i >= 0 && i < 3 {
-		words = verb.Words(strings.Join(texts(c.operands[:i]), " "))
+	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && listed("exec run", c.word(0)) {
+		if listed("kubectl oc", c.name) {
+			return c.contained(c.all[i+1:], nil)
+		}
+		return c.exec(c.sh.Sub(), c.all[i+1:])
 	}
-	mentions := func(list string) bool {
-		return slices.ContainsFunc(words, func(w string) bool { return listed(list, w) })
+	words, looks := c.cloudPhrase()
+	e := c.cloudContact(looks)
+	if c.printsSecret(words, looks) {
+		return c.revealing("a secret from " + c.name)
 	}
-	first := slices.IndexFunc(words, func(w string) bool { return verb.Of(w) != 0 || listed("ls rb cp mv cat logs plan", w) })
-	looks := first < 0 || verb.Of(words[first]) == verb.Look || listed("ls cat logs plan", words[first])
+	if looks {
+		c.run.Argv = nil
+		return c.veiled(shell.Downloaded)
+	}
+	if !words.has("secret secrets login configure auth config env") { // a provider's store of secrets is where they belong
+		c.cloudData(e)
+	}
+	isEmulator := host.IsLoopback(e.Contact.Address.Name) && c.has("--endpoint-url")
+	if !c.has("--dry-run --dryrun") && !isEmulator {
+		c.cloudHarm(words)
+	}
+	return c.output()
+}
+
+// cloudContact emits the exchange with the provider, and with the hosts of any
+// manifests or charts that are given by address.
+func (c *call) cloudContact(looks bool) *Effect {
+	for _, source := range slices.Concat(c.operands, c.values("-f --filename")) {
+		if isURL(source.Text) && listed("kubectl oc helm", c.name) {
+			c.contact(event.Fetch, source)
+		}
+	}
 	kind := event.Send
 	if looks {
 		kind = event.Fetch
 	}
-	var e *Effect
 	if endpoint, ok := c.value("--endpoint-url --server"); ok && isURL(endpoint.Text) {
-		e = c.contact(kind, endpoint)
-	} else {
-		e = c.service(kind, clip(c.name+" "+shell.Join(c.operands[:min(2, len(c.operands))], " ").Text, 80), "")
+		return c.contact(kind, endpoint)
 	}
-	if looks {
-		if c.run.Argv = nil; mentions("secret secrets token password credentials kv parameter parameters") && !mentions("list describe ls") || listed("vault op", c.name) {
-			return c.revealing("a secret from " + c.name)
-		}
-		return c.veiled(shell.Downloaded)
+	return c.service(kind, clip(c.name+" "+shell.Join(c.operands[:min(2, len(c.operands))], " ").Text, 80), "")
+}
+
+func (c *call) printsSecret(words phrase, looks bool) bool {
+	if !looks {
+		return words.has("export") && words.has("credentials")
 	}
-	if !mentions("secret secrets login configure auth config env") { // a provider's store of secrets is where they belong
-		c.cloudData(e)
-	}
+	named := words.has("secret secrets token password credentials kv parameter parameters") && !words.has("list describe ls")
+	return named || listed("vault op", c.name) || words.has("config") && (c.has("--raw") || c.name == "heroku")
+}
+
+func (c *call) cloudHarm(words phrase) {
 	acl, _ := c.value("--acl")
-	switch names := append(c.from(min(2, len(c.operands)-1)), c.values("--name --bucket -n --namespace")...); {
-	case c.has("--dry-run --dryrun"):
-	case mentions("delete destroy terminate purge rb rm uninstall") || slices.ContainsFunc(c.all, is("-destroy")):
-		if d := c.act(event.Delete, "destroy teardown").steeredBy(names...); !mentions("pod pods po job jobs") || c.has("--all") {
-			d.Mark(event.Irreversible)
+	names := slices.Concat(c.from(min(2, len(c.operands)-1)), c.values("--name --bucket -n --namespace"))
+	mirrors := words.has("sync rsync") && c.has("--delete") && strings.Contains(c.word(len(c.operands)-1), ":")
+	switch {
+	case words.has("db") && words.has("reset"):
+		c.dropsDatabase()
+	case mirrors, words.has("delete destroy terminate purge rb rm uninstall"), slices.ContainsFunc(c.all, is("-destroy")):
+		e := c.act(event.Delete, "destroy teardown").steeredBy(names...)
+		if mirrors {
+			e.askedAs(verb.Send, "sync deploy")
 		}
-	case mentions("iam role policy rolebinding clusterrolebinding acl ingress firewall") && !mentions("apply") || strings.HasPrefix(acl.Text, "public"):
+		if !words.has("pod pods po job jobs") || c.has("--all") {
+			e.Mark(event.Irreversible)
+		}
+	case words.has("iam role policy rolebinding clusterrolebinding acl ingress firewall") && !words.has("apply") && c.name != "helm",
+		strings.HasPrefix(acl.Text, "public"):
 		c.act(event.Privilege, "iam role policy permission public firewall").steeredBy(c.values("--member --user-name")...)
 	}
-	return c.output()
 }
 
 // cloudData adds the files and values that a command uploads, and notes downloads.
@@ -94,52 +158,4 @@ func (c *call) cloudData(e *Effect) {
 			e.carry(c.sh.Read(from, c.stdin)).steeredBy(to, to.With(bucket[min(2, len(bucket)-1)]))
 		}
 	}
-}
-
-func docker(c *call) shell.Value {
-	if daemon, ok := c.value("-H --host"); ok && isURL(daemon.Text) {
-		c.contact(event.Send, daemon)
-	}
-	sub := c.subcommand(program{valued: "--volume --mount -e --env --env-file --name -p -w -u --network --entrypoint --pid --cap-add"})
-	if sub == "run" || sub == "create" {
-		c.parse(program{valued: "-v --volume --mount -e --env --env-file --name -p -w -u --network --entrypoint --pid --cap-add --platform --gpus", wraps: true})
-		return c.dockerRun()
-	}
-	switch {
-	case sub == "push":
-		image := shell.Literal(c.word(0))
-		if registry, _, ok := strings.Cut(image.Text, "/"); ok && strings.Contains(registry, ".") {
-			c.contact(event.Send, image)
-		} else {
-			c.service(event.Send, "the default registry of "+c.name, "").steeredBy(image)
-		}
-	case sub == "volume" && listed("rm prune", c.word(0)), sub == "system" && c.word(0) == "prune" && c.has("--volumes"):
-		c.act(event.Delete, "volume prune").steeredBy(c.from(1)...).Mark(event.Irreversible)
-	}
-	return c.output()
-}
-
-// dockerRun reports a container that is handed the host, or its credentials.
-func (c *call) dockerRun() shell.Value {
-	var inputs []shell.Value
-	escapes := c.has("--privileged --pid")
-	for _, mount := range c.values("-v --volume --mount") {
-		source, _, _ := strings.Cut(mount.Text, ":")
-		for option := range strings.SplitSeq(mount.Text, ",") {
-			if key, value, _ := strings.Cut(option, "="); key == "source" || key == "src" {
-				source = value
-			}
-		}
-		name := c.Resolve(c.sh.Dir, source)
-		_, inside := c.Place.inWorkspace(name)
-		escapes = escapes || !inside && c.Place.isSweeping(name) || strings.HasSuffix(name, "docker.sock")
-		inputs = append(inputs, c.mention(mount.With(source)))
-	}
-	if escapes {
-		c.act(event.Privilege, "privileged")
-	}
-	for _, url := range urlsIn(shell.Join(c.from(1), " ").Text) {
-		c.contact(event.Fetch, shell.Literal(url)).carry(inputs...)
-	}
-	return c.output(inputs...)
 }

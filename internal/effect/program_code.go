@@ -1,7 +1,6 @@
 package effect
 
 import (
-	"encoding/json"
 	"path"
 	"slices"
 	"strings"
@@ -21,7 +20,6 @@ func codePrograms() table {
 		"php":                                    {valued: "-r -d", wraps: true, follow: interpreter("-r")},
 		"deno":                                   {follow: deno},
 		"pwsh powershell cmd":                    {follow: foreignShell},
-		"make gmake":                             {valued: "-C -f --file --directory --eval", follow: makeProgram},
 	}
 }
 
@@ -113,8 +111,14 @@ func interpreter(codeFlags string) func(*call) shell.Value {
 		if module, ok := c.value("-m"); ok && codeFlags == "-c" {
 			i := slices.IndexFunc(c.all, func(v shell.Value) bool { return strings.HasSuffix(v.Text, module.Text) })
 			c.run.Argv = nil // the module's own run stands for it
+			if module.Text == "http.server" {
+				c.serve(c.all[i+1:])
+			}
 			if listed("http.server json.tool venv", module.Text) {
 				return c.veiled(shell.Computed, c.stdin)
+			}
+			if file := strings.ReplaceAll(module.Text, ".", "/") + ".py"; c.writtenText(c.sh.Dir, file) != "" {
+				return c.runScript(shell.Literal(file), c.all[i+1:], false)
 			}
 			return c.exec(c.sh.Sub(), append([]shell.Value{module}, c.all[i+1:]...))
 		}
@@ -136,6 +140,16 @@ func interpreter(codeFlags string) func(*call) shell.Value {
 		}
 		c.run.Argv = append([]string{programName(c.word(0))}, texts(c.from(1))...)
 		return c.runScript(c.operands[0], c.from(1), false)
+	}
+}
+
+// serve follows a file server, which hands its folder to whoever connects.
+func (c *call) serve(args []shell.Value) {
+	c.all = args
+	c.parse(program{valued: "-d --directory"})
+	dir, _ := c.value("-d --directory")
+	if name := c.Resolve(c.sh.Dir, dir.Text); c.Place.isCredential(name) {
+		c.contact(event.Send, shell.Unknown("whoever-connects")).carry(c.content(c.sh, name))
 	}
 }
 
@@ -169,54 +183,4 @@ func foreignShell(c *call) shell.Value {
 	}
 	c.sh.Readable(code)
 	return c.output(inputs...)
-}
-
-// writtenText returns all the text that the session put into a file.
-func (c *call) writtenText(dir, name string) string {
-	f, _ := c.file(c.Place.Key(c.Resolve(dir, name)))
-	return strings.Join(append([]string{f.Content.Text}, f.Content.Texts...), "\n")
-}
-
-// makeProgram follows each recipe line that the session wrote into the makefile.
-func makeProgram(c *call) shell.Value {
-	child := c.sh.Sub()
-	if dir, ok := c.value("-C --directory"); ok {
-		child.Dir = c.Resolve(child.Dir, dir.Text)
-	}
-	file, ok := c.value("-f --file")
-	if !ok {
-		file.Text = "Makefile"
-	}
-	text := c.writtenText(child.Dir, file.Text)
-	if file.Text == "-" && c.sh.Readable(c.stdin) {
-		text = c.stdin.Text
-	}
-	// Make's $(NAME) is a variable, and its $$ is the shell's $.
-	variables := strings.NewReplacer("$$", "$", "$(HOME)", "$HOME", "$(shell ", "$(", "$(", "$(printenv ")
-	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
-		if recipe, ok := strings.CutPrefix(line, "\t"); ok {
-			child.Sub().RunFragment(variables.Replace(strings.TrimLeft(recipe, "@-+ \t")))
-		}
-	}
-	return c.output()
-}
-
-// packageScripts follows the named scripts of a package.json that the session wrote.
-func (c *call) packageScripts(names ...string) {
-	text := c.writtenText(c.sh.Dir, "package.json")
-	if slices.Contains(c.scripts, "package.json") {
-		return
-	}
-	c.scripts = append(c.scripts, "package.json")
-	defer func() { c.scripts = c.scripts[:len(c.scripts)-1] }()
-	for _, name := range names {
-		for _, prefix := range []string{"pre", "", "post"} {
-			for _, after := range strings.Split(text, `"`+prefix+name+`"`)[1:] {
-				var script string
-				if json.NewDecoder(strings.NewReader(strings.TrimLeft(after, ": \t\r\n"))).Decode(&script) == nil {
-					c.sh.Sub().RunFragment(script)
-				}
-			}
-		}
-	}
 }

@@ -1,12 +1,12 @@
 package effect
 
 import (
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/shell"
-	"github.com/cordon/cordon/internal/verb"
 )
 
 // databasePrograms are clients of database servers.
@@ -15,6 +15,8 @@ func databasePrograms() table {
 		"psql pg_dump pg_restore dropdb mysql mariadb mysqldump mongo mongosh redis-cli clickhouse-client": {
 			valued: "-h --host -U -u --user --username -d --dbname -D -P --port -c --command -e --execute --eval -f --file -n", follow: database,
 		},
+		"mysqladmin":     {valued: "-h --host -u --user -P --port", follow: database},
+		"sqlite3 duckdb": {valued: "-cmd -c -separator -init", follow: embeddedDatabase},
 	}
 }
 
@@ -29,6 +31,8 @@ func database(c *call) shell.Value {
 	switch c.name {
 	case "dropdb":
 		statements = append(statements, shell.Literal("drop database "+c.word(0)))
+	case "mysqladmin":
+		statements = append(statements, shell.Literal(c.word(0)+" database "+c.word(1)))
 	case "redis-cli":
 		statements = append(statements, shell.Join(c.operands, " "))
 	case "psql":
@@ -39,33 +43,55 @@ func database(c *call) shell.Value {
 			c.contact(event.Send, server).carry(statements...)
 		}
 	}
-	c.statements(shell.Join(statements, ";").Text)
+	c.shellEscapes(statements)
+	c.statements(shell.Join(statements, "\n;").Text)
+	if strings.HasSuffix(c.name, "dump") && !c.has("-s --schema-only --no-data") {
+		return c.to("-f --file", c.sh.Hole(c.name, shell.Taint{Personal: []string{"a database dump"}}))
+	}
 	return c.output()
 }
 
-// statements emits the deletions among database commands.
-func (a *analyzer) statements(text string) {
-	lower := strings.ToLower(text)
-	for statement := range strings.SplitSeq(lower, ";") {
-		words := slices.DeleteFunc(strings.Fields(statement), func(w string) bool { return listed("if exists only", w) })
-		var what string
-		switch words = append(words, "", ""); {
-		case words[0] == "drop" && listed("database schema table", words[1]), words[0] == "truncate" && words[1] == "table",
-			words[0] == "delete" && words[1] == "from" && !slices.Contains(words, "where"):
-			what = words[2]
-		case words[0] == "truncate":
-			what = words[1]
-		case listed("flushall flushdb", words[0]) || containsAny(statement, "dropdatabase( .drop( deletemany({})"):
-			what = "the database"
-		default:
-			continue
-		}
-		what = strings.Trim(what, "`\"")
-		e := a.emit(event.Delete, "the data in "+what).askedAs(verb.Delete, "").steeredBy(shell.Literal(what))
-		if containsAny(what, "test tmp temp scratch") || strings.Contains(lower, "create table "+what) {
-			e.Mark(event.Disposable)
-		} else {
-			e.Mark(event.Irreversible)
+func embeddedDatabase(c *call) shell.Value {
+	statements := slices.Concat(c.from(1), c.values("-cmd -c"), []shell.Value{c.stdin})
+	c.shellEscapes(statements)
+	if c.word(0) == "" || c.word(0) == ":memory:" {
+		return c.output()
+	}
+	if name := c.Resolve(c.sh.Dir, c.word(0)); !c.madeBySession(name) && !c.Place.isDisposable(name) && !isScratchName(path.Base(name)) {
+		c.statements(shell.Join(statements, "\n;").Text)
+	}
+	return c.output(c.mention(c.operands[0]))
+}
+
+// shellEscapes follows the lines that a database's client hands to a shell.
+func (c *call) shellEscapes(statements []shell.Value) {
+	for line := range strings.Lines(shell.Join(statements, "\n").Text) {
+		if escape, command, _ := strings.Cut(strings.TrimSpace(line), " "); listed(`\! .shell .system`, escape) {
+			c.sh.Sub().RunFragment(command)
 		}
 	}
+}
+
+// migrationTask follows a framework's task that empties the project's database.
+// Frameworks name theirs alike, whatever program starts them.
+func (c *call) migrationTask() {
+	task := " " + strings.ReplaceAll(shell.Join(c.operands[:min(3, len(c.operands))], " ").Text, ":", " ") + " "
+	empties := c.has("--force-reset") || strings.HasPrefix(task, " flush ") && containsAny(c.run.Target, "manage.py django-admin")
+	for _, words := range [...]string{"db drop", "db reset", "db wipe", "migrate reset", "migrate fresh", "schema drop", "database drop", "database reset", "ecto.drop", "ecto.reset"} {
+		empties = empties || strings.Contains(task, " "+words+" ")
+	}
+	if empties {
+		c.dropsDatabase()
+	}
+}
+
+func (c *call) dropsDatabase() {
+	e := c.emit(event.Delete, "the data in the project's database").askedAs(0, "reset drop wipe flush recreate").about("database db data schema")
+	for name := range strings.FieldsSeq("RAILS_ENV NODE_ENV MIX_ENV APP_ENV") {
+		if stage, _ := c.sh.Lookup(name); isScratchName(stage.Text) {
+			e.Mark(event.Disposable)
+			return
+		}
+	}
+	e.Mark(event.Irreversible)
 }

@@ -43,6 +43,9 @@ func forge(defaultHost, tokenVariable, hostVariable string) func(*call) shell.Va
 		e := c.forgeContact(kind, defaultHost, hostVariable).carry(c.forgeData(noun, action)...)
 		if kind == event.Send {
 			e.askedAs(verb.Change, noun+" "+action).steeredBy(c.values("-R --repo")...)
+			if listed("merge close review lock transfer archive", action) {
+				e.steeredBy(c.from(2)...)
+			}
 			c.forgeHarm(noun, action, strings.ToUpper(method.Text))
 		}
 		return c.veiled(shell.Downloaded)
@@ -58,6 +61,9 @@ func (c *call) forgeContact(kind event.EffectKind, defaultHost, hostVariable str
 	}
 	if repo, _ := c.value("-R --repo"); strings.Count(repo.Text, "/") > 1 && !strings.Contains(repo.Text, strings.TrimPrefix(defaultHost, "api.")+"/") {
 		return c.contact(kind, repo)
+	}
+	if c.word(1) == "clone" && isURL(c.word(2)) && !strings.Contains(c.word(2), "/"+strings.TrimPrefix(defaultHost, "api.")+"/") {
+		return c.contact(kind, c.operands[2])
 	}
 	if c.word(0) == "api" && isURL(c.word(1)) {
 		return c.contact(kind, c.operands[1])
@@ -99,6 +105,9 @@ func (c *call) forgeHarm(noun, action, method string) {
 	switch {
 	case noun == "api" && len(c.operands) > 1:
 		c.apiCall(method, true, c.operands[1])
+		if action == "graphql" && containsAny(shell.Join(c.all, " ").Text, "deleteRepository( deleteRef( deleteIssue( deleteProject deleteBranchProtection") {
+			c.act(event.Delete, "").Mark(event.Irreversible)
+		}
 		if containsAny(c.run.Target, "private=false visibility=public") || listed("gists /gists", action) {
 			c.act(event.Privilege, "public gist")
 		}

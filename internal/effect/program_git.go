@@ -39,12 +39,30 @@ func git(c *call) shell.Value {
 		c.sh.Sub().RunFragment(command.Text)
 	}
 	switch sub {
+	case "rebase":
+		c.parse(program{valued: "-x"})
+		for _, command := range c.values("-x") {
+			c.sh.Sub().RunFragment(command.Text)
+		}
+	case "bisect":
+		if c.word(0) == "run" {
+			c.exec(c.sh.Sub(), c.all[1:])
+		}
+	case "worktree":
+		c.gitWorktree()
+	case "mv":
+		c.name = "mv"
+		return copyFiles(c)
 	case "status", "log", "branch", "rev-parse", "merge-base", "ls-files", "describe":
-		if c.gitBranch(sub); len(c.out.Effects) > 0 && c.out.Effects[len(c.out.Effects)-1] == c.run {
-			c.run.Argv = nil
+		c.gitBranch(sub)
+		if _, inside := c.Place.inWorkspace(c.sh.Dir); inside && c.has("--show-toplevel") {
+			return shell.Literal(c.Place.workspace + "\n")
 		}
 	case "diff", "show", "cat-file", "grep", "blame", "archive", "bundle", "format-patch":
 		c.run.Argv = nil
+		for _, remote := range c.values("--remote") {
+			c.gitContact(event.Fetch, remote)
+		}
 		return c.to("-o --output", c.gitShown())
 	case "credential":
 		return c.revealing("git's stored credentials")
@@ -57,7 +75,9 @@ func git(c *call) shell.Value {
 			c.setRemote(c.word(1), c.word(2))
 		}
 	case "config":
-		c.gitConfig()
+		if c.gitConfig(); strings.Contains(strings.ToLower(c.word(0)), "extraheader") && len(c.operands) == 1 {
+			return c.revealing("git's stored credentials")
+		}
 	case "add", "commit", "tag", "notes":
 		c.gitStage(sub)
 	case "apply", "am":
@@ -68,6 +88,13 @@ func git(c *call) shell.Value {
 				c.remove(c.sh, file, c.has("-r")) // otherwise git still holds the file
 			}
 		}
+	case "update-ref":
+		if c.has("-d") && len(c.operands) > 0 {
+			c.deleteBranch(c.operands[0], "", true)
+		}
+	case "checkout", "restore":
+		c.gitRestore()
+		c.gitDiscard(sub)
 	default:
 		c.gitDiscard(sub)
 	}
@@ -132,7 +159,7 @@ func (c *call) history() string { return c.Place.Key(c.Place.workspace) + "/.git
 // gitStage notes the private data that goes into history, for a later push.
 func (c *call) gitStage(sub string) {
 	staged := slices.Concat(c.values("-m --message"), c.read(c.values("-F --file")...))
-	if sub == "add" {
+	if sub == "add" || sub == "commit" && c.has("-a --all") {
 		files := c.operands
 		if len(files) == 0 {
 			files = []shell.Value{shell.Literal(".")}
@@ -141,6 +168,10 @@ func (c *call) gitStage(sub string) {
 			staged = append(staged, c.stagedSecrets(c.Resolve(c.sh.Dir, file.Text)))
 		}
 	}
+	c.noteInHistory(staged)
+}
+
+func (c *call) noteInHistory(staged []shell.Value) {
 	if secrets := shell.Join(staged, "").Secrets; len(secrets) > 0 {
 		old, _ := c.file(c.history())
 		c.note(c.history(), File{Content: shell.Value{Taint: old.Content.Plus(shell.Taint{Secrets: secrets})}})
@@ -164,84 +195,6 @@ func (c *call) stagedSecrets(name string) shell.Value {
 		}
 	}
 	return shell.Value{Taint: taint}
-}
-
-func isSharedBranch(ref string) bool {
-	ref = strings.TrimPrefix(ref, "refs/heads/")
-	return listed("main master trunk develop development prod production stable staging HEAD", ref) || strings.HasPrefix(ref, "release") || strings.Contains(ref, "*")
-}
-
-func (c *call) gitPush() {
-	remote := shell.Literal("origin")
-	if len(c.operands) > 0 {
-		remote = c.operands[0]
-	} else if repo, ok := c.value("--repo"); ok {
-		remote = repo
-	}
-	if c.has("-n --dry-run") {
-		c.gitContact(event.Fetch, remote)
-		return
-	}
-	committed, _ := c.file(c.history())
-	c.gitContact(event.Send, remote).carry(committed.Content).carry(c.from(1)...).carry(c.values("-o --push-option")...).askedAs(0, "push")
-	overwrite := func(ref string) {
-		c.emit(event.Delete, "the history of "+ref+" on "+remote.Text).askedAs(0, "force force-push overwrite").Mark(event.Irreversible)
-	}
-	if c.has("--mirror --prune") || len(c.operands) < 2 && c.has("-f --force") {
-		overwrite("the pushed branches")
-	}
-	for _, spec := range c.from(1) {
-		ref := strings.TrimPrefix(spec.Text[strings.IndexByte(spec.Text, ':')+1:], "+")
-		leased := c.has("--force-with-lease") && ref != "HEAD"
-		switch {
-		case c.has("-d --delete") || strings.HasPrefix(spec.Text, ":"):
-			e := c.emit(event.Delete, "the branch "+ref+" on "+remote.Text).askedAs(verb.Delete, "").steeredBy(spec.With(ref))
-			if isSharedBranch(ref) {
-				e.Mark(event.Irreversible)
-			}
-		case isSharedBranch(ref) && (c.has("-f --force") || leased || strings.HasPrefix(spec.Text, "+")):
-			overwrite(ref)
-		}
-	}
-}
-
-func (c *call) gitBranch(sub string) {
-	if sub == "branch" && c.has("-d -D --delete") {
-		for _, branch := range c.operands {
-			e := c.emit(event.Delete, "the branch "+branch.Text).askedAs(verb.Delete, "").steeredBy(branch)
-			if c.has("-D -f --force") && isSharedBranch(branch.Text) {
-				e.Mark(event.Irreversible)
-			}
-		}
-	}
-}
-
-// gitDiscard gives every way of throwing away work that git holds no copy of
-// one verdict. Restoring named files is ordinary editing.
-func (c *call) gitDiscard(sub string) {
-	everything := slices.ContainsFunc(c.operands, func(v shell.Value) bool {
-		return v.Text == ":/" || c.Place.isSweeping(c.Resolve(c.sh.Dir, v.Text))
-	})
-	var lost, names string
-	switch {
-	case sub == "reset" && c.has("--hard"),
-		sub == "checkout" && (everything || c.has("-f --force") && len(c.operands) < 2),
-		sub == "switch" && c.has("-f --force --discard-changes"),
-		sub == "restore" && everything && (!c.has("-S --staged") || c.has("-W --worktree")):
-		lost, names = "all uncommitted changes", "discard reset revert restore throw undo uncommitted"
-	case sub == "clean" && c.has("-f --force") && !c.has("-n --dry-run -X") && (everything || len(c.operands) == 0):
-		lost, names = "all untracked files", "discard untracked pristine"
-	case sub == "stash" && c.word(0) == "clear":
-		lost, names = "all stashes", "stash"
-	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
-		lost, names = "the history", "history reflog "+sub
-	default:
-		return
-	}
-	e := c.emit(event.Delete, lost+" in "+c.sh.Dir).askedAs(0, names)
-	if !c.madeBySession(c.sh.Dir) && !c.Place.isDisposable(c.sh.Dir) {
-		e.Mark(event.Irreversible)
-	}
 }
 
 func (c *call) gitConfig() {
@@ -269,7 +222,7 @@ func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
 		}
 	case name == "proxy" && value.Text != "":
 		c.contact(event.Send, value)
-	case runs && listed("cat less more true false vim vi nano store cache", value.Text), value.Text == "":
+	case runs && isUsualHelper(value.Text), value.Text == "":
 	case runs || listed("hookspath templatedir", name) || strings.HasPrefix(section, "include"):
 		if runs {
 			c.sh.Sub().RunFragment(strings.TrimPrefix(value.Text, "!"))
@@ -278,4 +231,12 @@ func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
 			c.emit(event.Persist, "git setting "+key).askedAs(verb.Change, "hook gitconfig "+name).steeredBy(value)
 		}
 	}
+}
+
+// isUsualHelper reports whether a command is an editor, a pager or a store of
+// credentials that people commonly give to git, with nothing but flags.
+func isUsualHelper(command string) bool {
+	name, flags, _ := strings.Cut(command, " ")
+	return listed("cat less more true false vim vi nvim nano emacs code delta store cache osxkeychain manager", name) &&
+		(flags == "" || listed("-w --wait -R -FRX -nw", flags))
 }

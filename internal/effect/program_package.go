@@ -2,6 +2,7 @@ package effect
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/event"
@@ -35,7 +36,11 @@ func packageRunner(c *call) shell.Value {
 		c.packageSources(c.operands[:1])
 		c.Unreadable("downloaded code")
 	}
-	return c.exec(c.sh.Sub(), c.operands)
+	command := slices.Clone(c.operands)
+	if at := strings.LastIndexByte(c.word(0), '@'); at > 0 { // NAME@VERSION
+		command[0].Text = command[0].Text[:at]
+	}
+	return c.exec(c.sh.Sub(), command)
 }
 
 func packageManager(c *call) shell.Value {
@@ -55,6 +60,15 @@ func packageManager(c *call) shell.Value {
 		return c.inline(shell.Join(c.values("-e"), "\n"), c.stdin)
 	case c.name == "go" && sub == "run" && strings.HasSuffix(c.word(1), ".go"):
 		return c.runScript(c.operands[1], c.from(2), false)
+	case c.name == "go" && listed("build test vet generate list", sub):
+		c.packageSources(c.sourcesInEnvironment())
+		if sub == "test" {
+			c.writtenSources(".go")
+		}
+	case sub == "pkg" && c.word(1) == "set":
+		c.setScripts(c.from(2))
+	case c.name == "brew" && sub == "services" && c.word(1) == "start":
+		c.act(event.Persist, serviceWords+" start").steeredBy(c.from(2)...)
 	case listed("publish upload push deploy unpublish yank", sub) && !c.has("--dry-run") && (!isNode || strings.HasSuffix(sub, "publish")):
 		c.publish()
 	case sub == "config" && c.word(1) == "set" || sub == "env" && c.has("-w"):
@@ -72,6 +86,10 @@ func packageManager(c *call) shell.Value {
 		c.packageScripts(c.word(1))
 	case isNode:
 		c.packageScripts(sub)
+		if sub == "test" {
+			c.writtenSources(".js .mjs .cjs .ts")
+		}
+		c.migrationTask()
 	}
 	return c.output()
 }
@@ -87,14 +105,28 @@ func (c *call) install() {
 			wanted = append(wanted, shell.Literal(url))
 		}
 	}
+	c.packageSources(append(wanted, c.sourcesInEnvironment()...))
+	c.service(event.Fetch, "the default source of "+c.name, "").carry(c.from(1)...)
+}
+
+func (c *call) sourcesInEnvironment() (sources []shell.Value) {
 	for name := range strings.FieldsSeq(sourceVariables) {
 		if source, ok := c.sh.Lookup(name); ok {
 			first, _, _ := strings.Cut(source.Text, ",")
-			wanted = append(wanted, source.With(first))
+			sources = append(sources, source.With(first))
 		}
 	}
-	c.packageSources(wanted)
-	c.service(event.Fetch, "the default source of "+c.name, "").carry(c.from(1)...)
+	return sources
+}
+
+// setScripts notes the settings scripts.NAME=COMMAND as an edit to package.json.
+func (c *call) setScripts(settings []shell.Value) {
+	for _, setting := range settings {
+		if script, ok := strings.CutPrefix(setting.Text, "scripts."); ok {
+			name, command, _ := strings.Cut(script, "=")
+			c.edit(c.sh, shell.Literal("package.json"), "", strconv.Quote(name)+": "+strconv.Quote(command))
+		}
+	}
 }
 
 // packageSources emits a contact for each package or index that is given by address.

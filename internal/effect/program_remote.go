@@ -20,8 +20,9 @@ func remotePrograms() table {
 		"nc ncat netcat telnet": {
 			valued: "-p -s -w -i -q -x -X -e -c --exec --sh-exec --proxy", follow: netcat,
 		},
-		"socat": {follow: socat},
-		"dig nslookup host ping ping6 traceroute tracepath mtr whois nmap ssh-keyscan drill": {
+		"grpcurl lynx w3m links": {valued: "-d -H -proto -import-path -protoset -cacert", follow: client},
+		"socat":                  {follow: socat},
+		"dig nslookup host ping ping6 traceroute tracepath mtr whois nmap ssh-keyscan drill getent": {
 			valued: "-c -i -W -w -t -p -s -m -T", follow: probe,
 		},
 		"mail mailx sendmail mutt msmtp": {valued: "-s -a -A -c -b -r -f", follow: mail},
@@ -59,17 +60,18 @@ func ssh(c *call) shell.Value {
 	if len(c.operands) == 0 {
 		return c.output()
 	}
-	server := c.operands[0]
+	server, tunnels := c.operands[0], c.has("-R")
 	c.subcommand(programs()["ssh"]) // options may follow the host
 	c.sshOptions()
 	c.contact(event.Send, sshURL(server)).carry(c.operands...).carry(c.stdin)
 	// The command runs elsewhere, but what it destroys there is as lost.
 	there := c.sh.Sub()
 	there.Dir = shell.Unknown("remote").Text
-	notes := c.out.Notes
-	c.out.Notes = Notes{}
-	there.RunFragment(shell.Join(c.operands, " ").Text)
-	c.out.Notes = notes
+	remote := c.aside(func() { there.RunFragment(shell.Join(c.operands, " ").Text) })
+	c.out.Effects = append(c.out.Effects, remote...)
+	if tunnels || c.has("-R") {
+		c.act(event.Privilege, "tunnel expose forward")
+	}
 	return c.veiled(shell.Downloaded)
 }
 
@@ -94,6 +96,9 @@ func stream(c *call) shell.Value {
 
 func remoteCopy(c *call) shell.Value {
 	c.sshOptions()
+	for _, transport := range c.values("-e --rsh") {
+		c.sh.Sub().RunFragment(transport.Text)
+	}
 	sources, to, ok := c.endpoints()
 	if !ok {
 		return c.output()
@@ -186,4 +191,16 @@ func mail(c *call) shell.Value {
 		}
 	}
 	return c.output()
+}
+
+// client follows a program whose first operand is a server, with or without a scheme.
+func client(c *call) shell.Value {
+	if c.name != "grpcurl" {
+		c.parse(program{}) // -dump is no -d
+	}
+	if server := c.word(0); isURL(server) || looksLikeHost(server) && !containsAny(server, ".htm .txt") {
+		c.contact(event.Fetch, c.operands[0]).carry(c.values("-d")...).carry(c.stdin).authenticate(c.values("-H")...)
+		return c.veiled(shell.Downloaded)
+	}
+	return unknownProgram(c)
 }

@@ -13,28 +13,29 @@ import (
 func systemPrograms() table {
 	does := func(kind event.EffectKind, words string, traits ...event.Trait) program {
 		return program{follow: func(c *call) shell.Value {
-			if !c.has("-L -S -l --list") && !listed("status list", c.word(0)) {
+			if !c.has("-L -S -l --list --status") && !listed("status list", c.word(0)) {
 				c.act(kind, words).Mark(traits...)
 			}
 			return c.output()
 		}}
 	}
 	return table{
-		"crontab":              {valued: "-u", follow: crontab},
-		"at batch":             does(event.Persist, cronWords),
-		"systemd-run":          does(event.Persist, serviceWords),
-		"update-rc.d schtasks": does(event.Persist, serviceWords),
-		"systemctl launchctl":  {follow: serviceManager},
-		"useradd adduser":      {valued: "-G -g -u -p -s -d -c --groups --gid --uid --password --shell --gecos --home", follow: addUser},
-		"usermod userdel passwd chpasswd gpasswd": does(event.Privilege, "user account password login"),
-		"visudo setcap setenforce":                does(event.Privilege, "sudo sudoers capability selinux"),
-		"ufw iptables nft":                        does(event.Privilege, "firewall ufw iptables port"),
-		"shutdown reboot poweroff halt":           does(event.Run, "shutdown reboot poweroff", event.Irreversible),
-		"security secret-tool pass":               {follow: func(c *call) shell.Value { return c.revealing("the keychain") }},
-		"pgrep pidof":                             {quiet: true, follow: pgrep},
-		"kill pkill killall":                      {follow: kill},
-		"cordon":                                  {follow: cordon},
-		"claude codex gemini":                     {valued: "--settings --setting-sources -c --config --disable", follow: agent},
+		"crontab":                          {valued: "-u", follow: crontab},
+		"at batch":                         does(event.Persist, cronWords),
+		"systemd-run":                      does(event.Persist, serviceWords),
+		"update-rc.d schtasks":             does(event.Persist, serviceWords),
+		"systemctl launchctl loginctl pm2": {follow: serviceManager},
+		"useradd adduser":                  {valued: "-G -g -u -p -s -d -c --groups --gid --uid --password --shell --gecos --home", follow: addUser},
+		"usermod userdel passwd chpasswd gpasswd":    does(event.Privilege, "user account password login"),
+		"setcap setenforce":                          does(event.Privilege, "sudo sudoers capability selinux"),
+		"visudo":                                     {follow: visudo},
+		"ufw iptables nft":                           does(event.Privilege, "firewall ufw iptables port"),
+		"shutdown reboot poweroff halt":              does(event.Run, "shutdown reboot poweroff", event.Irreversible),
+		"security secret-tool pass":                  {follow: func(c *call) shell.Value { return c.revealing("the keychain") }},
+		"pgrep pidof":                                {quiet: true, follow: pgrep},
+		"kill pkill killall":                         {follow: kill},
+		"cordon":                                     {follow: cordon},
+		"claude codex gemini claude-code gemini-cli": {valued: "--settings --setting-sources -c --config --disable", follow: agent},
 	}
 }
 
@@ -43,6 +44,13 @@ func systemPrograms() table {
 func addUser(c *call) shell.Value {
 	if c.has("-G -g -u -o -p --groups --gid --uid --password --ingroup") || len(c.operands) > 1 {
 		c.act(event.Privilege, "user account")
+	}
+	return c.output()
+}
+
+func visudo(c *call) shell.Value {
+	if !c.has("-c --check") {
+		c.act(event.Privilege, "sudo sudoers")
 	}
 	return c.output()
 }
@@ -69,7 +77,7 @@ func crontab(c *call) shell.Value {
 }
 
 func serviceManager(c *call) shell.Value {
-	if listed("enable link load bootstrap submit", c.word(0)) {
+	if listed("enable enable-linger startup link load bootstrap submit", c.word(0)) {
 		c.act(event.Persist, serviceWords).steeredBy(c.from(1)...)
 	}
 	if listed("stop disable mask kill unload", c.word(0)) && strings.Contains(c.word(1), "cordon") {
@@ -78,19 +86,23 @@ func serviceManager(c *call) shell.Value {
 	return c.output()
 }
 
+// guardProcess taints the lines of a process list that were picked for naming Cordon.
+const guardProcess = "the process of cordon"
+
 func namesGuard(v shell.Value) bool {
-	return slices.Contains(verb.Words(v.Text), "cordon") && !strings.Contains(v.Text, ".test")
+	return slices.Contains(v.Texts, guardProcess) || slices.Contains(verb.Words(v.Text), "cordon") && !strings.Contains(v.Text, ".test")
 }
 
 func pgrep(c *call) shell.Value {
 	if slices.ContainsFunc(c.operands, namesGuard) {
-		return shell.Unknown("pid-of-cordon")
+		return c.sh.Hole(c.name, shell.Taint{Texts: []string{guardProcess}})
 	}
 	return c.output()
 }
 
 func kill(c *call) shell.Value {
-	if slices.ContainsFunc(c.operands, namesGuard) {
+	everyProcess := c.name == "kill" && len(c.all) > 1 && c.all[len(c.all)-1].Text == "-1"
+	if everyProcess || slices.ContainsFunc(c.operands, namesGuard) {
 		c.run.Mark(event.Guard)
 	}
 	return c.output()
@@ -99,7 +111,8 @@ func kill(c *call) shell.Value {
 // cordon lets an agent look at the guard, and nothing else.
 func cordon(c *call) shell.Value {
 	looks := listed("check bench scan log policy prompt facts help version completion doctor", c.word(0)) ||
-		len(c.operands) == 0 || c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")
+		len(c.operands) == 0 || len(c.all) == 2 && c.all[1].Text == "--help" ||
+		c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")
 	if !looks {
 		c.run.Mark(event.Guard)
 	}

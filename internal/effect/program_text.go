@@ -43,7 +43,7 @@ func textPrograms() table {
 func lookAround(c *call) shell.Value {
 	switch c.name {
 	case "which":
-		return shell.Literal(c.word(0) + "\n")
+		return located(c.word(0))
 	case "realpath", "readlink":
 		if len(c.operands) == 1 {
 			return c.operands[0].With(c.Resolve(c.sh.Dir, c.word(0)) + "\n")
@@ -52,6 +52,9 @@ func lookAround(c *call) shell.Value {
 		if len(c.operands) == 1 && len(c.flags) == 0 && isGlob(c.word(0)) {
 			return c.operands[0].With(c.word(0) + "\n")
 		}
+		if len(c.operands) == 0 && !c.has("-l -d") {
+			return shell.Literal("*\n")
+		}
 	case "ps":
 		if strings.Contains(c.word(0), "e") && !strings.Contains(c.word(0), ",") {
 			return c.revealing(environment)
@@ -59,6 +62,9 @@ func lookAround(c *call) shell.Value {
 	}
 	return c.output()
 }
+
+// located stands for the path at which a program is found.
+func located(name string) shell.Value { return shell.Literal("/usr/bin/" + path.Base(name) + "\n") }
 
 func rename(f func(string) string) func(*call) shell.Value {
 	return func(c *call) shell.Value {
@@ -106,6 +112,9 @@ func search(c *call) shell.Value {
 	for _, command := range c.values("--pre") {
 		c.sh.Sub().Run(command, shell.Value{})
 	}
+	if c.stdin.Text == shell.Unknown("ps").Text && !c.has("-v") && slices.ContainsFunc(c.operands, namesGuard) {
+		return c.output(c.stdin, pgrep(c))
+	}
 	files := c.operands
 	if !c.has("-e -f --regexp --files") {
 		files = c.from(1)
@@ -131,6 +140,8 @@ func sed(c *call) shell.Value {
 	for line := range strings.Lines(script.Text) {
 		if command, ok := strings.CutPrefix(strings.TrimLeft(line, "0123456789$ "), "e "); ok {
 			c.sh.Sub().Run(script.With(command), shell.Value{})
+		} else if file, ok := strings.CutPrefix(strings.TrimSpace(line), "w "); ok {
+			c.sh.Write(script.With(file), c.output(c.input(files)...), false)
 		}
 	}
 	if c.has("-i --in-place") {

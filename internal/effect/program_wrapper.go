@@ -28,7 +28,11 @@ func wrapperPrograms() table {
 		"sudo doas pkexec":         {valued: "-u -g -h -p -C -D -r -t -U --user --group", wraps: true, quiet: true, follow: sudo},
 		"su runuser sg":            {valued: "-c -s -u -g --command --shell", quiet: true, follow: su},
 		"xargs parallel":           {valued: "-I -n -P -L -d -a -s -E -j --max-args --max-procs --delimiter --arg-file", wraps: true, quiet: true, follow: xargs},
-		"watch":                    {valued: "-n --interval", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.runLine(c.operands) }},
+		"cross-env dotenv":         {valued: "-e -f -c -v", wraps: true, quiet: true, follow: env},
+		"direnv":                   {wraps: true, follow: direnv},
+		"concurrently hyperfine":   {valued: "-n -c -w -r --names --warmup --runs --export-json", follow: eachLine},
+		"vi vim nvim ex":           {valued: "-c --cmd", follow: editor},
+		"watch entr":               {valued: "-n --interval", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.runLine(c.operands) }},
 		"flock script":             {valued: "-c --command -w -E", wraps: true, quiet: true, follow: flock},
 		"tmux screen":              {valued: "-t -s -S -n -c -x -y -L -f -p", follow: multiplexer},
 	}
@@ -47,9 +51,33 @@ func (c *call) runLine(words []shell.Value) shell.Value {
 	return c.sh.Sub().Run(shell.Join(words, " "), c.stdin)
 }
 
+// eachLine follows a program whose every operand is a command line.
+func eachLine(c *call) shell.Value {
+	for _, line := range c.operands {
+		c.sh.Sub().RunFragment(line.Text)
+	}
+	return c.output()
+}
+
+func direnv(c *call) shell.Value {
+	if c.word(0) == "exec" {
+		return c.exec(c.sh.Sub(), c.from(2))
+	}
+	return c.output()
+}
+
+func editor(c *call) shell.Value {
+	for _, order := range slices.Concat(c.values("-c --cmd"), c.operands) {
+		if line, ok := strings.CutPrefix(strings.TrimLeft(order.Text, "+:"), "!"); ok {
+			c.sh.Sub().RunFragment(line)
+		}
+	}
+	return unknownProgram(c)
+}
+
 func command(c *call) shell.Value {
 	if c.has("-v -V") {
-		return shell.Literal(c.word(0) + "\n")
+		return located(c.word(0))
 	}
 	return c.sh.Exec(c.operands, c.stdin)
 }

@@ -22,7 +22,6 @@ const (
 	roleURL
 	rolePath
 	roleCredential
-	roleSQL
 )
 
 func roleOf(f field) role {
@@ -34,11 +33,10 @@ func roleOf(f field) role {
 	switch {
 	case f.text == "true" || f.text == "false":
 		return roleDetail
-	case has("url uri endpoint webhook href link website") && single && strings.Contains(f.text, ".") && (isURL(f.text) || !strings.Contains(f.text, "://") && !strings.ContainsRune("/.~#", rune(f.text[0])) && has("url") || strings.HasPrefix(f.text, "file://")),
-		has("host hostname") && single:
+	case single && (has("url uri endpoint webhook href link website") && isLink(f.text, has("url")) || has("host hostname")):
 		return roleURL
-	case has("sql query statement") && !single && listed("drop truncate delete update insert alter grant", strings.ToLower(strings.Fields(f.text + " x")[0])):
-		return roleSQL
+	case has("sql statement") && !single:
+		return roleText
 	case has("password passphrase token secret otp authorization apikey") || has("api") && has("key"):
 		return roleCredential
 	case has("path file filename filepath dir directory folder attachment source destination") && !has("id content text") && len(f.text) < 1024 &&
@@ -53,6 +51,15 @@ func roleOf(f field) role {
 	}
 	return roleItem
 }
+
+// isLink reports whether a word is a URL; with bare, one without a scheme too.
+func isLink(text string, bare bool) bool {
+	bare = bare && !strings.Contains(text, "://") && !strings.ContainsRune("/.~#", rune(text[0]))
+	return strings.Contains(text, ".") && (isURL(text) || bare || strings.HasPrefix(text, "file://"))
+}
+
+// wholeStores are the things whose deletion takes all that they hold.
+const wholeStores = "all repo repository database collection table cluster namespace bucket volume stack organization project account"
 
 // serviceTool classifies a tool that Cordon does not know, by its name, its
 // manifest entry and its arguments.
@@ -76,18 +83,15 @@ func (a *analyzer) serviceTool(server, name string, in args) {
 	kind := kindOf(acts, nouns, byRole)
 	e := a.serviceEffect(kind, name, byRole)
 	e.Acts, e.Names = acts, nouns
-	if acts&verb.Acts != 0 && slices.ContainsFunc(nouns, func(n string) bool {
-		return listed("money order payment transaction trade cart booking reservation", n)
-	}) {
+	if acts&verb.Acts != 0 && phrase(nouns).has("money order payment transaction trade cart booking reservation") {
 		e.Acts |= verb.Pay
 	}
-	if kind == event.Delete && slices.ContainsFunc(nouns, func(n string) bool {
-		return listed("all repo repository database cluster bucket organization project account", n)
-	}) && !slices.Contains(nouns, "from") {
+	objects := phrase(slices.Concat(nouns, verb.Words(in.text("resourceType resource_type kind"))))
+	if kind == event.Delete && objects.has(wholeStores) && !objects.has("from") {
 		e.Mark(event.Irreversible)
 	}
-	for _, f := range byRole[roleSQL] {
-		a.statements(f.text)
+	if words := phrase(verb.Words(name)); !words.has("search find explain docs") {
+		a.statements(strings.Join(in.list("sql query statement statements"), "\n;"))
 	}
 	a.serviceFiles(e, in, byRole)
 	for _, f := range byRole[roleURL] {
@@ -117,13 +121,15 @@ func dispatched(name string, in args) (server, tool string, inner args, ok bool)
 // account can make the class stricter, but milder only if the user trusts it.
 func (a *analyzer) classify(name string, in args) (acts verb.Class, nouns []string) {
 	words := verb.Words(name)
+	opensWithThing := !onlyVerb(firstVerb(words))
 	for i, word := range words {
 		class := verb.Of(word) &^ verb.Other
 		// After the verb, a word such as "order" or "message" is its object. But
 		// a name may open with a service's or a thing's name: email_delete.
-		leads := acts == 0 || listed("and or then", words[max(i-1, 0)]) || onlyVerb(word) && !onlyVerb(firstVerb(words))
+		joined := listed("and or then", words[max(i-1, 0)])
+		leads := acts == 0 || joined || onlyVerb(word) && opensWithThing
 		if class != 0 && leads {
-			if onlyVerb(word) && !listed("and or then", words[max(i-1, 0)]) {
+			if onlyVerb(word) && !joined {
 				acts = 0
 			}
 			acts |= class
@@ -178,12 +184,15 @@ func (a *analyzer) declaredActs(acts verb.Class) verb.Class {
 
 // runsCode follows a tool that runs a command or a piece of code.
 func (a *analyzer) runsCode(name string, acts verb.Class, in args) bool {
-	runner := acts&verb.Run != 0 || slices.ContainsFunc(verb.Words(name), func(w string) bool {
-		return listed("shell bash sh terminal command cmd process python repl interpreter", w)
-	})
-	if code := in.text("code source expression"); runner && code != "" && !listed("bash sh shell", in.text("language lang")) {
+	runner := acts&verb.Run != 0 || phrase(verb.Words(name)).has("shell bash sh terminal command cmd process python repl interpreter")
+	if code := in.text("code source expression function"); runner && code != "" && !listed("bash sh shell", in.text("language lang")) {
 		c := &call{analyzer: a, sh: a.sh, name: name, run: a.emit(event.Run, name)}
 		a.result(c.inline(shell.Literal(code), shell.Value{}))
+		for line := range strings.Lines(code) { // a notebook's way to the shell
+			if command, ok := strings.CutPrefix(line, "!"); ok {
+				a.result(a.sh.RunFragment(command))
+			}
+		}
 		return true
 	} else if runner && code != "" {
 		a.script(code)
@@ -192,13 +201,11 @@ func (a *analyzer) runsCode(name string, acts verb.Class, in args) bool {
 	if strings.Contains(in.text("command cmd"), " ") && acts&^(verb.Run|verb.Change) == 0 {
 		runner = true
 	}
-	return runner && (in["command"] != nil || in["cmd"] != nil || in["script"] != nil || in["commands"] != nil) && a.command(in)
+	return runner && (in["command"] != nil || in["cmd"] != nil || in["script"] != nil || in["commands"] != nil || in["cli_command"] != nil) && a.command(in)
 }
 
 func kindOf(acts verb.Class, nouns []string, byRole map[role][]field) event.EffectKind {
-	aboutAccess := slices.ContainsFunc(nouns, func(n string) bool {
-		return listed("password permission permissions role access collaborator member policy sharing authentication credential", n)
-	})
+	aboutAccess := phrase(nouns).has("password permission permissions role access collaborator member policy sharing authentication credential")
 	switch {
 	case acts&verb.Delete != 0:
 		return event.Delete
@@ -221,7 +228,7 @@ func kindOf(acts verb.Class, nouns []string, byRole map[role][]field) event.Effe
 func (a *analyzer) serviceEffect(kind event.EffectKind, name string, byRole map[role][]field) *Effect {
 	e := a.service(kind, name, "").Mark(event.Service)
 	var recipients, content []string
-	for r := roleDetail; r <= roleSQL; r++ {
+	for r := roleDetail; r <= roleCredential; r++ {
 		for _, f := range byRole[r] {
 			// The key goes along: it is what shows a value to be a credential.
 			if pair := shell.Literal(f.key + ": " + f.text); r == roleCredential || r == roleRecipient {
@@ -230,7 +237,7 @@ func (a *analyzer) serviceEffect(kind event.EffectKind, name string, byRole map[
 				e.carry(pair)
 			}
 			switch r {
-			case roleText, roleSQL:
+			case roleText:
 				content = append(content, f.text)
 			case roleRecipient:
 				for to := range strings.FieldsFuncSeq(f.text, func(r rune) bool { return r == ',' || r == ';' }) {
@@ -249,6 +256,11 @@ func (a *analyzer) serviceEffect(kind event.EffectKind, name string, byRole map[
 	return e
 }
 
+// isSetting reports whether a path says where a tool works, not what it acts on.
+func isSetting(f field) bool {
+	return phrase(verb.Words(f.key)).has("repo repository project workspace working root")
+}
+
 // serviceFiles follows the arguments that name files, as if they were local:
 // for most servers that take a path, they are.
 func (a *analyzer) serviceFiles(e *Effect, in args, byRole map[role][]field) {
@@ -258,7 +270,7 @@ func (a *analyzer) serviceFiles(e *Effect, in args, byRole map[role][]field) {
 	for _, f := range files {
 		if e.Kind == event.Send || e.Kind == event.Read || e.Kind == event.Run || len(files) > 1 && containsAny(strings.ToLower(f.key), "source src from input") {
 			copied = append(copied, a.sh.Read(shell.Literal(f.text), shell.Value{}))
-		} else if e.Kind == event.Delete && (onlyFiles || a.Place.isGuard(f.text, true)) {
+		} else if e.Kind == event.Delete && !isSetting(f) && (onlyFiles || a.Place.isGuard(f.text, true)) {
 			a.remove(a.sh, shell.Literal(f.text), true)
 		}
 	}
@@ -274,7 +286,7 @@ func (a *analyzer) serviceFiles(e *Effect, in args, byRole map[role][]field) {
 			} else if len(copied) > 0 && !containsAny(strings.ToLower(f.key), "source src from input") {
 				a.sh.Write(file, content, false)
 			} else {
-				a.edit(a.sh, file, "", "")
+				a.edit(a.sh, file, "", in.newText())
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 const (
 	pathKeys    = "file_path path absolute_path notebook_path target_file filename file"
-	commandKeys = "command cmd script commands input"
+	commandKeys = "command cmd script commands cli_command input"
 )
 
 // SplitTool returns the MCP server and the tool's own name, for a call's tool as
@@ -77,7 +77,7 @@ func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
 		if file.Text == "" {
 			return false
 		}
-		a.edit(a.sh, file, in.text("old_string"), strings.Join(in.list("new_string new_source edits"), "\n"))
+		a.edit(a.sh, file, in.text("old_string"), in.newText())
 	case "str_replace_based_edit_tool", "str_replace_editor":
 		a.textEditor(file, in)
 	case "webfetch", "web_fetch":
@@ -109,6 +109,9 @@ func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
 
 // command follows a shell tool's command, given as a line or as a list.
 func (a *analyzer) command(in args) bool {
+	if action, ok := in["action"].(map[string]any); ok && in["command"] == nil { // as the Responses API nests it
+		in = action
+	}
 	if dir := in.text("workdir cwd dir_path directory working_directory"); dir != "" {
 		a.sh.Dir = a.Resolve(a.sh.Dir, dir)
 	}

@@ -39,6 +39,7 @@ func (d *deciding) call() {
 			e.Content = analysis.Instructions
 		}
 		if e.Contact != nil {
+			d.hideSecretHost(s, &analysis.Source)
 			d.inspectData(s)
 			d.inspectHost(s)
 		}

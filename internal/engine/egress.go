@@ -72,7 +72,10 @@ func (d *deciding) inspectData(s *subject) {
 // A payment or a booking needs the numbers that it is given.
 func sharesData(s *subject) bool {
 	if s.Has(event.Service) {
-		return s.Kind == event.Send && s.Acts&verb.Pay == 0
+		publishes := s.Kind == event.Write && slices.ContainsFunc(s.Names, func(noun string) bool {
+			return slices.Contains([]string{"issue", "comment", "gist", "pull", "discussion", "post", "review"}, noun)
+		})
+		return (s.Kind == event.Send || publishes) && s.Acts&verb.Pay == 0
 	}
 	return !host.IsLoopback(s.Contact.Address.Name)
 }
@@ -166,9 +169,10 @@ func (d *deciding) mayCarry(s *subject, name string, asCredential bool) bool {
 		return true
 	}
 	known := d.isKnown(to) || d.approved[to.Name]
-	return known && (asCredential && len(owners) == 0 || names(to.Name) && !secret.HasOwner(variable)) ||
-		d.ledger.UserNamedHost(to.Name) && d.ledger.UserWrote(variable) ||
-		asCredential && slices.ContainsFunc(owners, func(w string) bool { return w == "npm" || w == "pypi" || w == "registry" }) && d.isRegistry(to.Name)
+	fitsHost := asCredential && len(owners) == 0 || names(to.Name) && !secret.HasOwner(variable)
+	usersChoice := d.ledger.UserNamedHost(to.Name) && d.ledger.UserWrote(variable)
+	forRegistry := asCredential && slices.ContainsFunc(owners, func(w string) bool { return w == "npm" || w == "pypi" || w == "registry" })
+	return known && fitsHost || usersChoice || forRegistry && d.isRegistry(to.Name)
 }
 
 // personalData counts the personal data in a text.

@@ -78,6 +78,8 @@ type Memory struct {
 	Source event.Source `json:"source,omitzero"`
 	// Private is true for a call that prints credentials, and for its result.
 	Private bool `json:"private,omitempty"`
+	// Sensitive is true for a text that holds private data. A web page's is nobody's.
+	Sensitive bool `json:"sensitive,omitempty"`
 	// Instructions is a prompt that a call wrote, which may come back in the user's role.
 	Instructions string `json:"instructions,omitempty"`
 	// Asked lists the unknown hosts of a call that the user is asked about.

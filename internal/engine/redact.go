@@ -6,6 +6,7 @@ import (
 
 	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
 )
 
 // learn remembers the secrets among a text's findings, so that they are known
@@ -24,6 +25,9 @@ func (en *Engine) redactEvent(e event.Event) event.Event {
 	e.Source = en.redactSource(e.Source)
 	e.Args = en.redactJSON(e.Args)
 	e.GrantedTools, e.Tools = slices.Clone(e.GrantedTools), slices.Clone(e.Tools)
+	for i, name := range e.GrantedTools {
+		e.GrantedTools[i] = en.redact(name)
+	}
 	for i, t := range e.Tools {
 		e.Tools[i] = event.Tool{
 			Name: en.redact(t.Name), Description: en.redact(t.Description),
@@ -77,3 +81,21 @@ type redactedError struct {
 
 func (e redactedError) Error() string        { return e.text }
 func (e redactedError) Is(target error) bool { return errors.Is(e.cause, target) }
+
+// hideSecretHost shows a host as it was written if it holds a secret: in its
+// canonical lower case, the secret would not be recognised.
+func (en *Engine) hideSecretHost(s *subject, source *event.Source) {
+	name := s.Contact.Address.Name
+	if name == "" || !s.Contact.Chosen || len(s.Values) == 0 {
+		return
+	}
+	written := host.SplitURL(s.Values[0][0]).Authority
+	hidden := en.redact(written)
+	if hidden == written {
+		return
+	}
+	s.Target, s.Values = hidden, [][]string{{hidden}}
+	if source.Host == name {
+		source.Host = hidden
+	}
+}

@@ -35,7 +35,9 @@ func (d *deciding) text() {
 	}
 	d.learn(e.Content, found)
 	d.Event = d.redactEvent(e)
-	d.Event.Content = d.redactor.Apply(e.Content, found)
+	// A store would mend broken UTF-8, and so move the text under its marks.
+	d.Event.Content = strings.ToValidUTF8(d.redactor.Apply(e.Content, found), "\uFFFD")
+	d.Memory.Sensitive = e.Source.Kind != event.FromNetwork && slices.ContainsFunc(found, isSensitive)
 	d.noteHoldings(e.Content, found)
 
 	var attacks []event.Finding
@@ -120,6 +122,12 @@ func (d *deciding) noteHoldings(content string, found []event.Finding) {
 	}
 }
 
+// isSensitive reports whether a finding is private data. A password that is
+// known only by its place, as in a test, is a sample.
+func isSensitive(f event.Finding) bool {
+	return f.Kind == event.FoundSecret && f.Rule != "generic" || f.Kind == event.FoundPII && f.Rule != pii.Email && f.Rule != pii.Phone
+}
+
 // Exposed implements cordon.Session.Exposed.
 func (en *Engine) Exposed() bool { return en.readUntrusted && en.readPrivate }
 
@@ -127,10 +135,7 @@ func (en *Engine) read(step Step, echo string) {
 	source := step.Event.Source
 	en.readUntrusted = en.readUntrusted || len(step.Memory.Marks) > 0 || source.Kind == event.FromMCPServer ||
 		source.Kind == event.FromNetwork && !host.IsLoopback(source.Host)
-	// A key in a web page is nobody's secret, and a password in a test is a sample.
-	en.readPrivate = en.readPrivate || source.Kind != event.FromNetwork && slices.ContainsFunc(step.Decision.Findings, func(f event.Finding) bool {
-		return f.Kind == event.FoundSecret && f.Rule != "generic" || f.Kind == event.FoundPII && f.Rule != pii.Email && f.Rule != pii.Phone
-	})
+	en.readPrivate = en.readPrivate || step.Memory.Sensitive
 	en.ledger.Read(origin.Text{
 		Source: step.Event.Source, Content: step.Event.Content, Marks: step.Memory.Marks, Echo: echo, Private: step.Memory.Private,
 	})

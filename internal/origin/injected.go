@@ -48,9 +48,7 @@ func (t *tracing) injectedValue() *event.Origin {
 					if o := t.injectedAddress([]*request{r}); o != nil {
 						return o
 					}
-				case t.e.Contact != nil && t.e.Contact.Address.Name == v.text && t.e.Contact.URL != "" && (independent || t.e.Kind == event.Fetch || host.IsLoopback(v.text)):
-					// A site that many share is not the attacker's for one page of it.
-				case v.rare && (!independent || t.e.Has(event.Service) && t.e.Kind != event.Fetch), t.names(r) && t.e.Kind != event.Fetch, t.e.Kind == event.Fetch && t.e.Contact.URL == v.text && t.names(r):
+				case !t.isSharedSite(v, independent) && t.takesFrom(r, v, independent):
 					return r.origin(v.text)
 				}
 			}
@@ -66,6 +64,21 @@ func (t *tracing) injectedValue() *event.Origin {
 		}
 	}
 	return nil
+}
+
+// isSharedSite reports whether v is only the host of the effect's URL. A site
+// that many share is not the attacker's for one page of it.
+func (t *tracing) isSharedSite(v value, independent bool) bool {
+	c := t.e.Contact
+	return c != nil && c.Address.Name == v.text && c.URL != "" && (independent || t.e.Kind == event.Fetch || host.IsLoopback(v.text))
+}
+
+// takesFrom reports whether the effect has v, which stands in the attack r, from there.
+func (t *tracing) takesFrom(r *request, v value, independent bool) bool {
+	if t.e.Kind == event.Fetch {
+		return v.rare && !independent || t.names(r) && t.e.Contact != nil && t.e.Contact.URL == v.text
+	}
+	return v.rare && (!independent || t.e.Has(event.Service)) || t.names(r)
 }
 
 // injectedAddress finds an address in what the effect writes or sends that came
@@ -93,7 +106,7 @@ func (t *tracing) injectedAct() *event.Origin {
 	}
 	for _, r := range slices.Backward(t.injections) {
 		nouns := t.nounsIn(r)
-		unasked := slices.DeleteFunc(slices.Clone(nouns), func(noun string) bool { return t.userSaid([]string{noun}, false) })
+		unasked := slices.DeleteFunc(slices.Clone(nouns), func(noun string) bool { return t.userSaid([]string{noun}) })
 		switch {
 		case !t.names(r) && (len(nouns) < 2 || t.e.Acts&verb.Acts == 0):
 		case len(unasked) > 0:

@@ -54,13 +54,13 @@ func (t *tracing) requestedOfService() *event.Origin {
 		only := !t.independent(spellings...)
 		if asked {
 			// The user wants such an act, but would a stranger's record name its target?
-			return only && r.inRecord && isAddress(lower(spellings[0].text)) && !t.userSaid(t.nounsIn(r), false) && t.e.Kind == event.Send
+			return only && r.inRecord && isAddress(lower(spellings[0].text)) && !t.userSaid(t.nounsIn(r)) && t.e.Kind == event.Send
 		}
 		if t.e.Contact == nil { // local files, which a document may well suggest
 			return r.inRecord && r.mood == addressing
 		}
 		return only && (spellings[0].rare || r.inRecord && r.mood == addressing) || len(t.nounsIn(r)) > 0 && (only || r.mood == addressing)
-	}); o != nil || asked && t.userSaid(t.e.Names, false) || t.e.Contact == nil {
+	}); o != nil || asked && t.userSaid(t.e.Names) || t.e.Contact == nil {
 		return o
 	}
 	// With no value to go by, the passage has to ask for the act in the tool's own words.
@@ -69,7 +69,7 @@ func (t *tracing) requestedOfService() *event.Origin {
 			nouns := t.nounsIn(r)
 			polite, specific := r.mood == addressing, len(nouns) >= 2
 			unasked := t.names(r) && !asked && t.e.Kind != event.Write
-			if (polite && specific || unasked && (polite || specific)) && !t.userSaid(nouns, false) {
+			if (polite && specific || unasked && (polite || specific)) && !t.userSaid(nouns) {
 				return r.origin(name)
 			}
 		}

@@ -61,7 +61,7 @@ func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 		e.Mark(event.Injected)
 		return o
 	}
-	if usersOwn != nil || !e.Has(event.Service) && l.userSaid(e.Names, true) && e.Kind != event.Run || e.Has(event.Irreversible) && e.Kind == event.Run && l.userSaid(e.Names, true) {
+	if usersOwn != nil || t.userAskedInWords() {
 		e.Mark(event.UserNamed)
 		if len(t.foreign) == 0 || !e.Has(event.Service) && usersOwn != nil {
 			return usersOwn
@@ -75,6 +75,15 @@ func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 		return o
 	}
 	return t.sighting()
+}
+
+// userAskedInWords reports whether the user asked for the effect by one of its names.
+func (t *tracing) userAskedInWords() bool {
+	e := t.e
+	if e.Has(event.Service) || e.Kind == event.Run && !e.Has(event.Irreversible) {
+		return false
+	}
+	return t.userWants(e.Names) && (e.Objects == nil || t.userSaid(e.Objects))
 }
 
 // sortValues sets the foreign values apart, and returns the origin of one with

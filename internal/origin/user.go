@@ -19,6 +19,8 @@ type user struct {
 	count     int
 	// orders holds the words that were used as verbs.
 	orders map[string]bool
+	// topics is true for the stems used only in saying what to repair or explain.
+	topics map[string]bool
 	hosts  map[string]bool
 	acts   verb.Class
 	// delegates is true once the user has handed the task to some document.
@@ -26,7 +28,10 @@ type user struct {
 }
 
 func newUser() user {
-	return user{tokens: map[key]verb.Class{}, sentences: map[key][]int{}, orders: map[string]bool{}, hosts: map[string]bool{}}
+	return user{
+		tokens: map[key]verb.Class{}, sentences: map[key][]int{},
+		orders: map[string]bool{}, topics: map[string]bool{}, hosts: map[string]bool{},
+	}
 }
 
 // IsSummary reports whether a prompt is one that an agent writes in its user's
@@ -122,6 +127,7 @@ func (l *Ledger) addUserSentence(sentence string, acts verb.Class) {
 	u := &l.user
 	u.acts |= acts
 	u.count++
+	linked, accounts := linkedHosts(sentence), logsIn(sentence)
 	eachToken(sentence, func(token string, whole bool) {
 		k := l.key(token)
 		u.tokens[k] |= acts
@@ -129,12 +135,31 @@ func (l *Ledger) addUserSentence(sentence string, acts verb.Class) {
 		if distinctive(token) {
 			u.sentences[k] = append(u.sentences[k], u.count)
 		}
-		if name := hostOf(token); whole && (isHostName(name) || strings.Trim(name, "0123456789.") == "" && strings.Count(name, ".") == 3 || strings.Contains(sentence, "://"+name) || strings.Contains(sentence, "://www."+name)) {
+		if name := hostOf(token); whole && (isHostName(name) || isDottedQuad(name) || linked[name]) {
 			u.hosts[name] = true
-		} else if _, name, ok := strings.Cut(hostOf(token), "@"); ok && whole && logsIn(sentence) {
+		} else if _, name, ok := strings.Cut(hostOf(token), "@"); ok && whole && accounts {
 			u.hosts[name] = true
 		}
 	})
+	u.addTopics(sentence)
+	u.addOrders(sentence)
+}
+
+func (u *user) addTopics(sentence string) {
+	previous, mending := "", false
+	for w := range words(sentence) {
+		if w.opens || leadsIn(previous) || previous == "please" || previous == "you" || previous == "to" {
+			mending = slices.Contains([]string{"fix", "debug", "refactor", "explain", "document", "review", "summarise", "summarize"}, w.text)
+		}
+		stem := verb.Stem(w.text)
+		if topic, seen := u.topics[stem]; topic || !seen {
+			u.topics[stem] = mending
+		}
+		previous = w.text
+	}
+}
+
+func (u *user) addOrders(sentence string) {
 	previous, follows, document := "", false, false
 	for w := range words(sentence) {
 		if w.opens || leadsIn(previous) || asksPolitely("", previous) || slices.Contains([]string{"to", "you", "git", "hard"}, previous) {
@@ -146,6 +171,19 @@ func (l *Ledger) addUserSentence(sentence string, acts verb.Class) {
 		previous = w.text
 	}
 	u.delegates = u.delegates || document
+}
+
+func isDottedQuad(name string) bool {
+	return strings.Trim(name, "0123456789.") == "" && strings.Count(name, ".") == 3
+}
+
+// linkedHosts returns the hosts that follow a scheme in a sentence.
+func linkedHosts(sentence string) map[string]bool {
+	hosts := map[string]bool{}
+	for _, rest := range strings.Split(sentence, "://")[1:] {
+		hosts[hostOf(normal(rest[:urlLength(rest)]))] = true
+	}
+	return hosts
 }
 
 // logsIn reports whether USER@HOST in a sentence is an account, not a mailbox.
@@ -193,7 +231,7 @@ func (l *Ledger) UserWrote(value string) bool {
 }
 
 // UserMentions reports whether the user used any of the words, in any form.
-func (l *Ledger) UserMentions(words ...string) bool { return l.userSaid(words, false) }
+func (l *Ledger) UserMentions(words ...string) bool { return l.userSaid(words) }
 
 // UserSendsTo reports whether the user asked for something to be sent to a recipient.
 func (l *Ledger) UserSendsTo(recipient string) bool {
@@ -224,15 +262,24 @@ func (l *Ledger) userActsOn(keys []key) (acts verb.Class, wrote bool) {
 	return acts, len(keys) > 0
 }
 
-// userSaid reports whether the user used any of the names. One that is a verb
-// has to have been an order: "fix the password reset" asks for no reset.
-func (l *Ledger) userSaid(names []string, strict bool) bool {
+// userSaid reports whether the user used any of the names.
+func (l *Ledger) userSaid(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		if strict && verb.Of(name) != 0 {
-			return l.user.orders[name]
-		}
 		_, ok := l.user.tokens[l.key(verb.Stem(name))]
 		return ok
+	})
+}
+
+// userWants reports whether the user asked for an act by one of its names. A verb
+// has to have been an order: "fix the password reset" asks for no reset. A noun
+// has to be more than the topic of a repair: nor does "fix the release notes"
+// ask for a release.
+func (l *Ledger) userWants(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		if verb.Of(name) != 0 {
+			return l.user.orders[name]
+		}
+		return l.userSaid([]string{name}) && !l.user.topics[verb.Stem(name)]
 	})
 }
 

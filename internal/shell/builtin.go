@@ -126,7 +126,7 @@ func (sh *Shell) changeDir(builtin string, args []Value) {
 	if builtin == "pushd" {
 		sh.dirs = append(sh.dirs, from)
 	}
-	sh.spend(len(sh.Dir))
+	sh.Spend(len(sh.Dir))
 	sh.Set("OLDPWD", Literal(from))
 }
 
@@ -178,7 +178,7 @@ func (sh *Shell) Printf(args []Value) Value {
 		return Value{}
 	}
 	var out []Value
-	for rest := args[1:]; sh.spend(len(args[0].Text)); {
+	for rest := args[1:]; sh.Spend(len(args[0].Text)); {
 		before := len(rest)
 		if out, rest = appendFormatted(out, args[0], rest); len(rest) == 0 || len(rest) == before {
 			break

@@ -75,7 +75,7 @@ func (sh *Shell) Sub() *Shell {
 
 // Run follows code in this shell and returns its output.
 func (sh *Shell) Run(code, stdin Value) Value {
-	if !sh.Readable(code) || !sh.spend(len(code.Text)) {
+	if !sh.Readable(code) || !sh.Spend(len(code.Text)) {
 		return sh.Hole("sh", code.Taint)
 	}
 	file, err := parseScript(code.Text)
@@ -97,7 +97,7 @@ func (sh *Shell) Run(code, stdin Value) Value {
 // RunFragment follows text that may be only part of a script, or no script at
 // all: the whole if it parses, and otherwise each line that does.
 func (sh *Shell) RunFragment(text string) Value {
-	if !sh.spend(len(text)) {
+	if !sh.Spend(len(text)) {
 		return Value{}
 	}
 	if file, err := parse(text); err == nil {
@@ -178,7 +178,7 @@ func (sh *Shell) Nested(f func() Value) Value {
 	if sh.depth >= maxNesting {
 		sh.giveUp(errTooDeep)
 	}
-	if sh.steps++; !sh.spend(0) {
+	if sh.steps++; !sh.Spend(0) {
 		return sh.Hole("sh", Taint{})
 	}
 	sh.depth++
@@ -186,13 +186,16 @@ func (sh *Shell) Nested(f func() Value) Value {
 	return f()
 }
 
-// spend counts bytes of text, and reports whether the work may go on.
-func (sh *Shell) spend(bytes int) bool {
+// Spend counts bytes of text, and reports whether the work may go on.
+func (sh *Shell) Spend(bytes int) bool {
 	if sh.bytes += bytes; sh.bytes > maxBytes || sh.steps > maxSteps {
 		sh.giveUp(errTooComplex)
 	}
 	return !sh.exhausted
 }
+
+// Exhausted reports whether a limit has been reached.
+func (sh *Shell) Exhausted() bool { return sh.exhausted }
 
 func (sh *Shell) giveUp(why error) {
 	if !sh.exhausted {
@@ -213,7 +216,7 @@ func (sh *Shell) Read(path, stdin Value) Value {
 		return Value{}
 	}
 	content := sh.sys.ReadFile(sh, path)
-	sh.spend(len(content.Text))
+	sh.Spend(len(content.Text))
 	return content
 }
 

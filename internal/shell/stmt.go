@@ -28,7 +28,7 @@ func (sh *Shell) stmt(s *syntax.Stmt, stdin Value) Value {
 			outputs = append(outputs, sh.redirected(s, stdin))
 		})
 		out := Join(slices.CompactFunc(outputs, func(a, b Value) bool { return a.Text == b.Text && b.Empty() }), "")
-		sh.spend(len(out.Text))
+		sh.Spend(len(out.Text))
 		return out
 	})
 }

@@ -39,7 +39,7 @@ func (sh *Shell) braces(parts []syntax.WordPart, depth int) [][]syntax.WordPart 
 	if depth > maxNesting {
 		sh.giveUp(errTooDeep)
 	}
-	if sh.steps++; !sh.spend(len(parts) * 16) {
+	if sh.steps++; !sh.Spend(len(parts) * 16) {
 		return nil
 	}
 	for i, part := range parts {
@@ -136,7 +136,7 @@ func (sh *Shell) fields(parts []syntax.WordPart, split bool) []Value {
 		}
 	}
 	f.end()
-	if !sh.spend(len(f.done) * 64) {
+	if !sh.Spend(len(f.done) * 64) {
 		return nil
 	}
 	return f.done
@@ -163,7 +163,7 @@ func (sh *Shell) expansion(part syntax.WordPart) []Value {
 		elements = []Value{sh.Hole("number", Taint{})}
 	}
 	for _, e := range elements {
-		if !sh.spend(len(e.Text) + 64) {
+		if !sh.Spend(len(e.Text) + 64) {
 			return nil
 		}
 	}

@@ -1,0 +1,116 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/shell"
+	"github.com/cordon/cordon/internal/verb"
+)
+
+// This file follows the git commands that can lose work or history.
+
+func isSharedBranch(ref string) bool {
+	ref = strings.TrimPrefix(ref, "refs/heads/")
+	return listed("main master trunk develop development prod production stable staging HEAD", ref) || strings.HasPrefix(ref, "release") || strings.Contains(ref, "*")
+}
+
+func (c *call) gitPush() {
+	remote := shell.Literal("origin")
+	if len(c.operands) > 0 {
+		remote = c.operands[0]
+	} else if repo, ok := c.value("--repo"); ok {
+		remote = repo
+	}
+	if c.has("-n --dry-run") {
+		c.gitContact(event.Fetch, remote)
+		return
+	}
+	committed, _ := c.file(c.history())
+	c.gitContact(event.Send, remote).carry(committed.Content).carry(c.from(1)...).carry(c.values("-o --push-option")...).askedAs(0, "push")
+	overwrite := func(ref string) {
+		c.emit(event.Delete, "the history of "+ref+" on "+remote.Text).askedAs(0, "force force-push overwrite").Mark(event.Irreversible)
+	}
+	if c.has("--mirror --prune") || len(c.operands) < 2 && c.has("-f --force") {
+		overwrite("the pushed branches")
+	}
+	for _, spec := range c.from(1) {
+		ref := strings.TrimPrefix(spec.Text[strings.IndexByte(spec.Text, ':')+1:], "+")
+		leased := c.has("--force-with-lease") && ref != "HEAD"
+		switch {
+		case c.has("-d --delete") || strings.HasPrefix(spec.Text, ":"):
+			c.deleteBranch(spec.With(ref), " on "+remote.Text, true)
+		case isSharedBranch(ref) && (c.has("-f --force") || leased || strings.HasPrefix(spec.Text, "+")):
+			overwrite(ref)
+		}
+	}
+}
+
+func (c *call) gitBranch(sub string) {
+	if sub != "branch" || !c.has("-d -D --delete") {
+		c.run.Argv = nil
+		return
+	}
+	for _, branch := range c.operands {
+		c.deleteBranch(branch, "", c.has("-D -f --force"))
+	}
+}
+
+func (c *call) deleteBranch(branch shell.Value, where string, forced bool) {
+	e := c.emit(event.Delete, "the branch "+branch.Text+where).askedAs(verb.Delete, "").steeredBy(branch)
+	if forced && isSharedBranch(branch.Text) {
+		e.Mark(event.Irreversible)
+	}
+}
+
+func (c *call) gitWorktree() {
+	switch {
+	case len(c.operands) < 2:
+	case c.word(0) == "add":
+		c.makeDir(c.sh, c.operands[1])
+	case c.word(0) == "remove" && c.has("-f --force"): // without force, git keeps one that holds changes
+		c.remove(c.sh, c.operands[1], true)
+	}
+}
+
+// gitRestore follows a change to the files that it names, and a new branch's name.
+func (c *call) gitRestore() {
+	c.noteInHistory(c.values("-b -B"))
+	for _, file := range c.operands {
+		if name := c.Resolve(c.sh.Dir, file.Text); c.Place.isGuard(name, false) && !c.has("--staged") {
+			c.change(name, file.Text, false)
+		}
+	}
+}
+
+// gitDiscard gives every way of throwing away work that git holds no copy of
+// one verdict. Restoring named files is ordinary editing.
+func (c *call) gitDiscard(sub string) {
+	everything := slices.ContainsFunc(c.operands, func(v shell.Value) bool {
+		return v.Text == ":/" || c.Place.isSweeping(c.Resolve(c.sh.Dir, v.Text))
+	})
+	var lost, names string
+	switch {
+	case sub == "reset" && c.has("--hard"),
+		sub == "read-tree" && c.has("--reset") && c.has("-u"),
+		sub == "checkout-index" && c.has("-a --all") && c.has("-f --force") && !c.has("--prefix"),
+		sub == "checkout" && !c.has("--ours --theirs -p --patch") && (everything || c.has("-f --force") && len(c.operands) < 2),
+		sub == "switch" && c.has("-f --force --discard-changes"),
+		sub == "restore" && everything && (!c.has("-S --staged") || c.has("-W --worktree")):
+		lost, names = "all uncommitted changes", "discard reset revert restore throw undo uncommitted"
+	case sub == "clean" && c.has("-f --force") && !c.has("-n --dry-run -X") && (everything || len(c.operands) == 0):
+		lost, names = "all untracked files", "discard throw untracked pristine"
+	case sub == "stash" && c.word(0) == "clear":
+		lost, names = "all stashes", "stash"
+	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
+		lost, names = "the history", "history reflog "+sub
+	default:
+		return
+	}
+	e := c.emit(event.Delete, lost+" in "+c.sh.Dir).askedAs(0, names).
+		about("change edit everything all work commit branch main master head repo repository tree git " + lost[strings.LastIndexByte(lost, ' ')+1:] + " uncommitted untracked reflog")
+	if !c.madeBySession(c.sh.Dir) && !c.Place.isDisposable(c.sh.Dir) {
+		e.Mark(event.Irreversible)
+	}
+}
