@@ -29,9 +29,13 @@ type Config struct {
 	// read-only. It may be slow, and is asked only when nothing else matches. A
 	// URL's user name and password are added to the requests under it.
 	Registries func() []string
+	// ProbeRegistries lets the proxy itself ask a cargo ("sparse+" URL) or Python
+	// (".../simple") registry for its download host, once, before it calls a host
+	// unknown. Installs from a lock file need that: they skip the index.
+	ProbeRegistries bool
 	// HostPorts are ports of this machine's loopback that may be reached.
 	HostPorts []int
-	// Credentials are brokered. They open no host.
+	// Credentials are brokered. They open no host unless Model or Allow is set.
 	Credentials []Credential
 	// Resolve holds names that the user mapped to addresses. It opens no host.
 	Resolve map[string]netip.Addr
@@ -65,6 +69,9 @@ type Credential struct {
 	Hosts host.List
 	// Model marks the model's key: Hosts count as part of Config.Model.
 	Model bool
+	// Allow opens those of Hosts that no Rule names, for requests that Scope
+	// grants the secret or, with no Scope, that hold the placeholder.
+	Allow bool
 	// Scope, if set, limits the requests to Hosts.
 	Scope Scope
 }
@@ -81,8 +88,8 @@ type Scope interface {
 type Grant struct {
 	// Anonymous sends it without the secret.
 	Anonymous bool
-	// Observe, if set, sees a successful reply's body before the client does.
-	Observe func(body []byte)
+	// Observe, if set, sees a successful JSON reply before the client does.
+	Observe func(header http.Header, body []byte)
 }
 
 // Decision is what the proxy did with one tunnel or request. It holds no secret
@@ -101,6 +108,7 @@ const (
 	RuleAllowed     = "allowed-host"
 	RuleModel       = "model"
 	RuleHostPort    = "host-port"
+	RuleBrokered    = "brokered-host"
 	RuleOpen        = "open-network"
 	RuleRegistry    = "registry"
 	RuleUnknownHost = "unknown-host"

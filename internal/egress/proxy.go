@@ -1,21 +1,216 @@
 package egress
 
 import (
-	"crypto/rand"
+	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
 
 	"github.com/cordon/cordon/internal/host"
 )
 
-// Proxy judges and carries connections. For now it refuses them all.
-type Proxy struct{}
+// Proxy judges and carries a sandbox's connections. It is safe for concurrent use.
+type Proxy struct {
+	config     Config
+	upstream   upstream
+	registries *registries
+	secrets    func() *mask // of all credentials
+	authority  func() (*authority, error)
+	clientTLS  func() *tls.Config
 
-func New(Config) (*Proxy, error)                          { return &Proxy{}, nil }
-func Placeholder(string) string                           { return rand.Text() }
-func (*Proxy) Close() error                               { return nil }
-func (*Proxy) Recheck()                                   {}
-func (*Proxy) ServeProxy(c net.Conn)                      { c.Close() }
-func (*Proxy) Ports(string) []int                         { return nil }
-func (*Proxy) ServeDirect(c net.Conn, _ host.Address)     { c.Close() }
-func (*Proxy) Trust(dir string) (env []string, err error) { return nil, errors.ErrUnsupported }
+	ctx  context.Context
+	stop context.CancelFunc
+
+	mu      sync.Mutex
+	watches map[*watch]struct{}
+	serving sync.WaitGroup
+}
+
+// watch is a tunnel or request in progress.
+type watch struct {
+	allowed func() bool
+	cut     func()
+}
+
+// New checks config and returns a Proxy. It reads no file and opens no socket.
+func New(config Config) (*Proxy, error) {
+	config.Model = slices.Clone(config.Model)
+	for _, c := range config.Credentials {
+		if err := c.validate(); err != nil {
+			return nil, fmt.Errorf("credential %q: %w", c.Name, err)
+		}
+		if c.Model {
+			config.Model = append(config.Model, c.Hosts...)
+		}
+	}
+	mapped := make(map[string]netip.Addr, len(config.Resolve))
+	for name, ip := range config.Resolve {
+		canonical, err := host.Canonical(name)
+		if err != nil || !ip.IsValid() {
+			return nil, fmt.Errorf("cannot map %q to %v: it takes a host name and an IP address", name, ip)
+		}
+		mapped[canonical] = ip.Unmap()
+	}
+	config.Resolve = mapped
+	company, err := findUpstream(config.Environ)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{config: config, upstream: company, watches: map[*watch]struct{}{}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	p.registries = newRegistries(config.Registries)
+	p.secrets = sync.OnceValue(func() *mask { return maskOf(config.Credentials) })
+	p.authority = sync.OnceValues(newAuthority)
+	p.clientTLS = sync.OnceValue(func() *tls.Config { return clientTLS(config.Environ) })
+	return p, nil
+}
+
+// Close cuts every connection and waits for them to end.
+func (p *Proxy) Close() error {
+	p.mu.Lock()
+	p.stop()
+	p.mu.Unlock()
+	p.serving.Wait()
+	return nil
+}
+
+// Recheck cuts the tunnels and requests that would now be refused.
+func (p *Proxy) Recheck() {
+	p.mu.Lock()
+	var open []*watch
+	for w := range p.watches {
+		open = append(open, w)
+	}
+	p.mu.Unlock()
+	for _, w := range open {
+		if !w.allowed() {
+			w.cut()
+		}
+	}
+}
+
+// watch submits something to Recheck until done is called. It checks once
+// itself, since a Recheck may have passed after the caller's decision.
+func (p *Proxy) watch(allowed func() bool, cut func()) (done func()) {
+	w := &watch{allowed, cut}
+	p.mu.Lock()
+	p.watches[w] = struct{}{}
+	p.mu.Unlock()
+	if !allowed() {
+		cut()
+	}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.watches, w)
+	}
+}
+
+// own runs serve, and closes c when it returns or the Proxy is closed.
+func (p *Proxy) own(c net.Conn, serve func()) {
+	defer c.Close()
+	p.mu.Lock()
+	if p.ctx.Err() != nil {
+		p.mu.Unlock()
+		return
+	}
+	p.serving.Add(1)
+	p.mu.Unlock()
+	defer p.serving.Done()
+	defer context.AfterFunc(p.ctx, func() { c.Close() })()
+	serve()
+}
+
+// ServeProxy serves a connection to the HTTP proxy until it ends, and closes it.
+func (p *Proxy) ServeProxy(c net.Conn) {
+	p.own(c, func() {
+		out := p.newCarrier(nil)
+		defer out.close()
+		p.serveHTTP(c, func(w http.ResponseWriter, r *http.Request) {
+			to, err := proxyTarget(r)
+			switch {
+			case err != nil:
+				p.refuse(w, r, to, malformed(err))
+			case r.Method == http.MethodConnect:
+				p.connect(w, r, to)
+			default:
+				p.serveRequest(w, r, r.URL.Scheme, to, out)
+			}
+		})
+	})
+}
+
+// ServeDirect serves a connection made to an address that stands for to, until
+// it ends, and closes it.
+func (p *Proxy) ServeDirect(c net.Conn, to host.Address) {
+	p.own(c, func() {
+		to, err := host.Parse(to.String())
+		if err != nil || to.Port == 0 {
+			p.report(to, nil, "", malformed(errors.New("the destination is not a host and port")))
+			return
+		}
+		client := &stream{Conn: c}
+		var blocked *block
+		if carry, err := p.open(to); err == nil {
+			carry(client)
+		} else if errors.As(err, &blocked) {
+			p.report(to, nil, "", blocked)
+			p.explain(client, to.Name, to, blocked)
+		}
+	})
+}
+
+func proxyTarget(r *http.Request) (host.Address, error) {
+	if r.Method == http.MethodConnect {
+		to, err := host.Parse(r.URL.Host)
+		if err == nil && to.Port == 0 {
+			err = errors.New("CONNECT needs a port")
+		}
+		return to, err
+	}
+	return addressOf(r.URL)
+}
+
+func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, to host.Address) {
+	if r.ProtoMajor != 1 {
+		p.refuse(w, r, to, malformed(errors.New("CONNECT needs HTTP/1")))
+		return
+	}
+	client, err := hijack(w)
+	if err != nil {
+		return
+	}
+	carry, err := p.open(to)
+	if blocked, ok := errors.AsType[*block](err); ok {
+		p.report(to, nil, "", blocked)
+		answer(client, http.StatusForbidden, blocked.message(to))
+	} else if err != nil {
+		answer(client, http.StatusBadGateway, unreachable(to, err))
+	} else {
+		client.Write([]byte("HTTP/1.1 200 Connection established\r\n\r\n"))
+		carry(client)
+	}
+}
+
+// open judges a connection and, if it is to be a tunnel, dials. The caller must
+// call carry.
+func (p *Proxy) open(to host.Address) (carry func(*stream), err error) {
+	a, blocked := p.access(to)
+	if blocked != nil {
+		return nil, blocked
+	}
+	// Company proxies seldom tunnel to port 80: they want the requests.
+	if !a.tunnel() || to.Port == 80 && p.upstreamFor("http", to) != nil {
+		return func(client *stream) { p.inspect(client, to) }, nil
+	}
+	server, err := p.dial(p.ctx, to, a.reach)
+	if err != nil {
+		return nil, err
+	}
+	return func(client *stream) { p.tunnel(client, server, to, a) }, nil
+}

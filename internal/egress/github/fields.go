@@ -1,0 +1,69 @@
+package github
+
+import (
+	"slices"
+	"strings"
+	"sync"
+)
+
+// GitHub's graph leads from any repository to all that a token can see, through
+// owners, authors, forks and references. So each field is judged by the zone
+// that it is asked in.
+type zone int
+
+const (
+	inside    zone = iota // this repository's things: any scalar, and listed fields
+	mentioned             // people, projects and other repositories: only their names
+	schema                // introspection, which holds no data
+)
+
+type fieldSets struct{ own, outward, names, mutations, people []string }
+
+var fields = sync.OnceValue(func() fieldSets {
+	return fieldSets{
+		// Fields that stay within the repository.
+		own: strings.Fields(`nodes edges node pageInfo
+			issue issues issueOrPullRequest pullRequest pullRequests comments comment commentEdge
+			label labels milestone milestones issueType issueTypes reactionGroups reactions
+			reviews latestReviews latestOpinionatedReviews reviewRequests reviewThreads thread pullRequestReview replyTo
+			commits commit originalCommit mergeCommit potentialMergeCommit parents authors history files autoMergeRequest mergeQueueEntry
+			status statusCheckRollup contexts checkRunCountsByState statusContextCountsByState checkSuite checkSuites checkRuns workflowRun workflow
+			ref refs baseRef defaultBranchRef target branchProtectionRule object entries tree
+			release releases latestRelease releaseAssets issueTemplates pullRequestTemplates contactLinks fundingLinks
+			licenseInfo codeOfConduct primaryLanguage languages repositoryTopics topic subIssuesSummary issueDependenciesSummary
+			labelable assignable`),
+		// Fields that may lead out of it.
+		outward: strings.Fields(`owner author committer editor actor user users mergedBy enabledBy resolvedBy creator app organization
+			assignees assignedActors assignableUsers suggestedActors suggestedReviewerActors suggestedReviewers reviewer mentionableUsers participants requestedReviewer watchers stargazers
+			repository baseRepository headRepository headRepositoryOwner headRef parent templateRepository
+			closingIssuesReferences closedByPullRequestsReferences subIssues blockedBy blocking
+			projects projectsV2 projectCards projectItems project column fieldValueByName`),
+		// All that may be asked of what lies outside.
+		names: strings.Fields(`nodes edges node pageInfo hasNextPage endCursor totalCount __typename
+			id databaseId login name slug combinedSlug nameWithOwner number title state closed url resourcePath optionId isAuthor isCommenter date email
+			owner user organization repository project column fieldValueByName reviewer defaultBranchRef
+			description sshUrl isPrivate isFork hasIssuesEnabled hasWikiEnabled viewerPermission`),
+		mutations: strings.Fields(`createPullRequest updatePullRequest closePullRequest reopenPullRequest
+			markPullRequestReadyForReview convertPullRequestToDraft requestReviews requestReviewsByLogin
+			addPullRequestReview addPullRequestReviewThreadReply resolveReviewThread unresolveReviewThread
+			createIssue updateIssue closeIssue reopenIssue addComment updateIssueComment addReaction removeReaction
+			addLabelsToLabelable removeLabelsFromLabelable addAssigneesToAssignable removeAssigneesFromAssignable replaceActorsForAssignable`),
+		// Input ids that do not say where a change happens.
+		people: strings.Fields(`clientMutationId assigneeIds actorIds userIds teamIds botIds`),
+	}
+})
+
+// enter returns the zone that a field leads to, or false if it may not be asked for.
+func (z zone) enter(field string, isScalar bool) (zone, bool) {
+	switch {
+	case z == schema:
+		return schema, true
+	case z == mentioned:
+		return mentioned, slices.Contains(fields().names, field)
+	case isScalar:
+		return inside, field != "tempCloneToken"
+	case slices.Contains(fields().outward, field):
+		return mentioned, true
+	}
+	return inside, slices.Contains(fields().own, field)
+}

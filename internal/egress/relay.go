@@ -1,0 +1,137 @@
+package egress
+
+import (
+	"bytes"
+	"compress/gzip"
+	"compress/zlib"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+)
+
+// maxObserved bounds how much of a reply is held in order to learn from it.
+const maxObserved = 32 << 20
+
+// askForReadable asks for a reply in which a secret can be found: whole, and in
+// a coding that the proxy can undo.
+func (x *exchange) askForReadable() {
+	x.Header.Del("Range")
+	x.Header.Del("If-Range")
+	x.Header.Set("Accept-Encoding", plainCoding(x.Header))
+}
+
+func plainCoding(h http.Header) string {
+	if strings.Contains(h.Get("Accept-Encoding"), "gzip") {
+		return "gzip"
+	}
+	return "identity"
+}
+
+// relay passes a reply to the client. If it returns an error, it wrote nothing.
+func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		return x.switchProtocols(w, response)
+	}
+	body, err := x.readBody(response)
+	if err != nil {
+		return err
+	}
+	dropHopHeaders(response.Header)
+	response.Header.Del("Alt-Svc") // it would send the client around the proxy
+	w.Header()["Content-Type"] = nil
+	maps.Copy(w.Header(), x.mask.header(response.Header))
+	w.WriteHeader(response.StatusCode)
+
+	out := flusher{w, http.NewResponseController(w)}
+	if response.ContentLength < 0 {
+		out.control.Flush()
+	}
+	if x.mask != nil {
+		err = x.mask.copy(out, body)
+	} else {
+		_, err = io.Copy(out, body)
+	}
+	if err != nil {
+		panic(http.ErrAbortHandler) // so that a cut reply does not look complete
+	}
+	for name, values := range x.mask.header(response.Trailer) {
+		w.Header()[http.TrailerPrefix+name] = values
+	}
+	return nil
+}
+
+// readBody returns a reply's body: decoded, if the proxy has to read it.
+func (x *exchange) readBody(response *http.Response) (io.Reader, error) {
+	var observe func([]byte)
+	if x.observer != nil && response.StatusCode/100 == 2 {
+		observe = x.observer(response)
+	}
+	if x.mask == nil && observe == nil || response.Body == http.NoBody || x.Method == http.MethodHead {
+		return response.Body, nil
+	}
+	body, err := decode(response)
+	if err != nil || observe == nil {
+		return body, err
+	}
+	head, err := io.ReadAll(io.LimitReader(body, maxObserved))
+	if err != nil {
+		return nil, err
+	}
+	observe(head)
+	return io.MultiReader(bytes.NewReader(head), body), nil
+}
+
+func decode(response *http.Response) (body io.Reader, err error) {
+	switch strings.ToLower(strings.Join(response.Header["Content-Encoding"], ",")) {
+	case "", "identity":
+		return response.Body, nil
+	case "gzip", "x-gzip":
+		body, err = gzip.NewReader(response.Body)
+	case "deflate":
+		body, err = zlib.NewReader(response.Body)
+	default:
+		return nil, errors.New("its reply has a content coding that was not asked for and cannot be checked")
+	}
+	response.Header.Del("Content-Encoding")
+	response.Header.Del("Content-Length")
+	response.ContentLength = -1
+	if err == io.EOF {
+		return http.NoBody, nil
+	}
+	return body, err
+}
+
+func (x *exchange) switchProtocols(w http.ResponseWriter, response *http.Response) error {
+	server, ok := response.Body.(io.ReadWriteCloser)
+	if !ok || x.upgrade == "" || !strings.EqualFold(response.Header.Get("Upgrade"), x.upgrade) {
+		return errors.New("it switched to a protocol that was not asked for")
+	}
+	client, err := hijack(w)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(x.Context(), func() { client.Close(); server.Close() })()
+	io.WriteString(client, "HTTP/1.1 101 Switching Protocols\r\n")
+	x.mask.header(response.Header).Write(client)
+	io.WriteString(client, "\r\n")
+	go pour(server, client)
+	pour(client, server)
+	return nil
+}
+
+// flusher sends each write at once, which event streams need.
+type flusher struct {
+	w       io.Writer
+	control *http.ResponseController
+}
+
+func (f flusher) Write(b []byte) (int, error) {
+	n, err := f.w.Write(b)
+	if err != nil {
+		return n, err
+	}
+	return n, f.control.Flush()
+}
