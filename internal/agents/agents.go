@@ -29,6 +29,16 @@ type Adapter interface {
 	Obstacles(settingsFile string) []string
 }
 
+// Commented is an Adapter whose agent allows comments in its settings.
+type Commented interface{ AllowsComments() }
+
+// Trusting is an Adapter whose agent runs only hooks that it was told to trust.
+type Trusting interface {
+	// Trust makes the agent trust Cordon's hooks in content, which is that of
+	// settingsFile, and forget any that it trusted there before.
+	Trust(settingsFile string, content []byte) error
+}
+
 // Call is one hook call, translated.
 type Call struct {
 	// Request has no events if there is nothing to inspect.

@@ -70,11 +70,17 @@ func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req daemon.Reques
 	req.Home, _ = os.UserHomeDir()
 	client := daemon.Client{Dirs: dirs, Environ: func() []string { return userEnviron(req, a.WorkspaceEnv(req.Workspace)) }}
 	reply, err := within(ctx, func() (daemon.Reply, error) { return client.Inspect(ctx, req) })
-	if err != nil {
+	switch {
+	case err == nil && supervised():
+		return mindGap(req, decided(reply))
+	case err == nil:
+		return decided(reply)
+	case supervised():
+		noteGap(req)
+	default:
 		client.NoteGap(req) // if the folder refuses this, it stops the daemon and so every call
-		return undecided(a, err)
 	}
-	return decided(reply)
+	return undecided(a, err)
 }
 
 // within runs f, but returns when ctx ends even if f is stuck in a system call.
@@ -143,10 +149,13 @@ func contains(dir, path string) bool {
 }
 
 func undecided(a Adapter, cause error) Outcome {
+	remedy := "`cordon daemon stop` resets the daemon, `cordon uninstall " + a.Name() + "` removes the hooks."
+	if supervised() {
+		remedy = "and a new `cordon run` starts afresh."
+	}
 	return Outcome{Verdict: event.Deny, Undecided: true, Reason: fmt.Sprintf(
 		"Cordon could not decide: %s. This is a fault, not a denial. The user can mend it from another terminal: "+
-			"`cordon policy` checks the policy files, `cordon daemon stop` resets the daemon, `cordon uninstall %s` removes the hooks.",
-		printable.Line(cause.Error()), a.Name())}
+			"`cordon policy` checks the policy files, %s", printable.Line(cause.Error()), remedy)}
 }
 
 func decided(reply daemon.Reply) Outcome {

@@ -50,9 +50,12 @@ func OrExit(command string, status int) string {
 	return fmt.Sprintf("%s%s If the program has moved, run cordon install again.' >&2; exit %d; }", command, onFailure, status)
 }
 
-func (in Installer) isOurs(command string) bool {
-	return strings.Contains(command, " hook "+in.Adapter.Name()+onFailure)
+// IsHook reports whether command is one that Cordon installed for a.
+func IsHook(a Adapter, command string) bool {
+	return strings.Contains(command, " hook "+a.Name()+onFailure)
 }
+
+func (in Installer) isOurs(command string) bool { return IsHook(in.Adapter, command) }
 
 // Install adds the hooks for command, in place of any that Cordon added before.
 func (in Installer) Install(command string) (Change, error) {
@@ -85,7 +88,13 @@ func (in Installer) Install(command string) (Change, error) {
 	if in.DryRun {
 		return change, nil
 	}
-	return change, in.commit(change, old, receipt)
+	if err := in.commit(change, old, receipt); err != nil {
+		return change, err
+	}
+	if t, ok := in.Adapter.(Trusting); ok {
+		return change, t.Trust(in.Path, change.Content)
+	}
+	return change, nil
 }
 
 // Uninstall removes the hooks. If nothing else has changed since Install, the
@@ -108,7 +117,10 @@ func (in Installer) Uninstall() (Change, error) {
 	if in.DryRun {
 		return change, nil
 	}
-	return change, in.commit(change, old, config.Receipt{})
+	if t, ok := in.Adapter.(Trusting); ok {
+		err = t.Trust(in.Path, nil) // first, so that a folder made by Install can go
+	}
+	return change, errors.Join(err, in.commit(change, old, config.Receipt{}))
 }
 
 func (in Installer) read() (content []byte, settings *Settings, err error) {
@@ -116,7 +128,8 @@ func (in Installer) read() (content []byte, settings *Settings, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
-	settings, err = ParseSettings(in.Path, content)
+	_, comments := in.Adapter.(Commented)
+	settings, err = ParseSettings(in.Path, content, comments)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; the file was not changed", err)
 	}

@@ -24,7 +24,7 @@ type Settings struct {
 }
 
 // ParseSettings reads the content of the file at path. A blank one is {}.
-func ParseSettings(path string, content []byte) (*Settings, error) {
+func ParseSettings(path string, content []byte, comments bool) (*Settings, error) {
 	s := &Settings{newline: "\n", indent: "  "}
 	if rest, ok := bytes.CutPrefix(content, []byte(byteOrderMark)); ok {
 		s.bom, content = byteOrderMark, rest
@@ -41,7 +41,11 @@ func ParseSettings(path string, content []byte) (*Settings, error) {
 		return fmt.Sprintf("%s:%d:%d", path, bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(line)+1)
 	}
 	// hujson would also take comments and trailing commas, which are not JSON.
-	if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(content, new(json.RawMessage))); ok {
+	plain := content
+	if comments {
+		plain, _ = hujson.Standardize(bytes.Clone(content)) // on an error it is unchanged
+	}
+	if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(plain, new(json.RawMessage))); ok {
 		return nil, fmt.Errorf("%s: not valid JSON: %w", at(int(err.Offset)-1), err)
 	}
 	var err error
@@ -54,7 +58,8 @@ func ParseSettings(path string, content []byte) (*Settings, error) {
 	if members := object(&s.root).Members; len(members) > 0 {
 		space := string(members[0].Name.BeforeExtra)
 		if i := strings.LastIndexByte(space, '\n'); i >= 0 {
-			s.indent = space[i+1:]
+			line := space[i+1:]
+			s.indent = line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 		} else {
 			s.newline, s.indent = "", ""
 		}
@@ -77,7 +82,8 @@ func (s *Settings) misshapen() (bad *hujson.Value, want string) {
 		return hooks, `"hooks" must be an object`
 	}
 	for _, m := range s.events() {
-		if array(&m.Value) == nil {
+		// Events have capitals. Gemini CLI once kept its switches beside them.
+		if name := text(m.Name); array(&m.Value) == nil && name != "enabled" && name != "notifications" {
 			return &m.Value, fmt.Sprintf("the hooks for %s must be a list", m.Name.Value)
 		}
 	}
@@ -137,7 +143,7 @@ func (s *Settings) add(hooks []Hook) (empty map[string]string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(list.Elements) == 0 {
+		if len(list.Elements) == 0 && isBlank(list.AfterExtra) {
 			list.AfterExtra = s.lineBreak(2)
 		}
 		list.Elements = append(list.Elements, entry)
@@ -148,7 +154,7 @@ func (s *Settings) add(hooks []Hook) (empty map[string]string, err error) {
 // ensure returns the member name of parent, after adding it if need be.
 func (s *Settings) ensure(parent *hujson.Value, depth int, name string, value hujson.ValueTrimmed) *hujson.Value {
 	if o := object(parent); member(parent, name) == nil {
-		if len(o.Members) == 0 {
+		if len(o.Members) == 0 && isBlank(o.AfterExtra) {
 			o.AfterExtra = s.lineBreak(depth - 1)
 		}
 		o.Members = append(o.Members, hujson.ObjectMember{

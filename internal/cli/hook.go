@@ -8,9 +8,13 @@ import (
 
 	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/agents/claude"
+	"github.com/cordon/cordon/internal/agents/codex"
+	"github.com/cordon/cordon/internal/agents/gemini"
 )
 
-func adapters() []agents.Adapter { return []agents.Adapter{claude.Adapter{}} }
+func adapters() []agents.Adapter {
+	return []agents.Adapter{claude.Adapter{}, codex.Adapter{}, gemini.Adapter{}}
+}
 
 func agentNames() (names []string) {
 	for _, a := range adapters() {

@@ -20,9 +20,11 @@ func newInstallCommand() *cobra.Command {
 		Use:   "install AGENT",
 		Short: "Add Cordon's hooks to an agent's settings",
 		Long: `Adds Cordon's hooks to the agent's settings and leaves the rest of the file as
-it is. Run it again after moving the cordon program.`,
+it is. AGENT is claude, codex or gemini. For Codex it also records in config.toml
+that the hooks are trusted. Run it again after moving the cordon program.`,
 		Example: `  cordon install claude
-  cordon install claude --project --dry-run`,
+  cordon install codex
+  cordon install gemini --project --dry-run`,
 		ValidArgs: agentNames(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			installer, err := target.installer(args)

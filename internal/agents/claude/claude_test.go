@@ -16,7 +16,7 @@ import (
 func translate(t *testing.T, dir, fields string) []event.Event {
 	t.Setenv("CLAUDE_PROJECT_DIR", "")
 	t.Setenv("CLAUDE_CONFIG_DIR", t.TempDir())
-	call, err := Adapter{}.Translate([]byte(`{"session_id":"s","cwd":`+string(marshal(dir))+`,"hook_event_name":`+fields+`}`), config.Dirs{})
+	call, err := Adapter{}.Translate([]byte(`{"session_id":"s","cwd":`+string(agents.Marshal(dir))+`,"hook_event_name":`+fields+`}`), config.Dirs{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func TestTranslate(t *testing.T) {
 		`"PostCompact","compact_summary":"so far"`:      `[{"kind":"user_prompt","content":"so far","source":{"origin":"local","name":"compaction"}}]`,
 		`"SomethingNew","error":{"code":1}`:             `null`,
 	} {
-		if got := string(marshal(translate(t, "/p", fields))); got != want {
+		if got := string(agents.Marshal(translate(t, "/p", fields))); got != want {
 			t.Errorf("%s\n got %s\nwant %s", fields, got, want)
 		}
 	}
@@ -111,17 +111,17 @@ func TestFilesShownWithoutACall(t *testing.T) {
 
 func TestAnswers(t *testing.T) {
 	installed := Adapter{}.Hooks("cordon hook claude")
-	for i, h := range hooks() {
-		if answer := h.answer(agents.Outcome{Verdict: event.Allow}); answer != nil {
-			t.Errorf("%s answers %s when there is no objection", h.name, answer)
+	for i, h := range protocol().Listeners {
+		if answer := h.Answer(agents.Outcome{Verdict: event.Allow}); answer != nil {
+			t.Errorf("%s answers %s when there is no objection", h.Name, answer)
 		}
-		mustStop := slices.Contains([]string{"PreToolUse", "PreSkillShellCommand", "UserPromptSubmit", "ConfigChange"}, h.name)
-		answer := string(h.answer(agents.Outcome{Verdict: "unheard of", Reason: "why"}))
+		mustStop := slices.Contains([]string{"PreToolUse", "PreSkillShellCommand", "UserPromptSubmit", "ConfigChange"}, h.Name)
+		answer := string(h.Answer(agents.Outcome{Verdict: "unheard of", Reason: "why"}))
 		if stops := strings.Contains(answer, `"deny"`) || strings.Contains(answer, `"block"`); stops != mustStop || !strings.Contains(answer, "why") {
-			t.Errorf("%s answers %s", h.name, answer)
+			t.Errorf("%s answers %s", h.Name, answer)
 		}
 		if entry := string(installed[i].Entry); strings.Contains(entry, "exit 2") != mustStop || strings.Contains(entry, "onFailure") != mustStop {
-			t.Errorf("%s is installed as %s", h.name, entry)
+			t.Errorf("%s is installed as %s", h.Name, entry)
 		}
 	}
 }

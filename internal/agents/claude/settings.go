@@ -13,17 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/event"
 )
 
-// configDir is empty if there is no home folder.
-func configDir() string {
-	if dir := os.Getenv("CLAUDE_CONFIG_DIR"); dir != "" {
-		dir, _ = filepath.Abs(dir)
-		return dir
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		return filepath.Join(home, ".claude")
-	}
-	return ""
-}
+func configDir() string { return agents.ConfigDir("CLAUDE_CONFIG_DIR", ".claude") }
 
 func userSettings() []string {
 	if dir := configDir(); dir != "" {
@@ -52,23 +42,9 @@ func (Adapter) SettingsFile(project string) (string, error) {
 	return "", errors.New("cannot find Claude Code's settings: set HOME or CLAUDE_CONFIG_DIR")
 }
 
-// Hooks implements agents.Adapter. Claude Code goes ahead when a hook crashes or
-// times out, unless it gets status 2 or is told "onFailure".
-func (Adapter) Hooks(command string) (entries []agents.Hook) {
-	type handler struct {
-		Type      string `json:"type"`
-		Command   string `json:"command"`
-		Timeout   int    `json:"timeout"`
-		OnFailure string `json:"onFailure,omitempty"`
-	}
-	for _, h := range hooks() {
-		run := handler{Type: "command", Command: agents.OrExit(command, 1), Timeout: int(agents.Timeout.Seconds())}
-		if h.stop != tooLate {
-			run.Command, run.OnFailure = agents.OrExit(command, 2), "block"
-		}
-		entries = append(entries, agents.Hook{Event: h.name, Entry: marshal(map[string][]handler{"hooks": {run}})})
-	}
-	return entries
+// Hooks implements agents.Adapter.
+func (Adapter) Hooks(command string) []agents.Hook {
+	return agents.Entries(protocol().Handlers(command))
 }
 
 // Obstacles implements agents.Adapter.
@@ -107,14 +83,14 @@ func (Adapter) WorkspaceEnv(workspace string) (names []string) {
 // configChange presents settings that would disarm the hooks as a write to their
 // file, for the policy to judge. It checks every file, not only the one that
 // changed, so that a change it refused cannot ride in with a later, harmless one.
-func (p *payload) configChange() (events []event.Event) {
-	files := slices.Concat(userSettings(), projectSettings(p.workspace))
+func configChange(p *agents.Payload) (events []event.Event) {
+	files := slices.Concat(userSettings(), projectSettings(p.Workspace))
 	if strings.HasSuffix(p.Source, "_settings") && p.File != "" && !slices.Contains(files, p.File) {
 		files = append(files, p.File)
 	}
 	for _, path := range files {
-		if how := p.disarms(path); how != "" {
-			args := marshal(map[string]string{"file_path": path, "description": "a change of settings that " + how})
+		if how := disarms(p, path); how != "" {
+			args := agents.Marshal(map[string]string{"file_path": path, "description": "a change of settings that " + how})
 			events = append(events, event.Event{Kind: event.ToolCall, Tool: "Write", Args: args, CallID: "config-change", Dir: p.Dir})
 		}
 	}
@@ -123,8 +99,8 @@ func (p *payload) configChange() (events []event.Event) {
 
 // disarms says how the settings at path would stop the hooks, if they would.
 // "cordon uninstall" drops the receipt, so its change does not count.
-func (p *payload) disarms(path string) string {
-	installed := p.dirs.Receipt(path).Hooks
+func disarms(p *agents.Payload, path string) string {
+	installed := p.Dirs.Receipt(path).Hooks
 	settings, err := agents.ReadSettings(path)
 	switch {
 	case err != nil:
@@ -136,19 +112,18 @@ func (p *payload) disarms(path string) string {
 	}
 	env := envOf(settings)
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if steersHooks(name) && env[name] != os.Getenv(name) {
+		if SteersHooks(name) && env[name] != os.Getenv(name) {
 			return "sets " + name + " for hooks"
 		}
 	}
 	return ""
 }
 
-// steersHooks reports whether a variable decides which code or policy a hook runs.
-func steersHooks(name string) bool {
-	switch name = strings.ToUpper(name); name {
-	case "HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "SHELL", "ENV", "BASH_ENV", "SHELLOPTS",
-		"CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE":
+// SteersHooks reports whether a variable decides which code or policy a hook runs.
+func SteersHooks(name string) bool {
+	switch strings.ToUpper(name) {
+	case "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE":
 		return true
 	}
-	return slices.ContainsFunc([]string{"CORDON_", "LD_", "DYLD_", "BASH_FUNC_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return agents.SteersHooks(name)
 }

@@ -1,0 +1,113 @@
+// Package gemini adapts Gemini CLI's hooks. Its protocol is as observed in
+// version 0.72.0.
+package gemini
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/cordon/cordon/internal/agents"
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/event"
+)
+
+// Adapter implements agents.Adapter and agents.Commented.
+type Adapter struct{}
+
+// Name implements agents.Adapter.
+func (Adapter) Name() string { return "gemini" }
+
+func protocol() agents.Protocol {
+	pr := agents.Protocol{
+		Listeners: []agents.Listener{
+			{Name: "SessionStart", Events: start},
+			{Name: "SessionEnd", Events: agents.Only(event.SessionEnd)},
+			{Name: "BeforeAgent", Events: prompt, Stop: agents.ByBlock, Warns: true},
+			{Name: "BeforeTool", Events: call, Stop: agents.ByDenial},
+			{Name: "AfterTool", Events: result, Warns: true},
+		},
+		// Told to ask, it hangs when headless, and a hook cannot tell whether it is.
+		Enforceable: agents.NeverAsks("Gemini CLI"),
+	}
+	if file, err := (Adapter{}).SettingsFile(""); err == nil {
+		pr.Protected = []string{file}
+	}
+	return pr
+}
+
+// Translate implements agents.Adapter.
+func (Adapter) Translate(data []byte, dirs config.Dirs) (agents.Call, error) {
+	return protocol().Translate(data, dirs)
+}
+
+// start also reads the instruction files, of which Gemini CLI tells no hook.
+func start(p *agents.Payload) []event.Event {
+	return append([]event.Event{{Kind: event.SessionStart}}, p.Instructions("GEMINI.md")...)
+}
+
+// prompt parts the user's words from the files that @path appends to them.
+func prompt(p *agents.Payload) []event.Event {
+	words, files, attached := strings.Cut(p.Prompt, "--- Content from referenced files ---")
+	events := []event.Event{{Kind: event.UserPrompt, Content: words, Source: event.Source{Kind: event.FromUser}}}
+	if attached {
+		events = append(events, event.Event{
+			Kind: event.ToolResult, Tool: "read_many_files", CallID: "attachment", Content: files, Source: event.Source{Kind: event.FromFile},
+		})
+	}
+	return events
+}
+
+func toolEvent(p *agents.Payload, kind event.Kind) event.Event {
+	e := p.ToolEvent(kind)
+	if p.MCP.Server != "" && p.MCP.Tool != "" { // mcp_a_b_c does not say where the server's name ends
+		e.Server, e.Tool = p.MCP.Server, "mcp_"+p.MCP.Server+"_"+p.MCP.Tool
+	}
+	// Calls have no id and run in parallel, but a result repeats its call's input.
+	var input any
+	dec := json.NewDecoder(bytes.NewReader(p.Input))
+	dec.UseNumber()
+	dec.Decode(&input)
+	e.CallID = fmt.Sprintf("%.8x", sha256.Sum256(agents.Marshal([]any{e.Tool, input})))
+	return e
+}
+
+func call(p *agents.Payload) []event.Event {
+	e := toolEvent(p, event.ToolCall)
+	e.Args = p.Input
+	return []event.Event{e}
+}
+
+func result(p *agents.Payload) []event.Event {
+	e := toolEvent(p, event.ToolResult)
+	e.Content = agents.ResultText(p.Response, func(fields map[string]any) any {
+		content, known := fields["llmContent"]
+		failure, failed := fields["error"].(map[string]any)
+		switch e.Failed = failed; {
+		case failed && failure["message"] != content:
+			return []any{content, failure["message"]}
+		case !failed && (e.Tool == "write_file" || e.Tool == "replace"):
+			return "" // the response echoes the model's own text
+		case known:
+			return content
+		}
+		return fields
+	})
+	e.Content = unwrap(e.Content)
+	if e.Tool == "run_shell_command" {
+		e.Content = strings.TrimPrefix(e.Content, "Output: ")
+	}
+	return []event.Event{e}
+}
+
+// unwrap takes off Gemini CLI's own tag, which would read as forged markup. Such
+// tags within the text stay.
+func unwrap(text string) string {
+	inner, opened := strings.CutPrefix(text, "<untrusted_context>\n")
+	if inner, closed := strings.CutSuffix(inner, "\n</untrusted_context>"); opened && closed {
+		return inner
+	}
+	return text
+}
