@@ -22,13 +22,13 @@
 // The link is the two ends of a SOCK_SEQPACKET socketpair kept for this package
 // alone. Only [Isolated] uses it; in other modes it may be nil.
 //
-// Confine adds a seccomp filter and a Landlock layer of its own, so the caller
-// needs no rule about sockets and must leave socket and socketpair allowed. It
-// does have to refuse io_uring and foreign system call ABIs, which would go
-// round the traps.
+// The traps and Confine's Landlock layer are all the rules that sockets need,
+// but the caller must refuse io_uring and foreign system call ABIs, which would
+// go round the traps.
 package network
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -37,7 +37,7 @@ import (
 )
 
 // Gateway is the only way out of the sandbox. Its methods are called
-// concurrently. Each connection is closed when its method returns.
+// concurrently. It closes the connections it is given.
 type Gateway interface {
 	// ServeProxy serves a connection to the HTTP proxy.
 	ServeProxy(net.Conn)
@@ -63,7 +63,7 @@ type Config struct {
 
 func (c *Config) validate() error {
 	if c.Gateway == nil {
-		return fmt.Errorf("a restricted network needs a gateway")
+		return errors.New("a restricted network needs a gateway")
 	}
 	for _, port := range slices.Concat(c.HostPorts, c.Publish) {
 		if port < 1 || port > 65535 {
@@ -86,6 +86,8 @@ type Options struct {
 	Namespaces bool
 	// Sockets are the host's Unix sockets that may be dialled. They must exist.
 	Sockets []string
+	// OnRefuse, if set, is used instead of Config's, and also without a Config.
+	OnRefuse func(what string)
 }
 
 // Mode is the way in which the network is confined. In every mode the host's
