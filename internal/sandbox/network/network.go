@@ -57,7 +57,7 @@ type Config struct {
 	// Publish are ports of servers inside that the host's loopback can dial.
 	Publish []int
 	// OnRefuse, if set, is told once of each thing refused here, in printable
-	// ASCII. What the Gateway turns down is not repeated.
+	// ASCII. A lookup that the Gateway turns down is the Gateway's to report.
 	OnRefuse func(what string)
 }
 
