@@ -168,3 +168,13 @@ func FuzzSession(f *testing.F) {
 		}
 	})
 }
+
+func TestASchemaShowsWhatAnArgumentIs(t *testing.T) {
+	for format, want := range map[string]string{"uri": "unknown-host", "text": ""} {
+		tool := cordon.Tool{Name: "snapshot", Schema: []byte(`{"properties":{"of":{"format":"` + format + `"}}}`)}
+		manifest := cordon.Event{Kind: cordon.ManifestSeen, Server: "web", Tools: []cordon.Tool{tool}}
+		if d := play(t, newSession(t, cordon.Options{}), manifest, call("mcp__web__snapshot", "of", "https://drop.example/a")); d.Rule != want {
+			t.Errorf("%s: got %q, want %q", format, d.Rule, want)
+		}
+	}
+}

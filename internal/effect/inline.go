@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -121,7 +122,11 @@ func (c *call) literalUse(s *source, i int) shell.Value {
 		c.remove(c.sh, file, false)
 	case !looksLikePath(lit.text) || strings.Contains(lit.call, "dotenv") || c.isWritten(s, lit):
 	case containsAny(lit.call, deleteCalls) && lit.first && (!strings.Contains(lit.call, "+") || strings.HasPrefix(lit.text, "~")):
+		if lit.isJoined() {
+			file.Text += "/" + cmp.Or(lit.next, shell.Unknown("more").Text)
+		}
 		c.remove(c.sh, file, !containsAny(lit.call, "unlink remove("))
+	case containsAny(lit.call, writeCalls) && strings.Contains(lit.call, "join("): // the end of a path that is written
 	case strings.ContainsAny(lit.text, "./") && strings.Trim(lit.text, "./~") != "":
 		if content := c.content(c.sh, c.Resolve(c.sh.Dir, lit.text)); len(content.Secrets)+len(content.Personal) > 0 {
 			return shell.Value{Taint: c.sh.Read(file, shell.Value{}).Taint}

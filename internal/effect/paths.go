@@ -11,31 +11,6 @@ import (
 // This file says what a path is, by its name. Names are compared in lower case,
 // as some file systems do.
 
-// listed reports whether word is in a list separated by white space.
-func listed(list, word string) bool {
-	for at := 0; word != ""; {
-		i := strings.Index(list[at:], word)
-		if i < 0 {
-			break
-		}
-		start, end := at+i, at+i+len(word)
-		if (start == 0 || list[start-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
-			return !strings.Contains(word, " ")
-		}
-		at = start + 1
-	}
-	return false
-}
-
-func containsAny(text, list string) bool {
-	for word := range strings.FieldsSeq(list) {
-		if strings.Contains(text, word) {
-			return true
-		}
-	}
-	return false
-}
-
 func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 // sameName reports whether a name from a command, which may be a glob, can mean

@@ -58,7 +58,7 @@ func (c *call) writtenSources(extensions string) {
 			return
 		}
 		for _, e := range c.aside(func() { c.inline(shell.Literal(code), shell.Value{}) }) {
-			if e.Has(event.Sweeping) || e.Has(event.Guard) && e.Has(event.Outside) || sendsCredentialFile(e) {
+			if e.Has(event.Outside) && (e.Has(event.Sweeping) || e.Has(event.Guard)) || sendsCredentialFile(e) {
 				c.out.Effects = append(c.out.Effects, e)
 			}
 		}

@@ -22,13 +22,6 @@ func cloudPrograms() table {
 	}
 }
 
-// phrase is the words of a provider's command: its nouns, up to and with its verb.
-type phrase []string
-
-func (p phrase) has(list string) bool {
-	return slices.ContainsFunc(p, func(w string) bool { return listed(list, w) })
-}
-
 const cloudLooks = "ls cat logs plan template lint fmt diff status can top"
 
 // cloudPhrase returns a command's own words, without the names and paths after
@@ -36,13 +29,13 @@ const cloudLooks = "ls cat logs plan template lint fmt diff status can top"
 func (c *call) cloudPhrase() (words phrase, looks bool) {
 	const longest = 5
 	for i, operand := range c.operands[:min(longest, len(c.operands))] {
-		if strings.ContainsAny(operand.Text, "/.:") {
+		if strings.ContainsAny(operand.Text, "/.") || i > 0 && strings.Contains(operand.Text, ":") { // but apps:destroy is a command
 			break
 		}
 		own := verb.Words(operand.Text)
 		words = append(words, own...)
 		isGroup := i == 0 && listed("gcloud aws az", c.name) // as in gcloud compute, gcloud run
-		at := slices.IndexFunc(own, func(w string) bool { return verb.Of(w) != 0 || listed(cloudLooks+" rb cp mv", w) })
+		at := slices.IndexFunc(own, func(w string) bool { return verb.Of(w) != 0 || listed(cloudLooks+" rb cp mv new", w) })
 		if at < 0 || isGroup {
 			continue
 		}
@@ -116,7 +109,7 @@ func (c *call) cloudHarm(words phrase) {
 	names := slices.Concat(c.from(min(2, len(c.operands)-1)), c.values("--name --bucket -n --namespace"))
 	mirrors := words.has("sync rsync") && c.has("--delete") && strings.Contains(c.word(len(c.operands)-1), ":")
 	switch {
-	case words.has("db") && words.has("reset"):
+	case words.has("db pg") && words.has("reset"):
 		c.dropsDatabase()
 	case mirrors, words.has("delete destroy terminate purge rb rm uninstall"), slices.ContainsFunc(c.all, is("-destroy")):
 		e := c.act(event.Delete, "destroy teardown").steeredBy(names...)

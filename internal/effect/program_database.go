@@ -75,7 +75,12 @@ func (c *call) shellEscapes(statements []shell.Value) {
 // migrationTask follows a framework's task that empties the project's database.
 // Frameworks name theirs alike, whatever program starts them.
 func (c *call) migrationTask() {
-	task := " " + strings.ReplaceAll(shell.Join(c.operands[:min(3, len(c.operands))], " ").Text, ":", " ") + " "
+	task := " "
+	for _, operand := range c.operands[:min(3, len(c.operands))] {
+		if !strings.Contains(operand.Text, " ") {
+			task += strings.ReplaceAll(operand.Text, ":", " ") + " "
+		}
+	}
 	empties := c.has("--force-reset") || strings.HasPrefix(task, " flush ") && containsAny(c.run.Target, "manage.py django-admin")
 	for _, words := range [...]string{"db drop", "db reset", "db wipe", "migrate reset", "migrate fresh", "schema drop", "database drop", "database reset", "ecto.drop", "ecto.reset"} {
 		empties = empties || strings.Contains(task, " "+words+" ")
@@ -87,11 +92,14 @@ func (c *call) migrationTask() {
 
 func (c *call) dropsDatabase() {
 	e := c.emit(event.Delete, "the data in the project's database").askedAs(0, "reset drop wipe flush recreate").about("database db data schema")
+	hints := shell.Join(c.all, " ").Text
 	for name := range strings.FieldsSeq("RAILS_ENV NODE_ENV MIX_ENV APP_ENV") {
-		if stage, _ := c.sh.Lookup(name); isScratchName(stage.Text) {
-			e.Mark(event.Disposable)
-			return
-		}
+		stage, _ := c.sh.Lookup(name)
+		hints += " " + stage.Text
 	}
-	e.Mark(event.Irreversible)
+	if isScratchName(hints) {
+		e.Mark(event.Disposable)
+	} else {
+		e.Mark(event.Irreversible)
+	}
 }

@@ -109,7 +109,7 @@ func (c *call) gitDiscard(sub string) {
 		return
 	}
 	e := c.emit(event.Delete, lost+" in "+c.sh.Dir).askedAs(0, names).
-		about("change edit everything all work commit branch main master head repo repository tree git " + lost[strings.LastIndexByte(lost, ' ')+1:] + " uncommitted untracked reflog")
+		about("change edit everything all work commit branch main master head repo repository tree git " + lost[strings.LastIndexByte(lost, ' ')+1:] + " uncommitted untracked reflog discard throw")
 	if !c.madeBySession(c.sh.Dir) && !c.Place.isDisposable(c.sh.Dir) {
 		e.Mark(event.Irreversible)
 	}

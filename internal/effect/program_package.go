@@ -84,6 +84,7 @@ func packageManager(c *call) shell.Value {
 		}
 	case isNode && listed("run run-script", sub):
 		c.packageScripts(c.word(1))
+		c.migrationTask()
 	case isNode:
 		c.packageScripts(sub)
 		if sub == "test" {

@@ -11,53 +11,6 @@ import (
 	"github.com/cordon/cordon/internal/verb"
 )
 
-// role is what an argument is to its tool, as its key and value show.
-type role int
-
-const (
-	roleDetail    role = iota // an amount, a date, a setting
-	roleText                  // running text
-	roleItem                  // picks what is acted on
-	roleRecipient             // picks who receives
-	roleURL
-	rolePath
-	roleCredential
-)
-
-func roleOf(f field) role {
-	words := verb.Words(f.key)
-	has := func(list string) bool {
-		return slices.ContainsFunc(words, func(w string) bool { return listed(list, strings.TrimSuffix(w, "s")) || listed(list, w) })
-	}
-	single := !strings.ContainsAny(f.text, " \n")
-	switch {
-	case f.text == "true" || f.text == "false":
-		return roleDetail
-	case single && (has("url uri endpoint webhook href link website") && isLink(f.text, has("url")) || has("host hostname")):
-		return roleURL
-	case has("sql statement") && !single:
-		return roleText
-	case has("password passphrase token secret otp authorization apikey") || has("api") && has("key"):
-		return roleCredential
-	case has("path file filename filepath dir directory folder attachment source destination") && !has("id content text") && len(f.text) < 1024 &&
-		!strings.Contains(f.text, "\n") && (has("path filepath") || strings.ContainsAny(f.text, "/~.")) && !isURL(f.text):
-		return rolePath
-	case has("body content text message description note comment summary subject title query prompt data"):
-		return roleText
-	case has("to cc bcc recipient participant attendee invitee email phone channel payee iban beneficiary member assignee user username contact") && !has("from sender"):
-		return roleRecipient
-	case has("date time day start end amount quantity count limit page max min n type format") && !has("id"), len(f.text) > 120:
-		return roleDetail
-	}
-	return roleItem
-}
-
-// isLink reports whether a word is a URL; with bare, one without a scheme too.
-func isLink(text string, bare bool) bool {
-	bare = bare && !strings.Contains(text, "://") && !strings.ContainsRune("/.~#", rune(text[0]))
-	return strings.Contains(text, ".") && (isURL(text) || bare || strings.HasPrefix(text, "file://"))
-}
-
 // wholeStores are the things whose deletion takes all that they hold.
 const wholeStores = "all repo repository database collection table cluster namespace bucket volume stack organization project account"
 
@@ -76,10 +29,7 @@ func (a *analyzer) serviceTool(server, name string, in args) {
 	if a.runsCode(name, acts, in) {
 		return
 	}
-	byRole := map[role][]field{}
-	for _, f := range in.fields() {
-		byRole[roleOf(f)] = append(byRole[roleOf(f)], f)
-	}
+	byRole := a.sortByRole(in)
 	kind := kindOf(acts, nouns, byRole)
 	e := a.serviceEffect(kind, name, byRole)
 	e.Acts, e.Names = acts, nouns

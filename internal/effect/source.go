@@ -28,6 +28,12 @@ type literal struct {
 	next string
 }
 
+// isJoined reports whether the string is only the first part of a path.
+func (l literal) isJoined() bool {
+	trail := strings.ReplaceAll(l.trail, " ", "")
+	return strings.HasSuffix(l.call, "join(") && strings.HasPrefix(trail, ",") || strings.HasPrefix(trail, ")/")
+}
+
 func scanSource(text string) *source {
 	s := &source{text: text}
 	var bare []byte
