@@ -1,6 +1,20 @@
 // Package files does all writing in the workspace on behalf of a sandboxed
 // program, and refuses changes to files that would later run outside.
+//
+// The sandbox's Landlock rules must let it only read and execute the roots. Its
+// seccomp filter sends the calls in [Broker.Traps] here. The broker copies each
+// path once and looks it up as the caller sees it. For a place in the roots it
+// asks package rules, and acts itself, on one thread that has no capabilities
+// and that Landlock confines to the roots. Since that thread makes every change,
+// none can come between a check and its act.
+//
+// A call for any other place goes back to the kernel, where Landlock refuses it
+// if the path has changed meanwhile. Landlock does not cover modes, owners, times
+// and extended attributes, so those calls never go back. The filter must itself
+// refuse the ioctls that set inode flags, and truncation before Linux 6.2.
 package files
+
+import "github.com/cordon/cordon/internal/sandbox/files/rules"
 
 // Config says what a Broker may change. All paths are absolute.
 type Config struct {
@@ -20,4 +34,8 @@ type Config struct {
 }
 
 // A Change is something that the sandbox changed and that may run outside it.
-type Change struct{ Path, Why string }
+// Its fields can hold any text that the sandbox chose.
+type Change = rules.Change
+
+// Describe lists what is protected, one kind a line.
+func Describe() []string { return rules.Describe() }

@@ -14,7 +14,7 @@ import (
 // whatever was read through Pid beforehand came from that thread and not from a
 // later owner of the number.
 func (c *Call) Valid() bool {
-	err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id))
+	_, err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id))
 	return err == nil
 }
 
@@ -93,7 +93,16 @@ func (c *Call) Proc(name string) string { return "/proc/" + strconv.Itoa(c.Pid) 
 
 // Status returns one field of the calling thread's /proc status, such as "Umask".
 func (c *Call) Status(field string) (string, error) {
-	fd, err := unix.Open(c.Proc("status"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	value, err := StatusOf(c.Pid, field)
+	if err != nil {
+		return "", err
+	}
+	return value, c.stillWaiting()
+}
+
+// StatusOf returns one field of a thread's /proc status.
+func StatusOf(pid int, field string) (string, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/status", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return "", err
 	}
@@ -109,7 +118,7 @@ func (c *Call) Status(field string) (string, error) {
 	if !found || !whole {
 		return "", unix.ENODATA
 	}
-	return strings.TrimSpace(string(value)), c.stillWaiting()
+	return strings.TrimSpace(string(value)), nil
 }
 
 // Process returns the process to which the calling thread belongs.

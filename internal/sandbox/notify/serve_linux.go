@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -37,7 +36,8 @@ type (
 // Serve answers the calls that arrive on listener, until the last process under
 // the filter is gone or listener is closed. Of several traps for one call, the
 // first that does not pass it on answers. A handler that blocks stalls no other,
-// and Serve does not wait for it.
+// and Serve does not wait for it. The filter must have been installed with
+// WAIT_KILLABLE_RECV, or a signal could make a call take effect twice.
 func Serve(listener *os.File, traps []Trap) error {
 	conn, err := listener.SyscallConn()
 	if err != nil {
@@ -71,7 +71,7 @@ func receive(conn syscall.RawConn) (*Call, error) {
 		}
 		if fds[0].Revents&unix.POLLIN != 0 {
 			var r request
-			if err = ioctl(conn, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&r)); err == nil {
+			if _, err = ioctl(conn, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&r)); err == nil {
 				return &Call{Pid: int(r.pid), Nr: int(r.nr), Args: r.args, id: r.id, listener: conn}, nil
 			}
 		} else if fds[0].Revents&unix.POLLHUP != 0 {
@@ -108,56 +108,49 @@ func (c *Call) send(r Reply) {
 	case failure:
 		resp.errno = -int32(cmp.Or(r.errno, unix.EPERM))
 	case handOver:
-		if err := c.handOver(r.file, r.closeOnExec); err != nil {
+		fd, err := c.handOver(r.file, r.closeOnExec)
+		if err != nil {
 			c.send(Result(err)) // such as EMFILE
-		}
-		return
-	}
-	// Any other failure means that the caller is gone.
-	for {
-		if err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&resp)); err != unix.EINTR {
 			return
 		}
+		resp.value = int64(fd)
 	}
+	// This fails only if the caller is gone.
+	_, _ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&resp))
 }
 
-// handOver installs f in the caller and answers with its number, in one step.
-func (c *Call) handOver(f *os.File, closeOnExec bool) error {
+// handOver installs f in the caller and closes it here. The kernel could answer
+// in the same step, but the caller might then write a program, close it and get
+// ETXTBSY from running it, because this copy was still open.
+func (c *Call) handOver(f *os.File, closeOnExec bool) (int, error) {
 	defer f.Close()
 	conn, err := f.SyscallConn()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	add := addFD{id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND}
+	add := addFD{id: c.id}
 	if closeOnExec {
 		add.dstOptions = unix.O_CLOEXEC
 	}
-	// Interrupted, the ioctl leaves the call answered with 0 and no descriptor,
-	// and the Go runtime signals its own threads.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var all, old unix.Sigset_t
-	for i := range all.Val {
-		all.Val[i] = ^all.Val[i]
-	}
-	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &old); err != nil {
-		return err
-	}
-	defer unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil)
+	var installed int
 	closed := conn.Control(func(fd uintptr) {
 		add.src = uint32(fd)
-		err = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+		installed, err = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
 	})
-	return errors.Join(closed, err)
+	return installed, errors.Join(closed, err)
 }
 
-func ioctl(conn syscall.RawConn, op uintptr, arg unsafe.Pointer) error {
-	var errno syscall.Errno
-	if conn.Control(func(fd uintptr) { _, _, errno = unix.Syscall(unix.SYS_IOCTL, fd, op, uintptr(arg)) }) != nil {
-		return os.ErrClosed
+// ioctl tries again when interrupted: the Go runtime signals its own threads.
+func ioctl(conn syscall.RawConn, op uintptr, arg unsafe.Pointer) (int, error) {
+	var result uintptr
+	errno := unix.EINTR
+	for errno == unix.EINTR {
+		if conn.Control(func(fd uintptr) { result, _, errno = unix.Syscall(unix.SYS_IOCTL, fd, op, uintptr(arg)) }) != nil {
+			return 0, os.ErrClosed
+		}
 	}
 	if errno != 0 {
-		return errno
+		return 0, errno
 	}
-	return nil
+	return int(result), nil
 }

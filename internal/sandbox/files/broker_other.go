@@ -1,0 +1,21 @@
+//go:build !linux
+
+package files
+
+import (
+	"errors"
+
+	"github.com/cordon/cordon/internal/sandbox/notify"
+)
+
+// A Broker exists only on Linux.
+type Broker struct{}
+
+// New fails on this system.
+func New(Config) (*Broker, error) { return nil, errors.ErrUnsupported }
+
+func (*Broker) Roots() []string      { return nil }
+func (*Broker) Checkout() string     { return "" }
+func (*Broker) Traps() []notify.Trap { return nil }
+func (*Broker) Report() []Change     { return nil }
+func (*Broker) Close() error         { return nil }

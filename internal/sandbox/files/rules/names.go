@@ -1,0 +1,96 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// protectedNames are the files and folders that programs outside the sandbox
+// obey wherever they find them. A leading * stands for any text.
+var protectedNames = []struct {
+	why   string
+	names []string
+}{
+	{"Cordon's settings", []string{".cordon.yaml"}},
+	{"an agent's settings, hooks or MCP servers", []string{
+		".claude", ".claude.json", ".mcp.json", ".codex", ".agents", ".gemini", ".qwen", ".cursor", ".windsurf",
+		".continue", ".roo", ".kiro", ".amazonq", ".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml",
+	}},
+	{"an editor's tasks and settings", []string{
+		".vscode", "*.code-workspace", ".idea", ".zed", ".devcontainer", ".devcontainer.json", ".exrc", ".nvim.lua",
+	}},
+	{"run by the shell on entering the folder", []string{".envrc", ".direnv"}},
+	{"run by git's hooks", []string{
+		".husky", ".githooks", ".pre-commit-config.yaml", ".lefthook", ".lefthook-local",
+		"*lefthook.yml", "*lefthook.yaml", "*lefthook.toml", "*lefthook.json",
+		"*lefthook-local.yml", "*lefthook-local.yaml", "*lefthook-local.toml", "*lefthook-local.json",
+	}},
+}
+
+// packageFolders hold other people's packages, in which nobody starts an editor
+// or an agent, and which often ship their authors' settings by accident.
+var packageFolders = []string{
+	"node_modules", "bower_components", ".yarn", "site-packages", "dist-packages", "vendor", "pods", ".terraform", "_deps",
+}
+
+// Describe lists what is protected, one kind a line.
+func Describe() []string {
+	var lines []string
+	for _, group := range protectedNames {
+		lines = append(lines, strings.Join(group.names, " ")+": "+group.why)
+	}
+	return append(lines,
+		".git: all but git's data, and config keys that run nothing",
+		"HEAD outside .git: would make a repository of its folder",
+		"the targets of core.hooksPath, of git's includes and of protected symbolic links")
+}
+
+// protectedName says why a folded name is protected, or returns "".
+func protectedName(name string) string {
+	for _, group := range protectedNames {
+		if matchesAny(name, group.names) {
+			return group.why
+		}
+	}
+	return ""
+}
+
+// matchesAny reports whether name fits a pattern, which may start or end with *.
+func matchesAny(name string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool {
+		return p == name || p[0] == '*' && strings.HasSuffix(name, p[1:]) ||
+			p[len(p)-1] == '*' && strings.HasPrefix(name, p[:len(p)-1])
+	})
+}
+
+// fold gives one spelling to the names that some file system takes for the
+// same: it drops case, ligatures, invisible characters, and final dots and spaces.
+func fold(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		name = strings.Map(func(r rune) rune {
+			if unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) || r == '/' {
+				return -1
+			}
+			return unicode.ToLower(unicode.ToUpper(r))
+		}, norm.NFKD.String(name))
+		name = strings.ReplaceAll(name, "ß", "ss")
+	}
+	if trimmed := strings.TrimRight(name, ". "); trimmed != "" {
+		name = trimmed
+	}
+	return strings.ToLower(name)
+}
+
+func foldAll(path string) []string {
+	names := strings.Split(path, "/")
+	for i, name := range names {
+		names[i] = fold(name)
+	}
+	return names
+}
+
+func foldPath(path string) string { return strings.Join(foldAll(path), "/") }

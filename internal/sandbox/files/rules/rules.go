@@ -1,0 +1,286 @@
+// Package rules decides which changes to a workspace are safe, in that nothing
+// outside the sandbox will later obey them, and remembers those worth a look.
+//
+// Paths are absolute, clean and free of symbolic links up to their last name.
+// Some rules read the disk, so the caller must make one change at a time, and
+// let no other come between the question and the act.
+package rules
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Config is what the rules apply to.
+type Config struct {
+	Workspace string
+	Layout
+	ReadOnly                       bool
+	Protected, Unprotected, Direct []string
+	Secret                         func(path string) bool
+}
+
+// A Refusal says why a path must not change.
+type Refusal struct{ Path, Why string }
+
+func (r *Refusal) Error() string { return r.Path + ": " + r.Why }
+
+// Rules judges the changes of one run.
+type Rules struct {
+	Config
+
+	// Keyed by folded path.
+	pins      map[string]verdict // protected for what points at them, not for their names
+	noLinks   map[string]bool    // on the way to a pin or a git folder, so never a symbolic link
+	bare      map[string]bool    // git folders not called .git
+	checkouts map[string]bool    // nested checkouts that were there at the start
+
+	born       map[string]bool // git folders and .git files made in this run
+	twins      map[string]bool // see Twin
+	hooksPaths []hooksPath
+	log        changeLog
+}
+
+// New surveys the workspace, which takes as long as listing its folders.
+func New(c Config) *Rules {
+	r := &Rules{
+		Config: c, pins: map[string]verdict{}, noLinks: map[string]bool{}, bare: map[string]bool{},
+		checkouts: map[string]bool{}, born: map[string]bool{}, twins: map[string]bool{}, log: newChangeLog(),
+	}
+	r.Unprotected, r.Direct = nil, nil
+	for _, p := range c.Unprotected {
+		r.Unprotected = append(r.Unprotected, path.Join(resolved(path.Dir(p)), path.Base(p)), resolved(p))
+	}
+	for _, p := range c.Direct {
+		r.Direct = append(r.Direct, resolved(p))
+	}
+	if !c.ReadOnly {
+		r.survey()
+	}
+	return r
+}
+
+// Checked reports whether a file at p is installed only once Accept has seen its content.
+func (r *Rules) Checked(p string) bool { return r.classify(p).checked() }
+
+// Replaceable reports whether a checked file that exists may be opened for
+// writing. A config may not: git renames a new one into place, and anything else
+// is better told at once than after it has written.
+func (r *Rules) Replaceable(p string) bool { return r.classify(p).class != gitConfig }
+
+// Modify judges a change to the content or attributes of what is at p.
+func (r *Rules) Modify(p string) error {
+	v := r.classify(p)
+	if v.class == locked || v.class == protected || v.checked() && !isDir(p) {
+		return &Refusal{p, v.why}
+	}
+	return nil
+}
+
+// Chmod is Modify for a change of the permission bits in flipped.
+func (r *Rules) Chmod(p string, flipped uint32) error {
+	// git init flips this bit of the config to learn whether modes are kept.
+	if flipped&^0o100 == 0 && r.Checked(p) {
+		return nil
+	}
+	return r.Modify(p)
+}
+
+// Create judges putting something of the given type at p.
+func (r *Rules) Create(p string, kind fs.FileMode) error {
+	v := r.classify(p)
+	if kind == fs.ModeSymlink && r.noLinks[foldPath(p)] && v.class != lifted {
+		return &Refusal{p, "a symbolic link here would redirect a protected path"}
+	}
+	switch {
+	case v.class == lifted, v.class == linkProbe && kind.IsRegular():
+		return nil
+	case v.class == ordinary, v.class == gitData && (kind.IsRegular() || kind.IsDir()):
+		return r.keepFromBecomingRepository(p, kind, v)
+	case v.class == locked || !kind.IsDir():
+	case v.class == dotGit:
+		return r.newCheckout(path.Dir(p), true)
+	case v.class == gitFolder, r.isGitDir(p): // the second for a submodule with a slash in its name
+		return nil
+	case slices.ContainsFunc(r.Unprotected, func(lifted string) bool { return Within(lifted, p) }):
+		return nil
+	}
+	return &Refusal{p, v.why}
+}
+
+// Symlink is Create for a new symbolic link.
+func (r *Rules) Symlink(p, target string) error {
+	// Refused its probe, git init would switch symbolic links off for good.
+	if target == "testing" && r.classify(p).class == linkProbe && !r.noLinks[foldPath(p)] {
+		return nil
+	}
+	return r.Create(p, fs.ModeSymlink)
+}
+
+// keepFromBecomingRepository stops HEAD from meeting objects or commondir in a
+// folder whose config nobody checks. Git would take it for a bare repository.
+func (r *Rules) keepFromBecomingRepository(p string, kind fs.FileMode, v verdict) error {
+	dir, name := path.Dir(p), path.Base(p)
+	completes := false
+	switch fold(name) {
+	case "head":
+		// "head" is an everyday name, and harmless without the other half.
+		completes = !kind.IsDir() && (name == "HEAD" && v.class == ordinary || exists(dir+"/objects") || exists(dir+"/commondir"))
+	case "objects", "commondir":
+		info, err := os.Lstat(dir + "/HEAD")
+		completes = err == nil && !info.IsDir()
+	}
+	if completes && dir != v.gitDir {
+		return &Refusal{p, "would make a git repository of its folder"}
+	}
+	return nil
+}
+
+// Remove judges deleting what is at p.
+func (r *Rules) Remove(p string) error {
+	v := r.classify(p)
+	own := v.gitDir != "" && (v.gitDir == r.GitDir || v.gitDir == r.Common)
+	switch {
+	case v.class == locked:
+	case own:
+		if v.class == gitData && fold(p[len(v.gitDir):]) != "/head" || v.class == linkProbe || v.class == gitFolder && p != v.gitDir {
+			return nil
+		}
+	case v.class != protected, v.gitDir != "", r.twins[p]:
+		return nil
+	case r.checkoutOf(p) != "":
+		r.log.removed[p] = v.why
+		return nil
+	}
+	return &Refusal{p, v.why}
+}
+
+// checkoutOf returns the nested checkout that held p at the start, or "".
+func (r *Rules) checkoutOf(p string) string {
+	for above := range upward(path.Dir(p)) {
+		if r.checkouts[foldPath(above)] {
+			return above
+		}
+	}
+	return ""
+}
+
+// Twin returns the workspace's own counterpart of p, if p is protected and lies
+// in a checkout made in this run. A copy of the counterpart may be put at p, or
+// no worktree could be added to a project that tracks its editor settings.
+func (r *Rules) Twin(p string) (twin string, ok bool) {
+	if v := r.classify(p); v.class != protected || v.gitDir != "" {
+		return "", false
+	}
+	for top := range upward(path.Dir(p)) {
+		if r.born[top+"/.git"] && r.Top != "" {
+			twin = r.Top + p[len(top):]
+			return twin, Within(twin, r.Workspace) && r.classify(twin).class == protected
+		}
+	}
+	return "", false
+}
+
+// Changed records that p was made or written.
+func (r *Rules) Changed(p string, kind fs.FileMode) {
+	v := r.classify(p)
+	switch {
+	case kind.IsDir() && r.isGitDir(p):
+		r.born[p] = true
+	case v.class == protected:
+		r.twins[p] = true
+	case !kind.IsDir():
+		r.note(p, v)
+	}
+}
+
+// Move judges renaming what is at src to dst, with all that is in it. If it is
+// allowed, the caller calls done once it has happened.
+func (r *Rules) Move(src, dst string, kind fs.FileMode) (done func(), err error) {
+	if err := r.Remove(src); err != nil {
+		return nil, err
+	}
+	// A git folder stays where its entries were checked, and nothing unchecked becomes one.
+	for _, p := range []string{src, dst} {
+		if v := r.classify(p); v.class != lifted && v.class != ordinary && (v.class != gitData || kind.IsDir() && r.isGitDir(p)) {
+			return nil, &Refusal{p, v.why}
+		}
+	}
+	entries := []movedEntry{{"", kind}}
+	if kind.IsDir() {
+		if entries, err = r.listMoved(src, dst, entries); err != nil {
+			return nil, err
+		}
+	}
+	for _, e := range entries {
+		if err := r.Create(dst+e.rel, e.kind); err != nil {
+			return nil, err
+		}
+	}
+	return func() {
+		for _, e := range entries {
+			r.Changed(dst+e.rel, e.kind)
+		}
+		if kind.IsDir() {
+			r.log.follow(src, dst)
+		}
+	}, nil
+}
+
+type movedEntry struct {
+	rel  string
+	kind fs.FileMode
+}
+
+// listMoved appends what is below the folder src, and judges its leaving.
+func (r *Rules) listMoved(src, dst string, entries []movedEntry) ([]movedEntry, error) {
+	for i := 0; i < len(entries); i++ {
+		if !entries[i].kind.IsDir() {
+			continue
+		}
+		children, err := os.ReadDir(src + entries[i].rel)
+		if err != nil {
+			return nil, err
+		}
+		for _, child := range children {
+			rel := entries[i].rel + "/" + child.Name()
+			switch v := r.classify(src + rel); {
+			case v.class == dotGit:
+				err = r.moveCheckout(src+rel, dst+rel, child.Type())
+			case v.class == lifted, v.class == ordinary, v.class == gitData:
+				entries = append(entries, movedEntry{rel, child.Type()})
+			default:
+				err = &Refusal{src + rel, v.why}
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return entries, nil
+}
+
+// moveCheckout judges a .git that moves with the folder around it.
+func (r *Rules) moveCheckout(src, dst string, kind fs.FileMode) error {
+	if r.classify(dst).class != dotGit || kind&^fs.ModeDir != 0 {
+		return &Refusal{dst, whyGit}
+	}
+	for _, inside := range []string{foldPath(src) + "/", foldPath(dst) + "/"} {
+		for pinned, v := range r.pins {
+			if strings.HasPrefix(pinned, inside) {
+				return &Refusal{src, v.why}
+			}
+		}
+	}
+	if err := r.newCheckout(path.Dir(dst), kind.IsDir()); err != nil || kind.IsDir() {
+		return err
+	}
+	content, err := readFile(src)
+	if err != nil {
+		return err
+	}
+	return r.acceptPointer(dst, content)
+}

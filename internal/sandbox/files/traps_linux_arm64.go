@@ -1,0 +1,5 @@
+package files
+
+import "github.com/cordon/cordon/internal/sandbox/notify"
+
+func (b *Broker) legacyTraps() []notify.Trap { return nil }
