@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/undo"
+)
+
+func newUndoCommand() *cobra.Command {
+	var list, dryRun bool
+	cmd := &cobra.Command{
+		Use:   "undo [POINT]",
+		Short: "Restore the workspace to its state before a run",
+		Long: `Restores the workspace to its state before the last "cordon run", or to a point
+from --list: tracked and untracked files, and git's HEAD, branches, index and stash.
+Your own edits since then are undone too. The present state is saved first, so an
+undo can be undone. Large ignored folders are left alone.`,
+		Example: `  cordon undo --dry-run    # see what would change
+  cordon undo              # go back to before the last run
+  cordon undo --list
+  cordon undo 12           # go to point 12, backwards or forwards`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id := 0
+			if len(args) == 1 {
+				if id, _ = strconv.Atoi(args[0]); list {
+					return errors.New("--list takes no arguments")
+				} else if id < 1 {
+					return fmt.Errorf(`%q is not the number of a point (see "cordon undo --list")`, args[0])
+				}
+			}
+			dirs, err := config.Locate()
+			if err != nil {
+				return err
+			}
+			workspace, err := undo.Find(dirs.State, ".")
+			if err != nil {
+				return err
+			} else if list {
+				return listPoints(cmd.OutOrStdout(), dirs.State, workspace)
+			}
+			result, err := undo.Restore(dirs.State, workspace, id, dryRun)
+			if err != nil && result.Saved.ID != 0 {
+				return fmt.Errorf("the undo is incomplete:\n%w\nRun \"cordon undo %d\" to finish it, or \"cordon undo %d\" to take it back",
+					err, result.Restored.ID, result.Saved.ID)
+			} else if err == nil {
+				printUndo(cmd.OutOrStdout(), workspace, result, dryRun)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&list, "list", false, "print the points, newest first")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print every change, and make none")
+	cmd.MarkFlagsMutuallyExclusive("list", "dry-run")
+	return cmd
+}
+
+func listPoints(out io.Writer, stateDir, workspace string) error {
+	points, err := undo.List(stateDir, workspace)
+	for _, point := range points {
+		fmt.Fprintf(out, "%3d  %s\n", point.ID, describePoint(point))
+	}
+	return err
+}
+
+func describePoint(p undo.Point) string {
+	label := []rune(p.Label)
+	if len(label) > 60 {
+		label = append(label[:57], []rune("...")...)
+	}
+	return p.Time.Local().Format(time.DateTime) + ", before: " + printable.Line(string(label))
+}
+
+func printUndo(out io.Writer, workspace string, r undo.Result, dryRun bool) {
+	verb := "Restored %s to"
+	if len(r.Changes) == 0 {
+		verb = "Nothing to restore: %s is at"
+	} else if dryRun {
+		verb = "Would restore %s to"
+	}
+	fmt.Fprintf(out, verb+" point %d (%s)\n", printable.Line(workspace), r.Restored.ID, describePoint(r.Restored))
+	row := func(what, text string) { fmt.Fprintf(out, "  %-9s %s\n", what, printable.Line(text)) }
+
+	const brief = 50
+	files, inGit, folder := 0, 0, ""
+	for _, change := range r.Changes {
+		switch {
+		case change.Action == undo.SetAside:
+			row("rename", change.Path+" (in the way, and there is no copy: its name gets "+undo.AsideSuffix+"N)")
+		case change.InGit:
+			inGit++
+		case !dryRun && folder != "" && strings.HasPrefix(change.Path, folder):
+		default:
+			if files++; files <= brief || dryRun {
+				row(string(change.Action), change.Path)
+			}
+			if strings.HasSuffix(change.Path, "/") && change.Action != undo.SetMode {
+				folder = change.Path // which stands for all that is in it
+			}
+		}
+	}
+	if files > brief && !dryRun {
+		row("", fmt.Sprintf("and %d more", files-brief))
+	}
+	for _, line := range r.Git {
+		row("git", line)
+	}
+	if inGit > 0 {
+		row("git", fmt.Sprintf("files of its own: %d", inGit))
+	}
+	for _, skip := range r.Left {
+		row("left", skip.Path+" ("+skip.Why+")")
+	}
+	for _, skip := range r.Lost {
+		row("no copy", skip.Path+" ("+skip.Why+")")
+	}
+	if r.Saved.ID != 0 {
+		fmt.Fprintf(out, "To take this back: cordon undo %d\n", r.Saved.ID)
+	}
+}

@@ -1,0 +1,280 @@
+package undo
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Action is what an undo does to a path.
+type Action string
+
+// The actions, as they are shown.
+const (
+	Recreate Action = "recreate" // it had been deleted
+	Revert   Action = "revert"   // its content or type had changed
+	SetMode  Action = "chmod"
+	Remove   Action = "remove" // it was new
+	SetAside Action = "rename" // it is in the way and has no copy, so it gets AsideSuffix and a number
+)
+
+// AsideSuffix is added to the name of what is set aside.
+const AsideSuffix = ".before-undo-"
+
+// Change is one step of an undo. A folder's path ends in a slash.
+type Change struct {
+	Action Action
+	Path   string
+	InGit  bool // the path is in a git folder
+}
+
+// Result says what an undo did, or would do.
+type Result struct {
+	Restored Point
+	Saved    Point // the state before the undo; zero if nothing was changed
+	Changes  []Change
+	Git      []string // the changes to HEAD, branches, tags, the index and the stash, in words
+	Left     []Skip   // left as it is
+	Lost     []Skip   // gone, and there is no copy to restore
+}
+
+// Restore brings workspace back to the point id, or if that is 0 to its state
+// before the last run. It first saves the present state as a new point. After
+// an interruption or an error, calling it again finishes the work.
+func Restore(stateDir, workspace string, id int, dryRun bool) (Result, error) {
+	s, err := openStore(stateDir, workspace, defaultLimits())
+	if err != nil {
+		return Result{}, err
+	}
+	defer s.close()
+	return s.restore(id, dryRun)
+}
+
+func (s *store) restore(id int, dryRun bool) (r Result, err error) {
+	if !dryRun {
+		runs := s.runs()
+		defer runs.Close()
+		if idle, err := runs.TryLock(); err != nil {
+			return r, err
+		} else if !idle {
+			return r, fmt.Errorf("a run is still going on in %s: end it first", s.workspace)
+		}
+	}
+	target, err := s.choose(id)
+	if err != nil {
+		return r, err
+	}
+	now, err := s.capture(target)
+	if err != nil {
+		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
+	}
+	defer func() { err = errors.Join(err, now.close()) }()
+
+	r.Restored = target.Point
+	plans, err := s.plan(target, now, &r)
+	if err != nil || dryRun || len(r.Changes) == 0 {
+		return r, err
+	}
+	now.Label, now.BeforeUndo = fmt.Sprintf("cordon undo %d", target.ID), true
+	if err := s.secure(now, plans); err != nil {
+		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
+	}
+	r.Saved = now.Point
+	for _, p := range plans {
+		err = errors.Join(err, p.apply(s, now.ID))
+	}
+	s.prune(now.ID, target.ID)
+	return r, err
+}
+
+func (s *store) choose(id int) (*state, error) {
+	if id != 0 && !slices.Contains(s.ids, id) {
+		return nil, fmt.Errorf("%s has no point %d", s.workspace, id)
+	} else if id != 0 {
+		return s.load(id)
+	}
+	for _, id := range slices.Backward(s.ids) {
+		if r, err := s.record(id); err != nil || !r.BeforeUndo {
+			return s.load(id)
+		}
+	}
+	return nil, fmt.Errorf("%w in %s", ErrNoPoints, s.workspace)
+}
+
+func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {
+	git := gitState{store: s, dir: ".git", root: s.workspace, then: target.files, now: now.files, since: target.Time,
+		thenFiles: target.files, nowFiles: now.files}
+	plans := []*plan{newPlan(target.files, now.files)}
+	if target.git != nil && now.git != nil {
+		git.dir, git.root, git.worktree, git.then, git.now = ".", target.Repository.Dir, target.Repository.Worktree, target.git, now.git
+		plans = append(plans, newPlan(target.git, now.git))
+	} else if target.git != nil {
+		r.Lost = append(r.Lost, Skip{target.Repository.Dir + "/", "git's folder has been moved or removed"})
+	}
+	git.goal = plans[len(plans)-1].goal
+	if err := git.spareOtherWorktrees(r); err != nil {
+		return nil, err
+	}
+	for i, p := range plans {
+		p.compare(s, r, i > 0)
+	}
+	r.Git = git.describe()
+	slices.SortStableFunc(r.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	return plans, nil
+}
+
+// secure makes now a point, with a sound copy on disk of all that plans destroy.
+func (s *store) secure(now *state, plans []*plan) error {
+	files := []string{filepath.Join(s.dir, "objects"), filepath.Join(s.dir, "points"), s.dir}
+	for _, p := range plans {
+		for _, e := range p.doomed() {
+			if s.extract(io.Discard, e.content) != nil {
+				f, _, err := p.now.disk.file(e.path)
+				if err != nil {
+					return err
+				}
+				e.content, err = s.copy(io.LimitReader(f, e.stamp.size))
+				if f.Close(); err != nil {
+					return err
+				}
+			}
+			files = append(files, s.objectFile(e.content))
+		}
+	}
+	if err := s.add(now); err != nil {
+		return err
+	}
+	if _, err := s.load(now.ID); err != nil {
+		return err
+	}
+	return flush(append(files, s.pointFile(now.ID), filepath.Join(s.dir, "objects", now.Files), filepath.Join(s.dir, "objects", now.Git)))
+}
+
+// plan is the way from one tree to another.
+type plan struct {
+	then, now *tree
+	goal      map[string]*entry // then, but for what belongs to other worktrees
+
+	aside, remove []*entry // of now, innermost first
+	write         []*entry // of goal, outermost first
+}
+
+func newPlan(then, now *tree) *plan {
+	p := &plan{then: then, now: now, goal: map[string]*entry{}}
+	for _, e := range then.entries {
+		p.goal[e.path] = e
+	}
+	return p
+}
+
+func (p *plan) compare(s *store, r *Result, isGit bool) {
+	note := func(action Action, e *entry) {
+		r.Changes = append(r.Changes, Change{action, p.now.show(e), isGit || slices.Contains(strings.Split(path.Dir(e.path), "/"), ".git")})
+	}
+	p.findWrites(s, r)
+	p.findRemovals(r)
+	for _, e := range p.aside {
+		note(SetAside, e)
+	}
+	for _, e := range p.remove {
+		if p.goal[e.path] == nil {
+			note(Remove, e)
+		}
+	}
+	for _, e := range p.write {
+		switch old := p.now.at(e.path); {
+		case old == nil:
+			note(Recreate, e)
+		case old.mode.Type() == e.mode.Type() && old.content == e.content && old.link == e.link:
+			note(SetMode, e)
+		default:
+			note(Revert, e)
+		}
+	}
+}
+
+func (p *plan) findWrites(s *store, r *Result) {
+	hasChildren := map[string]bool{}
+	for name := range p.goal {
+		hasChildren[path.Dir(name)] = true
+	}
+	for _, name := range sortedPaths(p.goal) {
+		want, have := p.goal[name], p.now.at(name)
+		if !p.goal[path.Dir(name)].isDir() {
+			delete(p.goal, name)
+			continue
+		}
+		if want.hasContent() && (have == nil || !have.same(want)) && s.extract(io.Discard, want.content) != nil {
+			r.Lost = append(r.Lost, Skip{p.now.show(want), damaged.String()})
+			p.goal[name] = &entry{path: name, omitted: damaged}
+			continue
+		}
+		if want.omitted != kept && want.omitted != special && want.omitted != largeParent && want.omitted != ownState {
+			list := &r.Left
+			if have == nil || have.isDir() != want.isDir() {
+				list = &r.Lost
+			}
+			*list = append(*list, Skip{p.now.show(want), want.omitted.String()})
+		}
+		switch {
+		case want.omitted != kept && !hasChildren[name]:
+			if want.isDir() && !have.isDir() {
+				delete(p.goal, name) // an empty stand-in would only mislead
+			}
+		case have == nil || !have.same(want):
+			p.write = append(p.write, want)
+		}
+	}
+}
+
+func (p *plan) findRemovals(r *Result) {
+	stays := map[string]bool{} // folders that hold something without a copy
+	for _, have := range slices.Backward(p.now.entries) {
+		want := p.goal[have.path]
+		unsaved := have.omitted != kept || stays[have.path]
+		switch {
+		case want.isDir() && have.isDir():
+			if want.omitted == kept && have.omitted != kept && have.omitted != largeParent {
+				r.Left = append(r.Left, Skip{p.now.show(have), "its new files are too many to keep a copy of"})
+			}
+		case want != nil && want.omitted != kept && !want.isDir(), want == nil && !p.isNew(have.path):
+			stays[path.Dir(have.path)] = true
+		case unsaved && want != nil:
+			p.aside = append(p.aside, have)
+		case unsaved:
+			stays[path.Dir(have.path)] = true
+			if have.omitted != kept && have.omitted != largeParent {
+				r.Left = append(r.Left, Skip{p.now.show(have), have.omitted.String()})
+			}
+		case want == nil || want.isDir() != have.isDir():
+			p.remove = append(p.remove, have)
+		}
+	}
+}
+
+// isNew reports whether something that the goal lacks is known not to belong.
+func (p *plan) isNew(name string) bool {
+	if p.then.at(name) != nil {
+		return true
+	}
+	for dir := path.Dir(name); p.goal[dir] == nil && dir != "."; dir = path.Dir(dir) {
+		if p.now.at(dir).omitted != kept {
+			return false // a new folder that stays, stays whole
+		}
+	}
+	return p.then.knows(name)
+}
+
+// doomed lists the files whose present content the plan destroys.
+func (p *plan) doomed() (files []*entry) {
+	for _, e := range slices.Concat(p.remove, p.write) {
+		if have := p.now.at(e.path); have.hasContent() {
+			files = append(files, have)
+		}
+	}
+	return files
+}

@@ -1,0 +1,36 @@
+//go:build !linux
+
+package undo
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+)
+
+// stampOf has no change time here, so every snapshot reads every file.
+func stampOf(info fs.FileInfo) stamp {
+	return stamp{size: info.Size(), mtime: info.ModTime().UnixNano()}
+}
+
+func owner(fs.FileInfo) (uid, gid uint32)         { return uint32(os.Geteuid()), uint32(os.Getegid()) }
+func bootID() string                              { return "" }
+func bornBefore(*os.Root, string, time.Time) bool { return false }
+func makeFIFO(*os.Root, string) error             { return errors.ErrUnsupported }
+
+func flush(paths []string) error {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			continue
+		}
+		f, err := os.OpenFile(path, os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(f.Sync(), f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
