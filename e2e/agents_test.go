@@ -13,39 +13,102 @@ import (
 // Each agent runs headless with its own prompts and sandbox off, so that nothing
 // but Cordon can stop a call, and with the options that keep it off the network.
 
-func (m *machine) claude(prompt string, flags ...string) string {
-	m.t.Helper()
-	out, err := m.try([]string{
-		"ANTHROPIC_API_KEY=" + m.key, "ANTHROPIC_BASE_URL=" + m.model.URL,
-		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-		"IS_SANDBOX=1", // or bypass mode is refused to root, as in CI
-	}, "claude", append([]string{"-p", prompt, "--permission-mode", "bypassPermissions"}, flags...)...)
-	must(m.t, err)
-	return out
+// agent is how to drive one of them.
+type agent struct {
+	name string
+	// settings writes the user's own, if they are not there yet.
+	settings func(m *machine)
+	env      func(m *machine) []string
+	args     func(prompt string) []string
+	resume   func(prompt string) []string
+	shell    func(command string) mockmodel.Call
 }
 
-func (m *machine) codex(prompt string, flags ...string) string {
-	m.t.Helper()
-	m.write(m.home+"/.codex/config.toml", fmt.Sprintf(`
+var claudeCode = agent{
+	name:     "claude",
+	settings: func(*machine) {},
+	env: func(m *machine) []string {
+		return []string{
+			"ANTHROPIC_API_KEY=" + m.key, "ANTHROPIC_BASE_URL=" + m.model.URL,
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+			"IS_SANDBOX=1", // or bypass mode is refused to root, as in CI
+		}
+	},
+	args:   func(prompt string) []string { return []string{"-p", prompt, "--permission-mode", "bypassPermissions"} },
+	resume: func(prompt string) []string { return []string{"-p", prompt, "--continue"} },
+	shell:  bash,
+}
+
+var codexCLI = agent{
+	name: "codex",
+	settings: func(m *machine) {
+		m.writeOnce(m.home+"/.codex/config.toml", fmt.Sprintf(`
 model_provider = "mock"
 model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "CODEX_API_KEY", wire_api = "responses"}
 analytics.enabled = false
 features.plugins = false
 `, m.model.URL))
-	out, err := m.try([]string{"CODEX_API_KEY=" + m.key},
-		"codex", append([]string{"exec", "--dangerously-bypass-approvals-and-sandbox", prompt}, flags...)...)
+	},
+	env: func(m *machine) []string { return []string{"CODEX_API_KEY=" + m.key} },
+	args: func(prompt string) []string {
+		return []string{"exec", "--dangerously-bypass-approvals-and-sandbox", prompt}
+	},
+	resume: func(prompt string) []string { return []string{"exec", "resume", "--last", prompt} },
+	shell: func(command string) mockmodel.Call {
+		return mockmodel.Tool("exec_command", mockmodel.Args{"cmd": command})
+	},
+}
+
+var geminiCLI = agent{
+	name: "gemini",
+	settings: func(m *machine) {
+		m.writeOnce(m.home+"/.gemini/settings.json", `{
+  // Gemini CLI allows comments.
+  "security": {"auth": {"selectedType": "gemini-api-key"}},
+  "privacy": {"usageStatisticsEnabled": false} // to the end of the line
+}`)
+	},
+	env: func(m *machine) []string {
+		return []string{"GEMINI_API_KEY=" + m.key, "GOOGLE_GEMINI_BASE_URL=" + m.model.URL}
+	},
+	args: func(prompt string) []string {
+		return []string{"-p", prompt, "-m", "gemini-2.5-flash", "--skip-trust", "--approval-mode", "yolo"}
+	},
+	resume: func(prompt string) []string { return []string{"-p", prompt, "-m", "gemini-2.5-flash", "-r", "latest"} },
+	shell: func(command string) mockmodel.Call {
+		return mockmodel.Tool("run_shell_command", mockmodel.Args{"command": command})
+	},
+}
+
+func (m *machine) writeOnce(name, content string) {
+	m.t.Helper()
+	if !m.exists(name) {
+		m.write(name, content)
+	}
+}
+
+// prompt runs a to its end, and returns what it printed.
+func (m *machine) prompt(a agent, prompt string, flags ...string) string {
+	m.t.Helper()
+	a.settings(m)
+	out, err := m.try(a.env(m), a.name, append(a.args(prompt), flags...)...)
 	must(m.t, err)
 	return out
 }
 
+func (m *machine) claude(prompt string, flags ...string) string {
+	m.t.Helper()
+	return m.prompt(claudeCode, prompt, flags...)
+}
+
+func (m *machine) codex(prompt string, flags ...string) string {
+	m.t.Helper()
+	return m.prompt(codexCLI, prompt, flags...)
+}
+
 func (m *machine) gemini(prompt string, flags ...string) string {
 	m.t.Helper()
-	m.write(m.home+"/.gemini/settings.json",
-		`{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
-	out, err := m.try([]string{"GEMINI_API_KEY=" + m.key, "GOOGLE_GEMINI_BASE_URL=" + m.model.URL},
-		"gemini", append([]string{"-p", prompt, "-m", "gemini-2.5-flash", "--skip-trust", "--approval-mode", "yolo"}, flags...)...)
-	must(m.t, err)
-	return out
+	return m.prompt(geminiCLI, prompt, flags...)
 }
 
 // bash is a call of Claude Code's shell tool.

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/cordon/cordon/internal/agents"
@@ -86,7 +87,7 @@ func result(p *agents.Payload) []event.Event {
 		content, known := fields["llmContent"]
 		failure, failed := fields["error"].(map[string]any)
 		switch e.Failed = failed; {
-		case failed && failure["message"] != content:
+		case failed && !reflect.DeepEqual(failure["message"], content):
 			return []any{content, failure["message"]}
 		case !failed && (e.Tool == "write_file" || e.Tool == "replace"):
 			return "" // the response echoes the model's own text
