@@ -11,6 +11,7 @@
 //	n.Mode()       // send it to init; add CLONE_NEWNET only if it is Isolated
 //	n.Env()        // add to the command's environment
 //	n.Files()      // full tier: mount each over its path
+//	n.Socket       // give it to the files broker's BorrowSockets
 //	n.Attach(link) // after init has started, before serving traps
 //	n.Traps()      // filter and serve them, ahead of other traps on bind
 //

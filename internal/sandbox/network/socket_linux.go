@@ -25,6 +25,19 @@ const (
 	stateListening  = 10
 )
 
+// Socket duplicates the socket in a call's first argument, for another broker
+// to bind. It works where [notify.Call.File] does not.
+func (n *Network) Socket(c *notify.Call) (*os.File, error) {
+	s, err := n.socketOf(c)
+	if err == errListening || err == unix.EISCONN {
+		err = unix.EINVAL // too late to bind
+	}
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(s.fd), "socket"), nil
+}
+
 // socketOf duplicates the socket in the call's first argument.
 func (n *Network) socketOf(c *notify.Call) (s socket, err error) {
 	if n.kept != nil {
