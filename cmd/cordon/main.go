@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/cordon/cordon/internal/cli"
+	"github.com/cordon/cordon/internal/sandbox"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	sandbox.Init()
+	os.Exit(cli.Main())
+}

@@ -1,0 +1,258 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/sandbox/network"
+	"github.com/cordon/cordon/internal/sandbox/notify"
+	"github.com/cordon/cordon/internal/sandbox/seccomp"
+	"github.com/cordon/cordon/internal/sandbox/terminal"
+)
+
+// Start builds a sandbox and starts the command in it. From then until
+// [Process.Wait] returns, which the caller must call, the signals that end or
+// suspend a job go to the command, and the terminal may be in raw mode.
+//
+// The error matches [ErrUnavailable] if the host cannot give spec.Tier, and is
+// an [*ExecError] if the command is missing or cannot be executed.
+func Start(spec Spec) (*Process, error) {
+	if len(spec.Args) == 0 {
+		return nil, errors.New("no command to run in the sandbox")
+	}
+	var ws workspace
+	if spec.Files != nil {
+		ws = workspace{spec.Files.Roots(), spec.Files.Traps()}
+	}
+	return start(&spec, ws)
+}
+
+// workspace is what a sandbox needs of the file broker.
+type workspace struct {
+	roots []string
+	traps []notify.Trap
+}
+
+// Check builds a whole sandbox of the tier, and runs nothing in it.
+func Check(tier Tier) error {
+	temp, err := os.MkdirTemp("", "cordon-check-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(temp)
+	p, err := start(&Spec{Tier: tier, Temp: temp, Network: &network.Config{Gateway: closedGateway{}}}, workspace{})
+	if err != nil {
+		return err
+	}
+	_, err = p.Wait()
+	return err
+}
+
+func start(spec *Spec, ws workspace) (*Process, error) {
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return nil, ErrUnsupported
+	}
+	if spec.Tier != Full && spec.Tier != Fallback {
+		return nil, fmt.Errorf("no sandbox tier has the number %d", spec.Tier)
+	}
+	abi, err := probeLandlock()
+	if err = cmp.Or(err, settings(readSetting).brokerable(spec.Tier, os.Geteuid() == 0)); err != nil {
+		return nil, err
+	}
+	p := &Process{tier: spec.Tier, signals: make(chan os.Signal, 16)}
+	p.network, err = network.New(network.Options{Config: spec.Network, Namespaces: spec.Tier == Full, Sockets: spec.Sockets})
+	if err != nil {
+		return nil, err
+	}
+	if err := p.start(spec, ws, abi); err != nil {
+		p.abandon()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
+	plan := &plan{tier: spec.Tier, abi: abi, network: p.network.Mode(), args: spec.Args, dir: spec.Dir}
+	// Looking at the files takes about as long as init takes to come up.
+	planned := make(chan error, 1)
+	go func() { planned <- p.planFiles(plan, spec, ws.roots) }()
+	networkLink, err := p.spawn(spec)
+	if err == nil {
+		defer func() { networkLink.Close() }()
+		catch(p.signals, forwardedSignals()...)
+	}
+	if err := cmp.Or(<-planned, err); err != nil {
+		return err
+	}
+	traps := append(p.traps(abi), ws.traps...)
+	if plan.filter, err = seccomp.Assemble(filterRules(spec.Tier, abi, traps)); err != nil {
+		return err
+	}
+	plan.env = withVariables(spec.Env, p.network.Env())
+	if p.terminal != nil {
+		plan.terminal = p.terminal.Settings
+	}
+	var c codec
+	if plan.code(&c); c.err != nil {
+		return c.err
+	}
+	_ = p.link.send(message{kind: sendPlan, body: c.data}) // if init is gone, expect says why
+	m, err := p.expect(confined)
+	if err != nil {
+		return err
+	}
+	attached := networkLink
+	networkLink = nil
+	if err := p.serve(m.fds, attached, traps); err != nil {
+		return err
+	}
+	_, err = p.expect(started)
+	return err
+}
+
+func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
+	v, err := newView(spec, roots)
+	if err != nil {
+		return err
+	}
+	grants, unhidden := v.grants()
+	if spec.Tier == Fallback {
+		plan.grants, p.unhidden = append(grants, hostGrants()...), unhidden
+		return nil
+	}
+	plan.mounts, plan.grants = v.layout(spec.Overlays, p.network.Files())
+	plan.grants = append(plan.grants, grants...)
+	p.sealed, p.hasOverlays = v.sealedRoots(), len(spec.Overlays) > 0
+	return nil
+}
+
+func (p *Process) traps(abi landlockABI) []notify.Trap {
+	traps := p.network.Traps()
+	if p.tier == Fallback {
+		p.standIns.shared = map[string]int{}
+		traps = slices.Concat(traps, family(p.init).traps(abi), p.standIns.traps())
+	}
+	return traps
+}
+
+// spawn starts init, with no environment and no hold on the user's terminal.
+func (p *Process) spawn(spec *Spec) (networkLink *os.File, err error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	streams := [3]*os.File{cmp.Or(spec.Stdin, null), cmp.Or(spec.Stdout, null), cmp.Or(spec.Stderr, null)}
+	p.terminal = terminal.Find(streams)
+	attr := &syscall.ProcAttr{Dir: "/", Sys: p.attributes()}
+	for i, stream := range streams {
+		if p.terminal != nil && p.terminal.Settings.Streams[i] {
+			stream = null
+		}
+		attr.Files = append(attr.Files, stream.Fd())
+	}
+	ours, theirs, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	p.link = &link{file: ours}
+	networkLink, theirNetworkLink, err := socketPair(unix.SOCK_SEQPACKET)
+	if err != nil {
+		return nil, err
+	}
+	defer theirNetworkLink.Close()
+	attr.Files = append(attr.Files, theirs.Fd(), theirNetworkLink.Fd())
+	if err := p.fork(attr); err != nil {
+		networkLink.Close()
+		return nil, err
+	}
+	return networkLink, nil
+}
+
+func (p *Process) fork(attr *syscall.ProcAttr) (err error) {
+	if p.tier == Fallback {
+		// Should init be killed, what it leaves comes to us: see killStrays.
+		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+			return fmt.Errorf("become a subreaper: %w", err)
+		}
+	}
+	if p.init, err = syscall.ForkExec("/proc/self/exe", []string{initName}, attr); err == nil {
+		return nil
+	}
+	if p.tier == Full {
+		return settings(readSetting).noNamespaces(fmt.Errorf("create namespaces: %w", err))
+	}
+	return fmt.Errorf("start the sandbox's init: %w", err)
+}
+
+func (p *Process) attributes() *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if p.tier == Fallback {
+		attr.Pdeathsig = unix.SIGCONT // even a stopped init must notice that we are gone
+		return attr
+	}
+	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	if p.network.Mode() == network.Isolated {
+		attr.Cloneflags |= unix.CLONE_NEWNET
+	}
+	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+	// Init keeps the user's own ID, so exec would take away all but these.
+	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
+	return attr
+}
+
+// serve takes over what init handed out.
+func (p *Process) serve(fds []int, networkLink *os.File, traps []notify.Trap) error {
+	if len(fds) == 0 || p.terminal != nil && len(fds) < 2 {
+		networkLink.Close()
+		return errors.New("receive the sandbox's descriptors: too many open files")
+	}
+	p.listener = os.NewFile(uintptr(fds[0]), "seccomp listener")
+	err := p.network.Attach(networkLink)
+	if p.terminal != nil {
+		err = errors.Join(err, p.terminal.Start(fds[1]))
+	}
+	if err != nil {
+		return err
+	}
+	p.brokenBroker = make(chan error, 1)
+	go func() {
+		if err := notify.Serve(p.listener, traps); err != nil {
+			p.brokenBroker <- fmt.Errorf("answer the sandbox's system calls: %w", err)
+			p.Kill()
+		}
+	}()
+	return nil
+}
+
+func (p *Process) expect(want kind) (message, error) {
+	m, err := p.link.receive()
+	switch {
+	case err != nil:
+		return m, fmt.Errorf("the sandbox's init ended early: %w", err)
+	case m.kind == failed:
+		return m, m.failure()
+	case m.kind != want:
+		return m, fmt.Errorf("the sandbox's init sent message %d instead of %d", m.kind, want)
+	}
+	return m, nil
+}
+
+// withVariables gives env with those of set in place of any of the same names.
+func withVariables(env, set []string) []string {
+	kept := slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.ContainsFunc(set, func(s string) bool { return strings.HasPrefix(s, name+"=") })
+	})
+	return append(kept, set...)
+}

@@ -1,0 +1,245 @@
+package terminal
+
+import (
+	"bytes"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// recheckMillis is how often a relay that may not read the keyboard looks
+// again. No signal tells a running job that it is now in the foreground.
+const recheckMillis = 50
+
+// Relay copies between the user's terminal and the inner one.
+type Relay struct {
+	Settings Settings
+
+	in, out int  // the user's terminal
+	shared  bool // with the rest of a pipeline
+	master  int
+	wake    int // an eventfd that ends the loop
+	done    chan struct{}
+
+	mu          sync.Mutex
+	saved       *unix.Termios // the user's modes, while ours are in force
+	wanted      unix.Termios  // the inner modes, if shared
+	typed       []byte        // keys for which the inner terminal had no room yet
+	hungUp      bool
+	drained     bool // nothing holds the inner terminal open
+	interrupted bool
+	buffer      [8192]byte
+}
+
+// Start takes over master and relays until Close.
+func (r *Relay) Start(master int) error {
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		unix.Close(master)
+		return fmt.Errorf("relay the terminal: %w", err)
+	}
+	r.master, r.wake, r.done = master, wake, make(chan struct{})
+	r.Resize()
+	go r.loop()
+	return nil
+}
+
+// Resize copies the window's size, which makes the kernel signal the job inside.
+func (r *Relay) Resize() {
+	if size, err := unix.IoctlGetWinsize(r.out, unix.TIOCGWINSZ); err == nil {
+		_ = unix.IoctlSetWinsize(r.master, unix.TIOCSWINSZ, size)
+	}
+}
+
+// Pause shows pending output and hands the terminal back while suspend runs.
+// Its argument says that the relay had taken the terminal over, so that the
+// rest of the caller's job saw no Ctrl-Z.
+func (r *Relay) Pause(suspend func(taken bool)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flush()
+	taken := r.saved != nil && r.Controlling()
+	r.restore()
+	suspend(taken)
+	r.Resize()
+	r.take()
+}
+
+// Close shows the remaining output and restores the terminal. It reports
+// whether the last keys held a Ctrl-C that the caller's own job did not see.
+func (r *Relay) Close() (interrupted bool) {
+	if r.done == nil {
+		return false
+	}
+	_, _ = unix.Write(r.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+	<-r.done
+	r.flush()
+	r.restore()
+	unix.Close(r.master)
+	unix.Close(r.wake)
+	return r.interrupted && r.Controlling()
+}
+
+// Controlling reports whether the user's terminal does job control for this process.
+func (r *Relay) Controlling() bool {
+	_, err := unix.IoctlGetUint32(r.in, unix.TIOCGPGRP)
+	return err == nil
+}
+
+func (r *Relay) foreground() bool {
+	group, err := unix.IoctlGetUint32(r.in, unix.TIOCGPGRP)
+	return err != nil || int(group) == unix.Getpgrp()
+}
+
+func (r *Relay) loop() {
+	defer close(r.done)
+	for {
+		fds, timeout := r.interests()
+		if _, err := unix.Poll(fds, timeout); err != nil && err != unix.EINTR || fds[0].Revents != 0 {
+			return
+		}
+		r.mu.Lock()
+		if fds[1].Revents&^unix.POLLOUT != 0 {
+			r.show()
+		}
+		if fds[2].Revents != 0 && r.take() {
+			r.readKeys()
+		}
+		if len(r.typed) > 0 {
+			n, _ := unix.Write(r.master, r.typed)
+			r.typed = r.typed[max(n, 0):]
+		}
+		r.mu.Unlock()
+	}
+}
+
+// interests lists the wake-up, the inner terminal and the keyboard. Poll skips a negative descriptor.
+func (r *Relay) interests() (fds []unix.PollFd, timeout int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fds = []unix.PollFd{
+		{Fd: int32(r.wake), Events: unix.POLLIN},
+		{Fd: int32(r.master), Events: unix.POLLIN},
+		{Fd: -1, Events: unix.POLLIN},
+	}
+	switch {
+	case r.drained:
+		fds[1].Fd = -1
+	case len(r.typed) > 0:
+		fds[1].Events |= unix.POLLOUT
+	case r.hungUp:
+	case r.take():
+		fds[2].Fd = int32(r.in)
+	default:
+		return fds, recheckMillis
+	}
+	return fds, -1
+}
+
+// take sets the user's terminal as the command needs it, and reports whether
+// its keys are the command's.
+func (r *Relay) take() bool {
+	if !r.foreground() {
+		r.saved = nil // the shell has put its own modes in force
+		return false
+	}
+	if r.saved != nil {
+		return true
+	}
+	modes, err := unix.IoctlGetTermios(r.in, unix.TCGETS)
+	if err != nil {
+		r.hungUp = true
+		return false
+	}
+	ours := raw(*modes)
+	if r.shared {
+		if readsLines(&r.wanted) {
+			return readsLines(modes) // if not, a pager or a password prompt is reading
+		}
+		ours = following(*modes, r.wanted)
+	}
+	r.saved = modes
+	r.readLines(modes)
+	return unix.IoctlSetTermios(r.in, unix.TCSETS, &ours) == nil
+}
+
+// readLines collects what was typed ahead, while an end of file can still be
+// told from a NUL, which is what a change of mode would turn it into.
+func (r *Relay) readLines(modes *unix.Termios) {
+	for modes.Lflag&unix.ICANON != 0 && r.readKeys() {
+	}
+}
+
+func (r *Relay) restore() {
+	if r.saved != nil && r.foreground() {
+		_ = unix.IoctlSetTermios(r.in, unix.TCSETS, r.saved)
+	}
+	r.saved = nil
+}
+
+// readKeys queues input if there is any. It asks first because the descriptor
+// blocks, and is shared with other programs that rely on that.
+func (r *Relay) readKeys() bool {
+	ready := []unix.PollFd{{Fd: int32(r.in), Events: unix.POLLIN}}
+	if n, _ := unix.Poll(ready, 0); n <= 0 {
+		return false
+	}
+	n, err := unix.Read(r.in, r.buffer[:])
+	switch {
+	case err == unix.EINTR || err == unix.EAGAIN:
+		return false
+	case err != nil || ready[0].Revents&unix.POLLHUP != 0:
+		r.hungUp = true
+		return false
+	case n == 0:
+		r.typed = append(r.typed, r.wanted.Cc[unix.VEOF])
+	default:
+		r.typed = append(r.typed, r.buffer[:n]...)
+		r.interrupted = bytes.IndexByte(r.buffer[:n], r.wanted.Cc[unix.VINTR]) >= 0
+	}
+	return true
+}
+
+// flush shows what the inner terminal holds. The bound is far above its
+// buffer, and stops a program that is still writing from holding us here.
+func (r *Relay) flush() {
+	for i := 0; i < 256 && r.show(); i++ {
+	}
+}
+
+// show handles one packet from the inner terminal, and reports whether there was one.
+func (r *Relay) show() bool {
+	n, err := unix.Read(r.master, r.buffer[:])
+	switch {
+	case err == unix.EINTR:
+		return true
+	case n <= 0:
+		r.drained = err != unix.EAGAIN
+		return false
+	case r.buffer[0] == unix.TIOCPKT_DATA:
+		r.write(r.buffer[1:n])
+	case r.buffer[0]&unix.TIOCPKT_IOCTL != 0 && r.shared:
+		if modes, err := unix.IoctlGetTermios(r.master, unix.TCGETS); err == nil {
+			r.wanted = *modes
+			r.restore()
+			r.take()
+		}
+	}
+	return true
+}
+
+// write drops the output if the user's terminal is gone, so that the command does not block.
+func (r *Relay) write(data []byte) {
+	for len(data) > 0 {
+		switch n, err := unix.Write(r.out, data); err {
+		case nil:
+			data = data[n:]
+		case unix.EAGAIN:
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(r.out), Events: unix.POLLOUT}}, -1)
+		case unix.EINTR:
+		default:
+			return
+		}
+	}
+}

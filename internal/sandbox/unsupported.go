@@ -1,0 +1,32 @@
+//go:build !linux
+
+package sandbox
+
+import "os"
+
+// Init does nothing on this system.
+func Init() {}
+
+// Process is a running sandbox. None can be started on this system.
+type Process struct{}
+
+// Start returns [ErrUnsupported].
+func Start(Spec) (*Process, error) { return nil, ErrUnsupported }
+
+// Check returns [ErrUnsupported].
+func Check(Tier) error { return ErrUnsupported }
+
+// SystemPaths returns nothing on this system.
+func SystemPaths() []string { return nil }
+
+// Wait returns [ErrUnsupported].
+func (*Process) Wait() (Status, error) { return Status{}, ErrUnsupported }
+
+// Kill does nothing on this system.
+func (*Process) Kill() {}
+
+// Unhidden returns nothing on this system.
+func (*Process) Unhidden() []string { return nil }
+
+// Exit ends this process with the status's code.
+func (s Status) Exit() { os.Exit(s.Code) }
