@@ -72,9 +72,9 @@ func TestOwnUnixSockets(t *testing.T) {
 		b := s.start(t)
 		for _, network := range []string{"unix", "unixpacket"} {
 			for _, at := range []string{b.temp + "/" + network, b.workspace + "/" + network, "relative-" + network, abstractName()} {
-				b.want(at, "serve", network, at)
+				bound := b.do("serve", network, at)
 				b.want("own", "dial", network, at)
-				b.want("ok", "stop", at)
+				b.want("ok", "stop", bound)
 				b.want("ECONNREFUSED", "dial", network, at)
 			}
 		}
