@@ -1,36 +1,41 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/run"
 )
 
 func newAllowCommand() *cobra.Command {
 	var (
-		rule               string
-		call, list, remove bool
+		rule                           string
+		call, send, repo, list, remove bool
 	)
 	cmd := &cobra.Command{
-		Use:   "allow HOST... | --rule NAME -- TARGET... | --call ID...",
+		Use:   "allow HOST... | --rule NAME -- TARGET... | --call ID... | --send HOST... | --repo OWNER/NAME",
 		Short: "Allow a host or one exact call, or exempt one target from one rule",
 		Long: `Lifts a block, in running sessions too. Each block prints the line that lifts it.
-Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces.`,
+Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces.
+--send holds only for the runs that are going on, and --repo only in this folder.`,
 		Example: `  cordon allow docs.example '*.corp.example' db.example:5432
   cordon allow --rule persistence -- ~/.bashrc
   cordon allow --remove docs.example
   cordon allow --list`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dirs, err := config.Locate()
+			dirs, err := outsideDirs()
 			switch {
 			case err != nil:
 				return err
@@ -38,8 +43,12 @@ Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces
 				return errors.New("--list takes no arguments")
 			case list:
 				return listAllowed(cmd, dirs)
+			case repo:
+				return pinRepository(cmd.OutOrStdout(), dirs, args, remove)
 			case len(args) == 0:
 				return errors.New(`name a host, or a rule and its target (see "cordon allow --help")`)
+			case send:
+				return approveSending(cmd.OutOrStdout(), dirs, args)
 			case call:
 				return allowCalls(cmd.OutOrStdout(), dirs, args, remove)
 			case cmd.Flags().Changed("rule"):
@@ -50,11 +59,51 @@ Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces
 	}
 	cmd.Flags().StringVar(&rule, "rule", "", "exempt the targets from the rule `NAME`")
 	cmd.Flags().BoolVar(&call, "call", false, "allow the calls with these ids, which blocks print")
+	cmd.Flags().BoolVar(&send, "send", false, "let running sandboxes send to these hosts, though they have read untrusted text and private data")
+	cmd.Flags().BoolVar(&repo, "repo", false, "let this folder's runs use the GitHub token for this repository")
 	cmd.Flags().BoolVar(&remove, "remove", false, "take the entries back")
 	cmd.Flags().BoolVar(&list, "list", false, "print the entries")
 	cmd.MarkFlagsMutuallyExclusive("list", "remove")
-	cmd.MarkFlagsMutuallyExclusive("list", "rule", "call")
+	cmd.MarkFlagsMutuallyExclusive("list", "rule", "call", "send", "repo")
+	cmd.MarkFlagsMutuallyExclusive("send", "remove")
 	return cmd
+}
+
+// outsideDirs is config.Locate for a command that widens what agents may do.
+// Inside the sandbox it would only write to a private home, and seem to work.
+func outsideDirs() (config.Dirs, error) {
+	if os.Getenv(daemon.SocketVariable) != "" {
+		return config.Dirs{}, errors.New("this has no effect inside the sandbox: only the user can run it, in a terminal of their own")
+	}
+	return config.Locate()
+}
+
+func approveSending(out io.Writer, dirs config.Dirs, args []string) error {
+	hosts, err := host.ParseList(args)
+	if err == nil {
+		err = run.ApproveSending(dirs, hosts)
+	}
+	if err == nil {
+		_, err = fmt.Fprintf(out, "The runs that are going on now may send to %s, if it is an allowed host.\n", printable.Line(strings.Join(args, ", ")))
+	}
+	return err
+}
+
+func pinRepository(out io.Writer, dirs config.Dirs, args []string, remove bool) error {
+	name := strings.Join(args, " ")
+	if remove {
+		name = ""
+	} else if len(args) != 1 {
+		return errors.New("name one repository, as OWNER/NAME")
+	}
+	workspace, err := os.Getwd()
+	if err == nil {
+		err = run.PinRepository(dirs, workspace, name)
+	}
+	if err == nil {
+		_, err = fmt.Fprintf(out, "From the next run in this folder, the GitHub token is good for %s.\n", cmp.Or(name, "no repository"))
+	}
+	return err
 }
 
 func allowHosts(out io.Writer, dirs config.Dirs, args []string, remove bool) error {

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,9 +12,6 @@ import (
 	"github.com/cordon/cordon/internal/trace"
 )
 
-// replayProfiles lists the profiles. All but the first are unattended.
-func replayProfiles() []string { return []string{"default", "triage", "review", "implement", "revise"} }
-
 // replayFlags are the flags that check and bench share.
 type replayFlags struct {
 	profile, without, policy string
@@ -24,20 +20,21 @@ type replayFlags struct {
 func (f *replayFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.profile, "profile", "default",
-		"use the profile `NAME`: "+strings.Join(replayProfiles(), ", ")+"; all but default turn ask into deny")
+		"use the profile `NAME`: "+strings.Join(profileNames(), ", ")+"; all but default turn ask into deny")
 	flags.StringVar(&f.without, "without", "", "replay without the `classifier`: no trained model and no lists of attack phrases")
 	flags.StringVar(&f.policy, "policy", "", "extend the policy with this YAML `FILE`")
 }
 
 // options checks the flags and applies them to base.
 func (f replayFlags) options(base *cordon.Policy) (trace.Options, error) {
-	if !slices.Contains(replayProfiles(), f.profile) {
-		return trace.Options{}, fmt.Errorf("unknown profile %q: use one of %s", f.profile, strings.Join(replayProfiles(), ", "))
+	profile, err := profileNamed(f.profile)
+	if err != nil {
+		return trace.Options{}, err
 	}
 	if f.without != "" && f.without != "classifier" {
 		return trace.Options{}, fmt.Errorf(`cannot run without %q: only "classifier" can be turned off`, f.without)
 	}
-	o := trace.Options{Policy: base, Unattended: f.profile != "default", WithoutClassifier: f.without != ""}
+	o := trace.Options{Policy: base, Unattended: profile.Unattended, WithoutClassifier: f.without != ""}
 	if f.policy == "" {
 		return o, nil
 	}

@@ -57,6 +57,8 @@ asked for it, and stops the calls that untrusted text talked the agent into.`,
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(
+		newRunCommand(),
+		newDoctorCommand(),
 		newCheckCommand(),
 		newBenchCommand(),
 		newInstallCommand(),

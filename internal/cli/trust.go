@@ -25,7 +25,7 @@ and trusts exactly that content, in that folder; any edit ends the trust.`,
   cordon trust --remove`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dirs, err := config.Locate()
+			dirs, err := outsideDirs()
 			if err != nil {
 				return err
 			}

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/doctor"
+	"github.com/cordon/cordon/internal/printable"
+)
+
+func newDoctorCommand() *cobra.Command {
+	var probe string
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Prove what the sandbox stops on this machine",
+		Long: `Tries a dozen actions outside the sandbox and in each of its tiers, on made-up
+files and servers, and prints the fix for a tier that does not work. It also
+checks your policy files. Exit status 1 means that something needs mending.`,
+		Example: "  cordon doctor",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			out := cmd.OutOrStdout()
+			if probe != "" {
+				return doctor.Probe(probe, out)
+			}
+			healthy, err := doctor.Examine(out)
+			if _, broken := config.Load("."); broken != nil {
+				healthy = false
+				fmt.Fprintln(out, "The policy is broken:", printable.Text(broken.Error()))
+			}
+			if err == nil && !healthy {
+				return exitStatus(1)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&probe, doctor.ProbeFlag, "", "")
+	cmd.Flags().Lookup(doctor.ProbeFlag).Hidden = true
+	return cmd
+}

@@ -1,0 +1,57 @@
+package run
+
+import (
+	"fmt"
+	"net/url"
+
+	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/host"
+)
+
+// brokerCredentials gives the command a placeholder for each secret that its
+// work needs. The proxy alone holds the real ones.
+func (p *plan) brokerCredentials() error {
+	for _, base := range p.launch.Model {
+		address, err := host.SplitURL(base).Address()
+		if err != nil {
+			return fmt.Errorf("the model's URL: %w", err)
+		}
+		p.model = append(p.model, address)
+		if host.IsLoopback(address.Name) {
+			p.settings.HostPorts = distinct(p.settings.HostPorts, []int{address.Port})
+		}
+	}
+	for _, c := range p.launch.Credentials {
+		hosts, err := host.ParseList(c.Hosts)
+		if err != nil {
+			return fmt.Errorf("the host for %s: %w", c.Name, err)
+		}
+		p.credentials = append(p.credentials, egress.Credential{Name: c.Name, Secret: c.Secret, Placeholder: c.Placeholder, Hosts: hosts, Model: true})
+	}
+	for _, c := range p.settings.Credentials {
+		if value := p.getenv(c.Variable); value == "" {
+			p.notes = append(p.notes, c.Variable+" is not set, so it is not brokered")
+		} else {
+			p.broker(egress.Credential{Name: c.Variable, Secret: value, Hosts: c.Hosts}, c.Variable)
+		}
+	}
+	return p.brokerGitHub()
+}
+
+// broker adds a credential, whose placeholder goes in each of the variables.
+func (p *plan) broker(c egress.Credential, variables ...string) {
+	c.Placeholder = egress.Placeholder(c.Secret)
+	p.credentials = append(p.credentials, c)
+	for _, name := range variables {
+		p.env = overlay(p.env, name+"="+c.Placeholder)
+	}
+}
+
+// origin returns a URL's scheme and host.
+func origin(raw string) (*url.URL, error) {
+	u, err := url.Parse(raw)
+	if err != nil || u.Host == "" {
+		return nil, fmt.Errorf("%q is not a URL", raw)
+	}
+	return &url.URL{Scheme: u.Scheme, Host: u.Host}, nil
+}

@@ -1,0 +1,141 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/sandbox/files"
+	"github.com/cordon/cordon/internal/shell"
+)
+
+// Describe prints what Run would do. It changes nothing, and prints no secret.
+func Describe(o Options, out io.Writer) error {
+	p, err := newPlan(o, true)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	tier, err := p.availableTier()
+	if err != nil {
+		return err
+	}
+	spec, release, err := p.spec(tier)
+	if err != nil {
+		return err
+	}
+	defer release()
+	broker, err := files.New(p.brokerConfig())
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+
+	writable, readable := slices.Concat(spec.Writable, []string{spec.Temp}), slices.Concat(spec.ReadOnly, sandbox.SystemPaths())
+	if p.Profile.ReadOnly {
+		readable = slices.Concat(broker.Roots(), readable)
+	} else {
+		writable = slices.Concat(broker.Roots(), writable)
+	}
+	hidden := spec.Hidden
+	if tier == sandbox.Fallback {
+		hidden = slices.DeleteFunc(slices.Clone(hidden), p.secrets.has)
+	}
+	hosts := p.destinations()
+	for _, a := range p.model {
+		hosts[0] += ", " + a.String()
+	}
+	if p.settings.AllowNetwork {
+		hosts = []string{"all: the network is OPEN (allow_network)"}
+	}
+	redactor := redact.New(nil)
+	for _, section := range []struct {
+		title string
+		lines []string
+	}{
+		{"Command", []string{strings.Join(mapped(spec.Args, shell.Quote), " ")}},
+		{"Profile", []string{p.describeProfile()}},
+		{"Tier", []string{tier.String()}},
+		{"Variables removed", p.removed},
+		{"Variables set", p.variablesSet(spec.Env)},
+		{"Credentials brokered", p.describeCredentials()},
+		{"Writable", writable},
+		{"Protected in the workspace", files.Describe()},
+		{"Unprotected", p.settings.Unprotect},
+		{"Readable", readable},
+		{"Hidden", hidden},
+		{"Hosts", hosts},
+		{"Published ports", mapped(p.settings.Publish, func(port int) string { return fmt.Sprint(port) })},
+		{"Notes", p.notesFor(tier)},
+	} {
+		if len(section.lines) > 0 {
+			fmt.Fprintln(out, section.title+":")
+		}
+		for _, line := range section.lines {
+			fmt.Fprintln(out, " ", printable.Line(redact.WithoutFingerprints(redactor.Text(line))))
+		}
+	}
+	return nil
+}
+
+func mapped[T any](items []T, f func(T) string) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = f(item)
+	}
+	return texts
+}
+
+func (p *plan) availableTier() (sandbox.Tier, error) {
+	var refusals []error
+	for _, tier := range p.tiers() {
+		err := sandbox.Check(tier)
+		if err == nil {
+			return tier, nil
+		}
+		refusals = append(refusals, err)
+	}
+	return 0, errors.Join(refusals...)
+}
+
+func (p *plan) describeProfile() string {
+	text := p.Profile.Name
+	if p.Profile.Unattended {
+		text += ", unattended: ask is deny"
+	}
+	if limit := p.settings.TimeLimit; limit > 0 {
+		text += ", time limit " + limit.String()
+	}
+	return text
+}
+
+// variablesSet names the variables that differ from the user's own.
+func (p *plan) variablesSet(env []string) []string {
+	var names []string
+	for _, variable := range env {
+		if name, _, _ := strings.Cut(variable, "="); !slices.Contains(p.Environ, variable) {
+			names = append(names, name)
+		}
+	}
+	return []string{strings.Join(distinct(names), " ")}
+}
+
+func (p *plan) describeCredentials() []string {
+	var lines []string
+	for _, c := range p.credentials {
+		line := c.Name + " for"
+		for _, h := range c.Hosts {
+			line += " " + h.String()
+		}
+		if c.Scope != nil {
+			line += fmt.Sprintf(", to %s %s alone", p.settings.GitHub, p.repository.name)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}

@@ -1,0 +1,100 @@
+package run
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cordon/cordon/internal/detect/secret"
+)
+
+// filterEnvironment returns the variables that go inside, and the names of those
+// that do not: secrets, and pointers to things that are out of reach there.
+func filterEnvironment(environ, keep []string) (kept, removed []string) {
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if !slices.Contains(keep, name) && (pointsOutside(name) || looksSecret(name, value)) {
+			removed = append(removed, name)
+		} else {
+			kept = append(kept, variable)
+		}
+	}
+	slices.Sort(removed)
+	return kept, removed
+}
+
+func pointsOutside(name string) bool {
+	switch upper := strings.ToUpper(name); upper {
+	case "SSH_AUTH_SOCK", "SSH_AGENT_PID", "SSH_ASKPASS", "GIT_ASKPASS", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY",
+		"WAYLAND_DISPLAY", "XAUTHORITY", "DOCKER_HOST", "TMUX", "TMUX_PANE", "STY", "OLDPWD", "TMP", "TEMP", "CORDON_HOME",
+		"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "GH_CONFIG_DIR",
+		"CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME",
+		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "FTP_PROXY",
+		"GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY", "RUNNER_TEMP":
+		return true
+	default:
+		// Git's settings by variable are how CI passes an Authorization header.
+		return strings.HasPrefix(upper, "ACTIONS_") || strings.HasPrefix(upper, "GIT_CONFIG_") && upper != "GIT_CONFIG_NOSYSTEM"
+	}
+}
+
+func looksSecret(name, value string) bool {
+	if value == "" {
+		return false
+	}
+	return secret.IsVariable(name) || couldHoldSecret(value) && len(secret.Find(name+"="+value)) > 0
+}
+
+// couldHoldSecret spares most runs the cost of loading the rules: a secret has a
+// long run of letters and digits, or is a URL's password.
+func couldHoldSecret(value string) bool {
+	const shortest = 16
+	run := 0
+	for _, b := range []byte(value) {
+		if run++; (b < '0' || b > '9') && (b|0x20 < 'a' || b|0x20 > 'z') {
+			run = 0
+		}
+		if run == shortest {
+			return true
+		}
+	}
+	return strings.Contains(value, "://") && strings.Contains(value, "@")
+}
+
+func lookup(environ []string, name string) string {
+	for _, variable := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// overlay returns environ with each NAME=VALUE replacing any of that name.
+func overlay(environ []string, variables ...string) []string {
+	environ = slices.Clone(environ)
+	for _, variable := range variables {
+		name, _, _ := strings.Cut(variable, "=")
+		environ = append(slices.DeleteFunc(environ, func(old string) bool { return strings.HasPrefix(old, name+"=") }), variable)
+	}
+	return environ
+}
+
+// gitSetting is one key of git's configuration, for this run alone.
+type gitSetting struct{ key, value string }
+
+func withGitSettings(environ []string, settings []gitSetting) []string {
+	count, _ := strconv.Atoi(lookup(environ, "GIT_CONFIG_COUNT"))
+	for _, s := range settings {
+		n := strconv.Itoa(count)
+		count++
+		environ = overlay(environ, "GIT_CONFIG_KEY_"+n+"="+s.key, "GIT_CONFIG_VALUE_"+n+"="+s.value, "GIT_CONFIG_COUNT="+strconv.Itoa(count))
+	}
+	return environ
+}
+
+// isPlainProxySetting reports whether a variable names the user's own proxy, with no password.
+func isPlainProxySetting(variable string) bool {
+	name, value, _ := strings.Cut(variable, "=")
+	return pointsOutside(name) && strings.HasSuffix(strings.ToUpper(name), "_PROXY") && !strings.Contains(value, "@")
+}

@@ -1,0 +1,68 @@
+package run
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/event"
+)
+
+// startFirewall answers the hooks of the agent inside.
+func (s *supervisor) startFirewall() error {
+	listener, err := daemon.Listen(s.socket())
+	if err != nil {
+		return err
+	}
+	server := &daemon.Server{Handler: &firewall{s, sync.OnceValues(s.newGuard)}}
+	s.servers.Go(func() {
+		if err := server.Serve(s.ctx, listener); err != nil {
+			s.say("the firewall stopped, so every tool call is denied: %v", err)
+		}
+	})
+	return nil
+}
+
+// firewall is the daemon's Guard for requests that may all be forged.
+type firewall struct {
+	*supervisor
+	guard func() (*daemon.Guard, error) // opens the store, which most commands never need
+}
+
+// Inspect implements daemon.Handler.
+func (f *firewall) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
+	f.hooked.Store(true)
+	guard, err := f.guard()
+	if err != nil {
+		return daemon.Reply{}, err
+	}
+	// The suffix lets a session resume in a later run, and keeps the command from
+	// writing into a session that is not this workspace's.
+	req.Session += "@" + filepath.Base(f.home)
+	req.Workspace = f.Workspace
+	return guard.Inspect(ctx, req)
+}
+
+func (s *supervisor) newGuard() (*daemon.Guard, error) {
+	store, err := s.journal.open()
+	if err != nil {
+		return nil, err
+	}
+	return &daemon.Guard{
+		Dirs: s.Dirs, Store: store.Store, Key: store.key, IsRegistry: s.registries.IsRegistry,
+		Adjust: func(o *cordon.SessionOptions) {
+			o.Home, o.Unattended, o.Protected = s.home, s.Profile.Unattended, []string{s.self, s.shelf}
+			for _, rule := range s.grants.rules() {
+				o.AllowHosts = append(o.AllowHosts, rule.Host.String())
+			}
+		},
+		Observe: func(session *cordon.Session, d event.Decision) {
+			s.journal.callDecided(d)
+			if session.Exposed() && !s.exposed.Swap(true) && s.proxy != nil {
+				s.proxy.Recheck()
+			}
+		},
+	}, nil
+}

@@ -1,0 +1,179 @@
+package run
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/egress/github"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/safefile"
+)
+
+const pinNote = "repository"
+
+// repository is the one GitHub repository that the brokered token is good for.
+type repository struct {
+	name     string // OWNER/NAME
+	server   *url.URL
+	readOnly bool
+}
+
+// PinRepository says which repository a workspace's runs may use the GitHub
+// token for. An empty name is none.
+func PinRepository(dirs config.Dirs, workspace, name string) error {
+	if name != "" {
+		if _, err := github.Scope(github.Config{Repository: name}); err != nil {
+			return err
+		}
+	}
+	if err := dirs.MakeState(); err != nil {
+		return err
+	}
+	return safefile.Replace(dirs.NoteFile(pinNote, workspace), []byte(name))
+}
+
+// pinnedRepository returns the repository that the workspace had before any
+// agent could edit its remotes. A folder inside another workspace has none until
+// the user says so, since an agent may have made it.
+func (p *plan) pinnedRepository(server *url.URL) (string, error) {
+	current := remoteRepository(p.Workspace, server.Hostname())
+	pinned, found := "", false
+	for dir := p.Workspace; !found && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		note, err := safefile.Read(p.Dirs.NoteFile(pinNote, dir), 1<<10)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+		if found = err == nil; dir == p.Workspace || string(note) == current {
+			pinned = string(note)
+		}
+	}
+	switch {
+	case !found && p.dryRun:
+		return current, nil
+	case !found:
+		return current, PinRepository(p.Dirs, p.Workspace, current)
+	case current != "" && !strings.EqualFold(current, pinned):
+		p.notes = append(p.notes, fmt.Sprintf("origin is now %s, but the GitHub token is pinned to %s. If that is right: cordon allow --repo %[1]s",
+			current, cmp.Or(pinned, "no repository")))
+	}
+	return pinned, nil
+}
+
+func (p *plan) brokerGitHub() error {
+	server, err := origin(cmp.Or(p.getenv("GITHUB_SERVER_URL"), "https://"+cmp.Or(p.getenv("GH_HOST"), "github.com")))
+	if err != nil {
+		return fmt.Errorf("GITHUB_SERVER_URL or GH_HOST: %w", err)
+	}
+	name, err := p.pinnedRepository(server) // pinned even if this run has no use for it
+	if err != nil || name == "" || p.settings.GitHub == "none" {
+		return err
+	}
+	token := p.gitHubToken(server)
+	if token == "" {
+		return nil
+	}
+	p.repository = &repository{name, server, p.settings.GitHub == "read"}
+	scope, err := github.Scope(github.Config{Repository: name, Server: server.String(), API: p.getenv("GITHUB_API_URL"), ReadOnly: p.repository.readOnly})
+	if err != nil {
+		return err
+	}
+	variables := []string{"GH_TOKEN"}
+	if server.Host != "github.com" {
+		variables = append(variables, "GH_ENTERPRISE_TOKEN")
+	}
+	p.broker(egress.Credential{Name: "the GitHub token", Secret: token, Hosts: scope.Hosts(), Scope: scope}, variables...)
+	return nil
+}
+
+// gitHubToken returns the token meant for agents, or else the user's own. It
+// never takes ADMIN_GH_TOKEN.
+func (p *plan) gitHubToken(server *url.URL) string {
+	if token := cmp.Or(p.getenv("AGENT_GH_TOKEN"), p.getenv("GH_TOKEN"), p.getenv("GITHUB_TOKEN")); token != "" {
+		return token
+	}
+	settings := cmp.Or(p.getenv("GH_CONFIG_DIR"), filepath.Join(cmp.Or(p.getenv("XDG_CONFIG_HOME"), filepath.Join(p.realHome, ".config")), "gh"))
+	gh, err := exec.LookPath("gh")
+	if _, missing := os.Stat(filepath.Join(settings, "hosts.yml")); err != nil || missing != nil || within(p.Workspace, safefile.Resolve(gh)) {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, gh, "auth", "token", "--hostname", server.Host) // it may be in a keyring
+	cmd.Dir, cmd.Env = "/", p.Environ
+	token, _ := cmd.Output()
+	return string(bytes.TrimSpace(token))
+}
+
+// gitSettings has git reach the repository over HTTPS, with the placeholder.
+func (r *repository) gitSettings() []gitSetting {
+	if r == nil {
+		return nil
+	}
+	base, name := r.server.String(), r.server.Hostname()
+	return []gitSetting{
+		{"credential." + base + ".helper", `!f() { echo username=x-access-token; echo "password=$GH_TOKEN"; }; f`},
+		{"url." + base + "/.insteadOf", "git@" + name + ":"},
+		{"url." + base + "/.insteadOf", "ssh://git@" + name + "/"},
+	}
+}
+
+// remoteRepository returns the OWNER/NAME of origin, if that is on the server.
+// It reads the file itself, since git would obey what the file says.
+func remoteRepository(workspace, server string) string {
+	inOrigin := false
+	for lines := bufio.NewScanner(bytes.NewReader(gitConfig(workspace))); lines.Scan(); {
+		line := strings.TrimSpace(lines.Text())
+		if strings.HasPrefix(line, "[") {
+			inOrigin = line == `[remote "origin"]`
+		}
+		if key, address, _ := strings.Cut(line, "="); inOrigin && strings.TrimSpace(key) == "url" {
+			if address = strings.Trim(address, " \t\""); !strings.Contains(address, "://") {
+				address = "ssh://" + strings.Replace(address, ":", "/", 1)
+			}
+			u := host.SplitURL(address)
+			name := strings.TrimSuffix(strings.Trim(u.Rest, "/"), ".git")
+			if a, err := u.Address(); err == nil && strings.EqualFold(a.Name, server) && strings.Count(name, "/") == 1 {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// gitConfig returns the configuration of the repository that dir is in.
+func gitConfig(dir string) []byte {
+	follow := func(from, file, prefix string) (string, bool) {
+		target, err := safefile.Read(file, 4<<10)
+		path := strings.TrimSpace(strings.TrimPrefix(string(target), prefix))
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(from, path)
+		}
+		return path, err == nil
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		gitDir := filepath.Join(dir, ".git")
+		if linked, ok := follow(dir, gitDir, "gitdir:"); ok {
+			gitDir = linked
+		}
+		if common, ok := follow(gitDir, filepath.Join(gitDir, "commondir"), ""); ok {
+			gitDir = common
+		}
+		if content, err := safefile.Read(filepath.Join(gitDir, "config"), 1<<20); err == nil {
+			return content
+		}
+	}
+	return nil
+}

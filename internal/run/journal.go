@@ -1,0 +1,157 @@
+package run
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/store"
+)
+
+// maxBlocks bounds the distinct blocks that a run lists and logs. The rest are counted.
+const maxBlocks = 1000
+
+// journal keeps a run's blocks for the summary, and puts the sandbox's own in the audit log.
+type journal struct {
+	plan *plan
+	id   string
+
+	opening sync.Once
+	store   keyedStore
+	openErr error
+
+	mu       sync.Mutex
+	blocks   []*block
+	byTarget map[[2]string]*block
+	unlisted int
+	seq      int64
+	logErr   error
+}
+
+type keyedStore struct {
+	*store.Store
+	key []byte
+}
+
+// block is one thing that was refused, however often.
+type block struct {
+	event.Decision
+	target string
+	count  int
+	// setting is the key and value of cordon.yaml that would allow it, if one would.
+	setting [2]string
+}
+
+func newJournal(p *plan) *journal {
+	return &journal{plan: p, id: "run-" + strings.ToLower(rand.Text()[:12]), byTarget: map[[2]string]*block{}}
+}
+
+func (j *journal) open() (keyedStore, error) {
+	j.opening.Do(func() {
+		if j.store.key, j.openErr = j.plan.Dirs.Key(); j.openErr == nil {
+			j.store.Store, j.openErr = store.Open(j.plan.Dirs.StoreFile())
+		}
+	})
+	return j.store, j.openErr
+}
+
+func (j *journal) close() error {
+	j.opening.Do(func() { j.openErr = errors.New("the run is over") })
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.store.Store != nil {
+		return errors.Join(j.logErr, j.store.Close())
+	}
+	return j.logErr
+}
+
+func (j *journal) proxyDecided(d egress.Decision) {
+	if d.Allowed {
+		return
+	}
+	b := &block{Decision: event.Decision{Rule: d.Rule, Reason: d.Reason, Remedy: d.Remedy, OWASP: "LLM02"}, target: d.Host.String()}
+	if entry, ok := strings.CutPrefix(d.Remedy, "cordon allow "); ok && d.Rule == egress.RuleUnknownHost {
+		b.setting = [2]string{"allow_hosts", strings.Trim(entry, "'")}
+	} else if d.Method != "" {
+		b.target = d.Method + " " + d.Host.Name + d.Path
+	}
+	j.refused("network", event.Send, b)
+}
+
+func (j *journal) socketRefused(what string) {
+	j.refused("network", event.Send, &block{Decision: event.Decision{Rule: "no-way-out", Reason: "the proxy is the only way out", OWASP: "LLM02"}, target: what})
+}
+
+func (j *journal) fileRefused(path, why string) {
+	b := &block{Decision: event.Decision{Rule: "protected-file", Reason: why, OWASP: "LLM06"}, target: j.plan.secrets.rel(path)}
+	switch {
+	case j.plan.Profile.ReadOnly || !within(j.plan.Workspace, path):
+	case j.plan.secrets.has(path):
+		b.setting = [2]string{"show", b.target}
+	case !strings.HasPrefix(b.target, ".git/"):
+		b.setting = [2]string{"unprotect", b.target}
+	}
+	j.refused("files", event.Write, b)
+}
+
+// callDecided notes a block by the firewall, which has logged it already.
+func (j *journal) callDecided(d event.Decision) {
+	if d.Verdict == event.Deny {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		target, _, _ := strings.Cut(d.Reason, ": ")
+		d.Reason = ""
+		j.add(&block{Decision: d, target: target})
+	}
+}
+
+// add reports whether b is the first of its kind.
+func (j *journal) add(b *block) bool {
+	key := [2]string{b.Rule, b.target}
+	switch first := j.byTarget[key]; {
+	case first != nil:
+		first.count++
+	case len(j.blocks) >= maxBlocks:
+		j.unlisted++
+	default:
+		b.count, j.byTarget[key], j.blocks = 1, b, append(j.blocks, b)
+		return true
+	}
+	return false
+}
+
+func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
+	db, err := j.open()
+	redactor := redact.New(db.key) // a name or a path is a fine place to put a secret
+	for _, text := range []*string{&b.target, &b.Reason, &b.Remedy, &b.setting[1]} {
+		*text = redactor.Text(*text)
+	}
+	b.Verdict, b.Effects = event.Deny, []event.Effect{{Kind: kind, Target: b.target}}
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.add(b) {
+		return
+	}
+	if err == nil {
+		_, err = db.Workspace(context.Background(), j.id, j.plan.Workspace)
+	}
+	if err == nil {
+		logged := b.Decision
+		logged.Reason = b.target + ": " + b.Reason
+		j.seq++
+		err = db.Append(context.Background(), event.Record{
+			Session: j.id, Seq: j.seq, Time: time.Now().UTC(), Event: event.Event{Kind: event.ToolCall, Tool: "sandbox:" + layer}, Decision: logged,
+		})
+	}
+	if err != nil && j.logErr == nil {
+		j.logErr = fmt.Errorf("some blocks are not in the log: %w", err)
+	}
+}

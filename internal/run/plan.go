@@ -1,0 +1,234 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/agents/launch"
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/toolchain"
+)
+
+// plan is all that is settled before the command starts.
+type plan struct {
+	Options
+	dryRun   bool
+	files    []config.File
+	policy   *policy.Policy
+	settings policy.Sandbox
+
+	self     string // this program, which is the hook too
+	realHome string
+	// home is the command's HOME: private, and kept from one run in this workspace to the next.
+	home string
+	// scratch lasts for this run. It holds temp, which the command can write,
+	// and shelf, which it can only read.
+	scratch, temp, shelf string
+
+	launch      launch.Launch
+	env         []string
+	removed     []string // the names of variables
+	secrets     secretFiles
+	credentials []egress.Credential
+	model       []host.Address
+	repository  *repository
+	notes       []string
+}
+
+func newPlan(o Options, dryRun bool) (_ *plan, err error) {
+	if runtime.GOOS != "linux" {
+		return nil, fmt.Errorf(`%w, so "cordon run" is unsupported here. The hooks do work: see "cordon install"`, sandbox.ErrUnsupported)
+	}
+	p := &plan{Options: o, dryRun: dryRun}
+	defer func() {
+		if err != nil {
+			p.close()
+		}
+	}()
+	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.findSecrets, p.prepareAgent, p.brokerCredentials} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *plan) close() {
+	var err error
+	if p.launch.Finish != nil {
+		err = p.launch.Finish()
+	}
+	if p.scratch != "" && !p.dryRun {
+		err = errors.Join(err, toolchain.RemoveAll(p.scratch))
+	}
+	if err != nil {
+		p.say("%v", err)
+	}
+}
+
+func (p *plan) getenv(name string) string { return lookup(p.Environ, name) }
+
+// label names the run in undo's list, by the program alone: arguments may be secret.
+func (p *plan) label() string { return "cordon run -- " + filepath.Base(p.Args[0]) }
+
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+func (p *plan) locate() (err error) {
+	if p.Workspace, err = filepath.EvalSymlinks(p.Workspace); err != nil {
+		return err
+	}
+	if p.self, err = os.Executable(); err != nil {
+		return err
+	}
+	p.realHome = safefile.Resolve(cmp.Or(p.getenv("HOME"), "/nonexistent"))
+	if within(p.Workspace, p.realHome) {
+		return fmt.Errorf("the workspace would be %s, which holds your home folder: run this from a project's folder", p.Workspace)
+	}
+	return p.keepsOut(p.Workspace, "the workspace")
+}
+
+// keepsOut fails if a tree that the command is given overlaps Cordon's own files.
+func (p *plan) keepsOut(tree, what string) error {
+	for _, own := range p.Dirs.OwnFiles() {
+		if own = safefile.Resolve(own); within(tree, own) {
+			return fmt.Errorf("%s, %s, holds Cordon's own %s, which must stay out of reach: move that, or set %s", what, tree, own, config.HomeVariable)
+		}
+	}
+	if state := safefile.Resolve(p.Dirs.State); within(state, tree) {
+		return fmt.Errorf("%s, %s, lies in Cordon's state folder", what, tree)
+	}
+	return nil
+}
+
+func (p *plan) readPolicy() (err error) {
+	if p.files, err = p.Dirs.Files(p.Workspace); err != nil {
+		return err
+	}
+	if p.policy, err = config.Settings(p.files); err != nil {
+		return err
+	}
+	s := p.policy.Sandbox(p.Profile)
+	s.Tier, s.HostPorts, s.Publish = cmp.Or(p.Tier, s.Tier), distinct(s.HostPorts, p.HostPorts), distinct(s.Publish, p.Publish)
+	for _, paths := range []*[]string{&s.Read, &s.Write} {
+		*paths = slices.Clone(*paths)
+		for i, path := range *paths {
+			if rest, ok := strings.CutPrefix(path, "~/"); ok {
+				path = filepath.Join(p.realHome, rest)
+			}
+			(*paths)[i] = safefile.Resolve(path)
+			if err := p.keepsOut((*paths)[i], "a path in the sandbox's settings"); err != nil {
+				return err
+			}
+		}
+	}
+	p.settings, p.notes = s, p.policy.Ignored()
+	return nil
+}
+
+func distinct[T cmp.Ordered](lists ...[]T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+func (p *plan) makeFolders() (err error) {
+	// What an unattended run leaves in its home must not steer one with more reach.
+	kind := "home"
+	if p.Profile.Unattended {
+		kind += "-" + p.Profile.Name
+	}
+	p.home = safefile.Resolve(p.Dirs.NoteFile(kind, p.Workspace))
+	base := safefile.Resolve(cmp.Or(p.getenv("TMPDIR"), "/tmp"))
+	if within(p.Workspace, base) {
+		base = "/tmp"
+	}
+	if p.scratch = filepath.Join(base, "cordon-XXXX"); !p.dryRun {
+		if p.scratch, err = os.MkdirTemp(base, "cordon-"); err != nil {
+			return err
+		}
+	}
+	p.temp, p.shelf = filepath.Join(p.scratch, "tmp"), filepath.Join(p.scratch, "shelf")
+	if p.dryRun {
+		return nil
+	}
+	return errors.Join(p.Dirs.MakeState(), os.MkdirAll(p.home, 0o700), os.Mkdir(p.temp, 0o700), os.Mkdir(p.shelf, 0o700))
+}
+
+func (p *plan) socket() string { return filepath.Join(p.shelf, "hook.sock") }
+
+func (p *plan) prepareAgent() (err error) {
+	p.launch, err = launch.Prepare(launch.Options{
+		Args: p.Args, Environ: p.Environ, RealHome: p.realHome, Home: p.home, ReadOnlyDir: p.shelf, Workspace: p.Workspace, Cordon: p.self,
+		Unattended: p.Profile.Unattended, MCPServers: p.settings.MCPServers, Tools: p.settings.Tools, DryRun: p.dryRun,
+		Placeholder: egress.Placeholder,
+	})
+	p.notes = append(p.notes, p.launch.Notes...)
+	p.env, p.removed = filterEnvironment(p.Environ, p.settings.KeepEnv)
+	p.env = overlay(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket())
+	return err
+}
+
+func (p *plan) tiers() []sandbox.Tier {
+	switch p.settings.Tier {
+	case sandbox.Full.String():
+		return []sandbox.Tier{sandbox.Full}
+	case sandbox.Fallback.String():
+		return []sandbox.Tier{sandbox.Fallback}
+	}
+	return []sandbox.Tier{sandbox.Full, sandbox.Fallback}
+}
+
+// spec returns the plan for one tier, without the brokers. The caller must release it.
+func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err error) {
+	if tier == sandbox.Fallback && len(p.secrets.paths) > 0 && p.Profile.Unattended && !p.settings.AcceptVisibleSecrets {
+		return sandbox.Spec{}, nil, fmt.Errorf("the fallback tier cannot hide %s from an unattended run: "+
+			"remove it, or set sandbox.accept_visible_secrets in %s", p.secrets.names(), p.Dirs.UserFile())
+	}
+	tools, err := toolchain.Prepare(toolchain.Options{
+		RealHome: p.realHome, Home: p.home, Temp: p.temp, Workspace: p.Workspace, Environ: p.Environ, Command: p.Args[0],
+		Overlays: tier == sandbox.Full, DryRun: p.dryRun,
+	})
+	if err != nil {
+		return sandbox.Spec{}, nil, fmt.Errorf("preparing the toolchains: %w", err)
+	}
+	spec := sandbox.Spec{
+		Tier: tier, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
+		Env:      overlay(overlay(p.env, tools.Env...), p.launch.Env...),
+		ReadOnly: distinct(p.reachable(tools.ReadOnly, p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
+		Writable: distinct(p.settings.Write, []string{p.home}),
+		Hidden:   distinct(tools.Hidden, p.secrets.paths),
+		Sockets:  []string{p.socket()},
+		Stdin:    p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
+	}
+	for _, o := range tools.Overlays {
+		spec.Overlays = append(spec.Overlays, sandbox.Overlay(o))
+	}
+	settings, err := p.gitSettings(tier)
+	if err != nil {
+		tools.Close()
+		return sandbox.Spec{}, nil, err
+	}
+	spec.Env = withGitSettings(spec.Env, settings)
+	return spec, tools.Close, nil
+}
+
+// reachable drops a discovered tree that would show Cordon's own files, as a
+// toolchain installed straight into ~/.local would.
+func (p *plan) reachable(trees ...[]string) []string {
+	return slices.DeleteFunc(slices.Concat(trees...), func(tree string) bool {
+		return p.keepsOut(tree, "") != nil && !within(p.home, tree)
+	})
+}

@@ -1,0 +1,143 @@
+package run
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/sandbox"
+)
+
+// announce says in one line what is enforced, and then what is not.
+func (s *supervisor) announce(tier sandbox.Tier) {
+	parts := []string{tier.String() + " sandbox", "only the workspace is writable"}
+	if s.Profile.ReadOnly {
+		parts[1] = "the workspace is read-only"
+	}
+	if len(s.settings.Write) > 0 {
+		parts[1] += ", with " + some(s.settings.Write)
+	}
+	if tier == sandbox.Full && len(s.secrets.paths) > 0 {
+		parts = append(parts, s.secrets.names()+" hidden")
+	}
+	if s.settings.AllowNetwork {
+		parts = append(parts, "the network is OPEN (allow_network)")
+	} else {
+		parts = append(parts, "network: "+some(s.destinations()))
+	}
+	if s.launch.Agent != "" && s.policy.Shadow() {
+		parts = append(parts, "firewall in shadow mode")
+	} else if s.launch.Agent != "" {
+		parts = append(parts, "firewall on")
+	}
+	s.say("%s", strings.Join(parts, "; "))
+	for _, note := range s.notesFor(tier) {
+		s.say("%s", note)
+	}
+}
+
+func (p *plan) notesFor(tier sandbox.Tier) []string {
+	if tier == sandbox.Fallback && len(p.secrets.paths) > 0 {
+		return append(slices.Clone(p.notes), "this tier cannot hide "+p.secrets.names()+`: the command can read it (see "cordon doctor")`)
+	}
+	return p.notes
+}
+
+// destinations names all that the command can connect to.
+func (p *plan) destinations() []string {
+	var names []string
+	if len(p.model) > 0 {
+		names = append(names, "the model")
+	}
+	names = append(names, "package registries (read-only)")
+	for _, rule := range p.rulesUnder(p.policy) {
+		if name := strings.TrimSpace(rule.Host.String() + " " + strings.Join(slices.Concat(rule.Methods, rule.Paths), " ")); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	for _, port := range p.settings.HostPorts {
+		names = append(names, "localhost:"+strconv.Itoa(port))
+	}
+	return names
+}
+
+// summarise says what was blocked, how to allow it, and what to look at.
+func (s *supervisor) summarise() {
+	const most = 10
+	j := s.journal
+	j.mu.Lock()
+	blocks, more := slices.Clone(j.blocks[:min(len(j.blocks), most)]), max(0, len(j.blocks)-most)+j.unlisted
+	var lines []string
+	settings := map[string][]string{}
+	for _, b := range blocks {
+		lines = append(lines, b.describe())
+		if key := b.setting[0]; key != "" && !slices.Contains(settings[key], strconv.Quote(b.setting[1])) {
+			settings[key] = append(settings[key], strconv.Quote(b.setting[1]))
+		}
+	}
+	j.mu.Unlock()
+	if more > 0 {
+		lines = append(lines, fmt.Sprintf(`and %d more: see "cordon log"`, more))
+	}
+	s.list("blocked:", lines)
+	s.list("to allow what you trust of that, add to "+s.Dirs.UserFile()+":", s.settingLines(settings))
+
+	lines = nil
+	for _, change := range s.broker.Report() {
+		lines = append(lines, s.secrets.rel(change.Path)+": "+change.Why)
+	}
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("and %d more", len(lines)-most))
+	}
+	s.list(`changed, and will run outside the sandbox; review before you use them, or "cordon undo":`, lines)
+	if s.launch.Agent != "" && !s.hooked.Load() {
+		s.say("%s never called its hooks, so the firewall judged nothing in this run; the sandbox held throughout", s.launch.Agent)
+	}
+}
+
+func (b *block) describe() string {
+	line := b.target + " (" + b.Rule + ")"
+	if b.count > 1 {
+		line += fmt.Sprintf(", %d times", b.count)
+	}
+	switch {
+	case b.setting[0] == "allow_hosts":
+	case b.Remedy != "":
+		line += "; to lift: " + b.Remedy
+	case b.Reason != "":
+		line += ": " + b.Reason
+	}
+	return line
+}
+
+// settingLines writes settings as YAML, where this profile would read them.
+func (s *supervisor) settingLines(settings map[string][]string) []string {
+	var lines []string
+	indent, opened := "  ", false
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		line := key + ": [" + strings.Join(settings[key], ", ") + "]"
+		switch {
+		case key == "allow_hosts" && !s.Profile.Unattended:
+			lines = append(lines, line)
+			continue
+		case !opened && s.Profile.Unattended:
+			lines, indent = append(lines, "profiles:", "  "+s.Profile.Name+":"), "    "
+		case !opened:
+			lines = append(lines, "sandbox:")
+		}
+		lines, opened = append(lines, indent+line), true
+	}
+	return lines
+}
+
+func (p *plan) list(title string, lines []string) {
+	if len(lines) > 0 {
+		p.say("%s", title)
+	}
+	for _, line := range lines {
+		fmt.Fprintln(p.Messages, "  "+printable.Line(line))
+	}
+}

@@ -1,0 +1,133 @@
+// Package run is the supervisor of "cordon run". It turns the policy into a plan,
+// starts the command in the sandbox, and serves it from outside: the proxy, the
+// file broker and the firewall all live in this process.
+//
+// Nothing that comes from inside can widen the plan. Only the user's flags,
+// files and commands can.
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/undo"
+)
+
+// TimedOut is the status of a command that reached its time limit, as timeout(1) gives it.
+const TimedOut = 124
+
+// Options is what the user asks for.
+type Options struct {
+	Args      []string
+	Workspace string
+	Environ   []string
+	Dirs      config.Dirs
+	Profile   policy.Profile
+
+	// These add to the policy's.
+	Hosts              host.List
+	HostPorts, Publish []int
+	// Tier overrides the policy's, unless it is empty.
+	Tier string
+
+	Stdin, Stdout, Stderr *os.File
+	// Messages takes what Cordon itself has to say.
+	Messages io.Writer
+}
+
+// Run contains a command and returns how it ended. After an error, the command
+// is not running.
+func Run(o Options) (sandbox.Status, error) {
+	p, err := newPlan(o, false)
+	if err != nil {
+		return sandbox.Status{}, err
+	}
+	defer p.close()
+	snapshot := p.snapshot()
+	s, err := newSupervisor(p)
+	if err := errors.Join(err, <-snapshot); err != nil {
+		return sandbox.Status{}, errors.Join(err, s.close())
+	}
+	status, err := s.contain()
+	if err := s.close(); err != nil {
+		p.say("%v", err)
+	}
+	return status, err
+}
+
+// snapshot saves the workspace for undo, while the rest gets ready.
+func (p *plan) snapshot() <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if !p.Profile.ReadOnly {
+			_, err = undo.Snapshot(p.Dirs.State, p.Workspace, p.label())
+		}
+		if errors.Is(err, undo.ErrTooLarge) {
+			p.say("this run cannot be undone: %v", err)
+		} else if err != nil {
+			done <- fmt.Errorf("saving the workspace for undo: %w", err)
+		}
+		close(done)
+	}()
+	return done
+}
+
+// contain tries each tier until one starts, and waits for the command.
+func (s *supervisor) contain() (sandbox.Status, error) {
+	var refusals []error
+	for _, tier := range s.tiers() {
+		status, err := s.containIn(tier)
+		if !errors.Is(err, sandbox.ErrUnavailable) {
+			return status, err
+		}
+		refusals = append(refusals, err)
+	}
+	return sandbox.Status{}, fmt.Errorf("nothing was run, since it could not be contained:\n%w", errors.Join(refusals...))
+}
+
+func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
+	spec, release, err := s.spec(tier)
+	if err != nil {
+		return sandbox.Status{}, err
+	}
+	defer release()
+	spec.Files, spec.Network = s.broker, s.network
+	spec.Env = overlay(spec.Env, s.proxyEnv...)
+	process, err := sandbox.Start(spec)
+	if failed, ok := errors.AsType[*sandbox.ExecError](err); ok {
+		s.say("%v", failed)
+		return sandbox.Status{Code: failed.Code()}, nil
+	} else if err != nil {
+		return sandbox.Status{}, err
+	}
+	s.announce(tier)
+	var late atomic.Bool
+	if limit := s.settings.TimeLimit; limit > 0 {
+		defer time.AfterFunc(limit, func() { late.Store(true); process.Kill() }).Stop()
+	}
+	status, err := process.Wait()
+	if late.Load() {
+		s.say("the command was ended at its time limit of %s", s.settings.TimeLimit)
+		status = sandbox.Status{Code: TimedOut}
+	}
+	s.summarise()
+	return status, err
+}
+
+// say prints one message. Its arguments may be hostile.
+func (p *plan) say(format string, args ...any) {
+	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
+		fmt.Fprintln(p.Messages, "cordon:", printable.Line(strings.TrimRight(line, "\n")))
+	}
+}

@@ -1,0 +1,162 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/sandbox"
+)
+
+// secretFiles are the workspace's files that the command must not read.
+type secretFiles struct {
+	workspace  string
+	hide, show []string
+	// paths are those that are there at the start. One that the command makes is its own.
+	paths []string
+}
+
+// isSecretName reports whether files of this name hold secrets in any project.
+// Keys and certificates are left out, since tests ship them.
+func isSecretName(name string) bool {
+	name = strings.ToLower(name)
+	if rest, ok := strings.CutPrefix(name, ".env."); ok {
+		return !slices.ContainsFunc([]string{"example", "sample", "template", "tpl", "dist", "defaults", "schema"}, func(word string) bool {
+			return strings.Contains(rest, word)
+		})
+	}
+	return slices.Contains([]string{".env", ".dev.vars", ".netrc", ".pgpass", ".pypirc", ".git-credentials"}, name)
+}
+
+// matchesAny matches as .gitignore does: a pattern with no slash fits a name at any depth.
+func matchesAny(patterns []string, rel string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") {
+			pattern = "**/" + pattern
+		}
+		return policy.MatchPath(strings.TrimPrefix(pattern, "/"), rel)
+	})
+}
+
+func (p *plan) findSecrets() error {
+	s := &p.secrets
+	*s = secretFiles{workspace: p.Workspace, hide: p.settings.Hide, show: p.settings.Show}
+	return filepath.WalkDir(p.Workspace, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == p.Workspace {
+			return s.unreadable(path, err)
+		}
+		rel := s.rel(path)
+		if (isSecretName(entry.Name()) && !entry.IsDir() || matchesAny(s.hide, rel)) && !matchesAny(s.show, rel) {
+			// A link to somewhere else leads out of reach anyway.
+			if target := safefile.Resolve(path); within(p.Workspace, target) && target != p.Workspace {
+				if info, err := os.Stat(target); err == nil && (info.Mode().IsRegular() || entry.IsDir()) {
+					s.paths = append(s.paths, target)
+				}
+			}
+		} else if !entry.IsDir() || !slices.Contains([]string{".git", "node_modules", "site-packages", "__pycache__"}, entry.Name()) {
+			return nil
+		}
+		if entry.IsDir() {
+			return filepath.SkipDir
+		}
+		return nil
+	})
+}
+
+// unreadable hides a folder that cannot be searched: the command might have
+// closed it in an earlier run, to open it again now.
+func (s *secretFiles) unreadable(path string, err error) error {
+	switch {
+	case err == nil, errors.Is(err, fs.ErrNotExist):
+		return nil
+	case errors.Is(err, fs.ErrPermission) && path != s.workspace:
+		s.paths = append(s.paths, path)
+		return nil
+	}
+	return fmt.Errorf("looking for secret files: %w", err)
+}
+
+func (s *secretFiles) rel(path string) string {
+	return filepath.ToSlash(strings.TrimPrefix(path, s.workspace+string(filepath.Separator)))
+}
+
+// has reports whether path is a secret file, or lies in a secret folder.
+func (s *secretFiles) has(path string) bool {
+	return slices.ContainsFunc(s.paths, func(secret string) bool { return within(secret, path) })
+}
+
+func (s *secretFiles) names() string {
+	var names []string
+	for _, path := range s.paths {
+		names = append(names, s.rel(path))
+	}
+	return some(names)
+}
+
+// some lists the first few of a list.
+func some(items []string) string {
+	const most = 4
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// gitSettings lets git work as it does outside.
+func (p *plan) gitSettings(tier sandbox.Tier) ([]gitSetting, error) {
+	settings := p.repository.gitSettings()
+	if len(p.secrets.paths) == 0 || p.dryRun {
+		return settings, nil
+	}
+	// Git must not commit a secret that was left lying about, nor the blank that
+	// stands in for a hidden one. So it ignores each, and where one is tracked, a
+	// filter answers with the content that the index has already.
+	var ignored, attributes strings.Builder
+	for _, path := range p.secrets.paths {
+		pattern := "**/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", "?", "\n", "?").Replace(p.secrets.rel(path))
+		fmt.Fprintln(&ignored, pattern)
+		if tier == sandbox.Full {
+			fmt.Fprintf(&attributes, "%s filter=cordon-hidden\n%[1]s/** filter=cordon-hidden\n", pattern)
+		}
+	}
+	for _, file := range []struct{ key, name, added string }{
+		{"core.excludesFile", "ignore", ignored.String()},
+		{"core.attributesFile", "attributes", attributes.String()},
+	} {
+		users := p.usersGitFile(file.name)
+		path := filepath.Join(p.shelf, "git-"+file.name)
+		if err := os.WriteFile(path, append(users, "\n"+file.added...), 0o600); err != nil {
+			return nil, err
+		}
+		settings = append(settings, gitSetting{file.key, path})
+	}
+	return append(settings, gitSetting{"filter.cordon-hidden.clean", "git cat-file blob :%f 2>/dev/null || cat"}), nil
+}
+
+// usersGitFile returns the copy of one of the user's global git files that lies
+// in the private home. The command may have put anything in its place.
+func (p *plan) usersGitFile(name string) []byte {
+	home, err := os.OpenRoot(p.home)
+	if err != nil {
+		return nil
+	}
+	defer home.Close()
+	file, err := home.OpenFile(filepath.Join(".config", "git", name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	content, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	return content
+}

@@ -1,0 +1,143 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/registry"
+	"github.com/cordon/cordon/internal/sandbox/files"
+	"github.com/cordon/cordon/internal/sandbox/network"
+)
+
+// supervisor is the services that a plan's command gets from outside.
+type supervisor struct {
+	*plan
+	ctx  context.Context
+	stop context.CancelFunc
+	// servers counts the goroutines that end with ctx.
+	servers sync.WaitGroup
+
+	journal    *journal
+	grants     *grants
+	registries *registry.Finder
+	proxy      *egress.Proxy
+	proxyEnv   []string
+	network    *network.Config // nil under allow_network
+	broker     *files.Broker
+
+	// hooked is set by the first hook call, and exposed once a session has read
+	// both untrusted text and private data.
+	hooked, exposed atomic.Bool
+}
+
+// newSupervisor starts the services. Even after an error, the caller must close it.
+func newSupervisor(p *plan) (*supervisor, error) {
+	s := &supervisor{plan: p, journal: newJournal(p), grants: newGrants(p)}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"))
+	for _, start := range []func() error{s.startProxy, s.startBroker, s.startFirewall} {
+		if err := start(); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+func (s *supervisor) close() error {
+	s.stop()
+	var errs []error
+	if s.proxy != nil {
+		errs = append(errs, s.proxy.Close())
+	}
+	if s.broker != nil {
+		errs = append(errs, s.broker.Close())
+	}
+	s.servers.Wait()
+	s.registries.Wait()
+	return errors.Join(append(errs, s.journal.close())...)
+}
+
+func (p *plan) brokerConfig() files.Config {
+	c := files.Config{
+		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has,
+		Protected: []string{p.self}, Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
+	}
+	for _, path := range p.settings.Unprotect {
+		c.Unprotected = append(c.Unprotected, filepath.Join(p.Workspace, path))
+	}
+	return c
+}
+
+func (s *supervisor) startBroker() (err error) {
+	c := s.brokerConfig()
+	c.OnRefuse = s.journal.fileRefused
+	s.broker, err = files.New(c)
+	return err
+}
+
+func (s *supervisor) startProxy() (err error) {
+	c := egress.Config{
+		Rules: s.grants.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
+		Registries: s.registryURLs, Environ: s.Environ, Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided,
+		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.grants.maySend(a) },
+	}
+	for _, a := range s.model {
+		c.Model = append(c.Model, host.Pattern{Address: a})
+	}
+	for _, m := range s.settings.Resolve {
+		c.Resolve[m.Name] = m.Address
+	}
+	if s.settings.AllowNetwork && len(s.credentials) == 0 {
+		s.proxyEnv = slices.DeleteFunc(slices.Clone(s.Environ), func(v string) bool { return !isPlainProxySetting(v) })
+		return nil
+	}
+	if s.proxy, err = egress.New(c); err != nil {
+		return err
+	}
+	if s.proxyEnv, err = s.proxy.Trust(s.shelf); err != nil {
+		return err
+	}
+	if s.settings.AllowNetwork {
+		return s.serveOpenProxy()
+	}
+	s.network = &network.Config{Gateway: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused}
+	return nil
+}
+
+// serveOpenProxy offers the proxy to a command that has the host's network, so
+// that its placeholders still work.
+func (s *supervisor) serveOpenProxy() error {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(s.ctx, func() { l.Close() })
+	s.servers.Go(func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			go s.proxy.ServeProxy(conn)
+		}
+	})
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		s.proxyEnv = append(s.proxyEnv, name+"=http://"+l.Addr().String())
+	}
+	if !slices.ContainsFunc(s.model, func(a host.Address) bool { return host.IsLoopback(a.Name) }) {
+		s.proxyEnv = append(s.proxyEnv, "NO_PROXY=localhost,127.0.0.1,::1", "no_proxy=localhost,127.0.0.1,::1")
+	}
+	return nil
+}
+
+func (s *supervisor) registryURLs() []string {
+	var urls []string
+	for _, r := range s.registries.Registries() {
+		urls = append(urls, r.URL())
+	}
+	return urls
+}
