@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -66,10 +65,13 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	}
 	x.mask, x.readable = p.secrets(), true
 	x.Header.Del("Cookie") // a login that we did not issue
-	slots, done := credentialSlots(x.Request)
+	holderOf := func(token string) int {
+		return slices.IndexFunc(credentials, func(c Credential) bool { return c.Placeholder == token })
+	}
+	slots, done := credentialSlots(x.Request, func(token string) bool { return holderOf(token) >= 0 })
 	holders := make([]Credential, len(slots))
 	for i, s := range slots {
-		at := slices.IndexFunc(credentials, func(c Credential) bool { return c.Placeholder == s.token })
+		at := holderOf(s.token)
 		if at < 0 {
 			return &block{rule: RuleCredential, reason: s.where + " holds a credential that Cordon did not issue for this host"}
 		}
@@ -131,11 +133,11 @@ func (p *Proxy) confidential(way route) bool {
 }
 
 // credentialSlots finds a request's credentials. Changes to them count once done is called.
-func credentialSlots(r *http.Request) (slots []slot, done func()) {
+func credentialSlots(r *http.Request, issued func(string) bool) (slots []slot, done func()) {
 	for name, values := range r.Header {
 		for i, value := range values {
 			if isCredentialHeader(name) && value != "" {
-				token, spell := parseCredential(value)
+				token, spell := parseCredential(value, issued)
 				slots = append(slots, slot{"the header " + name, token, func(secret string) string {
 					values[i] = spell(secret)
 					return values[i]
@@ -168,28 +170,27 @@ func credentialSlots(r *http.Request) (slots []slot, done func()) {
 
 // parseCredential reads TOKEN, SCHEME TOKEN, or Basic with the token as the
 // password or, if that is empty or a filler, as the user name.
-func parseCredential(value string) (token string, spell func(secret string) string) {
+func parseCredential(value string, issued func(string) bool) (token string, spell func(secret string) string) {
 	scheme, token, ok := strings.Cut(value, " ")
-	if !ok {
+	if !ok || len(scheme) > 16 {
 		return value, func(secret string) string { return secret }
 	}
 	token = strings.TrimSpace(token)
 	decoded, err := base64.StdEncoding.DecodeString(token)
 	user, password, isLogin := strings.Cut(string(decoded), ":")
+	// Some servers try the user name as a token too.
+	userIsToken := len(password) > 1 && password != "x-oauth-basic" && (len(user) > 128 || len(user) >= 32 && !strings.ContainsAny(user, "@-"))
 	switch {
-	case !strings.EqualFold(scheme, "Basic") || err != nil || !isLogin:
-		return token, func(secret string) string { return fmt.Sprint(scheme, " ", secret) }
-	case len(password) <= 1 || password == "x-oauth-basic" || password == "api_token":
+	case issued(token) || !strings.EqualFold(scheme, "Basic") || err != nil || !isLogin || userIsToken:
+		return token, func(secret string) string { return scheme + " " + secret }
+	case len(password) <= 1 || password == "x-oauth-basic":
 		return user, func(secret string) string { return basic(secret + ":" + password) }
-	case len(user) >= 32 && !strings.Contains(user, "@"):
-		// Some servers try the user name as a token too, and this could be one.
-		return token, nil
 	}
 	return password, func(secret string) string { return basic(user + ":" + secret) }
 }
 
 func squash(name string) string {
-	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(name))
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", ""))
 }
 
 func isCredentialHeader(name string) bool {

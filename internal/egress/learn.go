@@ -2,6 +2,7 @@ package egress
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"html"
@@ -73,18 +74,21 @@ func (rs *registries) learnRedirect(x *exchange, location string) {
 }
 
 // teaches reports whether a request is for a document that names download hosts.
-func teaches(x *exchange) bool { return isCargoConfig(x) || pythonProject(x) != "" }
+func teaches(x *exchange) bool { return isCargoConfig(x) || pythonProject(x, true) != "" }
 
 func isCargoConfig(x *exchange) bool {
 	return x.download.below && x.URL.RawQuery == "" && x.URL.Path == x.download.registry.path+"/config.json"
 }
 
-// pythonProject returns the project whose index page is asked for, if any.
-func pythonProject(x *exchange) string {
+// pythonProject returns the project whose index page is asked for, if any. Where
+// only a registry's host is known, a deep page could be an author's upload, and
+// counts only if it comes with the index's own media type.
+func pythonProject(x *exchange, typed bool) string {
 	page, isFolder := strings.CutSuffix(x.URL.Path, "/")
 	index, project := path.Split(page)
 	base := x.download.registry.path
-	if x.download.below && isFolder && x.URL.RawQuery == "" && (base != "" && index == base+"/" || base == "" && index == "/simple/") {
+	isIndex := index == cmp.Or(base, "/simple")+"/" || base == "" && typed && strings.HasSuffix(index, "simple/")
+	if x.download.below && isFolder && x.URL.RawQuery == "" && isIndex {
 		return project
 	}
 	return ""
@@ -93,10 +97,11 @@ func pythonProject(x *exchange) string {
 // learner returns the function that learns from the body of a registry's reply, or nil.
 func (rs *registries) learner(x *exchange, r *http.Response) func([]byte) {
 	from, kind := x.download.registry, r.Header.Get("Content-Type")
-	switch project := pythonProject(x); {
+	typed := strings.Contains(kind, "pypi.simple")
+	switch project := pythonProject(x, typed); {
 	case isCargoConfig(x):
 		return func(body []byte) { rs.learnCargo(from, body) }
-	case project != "" && (strings.Contains(kind, "html") || strings.Contains(kind, "pypi.simple")):
+	case project != "" && (typed || strings.Contains(kind, "html")):
 		return func(body []byte) {
 			for _, file := range pythonFiles(x.URL, project, body) {
 				metadata := *file

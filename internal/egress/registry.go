@@ -204,9 +204,9 @@ func (p *Proxy) prepareDownload(x *exchange, a access) *block {
 			x.Header.Set(name, value)
 		}
 	}
-	for name, values := range given {
-		if len(a.credentials) > 0 && isCredentialHeader(name) { // the broker has checked them
-			x.Header[name] = values
+	for _, name := range []string{"Authorization", "Private-Token", "Job-Token", "X-Api-Key"} {
+		if value := given.Get(name); value != "" && len(a.credentials) > 0 { // the broker has filled it in
+			x.Header.Set(name, value)
 		}
 	}
 	if user := d.registry.user; own && user != nil && x.Header["Authorization"] == nil {

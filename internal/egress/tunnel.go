@@ -144,9 +144,9 @@ func (p *Proxy) serveHost(client net.Conn, scheme string, to host.Address, diall
 	out := p.newCarrier(dialled)
 	defer out.close()
 	p.serveHTTP(client, func(w http.ResponseWriter, r *http.Request) {
-		named, err := host.Parse(r.Host)
+		named, err := host.Parse(r.Host) // its port is replaced: tunnelling agents get it wrong
 		same := named.Name == to.Name || isLocalhost(named.Name) && isLocalhost(to.Name)
-		if r.Host != "" && (err != nil || !same || named.Port != 0 && named.Port != to.Port) {
+		if r.Host != "" && (err != nil || !same) {
 			p.refuse(w, r, to, &block{rule: RuleMismatch, reason: fmt.Sprintf("the request asks for %q, not for this host", r.Host)})
 			return
 		}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/vektah/gqlparser/v2/ast"
 )
 
 // GitHub's graph leads from any repository to all that a token can see, through
@@ -54,13 +56,15 @@ var fields = sync.OnceValue(func() fieldSets {
 })
 
 // enter returns the zone that a field leads to, or false if it may not be asked for.
-func (z zone) enter(field string, isScalar bool) (zone, bool) {
+func (z zone) enter(f *ast.Field) (zone, bool) {
+	field := f.Name
 	switch {
 	case z == schema:
 		return schema, true
 	case z == mentioned:
-		return mentioned, slices.Contains(fields().names, field)
-	case isScalar:
+		// With arguments, as in repository(name:), a field looks up what nobody mentioned.
+		return mentioned, slices.Contains(fields().names, field) && (len(f.Arguments) == 0 || field == "fieldValueByName")
+	case len(f.SelectionSet) == 0:
 		return inside, field != "tempCloneToken"
 	case slices.Contains(fields().outward, field):
 		return mentioned, true

@@ -151,7 +151,7 @@ func (op *operation) walkField(field *ast.Field, into *shape, at place) error {
 		if next.zone, err = op.enterRoot(field.Name, arguments); err != nil {
 			return err
 		}
-	} else if next.zone, allowed = at.zone.enter(field.Name, len(field.SelectionSet) == 0); !allowed {
+	} else if next.zone, allowed = at.zone.enter(field); !allowed {
 		return fmt.Errorf("the GraphQL field %q may lead outside it", field.Name)
 	}
 	child := into.children[field.Alias]
