@@ -156,6 +156,16 @@ func TestOverlaps(t *testing.T) {
 	}
 }
 
+func BenchmarkWhoListens(b *testing.B) {
+	table := servers{newSocket: unix.Socket}
+	defer table.close()
+	for b.Loop() {
+		if _, _, err := table.atPort(netip.AddrPortFrom(loopback4(), 1)); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 func TestPlainLookups(t *testing.T) {
 	got := withPlainLookups([]byte("passwd: files\n hosts : resolve [!UNAVAIL=return] dns\n"))
 	if want := "hosts: files dns\npasswd: files\n"; string(got) != want {

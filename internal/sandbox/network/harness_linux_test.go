@@ -296,10 +296,11 @@ func hostServer(t testing.TB, network, address string) (at string, visits *atomi
 
 func portOf(address string) int { return number(address[strings.LastIndex(address, ":")+1:]) }
 
-func freePort() int {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer l.Close()
-	return portOf(l.Addr().String())
+func freePorts() (int, int) {
+	a, b := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	defer a.Close()
+	defer b.Close()
+	return portOf(a.Addr().String()), portOf(b.Addr().String())
 }
 
 func hasIPv6() bool {

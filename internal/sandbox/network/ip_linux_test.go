@@ -227,7 +227,7 @@ func TestProgramsThatIgnoreTheProxy(t *testing.T) {
 
 func TestPublish(t *testing.T) {
 	each(t, restricted, func(t *testing.T, s setting) {
-		v4, v6 := freePort(), freePort()
+		v4, v6 := freePorts()
 		b, host := s.start(t, func(spec *sandbox.Spec) { spec.Network.Publish = []int{v4, v6} }), outside(t)
 		at := fmt.Sprint("127.0.0.1:", v4)
 		if s == full {

@@ -13,9 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// claimPublished listens on the host's loopback for each published port. In
-// Shared mode the command's server will do that itself, so the port is only
-// checked to be free.
+// claimPublished listens on the host's loopback for each published port.
 func (n *Network) claimPublished() error {
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(n.config.Publish))) {
 		for _, ip := range loopbacks() {
@@ -25,8 +23,6 @@ func (n *Network) claimPublished() error {
 				return fmt.Errorf("cannot publish port %d: %w on this machine; stop what listens there or choose another port", port, unix.EADDRINUSE)
 			case err != nil && ip.Is4(): // IPv6 may be switched off
 				return fmt.Errorf("cannot publish port %d: %w", port, err)
-			case err == nil && n.mode == Shared:
-				l.Close()
 			case err == nil:
 				n.track(l)
 				n.published = append(n.published, l)
@@ -34,6 +30,15 @@ func (n *Network) claimPublished() error {
 		}
 	}
 	return nil
+}
+
+// releasePublished leaves the ports to the command's own servers, which in
+// Shared mode listen on the host's loopback themselves.
+func (n *Network) releasePublished() {
+	for _, l := range n.published {
+		l.Close()
+	}
+	n.published = nil
 }
 
 // forward joins a connection from the host to the server on its port inside.

@@ -80,6 +80,7 @@ func (n *Network) claim(sockets []string) error {
 	case Isolated:
 		n.proxy = netip.AddrPortFrom(secondAddress(), proxyPort)
 	case Shared:
+		defer n.releasePublished() // only afterwards, or a door could get one of them
 		return n.openHostDoors()
 	}
 	return nil
