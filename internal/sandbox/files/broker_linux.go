@@ -165,7 +165,7 @@ func (b *Broker) flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.staged) > 0 && !b.closed {
-		b.worker.run(b.settle)
+		b.run(func() {})
 	}
 }
 
@@ -182,11 +182,19 @@ func (b *Broker) do(job func() error) (err error) {
 		}
 		b.worker.run(func() { b.rules = rules.New(b.config) })
 	}
-	b.worker.run(func() {
-		b.settle()
-		err = job()
-	})
+	b.run(func() { err = job() })
 	return b.tell(err)
+}
+
+func (b *Broker) run(job func()) {
+	var refusals []error
+	b.worker.run(func() {
+		refusals = b.settle()
+		job()
+	})
+	for _, err := range refusals {
+		b.tell(err)
+	}
 }
 
 // tell reports err if it is a refusal, and gives the error that the caller gets.

@@ -55,7 +55,7 @@ func (f *stagedFile) isComplete(waitMillis int) bool {
 }
 
 // settle installs the staged files that are complete.
-func (b *Broker) settle() {
+func (b *Broker) settle() (refusals []error) {
 	b.staged = slices.DeleteFunc(b.staged, func(f *stagedFile) bool {
 		if !f.isComplete(0) {
 			return false
@@ -71,9 +71,10 @@ func (b *Broker) settle() {
 		if _, told := errors.AsType[*rules.Refusal](err); err != nil && !told {
 			err = &rules.Refusal{Path: f.path, Why: "could not be written: " + err.Error()}
 		}
-		b.tell(err)
+		refusals = append(refusals, err)
 		return true
 	})
+	return refusals
 }
 
 // renameChecked stands in for renaming src to a checked file. The caller may

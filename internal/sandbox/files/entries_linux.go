@@ -1,11 +1,7 @@
 package files
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
 	"io/fs"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -99,7 +95,9 @@ func (b *Broker) unlink(c *notify.Call, n name, flags int) notify.Reply {
 		case !p.kind().IsDir() && flags == unix.AT_REMOVEDIR:
 			return unix.ENOTDIR
 		}
-		if err := b.rules.Remove(p.path); err != nil {
+		if err := b.rules.Remove(p.path); err != nil && p.hasEntries() {
+			return unix.ENOTEMPTY // how programs learn where to stop pruning empty folders
+		} else if err != nil {
 			return err
 		}
 		return unix.Unlinkat(p.dir, p.spelled(), flags)
@@ -195,56 +193,4 @@ func (b *Broker) move(src, dst *place, flags uint) error {
 		back()
 	}
 	return err
-}
-
-// bind gives a Unix socket a path in the roots. Other addresses are passed on.
-func (b *Broker) bind(c *notify.Call) notify.Reply {
-	const familySize = 2
-	var buf [unix.SizeofSockaddrUnix]byte
-	size := c.Int(2)
-	if size <= familySize || size > len(buf) || c.Read(c.Args[1], buf[:size]) != nil || binary.NativeEndian.Uint16(buf[:]) != unix.AF_UNIX {
-		return notify.Continue()
-	}
-	text, _, _ := bytes.Cut(buf[familySize:size], []byte{0})
-	if len(text) == 0 {
-		return notify.Continue() // abstract
-	}
-	s, ok := b.sightInRoots(c, name{dirfd: unix.AT_FDCWD, text: string(text)})
-	if !ok {
-		return notify.Continue()
-	}
-	defer s.close()
-	created, err := creating(c, 0o777)
-	if err != nil {
-		return notify.Result(err)
-	}
-	socket, err := b.socketOf(c)
-	if err != nil {
-		return notify.Result(err)
-	}
-	defer socket.Close()
-	return notify.Result(b.at(s, func(p *place) error { return b.bindAt(p, socket, created) }))
-}
-
-func (b *Broker) bindAt(p *place, socket *os.File, created creation) error {
-	if p.exists {
-		return unix.EADDRINUSE
-	}
-	if err := b.rules.Create(p.path, fs.ModeSocket); err != nil {
-		return err
-	}
-	// Programs dial what getsockname tells them, so use the real path if it fits.
-	// The sandbox cannot change it during this job.
-	address := &unix.SockaddrUnix{Name: p.path}
-	if len(p.path) >= len(unix.RawSockaddrUnix{}.Path) {
-		address.Name = procPath(p.dir) + "/" + p.entry
-	}
-	conn, err := socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	if closed := conn.Control(func(fd uintptr) { err = unix.Bind(int(fd), address) }); closed != nil || err != nil {
-		return errors.Join(closed, err)
-	}
-	return withPath(p.dir, p.entry, func(file string, _ *unix.Stat_t) error { return unix.Chmod(file, created.mode) })
 }

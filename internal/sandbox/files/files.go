@@ -26,10 +26,11 @@ type Config struct {
 	// Unprotected lists files and trees whose built-in protection the user lifted.
 	Unprotected []string
 	// Secret reports hidden files such as .env, which cannot be written, renamed, linked or deleted.
+	// It is asked about every change, so it must be quick.
 	Secret func(path string) bool
 	// Direct lists the trees that the sandbox writes without the broker.
 	Direct []string
-	// OnRefuse is told of each refusal, possibly from several goroutines at once.
+	// OnRefuse is told of each refusal, one at a time. It must not call the Broker.
 	OnRefuse func(path, why string)
 }
 

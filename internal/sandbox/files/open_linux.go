@@ -152,12 +152,12 @@ func (b *Broker) tryOpen(s *sight, o *opening) error {
 		switch {
 		case o.flags&unix.O_TMPFILE == unix.O_TMPFILE:
 			return b.openNameless(p, o)
+		case p.slash && o.flags&unix.O_CREAT != 0:
+			return unix.EISDIR
 		case p.exists:
 			return b.openExisting(p, o)
 		case o.flags&unix.O_CREAT == 0:
 			return unix.ENOENT
-		case p.slash:
-			return unix.EISDIR
 		}
 		return b.create(p, o)
 	})

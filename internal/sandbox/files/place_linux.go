@@ -2,6 +2,7 @@ package files
 
 import (
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 
@@ -31,6 +32,17 @@ func (p *place) spelled() string {
 }
 
 func (p *place) kind() fs.FileMode { return kindOf(p.stat.Mode) }
+
+func (p *place) hasEntries() bool {
+	fd, err := unix.Openat(p.dir, p.entry, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	dir := os.NewFile(uintptr(fd), p.path)
+	defer dir.Close()
+	names, _ := dir.Readdirnames(1)
+	return len(names) > 0
+}
 
 func kindOf(mode uint32) fs.FileMode {
 	switch mode & unix.S_IFMT {

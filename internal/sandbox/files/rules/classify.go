@@ -29,11 +29,19 @@ type verdict struct {
 	class
 	why    string // of a refusal
 	gitDir string // the innermost git folder at or above the path, if any
-	// submodule marks a git folder under modules/.
-	submodule bool
+	role   role   // of gitDir
 	// packaged marks a path in an installed package.
 	packaged bool
 }
+
+// A role says whom a git folder serves.
+type role int
+
+const (
+	repository role = iota
+	submodule
+	worktree
+)
 
 func (v verdict) checked() bool { return v.class >= gitConfig }
 
@@ -90,7 +98,7 @@ func (r *Rules) classifyByName(p string) verdict {
 		}
 	}
 	if base != r.Workspace || r.bare[foldPath(base)] {
-		return classifyInGit(base, strings.Split(p[len(base):], "/")[1:], false)
+		return classifyInGit(base, strings.Split(p[len(base):], "/")[1:], repository)
 	}
 	names, folded := strings.Split(p, "/"), foldAll(p)
 	packages := len(names) // the index of a package folder above
@@ -100,7 +108,7 @@ func (r *Rules) classifyByName(p string) verdict {
 		case name == ".git" && i == len(names)-1:
 			return verdict{class: dotGit, why: whyGit, gitDir: p}
 		case name == ".git" || r.bare[here]:
-			return classifyInGit(strings.Join(names[:i+1], "/"), names[i+1:], false)
+			return classifyInGit(strings.Join(names[:i+1], "/"), names[i+1:], repository)
 		case name == ".claude" && i+1 < len(names) && names[i+1] == "worktrees":
 			// Claude Code keeps whole checkouts there.
 		case i < packages+2 && protectedName(name) != "":
@@ -115,22 +123,23 @@ func (r *Rules) classifyByName(p string) verdict {
 }
 
 // classifyInGit classifies the path that names lead to from the git folder dir.
-func classifyInGit(dir string, names []string, submodule bool) verdict {
-	v := verdict{class: protected, why: whyGit, gitDir: dir, submodule: submodule}
+func classifyInGit(dir string, names []string, role role) verdict {
+	v := verdict{class: protected, why: whyGit, gitDir: dir, role: role}
 	if len(names) == 0 {
 		v.class = gitFolder
 		return v
 	}
 	first := fold(names[0])
 	switch {
+	case slices.ContainsFunc(names, func(name string) bool { return fold(name) == ".git" }):
 	case slices.Contains(dataFolders, first):
 		v.class = gitData
 	case len(names) == 1:
-		v.class = classOfGitEntry(first, !submodule && fold(path.Base(path.Dir(dir))) == "worktrees")
+		v.class = classOfGitEntry(first, role == worktree)
 	case first == "hooks" && len(names) == 2 && strings.HasSuffix(names[1], ".sample"):
 		v.class = gitData
 	case first == "worktrees":
-		return classifyInGit(path.Join(dir, names[0], names[1]), names[2:], false)
+		return classifyInGit(path.Join(dir, names[0], names[1]), names[2:], worktree)
 	case first == "modules":
 		return classifyInModules(path.Join(dir, names[0]), names[1:])
 	}
@@ -165,7 +174,7 @@ func classifyInModules(modules string, names []string) verdict {
 			break
 		}
 	}
-	return classifyInGit(path.Join(modules, path.Join(names[:n]...)), names[n:], true)
+	return classifyInGit(path.Join(modules, path.Join(names[:n]...)), names[n:], submodule)
 }
 
 // isGitDir reports whether git's rules apply to the entries of the folder p.

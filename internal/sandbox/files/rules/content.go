@@ -144,7 +144,7 @@ func (r *Rules) safeValue(e gitconfig.Entry, v verdict) bool {
 	case key == "core.worktree":
 		// A checkout outside writes wherever this says.
 		target, ok := plainPath(v.gitDir, e.Value)
-		if ok = ok && v.submodule && target != r.Workspace && r.classify(target).class == ordinary; ok {
+		if ok = ok && v.role == submodule && target != r.Workspace && r.classify(target).class == ordinary; ok {
 			r.fixWayTo(target)
 		}
 		return ok

@@ -22,13 +22,17 @@ type Change struct{ Path, Why string }
 type changeLog struct {
 	written map[string]string            // why each will run
 	removed map[string]string            // why each was protected
+	links   map[string]bool              // new symbolic links
 	state   map[string]bool              // files in git folders that can name commands
 	configs map[string][]gitconfig.Entry // as they were before the first change
 	called  map[string]string            // the ends of paths that hooks and settings mention, and who does
 }
 
 func newChangeLog() changeLog {
-	return changeLog{map[string]string{}, map[string]string{}, map[string]bool{}, map[string][]gitconfig.Entry{}, map[string]string{}}
+	return changeLog{
+		written: map[string]string{}, removed: map[string]string{}, links: map[string]bool{}, state: map[string]bool{},
+		configs: map[string][]gitconfig.Entry{}, called: map[string]string{},
+	}
 }
 
 // runLater are files that the sandbox may change, and that people then run
@@ -136,6 +140,11 @@ func (r *Rules) Report() []Change {
 		// It is no news that settings went with their whole repository.
 		if !exists(p) && exists(path.Dir(p)) && exists(r.checkoutOf(p)) {
 			add(p, "removed: "+why)
+		}
+	}
+	for p := range r.log.links {
+		if end := resolved(p); isDir(end) && withinAny(end, r.Direct) {
+			add(p, "leads to a folder in which nothing is protected")
 		}
 	}
 	for p := range r.log.state {

@@ -74,7 +74,9 @@ func (r *Rules) Replaceable(p string) bool { return r.classify(p).class != gitCo
 // Modify judges a change to the content or attributes of what is at p.
 func (r *Rules) Modify(p string) error {
 	v := r.classify(p)
-	if v.class == locked || v.class == protected || v.checked() && !isDir(p) {
+	// Git silently skips hooks that it cannot reach.
+	ownHooks := v.class == gitFolder && foldPath(p) == foldPath(r.Common+"/hooks")
+	if v.class == locked || v.class == protected || ownHooks || v.checked() && !isDir(p) {
 		return &Refusal{p, v.why}
 	}
 	return nil
@@ -194,6 +196,9 @@ func (r *Rules) Changed(p string, kind fs.FileMode) {
 		r.twins[p] = true
 	case !kind.IsDir():
 		r.note(p, v)
+		if kind == fs.ModeSymlink && v.class == ordinary && !v.packaged {
+			r.log.links[p] = true
+		}
 	}
 }
 

@@ -61,7 +61,7 @@ func (r *Rules) surveyFolder(dir string) {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
 	}
-	if has("HEAD") && !isDir(dir+"/HEAD") && (has("objects") && has("refs") || has("commondir")) {
+	if has("HEAD") && !isDir(dir+"/HEAD") && (has("objects") || has("commondir")) {
 		r.bare[foldPath(dir)] = true
 		r.surveyGitDir(dir, dir)
 		return
