@@ -129,9 +129,11 @@ func startWithoutFileTraps(spec Spec) (*Process, error) {
 
 func TestWorkspaceInWritableTreeIsRefused(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
-		b.Home = b.base
-		if out, _ := b.inside("true").CombinedOutput(); !strings.Contains(string(out), "cannot be protected") {
-			t.Errorf("got %q", out)
+		spec, err := b.spec("true")
+		b.must(err)
+		spec.Writable = []string{b.base}
+		if _, err := Start(spec); err == nil || !strings.Contains(err.Error(), "cannot be protected") {
+			t.Errorf("got %v", err)
 		}
 	})
 }
@@ -220,7 +222,8 @@ func TestSharedMemory(t *testing.T) {
 import multiprocessing as mp
 from multiprocessing.shared_memory import SharedMemory
 def fill(name):
-    SharedMemory(name).buf[0] = 7
+    memory = SharedMemory(name)
+    memory.buf[0] = 7
 if __name__ == "__main__":
     for method in "fork", "spawn":
         memory = SharedMemory(create=True, size=8)

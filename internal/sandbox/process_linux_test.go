@@ -126,12 +126,15 @@ func TestRefusedCalls(t *testing.T) {
 func TestNoDescriptorLeaksIn(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		list := []string{"sh", "-c", "ls /proc/$$/fd; true"}
-		for want, cmd := range map[string]*exec.Cmd{"0 1 2": b.inside(list...), "0 1 2 9": b.control(list...)} {
+		descriptors := func(cmd *exec.Cmd) string {
 			cmd.ExtraFiles = []*os.File{6: os.Stderr}
 			out, err := cmd.Output()
-			if b.must(err); strings.Join(strings.Fields(string(out)), " ") != want {
-				t.Errorf("got %q, want %s", out, want)
-			}
+			b.must(err)
+			return string(out)
+		}
+		inside, outside := descriptors(b.inside(list...)), descriptors(b.control(list...))
+		if inside != "0\n1\n2\n" || !strings.Contains(outside, "\n9\n") {
+			t.Errorf("got %q inside and %q outside", inside, outside)
 		}
 	})
 }

@@ -30,15 +30,16 @@ func Start(spec Spec) (*Process, error) {
 	}
 	var ws workspace
 	if spec.Files != nil {
-		ws = workspace{spec.Files.Roots(), spec.Files.Traps()}
+		ws = workspace{spec.Files.Roots(), spec.Files.Traps(), spec.Files.BorrowSockets}
 	}
 	return start(&spec, ws)
 }
 
 // workspace is what a sandbox needs of the file broker.
 type workspace struct {
-	roots []string
-	traps []notify.Trap
+	roots         []string
+	traps         []notify.Trap
+	borrowSockets func(func(*notify.Call) (*os.File, error))
 }
 
 // Check builds a whole sandbox of the tier, and runs nothing in it.
@@ -64,13 +65,18 @@ func start(spec *Spec, ws workspace) (*Process, error) {
 		return nil, fmt.Errorf("no sandbox tier has the number %d", spec.Tier)
 	}
 	abi, err := probeLandlock()
-	if err = cmp.Or(err, settings(readSetting).brokerable(spec.Tier, os.Geteuid() == 0)); err != nil {
+	if err = cmp.Or(err, checkNotNested(), settings(readSetting).brokerable(spec.Tier, os.Geteuid() == 0)); err != nil {
 		return nil, err
 	}
 	p := &Process{tier: spec.Tier, signals: make(chan os.Signal, 16)}
-	p.network, err = network.New(network.Options{Config: spec.Network, Namespaces: spec.Tier == Full, Sockets: spec.Sockets})
+	p.network, err = network.New(network.Options{
+		Config: spec.Network, Namespaces: spec.Tier == Full, Sockets: spec.Sockets,
+	})
 	if err != nil {
 		return nil, err
+	}
+	if ws.borrowSockets != nil {
+		ws.borrowSockets(p.network.Socket)
 	}
 	if err := p.start(spec, ws, abi); err != nil {
 		p.abandon()
@@ -135,7 +141,7 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
 }
 
 func (p *Process) traps(abi landlockABI) []notify.Trap {
-	traps := p.network.Traps()
+	traps := slices.Concat(p.network.Traps(), sealedTraps(p.sealed))
 	if p.tier == Fallback {
 		p.standIns.shared = map[string]int{}
 		traps = slices.Concat(traps, family(p.init).traps(abi), p.standIns.traps())

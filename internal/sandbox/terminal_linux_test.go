@@ -143,7 +143,7 @@ func TestInnerShellJobsAndResize(t *testing.T) {
 		s.must(pty.Setsize(s.master, &pty.Winsize{Rows: 30, Cols: 100}))
 		s.see("30 100")
 		s.press("\x1a", "Stopped", "inner> ")
-		s.press("kill -9 %1; wait; exit 3\n", "outer> ")
+		s.press("kill -9 %1; exec sh -c 'exit 3'\n", "outer> ")
 		s.press("echo status $?\n", "status 3", "outer> ")
 	})
 }
@@ -184,7 +184,7 @@ func TestPagers(t *testing.T) {
 
 func TestAllOutputArrives(t *testing.T) {
 	onScreen(t, func(t *testing.T, s *screen) {
-		s.press("$RUN seq 50000\n", "50000\r\n")
+		s.press("$RUN seq 50000\n", "seq 50000\r\n")
 		if got := strings.Count(s.see("outer> "), "\r\n"); got != 50000 {
 			t.Errorf("got %d lines", got)
 		}

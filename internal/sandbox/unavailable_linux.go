@@ -35,6 +35,16 @@ func nested() error {
 		"start cordon outside that sandbox"}
 }
 
+// checkNotNested recognises our own filter by its answer to a request that the
+// kernel would turn down as malformed. Other sandboxes show only later.
+func checkNotNested() error {
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, 0)
+	if errno == unix.EBUSY {
+		return nested()
+	}
+	return nil
+}
+
 // noListener explains why the filter could not be installed.
 func noListener(err error) error {
 	if errors.Is(err, unix.EBUSY) {

@@ -26,6 +26,7 @@ type Relay struct {
 	saved       *unix.Termios // the user's modes, while ours are in force
 	wanted      unix.Termios  // the inner modes, if shared
 	typed       []byte        // keys for which the inner terminal had no room yet
+	fedEOF      bool
 	hungUp      bool
 	drained     bool // nothing holds the inner terminal open
 	interrupted bool
@@ -64,6 +65,7 @@ func (r *Relay) Pause(suspend func(taken bool)) {
 	suspend(taken)
 	r.Resize()
 	r.take()
+	r.feed()
 }
 
 // Close shows the remaining output and restores the terminal. It reports
@@ -106,10 +108,7 @@ func (r *Relay) loop() {
 		if fds[2].Revents != 0 && r.take() {
 			r.readKeys()
 		}
-		if len(r.typed) > 0 {
-			n, _ := unix.Write(r.master, r.typed)
-			r.typed = r.typed[max(n, 0):]
-		}
+		r.feed()
 		r.mu.Unlock()
 	}
 }
@@ -123,13 +122,15 @@ func (r *Relay) interests() (fds []unix.PollFd, timeout int) {
 		{Fd: int32(r.master), Events: unix.POLLIN},
 		{Fd: -1, Events: unix.POLLIN},
 	}
-	switch {
+	switch ours := !r.hungUp && r.take(); {
 	case r.drained:
 		fds[1].Fd = -1
+	case len(r.typed) > 0 && r.shared:
+		return fds, recheckMillis // no event tells that the command has read its input
 	case len(r.typed) > 0:
 		fds[1].Events |= unix.POLLOUT
 	case r.hungUp:
-	case r.take():
+	case ours:
 		fds[2].Fd = int32(r.in)
 	default:
 		return fds, recheckMillis
@@ -199,6 +200,39 @@ func (r *Relay) readKeys() bool {
 		r.interrupted = bytes.IndexByte(r.buffer[:n], r.wanted.Cc[unix.VINTR]) >= 0
 	}
 	return true
+}
+
+// feed passes on the queued keys that the inner terminal can take. One that
+// leaves editing to us knows an end of file only if it is read on its own.
+func (r *Relay) feed() {
+	for len(r.typed) > 0 {
+		keys, end := r.typed, -1
+		if r.shared && r.wanted.Lflag&unix.ICANON != 0 {
+			end = bytes.IndexByte(keys, r.wanted.Cc[unix.VEOF])
+		}
+		if end >= 0 {
+			keys = keys[:max(end, 1)]
+		}
+		if (end == 0 || r.fedEOF) && r.unread() {
+			return
+		}
+		n, _ := unix.Write(r.master, keys)
+		if n <= 0 {
+			return
+		}
+		r.typed, r.fedEOF = r.typed[n:], end == 0
+	}
+}
+
+// unread reports whether input waits in the inner terminal.
+func (r *Relay) unread() bool {
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(r.master), unix.TIOCGPTPEER, unix.O_RDONLY|unix.O_NOCTTY|unix.O_CLOEXEC)
+	if errno != 0 {
+		return false
+	}
+	defer unix.Close(int(peer))
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(peer), Events: unix.POLLIN}}, 0)
+	return n != 0
 }
 
 // flush shows what the inner terminal holds. The bound is far above its
