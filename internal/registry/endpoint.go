@@ -51,14 +51,6 @@ func basic(user, password string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
-// CargoDownloads returns where a cargo index serves its crates from, given the
-// config.json at its top. A proxy can learn the host from that reply, which
-// matters on a machine where cargo has never fetched the file.
-func CargoDownloads(configJSON []byte) (Endpoint, bool) {
-	address, _ := cargoIndexSettings(configJSON)
-	return source{address: address}.endpoint("cargo")
-}
-
 func cargoIndexSettings(configJSON []byte) (downloads string, needsToken bool) {
 	var settings struct {
 		DL           string

@@ -1,12 +1,27 @@
-// Package toolchain makes the user's toolchains work in a sandbox with a private home.
+// Package toolchain makes the user's compilers and package managers work in a
+// sandbox whose HOME is private and which cannot read the rest of the real one.
+// It finds the installations, copies the settings without their secrets, and
+// lends the build caches in a way that cannot change them. It runs no program.
 package toolchain
 
-import "os"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
 
-// Options describe one run.
+// Options describe one run. All paths are absolute.
 type Options struct {
-	RealHome  string
-	Home      string // private, kept between runs, and written by the agent
+	RealHome string
+	// Home is private, kept between runs, and written by the agent. Prepare
+	// keeps what the agent must not write beside it, in Home + ".layers".
+	Home      string
 	Temp      string
 	Workspace string
 	Environ   []string // the user's own environment
@@ -23,13 +38,142 @@ type Plan struct {
 	ReadOnly, Hidden []string
 	Env              []string // NAME=VALUE, each replacing the user's variable of that name
 	Overlays         []Overlay
+	// Notes say what was left out that the user may miss, and why.
+	Notes []string
+
+	locks []io.Closer
 }
 
-// Close releases the overlays for another run. Call it when the sandbox has ended.
-func (p Plan) Close() {}
+// Close frees the overlays for another run. Call it when the sandbox has ended.
+func (p Plan) Close() {
+	for _, lock := range p.locks {
+		lock.Close()
+	}
+}
 
-// Prepare fills the private home and returns the plan.
-func Prepare(o Options) (Plan, error) { return Plan{}, nil }
+type planner struct {
+	Options
+	plan      Plan
+	home      privateHome
+	env       map[string]string
+	untrusted []string          // what the agent can write
+	resolved  map[string]lookup // see resolve
+	projects  map[string]bool   // see isProject
+	whole     []string          // the known installations that exist
+	private   []string          // see privateFolders
+	mixed     []string          // see mixedFolders
+	layer     string            // see claimLayer
+}
 
-// RemoveAll removes dir, read-only folders included.
-func RemoveAll(dir string) error { return os.RemoveAll(dir) }
+// Prepare fills the private home and returns the plan, which the caller must close.
+func Prepare(o Options) (Plan, error) {
+	for _, dir := range []string{o.RealHome, o.Home, o.Workspace} {
+		if !filepath.IsAbs(dir) {
+			return Plan{}, fmt.Errorf("%q is not an absolute path", dir)
+		}
+	}
+	p := &planner{Options: o, env: map[string]string{}, resolved: map[string]lookup{}, projects: map[string]bool{}}
+	for _, variable := range o.Environ {
+		name, value, _ := strings.Cut(variable, "=")
+		p.env[name] = value
+	}
+	var untrusted []string
+	for _, dir := range []string{o.Workspace, o.Home, o.Temp} {
+		if dir != "" {
+			untrusted = append(untrusted, cmp.Or(p.resolve(dir), dir))
+		}
+	}
+	p.RealHome = cmp.Or(p.resolve(o.RealHome), o.RealHome)
+	p.Workspace, p.untrusted, p.resolved = untrusted[0], untrusted, map[string]lookup{}
+	p.private = p.privateFolders()
+	p.mixed = p.mixedFolders()
+	if !o.DryRun {
+		if err := p.home.open(o.Home); err != nil {
+			return Plan{}, err
+		}
+		defer p.home.root.Close()
+	}
+	for _, step := range []func(){p.installations, p.git, p.golang, p.npm, p.python, p.cargo, p.java} {
+		step()
+	}
+	if p.home.err != nil {
+		p.plan.Close()
+		return Plan{}, fmt.Errorf("fill the private home %s: %w", o.Home, p.home.err)
+	}
+	p.plan.ReadOnly = outermost(p.plan.ReadOnly)
+	return p.plan, nil
+}
+
+func (p *planner) setenv(name, value string) { p.plan.Env = append(p.plan.Env, name+"="+value) }
+
+// redirect points a variable into the private home, if the user has set it.
+func (p *planner) redirect(name, underHome string) {
+	if value := p.env[name]; filepath.IsAbs(value) && !within(value, p.Workspace) {
+		p.setenv(name, filepath.Join(p.Home, underHome))
+	}
+}
+
+func (p *planner) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.plan.Notes, note) {
+		p.plan.Notes = append(p.plan.Notes, note)
+	}
+}
+
+// userPath is the value of a variable, or else a path under the real home. For
+// the latter, the XDG variables move .config, .cache and .local/share.
+func (p *planner) userPath(variable, underHome string) string {
+	if value := p.env[variable]; filepath.IsAbs(value) {
+		return filepath.Clean(value)
+	}
+	for _, xdg := range [...][2]string{{".config/", "XDG_CONFIG_HOME"}, {".cache/", "XDG_CACHE_HOME"}, {".local/share/", "XDG_DATA_HOME"}} {
+		if rest, ok := strings.CutPrefix(underHome, xdg[0]); ok && filepath.IsAbs(p.env[xdg[1]]) {
+			return filepath.Join(p.env[xdg[1]], rest)
+		}
+	}
+	return filepath.Join(p.RealHome, underHome)
+}
+
+// expandHome replaces a leading "~/".
+func (p *planner) expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return p.RealHome + "/" + rest
+	}
+	return path
+}
+
+// RemoveAll removes dir even if folders in it are read-only or closed, as in
+// Go's module cache and an overlay's work folder. It follows no link out of dir.
+func RemoveAll(dir string) error {
+	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	parent, err := os.OpenRoot(filepath.Dir(dir))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return removeAll(parent, filepath.Base(dir))
+}
+
+func removeAll(parent *os.Root, name string) error {
+	if info, err := parent.Lstat(name); err == nil && info.IsDir() {
+		openUp(parent, name)
+	}
+	return parent.RemoveAll(name)
+}
+
+// openUp gives the owner access to a folder and the folders in it.
+func openUp(parent *os.Root, name string) {
+	parent.Chmod(name, 0o700)
+	dir, err := parent.OpenRoot(name + "/.") // without the dot, a FIFO would block
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	entries, _ := fs.ReadDir(dir.FS(), ".")
+	for _, entry := range entries {
+		if entry.IsDir() {
+			openUp(dir, entry.Name())
+		}
+	}
+}

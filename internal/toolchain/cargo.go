@@ -1,0 +1,82 @@
+package toolchain
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+const cargoSettings = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory registries.*.index registries.*.protocol " +
+	"registry.default net.offline net.retry net.git-fetch-with-cli build.jobs build.rustflags build.target target.*.linker target.*.rustflags alias profile"
+
+func (p *planner) cargo() {
+	home := p.userPath("CARGO_HOME", ".cargo")
+	p.redirect("CARGO_HOME", ".cargo")
+	p.redirect("CARGO_TARGET_DIR", ".cache/cargo-target")
+	for _, variable := range p.Environ {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "CARGO_REGISTRIES_") && strings.HasSuffix(name, "_INDEX") {
+			p.cleanVariables(name)
+		}
+	}
+	p.home.write(".cargo/config.toml", p.cargoSettings(home))
+
+	registry := filepath.Join(home, "registry")
+	if !p.overlay(registry, ".cargo/registry") && p.show(filepath.Join(registry, "cache")) {
+		p.seed("Cargo.lock", func(text string) { p.linkCrates(registry, text) })
+	}
+}
+
+func (p *planner) cargoSettings(home string) string {
+	file := filepath.Join(home, "config")
+	if !p.exists(file) {
+		file += ".toml"
+	}
+	text := p.read(file)
+	// cargo also reads .cargo in every folder above the workspace, and stops at
+	// a file that it can see but not open, as this one is in the fallback tier.
+	if text != "" && filepath.Base(home) == ".cargo" && within(p.Workspace, filepath.Dir(home)) && !p.Overlays {
+		if !p.holdsSecret(text) && p.show(file) {
+			return ""
+		}
+		p.note("cargo cannot start in this tier while %s holds secrets: move tokens to credentials.toml", file)
+	}
+	return keepTOML(text, cargoSettings, p.withoutSecrets)
+}
+
+// linkCrates lends the locked crates, and copies what the index says of them.
+func (p *planner) linkCrates(registry, lockFile string) {
+	sources, name := p.list(filepath.Join(registry, "cache")), ""
+	for _, s := range parseINI(lockFile, false) {
+		value := strings.Trim(s.value, `"`)
+		if s.key == "name" {
+			name = value
+		}
+		if s.key != "version" || name == "" || strings.ContainsAny(name, `./\`) || strings.ContainsAny(value, `/\`) {
+			continue
+		}
+		for _, source := range sources {
+			crate, index := "cache/"+source.Name()+"/"+name+"-"+value+".crate", "index/"+source.Name()
+			if !p.exists(registry, crate) {
+				continue
+			}
+			p.home.link(".cargo/registry/"+crate, filepath.Join(registry, crate))
+			for _, file := range []string{index + "/config.json", index + "/.cache/" + indexPath(strings.ToLower(name))} {
+				if text := p.read(filepath.Join(registry, file)); text != "" {
+					p.home.write(".cargo/registry/"+file, text)
+				}
+			}
+		}
+	}
+}
+
+// indexPath is where an index files a crate.
+func indexPath(name string) string {
+	switch len(name) {
+	case 1:
+		return "1/" + name
+	case 2:
+		return "2/" + name
+	case 3:
+		return "3/" + name[:1] + "/" + name
+	}
+	return name[:2] + "/" + name[2:4] + "/" + name
+}

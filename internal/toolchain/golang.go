@@ -1,0 +1,61 @@
+package toolchain
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const goSettings = "GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE GOVCS GOFLAGS GOTOOLCHAIN GOEXPERIMENT GO111MODULE GOOS GOARCH GOAMD64 CGO_ENABLED CC CXX"
+
+func (p *planner) golang() {
+	user, kept := map[string]string{}, map[string]string{}
+	for _, s := range parseINI(p.read(p.userPath("GOENV", ".config/go/env")), false) {
+		if user[s.key] = s.value; listed(goSettings, s.key) {
+			kept[s.key] = p.withoutSecrets(s.value)
+		}
+	}
+	get := func(name string) string { return cmp.Or(p.env[name], user[name]) }
+	gopath, _, _ := strings.Cut(cmp.Or(get("GOPATH"), filepath.Join(p.RealHome, "go")), string(filepath.ListSeparator))
+	modules := cmp.Or(get("GOMODCACHE"), filepath.Join(gopath, "pkg", "mod"))
+
+	proxy := p.withoutSecrets(get("GOPROXY"))
+	if downloads := filepath.Join(modules, "cache", "download"); !p.overlay(modules, "go/pkg/mod") && p.exists(downloads) {
+		if proxy = cmp.Or(proxy, p.defaultGoProxy()); proxy != "" && p.show(downloads) {
+			local := url.URL{Scheme: "file", Path: downloads}
+			proxy = strings.ReplaceAll(local.String(), ",", "%2C") + "," + proxy
+		}
+	}
+	p.overlay(cmp.Or(get("GOCACHE"), p.userPath("", ".cache/go-build")), ".cache/go-build")
+
+	if proxy != "" { // not in the file, which runs in different tiers share
+		p.setenv("GOPROXY", proxy)
+	}
+	p.cleanVariables("GOSUMDB")
+	var file strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(kept)) {
+		file.WriteString(name + "=" + kept[name] + "\n")
+	}
+	p.home.write(".config/go/env", file.String())
+	p.redirect("GOENV", ".config/go/env")
+	p.redirect("GOPATH", "go")
+	p.redirect("GOBIN", "go/bin")
+	p.redirect("GOMODCACHE", "go/pkg/mod")
+	p.redirect("GOCACHE", ".cache/go-build")
+	p.redirect("GOTMPDIR", ".")
+}
+
+// defaultGoProxy reads the default from the installation. Behind a version
+// manager's shim there is none to read, and the user's downloads are not reused.
+func (p *planner) defaultGoProxy() string {
+	root := cmp.Or(p.env["GOROOT"], filepath.Dir(filepath.Dir(p.resolve(p.find("go")))))
+	for _, s := range parseINI(p.read(filepath.Join(root, "go.env")), false) {
+		if s.key == "GOPROXY" {
+			return p.withoutSecrets(s.value)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,167 @@
+package toolchain
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// withoutSecrets removes user names, passwords, queries and tokens from the
+// addresses in a value. A token in a path is replaced, not the address dropped:
+// the tool would otherwise turn to a public registry for private packages.
+func (p *planner) withoutSecrets(value string) string {
+	var out strings.Builder
+	for {
+		before, rest, ok := strings.Cut(value, "://")
+		if out.WriteString(before); !ok {
+			return out.String()
+		}
+		// A password may hold a comma, so the address is taken to run to the next blank or scheme.
+		end := len(rest)
+		if i := strings.IndexAny(rest, " \t\r\n"); i >= 0 {
+			end = i
+		}
+		if next := strings.Index(rest[:end], "://"); next >= 0 {
+			if i := strings.LastIndexAny(rest[:next], ",|"); i >= 0 {
+				end = i
+			}
+		}
+		address, _, _ := strings.Cut(rest[:end], "?")
+		if at := strings.LastIndex(rest[:end], "@"); at >= 0 && (!strings.Contains(rest[:at], "/") || hasPassword(rest[:at])) {
+			address, _, _ = strings.Cut(rest[at+1:end], "?")
+		}
+		parts := strings.Split(address, "/")
+		for i := 1; i < len(parts) && !strings.HasSuffix(before, "file"); i++ {
+			if word, _, _ := strings.Cut(strings.ReplaceAll(parts[i], "|", ","), ","); looksRandom(word) {
+				parts[i] = "redacted" + parts[i][len(word):]
+				p.note("the address of %s seems to hold a token in its path, which stays outside", parts[0])
+			}
+		}
+		out.WriteString("://" + strings.Join(parts, "/"))
+		value = rest[end:]
+	}
+}
+
+// hasPassword tells "user:pass/word" from "host:443/path".
+func hasPassword(s string) bool {
+	authority, _, _ := strings.Cut(s, "/")
+	_, err := url.Parse("//" + authority)
+	return err != nil
+}
+
+// looksRandom reports whether a word has a long run of mixed letters and digits.
+func looksRandom(word string) bool {
+	const digits, lower, upper = "0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	runs := strings.FieldsFunc(word, func(r rune) bool { return !strings.ContainsRune(digits+lower+upper, r) })
+	return slices.ContainsFunc(runs, func(run string) bool {
+		return len(run) >= 16 && strings.ContainsAny(run, digits) && (len(run) >= 32 || strings.ContainsAny(run, lower) && strings.ContainsAny(run, upper))
+	})
+}
+
+// cleanVariables sets the user's variables that name registries, without secrets.
+func (p *planner) cleanVariables(names ...string) {
+	for _, name := range names {
+		if value := p.env[name]; value != "" {
+			p.setenv(name, p.withoutSecrets(value))
+		}
+	}
+}
+
+// setting is one key of an INI file.
+type setting struct{ section, key, value string }
+
+// parseINI reads the files of npm, pip and go. With continued, an indented
+// line adds to the value before it, and a colon may stand for "=".
+func parseINI(text string, continued bool) (settings []setting) {
+	section, separators, indent := "", "=", 0
+	if continued {
+		separators = "=:"
+	}
+	for raw := range strings.Lines(text) {
+		line := strings.TrimSpace(raw)
+		depth := len(raw) - len(strings.TrimLeft(raw, " \t"))
+		switch i := strings.IndexAny(line, separators); {
+		case line == "" || line[0] == '#' || line[0] == ';':
+		case line[0] == '[':
+			section, indent = strings.Trim(line, "[]"), len(text)
+		case continued && depth > indent && len(settings) > 0:
+			last := &settings[len(settings)-1]
+			last.value = strings.TrimSpace(last.value + " " + line)
+		case i > 0:
+			settings, indent = append(settings, setting{section, strings.TrimSpace(line[:i]), strings.TrimSpace(line[i+1:])}), depth
+		}
+	}
+	return settings
+}
+
+func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
+
+// keepTOML returns only the listed keys of a document, with each string passed
+// through clean. A key is a dotted path, in which * stands for any one name.
+func keepTOML(text, keys string, clean func(string) string) string {
+	var document map[string]any
+	if text == "" || toml.Unmarshal([]byte(text), &document) != nil {
+		return ""
+	}
+	kept := map[string]any{}
+	for key := range strings.FieldsSeq(keys) {
+		copyKey(kept, document, strings.Split(key, "."), clean)
+	}
+	data, _ := toml.Marshal(kept)
+	return string(data)
+}
+
+func copyKey(to, from map[string]any, key []string, clean func(string) string) {
+	for name, value := range from {
+		if key[0] != "*" && key[0] != name {
+			continue
+		}
+		table, isTable := value.(map[string]any)
+		if len(key) == 1 {
+			to[name] = cleaned(value, clean)
+		} else if isTable {
+			inner, ok := to[name].(map[string]any)
+			if !ok {
+				inner = map[string]any{}
+			}
+			if copyKey(inner, table, key[1:], clean); len(inner) > 0 {
+				to[name] = inner
+			}
+		}
+	}
+}
+
+func cleaned(value any, clean func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		return clean(value)
+	case []any:
+		for i := range value {
+			value[i] = cleaned(value[i], clean)
+		}
+	case map[string]any:
+		for key := range value {
+			value[key] = cleaned(value[key], clean)
+		}
+	}
+	return value
+}
+
+// hideIfSecret hides a settings file that holds a credential and would be readable.
+func (p *planner) hideIfSecret(file, text string) {
+	if real := p.resolve(file); p.holdsSecret(text) && (isSystem(real) || withinAny(real, p.plan.ReadOnly)) {
+		p.hide(file)
+	}
+}
+
+func (p *planner) holdsSecret(text string) bool {
+	lower := strings.ToLower(text)
+	for _, word := range []string{"token", "password", "_auth", "secret", "[env", "env."} {
+		if strings.Contains(lower, word) {
+			return true
+		}
+	}
+	return p.withoutSecrets(text) != text
+}
