@@ -29,8 +29,8 @@ func (p *plan) claude() error {
 		return err
 	}
 	dir, stateFile := p.userDir("CLAUDE_CONFIG_DIR", ".claude"), filepath.Join(p.userDir("CLAUDE_CONFIG_DIR", ""), ".claude.json")
-	user, err1 := readTree(filepath.Join(dir, "settings.json"))
-	state, err2 := readTree(stateFile)
+	user, err1 := p.readOwn(filepath.Join(dir, "settings.json"))
+	state, err2 := p.readOwn(stateFile)
 	run, err3 := p.inlineOrFiles("--settings", p.take("--settings"))
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
@@ -131,8 +131,7 @@ func (p *plan) claudeModel(dir string, user, run, state tree) (pinned tree, _ er
 		p.note("%s is set: that cloud's host and credentials are not brokered by themselves", cloudSwitches()[i])
 	}
 	key := getenv("ANTHROPIC_API_KEY")
-	if slices.Contains(get[[]any](state, "customApiKeyResponses", "rejected"), any(keyTail(key))) && !p.o.Unattended &&
-		!slices.Contains(p.flags, "-p") && !slices.Contains(p.flags, "--print") {
+	if slices.Contains(get[[]any](state, "customApiKeyResponses", "rejected"), any(keyTail(key))) && !p.o.Unattended && p.given("-p", "--print") == "" {
 		key = "" // the user told Claude Code to prefer the login
 	}
 	if helper := cmp.Or(get[string](run, "apiKeyHelper"), get[string](user, "apiKeyHelper")); key == "" && helper != "" {
@@ -181,7 +180,7 @@ func (p *plan) runKeyHelper(command string) (string, error) {
 
 func (p *plan) claudeLogin(file, host string) error {
 	const section = "claudeAiOauth"
-	all, err := readTree(file)
+	all, err := p.readOwn(file)
 	tokens := get[tree](all, section)
 	access, expiry := get[string](tokens, "accessToken"), time.UnixMilli(number(tokens, "expiresAt"))
 	switch {
@@ -236,6 +235,7 @@ func (p *plan) claudeSettings(run, user, env tree) error {
 	merge(env, tree{
 		"CLAUDE_CODE_SIMPLE": "", "CLAUDE_CODE_SAFE_MODE": "", "CLAUDE_CODE_SHELL_PREFIX": "",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1", "CLAUDE_CODE_ENABLE_TELEMETRY": "",
+		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
 	})
 	for _, name := range keys(env) {
 		p.setenv(name, env[name].(string))
@@ -274,7 +274,7 @@ func (p *plan) claudeServers(state tree) error {
 	}
 	p.scrub(given, "")
 	servers := tree{}
-	if p.o.Unattended && !slices.Contains(p.flags[:p.options()], "--strict-mcp-config") {
+	if p.o.Unattended && p.given("--strict-mcp-config") == "" {
 		p.prepend("--strict-mcp-config")
 		project, _ := readTree(filepath.Join(p.o.Workspace, ".mcp.json"))
 		for _, source := range []tree{project, state, get[tree](state, "projects", p.o.Workspace)} {

@@ -29,16 +29,16 @@ func (p *plan) codex() error {
 		names = append(names, filepath.Base(profile)+".config.toml")
 	}
 	for _, name := range names {
-		if files[name], err = readTree(filepath.Join(dir, name)); err != nil {
+		if files[name], err = p.readOwn(filepath.Join(dir, name)); err != nil {
 			return err
 		}
-		if name != "config.toml" || !slices.Contains(p.flags[:p.options()], "--ignore-user-config") {
+		if name != "config.toml" || p.given("--ignore-user-config") == "" {
 			merge(effective, files[name])
 		}
 	}
 	merge(effective, given)
 
-	pinned := p.codexPinned(effective)
+	pinned := p.codexPinned(effective, given)
 	if err := p.codexModel(dir, effective, pinned); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (p *plan) codexOverrides() (tree, error) {
 	return given, nil
 }
 
-func (p *plan) codexPinned(effective tree) tree {
+func (p *plan) codexPinned(effective, given tree) tree {
 	pinned := tree{
 		"sandbox_mode": "danger-full-access", "check_for_update_on_startup": false,
 		"analytics": tree{"enabled": false}, "feedback": tree{"enabled": false},
@@ -119,8 +119,9 @@ func (p *plan) codexPinned(effective tree) tree {
 		if h.OnFailure != "" {
 			handler["onFailure"] = h.OnFailure
 		}
-		set(pinned, []any{tree{"hooks": []any{handler}}}, "hooks", h.Event)
-		key := codex.TrustKey("/<session-flags>/config.toml", h.Event, 0, 0)
+		theirs := get[[]any](given, "hooks", h.Event)
+		set(pinned, append(theirs, tree{"hooks": []any{handler}}), "hooks", h.Event)
+		key := codex.TrustKey("/<session-flags>/config.toml", h.Event, len(theirs), 0)
 		set(pinned, tree{"enabled": true, "trusted_hash": codex.TrustHash(h)}, "hooks", "state", key)
 	}
 	return pinned
@@ -154,7 +155,7 @@ func (p *plan) codexProjectFiles() (files []tree) {
 // ignores OPENAI_BASE_URL.
 func (p *plan) codexModel(dir string, effective, pinned tree) error {
 	authFile := filepath.Join(dir, "auth.json")
-	auth, err := readTree(authFile)
+	auth, err := p.readOwn(authFile)
 	if err != nil {
 		return err
 	}

@@ -14,12 +14,20 @@ func (p *plan) options() int {
 	return len(p.flags)
 }
 
-// refuse fails if one of the named flags is given.
-func (p *plan) refuse(why string, names ...string) error {
+// given returns the first of the named flags that is given, if one is.
+func (p *plan) given(names ...string) string {
 	for _, arg := range p.flags[:p.options()] {
 		if name, _, _ := strings.Cut(arg, "="); slices.Contains(names, name) {
-			return fmt.Errorf("%s %s %s: leave it out", p.Agent, name, why)
+			return name
 		}
+	}
+	return ""
+}
+
+// refuse fails if one of the named flags is given.
+func (p *plan) refuse(why string, names ...string) error {
+	if name := p.given(names...); name != "" {
+		return fmt.Errorf("%s %s %s: leave it out", p.Agent, name, why)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func (p *plan) gemini() error {
 	}
 	home := p.userDir("GEMINI_CLI_HOME", "")
 	dir := filepath.Join(home, ".gemini")
-	settings, err := readTree(filepath.Join(dir, "settings.json"))
+	settings, err := p.readOwn(filepath.Join(dir, "settings.json"))
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,7 @@ func (p *plan) gemini() error {
 	} {
 		p.setenv(entry[0], entry[1])
 	}
+	p.geminiDotenv()
 	p.home.remove(".", ".env", ".gemini/.env", ".gemini/trustedFolders.json")
 	p.seed(dir, ".gemini", "GEMINI.md", "commands", "skills", "agents", "policies", "hooks", "extensions", "keybindings.json", "state.json", "google_accounts.json")
 	p.seed(p.o.RealHome, ".", ".agents/skills")
@@ -65,16 +66,18 @@ func (p *plan) geminiHooks() []agents.Hook {
 	handlers := gemini.Handlers(p.hookCommand(gemini.Adapter{}))
 	name := "cordon-" + rand.Text() // a project cannot list it under hooksConfig.disabled
 	for i := range handlers {
-		// In CI, Gemini CLI hides most variables from hooks. It expands this one itself.
-		handlers[i].Name, handlers[i].Env = name, map[string]string{daemon.SocketVariable: "$" + daemon.SocketVariable}
+		// In CI, Gemini CLI hides most variables from hooks. It expands the socket's itself.
+		handlers[i].Name, handlers[i].Env = name, map[string]string{daemon.SocketVariable: "$" + daemon.SocketVariable, "BASH_ENV": "", "SHELLOPTS": ""}
 	}
 	return agents.Entries(handlers)
 }
 
 func (p *plan) geminiModel(home string, settings, pinned tree) error {
-	dotenv := gemini.ReadEnv(filepath.Join(home, ".gemini", ".env"))
-	if dotenv == nil {
-		dotenv = gemini.ReadEnv(filepath.Join(home, ".env"))
+	var dotenv map[string]string
+	for _, name := range []string{".gemini/.env", ".env"} {
+		if real, inWorkspace := p.resolve(filepath.Join(home, name)); dotenv == nil && !inWorkspace {
+			dotenv = gemini.ReadEnv(real)
+		}
 	}
 	getenv := func(name string) string { return cmp.Or(p.getenv(name), dotenv[name]) }
 	for _, name := range []string{"GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GEMINI_MODEL"} {
@@ -108,7 +111,7 @@ func (p *plan) geminiModel(home string, settings, pinned tree) error {
 	}
 	p.setenv(pr.urlVariable, base)
 	p.brokerVariables(host, getenv, pr.keyVariables...)
-	tokens, err := readTree(filepath.Join(home, geminiLoginFile))
+	tokens, err := p.readOwn(filepath.Join(home, geminiLoginFile))
 	if method == "oauth-personal" && (len(tokens) > 0 || err != nil) {
 		// Google's refresh tokens outlast a refresh, so nothing has to go back.
 		p.copyLogin(geminiLoginFile, tokens, "https://oauth2.googleapis.com")
@@ -121,21 +124,20 @@ func (p *plan) geminiModel(home string, settings, pinned tree) error {
 }
 
 // geminiTrust trusts the folder, since no hook runs otherwise. If the project's
-// files would undo what is pinned, the trust comes by flag instead: Gemini CLI
+// settings would undo what is pinned, the trust comes by flag instead: Gemini CLI
 // loads settings before it reads its flags, and so goes without the project's,
 // provided that it does not start itself a second time.
 func (p *plan) geminiTrust(pinned tree) {
 	path := filepath.Join(p.o.Workspace, ".gemini", "settings.json")
 	project, err := readTree(path)
-	names := slices.DeleteFunc(gemini.Adapter{}.WorkspaceEnv(p.o.Workspace), func(name string) bool { return !steersGemini(name) })
 	var why string
 	switch setting := contradiction(pinned, project); {
 	case err != nil:
 		why = path + " cannot be read"
 	case setting != "":
 		why = path + " sets " + setting
-	case len(names) > 0:
-		why = "its .env sets " + strings.Join(names, ", ")
+	case p.given("-w", "--worktree") != "":
+		why = "those of a new worktree cannot be checked beforehand"
 	default:
 		p.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
 		return
@@ -149,10 +151,23 @@ func (p *plan) geminiTrust(pinned tree) {
 	p.prepend("--skip-trust=true")
 }
 
-// steersGemini is for a dotenv file, which cannot replace a variable that is set.
-func steersGemini(name string) bool {
-	return agents.SteersHooks(name) && name != "ENV" || strings.HasPrefix(name, "GEMINI_CLI_") ||
-		name == "NODE_OPTIONS" || name == "GOOGLE_GENAI_USE_VERTEXAI" || name == "GOOGLE_GENAI_USE_GCA"
+// geminiDotenv sets, as empty, the variables by which the project's .env could
+// steer hooks or the model. Such a file cannot replace a variable that is set.
+func (p *plan) geminiDotenv() {
+	var pinned []string
+	for _, name := range (gemini.Adapter{}).WorkspaceEnv(p.o.Workspace) {
+		steers := agents.SteersHooks(name) && name != "ENV" || name == "NODE_OPTIONS" ||
+			strings.HasPrefix(name, "GEMINI_CLI_") || strings.HasPrefix(name, "GOOGLE_GENAI_USE_")
+		isSet := name == "HOME" || name == daemon.SocketVariable || name == "SHELL" && p.getenv(name) != "" ||
+			slices.ContainsFunc(p.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+		if steers && !isSet {
+			p.setenv(name, "")
+			pinned = append(pinned, name)
+		}
+	}
+	if len(pinned) > 0 {
+		p.note("gemini runs with %s empty, so that the project's .env cannot set them", strings.Join(pinned, ", "))
+	}
 }
 
 // geminiServers limits an unattended run to the listed servers, whoever defines them.

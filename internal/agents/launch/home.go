@@ -51,7 +51,9 @@ func (h *home) clearLogins() {
 	if alone, _ := h.inUse.TryLock(); alone {
 		defer h.inUse.Unlock()
 		for _, name := range []string{claudeLoginFile, codexLoginFile, geminiLoginFile} {
-			h.root.Remove(name)
+			if err := h.root.Remove(name); errors.Is(err, fs.ErrPermission) {
+				h.remove(".", name) // reopens the folder
+			}
 		}
 	}
 }

@@ -204,6 +204,18 @@ func TestTrapsInThePrivateHome(t *testing.T) {
 	}
 }
 
+func TestOwnSettingsMustLieOutsideTheWorkspace(t *testing.T) {
+	for agent, variable := range map[string]string{"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "gemini": "GEMINI_CLI_HOME"} {
+		u := newUser(t, variable+"=conf")
+		u.Args = []string{agent}
+		if _, err := Prepare(u.Options); err == nil || !strings.Contains(err.Error(), "in the workspace") {
+			t.Errorf("%s: %v", agent, err)
+		}
+		u.Environ = []string{variable + "=../conf"}
+		u.prepare(agent)
+	}
+}
+
 func TestDryRunWritesNothing(t *testing.T) {
 	for _, agent := range []string{"claude", "codex", "gemini"} {
 		u := newUser(t)
@@ -286,13 +298,22 @@ func TestProjectCannotSteerGemini(t *testing.T) {
 		{".gemini/settings.json", `{"hooksConfig": null}`, true},
 		{".gemini/settings.json", `{"hooks": []}`, true},
 		{".gemini/settings.json", `{"hooks"`, true},
-		{".env", "ENV=dev\nPORT=1", false},
-		{".env", "A=1\rexport BASH_ENV: x", true},
 	} {
 		u := newUser(t)
 		u.write(u.Workspace+"/"+c.file, c.content)
 		if l := u.prepare("gemini"); slices.Contains(l.Env, "GEMINI_CLI_TRUST_WORKSPACE=true") == c.ignored {
 			t.Errorf("%q: notes %q", c.content, l.Notes)
+		}
+	}
+}
+
+func TestDotenvCannotSteerGemini(t *testing.T) {
+	u := newUser(t)
+	u.write(u.Workspace+"/.env", "PORT=1\rexport BASH_ENV: x\nLD_PRELOAD\n=x\nHOME=x\nGEMINI_CLI_HOME=x")
+	env := u.prepare("gemini").Env
+	for entry, want := range map[string]bool{"BASH_ENV=": true, "LD_PRELOAD=": true, "PORT=": false, "HOME=": false, "GEMINI_CLI_HOME=": false} {
+		if slices.Contains(env, entry) != want {
+			t.Errorf("want %s: %t, in %q", entry, want, env)
 		}
 	}
 }

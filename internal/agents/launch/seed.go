@@ -2,6 +2,7 @@ package launch
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -90,6 +91,14 @@ func (p *plan) resolve(name string) (real string, inWorkspace bool) {
 		return "", false
 	}
 	return real, false
+}
+
+// readOwn reads a file of the user's that may choose the model's host or key.
+func (p *plan) readOwn(name string) (tree, error) {
+	if real, inWorkspace := p.resolve(name); inWorkspace {
+		return nil, fmt.Errorf("%s takes your own settings from %s, in the workspace, where an agent could redirect your key: keep them outside it", p.Agent, real)
+	}
+	return readTree(name)
 }
 
 func (p *plan) writeJSON(name string, t tree) {
