@@ -62,14 +62,10 @@ func (rs *registries) learnRedirect(x *exchange, location string) {
 	}
 	// An open redirect leads wherever the client's own URL says.
 	at, err := addressOf(u)
-	steered := x.URL.RawQuery != "" && !x.download.exact || strings.Contains(strings.ToLower(x.URL.Path), at.Name)
-	if err == nil && (at == x.to || !steered) {
+	steered := x.URL.RawQuery != "" && !x.download.exact || at != x.to && strings.Contains(strings.ToLower(x.URL.Path), at.Name)
+	if err == nil && !steered {
 		from := x.download.registry
-		asked := x.download.asked
-		if x.URL.RawQuery != "" && !x.download.exact {
-			asked = urlKey{}
-		}
-		rs.addLink(u, link{&from, asked})
+		rs.addLink(u, link{&from, x.download.asked})
 	}
 }
 

@@ -51,8 +51,7 @@ func (p *Proxy) Trust(dir string) (env []string, err error) {
 	company := companyRoots(p.config.Environ, systemFile, system)
 	var store *keyStore
 	if hasJava(p.config.Environ) {
-		store = newKeyStore(len(system))
-		store.add(system)
+		store = newKeyStore(p.config.Environ, system)
 	}
 	if err := <-made; err != nil {
 		return nil, fmt.Errorf("making this run's certificate authority: %w", err)
@@ -177,9 +176,23 @@ type keyStore struct {
 	count int
 }
 
-func newKeyStore(capacity int) *keyStore {
-	const magicVersionCount = "\xfe\xed\xfe\xed\x00\x00\x00\x02\x00\x00\x00\x00"
-	return &keyStore{data: append(make([]byte, 0, capacity), magicVersionCount...)}
+// newKeyStore starts from Java's own store if that has this format, which is
+// quicker than converting the system's bundle.
+func newKeyStore(environ []string, system []byte) *keyStore {
+	const magicAndVersion, headerSize = "\xfe\xed\xfe\xed\x00\x00\x00\x02", 12
+	paths := []string{"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"}
+	if home := getenv(environ, "JAVA_HOME"); filepath.IsAbs(home) {
+		paths = slices.Insert(paths, 0, filepath.Join(home, "lib", "security", "cacerts"))
+	}
+	for _, path := range paths {
+		if data, _ := os.ReadFile(path); len(data) > headerSize+sha1.Size && bytes.HasPrefix(data, []byte(magicAndVersion)) {
+			return &keyStore{data[:len(data)-sha1.Size], int(binary.BigEndian.Uint32(data[8:]))}
+		}
+	}
+	k := &keyStore{data: make([]byte, headerSize, headerSize+len(system))}
+	copy(k.data, magicAndVersion)
+	k.add(system)
+	return k
 }
 
 func (k *keyStore) add(bundle []byte) {
@@ -188,7 +201,7 @@ func (k *keyStore) add(bundle []byte) {
 		const trustedCertificate, created = 2, 0
 		k.count++
 		k.data = binary.BigEndian.AppendUint32(k.data, trustedCertificate)
-		text(strconv.Itoa(k.count))
+		text("cordon-" + strconv.Itoa(k.count))
 		k.data = binary.BigEndian.AppendUint64(k.data, created)
 		text("X.509")
 		k.data = append(binary.BigEndian.AppendUint32(k.data, uint32(len(der))), der...)

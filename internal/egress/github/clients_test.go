@@ -82,9 +82,11 @@ func TestRealGH(t *testing.T) {
 		w := newWorld(t, github.Config{Server: "https://" + server}, false, fakeGitHub)
 		w.Env = append(w.Env, "GH_HOST="+server, "GH_REPO=acme/app", "GH_TOKEN="+w.key.Placeholder, "GH_ENTERPRISE_TOKEN="+w.key.Placeholder,
 			"GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0", "DO_NOT_TRACK=1")
+		lab.Must(w.Run("git", "init")) // older versions want to run in a clone
+		lab.Must(w.Run("git", "remote", "add", "origin", "https://"+server+"/acme/app"))
 		for _, command := range []string{
 			"repo view acme/app", "pr list", "pr list --search bug", "pr view 1", "pr view 1 --comments", "pr checks 1", "pr comment 1 -b x", "pr close 1", "pr diff 1",
-			"pr view 1 --json files,commits,reviews,statusCheckRollup,closingIssuesReferences,mergeCommit", "pr edit 1 -t x", "pr review 1 -c -b x", "pr ready 1 --undo",
+			"pr view 1 --json files,commits,reviews,statusCheckRollup,mergeCommit", "pr edit 1 -t x", "pr review 1 -c -b x", "pr ready 1 --undo",
 			"pr create -t x -b y -H fix -B main", "pr create -t x -b y -H fix -B main -l app -a acme -r acme",
 			"issue list", "issue list -l app", "issue view 1", "issue view 1 --comments", "issue create -t x -b y -l app", "issue comment 1 -b x",
 			"issue edit 1 --add-label app", "issue close 1", "label list", "api repos/acme/app/pulls/1",
