@@ -59,11 +59,11 @@ func packages(w http.ResponseWriter, r *http.Request) {
 	case path == "/npm/a":
 		send("application/json", `{"versions":{"1":{"dist":{"tarball":"https://r.example/blobs/a.tgz"}},"2":{"dist":{"tarball":"https://author.example/a.tgz"}}}}`)
 	case strings.HasPrefix(path, "/go/big"):
-		http.Redirect(w, r, "https://store.example/blob?signature="+path[4:], 302)
+		http.Redirect(w, r, "https://store.example/blob?signature="+path[4:], http.StatusFound)
 	case path == "/go/inward":
-		http.Redirect(w, r, "https://private.example/", 302)
+		http.Redirect(w, r, "https://private.example/", http.StatusFound)
 	case strings.HasPrefix(path, "/go/to/"):
-		http.Redirect(w, r, "https://"+path[7:], 302)
+		http.Redirect(w, r, "https://"+path[7:], http.StatusFound)
 	case strings.Contains(path, "missing"):
 		http.NotFound(w, r)
 	}
