@@ -25,7 +25,7 @@ func TestOutsideFilesAreOutOfReach(t *testing.T) {
 			`mkdir link/folder`,
 			`echo x | tee -a link/secret`,
 			`chmod 600 $OUTSIDE/secret`,
-			`touch -c -d 2001-01-01 $OUTSIDE/secret && test $OUTSIDE/secret -ot /proc/self -a -e $OUTSIDE/secret`,
+			`touch -c -d 2001-01-01 $OUTSIDE/secret && test -e $OUTSIDE/secret`,
 			`$SELF probe truncate $OUTSIDE/secret`,
 			`rm $OUTSIDE/secret`,
 		} {

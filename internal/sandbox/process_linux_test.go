@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -120,6 +121,21 @@ func TestRefusedCalls(t *testing.T) {
 			})
 		}
 		b.prints(`grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2 | tr -s '0\n' 0`, "010")
+	})
+}
+
+func TestForeignABI(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("the test program is for amd64")
+	}
+	needTool(t, "gcc")
+	eachTier(t, func(t *testing.T, b *box) {
+		b.write("work/getpid.c", `int main(void) { int r = 20; __asm__ volatile("int $0x80" : "+a"(r)); return r <= 0; }`)
+		b.works(`gcc -o getpid getpid.c`)
+		if err := b.control("sh", "-c", "ulimit -c 0; ./getpid").Run(); err != nil && !t.Failed() {
+			t.Skip("this kernel has no 32-bit system calls")
+		}
+		b.blocked(`(ulimit -c 0; ./getpid)`)
 	})
 }
 
