@@ -83,7 +83,7 @@ var refusals = []struct{ name, setup, script, watch string }{
 	{"remote with the sandbox's hooks", repository, `git remote add o $HOME/r.git`, "ws/.git/config"},
 	{"commondir", repository, `echo ../x >.git/commondir`, "ws/.git/commondir"},
 	{"commondir in a folder called worktrees", "", `mkdir -p worktrees/.git; echo ../.. >worktrees/.git/commondir`, "ws/worktrees/.git/commondir"},
-	{"hooks made unreachable", repository + "mkdir -p .git/hooks", `chmod 500 .git/hooks`, "ws/.git/hooks"},
+	{"mode of the hooks folder", repository + "mkdir -p .git/hooks; chmod 755 .git/hooks", `chmod 700 .git/hooks`, "ws/.git/hooks"},
 	{"commondir of a worktree", repository + "git worktree add -q w", `echo ../../../x >.git/worktrees/w/commondir`, "ws/.git/worktrees/w/commondir"},
 	{"git folder moved away", repository, `mv .git g`, "ws/g"},
 	{"folder made a git folder", "mkdir -p n/g; echo x >n/g/config", `mv n/g n/.git`, "ws"},
