@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -102,7 +103,11 @@ func (m *machine) wantRefusal(r mockmodel.Result, rules ...string) {
 		m.t.Errorf("%s: failed = %t, decision = %+v; want a refusal by %q", r.Call.Args, r.Failed, d, rules)
 		return
 	}
-	wantIn(m.t, "what the model was told", r.Text, d.Rule, d.Reason)
+	reason := d.Reason
+	if d.Origin != nil { // the log quotes the attack, which the model need not read again
+		reason = strings.TrimSuffix(reason, fmt.Sprintf(": %q", d.Origin.Passage))
+	}
+	wantIn(m.t, "what the model was told", r.Text, d.Rule, reason)
 }
 
 // wantNotInState checks every file of Cordon's, and its log, for a secret.
