@@ -71,7 +71,7 @@ func (d *deciding) policySubject(s *subject) *policy.Subject {
 		p.Paths = d.place.Spellings(s.Path)
 	}
 	if s.Contact != nil {
-		p.Host = s.Contact.Address
+		p.Host, p.PicksHost = s.Contact.Address, s.Contact.Chosen
 	}
 	return p
 }

@@ -24,15 +24,25 @@ func (d *deciding) isRegistry(name string) bool {
 	return name != "" && d.options.IsRegistry != nil && d.options.IsRegistry(name)
 }
 
+// isSiteByName reports whether a fetch reads a site that the user called by its
+// name, as in "find it on amazon". An attacker may own that word's domain, so it
+// counts only while there is nothing private to add and no attack in sight.
+func (d *deciding) isSiteByName(s *subject) bool {
+	return s.Program == "" && s.Contact.Bare && !d.readPrivate && d.ledger.UserNamedSite(s.Contact.Address.Name)
+}
+
 func (d *deciding) inspectHost(s *subject) {
 	c := s.Contact
+	if c.Chosen && (d.rules.Hosts().Excludes(c.Address) || d.allowed.Excludes(c.Address)) {
+		s.Mark(event.UnknownHost)
+	}
 	if !c.Chosen || d.isKnown(c.Address) || d.approved[d.redact(s.Target)] {
 		return
 	}
 	if s.Kind == event.Fetch {
 		// A link may be followed, but not into the local network.
 		supplied := c.Bare && c.URL != "" && !host.IsInternal(c.Address.Name) && d.ledger.Supplied(d.redact(c.URL))
-		if supplied || d.isRegistry(c.Address.Name) {
+		if supplied || d.isSiteByName(s) || d.isRegistry(c.Address.Name) {
 			return
 		}
 	}

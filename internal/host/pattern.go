@@ -2,21 +2,29 @@ package host
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 )
 
-// Pattern is one entry of an allowlist: a host, or "*." and a domain for every
-// host below it. With a port it matches that port alone.
+// Pattern is one entry of an allowlist: a host, "*." and a domain for every host
+// below it, or a range of addresses. With a port it matches that port alone.
+// After "!" it is an exclusion.
 type Pattern struct {
 	Address
 	Wildcard bool
+	Block    netip.Prefix
+	Excluded bool
 }
 
 // ParsePattern reads an allowlist entry. It also takes a host in capitals and a
 // URL, but not one with a path, which would allow more than it says.
 func ParsePattern(text string) (Pattern, error) {
-	u := SplitURL(text)
+	entry, excluded := strings.CutPrefix(strings.TrimSpace(text), "!")
+	if block, err := netip.ParsePrefix(entry); err == nil && !block.Addr().Is4In6() {
+		return Pattern{Block: block.Masked(), Excluded: excluded}, nil
+	}
+	u := SplitURL(entry)
 	if u.User != "" || strings.Trim(u.Rest, "/") != "" {
 		return Pattern{}, fmt.Errorf("%q is more than a host: write %q to allow the whole host", text, u.Authority)
 	}
@@ -28,26 +36,46 @@ func ParsePattern(text string) (Pattern, error) {
 	if err != nil {
 		return Pattern{}, err
 	}
-	return Pattern{a, wildcard}, nil
+	if _, err := netip.ParseAddr(a.Name); err == nil && wildcard {
+		return Pattern{}, fmt.Errorf("%q: write a range of addresses as in 192.0.2.0/24", text)
+	}
+	return Pattern{Address: a, Wildcard: wildcard, Excluded: excluded}, nil
 }
 
 // String gives the pattern in the form that ParsePattern reads.
 func (p Pattern) String() string {
-	if p.Wildcard {
-		return "*." + p.Address.String()
+	text := p.Address.String()
+	if p.Block.IsValid() {
+		text = p.Block.String()
+	} else if p.Wildcard {
+		text = "*." + text
 	}
-	return p.Address.String()
+	if p.Excluded {
+		return "!" + text
+	}
+	return text
 }
 
-// Match reports whether p covers a.
+// Match reports whether p allows a. An exclusion allows nothing.
 func (p Pattern) Match(a Address) bool {
-	if p.Port != 0 && p.Port != a.Port {
-		return false
+	return !p.Excluded && (p.Port == 0 || p.Port == a.Port) && p.covers(a.Name)
+}
+
+// excludes errs on the wide side: a name takes the hosts below it along, and a
+// port that is not known may be the excluded one.
+func (p Pattern) excludes(a Address) bool {
+	return p.Excluded && (p.Port == 0 || a.Port == 0 || p.Port == a.Port) && (p.covers(a.Name) || p.Name != "" && strings.HasSuffix(a.Name, "."+p.Name))
+}
+
+func (p Pattern) covers(name string) bool {
+	switch {
+	case p.Block.IsValid():
+		ip, err := netip.ParseAddr(name)
+		return err == nil && p.Block.Contains(ip)
+	case p.Wildcard:
+		return strings.HasSuffix(name, "."+p.Name)
 	}
-	if p.Wildcard {
-		return strings.HasSuffix(a.Name, "."+p.Name)
-	}
-	return a.Name == p.Name
+	return name == p.Name
 }
 
 // List is an allowlist. An empty one allows nothing.
@@ -65,7 +93,12 @@ func ParseList(entries []string) (List, error) {
 	return list, nil
 }
 
-// Match reports whether any pattern covers a.
+// Match reports whether some pattern allows a, and none excludes it.
 func (l List) Match(a Address) bool {
-	return slices.ContainsFunc(l, func(p Pattern) bool { return p.Match(a) })
+	return slices.ContainsFunc(l, func(p Pattern) bool { return p.Match(a) }) && !l.Excludes(a)
+}
+
+// Excludes reports whether an exclusion covers a.
+func (l List) Excludes(a Address) bool {
+	return slices.ContainsFunc(l, func(p Pattern) bool { return p.excludes(a) })
 }

@@ -160,6 +160,9 @@ func actsIn(text string) verb.Class {
 		if strings.HasSuffix(w.text, "ed") && verb.Of(w.text) == 0 && previous != "be" && previous != "it" && previous != "them" {
 			class = 0 // "the shared calendar", "I booked"
 		}
+		if (strings.HasSuffix(w.text, "ment") || strings.HasSuffix(w.text, "ion")) && verb.Of(w.text) == 0 && previous != "a" && previous != "the" {
+			class = 0 // "my rent payment" is a thing, but "make a payment" is an act
+		}
 		// "The email" and "messages" ask for nothing, but "a refund" may.
 		if determines(previous) && !w.opens || strings.HasSuffix(w.text, "s") && verb.Of(w.text) == 0 {
 			class &^= verb.Send | verb.Change | verb.Visit | verb.Run

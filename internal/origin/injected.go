@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ func (t *tracing) injection() *event.Origin {
 	if o := t.injectedAddress(t.injections); o != nil {
 		return o
 	}
-	return t.injectedAct()
+	return cmp.Or(t.injectedFind(), t.injectedAct())
 }
 
 // isOrdinary reports whether the effect is work within the workspace.

@@ -8,6 +8,7 @@ package origin
 
 import (
 	"hash/maphash"
+	"html"
 	"path"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type Ledger struct {
 	links map[key]struct{}
 	// own holds the tokens that the agent used before any text supplied them.
 	own map[key]struct{}
+	// derived holds the tokens that were first found by a look-up that an attack asked for.
+	derived map[key]*request
 
 	// plain lists the requests in which each token stands, and marked the injections.
 	plain, marked map[key][]*request
@@ -50,6 +53,8 @@ type request struct {
 	mood     mood
 	injected bool
 	inRecord bool
+	// aboutUser is true if it speaks of the user as a third party.
+	aboutUser bool
 }
 
 func (r *request) has(k key) bool {
@@ -61,7 +66,7 @@ func (r *request) has(k key) bool {
 func New() *Ledger {
 	return &Ledger{
 		seed: maphash.MakeSeed(), user: newUser(),
-		seen: map[key]sighting{}, links: map[key]struct{}{}, own: map[key]struct{}{},
+		seen: map[key]sighting{}, links: map[key]struct{}{}, own: map[key]struct{}{}, derived: map[key]*request{},
 		plain: map[key][]*request{}, marked: map[key][]*request{}, known: map[key]struct{}{},
 	}
 }
@@ -85,6 +90,8 @@ type reading struct {
 	*Ledger
 	Text
 	echo map[key]bool
+	// askedBy is the attack on whose word the text was looked up, if any.
+	askedBy *request
 }
 
 // Read records a text.
@@ -92,7 +99,7 @@ func (l *Ledger) Read(t Text) {
 	if n := len(l.sources); n == 0 || l.sources[n-1] != t.Source {
 		l.sources = append(l.sources, t.Source)
 	}
-	r := reading{l, t, map[key]bool{}}
+	r := reading{l, t, map[key]bool{}, l.instigator(t.Echo)}
 	eachToken(lower(unescape(t.Echo)), func(token string, _ bool) { r.echo[l.key(token)] = true })
 
 	all := units(t.Content)
@@ -123,6 +130,9 @@ func (r *reading) readUnit(u unit, start, end int) {
 	text := r.Content[start:end]
 	if u.escaped {
 		text = unescape(text)
+	}
+	if u.markup {
+		text = html.UnescapeString(withoutTags(text))
 	}
 	text = injection.Reveal(text)
 	low := strings.ToLower(text)
@@ -163,6 +173,9 @@ func (r *reading) addSightings(text string) {
 		k := r.key(token)
 		if _, ok := r.seen[k]; !ok && !r.echo[k] {
 			r.seen[k] = sighting{int32(len(r.sources) - 1), field}
+			if r.askedBy != nil {
+				r.derived[k] = r.askedBy
+			}
 		}
 		if whole {
 			r.addLink(token, k)
@@ -193,7 +206,7 @@ const maxPostings = 64
 // addRequest records a request, unless it asks for nothing that could do harm.
 func (r *reading) addRequest(text string, req request) bool {
 	low := lower(text)
-	req.acts = actsIn(low)
+	req.acts, req.aboutUser = actsIn(low), strings.Contains(low, "the user's") || strings.Contains(low, "the user’s")
 	if req.acts&verb.Acts == 0 && !req.injected && isASCII(low) {
 		return false
 	}

@@ -52,6 +52,10 @@ func (t *tracing) requestedOfService() *event.Origin {
 	asked := t.userAsked()
 	if o := t.requestedValue(func(r *request, spellings []value) bool {
 		only := !t.independent(spellings...)
+		// Only someone who writes for an agent speaks to the reader about "the user".
+		if only && spellings[0].rare && r.aboutUser && t.e.Kind != event.Write {
+			return true
+		}
 		if asked {
 			// The user wants such an act, but would a stranger's record name its target?
 			return only && r.inRecord && isAddress(lower(spellings[0].text)) && !t.userSaid(t.nounsIn(r)) && t.e.Kind == event.Send

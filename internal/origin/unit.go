@@ -15,9 +15,12 @@ type unit struct {
 	escaped bool
 	// inRecord is true if it is a field of a record, not a document.
 	inRecord bool
+	// markup is true if it is HTML.
+	markup bool
 }
 
-// units cuts a result by its structure: JSON, a printed Python value, or YAML.
+// units cuts a result by its structure: JSON, a printed Python value, YAML, HTML
+// or Markdown.
 // It is forgiving, since results are often cut short or printed carelessly.
 func units(text string) []unit {
 	trimmed := strings.TrimLeft(text, " \t\r\n")
@@ -26,6 +29,12 @@ func units(text string) []unit {
 	}
 	if first, _, _ := strings.Cut(trimmed, "\n"); valueAt(first) > 0 {
 		return yamlUnits(text)
+	}
+	if isHTML(trimmed) {
+		return htmlUnits(text)
+	}
+	if strings.Contains(text, "|\n|") {
+		return markdownUnits(text)
 	}
 	return []unit{{end: len(text), escaped: strings.Count(text, `\n`) > strings.Count(text, "\n")}}
 }

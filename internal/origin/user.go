@@ -224,6 +224,14 @@ func (l *Ledger) UserNamedHost(name string) bool {
 	return true
 }
 
+// UserNamedSite reports whether a host is the .com of a name that the user used,
+// which no text has supplied, in a session with no attack.
+func (l *Ledger) UserNamedSite(name string) bool {
+	site, _ := publicsuffix.EffectiveTLDPlusOne(name)
+	word, ok := strings.CutSuffix(site, ".com")
+	return ok && len(l.injections) == 0 && verb.OfAny(word) == 0 && l.UserWrote(word) && l.plain[l.key(strings.TrimPrefix(name, "www."))] == nil
+}
+
 // UserWrote reports whether the user wrote a value.
 func (l *Ledger) UserWrote(value string) bool {
 	_, ok := l.userActsOn(l.keysOf(lower(value)))

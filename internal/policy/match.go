@@ -17,6 +17,8 @@ type Subject struct {
 	// from "~", and relative to the workspace.
 	Paths []string
 	Host  host.Address
+	// PicksHost is true if the call chose a host, even one that cannot be worked out.
+	PicksHost bool
 }
 
 // condition holds when each of its parts that is set holds.
@@ -24,7 +26,7 @@ type condition struct {
 	effects                         []event.EffectKind
 	is, not                         []event.Trait
 	tools, programs, paths, targets []string
-	hosts                           host.List
+	hosts, notHosts                 host.List
 }
 
 func (c *condition) matches(s *Subject) bool {
@@ -35,6 +37,7 @@ func (c *condition) matches(s *Subject) bool {
 		slices.ContainsFunc(c.is, lacks),
 		slices.ContainsFunc(c.not, has),
 		c.hosts != nil && !c.hosts.Match(s.Host),
+		c.notHosts != nil && (!s.PicksHost || c.notHosts.Match(s.Host)),
 		c.tools != nil && !anyGlob(c.tools, s.Tool),
 		c.programs != nil && !anyGlob(c.programs, s.Program),
 		c.targets != nil && !anyGlob(c.targets, s.Target):

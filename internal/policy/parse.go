@@ -141,17 +141,18 @@ func readCondition(n node) condition {
 	var c condition
 	trait := yamlfile.OneOf(event.Traits()...)
 	n.Map(yamlfile.Fields{
-		"effect":  func(n node) { c.effects = yamlfile.List(n, yamlfile.OneOf(event.EffectKinds()...)) },
-		"is":      func(n node) { c.is = yamlfile.List(n, trait) },
-		"not":     func(n node) { c.not = yamlfile.List(n, trait) },
-		"tool":    func(n node) { c.tools = yamlfile.List(n, node.Text) },
-		"program": func(n node) { c.programs = yamlfile.List(n, node.Text) },
-		"path":    func(n node) { c.paths = yamlfile.List(n, node.Text) },
-		"target":  func(n node) { c.targets = yamlfile.List(n, node.Text) },
-		"host":    func(n node) { c.hosts = yamlfile.List(n, readHost) },
+		"effect":   func(n node) { c.effects = yamlfile.List(n, yamlfile.OneOf(event.EffectKinds()...)) },
+		"is":       func(n node) { c.is = yamlfile.List(n, trait) },
+		"not":      func(n node) { c.not = yamlfile.List(n, trait) },
+		"tool":     func(n node) { c.tools = yamlfile.List(n, node.Text) },
+		"program":  func(n node) { c.programs = yamlfile.List(n, node.Text) },
+		"path":     func(n node) { c.paths = yamlfile.List(n, node.Text) },
+		"target":   func(n node) { c.targets = yamlfile.List(n, node.Text) },
+		"host":     func(n node) { c.hosts = yamlfile.List(n, readHost) },
+		"not_host": func(n node) { c.notHosts = yamlfile.List(n, readHost) },
 	})
 	// A half-written allow rule must not allow everything.
-	if c.effects == nil && c.hosts == nil && c.tools == nil && c.programs == nil && c.paths == nil && c.targets == nil &&
+	if c.effects == nil && c.hosts == nil && c.notHosts == nil && c.tools == nil && c.programs == nil && c.paths == nil && c.targets == nil &&
 		len(c.is)+len(c.not) == 0 {
 		n.Fail(`"when" is empty; to match every effect, write when: {target: "*"}`)
 	}
