@@ -126,6 +126,9 @@ func (s *scan) unchanged(e *entry) *entry {
 func (s *scan) visit(p string, info fs.FileInfo, in place) error {
 	e, limits := &entry{path: p}, &s.store.limits
 	s.describe(e, info)
+	if mode, unlocked := s.disk.modes[p]; unlocked {
+		e.mode = mode
+	}
 	large := info.Mode().IsRegular() && info.Size() > limits.ignored.bytes
 	// Being ignored matters only to what is large, so most names are never matched.
 	ignored := in.ignored || !in.inGit && p != "." && (info.IsDir() || large) && s.ignores(in.rules, p, info)

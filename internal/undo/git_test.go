@@ -1,0 +1,125 @@
+//go:build linux
+
+package undo
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const gitView = "git status --porcelain -b; git rev-parse HEAD; git log --format=%s; git fsck --no-dangling --no-progress 2>&1\n"
+
+func TestWorktrees(t *testing.T) {
+	layouts := map[string]string{
+		"linked": "git init -qb other ../other; cd ../other; commit one; git worktree add -q ../work -b mine; cd ../work\n",
+		"main":   "git init -qb mine; commit one; git worktree add -q ../other -b other\n",
+	}
+	agents := map[string]string{
+		"commits": "commit bad; git stash drop -q stash@{1}; git checkout -qb junk; git branch -qD old; git remote add o https://git.example/a; echo x >one; git stash -q",
+		"packs":   "commit bad; git branch -qD old; git gc -q",
+		"pointer": "test -d .git || rm .git; rm one",
+	}
+	for layout, setup := range layouts {
+		for agent, script := range agents {
+			t.Run(layout+" "+agent, func(t *testing.T) {
+				t.Parallel()
+				f := newFixture(t, setup+"git branch old; git pack-refs --all; echo s >one; git stash push -qm kept; echo staged >two; git add two")
+				mine := f.sh(gitView)
+				f.snapshot()
+				const theirView = "cd ../other; " + gitView + "git rev-parse side other; git config branch.other.remote"
+				f.sh("cd ../other; git checkout -qb side; commit side; git checkout -q other; commit theirs; git config branch.other.remote up; echo t >one; git stash push -qm theirs; echo new >new; git add new")
+				theirs := f.sh(theirView)
+				f.sh(script)
+				r := f.undo(0)
+				f.expect(gitView, mine)
+				f.expect(theirView, theirs)
+				f.expect("git branch --format='%(refname:short)'; git stash list --format=%s; git remote", "mine\nold\nother\nside\nOn other: theirs\nOn mine: kept\n")
+				f.undo(r.Saved.ID)
+				f.expect(theirView, theirs)
+			})
+		}
+		t.Run(layout+" wrecked", func(t *testing.T) {
+			f := newFixture(t, setup+"commit two; cd ../other; commit three")
+			const both = gitView + "cd ../other; " + gitView
+			want := f.sh(both)
+			f.snapshot()
+			f.sh(`common=$(git rev-parse --git-common-dir); rm -rf "$common"/* .git`)
+			f.undo(0)
+			f.expect(both, want)
+		})
+	}
+}
+
+func TestSubmodule(t *testing.T) {
+	f := newFixture(t, "git init -q ../lib; (cd ../lib; commit one); git init -q; git -c protocol.file.allow=always submodule -q add ../lib sub")
+	f.work += "/sub"
+	want := f.sh(gitView)
+	f.snapshot()
+	f.sh("commit two")
+	f.undo(0)
+	f.expect(gitView, want)
+}
+
+func TestForgedPointerReachesNoOtherRepository(t *testing.T) {
+	f := newFixture(t, "git init -q ../other; cd ../other; commit one; git worktree add -q ../third")
+	for _, pointer := range []string{"../other/.git", "../other/.git/worktrees/third"} {
+		f.sh("echo 'gitdir: " + pointer + "' >.git")
+		f.snapshot()
+		f.sh("cd ../third; commit more$(ls | wc -l); git branch b$(ls | wc -l)")
+		want := describe(f.base + "/other")
+		f.undo(0)
+		f.same(pointer, want, describe(f.base+"/other"))
+	}
+}
+
+func TestSubfolderOfARepository(t *testing.T) {
+	f := newFixture(t, "git init -q; echo /app/out >.gitignore; many app/out; git add -f app/out/1")
+	f.work += "/app"
+	f.skips(f.snapshot().Skipped, "out/")
+	f.sh("rm out/1")
+	f.undo(0)
+	f.expect("cat out/1", "app/out 1\n")
+}
+
+func TestIndexAgreesWithGit(t *testing.T) {
+	for _, format := range []string{"sha1", "sha256"} {
+		f := newFixture(t, "git init -q --object-format="+format+"; many a/b; many "+strings.Repeat("c", 200)+"; git add -A; touch z later; git add z; git add -N later")
+		for _, version := range []string{"3", "4"} {
+			want := strings.Fields(f.sh("git update-index --index-version " + version + "; git ls-files"))
+			if got := findRepository(f.work).tracked(); !slices.Equal(got, want) {
+				t.Errorf("%s, version %s: got %q", format, version, got)
+			}
+		}
+	}
+}
+
+func TestIgnoreAgreesWithGit(t *testing.T) {
+	const rules = "out/\n/top\n*.bin\n!keep.bin\na/**/z\nin/**\n**/any\n[!x]y\n# c\n\\#h\nsp \nfile/\n"
+	dirs, files := strings.Fields("out a/out top a/top a/z a/b/c/z b/z in in/x b/any ay xy #h sp c"), strings.Fields("x.bin a/x.bin keep.bin file")
+	f := newFixture(t, "git init -q")
+	f.check(os.WriteFile(f.work+"/.gitignore", []byte(rules), 0o600))
+	f.sh("mkdir -p '" + strings.Join(dirs, "' '") + "'; touch " + strings.Join(files, " "))
+	for _, p := range slices.Concat(dirs, files) {
+		want := f.sh("git check-ignore '"+p+"' || true") != ""
+		if got := ignores(parseRules(nil, ".", rules), p, slices.Contains(dirs, p)); got != want {
+			t.Errorf("%s: ignored = %t, but git says %t", p, got, want)
+		}
+	}
+}
+
+func FuzzParsers(f *testing.F) {
+	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02"+strings.Repeat("\x00", 63)+"a\x00\x00\x00"), "a/b")
+	f.Add(newTree([]*entry{{path: "a", link: "b"}}).encode(), "a")
+	f.Add([]byte("!/**/a/[\n/\n!"), "a/b")
+	f.Fuzz(func(t *testing.T, data []byte, name string) {
+		indexPaths(data, 20)
+		ignores(parseRules(nil, ".", string(data)), name, true)
+		if tree, err := decodeTree(data); err == nil {
+			if again, err := decodeTree(tree.encode()); err != nil || !slices.Equal(again.encode(), tree.encode()) {
+				t.Errorf("a tree does not survive being stored: %v", err)
+			}
+		}
+	})
+}

@@ -1,0 +1,147 @@
+//go:build linux
+
+package undo
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+)
+
+// fixture is a workspace, base/work, with its state folder and small limits.
+type fixture struct {
+	testing.TB
+	base, work, state string
+	limits            limits
+}
+
+func newFixture(t testing.TB, script string) *fixture {
+	base, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := &fixture{t, base, filepath.Join(base, "work"), filepath.Join(base, "state"), defaultLimits()}
+	f.limits.ignored = amount{10, 4096}
+	t.Cleanup(func() { exec.Command("chmod", "-R", "u+rwx", base).Run() })
+	f.check(os.Mkdir(f.work, 0o755))
+	f.sh(script)
+	return f
+}
+
+func (f *fixture) check(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+// sh runs a script in the workspace. "many DIR" makes a folder that counts as large.
+func (f *fixture) sh(script string) string {
+	f.Helper()
+	cmd := exec.Command("sh", "-ec", `many() { mkdir -p "$1"; for i in $(seq 30); do echo "$1 $i" >"$1/$i"; done; }
+commit() { echo "$1" >"$1"; git add -A; git commit -qm "$1"; }
+`+script)
+	cmd.Dir = f.work
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + f.base, "GIT_CONFIG_NOSYSTEM=1", "GIT_OPTIONAL_LOCKS=0",
+		"GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@mail.example", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@mail.example"}
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		f.Fatalf("%s\n%v: %s", script, err, out)
+	}
+	return string(out)
+}
+
+func (f *fixture) expect(script, want string) {
+	f.Helper()
+	if got := f.sh(script); got != want {
+		f.Errorf("%s\ngot:\n%s\nwant:\n%s", script, got, want)
+	}
+}
+
+func (f *fixture) snapshot() Point {
+	f.Helper()
+	point, err := snapshot(f.state, f.work, "run", f.limits)
+	f.check(err)
+	return point
+}
+
+func (f *fixture) open() *store {
+	s, err := openStore(f.state, f.work, f.limits)
+	f.check(err)
+	return s
+}
+
+func (f *fixture) undo(id int) Result {
+	f.Helper()
+	s := f.open()
+	defer s.close()
+	r, err := s.restore(id, false)
+	f.check(err)
+	return r
+}
+
+// settle waits until the stamps of what has been written can be relied on.
+func settle() { time.Sleep(50 * time.Millisecond) }
+
+// describe lists a folder without the code under test.
+func describe(dir string) map[string]string {
+	all := map[string]string{}
+	var walk func(rel string)
+	walk = func(rel string) {
+		path := filepath.Join(dir, rel)
+		info, err := os.Lstat(path)
+		if err != nil {
+			return
+		}
+		var content []byte
+		if info.Mode().IsRegular() || info.IsDir() {
+			if info.Mode()&0o400 == 0 || info.IsDir() && info.Mode()&0o100 == 0 {
+				os.Chmod(path, 0o700)
+				defer os.Chmod(path, info.Mode())
+			}
+			content, _ = os.ReadFile(path)
+		}
+		link, _ := os.Readlink(path)
+		all[rel] = fmt.Sprintf("%v %q %q", info.Mode(), content, link)
+		if info.Mode().Type() == fs.ModeDir {
+			entries, _ := os.ReadDir(path)
+			for _, entry := range entries {
+				walk(filepath.Join(rel, entry.Name()))
+			}
+		}
+	}
+	walk(".")
+	return all
+}
+
+func (f *fixture) same(what string, want, got map[string]string) {
+	f.Helper()
+	all := maps.Clone(want)
+	maps.Copy(all, got)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if want[name] != got[name] {
+			f.Errorf("%s: %q is %.80s, want %.80s", what, name, got[name], want[name])
+		}
+	}
+}
+
+func paths(skips []Skip) (names []string) {
+	for _, skip := range skips {
+		names = append(names, skip.Path)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (f *fixture) skips(got []Skip, want ...string) {
+	f.Helper()
+	if !slices.Equal(paths(got), want) {
+		f.Errorf("got %q, want %q", got, want)
+	}
+}
