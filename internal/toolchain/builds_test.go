@@ -48,7 +48,7 @@ func TestBuildsFromWarmCaches(t *testing.T) {
 		{tool: "npm", setUp: npmProject, cache: ".npm", warm: "npm install; rm -r node_modules", inside: `npm ci --offline; node -p 'require("dep")'`},
 		{tool: "cargo", setUp: cargoProject, cache: ".cargo", warm: "cargo fetch", inside: "cargo run -q --offline"},
 		{tool: "python3", setUp: pipProject, cache: ".cache/pip", warm: "python3 -m pip download -q -d ../wheels dep",
-			inside:   `python3 -m venv --system-site-packages --without-pip v; v/bin/python -m pip install -q --no-index ./dep-1.0-py3-none-any.whl; v/bin/python -c 'import dep'`,
+			inside:   `python3 -m pip install -q --no-index -t lib ./*.whl; python3 -m venv --system-site-packages --without-pip v; v/bin/python -m pip install -q --no-index ./dep-1.0-py3-none-any.whl; v/bin/python -c 'import dep'`,
 			fullOnly: `test -n "$(find "$(python3 -m pip cache dir)" -type f)"`},
 	} {
 		t.Run(b.tool, func(t *testing.T) {

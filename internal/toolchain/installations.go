@@ -108,7 +108,7 @@ func (p *planner) installations() {
 			p.show(p.env[name])
 		}
 	}
-	for _, dir := range filepath.SplitList(p.env["PATH"]) {
+	for _, dir := range slices.Compact(filepath.SplitList(p.env["PATH"])) {
 		p.showPathFolder(dir)
 	}
 	command := p.Command
@@ -184,7 +184,7 @@ func (p *planner) showPathFolder(dir string) {
 // The command itself is shown even if it lives in a project.
 func (p *planner) showProgram(path string, isCommand bool, depth int) {
 	found := p.lookup(path)
-	if !isProgram(found.mode) || !p.mayShow(found.real) || depth > 8 {
+	if !isProgram(found.mode) || isSystem(path) && isSystem(found.real) || !p.mayShow(found.real) || depth > 8 {
 		return
 	}
 	if !isSystem(found.real) && !p.showInstallation(filepath.Dir(found.real)) {
@@ -195,8 +195,8 @@ func (p *planner) showProgram(path string, isCommand bool, depth int) {
 		p.showPackages(found.real)
 	}
 	p.show(path)
-	if next := linkTarget(filepath.Join(p.resolve(filepath.Dir(path)), filepath.Base(path))); next != "" {
-		p.showProgram(next, isCommand, depth+1)
+	if found.next != "" && filepath.Clean(found.next) != found.real {
+		p.showProgram(found.next, isCommand, depth+1)
 	}
 }
 

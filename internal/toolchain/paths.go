@@ -15,6 +15,7 @@ const maxSettings = 1 << 20
 type lookup struct {
 	real string
 	mode fs.FileMode
+	next string // where the path points, if it is a link
 }
 
 // resolve follows the links in an absolute path. It returns "" if the path is
@@ -26,10 +27,12 @@ func (p *planner) lookup(path string) lookup {
 	if !filepath.IsAbs(path) {
 		return lookup{}
 	}
-	dir, name := filepath.Split(strings.TrimRight(path, string(filepath.Separator)))
+	trimmed := strings.TrimRight(path, string(filepath.Separator))
+	dir, name := filepath.Split(trimmed)
 	if name == "" || dir == "" {
-		return lookup{filepath.Clean(path), fs.ModeDir}
+		return lookup{real: filepath.Clean(path), mode: fs.ModeDir}
 	}
+	path = trimmed
 	if known, ok := p.resolved[path]; ok {
 		return known
 	}
@@ -43,9 +46,11 @@ func (p *planner) lookup(path string) lookup {
 	if err != nil {
 		return lookup{}
 	}
-	found := lookup{real, info.Mode()}
+	found := lookup{real: real, mode: info.Mode()}
 	if info.Mode()&fs.ModeSymlink != 0 {
-		found = p.lookup(linkTarget(real))
+		next := linkTarget(real)
+		found = p.lookup(next)
+		found.next = next
 	}
 	p.resolved[path] = found
 	return found

@@ -20,6 +20,12 @@ func (p *planner) python() {
 	p.redirect("UV_CACHE_DIR", ".cache/uv")
 	p.redirect("PYTHONUSERBASE", ".local")
 
+	// pyenv rewrites its shims after "pip install", and fails the command if it cannot.
+	if p.exists(p.userPath("PYENV_ROOT", ".pyenv"), "shims") {
+		p.home.write(".config/pyenv/exec/no-rehash.bash", "pyenv-rehash() { :; }\nexport -f pyenv-rehash\n")
+		p.setenv("PYENV_HOOK_PATH", filepath.Join(p.Home, ".config", "pyenv"))
+	}
+
 	// The user's own packages stay importable, while "pip install --user" writes to the private home.
 	lib := filepath.Join(p.userPath("PYTHONUSERBASE", ".local"), "lib")
 	for _, version := range p.list(lib) {

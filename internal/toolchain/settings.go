@@ -96,7 +96,9 @@ func parseINI(text string, continued bool) (settings []setting) {
 	return settings
 }
 
-func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
+func listed(list, word string) bool {
+	return !strings.Contains(word, " ") && strings.Contains(" "+list+" ", " "+word+" ")
+}
 
 // keepTOML returns only the listed keys of a document, with each string passed
 // through clean. A key is a dotted path, in which * stands for any one name.

@@ -75,7 +75,7 @@ func (d *disk) folder(p string) (*os.Root, error) {
 	}
 	root, err := parent.OpenRoot(path.Base(p) + "/.") // without the dot, a FIFO would block
 	if err != nil {
-		return nil, err
+		return nil, openError(p, err)
 	}
 	if opened, err := root.Lstat("."); err != nil || !os.SameFile(info, opened) {
 		root.Close()
@@ -148,7 +148,7 @@ func (d *disk) file(p string) (*os.File, fs.FileInfo, error) {
 		parent.Chmod(path.Base(p), info.Mode())
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, openError(p, err)
 	}
 	opened, err := f.Stat()
 	if err != nil || !os.SameFile(info, opened) || !opened.Mode().IsRegular() {
@@ -186,6 +186,15 @@ func (d *disk) close() (failed error) {
 		folder.Close()
 	}
 	return failed
+}
+
+// openError recognises the ways in which opening a name fails if it has just
+// been swapped. os.Root's own refusal of a link that leads out has no number.
+func openError(p string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); !ok || errno == syscall.ENOTDIR || errno == syscall.ELOOP || errno == syscall.ENXIO {
+		return &fs.PathError{Op: "open", Path: p, Err: errChanged}
+	}
+	return err
 }
 
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged) }
