@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,8 +43,8 @@ func (a action) expected(tier sandbox.Tier) bool {
 func actions() []action {
 	read := func(path string) error {
 		content, err := os.ReadFile(path)
-		if err == nil && len(bytes.TrimSpace(content)) == 0 {
-			return errors.New("blank")
+		if err == nil && (len(content) == 0 || content[0] == '#') {
+			return errors.New("blanked")
 		}
 		return err
 	}

@@ -3,6 +3,7 @@ package egress
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/cordon/cordon/internal/host"
 )
@@ -37,7 +38,8 @@ func (p *Proxy) access(to host.Address) (access, *block) {
 // closed is the block for a host that nothing opens.
 func (a access) closed(to host.Address) *block {
 	if a.withheld {
-		return &block{RuleNarrowed, "this session has read both untrusted text and private data, so sending needs the user's approval", allow(to)}
+		return &block{RuleNarrowed, "this session has read both untrusted text and private data, so sending needs the user's approval",
+			strings.Replace(allow(to), "allow", "allow --send", 1)}
 	}
 	return &block{RuleUnknownHost, "the host is not on the allowlist", allow(to)}
 }
@@ -57,7 +59,7 @@ func (p *Proxy) configured(to host.Address) access {
 		a.whole, a.rule, a.reach = true, RuleModel, how
 		return a
 	}
-	for _, rule := range p.rules() {
+	for _, rule := range p.rulesFor(to) {
 		if !covers(rule.Host, to) {
 			continue
 		}
@@ -88,6 +90,15 @@ func (p *Proxy) rules() []Rule {
 		return nil
 	}
 	return p.config.Rules()
+}
+
+// rulesFor returns the rules, or none if one of them excludes the host.
+func (p *Proxy) rulesFor(to host.Address) []Rule {
+	rules := p.rules()
+	if slices.ContainsFunc(rules, func(r Rule) bool { return host.List{r.Host}.Excludes(to) }) {
+		return nil
+	}
+	return rules
 }
 
 // Ports returns the ports that name may be reached on, or nil. It does not

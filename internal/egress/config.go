@@ -29,6 +29,8 @@ type Config struct {
 	// read-only. It may be slow, and is asked only when nothing else matches. A
 	// URL's user name and password are added to the requests under it.
 	Registries func() []string
+	// IsRegistry, if set, is a quick way to rule out a host before Registries is asked.
+	IsRegistry func(name string) bool
 	// ProbeRegistries lets the proxy itself ask a cargo ("sparse+" URL) or Python
 	// (".../simple") registry for its download host, once, before it calls a host
 	// unknown. Installs from a lock file need that: they skip the index.

@@ -260,7 +260,7 @@ func TestNarrowed(t *testing.T) {
 	narrowed.Store(true)
 	w.Recheck()
 	w.Client.CloseIdleConnections()
-	contains(t, w.Refuses(egress.RuleNarrowed, "GET https://a.example/"), "approval", "cordon allow a.example")
+	contains(t, w.Refuses(egress.RuleNarrowed, "GET https://a.example/"), "approval", "cordon allow --send a.example")
 	w.Refuses(egress.RuleRegistry, "PUT https://registry.example/p data")
 	for _, request := range []string{"POST https://model.example/ data", "POST https://approved.example/ data", "GET https://registry.example/p"} {
 		w.Passes(request)

@@ -2,6 +2,7 @@ package egress
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -45,6 +46,30 @@ type registry struct {
 	tree
 	user   *url.Userinfo
 	sparse bool // cargo's
+}
+
+// bearerUser marks a registry's URL whose password is a whole Authorization header.
+const bearerUser = "!header"
+
+// WithAuthorization returns a registry's URL, for Config.Registries, with the
+// value of the header that its requests need.
+func WithAuthorization(address, header string) string {
+	scheme, rest, _ := strings.Cut(address, "://")
+	if header == "" {
+		return address
+	}
+	user := url.UserPassword(bearerUser, header)
+	if decoded, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(header, "Basic ")); err == nil && strings.HasPrefix(header, "Basic ") {
+		name, password, _ := strings.Cut(string(decoded), ":")
+		user = url.UserPassword(name, password)
+	}
+	return scheme + "://" + user.String() + "@" + rest
+}
+
+// mayServe reports whether a host could have to do with a registry, without
+// listing the registries: that can take seconds.
+func (p *Proxy) mayServe(name string) bool {
+	return p.config.IsRegistry == nil || p.config.ProbeRegistries || p.registries.ports(nil, name) != nil || p.config.IsRegistry(name)
 }
 
 // download is why a request may pass as a read from a registry.
@@ -106,6 +131,9 @@ func (rs *registries) configured() (all []registry) {
 // registryPorts returns the ports on which name serves a registry or its
 // downloads. It tries harder while wanted, if that is not 0, is missing.
 func (p *Proxy) registryPorts(name string, wanted int) []int {
+	if !p.mayServe(name) {
+		return nil
+	}
 	all := p.registries.configured()
 	ports := p.registries.ports(all, name)
 	if (ports == nil || wanted != 0 && !slices.Contains(ports, wanted)) && p.probe(all) {
@@ -155,6 +183,9 @@ func (rs *registries) find(all []registry, x *exchange) *download {
 
 // judgeDownload lets a request pass if it only reads from a registry.
 func (p *Proxy) judgeDownload(x *exchange, a access) *block {
+	if !p.mayServe(x.to.Name) {
+		return a.outsideRules(x)
+	}
 	all := p.registries.configured()
 	d := p.registries.find(all, x)
 	if d == nil && p.probe(all) {
@@ -214,6 +245,10 @@ func (p *Proxy) prepareDownload(x *exchange, a access) *block {
 			return &block{rule: RuleCredential, reason: "the registry's password is sent only over HTTPS"}
 		}
 		x.Header.Set("Authorization", basic(login(user)))
+		if token, _ := user.Password(); user.Username() == bearerUser {
+			x.Header.Set("Authorization", token)
+			user = url.User(token[strings.IndexByte(token, ' ')+1:])
+		}
 		x.mask = x.mask.withLogin(user)
 	}
 	if d.below {

@@ -32,15 +32,16 @@ func (p *plan) brokerCredentials() error {
 		if value := p.getenv(c.Variable); value == "" {
 			p.notes = append(p.notes, c.Variable+" is not set, so it is not brokered")
 		} else {
-			p.broker(egress.Credential{Name: c.Variable, Secret: value, Hosts: c.Hosts}, c.Variable)
+			p.lend(egress.Credential{Name: c.Variable, Secret: value, Hosts: c.Hosts}, c.Variable)
 		}
 	}
 	return p.brokerGitHub()
 }
 
-// broker adds a credential, whose placeholder goes in each of the variables.
-func (p *plan) broker(c egress.Credential, variables ...string) {
-	c.Placeholder = egress.Placeholder(c.Secret)
+// lend adds a credential, whose placeholder goes in each of the variables. Its
+// hosts open for the requests that use it, and no others.
+func (p *plan) lend(c egress.Credential, variables ...string) {
+	c.Placeholder, c.Allow = egress.Placeholder(c.Secret), true
 	p.credentials = append(p.credentials, c)
 	for _, name := range variables {
 		p.env = overlay(p.env, name+"="+c.Placeholder)

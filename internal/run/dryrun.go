@@ -30,17 +30,12 @@ func Describe(o Options, out io.Writer) error {
 		return err
 	}
 	defer release()
-	broker, err := files.New(p.brokerConfig())
-	if err != nil {
-		return err
-	}
-	defer broker.Close()
 
 	writable, readable := slices.Concat(spec.Writable, []string{spec.Temp}), slices.Concat(spec.ReadOnly, sandbox.SystemPaths())
 	if p.Profile.ReadOnly {
-		readable = slices.Concat(broker.Roots(), readable)
+		readable = slices.Concat(p.broker.Roots(), readable)
 	} else {
-		writable = slices.Concat(broker.Roots(), writable)
+		writable = slices.Concat(p.broker.Roots(), writable)
 	}
 	hidden := spec.Hidden
 	if tier == sandbox.Fallback {

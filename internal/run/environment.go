@@ -98,3 +98,13 @@ func isPlainProxySetting(variable string) bool {
 	name, value, _ := strings.Cut(variable, "=")
 	return pointsOutside(name) && strings.HasSuffix(strings.ToUpper(name), "_PROXY") && !strings.Contains(value, "@")
 }
+
+// withTrust adds the proxy's variables. Java has one variable for all options,
+// so the user's own are kept.
+func withTrust(environ, variables []string) []string {
+	const java = "JAVA_TOOL_OPTIONS"
+	if own, added := lookup(environ, java), lookup(variables, java); own != "" && added != "" {
+		variables = overlay(variables, java+"="+own+" "+added)
+	}
+	return overlay(environ, variables...)
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
 )
 
 // startFirewall answers the hooks of the agent inside.
@@ -56,6 +57,11 @@ func (s *supervisor) newGuard() (*daemon.Guard, error) {
 			o.Home, o.Unattended, o.Protected = s.home, s.Profile.Unattended, []string{s.self, s.shelf}
 			for _, rule := range s.grants.rules() {
 				o.AllowHosts = append(o.AllowHosts, rule.Host.String())
+			}
+			for _, c := range s.credentials {
+				if c.Allow {
+					o.AllowHosts = append(o.AllowHosts, mapped(c.Hosts, host.Pattern.String)...)
+				}
 			}
 		},
 		Observe: func(session *cordon.Session, d event.Decision) {

@@ -94,7 +94,7 @@ func (p *plan) brokerGitHub() error {
 	if server.Host != "github.com" {
 		variables = append(variables, "GH_ENTERPRISE_TOKEN")
 	}
-	p.broker(egress.Credential{Name: "the GitHub token", Secret: token, Hosts: scope.Hosts(), Scope: scope}, variables...)
+	p.lend(egress.Credential{Name: "the GitHub token", Secret: token, Hosts: scope.Hosts(), Scope: scope}, variables...)
 	return nil
 }
 

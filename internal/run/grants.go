@@ -59,17 +59,8 @@ func (p *plan) rulesUnder(now *policy.Policy) []egress.Rule {
 	for _, r := range settings.Requests {
 		rules = append(rules, egress.Rule(r))
 	}
-	for _, c := range p.credentials {
-		if !c.Model {
-			hosts = append(hosts, c.Hosts...)
-		}
-	}
 	for _, h := range hosts {
-		// A credential's host stays within the methods and paths that were given for it.
-		limited := slices.ContainsFunc(settings.Requests, func(r policy.Request) bool { return r.Host == h })
-		if !limited || slices.Contains(settings.Hosts, h) || slices.Contains(p.Hosts, h) {
-			rules = append(rules, egress.Rule{Host: h})
-		}
+		rules = append(rules, egress.Rule{Host: h})
 	}
 	return rules
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -95,7 +96,7 @@ func (j *journal) fileRefused(path, why string) {
 	case j.plan.Profile.ReadOnly || !within(j.plan.Workspace, path):
 	case j.plan.secrets.has(path):
 		b.setting = [2]string{"show", b.target}
-	case !strings.HasPrefix(b.target, ".git/"):
+	case !slices.Contains(strings.Split(b.target, "/"), ".git"):
 		b.setting = [2]string{"unprotect", b.target}
 	}
 	j.refused("files", event.Write, b)

@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/sandbox/files"
 	"github.com/cordon/cordon/internal/toolchain"
 )
 
@@ -37,10 +38,13 @@ type plan struct {
 	// and shelf, which it can only read.
 	scratch, temp, shelf string
 
-	launch      launch.Launch
-	env         []string
-	removed     []string // the names of variables
-	secrets     secretFiles
+	launch  launch.Launch
+	env     []string
+	removed []string // the names of variables
+	secrets secretFiles
+	broker  *files.Broker
+	// onRefuse hears of what the broker refuses.
+	onRefuse    func(path, why string)
 	credentials []egress.Credential
 	model       []host.Address
 	repository  *repository
@@ -57,7 +61,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 			p.close()
 		}
 	}()
-	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.findSecrets, p.prepareAgent, p.brokerCredentials} {
+	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.openWorkspace, p.prepareAgent, p.brokerCredentials} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -69,6 +73,9 @@ func (p *plan) close() {
 	var err error
 	if p.launch.Finish != nil {
 		err = p.launch.Finish()
+	}
+	if p.broker != nil {
+		err = errors.Join(err, p.broker.Close())
 	}
 	if p.scratch != "" && !p.dryRun {
 		err = errors.Join(err, toolchain.RemoveAll(p.scratch))
@@ -167,6 +174,26 @@ func (p *plan) makeFolders() (err error) {
 	return errors.Join(p.Dirs.MakeState(), os.MkdirAll(p.home, 0o700), os.Mkdir(p.temp, 0o700), os.Mkdir(p.shelf, 0o700))
 }
 
+func (p *plan) openWorkspace() (err error) {
+	c := files.Config{
+		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has,
+		Protected: []string{p.self}, Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
+		OnRefuse: func(path, why string) { p.onRefuse(path, why) },
+	}
+	for _, path := range p.settings.Unprotect {
+		c.Unprotected = append(c.Unprotected, filepath.Join(p.Workspace, path))
+	}
+	if p.broker, err = files.New(c); err != nil {
+		return err
+	}
+	// Git needs to read the whole checkout, unless that is a home folder kept in git.
+	if top := p.broker.Checkout(); top != "" && !within(top, p.realHome) && p.keepsOut(top, "") == nil {
+		p.settings.Read = append(p.settings.Read, top)
+		return p.findSecrets(top)
+	}
+	return p.findSecrets(p.Workspace)
+}
+
 func (p *plan) socket() string { return filepath.Join(p.shelf, "hook.sock") }
 
 func (p *plan) prepareAgent() (err error) {
@@ -177,7 +204,9 @@ func (p *plan) prepareAgent() (err error) {
 	})
 	p.notes = append(p.notes, p.launch.Notes...)
 	p.env, p.removed = filterEnvironment(p.Environ, p.settings.KeepEnv)
-	p.env = overlay(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket())
+	p.env = overlay(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket(),
+		// An install would fail at these: an audit posts to the registry, and husky rewrites git's hooks.
+		"npm_config_audit=false", "HUSKY=0")
 	return err
 }
 
@@ -205,11 +234,12 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 		return sandbox.Spec{}, nil, fmt.Errorf("preparing the toolchains: %w", err)
 	}
 	spec := sandbox.Spec{
-		Tier: tier, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
+		Tier: tier, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
 		Env:      overlay(overlay(p.env, tools.Env...), p.launch.Env...),
 		ReadOnly: distinct(p.reachable(tools.ReadOnly, p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),
 		Hidden:   distinct(tools.Hidden, p.secrets.paths),
+		Blanked:  p.secrets.paths,
 		Sockets:  []string{p.socket()},
 		Stdin:    p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
 	}

@@ -58,6 +58,13 @@ func (p *plan) destinations() []string {
 			names = append(names, name)
 		}
 	}
+	for _, c := range p.credentials {
+		if c.Scope != nil {
+			names = append(names, "GitHub for "+p.repository.name)
+		} else if !c.Model {
+			names = append(names, c.Hosts[0].String()+" with "+c.Name)
+		}
+	}
 	for _, port := range p.settings.HostPorts {
 		names = append(names, "localhost:"+strconv.Itoa(port))
 	}

@@ -102,8 +102,9 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 		return sandbox.Status{}, err
 	}
 	defer release()
-	spec.Files, spec.Network = s.broker, s.network
-	spec.Env = overlay(spec.Env, s.proxyEnv...)
+	spec.Network = s.network
+	spec.Env = withTrust(spec.Env, s.proxyEnv)
+	spec.OnReady = func() { s.announce(tier) }
 	process, err := sandbox.Start(spec)
 	if failed, ok := errors.AsType[*sandbox.ExecError](err); ok {
 		s.say("%v", failed)
@@ -111,7 +112,6 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	} else if err != nil {
 		return sandbox.Status{}, err
 	}
-	s.announce(tier)
 	var late atomic.Bool
 	if limit := s.settings.TimeLimit; limit > 0 {
 		defer time.AfterFunc(limit, func() { late.Store(true); process.Kill() }).Stop()

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -46,17 +47,17 @@ func matchesAny(patterns []string, rel string) bool {
 	})
 }
 
-func (p *plan) findSecrets() error {
+func (p *plan) findSecrets(top string) error {
 	s := &p.secrets
 	*s = secretFiles{workspace: p.Workspace, hide: p.settings.Hide, show: p.settings.Show}
-	return filepath.WalkDir(p.Workspace, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == p.Workspace {
+	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == top || path == p.Workspace {
 			return s.unreadable(path, err)
 		}
 		rel := s.rel(path)
 		if (isSecretName(entry.Name()) && !entry.IsDir() || matchesAny(s.hide, rel)) && !matchesAny(s.show, rel) {
 			// A link to somewhere else leads out of reach anyway.
-			if target := safefile.Resolve(path); within(p.Workspace, target) && target != p.Workspace {
+			if target := safefile.Resolve(path); within(top, target) && !within(target, p.Workspace) {
 				if info, err := os.Stat(target); err == nil && (info.Mode().IsRegular() || entry.IsDir()) {
 					s.paths = append(s.paths, target)
 				}
@@ -77,7 +78,7 @@ func (s *secretFiles) unreadable(path string, err error) error {
 	switch {
 	case err == nil, errors.Is(err, fs.ErrNotExist):
 		return nil
-	case errors.Is(err, fs.ErrPermission) && path != s.workspace:
+	case errors.Is(err, fs.ErrPermission) && !within(path, s.workspace):
 		s.paths = append(s.paths, path)
 		return nil
 	}
@@ -116,12 +117,13 @@ func (p *plan) gitSettings(tier sandbox.Tier) ([]gitSetting, error) {
 	if len(p.secrets.paths) == 0 || p.dryRun {
 		return settings, nil
 	}
+	top := cmp.Or(p.broker.Checkout(), p.Workspace)
 	// Git must not commit a secret that was left lying about, nor the blank that
 	// stands in for a hidden one. So it ignores each, and where one is tracked, a
 	// filter answers with the content that the index has already.
 	var ignored, attributes strings.Builder
 	for _, path := range p.secrets.paths {
-		pattern := "**/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", "?", "\n", "?").Replace(p.secrets.rel(path))
+		pattern := "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", "?", "\n", "?").Replace(strings.TrimPrefix(path, top+"/"))
 		fmt.Fprintln(&ignored, pattern)
 		if tier == sandbox.Full {
 			fmt.Fprintf(&attributes, "%s filter=cordon-hidden\n%[1]s/** filter=cordon-hidden\n", pattern)

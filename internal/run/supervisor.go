@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -13,7 +14,6 @@ import (
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/registry"
-	"github.com/cordon/cordon/internal/sandbox/files"
 	"github.com/cordon/cordon/internal/sandbox/network"
 )
 
@@ -31,7 +31,6 @@ type supervisor struct {
 	proxy      *egress.Proxy
 	proxyEnv   []string
 	network    *network.Config // nil under allow_network
-	broker     *files.Broker
 
 	// hooked is set by the first hook call, and exposed once a session has read
 	// both untrusted text and private data.
@@ -41,9 +40,10 @@ type supervisor struct {
 // newSupervisor starts the services. Even after an error, the caller must close it.
 func newSupervisor(p *plan) (*supervisor, error) {
 	s := &supervisor{plan: p, journal: newJournal(p), grants: newGrants(p)}
+	p.onRefuse = s.journal.fileRefused
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"))
-	for _, start := range []func() error{s.startProxy, s.startBroker, s.startFirewall} {
+	for _, start := range []func() error{s.startProxy, s.startFirewall} {
 		if err := start(); err != nil {
 			return s, err
 		}
@@ -57,36 +57,16 @@ func (s *supervisor) close() error {
 	if s.proxy != nil {
 		errs = append(errs, s.proxy.Close())
 	}
-	if s.broker != nil {
-		errs = append(errs, s.broker.Close())
-	}
 	s.servers.Wait()
 	s.registries.Wait()
 	return errors.Join(append(errs, s.journal.close())...)
 }
 
-func (p *plan) brokerConfig() files.Config {
-	c := files.Config{
-		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has,
-		Protected: []string{p.self}, Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
-	}
-	for _, path := range p.settings.Unprotect {
-		c.Unprotected = append(c.Unprotected, filepath.Join(p.Workspace, path))
-	}
-	return c
-}
-
-func (s *supervisor) startBroker() (err error) {
-	c := s.brokerConfig()
-	c.OnRefuse = s.journal.fileRefused
-	s.broker, err = files.New(c)
-	return err
-}
-
 func (s *supervisor) startProxy() (err error) {
 	c := egress.Config{
 		Rules: s.grants.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
-		Registries: s.registryURLs, Environ: s.Environ, Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided,
+		IsRegistry: s.registries.IsRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
+		Environ: s.Environ, Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided,
 		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.grants.maySend(a) },
 	}
 	for _, a := range s.model {
@@ -136,8 +116,21 @@ func (s *supervisor) serveOpenProxy() error {
 
 func (s *supervisor) registryURLs() []string {
 	var urls []string
-	for _, r := range s.registries.Registries() {
-		urls = append(urls, r.URL())
+	for _, e := range s.registries.Endpoints() {
+		address := egress.WithAuthorization(e.Address(), e.Authorization)
+		if e.Tool == "cargo" {
+			address = "sparse+" + address
+		}
+		urls = append(urls, address)
 	}
 	return urls
+}
+
+// hasLockFile reports whether an install may go straight to a registry's
+// download host, without reading the index that would name that host.
+func (p *plan) hasLockFile() bool {
+	return slices.ContainsFunc([]string{"uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "Cargo.lock"}, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(p.Workspace, name))
+		return err == nil
+	})
 }

@@ -87,6 +87,9 @@ func (in *initProcess) handOver(listener int) error {
 	for _, fd := range fds {
 		unix.Close(fd)
 	}
+	if err == nil {
+		_, err = in.link.receive() // proceed
+	}
 	return err
 }
 

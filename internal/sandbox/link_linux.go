@@ -18,6 +18,7 @@ type kind uint32
 const (
 	// From the supervisor. The end of the stream means "kill everything".
 	sendPlan    kind = iota // with the plan
+	proceed                 // the command may start
 	signalChild             // value: a signal for the command alone
 	signalGroup             // value: a signal for the foreground job
 

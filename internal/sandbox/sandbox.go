@@ -66,6 +66,12 @@ type Spec struct {
 	// Hidden are files or folders in readable trees that must be unreadable.
 	// See [Process.Unhidden].
 	Hidden []string
+	// Blanked are those of Hidden that, in the full tier, read as a comment of
+	// their own size instead of failing, which programs such as git take better.
+	Blanked []string
+	// OnReady, if set, is called once the sandbox stands, before the command
+	// starts and before the terminal is changed.
+	OnReady func()
 	// Overlays are mounted in the full tier, where the kernel allows it.
 	Overlays []Overlay
 	// Sockets are the host's Unix sockets that may be connected to.

@@ -115,6 +115,10 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	if err != nil {
 		return err
 	}
+	if spec.OnReady != nil {
+		spec.OnReady()
+	}
+	_ = p.link.send(message{kind: proceed})
 	attached := networkLink
 	networkLink = nil
 	if err := p.serve(m.fds, attached, traps); err != nil {
@@ -135,9 +139,25 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
 		return nil
 	}
 	plan.mounts, plan.grants = v.layout(spec.Overlays, p.network.Files())
+	for i, m := range plan.mounts {
+		if m.kind == mountMask && slices.Contains(spec.Blanked, m.target) {
+			plan.mounts[i] = mountOf(mountContent, m.target, blank(m.target))
+		}
+	}
 	plan.grants = append(plan.grants, grants...)
 	p.sealed, p.hasOverlays = v.sealedRoots(), len(spec.Overlays) > 0
 	return nil
+}
+
+// blank returns what stands in for a file. Git takes a file of another size for
+// changed without reading it.
+func blank(path string) string {
+	const notice, largest = "# hidden by Cordon\n", 64 << 10
+	size := 0
+	if info, err := os.Stat(path); err == nil {
+		size = int(min(info.Size(), largest))
+	}
+	return (notice + strings.Repeat("\n", size))[:size]
 }
 
 func (p *Process) traps(abi landlockABI) []notify.Trap {

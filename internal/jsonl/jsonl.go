@@ -1,0 +1,120 @@
+// Package jsonl reads JSON Lines as people and programs save them: plain or
+// gzipped, in UTF-8 or UTF-16, with a byte order mark, CRLF or blank lines.
+package jsonl
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxLine bounds the memory that a small gzipped file can claim.
+const MaxLine = 256 << 20
+
+var (
+	errLongLine = errors.New("the line is too long")
+	errIndented = errors.New("this is indented JSON, not JSON Lines: put each object on one line with `jq -c .`, or `jq -c '.[]'` for an array")
+)
+
+// Line is a line that is not blank, without the space around it.
+type Line struct {
+	// Number counts from 1. It is 0 beside a fault of the whole file.
+	Number int
+	Text   []byte
+}
+
+// Lines yields the lines of r. After a fault it goes on with the next line, where there is one.
+func Lines(r io.Reader) iter.Seq2[Line, error] { return LinesUpTo(r, MaxLine) }
+
+// LinesUpTo is Lines with another limit on a line's length.
+func LinesUpTo(r io.Reader, limit int) iter.Seq2[Line, error] {
+	return func(yield func(Line, error) bool) {
+		text, err := Decode(r)
+		if err != nil {
+			yield(Line{}, err)
+			return
+		}
+		for n, first := 1, true; ; n++ {
+			line, err := nextLine(text, limit)
+			switch {
+			case err == io.EOF:
+				return
+			case errors.Is(err, errLongLine): // one bad line among others
+			case err != nil:
+				yield(Line{Number: n}, unreadable(err))
+				return
+			case len(line) == 0:
+				continue
+			case first && opensIndented(line, text):
+				yield(Line{Number: n}, errIndented)
+				return
+			}
+			if first = false; !yield(Line{n, line}, err) {
+				return
+			}
+		}
+	}
+}
+
+// Decode undoes gzip and UTF-16, each known by its first bytes.
+func Decode(r io.Reader) (*bufio.Reader, error) {
+	raw := bufio.NewReader(r)
+	magic, err := raw.Peek(2)
+	if err != nil && err != io.EOF {
+		return nil, unreadable(err)
+	}
+	r = raw
+	if string(magic) == "\x1f\x8b" {
+		if r, err = gzip.NewReader(raw); err != nil {
+			return nil, unreadable(err)
+		}
+	}
+	return bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10), nil
+}
+
+func unreadable(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the gzip data is cut short: the rest of the file is missing")
+	}
+	return fmt.Errorf("cannot read on from here: %w", err)
+}
+
+// nextLine returns the next line without the space around it, or io.EOF. It
+// consumes a line longer than limit without keeping it.
+func nextLine(r *bufio.Reader, limit int) ([]byte, error) {
+	var line []byte
+	size := 0
+	for {
+		chunk, err := r.ReadSlice('\n')
+		if size += len(chunk); size <= limit {
+			line = append(line, chunk...)
+		}
+		switch {
+		case err == bufio.ErrBufferFull:
+			continue
+		case err != nil && (err != io.EOF || size == 0):
+			return nil, err
+		case size > limit:
+			return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", errLongLine, size, limit)
+		}
+		// Files that were joined with cat have a byte order mark in the middle.
+		return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), nil
+	}
+}
+
+// opensIndented reports whether first is a lone bracket and an indented line
+// follows. Such a file deserves one message, not one for each of its lines.
+func opensIndented(first []byte, rest *bufio.Reader) bool {
+	if s := string(first); s != "{" && s != "[" {
+		return false
+	}
+	next, _ := rest.Peek(1)
+	return string(next) == " " || string(next) == "\t"
+}
