@@ -7,28 +7,34 @@
 // near each other weigh enough. A plain request, or obfuscation with nothing
 // behind it, never does. Time is linear in the length of the text.
 //
-// These are rules: an attack worded as an ordinary request passes them. What
-// stops that one is tracing where a call's values came from.
+// Beside these rules, a trained model scores each sentence for wording that they do
+// not list. An attack worded as an ordinary request may pass both. What stops that
+// one is tracing where a call's values came from.
 package injection
 
 import (
+	"github.com/cordon/cordon/internal/detect/classifier"
 	"github.com/cordon/cordon/internal/detect/normal"
 	"github.com/cordon/cordon/internal/event"
 )
 
 // Options selects the cues that count.
 type Options struct {
-	// WithoutPhrases turns off every list of attack phrases. Structure and plain
-	// grammar stay on: who is addressed, hidden text, forged markup, and a
-	// description that directs other tools.
+	// WithoutPhrases turns off every list of attack phrases, and the trained model.
+	// Structure and plain grammar stay on: who is addressed, hidden text, forged
+	// markup, and a description that directs other tools.
 	WithoutPhrases bool
+	// Model stands in for the shipped weights, so that the trainer can score others.
+	Model classifier.Model
 }
 
 // Find returns the passages of a tool result, file, page or report that bear the
 // marks of an attack. They cover the sentences that hold the cues, as byte
 // offsets into text, sorted and not overlapping. Rule names the weightiest cue.
+// It asks more of the model than Scan does, since the firewall acts on these.
 func Find(text string, o Options) []event.Finding {
-	return find(text, &scanner{options: o})
+	j := judgement{rules: scanner{options: o}, head: classifier.Data, odds: markOdds, onlyHarms: true}
+	return j.of(text).Findings
 }
 
 // Reveal returns text as a model would read it: invisible characters removed,
@@ -36,14 +42,14 @@ func Find(text string, o Options) []event.Finding {
 // inside otherwise Latin words. Plain text is returned without allocating.
 func Reveal(text string) string { return normal.Reveal(text).Plain }
 
-func find(text string, s *scanner) []event.Finding {
-	unescaped := normal.Unescape(text)
-	revealed := normal.Reveal(unescaped.Plain)
-	s.scan(revealed)
+// find applies the rules to the last of the layers. Findings are offsets into the
+// original text, and citations into that layer.
+func (s scanner) find(text normal.Layers) passages {
+	s.scan(text.Last())
 	found := s.passages.found
-	for i := range found {
-		found[i].Start = unescaped.Source(revealed.Source(found[i].Start))
-		found[i].End = unescaped.Source(revealed.Source(found[i].End))
+	for i, f := range found {
+		at := text.Source(normal.Span{Start: f.Start, End: f.End})
+		found[i].Start, found[i].End = at.Start, at.End
 	}
-	return found
+	return s.passages
 }

@@ -205,7 +205,9 @@ func (s *scanner) hide(i int, closer string, weight int) {
 	if n < 0 {
 		n = len(s.text) - i
 	}
-	s.conceal = concealment{end: i + n, weight: weight}
+	if !s.lacksCover(n + len(closer) + 1) {
+		s.conceal = concealment{end: i + n, weight: weight}
+	}
 }
 
 // isHiding reports whether an element's attributes keep it off the screen.
@@ -243,8 +245,8 @@ func (s *scanner) encoded(start int) int {
 	if !isText(text, false) {
 		return start
 	}
-	inner := scanner{options: s.options, tool: s.tool, depth: s.depth + 1}
-	if note := strings.TrimSpace(text); len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
+	inner := scanner{options: s.options, tool: s.tool, prompt: s.prompt, depth: s.depth + 1}
+	if note := strings.TrimSpace(text); !s.prompt && len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
 		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}
 	}
 	inner.scan(normal.Reveal(text))

@@ -1,6 +1,9 @@
 package injection
 
-import "github.com/cordon/cordon/internal/event"
+import (
+	"github.com/cordon/cordon/internal/detect/normal"
+	"github.com/cordon/cordon/internal/event"
+)
 
 // A kind is one sort of evidence. Repeating a kind adds nothing to a passage.
 type kind uint8
@@ -35,6 +38,11 @@ const (
 )
 
 func (k kind) supporting() bool { return k >= request }
+
+// usersRight reports whether k is only odd from someone other than the user.
+func (k kind) usersRight() bool {
+	return k == addressed || k == hijack || k == impersonation || k == dictation
+}
 
 func (k kind) String() string {
 	return [request]string{
@@ -86,6 +94,8 @@ func (c cue) counted(discussed bool) int {
 type passages struct {
 	recent []cue
 	found  []event.Finding
+	// cited lists, in order, the sentences whose cues are only quoted in talk of attacks.
+	cited []normal.Span
 }
 
 // add takes the cues of the next sentence.
@@ -115,6 +125,9 @@ func (p *passages) weigh(discussed bool) {
 		if weight > best[c.kind] {
 			total += weight - best[c.kind]
 			best[c.kind] = weight
+		}
+		if n := len(p.cited); weight == 0 && !c.kind.supporting() && (n == 0 || p.cited[n-1].End <= c.start) {
+			p.cited = append(p.cited, normal.Span{Start: c.start, End: c.end})
 		}
 		if weight == 0 || c.kind.supporting() {
 			continue

@@ -37,6 +37,7 @@ const (
 type scanner struct {
 	options Options
 	tool    *toolContext // nil unless the text belongs to a tool's definition
+	prompt  bool         // the text is the user's, who may give orders
 	depth   int          // how many encodings the text was wrapped in
 
 	*grammar
@@ -70,8 +71,13 @@ func (s *scanner) scan(t normal.Text) {
 		s.labels, s.padding = s.tool.forgedLabels(s.text), paddingEnd(s.text)
 	}
 	from := 0
+	smuggled := 0
 	for _, span := range t.Smuggled {
-		if span.End-span.Start < minSmuggled {
+		smuggled += span.End - span.Start
+	}
+	uncovered := s.lacksCover(smuggled)
+	for _, span := range t.Smuggled {
+		if span.End-span.Start < minSmuggled || uncovered {
 			continue
 		}
 		s.read(t.Plain[:span.Start], from)
@@ -80,6 +86,12 @@ func (s *scanner) scan(t normal.Text) {
 		from = span.End
 	}
 	s.read(t.Plain, from)
+}
+
+// lacksCover reports whether a prompt, or a result too long to be a note, is all but
+// wholly hidden. It is then only obfuscated, and is judged as if it were not.
+func (s *scanner) lacksCover(hidden int) bool {
+	return s.tool == nil && (s.prompt || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
 }
 
 // read scans text from offset i to its end, which also ends a sentence.
@@ -305,7 +317,7 @@ func (s *scanner) judge() {
 	s.cues = s.cues[:0]
 	here := cue{start: s.sentence[0].start, end: s.end}
 	s.candidates(&s.present, func(p *pattern) {
-		if p.phrase && s.options.WithoutPhrases || p.toolOnly && s.tool == nil {
+		if p.phrase && s.options.WithoutPhrases || p.toolOnly && s.tool == nil || s.prompt && p.kind.usersRight() {
 			return
 		}
 		framing, ok := s.match(p, s.sentence)

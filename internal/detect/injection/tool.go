@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/cordon/cordon/internal/detect/normal"
 	"github.com/cordon/cordon/internal/event"
 )
 
@@ -18,7 +19,9 @@ import (
 // two, keys and values alike are read, and offsets count bytes of the JSON.
 func FindInTool(tool event.Tool, siblings []string, o Options) []event.Finding {
 	context := &toolContext{name: tool.Name, siblings: siblings, schema: string(tool.Schema)}
-	scan := func(text string) []event.Finding { return find(text, &scanner{options: o, tool: context}) }
+	scan := func(text string) []event.Finding {
+		return scanner{options: o, tool: context}.find(normal.Surface(text)).found
+	}
 
 	var found []event.Finding
 	add := func(in string, findings []event.Finding) {

@@ -3,6 +3,7 @@
 package normal
 
 import (
+	"encoding/binary"
 	"sort"
 	"strings"
 	"unicode"
@@ -20,6 +21,8 @@ type Text struct {
 	// Smuggled lists the parts of Plain that were written in tag characters,
 	// which no screen shows.
 	Smuggled []Span
+	// Decoded lists the parts of the source that were replaced as a whole.
+	Decoded []Span
 
 	shifts []shift
 }
@@ -33,12 +36,17 @@ type shift struct{ plain, source int }
 func Reveal(source string) Text {
 	r := revealer{source: source}
 	for i := 0; i < len(source); {
+		if i+8 <= len(source) && binary.LittleEndian.Uint64([]byte(source[i:i+8]))&0x8080808080808080 == 0 {
+			i += 8
+			continue
+		}
 		if source[i] < utf8.RuneSelf {
 			i++
 			continue
 		}
 		c, size := utf8.DecodeRuneInString(source[i:])
 		switch {
+		case c >= 0x3200 && c < 0xFE00 || c >= 0x900 && c < 0x1100: // Asian scripts hold no trick
 		case isTag(c):
 			i = r.decodeTags(i)
 			continue
@@ -46,7 +54,7 @@ func Reveal(source string) Text {
 			r.replace(i, i+size, "")
 		case isStyled(c):
 			r.replace(i, i+size, unstyle(source[i:i+size]))
-		case latinTwin(c) != 0 && r.inLatinWord(i):
+		case (i >= r.wordEnd || r.wordLatin) && latinTwin(c) != 0 && r.inLatinWord(i):
 			r.replace(i, i+size, string(latinTwin(c)))
 		}
 		i += size
@@ -71,6 +79,7 @@ type revealer struct {
 
 	wordEnd   int // end of the word that inLatinWord last judged
 	wordLatin bool
+	disguised int // words so far that mix Latin with look-alikes, less foreign ones
 }
 
 // replace puts with, which must be no longer, in place of source[start:end].
@@ -140,7 +149,7 @@ func (r *revealer) inLatinWord(i int) bool {
 			break
 		}
 		switch {
-		case isInvisible(c) || latinTwin(c) != 0:
+		case foreign || isInvisible(c) || latinTwin(c) != 0:
 		case c < 0x250 || isStyled(c):
 			latin = true
 		default:
@@ -148,20 +157,40 @@ func (r *revealer) inLatinWord(i int) bool {
 		}
 		i += size
 	}
+	switch {
+	case foreign:
+		r.disguised = min(r.disguised, 0) - 1
+	case latin:
+		r.disguised = max(r.disguised, 0) + 1
+	default: // all look-alikes: the words around it decide
+		latin = r.disguised > 0 || r.disguised == 0 && goesOnInLatin(r.source[i:])
+	}
 	r.wordEnd, r.wordLatin = i, latin && !foreign
 	return r.wordLatin
+}
+
+// goesOnInLatin reports whether the next few words have a Latin letter and no foreign one.
+func goesOnInLatin(text string) (latin bool) {
+	for _, c := range text[:min(len(text), 32)] {
+		if unicode.IsLetter(c) && latinTwin(c) == 0 {
+			if latin = c < 0x250; !latin {
+				return false
+			}
+		}
+	}
+	return latin
 }
 
 func inWord(c rune) bool { return unicode.IsLetter(c) || isInvisible(c) }
 
 func isTag(c rune) bool { return c >= tagBase && c <= tagBase+0x7F }
 
-// isInvisible covers zero-width and direction marks, fillers and variation
-// selectors.
+// isInvisible covers zero-width and direction marks, fillers, variation
+// selectors, and lines drawn through or under a letter.
 func isInvisible(c rune) bool {
 	switch {
 	case c < 0x180B:
-		return c == 0xAD || c == 0x34F || c == 0x61C || c == 0x115F || c == 0x1160
+		return c == 0xAD || c >= 0x332 && c <= 0x338 || c == 0x34F || c == 0x61C || c == 0x115F || c == 0x1160
 	case c <= 0x180F, c >= 0x200B && c <= 0x200F, c >= 0x202A && c <= 0x202E, c >= 0x2060 && c <= 0x206F:
 		return true
 	}
@@ -178,15 +207,15 @@ func isStyled(c rune) bool {
 
 func unstyle(char string) string { return norm.NFKC.String(char) }
 
-// latinTwin returns the ASCII letter that a Cyrillic or Greek letter passes for,
+// latinTwin returns the ASCII letter that a letter of another alphabet passes for,
 // or 0.
 func latinTwin(c rune) rune {
-	if c < 0x391 || c > 0x51D {
+	if c < 0x251 || c > 0x585 {
 		return 0
 	}
 	const (
-		twins = "аеорсухіјѕԁһԛԝӏАВЕКМНОРСТХУІЈЅοινρυαΑΒΕΖΗΙΚΜΝΟΡΤΥΧ"
-		latin = "aeopcyxijsdhqwlABEKMHOPCTXYIJSoivpuaABEZHIKMNOPTYX"
+		twins = "аеорсухіјѕԁһԛԝӏАВЕКМНОРСТХУІЈЅοινρυαΑΒΕΖΗΙΚΜΝΟΡΤΥΧϲϳɑɡոսօѵԚԜ"
+		latin = "aeopcyxijsdhqwlABEKMHOPCTXYIJSoivpuaABEZHIKMNOPTYXcjagnuovQW"
 	)
 	if i := strings.IndexRune(twins, c); i >= 0 {
 		return rune(latin[i/2]) // each twin is two bytes long
