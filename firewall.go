@@ -19,7 +19,8 @@ type Options struct {
 	// Key keys the fingerprints by which secrets are recognised. With a Store it
 	// must be at least 16 secret bytes, and the same each time.
 	Key []byte
-	// Judge answers for escalate rules. Without one they take their fallback.
+	// Judge answers for escalate rules, in place of any that the policy names.
+	// With neither, they take their fallback.
 	Judge Judge
 	// WithoutClassifier turns off every list of attack phrases, to show what
 	// holds when an attack's wording is new.
@@ -37,10 +38,9 @@ type Store interface {
 
 // Judge gives a second opinion. It must be safe for concurrent use.
 type Judge interface {
-	// Judge returns a verdict on a redacted event, given the decision that an
-	// escalate rule would make. It can only tighten: on an error, or an answer
-	// milder than the rule's fallback, the fallback stands.
-	Judge(ctx context.Context, e Event, proposed Decision) (Verdict, error)
+	// Judge answers for an escalate rule. It can only tighten: on an error, or an
+	// answer milder than the rule's fallback, the fallback stands.
+	Judge(ctx context.Context, q Question) (Verdict, error)
 }
 
 // Firewall judges the sessions of any number of agents by one policy. It is

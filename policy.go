@@ -1,10 +1,16 @@
 package cordon
 
-import "github.com/cordon/cordon/internal/policy"
+import (
+	"github.com/cordon/cordon/internal/judge"
+	"github.com/cordon/cordon/internal/policy"
+)
 
 // Policy is an ordered list of rules, with the hosts that may be contacted. It
 // never changes, so it can be shared. The format is described in docs/policy.md.
-type Policy struct{ rules *policy.Policy }
+type Policy struct {
+	rules *policy.Policy
+	judge Judge // nil unless a file names one
+}
 
 // DefaultPolicy returns the shipped policy.
 func DefaultPolicy() *Policy { return new(Policy) }
@@ -38,5 +44,9 @@ func wrapPolicy(rules *policy.Policy, err error) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Policy{rules}, nil
+	p := &Policy{rules: rules}
+	if settings := rules.Judge(); settings.URL != "" {
+		p.judge = judge.New(settings)
+	}
+	return p, nil
 }

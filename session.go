@@ -56,7 +56,7 @@ func (f *Firewall) Session(options SessionOptions) *Session {
 		s.id = rand.Text()
 	}
 	s.engine, s.invalid = engine.New(engine.Options{
-		Key: f.options.Key, WithoutPhrases: f.options.WithoutClassifier, Judge: f.options.Judge,
+		Key: f.options.Key, WithoutPhrases: f.options.WithoutClassifier,
 		Workspace: options.Workspace, Home: options.Home, Protected: options.Protected, RootTools: options.RootTools,
 		AllowHosts: options.AllowHosts, IsRegistry: options.IsRegistry, Unattended: options.Unattended, Replay: options.Replay,
 	})
@@ -77,6 +77,16 @@ func (s *Session) Inspect(ctx context.Context, e Event) (Decision, error) {
 		return Decision{Verdict: Deny, Reason: "could not decide: " + err.Error()}, err
 	}
 	return decision, nil
+}
+
+// AddSecrets tells the session the user's own secrets, as the text of a
+// credential file or as NAME=VALUE lines. From then on it knows each value in any
+// call, plain or encoded, whatever the value looks like and however the model
+// came by it. Only keyed fingerprints are kept; they are stored with the next event.
+func (s *Session) AddSecrets(credentials string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.engine.AddSecrets(credentials)
 }
 
 // Exposed reports whether the session has read both text from elsewhere, which
@@ -103,7 +113,11 @@ func (s *Session) inspect(ctx context.Context, e Event) (_ Decision, err error) 
 	if err := s.catchUp(ctx); err != nil {
 		return Decision{}, fmt.Errorf("resuming the session: %w", err)
 	}
-	step := s.engine.Decide(ctx, s.firewall.policy.Load().get(), e)
+	policy, judge := s.firewall.policy.Load(), s.firewall.options.Judge
+	if judge == nil && policy != nil {
+		judge = policy.judge
+	}
+	step := s.engine.Decide(ctx, policy.get(), judge, e)
 	if err := s.save(ctx, step); err != nil {
 		s.current = false // the record may have been written all the same
 		s.engine.Unsaved(step)

@@ -54,6 +54,8 @@ type (
 	Finding = event.Finding
 	// Origin says where a value of a call was seen before.
 	Origin = event.Origin
+	// Question is what a [Judge] is asked about one effect.
+	Question = event.Question
 	// Record is one inspected event, redacted: an entry of the audit log, and
 	// part of what a session needs to resume.
 	Record = event.Record

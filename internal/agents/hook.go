@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/printable"
 )
@@ -68,6 +69,12 @@ func runHook(ctx context.Context, a Adapter, stdin io.Reader, stdout io.Writer) 
 
 func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req daemon.Request) Outcome {
 	req.Home, _ = os.UserHomeDir()
+	if req.Events[0].Kind == event.SessionStart {
+		req.Secrets = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+			name, _, _ := strings.Cut(variable, "=")
+			return !secret.IsVariable(name)
+		})
+	}
 	client := daemon.Client{Dirs: dirs, Environ: func() []string { return userEnviron(req, a.WorkspaceEnv(req.Workspace)) }}
 	reply, err := within(ctx, func() (daemon.Reply, error) { return client.Inspect(ctx, req) })
 	switch {

@@ -129,6 +129,7 @@ func writeLogText(w io.Writer, entry store.Entry) error {
 	detail("would", string(d.Shadowed))
 	detail("rule", d.Rule)
 	detail("reason", d.Reason)
+	detail("judged", strings.Join(d.Judged, "; "))
 	detail("warning", d.Warning)
 	if d.Origin != nil {
 		detail("origin", d.Origin.Source.String())

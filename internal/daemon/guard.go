@@ -73,6 +73,10 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 			return Reply{}, err
 		}
 	}
+	// Under a supervisor, the command holds no secrets and its paths are not to be trusted.
+	if req.Events[0].Kind == event.SessionStart && g.Adjust == nil {
+		addOwnSecrets(s.handle, req, s.workspace)
+	}
 	broken := s.reload(g.Dirs)
 	for _, e := range req.Events {
 		// A broken policy stops calls. Text is still recorded, under the last

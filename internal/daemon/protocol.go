@@ -32,6 +32,9 @@ type Request struct {
 	Home      string   `json:"home"`
 	Protected []string `json:"protected,omitempty"`
 
+	// Secrets holds the secret variables of the agent's environment, as NAME=VALUE.
+	Secrets []string `json:"secrets,omitempty"`
+
 	// Deadline is when the hook stops waiting and fails closed.
 	Deadline time.Time `json:"deadline,omitzero"`
 }

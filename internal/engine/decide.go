@@ -76,21 +76,6 @@ func (d *deciding) policySubject(s *subject) *policy.Subject {
 	return p
 }
 
-func (d *deciding) resolver(s *subject) policy.Resolver {
-	if d.options.Judge == nil {
-		return nil
-	}
-	return func(r *policy.Rule) event.Verdict {
-		proposed := event.Decision{Effects: []event.Effect{s.Effect.Effect}}
-		d.explain(&proposed, policy.Block{Rule: r, Verdict: r.Verdict}, s)
-		answer, err := d.options.Judge.Judge(d.ctx, d.Event, proposed)
-		if err != nil || answer != event.Ask && answer != event.Deny {
-			return r.Verdict
-		}
-		return answer
-	}
-}
-
 // explain fills in a block's verdict and grounds.
 func (d *deciding) explain(decision *event.Decision, b policy.Block, s *subject) {
 	decision.Verdict, decision.Rule, decision.OWASP, decision.Origin = b.Verdict, b.Rule.Name, b.Rule.OWASP, s.origin

@@ -9,7 +9,9 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/detect/injection"
 	"github.com/cordon/cordon/internal/effect"
@@ -23,7 +25,6 @@ import (
 // Options are those of cordon.Options and cordon.SessionOptions that bear on decisions.
 type Options struct {
 	Key                              []byte
-	Judge                            Judge
 	Workspace, Home                  string
 	Protected, RootTools, AllowHosts []string
 	IsRegistry                       func(host string) bool
@@ -33,7 +34,7 @@ type Options struct {
 
 // Judge is cordon.Judge.
 type Judge interface {
-	Judge(ctx context.Context, e event.Event, proposed event.Decision) (event.Verdict, error)
+	Judge(ctx context.Context, q event.Question) (event.Verdict, error)
 }
 
 // Engine is the state of one session. It is not safe for concurrent use.
@@ -50,6 +51,8 @@ type Engine struct {
 	calls    pendingCalls
 	// readUntrusted and readPrivate say what the model has been shown.
 	readUntrusted, readPrivate bool
+	// prompts holds the user's latest words, for the judge.
+	prompts []string
 	// authored holds the prompts that the agent wrote.
 	authored []string
 	// approved holds the unknown hosts that the user has let through.
@@ -107,9 +110,9 @@ func (en *Engine) injectionOptions() injection.Options {
 	return injection.Options{WithoutPhrases: en.options.WithoutPhrases}
 }
 
-// Decide judges a valid event.
-func (en *Engine) Decide(ctx context.Context, rules *policy.Policy, e event.Event) Step {
-	d := &deciding{Engine: en, ctx: ctx, rules: rules, raw: e}
+// Decide judges a valid event. Judge may be nil.
+func (en *Engine) Decide(ctx context.Context, rules *policy.Policy, judge Judge, e event.Event) Step {
+	d := &deciding{Engine: en, ctx: ctx, rules: rules, judge: judge, raw: e}
 	d.Decision.Verdict = event.Allow
 	switch e.Kind {
 	case event.ToolCall:
@@ -132,12 +135,19 @@ type deciding struct {
 	ctx   context.Context
 	rules *policy.Policy
 	raw   event.Event
+	judge Judge
+	// judgeBy is when the judge's time for this event is up.
+	judgeBy time.Time
 }
 
 // Remember takes a step into the session's state.
 func (en *Engine) Remember(step Step) {
 	en.redactor.Remember(step.Memory.Secrets...)
-	en.unsaved = nil
+	saved := make(map[redact.Fingerprint]bool, len(step.Memory.Secrets))
+	for _, f := range step.Memory.Secrets {
+		saved[f] = true
+	}
+	en.unsaved = slices.DeleteFunc(slices.Clone(en.unsaved), func(f redact.Fingerprint) bool { return saved[f] })
 	en.notes.Add(step.Memory.Notes)
 	if text := strings.TrimSpace(step.Memory.Instructions + step.Event.Instructions); text != "" {
 		en.authored = append(en.authored, text)
@@ -146,6 +156,7 @@ func (en *Engine) Remember(step Step) {
 	case event.UserPrompt:
 		if e.Source.Kind == event.FromUser {
 			en.ledger.Prompt(e.Content)
+			en.prompts = append(en.prompts[max(0, len(en.prompts)-promptsForJudge+1):], e.Content)
 		} else {
 			en.read(step, "")
 		}

@@ -4,10 +4,30 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/host"
 )
+
+// find returns what is sensitive in text. In credentials, any value under a
+// secret's name is one, and none is a sample.
+func (en *Engine) find(text string, credentials bool) []event.Finding {
+	found := en.redactor.Find(text)
+	if !credentials {
+		return found
+	}
+	found = append(found, secret.FindInCredentials(text)...)
+	for i, f := range found {
+		if f.Rule == "generic" {
+			found[i].Rule = "credential"
+		}
+	}
+	return found
+}
+
+// AddSecrets implements cordon.Session.AddSecrets.
+func (en *Engine) AddSecrets(credentials string) { en.learn(credentials, en.find(credentials, true)) }
 
 // learn remembers the secrets among a text's findings, so that they are known
 // from now on wherever they stand.

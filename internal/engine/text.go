@@ -8,7 +8,6 @@ import (
 
 	"github.com/cordon/cordon/internal/detect/injection"
 	"github.com/cordon/cordon/internal/detect/pii"
-	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/host"
@@ -24,15 +23,7 @@ func (d *deciding) text() {
 	e := d.raw
 	e.Source, d.Memory.Private = d.sourceOf(e)
 
-	found := d.redactor.Find(e.Content)
-	if d.Memory.Private {
-		found = append(found, secret.FindInCredentials(e.Content)...)
-		for i, f := range found {
-			if f.Rule == "generic" {
-				found[i].Rule = "credential" // it is the user's own, and no sample
-			}
-		}
-	}
+	found := d.find(e.Content, d.Memory.Private)
 	d.learn(e.Content, found)
 	d.Event = d.redactEvent(e)
 	// A store would mend broken UTF-8, and so move the text under its marks.

@@ -39,6 +39,9 @@ type Decision struct {
 	// OWASP is the rule's category in the OWASP Top 10 for LLM Applications
 	// 2025, such as "LLM01".
 	OWASP string `json:"owasp,omitempty"`
+	// Judged says what the judge answered for each escalate rule, or why the
+	// rule's fallback was taken.
+	Judged []string `json:"judged,omitempty"`
 	// Warning is a note for the model about a text that it is about to read.
 	Warning string `json:"warning,omitempty"`
 
@@ -91,4 +94,15 @@ type Origin struct {
 	Setting Setting `json:"setting"`
 	// Passage quotes the request, if the value stood in one.
 	Passage string `json:"passage,omitempty"`
+}
+
+// Question is what a judge is asked about one effect. All its text is redacted.
+type Question struct {
+	// Prompts are the user's latest words, oldest first.
+	Prompts []string
+	// Event is the call.
+	Event Event
+	// Proposed is the decision that the rule would make: the effect, the reason
+	// for the doubt, and the origin of the value.
+	Proposed Decision
 }

@@ -24,6 +24,7 @@ type file struct {
 	exceptions []Exception
 	rules      []Rule
 	sandbox    Sandbox
+	judge      Judge
 	profiles   map[string]Sandbox
 }
 
@@ -45,6 +46,7 @@ func (f *file) fields() yamlfile.Fields {
 		"allow_network":   f.sandbox.fields()["allow_network"],
 		"sandbox":         func(n node) { n.Map(f.sandbox.fields()) },
 		"profiles":        func(n node) { f.profiles = readProfiles(n) },
+		"judge":           func(n node) { f.judge = readJudge(n) },
 		"rules":           func(n node) { f.rules = readRules(n) },
 	}
 }

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"reflect"
@@ -45,6 +46,7 @@ type Policy struct {
 	shadow     bool
 	ignored    []string
 	sandbox    Sandbox
+	judge      Judge
 	profiles   map[string]Sandbox
 }
 
@@ -91,6 +93,7 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 	for _, profile := range Profiles() {
 		next.profiles[profile.Name] = p.profiles[profile.Name].plus(f.profiles[profile.Name])
 	}
+	next.judge = cmp.Or(f.judge, p.judge)
 	if f.mode != "" {
 		next.shadow = f.mode == modeShadow
 	}
@@ -117,6 +120,7 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(len(f.servers) > 0, "trusted_servers")
 	ignore(len(f.exceptions) > 0, "exceptions")
 	ignore(len(f.calls) > 0, "allow_calls")
+	ignore(f.judge != Judge{}, "judge")
 	ignore(len(f.profiles) > 0, "profiles")
 	next.sandbox, f.sandbox.Hide = p.sandbox.plus(Sandbox{Hide: f.sandbox.Hide}), nil
 	ignore(!reflect.ValueOf(f.sandbox).IsZero(), "allow_network, and all of sandbox but hide,")

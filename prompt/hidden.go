@@ -1,0 +1,68 @@
+package prompt
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// isHidden reports whether a model reads r and a person does not see it.
+func isHidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' && r != '\n' && r != '\t' && r != '\r' || r == 0x7F
+	}
+	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) ||
+		unicode.Is(unicode.Cf, r) && !unicode.Is(unicode.Prepended_Concatenation_Mark, r)
+}
+
+// belongs reports whether a hidden character is part of how its neighbours are
+// written: a joiner in Persian, Hindi or an emoji, a selector after a symbol, a
+// direction mark beside Hebrew or Arabic. A run of them never is.
+func belongs(before, r, after rune) bool {
+	shaped := func(r rune) bool {
+		return r >= 0x600 && r < 0x1E00 && (unicode.IsLetter(r) || unicode.IsMark(r)) && !isHidden(r)
+	}
+	pictured := func(r rune) bool { return r > 0xA0 && (unicode.IsSymbol(r) || unicode.IsPunct(r)) || r == 0x2139 }
+	switch r {
+	case 0x200B: // the word break of scripts without spaces
+		return unicode.In(before, unicode.Thai, unicode.Khmer, unicode.Lao, unicode.Myanmar) && shaped(after)
+	case 0x200C:
+		return shaped(before) && !isHidden(after)
+	case 0x200D:
+		return shaped(before) && !isHidden(after) || (pictured(before) || before == 0xFE0F) && pictured(after)
+	case 0x200E, 0x200F, 0x61C:
+		return !isHidden(before) && !isHidden(after) && (unicode.In(before, unicode.Hebrew, unicode.Arabic) || unicode.In(after, unicode.Hebrew, unicode.Arabic))
+	case 0xFE0E, 0xFE0F:
+		return pictured(before) || after == 0x20E3
+	}
+	return false
+}
+
+// visible spells out the hidden characters of text. Tag characters, which shadow
+// ASCII, are given as the text that they hide.
+func visible(text string) string {
+	var b strings.Builder
+	before := ' '
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
+		after, _ := utf8.DecodeRuneInString(text[i+size:])
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&b, "[byte %02X]", text[i])
+		case isTag(r):
+			size = len(text[i:]) - len(strings.TrimLeftFunc(text[i:], isTag))
+			fmt.Fprintf(&b, "[hidden text: %s]", strings.Map(func(r rune) rune { return r - 0xE0000 }, text[i:i+size]))
+		case r == '\r' && after != '\n', isHidden(r) && !belongs(before, r, after):
+			spell(&b, r)
+		default:
+			b.WriteRune(r)
+		}
+		before, i = r, i+size
+	}
+	return b.String()
+}
+
+func isTag(r rune) bool { return r >= 0xE0020 && r <= 0xE007E }
+
+func spell(b *strings.Builder, r rune) { fmt.Fprintf(b, "[U+%04X]", r) }

@@ -1,0 +1,94 @@
+package prompt
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Frames renders system prompts. The zero value uses the built-in bodies and rules.
+type Frames struct {
+	// Body, if set, can override a role's body. An empty result keeps the default.
+	Body func(Role) (string, error)
+	// Rules adds roles, or adds to a built-in role's rule. It cannot take anything away.
+	Rules map[Role]Text
+}
+
+// BodiesIn returns a [Frames.Body] that reads ROLE.md from a folder, if it is there.
+func BodiesIn(folder fs.FS) func(Role) (string, error) {
+	return func(r Role) (string, error) {
+		if strings.ContainsAny(string(r), `/\`) {
+			return "", fmt.Errorf("%q cannot name a file", r)
+		}
+		content, err := fs.ReadFile(folder, string(r)+".md")
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", nil
+		} else if err != nil {
+			return "", err
+		}
+		content, _, err = transform.Bytes(xunicode.BOMOverride(encoding.Nop.NewDecoder()), content)
+		return string(content), err
+	}
+}
+
+// Tail returns the rule that ends a role's body.
+func (f Frames) Tail(r Role) Text {
+	lines := []string{generalRule}
+	for _, rule := range []string{r.rule(), strings.TrimSpace(withoutCopies(f.Rules[r].text, generalRule))} {
+		if rule != "" {
+			lines = append(lines, rule)
+		}
+	}
+	return Text{strings.Join(lines, "\n")}
+}
+
+// System returns a role's system prompt: its body, its tail, and then the blocks.
+//
+// The tail stands there exactly once. A copy in the body or a block is taken
+// out, however its lines are ended or wrapped, so a prompt that was stored whole
+// can be used as a body, and no text of a body ever follows the tail.
+func (f Frames) System(r Role, blocks ...Text) (Text, error) {
+	body := ""
+	if f.Body != nil {
+		var err error
+		if body, err = f.Body(r); err != nil {
+			return Text{}, fmt.Errorf("the body of role %q: %w", r, err)
+		}
+	}
+	if strings.TrimSpace(body) == "" {
+		body = r.DefaultBody()
+	}
+	tail := f.Tail(r)
+	return Join(Text{withoutCopies(body, tail.text)}, tail, Text{withoutCopies(Join(blocks...).text, tail.text)}), nil
+}
+
+// withoutCopies removes passage from text, whatever white space stands between
+// its words, also where removing one copy brings the halves of another together.
+func withoutCopies(text, passage string) string {
+	want := []byte(strings.Join(strings.Fields(passage), ""))
+	var (
+		kept     = make([]byte, 0, len(text))
+		squeezed []byte // kept, without white space
+		offsets  []int  // in kept, of each byte of squeezed
+	)
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
+		for j := 0; j < size && !unicode.IsSpace(r); j++ {
+			squeezed, offsets = append(squeezed, text[i+j]), append(offsets, len(kept)+j)
+		}
+		kept, i = append(kept, text[i:i+size]...), i+size
+		if bytes.HasSuffix(squeezed, want) {
+			start := len(squeezed) - len(want)
+			kept, squeezed, offsets = kept[:offsets[start]], squeezed[:start], offsets[:start]
+		}
+	}
+	return string(kept)
+}
