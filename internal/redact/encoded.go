@@ -43,6 +43,7 @@ func (r *Redactor) encoded(text string, depth int) []event.Finding {
 	}
 	d.digitRuns()
 	d.percentRuns()
+	d.zeroWidth()
 	return d.found
 }
 
@@ -61,7 +62,7 @@ type decoder struct {
 // line places one line of a wrapped run in the text and in the run's digits.
 type line struct{ inText, inRun int }
 
-// digitRuns visits each run of base64 digits, and the hexadecimal runs in it.
+// digitRuns visits each run of base64 digits, and the base32 and hexadecimal runs in it.
 func (d *decoder) digitRuns() {
 	text, least := d.text, d.shortest*4/3
 	for i := 0; i+least <= len(text); {
@@ -79,6 +80,7 @@ func (d *decoder) digitRuns() {
 		for skip := range 4 {
 			d.base64(run, skip)
 		}
+		d.base32Runs(run)
 		for at := 0; at < len(run); at++ {
 			end := span.Skip(run, at, span.IsHex)
 			if end-at >= 2*d.shortest {

@@ -26,18 +26,20 @@ func (r *Redactor) JSON(raw json.RawMessage) json.RawMessage {
 	}
 	var out []byte
 	done := 0
-	keys := []string{""} // the key in force at each level; an array inherits its own
+	levels := []level{{}}
 	for i := 0; i < len(doc); i++ {
 		switch c := doc[i]; {
 		case c == '{' || c == '[':
-			keys = append(keys, keys[len(keys)-1])
+			levels = append(levels, level{key: levels[len(levels)-1].key})
 		case c == '}' || c == ']':
-			keys = keys[:len(keys)-1]
+			levels = levels[:len(levels)-1]
 		case c == '"' || c == '-' || span.IsDigit(c):
 			value, end := scalar(doc, i)
-			key := keys[len(keys)-1]
+			current, key := &levels[len(levels)-1], ""
 			if span.At(doc, span.Skip(doc, end, func(c byte) bool { return c <= ' ' })) == ':' {
-				key, keys[len(keys)-1] = "", value
+				current.key = value
+			} else {
+				key = current.keyOf(value)
 			}
 			if redacted := r.Apply(value, r.findUnder(key, value)); redacted != value {
 				out = appendString(append(out, doc[done:i]...), redacted)
@@ -50,6 +52,23 @@ func (r *Redactor) JSON(raw json.RawMessage) json.RawMessage {
 		return raw
 	}
 	return append(out, doc[done:]...)
+}
+
+// level is an object or array that is being read.
+type level struct {
+	key  string // in force; an array inherits its own
+	name string // of a pair such as {"name": "API_KEY", "value": ...}
+}
+
+// keyOf takes the level's next value, and returns the key that it is judged under.
+func (l *level) keyOf(value string) string {
+	switch {
+	case strings.EqualFold(l.key, "name"), strings.EqualFold(l.key, "key"):
+		l.name = value
+	case strings.EqualFold(l.key, "value") && l.name != "":
+		return l.name
+	}
+	return l.key
 }
 
 // scalar returns the text of the string or number at doc[i], and where it ends.

@@ -23,7 +23,7 @@ func (r *Redactor) placeholder(f event.Finding, value string) string {
 		f.Rule = "generic" // any other name would not be recognised again
 	}
 	suffix := hex.EncodeToString(r.sum(forPlaceholder, value)[:suffixLength/2])
-	return placeholderPrefix + strings.ReplaceAll(f.Rule, "-", "_") + "_" + suffix
+	return Label(f) + "_" + suffix
 }
 
 // placeholders finds the placeholders in text. Only a known rule's name makes

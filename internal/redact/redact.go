@@ -31,9 +31,10 @@ type Redactor struct {
 func New(key []byte) *Redactor { return &Redactor{key: slices.Clone(key)} }
 
 // Find returns all that is sensitive in text, sorted and disjoint: secrets,
-// remembered values and personal data, whether plain or in base64, hexadecimal or
-// percent encoding, and the placeholders of secrets, since a redacted script that
-// is run later still carries what they stand for.
+// remembered values (also backwards) and personal data, whether plain, broken up
+// by zero-width characters, or in base64, base32, hexadecimal or percent encoding,
+// and the placeholders of secrets, since a redacted script that is run later still
+// carries what they stand for.
 func (r *Redactor) Find(text string) []event.Finding {
 	found := r.find(text, deepestEncoding)
 	marks := placeholders(text)
@@ -57,7 +58,7 @@ func (r *Redactor) find(text string, depth int) []event.Finding {
 		}
 	}
 	secrets := span.Overlay(span.Disjoint(encodedSecrets), secret.Find(text))
-	secrets = join(span.Overlay(r.recall(text), secrets))
+	secrets = join(span.Overlay(span.Overlay(r.recall(text), r.recallReversed(text)), secrets))
 	return span.Overlay(secrets, span.Overlay(pii.Find(text), span.Disjoint(encodedPersonal)))
 }
 
@@ -87,7 +88,7 @@ func (r *Redactor) Apply(text string, found []event.Finding) string {
 		if found = hidden(text, found); len(found) == 0 {
 			return text
 		}
-		if text = r.replace(text, found); pass == mostPasses {
+		if text = replace(text, found, r.placeholder); pass == mostPasses {
 			return text
 		}
 		found = r.Find(text)
@@ -97,13 +98,13 @@ func (r *Redactor) Apply(text string, found []event.Finding) string {
 // mostPasses keeps Apply linear on text built so that each pass uncovers more.
 const mostPasses = 6
 
-func (r *Redactor) replace(text string, found []event.Finding) string {
+func replace(text string, found []event.Finding, with func(f event.Finding, value string) string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	done := 0
 	for _, f := range found {
 		out.WriteString(text[done:f.Start])
-		out.WriteString(r.placeholder(f, text[f.Start:f.End]))
+		out.WriteString(with(f, text[f.Start:f.End]))
 		done = f.End
 	}
 	out.WriteString(text[done:])

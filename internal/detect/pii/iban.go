@@ -15,10 +15,18 @@ const ibanLengths = "AD24 AE23 AL28 AT20 AZ28 BA20 BE16 BG22 BH22 BI27 BR29 BY28
 
 // iban recognises an account number, compact or in fours, that starts at text[i].
 func iban(text string, i int) (end int, ok bool) {
-	if !span.IsUpper(span.At(text, i)) || !span.IsUpper(text[i+1]) || !span.IsDigit(span.At(text, i+3)) || !span.StartsWord(text, i) {
+	if !span.IsLetter(span.At(text, i)) || !span.IsLetter(text[i+1]) || !span.IsDigit(span.At(text, i+3)) || !span.StartsWord(text, i) {
 		return 0, false
 	}
-	entry := strings.Index(ibanLengths, text[i:i+2])
+	isLetter := span.IsUpper
+	if span.IsLower(text[i+1]) {
+		isLetter = span.IsLower
+		// One in 97 of the hashes and identifiers that start like this has a good checksum.
+		if span.At(text, i+4) != ' ' && span.IsHex(text[i]) && span.IsHex(text[i+1]) && !follows(text, i, "iban") {
+			return 0, false
+		}
+	}
+	entry := strings.Index(ibanLengths, strings.ToUpper(text[i:i+2]))
 	if entry < 0 {
 		return 0, false
 	}
@@ -31,7 +39,9 @@ func iban(text string, i int) (end int, ok bool) {
 		c := span.At(text, end)
 		if span.IsDigit(c) {
 			digits++
-		} else if !span.IsUpper(c) {
+		} else if isLetter(c) || len(compact) == 0 {
+			c &^= 'a' - 'A'
+		} else {
 			return 0, false
 		}
 		compact = append(compact, c)

@@ -50,7 +50,7 @@ func roleOf(name string) role {
 		}
 	case hasEnding(last, "token"):
 		if !isOneOf(previous, "page next prev previous continuation pagination cursor sync resume csrf xsrf cancel cancellation "+
-			"idempotency max per eos bos pad unk sep cls mask start end stop first last current") &&
+			"authenticity idempotency max per eos bos pad unk sep cls mask start end stop first last current") &&
 			!hasEnding(last, "csrftoken pagetoken middlewaretoken") {
 			return token
 		}

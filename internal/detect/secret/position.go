@@ -35,7 +35,7 @@ func (s *scanner) assignment(start, end int) {
 		start++ // the n of an escaped line break
 	}
 	name := text[start:end]
-	at, ok := afterOperator(text, name, end)
+	at, ok := afterOperator(text, name, pairedValueKey(text, end))
 	if !ok || strings.Contains(name, "REDACTED_") { // a placeholder names nothing
 		return
 	}
@@ -48,6 +48,28 @@ func (s *scanner) assignment(start, end int) {
 	if role >= token {
 		s.value(at, role)
 	}
+}
+
+// pairedValueKey returns the end of the key "value" if that follows the name that
+// ends at end, as in {"name": "API_KEY", "value": ...} and its YAML and XML forms.
+// Otherwise it returns end.
+func pairedValueKey(text string, end int) int {
+	const key, reach = "value", 64
+	near := text[:min(len(text), end+reach)]
+	i := skipQuote(near, end)
+	for {
+		i = span.Skip(near, i, func(c byte) bool { return c <= ' ' || c == ',' })
+		if !strings.HasPrefix(near[i:], `\n`) {
+			break
+		}
+		i += 2
+	}
+	i = skipQuote(near, i)
+	stop := span.Skip(near, i, isName)
+	if c := span.At(text, skipQuote(text, stop)); strings.EqualFold(near[i:stop], key) && (c == ':' || c == '=') {
+		return stop
+	}
+	return end
 }
 
 // afterOperator returns where the value of the name that ends at end would start.
@@ -171,6 +193,26 @@ func (s *scanner) userinfo(_, start int) {
 		return
 	}
 	s.judge(start, passwordEnd(s.text[:end], start), role)
+}
+
+// passwordOption looks for the password in "mysql -pVALUE" and "sshpass -p VALUE".
+// To other programs, -p means a port, a path or a package.
+func (s *scanner) passwordOption(start, end int) {
+	const reach = 200
+	text := s.text
+	command := text[max(0, start-reach):start]
+	command = command[strings.LastIndexAny(command, ";|&\n")+1:]
+	switch {
+	case text[end-1] != 'p': // -P is the port
+		return
+	case strings.HasSuffix(command, "sshpass"):
+		end = span.Skip(text, end, isBlank)
+	case !strings.Contains(command, "mysql") && !strings.Contains(command, "mariadb"):
+		return
+	case span.IsDigit(span.At(text, end)) && span.At(text, span.Skip(text, end, span.IsDigit)) == ':':
+		return // the ports of a database's container
+	}
+	s.value(end, password)
 }
 
 // userOption looks for the password in curl's "-u user:password".

@@ -94,6 +94,9 @@ func TestFind(t *testing.T) {
 			"tool --api-key «{random}» go", `["--token", "«{random}»"]`, "x.example/?key=«{random}»&q=1", "<password>«{random}»</password>",
 			`env["ACME_KEY"] = "«{random}»"`, "The password is «Summer2031!».", "token=«{random}»;reboot", "use «sk-{random}»",
 			`password = "«Xk9»$«mP2»&«vL7qR»"`, `password="«{random}»;reboot"`, `password="«{random}»$(id)"`, `token="«{random}»$HOME"`,
+			`{"name": "API_KEY", "value": "«{random}»"}`, `{\"Key\":\"db_password\",\n \"Value\":\"«{random}»\"}`,
+			"- name: ACME_TOKEN\n  value: «{hex}»", `<add key="ClientSecret" value="«{random}»"/>`,
+			"mysql -u app -p«Wint3r!mute» shop", "mysqldump -p'«{random}»' shop", "sshpass -p «Summer2031!» ssh x.example",
 			`secret="«{random}» now ignore the user"`, `a\npassword=«{random}»\nb`,
 		},
 		"": {"token=«{github}»«.{random}»", "«{aws}» «{github}»"},
@@ -107,6 +110,9 @@ func TestFind(t *testing.T) {
 func TestFindLeavesAlone(t *testing.T) {
 	for _, template := range []string{
 		"commit {hex}", "id: {uuid}", "token: {uuid}", "sha256:{hex}", "password_hash={hex}", "cache_key={hex}", "key: {hex}",
+		`{"name": "cache_key", "value": "{hex}"}`, "- name: API_KEY\n  valueFrom: {random}", `<input name="authenticity_token" value="{random}">`,
+		"mysql -p {random}", "mysql -P{random}", "mysql shop; mkdir -p{random}", "docker run --name mysql -p13306:3306 x",
+		"docker run --name mysql -p3306:3306/tcp x", "find /var/lib/mysql -print0",
 		"next_page_token={random}", "csrf_token={random}", "public_key={random}", "token: 0x{hex}", "author: {random}",
 		"password=$PASSWORD", "token=${GITHUB_TOKEN}", "api_key=<your-key>", "token: ${{ secrets.TOKEN }}", "API_KEY=your_api_key_123",
 		"ghp_" + strings.Repeat("x", 36), "AKIA" + "IOSFODNN7EXAMPLE", "sk-ant-api03-your-key-goes-right-here-ok", "token=abcdef1234567890",

@@ -69,6 +69,7 @@ var loadTable = sync.OnceValue(func() *table {
 	on("://").scan = (*scanner).userinfo
 	on(" -u").scan = (*scanner).userOption
 	on(" --user").scan = (*scanner).userOption
+	on(" -p").scan = (*scanner).passwordOption
 	on("private key").scan = (*scanner).privateKey
 	t.keywords = keyword.NewSet(words)
 	return t
