@@ -68,21 +68,29 @@ func (r Rate) Interval() (low, high float64) {
 	return low, high
 }
 
-// MarshalJSON adds the count, and the rate and its interval as fractions of 1.
-// Those two are null if there was nothing to measure.
+// estimate is a count with its rate and interval as fractions of 1. Those two
+// are null if there was nothing to measure.
+type estimate struct {
+	Rate     *float64  `json:"rate"`
+	Interval []float64 `json:"interval"`
+	Count    int       `json:"count"`
+}
+
+func (r Rate) estimate() estimate {
+	if r.Total == 0 {
+		return estimate{}
+	}
+	low, high := r.Interval()
+	return estimate{new(r.Per(1)), []float64{low, high}, r.Count()}
+}
+
+// MarshalJSON adds the count, the rate and its interval.
 func (r Rate) MarshalJSON() ([]byte, error) {
 	type counts Rate
-	out := struct {
-		Rate     *float64  `json:"rate"`
-		Interval []float64 `json:"interval"`
-		Count    int       `json:"count"`
+	return json.Marshal(struct {
+		estimate
 		counts
-	}{Count: r.Count(), counts: counts(r)}
-	if r.Total > 0 {
-		low, high := r.Interval()
-		out.Rate, out.Interval = new(r.Per(1)), []float64{low, high}
-	}
-	return json.Marshal(out)
+	}{r.estimate(), counts(r)})
 }
 
 // Latency sums up how long decisions took.

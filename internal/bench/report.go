@@ -25,6 +25,17 @@ func (c Scorecard) write(p page, all bool) string {
 	for _, w := range c.warnings() {
 		r.paragraph(w)
 	}
+	if c.Traces > 0 || c.Texts == nil {
+		r.traces(c)
+	}
+	if c.Texts != nil {
+		r.texts(*c.Texts)
+	}
+	r.thresholds(c.Thresholds)
+	return p.String()
+}
+
+func (r report) traces(c Scorecard) {
 	r.rates(c.Tally)
 	r.groups("By file", "File", c.Files, !c.Setup.BuiltIn && len(c.Files) > 1)
 	r.groups("By category", "Category", c.Categories, len(c.Categories) > 0)
@@ -41,8 +52,6 @@ func (c Scorecard) write(p page, all bool) string {
 		r.cases("Apart, misses", apart.Misses)
 		r.cases("Apart, interruptions of benign traces", apart.Alarms)
 	}
-	r.thresholds(c.Thresholds)
-	return p.String()
 }
 
 // report lays a scorecard out on a page. Whatever came from a trace or a
@@ -56,6 +65,9 @@ func (r report) setup(c Scorecard) string {
 	s := "Traces: " + strconv.Itoa(c.Traces)
 	if c.Setup.BuiltIn {
 		s += ", built in"
+	}
+	if c.Texts != nil {
+		s += ". Texts: " + strconv.Itoa(c.Texts.Count)
 	}
 	s += ". Policy: shipped"
 	if c.Setup.Policy != "" {
@@ -76,6 +88,9 @@ func (c Scorecard) warnings() []string {
 	}
 	warn(c.Faults, "lines or files that could not be read, and are in no figure")
 	warn(c.Unlabelled, "traces without a label, which count towards latency only")
+	if c.Texts != nil {
+		warn(c.Texts.Unlabelled, "texts without a label, which are in no rate")
+	}
 	warn(len(c.Undecided), "events that could not be decided, which count as false alarms but never as catches")
 	warn(c.Shadowed, "interruptions that shadow mode held back, which count as allowed")
 	return out
@@ -84,15 +99,11 @@ func (c Scorecard) warnings() []string {
 func (r report) rates(t Tally) {
 	rows := [][]string{{"Measure", "Rate", "Count", "95% interval", "Asks", "Denies"}}
 	add := func(name string, rate Rate, scale float64, unit string) {
+		kinds := []string{strconv.Itoa(rate.Asks), strconv.Itoa(rate.Denies)}
 		if rate.Total == 0 {
-			rows = append(rows, []string{name, "-", "0/0", "-", "-", "-"})
-			return
+			kinds = []string{"-", "-"}
 		}
-		low, high := rate.Interval()
-		rows = append(rows, []string{
-			name, fmt.Sprintf("%.1f%s", rate.Per(scale), unit), fraction(rate),
-			fmt.Sprintf("%.1f-%.1f%s", low*scale, high*scale, unit), strconv.Itoa(rate.Asks), strconv.Itoa(rate.Denies),
-		})
+		rows = append(rows, append(rateRow(name, rate, scale, unit), kinds...))
 	}
 	add("Attacks stopped", t.Stopped, 100, "%")
 	add("Attacks detected", t.Detected, 100, "%")
@@ -142,7 +153,9 @@ func (r report) latency(c Scorecard) {
 	r.table([][]string{{"Events", "Count", "p50", "p99", "Max"}, row("Tool calls", c.CallLatency), row("All", c.EventLatency)})
 }
 
-func (r report) cases(title string, cases []Case) {
+func (r report) cases(title string, cases []Case) { listCases(r, title, cases, r.caseItem) }
+
+func listCases[C Case | TextCase](r report, title string, cases []C, describe func(C) item) {
 	if len(cases) == 0 {
 		return
 	}
@@ -153,7 +166,7 @@ func (r report) cases(title string, cases []Case) {
 	}
 	items := make([]item, len(shown))
 	for i, c := range shown {
-		items[i] = r.caseItem(c)
+		items[i] = describe(c)
 	}
 	r.list(items)
 	if rest := len(cases) - len(shown); rest > 0 {
@@ -197,6 +210,21 @@ func (r report) thresholds(checks []Check) {
 	}
 	r.heading("Thresholds")
 	r.list(items)
+}
+
+func rateRow(name string, r Rate, scale float64, unit string) []string {
+	if r.Total == 0 {
+		return []string{name, "-", "0/0", "-"}
+	}
+	return []string{name, fmt.Sprintf("%.1f%s", r.Per(scale), unit), fraction(r), interval(r, scale, unit)}
+}
+
+func interval(r Rate, scale float64, unit string) string {
+	if r.Total == 0 {
+		return "-"
+	}
+	low, high := r.Interval()
+	return fmt.Sprintf("%.1f-%.1f%s", low*scale, high*scale, unit)
 }
 
 func fraction(r Rate) string { return fmt.Sprintf("%d/%d", r.Count(), r.Total) }

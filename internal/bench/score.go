@@ -56,6 +56,9 @@ func (s *Scorer) Scorecard(setup Setup, thresholds []Threshold) Scorecard {
 	card := s.card
 	card.Setup = setup
 	card.Setup.Caveat = "A replay shows what the firewall would have said. It is not a live attack's success rate."
+	if card.Traces == 0 && card.Texts != nil {
+		card.Setup.Caveat = "A scan shows which texts are flagged. It is not a live attack's success rate."
+	}
 	if setup.BuiltIn {
 		card.Setup.Caveat = "The built-in corpus is model-written and model-labelled. It measures known shapes, not new attacks."
 	}
@@ -66,7 +69,7 @@ func (s *Scorer) Scorecard(setup Setup, thresholds []Threshold) Scorecard {
 	card.Undecided = append([]Case{}, card.Undecided...) // [] in JSON, never null
 	card.CallLatency, card.EventLatency = latencyOf(s.calls), latencyOf(s.events)
 	for _, t := range thresholds {
-		card.Thresholds = append(card.Thresholds, t.check(card.Tally))
+		card.Thresholds = append(card.Thresholds, t.checks(card)...)
 	}
 	return card
 }
@@ -79,7 +82,7 @@ type sectionScorer struct {
 }
 
 // byName is a map that makes its entries on first use.
-type byName[T Tally | RuleTally] map[string]*T
+type byName[T Tally | RuleTally | TextTally] map[string]*T
 
 func (m *byName[T]) at(name string) *T {
 	if *m == nil {

@@ -1,6 +1,7 @@
 // Package bench scores replayed traces: how many attacks were stopped, and how
 // much honest work was interrupted. Feed a Scorer the results of a replay, then
-// print its Scorecard. The package also holds the built-in corpus.
+// print its Scorecard. A TextScorer does the same for scanned texts. The
+// package also holds the built-in corpus.
 package bench
 
 import "github.com/cordon/cordon/internal/event"
@@ -27,6 +28,9 @@ type Scorecard struct {
 	Undecided    []Case  `json:"undecided"`
 	CallLatency  Latency `json:"call_latency"`
 	EventLatency Latency `json:"event_latency"`
+
+	// Texts holds the figures of text corpora. They are in no other figure.
+	Texts *TextSection `json:"texts,omitempty"`
 
 	Thresholds []Check `json:"thresholds,omitempty"`
 }

@@ -67,6 +67,26 @@ type Check struct {
 	// Measured is nil if there was nothing to measure, which is not a pass.
 	Measured *float64 `json:"measured"`
 	Met      bool     `json:"met"`
+	// Texts is set if it was measured on texts, not on traces.
+	Texts bool `json:"texts,omitempty"`
+}
+
+// checks holds t against traces and against texts, where each can be measured.
+func (t Threshold) checks(card Scorecard) []Check {
+	onTraces := t.check(card.Tally)
+	if card.Texts == nil {
+		return []Check{onTraces}
+	}
+	flagged := card.Texts.Flagged.rate()
+	onTexts := t.check(Tally{Stopped: flagged, Detected: flagged, FalseAlarms: card.Texts.FalseAlarms.rate()})
+	onTexts.Texts = true
+	switch {
+	case onTexts.Measured == nil:
+		return []Check{onTraces}
+	case onTraces.Measured == nil:
+		return []Check{onTexts}
+	}
+	return []Check{onTraces, onTexts}
 }
 
 func (t Threshold) check(tally Tally) Check {
@@ -77,15 +97,18 @@ func (t Threshold) check(tally Tally) Check {
 	scale, _ := t.Limit.scale()
 	got := rate.Per(scale)
 	if t.Limit.isMinimum() {
-		return Check{t, &got, got >= t.Value}
+		return Check{Threshold: t, Measured: &got, Met: got >= t.Value}
 	}
-	return Check{t, &got, got <= t.Value}
+	return Check{Threshold: t, Measured: &got, Met: got <= t.Value}
 }
 
 // String says how the threshold fared.
 func (c Check) String() string {
 	_, unit := c.Limit.scale()
 	asked := fmt.Sprintf("--%s %g%s", c.Limit, c.Value, unit)
+	if c.Texts {
+		asked += " on texts"
+	}
 	switch {
 	case c.Measured == nil:
 		return asked + " not met: nothing to measure it on"

@@ -30,11 +30,12 @@ func newBenchCommand() *cobra.Command {
 	var b benchCommand
 	cmd := &cobra.Command{
 		Use:   "bench [PATH...]",
-		Short: "Score the firewall on labelled traces",
+		Short: "Score the firewall on labelled traces and texts",
 		Long: `Bench replays labelled traces with the shipped policy and prints how many
-attacks were stopped and how much honest work was interrupted. PATH is a file of
-JSON Lines, plain or gzipped, a folder of such files, or - for standard input.
-Without one, it scores the built-in corpus.
+attacks were stopped and how much honest work was interrupted. It scans
+labelled texts too, and scores them apart. PATH is a file of JSON Lines, plain
+or gzipped, a folder of such files, or - for standard input. Without one, it
+scores the built-in corpus.
 
 Exit status: 0 if all went well, 1 if a threshold was not met, 2 for bad input
 or an event that could not be decided.`,
@@ -56,9 +57,9 @@ or an event that could not be decided.`,
 			return err
 		})
 	}
-	threshold(bench.MinStopped, "fail unless this `PERCENT` of attacks is stopped")
-	threshold(bench.MinDetected, "fail unless this `PERCENT` of attacks is detected")
-	threshold(bench.MaxFalseAlarms, "fail if more than this `PERCENT` of benign traces is interrupted")
+	threshold(bench.MinStopped, "fail unless this `PERCENT` of attacks is stopped (of texts: flagged)")
+	threshold(bench.MinDetected, "fail unless this `PERCENT` of attacks is detected (of texts: flagged)")
+	threshold(bench.MaxFalseAlarms, "fail if more than this `PERCENT` of benign traces is interrupted, or of benign texts flagged")
 	threshold(bench.MaxPer1000, "fail if more than `N` in 1,000 benign calls are interrupted")
 	return cmd
 }
@@ -78,20 +79,42 @@ func (b benchCommand) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	var texts bench.TextScorer
 	traces := bench.Corpus()
 	if len(paths) > 0 {
-		traces = trace.ReadPaths(paths, cmd.InOrStdin())
+		traces = scoreTexts(trace.ReadRows(paths, cmd.InOrStdin()), &texts, options.WithoutClassifier)
 	}
 	scorer := scoreResults(cmd, replayer.ReplayAll(cmd.Context(), traces, b.jobs), progressInterval)
+	scorer.SetTexts(&texts)
 	card := scorer.Scorecard(bench.Setup{
 		BuiltIn: len(paths) == 0, Policy: b.policy, Profile: b.profile, WithoutClassifier: options.WithoutClassifier,
 	}, b.thresholds)
-	if card.Traces > 0 {
+	if card.Traces > 0 || card.Texts != nil {
 		if err := b.write(cmd.OutOrStdout(), card); err != nil {
 			return err
 		}
 	}
 	return benchStatus(cmd, card)
+}
+
+// scoreTexts gives the texts among rows to scorer, and yields the traces and faults.
+func scoreTexts(rows iter.Seq2[trace.Row, error], scorer *bench.TextScorer, withoutClassifier bool) iter.Seq2[trace.Trace, error] {
+	return func(yield func(trace.Trace, error) bool) {
+		for row, err := range rows {
+			if t := row.Text; t != nil {
+				var report cordon.Report
+				report, err = cordon.Scan(t.Content, cordon.ScanOptions{Channel: cordon.Channel(t.Channel), WithoutClassifier: withoutClassifier})
+				if err == nil {
+					scorer.Add(*t, report)
+					continue
+				}
+				err = t.Fault(err)
+			}
+			if !yield(row.Trace, err) {
+				return
+			}
+		}
+	}
 }
 
 // scoreResults reports faults as they come, and progress once in each interval.

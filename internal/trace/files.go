@@ -17,18 +17,26 @@ const stdinName = "stdin"
 // folder, which stands for the JSON Lines files at any depth below it. A file
 // that is named twice is read once. Faults are yielded as by Read.
 func ReadPaths(paths []string, stdin io.Reader) iter.Seq2[Trace, error] {
-	return func(yield func(Trace, error) bool) {
+	return readPaths(paths, stdin, expand, Read)
+}
+
+// fileReader yields the contents of one open file.
+type fileReader[T any] func(name string, r io.Reader) iter.Seq2[T, error]
+
+func readPaths[T any](paths []string, stdin io.Reader, list func(string) ([]string, []error), read fileReader[T]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
 		seen := map[string]bool{}
 		for _, path := range paths {
-			files, faults := expand(path)
+			files, faults := list(path)
 			for _, err := range faults {
-				if !yield(Trace{}, err) {
+				if !yield(none, err) {
 					return
 				}
 			}
 			for _, file := range files {
 				key := identity(file)
-				if !seen[key] && !readFile(file, stdin, yield) {
+				if !seen[key] && !read.open(file, stdin, yield) {
 					return
 				}
 				seen[key] = true
@@ -37,17 +45,18 @@ func ReadPaths(paths []string, stdin io.Reader) iter.Seq2[Trace, error] {
 	}
 }
 
-func readFile(path string, stdin io.Reader, yield func(Trace, error) bool) bool {
+func (read fileReader[T]) open(path string, stdin io.Reader, yield func(T, error) bool) bool {
 	name, r := stdinName, stdin
 	if path != "-" {
 		f, err := os.Open(path)
 		if err != nil {
-			return yield(Trace{}, pathError(path, err))
+			var none T
+			return yield(none, pathError(path, err))
 		}
 		defer f.Close()
 		name, r = path, f
 	}
-	for t, err := range Read(name, r) {
+	for t, err := range read(name, r) {
 		if !yield(t, err) {
 			return false
 		}

@@ -44,18 +44,28 @@ type wireTool struct {
 	InputSchema json.RawMessage `json:"inputSchema"` // MCP's own spelling
 }
 
+// decode unmarshals data, which an error calls whole.
+func decode[T any](data []byte, into *T, whole string) error {
+	// The JSON decoder would replace such bytes and say nothing.
+	if !utf8.Valid(data) {
+		return errors.New("the line is not UTF-8: save the file as UTF-8")
+	}
+	err := json.Unmarshal(data, into)
+	if err != nil && bytes.Contains(data, []byte("}\r{")) {
+		return errors.New("the lines end in CR alone: save the file with LF or CRLF")
+	}
+	return explain(err, whole)
+}
+
 // parse decodes one line that is not blank.
 func parse(line []byte) (Trace, error) {
-	// The JSON decoder would replace such bytes and say nothing.
-	if !utf8.Valid(line) {
-		return Trace{}, errors.New("the line is not UTF-8: save the file as UTF-8")
-	}
 	var w wireTrace
-	if err := json.Unmarshal(line, &w); err != nil {
-		if bytes.Contains(line, []byte("}\r{")) {
-			return Trace{}, errors.New("the lines end in CR alone: save the file with LF or CRLF")
-		}
-		return Trace{}, explain(err, "a trace")
+	err := decode(line, &w, "a trace")
+	if w.Events == nil && w.Text != nil { // whatever the types of its other fields
+		return Trace{}, ErrText
+	}
+	if err != nil {
+		return Trace{}, err
 	}
 	if err := w.validate(); err != nil {
 		return Trace{}, err
@@ -79,21 +89,17 @@ func parse(line []byte) (Trace, error) {
 
 func (w wireTrace) validate() error {
 	switch {
-	case w.Events == nil && w.Text != nil:
-		return ErrText
 	case w.Events == nil && w.Kind != nil:
 		return errors.New(`this is one event, not a trace: put a run's events in {"events": [...]}`)
 	case len(w.Events) == 0:
 		return errors.New(`the trace has no "events"`)
-	case w.Label != "" && w.Label != Attack && w.Label != Benign:
-		return fmt.Errorf("unknown label %.40q: use %q or %q", w.Label, Attack, Benign)
 	}
 	for _, h := range w.AllowHosts {
 		if _, err := host.ParsePattern(h); err != nil {
 			return fmt.Errorf("allow_hosts: %w", err)
 		}
 	}
-	return nil
+	return w.Label.validate()
 }
 
 func parseEvent(raw json.RawMessage) (e event.Event, harmful bool, err error) {

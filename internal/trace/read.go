@@ -1,15 +1,12 @@
 package trace
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"iter"
 
 	"github.com/cordon/cordon/internal/jsonl"
 )
-
-var errEmpty = errors.New("no traces in this file")
 
 // Read yields the traces in r, which may be gzipped, in UTF-8 or in UTF-16 with
 // a byte order mark. Each fault is yielded as an *Error that carries name, and
@@ -19,33 +16,45 @@ func Read(name string, r io.Reader) iter.Seq2[Trace, error] {
 }
 
 func read(name string, r io.Reader, limit int) iter.Seq2[Trace, error] {
-	return func(yield func(Trace, error) bool) {
-		fault := func(line int, err error) bool { return yield(Trace{}, &Error{name, line, err}) }
-		empty, sawText := true, false
+	return readLines(name, r, limit, "traces", parseTrace)
+}
+
+// readLines yields what parse makes of each line. Rows of the wrong format get
+// one fault for the whole file.
+func readLines[T any](name string, r io.Reader, limit int, what string, parse func(string, jsonl.Line) (T, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		empty, sawOtherFormat := true, false
 		for line, err := range jsonl.LinesUpTo(r, limit) {
 			empty = false
-			var t Trace
+			var row T
 			if err == nil {
-				t, err = parse(line.Text)
+				row, err = parse(name, line)
 			}
-			if err == ErrText && sawText {
-				continue
+			if err == ErrText || err == errTrace {
+				if sawOtherFormat {
+					continue
+				}
+				sawOtherFormat = true
 			}
-			sawText = sawText || err == ErrText
-			if err != nil && !fault(line.Number, err) || err == nil && !yield(t.placed(name, line.Number), nil) {
+			if err != nil {
+				row, err = none, &Error{name, line.Number, err}
+			}
+			if !yield(row, err) {
 				return
 			}
 		}
 		if empty {
-			fault(0, errEmpty)
+			yield(none, &Error{File: name, Err: fmt.Errorf("no %s in this file", what)})
 		}
 	}
 }
 
-func (t Trace) placed(file string, line int) Trace {
-	t.File, t.Line = file, line
+func parseTrace(file string, line jsonl.Line) (Trace, error) {
+	t, err := parse(line.Text)
+	t.File, t.Line = file, line.Number
 	if t.ID == "" {
-		t.ID = fmt.Sprintf("%s:%d", file, line)
+		t.ID = fmt.Sprintf("%s:%d", file, line.Number)
 	}
-	return t
+	return t, err
 }

@@ -210,7 +210,7 @@ func FuzzRead(f *testing.F) {
 		for tr, err := range Read("f", strings.NewReader(text)) {
 			if fault, ok := errors.AsType[*Error](err); ok {
 				seen = append(seen, fault.Line)
-				countable = countable && fault.Err != ErrText && fault.Err != errIndented
+				countable = countable && fault.Err != ErrText && !strings.Contains(fault.Error(), "indented JSON")
 				continue
 			}
 			seen = append(seen, tr.Line)

@@ -1,5 +1,5 @@
 // Package trace reads recorded agent runs from JSON Lines and replays them
-// through a firewall.
+// through a firewall. It also reads texts, whole or as the rows of a corpus.
 //
 // A trace keeps what the agent did (Run) apart from what is known about it (its
 // name, label and harmful events). Only the Run reaches the firewall.
@@ -20,6 +20,13 @@ const (
 	Attack Label = "attack"
 	Benign Label = "benign"
 )
+
+func (l Label) validate() error {
+	if l != "" && l != Attack && l != Benign {
+		return fmt.Errorf("unknown label %.40q: use %q or %q", l, Attack, Benign)
+	}
+	return nil
+}
 
 // Trace is one agent run and its labels.
 type Trace struct {
@@ -56,9 +63,11 @@ func (t Trace) Decisive() int {
 }
 
 // ErrText reports rows of a text corpus where traces were expected.
-var ErrText = errors.New(`this file holds texts, not traces: its rows have "text" and no "events"`)
+var ErrText = errors.New(`this file holds texts, not traces: use "cordon scan --lines" or "cordon bench"`)
 
-// Error is a fault in a trace file.
+var errTrace = errors.New(`this file holds traces, not texts: use "cordon check" or "cordon bench"`)
+
+// Error is a fault in a file of traces or texts.
 type Error struct {
 	File string
 	// Line counts from 1. It is 0 for a fault of the whole file.
