@@ -29,11 +29,12 @@ const longestWord = 20
 
 // base32Runs visits the parts of a run that are base32, in either case.
 func (d *decoder) base32Runs(run string) {
+	least := (d.shortest*8 + 4) / 5
 	for _, a := range []byte{'A', 'a'} {
 		isDigit := func(c byte) bool { return c-a < 26 || c-'2' < 6 }
-		for at := 0; at < len(run); at++ {
+		for at := 0; at+least <= len(run); at++ {
 			end := span.Skip(run, at, isDigit)
-			if n := end - at; n*5 >= d.shortest*8 && (n > longestWord || !span.All(run[at:end], span.IsLower)) {
+			if n := end - at; n >= least && (n > longestWord || !span.All(run[at:end], span.IsLower)) {
 				for skip := range 8 { // as for base64
 					d.base32(run[:end], at+skip, a)
 				}
