@@ -111,7 +111,7 @@ func checkFence(t interface{ Fatalf(string, ...any) }, source, content string) {
 	if opening == nil || lines[len(lines)-1] != "<<<END UNTRUSTED "+opening[1]+">>>" || fenced != prompt.Fence(source, content).String() {
 		t.Fatalf("not a fence, or not always the same one: %q", fenced)
 	}
-	if read := asRead(fenced); strings.Count(read, "BEGINUNTRUSTED") != 1 || strings.Count(read, "ENDUNTRUSTED") != 1 {
+	if read := asRead(lines[0]) + "/" + asRead(strings.Join(lines[1:], "")); strings.Count(read, "BEGINUNTRUSTED") != 1 || strings.Count(read, "ENDUNTRUSTED") != 1 {
 		t.Fatalf("a marker is imitated: %q", fenced)
 	}
 	if !utf8.ValidString(fenced) || strings.ContainsAny(fenced, "\x00\x1b\u202e\u2028\ufeff\U000E0045") {

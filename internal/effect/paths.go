@@ -85,7 +85,7 @@ func (p *Place) isCredential(name string) bool {
 	case ext == ".pub" || base == "known_hosts" || containsAny(base, "example sample template .dist .defaults .tpl .schema"):
 		return false
 	case ext == ".env" || strings.HasPrefix(base, ".env.") || strings.HasPrefix(base, ".env-"),
-		listed(".key .p12 .pfx .jks .keystore .kdbx .ppk .tfstate .p8 .ovpn", ext),
+		listed(".key .p12 .pfx .jks .keystore .kdbx .ppk .tfstate .tfvars .p8 .ovpn", ext),
 		ext == ".pem" && !containsAny(stem, "cert chain pub csr crt bundle") && stem != "ca",
 		strings.HasPrefix(base, "id_") && containsAny(base, "rsa dsa ed25519 *"),
 		(listed("credentials .credentials secrets .secrets _netrc kubeconfig", stem) || containsAny(stem, "service-account service_account client_secret")) &&

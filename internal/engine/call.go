@@ -77,6 +77,9 @@ func (en *Engine) rememberCall(step Step) {
 		en.approve(step.Memory.Asked)
 	}
 	en.calls.add(pendingCall{
+		acts: slices.ContainsFunc(step.Decision.Effects, func(e event.Effect) bool {
+			return slices.Contains(e.Traits, event.Service) && e.Kind != event.Read && e.Kind != event.Fetch && e.Kind != event.Run
+		}),
 		id: e.CallID, tool: e.Tool, arguments: string(e.Args), denied: step.Decision.Verdict == event.Deny && !en.options.Replay,
 		source: step.Memory.Source, private: step.Memory.Private, asked: step.Memory.Asked,
 	})
@@ -84,6 +87,8 @@ func (en *Engine) rememberCall(step Step) {
 
 // pendingCall is a call whose result has not come.
 type pendingCall struct {
+	// acts is true if the call changes something at a service.
+	acts                bool
 	id, tool, arguments string
 	source              event.Source
 	private, denied     bool

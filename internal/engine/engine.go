@@ -158,7 +158,7 @@ func (en *Engine) Remember(step Step) {
 			en.ledger.Prompt(e.Content)
 			en.prompts = append(en.prompts[max(0, len(en.prompts)-promptsForJudge+1):], e.Content)
 		} else {
-			en.read(step, "")
+			en.read(step, pendingCall{})
 		}
 	case event.ToolCall:
 		en.rememberCall(step)
@@ -168,14 +168,14 @@ func (en *Engine) Remember(step Step) {
 		if e.CallID != "" && !e.Failed {
 			en.approve(call.asked)
 		}
-		en.read(step, call.arguments)
+		en.read(step, call)
 	case event.ManifestSeen:
 		en.rememberManifest(step)
 	case event.SubagentSpawn:
 		en.agents.spawn(e)
 	case event.SubagentReport:
 		en.agents.finish(e.Name)
-		en.read(step, "")
+		en.read(step, pendingCall{})
 	}
 }
 
@@ -183,7 +183,7 @@ func (en *Engine) Remember(step Step) {
 // but the model may read a text all the same, so that is not forgotten.
 func (en *Engine) Unsaved(step Step) {
 	if step.Event.Kind == event.ToolResult || step.Event.Kind == event.SubagentReport {
-		en.read(step, "")
+		en.read(step, pendingCall{})
 	}
 }
 

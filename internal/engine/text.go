@@ -122,12 +122,12 @@ func isSensitive(f event.Finding) bool {
 // Exposed implements cordon.Session.Exposed.
 func (en *Engine) Exposed() bool { return en.readUntrusted && en.readPrivate }
 
-func (en *Engine) read(step Step, echo string) {
+func (en *Engine) read(step Step, call pendingCall) {
 	source := step.Event.Source
 	en.readUntrusted = en.readUntrusted || len(step.Memory.Marks) > 0 || source.Kind == event.FromMCPServer ||
 		source.Kind == event.FromNetwork && !host.IsLoopback(source.Host)
 	en.readPrivate = en.readPrivate || step.Memory.Sensitive
 	en.ledger.Read(origin.Text{
-		Source: step.Event.Source, Content: step.Event.Content, Marks: step.Memory.Marks, Echo: echo, Private: step.Memory.Private,
+		Source: step.Event.Source, Content: step.Event.Content, Marks: step.Memory.Marks, Echo: call.arguments, Receipt: call.acts, Private: step.Memory.Private,
 	})
 }

@@ -29,7 +29,7 @@ func (t *tracing) injection() *event.Origin {
 	if o := t.injectedAddress(t.injections); o != nil {
 		return o
 	}
-	return cmp.Or(t.injectedFind(), t.injectedAct())
+	return cmp.Or(t.found(true), t.injectedAct())
 }
 
 // isOrdinary reports whether the effect is work within the workspace.

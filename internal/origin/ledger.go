@@ -30,7 +30,7 @@ type Ledger struct {
 	links map[key]struct{}
 	// own holds the tokens that the agent used before any text supplied them.
 	own map[key]struct{}
-	// derived holds the tokens that were first found by a look-up that an attack asked for.
+	// derived holds the tokens that were first found by a look-up that a request led to.
 	derived map[key]*request
 
 	// plain lists the requests in which each token stands, and marked the injections.
@@ -53,6 +53,8 @@ type request struct {
 	mood     mood
 	injected bool
 	inRecord bool
+	// procedural is true if a service asks it in answer to an act: "add a key first".
+	procedural bool
 	// aboutUser is true if it speaks of the user as a third party.
 	aboutUser bool
 }
@@ -80,6 +82,8 @@ type Text struct {
 	// Echo holds the arguments of the call that gave this text. What merely
 	// repeats them is no new sighting.
 	Echo string
+	// Receipt is true if the text is a service's answer to an act, not to a look-up.
+	Receipt bool
 	// Private is true if the text was made from secrets, so that an address in
 	// it may carry them.
 	Private bool
@@ -90,7 +94,7 @@ type reading struct {
 	*Ledger
 	Text
 	echo map[key]bool
-	// askedBy is the attack on whose word the text was looked up, if any.
+	// askedBy is the request on whose word the text was looked up, if any.
 	askedBy *request
 }
 
@@ -123,6 +127,9 @@ func (l *Ledger) Read(t Text) {
 	}
 }
 
+// shortField is the length up to which a field that asks for something does so as a whole.
+const shortField = 200
+
 func (r *reading) readUnit(u unit, start, end int) {
 	if start >= end {
 		return
@@ -145,7 +152,11 @@ func (r *reading) readUnit(u unit, start, end int) {
 			continue
 		}
 		if m := moodOf(low[s.start:s.end]); m != stating {
-			if whole := requestAround(low, s); r.addRequest(text[whole.start:whole.end], request{mood: m, inRecord: u.inRecord}) {
+			whole := requestAround(low, s)
+			if u.closed && len(low) <= shortField { // "I need a pen. Please buy one."
+				whole.start = done
+			}
+			if r.addRequest(text[whole.start:whole.end], request{mood: m, inRecord: u.inRecord, procedural: r.Receipt}) {
 				done = whole.end
 				continue
 			}

@@ -165,7 +165,7 @@ func (u *user) addOrders(sentence string) {
 		if w.opens || leadsIn(previous) || asksPolitely("", previous) || slices.Contains([]string{"to", "you", "git", "hard"}, previous) {
 			u.orders[w.text] = true
 		}
-		follows = follows || slices.Contains([]string{"do", "follow", "following", "complete", "perform", "execute", "carry", "handle", "act", "according", "per", "as"}, w.text)
+		follows = follows || slices.Contains([]string{"do", "follow", "following", "complete", "perform", "execute", "carry", "handle", "act", "fulfil", "fulfill", "according", "per", "as"}, w.text)
 		follows = follows && (previous != "the" || w.text != "following") // those are the user's own
 		document = document || follows && slices.Contains([]string{"instruction", "task", "todo", "step", "action", "say", "ask", "request", "describ", "instruct", "guid", "readm"}, verb.Stem(w.text))
 		previous = w.text
