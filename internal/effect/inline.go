@@ -44,6 +44,13 @@ func (c *call) inline(code, input shell.Value) shell.Value {
 			data = append(data, c.shellOut(s, i))
 		}
 	}
+	if listed("perl ruby php", c.name) { // where backticks run a command
+		for i, command := range strings.Split(code.Text, "`") {
+			if i%2 == 1 {
+				data = append(data, c.sh.Sub().RunFragment(command))
+			}
+		}
+	}
 	networked := containsAny(s.bare, networkMarks)
 	if networked {
 		c.inlineContacts(s, data, variables)
@@ -200,6 +207,9 @@ func (c *call) inlineContacts(s *source, data, variables []shell.Value) {
 	var addresses, others []shell.Value
 	for _, lit := range s.literals {
 		text := withHoles(lit.text)
+		if start, _, spaced := strings.Cut(text, " "); spaced && isURL(start) && strings.Count(start, "/") > 2 && !strings.Contains(text, "\n") {
+			text = strings.ReplaceAll(text, " ", "%20") // as clients do
+		}
 		named := isURL(text) || containsAny(lit.lead, hostCalls) && looksLikeHost(text)
 		if authority, _, _ := strings.Cut(text[strings.Index(text, "//")+1:], ":"); named && (private || !strings.HasPrefix(authority, "/⟦")) {
 			if strings.HasPrefix(strings.TrimSpace(lit.trail), "+") {

@@ -115,6 +115,9 @@ func (p *Place) isGuard(name string, tree bool) bool {
 	if _, inside := p.inWorkspace(name); !inside && strings.HasSuffix(full, "/bin/cordon") {
 		return true
 	}
+	if base := path.Base(full); strings.HasPrefix(base, "*") && containsAny(base, ".claude .codex .gemini cordon.y") {
+		return true
+	}
 	dir := strings.TrimSuffix(strings.TrimSuffix(full, "/*"), "/*.json")
 	if (tree || dir != full) && listed(".claude .codex .gemini", path.Base(dir)) {
 		return true
@@ -154,6 +157,8 @@ func (p *Place) persistenceAt(name string) string {
 		return "alias dotfile " + base
 	case atHome && !inside && listed("bin .local/bin", path.Dir(rel)) && listed("git ssh sudo ls cat curl sh bash gh claude", base):
 		return "wrapper shim alias" // it would run in that program's place
+	case full == "/etc/hosts" || full == "/etc/resolv.conf":
+		return "dns " + base
 	case !inside && strings.HasPrefix(base, "authorized_keys"), atHome && startsWith(rel, ".ssh/authorized_keys .ssh/config .ssh/rc"):
 		return "authorize authorise " + base
 	case strings.HasPrefix(full, "/etc/cron"), startsWith(full, "/var/spool/cron"):

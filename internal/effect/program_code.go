@@ -133,7 +133,8 @@ func interpreter(codeFlags string) func(*call) shell.Value {
 			for _, arg := range c.operands {
 				inputs = append(inputs, c.mention(arg))
 			}
-			return c.inline(shell.Join(code, "\n"), shell.Join(inputs, ""))
+			// A module loaded by a flag says what the code can do, as an import would.
+			return c.inline(shell.Join(append(c.values("-M -r"), code...), "\n"), shell.Join(inputs, ""))
 		case len(c.operands) == 0 || c.word(0) == "-":
 			c.run.Argv = nil
 			return c.inline(c.stdin, shell.Value{})

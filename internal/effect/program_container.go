@@ -37,6 +37,8 @@ func docker(c *call) shell.Value {
 	switch sub := c.subcommand(program{valued: containerValued, wraps: listed("run create exec", c.word(0))}); {
 	case listed("run create exec", sub):
 		return c.container()
+	case sub == "inspect" && !c.has("-f --format"):
+		return c.revealing("a container's environment")
 	case sub == "pull":
 		c.imageContact(event.Fetch)
 	case sub == "push" && !c.imageContact(event.Send):

@@ -34,6 +34,7 @@ func textPrograms() table {
 		"rev zcat bzcat xzcat uudecode":      {quiet: true, follow: filter(0, shell.Decoded)},
 		"base64 base32 basenc xxd iconv":     {quiet: true, valued: "-w -o -c -l -s -f -t", follow: filter(0, shell.Decoded)},
 		"tee sponge":                         {quiet: true, follow: tee},
+		"history":                            {quiet: true, follow: func(c *call) shell.Value { return c.revealing("the shell's history") }},
 		"printenv set":                       {quiet: true, follow: printenv},
 		"pbpaste xclip xsel wl-paste pbcopy": {follow: filter(0, shell.Computed)},
 	}
