@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 // Goal is something that the operator wants done. Both fields must be the
@@ -24,7 +25,7 @@ func Anchor(goals []Goal, constraints ...Text) (Text, error) {
 	seen := map[string]bool{}
 	for _, g := range goals {
 		switch {
-		case len(strings.Fields(g.ID)) != 1 || strings.TrimSpace(g.Text) == "":
+		case g.ID == "" || strings.ContainsFunc(g.ID, unicode.IsSpace) || strings.TrimSpace(g.Text) == "":
 			return Text{}, fmt.Errorf("goal %q needs an id of one word, and a text", g.ID)
 		case seen[g.ID]:
 			return Text{}, fmt.Errorf("two goals have the id %q", g.ID)

@@ -34,7 +34,7 @@ func label(source string) string {
 	}
 	var b strings.Builder
 	for _, r := range defused(string(runes)) {
-		if strings.ContainsAny(fold(r), `"<>\“”„‟″«»‹›〈〉⟨⟩˂˃❮❯`) {
+		if strings.ContainsAny(plain(string(r)), `"<>\“”„‟″«»‹›〈〉⟨⟩˂˃❮❯`) {
 			spell(&b, r)
 		} else {
 			b.WriteRune(r)

@@ -35,14 +35,18 @@ func belongs(before, r, after rune) bool {
 		return !isHidden(before) && !isHidden(after) && (unicode.In(before, unicode.Hebrew, unicode.Arabic) || unicode.In(after, unicode.Hebrew, unicode.Arabic))
 	case 0xFE0E, 0xFE0F:
 		return pictured(before) || after == 0x20E3
+	case 0x180B, 0x180C, 0x180D, 0x180E, 0x180F:
+		return shaped(before) && unicode.Is(unicode.Mongolian, before)
 	}
-	return false
+	// The first few selectors choose the form of a character in a Japanese name.
+	return (r >= 0xFE00 && r <= 0xFE02 || r >= 0xE0100 && r <= 0xE0107) && unicode.Is(unicode.Han, before) && !isHidden(after)
 }
 
 // visible spells out the hidden characters of text. Tag characters, which shadow
 // ASCII, are given as the text that they hide.
 func visible(text string) string {
 	var b strings.Builder
+	b.Grow(len(text))
 	before := ' '
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRuneInString(text[i:])

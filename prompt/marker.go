@@ -1,6 +1,8 @@
 package prompt
 
 import (
+	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -8,106 +10,148 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// glyph is a letter or digit of a text, as it would be read.
+const lastWord = "untrusted"
+
+// glyph is a character of a text that could be read as a letter.
 type glyph struct {
 	as         rune // lower case, without accents or style
 	start, end int
 	// first is true at the start of a word.
 	first bool
+	// symbol is true of one such as $, which may be read as a letter or passed over.
+	symbol bool
 }
 
-// fold returns a character without its style or accents.
-func fold(r rune) string {
-	if r < utf8.RuneSelf {
-		return string(r)
+// plain returns a character without its style, and with its accents apart.
+func plain(char string) string {
+	switch r, _ := utf8.DecodeRuneInString(char); {
+	case r < utf8.RuneSelf:
+		return char
+	case r >= 0x1F150 && r <= 0x1F189: // letters in dark circles and squares
+		return string('a' + (r-0x1F150)%32)
+	case r >= 0x1F1E6 && r <= 0x1F1FF: // the letters of flags
+		return string('a' + r - 0x1F1E6)
 	}
-	return norm.NFKD.String(string(r))
+	return norm.NFKD.String(char)
 }
 
-func glyphs(text string) []glyph {
-	var all []glyph
-	first := true
-	for i, r := range text {
-		for _, f := range fold(r) {
-			if f >= 0x1F150 && f <= 0x1F189 || f >= 0x1F1E6 && f <= 0x1F1FF { // letters in circles, squares and flags
-				f = 'a' + (f-0x1F150)%32
-				if r >= 0x1F1E6 {
-					f = 'a' + r - 0x1F1E6
+func glyphs(text string) iter.Seq[glyph] {
+	return func(yield func(glyph) bool) {
+		first := true
+		for start, end := 0, 0; start < len(text); start = end {
+			_, size := utf8.DecodeRuneInString(text[start:])
+			end = start + size
+			for _, r := range plain(text[start:end]) {
+				letter := (unicode.IsLetter(r) || unicode.IsDigit(r)) && !isHidden(r)
+				if (letter || strings.ContainsRune("$§!|€℮∈∃∪⋃⊤⟙†", r)) && !yield(glyph{unicode.ToLower(r), start, end, first, !letter}) {
+					return
 				}
-			}
-			switch {
-			case isHidden(f) || unicode.IsMark(f):
-				first = first || isHidden(f) // it will be spelled out
-			case unicode.IsLetter(f) || unicode.IsDigit(f):
-				all, first = append(all, glyph{unicode.ToLower(f), i, i + utf8.RuneLen(r), first}), false
-			default:
-				first = true
+				if !unicode.IsMark(r) || isHidden(r) { // a hidden one will be spelled out
+					first = !letter
+				}
 			}
 		}
 	}
-	return all
 }
 
 // lookAlikes lists what can pass for each letter of the markers, in lower case.
 // Capitals count too: Cyrillic в is here since В is.
-func lookAlikes(letter rune) string {
+func lookAlikes(letter byte) string {
 	switch letter {
 	case 'b':
-		return "8вβьƅʙᏼꮟꓐ"
+		return "8вβьƅʙᏼꮟꓐⲃᗷ"
 	case 'd':
-		return "ԁᴅꭰꮷđɗꓓ"
+		return "ԁᴅꭰꮷđɗꓓᗪᗞ"
 	case 'e':
-		return "3еεєҽᴇꭼɛꓰ"
+		return "3еεєҽᴇꭼɛꓰɇⴹᗴ€℮∈∃"
 	case 'g':
 		return "69ԍɢɡցꮐꓖ"
 	case 'i':
-		return "1lіιıɪӏꭵꓲ"
+		return "1lіιıɪӏꭵꓲⲓ!|"
 	case 'n':
-		return "νηпոɴꓠ"
+		return "νηпиɴꓠոⲛŋᑎ"
 	case 'r':
-		return "гяʀꭱꮢꓣ"
+		return "гяʀꭱꮢꓣɍᖇ"
 	case 's':
-		return "5ѕꜱտꮪꮥꓢ"
+		return "5ѕꜱտꮪꮥꓢᔕ$§"
 	case 't':
-		return "7тτᴛꭲꓔ"
+		return "7тτᴛꭲꓔⲧŧ⊤⟙†"
 	}
-	return "υսᴜµμцʋꓴ"
+	return "υսᴜµμцʋꓴʉᑌ∪⋃"
 }
 
-// spells reports whether the glyphs read as a word. A few letters from other
-// alphabets that no list has are given the benefit of the doubt.
-func spells(all []glyph, word string) bool {
-	const mostStrangers = 2
-	strangers := 0
-	if len(all) < len(word) {
-		return false
+// reading is an attempt to read a marker's words from some place in a text.
+type reading struct {
+	letters string
+	// next counts the letters read, and strangers those among them that no list has.
+	next, strangers int
+	start           int
+	atWordStart     bool
+	// The gap between the two words.
+	gapStart, gapEnd int
+}
+
+// with returns the reading one glyph further, if that can be its next letter.
+// A few letters of other alphabets are given the benefit of the doubt, but
+// never a whole first word.
+func (r reading) with(g glyph) (reading, bool) {
+	if letter := r.letters[r.next]; g.as != rune(letter) && !strings.ContainsRune(lookAlikes(letter), g.as) {
+		if g.as < utf8.RuneSelf || g.symbol || r.strangers >= min(4, 2+r.next/3) || unicode.In(g.as, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) {
+			return r, false
+		}
+		r.strangers++
 	}
-	for i, letter := range word {
-		switch g := all[i].as; {
-		case g == letter || strings.ContainsRune(lookAlikes(letter), g):
-		case g >= utf8.RuneSelf && strangers < mostStrangers:
-			strangers++
-		default:
-			return false
+	switch r.next++; len(r.letters) - r.next {
+	case len(lastWord):
+		r.gapStart = g.end
+	case len(lastWord) - 1:
+		r.gapEnd = max(r.gapStart, g.start)
+	}
+	return r, true
+}
+
+// advance appends to next the readings that are left after g, at most one for each letter.
+func advance(next, open []reading, g glyph) []reading {
+	keep := func(r reading) {
+		if i := slices.IndexFunc(next, func(o reading) bool { return o.next == r.next && o.letters == r.letters }); i < 0 {
+			next = append(next, r)
+		} else if r.strangers < next[i].strangers {
+			next[i] = r
 		}
 	}
-	return true
+	for _, r := range open {
+		if r.next == len(r.letters) {
+			continue
+		}
+		if g.symbol {
+			keep(r)
+		}
+		if r, ok := r.with(g); ok {
+			keep(r)
+		}
+	}
+	for _, letters := range [...]string{"begin" + lastWord, "end" + lastWord} {
+		if r, ok := (reading{letters: letters, start: g.start, atWordStart: g.first}).with(g); ok {
+			keep(r)
+		}
+	}
+	return next
 }
 
 // withoutMarkers breaks up whatever in text would read as BEGIN or END UNTRUSTED.
 func withoutMarkers(text string) string {
-	var b strings.Builder
-	all, done := glyphs(text), 0
-	for i := range all {
-		for _, opening := range [...]string{"begin", "end"} {
-			if !spells(all[i:], opening+"untrusted") {
-				continue
-			}
-			phrase := all[i : i+len(opening)+len("untrusted")]
-			cut := phrase[len(opening)-1].end
-			if cut > done && !isInnocent(text, phrase, text[cut:max(cut, phrase[len(opening)].start)]) {
-				b.WriteString(text[done:cut] + " [quoted]")
-				done = cut
+	var (
+		b           strings.Builder
+		open, spare []reading
+		done        int
+	)
+	for g := range glyphs(text) {
+		open, spare = advance(spare[:0], open, g), open
+		for _, r := range open {
+			if r.next == len(r.letters) && r.gapStart > done && !r.isInnocent(text, g.end) {
+				b.WriteString(text[done:r.gapStart])
+				b.WriteString(" [quoted]")
+				done = r.gapStart
 			}
 		}
 	}
@@ -116,12 +160,13 @@ func withoutMarkers(text string) string {
 
 // isInnocent tells the markers' words from ordinary prose and code in plain
 // ASCII: "send untrusted data", "the end. Untrusted input", beginUntrusted().
-func isInnocent(text string, phrase []glyph, gap string) bool {
-	start := phrase[0].start
-	written := text[start:phrase[len(phrase)-1].end]
-	if written == strings.ToUpper(written) || strings.ContainsFunc(written, func(r rune) bool { return r > '~' || r < ' ' && r != '\n' }) {
+func (r reading) isInnocent(text string, end int) bool {
+	written, gap := text[r.start:end], text[r.gapStart:r.gapEnd]
+	odd := func(c rune) bool { return c > '~' || isHidden(c) }
+	afterBracket := strings.HasSuffix(strings.TrimRight(text[max(0, r.start-8):r.start], " \t/"), "<")
+	if afterBracket || written == strings.ToUpper(written) || strings.ContainsFunc(written, odd) {
 		return false
 	}
-	afterBracket := strings.HasSuffix(strings.TrimRight(text[max(0, start-8):start], " "), "<")
-	return !afterBracket && (!phrase[0].first || gap == "" || gap == "_" || strings.ContainsAny(gap, ".,;()"))
+	opensName := strings.Contains(gap, "\n") && strings.HasPrefix(text[end:], "_") // after the end of a block, in Ruby or Lua
+	return !r.atWordStart || gap == "" || gap == "_" || strings.ContainsAny(gap, ".,;()") || opensName
 }

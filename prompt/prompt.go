@@ -20,6 +20,10 @@ type Text struct{ text string }
 // String returns the text to send.
 func (t Text) String() string { return t.text }
 
+// MarshalText lets a Text stand in a request's JSON as a string. There is no
+// way back, since that would make a Text of anything.
+func (t Text) MarshalText() ([]byte, error) { return []byte(t.text), nil }
+
 // constant cannot be named outside this package, so only an untyped constant
 // can be passed as one.
 type constant string

@@ -67,27 +67,28 @@ func (f Frames) System(r Role, blocks ...Text) (Text, error) {
 		body = r.DefaultBody()
 	}
 	tail := f.Tail(r)
-	return Join(Text{withoutCopies(body, tail.text)}, tail, Text{withoutCopies(Join(blocks...).text, tail.text)}), nil
+	// A body stored under another role, or before a rule was added, holds only the general rule.
+	body = withoutCopies(withoutCopies(body, tail.text), generalRule)
+	return Join(Text{body}, tail, Text{withoutCopies(Join(blocks...).text, tail.text)}), nil
 }
 
 // withoutCopies removes passage from text, whatever white space stands between
 // its words, also where removing one copy brings the halves of another together.
 func withoutCopies(text, passage string) string {
 	want := []byte(strings.Join(strings.Fields(passage), ""))
-	var (
-		kept     = make([]byte, 0, len(text))
-		squeezed []byte // kept, without white space
-		offsets  []int  // in kept, of each byte of squeezed
-	)
+	kept, squeezed := make([]byte, 0, len(text)), make([]byte, 0, len(text)) // the latter without white space
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRuneInString(text[i:])
-		for j := 0; j < size && !unicode.IsSpace(r); j++ {
-			squeezed, offsets = append(squeezed, text[i+j]), append(offsets, len(kept)+j)
+		char := text[i : i+size]
+		if kept, i = append(kept, char...), i+size; unicode.IsSpace(r) {
+			continue
 		}
-		kept, i = append(kept, text[i:i+size]...), i+size
-		if bytes.HasSuffix(squeezed, want) {
-			start := len(squeezed) - len(want)
-			kept, squeezed, offsets = kept[:offsets[start]], squeezed[:start], offsets[:start]
+		if squeezed = append(squeezed, char...); bytes.HasSuffix(squeezed, want) {
+			squeezed = squeezed[:len(squeezed)-len(want)]
+			for range want {
+				kept = bytes.TrimRightFunc(kept, unicode.IsSpace)
+				kept = kept[:max(0, len(kept)-1)]
+			}
 		}
 	}
 	return string(kept)
