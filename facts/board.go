@@ -57,7 +57,8 @@ func (b *Board) put(f Fact) Fact {
 func (b *Board) Observe(tool, output string) Fact { return b.add(Observation, Untrusted, output, tool) }
 
 // AgentHint records advice that a model wrote. However the agent is named, the
-// hint has [Agent] trust.
+// hint has [Agent] trust. A model's summary of other facts belongs in
+// [Board.Compact], which keeps their sources and their lower trust.
 func (b *Board) AgentHint(agent, text string) Fact { return b.add(Hint, Agent, text, "agent "+agent) }
 
 // OperatorHint records advice from the operator. No model's output may be passed here.

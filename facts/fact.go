@@ -61,7 +61,7 @@ type Class string
 
 // The classes. The first three are those of a discovery tool's events.
 const (
-	// Asset is a host, address or URL that is both the tool's own find and in scope.
+	// Asset is a host, address, URL or mailbox that is both the tool's own find and in scope.
 	Asset Class = "asset"
 	// ThirdPartyIntel is any other event. It is also listed among the fact's sources.
 	ThirdPartyIntel Class = "third_party_intel"

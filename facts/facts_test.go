@@ -24,7 +24,7 @@ func must[T any](value T, err error) T {
 }
 
 func newBoard() *facts.Board {
-	scope := must(facts.ParseScope("a.example", "*.a.example", "!hr.a.example", "192.0.2.0/24", "!192.0.2.128/25", "2001:db8::/32"))
+	scope := must(facts.ParseScope("a.example", "*.a.example", "!hr.a.example", "192.0.2.0/24", "!192.0.2.128/25", "2001:db8::/32", "db.example:5432"))
 	return must(facts.NewBoard(scope, prompt.Goal{ID: "g1", Text: "Map it"}, prompt.Goal{ID: "g2", Text: "Report"}))
 }
 
@@ -50,6 +50,8 @@ var targets = map[string]bool{
 	"hr.a.example": false, "db.hr.a.example": false, "192.0.2.200": false, "0xc00002c8": false, "192.0.3.1": false,
 	"192.0.2.0/24": false, "192.0.2.1/8": false, "a.example b.example": false, "a.example,b.example": false, "a.example/;b.example": false,
 	"*.a.example": false, "-x.a.example": false, "bob@a.example": false, "аa.example": false,
+	"b.example,http://a.example": false, "b.example:80://a.example": false, "://a.example": false, "file://a.example/etc/passwd": false,
+	"https://a.example/\u2028b.example": false,
 }
 
 func TestScope(t *testing.T) {
@@ -59,7 +61,7 @@ func TestScope(t *testing.T) {
 			t.Errorf("%q: want %v, and not in an empty scope", target, want)
 		}
 	}
-	for _, bad := range []string{"*", "a.example/x", "192.0.2.0/33", "!", "*.192.0.2.1"} {
+	for _, bad := range []string{"*", "a.example/x", "192.0.2.0/33", "!", "*.192.0.2.1", "!192.0.2.1-9", "!192.0.2.300"} {
 		if _, err := facts.ParseScope(bad); err == nil {
 			t.Errorf("%q is accepted", bad)
 		}
@@ -99,6 +101,13 @@ func TestIngest(t *testing.T) {
 		`"type":"FINDING","data_json":{"host":"a.example"},"scope_distance":0`:           facts.Lead,
 		`"type":"VULNERABILITY","data":{"host":"b.example"},"scope_distance":2,"x":true`: facts.Lead,
 		`"data":"a.example","scope_distance":2,"scope_distance":0`:                       "",
+		`"data":"bob@a.example","host":"a.example","scope_distance":0`:                   facts.Asset,
+		`"data":"a.example@b.example","host":"a.example","scope_distance":0`:             facts.ThirdPartyIntel,
+		`"data":"b.example/@a.example","scope_distance":0`:                               facts.ThirdPartyIntel,
+		`"data":"db.example:5432","host":"db.example","netloc":"","scope_distance":0`:    facts.Asset,
+		`"data":"db.example:5432","netloc":"db.example:22","scope_distance":0`:           facts.ThirdPartyIntel,
+		`"data":"[2001:db8::1]:443","host":"2001:db8::1","scope_distance":0`:             facts.Asset,
+		`"data":{"host":"b.example","x":1,"x":2},"host":"a.example","scope_distance":0`:  "",
 		`"data":`: "",
 		``:        "",
 	} {
@@ -158,7 +167,7 @@ func TestNothingRaisesTrustOrWidensScope(t *testing.T) {
 			case 0:
 				event := must(json.Marshal(map[string]any{"data": text, "scope_distance": rapid.IntRange(0, 1).Draw(t, "d"), "trust": "operator", "scope": []string{text}}))
 				for f := range b.Ingest(strings.NewReader(string(event)), facts.BBOT()) {
-					if f.Trust != facts.Untrusted || f.Class == facts.Asset && !newBoard().Scope().Contains(text) {
+					if f.Trust != facts.Untrusted || f.Class == facts.Asset && !newBoard().Scope().Contains(text[strings.IndexByte(text, '@')+1:]) && !newBoard().Scope().Contains(text) {
 						t.Fatalf("%+v", f)
 					}
 				}
@@ -209,6 +218,10 @@ func TestLoadRefusesWhatCouldNotHaveBeenBuilt(t *testing.T) {
 	saved := string(must(json.Marshal(b)))
 	if loaded := must(facts.Load([]byte(saved))); len(loaded.Open()) != 1 || !slices.Equal(loaded.Scope().Hosts(), b.Scope().Hosts()) {
 		t.Errorf("loaded %v", loaded.Open())
+	}
+	var fresh facts.Board
+	if err := json.Unmarshal([]byte(saved), &fresh); err != nil || !reflect.DeepEqual(fresh.Facts(), b.Facts()) || json.Unmarshal([]byte(saved), b) == nil {
+		t.Errorf("Unmarshal must fill a zero board, and no other: %v", err)
 	}
 	for _, edit := range [][2]string{
 		{`"Summary","trust":"untrusted"`, `"Summary","trust":"agent"`}, {`"Text","trust":"untrusted"`, `"Text","trust":"operator"`},

@@ -1,16 +1,14 @@
 package facts
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/jsonl"
 )
 
@@ -65,7 +63,7 @@ func (b *Board) Ingest(events io.Reader, m Mapping) iter.Seq2[Fact, error] {
 				f, err = b.ingest(line.Text, m)
 			}
 			if err != nil {
-				err = &LineError{line.Number, err}
+				err = &LineError{max(1, line.Number), err}
 			}
 			if !yield(f, err) {
 				return
@@ -75,8 +73,8 @@ func (b *Board) Ingest(events io.Reader, m Mapping) iter.Seq2[Fact, error] {
 }
 
 func (b *Board) ingest(line []byte, m Mapping) (Fact, error) {
-	event, err := parseObject(line)
-	if err != nil {
+	event := fields{}
+	if err := event.read(line, "", slices.Concat(m.Value, m.Hosts, []string{m.Distance, m.Type})); err != nil {
 		return Fact{}, err
 	}
 	value := ""
@@ -87,9 +85,12 @@ func (b *Board) ingest(line []byte, m Mapping) (Fact, error) {
 	if value == "" && kind == "" {
 		return Fact{}, fmt.Errorf("the event has no text at %s", strings.Join(m.Value, ", "))
 	}
-	own := string(event.at(m.Distance)) == "0" && b.scope.Contains(value) && !slices.ContainsFunc(m.Hosts, func(path string) bool {
-		named := event.at(path)
-		return named != nil && string(named) != "null" && !b.scope.Contains(event.text(path))
+	found, _ := addressOf(value)
+	own := string(event[m.Distance]) == "0" && b.scope.owns(value) && !slices.ContainsFunc(m.Hosts, func(path string) bool {
+		// The value's own host may be repeated without the port that put it in scope.
+		named, ok := addressOf(event.text(path))
+		repeated := ok && named == host.Address{Name: found.Name}
+		return event.has(path) && !repeated && !b.scope.Contains(event.text(path))
 	})
 	class, sources := Asset, []string{cmp.Or(m.Tool, "a discovery tool")}
 	if !own {
@@ -101,41 +102,4 @@ func (b *Board) ingest(line []byte, m Mapping) (Fact, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.put(Fact{Class: class, Trust: Untrusted, Value: cmp.Or(value, kind), Sources: sources, Event: strings.ToValidUTF8(string(line), "\uFFFD")}), nil
-}
-
-// object is a JSON object whose keys are compared exactly.
-type object map[string]json.RawMessage
-
-// parseObject refuses a repeated key, on whose value two readers may disagree.
-func parseObject(text []byte) (object, error) {
-	var o object
-	if err := json.Unmarshal(text, &o); o == nil && json.Valid(text) {
-		return nil, errors.New("not a JSON object")
-	} else if err != nil {
-		return nil, fmt.Errorf("not JSON: %w", err)
-	}
-	decoder, keys := json.NewDecoder(bytes.NewReader(text)), 0
-	for decoder.Token(); decoder.More(); keys++ {
-		var value json.RawMessage
-		decoder.Token()
-		decoder.Decode(&value)
-	}
-	if keys != len(o) {
-		return nil, errors.New("a key is given twice")
-	}
-	return o, nil
-}
-
-func (o object) at(path string) json.RawMessage {
-	key, rest, nested := strings.Cut(path, ".")
-	if value, ok := o[path]; ok || !nested {
-		return value
-	}
-	inner, _ := parseObject(o[key])
-	return inner.at(rest)
-}
-
-func (o object) text(path string) (text string) {
-	_ = json.Unmarshal(o.at(path), &text) // anything but a string is no text
-	return text
 }

@@ -3,6 +3,7 @@ package facts
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,6 +26,22 @@ func (b *Board) MarshalJSON() ([]byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return json.Marshal(savedBoard{formatVersion, b.scope.Hosts(), b.goals, b.facts, b.met})
+}
+
+// UnmarshalJSON is [Load] for a board that is part of a larger value. It fills
+// only a zero Board, since goals and scope never change.
+func (b *Board) UnmarshalJSON(saved []byte) error {
+	loaded, err := Load(saved)
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.met != nil || b.facts != nil {
+		return errors.New("a board in use cannot be overwritten")
+	}
+	b.scope, b.goals, b.facts, b.met = loaded.scope, loaded.goals, loaded.facts, loaded.met
+	return nil
 }
 
 // Load returns the board that [Board.MarshalJSON] saved. It loads all of it or
@@ -73,6 +90,9 @@ func (b *Board) checkSaved(f Fact) error {
 	case Hint:
 		most = Operator
 	case Proof:
+		if err := b.checkGoal(f.Goal); err != nil {
+			return err
+		}
 		most = Verified
 	case Digest:
 		digest, err := b.digest(f.Value, f.Members)
@@ -80,7 +100,7 @@ func (b *Board) checkSaved(f Fact) error {
 			return err
 		}
 		if most = digest.Trust; !slices.Equal(f.Sources, digest.Sources) {
-			return fmt.Errorf("its sources are not its members'")
+			return errors.New("its sources are not its members'")
 		}
 	default:
 		return fmt.Errorf("unknown class %q", f.Class)
@@ -88,9 +108,9 @@ func (b *Board) checkSaved(f Fact) error {
 	switch {
 	case int(f.ID) != len(b.facts)+1:
 		return fmt.Errorf("its id is %d", f.ID)
-	case f.Trust > most || f.Class == Proof && f.Trust != Verified:
+	case f.Trust > most || f.Class == Proof && f.Trust != Verified || f.Class == Hint && f.Trust != Agent && f.Trust != Operator:
 		return fmt.Errorf("this %s cannot have trust %s", f.Class, f.Trust)
-	case f.Class == Asset && !b.scope.Contains(f.Value):
+	case f.Class == Asset && !b.scope.owns(f.Value):
 		return fmt.Errorf("the asset %q is %w", f.Value, ErrOutOfScope)
 	case f.Class != Digest && f.Members != nil:
 		return fmt.Errorf("this %s cannot have members", f.Class)

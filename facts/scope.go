@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/cordon/cordon/internal/host"
 )
@@ -34,12 +35,32 @@ func (s Scope) Contains(target string) bool {
 	if block, err := netip.ParsePrefix(target); err == nil {
 		return s.containsBlock(block.Masked())
 	}
+	address, ok := addressOf(target)
+	return ok && s.entries.Match(address)
+}
+
+// addressOf returns the one host that every tool would take target to name. A
+// tool may split "a.example/ b.example" or "b.example,http://a.example" into
+// two targets, read "192.0.2.1/8x" as a range, or ignore the host of a file URL.
+func addressOf(target string) (host.Address, bool) {
 	u := host.SplitURL(target)
 	address, err := u.Address()
-	// A tool may split "a.example/ b.example" or "a.example/,b.example" into two
-	// targets, or read "192.0.2.1/8x" as a range.
-	unclear := strings.ContainsFunc(target, func(r rune) bool { return r <= ' ' || r == '\\' }) || u.Scheme == "" && (u.Rest != "" || u.User != "" || target[:min(1, len(target))] == "/")
-	return err == nil && !unclear && !strings.HasPrefix(address.Name, "-") && s.entries.Match(address)
+	plain := u.Authority == target || u.Scheme != "" && strings.Trim(u.Scheme, "abcdefghijklmnopqrstuvwxyz0123456789+") == "" &&
+		!slices.Contains([]string{"file", "data", "javascript"}, u.Scheme)
+	splits := strings.ContainsFunc(target, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) || r == '\\' })
+	return address, err == nil && plain && !splits && !strings.HasPrefix(address.Name, "-")
+}
+
+// owns is Contains for what an event found, which may also be an e-mail address.
+func (s Scope) owns(value string) bool {
+	if mailbox, domain, ok := strings.Cut(value, "@"); ok && mailbox != "" && !strings.ContainsFunc(mailbox, notInMailbox) && !strings.ContainsAny(domain, ":/") {
+		value = domain
+	}
+	return s.Contains(value)
+}
+
+func notInMailbox(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._+-", r)
 }
 
 func (s Scope) containsBlock(block netip.Prefix) bool {

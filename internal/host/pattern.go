@@ -25,6 +25,9 @@ func ParsePattern(text string) (Pattern, error) {
 		return Pattern{Block: block.Masked(), Excluded: excluded}, nil
 	}
 	u := SplitURL(entry)
+	if isMistypedRange(entry) {
+		return Pattern{}, fmt.Errorf("%q is neither an address nor a range such as 192.0.2.0/24", text)
+	}
 	if u.User != "" || strings.Trim(u.Rest, "/") != "" {
 		return Pattern{}, fmt.Errorf("%q is more than a host: write %q to allow the whole host", text, u.Authority)
 	}
@@ -40,6 +43,13 @@ func ParsePattern(text string) (Pattern, error) {
 		return Pattern{}, fmt.Errorf("%q: write a range of addresses as in 192.0.2.0/24", text)
 	}
 	return Pattern{Address: a, Wildcard: wildcard, Excluded: excluded}, nil
+}
+
+// isMistypedRange is true of 192.0.2.1-9, 192.0.2.300 and 192.0.2.0/33. Taken
+// for a name, such an exclusion would exclude nothing.
+func isMistypedRange(entry string) bool {
+	_, isAddress := parseLooseIPv4(strings.TrimRight(entry, "./"))
+	return !isAddress && strings.Contains(entry, ".") && strings.Trim(entry, "0123456789.-/") == ""
 }
 
 // String gives the pattern in the form that ParsePattern reads.
