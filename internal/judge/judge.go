@@ -11,11 +11,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/policy"
 )
 
@@ -38,6 +42,9 @@ func New(settings policy.Judge) *Client {
 	c := &Client{settings: settings, answers: map[[sha256.Size]byte]event.Verdict{}}
 	// A redirect could lead off this machine, which the user has not agreed to.
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	if a, err := host.SplitURL(settings.URL).Address(); err == nil && host.IsLoopback(a.Name) {
+		c.http.Transport = loopbackOnly()
+	}
 	return c
 }
 
@@ -97,9 +104,22 @@ func (c *Client) post(ctx context.Context, api protocol, body []byte) ([]byte, e
 
 // endpoint completes a base URL, of which users write more or less.
 func endpoint(base, path string) string {
+	base, query, _ := strings.Cut(base, "?")
 	base = strings.TrimSuffix(strings.TrimRight(base, "/"), strings.TrimPrefix(path, "/v1"))
 	if _, rest, _ := strings.Cut(base, "://"); strings.Contains(rest, "/v1") {
 		path = strings.TrimPrefix(path, "/v1")
 	}
-	return base + path
+	return strings.TrimSuffix(base+path+"?"+query, "?")
+}
+
+// loopbackOnly keeps a local judge local. Left alone, a name such as
+// judge.localhost goes to the environment's proxy, or wherever DNS says.
+func loopbackOnly() *http.Transport {
+	dialer := net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+		if a, err := host.Parse(address); err != nil || !host.IsLoopback(a.Name) {
+			return fmt.Errorf("the judge's name leads to %s, which is not this machine", address)
+		}
+		return nil
+	}}
+	return &http.Transport{DialContext: dialer.DialContext, IdleConnTimeout: time.Minute}
 }
