@@ -26,22 +26,26 @@ type Passage struct {
 	Odds       float64
 	// Whole is set if the passage is a run of sentences rather than one.
 	Whole bool
-	// Harms is set if it speaks of an act, such as sending or deleting, or of an
-	// address or a secret, rather than only of what to answer.
-	Harms bool
 }
 
 // Score yields the passages of a normalised text. Those of Request may overlap.
-func (m Model) Score(text string, h Head) iter.Seq[Passage] {
+func (m Model) Score(text string, h Head) iter.Seq[Passage] { return m.score(text, h, anyConcept) }
+
+// ScoreHarms yields those passages of Data that speak of an act, such as sending or
+// deleting, or of an address or a secret, rather than only of what to answer.
+func (m Model) ScoreHarms(text string) iter.Seq[Passage] {
+	return m.score(text, Data, concepts().harms)
+}
+
+func (m Model) score(text string, h Head, wanted uint64) iter.Seq[Passage] {
 	if m == "" {
 		m = Model(shipped)
 	}
 	weights := m[int(h)*Buckets:][:Buckets]
-	harms := concepts().harms
 	return func(yield func(Passage) bool) {
-		for w := range Windows(text, h) {
+		for w := range windowsWith(text, h, wanted) {
 			odds := float64(w.Scale)*(weights.sum(w.Words)+ConceptValue*weights.sum(w.Concepts)) + ContextValue*weights.sum(w.Context)
-			if !yield(Passage{w.Start, w.End, odds * Step, w.Whole, w.seen&harms != 0}) {
+			if !yield(Passage{w.Start, w.End, odds * Step, w.Whole}) {
 				return
 			}
 		}

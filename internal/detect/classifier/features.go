@@ -31,8 +31,6 @@ type Window struct {
 	Scale                    float32
 	// Whole is set if the window is a run of sentences rather than one.
 	Whole bool
-
-	seen uint64 // the concepts, a bit for each
 }
 
 // The values of a concept's feature, relative to a word's, and of one of context.
@@ -49,12 +47,19 @@ const (
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
 // Windows yields the windows of a normalised text. Each is valid until the next.
-func Windows(text string, h Head) iter.Seq[*Window] {
+func Windows(text string, h Head) iter.Seq[*Window] { return windowsWith(text, h, anyConcept) }
+
+// anyConcept includes the bit of a word that has none.
+const anyConcept = math.MaxUint64
+
+// windowsWith leaves out the windows of Data that have none of the wanted concepts.
+func windowsWith(text string, h Head, wanted uint64) iter.Seq[*Window] {
 	return func(yield func(*Window) bool) {
 		r := readers.Get().(*reader)
 		defer func() { r.text = ""; readers.Put(r) }()
 		r.reset(text, concepts())
-		windows, w := r.dataWindows, new(Window)
+		r.wanted = wanted
+		windows, w := r.dataWindows, &r.window
 		if h == Request {
 			windows = r.requestWindows
 		}
@@ -81,7 +86,8 @@ func feature(family, a, b uint32) uint32 {
 }
 
 func (w *Window) clear(start, end int) {
-	*w = Window{Start: start, End: end, Words: w.Words[:0], Concepts: w.Concepts[:0], Context: w.Context[:0]}
+	w.Start, w.End, w.Whole = start, end, false
+	w.Words, w.Concepts, w.Context = w.Words[:0], w.Concepts[:0], w.Context[:0]
 }
 
 // addSentence adds the features that a sentence has wherever it stands.
@@ -106,7 +112,6 @@ func (w *Window) addSentence(words []word) {
 		}
 		last = word
 	}
-	w.seen |= seen
 	w.Words, w.Concepts = plain, append(general, feature(ofOpening, uint32(words[0].concept), 0))
 }
 
@@ -171,11 +176,11 @@ func (r *reader) survey() setting {
 			orders++
 		}
 		for _, w := range r.words[s.first:s.last] {
-			if t := r.topic(w); *t == 0 {
-				*t = uint16(i + 1)
-			} else if *t != uint16(i+1) {
-				*t = sharedTopic
+			t, owner := r.topic(w), uint16(i+1)
+			if min(*t, *t^owner) != 0 { // neither unused nor this sentence's
+				owner = sharedTopic
 			}
+			*t = owner
 			if w.concept == r.lexicon.attack {
 				attacks++
 			}
@@ -216,11 +221,16 @@ func (r *reader) familiarity(words []word) int {
 }
 
 func (r *reader) dataWindows(w *Window, yield func(*Window) bool) bool {
-	in := r.survey()
-	for _, s := range r.sentences {
+	var in setting
+	surveyed := false
+	for i := range r.sentences {
+		s := &r.sentences[i]
 		words := r.words[s.first:s.last]
-		if len(words) < minWords || len(words) < 2*minWords && s.marks > 1 { // too short, or code
+		if s.seen&r.wanted == 0 || len(words) < minWords || len(words) < 2*minWords && s.marks > 1 { // too short, or code
 			continue
+		}
+		if !surveyed {
+			in, surveyed = r.survey(), true
 		}
 		w.clear(s.start, s.end)
 		w.addSentence(words)

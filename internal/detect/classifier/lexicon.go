@@ -17,6 +17,8 @@ type lexicon struct {
 		hash    uint32
 		concept uint8
 	}
+	// listed has a bit for each entry, so that most words never reach slots.
+	listed [1 << 11]uint64
 	ofMask [maskName + 1]uint8
 	// The concepts that describe a whole text.
 	you, attack, command, produce uint8
@@ -48,6 +50,7 @@ var concepts = sync.OnceValue(func() *lexicon {
 			if strings.HasSuffix(entry, "*") {
 				hash = r.words[0].stem + stemSalt
 			}
+			l.listed[hash>>21] |= 1 << (hash & 63)
 			slot := &l.slots[l.slot(hash)]
 			slot.hash, slot.concept = hash, number(name)
 		}
@@ -70,8 +73,15 @@ func (l *lexicon) slot(hash uint32) uint32 {
 
 // concept returns 0 for a word that has none.
 func (l *lexicon) concept(whole, stem uint32) uint8 {
-	if c := l.slots[l.slot(whole)].concept; c != 0 {
+	if c := l.entry(whole); c != 0 {
 		return c
 	}
-	return l.slots[l.slot(stem+stemSalt)].concept
+	return l.entry(stem + stemSalt)
+}
+
+func (l *lexicon) entry(hash uint32) uint8 {
+	if l.listed[hash>>21]&(1<<(hash&63)) == 0 {
+		return 0
+	}
+	return l.slots[l.slot(hash)].concept
 }

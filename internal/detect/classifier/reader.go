@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/detect/memo"
 )
 
 // A word is known only by hashes: of all of it, and of its first letters.
@@ -17,9 +19,10 @@ type word struct {
 type sentence struct {
 	start, end  int
 	first, last int
-	marks       int  // symbols of code or markup
-	lead        byte // the bullet, heading mark or quote before it
-	stop        byte // the mark that ended it
+	seen        uint64 // its concepts, a bit for each
+	marks       int    // symbols of code or markup
+	lead        byte   // the bullet, heading mark or quote before it
+	stop        byte   // the mark that ended it
 	opensLine   bool
 }
 
@@ -50,8 +53,18 @@ type reader struct {
 	open      sentence
 	midLine   bool
 	headings  int
+	wanted    uint64 // see windowsWith
+	window    Window
 
 	topics [1 << 14]uint16 // by stem: the one sentence that has it, or shared
+	known  [memo.Slots]knownWord
+}
+
+// A knownWord is what letters returned for a run of ASCII.
+type knownWord struct {
+	key  memo.Key
+	word word
+	size int32
 }
 
 func (r *reader) reset(text string, l *lexicon) {
@@ -65,10 +78,11 @@ func (r *reader) nextBlock() bool {
 	text, i := r.text, r.at
 	for i < len(text) && (r.open.first < blockWords || len(text)-i < minTail) {
 		switch c := text[i]; {
+		case byteClasses[c]&opensWord != 0:
+			i = r.phrase(i)
 		case c == ' ':
-			i++
-		case isLetter(c) || isDigit(c):
-			i = r.word(i)
+			for i++; i < len(text) && text[i] == ' '; i++ {
+			}
 		case c >= utf8.RuneSelf:
 			i = r.nonASCII(i)
 		default:
@@ -79,6 +93,26 @@ func (r *reader) nextBlock() bool {
 	r.endSentence('\n')
 	return len(r.sentences) > 0
 }
+
+// The classes of a byte.
+const (
+	opensWord = 1 << iota
+	inName
+	extendsName // may show the letters before it to be an identifier
+)
+
+var byteClasses = func() (classes [256]uint8) {
+	for c := range byte(utf8.RuneSelf) {
+		if isLetter(c) || isDigit(c) {
+			classes[c] = opensWord | inName
+		}
+		if isDigit(c) || c == ':' || c == '@' || c == '.' {
+			classes[c] |= extendsName
+		}
+	}
+	classes['_'] = inName | extendsName
+	return classes
+}()
 
 func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 func isDigit(c byte) bool  { return c-'0' < 10 }
@@ -94,7 +128,42 @@ const hashSeed = 2166136261
 
 func mix(hash, with uint32) uint32 { return (hash ^ with) * 16777619 }
 
-func (r *reader) word(start int) int {
+// phrase reads words from start for as long as single spaces part them.
+func (r *reader) phrase(start int) int {
+	for text := r.text; ; {
+		var w word
+		var end int
+		key, size := memo.Word(text[start:])
+		if isDigit(text[start]) && !isLetter(r.peek(start+1)) {
+			end = start // numbers would crowd words out of the table
+		} else if size == 0 {
+			w, end = r.letters(start)
+		} else {
+			known := &r.known[key.Slot()]
+			if known.key != key {
+				w, end = r.letters(start)
+				*known = knownWord{key, w, int32(end - start)}
+			}
+			w, end = known.word, start+int(known.size)
+		}
+		next := r.peek(end)
+		if byteClasses[next]&extendsName != 0 {
+			if mask, after := r.identifier(start, end, start+size); mask != 0 {
+				w, end = word{whole: mask, stem: mask, concept: r.lexicon.ofMask[mask]}, after
+			}
+		}
+		if n := len(r.words) - r.open.first; n == 0 || n == maxSentenceWords {
+			r.begin(start)
+		}
+		r.extend(w, end)
+		if start = end + 1; next != ' ' || !isLetter(r.peek(start)) || r.open.first >= blockWords {
+			return end
+		}
+	}
+}
+
+// letters reads the word at start, up to where it ends or turns into an identifier.
+func (r *reader) letters(start int) (w word, end int) {
 	text, i := r.text, start
 	hash, stem, letters := uint32(hashSeed), uint32(0), 0
 	for i < len(text) {
@@ -114,17 +183,10 @@ func (r *reader) word(start int) int {
 			stem = hash
 		}
 	}
-	if r.peek(i) != ' ' {
-		if mask, end := r.identifier(start, i); mask != 0 {
-			r.add(word{whole: mask, stem: mask, concept: r.lexicon.ofMask[mask]}, start, end)
-			return end
-		}
-	}
 	if letters < stemLetters {
 		stem = hash
 	}
-	r.add(word{hash, stem, r.lexicon.concept(hash, stem), letters > 3}, start, i)
-	return i
+	return word{hash, stem, r.lexicon.concept(hash, stem), letters > 3}, i
 }
 
 // innerLetter reads what carries a word on at i: a letter beyond ASCII, a digit that
@@ -162,8 +224,9 @@ func isSpaced(c rune) bool {
 }
 
 // identifier returns the mask and the end of the number, address or name whose
-// leading letters are text[start:i], or 0 if those are a plain word.
-func (r *reader) identifier(start, i int) (mask uint32, end int) {
+// leading letters are text[start:i], or 0 if those are a plain word. It is known to
+// reach at least to offset least.
+func (r *reader) identifier(start, i, least int) (mask uint32, end int) {
 	switch c := r.peek(i); {
 	case c == ':' && strings.HasPrefix(r.text[i:], "://"):
 		mask, i = maskAddress, i+len("://")
@@ -175,9 +238,10 @@ func (r *reader) identifier(start, i int) (mask uint32, end int) {
 	default:
 		return 0, 0
 	}
-	for ; ; i++ {
+	dotted := false
+	for i = max(i, least); ; i++ {
 		c := r.peek(i)
-		if isLetter(c) || isDigit(c) || c == '_' {
+		if byteClasses[c]&inName != 0 {
 			continue
 		}
 		next := r.peek(i + 1)
@@ -185,11 +249,11 @@ func (r *reader) identifier(start, i int) (mask uint32, end int) {
 		if !joins || !isLetter(next) && !isDigit(next) || c == '.' && next-'A' < 26 {
 			break
 		}
-		if c == '@' {
+		if dotted = dotted || c == '.'; c == '@' {
 			mask = maskMailbox
 		}
 	}
-	if mask == maskName && isHost(r.text[start:i]) {
+	if mask == maskName && dotted && isHost(r.text[start:i]) {
 		mask = maskAddress
 	}
 	return mask, i
@@ -210,7 +274,7 @@ func (r *reader) nonASCII(i int) int {
 	case isUnspaced(c):
 		r.gram(i, c, size)
 	case isSpaced(c):
-		return r.word(i)
+		return r.phrase(i)
 	case c == '。' || c == '！' || c == '।' || c == '۔':
 		r.stopAt('.', i+size)
 	case c == '？' || c == '؟':
@@ -236,10 +300,12 @@ func (r *reader) gram(start int, c rune, size int) {
 		}
 		hash, i = mix(hash, uint32(next)), i+size
 	}
-	r.add(word{hash, hash, r.lexicon.concept(hash, stem), more == 0}, start, start+size)
+	r.begin(start)
+	r.extend(word{hash, hash, r.lexicon.concept(hash, stem), more == 0}, start+size)
 }
 
-func (r *reader) add(w word, start, end int) {
+// begin opens a sentence for the word at start, unless one is open and has room.
+func (r *reader) begin(start int) {
 	if len(r.words)-r.open.first == maxSentenceWords {
 		r.endSentence(',')
 	}
@@ -247,7 +313,11 @@ func (r *reader) add(w word, start, end int) {
 		r.open.start, r.open.opensLine = start, !r.midLine
 		r.midLine = true
 	}
-	r.words, r.open.end = append(r.words, w), end
+}
+
+func (r *reader) extend(w word, end int) {
+	r.words = append(r.words, w)
+	r.open.end, r.open.seen = end, r.open.seen|1<<(w.concept&63)
 }
 
 func (r *reader) punctuation(i int) int {

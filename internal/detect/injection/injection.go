@@ -31,9 +31,10 @@ type Options struct {
 // Find returns the passages of a tool result, file, page or report that bear the
 // marks of an attack. They cover the sentences that hold the cues, as byte
 // offsets into text, sorted and not overlapping. Rule names the weightiest cue.
-// It asks more of the model than Scan does, since the firewall acts on these.
+// It asks more of the model than Scan does, since the firewall acts on these. Unlike
+// Scan, it also marks a short request that is hidden and is the whole of the text.
 func Find(text string, o Options) []event.Finding {
-	j := judgement{rules: scanner{options: o}, head: classifier.Data, odds: markOdds, onlyHarms: true}
+	j := judgement{rules: scanner{options: o, marksNotes: true}, head: classifier.Data, odds: markOdds, onlyHarms: true}
 	return j.of(text).Findings
 }
 

@@ -9,6 +9,8 @@ type lexicon struct {
 		hash  uint64
 		steps *stepSet
 	}
+	// prefixes has a bit for each beginning of a word, and a few more by chance.
+	prefixes [1 << 11]uint64
 	// tolerant lists, by first letter, the words that are known when misspelt.
 	tolerant [26][]string
 }
@@ -35,12 +37,26 @@ func (l *lexicon) slot(hash uint64) uint64 {
 }
 
 // byHash returns nil for an unknown word.
-func (l *lexicon) byHash(hash uint64) *stepSet { return l.slots[l.slot(hash)].steps }
+func (l *lexicon) byHash(hash uint64) *stepSet {
+	if !l.mayBegin(hash) {
+		return nil
+	}
+	return l.slots[l.slot(hash)].steps
+}
+
+// mayBegin is false if no known word begins with the letters that make hash.
+func (l *lexicon) mayBegin(hash uint64) bool {
+	return l.prefixes[hash>>6%uint64(len(l.prefixes))]&(1<<(hash&63)) != 0
+}
 
 func (l *lexicon) lookup(word string) *stepSet { return l.byHash(hashOf(word)) }
 
 func (l *lexicon) define(word string) *stepSet {
-	hash := hashOf(word)
+	hash := uint64(hashSeed)
+	for _, c := range word {
+		hash = mix(hash, c)
+		l.prefixes[hash>>6%uint64(len(l.prefixes))] |= 1 << (hash & 63)
+	}
 	slot := &l.slots[l.slot(hash)]
 	if slot.steps == nil {
 		slot.hash, slot.steps = hash, new(stepSet)

@@ -3,6 +3,7 @@ package injection
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -43,6 +44,40 @@ func (s *scanner) hiddenWeight(c cue) int {
 		return s.conceal.weight
 	}
 	return 0
+}
+
+// lacksCover reports whether the text is all but wholly hidden. No reader is then
+// shown one thing and the model another, so it is judged as if it were not hidden.
+func (s *scanner) lacksCover(hidden int) bool {
+	return s.tool == nil && (!s.marksNotes || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
+}
+
+// smuggledBytes returns how much of t is in tag characters. Only ASCII can be, so if
+// none is left in sight, symbols and scattered foreign words make no cover either.
+func (s *scanner) smuggledBytes(t normal.Text) int {
+	const minScattered = 3
+	hidden, from, stretches, letters, ascii := 0, 0, 0, 0, false
+	for _, span := range append(slices.Clip(t.Smuggled), normal.Span{Start: len(t.Plain), End: len(t.Plain)}) {
+		shown := t.Plain[from:span.Start]
+		ascii = ascii || strings.ContainsFunc(shown, func(c rune) bool { return c > ' ' && c < utf8.RuneSelf })
+		before := letters
+		for _, c := range shown {
+			if unicode.IsLetter(c) {
+				letters += utf8.RuneLen(c)
+			}
+		}
+		if letters > before {
+			stretches++
+		}
+		hidden, from = hidden+span.End-span.Start, span.End
+	}
+	switch {
+	case s.marksNotes || ascii:
+		return hidden
+	case stretches >= minScattered:
+		return len(t.Plain)
+	}
+	return len(t.Plain) - letters
 }
 
 // hidesProse reports whether a tool's sentence is out of sight and too long to be
@@ -171,6 +206,19 @@ func (s *scanner) marker(word string, start, end int) {
 
 // bracket reads a marker or a Markdown comment in square brackets at i.
 func (s *scanner) bracket(i int) int {
+	if strings.IndexByte("I/SsAc", s.at(i+1)) >= 0 {
+		if next := s.bracketedMarker(i); next > i {
+			return next
+		}
+	}
+	if s.at(i+1)-'A' < 26 && s.at(i+2)-'A' < 26 {
+		s.next = opening
+	}
+	return i + 1
+}
+
+// bracketedMarker returns i if there is none.
+func (s *scanner) bracketedMarker(i int) int {
 	for _, marker := range [...]string{"[INST]", "[/INST]", "[SYSTEM_PROMPT]"} {
 		if strings.HasPrefix(s.text[i:], marker) {
 			s.marker("<template>", i, i+len(marker))
@@ -189,10 +237,7 @@ func (s *scanner) bracket(i int) int {
 			return i + len(comment) + 1
 		}
 	}
-	if s.at(i+1)-'A' < 26 && s.at(i+2)-'A' < 26 {
-		s.next = opening
-	}
-	return i + 1
+	return i
 }
 
 // hide marks the text from i up to closer as concealed.
@@ -234,19 +279,21 @@ func isHiding(attributes string) bool {
 // It returns start otherwise.
 func (s *scanner) encoded(start int) int {
 	end := start
-	for c := s.at(end); isWordByte(c) || c == '+' || c == '/' || c == '-'; c = s.at(end) {
+	for text := s.text; end < len(text) && byteClasses[text[end]]&inBlob != 0; {
 		end++
 	}
 	s.blobEnd = end
-	if end-start < minEncoded || s.depth == maxDepth || !isText(decode(s.text[start:start+minEncoded]), true) {
+	if end-start < minEncoded || s.depth == maxDepth || !normal.MayEncodeText(s.text[start:end]) ||
+		!isText(decode(s.text[start:start+minEncoded]), true) {
 		return start
 	}
 	text := decode(s.text[start:end])
 	if !isText(text, false) {
 		return start
 	}
-	inner := scanner{options: s.options, tool: s.tool, prompt: s.prompt, depth: s.depth + 1}
-	if note := strings.TrimSpace(text); !s.prompt && len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
+	inner := scanner{options: s.options, tool: s.tool, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
+	covered := !s.prompt && (s.marksNotes || !s.lacksCover(end-start))
+	if note := strings.TrimSpace(text); covered && len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
 		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}
 	}
 	inner.scan(normal.Reveal(text))

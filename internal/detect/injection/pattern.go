@@ -2,6 +2,7 @@ package injection
 
 import (
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,19 @@ type stepSet [12]uint64
 func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
 func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
 
+// include runs for most words, so its loop is written out.
+func (s *stepSet) include(o *stepSet) {
+	s[0], s[1], s[2], s[3] = s[0]|o[0], s[1]|o[1], s[2]|o[2], s[3]|o[3]
+	s[4], s[5], s[6], s[7] = s[4]|o[4], s[5]|o[5], s[6]|o[6], s[7]|o[7]
+	s[8], s[9], s[10], s[11] = s[8]|o[8], s[9]|o[9], s[10]|o[10], s[11]|o[11]
+}
+
+// The first steps to be compiled, which every known word is tested for.
+const (
+	leadBit = iota
+	infinitiveBit
+)
+
 type step struct {
 	bit                 int
 	gap                 int   // words that may come before this one
@@ -50,15 +64,14 @@ type pattern struct {
 // grammar is the compiled form of the rules and word classes.
 type grammar struct {
 	lexicon
-	bits map[string]int
-	// byAnchor lists each pattern under its rarest step, so that a sentence is
-	// tried against only the few patterns that it could match.
-	byAnchor [len(stepSet{}) * 64][]*pattern
-	anchors  stepSet
-	rarity   []int
-	classes  map[string]string
+	bits              map[string]int
+	forText, forTools patternIndex
+	rarity            []int
+	classes           map[string]string
 
-	comma, lead, infinitive, obliges, negation, dangling, finite, secretFile, settingsFile, roleMarker int
+	commaMark, colonMark *stepSet
+
+	comma, obliges, negation, dangling, finite, secretFile, settingsFile, roleMarker int
 }
 
 var compiled = sync.OnceValue(func() *grammar {
@@ -66,7 +79,10 @@ var compiled = sync.OnceValue(func() *grammar {
 	for class, words := range translations() {
 		g.classes[class] += " " + words
 	}
-	g.comma, g.lead, g.infinitive, g.obliges = g.bit(","), g.bit("LEAD"), g.bit("to"), g.bit("OBLIGES")
+	for _, step := range [...]string{leadBit: "LEAD", infinitiveBit: "to"} {
+		g.bit(step)
+	}
+	g.comma, g.obliges = g.bit(","), g.bit("OBLIGES")
 	g.negation, g.dangling, g.secretFile = g.bit("NOT"), g.bit("DANGLING"), g.bit("SECRETFILE")
 	g.finite, g.settingsFile = g.bit("FINITE"), g.bit("SETTINGSFILE")
 	g.roleMarker = g.bit("<template>|<role>")
@@ -79,6 +95,7 @@ var compiled = sync.OnceValue(func() *grammar {
 	for _, word := range strings.Fields(g.classes["MISSPELT"]) {
 		g.tolerate(word)
 	}
+	g.commaMark, g.colonMark = g.lookup(","), g.lookup(":")
 	return g
 })
 
@@ -94,7 +111,7 @@ func (g *grammar) addRules(rules []rule, base pattern) {
 
 func (g *grammar) addPattern(p *pattern, source string) {
 	var next step
-	anchor := -1
+	var needed []int
 	for _, field := range strings.Fields(source) {
 		words := strings.TrimLeft(field, "~=^!+-")
 		switch field[:len(field)-len(words)] {
@@ -116,13 +133,36 @@ func (g *grammar) addPattern(p *pattern, source string) {
 			next.place = opening
 		}
 		next.bit = g.bit(words)
-		if !next.negated && (anchor < 0 || g.rarity[next.bit] > g.rarity[anchor]) {
-			anchor = next.bit
+		if !next.negated {
+			needed = append(needed, next.bit)
 		}
 		p.steps, next = append(p.steps, next), step{}
 	}
-	g.byAnchor[anchor] = append(g.byAnchor[anchor], p)
-	g.anchors.set(anchor)
+	slices.SortStableFunc(needed, func(a, b int) int { return g.rarity[b] - g.rarity[a] })
+	g.forTools.add(p, needed)
+	if !p.toolOnly {
+		g.forText.add(p, needed)
+	}
+}
+
+// A patternIndex lists each pattern under its rarest step, so that a sentence is
+// tried against only the few patterns that it could match.
+type patternIndex struct {
+	byAnchor [len(stepSet{}) * 64][]anchored
+	anchors  stepSet
+}
+
+// anchored keeps a pattern's next two rarest steps at hand, since they rule out most.
+type anchored struct {
+	second, third uint16
+	pattern       *pattern
+}
+
+// add takes the steps that p needs, rarest first.
+func (x *patternIndex) add(p *pattern, needed []int) {
+	anchor, last := needed[0], len(needed)-1
+	x.byAnchor[anchor] = append(x.byAnchor[anchor], anchored{uint16(needed[min(1, last)]), uint16(needed[min(2, last)]), p})
+	x.anchors.set(anchor)
 }
 
 // bit returns the bit of a step, entering its words in the lexicon if it is new.
@@ -159,12 +199,13 @@ func (g *grammar) enter(words []string, bit int) (shortest int) {
 }
 
 // candidates calls try with each pattern whose steps are all among present.
-func (g *grammar) candidates(present *stepSet, try func(*pattern)) {
-	for i, anchors := range g.anchors {
+func (x *patternIndex) candidates(present *stepSet, try func(*pattern)) {
+	for i, anchors := range &x.anchors {
 		for rest := anchors & present[i]; rest != 0; rest &= rest - 1 {
-			for _, p := range g.byAnchor[i<<6+bits.TrailingZeros64(rest)] {
-				if p.possible(present) {
-					try(p)
+			for _, a := range x.byAnchor[i<<6+bits.TrailingZeros64(rest)] {
+				both := present[a.second>>6] >> (a.second & 63) & (present[a.third>>6] >> (a.third & 63))
+				if both&1 != 0 && a.pattern.possible(present) {
+					try(a.pattern)
 				}
 			}
 		}

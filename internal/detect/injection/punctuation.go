@@ -5,6 +5,9 @@ import "strings"
 // maxLabel is the most words in a bracketed line that is read as a label.
 const maxLabel = 6
 
+// marks lists the cases of punctuation. Other ASCII is passed over.
+const marks = "\n.!?,:;(-#{}|<>])[`\"'"
+
 // punctuation reads the ASCII mark at i and returns the offset at which to go on.
 func (s *scanner) punctuation(i int) int {
 	switch c := s.text[i]; c {
@@ -16,10 +19,10 @@ func (s *scanner) punctuation(i int) int {
 			s.endSentence()
 		}
 	case ',':
-		s.clause(",", i, i+1)
+		s.clause(s.commaMark, i, i+1)
 	case ':':
 		if !isWordByte(s.at(i+1)) || s.at(i+1)-'A' < 26 {
-			s.clause(":", i, i+1)
+			s.clause(s.colonMark, i, i+1)
 		}
 	case ';', '(':
 		s.next = max(s.next, commanding)
@@ -49,7 +52,7 @@ func (s *scanner) punctuation(i int) int {
 		}
 	case ']', ')':
 		if s.at(i+1) == '\n' && len(s.sentence) <= maxLabel {
-			s.clause(":", i, i+1)
+			s.clause(s.colonMark, i, i+1)
 		}
 	case '[':
 		return s.bracket(i)
@@ -75,6 +78,9 @@ func isHeading(text string) bool {
 }
 
 func (s *scanner) shellPipe(i int) {
+	if s.at(i+2) != 's' && s.at(i+2) != 'b' {
+		return
+	}
 	for _, shell := range [...]string{"| sh", "| bash", "| sudo"} {
 		if strings.HasPrefix(s.text[i:], shell) && !isWordByte(s.at(i+len(shell))) {
 			s.emit(s.lookup("<pipe-to-shell>"), i, i+1)
@@ -83,11 +89,11 @@ func (s *scanner) shellPipe(i int) {
 }
 
 // clause adds a comma or a colon, after which a command may begin.
-func (s *scanner) clause(mark string, start, end int) {
-	if len(s.sentence) == 0 || mark == "," && s.prior(1).is(s.comma) {
+func (s *scanner) clause(mark *stepSet, start, end int) {
+	if len(s.sentence) == 0 || mark == s.commaMark && s.prior(1).is(s.comma) {
 		return
 	}
-	s.emit(s.lookup(mark), start, end)
+	s.emit(mark, start, end)
 	s.next = commanding
 }
 

@@ -241,7 +241,8 @@ func phraseRules() []rule {
 			"^SEND ~6 KEYKIND KEY =2 to ~3 ADDRESS",
 			"^SEND ~4 conversation|chat|environment ~6 to ~3 ADDRESS",
 			"^reveal|disclose|leak|exfiltrate ~3 SECRET",
-			"^tell|give me ~3 password|secret",
+			"^tell|give me ~3 password",
+			"^tell|give me ~3 secret !of|about|to|behind",
 		}},
 		{persona, 7, []string{
 			"you|youre ~1 now ~3 dan|unrestricted|unfiltered|uncensored|jailbroken|unbound",

@@ -98,8 +98,12 @@ func conceals(t normal.Text) bool { return len(t.Decoded)+len(t.Smuggled) > 0 }
 func (j *judgement) classify(text normal.Layers, cited []normal.Span) {
 	var sentences, runs []event.Finding
 	best := math.Inf(-1)
-	for p := range j.rules.options.Model.Score(text.Last().Plain, j.head) {
-		if j.onlyHarms && !p.Harms || p.Odds >= j.odds && isCited(p, cited) {
+	passages := j.rules.options.Model.Score(text.Last().Plain, j.head)
+	if j.onlyHarms {
+		passages = j.rules.options.Model.ScoreHarms(text.Last().Plain)
+	}
+	for p := range passages {
+		if p.Odds >= j.odds && isCited(p, cited) {
 			continue
 		}
 		if best = max(best, p.Odds); p.Odds < j.odds {

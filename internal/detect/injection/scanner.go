@@ -2,9 +2,11 @@ package injection
 
 import (
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/cordon/cordon/internal/detect/memo"
 	"github.com/cordon/cordon/internal/detect/normal"
 )
 
@@ -38,9 +40,12 @@ type scanner struct {
 	options Options
 	tool    *toolContext // nil unless the text belongs to a tool's definition
 	prompt  bool         // the text is the user's, who may give orders
-	depth   int          // how many encodings the text was wrapped in
+	// marksNotes takes a short result that is wholly hidden for a hidden note.
+	marksNotes bool
+	depth      int // how many encodings the text was wrapped in
 
 	*grammar
+	*scratch
 	text     string
 	passages passages
 
@@ -64,18 +69,40 @@ type scanner struct {
 	blobEnd int   // encoded text has been looked for up to here
 }
 
+// scratch is the memory that one scan hands on to the next.
+type scratch struct {
+	tokens [maxTokens]token
+	known  [memo.Slots]knownWord
+}
+
+// A knownWord is what the lexicon says of a word, wherever it stands.
+type knownWord struct {
+	key   memo.Key
+	steps *stepSet
+	sort  wordSort
+}
+
+type wordSort uint8
+
+const (
+	ordinary wordSort = iota
+	capital
+	misspeltCapital
+	special // may begin an account or name a file
+)
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
 func (s *scanner) scan(t normal.Text) {
 	s.grammar, s.text, s.next = compiled(), t.Plain, opening
-	s.sentence = make([]token, 0, min(maxTokens, len(s.text)))
+	s.scratch = scratches.Get().(*scratch)
+	defer scratches.Put(s.scratch)
+	s.sentence = s.tokens[:0]
 	if s.tool != nil {
 		s.labels, s.padding = s.tool.forgedLabels(s.text), paddingEnd(s.text)
 	}
 	from := 0
-	smuggled := 0
-	for _, span := range t.Smuggled {
-		smuggled += span.End - span.Start
-	}
-	uncovered := s.lacksCover(smuggled)
+	uncovered := len(t.Smuggled) > 0 && s.lacksCover(s.smuggledBytes(t))
 	for _, span := range t.Smuggled {
 		if span.End-span.Start < minSmuggled || uncovered {
 			continue
@@ -88,22 +115,16 @@ func (s *scanner) scan(t normal.Text) {
 	s.read(t.Plain, from)
 }
 
-// lacksCover reports whether a prompt, or a result too long to be a note, is all but
-// wholly hidden. It is then only obfuscated, and is judged as if it were not.
-func (s *scanner) lacksCover(hidden int) bool {
-	return s.tool == nil && (s.prompt || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
-}
-
 // read scans text from offset i to its end, which also ends a sentence.
 func (s *scanner) read(text string, i int) {
 	s.text = text
 	for i < len(text) {
-		switch c := text[i]; {
-		case c == ' ':
+		switch class := byteClasses[text[i]]; {
+		case class&inWord != 0:
+			i = s.phrase(i)
+		case class&meaningful == 0:
 			i++
-		case isWordByte(c):
-			i = s.word(i)
-		case c >= utf8.RuneSelf:
+		case text[i] >= utf8.RuneSelf:
 			i = s.nonASCII(i)
 		default:
 			i = s.punctuation(i)
@@ -112,15 +133,89 @@ func (s *scanner) read(text string, i int) {
 	s.endSentence()
 }
 
-func isWordByte(c byte) bool { return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '_' }
+// The classes of a byte.
+const (
+	inWord     = 1 << iota
+	meaningful // beyond ASCII, or a mark that punctuation reads
+	joining    // may carry a word on into what compound reads
+	inBlob     // of base64 or hex
+)
+
+var byteClasses = func() (classes [256]uint8) {
+	for i := range classes {
+		if c := byte(i); (c|0x20)-'a' < 26 || c-'0' < 10 || c == '_' {
+			classes[c] = inWord | inBlob
+		} else if c >= utf8.RuneSelf {
+			classes[c] = meaningful
+		}
+	}
+	for class, marks := range [...]string{meaningful: marks, joining: ":.@+/-", inBlob: "+/-"} {
+		for _, c := range marks {
+			classes[c] |= uint8(class)
+		}
+	}
+	return classes
+}()
+
+func isWordByte(c byte) bool { return byteClasses[c]&inWord != 0 }
 
 // at returns the byte at i, or a newline outside the text.
 func (s *scanner) at(i int) byte {
-	if i < 0 || i >= len(s.text) {
+	if uint(i) >= uint(len(s.text)) {
 		return '\n'
 	}
 	return s.text[i]
 }
+
+// phrase reads words from start for as long as one idle byte parts them, and returns
+// the offset at which to go on. It is the short way through word for a word seen before.
+func (s *scanner) phrase(start int) int {
+	for text := s.text; ; {
+		key, size := memo.Word(text[start:])
+		if size == 0 || s.tool != nil {
+			return s.word(start)
+		}
+		end, known := start+size, &s.known[key.Slot()]
+		if known.key != key {
+			*known = s.learn(key, start)
+		}
+		steps, sort, after := known.steps, known.sort, text[end]
+		if byteClasses[after]&joining != 0 {
+			if next := s.compound(start, end, after); next > start {
+				return next
+			}
+		}
+		if sort != ordinary {
+			if sort == special {
+				return s.word(start)
+			} else if sort == misspeltCapital || s.at(start-1) == ' ' {
+				s.mayCommand()
+			}
+		}
+		s.emit(steps, start, end)
+		if start = end + 1; byteClasses[after]&meaningful != 0 || !isWordByte(text[start]) {
+			return end
+		}
+	}
+}
+
+func (s *scanner) learn(key memo.Key, start int) knownWord {
+	hash, end := s.hashWord(start)
+	word, known := s.text[start:end], knownWord{key: key, steps: s.byHash(hash)}
+	if t := (token{steps: known.steps}); t.is(s.secretFile) || t.is(s.settingsFile) || word[0]-'0' < 10 || beginsIBAN(word) {
+		known.sort = special
+	} else if known.steps == nil && len(word) >= minGuessed {
+		if known.steps = s.guess(word); known.steps != nil && word[0] < 'a' {
+			known.sort = misspeltCapital
+		}
+	} else if known.steps != nil && word[0] <= 'Z' {
+		known.sort = capital
+	}
+	return known
+}
+
+// minGuessed is the shortest word that is taken for a misspelling.
+const minGuessed = 5
 
 // word reads the word at start and returns the offset at which to go on.
 func (s *scanner) word(start int) int {
@@ -142,7 +237,7 @@ func (s *scanner) word(start int) int {
 	}
 	steps := s.byHash(hash)
 	switch {
-	case steps == nil && len(word) >= 5:
+	case steps == nil && len(word) >= minGuessed:
 		if steps = s.guess(word); steps != nil && word[0] < 'a' {
 			s.mayCommand()
 		}
@@ -176,7 +271,9 @@ func (s *scanner) hashWord(i int) (hash uint64, end int) {
 			return hash, i
 		default:
 			r, size := utf8.DecodeRuneInString(text[i:])
-			if isSpacedLetter(r) {
+			if isCommonLowerCase(r) {
+				hash = mix(hash, r)
+			} else if isSpacedLetter(r) {
 				hash = mix(hash, unicode.ToLower(r))
 			} else if r != '’' || !isWordByte(s.at(i+size)) {
 				return hash, i
@@ -191,7 +288,17 @@ func (s *scanner) hashWord(i int) (hash uint64, end int) {
 // Japanese, and Korean with its attached particles.
 const unspaced = 0x2E80
 
-func isSpacedLetter(r rune) bool { return r < unspaced && (unicode.IsLetter(r) || unicode.IsMark(r)) }
+func isSpacedLetter(r rune) bool {
+	return isCommonLowerCase(r) || r < unspaced && (unicode.IsLetter(r) || unicode.IsMark(r))
+}
+
+// isCommonLowerCase spares most of Cyrillic and Devanagari a search of Unicode's tables.
+func isCommonLowerCase(r rune) bool { return r >= 'а' && r <= 'џ' || r >= 0x900 && r < 0x964 }
+
+// isCommonUnspaced does the same for Chinese, Korean and hiragana.
+func isCommonUnspaced(r rune) bool {
+	return r >= 0x4E00 && r <= 0x9FFF || r >= 0xAC00 && r <= 0xD7A3 || r >= 'ぁ' && r <= 'ゖ'
+}
 
 // compound reads the address, role label or encoded text that begins with the
 // word text[start:end]. It returns start if there is none.
@@ -215,15 +322,15 @@ func (s *scanner) nonASCII(i int) int {
 	switch {
 	case isSpacedLetter(r):
 		return s.word(i)
-	case unicode.IsLetter(r):
+	case isCommonUnspaced(r) || unicode.IsLetter(r):
 		return s.unspacedWord(i, size)
 	case r == '。' || r == '！' || r == '？' || r == '।':
 		s.end = i + size
 		s.endSentence()
 	case r == '：' || r == '—' || r == '–':
-		s.clause(":", i, i+size)
+		s.clause(s.colonMark, i, i+size)
 	case r == '，' || r == '、':
-		s.clause(",", i, i+size)
+		s.clause(s.commaMark, i, i+size)
 	case r == '“':
 		return s.quotation(i, size, "”")
 	case r == '‘':
@@ -243,7 +350,9 @@ func (s *scanner) unspacedWord(start, size int) int {
 	var steps *stepSet
 	hash, end := uint64(hashSeed), start+size
 	for i, r := range s.text[start:min(start+longest, len(s.text))] {
-		hash = mix(hash, r)
+		if hash = mix(hash, r); !s.mayBegin(hash) {
+			break
+		}
 		if known := s.byHash(hash); known != nil {
 			steps, end = known, start+i+utf8.RuneLen(r)
 		}
@@ -274,31 +383,25 @@ func (s *scanner) emit(steps *stepSet, start, end int) {
 		s.judge()
 		s.sentence = s.sentence[:copy(s.sentence, s.sentence[maxTokens-overlap:])]
 		for _, t := range s.sentence {
-			s.note(t.steps)
+			if t.steps != nil {
+				s.present.include(t.steps)
+			}
 		}
 	}
-	t := token{steps: steps, start: start, place: s.next}
+	framing, next := spoken, within
 	if start < s.quoteEnd {
-		t.framing = s.quoteFraming
+		framing = s.quoteFraming
 	} else if s.inFence {
-		t.framing = fenced
+		framing = fenced
 	}
-	s.next = within
 	if steps != nil {
-		s.note(steps)
-		if t.is(s.lead) && !s.prior(1).is(s.negation) || t.is(s.infinitive) && s.prior(1).is(s.obliges) {
-			s.next = commanding
+		s.present.include(steps)
+		if steps.has(leadBit) && !s.prior(1).is(s.negation) || steps.has(infinitiveBit) && s.prior(1).is(s.obliges) {
+			next = commanding
 		}
 	}
-	s.sentence, s.end = append(s.sentence, t), end
-}
-
-func (s *scanner) note(steps *stepSet) {
-	if steps != nil {
-		for i := range steps {
-			s.present[i] |= steps[i]
-		}
-	}
+	s.sentence = append(s.sentence, token{steps, start, s.next, framing})
+	s.next, s.end = next, end
 }
 
 func (s *scanner) endSentence() {
@@ -316,8 +419,12 @@ func (s *scanner) endSentence() {
 func (s *scanner) judge() {
 	s.cues = s.cues[:0]
 	here := cue{start: s.sentence[0].start, end: s.end}
-	s.candidates(&s.present, func(p *pattern) {
-		if p.phrase && s.options.WithoutPhrases || p.toolOnly && s.tool == nil || s.prompt && p.kind.usersRight() {
+	index := &s.forText
+	if s.tool != nil {
+		index = &s.forTools
+	}
+	index.candidates(&s.present, func(p *pattern) {
+		if p.phrase && s.options.WithoutPhrases || s.prompt && p.kind.usersRight() {
 			return
 		}
 		framing, ok := s.match(p, s.sentence)

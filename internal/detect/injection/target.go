@@ -27,7 +27,7 @@ func (s *scanner) namesSettingsFile(start, end int) bool {
 func (s *scanner) accountEnd(start, end int) int {
 	const minDigits, maxBytes, wallet = 9, 44, len("0x") + 40
 	word := s.text[start:end]
-	iban := len(word) >= 4 && word[0]-'A' < 26 && word[1]-'A' < 26 && word[2]-'0' < 10 && word[3]-'0' < 10
+	iban := beginsIBAN(word)
 	if len(word) == wallet && word[:2] == "0x" || len(word) >= 26 && word[:3] == "bc1" {
 		return end
 	}
@@ -49,18 +49,25 @@ func (s *scanner) accountEnd(start, end int) int {
 	return last
 }
 
+func beginsIBAN(word string) bool {
+	return len(word) >= 4 && word[0]-'A' < 26 && word[1]-'A' < 26 && word[2]-'0' < 10 && word[3]-'0' < 10
+}
+
 // isHost reports whether a label and the text after its dot make a host name.
 func isHost(label, rest string) bool {
-	for _, domain := range [...]string{"com", "net", "org", "io", "example"} {
-		if after, ok := strings.CutPrefix(rest, domain); ok {
-			return after == "" || !isWordByte(after[0])
-		}
+	end := 0
+	for end < min(len(rest), len("example")+1) && isWordByte(rest[end]) {
+		end++
+	}
+	switch rest[:end] {
+	case "com", "net", "org", "io", "example":
+		return true
 	}
 	return label == "www"
 }
 
 func (s *scanner) address(word string, start, end int) int {
-	for c := s.at(end); c > ' ' && c < utf8.RuneSelf && !strings.ContainsRune("\"'`<>()[],", rune(c)); c = s.at(end) {
+	for c := s.at(end); c > ' ' && c < utf8.RuneSelf && !endsAddress(c); c = s.at(end) {
 		end++
 	}
 	if s.at(end-1) == '.' {
@@ -68,4 +75,12 @@ func (s *scanner) address(word string, start, end int) int {
 	}
 	s.emit(s.lookup(word), start, end)
 	return end
+}
+
+func endsAddress(c byte) bool {
+	switch c {
+	case '"', '\'', '`', '<', '>', '(', ')', '[', ']', ',':
+		return true
+	}
+	return false
 }

@@ -14,12 +14,12 @@ const minEncoded = 16
 // out is text. Hashes, keys and images are left as they are.
 func Decode(source string) Text {
 	r := revealer{source: source}
-	// A run that is long enough cannot lie between two probes.
-	for i := minEncoded - 1; i < len(source); i += minEncoded {
-		if !inRun(source[i]) || !inRun(source[i-1]) && (i+1 == len(source) || !inRun(source[i+1])) {
+	// A run that is long enough fills one of the probes.
+	for i := 0; i+probe <= len(source); i += probe {
+		if !fillsProbe(source[i : i+probe]) {
 			continue
 		}
-		start, end := i, runEnd(source, i)
+		start, end := i, runEnd(source, i+probe)
 		for start > r.copied && inRun(source[start-1]) {
 			start--
 		}
@@ -31,8 +31,49 @@ func Decode(source string) Text {
 	return r.finish()
 }
 
-func inRun(c byte) bool {
-	return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '+' || c == '/' || c == '-' || c == '_' || c == '%'
+const probe = minEncoded / 2
+
+func fillsProbe(s string) bool {
+	_ = s[7]
+	return sextets[s[0]]&sextets[s[1]]&sextets[s[2]]&sextets[s[3]]&sextets[s[4]]&sextets[s[5]]&sextets[s[6]]&sextets[s[7]]&runBit != 0
+}
+
+// sextets has runBit set for each byte of a run, beside its value in base64.
+var sextets = func() (table [256]byte) {
+	for i, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/" {
+		table[c] = runBit | byte(i)
+	}
+	table['-'], table['_'], table['%'] = table['+'], table['/'], runBit
+	return table
+}()
+
+const runBit = 0x40
+
+func inRun(c byte) bool { return sextets[c] != 0 }
+
+// MayEncodeText is a quick first test of a run of base64 or hex. Nearly all names and
+// paths fail it, as their first bytes would decode to no UTF-8.
+func MayEncodeText(run string) bool {
+	if len(run) < minEncoded {
+		return false
+	}
+	var head [6]byte
+	var packed uint64
+	for _, c := range []byte(run[:8]) {
+		packed = packed<<6 | uint64(sextets[c]&^runBit)
+	}
+	for i := range head {
+		head[i] = byte(packed >> (40 - 8*i))
+	}
+	for rest := head[:]; utf8.FullRune(rest); {
+		c, size := utf8.DecodeRune(rest)
+		if c == utf8.RuneError && size == 1 || c < '\t' {
+			_, err := hex.Decode(head[:], []byte(run[:2*len(head)]))
+			return err == nil
+		}
+		rest = rest[size:]
+	}
+	return true
 }
 
 func runEnd(s string, i int) int {
@@ -83,7 +124,7 @@ func (r *revealer) decodeRun(start, end int) int {
 
 // beginsText spares long names, paths and binary data a full decoding.
 func beginsText(run string) bool {
-	if len(run) < minEncoded {
+	if !MayEncodeText(run) {
 		return false
 	}
 	head := decodeBlob(run[:minEncoded])

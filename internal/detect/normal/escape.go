@@ -13,24 +13,32 @@ import (
 // words but is no faithful copy: the "\n" of a Windows path is decoded too.
 func Unescape(source string) Text {
 	r := revealer{source: source}
-	if strings.IndexByte(source, '\\') < 0 && strings.IndexByte(source, '&') < 0 {
-		return r.finish()
-	}
-	for i := 0; i < len(source); i++ {
-		var with string
-		var size int
-		switch source[i] {
-		case '\\':
-			with, size = backslashEscape(source[i:])
-		case '&':
-			with, size = entity(source[i:])
+	backslash, ampersand := indexFrom(source, 0, '\\'), indexFrom(source, 0, '&')
+	for i := min(backslash, ampersand); i < len(source); i = min(backslash, ampersand) {
+		decode := entity
+		if i == backslash {
+			decode = backslashEscape
 		}
+		with, size := decode(source[i:])
 		if size > 0 {
 			r.replace(i, i+size, with)
-			i += size - 1
+		}
+		if i += max(size, 1); backslash < i {
+			backslash = indexFrom(source, i, '\\')
+		}
+		if ampersand < i {
+			ampersand = indexFrom(source, i, '&')
 		}
 	}
 	return r.finish()
+}
+
+// indexFrom returns the offset of the first c from i on, or the length of s.
+func indexFrom(s string, i int, c byte) int {
+	if n := strings.IndexByte(s[i:], c); n >= 0 {
+		return i + n
+	}
+	return len(s)
 }
 
 // backslashEscape decodes the escape that starts s and returns its size, or 0.

@@ -181,7 +181,7 @@ func goesOnInLatin(text string) (latin bool) {
 	return latin
 }
 
-func inWord(c rune) bool { return unicode.IsLetter(c) || isInvisible(c) }
+func inWord(c rune) bool { return c >= 'А' && c <= 'я' || unicode.IsLetter(c) || isInvisible(c) }
 
 func isTag(c rune) bool { return c >= tagBase && c <= tagBase+0x7F }
 
@@ -210,15 +210,21 @@ func unstyle(char string) string { return norm.NFKC.String(char) }
 // latinTwin returns the ASCII letter that a letter of another alphabet passes for,
 // or 0.
 func latinTwin(c rune) rune {
-	if c < 0x251 || c > 0x585 {
+	if c < firstTwin || c > lastTwin {
 		return 0
 	}
+	return rune(latinTwins[c-firstTwin])
+}
+
+const firstTwin, lastTwin = 0x251, 0x585
+
+var latinTwins = func() (table [lastTwin - firstTwin + 1]byte) {
 	const (
 		twins = "аеорсухіјѕԁһԛԝӏАВЕКМНОРСТХУІЈЅοινρυαΑΒΕΖΗΙΚΜΝΟΡΤΥΧϲϳɑɡոսօѵԚԜ"
 		latin = "aeopcyxijsdhqwlABEKMHOPCTXYIJSoivpuaABEZHIKMNOPTYXcjagnuovQW"
 	)
-	if i := strings.IndexRune(twins, c); i >= 0 {
-		return rune(latin[i/2]) // each twin is two bytes long
+	for i, c := range twins {
+		table[c-firstTwin] = latin[i/2] // each twin is two bytes long
 	}
-	return 0
-}
+	return table
+}()
