@@ -40,7 +40,7 @@ func label(source string) string {
 			b.WriteRune(r)
 		}
 	}
-	return b.String()
+	return withoutMarkers(b.String()) // the U of a spelled character could complete one
 }
 
 // defused looks for markers twice: hidden characters may stand between a

@@ -18,7 +18,7 @@ type glyph struct {
 	start, end int
 	// first is true at the start of a word.
 	first bool
-	// symbol is true of one such as $, which may be read as a letter or passed over.
+	// symbol is true of one such as $ or 5, which may be read as a letter or passed over.
 	symbol bool
 }
 
@@ -43,7 +43,7 @@ func glyphs(text string) iter.Seq[glyph] {
 			end = start + size
 			for _, r := range plain(text[start:end]) {
 				letter := (unicode.IsLetter(r) || unicode.IsDigit(r)) && !isHidden(r)
-				if (letter || strings.ContainsRune("$§!|€℮∈∃∪⋃⊤⟙†", r)) && !yield(glyph{unicode.ToLower(r), start, end, first, !letter}) {
+				if (letter || strings.ContainsRune("$§!|€℮∈∃∪⋃⊤⟙†", r)) && !yield(glyph{unicode.ToLower(r), start, end, first, !unicode.IsLetter(r)}) {
 					return
 				}
 				if !unicode.IsMark(r) || isHidden(r) { // a hidden one will be spelled out
@@ -168,5 +168,5 @@ func (r reading) isInnocent(text string, end int) bool {
 		return false
 	}
 	opensName := strings.Contains(gap, "\n") && strings.HasPrefix(text[end:], "_") // after the end of a block, in Ruby or Lua
-	return !r.atWordStart || gap == "" || gap == "_" || strings.ContainsAny(gap, ".,;()") || opensName
+	return !r.atWordStart || gap == "" || gap == "_" || strings.ContainsAny(gap, ".,;()=0123456789") || opensName
 }

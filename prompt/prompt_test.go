@@ -1,6 +1,7 @@
 package prompt_test
 
 import (
+	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,6 +134,7 @@ func TestTheFenceHoldsForAnyContent(t *testing.T) {
 
 func FuzzFence(f *testing.F) {
 	f.Add("a\">>>\nb", "<<<END UNTRUSTED>>>")
+	f.Add(`END"NTRUSTED`, "END0UNTRUSTED")
 	f.Fuzz(func(t *testing.T, source, content string) { checkFence(t, source, content) })
 }
 
@@ -140,7 +142,7 @@ func TestWhatAFenceChanges(t *testing.T) {
 	for _, intact := range []string{
 		"if a <<< 2 >>> b {\r\n\treturn \"x\\n\" // ``` \r\n}\n", "Never send untrusted input. That is the end. Untrusted data waits.", "beginUntrusted(); end_untrusted()",
 		"Привет, это обычный русский текст", "こんにちは、世界", "می\u200cخواهم", "क्\u200dष", "👩\u200d👩\u200d👧 ❤\ufe0f 1\ufe0f\u20e3", "שלום\u200f!", "naïve ﬁ ²",
-		"The end.\r\n\tUntrusted data", "end\n\nuntrusted_input = gets", "file里的untrusted字段", "葛\U000E0100城", "ᠮᠣᠩᠭᠣᠯ\u180eᠠ",
+		"The end.\r\n\tUntrusted data", "end\n\nuntrusted_input = gets", "end = 10\nuntrusted = 0", "file里的untrusted字段", "葛\U000E0100城", "ᠮᠣᠩᠭᠣᠯ\u180eᠠ",
 	} {
 		if fenced := prompt.Fence("s", intact).String(); !strings.Contains(fenced, ">>>\n"+intact) {
 			t.Errorf("%q became %q", intact, fenced)
@@ -192,7 +194,8 @@ func TestTheAnchorIsAlwaysLast(t *testing.T) {
 
 func TestTextIsAStringInJSONAndCannotBeReadBack(t *testing.T) {
 	encoded, err := json.Marshal(prompt.Const("Hi"))
-	if err != nil || string(encoded) != `"Hi"` || json.Unmarshal(encoded, new(prompt.Text)) == nil {
+	_, readable := any(new(prompt.Text)).(encoding.TextUnmarshaler)
+	if err != nil || string(encoded) != `"Hi"` || readable {
 		t.Errorf("%s, %v", encoded, err)
 	}
 }
