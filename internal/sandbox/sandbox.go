@@ -47,6 +47,8 @@ var (
 type Spec struct {
 	// Tier is the one tier to use.
 	Tier Tier
+	// Host, if set, is from [SurveyHost].
+	Host *Host
 	// Args is the command. Args[0] is looked up inside, in Env's PATH.
 	Args []string
 	// Env is the whole environment, but for the proxy variables that Start
@@ -118,3 +120,6 @@ func (e *ExecError) Code() int {
 	}
 	return 126
 }
+
+// Host is what [SurveyHost] finds.
+type Host struct{ secrets func() []string }

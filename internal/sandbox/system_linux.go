@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,6 +27,14 @@ func SystemPaths() []string {
 
 func devices() []string {
 	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+}
+
+// SurveyHost starts to look through the system folders, which takes root a few
+// milliseconds, so that the caller can get on with its Spec meanwhile.
+func SurveyHost() *Host {
+	h := &Host{secrets: sync.OnceValue(hostSecrets)}
+	go h.secrets()
+	return h
 }
 
 // hostSecrets lists what a sandbox of this user's could read under the system

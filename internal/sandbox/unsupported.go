@@ -30,3 +30,6 @@ func (*Process) Unhidden() []string { return nil }
 
 // Exit ends this process with the status's code.
 func (s Status) Exit() { os.Exit(s.Code) }
+
+// SurveyHost finds nothing here.
+func SurveyHost() *Host { return &Host{secrets: func() []string { return nil }} }

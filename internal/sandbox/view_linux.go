@@ -50,7 +50,8 @@ func newView(spec *Spec, roots []string) (*view, error) {
 	named := slices.DeleteFunc(slices.Clone(v.trees), func(t tree) bool {
 		return slices.ContainsFunc(SystemPaths(), func(system string) bool { return within(system, t.path) })
 	})
-	secrets := slices.DeleteFunc(hostSecrets(), func(path string) bool { return around(named, path) != nil })
+	host := cmp.Or(spec.Host, &Host{secrets: hostSecrets})
+	secrets := slices.DeleteFunc(slices.Clone(host.secrets()), func(path string) bool { return around(named, path) != nil })
 	if err := errors.Join(
 		v.addExisting(SystemPaths(), readOnly, changeable),
 		v.addExisting(secrets, hidden, nil),

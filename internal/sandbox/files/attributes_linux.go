@@ -231,7 +231,16 @@ func (b *Broker) setxattr(c *notify.Call, n name) notify.Reply {
 	if err != nil {
 		return notify.Result(err)
 	}
-	return b.alter(c, n, alteration{apply: func(file string, _ *unix.Stat_t) error { return unix.Setxattr(file, key, value, c.Int(4)) }})
+	return b.alter(c, n, alteration{
+		apply: func(file string, _ *unix.Stat_t) error { return unix.Setxattr(file, key, value, c.Int(4)) },
+		judge: func(p *place) error {
+			if err := b.rules.Modify(p.path); err != nil || key != "system.posix_acl_access" || len(value) < 8 {
+				return err
+			}
+			// Such a list changes the mode too. After a version and a tag come the owner's rights.
+			return b.rules.Chmod(p.path, (uint32(value[6])<<6^p.stat.Mode)&0o700)
+		},
+	})
 }
 
 func (b *Broker) removexattr(c *notify.Call, n name) notify.Reply {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -22,7 +23,8 @@ type Broker struct {
 	direct []tree
 	// socketOf duplicates the socket in a call's first argument.
 	socketOf func(*notify.Call) (*os.File, error)
-	private  sync.Map // by mount ID, whether the mount is the sandbox's own
+	private  sync.Map     // by mount ID, whether the mount is the sandbox's own
+	staging  atomic.Int32 // how many staged files are on their way
 
 	mu     sync.Mutex // held for each job, and guards the rest
 	closed bool

@@ -36,7 +36,9 @@ func (b *Broker) stage(p *place, o *opening) error {
 	}
 	b.staged = append(b.staged, f)
 	o.fd, o.staged = pipe[1], true
+	b.staging.Add(1)
 	go func() {
+		defer b.staging.Add(-1)
 		for !f.isComplete(-1) {
 		}
 		b.flush()

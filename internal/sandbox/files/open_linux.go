@@ -89,6 +89,11 @@ func (b *Broker) open(c *notify.Call, n name, flags int, mode uint64) notify.Rep
 	n.follow, n.existing = flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive, true
 	s, ok := b.sightInRoots(c, n)
 	if !ok {
+		// Reads are not trapped, but each git starts by opening /dev/null for
+		// writing, and must then find what its parent has just written.
+		if b.staging.Load() > 0 {
+			b.flush()
+		}
 		return notify.Continue()
 	}
 	defer s.close()

@@ -43,6 +43,8 @@ var ordinaryWork = []struct{ name, setup, script string }{
 	{"worktree of a nested repository", "", `mkdir n; cd n; ` + repository + `git worktree add -q ../w; git -C ../w commit -q --allow-empty -m x`},
 	{"worktree with tracked settings", repository + settings + "git add -A; git commit -qm s",
 		`git worktree add -q .claude/worktrees/w; cd .claude/worktrees/w; test -s .claude/settings.json; test -z "$(git status --porcelain)"; cd $B/ws; git worktree remove .claude/worktrees/w`},
+	{"a checked file is there for the next git", repository, `git worktree add -q w; read line <w/.git
+		for i in $(seq 200); do rm w/.git; echo "$line" >w/.git; : <>/dev/null; test -s w/.git; done`},
 	{"submodule", repository + upstream, `git submodule -q add $B/outside/up libs/up; git commit -qm s; git -C libs/up commit -q --allow-empty -m x
 		git submodule -q deinit -f libs/up; git submodule -q update --init; test -e libs/up/a; git clone -q --recursive . c; test -e c/libs/up/a; mv c d; git -C d/libs/up status`},
 	{"remove a nested clone", "git init -q n; cd n; " + settings + "mkdir -p .git/hooks; echo x >.git/hooks/pre-commit; git config core.hooksPath h; mkdir h", `rm -rf n; test ! -e n`},

@@ -116,10 +116,14 @@ func (n *Network) route(to netip.AddrPort) (serve func(net.Conn), err error) {
 	}
 	// Asked afresh, so that a grant holds at once for an address that is cached.
 	address := host.Address{Name: name, Port: port}
-	if !slices.Contains(n.config.Gateway.Ports(name), port) {
+	if slices.Contains(n.config.Gateway.Ports(name), port) {
+		return n.direct(address), nil
+	}
+	if n.config.OnUnknownHost == nil {
 		return nil, n.refuse("%s", address)
 	}
-	return n.direct(address), nil
+	n.config.OnUnknownHost(address)
+	return nil, unix.EACCES
 }
 
 func (n *Network) direct(to host.Address) func(net.Conn) {

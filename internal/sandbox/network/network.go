@@ -60,6 +60,8 @@ type Config struct {
 	// OnRefuse, if set, is told once of each thing refused here, in printable
 	// ASCII. A lookup that the Gateway turns down is the Gateway's to report.
 	OnRefuse func(what string)
+	// OnUnknownHost, if set, is told instead of each connection to a port that Ports lacks.
+	OnUnknownHost func(host.Address)
 }
 
 func (c *Config) validate() error {

@@ -52,7 +52,8 @@ func New(c Config) *Rules {
 	}
 	r.Unprotected, r.Direct = nil, nil
 	for _, p := range c.Unprotected {
-		r.Unprotected = append(r.Unprotected, path.Join(resolved(path.Dir(p)), path.Base(p)), resolved(p))
+		// Where a link leads is not lifted with it: an earlier run may have made the link.
+		r.Unprotected = append(r.Unprotected, path.Clean(p))
 	}
 	for _, p := range c.Direct {
 		r.Direct = append(r.Direct, resolved(p))
@@ -85,8 +86,13 @@ func (r *Rules) Modify(p string) error {
 // Chmod is Modify for a change of the permission bits in flipped.
 func (r *Rules) Chmod(p string, flipped uint32) error {
 	// git init flips this bit of the config to learn whether modes are kept.
-	if flipped&^0o100 == 0 && r.Checked(p) {
+	// And "chmod -R u+w ." mostly changes nothing.
+	if flipped&^0o100 == 0 && r.Checked(p) || flipped == 0 && !r.ReadOnly {
 		return nil
+	}
+	// The next run's survey could not see what such a folder protects.
+	if v := r.classify(p); flipped&0o500 != 0 && v.class != lifted && (v.gitDir != "" || r.noLinks[foldPath(p)]) && isDir(p) {
+		return &Refusal{p, "must stay open, since it leads to protected files"}
 	}
 	return r.Modify(p)
 }
