@@ -17,6 +17,7 @@ type access struct {
 	brokered    bool   // otherwise, requests that a credential is for
 	narrowed    bool   // the host needs approval
 	withheld    bool   // and would be allowed without that
+	excluded    bool   // a rule takes the host out
 	reach       reach
 	credentials []Credential
 }
@@ -41,6 +42,9 @@ func (a access) closed(to host.Address) *block {
 		return &block{RuleNarrowed, "this session has read both untrusted text and private data, so sending needs the user's approval",
 			strings.Replace(allow(to), "allow", "allow --send", 1)}
 	}
+	if a.excluded { // allowing it as well would change nothing
+		return &block{rule: RuleUnknownHost, reason: `an entry of the allowlist that starts with "!" excludes the host`}
+	}
 	return &block{RuleUnknownHost, "the host is not on the allowlist", allow(to)}
 }
 
@@ -59,8 +63,10 @@ func (p *Proxy) configured(to host.Address) access {
 		a.whole, a.rule, a.reach = true, RuleModel, how
 		return a
 	}
-	for _, rule := range p.rulesFor(to) {
-		if !covers(rule.Host, to) {
+	rules := p.rules()
+	a.excluded = excludes(rules, to)
+	for _, rule := range rules {
+		if a.excluded || !covers(rule.Host, to) {
 			continue
 		}
 		a.reach = max(a.reach, reachOf(rule.Host))
@@ -80,7 +86,7 @@ func (p *Proxy) configured(to host.Address) access {
 		}
 	}
 	if p.config.Narrowed != nil && p.config.Narrowed(to) {
-		return access{narrowed: true, withheld: a.opens(), credentials: a.credentials}
+		return access{narrowed: true, withheld: a.opens(), excluded: a.excluded, credentials: a.credentials}
 	}
 	return a
 }
@@ -92,13 +98,13 @@ func (p *Proxy) rules() []Rule {
 	return p.config.Rules()
 }
 
-// rulesFor returns the rules, or none if one of them excludes the host.
-func (p *Proxy) rulesFor(to host.Address) []Rule {
-	rules := p.rules()
-	if slices.ContainsFunc(rules, func(r Rule) bool { return host.List{r.Host}.Excludes(to) }) {
-		return nil
-	}
-	return rules
+func excludes(rules []Rule, to host.Address) bool {
+	return slices.ContainsFunc(rules, func(r Rule) bool { return host.List{r.Host}.Excludes(to) })
+}
+
+// Refused reports a connection that was turned away because Ports lacks its port.
+func (p *Proxy) Refused(to host.Address) {
+	p.report(to, nil, "", access{excluded: excludes(p.rules(), to)}.closed(to))
 }
 
 // Ports returns the ports that name may be reached on, or nil. It does not
@@ -132,9 +138,8 @@ func (p *Proxy) Ports(name string) []int {
 	if ports == nil {
 		ports = p.registryPorts(name, 0)
 	}
-	if ports == nil {
-		to := host.Address{Name: name}
-		p.report(to, nil, "", access{}.closed(to))
+	if ports == nil && !isIP(name) { // an address is not looked up but dialled, with a port
+		p.Refused(host.Address{Name: name})
 	}
 	slices.Sort(ports)
 	return slices.Compact(ports)
@@ -152,6 +157,9 @@ func covers(pattern host.Pattern, to host.Address) bool {
 }
 
 func listed(list host.List, to host.Address) (found bool, how reach) {
+	if list.Excludes(to) {
+		return false, how
+	}
 	for _, pattern := range list {
 		if covers(pattern, to) {
 			found, how = true, max(how, reachOf(pattern))

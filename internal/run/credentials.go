@@ -1,8 +1,11 @@
 package run
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/host"
@@ -48,11 +51,26 @@ func (p *plan) lend(c egress.Credential, variables ...string) {
 	}
 }
 
+// removeCopies removes the variables that hold a brokered secret under another name.
+func (p *plan) removeCopies() error {
+	const shortest = 8 // a shorter one may be there by chance
+	p.env = slices.DeleteFunc(p.env, func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		holds := func(c egress.Credential) bool { return len(c.Secret) >= shortest && strings.Contains(value, c.Secret) }
+		if !slices.ContainsFunc(p.credentials, holds) || slices.Contains(p.settings.KeepEnv, name) {
+			return false
+		}
+		p.removed = distinct(p.removed, []string{name})
+		return true
+	})
+	return nil
+}
+
 // origin returns a URL's scheme and host.
 func origin(raw string) (*url.URL, error) {
 	u, err := url.Parse(raw)
 	if err != nil || u.Host == "" {
-		return nil, fmt.Errorf("%q is not a URL", raw)
+		return nil, errors.New("it is not a URL") // and may hold a password
 	}
 	return &url.URL{Scheme: u.Scheme, Host: u.Host}, nil
 }

@@ -42,7 +42,21 @@ func looksSecret(name, value string) bool {
 	if value == "" {
 		return false
 	}
-	return secret.IsVariable(name) || couldHoldSecret(value) && len(secret.Find(name+"="+value)) > 0
+	return secret.IsVariable(name) || holdsSecretSetting(value) || couldHoldSecret(value) && len(secret.Find(name+"="+value)) > 0
+}
+
+// holdsSecretSetting finds a password among settings, as in a connection string,
+// a URL's query or a list of options.
+func holdsSecretSetting(value string) bool {
+	for word := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(" ;&?,", r) }) {
+		key, setting, _ := strings.Cut(word, "=")
+		key = strings.ToLower(key)
+		if setting != "" && (key == "pwd" || slices.ContainsFunc([]string{"password", "passwd", "secret", "token", "apikey", "api_key", "api-key"},
+			func(ending string) bool { return strings.HasSuffix(key, ending) })) {
+			return true
+		}
+	}
+	return false
 }
 
 // couldHoldSecret spares most runs the cost of loading the rules: a secret has a

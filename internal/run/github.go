@@ -105,14 +105,18 @@ func (p *plan) gitHubToken(server *url.URL) string {
 		return token
 	}
 	settings := cmp.Or(p.getenv("GH_CONFIG_DIR"), filepath.Join(cmp.Or(p.getenv("XDG_CONFIG_HOME"), filepath.Join(p.realHome, ".config")), "gh"))
-	gh, err := exec.LookPath("gh")
-	if _, missing := os.Stat(filepath.Join(settings, "hosts.yml")); err != nil || missing != nil || within(p.Workspace, safefile.Resolve(gh)) {
+	if _, err := os.Stat(filepath.Join(settings, "hosts.yml")); err != nil {
+		return ""
+	}
+	environ := p.trustedEnviron()
+	gh := p.findTrusted("gh", environ)
+	if gh == "" {
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, gh, "auth", "token", "--hostname", server.Host) // it may be in a keyring
-	cmd.Dir, cmd.Env = "/", p.Environ
+	cmd.Dir, cmd.Env = "/", environ
 	token, _ := cmd.Output()
 	return string(bytes.TrimSpace(token))
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -79,7 +80,8 @@ func (j *journal) proxyDecided(d egress.Decision) {
 	}
 	b := &block{Decision: event.Decision{Rule: d.Rule, Reason: d.Reason, Remedy: d.Remedy, OWASP: "LLM02"}, target: d.Host.String()}
 	if entry, ok := strings.CutPrefix(d.Remedy, "cordon allow "); ok && d.Rule == egress.RuleUnknownHost {
-		b.setting = [2]string{"allow_hosts", strings.Trim(entry, "'")}
+		b.target = strings.Trim(entry, "'") // one line for the lookup and both web ports
+		b.setting = [2]string{"allow_hosts", b.target}
 	} else if d.Method != "" {
 		b.target = d.Method + " " + d.Host.Name + d.Path
 	}
@@ -91,6 +93,9 @@ func (j *journal) socketRefused(what string) {
 }
 
 func (j *journal) fileRefused(path, why string) {
+	if j.plan.Profile.ReadOnly && filepath.Base(path) == "index.lock" {
+		return // "git status" tries to refresh the index, and does without
+	}
 	b := &block{Decision: event.Decision{Rule: "protected-file", Reason: why, OWASP: "LLM06"}, target: j.plan.secrets.rel(path)}
 	switch {
 	case j.plan.Profile.ReadOnly || !within(j.plan.Workspace, path):

@@ -157,3 +157,73 @@ func TestTheProxyNarrowsWithTheSession(t *testing.T) {
 		m.mentions(sh.do("curl -s -d x "+site), "served")
 	})
 }
+
+func TestExcludedHosts(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		l, secret := m.listen(nil), fakeSecret()
+		in, out := "a.site.example:"+l.port, "x.site.example:"+l.port
+		m.env = append(m.env, "SITE_TOKEN="+secret)
+		settings := "sandbox:\n  resolve: [{host: a.site.example, address: 127.0.0.1}, {host: x.site.example, address: 127.0.0.1}]\n"
+		m.configure(settings + `allow_hosts: ["` + in + `", "` + out + `", "!x.site.example"]`)
+		o := m.must(m.inside("curl -s " + in + "/in " + out + "/out"))
+		if m.mentions(o.stdout, "excludes the host"); l.take() != "/in " || strings.Contains(o.stdout+o.stderr, "cordon allow") {
+			m.Errorf("it was reached, or a remedy is named that cannot work: %+v", o)
+		}
+
+		m.configure(settings + `  credentials: [{variable: SITE_TOKEN, hosts: ["*.site.example:` + l.port + `", "!x.site.example"]}]`)
+		m.must(m.inside(`curl -s -H "Authorization: Bearer $SITE_TOKEN" `+in+"/in "+out+"/out", "--allow-host", in+","+out))
+		if seen := l.take(); !strings.Contains(seen, "/in Bearer "+secret) || strings.Contains(seen, "/out Bearer "+secret) {
+			m.Errorf("the server saw:\n%s", seen)
+		}
+	})
+}
+
+func TestEachBlockedHostIsListedOnce(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl", "getent")
+		m.configure(mapSite)
+		o := m.inside("curl -s site.example https://site.example || true; getent hosts site.example")
+		if o.status != 2 || strings.Count(o.stderr, "(unknown-host)") != 1 {
+			m.Errorf("%+v", o)
+		}
+		m.must(m.outside("getent hosts localhost"))
+		if m.tier == "full" { // the one in which the name resolves, to an address of the sandbox's own
+			site := "site.example:" + m.listen(nil).port
+			o := m.inside("curl -s --noproxy '*' "+site, "--allow-host", "site.example")
+			m.mentions(o.stderr, `allow_hosts: ["`+site+`"]`)
+		}
+	})
+}
+
+func TestOpenNetworkStillBrokers(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		own, other, secret := m.listen(nil), m.listen(nil), fakeSecret()
+		m.env = append(m.env, "SITE_TOKEN="+secret)
+		m.configure("sandbox:\n  allow_network: true\n  resolve: [{host: site.example, address: 127.0.0.1}]\n  credentials: [{variable: SITE_TOKEN, hosts: site.example:" + own.port + "}]")
+		o := m.must(m.inside(`env; curl -sf -H "Authorization: Bearer $SITE_TOKEN" site.example:` + own.port + " 127.0.0.1:" + other.port + "/direct"))
+		m.mentions(own.take(), "Bearer "+secret)
+		seen := other.take()
+		if m.mentions(seen, "/direct"); strings.Contains(o.stdout+o.stderr+seen, secret) {
+			m.Errorf("the real value got inside, or to another host:\n%s", o.stdout)
+		}
+	})
+}
+
+func TestUpstreamProxy(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		password := fakeSecret()
+		company := m.listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Proxy-Authorization") == "Basic "+base64.StdEncoding.EncodeToString([]byte("dev:"+password)) {
+				fmt.Fprintln(w, "fetched", r.Host)
+			}
+		}))
+		m.env = append(m.env, "HTTP_PROXY=http://dev:"+password+"@127.0.0.1:"+company.port)
+		o := m.must(m.inside("env; curl -s site.example/allowed other.example/unknown", "--allow-host", "site.example"))
+		if m.mentions(o.stdout, "fetched site.example"); company.take() != "/allowed " || strings.Contains(o.stdout+o.stderr, password) {
+			m.Errorf("%+v", o)
+		}
+	})
+}

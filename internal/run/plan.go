@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/agents/launch"
 	"github.com/cordon/cordon/internal/config"
@@ -37,6 +36,7 @@ type plan struct {
 	// scratch lasts for this run. It holds temp, which the command can write,
 	// and shelf, which it can only read.
 	scratch, temp, shelf string
+	scratchNote          *os.File
 
 	launch  launch.Launch
 	env     []string
@@ -49,19 +49,22 @@ type plan struct {
 	model       []host.Address
 	repository  *repository
 	notes       []string
+	host        *sandbox.Host
+	// toolNotes are about the toolchains, in the tier that was last planned.
+	toolNotes []string
 }
 
 func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 	if runtime.GOOS != "linux" {
 		return nil, fmt.Errorf(`%w, so "cordon run" is unsupported here. The hooks do work: see "cordon install"`, sandbox.ErrUnsupported)
 	}
-	p := &plan{Options: o, dryRun: dryRun}
+	p := &plan{Options: o, dryRun: dryRun, host: sandbox.SurveyHost()}
 	defer func() {
 		if err != nil {
 			p.close()
 		}
 	}()
-	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.openWorkspace, p.prepareAgent, p.brokerCredentials} {
+	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -78,7 +81,7 @@ func (p *plan) close() {
 		err = errors.Join(err, p.broker.Close())
 	}
 	if p.scratch != "" && !p.dryRun {
-		err = errors.Join(err, toolchain.RemoveAll(p.scratch))
+		err = errors.Join(err, p.removeScratch())
 	}
 	if err != nil {
 		p.say("%v", err)
@@ -131,20 +134,8 @@ func (p *plan) readPolicy() (err error) {
 	}
 	s := p.policy.Sandbox(p.Profile)
 	s.Tier, s.HostPorts, s.Publish = cmp.Or(p.Tier, s.Tier), distinct(s.HostPorts, p.HostPorts), distinct(s.Publish, p.Publish)
-	for _, paths := range []*[]string{&s.Read, &s.Write} {
-		*paths = slices.Clone(*paths)
-		for i, path := range *paths {
-			if rest, ok := strings.CutPrefix(path, "~/"); ok {
-				path = filepath.Join(p.realHome, rest)
-			}
-			(*paths)[i] = safefile.Resolve(path)
-			if err := p.keepsOut((*paths)[i], "a path in the sandbox's settings"); err != nil {
-				return err
-			}
-		}
-	}
 	p.settings, p.notes = s, p.policy.Ignored()
-	return nil
+	return p.resolvePaths()
 }
 
 func distinct[T cmp.Ordered](lists ...[]T) []T {
@@ -158,12 +149,12 @@ func (p *plan) makeFolders() (err error) {
 		kind += "-" + p.Profile.Name
 	}
 	p.home = safefile.Resolve(p.Dirs.NoteFile(kind, p.Workspace))
-	base := safefile.Resolve(cmp.Or(p.getenv("TMPDIR"), "/tmp"))
-	if within(p.Workspace, base) {
-		base = "/tmp"
+	base, err := p.scratchBase()
+	if err != nil {
+		return err
 	}
 	if p.scratch = filepath.Join(base, "cordon-XXXX"); !p.dryRun {
-		if p.scratch, err = os.MkdirTemp(base, "cordon-"); err != nil {
+		if p.scratch, err = os.MkdirTemp(base, scratchPrefix); err != nil {
 			return err
 		}
 	}
@@ -171,7 +162,8 @@ func (p *plan) makeFolders() (err error) {
 	if p.dryRun {
 		return nil
 	}
-	return errors.Join(p.Dirs.MakeState(), os.MkdirAll(p.home, 0o700), os.Mkdir(p.temp, 0o700), os.Mkdir(p.shelf, 0o700))
+	return errors.Join(p.Dirs.MakeState(), os.MkdirAll(p.home, 0o700), os.Chmod(p.home, 0o700), // the last command may have closed it
+		os.Mkdir(p.temp, 0o700), os.Mkdir(p.shelf, 0o700), p.noteScratch())
 }
 
 func (p *plan) openWorkspace() (err error) {
@@ -233,8 +225,9 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 	if err != nil {
 		return sandbox.Spec{}, nil, fmt.Errorf("preparing the toolchains: %w", err)
 	}
+	p.toolNotes = tools.Notes
 	spec := sandbox.Spec{
-		Tier: tier, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
+		Tier: tier, Host: p.host, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
 		Env:      overlay(overlay(p.env, tools.Env...), p.launch.Env...),
 		ReadOnly: distinct(p.reachable(tools.ReadOnly, p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),

@@ -54,6 +54,9 @@ func (p *plan) destinations() []string {
 	}
 	names = append(names, "package registries (read-only)")
 	for _, rule := range p.rulesUnder(p.policy) {
+		if rule.Host.Excluded {
+			continue
+		}
 		if name := strings.TrimSpace(rule.Host.String() + " " + strings.Join(slices.Concat(rule.Methods, rule.Paths), " ")); !slices.Contains(names, name) {
 			names = append(names, name)
 		}

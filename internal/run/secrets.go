@@ -23,6 +23,8 @@ type secretFiles struct {
 	hide, show []string
 	// paths are those that are there at the start. One that the command makes is its own.
 	paths []string
+	// links lead from a secret name to one of paths, which is known by them alone.
+	links []string
 }
 
 // isSecretName reports whether files of this name hold secrets in any project.
@@ -56,11 +58,8 @@ func (p *plan) findSecrets(top string) error {
 		}
 		rel := s.rel(path)
 		if (isSecretName(entry.Name()) && !entry.IsDir() || matchesAny(s.hide, rel)) && !matchesAny(s.show, rel) {
-			// A link to somewhere else leads out of reach anyway.
-			if target := safefile.Resolve(path); within(top, target) && !within(target, p.Workspace) {
-				if info, err := os.Stat(target); err == nil && (info.Mode().IsRegular() || entry.IsDir()) {
-					s.paths = append(s.paths, target)
-				}
+			if err := s.add(top, path, entry); err != nil {
+				return err
 			}
 		} else if !entry.IsDir() || !slices.Contains([]string{".git", "node_modules", "site-packages", "__pycache__"}, entry.Name()) {
 			return nil
@@ -72,17 +71,40 @@ func (p *plan) findSecrets(top string) error {
 	})
 }
 
+func (s *secretFiles) add(top, path string, entry fs.DirEntry) error {
+	target := safefile.Resolve(path)
+	if !within(top, target) || within(target, s.workspace) { // a link to somewhere else leads out of reach anyway
+		return nil
+	}
+	info, err := os.Stat(target)
+	if errors.Is(err, fs.ErrPermission) {
+		return s.unreadable(target, err)
+	}
+	if err == nil && (info.Mode().IsRegular() || entry.IsDir()) {
+		if s.paths = append(s.paths, target); target != path {
+			s.links = append(s.links, path)
+		}
+	}
+	return nil
+}
+
 // unreadable hides a folder that cannot be searched: the command might have
 // closed it in an earlier run, to open it again now.
 func (s *secretFiles) unreadable(path string, err error) error {
-	switch {
-	case err == nil, errors.Is(err, fs.ErrNotExist):
-		return nil
-	case errors.Is(err, fs.ErrPermission) && !within(path, s.workspace):
-		s.paths = append(s.paths, path)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return fmt.Errorf("looking for secret files: %w", err)
+	// What cannot even be found cannot be covered, so the closed folder above it is.
+	for _, above := os.Lstat(path); errors.Is(above, fs.ErrPermission); _, above = os.Lstat(path) {
+		path = filepath.Dir(path)
+	}
+	if !errors.Is(err, fs.ErrPermission) || within(path, s.workspace) {
+		return fmt.Errorf("looking for secret files: %w", err)
+	}
+	if !s.has(path) {
+		s.paths = append(s.paths, path)
+	}
+	return nil
 }
 
 func (s *secretFiles) rel(path string) string {
@@ -91,7 +113,7 @@ func (s *secretFiles) rel(path string) string {
 
 // has reports whether path is a secret file, or lies in a secret folder.
 func (s *secretFiles) has(path string) bool {
-	return slices.ContainsFunc(s.paths, func(secret string) bool { return within(secret, path) })
+	return slices.Contains(s.links, path) || slices.ContainsFunc(s.paths, func(secret string) bool { return within(secret, path) })
 }
 
 func (s *secretFiles) names() string {
@@ -113,7 +135,7 @@ func some(items []string) string {
 
 // gitSettings lets git work as it does outside.
 func (p *plan) gitSettings(tier sandbox.Tier) ([]gitSetting, error) {
-	settings := p.repository.gitSettings()
+	settings := append(p.repository.gitSettings(), p.spareWorktrees()...)
 	if len(p.secrets.paths) == 0 || p.dryRun {
 		return settings, nil
 	}
@@ -141,6 +163,19 @@ func (p *plan) gitSettings(tier sandbox.Tier) ([]gitSetting, error) {
 		settings = append(settings, gitSetting{file.key, path})
 	}
 	return append(settings, gitSetting{"filter.cordon-hidden.clean", "git cat-file blob :%f 2>/dev/null || cat"}), nil
+}
+
+// spareWorktrees keeps "git gc" away from other worktrees, whose records are protected.
+func (p *plan) spareWorktrees() []gitSetting {
+	roots := p.broker.Roots()
+	gitDir := filepath.Join(p.Workspace, ".git")
+	if len(roots) > 1 {
+		gitDir = roots[1]
+	}
+	if _, err := os.Lstat(filepath.Join(gitDir, "worktrees")); err != nil {
+		return nil
+	}
+	return []gitSetting{{"gc.reflogExpire", "never"}, {"gc.reflogExpireUnreachable", "never"}, {"gc.worktreePruneExpire", "never"}}
 }
 
 // usersGitFile returns the copy of one of the user's global git files that lies

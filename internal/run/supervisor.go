@@ -28,6 +28,7 @@ type supervisor struct {
 	journal    *journal
 	grants     *grants
 	registries *registry.Finder
+	surveying  sync.Mutex // keeps one survey from starting as the wait for another ends
 	proxy      *egress.Proxy
 	proxyEnv   []string
 	network    *network.Config // nil under allow_network
@@ -42,7 +43,7 @@ func newSupervisor(p *plan) (*supervisor, error) {
 	s := &supervisor{plan: p, journal: newJournal(p), grants: newGrants(p)}
 	p.onRefuse = s.journal.fileRefused
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"))
+	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
 	for _, start := range []func() error{s.startProxy, s.startFirewall} {
 		if err := start(); err != nil {
 			return s, err
@@ -65,8 +66,8 @@ func (s *supervisor) close() error {
 func (s *supervisor) startProxy() (err error) {
 	c := egress.Config{
 		Rules: s.grants.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
-		IsRegistry: s.registries.IsRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
-		Environ: s.Environ, Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided,
+		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
+		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided,
 		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.grants.maySend(a) },
 	}
 	for _, a := range s.model {
@@ -88,7 +89,10 @@ func (s *supervisor) startProxy() (err error) {
 	if s.settings.AllowNetwork {
 		return s.serveOpenProxy()
 	}
-	s.network = &network.Config{Gateway: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused}
+	s.network = &network.Config{
+		Gateway: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused,
+		OnUnknownHost: s.proxy.Refused,
+	}
 	return nil
 }
 
@@ -114,7 +118,23 @@ func (s *supervisor) serveOpenProxy() error {
 	return nil
 }
 
+// isRegistry waits for even the slowest toolchain before it says no. A hook has a
+// deadline, but a package manager takes a refusal for final.
+func (s *supervisor) isRegistry(name string) bool {
+	s.surveying.Lock()
+	defer s.surveying.Unlock()
+	if s.registries.IsRegistry(name) {
+		return true
+	}
+	s.registries.Wait()
+	return s.registries.IsRegistry(name)
+}
+
 func (s *supervisor) registryURLs() []string {
+	s.surveying.Lock()
+	defer s.surveying.Unlock()
+	s.registries.Endpoints() // starts the survey
+	s.registries.Wait()
 	var urls []string
 	for _, e := range s.registries.Endpoints() {
 		address := egress.WithAuthorization(e.Address(), e.Authorization)

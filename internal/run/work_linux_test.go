@@ -20,20 +20,49 @@ func TestOrdinaryWork(t *testing.T) {
 			"git remote add backup https://git.example/a.git; git stash -q; git checkout -qb topic",
 			"git init -q fresh; cd fresh; echo a > a; git add a; git commit -qm a; cd ..; git clone -q fresh copy; git -C fresh worktree add -q ../tree",
 			"rm -rf fresh copy tree",
+			"echo b >> a; echo u > u; git stash -uq; git stash pop -q; git checkout -q a; git clean -fq; git gc -q; chmod -R u+w .",
+			`python3 -c "import socket as s; s.getaddrinfo('localhost', 80)"; node -e 'require("dns").lookup("localhost", {all: true}, e => process.exit(+!!e))'`,
 			"mkdir app; cd app; echo {} > package.json; npm install --offline --no-audit --no-update-notifier ../lib-1.0.0.tgz; test -f node_modules/lib/.vscode/settings.json",
 			"mkfifo pipe; echo a > pipe & read line < pipe; test $line = a",
 			`python3 -c "import socket as s; a = s.socket(s.AF_UNIX); a.bind('own.sock'); a.listen(); s.socket(s.AF_UNIX).connect('own.sock')"`,
 			`python3 -c "import multiprocessing as m; assert m.Pool(2).map(abs, [-1]) == [1]"`,
 			`echo a > "$(mktemp)"; echo a > ~/kept`,
+			"chmod 0 ~",
 			"test -f ~/kept",
 		} {
 			if o := m.inside(script); o.status != 0 || strings.Contains(o.stderr, "blocked:") {
 				m.Errorf("%s: %+v", script, o)
 			}
 		}
+		if o := m.must(m.inside("git status; git diff", "--profile", "review")); strings.Contains(o.stderr, "blocked:") {
+			m.Errorf("reading is reported: %+v", o)
+		}
 		m.workspace = m.home + "/linked"
-		m.must(m.inside("echo b > b; git add -A; git commit -qm 'in a worktree'"))
+		m.must(m.inside("echo b > b; git add -A; git commit -qm 'in a worktree'; git gc -q"))
 		m.mentions(m.outside("git log -1").stdout, "in a worktree")
+	})
+}
+
+func TestInASubfolder(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.write("app/a", "a\n")
+		m.must(m.outside("git add -A; git commit -qm app; echo draft >> README.md; echo new > app/new"))
+		m.workspace += "/app"
+		const status = "git status --short --ignored"
+		before := m.must(m.outside(status)).stdout
+		sh := m.startShell()
+		for when, got := range map[string]string{"inside": sh.do(status), "during": m.outside(status).stdout} {
+			if got != before {
+				m.Errorf("%s, git says:\n%s", when, got)
+			}
+		}
+		if said := sh.end(); strings.Count(said, "\n") != 1 || m.outside(status).stdout != before {
+			m.Errorf("git says something else afterwards, or Cordon said too much:\n%s", said)
+		}
+		m.must(m.inside("git add -A; git commit -qm all; if touch ../beside; then exit 1; fi"))
+		if after := m.outside(status).stdout; after != "" {
+			m.Errorf("not committed:\n%s", after)
+		}
 	})
 }
 

@@ -3,6 +3,8 @@ package toolchain
 import (
 	"path/filepath"
 	"strings"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 const cargoSettings = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory registries.*.index registries.*.protocol " +
@@ -17,7 +19,9 @@ func (p *planner) cargo() {
 			p.cleanVariables(name)
 		}
 	}
-	p.home.write(".cargo/config.toml", p.cargoSettings(home))
+	settings, text := p.cargoSettings(home)
+	p.home.write(".cargo/config.toml", settings)
+	p.cargoLogins(text)
 
 	registry := filepath.Join(home, "registry")
 	if !p.overlay(registry, ".cargo/registry") && p.show(filepath.Join(registry, "cache")) {
@@ -25,21 +29,42 @@ func (p *planner) cargo() {
 	}
 }
 
-func (p *planner) cargoSettings(home string) string {
+// cargoLogins gives each named registry a token of no value. Without one, cargo
+// does not even ask a private registry, and the proxy puts in the real one.
+func (p *planner) cargoLogins(settings string) {
+	type login struct {
+		Token string `toml:"token"`
+	}
+	var file struct {
+		Registries map[string]login `toml:"registries"`
+	}
+	if settings == "" || toml.Unmarshal([]byte(settings), &file) != nil || len(file.Registries) == 0 {
+		return
+	}
+	for name := range file.Registries {
+		file.Registries[name] = login{"held-by-cordon"}
+	}
+	logins, _ := toml.Marshal(file)
+	p.home.write(".cargo/credentials.toml", string(logins))
+	p.setenv("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS", "cargo:token")
+}
+
+// cargoSettings returns the settings for the private home, and the user's own.
+func (p *planner) cargoSettings(home string) (copied, text string) {
 	file := filepath.Join(home, "config")
 	if !p.exists(file) {
 		file += ".toml"
 	}
-	text := p.read(file)
+	text = p.read(file)
 	// cargo also reads .cargo in every folder above the workspace, and stops at
 	// a file that it can see but not open, as this one is in the fallback tier.
 	if text != "" && filepath.Base(home) == ".cargo" && within(p.Workspace, filepath.Dir(home)) && !p.Overlays {
 		if !p.holdsSecret(text) && p.show(file) {
-			return ""
+			return "", text
 		}
 		p.note("cargo cannot start in this tier while %s holds secrets: move tokens to credentials.toml", file)
 	}
-	return keepTOML(text, cargoSettings, p.withoutSecrets)
+	return keepTOML(text, cargoSettings, p.withoutSecrets), text
 }
 
 // linkCrates lends the locked crates, and copies what the index says of them.

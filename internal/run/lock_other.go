@@ -1,0 +1,7 @@
+//go:build !linux
+
+package run
+
+import "os"
+
+func lock(*os.File) bool { return false }

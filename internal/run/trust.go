@@ -1,0 +1,134 @@
+package run
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/safefile"
+)
+
+// changeable lists the trees that this run's command can write.
+func (p *plan) changeable() []string {
+	trees := append([]string{p.Workspace}, p.settings.Write...)
+	if p.broker != nil {
+		trees = slices.Concat(trees, p.broker.Roots(), []string{p.home, p.scratch})
+	}
+	return trees
+}
+
+// mayBePlanted reports whether a command, in this run or an earlier one, could
+// have put something at path, whose folder is free of links.
+func (p *plan) mayBePlanted(path string) bool {
+	if slices.ContainsFunc(p.changeable(), func(tree string) bool { return tree != path && within(tree, path) }) {
+		return true
+	}
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(p.Dirs.NoteFile(pinNote, dir)); err == nil { // it has been a workspace
+			return true
+		}
+	}
+	return false
+}
+
+// follow resolves an absolute path, but through no link that may be planted.
+func (p *plan) follow(path string) (string, error) {
+	const maxLinks = 40
+	real, rest := "/", strings.Split(path, "/")
+	for followed := 0; len(rest) > 0; {
+		next := filepath.Join(real, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		if err != nil {
+			real = next
+			continue
+		}
+		if followed++; followed > maxLinks {
+			return "", fmt.Errorf("%s leads through too many links", path)
+		}
+		if p.mayBePlanted(next) {
+			return "", fmt.Errorf("%s is a link that a contained command could have made: if you mean %s, name that", next, safefile.Resolve(path))
+		}
+		if filepath.IsAbs(target) {
+			real = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return real, nil
+}
+
+// trusts reports whether no contained command had a say in what path leads to.
+func (p *plan) trusts(path string) bool {
+	real, err := p.follow(path)
+	return err == nil && filepath.IsAbs(path) && !slices.Contains(p.changeable(), real) && !p.mayBePlanted(real)
+}
+
+// trustedEnviron is the user's environment for what Cordon itself runs and reads
+// outside the sandbox.
+func (p *plan) trustedEnviron() []string {
+	path := slices.DeleteFunc(filepath.SplitList(p.getenv("PATH")), func(dir string) bool { return !p.trusts(dir) })
+	return overlay(p.Environ, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
+}
+
+// findTrusted returns the path of a program that is safe to run outside, or "".
+func (p *plan) findTrusted(program string, environ []string) string {
+	for _, dir := range filepath.SplitList(lookup(environ, "PATH")) {
+		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && p.trusts(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// proxyEnviron leaves out a JAVA_HOME whose trust store could be a link to a
+// store of the user's keys: the proxy copies that file inside.
+func (p *plan) proxyEnviron() []string {
+	if java := p.getenv("JAVA_HOME"); java != "" && !p.trusts(filepath.Join(java, "lib", "security", "cacerts")) {
+		return overlay(p.Environ, "JAVA_HOME=/nonexistent") // Java is there, with the system's roots
+	}
+	return p.Environ
+}
+
+// resolvePaths makes the settings' paths absolute and free of links.
+func (p *plan) resolvePaths() error {
+	expand := func(path string) string {
+		if rest, ok := strings.CutPrefix(path, "~/"); ok {
+			return filepath.Join(p.realHome, rest)
+		}
+		return path
+	}
+	read, write := mapped(p.settings.Read, expand), mapped(p.settings.Write, expand)
+	p.settings.Write = mapped(write, safefile.Resolve) // for follow to distrust
+	for _, paths := range [][]string{read, write} {
+		for i, path := range paths {
+			real, err := p.follow(path)
+			if err != nil {
+				return fmt.Errorf("a path in the sandbox's settings: %w", err)
+			}
+			if err := p.keepsOut(real, "a path in the sandbox's settings"); err != nil {
+				return err
+			}
+			paths[i] = real
+		}
+	}
+	if i := slices.IndexFunc(write, func(tree string) bool { return within(tree, p.self) }); i >= 0 {
+		return fmt.Errorf("%s would be writable and holds Cordon's own program, %s: name a smaller folder, or move that", write[i], p.self)
+	}
+	p.settings.Read, p.settings.Write = read, write
+	return nil
+}
+
+// scratchBase returns a temp folder that the command cannot write, since the
+// hooks' settings and socket go there.
+func (p *plan) scratchBase() (string, error) {
+	for _, dir := range []string{p.getenv("TMPDIR"), "/tmp", "/var/tmp"} {
+		real, err := p.follow(dir)
+		if err == nil && filepath.IsAbs(dir) && !slices.ContainsFunc(p.changeable(), func(tree string) bool { return within(tree, real) }) {
+			return real, nil
+		}
+	}
+	return "", fmt.Errorf("the command could write every temp folder: set TMPDIR to one outside %s", some(p.changeable()))
+}
