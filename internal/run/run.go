@@ -53,6 +53,11 @@ func Run(o Options) (sandbox.Status, error) {
 		return sandbox.Status{}, err
 	}
 	defer p.close()
+	release, err := undo.Hold(p.Dirs.State, p.Workspace)
+	if err != nil {
+		return sandbox.Status{}, err
+	}
+	defer release()
 	snapshot := p.snapshot()
 	s, err := newSupervisor(p)
 	if err := errors.Join(err, <-snapshot); err != nil {
