@@ -75,9 +75,7 @@ func invent(document *ast.QueryDocument, selections ast.SelectionSet, parent str
 }
 
 func TestRealGH(t *testing.T) {
-	if _, err := exec.LookPath("gh"); err != nil {
-		t.Skip(err)
-	}
+	lab.Need(t, "gh")
 	for _, server := range []string{"github.com", "git.example"} {
 		w := newWorld(t, github.Config{Server: "https://" + server}, false, fakeGitHub)
 		w.Env = append(w.Env, "GH_HOST="+server, "GH_REPO=acme/app", "GH_TOKEN="+w.key.Placeholder, "GH_ENTERPRISE_TOKEN="+w.key.Placeholder,
