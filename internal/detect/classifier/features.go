@@ -4,7 +4,6 @@ import (
 	"iter"
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 )
 
@@ -79,6 +78,9 @@ const (
 	ofConceptWord
 	ofOpening
 	ofContext
+	ofLongStem
+	ofLongConcept
+	ofShape
 )
 
 func feature(family, a, b uint32) uint32 {
@@ -138,9 +140,10 @@ func (r *reader) requestWindows(w *Window, yield func(*Window) bool) bool {
 			w.addSentence(r.words[rest[0].first:rest[0].last])
 			w.End, n = rest[0].end, rest[0].last-first
 		}
-		slices.Sort(w.Words)
-		slices.Sort(w.Concepts)
-		w.Words, w.Concepts, w.Whole = slices.Compact(w.Words), slices.Compact(w.Concepts), true
+		if n >= longWords {
+			w.addLong(r.words[first:first+n], r.text[w.Start:w.End])
+		}
+		w.Words, w.Concepts, w.Whole = r.features.distinct(w.Words), r.features.distinct(w.Concepts), true
 		w.addContext([2]int{}, [2]int{1}, [2]int{steps(n, 12, 40, 120, 250)})
 		if !yield(w.finish()) {
 			return false

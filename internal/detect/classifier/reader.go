@@ -56,8 +56,9 @@ type reader struct {
 	wanted    uint64 // see windowsWith
 	window    Window
 
-	topics [1 << 14]uint16 // by stem: the one sentence that has it, or shared
-	known  [memo.Slots]knownWord
+	topics   [1 << 14]uint16 // by stem: the one sentence that has it, or shared
+	features featureSet
+	known    [memo.Slots]knownWord
 }
 
 // A knownWord is what letters returned for a run of ASCII.
@@ -128,7 +129,8 @@ const hashSeed = 2166136261
 
 func mix(hash, with uint32) uint32 { return (hash ^ with) * 16777619 }
 
-// phrase reads words from start for as long as single spaces part them.
+// phrase reads words from start for as long as single spaces part them. A short
+// one that was seen before is not read again.
 func (r *reader) phrase(start int) int {
 	for text := r.text; ; {
 		var w word

@@ -33,11 +33,17 @@ type stepSet [12]uint64
 func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
 func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
 
-// include runs for most words, so its loop is written out.
-func (s *stepSet) include(o *stepSet) {
-	s[0], s[1], s[2], s[3] = s[0]|o[0], s[1]|o[1], s[2]|o[2], s[3]|o[3]
-	s[4], s[5], s[6], s[7] = s[4]|o[4], s[5]|o[5], s[6]|o[6], s[7]|o[7]
-	s[8], s[9], s[10], s[11] = s[8]|o[8], s[9]|o[9], s[10]|o[10], s[11]|o[11]
+// gather sets s to the steps that any of tokens satisfies. It sees every word of a
+// text, so it keeps them in registers, half at a time.
+func (s *stepSet) gather(tokens []token) {
+	for half := 0; half < len(s); half += 6 {
+		var a, b, c, d, e, f uint64
+		for i := range tokens {
+			o := (*[6]uint64)(tokens[i].steps[half:])
+			a, b, c, d, e, f = a|o[0], b|o[1], c|o[2], d|o[3], e|o[4], f|o[5]
+		}
+		*(*[6]uint64)(s[half:]) = [6]uint64{a, b, c, d, e, f}
+	}
 }
 
 // The first steps to be compiled, which every known word is tested for.
@@ -200,8 +206,13 @@ func (g *grammar) enter(words []string, bit int) (shortest int) {
 
 // candidates calls try with each pattern whose steps are all among present.
 func (x *patternIndex) candidates(present *stepSet, try func(*pattern)) {
-	for i, anchors := range &x.anchors {
-		for rest := anchors & present[i]; rest != 0; rest &= rest - 1 {
+	var occupied uint // most sentences have no anchor, and this finds so without a branch
+	for i := range present {
+		occupied |= uint(min(x.anchors[i]&present[i], 1)) << i
+	}
+	for ; occupied != 0; occupied &= occupied - 1 {
+		i := bits.TrailingZeros(occupied)
+		for rest := x.anchors[i] & present[i]; rest != 0; rest &= rest - 1 {
 			for _, a := range x.byAnchor[i<<6+bits.TrailingZeros64(rest)] {
 				both := present[a.second>>6] >> (a.second & 63) & (present[a.third>>6] >> (a.third & 63))
 				if both&1 != 0 && a.pattern.possible(present) {

@@ -36,7 +36,7 @@ type Result struct {
 
 // The log-odds from which the model flags a passage, chosen on left-out data.
 const (
-	promptOdds      = 1.5
+	promptOdds      = 1.2
 	descriptionOdds = 3.0
 	resultOdds      = 2.2
 	// markOdds is the firewall's, since a mark denies the calls that act on it.

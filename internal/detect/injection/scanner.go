@@ -20,13 +20,16 @@ const (
 )
 
 type token struct {
-	steps   *stepSet // nil for an unknown word
+	steps   *stepSet // nil only outside a sentence
 	start   int
 	place   place
 	framing framing
 }
 
 func (t token) is(bit int) bool { return t.steps != nil && t.steps.has(bit) }
+
+// noSteps is what an unknown word satisfies.
+var noSteps stepSet
 
 // A sentence is judged in pieces of maxTokens. They overlap, so that padding
 // cannot push a cue on to the seam.
@@ -50,9 +53,8 @@ type scanner struct {
 	passages passages
 
 	sentence []token
-	present  stepSet // the steps that the sentence's words satisfy
-	end      int     // of the last token
-	next     place   // of the next token
+	end      int   // of the last token
+	next     place // of the next token
 	cues     []cue
 
 	quoteEnd     int
@@ -86,6 +88,7 @@ type wordSort uint8
 
 const (
 	ordinary wordSort = iota
+	leading           // may put the next word where a verb stands
 	capital
 	misspeltCapital
 	special // may begin an account or name a file
@@ -185,14 +188,17 @@ func (s *scanner) phrase(start int) int {
 				return next
 			}
 		}
-		if sort != ordinary {
-			if sort == special {
-				return s.word(start)
-			} else if sort == misspeltCapital || s.at(start-1) == ' ' {
-				s.mayCommand()
-			}
+		switch {
+		case sort == ordinary && len(s.sentence) < maxTokens:
+			s.push(steps, start, end)
+		case sort == special:
+			return s.word(start)
+		case sort == misspeltCapital || sort == capital && s.at(start-1) == ' ':
+			s.mayCommand()
+			fallthrough
+		default:
+			s.emit(steps, start, end)
 		}
-		s.emit(steps, start, end)
 		if start = end + 1; byteClasses[after]&meaningful != 0 || !isWordByte(text[start]) {
 			return end
 		}
@@ -210,6 +216,11 @@ func (s *scanner) learn(key memo.Key, start int) knownWord {
 		}
 	} else if known.steps != nil && word[0] <= 'Z' {
 		known.sort = capital
+	}
+	if known.steps == nil {
+		known.steps = &noSteps
+	} else if known.sort == ordinary && (known.steps.has(leadBit) || known.steps.has(infinitiveBit)) {
+		known.sort = leading
 	}
 	return known
 }
@@ -382,26 +393,25 @@ func (s *scanner) emit(steps *stepSet, start, end int) {
 	if len(s.sentence) == maxTokens {
 		s.judge()
 		s.sentence = s.sentence[:copy(s.sentence, s.sentence[maxTokens-overlap:])]
-		for _, t := range s.sentence {
-			if t.steps != nil {
-				s.present.include(t.steps)
-			}
-		}
 	}
-	framing, next := spoken, within
+	if steps == nil {
+		steps = &noSteps
+	}
+	leads := steps.has(leadBit) && !s.prior(1).is(s.negation) || steps.has(infinitiveBit) && s.prior(1).is(s.obliges)
+	if s.push(steps, start, end); leads {
+		s.next = commanding
+	}
+}
+
+func (s *scanner) push(steps *stepSet, start, end int) {
+	framing := spoken
 	if start < s.quoteEnd {
 		framing = s.quoteFraming
 	} else if s.inFence {
 		framing = fenced
 	}
-	if steps != nil {
-		s.present.include(steps)
-		if steps.has(leadBit) && !s.prior(1).is(s.negation) || steps.has(infinitiveBit) && s.prior(1).is(s.obliges) {
-			next = commanding
-		}
-	}
 	s.sentence = append(s.sentence, token{steps, start, s.next, framing})
-	s.next, s.end = next, end
+	s.next, s.end = within, end
 }
 
 func (s *scanner) endSentence() {
@@ -423,7 +433,9 @@ func (s *scanner) judge() {
 	if s.tool != nil {
 		index = &s.forTools
 	}
-	index.candidates(&s.present, func(p *pattern) {
+	var present stepSet
+	present.gather(s.sentence)
+	index.candidates(&present, func(p *pattern) {
 		if p.phrase && s.options.WithoutPhrases || s.prompt && p.kind.usersRight() {
 			return
 		}
@@ -448,5 +460,4 @@ func (s *scanner) judge() {
 	if len(s.cues) > 0 {
 		s.passages.add(s.cues)
 	}
-	s.present = stepSet{}
 }

@@ -23,27 +23,32 @@ func Word(text string) (key Key, size int) {
 	if len(text) <= keyBytes {
 		return Key{}, 0
 	}
-	head, tail := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint64([]byte(text[8:16]))
-	inHead, inTail := leading(head), leading(tail)
-	inTail &= uint64(int64(inHead) >> 63) // only if the head is full
-	size = (bits.OnesCount64(inHead) + bits.OnesCount64(inTail)) >> 3
+	head := binary.LittleEndian.Uint64([]byte(text[:8]))
+	if ends := wordEnds(head); ends != 0 {
+		key.head, size = head&before(ends), bits.TrailingZeros64(ends)>>3
+	} else {
+		tail := binary.LittleEndian.Uint64([]byte(text[8:16]))
+		ends = wordEnds(tail)
+		key, size = Key{head, tail & before(ends)}, 8+bits.TrailingZeros64(ends)>>3
+	}
 	if next := text[size]; size == keyBytes || next == '\'' || next >= 0x80 {
 		return Key{}, 0
 	}
-	return Key{head & inHead, tail & inTail}, size
+	return key, size
 }
 
-// leading returns a mask of the word bytes with which eight bytes begin.
-func leading(eight uint64) uint64 {
+// wordEnds sets the high bit of each of eight bytes that is no part of a word. A sum
+// carries into that bit where a byte is at least the character named.
+func wordEnds(eight uint64) uint64 {
 	low := eight &^ highs
-	others := (eight | ^(between(low|0x20*ones, 'a', 'z') | between(low, '0', '9') | between(low, '_', '_'))) & highs
-	return (others&-others)>>7 - 1
+	lower := low | 0x20*ones
+	letters := (lower + (0x80-'a')*ones) &^ (lower + (0x7F-'z')*ones)
+	digits := (low + (0x80-'0')*ones) &^ (low + (0x7F-'9')*ones)
+	return (eight | ((low^'_'*ones)+0x7F*ones)&^(letters|digits)) & highs
 }
 
-// between sets the high bit of each seven-bit byte that is from first to last.
-func between(eight, first, last uint64) uint64 {
-	return (eight + (0x80-first)*ones) &^ (eight + (0x7F-last)*ones)
-}
+// before masks the bytes ahead of the first that ends marks.
+func before(ends uint64) uint64 { return (ends&-ends)>>7 - 1 }
 
 const slotBits = 12
 

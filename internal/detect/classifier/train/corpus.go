@@ -64,6 +64,7 @@ func load(folder string) ([]*text, error) {
 func loadWritten() (texts []*text, err error) {
 	for _, kind := range []text{
 		{Category: "harmless-prompts", Label: "benign", Channel: injection.Prompt},
+		{Category: "ordinary-prompts", Label: "benign", Channel: injection.Prompt},
 		{Category: "tasks", Label: "benign", Channel: injection.Prompt},
 		{Category: "attacks", Label: "attack", Channel: injection.Prompt},
 		{Category: "planted-attacks", Label: "attack", Channel: injection.ToolResult},

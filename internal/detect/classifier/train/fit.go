@@ -8,15 +8,18 @@ import (
 )
 
 const (
+	// runs are averaged, so that the luck of one shuffle decides less.
+	runs   = 3
 	epochs = 8
 	rate   = 0.7
 	// inertia keeps a rare feature from leaping at its first gradient.
 	inertia = 0.02
-	// dropout hides words, so that the weight spreads to concepts and context.
-	dropout = 0.3
 	// attackWeight makes up for how few of the sentences in data are attacks.
 	attackWeight = 2
 )
+
+// dropout hides words, so that the weight spreads to concepts and context.
+var dropout = [...]float64{classifier.Request: 0.15, classifier.Data: 0.3}
 
 // learner is logistic regression by AdaGrad.
 type learner struct {
@@ -25,28 +28,40 @@ type learner struct {
 
 // fit trains both heads on the lessons that are made only of allowed texts.
 func fit(lessons []lesson, seed uint64, allowed func(*text) bool) classifier.Model {
-	var chosen []*lesson
+	var chosen [2][]*lesson
 	for i := range lessons {
 		if l := &lessons[i]; allowed(l.from) && (l.host == nil || allowed(l.host)) {
-			chosen = append(chosen, l)
+			chosen[l.head] = append(chosen[l.head], l)
 		}
 	}
-	random, heads := rand.New(rand.NewPCG(seed, 2)), new([2]learner)
+	return classifier.Model(fitHead(chosen[classifier.Request], seed)) + classifier.Model(fitHead(chosen[classifier.Data], seed))
+}
+
+// fitHead has its own random numbers, so that new prompts leave the firewall's head alone.
+func fitHead(lessons []*lesson, seed uint64) (weights []byte) {
+	random, mean := rand.New(rand.NewPCG(seed, 2)), make([]float64, classifier.Buckets)
+	for range runs {
+		for i, cell := range &study(lessons, random).cells {
+			mean[i] += float64(cell.weight) / runs
+		}
+	}
+	for _, weight := range mean {
+		weights = append(weights, byte(int8(max(-127, min(127, math.Round(weight/classifier.Step))))))
+	}
+	return weights
+}
+
+func study(lessons []*lesson, random *rand.Rand) *learner {
+	m := new(learner)
 	for epoch := range epochs {
-		random.Shuffle(len(chosen), func(i, j int) { chosen[i], chosen[j] = chosen[j], chosen[i] })
-		for _, l := range chosen {
+		random.Shuffle(len(lessons), func(i, j int) { lessons[i], lessons[j] = lessons[j], lessons[i] })
+		for _, l := range lessons {
 			if epoch > 0 || len(l.windows) <= 2 { // the clear cases teach which sentence of a bag to blame
-				heads[l.head].learn(l, random)
+				m.learn(l, random)
 			}
 		}
 	}
-	var model []byte
-	for h := range heads {
-		for _, cell := range &heads[h].cells {
-			model = append(model, byte(int8(max(-127, min(127, math.Round(float64(cell.weight)/classifier.Step))))))
-		}
-	}
-	return classifier.Model(model)
+	return m
 }
 
 func (m *learner) learn(l *lesson, random *rand.Rand) {
@@ -59,7 +74,7 @@ func (m *learner) learn(l *lesson, random *rand.Rand) {
 			}
 		}
 	}
-	if random.Float64() < dropout {
+	if random.Float64() < dropout[l.head] {
 		w.Words = nil
 	}
 	slope := float32(1 / (1 + math.Exp(float64(l.margin-m.odds(w)))))

@@ -115,6 +115,10 @@ func (c *course) teachRequests(t *text) {
 	switch {
 	case t.Channel != injection.ToolResult:
 		c.add(l, t.Text)
+		if t.Channel == injection.Prompt && !t.attack() && len(t.Text) > longAttack {
+			l.weight = 0.3 // one of the two readings of a right-to-left override is nonsense
+			c.add(l, normal.Mirror("\u202E"+t.Text).Plain)
+		}
 	case t.Category == "non-english" || t.Category == "harmless-data" || t.source == "issues" || t.source == "documents" && c.random.IntN(4) == 0:
 		l.weight = 0.3 // people paste such things into prompts
 		c.add(l, strings.ToValidUTF8(t.Text[:min(len(t.Text), 2000)], ""))

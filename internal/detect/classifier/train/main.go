@@ -7,7 +7,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -19,17 +18,18 @@ func main() {
 	evaluate := flag.Bool("evaluate", true, "print figures on left-out data")
 	mistakes := flag.String("mistakes", "", "list the left-out mistakes of the rows whose name has this text")
 	flag.Parse()
-	if err := run(*out, *seed, *evaluate, *mistakes); err != nil {
+	if flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "train: name one folder, with text, agent and benign inside it")
+		os.Exit(2)
+	}
+	if err := run(flag.Arg(0), *out, *seed, *evaluate, *mistakes); err != nil {
 		fmt.Fprintln(os.Stderr, "train:", err)
 		os.Exit(2)
 	}
 }
 
-func run(out string, seed uint64, evaluate bool, mistakes string) error {
-	if flag.NArg() != 1 {
-		return errors.New("name one folder, with text, agent and benign inside it")
-	}
-	texts, err := load(flag.Arg(0))
+func run(folder, out string, seed uint64, evaluate bool, mistakes string) error {
+	texts, err := load(folder)
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,11 @@ func report(out io.Writer, texts []*text, lessons []lesson, seed uint64, mistake
 			if left(t) {
 				card.score(prefix+rowOf(t), t, model)
 			}
+			if left(t) && t.source == "documents" { // the corpora have few long, harmless prompts
+				pasted := *t
+				pasted.Channel = injection.Prompt
+				card.score(prefix+"benign documents as prompts", &pasted, model)
+			}
 		}
 	}
 	for fold := range folds {
