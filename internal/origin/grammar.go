@@ -2,6 +2,7 @@ package origin
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/verb"
@@ -148,10 +149,15 @@ func determines(w string) bool {
 	return strings.HasSuffix(w, "'s")
 }
 
+// describes reports whether w has an adjective's ending.
+func describes(w string) bool {
+	return len(w) > 5 && slices.ContainsFunc([]string{"al", "ous", "ive", "ic", "ed", "ful", "est", "ar"}, func(ending string) bool { return strings.HasSuffix(w, ending) })
+}
+
 // actsIn returns the acts that lower-case text asks for.
 func actsIn(text string) verb.Class {
 	var acts, last verb.Class
-	previous := ""
+	previous, determiner := "", ""
 	for w := range words(text) {
 		class := verb.OfAny(w.text)
 		if w.text == "me" { // "give me a summary" is answered in the conversation
@@ -164,13 +170,18 @@ func actsIn(text string) verb.Class {
 			class = 0 // "my rent payment" is a thing, but "make a payment" is an act
 		}
 		// "The email" and "messages" ask for nothing, but "a refund" may.
-		if determines(previous) && !w.opens || strings.HasSuffix(w.text, "s") && verb.Of(w.text) == 0 {
+		if determiner != "" && !w.opens || strings.HasSuffix(w.text, "s") && verb.Of(w.text) == 0 {
 			class &^= verb.Send | verb.Change | verb.Visit | verb.Run
-			if previous != "a" {
+			if determiner != "a" {
 				class &^= verb.Pay
 			}
 		}
 		acts, last, previous = acts|last, class, w.text
+		if determines(w.text) {
+			determiner = w.text
+		} else if !describes(w.text) { // "the original email" is a thing too
+			determiner = ""
+		}
 	}
 	return acts | last
 }
