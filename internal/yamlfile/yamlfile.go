@@ -29,6 +29,7 @@ type Node struct {
 
 type file struct {
 	name   string
+	source []byte
 	err    error
 	visits int
 }
@@ -40,25 +41,38 @@ func Read(name string, source []byte, decode func(Node)) error {
 	if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
-		return syntaxError(name, err)
+		return syntaxError(name, source, err)
 	}
 	if err := decoder.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
-		return syntaxError(name, err)
+		return syntaxError(name, source, err)
 	} else if err == nil && len(second.Content) > 0 && !isNull(second.Content[0]) {
 		return fmt.Errorf(`%s:%d: a second document starts here: remove the "---" before it`, name, second.Content[0].Line)
 	}
-	root := Node{file: &file{name: name}}
+	root := Node{file: &file{name: name, source: source}}
 	if len(doc.Content) > 0 {
 		decode(root.child(doc.Content[0], "the file"))
 	}
 	return root.file.err
 }
 
-func syntaxError(name string, err error) error {
+func syntaxError(name string, source []byte, err error) error {
 	if fault, ok := errors.AsType[*yaml.LoadError](err); ok && fault.Mark.Line > 0 {
-		return fmt.Errorf("%s:%d: not valid YAML: %s", name, fault.Mark.Line, fault.Message)
+		return fmt.Errorf("%s:%d: not valid YAML: %s%s", name, fault.Mark.Line, fault.Message, oddSpace(source, fault.Mark.Line))
 	}
 	return fmt.Errorf("%s: not valid YAML: %w", name, err)
+}
+
+// oddSpace names white space on a line that looks like a space and is none to YAML.
+func oddSpace(source []byte, number int) string {
+	lines := strings.Split(string(source), "\n")
+	line := lines[min(max(number, 1), len(lines))-1]
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "; indent this line with spaces, not tabs"
+	case strings.Contains(line, "\u00a0"):
+		return "; this line has a no-break space: type an ordinary one"
+	}
+	return ""
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
@@ -77,7 +91,7 @@ func (n Node) child(y *yaml.Node, key string) Node {
 // Fail records a fault at n's line.
 func (n Node) Fail(format string, args ...any) {
 	if n.file.err == nil {
-		n.file.err = fmt.Errorf("%s:%d: %s", n.file.name, n.yaml.Line, fmt.Sprintf(format, args...))
+		n.file.err = fmt.Errorf("%s:%d: %s%s", n.file.name, n.yaml.Line, fmt.Sprintf(format, args...), oddSpace(n.file.source, n.yaml.Line))
 	}
 }
 
