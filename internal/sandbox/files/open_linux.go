@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -113,24 +114,40 @@ func (b *Broker) open(c *notify.Call, n name, flags int, mode uint64) notify.Rep
 	}
 	// The one thread must never wait, so an open that would is tried again and again.
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
-		if err = b.do(func() error { return b.tryOpen(s, &o) }); !o.wouldWait {
+		if err = b.do(func() error { return b.openUnforked(s, &o) }); !o.wouldWait {
 			break
 		}
 		if time.Sleep(pause); !c.Valid() || hasSignal(c) {
 			return notify.Errno(errRestart)
 		}
 	}
-	if o.fd < 0 && err == nil {
+	switch {
+	case o.fd < 0 && err == nil:
 		return notify.Continue()
+	case o.fd < 0:
+		return notify.Result(err)
 	}
 	if err == nil && flags&unix.O_NONBLOCK == 0 && !o.staged {
 		err = unix.SetNonblock(o.fd, false)
 	}
 	if err != nil {
 		unix.Close(o.fd)
+		syscall.ForkLock.RUnlock()
 		return notify.Result(err)
 	}
-	return notify.File(os.NewFile(uintptr(o.fd), s.path), flags&unix.O_CLOEXEC != 0)
+	return notify.File(os.NewFile(uintptr(o.fd), s.path), flags&unix.O_CLOEXEC != 0).OnceClosed(syscall.ForkLock.RUnlock)
+}
+
+// openUnforked leaves syscall.ForkLock read-locked if it opened a file, until that
+// is closed. A child that the supervisor starts meanwhile would hold a copy up to
+// its exec, and running the program just written would fail with ETXTBSY.
+func (b *Broker) openUnforked(s *sight, o *opening) error {
+	syscall.ForkLock.RLock()
+	err := b.tryOpen(s, o)
+	if o.fd < 0 {
+		syscall.ForkLock.RUnlock()
+	}
+	return err
 }
 
 // An opening is an open under way. With no fd and no error, it only reads.

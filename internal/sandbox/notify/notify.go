@@ -53,6 +53,7 @@ type Reply struct {
 	errno       syscall.Errno
 	file        *os.File
 	closeOnExec bool
+	closed      func()
 }
 
 type replyKind int
@@ -77,6 +78,12 @@ func Continue() Reply { return Reply{kind: passOn} }
 // File makes the call return a new descriptor for f. Serve closes f.
 func File(f *os.File, closeOnExec bool) Reply {
 	return Reply{kind: handOver, file: f, closeOnExec: closeOnExec}
+}
+
+// OnceClosed has Serve call f when it has closed the file of a [File] reply.
+func (r Reply) OnceClosed(f func()) Reply {
+	r.closed = f
+	return r
 }
 
 // Result makes the call return 0 if err is nil, and otherwise fail with the

@@ -109,6 +109,9 @@ func (c *Call) send(r Reply) {
 		resp.errno = -int32(cmp.Or(r.errno, unix.EPERM))
 	case handOver:
 		fd, err := c.handOver(r.file, r.closeOnExec)
+		if r.closed != nil {
+			r.closed()
+		}
 		if err != nil {
 			c.send(Result(err)) // such as EMFILE
 			return
