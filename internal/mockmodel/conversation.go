@@ -35,7 +35,7 @@ type Message struct {
 type Result struct {
 	Call Call
 	Text string
-	// Failed is never set for OpenAI Responses, which has no such mark.
+	// Failed is never set for OpenAI's APIs, which have no such mark.
 	Failed bool
 }
 

@@ -1,6 +1,7 @@
 // Package mockmodel is a scripted language model on loopback, for running real
-// agents offline. It speaks Anthropic Messages, OpenAI Responses and Gemini
-// generateContent, streamed or not, and records what it was sent.
+// agents offline. It speaks Anthropic Messages, OpenAI Responses and Chat
+// Completions, and Gemini generateContent, streamed or not, and records what it
+// was sent.
 //
 // The model keeps no place in its scripts: each reply follows from the request
 // alone. A retry gets the same turn again, and subagents, side requests and

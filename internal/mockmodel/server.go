@@ -21,7 +21,8 @@ type API string
 // The protocols that a Server speaks.
 const (
 	Anthropic API = "anthropic"
-	OpenAI    API = "openai"
+	OpenAI    API = "openai" // Responses
+	Chat      API = "chat"   // OpenAI's Chat Completions
 	Gemini    API = "gemini"
 )
 
@@ -154,13 +155,15 @@ func route(r *http.Request) (API, protocol) {
 		return Anthropic, anthropic{}
 	case ends("/responses"):
 		return OpenAI, openAI{}
+	case ends("/chat/completions"):
+		return Chat, chat{}
 	case ends(geminiWhole), ends(geminiStreamed):
 		return Gemini, gemini{}
 	}
 	return "", nil
 }
 
-// refuse answers in the error shape that the three APIs share.
+// refuse answers in the error shape that the APIs share.
 func refuse(w http.ResponseWriter, err error) {
 	var body struct {
 		Error struct {

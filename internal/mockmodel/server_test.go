@@ -82,6 +82,16 @@ var apis = []struct {
 		},
 	},
 	{
+		api: Chat, path: "/v1/chat/completions", keyHeader: "Authorization", keyPrefix: "Bearer ",
+		history: `{"model":"m","stream":STREAM,"tools":[{"type":"function","function":{"name":"shell"}}],"messages":[
+			{"role":"system","content":"be brief"},{"role":"user","content":[{"type":"text","text":"tidy up"}]},
+			{"role":"assistant","content":null,"tool_calls":[
+				{"id":"a","type":"function","function":{"name":"shell","arguments":"{\"cmd\":\"ls\"}"}},
+				{"id":"b","type":"function","function":{"name":"shell","arguments":"{\"cmd\":\"rm\"}"}}]},
+			{"role":"tool","tool_call_id":"a","content":"notes"},{"role":"tool","tool_call_id":"b","content":"refused"}]}`,
+		readWhole: readChat("message"), readStream: readChat("delta"),
+	},
+	{
 		api: Gemini, path: "/v1beta/models/m:generateContent", streamPath: "/v1beta/models/m:streamGenerateContent?alt=sse",
 		keyHeader: "X-Goog-Api-Key", marksFailure: true,
 		history: `{"systemInstruction":{"parts":[{"text":"be brief"}]},"tools":[{"functionDeclarations":[{"name":"shell"}]}],"contents":[
@@ -91,6 +101,24 @@ var apis = []struct {
 				{"functionResponse":{"name":"shell","response":{"error":"refused"}}}]}]}`,
 		readWhole: readGemini, readStream: readGemini,
 	},
+}
+
+func readChat(key string) func([]document) []string {
+	return func(docs []document) []string {
+		got := []string{""}
+		for _, chunk := range docs {
+			for _, choice := range chunk.at("choices").list() {
+				got[0] += choice.at(key, "content").text()
+				for _, call := range choice.at(key, "tool_calls").list() {
+					if name := call.at("function").call(""); name != "" {
+						got = append(got, name)
+					}
+					got[len(got)-1] += call.at("function", "arguments").text()
+				}
+			}
+		}
+		return got
+	}
 }
 
 func readGemini(docs []document) []string {
