@@ -35,6 +35,12 @@ type Request struct {
 	// Secrets holds the secret variables of the agent's environment, as NAME=VALUE.
 	Secrets []string `json:"secrets,omitempty"`
 
+	// AwaitApproval says that the caller cannot put a question to its user. If the
+	// policy turns approvals on, an ask then waits for an answer from the console or
+	// "cordon approve", until shortly before Deadline at most, and comes back as
+	// Allow or Deny. If it does not, the ask comes back at once.
+	AwaitApproval bool `json:"await_approval,omitempty"`
+
 	// Deadline is when the hook stops waiting and fails closed.
 	Deadline time.Time `json:"deadline,omitzero"`
 }

@@ -42,6 +42,10 @@ type Decision struct {
 	// Judged says what the judge answered for each escalate rule, or why the
 	// rule's fallback was taken.
 	Judged []string `json:"judged,omitempty"`
+	// Answer is set in the decision that ends a call's wait for a person, and
+	// AnsweredBy names who gave it.
+	Answer     Answer `json:"answer,omitempty"`
+	AnsweredBy string `json:"answered_by,omitempty"`
 	// Warning is a note for the model about a text that it is about to read.
 	Warning string `json:"warning,omitempty"`
 

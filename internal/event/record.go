@@ -2,8 +2,12 @@ package event
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 )
+
+// ErrConflict is a store's error for a record whose Seq is taken.
+var ErrConflict = errors.New("the session has a record with that number already")
 
 // Record is one inspected event, redacted. A session's records are both its
 // audit log and all that it needs to resume.

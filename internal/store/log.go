@@ -1,11 +1,17 @@
 package store
 
 import (
-	"cmp"
 	"context"
+	"database/sql"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/event"
 )
@@ -19,9 +25,15 @@ const (
 	Warned    Outcome = "warn"   // the model was warned about a text
 	Shadowed  Outcome = "shadow" // shadow mode held back an ask or a denial
 	Asked     Outcome = "ask"
+	Approved  Outcome = "approved" // a person let a call through that had waited
 	Denied    Outcome = "deny"
 	Undecided Outcome = "undecided"
 )
+
+// Outcomes lists the outcomes.
+func Outcomes() []Outcome {
+	return []Outcome{Allowed, Warned, Shadowed, Asked, Approved, Denied, Undecided}
+}
 
 func outcomeOf(d event.Decision) Outcome {
 	switch {
@@ -29,6 +41,8 @@ func outcomeOf(d event.Decision) Outcome {
 		return Asked
 	case d.Verdict != event.Allow:
 		return Denied
+	case d.Answer.Approves():
+		return Approved
 	case d.Shadowed != "" && d.Shadowed != event.Allow:
 		return Shadowed
 	case d.Warning != "":
@@ -40,83 +54,189 @@ func outcomeOf(d event.Decision) Outcome {
 // Entry is one line of the audit log.
 type Entry struct {
 	event.Record
+	// ID counts the log's entries from 1, in the order in which they were committed.
+	ID int64
+	// Hash, in hexadecimal, covers the entry and the Hash of the one before it.
+	Hash      string
 	Outcome   Outcome
 	Workspace string
+	// Client names the token with which the session reached a server, if it did.
+	Client string
 }
 
-// Query selects entries of the log.
+// Query selects entries of the log. A field that is not set selects nothing away.
 type Query struct {
-	Session string // the start of a session's ID; empty for all sessions
-	All     bool   // also entries whose outcome is Allowed
-	Last    int    // only so many of the newest; 0 for no limit
+	Session string // the start of a session's ID
+	Exact   bool   // Session is the whole ID
+	All     bool   // also entries whose outcome is Allowed; implied by Outcome
+	Outcome Outcome
+
+	Rule, Tool, Client, Workspace string
+
+	Since, Until  time.Time // from Since, and before Until
+	After, Before int64     // IDs, neither of them included
+
+	Last  int // only so many of the newest
+	First int // only so many of the oldest (of those)
 }
 
-// Log yields the entries that q selects, oldest first.
+// pageSize is how many records are read at a time, so that a loop's body does
+// not hold a connection.
+const pageSize = 64
+
+// Log yields the entries that q selects, oldest first, and none that is appended
+// after it has begun. To follow the log, ask again with After set to the last ID.
 func (s *Store) Log(ctx context.Context, q Query) iter.Seq2[Entry, error] {
-	where := "substr(session, 1, length(?1)) = ?1"
-	if !q.All {
-		where += " AND outcome != 'allow'"
-	}
 	return func(yield func(Entry, error) bool) {
-		v, err := version(s.db.QueryRow)
-		if err == nil && v == 0 {
-			return // the first daemon has not made the tables yet
-		}
-		var first, last int64
-		if err == nil {
-			err = s.db.QueryRowContext(ctx, "SELECT coalesce(min(id), 0), coalesce(max(id), 0) FROM "+
-				"(SELECT id FROM records WHERE "+where+" ORDER BY id DESC LIMIT ?2)",
-				q.Session, cmp.Or(q.Last, -1)).Scan(&first, &last)
-		}
-		if err != nil {
-			yield(Entry{}, s.wrap(err))
-			return
-		}
-		s.pages(ctx, "records.id", first-1, where+" AND records.id <= ?2", q.Session, last)(yield)
-	}
-}
-
-// pages yields the rows that match where, in the order of the column key. It
-// reads a few at a time, so that the loop's body does not hold the connection.
-func (s *Store) pages(ctx context.Context, key string, after int64, where string, args ...any) iter.Seq2[Entry, error] {
-	query := fmt.Sprintf(`SELECT %[1]s, outcome, record, coalesce(workspace, '')
-		FROM records LEFT JOIN sessions ON sessions.id = session
-		WHERE %[2]s AND %[1]s > ? ORDER BY %[1]s LIMIT 64`, key, where)
-	return func(yield func(Entry, error) bool) {
-		for after := after; ; {
-			page, last, err := s.page(ctx, query, append(args[:len(args):len(args)], after))
+		for ids, err := range s.matches(ctx, q) {
+			var page []Entry
+			if err == nil {
+				page, err = list(ctx, s, scanEntry, selectEntries+"WHERE id IN "+placeholders(1, len(ids))+" ORDER BY id", ids...)
+			}
 			for _, entry := range page {
 				if !yield(entry, nil) {
 					return
 				}
 			}
 			if err != nil {
-				yield(Entry{}, s.wrap(err))
-			}
-			if err != nil || len(page) == 0 {
+				yield(Entry{}, err)
 				return
 			}
-			after = last
 		}
 	}
 }
 
-func (s *Store) page(ctx context.Context, query string, args []any) (page []Entry, last int64, err error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var entry Entry
-		var record []byte
-		if err := rows.Scan(&last, &entry.Outcome, &record, &entry.Workspace); err != nil {
-			return page, 0, err
+// LastID returns the ID of the newest entry, or 0.
+func (s *Store) LastID(ctx context.Context) (id int64, err error) {
+	err = s.row(ctx, "SELECT coalesce(max(id), 0) FROM records").Scan(&id)
+	return id, s.wrap(err)
+}
+
+// matches yields the IDs that q selects, a page at a time. It finds many pages at
+// once, since a filter by session has to sort.
+func (s *Store) matches(ctx context.Context, q Query) iter.Seq2[[]any, error] {
+	return func(yield func([]any, error) bool) {
+		after, last, err := s.bounds(ctx, q)
+		left := math.MaxInt
+		if q.First > 0 {
+			left = q.First
 		}
-		if err := json.Unmarshal(record, &entry.Record); err != nil {
-			return page, 0, fmt.Errorf("record %d is damaged: %w", last, err)
+		for err == nil && left > 0 && after < last {
+			where, limit := q.conditions(after, last), min(left, 128*pageSize)
+			var ids []any
+			ids, err = list(ctx, s, scanOne[any], fmt.Sprintf("SELECT id FROM records %s ORDER BY id LIMIT %d", where, limit), where.args...)
+			for page := range slices.Chunk(ids, pageSize) {
+				if !yield(page, nil) {
+					return
+				}
+			}
+			if len(ids) < limit {
+				break
+			}
+			after, left = ids[limit-1].(int64), left-limit
 		}
-		page = append(page, entry)
+		if err != nil {
+			yield(nil, err)
+		}
 	}
-	return page, last, rows.Err()
+}
+
+// bounds narrows q to the IDs above after, up to last. Adding 0 to a column keeps
+// the databases from an index that would be the slower way.
+func (s *Store) bounds(ctx context.Context, q Query) (after, last int64, err error) {
+	if last, err = s.LastID(ctx); err != nil {
+		return 0, 0, err
+	}
+	if after = q.After; q.Before > 0 {
+		last = min(last, q.Before-1)
+	}
+	var edge int64
+	if !q.Since.IsZero() {
+		err = s.row(ctx, "SELECT coalesce(min(id + 0) - 1, $2) FROM records WHERE time >= $1", nanos(q.Since), last).Scan(&edge)
+		after = max(after, edge)
+	}
+	if err == nil && !q.Until.IsZero() {
+		err = s.row(ctx, "SELECT coalesce(max(id + 0), 0) FROM records WHERE time < $1", nanos(q.Until)).Scan(&edge)
+		last = min(last, edge)
+	}
+	if err == nil && q.Last > 0 {
+		where := q.conditions(after, last)
+		err = s.row(ctx, fmt.Sprintf("SELECT coalesce(min(id) - 1, %d) FROM (SELECT id FROM records %s ORDER BY id DESC LIMIT %d) AS newest",
+			last, where, q.Last), where.args...).Scan(&after)
+	}
+	return after, last, s.wrap(err)
+}
+
+func (q Query) conditions(after, last int64) (where conditions) {
+	id := "id"
+	if q.Session != "" {
+		id = "id + 0"
+	}
+	where.add(id+" > ?", after)
+	where.add(id+" <= ?", last)
+	if q.Exact {
+		where.add("session = ?", label(q.Session))
+	} else {
+		where.prefix("session", q.Session)
+	}
+	// A partial index serves only a query that repeats its condition.
+	if q.Outcome != Allowed && (q.Outcome != "" || !q.All) {
+		where.add("outcome != 'allow'")
+	}
+	where.equal("outcome", string(q.Outcome))
+	for _, filter := range [][2]string{{"rule", q.Rule}, {"tool", q.Tool}, {"client", q.Client}, {"workspace", q.Workspace}} {
+		if column, value := filter[0], filter[1]; value != "" {
+			where.add(column+" != '' AND "+column+" = ?", label(value))
+		}
+	}
+	if !q.Since.IsZero() {
+		where.add("time + 0 >= ?", nanos(q.Since))
+	}
+	if !q.Until.IsZero() {
+		where.add("time + 0 < ?", nanos(q.Until))
+	}
+	return where
+}
+
+// conditions builds a WHERE clause.
+type conditions struct {
+	terms []string
+	args  []any
+}
+
+func (c conditions) String() string { return "WHERE " + strings.Join(c.terms, " AND ") }
+
+// add takes a term with a "?" for each of args.
+func (c *conditions) add(term string, args ...any) {
+	for _, arg := range args {
+		c.args = append(c.args, arg)
+		term = strings.Replace(term, "?", "$"+strconv.Itoa(len(c.args)), 1)
+	}
+	c.terms = append(c.terms, term)
+}
+
+func (c *conditions) equal(column, value string) {
+	if value != "" {
+		c.add(column+" = ?", label(value))
+	}
+}
+
+func (c *conditions) prefix(column, start string) {
+	if start != "" {
+		c.add(column+" BETWEEN ? AND ?", label(start), label(start)+"\U0010FFFF")
+	}
+}
+
+const selectEntries = "SELECT id, hash, outcome, workspace, client, record FROM records "
+
+func scanEntry(rows *sql.Rows, e *Entry) error {
+	var hash, record []byte
+	if err := rows.Scan(&e.ID, &hash, &e.Outcome, &e.Workspace, &e.Client, &record); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(record, &e.Record); err != nil {
+		return fmt.Errorf("record %d is damaged: %w", e.ID, err)
+	}
+	e.Hash = hex.EncodeToString(hash)
+	return nil
 }

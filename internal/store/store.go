@@ -1,166 +1,172 @@
-// Package store keeps sessions and the audit log in one SQLite file. What Append
-// has acknowledged survives the death of the process; a power cut can lose the
-// last records, but leaves the file whole.
+// Package store keeps sessions, the audit log, approvals, pins and tokens, in one
+// SQLite file or in a PostgreSQL database. Any number of processes may share a
+// store: the database's own locks are all the coordination there is.
+//
+// What Append has acknowledged survives the death of the process. With SQLite, a
+// power cut can lose the last records, but leaves the file whole.
 package store
 
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
-
-	"github.com/ncruces/go-sqlite3/driver"
-
-	"github.com/cordon/cordon/internal/event"
 )
-
-const schemaVersion = 1
-
-const schema = `
-CREATE TABLE sessions (
-	id        TEXT PRIMARY KEY,
-	workspace TEXT NOT NULL
-) STRICT;
-CREATE TABLE records (
-	id      INTEGER PRIMARY KEY,
-	session TEXT NOT NULL,
-	seq     INTEGER, -- NULL if undecided: such a record is no part of a session's memory
-	outcome TEXT NOT NULL,
-	record  TEXT NOT NULL,
-	UNIQUE (session, seq)
-) STRICT;
-CREATE INDEX notable ON records (id) WHERE outcome != 'allow';`
 
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
-	db   *sql.DB
-	path string
+	db      *sql.DB
+	dialect *dialect
+	name    string // for messages; it holds no password
+	writer  writer
+	queue   queue
 }
 
-// Open opens the store at path for writing, and creates it if need be. A store
-// written by a newer Cordon is refused and left as it is.
-func Open(path string) (*Store, error) {
-	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		f.Close()
-	}
-	// Even closing a writable connection changes the file, so look first.
-	reader, err := OpenReadOnly(path)
-	if err != nil {
-		return nil, err
-	}
-	reader.Close()
-	return open(path, "_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)", (*Store).migrate)
+// dialect is all that differs between the databases. Statements are written for
+// PostgreSQL, and kept to what SQLite has too.
+type dialect struct {
+	// spell rewrites a statement.
+	spell func(string) string
+	// begin starts a transaction that may write.
+	begin string
+	// forUpdate ends a SELECT whose row must stay as it is until the commit.
+	forUpdate string
+	// snapshot is the level at which a transaction sees no later commit.
+	snapshot sql.IsolationLevel
+	// limit bounds the time of a write.
+	limit func() (context.Context, context.CancelFunc)
+
+	// format reads the number of the store's format, which is 0 for an empty store.
+	format func(context.Context, querier) (int, error)
+	// lockFormat makes others who would migrate wait for the transaction's end.
+	lockFormat string
+	// setFormat is a statement with a %d.
+	setFormat string
 }
 
-// OpenReadOnly opens a store that exists, while a daemon may be writing to it.
-func OpenReadOnly(path string) (*Store, error) {
-	if _, err := os.Stat(path); err != nil {
-		return nil, err
-	}
-	return open(path, "mode=ro&_pragma=busy_timeout(5000)", func(s *Store) error {
-		_, err := version(s.db.QueryRow)
-		return err
-	})
+type querier interface {
+	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+	QueryRowContext(context.Context, string, ...any) *sql.Row
 }
 
-func open(path, query string, prepare func(*Store) error) (*Store, error) {
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query}
-	db, err := driver.Open(name.String())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	db.SetMaxOpenConns(1) // writers then queue here instead of polling SQLite's lock
-	s := &Store{db: db, path: path}
-	if err := prepare(s); err != nil {
-		db.Close()
-		return nil, s.wrap(err)
-	}
-	// The driver makes these with the process's default mode.
-	for _, suffix := range []string{"-wal", "-shm"} {
-		os.Chmod(path+suffix, 0o600)
-	}
-	return s, nil
+// IsURL reports whether a store's location is a URL and not a file.
+func IsURL(location string) bool {
+	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
 }
 
-func version(queryRow func(string, ...any) *sql.Row) (v int, err error) {
-	if err := queryRow("PRAGMA user_version").Scan(&v); err != nil {
-		return 0, fmt.Errorf("%w (if the file is damaged, move it away and Cordon starts a new one)", err)
+// Open opens a store for writing, and creates or migrates it if need be. The
+// location is the path of a SQLite file, or a postgres:// URL. A store written by
+// a newer Cordon is refused and left as it is.
+func Open(location string) (*Store, error) { return open(location, false) }
+
+// OpenReadOnly opens a store that exists, while others may be writing to it. It
+// changes nothing, except that a SQLite file of an older format is migrated.
+func OpenReadOnly(location string) (*Store, error) { return open(location, true) }
+
+func open(location string, readOnly bool) (*Store, error) {
+	scheme, _, hasScheme := strings.Cut(location, "://")
+	switch {
+	case IsURL(location):
+		return openPostgres(location, readOnly)
+	case hasScheme && !strings.ContainsAny(scheme, `/\`):
+		return nil, fmt.Errorf("a store is a file's path or a postgres:// URL, not a %.20s:// URL", scheme)
+	case readOnly:
+		return readSQLite(location)
 	}
-	if v > schemaVersion {
-		return 0, fmt.Errorf("written by a newer Cordon (format %d, this one reads %d): upgrade, or move the file away", v, schemaVersion)
-	}
-	return v, nil
+	return openSQLite(location)
 }
 
-func (s *Store) migrate() error {
-	tx, err := s.db.Begin()
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	if v, err := version(tx.QueryRow); err != nil || v == schemaVersion {
-		return err
-	}
-	if _, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", schema, schemaVersion)); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
+// String names the store, without any password.
+func (s *Store) String() string { return s.name }
 
 // Close closes the store.
-func (s *Store) Close() error { return s.wrap(s.db.Close()) }
+func (s *Store) Close() error {
+	s.writer.mu.Lock()
+	defer s.writer.mu.Unlock()
+	s.writer.hangUp()
+	return s.wrap(s.db.Close())
+}
+
+// Ping reports why the store cannot be used, or nil if it can.
+func (s *Store) Ping(ctx context.Context) error {
+	_, err := s.format(ctx, s.db)
+	return s.wrap(err)
+}
 
 func (s *Store) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", s.path, err)
+	return fmt.Errorf("%s: %w", s.name, err)
 }
 
-// Append adds r. It fails if r's session already has a record with r's Seq.
-func (s *Store) Append(ctx context.Context, r event.Record) error {
-	return s.insert(ctx, sql.NullInt64{Int64: r.Seq, Valid: true}, outcomeOf(r.Decision), r)
+func (s *Store) row(ctx context.Context, query string, args ...any) *sql.Row {
+	return s.db.QueryRowContext(ctx, s.dialect.spell(query), args...)
 }
 
-// AppendUndecided logs an event that could not be judged, with the cause as its
-// reason. Log returns it and Records does not. The caller must have redacted it.
-func (s *Store) AppendUndecided(ctx context.Context, r event.Record) error {
-	return s.insert(ctx, sql.NullInt64{}, Undecided, r)
+// list runs a query, and reads each of its rows with scan.
+func list[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
+	rows, err := s.db.QueryContext(ctx, s.dialect.spell(query), args...)
+	all, err := collect(rows, err, scan)
+	return all, s.wrap(err)
 }
 
-func (s *Store) insert(ctx context.Context, seq sql.NullInt64, outcome Outcome, r event.Record) error {
-	var text strings.Builder
-	enc := json.NewEncoder(&text)
-	enc.SetEscapeHTML(false) // it would rewrite the raw JSON in Args and Memory
-	if err := enc.Encode(r); err != nil {
-		return s.wrap(err)
+// collect reads and closes the result of a query. With an error, it returns the
+// rows before it.
+func collect[T any](rows *sql.Rows, err error, scan func(*sql.Rows, *T) error) (all []T, _ error) {
+	if err != nil {
+		return nil, err
 	}
-	_, err := s.db.ExecContext(ctx, "INSERT INTO records (session, seq, outcome, record) VALUES (?, ?, ?, ?)",
-		r.Session, seq, string(outcome), text.String())
-	return s.wrap(err)
-}
-
-// Records yields a session's records whose Seq is above after, in order.
-func (s *Store) Records(ctx context.Context, session string, after int64) iter.Seq2[event.Record, error] {
-	return func(yield func(event.Record, error) bool) {
-		for entry, err := range s.pages(ctx, "seq", after, "session = ?", session) {
-			if !yield(entry.Record, err) {
-				return
-			}
+	defer rows.Close()
+	for rows.Next() {
+		var value T
+		if err := scan(rows, &value); err != nil {
+			return all, err
 		}
+		all = append(all, value)
 	}
+	return all, rows.Err()
 }
 
-// Workspace returns the workspace that session was first seen in. For a new
-// session that is proposed.
-func (s *Store) Workspace(ctx context.Context, session, proposed string) (workspace string, err error) {
-	_, err = s.db.ExecContext(ctx, "INSERT OR IGNORE INTO sessions VALUES (?, ?)", session, proposed)
-	err = errors.Join(err, s.db.QueryRowContext(ctx, "SELECT workspace FROM sessions WHERE id = ?", session).Scan(&workspace))
-	return workspace, s.wrap(err)
+func scanOne[T any](rows *sql.Rows, value *T) error { return rows.Scan(value) }
+
+// placeholders returns "($1, $2), ($3, $4)" for two rows of two columns.
+func placeholders(rows, columns int) string {
+	var text []byte
+	for i := range rows * columns {
+		switch {
+		case i == 0:
+			text = append(text, '(')
+		case i%columns == 0:
+			text = append(text, "), ("...)
+		default:
+			text = append(text, ", "...)
+		}
+		text = fmt.Appendf(text, "$%d", i+1)
+	}
+	return string(text) + ")"
 }
+
+// MaxName is the length, in bytes, of the longest ID of a session and of the
+// longest name of a server or a tool. PostgreSQL's indexes take little more.
+const MaxName = 1024
+
+// ErrBadName is the error for a name that no store can keep as it is.
+var ErrBadName = errors.New("must be UTF-8 text of at most 1024 bytes, without a NUL")
+
+// CheckName reports why name cannot be a key, calling it what.
+func CheckName(what, name string) error {
+	if label(name) != name {
+		return fmt.Errorf("%s %w", what, ErrBadName)
+	}
+	return nil
+}
+
+// clean makes any text fit a column: PostgreSQL takes no NUL and no broken UTF-8.
+func clean(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "?"), "?")
+}
+
+// label makes any text fit a column with an index.
+func label(text string) string { return clean(text[:min(len(text), MaxName)]) }

@@ -49,7 +49,7 @@ func TestRecordsComeBackWholeAndInOrder(t *testing.T) {
 		t.Error("a second record 150 was accepted")
 	}
 	must(t, s.Close())
-	s, err := Open(s.path)
+	s, err := Open(s.name)
 	must(t, err)
 	defer s.Close()
 	seq := int64(10)
@@ -75,7 +75,7 @@ func TestLog(t *testing.T) {
 	}
 	must(t, s.Append(t.Context(), record("two", 1, event.Decision{Verdict: event.Ask})))
 	must(t, s.AppendUndecided(t.Context(), record("two", 0, event.Decision{})))
-	reader, err := OpenReadOnly(s.path)
+	reader, err := OpenReadOnly(s.name)
 	must(t, err)
 	defer reader.Close()
 	for q, want := range map[Query]string{
@@ -112,7 +112,7 @@ func TestUnusableStoreIsLeftAlone(t *testing.T) {
 	damaged := filepath.Join(t.TempDir(), "db")
 	must(t, os.WriteFile(damaged, bytes.Repeat([]byte("junk"), 2000), 0o600))
 
-	for path, want := range map[string]string{newer.path: "newer Cordon", damaged: "move it away"} {
+	for path, want := range map[string]string{newer.name: "newer Cordon", damaged: "move it away"} {
 		before, err := os.ReadFile(path)
 		must(t, err)
 		if _, err := Open(path); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/internal/event"
+)
+
+// Append adds r. It fails with event.ErrConflict if r's session has come as far
+// as r's Seq already.
+func (s *Store) Append(ctx context.Context, r event.Record) error {
+	return s.append(ctx, sql.Null[int64]{V: r.Seq, Valid: true}, outcomeOf(r.Decision), r)
+}
+
+// AppendUndecided logs an event that could not be judged, with the cause as its
+// reason. Log returns it and Records does not. The caller must have redacted it.
+func (s *Store) AppendUndecided(ctx context.Context, r event.Record) error {
+	return s.append(ctx, sql.Null[int64]{}, Undecided, r)
+}
+
+func (s *Store) append(ctx context.Context, seq sql.Null[int64], outcome Outcome, r event.Record) error {
+	text, err := marshal(r)
+	if err = errors.Join(err, CheckName("a session's ID", r.Session), ctx.Err()); err != nil {
+		return s.wrap(err)
+	}
+	l := &link{session: r.Session, seq: seq, outcome: outcome, record: text, done: make(chan struct{})}
+	l.describe(r)
+	if s.queue.add(l) {
+		// The first to come writes for itself, and leaves what has gathered meanwhile to a goroutine.
+		if s.flush() {
+			go func() {
+				for s.flush() {
+				}
+			}()
+		}
+	}
+	select {
+	case <-l.done:
+		return l.err
+	case <-ctx.Done():
+		return s.wrap(context.Cause(ctx))
+	}
+}
+
+func marshal(v any) (string, error) {
+	var text strings.Builder
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false) // it would rewrite the raw JSON in Args and Memory
+	err := enc.Encode(v)
+	return strings.ToValidUTF8(text.String(), "\uFFFD"), err
+}
+
+// A commit carries so many records at most, and stops growing at so many bytes.
+const (
+	maxBatch      = 64
+	maxBatchBytes = 4 << 20
+)
+
+// queue gathers the records that arrive during a commit for the next one. The
+// chain admits one writer at a time, so this is what lets many sessions run at once.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*link
+	busy    bool
+}
+
+// add reports whether the caller has to flush.
+func (q *queue) add(l *link) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = append(q.waiting, l)
+	wasBusy := q.busy
+	q.busy = true
+	return !wasBusy
+}
+
+func (q *queue) take() []*link {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	n := 0
+	for size := 0; n < min(len(q.waiting), maxBatch) && size < maxBatchBytes; n++ {
+		size += len(q.waiting[n].record)
+	}
+	batch := slices.Clone(q.waiting[:n])
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	return batch
+}
+
+// more reports whether the caller has to flush again.
+func (q *queue) more() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.busy = len(q.waiting) > 0
+	return q.busy
+}
+
+// flush commits one batch, and reports whether more records wait.
+func (s *Store) flush() bool {
+	batch := s.queue.take()
+	err := s.write(context.Background(), func(t tx) error { return t.appendLinks(batch) })
+	for _, l := range batch {
+		if err != nil {
+			l.err = err
+		}
+		close(l.done)
+	}
+	return s.queue.more()
+}
+
+// appendLinks takes the same few statements for any number of links. It sets err
+// in those that conflict, and leaves them out.
+func (t tx) appendLinks(batch []*link) error {
+	chain, err := t.lockChain()
+	if err != nil {
+		return err
+	}
+	sessions, err := t.tallies(batch)
+	if err != nil {
+		return err
+	}
+	var values []any
+	for _, l := range batch {
+		session := sessions[l.session]
+		if l.seq.Valid && l.seq.V <= session.seq {
+			l.err = event.ErrConflict
+			continue
+		}
+		l.id, l.client, l.workspace = chain.head.id+1, session.Client, label(session.Workspace)
+		chain.head = mark{l.id, l.digest(chain.head.hash)}
+		session.add(l)
+		values = append(values, l.id, l.session, l.seq, l.time, string(l.outcome), l.rule, l.tool, l.client, l.workspace, chain.head.hash, l.record)
+	}
+	if len(values) == 0 {
+		return nil
+	}
+	const columns = 11
+	if err := t.exec("INSERT INTO records ("+linkColumns+") VALUES "+placeholders(len(values)/columns, columns), values...); err != nil {
+		return err
+	}
+	if err := t.saveTallies(sessions); err != nil {
+		return err
+	}
+	return t.exec("UPDATE chain SET head_id = $1, head_hash = $2", chain.head.id, chain.head.hash)
+}

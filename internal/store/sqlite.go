@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/driver"
+)
+
+func sqliteDialect() *dialect {
+	return &dialect{
+		spell: strings.NewReplacer("$", "?", "BIGINT", "INTEGER", "BYTEA", "BLOB", `COLLATE "C"`, "", "/* STRICT */", "STRICT").Replace,
+		begin: "BEGIN IMMEDIATE",
+		// The busy timeout bounds the only wait that there is.
+		limit: func() (context.Context, context.CancelFunc) { return context.Background(), func() {} },
+		format: func(ctx context.Context, q querier) (format int, err error) {
+			if err := q.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format); err != nil {
+				return 0, fmt.Errorf("%w (if the file is damaged, move it away and Cordon starts a new one)", err)
+			}
+			return format, nil
+		},
+		setFormat: "PRAGMA user_version = %d",
+	}
+}
+
+func openSQLite(path string) (*Store, error) {
+	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		f.Close()
+	}
+	// Even closing a writable connection changes the file, so look first.
+	reader, _, err := connectSQLite(path, "mode=ro")
+	if err != nil {
+		return nil, err
+	}
+	reader.Close()
+	s, _, err := connectSQLite(path, "mode=rw&_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)")
+	if err != nil {
+		return nil, err
+	}
+	if err := s.migrate(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	// The driver makes these with the process's default mode.
+	for _, suffix := range []string{"-wal", "-shm"} {
+		os.Chmod(path+suffix, 0o600)
+	}
+	return s, nil
+}
+
+func readSQLite(path string) (*Store, error) {
+	s, format, err := connectSQLite(path, "mode=ro")
+	if err != nil || format == currentFormat {
+		return s, err
+	}
+	s.Close()
+	return openSQLite(path)
+}
+
+func connectSQLite(path, query string) (_ *Store, format int, err error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, 0, err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, 0, err
+	}
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query + "&_pragma=busy_timeout(5000)"}
+	db, err := driver.Open(name.String())
+	if err != nil {
+		return nil, 0, fmt.Errorf("%s: %w", path, err)
+	}
+	db.SetMaxOpenConns(4) // the writer's, and three for reading
+	db.SetMaxIdleConns(4)
+	s := &Store{db: db, dialect: sqliteDialect(), name: path}
+	// SQLite does not wait for another process that is turning on the journal.
+	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+		format, err = s.format(context.Background(), db)
+		if !errors.Is(err, sqlite3.BUSY) || time.Since(start) > 5*time.Second {
+			break
+		}
+	}
+	if err != nil {
+		db.Close()
+		return nil, 0, s.wrap(err)
+	}
+	return s, format, nil
+}
