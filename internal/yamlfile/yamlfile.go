@@ -4,6 +4,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -128,6 +129,42 @@ func (n Node) Text() string {
 	if n.yaml.Kind != yaml.ScalarNode || isNull(n.yaml) || n.yaml.Value == "" {
 		n.Fail("%s needs a single value", n.key)
 		return ""
+	}
+	return n.yaml.Value
+}
+
+// Line returns the number of the line on which n starts.
+func (n Node) Line() int { return n.yaml.Line }
+
+// JSON reads any value, with text for keys, as JSON.
+func (n Node) JSON() json.RawMessage {
+	data, err := json.Marshal(n.plain(0))
+	if err != nil {
+		n.Fail("%s has no JSON form: %v", n.key, err)
+	}
+	return data
+}
+
+func (n Node) plain(depth int) any {
+	const deepest = 100 // an alias can hold itself
+	if depth > deepest {
+		n.Fail("%s is nested more than %d deep", n.key, deepest)
+	}
+	switch y := n.yaml; {
+	case n.file.err != nil:
+		return nil
+	case y.Kind == yaml.SequenceNode:
+		return List(n, func(item Node) any { item.key = n.key; return item.plain(depth + 1) })
+	case y.Kind == yaml.MappingNode:
+		fields := map[string]any{}
+		for i := 0; i+1 < len(y.Content); i += 2 {
+			fields[n.child(y.Content[i], "a key").Text()] = n.child(y.Content[i+1], n.key).plain(depth + 1)
+		}
+		return fields
+	case isNull(y):
+		return nil
+	case y.ShortTag() != "!!str" && json.Valid([]byte(y.Value)):
+		return json.RawMessage(y.Value)
 	}
 	return n.yaml.Value
 }
