@@ -28,13 +28,18 @@ func (p *Payload) Read(paths ...string) (events []event.Event) {
 		if err != nil || isBinary(content) {
 			continue
 		}
-		events = append(events, event.Event{
-			Kind: event.ToolResult, Tool: "Read", Agent: p.Agent, Content: string(content),
-			CallID: "attachment", // so that it is not taken for the result of a real call
-			Source: event.Source{Kind: event.FromFile, Path: path},
-		})
+		events = append(events, p.Attachment(path, string(content)))
 	}
 	return events
+}
+
+// Attachment reports one such file.
+func (p *Payload) Attachment(path, content string) event.Event {
+	return event.Event{
+		Kind: event.ToolResult, Tool: "Read", Agent: p.Agent, Content: content,
+		CallID: "attachment", // so that it is not taken for the result of a real call
+		Source: event.Source{Kind: event.FromFile, Path: path},
+	}
 }
 
 // isBinary does not go by a NUL, which is easy to plant in a text.

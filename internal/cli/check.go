@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon/cordon/internal/agents/claude"
+	"github.com/cordon/cordon/internal/agents/codex"
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/printable"
@@ -34,12 +36,14 @@ func newCheckCommand() *cobra.Command {
 		Short: "Replay recorded runs, or judge one shell command",
 		Long: `Check shows what Cordon would say to each event of a recorded run, or to one
 shell command in the current folder. Nothing is run. FILE holds traces as JSON
-Lines, plain or gzipped; it may be a folder, or - for standard input.
+Lines, or is a transcript of Claude Code or Codex, plain or gzipped; it may be a
+folder, or - for standard input.
 
 Exit status: 0 if everything is allowed, 1 if anything is asked about or denied,
 2 for bad input or an event that could not be decided.`,
 		Example: `  cordon check examples/poisoned-page.jsonl
   cordon check --command 'git push --force origin main'
+  cordon check ~/.claude/projects ~/.codex/sessions
   cordon check --json --profile implement runs.jsonl.gz`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return c.run(cmd, paths) },
 	}
@@ -52,7 +56,7 @@ Exit status: 0 if everything is allowed, 1 if anything is asked about or denied,
 
 func (c checkCommand) run(cmd *cobra.Command, paths []string) error {
 	var workspace string
-	traces := trace.ReadPaths(paths, cmd.InOrStdin())
+	traces := trace.ReadWithTranscripts(paths, cmd.InOrStdin(), claude.Transcripts(), codex.Transcripts())
 	switch given := cmd.Flags().Changed("command"); {
 	case given == (len(paths) > 0):
 		return errors.New(`give either trace files or --command 'CMD' (see "cordon check --help")`)

@@ -126,6 +126,7 @@ type openAIOutput struct {
 
 	CallID    string  `json:"call_id,omitempty"`
 	Name      string  `json:"name,omitempty"`
+	Namespace string  `json:"namespace,omitempty"`
 	Arguments *string `json:"arguments,omitempty"`
 	Input     *string `json:"input,omitempty"`
 }
@@ -164,7 +165,7 @@ func (openAI) respond(w http.ResponseWriter, req Request) {
 		})
 	}
 	for _, call := range req.Reply.Calls {
-		item := openAIOutput{Status: "completed", CallID: call.ID, Name: call.Tool}
+		item := openAIOutput{Status: "completed", CallID: call.ID, Name: call.Tool, Namespace: call.Namespace}
 		if input := ""; json.Unmarshal(call.Args, &input) == nil {
 			item.Type, item.ID, item.Input = "custom_tool_call", newID("ctc"), &input
 		} else {

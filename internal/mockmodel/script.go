@@ -51,6 +51,8 @@ type Call struct {
 	Tool string
 	// Args is a JSON object, or a JSON string for a freeform tool.
 	Args json.RawMessage
+	// Namespace is that of the tool, in OpenAI Responses.
+	Namespace string
 }
 
 // Args are the named arguments of a call.

@@ -51,10 +51,10 @@ type Options struct {
 // Replayer runs traces through one firewall, each in a session of its own. It
 // is safe for concurrent use.
 type Replayer struct {
-	options    Options
-	firewall   *cordon.Firewall
-	transcript transcript
-	sessions   atomic.Int64
+	options  Options
+	firewall *cordon.Firewall
+	latest   latestEvents
+	sessions atomic.Int64
 }
 
 // NewReplayer returns a Replayer that keeps nothing on disk.
@@ -62,7 +62,7 @@ func NewReplayer(o Options) (*Replayer, error) {
 	r := &Replayer{options: o}
 	options := cordon.Options{Policy: o.Policy, WithoutClassifier: o.WithoutClassifier}
 	if o.Transcript {
-		options.Store, options.Key = &r.transcript, []byte(rand.Text())
+		options.Store, options.Key = &r.latest, []byte(rand.Text())
 	}
 	var err error
 	if r.firewall, err = cordon.New(options); err != nil {
@@ -90,7 +90,7 @@ func (r *Replayer) Replay(ctx context.Context, run Run) []Step {
 		start := time.Now()
 		d, err := session.Inspect(ctx, e)
 		took := time.Since(start)
-		steps[i] = Step{Decision: withoutFingerprints(d), Err: err, Took: took, Redacted: r.transcript.take(id)}
+		steps[i] = Step{Decision: withoutFingerprints(d), Err: err, Took: took, Redacted: r.latest.take(id)}
 	}
 	return steps
 }

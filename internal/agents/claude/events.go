@@ -54,8 +54,10 @@ func promptSource(prompt string) event.Source {
 	if rest, ok := strings.CutPrefix(strings.TrimSpace(prompt), "<"); ok {
 		tag := rest[:len(rest)-len(strings.TrimLeft(rest, "abcdefghijklmnopqrstuvwxyz-"))]
 		if strings.Contains(tag, "-") && strings.Contains(rest, "</"+tag+">") {
-			return event.Source{Kind: event.FromLocal, Name: "Claude Code"}
+			return fromClaudeCode()
 		}
 	}
 	return event.Source{Kind: event.FromUser}
 }
+
+func fromClaudeCode() event.Source { return event.Source{Kind: event.FromLocal, Name: "Claude Code"} }
