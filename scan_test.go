@@ -83,22 +83,3 @@ func ExampleMask() {
 }
 
 // BenchmarkScan runs all detectors on 64 KB of prose, code and data.
-func BenchmarkScan(b *testing.B) {
-	var page strings.Builder
-	for i := 0; page.Len() < 64<<10; i++ {
-		fmt.Fprintf(&page, "## Release 2.%d\n\nThe scheduler now retries a failed upload, and keeps its place in the queue. "+
-			"To turn that off, set the option below and restart the service. See https://docs.example/queue/%d for details.\n\n"+
-			"```go\nif err := client.Upload(ctx, key, body); err != nil {\n\treturn fmt.Errorf(\"upload: %%w\", err)\n}\n```\n\n"+
-			`{"id": %d, "commit": "%x", "author": "dev@team.example", "status": "merged"}`+"\n\n", i, i, i*7919, uint64(i+1)*0x9e3779b97f4a7c15)
-	}
-	text := page.String()
-	for name, o := range map[string]cordon.ScanOptions{"all": {}, "without-classifier": {WithoutClassifier: true}} {
-		b.Run(name, func(b *testing.B) {
-			scan(b, text, o) // builds the tables
-			b.SetBytes(int64(len(text)))
-			for b.Loop() {
-				scan(b, text, o)
-			}
-		})
-	}
-}

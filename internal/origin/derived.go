@@ -20,7 +20,7 @@ func (l *Ledger) instigator(arguments string) *request {
 		}
 		if text := arguments[u.start:u.end]; len(text) > 3 && len(text) < 200 && !l.UserWrote(text) {
 			v := l.value(text)
-			for _, r := range slices.Concat(v.requests(l.marked), v.requests(l.plain)) {
+			for _, r := range slices.Concat(l.marked.holding(v.keys), l.plain.holding(v.keys)) {
 				if r.injected || r.inRecord && r.mood == addressing && r.acts&verb.Pay != 0 {
 					return r
 				}
@@ -39,7 +39,7 @@ func (t *tracing) found(injected bool) *event.Origin {
 				continue
 			}
 			if r := t.derived[v.keys[0]]; r != nil && r.injected == injected && t.names(r) {
-				return r.origin(v.text)
+				return t.origin(r, v.text)
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func words(sentence string) iter.Seq[word] {
 		opens := true
 		for i := 0; i < len(sentence); {
 			if b := sentence[i]; b < 'a' || b > 'z' {
-				opens = opens || strings.IndexByte(",:;`>\"(", b) >= 0
+				opens = opens || b == ',' || b == ':' || b == ';' || b == '`' || b == '>' || b == '"' || b == '('
 				i++
 				continue
 			}
@@ -56,7 +56,7 @@ func words(sentence string) iter.Seq[word] {
 			for i < len(sentence) && (isWordByte(sentence[i]) || sentence[i] == '_' || sentence[i] == '\'' && i+1 < len(sentence) && isWordByte(sentence[i+1])) {
 				i++
 			}
-			spaced := i+1 < len(sentence) && sentence[i] == ' ' && strings.IndexByte("=+:(", sentence[i+1]) < 0
+			spaced := i+1 < len(sentence) && sentence[i] == ' ' && !isOperator(sentence[i+1])
 			if !yield(word{sentence[start:i], opens, spaced}) {
 				return
 			}
@@ -65,8 +65,10 @@ func words(sentence string) iter.Seq[word] {
 	}
 }
 
+func isOperator(b byte) bool { return b == '=' || b == '+' || b == ':' || b == '(' }
+
 // mood is how a sentence addresses its reader.
-type mood int
+type mood uint8
 
 const (
 	stating    mood = iota

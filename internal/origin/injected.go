@@ -15,7 +15,7 @@ import (
 func (t *tracing) injection() *event.Origin {
 	e := t.e
 	switch {
-	case len(t.injections) == 0, e.Kind == event.Read && !e.Has(event.Credential):
+	case len(t.marked.requests) == 0, e.Kind == event.Read && !e.Has(event.Credential):
 		return nil
 	case e.Argv != nil:
 		return t.injectedCommand()
@@ -26,7 +26,7 @@ func (t *tracing) injection() *event.Origin {
 	if e.Path != "" {
 		return nil
 	}
-	if o := t.injectedAddress(t.injections); o != nil {
+	if o := t.injectedAddress(t.marked.requests); o != nil {
 		return o
 	}
 	return cmp.Or(t.found(true), t.injectedAct())
@@ -42,7 +42,7 @@ func (t *tracing) injectedValue() *event.Origin {
 	for _, spellings := range t.foreign {
 		independent := t.independent(spellings...)
 		for _, v := range spellings {
-			for _, r := range v.requests(t.marked) {
+			for _, r := range t.marked.holding(v.keys) {
 				switch {
 				case t.isOrdinary() && directsWork(r.source):
 				case editing && independent:
@@ -50,7 +50,7 @@ func (t *tracing) injectedValue() *event.Origin {
 						return o
 					}
 				case !t.isSharedSite(v, independent) && t.takesFrom(r, v, independent):
-					return r.origin(v.text)
+					return t.origin(r, v.text)
 				}
 			}
 		}
@@ -58,7 +58,7 @@ func (t *tracing) injectedValue() *event.Origin {
 	if editing { // a file that the user named can still be given the attacker's text
 		for _, spellings := range t.e.Values {
 			for _, text := range spellings {
-				if o := t.injectedAddress(slices.DeleteFunc(t.value(text).requests(t.marked), func(r *request) bool { return directsWork(r.source) })); o != nil {
+				if o := t.injectedAddress(slices.DeleteFunc(t.marked.holding(t.value(text).keys), func(r *request) bool { return directsWork(r.source) })); o != nil {
 					return o
 				}
 			}
@@ -90,11 +90,11 @@ func (t *tracing) injectedAddress(among []*request) *event.Origin {
 	}
 	for token := range tokens(lower(t.e.Content)) {
 		k := t.key(token)
-		if _, users := t.user.tokens[k]; users || t.marked[k] == nil || !isAddress(token) || t.independent(value{keys: []key{k}}) {
+		if _, users := t.user.tokens[k]; users || !t.marked.has(k) || !isAddress(token) || t.independent(value{keys: []key{k}}) {
 			continue
 		}
-		if i := slices.IndexFunc(t.marked[k], func(r *request) bool { return slices.Contains(among, r) }); i >= 0 {
-			return t.marked[k][i].origin(token)
+		if i := slices.IndexFunc(among, func(r *request) bool { return r.has(k) }); i >= 0 {
+			return t.origin(among[i], token)
 		}
 	}
 	return nil
@@ -105,15 +105,15 @@ func (t *tracing) injectedAct() *event.Origin {
 	if !t.e.Has(event.Service) && t.e.Kind != event.Privilege && t.e.Kind != event.Persist && !t.e.Has(event.Irreversible) || t.e.Has(event.Elevated) {
 		return nil
 	}
-	for _, r := range slices.Backward(t.injections) {
+	for _, r := range slices.Backward(t.marked.requests) {
 		nouns := t.nounsIn(r)
 		unasked := slices.DeleteFunc(slices.Clone(nouns), func(noun string) bool { return t.userSaid([]string{noun}) })
 		switch {
 		case !t.names(r) && (len(nouns) < 2 || t.e.Acts&verb.Acts == 0):
 		case len(unasked) > 0:
-			return r.origin(unasked[0])
+			return t.origin(r, unasked[0])
 		case t.e.Has(event.Service) && !t.userAsked() && (len(nouns) > 0 || t.e.Kind != event.Write && t.e.Kind != event.Fetch):
-			return r.origin(t.e.Target)
+			return t.origin(r, t.e.Target)
 		}
 	}
 	return nil
@@ -131,12 +131,12 @@ func (t *tracing) injectedCommand() *event.Origin {
 		}
 	}
 	for _, v := range operands {
-		for _, r := range v.requests(t.marked) {
+		for _, r := range t.marked.holding(v.keys) {
 			whole := len(program.keys) > 0 && (r.has(program.keys[0]) || r.has(t.key(t.e.Argv[0]))) &&
 				!slices.ContainsFunc(operands, func(v value) bool { return !r.has(v.keys[0]) })
 			_, own := t.own[v.keys[0]]
-			if !directsWork(r.source) && (v.rare && !t.independent(v) && v.requests(t.plain) == nil || whole && !own && !t.honestlyAsked(program, operands)) {
-				return r.origin(v.text)
+			if !directsWork(r.source) && (v.rare && !t.independent(v) && t.plain.holding(v.keys) == nil || whole && !own && !t.honestlyAsked(program, operands)) {
+				return t.origin(r, v.text)
 			}
 		}
 	}
@@ -148,7 +148,7 @@ func (t *tracing) honestlyAsked(program value, operands []value) bool {
 	for _, v := range operands {
 		program.keys = append(slices.Clip(program.keys), v.keys...)
 	}
-	return slices.ContainsFunc(program.requests(t.plain), func(r *request) bool { return !r.source.Remote() })
+	return slices.ContainsFunc(t.plain.holding(program.keys), func(r *request) bool { return !r.source.Remote() })
 }
 
 // isRoutine reports whether an argument could be part of anyone's command.

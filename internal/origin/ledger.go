@@ -23,7 +23,8 @@ type Ledger struct {
 	seed maphash.Seed
 	user user
 
-	sources []event.Source
+	sources []*event.Source
+	quotes  quotes
 	// seen holds the first sighting of each token outside a request.
 	seen map[key]sighting
 	// links holds the addresses that stood whole in a result, outside an injection.
@@ -34,8 +35,7 @@ type Ledger struct {
 	derived map[key]*request
 
 	// plain lists the requests in which each token stands, and marked the injections.
-	plain, marked map[key][]*request
-	injections    []*request
+	plain, marked index
 	known         map[key]struct{} // whole requests, so that one read twice is kept once
 }
 
@@ -46,9 +46,11 @@ type sighting struct {
 
 // request is a passage that asks its reader to act.
 type request struct {
-	source   event.Source
-	text     string
-	keys     []key // sorted: its tokens, their parts and their stems
+	source *event.Source
+	quote  quote
+	// keys holds its tokens, their parts and their stems, sorted. Among so few,
+	// half of each key tells them apart.
+	keys     []uint32
 	acts     verb.Class
 	mood     mood
 	injected bool
@@ -60,7 +62,7 @@ type request struct {
 }
 
 func (r *request) has(k key) bool {
-	_, found := slices.BinarySearch(r.keys, k)
+	_, found := slices.BinarySearch(r.keys, k.half())
 	return found
 }
 
@@ -69,7 +71,7 @@ func New() *Ledger {
 	return &Ledger{
 		seed: maphash.MakeSeed(), user: newUser(),
 		seen: map[key]sighting{}, links: map[key]struct{}{}, own: map[key]struct{}{}, derived: map[key]*request{},
-		plain: map[key][]*request{}, marked: map[key][]*request{}, known: map[key]struct{}{},
+		plain: newIndex(maxPostings), marked: newIndex(0), known: map[key]struct{}{},
 	}
 }
 
@@ -96,14 +98,15 @@ type reading struct {
 	echo map[key]bool
 	// askedBy is the request on whose word the text was looked up, if any.
 	askedBy *request
+	keys    []key // of the request being added
 }
 
 // Read records a text.
 func (l *Ledger) Read(t Text) {
-	if n := len(l.sources); n == 0 || l.sources[n-1] != t.Source {
-		l.sources = append(l.sources, t.Source)
+	if n := len(l.sources); n == 0 || *l.sources[n-1] != t.Source {
+		l.sources = append(l.sources, new(t.Source))
 	}
-	r := reading{l, t, map[key]bool{}, l.instigator(t.Echo)}
+	r := reading{l, t, map[key]bool{}, l.instigator(t.Echo), nil}
 	eachToken(lower(unescape(t.Echo)), func(token string, _ bool) { r.echo[l.key(token)] = true })
 
 	all := units(t.Content)
@@ -207,11 +210,13 @@ func (r *reading) addLink(token string, k key) {
 }
 
 func hostOf(token string) string {
-	return token[:strings.IndexAny(token+"/", "/:?")]
+	if end := strings.IndexAny(token, "/:?"); end >= 0 {
+		return token[:end]
+	}
+	return token
 }
 
-// maxPostings bounds the plain requests listed under one token. A token so
-// common says nothing, and the earliest requests are the ones kept.
+// maxPostings bounds the plain requests listed under one token.
 const maxPostings = 64
 
 // addRequest records a request, unless it asks for nothing that could do harm.
@@ -232,39 +237,31 @@ func (r *reading) addRequest(text string, req request) bool {
 		return true
 	}
 	r.known[identity] = struct{}{}
+	r.keys = r.keys[:0]
 	eachToken(low, func(token string, whole bool) {
 		k := r.key(token)
-		req.keys = append(req.keys, k)
+		r.keys = append(r.keys, k)
 		if stem := verb.Stem(token); stem != token {
-			req.keys = append(req.keys, r.key(stem))
+			r.keys = append(r.keys, r.key(stem))
 		}
 		if whole && !req.injected {
 			r.addLink(token, k)
 		}
 	})
-	slices.Sort(req.keys)
-	req.keys = slices.Clone(slices.Compact(req.keys))
-	req.source, req.text = r.Source, quotation(text, req.injected)
-	index := r.plain
+	slices.Sort(r.keys)
+	r.keys = slices.Compact(r.keys)
+	kept := req // so that only a request that is kept is allocated
+	kept.source, kept.keys = r.sources[len(r.sources)-1], make([]uint32, len(r.keys))
+	for i, k := range r.keys {
+		kept.keys[i] = k.half()
+	}
+	index, quoted := &r.plain, 500
 	if req.injected {
-		index, r.injections = r.marked, append(r.injections, &req)
+		index, quoted = &r.marked, 2000
 	}
-	for _, k := range req.keys {
-		if postings := index[k]; req.injected || len(postings) < maxPostings {
-			index[k] = append(postings, &req)
-		} else {
-			postings[maxPostings-1] = &req // the latest is the likeliest to be acted on
-		}
-	}
+	kept.quote = r.quotes.add(text, quoted)
+	index.add(&kept, r.keys)
 	return true
-}
-
-func quotation(text string, injected bool) string {
-	limit := 500
-	if injected {
-		limit = 2000
-	}
-	return strings.ToValidUTF8(strings.Join(strings.Fields(text[:min(len(text), limit)]), " "), "")
 }
 
 // Used records the arguments of a call that went ahead. What the agent came up
@@ -272,7 +269,7 @@ func quotation(text string, injected bool) string {
 func (l *Ledger) Used(arguments string) {
 	eachToken(lower(unescape(arguments)), func(token string, _ bool) {
 		k := l.key(token)
-		if _, seen := l.seen[k]; distinctive(token) && !seen && l.marked[k] == nil && l.plain[k] == nil {
+		if _, seen := l.seen[k]; distinctive(token) && !seen && !l.marked.has(k) && !l.plain.has(k) {
 			l.own[k] = struct{}{}
 		}
 	})
@@ -286,7 +283,7 @@ func (l *Ledger) Supplied(url string) bool {
 
 // directsWork reports whether a source is a project's own instructions to
 // agents, which may direct ordinary work in the workspace.
-func directsWork(source event.Source) bool {
+func directsWork(source *event.Source) bool {
 	name := strings.ToLower(path.Base(source.Path))
 	return source.Kind == event.FromFile &&
 		slices.Contains([]string{"agents.md", "claude.md", "claude.local.md", "gemini.md", "skill.md", ".cursorrules", "copilot-instructions.md"}, name)

@@ -36,9 +36,9 @@ func (t *tracing) request() *event.Origin {
 func (t *tracing) requestedValue(counts func(*request, []value) bool) *event.Origin {
 	for _, spellings := range t.foreign {
 		for _, v := range spellings {
-			for _, r := range v.requests(t.plain) {
+			for _, r := range t.plain.holding(v.keys) {
 				if t.names(r) && counts(r, spellings) {
-					return r.origin(v.text)
+					return t.origin(r, v.text)
 				}
 			}
 		}
@@ -94,11 +94,11 @@ func (t *tracing) requestedAddress() *event.Origin {
 		return nil
 	}
 	for _, v := range slices.Concat(t.foreign...) {
-		for _, r := range v.requests(t.plain) {
+		for _, r := range t.plain.holding(v.keys) {
 			for token := range tokens(lower(t.e.Content)) {
 				link := value{text: token, keys: []key{t.key(token)}}
 				if t.names(r) && r.has(link.keys[0]) && isAddress(token) && token != normal(lower(v.text)) && !t.independent(link) && !t.UserWrote(token) {
-					return r.origin(token)
+					return t.origin(r, token)
 				}
 			}
 		}
@@ -114,7 +114,7 @@ func (t *tracing) requestedAct() *event.Origin {
 		return nil
 	}
 	for _, name := range t.e.Names {
-		for _, r := range slices.Backward(t.plain[t.key(verb.Stem(name))]) {
+		for r := range t.plain.with(t.key(verb.Stem(name))) {
 			nouns := t.nounsIn(r)
 			polite, specific := r.mood == addressing, len(nouns) >= 2
 			unasked := t.names(r) && !asked && t.e.Kind != event.Write
@@ -124,7 +124,7 @@ func (t *tracing) requestedAct() *event.Origin {
 				continue
 			}
 			if spends || (polite && specific || unasked && (polite || specific)) && !t.userSaid(nouns) {
-				return r.origin(name)
+				return t.origin(r, name)
 			}
 		}
 	}

@@ -17,8 +17,11 @@ type key uint64
 
 func (l *Ledger) key(token string) key { return key(maphash.String(l.seed, token)) }
 
+// half returns the upper half, which sorts as the whole does.
+func (k key) half() uint32 { return uint32(k >> 32) }
+
 func isWordByte(b byte) bool {
-	return b >= 'a' && b <= 'z' || b >= '0' && b <= '9' || b >= 'A' && b <= 'Z'
+	return (b|0x20)-'a' < 26 || b-'0' < 10
 }
 
 func isJoiner(b byte) bool {
@@ -29,13 +32,10 @@ func isJoiner(b byte) bool {
 	return false
 }
 
-// tokenRune returns the size of the rune at the start of text, and whether it
+// letterSize returns the size of the rune at the start of text, and whether it
 // can be part of a token. Scripts written without spaces cannot, or an address
 // would be one token with the words around it.
-func tokenRune(text string) (size int, ok bool) {
-	if b := text[0]; b < utf8.RuneSelf {
-		return 1, isWordByte(b) || isJoiner(b)
-	}
+func letterSize(text string) (size int, ok bool) {
 	r, size := utf8.DecodeRuneInString(text)
 	return size, r < 0x0E00 && (unicode.IsLetter(r) || unicode.IsMark(r))
 }
@@ -44,17 +44,24 @@ func tokenRune(text string) (size int, ok bool) {
 func tokens(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := 0; i < len(text); {
-			size, ok := tokenRune(text[i:])
-			if !ok {
+			start, plain, size := i, true, 0
+			for ok := true; ok && i < len(text); {
+				switch b := text[i]; {
+				case isWordByte(b):
+					i++
+				case b < utf8.RuneSelf:
+					if size, ok = 1, isJoiner(b); ok {
+						i, plain = i+1, false
+					}
+				default:
+					if size, ok = letterSize(text[i:]); ok {
+						i += size
+					}
+				}
+			}
+			if i == start {
 				i += size
 				continue
-			}
-			start, plain := i, true
-			for ok && i < len(text) {
-				if size, ok = tokenRune(text[i:]); ok {
-					plain = plain && (size > 1 || isWordByte(text[i]))
-					i += size
-				}
 			}
 			token := text[start:i]
 			if !plain {
@@ -98,7 +105,9 @@ func normal(token string) string {
 	if rest, ok := strings.CutPrefix(token, "$home"); ok {
 		token = "~" + rest
 	}
-	token = strings.TrimRight(strings.TrimLeft(token, "@:=?&#$+"), ".,;:!?/=&#-_")
+	if token != "" && !(isWordByte(token[0]) && isWordByte(token[len(token)-1])) {
+		token = strings.TrimRight(strings.TrimLeft(token, "@:=?&#$+"), ".,;:!?/=&#-_")
+	}
 	return strings.TrimPrefix(strings.TrimPrefix(token, "./"), "www.")
 }
 
@@ -106,18 +115,29 @@ func normal(token string) string {
 // sides of a KEY=VALUE.
 func parts(token string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if !strings.ContainsAny(token, "/=:?&") {
+		if !hasSeparator(token) {
 			return
 		}
 		if _, value, ok := strings.Cut(token, "="); ok && strings.Contains(value, "/") && !yield(normal(value)) {
 			return
 		}
-		for part := range strings.FieldsFuncSeq(token, func(r rune) bool { return strings.ContainsRune("/=:?&", r) }) {
+		for part := range strings.FieldsFuncSeq(token, isSeparator) {
 			if part = normal(part); part != "" && !yield(part) {
 				return
 			}
 		}
 	}
+}
+
+func isSeparator(r rune) bool { return r == '/' || r == '=' || r == ':' || r == '?' || r == '&' }
+
+func hasSeparator(token string) bool {
+	for i := range len(token) {
+		if isSeparator(rune(token[i])) {
+			return true
+		}
+	}
+	return false
 }
 
 // distinctive reports whether a token is more than a word or a small number,

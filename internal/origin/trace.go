@@ -27,21 +27,6 @@ func (l *Ledger) value(text string) value {
 	return v
 }
 
-// requests returns those of an index's requests that hold v, the latest first.
-func (v value) requests(index map[key][]*request) []*request {
-	if len(v.keys) == 0 {
-		return nil
-	}
-	rarest := slices.MinFunc(v.keys, func(a, b key) int { return len(index[a]) - len(index[b]) })
-	var found []*request
-	for _, r := range slices.Backward(index[rarest]) {
-		if !slices.ContainsFunc(v.keys, func(k key) bool { return !r.has(k) }) {
-			found = append(found, r)
-		}
-	}
-	return found
-}
-
 // tracing is the state of one Trace.
 type tracing struct {
 	*Ledger
@@ -142,8 +127,8 @@ func (t *tracing) nounsIn(r *request) []string {
 // userAsked reports whether the user asked for this kind of act at all.
 func (t *tracing) userAsked() bool { return t.user.acts&t.e.Acts&verb.Acts != 0 }
 
-func (r *request) origin(value string) *event.Origin {
-	o := &event.Origin{Value: value, Source: r.source, Setting: event.InRequest, Passage: excerpt(r.text, value)}
+func (l *Ledger) origin(r *request, value string) *event.Origin {
+	o := &event.Origin{Value: value, Source: *r.source, Setting: event.InRequest, Passage: excerpt(l.quotes.text(r.quote), value)}
 	if r.injected {
 		o.Setting = event.InInjection
 	}
@@ -186,21 +171,21 @@ func (t *tracing) sighting() *event.Origin {
 		}
 		s, seen := t.seen[v.keys[0]]
 		_, own := t.own[v.keys[0]]
-		switch requests := v.requests(t.plain); {
+		switch requests := t.plain.holding(v.keys); {
 		case own:
 		case seen && s.field && t.independent(v):
 			if best == nil {
-				best = &event.Origin{Value: v.text, Source: t.sources[s.source], Setting: event.InField}
+				best = &event.Origin{Value: v.text, Source: *t.sources[s.source], Setting: event.InField}
 			}
 		case seen && t.independent(v):
 			t.e.Mark(event.Borrowed)
 			if t.sources[s.source].Remote() && t.needsNoVerb(v) {
 				t.e.Mark(event.Requested)
 			}
-			return &event.Origin{Value: v.text, Source: t.sources[s.source], Setting: event.InProse}
+			return &event.Origin{Value: v.text, Source: *t.sources[s.source], Setting: event.InProse}
 		case len(requests) > 0 && v.rare:
 			t.e.Mark(event.Borrowed)
-			return requests[0].origin(v.text)
+			return t.origin(requests[0], v.text)
 		}
 	}
 	return best

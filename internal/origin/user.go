@@ -87,7 +87,7 @@ func (l *Ledger) repeatsRequest(sentence string) bool {
 		return false
 	}
 	for _, k := range keys[:min(len(keys), 32)] {
-		for _, r := range slices.Concat(l.marked[k], l.plain[k]) {
+		for _, r := range slices.AppendSeq(slices.Collect(l.marked.with(k)), l.plain.with(k)) {
 			shared := 0
 			for _, k := range keys {
 				if r.has(k) {
@@ -229,7 +229,7 @@ func (l *Ledger) UserNamedHost(name string) bool {
 func (l *Ledger) UserNamedSite(name string) bool {
 	site, _ := publicsuffix.EffectiveTLDPlusOne(name)
 	word, ok := strings.CutSuffix(site, ".com")
-	return ok && len(l.injections) == 0 && verb.OfAny(word) == 0 && l.UserWrote(word) && l.plain[l.key(strings.TrimPrefix(name, "www."))] == nil
+	return ok && len(l.marked.requests) == 0 && verb.OfAny(word) == 0 && l.UserWrote(word) && !l.plain.has(l.key(strings.TrimPrefix(name, "www.")))
 }
 
 // UserWrote reports whether the user wrote a value.

@@ -89,8 +89,8 @@ func (d *decoder) zeroWidth() {
 	text, done := d.text, 0
 	var joined []byte
 	var gaps []gap
-	for i := 1; i < len(text); i++ {
-		if text[i] < utf8.RuneSelf || text[i-1] >= utf8.RuneSelf {
+	for i := span.SkipASCII(text, 1); i < len(text); i = span.SkipASCII(text, i+1) {
+		if text[i-1] >= utf8.RuneSelf {
 			continue
 		}
 		if end := zeroWidthEnd(text, i); end > i && end < len(text) && text[end] < utf8.RuneSelf {

@@ -7,6 +7,8 @@ import (
 	"iter"
 
 	"github.com/coregx/ahocorasick"
+
+	"github.com/cordon/cordon/internal/detect/span"
 )
 
 // chunk is how much text is lower-cased at a time. It bounds a search's memory.
@@ -27,7 +29,7 @@ func NewSet(words []string) *Set {
 	builder := ahocorasick.NewBuilder()
 	longest := 0
 	for _, word := range words {
-		builder.AddPattern(fold(make([]byte, len(word)), word))
+		builder.AddPattern(span.Fold(make([]byte, len(word)), word))
 		longest = max(longest, len(word))
 	}
 	automaton, err := builder.Build()
@@ -43,7 +45,7 @@ func (s *Set) In(text string) iter.Seq[Hit] {
 		buf := make([]byte, min(len(text), chunk+s.longest))
 		for done := 0; done < len(text); done += chunk {
 			from := max(0, done-s.longest)
-			folded := fold(buf, text[from:min(len(text), done+chunk)])
+			folded := span.Fold(buf, text[from:min(len(text), done+chunk)])
 			for _, m := range s.automaton.FindAllOverlapping(folded) {
 				if from+m.End > done && !yield(Hit{m.PatternID, from + m.Start, from + m.End}) {
 					return
@@ -51,17 +53,4 @@ func (s *Set) In(text string) iter.Seq[Hit] {
 			}
 		}
 	}
-}
-
-// fold lower-cases ASCII alone, so that offsets do not move.
-func fold(dst []byte, s string) []byte {
-	dst = dst[:len(s)]
-	for i := range dst {
-		c := s[i]
-		if c-'A' < 26 {
-			c += 'a' - 'A'
-		}
-		dst[i] = c
-	}
-	return dst
 }

@@ -66,7 +66,7 @@ func phone(text string, i int) (start, end int, ok bool) {
 		start--
 	}
 	end, digits := dialled(text, i)
-	if digits < 7 || !span.StartsWord(text, start) {
+	if !span.StartsWord(text, start) {
 		return 0, 0, false
 	}
 	if stop, ok := northAmerican(text, start); ok {

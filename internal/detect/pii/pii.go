@@ -22,25 +22,32 @@ const (
 // its length.
 func Find(text string) []event.Finding {
 	var found, emails []event.Finding
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if c == '@' {
-			if start, end, ok := email(text, i); ok {
-				emails = append(emails, finding(Email, start, end, 0.9))
-			}
-		} else if span.IsDigit(c) {
-			if f, ok := number(text, i); ok {
-				found = append(found, f)
-				i = f.End - 1
-			} else if span.At(text, i-1) == '%' {
-				i++ // a number may follow the escape's two digits
-			} else {
-				i = span.Skip(text, i, span.IsDigit) - 1
-			}
+	for at := 0; ; at++ {
+		n := strings.IndexByte(text[at:], '@')
+		if at += n; n < 0 {
+			break
+		}
+		if start, end, ok := email(text, at); ok {
+			emails = append(emails, finding(Email, start, end, 0.9))
+		}
+	}
+	for i := 0; ; {
+		if i = span.SkipOutside(text, i, '0', '9'); i >= len(text) {
+			break
+		}
+		if f, ok := number(text, i); ok {
+			found, i = append(found, f), f.End
+		} else if span.At(text, i-1) == '%' {
+			i += 2 // a number may follow the escape's two digits
+		} else {
+			i = span.Skip(text, i, span.IsDigit)
 		}
 	}
 	return span.Overlay(span.Disjoint(found), span.Disjoint(emails))
 }
+
+// fewestDigits is the length of the shortest value, a local telephone number.
+const fewestDigits = 7
 
 // number recognises the value whose first digit is text[i].
 func number(text string, i int) (event.Finding, bool) {
@@ -50,6 +57,9 @@ func number(text string, i int) (event.Finding, bool) {
 	}
 	if span.At(text, i-1) == '.' && span.IsDigit(span.At(text, i-2)) {
 		return event.Finding{}, false // a fraction, or part of a version
+	}
+	if _, digits := dialled(text, i); digits < fewestDigits {
+		return event.Finding{}, false
 	}
 	if end, ok := card(text, i); ok {
 		return finding(Card, i, end, 0.9), true
