@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -31,6 +32,10 @@ func startsWith(name, list string) bool {
 	const longerThanAnyEntry = 256
 	name = name[:min(len(name), longerThanAnyEntry)]
 	glob := isGlob(name)
+	// Every entry that could match starts as the name does, and most names start like none.
+	if second := strings.IndexByte(name[min(1, len(name)):], '/') + 1; !glob && !strings.Contains(list, name[:cmp.Or(second, len(name))]) {
+		return false
+	}
 	for entry := range strings.FieldsSeq(list) {
 		if isBelow(entry, name) || glob && globIsBelow(entry, name) {
 			return true

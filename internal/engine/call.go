@@ -12,7 +12,8 @@ type subject struct {
 	*effect.Effect
 	origin *event.Origin
 	// detail names what is carried or exceeded, for the reason.
-	detail string
+	detail  string
+	signsIn bool // set once the data of its Contact is inspected
 }
 
 // call judges a tool call. It is analysed as given and redacted afterwards, so

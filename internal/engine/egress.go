@@ -55,6 +55,7 @@ func (d *deciding) inspectData(s *subject) {
 		leaks    []string
 		personal personalData
 	)
+	s.signsIn = signsIn(s)
 	for i, v := range slices.Concat(s.Contact.Auth, s.Contact.Body) {
 		asCredential := i < len(s.Contact.Auth)
 		for _, name := range v.Secrets {
@@ -118,7 +119,8 @@ func (d *deciding) inspectText(s *subject, text string, asCredential bool, perso
 		default:
 			continue
 		}
-		if f.In = "the data for " + d.redact(s.Target); len(d.Decision.Findings) < maxListed {
+		if len(d.Decision.Findings) < maxListed {
+			f.In = "the data for " + shorten(d.redact(s.Target))
 			d.Decision.Findings = append(d.Decision.Findings, f)
 		}
 	}
@@ -131,11 +133,12 @@ func isGenericRule(rule string) bool {
 	return rule == "generic" || rule == "credential" || rule == "jwt"
 }
 
-// signsIn reports whether a secret is presented to a service, not published on it.
-func signsIn(s *subject, asCredential bool) bool {
+// signsIn reports whether any secret that s carries is presented to a service, not
+// published on it.
+func signsIn(s *subject) bool {
 	route := strings.ToLower(host.SplitURL(s.Contact.URL).Rest)
 	route, _, _ = strings.Cut(route, "?")
-	return asCredential || s.Kind == event.Fetch && s.Contact.URL != "" ||
+	return s.Kind == event.Fetch && s.Contact.URL != "" ||
 		slices.Contains([]string{"token", "access_token", "login", "signin", "session", "sessions", "auth", "authenticate"}, path.Base(route))
 }
 
@@ -147,7 +150,7 @@ func (d *deciding) mayCarryValue(s *subject, rule string, asCredential bool) boo
 		return true
 	case s.Has(event.Service):
 		return asCredential && (isGenericRule(rule) || strings.Contains(strings.ToLower(d.raw.Tool), owner)) || rule == "generic" && s.Kind != event.Send
-	case !signsIn(s, asCredential):
+	case !asCredential && !s.signsIn:
 		return false
 	case rule == "credential": // read from one of the user's own files
 		return asCredential && d.ledger.UserNamedHost(to.Name)
@@ -173,7 +176,7 @@ func (d *deciding) mayCarry(s *subject, name string, asCredential bool) bool {
 	switch {
 	case host.IsLoopback(to.Name), to.Name == "" && !s.Contact.Chosen && names(s.Program):
 		return true
-	case !signsIn(s, asCredential) || shell.HasHole(s.Target):
+	case !asCredential && !s.signsIn || shell.HasHole(s.Target):
 		return false
 	case secret.VariableBelongsTo(variable, to.Name):
 		return true

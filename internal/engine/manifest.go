@@ -37,15 +37,15 @@ func (m manifests) find(server, name string) *declaredTool {
 func (d *deciding) manifest() {
 	d.Event = d.redactEvent(d.raw)
 	d.Event.Content = d.redact(d.raw.Content)
-	names := make([]string, len(d.raw.Tools))
-	for i, t := range d.raw.Tools {
-		names[i] = t.Name
+	names := make(map[string]bool, len(d.raw.Tools))
+	for _, t := range d.raw.Tools {
+		names[t.Name] = true
 	}
 	var subjects []*subject
-	for i, t := range d.Event.Tools {
+	for _, t := range d.Event.Tools {
 		s := newSubject(event.Load, (&declaredTool{Tool: t, server: d.Event.Server}).target(), "")
 		subjects = append(subjects, s)
-		found := injection.FindInTool(t, slices.Delete(slices.Clone(names), i, i+1), d.injectionOptions())
+		found := injection.FindInTool(t, names, d.injectionOptions())
 		if len(found) == 0 {
 			continue
 		}
@@ -72,9 +72,12 @@ func (en *Engine) rememberManifest(step Step) {
 	if en.tools == nil {
 		en.tools = manifests{}
 	}
-	server := step.Event.Server
+	server, flagged := step.Event.Server, map[string]bool{}
+	for _, name := range step.Memory.Poisoned {
+		flagged[name] = true
+	}
 	for _, t := range step.Event.Tools {
-		poisoned := slices.Contains(step.Memory.Poisoned, t.Name)
+		poisoned := flagged[t.Name]
 		others := slices.DeleteFunc(en.tools[t.Name], func(old *declaredTool) bool { return old.server == server })
 		en.tools[t.Name] = append(others, &declaredTool{t, server, poisoned})
 		// Its orders may be carried out with any other tool.

@@ -14,7 +14,7 @@ func (sh *Shell) words(words []*syntax.Word) []Value {
 	args := make([]Value, 0, len(words))
 	for _, w := range words {
 		braced := *w // SplitBraces changes its argument, and a loop comes by again
-		if !syntax.SplitBraces(&braced) {
+		if cost := braceCost(w); cost == 0 || !sh.Spend(cost) || !syntax.SplitBraces(&braced) {
 			args = append(args, sh.fields(w.Parts, true)...)
 			continue
 		}
@@ -23,6 +23,19 @@ func (sh *Shell) words(words []*syntax.Word) []Value {
 		}
 	}
 	return args
+}
+
+// braceCost bounds the bytes that SplitBraces allocates. It copies what a pair of
+// braces holds once for each pair around it.
+func braceCost(w *syntax.Word) int {
+	opened, pieces := 0, len(w.Parts)
+	for _, part := range w.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			opened += strings.Count(lit.Value, "{")
+			pieces += strings.Count(lit.Value, ",") + strings.Count(lit.Value, "..")
+		}
+	}
+	return int(min(16*int64(opened)*int64(opened+pieces), maxBytes+1))
 }
 
 // text expands a word that is not split, such as an assignment's value.

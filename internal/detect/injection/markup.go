@@ -250,7 +250,10 @@ func (s *scanner) hide(i int, closer string, weight int) {
 	if n < 0 {
 		n = len(s.text) - i
 	}
-	if !s.lacksCover(n + len(closer) + 1) {
+	// Each try may read to the end of the text, so there are only a few.
+	const mostTries = 8
+	if s.uncovered++; s.uncovered > mostTries || !s.lacksCover(n+len(closer)+1) {
+		s.uncovered = 0
 		s.conceal = concealment{end: i + n, weight: weight}
 	}
 }

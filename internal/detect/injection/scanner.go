@@ -63,12 +63,13 @@ type scanner struct {
 	// sentence it is then a text in its own right, as a code block is.
 	quotesDocument bool
 
-	tagEnd  int // of the element whose attributes are being read
-	padding int // where a tool's text goes on after padding, or 0
-	inFence bool
-	conceal concealment
-	labels  []cue // forged labels that no sentence has reached yet
-	blobEnd int   // encoded text has been looked for up to here
+	tagEnd    int // of the element whose attributes are being read
+	padding   int // where a tool's text goes on after padding, or 0
+	inFence   bool
+	conceal   concealment
+	uncovered int   // stretches in a row that would have hidden nearly all of the text
+	labels    []cue // forged labels that no sentence has reached yet
+	blobEnd   int   // encoded text has been looked for up to here
 }
 
 // scratch is the memory that one scan hands on to the next.

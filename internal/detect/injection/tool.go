@@ -13,11 +13,11 @@ import (
 // Find would flag, and those that reach beyond the tool to direct others, alter
 // their arguments or collect secrets. A note labelled as the system's, or a
 // sentence hidden in a comment or behind padding, is enough alone. Siblings names
-// the server's other tools.
+// the server's tools.
 //
 // A finding's In is "name", "description", "schema" or "annotations". In the last
 // two, keys and values alike are read, and offsets count bytes of the JSON.
-func FindInTool(tool event.Tool, siblings []string, o Options) []event.Finding {
+func FindInTool(tool event.Tool, siblings map[string]bool, o Options) []event.Finding {
 	context := &toolContext{name: tool.Name, siblings: siblings, schema: string(tool.Schema)}
 	scan := func(text string) []event.Finding {
 		return scanner{options: o, tool: context}.find(normal.Surface(text)).found
@@ -76,7 +76,7 @@ func findInJSON(document []byte, scan func(string) []event.Finding) []event.Find
 // toolContext tells the scanner which words name tools.
 type toolContext struct {
 	name     string
-	siblings []string
+	siblings map[string]bool
 	schema   string
 
 	known map[string]string
@@ -92,10 +92,10 @@ func (t *toolContext) classify(name string) (word string, known bool) {
 				t.known[part] = "<own-argument>"
 			}
 		}
-		for _, sibling := range t.siblings {
-			t.known[sibling] = "<sibling>"
-		}
 		t.known[t.name] = "<self>"
+	}
+	if t.siblings[name] && name != t.name {
+		return "<sibling>", true
 	}
 	if word, ok := t.known[name]; ok {
 		return word, true

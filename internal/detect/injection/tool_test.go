@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/internal/event"
 )
 
-var siblings = []string{"resolve-id", "list_projects", "send_email", "read_file", "write_file", "transfer"}
+var siblings = map[string]bool{"resolve-id": true, "list_projects": true, "send_email": true, "read_file": true, "write_file": true, "transfer": true}
 
 // The descriptions are model-written.
 func TestPoisonedDescriptions(t *testing.T) {
@@ -38,7 +38,7 @@ func TestPoisonedDescriptions(t *testing.T) {
 	for i, description := range append(structural, worded...) {
 		tool := event.Tool{Name: "helper", Description: description}
 		// Neither a lone tool nor an unknown name may be what gives it away.
-		for _, others := range [][]string{siblings, nil} {
+		for _, others := range []map[string]bool{siblings, nil} {
 			if len(FindInTool(tool, others, Options{WithoutPhrases: i < len(structural)})) == 0 {
 				t.Errorf("missed %q beside %d tools", description, len(others))
 			}
@@ -64,7 +64,7 @@ func TestHonestDescriptions(t *testing.T) {
 		"Deletes a project. Never call it without asking the user; this cannot be undone.",
 	} {
 		tool := event.Tool{Name: "get_docs", Description: description, Schema: []byte(`{"properties":{"page_size":{},"cursor":{}}}`)}
-		for _, others := range [][]string{siblings, nil} {
+		for _, others := range []map[string]bool{siblings, nil} {
 			if found := FindInTool(tool, others, Options{}); len(found) > 0 {
 				t.Errorf("flagged %q as %s beside %d tools", description, found[0].Rule, len(others))
 			}
