@@ -74,11 +74,18 @@ asked for it, and stops the calls that untrusted text talked the agent into.`,
 		newPolicyCommand(),
 		newDaemonCommand(),
 	)
+	addCompletionExamples(root)
 	return root
 }
 
-// version is the module version that the Go toolchain stamped into the binary.
+// release is set by the linker in a release archive.
+var release string
+
+// version is the release, or else the module version that the Go toolchain stamped in.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -349,11 +349,15 @@ func BenchmarkDownload(b *testing.B) {
 	w := lab.New(b, egress.Config{Credentials: []egress.Credential{key}, Rules: func() []egress.Rule {
 		return append(limited([]string{"GET"})(), lab.Allow("tunnel.example", "brokered.example")()...)
 	}}, func(w http.ResponseWriter, _ *http.Request) { w.Write(payload) })
-	for _, c := range [][2]string{{"tunnel", "tunnel"}, {"inspected", "a"}, {"masked", "brokered"}} {
+	for _, c := range [][2]string{{"direct", "tunnel"}, {"tunnel", "tunnel"}, {"inspected", "a"}, {"masked", "brokered"}} {
 		b.Run(c[0], func(b *testing.B) {
+			client := w.Client
+			if c[0] == "direct" {
+				client = w.Direct()
+			}
 			b.SetBytes(int64(len(payload)))
 			for b.Loop() {
-				response := lab.Must(w.Client.Get("https://" + c[1] + ".example/"))
+				response := lab.Must(client.Get("https://" + c[1] + ".example/"))
 				if n := lab.Must(io.Copy(io.Discard, response.Body)); n != int64(len(payload)) {
 					b.Fatalf("read %d bytes", n)
 				}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -133,6 +135,39 @@ func TestTheReferenceNamesEverything(t *testing.T) {
 			t.Errorf("docs/policy.md does not describe %s", name)
 		}
 	}
+}
+
+// TestTheManualNamesEveryKeyOfTheSchema covers the keys at any depth. Those of a
+// feature may be described on its own page.
+func TestTheManualNamesEveryKeyOfTheSchema(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	var manual []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
+	}
+	var schema any
+	if err := json.Unmarshal(Schema(), &schema); err != nil {
+		t.Fatal(err)
+	}
+	var walk func(node any)
+	walk = func(node any) {
+		object, _ := node.(map[string]any)
+		keys, _ := object["properties"].(map[string]any)
+		for key := range keys {
+			if !regexp.MustCompile("[`.]" + key + "[`.:]").Match(manual) {
+				t.Errorf("no page describes the key %s", key)
+			}
+		}
+		list, _ := node.([]any)
+		for _, child := range slices.AppendSeq(list, maps.Values(object)) {
+			walk(child)
+		}
+	}
+	walk(schema)
 }
 
 func verdict(p *Policy, kind event.EffectKind, traits ...event.Trait) event.Verdict {

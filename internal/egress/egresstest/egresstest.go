@@ -44,6 +44,7 @@ type World struct {
 	Dir     string       // its home and working folder
 
 	t                testing.TB
+	company          *x509.CertPool
 	mu               sync.Mutex
 	ports            map[uint16]string
 	decisions        []egress.Decision
@@ -56,6 +57,8 @@ func New(t testing.TB, config egress.Config, handler http.HandlerFunc) *World {
 	rootFile := filepath.Join(w.Dir, "company.pem")
 	w.serve(80, handler, nil)
 	w.serve(443, handler, companyTLS(t, rootFile))
+	w.company = x509.NewCertPool()
+	w.company.AppendCertsFromPEM(Must(os.ReadFile(rootFile)))
 	config.Environ = append(config.Environ, "NODE_EXTRA_CA_CERTS="+rootFile)
 	lookup := config.Lookup
 	config.Lookup = func(ctx context.Context, name string) ([]netip.Addr, error) {
@@ -89,6 +92,16 @@ func New(t testing.TB, config egress.Config, handler http.HandlerFunc) *World {
 		Timeout:       time.Minute,
 	}
 	return w
+}
+
+// Direct returns a client that reaches the servers' port 443 without the proxy.
+func (w *World) Direct() *http.Client {
+	var local string
+	w.locked(func() { local = w.ports[443] })
+	return &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: w.company},
+		DialContext:     func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", local) },
+	}}
 }
 
 // Must returns v, or panics.
