@@ -53,6 +53,9 @@ asked for it, and stops the calls that untrusted text talked the agent into.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	// Commands escape each value that they show. This stops whatever one passes on whole.
+	root.SetOut(printable.Terminal(os.Stdout))
+	root.SetErr(printable.Terminal(os.Stderr))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
