@@ -113,7 +113,8 @@ func cordon(c *call) shell.Value {
 	looks := listed("check bench scan log policy prompt facts help version completion doctor", c.word(0)) ||
 		len(c.operands) == 0 || len(c.all) == 2 && c.all[1].Text == "--help" ||
 		c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")
-	if !looks {
+	// In "cordon --store log approve", the first operand is only a flag's value.
+	if !looks || len(c.operands) > 0 && c.all[0].Text != c.word(0) {
 		c.run.Mark(event.Guard)
 	}
 	return c.output()

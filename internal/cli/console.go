@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/console"
+	"github.com/cordon/cordon/internal/host"
+)
+
+func newConsoleCommand() *cobra.Command {
+	var listen, location string
+	cmd := &cobra.Command{
+		Use:   "console",
+		Short: "Watch sessions and answer approvals in a browser",
+		Long: `Serves the console on this machine's loopback until it is interrupted, and prints
+a link with a new token. The token is written nowhere else: whoever has the link
+can approve calls, so keep it from your agents.`,
+		Example: `  cordon console
+  cordon console --listen 127.0.0.1:7780    # a fixed port, to forward over SSH
+  cordon console --store postgres://cordon@db.example/cordon`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serveConsole(cmd, listen, location) },
+	}
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "the loopback `ADDRESS`; port 0 is any free one")
+	storeFlag(cmd, &location)
+	return cmd
+}
+
+func serveConsole(cmd *cobra.Command, listen, location string) error {
+	dirs, err := outsideDirs()
+	if err != nil {
+		return err
+	}
+	if name, _, err := net.SplitHostPort(listen); err != nil || !host.IsLoopback(name) {
+		return fmt.Errorf(`--listen %q is no loopback address and port, such as 127.0.0.1:7780; "cordon serve" serves the console to other machines`, listen)
+	}
+	db, err := openStore(dirs, location)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	listener, err := net.Listen("tcp", listen)
+	if err != nil {
+		return err
+	}
+	token, authorize := console.NewToken(userName())
+	mux := http.NewServeMux()
+	mux.Handle(console.Path, console.New(console.Options{Store: db, Dirs: dirs, Authorize: authorize}))
+	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
+	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10}
+
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, func() { server.Close() })
+	fmt.Fprintln(cmd.ErrOrStderr(), "Open this link. It works until you press Ctrl-C here.")
+	fmt.Fprintf(cmd.OutOrStdout(), "http://%s%s#token=%s\n", listener.Addr(), console.Path, token)
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+// The token is never a cookie: a browser sends the cookies of 127.0.0.1 to
+// every port of it, which includes any server that an agent starts.
+export const token = {
+  get: () => sessionStorage.getItem('token'),
+  set: value => sessionStorage.setItem('token', value),
+  forget: () => sessionStorage.removeItem('token'),
+};
+
+// events tells the frame of 'refused' tokens, and of 'trouble' as it begins and ends.
+export const events = new EventTarget();
+
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function call(path, init) {
+  let response;
+  try {
+    response = await fetch('api/' + path, {...init, headers: {Authorization: 'Bearer ' + token.get(), ...init.headers}});
+  } catch (error) {
+    throw init.signal?.aborted ? error : new Error('Cordon does not answer. Is it still running?');
+  }
+  const body = await response.json().catch(() => null);
+  if (response.ok && body) return body;
+  const refusal = new Refusal(response.status, body?.error ?? `The server answered with status ${response.status}.`);
+  if (response.status === 401) events.dispatchEvent(new CustomEvent('refused', {detail: refusal.message}));
+  throw refusal;
+}
+
+export function get(path, query, signal) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  return call(path + '?' + new URLSearchParams(given), {signal});
+}
+
+export function post(path, body) {
+  return call(path, {method: 'POST', headers: {'Content-Type': 'application/json'}, body: JSON.stringify(body)});
+}
+
+const troubles = new Map();
+
+function noteTrouble(update, message) {
+  if (message) troubles.set(update, message);
+  else if (!troubles.delete(update)) return;
+  events.dispatchEvent(new CustomEvent('trouble', {detail: [...troubles.values()][0]}));
+}
+
+// poll calls update every second until signal ends. Polling needs nothing of a
+// load balancer, and any replica can answer. A hidden tab rests, unless always is set.
+export async function poll(signal, update, {always = false} = {}) {
+  while (!signal.aborted) {
+    await new Promise(resolve => setTimeout(resolve, 1000));
+    if (signal.aborted || document.hidden && !always) continue;
+    try {
+      await update();
+      noteTrouble(update);
+    } catch (error) {
+      if (!signal.aborted) noteTrouble(update, error.message);
+    }
+  }
+  noteTrouble(update);
+}

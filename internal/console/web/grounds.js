@@ -1,0 +1,41 @@
+// Why a call was stopped. The timeline and the approvals both show it.
+import {h} from './dom.js';
+import {command, facts, sentence} from './parts.js';
+
+const settings = {
+  field: 'as a field of',
+  prose: 'in the prose of',
+  request: 'in a request in',
+  injection: 'in an injection in',
+};
+
+function origin({value, source, setting, passage}, jump) {
+  if (setting === 'prompt') return ['You wrote ', h('code', value), '.'];
+  const place = jump ? h('button.link', {type: 'button', 'data-origin': '', onclick: jump}, source) : h('strong', source);
+  return [h('p', h('code', value), ` stands ${settings[setting]} `, place), passage && h('blockquote', passage)];
+}
+
+function effects(list) {
+  return h('ul.effects', list.map(e => h('li', h('b', e.kind), ' ', h('code', e.target), e.traits?.map(t => [' ', h('span.trait', t)]))));
+}
+
+const answers = {once: 'Allowed once', session: 'Allowed for the session', always: 'Allowed for good', deny: 'Denied'};
+
+export const answered = (answer, by) => answers[answer] ? `${answers[answer]}${by ? ` by ${by}` : ''}.` : 'Denied, since nobody answered in time.';
+
+// grounds shows a decision. jump, if given, leads to the text that it came from.
+export function grounds(g, {jump, remedyLabel = 'To allow'} = {}) {
+  const source = g.origin && origin(g.origin, jump);
+  return [
+    g.reason && h('p.reason', sentence(g.reason)),
+    facts([
+      ['Came from', source],
+      ['Would', g.effects?.length && effects(g.effects)],
+      ['Judge', g.judged?.join('; ')],
+      ['Answer', g.answer && answered(g.answer, g.answered_by)],
+      [remedyLabel, g.remedy && command(g.remedy)],
+    ]),
+  ];
+}
+
+export const ruleTag = g => g.rule && h('span.rule', g.rule, g.owasp && ` · ${g.owasp}`);

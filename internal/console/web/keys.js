@@ -1,0 +1,34 @@
+// Keyboard shortcuts. Pages opt in with data-item, data-block and data-filter.
+
+const help = document.getElementById('keys');
+document.getElementById('show-keys').onclick = () => help.showModal();
+
+// step moves the focus to the next or previous match, from wherever it is.
+function step(selector, forward) {
+  const all = [...document.querySelectorAll(selector)].filter(element => element.offsetParent);
+  const here = document.activeElement;
+  const side = forward ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
+  const beyond = all.filter(element => here.compareDocumentPosition(element) & side && !element.contains(here));
+  (forward ? beyond[0] : beyond.at(-1))?.focus();
+}
+
+const keys = {
+  j: () => step('[data-item]', true),
+  k: () => step('[data-item]', false),
+  n: () => step('[data-block]', true),
+  p: () => step('[data-block]', false),
+  o: () => document.querySelector('.selected [data-origin]')?.click(),
+  '/': () => document.querySelector('[data-filter]')?.focus(),
+  '?': () => help.showModal(),
+};
+document.querySelectorAll('nav a').forEach((link, i) => keys[i + 1] = () => link.click());
+
+addEventListener('keydown', event => {
+  if (event.ctrlKey || event.metaKey || event.altKey || help.open) return;
+  if (event.target.matches('input, select')) {
+    if (event.key === 'Escape') event.target.blur();
+  } else if (Object.hasOwn(keys, event.key)) {
+    event.preventDefault();
+    keys[event.key]();
+  }
+});

@@ -1,0 +1,38 @@
+// One step of a timeline.
+import {get} from './api.js';
+import {fill, h} from './dom.js';
+import {grounds, ruleTag} from './grounds.js';
+import {action, badge, clock, counted, icon} from './parts.js';
+
+export const isBlock = step => !['allow', 'warn'].includes(step.outcome);
+
+// excerpt shows a text's runs: plain, flagged by the scanner, cited by a block, or left out.
+export function excerpt(step) {
+  const pre = h('pre.text', {tabindex: 0});
+  const more = () => action('button.link', 'Show more', async () => {
+    show((await get('step', {id: step.id})).text, false).focus();
+  });
+  const show = (runs, expandable) => fill(pre, runs.map(run => {
+    if (run.omitted) return h('span.omitted', counted(run.omitted, 'byte'), ' left out', expandable && [' · ', more()]);
+    return run.mark ? h('mark', {'data-mark': run.mark}, run.text) : run.text;
+  }));
+  return show(step.text, true);
+}
+
+export function stepElement(step, jump) {
+  const block = isBlock(step);
+  const line = [
+    h('b', step.title),
+    step.agent && h('span.trait', 'subagent ', step.agent),
+    step.failed && h('span.trait', 'failed'),
+    h('span.clip.subject', {'data-kind': step.kind}, step.subject),
+    ruleTag(step.grounds),
+    step.outcome !== 'allow' && badge(step.outcome),
+    clock(step.time),
+  ];
+  const body = h('div.body', step.text?.length > 0 && excerpt(step), block && grounds(step.grounds, {jump}));
+  const open = step.outcome !== 'allow' || step.kind === 'user_prompt';
+  return h('li.step', {'data-id': step.id, 'data-outcome': step.outcome, 'data-kind': step.kind},
+    h('span.node', icon({deny: 'deny', undecided: 'deny', ask: 'ask', approved: 'check'}[step.outcome] ?? step.kind)),
+    h('details', {open: open && ''}, h('summary', {'data-item': '', 'data-block': block && ''}, line), body));
+}
