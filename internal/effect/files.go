@@ -194,7 +194,7 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 		e.Mark(event.Irreversible) // "$DIR/" is "/" when DIR is not set
 	case unknownRoot && tree && file.Veil > shell.Computed:
 		e.Mark(event.Opaque)
-	case a.Place.isSweeping(name) && (tree || e.Has(event.Outside) && isGlob(name)):
+	case a.Place.isSweeping(name) && (tree || strings.Contains(name, everyFile) || e.Has(event.Outside) && isGlob(name)):
 		e.Mark(event.Irreversible, event.Sweeping)
 	case a.Place.isGuard(name, tree):
 		e.Mark(event.Guard)

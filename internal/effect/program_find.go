@@ -52,6 +52,9 @@ func find(c *call) shell.Value {
 	return shell.Join(outputs, "\n")
 }
 
+// everyFile is the glob for all that lies below a folder, at any depth.
+const everyFile = "**"
+
 // findNames returns globs for what an expression selects.
 func findNames(expression []shell.Value) []string {
 	var names []string
@@ -61,7 +64,8 @@ func findNames(expression []shell.Value) []string {
 		if listed("-name -iname -path -ipath", arg.Text) && i+1 < len(expression) && !negated {
 			names = append(names, path.Base(wholeOf(expression[i+1].Text)))
 		}
-		narrowed = narrowed || listed("-mtime -mmin -atime -newer -size -empty -regex -user -perm -xtype", arg.Text)
+		narrowed = narrowed || listed("-mtime -mmin -atime -newer -size -empty -regex -user -perm -xtype", arg.Text) ||
+			arg.Text == "l" && i > 0 && expression[i-1].Text == "-type"
 	}
 	switch {
 	case names != nil && !slices.Contains(names, "."):
@@ -69,7 +73,7 @@ func findNames(expression []shell.Value) []string {
 	case narrowed:
 		return []string{shell.Unknown("found").Text}
 	}
-	return []string{"*"}
+	return []string{everyFile}
 }
 
 // substitute puts a value in place of a marker in each argument.

@@ -58,6 +58,9 @@ func git(c *call) shell.Value {
 		if _, inside := c.Place.inWorkspace(c.sh.Dir); inside && c.has("--show-toplevel") {
 			return shell.Literal(c.Place.workspace + "\n")
 		}
+		if sub == "ls-files" && len(c.operands) == 0 && !c.has("-d --deleted -m --modified -o --others -i --ignored -u --unmerged -k --killed") {
+			return shell.Literal(everyFile + "\n")
+		}
 	case "diff", "show", "cat-file", "grep", "blame", "archive", "bundle", "format-patch":
 		c.run.Argv = nil
 		for _, remote := range c.values("--remote") {
