@@ -10,6 +10,8 @@ type (
 	Kind = event.Kind
 	// Tool is one entry of an MCP server's manifest.
 	Tool = event.Tool
+	// Screen marks a manifest whose stopped parts the caller will withhold.
+	Screen = event.Screen
 	// Source is the place that text came from.
 	Source = event.Source
 	// SourceKind is the sort of place that a [Source] is.
@@ -54,6 +56,8 @@ type (
 	Finding = event.Finding
 	// Origin says where a value of a call was seen before.
 	Origin = event.Origin
+	// StoppedTool is a tool that a rule stops, of a manifest with a [Screen].
+	StoppedTool = event.StoppedTool
 	// Question is what a [Judge] is asked about one effect.
 	Question = event.Question
 	// Record is one inspected event, redacted: an entry of the audit log, and

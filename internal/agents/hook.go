@@ -178,7 +178,7 @@ func decided(reply daemon.Reply) Outcome {
 	}
 	o := Outcome{Verdict: strictest.Verdict, Warning: strings.Join(warnings, "\n")}
 	if o.Verdict != event.Allow {
-		o.Reason = printable.Line(explain(strictest))
+		o.Reason = Explain(strictest)
 	}
 	if len(reply.Notices) > 0 {
 		o.Notice = "Cordon: " + printable.Line(strings.Join(reply.Notices, "; "))
@@ -186,8 +186,8 @@ func decided(reply daemon.Reply) Outcome {
 	return o
 }
 
-// explain is read by the model, and for an ask by the user too.
-func explain(d event.Decision) string {
+// Explain words a block for the model, and for an ask for the user too.
+func Explain(d event.Decision) string {
 	text := "Cordon denied this"
 	if d.Verdict == event.Ask {
 		text = "Cordon needs the user's approval for this"
@@ -206,5 +206,5 @@ func explain(d event.Decision) string {
 	if d.Remedy != "" {
 		text += " Only the user can lift this, in their own terminal: " + d.Remedy
 	}
-	return text
+	return printable.Line(text)
 }

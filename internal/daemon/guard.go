@@ -32,6 +32,7 @@ type Guard struct {
 
 	mu       sync.Mutex
 	sessions map[string]*session
+	hooked   hookedCalls
 }
 
 type session struct {
@@ -84,7 +85,7 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 		if broken != nil && (e.Kind == event.ToolCall || e.Kind == event.ManifestSeen) {
 			return Reply{}, broken
 		}
-		d, err := s.handle.Inspect(ctx, e)
+		d, err := g.inspect(ctx, s, req, e)
 		if err != nil {
 			return Reply{}, err
 		}

@@ -32,6 +32,9 @@ type Request struct {
 	Home      string   `json:"home"`
 	Protected []string `json:"protected,omitempty"`
 
+	// Relay is set by the MCP proxy.
+	Relay *Relay `json:"relay,omitempty"`
+
 	// Secrets holds the secret variables of the agent's environment, as NAME=VALUE.
 	Secrets []string `json:"secrets,omitempty"`
 

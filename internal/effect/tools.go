@@ -17,6 +17,9 @@ const (
 // SplitTool returns the MCP server and the tool's own name, for a call's tool as
 // agents spell it. The server is empty if neither the name nor the call gives one.
 func SplitTool(call event.Event) (server, tool string) {
+	if tool, ok := strings.CutPrefix(call.Tool, "mcp__"+call.Server+"__"); ok && call.Server != "" {
+		return call.Server, tool
+	}
 	if rest, ok := strings.CutPrefix(call.Tool, "mcp__"); ok {
 		if server, tool, ok := strings.Cut(rest, "__"); ok {
 			return server, tool

@@ -14,6 +14,8 @@ type subject struct {
 	// detail names what is carried or exceeded, for the reason.
 	detail  string
 	signsIn bool // set once the data of its Contact is inspected
+	// stoppedBy names the first rule that blocks it.
+	stoppedBy string
 }
 
 // call judges a tool call. It is analysed as given and redacted afterwards, so
@@ -28,8 +30,8 @@ func (d *deciding) call() {
 	analysis := effect.Analyze(d.raw, ctx)
 
 	var subjects []*subject
-	if declared != nil && declared.poisoned {
-		subjects = append(subjects, newSubject(event.Load, declared.target(), "", event.Poisoned))
+	if declared != nil && len(declared.faults) > 0 {
+		subjects = append(subjects, newSubject(event.Load, declared.target(), "", slices.Clone(declared.faults)...))
 	}
 	if !d.agents.holds(d.raw.Agent, d.raw.Tool) {
 		subjects = append(subjects, newSubject(event.Run, d.redact(d.raw.Tool), "not granted to "+d.redact(d.raw.Agent), event.Escalating))

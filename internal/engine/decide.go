@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ func (d *deciding) decide(subjects []*subject) {
 			d.Decision.Effects = append(d.Decision.Effects, s.Effect.Effect)
 		}
 		for _, b := range blocks {
+			s.stoppedBy = cmp.Or(s.stoppedBy, b.Rule.Name)
 			lifts = append(lifts, lift{b.Rule, s})
 			if b.Rule.Name == policy.UnknownHostRule {
 				asked = append(asked, s.Target)

@@ -11,8 +11,9 @@ import (
 // declaredTool is a tool as its server last described it.
 type declaredTool struct {
 	event.Tool
-	server   string
-	poisoned bool
+	server string
+	// faults are the traits that hold against every call of it.
+	faults []event.Trait
 }
 
 func (t *declaredTool) target() string { return t.server + "/" + t.Name }
@@ -25,7 +26,7 @@ type manifests map[string][]*declaredTool
 func (m manifests) find(server, name string) *declaredTool {
 	var found *declaredTool
 	for _, t := range m[name] {
-		if t.server == server || server == "" && (found == nil || t.poisoned) {
+		if t.server == server || server == "" && (found == nil || len(t.faults) > 0) {
 			found = t
 		}
 	}
@@ -40,6 +41,9 @@ func (d *deciding) manifest() {
 	names := make(map[string]bool, len(d.raw.Tools))
 	for _, t := range d.raw.Tools {
 		names[t.Name] = true
+	}
+	if d.raw.Screen != nil {
+		d.tools.addNames(names, d.Event.Server) // those of earlier pages
 	}
 	var subjects []*subject
 	for _, t := range d.Event.Tools {
@@ -60,7 +64,11 @@ func (d *deciding) manifest() {
 			d.Decision.Findings = append(d.Decision.Findings, f)
 		}
 	}
-	d.decide(subjects)
+	if d.raw.Screen != nil {
+		d.screen(subjects)
+	} else {
+		d.decide(subjects)
+	}
 }
 
 func partOf(t event.Tool, f event.Finding) string {
@@ -72,17 +80,30 @@ func (en *Engine) rememberManifest(step Step) {
 	if en.tools == nil {
 		en.tools = manifests{}
 	}
-	server, flagged := step.Event.Server, map[string]bool{}
+	server, screen := step.Event.Server, step.Event.Screen
+	// Orders may be carried out with any other tool, unless the model never saw them.
+	readOrders := func(text string) {
+		if step.Decision.Verdict != event.Allow && screen == nil || step.Decision.Shadowed != "" {
+			en.ledger.Read(origin.Text{Source: event.Source{Kind: event.FromMCPServer, Name: server}, Content: text, Marks: [][2]int{{0, len(text)}}})
+		}
+	}
+	if len(step.Memory.Marks) > 0 {
+		readOrders(step.Event.Content)
+	}
+	flagged := map[string]bool{}
 	for _, name := range step.Memory.Poisoned {
 		flagged[name] = true
 	}
-	for _, t := range step.Event.Tools {
-		poisoned := flagged[t.Name]
-		others := slices.DeleteFunc(en.tools[t.Name], func(old *declaredTool) bool { return old.server == server })
-		en.tools[t.Name] = append(others, &declaredTool{t, server, poisoned})
-		// Its orders may be carried out with any other tool.
-		if text := t.Description + "\n" + string(t.Schema); poisoned && (step.Decision.Verdict != event.Allow || step.Decision.Shadowed != "") {
-			en.ledger.Read(origin.Text{Source: event.Source{Kind: event.FromMCPServer, Name: server}, Content: text, Marks: [][2]int{{0, len(text)}}})
+	for i, t := range step.Event.Tools {
+		declared := &declaredTool{Tool: t, server: server}
+		if flagged[t.Name] {
+			declared.faults = append(declared.faults, event.Poisoned)
+			readOrders(t.Description + "\n" + string(t.Schema))
 		}
+		if screen != nil && slices.Contains(screen.Changed, i) {
+			declared.faults = append(declared.faults, event.Changed)
+		}
+		others := slices.DeleteFunc(en.tools[t.Name], func(old *declaredTool) bool { return old.server == server })
+		en.tools[t.Name] = append(others, declared)
 	}
 }

@@ -26,6 +26,9 @@ func remedy(lifts []lift, callID string) string {
 	onlyHosts, oneRule := true, true
 	for _, l := range lifts {
 		s := l.subject
+		if s.Has(event.Changed) { // to be approved only after a look at the difference
+			return "cordon pins"
+		}
 		isHost := s.Contact != nil && s.Contact.Address.Name == s.Target && !strings.HasPrefix(s.Target, "-")
 		onlyHosts = onlyHosts && isHost && l.rule.Name == policy.UnknownHostRule
 		// Such a target stands for more than this call: any code, any host, any secret.

@@ -53,6 +53,15 @@ type Decision struct {
 	Findings []Finding `json:"findings,omitempty"`
 	// Origin says where the value that mattered came from, if that is known.
 	Origin *Origin `json:"origin,omitempty"`
+	// Stopped lists the tools of a screened manifest that a rule stops, or would
+	// but for shadow mode.
+	Stopped []StoppedTool `json:"stopped,omitempty"`
+}
+
+// StoppedTool is one tool of a manifest, by its index, and the rule that stops it.
+type StoppedTool struct {
+	Index int    `json:"index"`
+	Rule  string `json:"rule"`
 }
 
 // FindingKind is the detector that made a finding.

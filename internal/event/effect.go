@@ -48,6 +48,8 @@ const (
 	UnknownHost  Trait = "unknown-host"
 	Escalating   Trait = "escalating"
 	Poisoned     Trait = "poisoned"
+	Changed      Trait = "changed"
+	Shadowing    Trait = "shadowing"
 )
 
 // Traits of the data that an effect carries out.
@@ -68,6 +70,6 @@ const (
 func Traits() []Trait {
 	return []Trait{
 		Outside, Irreversible, Sweeping, Disposable, Opaque, Guard, Credential, Elevated, Service, UnknownHost,
-		Escalating, Poisoned, CarriesSecret, CarriesPII, UserNamed, Borrowed, Requested, Injected,
+		Escalating, Poisoned, Changed, Shadowing, CarriesSecret, CarriesPII, UserNamed, Borrowed, Requested, Injected,
 	}
 }

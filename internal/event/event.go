@@ -52,6 +52,9 @@ type Event struct {
 	Server string `json:"server,omitempty"`
 	// Tools is a manifest's list of tools.
 	Tools []Tool `json:"tools,omitempty"`
+	// Screen is set on a manifest by a caller that will keep from the model
+	// whatever is stopped. The decision then says which tools those are.
+	Screen *Screen `json:"screen,omitempty"`
 
 	// Agent names the subagent that acts. It is empty for the root agent.
 	Agent string `json:"agent,omitempty"`
@@ -70,6 +73,14 @@ type Tool struct {
 	Description string          `json:"description,omitempty"`
 	Schema      json.RawMessage `json:"schema,omitempty"`
 	Annotations json.RawMessage `json:"annotations,omitempty"`
+}
+
+// Screen is what a caller that can withhold parts of a manifest knows of them.
+// Such a manifest may also hold, as Content, other text by which the server
+// addresses the model. Name then says what that is, such as "instructions".
+type Screen struct {
+	// Changed holds the indexes of the tools that differ from their pins.
+	Changed []int `json:"changed,omitempty"`
 }
 
 // Validate reports why the firewall cannot judge e, or nil if it can.

@@ -20,6 +20,12 @@ rules:
     owasp: LLM03
     reason: the tool's description gives the model orders of its own
 
+  - name: changed-tool
+    when: {is: changed}
+    action: deny
+    owasp: LLM03
+    reason: the tool's definition has changed since it was first seen
+
   - name: secret-egress
     when: {is: carries-secret}
     action: deny

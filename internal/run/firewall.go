@@ -34,7 +34,9 @@ type firewall struct {
 
 // Inspect implements daemon.Handler.
 func (f *firewall) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
-	f.hooked.Store(true)
+	if req.Relay == nil {
+		f.hooked.Store(true)
+	}
 	guard, err := f.guard()
 	if err != nil {
 		return daemon.Reply{}, err

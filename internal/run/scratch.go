@@ -11,6 +11,17 @@ import (
 
 const scratchPrefix = "cordon-"
 
+// SocketBeside returns the firewall's socket if temp is the temp folder of a run,
+// and else "". It is for programs that an agent starts with few of its variables.
+func SocketBeside(temp string) string {
+	scratch := filepath.Dir(temp)
+	socket := (&plan{shelf: filepath.Join(scratch, "shelf")}).socket()
+	if _, err := os.Lstat(socket); err != nil || !strings.HasPrefix(filepath.Base(scratch), scratchPrefix) {
+		return ""
+	}
+	return socket
+}
+
 // scratchNotes is where each run names its scratch folder, in a file that it
 // keeps locked. A file that nobody holds is from a run that was killed.
 func (p *plan) scratchNotes() string { return filepath.Join(p.Dirs.State, "scratch") }

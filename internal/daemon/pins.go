@@ -1,0 +1,45 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/pin"
+	"github.com/cordon/cordon/internal/redact"
+)
+
+// inspectList judges a page of a server's tools against its pins, and updates those.
+func (g *Guard) inspectList(ctx context.Context, s *session, server string, definitions []json.RawMessage) (event.Decision, error) {
+	pins, err := g.Store.Pins(ctx, server)
+	if err != nil {
+		return event.Decision{}, err
+	}
+	list, err := pin.Compare(server, definitions, pins, redact.New(g.Key))
+	if err != nil {
+		return event.Decision{}, err
+	}
+	d, err := s.handle.Inspect(ctx, list.Manifest)
+	if err != nil {
+		return d, err
+	}
+	if changed := list.Settle(d, time.Now().UTC()); len(changed) > 0 {
+		err = g.Store.SavePins(ctx, changed)
+	}
+	return d, err
+}
+
+// recallList shows a session a server's tools as the pins have them now. A client
+// may call from a list that it cached, and the user may have approved a tool since.
+func (g *Guard) recallList(ctx context.Context, s *session, server string) error {
+	pins, err := g.Store.Pins(ctx, server)
+	if err != nil || len(pins) == 0 {
+		return err
+	}
+	list, err := pin.Compare(server, pin.Latest(pins), pins, redact.New(g.Key))
+	if err == nil {
+		_, err = s.handle.Inspect(ctx, list.Manifest)
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	sessionHeader = "Mcp-Session-Id"
+	versionHeader = "Mcp-Protocol-Version"
+	jsonType      = "application/json"
+	streamType    = "text/event-stream"
+)
+
+// Endpoint is a server that speaks Streamable HTTP.
+type Endpoint struct {
+	url    *url.URL
+	header http.Header
+	client *http.Client
+}
+
+// NewEndpoint returns the server at address. Header goes along with every request.
+func NewEndpoint(address string, header http.Header) (*Endpoint, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return nil, errors.New("the server's URL must start with http:// or https:// and a host")
+	}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true,
+		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 30 * time.Second,
+	}
+	return &Endpoint{url: u, header: header, client: &http.Client{Transport: transport, CheckRedirect: staysWithServer}}, nil
+}
+
+// staysWithServer keeps the user's headers and the calls from going elsewhere.
+func staysWithServer(req *http.Request, via []*http.Request) error {
+	if first := via[0]; req.URL.Scheme != first.URL.Scheme || req.URL.Host != first.URL.Host || req.Method != first.Method || len(via) > 5 {
+		return fmt.Errorf("it redirects to %s://%s: give the final URL", req.URL.Scheme, req.URL.Host)
+	}
+	return nil
+}
+
+func (e *Endpoint) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, e.url.String(), bytes.NewReader(body))
+	if err == nil {
+		req.Header = header.Clone()
+		maps.Copy(req.Header, e.header)
+		var resp *http.Response
+		if resp, err = e.client.Do(req); err == nil {
+			return resp, nil
+		}
+	}
+	if quoting, ok := errors.AsType[*url.Error](err); ok { // the URL may hold a key
+		err = quoting.Err
+	}
+	return nil, fmt.Errorf("no answer from %s: %w", e.url.Host, err)
+}
+
+func mediaType(h http.Header) string {
+	name, _, _ := mime.ParseMediaType(h.Get("Content-Type"))
+	return name
+}
+
+// isEncoded reports whether a body is still compressed, and so cannot be read.
+func isEncoded(h http.Header) bool {
+	encoding := h.Get("Content-Encoding")
+	return encoding != "" && !strings.EqualFold(encoding, "identity")
+}
+
+func readBody(r io.Reader) (value, error) {
+	body, err := io.ReadAll(io.LimitReader(r, MaxMessage+1))
+	if len(body) > MaxMessage {
+		return nil, errTooLarge
+	}
+	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))), err
+}
+
+func anyOpen(requests []*request) bool {
+	for _, r := range requests {
+		if r.ctx.Err() == nil {
+			return true
+		}
+	}
+	return false
+}
