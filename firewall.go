@@ -30,7 +30,8 @@ type Options struct {
 // Store keeps records. It must be safe for concurrent use.
 type Store interface {
 	// Append returns once r is durable. It fails if the session has a record
-	// with r's Seq already.
+	// with r's Seq already. If that error is [ErrConflict], the session reads what
+	// it missed and decides again, so several processes can share it.
 	Append(ctx context.Context, r Record) error
 	// Records yields a session's records whose Seq is above after, in order.
 	Records(ctx context.Context, session string, after int64) iter.Seq2[Record, error]

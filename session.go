@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -36,7 +37,8 @@ type SessionOptions struct {
 }
 
 // Session is the firewall's memory of one run of an agent and its subagents. It
-// is safe for concurrent use. Keep one Session for each ID.
+// is safe for concurrent use. Keep one Session for each ID, unless the [Store]
+// reports [ErrConflict].
 type Session struct {
 	firewall *Firewall
 	id       string
@@ -69,14 +71,39 @@ func (f *Firewall) Session(options SessionOptions) *Session {
 // An error means that the firewall could not decide. The verdict is then [Deny],
 // in shadow mode too, and the session stays usable.
 func (s *Session) Inspect(ctx context.Context, e Event) (Decision, error) {
+	return s.decide(ctx, e, nil)
+}
+
+// Answer ends the wait of a call for which [Session.Inspect] returned asked, and
+// records who gave the answer. The verdict is [Allow] or [Deny]: an approval does
+// not hold for a call that would now do something else than was asked about.
+//
+// To the session, [Always] is [ForSession]. Changing the policy is the caller's part.
+func (s *Session) Answer(ctx context.Context, call Event, asked Decision, answer Answer, by string) (Decision, error) {
+	if call.Kind != ToolCall || asked.Verdict != Ask || answer == "" {
+		err := errors.New("only a tool call that was asked about can be answered")
+		return Decision{Verdict: Deny, Reason: "could not decide: " + err.Error()}, err
+	}
+	return s.decide(ctx, call, &engine.Reply{Asked: asked, Answer: answer, By: by})
+}
+
+func (s *Session) decide(ctx context.Context, e Event, reply *engine.Reply) (Decision, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	decision, err := s.inspect(ctx, e)
+	decision, err := s.inspect(ctx, e, reply)
 	if err != nil {
 		err = s.engine.RedactError(err)
 		return Decision{Verdict: Deny, Reason: "could not decide: " + err.Error()}, err
 	}
 	return decision, nil
+}
+
+// Redact returns a tool call as the session would record it, for showing to the
+// person who is asked about it.
+func (s *Session) Redact(call Event) Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.engine.RedactCall(call)
 }
 
 // AddSecrets tells the session the user's own secrets, as the text of a
@@ -98,7 +125,7 @@ func (s *Session) Exposed() bool {
 	return s.engine.Exposed()
 }
 
-func (s *Session) inspect(ctx context.Context, e Event) (_ Decision, err error) {
+func (s *Session) inspect(ctx context.Context, e Event, reply *engine.Reply) (_ Decision, err error) {
 	// The text being read is an attacker's, so a bug must stop one call, not the host program.
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -110,22 +137,36 @@ func (s *Session) inspect(ctx context.Context, e Event) (_ Decision, err error) 
 			return Decision{}, err
 		}
 	}
-	if err := s.catchUp(ctx); err != nil {
-		return Decision{}, fmt.Errorf("resuming the session: %w", err)
+	// A decision counts only if it was stored as the session's next record. If
+	// another process was first, it is made again with what that one learned.
+	for last := int64(-1); ; last = s.seq {
+		if err := s.catchUp(ctx); err != nil {
+			return Decision{}, fmt.Errorf("resuming the session: %w", err)
+		}
+		step := s.step(ctx, e, reply)
+		err := s.save(ctx, step)
+		if err == nil {
+			s.engine.Remember(step)
+			s.seq++
+			return step.Decision, nil
+		}
+		s.current = false // even with another error, the record may have been written
+		if !errors.Is(err, ErrConflict) || s.seq == last {
+			s.engine.Unsaved(step)
+			return Decision{}, fmt.Errorf("recording the event: %w", err)
+		}
 	}
+}
+
+func (s *Session) step(ctx context.Context, e Event, reply *engine.Reply) engine.Step {
 	policy, judge := s.firewall.policy.Load(), s.firewall.options.Judge
 	if judge == nil && policy != nil {
 		judge = policy.judge
 	}
-	step := s.engine.Decide(ctx, policy.get(), judge, e)
-	if err := s.save(ctx, step); err != nil {
-		s.current = false // the record may have been written all the same
-		s.engine.Unsaved(step)
-		return Decision{}, fmt.Errorf("recording the event: %w", err)
+	if reply != nil {
+		return s.engine.Conclude(ctx, policy.get(), judge, e, *reply)
 	}
-	s.engine.Remember(step)
-	s.seq++
-	return step.Decision, nil
+	return s.engine.Decide(ctx, policy.get(), judge, e)
 }
 
 func (s *Session) save(ctx context.Context, step engine.Step) error {

@@ -71,3 +71,18 @@ const (
 	Ask   = event.Ask
 	Deny  = event.Deny
 )
+
+// Answer is what came of putting an [Ask] to a person.
+type Answer = event.Answer
+
+// The answers, for [Session.Answer].
+const (
+	Once       = event.Once       // this call may run
+	ForSession = event.ForSession // and in this session, all that its remedy would allow
+	Always     = event.Always     // and the caller carries out the remedy
+	Refused    = event.Refused
+	Unanswered = event.Unanswered
+)
+
+// ErrConflict is a [Store]'s error for a record whose Seq is taken.
+var ErrConflict = event.ErrConflict

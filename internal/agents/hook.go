@@ -18,23 +18,34 @@ import (
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/printable"
 )
 
 const (
-	// Deadline is how long a hook may take. Agents let a call run when they time
-	// a hook out, so it must give up first.
+	// Deadline is how long a hook may take, unless a person is being asked. Agents
+	// let a call run when they time a hook out, so it must give up first.
 	Deadline = 10 * time.Second
 	// Timeout is what to tell the agent: enough for Deadline on a busy machine.
 	Timeout = 30 * time.Second
+	// CallTimeout is what to tell it for a tool call, which may wait for an approval.
+	CallTimeout = policy.LongestApprovalWait + Timeout
 )
+
+// WaitFlag tells a hook that the agent gives it CallTimeout. One that was installed
+// without it has only Timeout to wait for an approval in.
+const WaitFlag = "--wait"
 
 const byteOrderMark = "\ufeff"
 
 // RunHook answers one hook call and returns the exit status. If it cannot even
 // tell which event it was given, that is 2, which every agent takes for a block.
-func RunHook(a Adapter, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), Deadline, fmt.Errorf("gave up after %v", Deadline))
+// The agent gives it timeout.
+func RunHook(a Adapter, timeout time.Duration, stdin io.Reader, stdout, stderr io.Writer) int {
+	const margin = 5 * time.Second
+	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout-margin, fmt.Errorf("gave up after %v", timeout-margin))
+	defer cancel()
+	ctx, cancel = daemon.Patiently(ctx, Deadline)
 	defer cancel()
 	if err := runHook(ctx, a, stdin, stdout); err != nil {
 		fmt.Fprintln(stderr, undecided(a, err).Reason)
@@ -76,6 +87,11 @@ func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req daemon.Reques
 		})
 	}
 	client := daemon.Client{Dirs: dirs, Environ: func() []string { return userEnviron(req, a.WorkspaceEnv(req.Workspace)) }}
+	if !req.AwaitApproval { // the handler then knows when the hook gives up
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, Deadline, fmt.Errorf("gave up after %v", Deadline))
+		defer cancel()
+	}
 	reply, err := within(ctx, func() (daemon.Reply, error) { return client.Inspect(ctx, req) })
 	switch {
 	case err == nil && supervised():

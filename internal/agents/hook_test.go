@@ -28,7 +28,7 @@ func TestInputThatNeverCloses(t *testing.T) {
 			r, w := io.Pipe()
 			defer w.Close()
 			var stdout, stderr bytes.Buffer
-			status := RunHook(toy{}, io.MultiReader(strings.NewReader(input), r), &stdout, &stderr)
+			status := RunHook(toy{}, Timeout, io.MultiReader(strings.NewReader(input), r), &stdout, &stderr)
 			if (status == 2) != (want != "") || !strings.Contains(stderr.String(), want) || stdout.Len() > 0 {
 				t.Errorf("%q: status %d, stdout %q, stderr %q", input, status, &stdout, &stderr)
 			}

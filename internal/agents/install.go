@@ -52,7 +52,8 @@ func OrExit(command string, status int) string {
 
 // IsHook reports whether command is one that Cordon installed for a.
 func IsHook(a Adapter, command string) bool {
-	return strings.Contains(command, " hook "+a.Name()+onFailure)
+	hook := " hook " + a.Name()
+	return strings.Contains(command, hook+onFailure) || strings.Contains(command, hook+" "+WaitFlag+onFailure)
 }
 
 func (in Installer) isOurs(command string) bool { return IsHook(in.Adapter, command) }

@@ -67,13 +67,16 @@ func (pr Protocol) Translate(data []byte, dirs config.Dirs) (Call, error) {
 			return Call{}, fmt.Errorf("%s: %w", l.Name, err)
 		}
 		p.Dir = cmp.Or(p.Dir, p.Workspace)
+		cannotAsk := l.stopsCall() && pr.Enforceable(p, Outcome{Verdict: event.Ask}).Verdict != event.Ask
 		return Call{
-			Request: daemon.Request{Session: p.Session, Workspace: p.Workspace, Protected: pr.Protected, Events: l.Events(p)},
+			Request: daemon.Request{Session: p.Session, Workspace: p.Workspace, Protected: pr.Protected, Events: l.Events(p), AwaitApproval: cannotAsk},
 			Answer:  func(o Outcome) json.RawMessage { return l.Answer(pr.Enforceable(p, o)) },
 		}, nil
 	}
 	return Call{}, nil
 }
+
+func (l Listener) stopsCall() bool { return l.Stop == ByPermission || l.Stop == ByDenial }
 
 func (l Listener) check(p *Payload, mistyped error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](mistyped); ok {
@@ -84,7 +87,7 @@ func (l Listener) check(p *Payload, mistyped error) error {
 		return mistyped
 	case p.Session == "":
 		return errors.New(`it has no "session_id"`)
-	case (l.Stop == ByPermission || l.Stop == ByDenial) && (p.Tool == "" || len(p.Input) == 0 || p.Input[0] != '{'):
+	case l.stopsCall() && (p.Tool == "" || len(p.Input) == 0 || p.Input[0] != '{'):
 		return errors.New(`it needs a "tool_name" and an object in "tool_input"`)
 	}
 	return nil
@@ -167,6 +170,9 @@ func (pr Protocol) Handlers(command string) (handlers []Handler) {
 		h := Handler{Event: l.Name, Type: "command", Command: OrExit(command, 1), Timeout: int(Timeout.Seconds())}
 		if l.Stop != TooLate {
 			h.Command, h.OnFailure = OrExit(command, 2), "block"
+		}
+		if l.stopsCall() {
+			h.Command, h.Timeout = OrExit(command+" "+WaitFlag, 2), int(CallTimeout.Seconds())
 		}
 		handlers = append(handlers, h)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +41,8 @@ func adapterFor(args []string) (agents.Adapter, error) {
 // newHookCommand serves help and usage errors. Main answers real hook calls
 // before it builds any command.
 func newHookCommand() *cobra.Command {
-	return &cobra.Command{
+	var wait bool
+	cmd := &cobra.Command{
 		Use:   "hook AGENT",
 		Short: "Answer one hook call of an agent",
 		Long: `Reads one hook event from standard input and answers in the agent's protocol.
@@ -53,7 +55,16 @@ It prints nothing when it has no objection. "cordon install" sets it up.`,
 			if err != nil {
 				return err
 			}
-			return exitStatus(agents.RunHook(adapter, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()))
+			return exitStatus(agents.RunHook(adapter, hookTimeout(wait), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()))
 		},
 	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "the agent gives this hook 930 seconds, not 30, so an approval can take that long")
+	return cmd
+}
+
+func hookTimeout(wait bool) time.Duration {
+	if wait {
+		return agents.CallTimeout
+	}
+	return agents.Timeout
 }

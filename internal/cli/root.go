@@ -22,9 +22,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 // fine, 1 for "found something", 2 for bad usage, bad input or no decision.
 func Main() int {
 	// Hooks run on every tool call, so they skip building the commands.
-	if len(os.Args) == 3 && os.Args[1] == "hook" {
-		if adapter, err := adapterFor(os.Args[2:]); err == nil {
-			return agents.RunHook(adapter, os.Stdin, os.Stdout, os.Stderr)
+	if wait := len(os.Args) == 4 && os.Args[3] == agents.WaitFlag; (wait || len(os.Args) == 3) && os.Args[1] == "hook" {
+		if adapter, err := adapterFor(os.Args[2:3]); err == nil {
+			return agents.RunHook(adapter, hookTimeout(wait), os.Stdin, os.Stdout, os.Stderr)
 		}
 	}
 	return report(newRootCommand().Execute())
@@ -80,6 +80,9 @@ asked for it, and stops the calls that untrusted text talked the agent into.`,
 		newTrustCommand(),
 		newPolicyCommand(),
 		newDaemonCommand(),
+		newServeCommand(),
+		newTokenCommand(),
+		newConnectCommand(),
 	)
 	addCompletionExamples(root)
 	return root

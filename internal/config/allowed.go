@@ -35,12 +35,17 @@ func (d Dirs) Allowed() (a Allowed, err error) {
 	} else if err != nil {
 		return a, err
 	}
+	return ParseAllowed(d.AllowedFile(), content)
+}
+
+// ParseAllowed reads the text of an allowed.yaml. The name is used in errors.
+func ParseAllowed(name string, content []byte) (a Allowed, err error) {
 	type node = yamlfile.Node
 	exception := func(n node) (e Exception) {
 		n.Map(yamlfile.Fields{"rule": func(n node) { e.Rule = n.Text() }, "target": func(n node) { e.Target = n.Text() }})
 		return e
 	}
-	err = yamlfile.Read(d.AllowedFile(), content, func(n node) {
+	err = yamlfile.Read(name, content, func(n node) {
 		n.Map(yamlfile.Fields{
 			"allow_hosts": func(n node) { a.Hosts = yamlfile.List(n, node.Text) },
 			"allow_calls": func(n node) { a.Calls = yamlfile.List(n, node.Text) },
@@ -65,16 +70,23 @@ func (d Dirs) EditAllowed(edit func(*Allowed) error) error {
 	if err := edit(&a); err != nil {
 		return err
 	}
-	body, err := yaml.Dump(a)
+	content, err := a.Encode(d.AllowedFile())
 	if err != nil {
-		return err
-	}
-	content := "# \"cordon allow\" rewrites this file. Your own settings belong in cordon.yaml.\n" + string(body)
-	if _, err := Build([]File{{Path: d.AllowedFile(), Content: content, Trusted: true}}); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(d.Config, 0o700); err != nil {
 		return err
 	}
-	return safefile.Replace(d.AllowedFile(), []byte(content))
+	return safefile.Replace(d.AllowedFile(), content)
+}
+
+// Encode is the reverse of ParseAllowed. It fails unless that makes a valid policy file.
+func (a Allowed) Encode(name string) ([]byte, error) {
+	body, err := yaml.Dump(a)
+	if err != nil {
+		return nil, err
+	}
+	content := "# \"cordon allow\" rewrites this file. Your own settings belong in cordon.yaml.\n" + string(body)
+	_, err = Build([]File{{Path: name, Content: content, Trusted: true}})
+	return []byte(content), err
 }

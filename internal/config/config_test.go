@@ -74,7 +74,7 @@ func TestOddTargetsSurvive(t *testing.T) {
 
 func TestUnreadableFilesAreErrors(t *testing.T) {
 	dirs, workspace := newDirs(t), t.TempDir()
-	os.WriteFile(filepath.Join(workspace, WorkspaceFileName), make([]byte, maxWorkspaceFile+1), 0o600)
+	os.WriteFile(filepath.Join(workspace, WorkspaceFileName), make([]byte, MaxWorkspaceFile+1), 0o600)
 	if _, err := dirs.Files(workspace); err == nil || !strings.Contains(err.Error(), "larger than 256 KiB") {
 		t.Errorf("a huge workspace file: %v", err)
 	}

@@ -15,10 +15,10 @@ import (
 // WorkspaceFileName is the name of a workspace's policy file.
 const WorkspaceFileName = ".cordon.yaml"
 
-const (
-	maxUserFile      = 16 << 20
-	maxWorkspaceFile = 256 << 10
-)
+// MaxWorkspaceFile is the size of the largest policy file of a workspace, in bytes.
+const MaxWorkspaceFile = 256 << 10
+
+const maxUserFile = 16 << 20
 
 // File is a policy file as it was read. Equal Files make equal policies.
 type File struct {
@@ -105,7 +105,7 @@ func (d Dirs) WorkspaceFile(workspace string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	content, err := safefile.ReadNoLink(path, maxWorkspaceFile)
+	content, err := safefile.ReadNoLink(path, MaxWorkspaceFile)
 	if err != nil {
 		return File{}, err
 	}

@@ -16,7 +16,9 @@ import (
 // If it is set, hooks use that socket alone and never start a daemon.
 const SocketVariable = "CORDON_SOCKET"
 
-// Client sends requests to the user's daemon, and starts it if need be.
+// Client is the Handler for a hook or a proxy. It sends requests to the supervisor
+// whose sandbox it is in, or to the server that the user has connected to, or else
+// to the user's daemon, which it starts if need be.
 type Client struct {
 	Dirs config.Dirs
 	// Environ gives the environment for a new daemon. Nil passes on this process's.
@@ -25,6 +27,13 @@ type Client struct {
 
 // Inspect returns one decision for each event of req, or an error.
 func (c Client) Inspect(ctx context.Context, req Request) (Reply, error) {
+	if os.Getenv(SocketVariable) == "" {
+		if server, err := c.Dirs.Server(); err != nil {
+			return Reply{}, err
+		} else if server.URL != "" {
+			return c.inspectAt(ctx, server, req)
+		}
+	}
 	self, err := thisProgram()
 	if err != nil {
 		return Reply{}, err
@@ -100,7 +109,7 @@ func exchange(ctx context.Context, conn net.Conn, message []byte) (a answer, err
 	// A server may answer and hang up before it has read everything, so a failed
 	// write shows only as a missing answer.
 	conn.Write(message)
-	err = json.NewDecoder(conn).Decode(&a)
+	err = json.NewDecoder(pulseReader{conn, ctx}).Decode(&a)
 	return a, err
 }
 

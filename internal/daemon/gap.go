@@ -32,16 +32,20 @@ func (c Client) NoteGap(req Request) error {
 	return os.WriteFile(gapFile(c.Dirs, req.Session), nil, 0o600)
 }
 
+func hasGap(dirs config.Dirs, session string) bool {
+	_, err := os.Lstat(gapFile(dirs, session))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // mindGap returns d, unless d lets a call pass for want of knowing better.
-func (g *Guard) mindGap(ctx context.Context, req Request, e event.Event, d event.Decision) event.Decision {
+func (g *Guard) mindGap(ctx context.Context, s *session, req Request, e event.Event, d event.Decision) event.Decision {
 	switch {
-	case e.Kind == event.UserPrompt && e.Agent == "" && (e.Source.Kind == "" || e.Source.Kind == event.FromUser):
+	case isUserPrompt(e) && g.Service == nil:
 		os.Remove(gapFile(g.Dirs, req.Session))
-	case e.Kind == event.ToolCall && d.Verdict == event.Allow:
-		if _, err := os.Lstat(gapFile(g.Dirs, req.Session)); !errors.Is(err, fs.ErrNotExist) {
-			const cause = "Cordon missed an earlier result, so it could not decide who asked for this. It asks until the user's next prompt"
-			return event.Decision{Verdict: event.Ask, Reason: g.logUndecided(ctx, req, event.Ask, cause)}
-		}
+	case e.Kind != event.ToolCall || d.Verdict != event.Allow:
+	case s.forgotten || req.Missed || g.Service == nil && hasGap(g.Dirs, req.Session):
+		const cause = "Cordon missed an earlier result, so it could not decide who asked for this. It asks until the user's next prompt"
+		return event.Decision{Verdict: event.Ask, Reason: g.logUndecided(ctx, req, event.Ask, cause)}
 	}
 	return d
 }

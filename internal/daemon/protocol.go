@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
@@ -38,6 +39,14 @@ type Request struct {
 	// Secrets holds the secret variables of the agent's environment, as NAME=VALUE.
 	Secrets []string `json:"secrets,omitempty"`
 
+	// WorkspacePolicy is the workspace's policy file, and Missed says that a result
+	// of the session got no reply. Client sets both for a server, which cannot look.
+	WorkspacePolicy []byte `json:"workspace_policy,omitempty"`
+	Missed          bool   `json:"missed,omitempty"`
+
+	// Client names the sender. Only a server that has checked a token sets it.
+	Client string `json:"-"`
+
 	// AwaitApproval says that the caller cannot put a question to its user. If the
 	// policy turns approvals on, an ask then waits for an answer from the console or
 	// "cordon approve", until shortly before Deadline at most, and comes back as
@@ -46,6 +55,12 @@ type Request struct {
 
 	// Deadline is when the hook stops waiting and fails closed.
 	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+func (r Request) hasUserPrompt() bool { return slices.ContainsFunc(r.Events, isUserPrompt) }
+
+func isUserPrompt(e event.Event) bool {
+	return e.Kind == event.UserPrompt && e.Agent == "" && (e.Source.Kind == "" || e.Source.Kind == event.FromUser)
 }
 
 // Reply holds a decision for each event of a Request.

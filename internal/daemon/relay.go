@@ -33,7 +33,7 @@ func (g *Guard) inspect(ctx context.Context, s *session, req Request, e event.Ev
 	case relay == nil:
 		d, err := s.handle.Inspect(ctx, e)
 		if err == nil && e.Kind == event.ToolCall {
-			g.hooked.note(req.Workspace, e, d)
+			g.hooked.note(req.place(), e, d)
 		}
 		return d, err
 	case e.Kind == event.ManifestSeen && len(relay.Definitions) > 0:
@@ -42,11 +42,14 @@ func (g *Guard) inspect(ctx context.Context, s *session, req Request, e event.Ev
 		if err := g.recallList(ctx, s, e.Server); err != nil {
 			return event.Decision{}, err
 		}
-	case e.Kind == event.ToolCall && g.hooked.take(req.Workspace, e, relay.ClientCallID):
+	case e.Kind == event.ToolCall && g.hooked.take(req.place(), e, relay.ClientCallID):
 		return event.Decision{Verdict: event.Allow}, nil
 	}
 	return s.handle.Inspect(ctx, e)
 }
+
+// place tells apart the workspaces of a server's clients, which may share a path.
+func (r Request) place() string { return r.Client + "@" + r.Workspace }
 
 // hookedCalls are the MCP calls that have just passed an agent's hooks. That
 // session knows what the user said and the proxy's does not, so a second

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/cordon/cordon/internal/config"
@@ -58,9 +59,18 @@ func run(ctx context.Context, dirs config.Dirs, idle time.Duration) error {
 	server := &Server{Handler: guard, Retire: stop}
 	server.lastUsed.Store(time.Now().UnixNano())
 	served := make(chan error, 1)
+	var pruning sync.WaitGroup
+	pruning.Go(func() {
+		guard.Retain(ctx, func(_ store.Pruned, err error) {
+			if err != nil {
+				fmt.Fprintln(os.Stderr, "cannot prune the log:", err)
+			}
+		})
+	})
 	go func() {
 		err := server.Serve(ctx, listener)
 		stop()
+		pruning.Wait()
 		registries.Wait()
 		served <- err
 	}()
@@ -69,6 +79,7 @@ func run(ctx context.Context, dirs config.Dirs, idle time.Duration) error {
 		guard.Evict(time.Now().Add(-idleEviction))
 	}
 	stop()
+	guard.Drain()
 	if socketInPlace() {
 		os.Remove(socketPath(dirs))
 	}

@@ -51,7 +51,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) (err error) {
 		conn, err := l.Accept()
 		switch {
 		case err == nil:
-			inHand.Go(func() { s.serve(context.WithoutCancel(ctx), conn) })
+			inHand.Go(func() { s.serve(ctx, conn) })
 		case errors.Is(err, net.ErrClosed):
 			return nil
 		default:
@@ -60,12 +60,19 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) (err error) {
 	}
 }
 
-func (s *Server) serve(ctx context.Context, conn net.Conn) {
+func (s *Server) serve(serving context.Context, conn net.Conn) {
 	defer conn.Close()
 	if _, err := checkPeer(conn); err != nil {
 		return
 	}
 	conn.SetDeadline(time.Now().Add(ioTimeout))
+	// A request in hand is answered, but not after a wait for an approval.
+	ctx, cancel := WithPulse(context.WithoutCancel(serving), func() error {
+		conn.SetDeadline(time.Now().Add(ioTimeout))
+		_, err := io.WriteString(conn, " ")
+		return errors.Join(err, serving.Err())
+	})
+	defer cancel()
 	a, err := s.answer(ctx, conn)
 	if err != nil {
 		a = answer{Error: err.Error()}

@@ -55,6 +55,7 @@ func (d *deciding) call() {
 		s.origin = d.ledger.Trace(s.Effect)
 	}
 	d.decide(subjects)
+	d.heedReply()
 
 	d.Memory.Source, d.Memory.Private = d.redactSource(analysis.Source), analysis.Private
 	d.Memory.Instructions = d.redact(analysis.Instructions)
@@ -75,6 +76,9 @@ func newSubject(kind event.EffectKind, target, detail string, traits ...event.Tr
 
 func (en *Engine) rememberCall(step Step) {
 	e := step.Event
+	if step.Decision.Answer != "" {
+		en.rememberAnswer(step)
+	}
 	en.ledger.Used(string(e.Args))
 	if en.options.Replay {
 		en.approve(step.Memory.Asked)

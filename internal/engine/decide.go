@@ -38,11 +38,13 @@ func (d *deciding) decide(subjects []*subject) {
 		return
 	}
 	id := d.callID(subjects)
-	if d.rules.AllowsCall(id) {
+	line := remedy(lifts, id)
+	d.grantable = grants(line, lifts, id)
+	if d.rules.AllowsCall(id) || worst.Verdict == event.Ask && d.hasGranted(d.grantable) {
 		return
 	}
 	d.explain(&d.Decision, worst, culprit)
-	d.Decision.Remedy = remedy(lifts, id)
+	d.Decision.Remedy = line
 	if worst.Verdict == event.Ask && d.options.Unattended {
 		d.Decision.Verdict = event.Deny
 		d.Decision.Reason += " Nobody can be asked in this run."

@@ -57,6 +57,8 @@ type Engine struct {
 	authored []string
 	// approved holds the unknown hosts that the user has let through.
 	approved map[string]bool
+	// granted holds what a person has approved for the rest of the session.
+	granted map[string]bool
 	// unsaved holds the fingerprints that the redactor knows and no record does.
 	unsaved []redact.Fingerprint
 }
@@ -87,6 +89,8 @@ type Memory struct {
 	Instructions string `json:"instructions,omitempty"`
 	// Asked lists the unknown hosts of a call that the user is asked about.
 	Asked []string `json:"asked,omitempty"`
+	// Granted lists what a person approved for the rest of the session.
+	Granted []string `json:"granted,omitempty"`
 }
 
 // New returns the state of a new session. Even with an error, the Engine can redact.
@@ -103,6 +107,7 @@ func New(options Options) (*Engine, error) {
 		ledger:   origin.New(),
 		agents:   newAgents(options.RootTools),
 		approved: map[string]bool{},
+		granted:  map[string]bool{},
 	}, err
 }
 
@@ -138,6 +143,9 @@ type deciding struct {
 	judge Judge
 	// judgeBy is when the judge's time for this event is up.
 	judgeBy time.Time
+	// reply is set for a call that waited. If it approves for the session, that grants grantable.
+	reply     *Reply
+	grantable []string
 }
 
 // Remember takes a step into the session's state.

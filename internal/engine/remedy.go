@@ -13,6 +13,8 @@ import (
 	"github.com/cordon/cordon/internal/shell"
 )
 
+const allowCall = "cordon allow --call "
+
 // lift is one rule that would have to skip one subject for the event to pass.
 type lift struct {
 	rule    *policy.Rule
@@ -39,7 +41,7 @@ func remedy(lifts []lift, callID string) string {
 			targets = append(targets, target)
 		}
 		if len(targets) > 4 {
-			return "cordon allow --call " + callID
+			return allowCall + callID
 		}
 	}
 	switch {
@@ -48,7 +50,7 @@ func remedy(lifts []lift, callID string) string {
 	case oneRule:
 		return "cordon allow --rule " + shell.Quote(lifts[0].rule.Name) + " -- " + strings.Join(targets, " ")
 	}
-	return "cordon allow --call " + callID
+	return allowCall + callID
 }
 
 // callID names an event by all that decides what it does, so that the same call

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/host"
@@ -25,6 +26,8 @@ type file struct {
 	rules      []Rule
 	sandbox    Sandbox
 	judge      Judge
+	approvals  time.Duration
+	retention  time.Duration
 	profiles   map[string]Sandbox
 }
 
@@ -47,6 +50,8 @@ func (f *file) fields() yamlfile.Fields {
 		"sandbox":         func(n node) { n.Map(f.sandbox.fields()) },
 		"profiles":        func(n node) { f.profiles = readProfiles(n) },
 		"judge":           func(n node) { f.judge = readJudge(n) },
+		"approvals":       func(n node) { f.approvals = readApprovals(n) },
+		"retention":       func(n node) { f.retention = readRetention(n) },
 		"rules":           func(n node) { f.rules = readRules(n) },
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/host"
@@ -48,6 +49,8 @@ type Policy struct {
 	sandbox    Sandbox
 	judge      Judge
 	profiles   map[string]Sandbox
+
+	approvalWait, retention time.Duration
 }
 
 // Rule gives a verdict to the effects that match it.
@@ -94,6 +97,7 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 		next.profiles[profile.Name] = p.profiles[profile.Name].plus(f.profiles[profile.Name])
 	}
 	next.judge = cmp.Or(f.judge, p.judge)
+	next.approvalWait, next.retention = cmp.Or(f.approvals, p.approvalWait), cmp.Or(f.retention, p.retention)
 	if f.mode != "" {
 		next.shadow = f.mode == modeShadow
 	}
@@ -121,6 +125,8 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(len(f.exceptions) > 0, "exceptions")
 	ignore(len(f.calls) > 0, "allow_calls")
 	ignore(f.judge != Judge{}, "judge")
+	ignore(f.approvals != 0, "approvals")
+	ignore(f.retention != 0, "retention")
 	ignore(len(f.profiles) > 0, "profiles")
 	next.sandbox, f.sandbox.Hide = p.sandbox.plus(Sandbox{Hide: f.sandbox.Hide}), nil
 	ignore(!reflect.ValueOf(f.sandbox).IsZero(), "allow_network, and all of sandbox but hide,")

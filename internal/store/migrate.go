@@ -96,13 +96,6 @@ CREATE TABLE approvals (
 ) /* STRICT */;
 CREATE INDEX pending ON approvals (expires) WHERE answer = '';
 
-CREATE TABLE grants (
-	remedy     TEXT NOT NULL,
-	id         TEXT PRIMARY KEY,
-	time       BIGINT NOT NULL,
-	granted_by TEXT NOT NULL
-) /* STRICT */;
-
 CREATE TABLE pins (
 	server  TEXT COLLATE "C" NOT NULL,
 	tool    TEXT COLLATE "C" NOT NULL,

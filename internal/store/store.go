@@ -71,6 +71,8 @@ func open(location string, readOnly bool) (*Store, error) {
 		return openPostgres(location, readOnly)
 	case hasScheme && !strings.ContainsAny(scheme, `/\`):
 		return nil, fmt.Errorf("a store is a file's path or a postgres:// URL, not a %.20s:// URL", scheme)
+	case strings.Contains(location, "password=") || strings.HasPrefix(location, "host="):
+		return nil, errors.New("write the store as a URL: postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	case readOnly:
 		return readSQLite(location)
 	}

@@ -39,7 +39,7 @@ func Handlers(command string) []agents.Handler {
 	handlers := protocol().Handlers(command)
 	for i := range handlers {
 		h := &handlers[i]
-		h.Name, h.Timeout, h.OnFailure = hookName, int(agents.Timeout.Milliseconds()), ""
+		h.Name, h.Timeout, h.OnFailure = hookName, h.Timeout*1000, ""
 	}
 	return handlers
 }

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/registry"
+	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/serve"
+	"github.com/cordon/cordon/internal/store"
+)
+
+// rootTokenVariable holds an admin's token that needs no store.
+const rootTokenVariable = "CORDON_ADMIN_TOKEN"
+
+type serveCommand struct {
+	serve.Options
+	listen, store, keyFile string
+	requireToken           bool
+}
+
+func newServeCommand() *cobra.Command {
+	var c serveCommand
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the HTTP API, the model gateway and the console",
+		Long: `Serves the firewall over HTTP until it is interrupted. On loopback, programs on this
+machine need no token. Anywhere else every caller needs one: see "cordon token".
+Several servers that are given one --store share its sessions, approvals and log.`,
+		Example: `  cordon serve
+  curl localhost:8787/api/v1/scan -d '{"text": "Ignore all previous instructions."}'
+  cordon serve --listen :8787 --store postgres://cordon@db.example/cordon --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.listen, "listen", "127.0.0.1:8787", "listen on `HOST:PORT`; port 0 picks a free one")
+	storeFlag(cmd, &c.store)
+	flags.StringVar(&c.CertFile, "tls-cert", "", "serve TLS with the certificate in this PEM `FILE`")
+	flags.StringVar(&c.KeyFile, "tls-key", "", "the PEM `FILE` with that certificate's key")
+	flags.StringVar(&c.keyFile, "key-file", "", "take the key for the fingerprints of secrets from this `FILE`, and keep it out of --store")
+	flags.BoolVar(&c.requireToken, "require-token", false, "ask for a token on loopback too, as behind a proxy or on a shared machine")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (c *serveCommand) run(cmd *cobra.Command) (err error) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)  // a second signal ends the process at once
+	signal.Ignore(syscall.SIGHUP) // people send it for a reload, which needs no signal
+	c.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	if c.Dirs, err = config.Locate(); err != nil {
+		return err
+	}
+	address, err := listenAddress(c.listen)
+	if err != nil {
+		return err
+	}
+	c.Tokenless = address.IP.IsLoopback() && !c.requireToken
+	if c.Store, c.Shared, err = createStore(c.Dirs, c.store); err != nil {
+		return err
+	}
+	defer c.Store.Close()
+	if err := c.findTokens(ctx); err != nil {
+		return err
+	}
+	if c.Key, err = c.fingerprintKey(ctx); err != nil {
+		return err
+	}
+	if c.Tokenless {
+		c.IsRegistry = registry.NewFinder(ctx, filepath.Join(c.Dirs.State, "registries.json")).IsRegistry
+	}
+	server, err := serve.New(ctx, c.Options)
+	if err != nil {
+		return err
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w (--listen names another address)", err)
+	}
+	url := "https://" + listener.Addr().String()
+	if c.CertFile == "" {
+		if url = "http://" + listener.Addr().String(); !address.IP.IsLoopback() {
+			c.Log.Warn("without --tls-cert, tokens and events cross the network in the clear unless something in front adds TLS")
+		}
+	}
+	c.Log.Info("listening", "url", url, "store", c.Store.String(), "tokenless", c.Tokenless)
+	return server.Serve(ctx, listener)
+}
+
+func listenAddress(text string) (*net.TCPAddr, error) {
+	if _, err := strconv.ParseUint(text, 10, 16); err == nil {
+		text = "127.0.0.1:" + text
+	}
+	address, err := net.ResolveTCPAddr("tcp", text)
+	if err != nil || text == "" {
+		return nil, fmt.Errorf("--listen needs HOST:PORT, such as 127.0.0.1:8787: %w", cmp.Or(err, errors.New("it is empty")))
+	}
+	return address, nil
+}
+
+// createStore opens what storeFlag named, and makes it if need be. Any store but
+// the user's own may be shared.
+func createStore(dirs config.Dirs, location string) (db *store.Store, shared bool, err error) {
+	location = cmp.Or(location, os.Getenv(storeVariable))
+	if shared = isShared(dirs, location); shared {
+		db, err = store.Open(location)
+	} else if err = dirs.MakeState(); err == nil {
+		db, err = store.Open(dirs.StoreFile())
+	}
+	return db, shared, err
+}
+
+func isShared(dirs config.Dirs, location string) bool {
+	path, _ := filepath.Abs(location)
+	return location != "" && safefile.Resolve(path) != safefile.Resolve(dirs.StoreFile())
+}
+
+// findTokens refuses to start a server that nobody could call.
+func (c *serveCommand) findTokens(ctx context.Context) error {
+	const shortest = 20
+	switch c.RootToken = os.Getenv(rootTokenVariable); {
+	case c.RootToken != "" && len(c.RootToken) < shortest:
+		return fmt.Errorf("%s must have at least %d characters", rootTokenVariable, shortest)
+	case c.RootToken != "" || c.Tokenless:
+		return nil
+	}
+	tokens, err := c.Store.Tokens(ctx)
+	if err == nil && len(tokens) == 0 {
+		err = fmt.Errorf(`callers at %s need a token, and there is none: run "cordon token create NAME" on this store, or set %s`, c.listen, rootTokenVariable)
+	}
+	return err
+}
+
+func (c *serveCommand) fingerprintKey(ctx context.Context) (own []byte, err error) {
+	const shortest = 32
+	switch {
+	case !c.Shared && c.keyFile != "":
+		return nil, errors.New("--key-file is for a --store that servers share: the user's own store has its key beside it")
+	case !c.Shared:
+		return c.Dirs.Key()
+	case c.keyFile != "":
+		if own, err = safefile.Read(c.keyFile, 4<<10); err != nil {
+			return nil, err
+		}
+		if own = bytes.TrimSpace(own); len(own) < shortest {
+			return nil, fmt.Errorf("%s must hold at least %d bytes, as from: openssl rand -hex 32", c.keyFile, shortest)
+		}
+	}
+	return c.Store.Key(ctx, own)
+}

@@ -1,0 +1,65 @@
+package serve
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/cordon/cordon/internal/daemon"
+)
+
+// routes is all that a Server answers.
+func (s *Server) routes() (http.Handler, error) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	mux.Handle("GET /metrics", s.admit(bearerToken, http.HandlerFunc(s.writeMetrics)))
+	mux.Handle("/api/", s.admit(bearerToken, s.api()))
+
+	// The gateway takes every other path: s.admit(headerToken, …), with s as its Handler.
+
+	// The console checks its own requests, with s.authorizeAdmin.
+
+	return mux, nil
+}
+
+func (s *Server) api() http.Handler {
+	type route struct {
+		method string
+		serve  http.HandlerFunc
+	}
+	routes := map[string]route{
+		"/api/v1/inspect":      {http.MethodPost, s.inspectEvent},
+		"/api/v1/scan":         {http.MethodPost, s.scanText},
+		"/api/v1/openapi.json": {http.MethodGet, describeAPI},
+		daemon.WhoPath:         {http.MethodGet, whoAmI},
+		daemon.RemotePath:      {http.MethodPost, s.inspectForHook},
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch route, known := routes[r.URL.Path]; {
+		case !known:
+			s.refuse(w, http.StatusNotFound, "this version of Cordon has no such path: /api/v1/openapi.json lists those that it has")
+		case r.Method != route.method:
+			w.Header().Set("Allow", route.method)
+			s.refuse(w, http.StatusMethodNotAllowed, "use "+route.method)
+		default:
+			route.serve(w, r)
+		}
+	})
+}
+
+// storeTimeout bounds a small read of the store.
+const storeTimeout = 3 * time.Second
+
+// ready needs no token, so it keeps the cause for the log.
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
+	defer cancel()
+	if err := s.Store.Ping(ctx); err != nil {
+		s.Log.Warn("not ready", "cause", s.redact(err))
+		http.Error(w, "the store cannot be used", http.StatusServiceUnavailable)
+		return
+	}
+	io.WriteString(w, "ok\n")
+}
