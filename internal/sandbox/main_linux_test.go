@@ -45,7 +45,7 @@ type setup struct {
 }
 
 func (s setup) env() []string {
-	return append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "TERM=xterm", "PS1=inner> ",
+	return append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "TERM=xterm", "PS1=inner> ", "GORACE=atexit_sleep_ms=0",
 		"HOME=" + s.Home, "TMPDIR=" + s.Temp, "SELF=" + self()}, s.Extra...)
 }
 

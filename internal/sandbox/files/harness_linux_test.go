@@ -65,7 +65,7 @@ func newScene(t testing.TB, setup string) *scene {
 		},
 	}
 	s.env = []string{
-		"PATH=/usr/local/bin:/usr/bin:/bin", "B=" + base, "HOME=" + s.path("home"), "TMPDIR=" + s.path("tmp"), "SELF=" + self(t),
+		"PATH=/usr/local/bin:/usr/bin:/bin", "B=" + base, "HOME=" + s.path("home"), "TMPDIR=" + s.path("tmp"), "SELF=" + self(t), "GORACE=atexit_sleep_ms=0",
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_EDITOR=true", "GIT_ALLOW_PROTOCOL=file", "LC_ALL=C",
 		"GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@dev.example", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@dev.example",
 	}

@@ -199,7 +199,7 @@ func outside(t testing.TB) *box {
 	defer stdin.Close()
 	defer stdout.Close()
 	cmd := exec.Command(must(os.Executable()), "probe")
-	cmd.Stdin, cmd.Stdout, cmd.Dir, cmd.Env = stdin, stdout, b.workspace, []string{"PATH=" + systemPath}
+	cmd.Stdin, cmd.Stdout, cmd.Dir, cmd.Env = stdin, stdout, b.workspace, []string{"PATH=" + systemPath, "GORACE=atexit_sleep_ms=0"}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -216,7 +216,7 @@ func (s setting) start(t testing.TB, changes ...func(*sandbox.Spec)) *box {
 	t.Cleanup(func() { broker.Close() })
 	self := must(os.Executable())
 	spec := sandbox.Spec{
-		Tier: s.tier, Args: []string{self, "probe"}, Env: []string{"PATH=" + systemPath, "TMPDIR=" + b.temp},
+		Tier: s.tier, Args: []string{self, "probe"}, Env: []string{"PATH=" + systemPath, "TMPDIR=" + b.temp, "GORACE=atexit_sleep_ms=0"},
 		Dir: b.workspace, Files: broker, ReadOnly: []string{self}, Temp: b.temp,
 		Stdin: stdin, Stdout: stdout, Stderr: stdout,
 	}
