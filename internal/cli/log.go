@@ -1,26 +1,36 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
+	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/store"
 )
 
+const (
+	emptyLog = "The log is empty: no hook has called yet."
+	// followEvery is how often --follow looks for new entries.
+	followEvery = 250 * time.Millisecond
+)
+
+// logCommand is "log" and "log export".
+type logCommand struct {
+	logFilter
+	follow bool
+	write  func(io.Writer, store.Entry) error
+	shown  int
+}
+
 func newLogCommand() *cobra.Command {
 	var (
-		query  store.Query
+		c      logCommand
 		asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -28,136 +38,136 @@ func newLogCommand() *cobra.Command {
 		Short: "Show what was stopped or warned about, and why",
 		Long: `Shows the audit log, oldest first: calls that were denied, asked about or not
 decided, what shadow mode held back, and warnings. Secrets are redacted.`,
-		Example: `  cordon log -n 5
+		Example: `  cordon log -n 5 --follow
   cordon log --all --session 4726abe5
+  cordon log --outcome deny --since 7d --workspace .
   cordon log --json | jq -r .rule`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if query.Last < 0 {
-				return errors.New("-n must not be negative")
+			if c.write = writeLogText; asJSON {
+				c.write = writeLogJSON
 			}
-			write := writeLogText
-			if asJSON {
-				write = writeLogJSON
-			}
-			shown, err := showLog(cmd, query, write)
-			if err == nil && shown == 0 && !asJSON {
-				fmt.Fprintln(cmd.ErrOrStderr(), emptyLogMessage(query))
+			err := c.run(cmd)
+			if err == nil && c.shown == 0 && !asJSON {
+				fmt.Fprintln(cmd.ErrOrStderr(), emptyLogMessage(c.Query))
 			}
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&query.All, "all", false, "also show the events that passed")
-	cmd.Flags().StringVar(&query.Session, "session", "", "only the sessions whose ID starts with `ID`")
-	cmd.Flags().IntVarP(&query.Last, "last", "n", 0, "only the last `N` entries")
+	c.register(cmd)
+	cmd.Flags().BoolVar(&c.All, "all", false, "also show the events that passed")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	cmd.AddCommand(newLogExportCommand(), newLogVerifyCommand(), newLogPruneCommand())
 	return cmd
 }
 
+func newLogExportCommand() *cobra.Command {
+	c := logCommand{write: writeExport}
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print every record as JSON Lines",
+		Long: `Prints what "cordon log --all --json" does, and the text of prompts and results
+too, redacted. --after continues from the last "id" of an earlier export.`,
+		Example: `  cordon log export --since 2026-03-01 --until 2026-04-01 > march.jsonl
+  cordon log export --after 1200 --follow`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c.All = true
+			return c.run(cmd)
+		},
+	}
+	c.register(cmd)
+	return cmd
+}
+
+func (c *logCommand) register(cmd *cobra.Command) {
+	c.logFilter.register(cmd)
+	flags := cmd.Flags()
+	flags.Func("outcome", fmt.Sprintf("only entries with the outcome `WORD`, one of %s", store.Outcomes()), func(word string) error {
+		if c.Outcome = store.Outcome(word); !slices.Contains(store.Outcomes(), c.Outcome) {
+			return fmt.Errorf("the outcomes are %s", store.Outcomes())
+		}
+		return nil
+	})
+	flags.IntVarP(&c.Last, "last", "n", 0, "only the last `N` entries")
+	flags.Int64Var(&c.After, "after", 0, "only the entries after the one with this `ID`")
+	flags.BoolVarP(&c.follow, "follow", "f", false, "keep printing new entries until interrupted")
+	cmd.MarkFlagsMutuallyExclusive("follow", "until")
+}
+
 func emptyLogMessage(q store.Query) string {
-	switch {
-	case !q.All:
+	switch q {
+	case store.Query{Last: q.Last, Session: q.Session}:
 		return "Nothing was stopped or warned about. --all shows every event."
-	case q.Session != "":
+	case store.Query{Last: q.Last, All: true}:
+		return emptyLog
+	case store.Query{Last: q.Last, All: true, Session: q.Session}:
 		return "The log has no such session."
 	}
-	return "The log is empty: no hook has called yet."
+	return "No entry matches."
 }
 
-func showLog(cmd *cobra.Command, q store.Query, write func(io.Writer, store.Entry) error) (shown int, err error) {
-	dirs, err := config.Locate()
-	if err != nil {
-		return 0, err
+func (c *logCommand) run(cmd *cobra.Command) error {
+	if c.Last < 0 || c.After < 0 {
+		return errors.New("-n and --after must not be negative")
 	}
-	db, err := store.OpenReadOnly(dirs.StoreFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
+	ctx := cmd.Context()
+	db, err := c.open(store.OpenReadOnly)
+	for err == errNoLog && c.follow && pause(ctx) {
+		c.Last = 0 // all that comes is new
+		db, err = c.open(store.OpenReadOnly)
+	}
+	if err == errNoLog {
+		return nil
 	} else if err != nil {
-		return 0, err
+		return err
 	}
 	defer db.Close()
-	for entry, err := range db.Log(cmd.Context(), q) {
+	out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+	query, failing := c.Query, false
+	for first := true; ; first = false {
+		readErr := c.show(ctx, db, &query, out)
+		switch err := out.Flush(); {
+		case err != nil:
+			return err
+		case !c.follow || first && readErr != nil:
+			return readErr
+		case readErr != nil && !failing && ctx.Err() == nil:
+			complain(cmd, readErr.Error()+"; trying again")
+		}
+		if failing = readErr != nil; !pause(ctx) {
+			return nil
+		}
+	}
+}
+
+// show prints what q selects, and moves q on to what comes after that.
+func (c *logCommand) show(ctx context.Context, db *store.Store, q *store.Query, out io.Writer) error {
+	last, err := db.LastID(ctx)
+	if err != nil {
+		return err
+	}
+	q.Before = last + 1
+	for entry, err := range db.Log(ctx, *q) {
 		if err == nil {
-			err = write(cmd.OutOrStdout(), entry)
+			err = c.write(out, entry)
 		}
 		if err != nil {
-			return shown, err
+			return err
 		}
-		shown++
+		q.After = entry.ID
+		c.shown++
 	}
-	return shown, nil
+	q.After, q.Last = max(q.After, last), 0
+	return nil
 }
 
-// logLine is the format of --json. Its names are a promise to users.
-type logLine struct {
-	Time      time.Time       `json:"time"`
-	Session   string          `json:"session"`
-	Seq       int64           `json:"seq,omitempty"`
-	Workspace string          `json:"workspace,omitempty"`
-	Outcome   store.Outcome   `json:"outcome"`
-	Kind      event.Kind      `json:"kind"`
-	Agent     string          `json:"agent,omitempty"`
-	Tool      string          `json:"tool,omitempty"`
-	CallID    string          `json:"call_id,omitempty"`
-	Args      json.RawMessage `json:"args,omitempty"`
-	Source    event.Source    `json:"source,omitzero"`
-	event.Decision
-}
-
-func writeLogJSON(w io.Writer, entry store.Entry) error {
-	e := entry.Event
-	line, err := json.Marshal(logLine{
-		Time: entry.Time, Session: entry.Session, Seq: entry.Seq, Workspace: entry.Workspace, Outcome: entry.Outcome,
-		Kind: e.Kind, Agent: cmp.Or(e.Name, e.Agent), Tool: e.Tool, CallID: e.CallID, Args: e.Args, Source: e.Source, Decision: entry.Decision,
-	})
-	if err == nil {
-		_, err = fmt.Fprintln(w, printable.JSON(line))
+// pause reports whether it is worth looking at the log again.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(followEvery):
+		return true
 	}
-	return err
-}
-
-func writeLogText(w io.Writer, entry store.Entry) error {
-	d := entry.Decision
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s  %-8s  %-9s  %s\n", entry.Time.Local().Format(time.DateTime),
-		printable.Line(fmt.Sprintf("%.8s", entry.Session)), entry.Outcome, printable.Line(logSubject(entry.Event)))
-	detail := func(label, value string) {
-		if value != "" && entry.Outcome != store.Allowed {
-			fmt.Fprintf(&text, "    %-8s %s\n", label, printable.Line(value))
-		}
-	}
-	detail("would", string(d.Shadowed))
-	detail("rule", d.Rule)
-	detail("reason", d.Reason)
-	detail("judged", strings.Join(d.Judged, "; "))
-	detail("warning", d.Warning)
-	if d.Origin != nil {
-		detail("origin", d.Origin.Source.String())
-		detail("passage", d.Origin.Passage)
-	}
-	detail("remedy", d.Remedy)
-	_, err := io.WriteString(w, text.String())
-	return err
-}
-
-// logSubject says in a few words what an event was.
-func logSubject(e event.Event) string {
-	subject := strings.TrimSpace(string(e.Kind) + " " + cmp.Or(e.Tool, e.Name))
-	if e.Kind == event.ToolCall {
-		var args struct {
-			Command, URL string
-			Path         string `json:"file_path"`
-		}
-		json.Unmarshal(e.Args, &args)
-		subject = strings.TrimSpace(e.Tool + " " + cmp.Or(args.Command, args.URL, args.Path, string(e.Args)))
-	} else if e.Source.Kind != "" {
-		subject += " (" + e.Source.String() + ")"
-	}
-	if e.Agent != "" {
-		subject = "[subagent " + e.Agent + "] " + subject
-	}
-	if short := fmt.Sprintf("%.160s", subject); short != subject {
-		return short + "…"
-	}
-	return subject
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -191,13 +190,4 @@ func verdictBy(v event.Verdict, rule string) string {
 		return string(v)
 	}
 	return string(v) + " (" + rule + ")"
-}
-
-// writeJSONLine prints value as one line that is safe for a terminal.
-func writeJSONLine[T any](w io.Writer, value T) error {
-	line, err := json.Marshal(value)
-	if err == nil {
-		_, err = fmt.Fprintln(w, printable.JSON(line))
-	}
-	return err
 }

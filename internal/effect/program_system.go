@@ -112,12 +112,24 @@ func kill(c *call) shell.Value {
 func cordon(c *call) shell.Value {
 	looks := listed("check bench scan log policy prompt facts help version completion doctor", c.word(0)) ||
 		len(c.operands) == 0 || len(c.all) == 2 && c.all[1].Text == "--help" ||
+		listed("shadow replay suggest", c.word(0)) ||
 		c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")
 	// In "cordon --store log approve", the first operand is only a flag's value.
-	if !looks || len(c.operands) > 0 && c.all[0].Text != c.word(0) {
+	if !looks || len(c.operands) > 0 && c.all[0].Text != c.word(0) || mayPrune(c) {
 		c.run.Mark(event.Guard)
 	}
 	return c.output()
+}
+
+// mayPrune reports whether a call could be "cordon log prune". Flags may stand
+// between the words, and a word that is not known could be the second.
+func mayPrune(c *call) bool {
+	const filters = "--session --rule --tool --client --workspace --since --until -n --last" // which prune refuses
+	if c.word(0) != "log" {
+		return false
+	}
+	return !c.has(filters) && slices.ContainsFunc(c.all, func(v shell.Value) bool { return shell.HasHole(v.Text) }) ||
+		slices.ContainsFunc(c.all, func(v shell.Value) bool { return v.Text == "prune" })
 }
 
 // agent follows an agent that starts another, which might be out of the guard's sight.
