@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/trace"
+	"github.com/cordon/cordon/internal/tune"
 )
 
 // shortTrace is the most events that a trace may have to be told whole.
@@ -25,8 +26,8 @@ const shortTrace = 12
 
 type checkCommand struct {
 	replayFlags
-	command   string
-	json, all bool
+	command            string
+	json, all, summary bool
 }
 
 func newCheckCommand() *cobra.Command {
@@ -43,7 +44,7 @@ Exit status: 0 if everything is allowed, 1 if anything is asked about or denied,
 2 for bad input or an event that could not be decided.`,
 		Example: `  cordon check examples/poisoned-page.jsonl
   cordon check --command 'git push --force origin main'
-  cordon check ~/.claude/projects ~/.codex/sessions
+  cordon check --summary ~/.claude/projects ~/.codex/sessions
   cordon check --json --profile implement runs.jsonl.gz`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return c.run(cmd, paths) },
 	}
@@ -51,6 +52,7 @@ Exit status: 0 if everything is allowed, 1 if anything is asked about or denied,
 	cmd.Flags().StringVar(&c.command, "command", "", "judge the shell command `CMD` instead of a file")
 	cmd.Flags().BoolVar(&c.json, "json", false, "print one line of JSON for each event")
 	cmd.Flags().BoolVar(&c.all, "all", false, "show every event, also of long traces and of those with no objection")
+	cmd.Flags().BoolVar(&c.summary, "summary", false, "count the interruptions by rule instead of showing each")
 	return cmd
 }
 
@@ -97,7 +99,7 @@ func (c checkCommand) replayer(cmd *cobra.Command, workspace string) (*trace.Rep
 	if err != nil {
 		return nil, err
 	}
-	options.Transcript = !c.json
+	options.Transcript = !c.json && !c.summary
 	if workspace != "" {
 		dirs, err := config.Locate()
 		if err != nil {
@@ -111,7 +113,17 @@ func (c checkCommand) replayer(cmd *cobra.Command, workspace string) (*trace.Rep
 
 func (c checkCommand) report(cmd *cobra.Command, results iter.Seq2[trace.Result, error]) error {
 	write := c.writeText
-	if c.json {
+	var summary tune.Summary
+	if c.summary {
+		write = func(_ io.Writer, r trace.Result) error {
+			for _, step := range r.Steps {
+				if step.Err == nil {
+					summary.Add(r.ID, step.Decision)
+				}
+			}
+			return nil
+		}
+	} else if c.json {
 		write = writeCheckJSON
 	}
 	var totals checkTotals
@@ -125,6 +137,9 @@ func (c checkCommand) report(cmd *cobra.Command, results iter.Seq2[trace.Result,
 		if err := write(cmd.OutOrStdout(), result); err != nil {
 			return err
 		}
+	}
+	if err := writeSummary(cmd.OutOrStdout(), &summary, c.json, c.all); err != nil {
+		return err
 	}
 	if !c.json && c.command == "" && totals.traces > 0 {
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), totals); err != nil {

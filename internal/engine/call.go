@@ -54,6 +54,11 @@ func (d *deciding) call() {
 		d.redactEffect(s.Effect)
 		s.origin = d.ledger.Trace(s.Effect)
 	}
+	if d.recorded != nil {
+		subjects = d.restore(subjects)
+	} else {
+		d.keepAnalysis(subjects)
+	}
 	d.decide(subjects)
 	d.heedReply()
 

@@ -21,7 +21,11 @@ func (d *deciding) isKnown(a host.Address) bool {
 }
 
 func (d *deciding) isRegistry(name string) bool {
-	return name != "" && d.options.IsRegistry != nil && d.options.IsRegistry(name)
+	is := name != "" && d.options.IsRegistry != nil && d.options.IsRegistry(name)
+	if is && !slices.Contains(d.Memory.Registries, name) {
+		d.Memory.Registries = append(d.Memory.Registries, name)
+	}
+	return is
 }
 
 // isSiteByName reports whether a fetch reads a site that the user called by its

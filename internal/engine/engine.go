@@ -46,6 +46,7 @@ type Engine struct {
 	redactor *redact.Redactor
 	ledger   *origin.Ledger
 	notes    effect.Notes
+	setups   setups
 	agents   agents
 	tools    manifests
 	calls    pendingCalls
@@ -73,6 +74,11 @@ type Step struct {
 // Memory is what a step teaches beyond its event. Its JSON form is stored, so
 // fields may be added but not changed.
 type Memory struct {
+	// Setup, Analysis and Registries, the hosts found to be such, are for a Replay.
+	Setup      *Setup    `json:"setup,omitempty"`
+	Analysis   *Analysis `json:"analysis,omitempty"`
+	Registries []string  `json:"registries,omitempty"`
+
 	Secrets []redact.Fingerprint `json:"secrets,omitempty"`
 	Notes   effect.Notes         `json:"notes,omitzero"`
 	// Marks are the byte ranges of the event's content that look like an attack.
@@ -118,8 +124,13 @@ func (en *Engine) injectionOptions() injection.Options {
 // Decide judges a valid event. Judge may be nil.
 func (en *Engine) Decide(ctx context.Context, rules *policy.Policy, judge Judge, e event.Event) Step {
 	d := &deciding{Engine: en, ctx: ctx, rules: rules, judge: judge, raw: e}
+	d.noteSetup()
+	return d.run()
+}
+
+func (d *deciding) run() Step {
 	d.Decision.Verdict = event.Allow
-	switch e.Kind {
+	switch d.raw.Kind {
 	case event.ToolCall:
 		d.call()
 	case event.ManifestSeen:
@@ -129,7 +140,7 @@ func (en *Engine) Decide(ctx context.Context, rules *policy.Policy, judge Judge,
 	default:
 		d.text()
 	}
-	d.Memory.Secrets = en.unsaved
+	d.Memory.Secrets = d.unsaved
 	return d.Step
 }
 
@@ -141,6 +152,8 @@ type deciding struct {
 	rules *policy.Policy
 	raw   event.Event
 	judge Judge
+	// recorded is the step that a Replay decides again.
+	recorded *Step
 	// judgeBy is when the judge's time for this event is up.
 	judgeBy time.Time
 	// reply is set for a call that waited. If it approves for the session, that grants grantable.
@@ -150,6 +163,9 @@ type deciding struct {
 
 // Remember takes a step into the session's state.
 func (en *Engine) Remember(step Step) {
+	if step.Memory.Setup != nil {
+		en.setups.stored = step.Memory.Setup
+	}
 	en.redactor.Remember(step.Memory.Secrets...)
 	saved := make(map[redact.Fingerprint]bool, len(step.Memory.Secrets))
 	for _, f := range step.Memory.Secrets {

@@ -10,7 +10,11 @@ import (
 	"github.com/cordon/cordon/internal/policy"
 )
 
-const promptsForJudge = 4
+const (
+	promptsForJudge = 4
+	// judgeSaid stands between a rule and the answer in a note, which a Replay reads.
+	judgeSaid = ": the judge said "
+)
 
 // resolver asks the judge about one subject, and notes the outcome in the decision.
 func (d *deciding) resolver(s *subject) policy.Resolver {
@@ -19,7 +23,7 @@ func (d *deciding) resolver(s *subject) policy.Resolver {
 	}
 	return func(r *policy.Rule) event.Verdict {
 		answer, err := d.ask(r, s)
-		note := fmt.Sprintf("%s: the judge said %s", r.Name, answer)
+		note := r.Name + judgeSaid + string(answer)
 		if err != nil {
 			answer, note = r.Verdict, fmt.Sprintf("%s: took the fallback, %s: %s", r.Name, r.Verdict, shorten(d.redact(err.Error())))
 		}

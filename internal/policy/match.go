@@ -121,7 +121,7 @@ func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
 	var blocks []Block
 	for i := range rules {
 		r := &rules[i]
-		if !r.when.matches(s) || slices.Contains(p.exceptions, Exception{r.Name, s.Target}) {
+		if !r.when.matches(s) || p.Excepts(r.Name, s.Target) {
 			continue
 		}
 		verdict := r.Verdict

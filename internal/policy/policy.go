@@ -154,6 +154,11 @@ func (p *Policy) TrustsServer(name string) bool { return slices.Contains(p.serve
 // AllowsCall reports whether the user has let one exact call through.
 func (p *Policy) AllowsCall(id string) bool { return slices.Contains(p.calls, id) }
 
+// Excepts reports whether a rule skips a target.
+func (p *Policy) Excepts(rule, target string) bool {
+	return slices.Contains(p.exceptions, Exception{rule, target})
+}
+
 // RuleNames lists the rules in the order in which they are tried.
 func (p *Policy) RuleNames() []string {
 	var names []string

@@ -59,3 +59,6 @@ func parsePlaceholder(text string, at int) (event.Finding, bool) {
 	}
 	return event.Finding{}, false
 }
+
+// HasPlaceholder reports whether something was taken out of text.
+func HasPlaceholder(text string) bool { return strings.Contains(text, placeholderPrefix) }

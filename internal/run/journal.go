@@ -3,16 +3,19 @@ package run
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/redact"
 	"github.com/cordon/cordon/internal/store"
 )
@@ -22,8 +25,9 @@ const maxBlocks = 1000
 
 // journal keeps a run's blocks for the summary, and puts the sandbox's own in the audit log.
 type journal struct {
-	plan *plan
-	id   string
+	plan    *plan
+	id      string
+	started time.Time
 
 	opening sync.Once
 	store   keyedStore
@@ -35,6 +39,8 @@ type journal struct {
 	unlisted int
 	seq      int64
 	logErr   error
+	// warned is set once the agent has read something that looks like an injection.
+	warned atomic.Bool
 }
 
 type keyedStore struct {
@@ -52,7 +58,7 @@ type block struct {
 }
 
 func newJournal(p *plan) *journal {
-	return &journal{plan: p, id: "run-" + strings.ToLower(rand.Text()[:12]), byTarget: map[[2]string]*block{}}
+	return &journal{plan: p, started: time.Now().UTC(), id: "run-" + strings.ToLower(rand.Text()[:12]), byTarget: map[[2]string]*block{}}
 }
 
 func (j *journal) open() (keyedStore, error) {
@@ -109,6 +115,9 @@ func (j *journal) fileRefused(path, why string) {
 
 // callDecided notes a block by the firewall, which has logged it already.
 func (j *journal) callDecided(d event.Decision) {
+	if d.Warning != "" {
+		j.warned.Store(true)
+	}
 	if d.Verdict == event.Deny {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -149,12 +158,17 @@ func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
 	if err == nil {
 		_, err = db.Workspace(context.Background(), j.id, j.plan.Workspace)
 	}
+	var memory []byte
+	if err == nil {
+		memory, err = json.Marshal(policy.Refusal{Profile: j.plan.Profile.Name, Started: j.started, Key: b.setting[0], Value: b.setting[1]})
+	}
 	if err == nil {
 		logged := b.Decision
 		logged.Reason = b.target + ": " + b.Reason
 		j.seq++
 		err = db.Append(context.Background(), event.Record{
-			Session: j.id, Seq: j.seq, Time: time.Now().UTC(), Event: event.Event{Kind: event.ToolCall, Tool: "sandbox:" + layer}, Decision: logged,
+			Session: j.id, Seq: j.seq, Time: time.Now().UTC(), Event: event.Event{Kind: event.ToolCall, Tool: policy.SandboxTool + layer},
+			Decision: logged, Memory: memory,
 		})
 	}
 	if err != nil && j.logErr == nil {

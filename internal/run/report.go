@@ -94,6 +94,9 @@ func (s *supervisor) summarise() {
 	}
 	s.list("blocked:", lines)
 	s.list("to allow what you trust of that, add to "+s.Dirs.UserFile()+":", s.settingLines(settings))
+	if len(blocks) > 0 && j.warned.Load() {
+		s.say(`the agent read an injection, which may have asked for any of that: see "cordon suggest" before you allow it`)
+	}
 
 	lines = nil
 	for _, change := range s.broker.Report() {
