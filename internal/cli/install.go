@@ -18,20 +18,20 @@ func newInstallCommand() *cobra.Command {
 	var target installTarget
 	cmd := &cobra.Command{
 		Use:   "install AGENT",
-		Short: "Add Cordon's hooks to an agent's settings",
+		Short: "Add Cordon's hooks to an agent's settings, and guard its MCP servers",
 		Long: `Adds Cordon's hooks to the agent's settings and leaves the rest of the file as
 it is. AGENT is claude, codex or gemini. For Codex it also records in config.toml
-that the hooks are trusted. Run it again after moving the cordon program.`,
+that the hooks are trusted. Run it again after moving the cordon program.
+
+It also puts "cordon mcp" in front of the agent's MCP servers. For claude-desktop,
+cursor, vscode and windsurf it does only that, and for mcp it does so in all clients.`,
 		Example: `  cordon install claude
-  cordon install codex
+  cordon install codex --no-mcp
+  cordon install mcp
   cordon install gemini --project --dry-run`,
-		ValidArgs: agentNames(),
+		ValidArgs: installNames(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			installer, err := target.installer(args)
-			if err != nil {
-				return err
-			}
-			return install(cmd, installer)
+			return target.apply(cmd, args, install, false)
 		},
 	}
 	target.addFlags(cmd)
@@ -81,15 +81,36 @@ func programPath() (string, error) {
 
 // installTarget holds the flags that install and uninstall share.
 type installTarget struct {
-	project, dryRun bool
-	settings        string
+	project, dryRun, noMCP bool
+	settings               string
 }
 
 func (t *installTarget) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&t.project, "project", false, "use the settings of the project in this folder, not the user's")
 	cmd.Flags().StringVar(&t.settings, "settings", "", "use the settings in `FILE`")
 	cmd.Flags().BoolVar(&t.dryRun, "dry-run", false, "print the file as it would be, and change nothing")
+	cmd.Flags().BoolVar(&t.noMCP, "no-mcp", false, "change only the hooks, and leave the agent's MCP servers")
 	cmd.MarkFlagsMutuallyExclusive("project", "settings")
+}
+
+// apply changes the hooks of the agent in args, if it has any, and then its MCP servers.
+func (t *installTarget) apply(cmd *cobra.Command, args []string, hooks func(*cobra.Command, agents.Installer) error, unwrap bool) error {
+	hooked, err := hasHooks(args)
+	if err != nil {
+		return err
+	}
+	if hooked {
+		in, err := t.installer(args)
+		if err == nil {
+			err = hooks(cmd, in)
+		}
+		if err != nil {
+			return err
+		}
+	} else if t.noMCP {
+		return fmt.Errorf("%s has no hooks, so --no-mcp leaves nothing to do", args[0])
+	}
+	return t.editServers(cmd, args[0], unwrap)
 }
 
 func (t *installTarget) installer(args []string) (in agents.Installer, err error) {

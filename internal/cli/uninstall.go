@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/printable"
 )
 
@@ -12,30 +13,31 @@ func newUninstallCommand() *cobra.Command {
 	var target installTarget
 	cmd := &cobra.Command{
 		Use:   "uninstall AGENT",
-		Short: "Remove Cordon's hooks from an agent's settings",
+		Short: "Remove Cordon's hooks from an agent's settings, and unwrap its MCP servers",
 		Long: `Takes out what "cordon install" added. It works when the policy or the store is
 broken. Your policy files and the log are kept.`,
 		Example: `  cordon uninstall claude
-  cordon uninstall claude --project`,
-		ValidArgs: agentNames(),
+  cordon uninstall claude --project
+  cordon uninstall mcp`,
+		ValidArgs: installNames(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			in, err := target.installer(args)
-			if err != nil {
-				return err
-			}
-			change, err := in.Uninstall()
-			if err != nil {
-				return err
-			}
-			reportChange(cmd, in, change, "Removed Cordon's hooks from %s.", "Cordon has no hooks in %s.")
-			for _, path := range in.Dirs.InstalledIn() {
-				if path != in.Path {
-					fmt.Fprintf(cmd.ErrOrStderr(), "They were also installed in %s; --settings removes them there.\n", printable.Line(path))
-				}
-			}
-			return nil
+			return target.apply(cmd, args, uninstall, true)
 		},
 	}
 	target.addFlags(cmd)
 	return cmd
+}
+
+func uninstall(cmd *cobra.Command, in agents.Installer) error {
+	change, err := in.Uninstall()
+	if err != nil {
+		return err
+	}
+	reportChange(cmd, in, change, "Removed Cordon's hooks from %s.", "Cordon has no hooks in %s.")
+	for _, path := range in.Dirs.InstalledIn() {
+		if path != in.Path {
+			fmt.Fprintf(cmd.ErrOrStderr(), "They were also installed in %s; --settings removes them there.\n", printable.Line(path))
+		}
+	}
+	return nil
 }

@@ -1,0 +1,118 @@
+package mcp
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+func (m *machine) bridgeTo(handler http.HandlerFunc) (client wire, ended func() error) {
+	p, e := m.proxy("web"), m.endpoint(handler)
+	w, r, ended := m.stdio(func(ctx context.Context, in io.Reader, out io.Writer) error { return p.ServeURL(ctx, in, out, e) })
+	return wire{m, w, bufio.NewReader(r)}, ended
+}
+
+func TestBridgeAnswersWhatTheServerDoesNot(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	elsewhere := m.serveHTTP(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
+	for want, handler := range map[string]http.HandlerFunc{
+		"--header":  func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
+		"503":       func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
+		"no answer": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"redirects": func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, elsewhere, http.StatusTemporaryRedirect)
+		},
+		"sent no answer": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", streamType)
+			fmt.Fprint(w, ": working\n\n")
+		},
+	} {
+		client, _ := m.bridgeTo(handler)
+		client.send(callLine(1, "look", `{}`))
+		wantIn(t, client.receive(), `"id":1,"error"`, want)
+	}
+}
+
+func TestBridgeResumesAStreamAndEndsWithTheSession(t *testing.T) {
+	t.Parallel()
+	client, ended := newMachine(t).bridgeTo(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", streamType)
+		switch {
+		case r.Header.Get(sessionHeader) == "":
+			w.Header().Set(sessionHeader, "s1")
+			fmt.Fprint(w, "id: 7\nretry: 1\ndata:\n\n")
+		case r.Header.Get("Last-Event-ID") == "7":
+			fmt.Fprint(w, "data: {\"id\":1,\r\ndata: \"result\":{}}\r\n\r\n")
+		default:
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+	client.send(`{"id":1,"method":"initialize"}`)
+	wantIn(t, client.receive(), `{"id":1, "result":{}}`)
+	client.send(`{"id":2,"method":"ping"}`)
+	wantIn(t, client.receive(), `"id":2,"error"`, "ended the session")
+	wantIn(t, fmt.Sprint(ended()), "ended the session")
+}
+
+func TestListenerKeepsOutOtherSitesAndPassesStatuses(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	url := m.serveHTTP(m.proxy("web").Handler(m.endpoint(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("WWW-Authenticate", r.Header.Get("Authorization")+" has expired")
+		http.Error(w, "sign in", http.StatusUnauthorized)
+	}))))
+	for _, tt := range []struct{ header, value, want string }{
+		{"Authorization", "Bearer old", "401 Bearer old has expired sign in"},
+		{"Origin", "http://localhost:3000", "401"},
+		{"Origin", "https://evil.example", "403"},
+		{"Host", "evil.example", "403"},
+		{"Content-Encoding", "gzip", "415"},
+	} {
+		req, err := http.NewRequest(http.MethodPost, url, strings.NewReader(callLine(1, "look", `{}`)))
+		must(t, err)
+		req.Header.Set(tt.header, tt.value)
+		req.Host = req.Header.Get("Host")
+		resp, err := http.DefaultClient.Do(req)
+		must(t, err)
+		body, _ := io.ReadAll(resp.Body)
+		resp.Body.Close()
+		if got := fmt.Sprintf("%d %s %s", resp.StatusCode, resp.Header.Get("WWW-Authenticate"), body); !strings.HasPrefix(got, tt.want) {
+			t.Errorf("%s: got %s", tt.value, got)
+		}
+	}
+}
+
+func recoded(r io.Reader) (out string) {
+	readEvents(r, func(e sseEvent) bool {
+		out += string(e.encode())
+		return true
+	})
+	return out
+}
+
+func TestEventsSplitAtEveryByte(t *testing.T) {
+	const stream = "\ufeff: hello\r\n\r\nid: 1\rdata: {\r\ndata:}\n\r\nevent: message\ndata\n\ndata: unfinished"
+	const want = ": hello\n\nid: 1\ndata: { }\n\nevent: message\ndata: \n\n"
+	for i := range len(stream) {
+		if got := recoded(io.MultiReader(strings.NewReader(stream[:i]), strings.NewReader(stream[i:]))); got != want {
+			t.Errorf("split at %d: %q", i, got)
+		}
+	}
+}
+
+// A client must find in the proxy's stream the events that the proxy found.
+func FuzzEvents(f *testing.F) {
+	f.Add("id: 1\rdata: {\r\ndata:}\n\r\n: x\n\n")
+	f.Fuzz(func(t *testing.T, stream string) {
+		whole := recoded(strings.NewReader(stream))
+		if single, again := recoded(iotest.OneByteReader(strings.NewReader(stream))), recoded(strings.NewReader(whole)); single != whole || again != whole {
+			t.Errorf("whole %q, by the byte %q, read again %q", whole, single, again)
+		}
+	})
+}

@@ -1,0 +1,96 @@
+package wrap
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// maxContainers bounds the nesting, so that a hostile file cannot exhaust the stack.
+const maxContainers = 500_000
+
+// parseJSON allows comments, as most clients do.
+func parseJSON(path string, content []byte) (servers []*server, err error) {
+	if len(bytes.TrimSpace(content)) == 0 {
+		return nil, nil
+	}
+	if bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) > maxContainers {
+		return nil, fmt.Errorf("%s has more than %d lists and objects", path, maxContainers)
+	}
+	root, err := hujson.Parse(append(content[:len(content):len(content)], '\n')) // which ends a last comment
+	if err != nil {
+		return nil, fmt.Errorf("%s: not valid JSON: %s", path, strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	tables := []*hujson.Value{member(&root, "mcpServers"), member(&root, "servers"), member(member(&root, "mcp"), "servers")}
+	for _, project := range members(member(&root, "projects")) { // of Claude Code
+		tables = append(tables, member(&project.Value, "mcpServers"))
+	}
+	for _, table := range tables {
+		for _, entry := range members(table) {
+			servers = append(servers, jsonServer(wordOf(&entry.Name).text, &entry.Value))
+		}
+	}
+	return servers, nil
+}
+
+func jsonServer(name string, entry *hujson.Value) *server {
+	s := &server{name: name}
+	previousEnd := 0
+	for _, m := range members(entry) {
+		switch wordOf(&m.Name).text {
+		case "url", "httpUrl", "serverUrl":
+			s.remote = true
+		case "command":
+			if s.odd = s.odd || s.command != nil || wordOf(&m.Value) == nil; !s.odd {
+				s.command = wordOf(&m.Value)
+				s.newArgs, s.newArgsAt = `, "args": `, m.Value.EndOffset
+				if space := string(m.Name.BeforeExtra); strings.Contains(space, "\n") && strings.TrimSpace(space) == "" {
+					s.newArgs = "," + space + `"args": `
+				}
+			}
+		case "args":
+			list, isList := m.Value.Value.(*hujson.Array)
+			if s.odd = s.odd || s.opening > 0 || !isList; s.odd {
+				break
+			}
+			s.opening, s.argsFrom, s.argsTo = m.Value.StartOffset+1, previousEnd, m.Value.EndOffset
+			for _, element := range list.Elements {
+				if w := wordOf(&element); w != nil {
+					s.args = append(s.args, *w)
+				} else {
+					s.odd = true
+				}
+			}
+		}
+		previousEnd = m.Value.EndOffset
+	}
+	return s
+}
+
+func wordOf(v *hujson.Value) *word {
+	if literal, ok := v.Value.(hujson.Literal); ok && literal.Kind() == '"' {
+		return &word{literal.String(), v.StartOffset, v.EndOffset}
+	}
+	return nil
+}
+
+func members(v *hujson.Value) []hujson.ObjectMember {
+	if v != nil {
+		if o, ok := v.Value.(*hujson.Object); ok {
+			return o.Members
+		}
+	}
+	return nil
+}
+
+// member returns the last of that name, which is the one a client obeys.
+func member(v *hujson.Value, name string) (found *hujson.Value) {
+	for _, m := range members(v) {
+		if wordOf(&m.Name).text == name {
+			found = &m.Value
+		}
+	}
+	return found
+}
