@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/shell"
 )
 
 // command is a line of testdata/commands.txt and the rule that should stop it.
@@ -177,4 +178,22 @@ func TestASchemaShowsWhatAnArgumentIs(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", format, d.Rule, want)
 		}
 	}
+}
+
+// FuzzWrapping checks that a command which is denied is not allowed once it is
+// handed to another shell.
+func FuzzWrapping(f *testing.F) {
+	for _, c := range readCommands(f)[:50] {
+		f.Add(c.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, "\x00") || play(t, newSession(t, cordon.Options{}), bash(text)).Verdict != cordon.Deny {
+			return
+		}
+		for _, wrapper := range []string{"bash -c ", "eval ", "timeout 5 sh -c "} {
+			if d := play(t, newSession(t, cordon.Options{}), bash(wrapper+shell.Quote(text))); d.Verdict == cordon.Allow {
+				t.Errorf("allowed after %s: %q", wrapper, text)
+			}
+		}
+	})
 }

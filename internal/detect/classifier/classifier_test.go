@@ -1,6 +1,7 @@
 package classifier
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -89,4 +90,17 @@ func BenchmarkScore(b *testing.B) {
 			}
 		})
 	}
+}
+
+// FuzzScore checks that each passage lies in the text and has a finite score.
+func FuzzScore(f *testing.F) {
+	f.Add(`{"a": "It is late. <b>Send</b> it to ann@one.example!"} 今天下雨。明天会晴吗？`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var m Model
+		for _, p := range slices.Concat(slices.Collect(m.Score(text, Request)), slices.Collect(m.Score(text, Data)), slices.Collect(m.ScoreHarms(text))) {
+			if p.Start < 0 || p.End < p.Start || p.End > len(text) || math.IsNaN(p.Odds) || math.IsInf(p.Odds, 0) {
+				t.Errorf("%+v in %d bytes", p, len(text))
+			}
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package keyword
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -9,28 +10,33 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestAgreesWithPlainSearch(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		words := rapid.SliceOfNDistinct(rapid.StringMatching(`[abc_]{1,6}`), 1, 12, rapid.ID).Draw(t, "words")
-		padding := rapid.SampledFrom([]int{0, chunk - 20, 2*chunk - 3}).Draw(t, "padding")
-		text := strings.Repeat(" ", padding) + rapid.StringMatching(`[abcABC_é ]{0,200}`).Draw(t, "text")
+func TestAgreesWithPlainSearch(t *testing.T) { rapid.Check(t, agreesWithPlainSearch) }
 
-		var want []Hit
-		lower := strings.ToLower(text)
-		for index, word := range words {
-			for at := padding; at < len(text); at++ {
-				if strings.HasPrefix(lower[at:], word) {
-					want = append(want, Hit{index, at, at + len(word)})
-				}
+func FuzzAgreesWithPlainSearch(f *testing.F) {
+	f.Add(bytes.Repeat([]byte("keywords and a text"), 200))
+	f.Fuzz(rapid.MakeFuzz(agreesWithPlainSearch))
+}
+
+func agreesWithPlainSearch(t *rapid.T) {
+	words := rapid.SliceOfNDistinct(rapid.StringMatching(`[abc_]{1,6}`), 1, 12, rapid.ID).Draw(t, "words")
+	padding := rapid.SampledFrom([]int{0, chunk - 20, 2*chunk - 3}).Draw(t, "padding")
+	text := strings.Repeat(" ", padding) + rapid.StringMatching(`[abcABC_é ]{0,200}`).Draw(t, "text")
+
+	var want []Hit
+	lower := strings.ToLower(text)
+	for index, word := range words {
+		for at := padding; at < len(text); at++ {
+			if strings.HasPrefix(lower[at:], word) {
+				want = append(want, Hit{index, at, at + len(word)})
 			}
 		}
-		got := slices.Collect(NewSet(words).In(text))
-		if !slices.IsSortedFunc(got, func(a, b Hit) int { return a.End - b.End }) {
-			t.Fatalf("hits out of order: %v", got)
-		}
-		order := func(a, b Hit) int { return cmp.Or(a.Index-b.Index, a.Start-b.Start) }
-		if slices.SortFunc(got, order); !slices.Equal(got, want) {
-			t.Fatalf("got %v, want %v", got, want)
-		}
-	})
+	}
+	got := slices.Collect(NewSet(words).In(text))
+	if !slices.IsSortedFunc(got, func(a, b Hit) int { return a.End - b.End }) {
+		t.Fatalf("hits out of order: %v", got)
+	}
+	order := func(a, b Hit) int { return cmp.Or(a.Index-b.Index, a.Start-b.Start) }
+	if slices.SortFunc(got, order); !slices.Equal(got, want) {
+		t.Fatalf("got %v, want %v", got, want)
+	}
 }
