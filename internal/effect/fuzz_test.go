@@ -66,3 +66,14 @@ func FuzzSQL(f *testing.F) {
 		}
 	})
 }
+
+func TestSQLDialectsHideNothing(t *testing.T) {
+	for _, sql := range []string{
+		`select 'it\'s'; drop table users; select 'x'`, "# it's late\ndrop table users; select 'x'", "/*!50000 drop table users */",
+		`select $$it's$$; drop table users`, `select 'c:\'; drop table "users"; select 'x'`,
+	} {
+		if !deletes(effectsOf("Bash", "command", "mysql -e "+shell.Quote(sql)), "users") {
+			t.Errorf("%s: no deletion", sql)
+		}
+	}
+}

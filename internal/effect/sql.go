@@ -3,6 +3,7 @@ package effect
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/shell"
@@ -11,12 +12,10 @@ import (
 
 // statements emits the deletions and the changes of access among database commands.
 func (a *analyzer) statements(text string) {
-	var all [][]string
+	all := splitStatements(strings.ToLower(text))
 	created := map[string]bool{}
-	for statement := range strings.SplitSeq(withoutSQLText(strings.ToLower(text)), ";") {
-		words := slices.DeleteFunc(strings.Fields(statement), func(w string) bool { return listed("if not exists only", w) })
-		words = append(words, "", "", "")
-		if all = append(all, words); words[0] == "create" {
+	for _, words := range all {
+		if words[0] == "create" {
 			name, _, _ := strings.Cut(words[2], "(")
 			created[name] = true
 		}
@@ -59,28 +58,71 @@ func lostBy(words []string) string {
 	return ""
 }
 
-// withoutSQLText drops comments, the insides of strings, and the quotes around names.
-func withoutSQLText(sql string) string {
+// splitStatements returns the words of each statement, padded to three or more.
+// Where MySQL would cut the text otherwise than the standard, both readings count.
+func splitStatements(sql string) (all [][]string) {
+	plain := withoutSQLText(sql, false)
+	if other := withoutSQLText(sql, true); other != plain {
+		plain += ";" + other
+	}
+	seen := map[string]bool{}
+	for statement := range strings.SplitSeq(plain, ";") {
+		if !seen[statement] {
+			seen[statement] = true
+			words := slices.DeleteFunc(strings.Fields(statement), func(w string) bool { return listed("if not exists only", w) })
+			all = append(all, append(words, "", "", ""))
+		}
+	}
+	return all
+}
+
+// withoutSQLText drops comments and the insides of strings, and makes one word of
+// each quoted name. MySQL also has # comments, /*! code */ and backslash escapes.
+func withoutSQLText(sql string, mysql bool) string {
 	var b strings.Builder
 	for sql != "" {
 		switch {
-		case sql[0] == '\'':
-			_, sql, _ = strings.Cut(sql[1:], "'")
-			b.WriteString("''")
-		case strings.HasPrefix(sql, "--"):
+		case mysql && sql[0] == '\\':
+			sql = sql[min(2, len(sql)):]
+		case mysql && strings.HasPrefix(sql, "/*!"):
+			sql = strings.TrimLeft(sql[3:], "0123456789")
+			b.WriteByte(' ')
+		case mysql && strings.HasPrefix(sql, "*/"):
+			sql = sql[2:]
+			b.WriteByte(' ')
+		case strings.HasPrefix(sql, "--"), mysql && sql[0] == '#':
 			_, sql, _ = strings.Cut(sql, "\n")
 			b.WriteByte(' ')
 		case strings.HasPrefix(sql, "/*"):
-			_, sql, _ = strings.Cut(sql, "*/")
+			_, sql, _ = strings.Cut(sql[2:], "*/")
 			b.WriteByte(' ')
-		case sql[0] == '"' || sql[0] == '`':
-			sql = sql[1:]
+		case sql[0] == '\'' || sql[0] == '"' || sql[0] == '`':
+			end := closingMark(sql, mysql)
+			if sql[0] == '\'' {
+				b.WriteString("''")
+			} else if end > 0 {
+				b.WriteString(strings.Join(strings.FieldsFunc(sql[1:end], func(r rune) bool { return unicode.IsSpace(r) || r == ';' || r == '(' }), "_"))
+			}
+			sql = sql[end+1:]
 		default:
 			b.WriteByte(sql[0])
 			sql = sql[1:]
 		}
 	}
 	return b.String()
+}
+
+// closingMark returns where the quotation that opens sql ends. It is 0 if that is
+// nowhere, so that a stray mark hides nothing.
+func closingMark(sql string, escapes bool) int {
+	for i := 1; i < len(sql); i++ {
+		if escapes && sql[i] == '\\' {
+			i++
+		} else if sql[i] == sql[0] {
+			return i
+		}
+	}
+	return 0
 }
 
 // isScratchName reports whether a name says that its data is made up or short-lived.
