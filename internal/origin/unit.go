@@ -3,6 +3,8 @@ package origin
 import (
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 )
 
 // unit is one value of a structured result, or the whole of a plain one.
@@ -135,12 +137,32 @@ func unescape(text string) string {
 		case '\n': // YAML's folded line
 			text = strings.TrimLeft(text, " ")
 		case 'u':
-			if code, err := strconv.ParseUint(text[:min(4, len(text))], 16, 16); err == nil {
-				b.WriteRune(rune(code))
-				text = text[min(4, len(text)):]
+			var c rune
+			if c, text = cutCodePoint(text); c >= 0 {
+				b.WriteRune(c)
 			}
 		default:
 			b.WriteByte(rest[0])
 		}
 	}
+}
+
+// cutCodePoint reads what follows \u, with the second half of a surrogate pair.
+// It gives -1 if that is no number.
+func cutCodePoint(text string) (c rune, rest string) {
+	cut := func(text string) (rune, string) {
+		n := min(4, len(text))
+		if code, err := strconv.ParseUint(text[:n], 16, 16); err == nil {
+			return rune(code), text[n:]
+		}
+		return -1, text
+	}
+	c, rest = cut(text)
+	if next, ok := strings.CutPrefix(rest, `\u`); ok {
+		low, after := cut(next)
+		if pair := utf16.DecodeRune(c, low); pair != unicode.ReplacementChar {
+			return pair, after
+		}
+	}
+	return c, rest
 }
