@@ -188,7 +188,8 @@ func parseURL(url string) (local string, ok bool) {
 	if strings.HasPrefix(before, "http") && host != before {
 		host = host[strings.LastIndexByte(host, '@')+1:] // a password may hold anything
 	}
-	return "", host != "" && host[0] != '-' && !strings.HasPrefix(rest, ":") && !strings.Contains(host, "@-") && !strings.ContainsFunc(host, odd)
+	isOption := strings.Contains("@"+strings.ReplaceAll(host, "[", ""), "@-") // git takes the brackets off
+	return "", host != "" && !isOption && !strings.HasPrefix(rest, ":") && !strings.ContainsFunc(host, odd)
 }
 
 // beyondReach reports whether the sandbox has no say in what is at the local path.
