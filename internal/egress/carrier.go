@@ -11,6 +11,9 @@ import (
 	"github.com/cordon/cordon/internal/host"
 )
 
+// maxRoutes bounds the servers that one client connection keeps connections to.
+const maxRoutes = 16
+
 // carrier holds the outgoing connections of one client connection. They end
 // with it, as they would without a proxy.
 type carrier struct {
@@ -36,6 +39,11 @@ func (p *Proxy) newCarrier(dialled net.Conn) *carrier {
 func (c *carrier) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.forget()
+}
+
+// forget closes each connection as soon as it is idle.
+func (c *carrier) forget() {
 	for _, transport := range c.transports {
 		transport.CloseIdleConnections()
 	}
@@ -63,6 +71,9 @@ func (c *carrier) transport(way route) *http.Transport {
 	defer c.mu.Unlock()
 	if transport := c.transports[way]; transport != nil {
 		return transport
+	}
+	if len(c.transports) == maxRoutes {
+		c.forget()
 	}
 	transport := &http.Transport{
 		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx, way) },

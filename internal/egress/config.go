@@ -119,6 +119,7 @@ const (
 	RulePrivate     = "private-address"
 	RuleMismatch    = "host-mismatch"
 	RuleMalformed   = "malformed-request"
+	RuleLimit       = "too-many-connections"
 	RuleCredential  = "credential"
 	RuleScope       = "credential-scope"
 )

@@ -10,8 +10,16 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cordon/cordon/internal/host"
+)
+
+const (
+	// maxConnections keeps a sandbox from using up its supervisor's descriptors.
+	maxConnections = 2048
+	// maxTurnedAway is how many more are held for long enough to be told so.
+	maxTurnedAway = 64
 )
 
 // Proxy judges and carries a sandbox's connections. It is safe for concurrent use.
@@ -29,6 +37,8 @@ type Proxy struct {
 	mu      sync.Mutex
 	watches map[*watch]struct{}
 	serving sync.WaitGroup
+
+	connections atomic.Int32
 }
 
 // watch is a tunnel or request in progress.
@@ -111,8 +121,9 @@ func (p *Proxy) watch(allowed func() bool, cut func()) (done func()) {
 	}
 }
 
-// own runs serve, and closes c when it returns or the Proxy is closed.
-func (p *Proxy) own(c net.Conn, serve func()) {
+// own runs serve, and closes c when it returns or the Proxy is closed. Past
+// maxConnections it refuses c, whose destination is to if that is known.
+func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
 	defer c.Close()
 	p.mu.Lock()
 	if p.ctx.Err() != nil {
@@ -123,12 +134,22 @@ func (p *Proxy) own(c net.Conn, serve func()) {
 	p.mu.Unlock()
 	defer p.serving.Done()
 	defer context.AfterFunc(p.ctx, func() { c.Close() })()
-	serve()
+	defer p.connections.Add(-1)
+	open := p.connections.Add(1)
+	if open <= maxConnections {
+		serve()
+		return
+	}
+	blocked := &block{rule: RuleLimit, reason: fmt.Sprintf("%d connections are open already", maxConnections)}
+	p.report(to, nil, "", blocked)
+	if to.Name == "" && open <= maxConnections+maxTurnedAway {
+		answer(&stream{Conn: c}, http.StatusServiceUnavailable, blocked.message(to))
+	}
 }
 
 // ServeProxy serves a connection to the HTTP proxy until it ends, and closes it.
 func (p *Proxy) ServeProxy(c net.Conn) {
-	p.own(c, func() {
+	p.own(c, host.Address{}, func() {
 		out := p.newCarrier(nil)
 		defer out.close()
 		p.serveHTTP(c, func(w http.ResponseWriter, r *http.Request) {
@@ -148,7 +169,7 @@ func (p *Proxy) ServeProxy(c net.Conn) {
 // ServeDirect serves a connection made to an address that stands for to, until
 // it ends, and closes it.
 func (p *Proxy) ServeDirect(c net.Conn, to host.Address) {
-	p.own(c, func() {
+	p.own(c, to, func() {
 		to, err := host.Parse(to.String())
 		if err != nil || to.Port == 0 {
 			p.report(to, nil, "", malformed(errors.New("the destination is not a host and port")))

@@ -14,6 +14,7 @@ import (
 const (
 	maxHeaderBytes = 128 << 10
 	headerTimeout  = 2 * time.Minute
+	idleTimeout    = 10 * time.Minute // between two requests
 )
 
 // serveHTTP serves the requests of one connection and returns when it has ended.
@@ -42,6 +43,7 @@ func (p *Proxy) serveHTTP(conn net.Conn, handle http.HandlerFunc) {
 		Protocols:         new(http.Protocols),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
 		ErrorLog:          log.New(io.Discard, "", 0), // the terminal is the agent's
 	}
 	server.Protocols.SetHTTP1(true)

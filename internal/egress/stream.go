@@ -131,6 +131,8 @@ func (f *firstLine) scan(data []byte) {
 
 // serverName reads a TLS ClientHello, leaving it pending.
 func (s *stream) serverName() (name string, ok bool) {
+	s.SetReadDeadline(time.Now().Add(headerTimeout))
+	defer s.SetReadDeadline(time.Time{})
 	tls.Server(&eavesdropper{stream: s}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		name, ok = hello.ServerName, true
 		return nil, errors.ErrUnsupported

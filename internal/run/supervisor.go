@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/host"
@@ -105,8 +106,12 @@ func (s *supervisor) serveOpenProxy() error {
 	}
 	context.AfterFunc(s.ctx, func() { l.Close() })
 	s.servers.Go(func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			go s.proxy.ServeProxy(conn)
+		for conn, err := l.Accept(); !errors.Is(err, net.ErrClosed); conn, err = l.Accept() {
+			if err == nil {
+				go s.proxy.ServeProxy(conn)
+			} else {
+				time.Sleep(10 * time.Millisecond) // out of descriptors, until some connection ends
+			}
 		}
 	})
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
