@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/cordon/cordon/internal/toolconfig"
 )
 
 const maxSettings = 16 << 20
@@ -34,6 +36,9 @@ func ParseSettings(path string, content []byte, comments bool) (*Settings, error
 	}
 	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
 		return nil, fmt.Errorf("%s is in UTF-16: save it as UTF-8", path)
+	}
+	if err := toolconfig.CheckDepth(content); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	at := func(offset int) string {
 		before := content[:max(offset, 0)]

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
+	"github.com/cordon/cordon/internal/toolconfig"
 )
 
 // askCargo reads the settings itself, because stable cargo cannot print them.
@@ -22,7 +22,7 @@ func (m machine) askCargo(ctx context.Context) (found []source) {
 		var settings struct {
 			Source, Registries map[string]struct{ Registry, Index, Token string }
 		}
-		toml.Unmarshal(m.read(home, name), &settings)
+		toolconfig.TOML(m.read(home, name), &settings)
 		for _, table := range []map[string]struct{ Registry, Index, Token string }{settings.Source, settings.Registries} {
 			for name, entry := range table {
 				name = strings.ToUpper(strings.ReplaceAll(name, "-", "_"))

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"os"
@@ -89,5 +90,5 @@ func (m machine) read(path ...string) []byte {
 		return nil
 	}
 	data, _ := safefile.Read(filepath.Join(path...), 1<<20)
-	return data
+	return bytes.TrimPrefix(data, []byte("\ufeff"))
 }

@@ -42,12 +42,12 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 		".cargo/registry/index/project.example-0b/config.json": `{"dl":"https://project.example"}`,
 
 		".cargo/credentials.toml": "[registry]\ntoken = \"publish\"\n[registries.mirror]\ntoken = \"hunter2\"\n",
-		".npmrc":                  "//npm.example:4873/:_authToken=${NPM_SECRET}\n//scope.example/other/:_authToken=no\n",
+		".npmrc":                  "\ufeff//npm.example:4873/:_authToken=${NPM_SECRET}\n//scope.example/other/:_authToken=no\n",
 		".netrc":                  "machine extra.example login me password hunter2\ndefault login me password no\n",
 
 		"lib/maven-model-builder-3.jar": jar.String(),
-		".cargo/config.toml":            "[source.mirror]\nregistry = \"sparse+https://cargo.example/index/\"\n# registry = \"https://old.example\"\n",
-		".m2/settings.xml":              `<settings><servers><server><id>m</id><username>me</username><password>${env.NPM_SECRET}</password></server></servers><mirrors><mirror><id>m</id><url>https://maven.example/a</url></mirror></mirrors></settings>`,
+		".cargo/config.toml":            "\ufeff[source.mirror]\nregistry = \"sparse+https://cargo.example/index/\"\n# registry = \"https://old.example\"\n",
+		".m2/settings.xml":              `<?xml version="1.0" encoding="ISO-8859-1"?><!-- ` + "\xe9" + ` --><settings><servers><server><id>m</id><username>me</username><password>${env.NPM_SECRET}</password></server></servers><mirrors><mirror><id>m</id><url>https://maven.example/a</url></mirror></mirrors></settings>`,
 	} {
 		os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o700)
 		if err := os.WriteFile(filepath.Join(home, name), []byte(content), 0o700); err != nil {

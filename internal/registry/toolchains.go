@@ -2,11 +2,13 @@ package registry
 
 import (
 	"archive/zip"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/xml"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -176,8 +178,11 @@ func (m machine) askMaven(context.Context) (found []source) {
 			Password string `xml:"password"`
 		} `xml:"servers>server"`
 	}
-	xml.Unmarshal(m.read(userPath("", ".m2"), "settings.xml"), &doc)
-	xml.Unmarshal(m.mavenSuperPOM(), &doc)
+	for _, file := range [][]byte{m.read(userPath("", ".m2"), "settings.xml"), m.mavenSuperPOM()} {
+		decoder := xml.NewDecoder(bytes.NewReader(bytes.ToValidUTF8(file, nil)))
+		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // addresses are ASCII
+		decoder.Decode(&doc)
+	}
 	logins := map[string]string{}
 	for _, s := range doc.Servers {
 		if s.Password != "" && !strings.HasPrefix(s.Password, "{") { // braces hold an encrypted one

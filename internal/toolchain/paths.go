@@ -74,7 +74,7 @@ func (p *planner) read(path string) string {
 		return ""
 	}
 	data, _ := safefile.Read(real, maxSettings)
-	return string(data)
+	return strings.TrimPrefix(string(data), "\ufeff")
 }
 
 // list returns the entries of one of the user's folders.

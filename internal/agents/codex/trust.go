@@ -13,10 +13,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/toolconfig"
 )
 
 // Codex skips a hook, in silence when headless, unless the user's config.toml
@@ -75,7 +74,7 @@ func (Adapter) Trust(settingsFile string, content []byte) error {
 		after = dropTables(after, func(line string) bool { return line == header(key) }) // of a hook that had this place before
 		after += fmt.Sprintf("\n%s%s\ntrusted_hash = %q\n", header(key), trustMark, hashes[key])
 	}
-	if err := toml.Unmarshal([]byte(after), new(map[string]any)); err != nil && len(hashes) > 0 {
+	if err := toolconfig.TOML([]byte(after), new(map[string]any)); err != nil && len(hashes) > 0 {
 		return fmt.Errorf("cannot record trust in %s, so Codex will skip the hooks: %w; mend it and install again, or accept them when Codex asks", path, err)
 	}
 	switch {
@@ -147,7 +146,7 @@ func (Adapter) Obstacles(settingsFile string) (found []string) {
 	for _, path := range slices.Compact([]string{user, filepath.Join(here, ".codex", "config.toml")}) {
 		var c struct{ Features map[string]any }
 		content, _ := safefile.Read(path, maxConfig)
-		toml.Unmarshal(content, &c)
+		toolconfig.TOML(content, &c)
 		if c.Features["hooks"] == false || c.Features["codex_hooks"] == false {
 			found = append(found, path+" turns features.hooks off: while it applies, no hook runs and nothing is guarded")
 		}

@@ -10,11 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/pelletier/go-toml/v2"
-	"github.com/tailscale/hujson"
-
 	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/toolconfig"
 )
 
 const maxFile = 64 << 20
@@ -35,12 +33,10 @@ func readTree(path string) (tree, error) {
 func parseTree(name string, content []byte) (t tree, err error) {
 	switch content = bytes.TrimPrefix(content, []byte("\ufeff")); {
 	case len(bytes.TrimSpace(content)) == 0:
-	case bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) > 1<<18:
-		err = errors.New("too many lists and tables") // the parsers recurse without a limit
 	case filepath.Ext(name) == ".toml":
-		err = toml.Unmarshal(content, &t)
+		err = toolconfig.TOML(content, &t)
 	default:
-		if content, err = hujson.Standardize(append(slices.Clip(content), '\n')); err == nil {
+		if content, err = toolconfig.JSON(content); err == nil {
 			dec := json.NewDecoder(bytes.NewReader(content))
 			dec.UseNumber()
 			err = dec.Decode(&t)
