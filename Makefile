@@ -1,6 +1,6 @@
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test lint e2e bench clean
+.PHONY: build test lint e2e bench fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/cordon
@@ -25,6 +25,15 @@ e2e:
 
 bench:
 	go test -run '^$$' -bench . -benchmem ./...
+
+# Go fuzzes one target at a time. A finding is saved in its package's testdata/fuzz.
+FUZZTIME ?= 1m
+FUZZ ?= .
+fuzz:
+	@failed=; for found in $$(grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | sed 's/func //' | grep -E '$(FUZZ)' | sort); do \
+		echo "== $$found"; \
+		go test -run '^$$' -fuzz "^$${found#*:}$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x "$$(dirname "$${found%:*}")" || failed="$$failed $$found"; \
+	done; [ -z "$$failed" ] || { echo "failed:$$failed" >&2; exit 1; }
 
 clean:
 	rm -rf bin

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -13,8 +12,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/prompt"
 )
+
+const maxFramed = 64 << 20
 
 func newPromptCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -36,7 +38,7 @@ func framing(cmd *cobra.Command, required string, frame func(input string) (prom
 		var input []byte
 		// At a terminal, only a fence is worth waiting for: the others have a use without input.
 		if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 || cmd.Name() == "fence" {
-			if input, err = io.ReadAll(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop))); err != nil {
+			if input, err = safefile.ReadAll(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop)), maxFramed); err != nil {
 				return fmt.Errorf("reading standard input: %w", err)
 			}
 		}

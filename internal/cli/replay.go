@@ -59,7 +59,7 @@ func (c replayCommand) policies(cmd *cobra.Command) (tune.Policies, error) {
 	} else if c.policy == "" {
 		return policiesNow(nil)
 	}
-	content, err := os.ReadFile(c.policy)
+	content, err := config.ReadNamed(c.policy)
 	if err != nil {
 		return nil, fmt.Errorf("--policy: %w", err)
 	}

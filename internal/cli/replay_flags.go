@@ -2,12 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/trace"
 )
@@ -38,7 +38,7 @@ func (f replayFlags) options(base *cordon.Policy) (trace.Options, error) {
 	if f.policy == "" {
 		return o, nil
 	}
-	yaml, err := os.ReadFile(f.policy)
+	yaml, err := config.ReadNamed(f.policy)
 	if err != nil {
 		return trace.Options{}, fmt.Errorf("--policy: %w", err)
 	}

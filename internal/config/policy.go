@@ -75,6 +75,16 @@ func readUserFile(path string) ([]byte, error) {
 	return content, err
 }
 
+// ReadNamed reads a policy file that the command line names, which may be a pipe.
+func ReadNamed(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return safefile.ReadAll(file, maxUserFile)
+}
+
 // Build applies files to the default policy.
 func Build(files []File) (*cordon.Policy, error) { return apply(cordon.DefaultPolicy(), files) }
 

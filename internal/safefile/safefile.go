@@ -37,9 +37,25 @@ func read(path string, limit int64, stat func(string) (fs.FileInfo, error)) ([]b
 	}
 	data, err := head(path, info, limit+1)
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s: larger than %d KiB", path, limit>>10)
+		return nil, fmt.Errorf("%s: %w", path, tooLarge(limit))
 	}
 	return data, err
+}
+
+// ReadAll reads a stream, which must not be longer than limit.
+func ReadAll(r io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, tooLarge(limit)
+	}
+	return data, err
+}
+
+func tooLarge(limit int64) error {
+	if limit%(1<<20) == 0 {
+		return fmt.Errorf("larger than %d MiB", limit>>20)
+	}
+	return fmt.Errorf("larger than %d KiB", limit>>10)
 }
 
 // head checks the type twice: before, because opening a device can act on it,
