@@ -68,7 +68,7 @@ func (s *supervisor) newGuard() (*daemon.Guard, error) {
 		},
 		Observe: func(session *cordon.Session, d event.Decision) {
 			s.journal.callDecided(d)
-			if session.Exposed() && !s.exposed.Swap(true) && s.proxy != nil {
+			if session.Exposed() && !s.policy.Shadow() && !s.exposed.Swap(true) && s.proxy != nil {
 				s.proxy.Recheck()
 			}
 		},
