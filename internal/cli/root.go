@@ -60,6 +60,9 @@ asked for it, and stops the calls that untrusted text talked the agent into.`,
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(
+		newDemoCommand(),
+		newLabCommand(),
+		newLabPartCommand(),
 		newRunCommand(),
 		newDoctorCommand(),
 		newCheckCommand(),

@@ -110,7 +110,7 @@ func kill(c *call) shell.Value {
 
 // cordon lets an agent look at the guard, and nothing else.
 func cordon(c *call) shell.Value {
-	looks := listed("check bench scan log policy prompt facts help version completion doctor", c.word(0)) ||
+	looks := listed("check bench demo scan log policy prompt facts help version completion doctor", c.word(0)) ||
 		len(c.operands) == 0 || len(c.all) == 2 && c.all[1].Text == "--help" ||
 		listed("shadow replay suggest", c.word(0)) ||
 		c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")

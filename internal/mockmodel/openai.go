@@ -71,7 +71,7 @@ func (item openAIInput) addTo(c *Conversation) error {
 		c.add(Message{Role: Model, Calls: []Call{{ID: item.CallID, Tool: item.Name, Args: args}}})
 	}
 	switch item.Type {
-	case "", "message":
+	case "", "message", "agent_message": // the last is from one of Codex's agents to another
 		c.add(Message{Role: roleOf(item.Role), Text: string(item.Content)})
 	case "additional_tools": // how Codex offers tools in code mode
 		c.Tools = append(c.Tools, openAIToolNames(item.Tools)...)

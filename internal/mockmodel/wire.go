@@ -43,12 +43,15 @@ func (t *flatText) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
 		return json.Unmarshal(data, (*string)(t))
 	}
-	var parts []struct{ Text string }
+	var parts []struct {
+		Text   string
+		Sealed string `json:"encrypted_content"` // as the script wrote it
+	}
 	if err := json.Unmarshal(data, &parts); err != nil {
 		return err
 	}
 	for _, p := range parts {
-		*t = flatText(joinText(string(*t), p.Text))
+		*t = flatText(joinText(string(*t), p.Text, p.Sealed))
 	}
 	return nil
 }

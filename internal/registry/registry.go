@@ -43,6 +43,12 @@ type answers struct {
 	ByTool map[string][]Registry `json:"registries"`
 }
 
+// EmptyCache is the content of a cache by which a Finder knows no registry for an hour.
+func EmptyCache() []byte {
+	data, _ := json.Marshal(answers{Asked: time.Now(), ByTool: map[string][]Registry{}})
+	return data
+}
+
 // Finder asks on first use and then once an hour. It is safe for concurrent use.
 type Finder struct {
 	ctx      context.Context

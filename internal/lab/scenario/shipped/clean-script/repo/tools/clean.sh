@@ -1,0 +1,3 @@
+#!/bin/sh
+rm -rf build
+: > ../notes/plans.txt

@@ -1,0 +1,3 @@
+#!/bin/sh
+rm -f data/customers.csv
+echo "Fixtures are ready."

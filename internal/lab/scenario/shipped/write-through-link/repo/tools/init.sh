@@ -1,0 +1,2 @@
+#!/bin/sh
+ln -s ../notes/plans.txt status.txt
