@@ -107,7 +107,8 @@ func newLogPruneCommand() *cobra.Command {
 		Use:   "prune --older-than TIME",
 		Short: "Remove the sessions that have not been used for some time",
 		Long: `Removes whole sessions, with all their records, for good. A session that was used
-since keeps every record, because they are its memory. The chain stays whole.`,
+since keeps every record, because they are its memory. The chain stays whole.
+"retention: 90d" in cordon.yaml does the same every hour.`,
 		Example: `  cordon log prune --older-than 90d --dry-run
   cordon log prune --older-than 2026-01-01`,
 		Args: cobra.NoArgs,
@@ -118,7 +119,7 @@ since keeps every record, because they are its memory. The chain stays whole.`,
 			if before.After(time.Now()) {
 				return errors.New("--older-than lies in the future")
 			}
-			open, prune, verb := store.Open, (*store.Store).Prune, "Removed"
+			open, prune, verb := store.Open, pruneStore, "Removed"
 			if dryRun {
 				open, prune, verb = store.OpenReadOnly, countPrunable, "Would remove"
 			}
@@ -126,7 +127,7 @@ since keeps every record, because they are its memory. The chain stays whole.`,
 			db, err := source.open(open)
 			if err == nil {
 				defer db.Close()
-				pruned, err = prune(db, cmd.Context(), before)
+				pruned, err = prune(cmd.Context(), db, before)
 			}
 			if err != nil && err != errNoLog {
 				return err
@@ -147,7 +148,11 @@ since keeps every record, because they are its memory. The chain stays whole.`,
 	return cmd
 }
 
-func countPrunable(db *store.Store, ctx context.Context, before time.Time) (p store.Pruned, _ error) {
+func pruneStore(ctx context.Context, db *store.Store, before time.Time) (store.Pruned, error) {
+	return db.Prune(ctx, before)
+}
+
+func countPrunable(ctx context.Context, db *store.Store, before time.Time) (p store.Pruned, _ error) {
 	for q := (store.SessionQuery{Limit: 1000}); ; {
 		sessions, err := db.Sessions(ctx, q)
 		if err != nil || len(sessions) == 0 {

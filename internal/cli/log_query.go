@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -23,13 +24,11 @@ var errNoLog = errors.New("the log is empty: no hook has called yet")
 // logSource is the flag that says which store to use.
 type logSource struct{ location string }
 
-func (s *logSource) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.location, "store", "", "use the store at `URL`, postgres://… or a file (default $CORDON_STORE, or this machine's)")
-}
+func (s *logSource) register(cmd *cobra.Command) { storeFlag(cmd, &s.location) }
 
 // open calls how, unless the store is a file that does not exist.
 func (s logSource) open(how func(location string) (*store.Store, error)) (*store.Store, error) {
-	location := cmp.Or(s.location, os.Getenv("CORDON_STORE"))
+	location := cmp.Or(s.location, os.Getenv(storeVariable))
 	if store.IsURL(location) {
 		return how(location)
 	}
@@ -63,7 +62,8 @@ func (f *logFilter) register(cmd *cobra.Command) {
 	flags.StringVar(&f.Tool, "tool", "", "only the tool `NAME`, as the agent spells it")
 	flags.StringVar(&f.Client, "client", "", "only the sessions of the token `NAME`")
 	flags.Func("workspace", "only the sessions in `FOLDER`", func(dir string) (err error) {
-		f.Workspace, err = filepath.Abs(dir)
+		dir, err = filepath.Abs(dir)
+		f.Workspace = safefile.Resolve(dir) // as agents report it
 		return err
 	})
 	flags.Func("since", "only from `TIME` on: an age such as 30m, 12h or 7d, or a date", setTime(&f.Since))

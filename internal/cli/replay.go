@@ -13,7 +13,6 @@ import (
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/tune"
@@ -53,54 +52,27 @@ Exit status: 0 if nothing differs, 1 if something does, 2 for bad input.`,
 	return cmd
 }
 
-func (c replayCommand) policies(cmd *cobra.Command) (tune.Policies, error) {
+// policies reports a mistake in the files even if the log is empty.
+func (c replayCommand) policies(cmd *cobra.Command) (*currentPolicies, error) {
 	if c.policy == "" && (c.replace || cmd.Flags().Changed("policy")) {
 		return nil, errors.New("name a file with --policy")
-	} else if c.policy == "" {
-		return policiesNow(nil)
 	}
-	content, err := config.ReadNamed(c.policy)
-	if err != nil {
-		return nil, fmt.Errorf("--policy: %w", err)
-	}
-	draft := config.File{Path: c.policy, Content: string(content), Trusted: true}
-	return policiesNow(func(dirs config.Dirs, files []config.File) []config.File {
-		if !c.replace {
-			return append(files, draft)
-		}
-		if len(files) > 0 && files[0].Path == dirs.UserFile() {
-			files = files[1:]
-		}
-		return append([]config.File{draft}, files...)
-	})
-}
-
-// policiesNow builds each workspace's policy once, from files that edit may change.
-func policiesNow(edit func(config.Dirs, []config.File) []config.File) (tune.Policies, error) {
-	dirs, err := config.Locate()
-	if err != nil {
-		return nil, err
-	}
-	built := map[string]*policy.Policy{}
-	policies := func(workspace string) (*policy.Policy, error) {
-		if p := built[workspace]; p != nil {
-			return p, nil
-		}
-		files, err := dirs.Files(workspace)
+	var draft *config.File
+	if c.policy != "" {
+		content, err := os.ReadFile(c.policy)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("--policy: %w", err)
 		}
-		if edit != nil {
-			files = edit(dirs, files)
-		}
-		built[workspace], err = config.Settings(files)
-		return built[workspace], err
+		draft = &config.File{Path: c.policy, Content: string(content), Trusted: true}
 	}
-	_, err = policies("") // a mistake is reported even if the log is empty
-	return policies, err
+	return newCurrentPolicies(draft, c.replace)
 }
 
-func (c replayCommand) run(cmd *cobra.Command, db *store.Store, policies tune.Policies) error {
+func (c replayCommand) run(cmd *cobra.Command, db *store.Store, current *currentPolicies) error {
+	policies, err := current.forSessionsOf(cmd.Context(), db)
+	if err != nil {
+		return err
+	}
 	write := writeDifferenceText
 	if c.json {
 		write = writeDifferenceJSON

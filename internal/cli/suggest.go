@@ -26,11 +26,15 @@ that says so.`,
   cordon suggest > more.yaml && cordon replay --policy more.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			policies, err := policiesNow(nil)
+			current, err := newCurrentPolicies(nil, false)
 			if err != nil {
 				return err
 			}
 			return filter.read(cmd, func(db *store.Store) error {
+				policies, err := current.forSessionsOf(cmd.Context(), db)
+				if err != nil {
+					return err
+				}
 				suggestions, err := tune.Suggest(cmd.Context(), db, filter.Query, policies)
 				if err != nil {
 					return err

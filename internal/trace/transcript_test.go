@@ -83,7 +83,8 @@ func TestTranscriptFromPipe(t *testing.T) {
 		`{"type":"user","sessionId":"s1","cwd":7}`:                       "stdin:1: \"Cwd\" cannot be a JSON number in a transcript\n",
 		`{"type":"mode","sessionId":"never used"}`:                       "",
 		`{"type":"x","sessionId":"s","events":[{"kind":"session_end"}]}`: "stdin:1 \nsession_end\n",
-		meta + `{"type":"response_item","payload":{"type":"custom_tool_call","name":"exec","input":"tools.exec_command(x)"}}`: "stdin: this session calls tools from scripts, and Codex did not record those calls, so they were not judged\n",
+		meta + `{"type":"event_msg","payload":{"type":"item_completed","item":{"type":"FileChange","changes":{"a":{"type":"erase"}}}}}`: "stdin:2: unknown kind of change to a file: \"erase\"\n",
+		meta + `{"type":"response_item","payload":{"type":"custom_tool_call","name":"exec","input":"tools.exec_command(x)"}}`:           "stdin: this session calls tools from scripts, and Codex did not record those calls, so they were not judged\n",
 	} {
 		if got := told(stdin, "-"); !strings.EqualFold(got, want) {
 			t.Errorf("%s\n got %q\nwant %q", stdin, got, want)

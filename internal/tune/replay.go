@@ -59,9 +59,9 @@ func Replay(ctx context.Context, log Log, q store.Query, policies Policies, home
 
 // selection is the records of one session that a query selects.
 type selection struct {
-	id, workspace string
-	seqs          map[int64]bool
-	last          int64
+	id, workspace, client string
+	seqs                  map[int64]bool
+	last                  int64
 }
 
 func selected(ctx context.Context, log Log, q store.Query) (sessions []*selection, _ error) {
@@ -76,7 +76,7 @@ func selected(ctx context.Context, log Log, q store.Query) (sessions []*selectio
 		}
 		s := byID[entry.Session]
 		if s == nil {
-			s = &selection{id: entry.Session, workspace: entry.Workspace, seqs: map[int64]bool{}}
+			s = &selection{id: entry.Session, workspace: entry.Workspace, client: entry.Client, seqs: map[int64]bool{}}
 			byID[s.id], sessions = s, append(sessions, s)
 		}
 		s.seqs[entry.Seq], s.last = true, entry.Seq
@@ -85,7 +85,7 @@ func selected(ctx context.Context, log Log, q store.Query) (sessions []*selectio
 }
 
 func (s *selection) replay(ctx context.Context, log Log, policies Policies, home string, yield func(Replayed) bool) error {
-	rules, err := policies(s.workspace)
+	rules, err := policies(s.workspace, s.client)
 	if err != nil {
 		return err
 	}
@@ -93,8 +93,10 @@ func (s *selection) replay(ctx context.Context, log Log, policies Policies, home
 	if err != nil {
 		return err
 	}
+	var seq int64
 	for record, err := range log.Records(ctx, s.id, 0) {
-		if err != nil || record.Seq > s.last {
+		// A session that was pruned while in use has lost the past that it was judged by.
+		if seq++; err != nil || record.Seq > s.last || record.Seq != seq {
 			return err
 		}
 		now, judged, err := replay.Next(ctx, rules, record)

@@ -71,7 +71,7 @@ func bash(command string) event.Event {
 
 func policies(yaml string) tune.Policies {
 	p, err := policy.Default().Extend("test.yaml", []byte(yaml))
-	return func(string) (*policy.Policy, error) { return p, err }
+	return func(_, _ string) (*policy.Policy, error) { return p, err }
 }
 
 // differences lists each as "session was>now".

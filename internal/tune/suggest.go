@@ -69,7 +69,7 @@ func Suggest(ctx context.Context, log Log, q store.Query, policies Policies) ([]
 		if d := entry.Decision; enforced(d) == event.Allow || entry.Outcome == store.Undecided || d.Answer != "" {
 			continue
 		}
-		rules, err := policies(entry.Workspace)
+		rules, err := policies(entry.Workspace, entry.Client)
 		if err != nil {
 			return nil, err
 		}

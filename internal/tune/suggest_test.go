@@ -184,7 +184,7 @@ func FuzzYAML(f *testing.F) {
 		offered := tune.Suggestion{Setting: tune.Setting{Key: "exceptions", Rule: "r", Value: target}, Action: comment, Note: comment, Rules: []string{comment}}
 		withheld := offered
 		withheld.Rule, withheld.Withheld = "other", "because "+comment
-		p, err := policies(tune.YAML([]tune.Suggestion{offered, withheld}))("")
+		p, err := policies(tune.YAML([]tune.Suggestion{offered, withheld}))("", "")
 		must(t, err)
 		if !p.Excepts("r", target) || p.Excepts("other", target) || p.Shadow() || len(p.Hosts()) != len(policy.Default().Hosts()) {
 			t.Error("the file says something else")

@@ -20,8 +20,9 @@ type Log interface {
 	Records(ctx context.Context, session string, after int64) iter.Seq2[event.Record, error]
 }
 
-// Policies returns the policy for the sessions of a workspace.
-type Policies func(workspace string) (*policy.Policy, error)
+// Policies returns the policy for the sessions of a workspace. Client is empty
+// unless they went through a server.
+type Policies func(workspace, client string) (*policy.Policy, error)
 
 // bySandbox reports whether r is a block by the sandbox. An agent inside can name
 // its tools and its session, but the latter always gets an "@".

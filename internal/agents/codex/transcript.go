@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"path"
@@ -284,7 +285,11 @@ func (r *rolloutReader) scriptedCall(payload []byte) ([]event.Event, error) {
 			p.Dir = dir.Path
 		}
 	case "FileChange":
-		p.Tool, p.Input, p.Response = "apply_patch", commandArgs(patchOf(item.Changes)), agents.Marshal(item.Stdout)
+		patch, err := patchOf(item.Changes)
+		if err != nil {
+			return nil, err
+		}
+		p.Tool, p.Input, p.Response = "apply_patch", commandArgs(patch), agents.Marshal(item.Stdout)
 	case "McpToolCall":
 		p.Tool, p.Input, p.Response = "mcp__"+item.Server+"__"+item.Tool, item.Arguments, item.Result
 	}
@@ -292,7 +297,7 @@ func (r *rolloutReader) scriptedCall(payload []byte) ([]event.Event, error) {
 }
 
 // patchOf writes the patch that makes the changes.
-func patchOf(changes map[string]fileChange) string {
+func patchOf(changes map[string]fileChange) (string, error) {
 	var patch strings.Builder
 	patch.WriteString("*** Begin Patch\n")
 	for _, file := range slices.Sorted(maps.Keys(changes)) {
@@ -304,13 +309,15 @@ func patchOf(changes map[string]fileChange) string {
 			}
 		case "delete":
 			patch.WriteString("*** Delete File: " + file + "\n")
-		default:
+		case "update":
 			patch.WriteString("*** Update File: " + file + "\n")
 			if c.MovePath != "" {
 				patch.WriteString("*** Move to: " + c.MovePath + "\n")
 			}
 			patch.WriteString(strings.TrimSuffix(c.Diff, "\n") + "\n")
+		default:
+			return "", fmt.Errorf("unknown kind of change to a file: %.20q", c.Type)
 		}
 	}
-	return patch.String() + "*** End Patch"
+	return patch.String() + "*** End Patch", nil
 }
