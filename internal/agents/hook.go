@@ -130,6 +130,9 @@ func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 func readPayload(stdin io.Reader) (payload json.RawMessage, err error) {
 	limited := &io.LimitedReader{R: stdin, N: daemon.MaxRequest}
 	in := bufio.NewReader(limited)
+	if mark, _ := in.Peek(1); string(mark) == "\xff" || string(mark) == "\xfe" {
+		return nil, errors.New("it is in UTF-16: send UTF-8")
+	}
 	if first, _, err := in.ReadRune(); err == nil && string(first) != byteOrderMark {
 		in.UnreadRune()
 	}

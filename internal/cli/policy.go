@@ -10,6 +10,7 @@ import (
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/yamlfile"
 )
 
 func newPolicyCommand() *cobra.Command {
@@ -54,7 +55,7 @@ func checkPolicy(out io.Writer, workspace string) error {
 	if err != nil {
 		return err
 	}
-	inForce, err := config.Build(files)
+	inForce, err := config.Settings(files)
 	if err != nil {
 		return err
 	}
@@ -68,6 +69,9 @@ func checkPolicy(out io.Writer, workspace string) error {
 	}
 	for _, message := range inForce.Ignored() {
 		fmt.Fprintln(out, printable.Line(message))
+	}
+	for _, name := range inForce.UnknownRules() {
+		fmt.Fprintf(out, "The exceptions to %q do nothing here: no rule has that name. The nearest is %q.\n", name, yamlfile.Nearest(name, inForce.RuleNames()))
 	}
 	if len(files) == 0 || files[0].Path != dirs.UserFile() {
 		fmt.Fprintf(out, "Your own settings go in %s.\n", printable.Line(dirs.UserFile()))

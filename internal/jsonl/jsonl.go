@@ -20,6 +20,8 @@ const MaxLine = 256 << 20
 
 var (
 	errLongLine = errors.New("the line is too long")
+	errBareCR   = errors.New("the lines end in CR alone: save the file with LF or CRLF")
+	errFence    = errors.New("this is a Markdown fence: remove the line")
 	errIndented = errors.New("this is indented JSON, not JSON Lines: put each object on one line with `jq -c .`, or `jq -c '.[]'` for an array")
 )
 
@@ -55,6 +57,10 @@ func LinesUpTo(r io.Reader, limit int) iter.Seq2[Line, error] {
 			case first && opensIndented(line, text):
 				yield(Line{Number: n}, errIndented)
 				return
+			case bytes.Contains(line, []byte("}\r{")):
+				line, err = nil, errBareCR
+			case bytes.HasPrefix(line, []byte("```")):
+				line, err = nil, errFence
 			}
 			if first = false; !yield(Line{n, line}, err) {
 				return

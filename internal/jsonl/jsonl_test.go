@@ -51,6 +51,8 @@ func TestFaults(t *testing.T) {
 		"": "",
 		"1\n" + strings.Repeat("x", 1<<17) + "\n3": "1=1 2!the line is too long: 131073 bytes, and the limit is 100 3=3",
 		"{\n  \"a\": 1\n}\n":                       "1!" + errIndented.Error(),
+		"{}\r{}\r":                                 "1!" + errBareCR.Error(),
+		"```json\n{}\n":                            "1!" + errFence.Error() + " 2={}",
 		"{\n{}\n":                                  "1={ 2={}",
 		whole[:len(whole)-4]:                       "1=1 2=2 3!the gzip data is cut short: the rest of the file is missing",
 	} {

@@ -21,6 +21,19 @@ type Subject struct {
 	PicksHost bool
 }
 
+// spell returns a target as s would give it. A host may be typed in capitals or
+// as a URL, but a file's name is taken as it stands.
+func (s *Subject) spell(target string) string {
+	if s.Host.Name == "" || s.Host.Name != s.Target || target == s.Target || strings.HasPrefix(target, "/") {
+		return target
+	}
+	if p, err := host.ParsePattern(target); err == nil && (p.Port == 0 || p.Port == s.Host.Port) {
+		p.Port = 0
+		return p.String()
+	}
+	return strings.ToLower(target)
+}
+
 // condition holds when each of its parts that is set holds.
 type condition struct {
 	effects                         []event.EffectKind
@@ -40,7 +53,7 @@ func (c *condition) matches(s *Subject) bool {
 		c.notHosts != nil && (!s.PicksHost || c.notHosts.Match(s.Host)),
 		c.tools != nil && !anyGlob(c.tools, s.Tool),
 		c.programs != nil && !anyGlob(c.programs, s.Program),
-		c.targets != nil && !anyGlob(c.targets, s.Target):
+		c.targets != nil && !slices.ContainsFunc(c.targets, func(p string) bool { return matchText(s.spell(p), s.Target) }):
 		return false
 	}
 	return c.paths == nil || slices.ContainsFunc(s.Paths, func(p string) bool {
@@ -121,7 +134,7 @@ func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
 	var blocks []Block
 	for i := range rules {
 		r := &rules[i]
-		if !r.when.matches(s) || p.Excepts(r.Name, s.Target) {
+		if !r.when.matches(s) || slices.ContainsFunc(p.exceptions, func(e Exception) bool { return e.Rule == r.Name && s.spell(e.Target) == s.Target }) {
 			continue
 		}
 		verdict := r.Verdict

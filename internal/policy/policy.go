@@ -167,3 +167,15 @@ func (p *Policy) RuleNames() []string {
 	}
 	return names
 }
+
+// UnknownRules lists the names in exceptions that no rule has. That is no error,
+// since the rule may be another workspace's.
+func (p *Policy) UnknownRules() (names []string) {
+	known := p.RuleNames()
+	for _, e := range p.exceptions {
+		if !slices.Contains(known, e.Rule) && !slices.Contains(names, e.Rule) {
+			names = append(names, e.Rule)
+		}
+	}
+	return names
+}

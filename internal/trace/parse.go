@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,11 +49,7 @@ func decode[T any](data []byte, into *T, whole string) error {
 	if !utf8.Valid(data) {
 		return errors.New("the line is not UTF-8: save the file as UTF-8")
 	}
-	err := json.Unmarshal(data, into)
-	if err != nil && bytes.Contains(data, []byte("}\r{")) {
-		return errors.New("the lines end in CR alone: save the file with LF or CRLF")
-	}
-	return explain(err, whole)
+	return explain(json.Unmarshal(data, into), whole)
 }
 
 // parse decodes one line that is not blank.

@@ -4,6 +4,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,8 +18,11 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// maxVisits bounds the work that aliases can multiply.
-const maxVisits = 1 << 20
+// These bound the work that aliases can multiply.
+const (
+	maxVisits = 1 << 20
+	maxGrowth = 4 << 20 // bytes of text, beyond the file's own
+)
 
 // Node is a value in a file. Its methods record the first fault in the file
 // and return zero values from then on, so callers check once, in Read.
@@ -33,6 +37,7 @@ type file struct {
 	source []byte
 	err    error
 	visits int
+	text   int // bytes in the values visited
 }
 
 // Read parses source and hands its top value to decode, unless it is empty.
@@ -58,9 +63,18 @@ func Read(name string, source []byte, decode func(Node)) error {
 
 func syntaxError(name string, source []byte, err error) error {
 	if fault, ok := errors.AsType[*yaml.LoadError](err); ok && fault.Mark.Line > 0 {
-		return fmt.Errorf("%s:%d: not valid YAML: %s%s", name, fault.Mark.Line, fault.Message, oddSpace(source, fault.Mark.Line))
+		return fmt.Errorf("%s:%d: not valid YAML: %s%s", name, fault.Mark.Line, fault.Message, likelyCause(source, fault.Mark.Line))
 	}
 	return fmt.Errorf("%s: not valid YAML: %w", name, err)
+}
+
+// likelyCause names what pasting leaves in a file. The parser may stumble over a
+// no-break space only on the next line.
+func likelyCause(source []byte, number int) string {
+	if bytes.HasPrefix(bytes.TrimSpace(source), []byte("```")) {
+		return "; remove the ``` lines around the text"
+	}
+	return cmp.Or(oddSpace(source, number), strings.Replace(oddSpace(source, number-1), "this line", "the line before", 1))
 }
 
 // oddSpace names white space on a line that looks like a space and is none to YAML.
@@ -85,6 +99,9 @@ func (n Node) child(y *yaml.Node, key string) Node {
 	c := Node{y, n.file, key}
 	if n.file.visits++; n.file.visits > maxVisits {
 		c.Fail("the file has too many values")
+	}
+	if n.file.text += len(y.Value); n.file.text > len(n.file.source)+maxGrowth {
+		c.Fail("aliases add more than %d MiB of text to the file", maxGrowth>>20)
 	}
 	return c
 }
@@ -170,7 +187,15 @@ func (n Node) plain(depth int) any {
 }
 
 // Bool reads true or false.
-func (n Node) Bool() bool { return OneOf("true", "false")(n) == "true" }
+func (n Node) Bool() bool {
+	switch n.yaml.Value {
+	case "True", "TRUE":
+		return true
+	case "False", "FALSE":
+		return false
+	}
+	return OneOf("true", "false")(n) == "true"
+}
 
 // Int reads a whole number from least to most.
 func (n Node) Int(least, most int) int {

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -21,6 +22,27 @@ func TestSpacesThatAreNoneAreNamed(t *testing.T) {
 	} {
 		if err := read(source); err == nil || !strings.HasPrefix(err.Error(), "f.yaml:2:") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want line 2 and %q", source, err, want)
+		}
+	}
+}
+
+func TestAsPeopleTypeIt(t *testing.T) {
+	for source, want := range map[string]string{
+		"a: True\nb: FALSE": "", "```yaml\na: true\n```": "remove the ``` lines", "a:\u00a0true\nb: false": "the line before has a no-break space",
+	} {
+		var a, b bool
+		err := Read("f", []byte(source), func(n Node) { n.Map(Fields{"a": func(n Node) { a = n.Bool() }, "b": func(n Node) { b = n.Bool() }}) })
+		if want == "" && (err != nil || !a || b) || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: got %v, %v, %v", source, a, b, err)
+		}
+	}
+}
+
+func TestAliasesCannotMultiplyText(t *testing.T) {
+	for copies, ok := range map[int]bool{30: true, 30_000: false} {
+		source := "[&a " + strings.Repeat("x", 100_000) + strings.Repeat(", *a", copies) + "]"
+		if err := Read("f", []byte(source), func(n Node) { n.JSON() }); (err == nil) != ok || !ok && !strings.Contains(err.Error(), "aliases add") {
+			t.Errorf("%d copies: %v", copies, err)
 		}
 	}
 }
