@@ -76,11 +76,3 @@ func FuzzTranscript(f *testing.F) {
 		}
 	})
 }
-
-func TestAHookNamesUTF16(t *testing.T) {
-	t.Setenv("CORDON_HOME", t.TempDir())
-	var said strings.Builder
-	if status := agents.RunHook(claude.Adapter{}, strings.NewReader("\xff\xfe{\x00}\x00"), &said, &said); status != 2 || !strings.Contains(said.String(), "UTF-16") {
-		t.Errorf("got %d: %s", status, &said)
-	}
-}

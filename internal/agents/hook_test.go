@@ -55,3 +55,9 @@ func TestDaemonInheritsNothingOfTheWorkspace(t *testing.T) {
 		t.Error("want only the user's PATH entry and index")
 	}
 }
+
+func TestAPayloadInUTF16IsNamedAsSuch(t *testing.T) {
+	if _, err := readPayload(strings.NewReader("\xff\xfe{\x00}\x00")); err == nil || !strings.Contains(err.Error(), "UTF-16") {
+		t.Errorf("got %v", err)
+	}
+}
