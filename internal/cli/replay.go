@@ -59,7 +59,7 @@ func (c replayCommand) policies(cmd *cobra.Command) (*currentPolicies, error) {
 	}
 	var draft *config.File
 	if c.policy != "" {
-		content, err := os.ReadFile(c.policy)
+		content, err := config.ReadNamed(c.policy)
 		if err != nil {
 			return nil, fmt.Errorf("--policy: %w", err)
 		}

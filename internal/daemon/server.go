@@ -33,6 +33,7 @@ type Server struct {
 
 	program  program
 	started  time.Time
+	load     load
 	lastUsed atomic.Int64 // in Unix nanoseconds
 }
 
@@ -83,11 +84,16 @@ func (s *Server) serve(serving context.Context, conn net.Conn) {
 
 func (s *Server) answer(ctx context.Context, conn io.Reader) (_ answer, err error) {
 	defer recoverAs(&err)
-	limited := &io.LimitedReader{R: conn, N: MaxRequest}
+	counted, err := s.load.take(conn)
+	if err != nil {
+		return answer{}, err
+	}
+	defer counted.release()
+	limited := &io.LimitedReader{R: counted, N: MaxRequest}
 	dec := json.NewDecoder(limited)
 	read := func(v any) error {
-		if err := dec.Decode(v); err == nil {
-			return nil
+		if err := dec.Decode(v); err == nil || err == errBusy {
+			return err
 		} else if limited.N > 0 {
 			return fmt.Errorf("unreadable request: %w", err)
 		}
