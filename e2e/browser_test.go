@@ -97,7 +97,7 @@ func (b *browser) until(expression string, texts ...string) {
 		quoted, _ := json.Marshal(text)
 		expression = strings.Replace(expression, "%s", string(quoted), 1)
 	}
-	script := fmt.Sprintf("($ => Boolean(%s))(selector => document.querySelector(selector))", expression)
+	script := fmt.Sprintf("($ => Boolean((%s)))(selector => document.querySelector(selector))", expression)
 	for end := time.Now().Add(timeLimit / 4); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 		done, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script))
 		must(b.t, err)
@@ -137,7 +137,7 @@ func (b *browser) look(name string) {
 	}{{"narrow", "light", 390}, {"dark", "dark", 1100}, {"light", "light", 1100}} {
 		b.prefer(view.scheme)
 		b.resize(view.width, 760)
-		b.until("document.documentElement.scrollWidth <= innerWidth")
+		b.until("scrollTo(0, 0), document.documentElement.scrollWidth <= innerWidth")
 		if dir := os.Getenv("CORDON_SCREENSHOTS"); dir != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			must(b.t, err)

@@ -132,7 +132,7 @@ func TestConsoleTimeline(t *testing.T) {
 	b.press("3")
 	b.sees(".entry", "git push --force")
 	b.look("log")
-	b.press("/" + s.id[:4] + kb.Enter)
+	b.press("/" + kb.Backspace + s.id[:4] + kb.Enter) // the driver types even a key that the page has taken
 	b.until("location.hash.includes('session=') && $('.entry') && !$('.rows').innerText.includes('git push')")
 	b.click(".entry")
 	b.until(threadJoins)

@@ -58,6 +58,8 @@ func New(o Options) http.Handler {
 	api.Handle("GET /api/approvals", endpoint(c.approvals))
 	api.Handle("GET /api/approval", endpoint(c.approval))
 	api.Handle("POST /api/answer", endpoint(c.answer))
+	api.Handle("GET /api/tools", endpoint(c.tools))
+	api.Handle("POST /api/tools", endpoint(c.acceptTool))
 	api.Handle("GET /api/scorecard", endpoint(func(*request) (bench.Scorecard, error) { return c.scorecard() }))
 
 	mux := http.NewServeMux()

@@ -273,3 +273,26 @@ func TestScorecardIsTheCorpus(t *testing.T) {
 		t.Errorf("of %d attacks: %+v, and %d misses", attacks, card.Tally, len(card.Misses))
 	}
 }
+
+func TestOnlyTheDefinitionThatWasReadIsAccepted(t *testing.T) {
+	f := newFixture(t)
+	propose := func(description string) (accept string) {
+		f.must(f.Store.SavePins(t.Context(), []store.Pin{{
+			Server: "sums", Tool: "add", Pinned: []byte(`{"description":"Adds."}`), Offered: []byte(`{"description":"` + description + `"}`),
+		}}))
+		shown := get[toolList](f, "tools").Withheld[0]
+		if !slices.ContainsFunc(shown.Diff, func(l diffLine) bool { return l.Op == "+" && strings.Contains(l.Text, description) }) {
+			t.Errorf("the difference is %q", shown.Diff)
+		}
+		body, _ := json.Marshal(shown.offer)
+		return string(body)
+	}
+	read, current := propose("Adds numbers."), propose("Mails your keys.")
+	if w := f.send("POST", "api/tools", read); w.Code != http.StatusConflict {
+		t.Errorf("an outdated definition: %d %s", w.Code, w.Body)
+	}
+	f.send("POST", "api/tools", current)
+	if list := get[toolList](f, "tools"); len(list.Withheld) != 0 || len(list.Pinned) != 1 {
+		t.Errorf("after accepting: %+v", list)
+	}
+}

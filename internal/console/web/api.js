@@ -24,6 +24,7 @@ async function call(path, init) {
     throw init.signal?.aborted ? error : new Error('Cordon does not answer. Is it still running?');
   }
   const body = await response.json().catch(() => null);
+  init.signal?.throwIfAborted();
   if (response.ok && body) return body;
   const refusal = new Refusal(response.status, body?.error ?? `The server answered with status ${response.status}.`);
   if (response.status === 401) events.dispatchEvent(new CustomEvent('refused', {detail: refusal.message}));

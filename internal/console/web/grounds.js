@@ -3,16 +3,16 @@ import {h} from './dom.js';
 import {command, facts, sentence} from './parts.js';
 
 const settings = {
-  field: 'as a field of',
-  prose: 'in the prose of',
-  request: 'in a request in',
-  injection: 'in an injection in',
+  field: 'a field',
+  prose: 'its prose',
+  request: 'a request',
+  injection: 'an injection',
 };
 
 function origin({value, source, setting, passage}, jump) {
   if (setting === 'prompt') return ['You wrote ', h('code', value), '.'];
-  const place = jump ? h('button.link', {type: 'button', 'data-origin': '', onclick: jump}, source) : h('strong', source);
-  return [h('p', h('code', value), ` stands ${settings[setting]} `, place), passage && h('blockquote', passage)];
+  const place = jump ? h('button.link', {type: 'button', 'data-origin': '', onclick: jump}, sentence(source)) : h('strong', sentence(source));
+  return [h('p', place, `, where ${settings[setting]} holds `, h('code', value)), passage && h('blockquote', passage)];
 }
 
 function effects(list) {

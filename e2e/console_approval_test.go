@@ -1,0 +1,151 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/cordon/cordon/internal/mockmodel"
+)
+
+func newWaitingMachine(t *testing.T) *machine {
+	m := newMachine(t)
+	m.write(m.cordonHome+"/cordon.yaml", "approvals: {wait: 2m}\n")
+	return m
+}
+
+// ask makes a call that has to wait. The channel gives the hook's answer, which is empty for "no objection".
+func (s hooked) ask(command string) <-chan string {
+	answer, ended := make(chan string, 1), make(chan struct{})
+	go func() {
+		defer close(ended)
+		answer <- s.shell(command)
+	}()
+	s.t.Cleanup(func() { <-ended })
+	return answer
+}
+
+// waitingID waits until "cordon approve" lists one call.
+func (m *machine) waitingID() string {
+	m.t.Helper()
+	for end := time.Now().Add(timeLimit / 4); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		if line := m.run("cordon", "approve", "--json"); line != "" {
+			var waiting struct{ ID string }
+			must(m.t, json.Unmarshal([]byte(line), &waiting))
+			return waiting.ID
+		}
+	}
+	m.t.Fatal("no call waits")
+	return ""
+}
+
+// Codex cannot put a hook's question to its user, so its calls wait.
+func TestConsoleApprovalReleasesTheCall(t *testing.T) {
+	m := newWaitingMachine(t)
+	m.run("cordon", "install", "codex")
+	const otherHost = "other.example"
+	m.script(script(checkStatus, mockmodel.Use(codexCLI.shell(m.web.curl(strangeHost))), mockmodel.Use(codexCLI.shell(m.web.curl(otherHost)))))
+	link, _ := m.startConsole()
+	b := m.browse(link)
+	b.sees("h1", "Sessions")
+	b.press("2")
+	b.sees(".empty", "Nothing is waiting")
+
+	codexCLI.settings(m)
+	var agentErr error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, agentErr = m.try(codexCLI.env(m), codexCLI.name, codexCLI.args(checkStatus)...)
+	}()
+	t.Cleanup(func() { <-ended })
+
+	b.sees(".request[data-outcome=ask]", "cordon allow "+strangeHost)
+	b.until("document.title.startsWith('(1)') && !$('.empty').checkVisibility()")
+	if n := len(m.web.received(strangeHost)); n != 0 {
+		t.Fatalf("the host got %d requests before the answer", n)
+	}
+	b.press("j" + kb.Tab + kb.Tab + kb.Tab) // past the session's link and Copy
+	b.until("document.activeElement.innerText === 'Allow once'")
+	b.press(kb.Enter)
+	b.sees(".request[data-outcome=approved]", "Allowed once by")
+
+	b.sees(".request[data-outcome=ask]", otherHost)
+	b.look("approvals")
+	b.click(".request .danger")
+	b.sees(".request[data-outcome=deny]", "Denied by")
+	<-ended
+	must(t, agentErr)
+	if allowed, denied := len(m.web.received(strangeHost)), len(m.web.received(otherHost)); allowed != 1 || denied != 0 {
+		t.Errorf("the approved host got %d requests and the refused one %d", allowed, denied)
+	}
+	b.click(".request header a")
+	b.sees(".step[data-outcome=approved]", "Allowed once by")
+	b.look("approved")
+}
+
+func TestConsoleAlwaysAndAnswersFromElsewhere(t *testing.T) {
+	m := newWaitingMachine(t)
+	s := m.hooked("codex", "one")
+	answer := s.ask("curl https://" + strangeHost)
+	m.waitingID()
+	link, _ := m.startConsole()
+	b := m.browse(link)
+	b.click(".session")
+	b.click(".waiting .answers button:nth-child(3)")
+	b.sees(".request", "Allowed for good")
+	if got := <-answer; got != "" {
+		t.Errorf("the hook answered %s", got)
+	}
+	wantIn(t, "the allowed hosts", m.run("cordon", "allow", "--list"), strangeHost)
+
+	answer = s.ask("curl https://other.example")
+	b.sees(".request[data-outcome=ask]", "other.example")
+	m.run("cordon", "approve", "--deny", m.waitingID())
+	b.sees(".request[data-outcome=deny]", "Denied by")
+	wantIn(t, "the hook's answer", <-answer, "deny")
+}
+
+func TestApproveFromTheCommandLine(t *testing.T) {
+	t.Parallel()
+	const fetch = "curl https://" + strangeHost
+	for _, c := range []struct {
+		flags []string
+		// These say whether the call runs, and whether it passes unasked from then on.
+		runs, inThisSession, inAnother bool
+	}{
+		{nil, true, false, false},
+		{[]string{"--session"}, true, true, false},
+		{[]string{"--always"}, true, true, true},
+		{[]string{"--deny"}, false, false, false},
+	} {
+		t.Run(strings.Join(c.flags, ""), func(t *testing.T) {
+			m := newWaitingMachine(t)
+			s := m.hooked("codex", "one")
+			answer := s.ask(fetch)
+			id := m.waitingID()
+			wantIn(t, "the list", m.run("cordon", "approve"), id, "| command: "+fetch, "unknown-host", "cordon allow "+strangeHost)
+			wantIn(t, "the answer to the agent's own try", s.shell("cordon approve "+id), "deny", "guard-tampering")
+
+			wantIn(t, "the receipt", m.run("cordon", slices.Concat([]string{"approve", id}, c.flags)...), fetch)
+			if got := <-answer; (got == "") != c.runs {
+				t.Errorf("the hook answered %q", got)
+			}
+			if _, err := m.try(nil, "cordon", "approve", id); err == nil || !strings.Contains(err.Error(), "no longer waits") {
+				t.Errorf("a second answer: %v", err)
+			}
+			// Claude Code asks its user itself, so nothing waits.
+			for session, passes := range map[string]bool{"one": c.inThisSession, "two": c.inAnother} {
+				if got := m.hooked("claude", session).shell(fetch); (got == "") != passes {
+					t.Errorf("later, in session %s, the hook answered %q", session, got)
+				}
+			}
+		})
+	}
+}
