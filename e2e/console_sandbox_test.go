@@ -65,3 +65,13 @@ func consoleFromInside(t *testing.T, tier, opening string) {
 		t.Errorf("the hook answered %s", got)
 	}
 }
+
+func TestRunsSummaryLetsNoEscapeThrough(t *testing.T) {
+	m := newMachine(t)
+	const name = "MARKER\x1b[2J\u009b31m\u202e"
+	cmd := m.cordon("run", "--", "sh", "-c", `{ mkdir "$0"; touch ".git/hooks/$0" "$0/Makefile"; } 2> /dev/null; true`, name)
+	out, err := cmd.CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "MARKER") || strings.ContainsAny(string(out), "\x1b\u009b\u202e") {
+		t.Errorf("%v: %q", err, out)
+	}
+}
