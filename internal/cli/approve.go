@@ -28,9 +28,10 @@ func newApproveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve [--session | --always | --deny] [ID...]",
 		Short: "List the calls that wait for you, or answer them",
-		Long: `When a rule asks about a call and the agent cannot ask you itself, the call waits.
+		Long: `When a rule asks about a call and the agent cannot ask you itself, the call waits
+for as long as approvals.wait in cordon.yaml says. No answer by then is a denial.
 Without an ID this lists what waits. With one it lets that call run, once unless
-a flag says otherwise. No answer in time is a denial.`,
+a flag says otherwise.`,
 		Example: `  cordon approve
   cordon approve k3v7qx2mza
   cordon approve --always k3v7qx2mza

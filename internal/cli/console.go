@@ -63,7 +63,7 @@ func serveConsole(cmd *cobra.Command, listen, location string) error {
 	defer stop()
 	context.AfterFunc(ctx, func() { server.Close() })
 	fmt.Fprintln(cmd.ErrOrStderr(), "Open this link. It works until you press Ctrl-C here.")
-	fmt.Fprintf(cmd.OutOrStdout(), "http://%s%s#token=%s\n", listener.Addr(), console.Path, token)
+	fmt.Fprintln(cmd.OutOrStdout(), console.Link("http://"+listener.Addr().String(), token))
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

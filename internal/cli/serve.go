@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,6 +18,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/console"
+	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/registry"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/serve"
@@ -53,6 +56,7 @@ Several servers that are given one --store share its sessions, approvals and log
 	flags.StringVar(&c.KeyFile, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&c.keyFile, "key-file", "", "take the key for the fingerprints of secrets from this `FILE`, and keep it out of --store")
 	flags.BoolVar(&c.requireToken, "require-token", false, "ask for a token on loopback too, as behind a proxy or on a shared machine")
+	flags.StringSliceVar(&c.ConsoleHosts, "console-host", nil, "let browsers reach the console by this `NAME`, beside localhost, addresses and the certificate's names")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }
@@ -84,6 +88,11 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 	if c.Tokenless {
 		c.IsRegistry = registry.NewFinder(ctx, filepath.Join(c.Dirs.State, "registries.json")).IsRegistry
 	}
+	// Output that goes to a file may be within an agent's reach, so it gets no token.
+	showLink := c.Tokenless && c.RootToken == "" && printable.IsTerminal(os.Stdout)
+	if showLink {
+		c.RootToken = rand.Text()
+	}
 	server, err := serve.New(ctx, c.Options)
 	if err != nil {
 		return err
@@ -98,7 +107,10 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 			c.Log.Warn("without --tls-cert, tokens and events cross the network in the clear unless something in front adds TLS")
 		}
 	}
-	c.Log.Info("listening", "url", url, "store", c.Store.String(), "tokenless", c.Tokenless)
+	c.Log.Info("listening", "url", url, "store", c.Store.String(), "tokenless", c.Tokenless, "console", url+console.Path)
+	if showLink {
+		fmt.Fprintln(cmd.OutOrStdout(), "Console:", console.Link(url, c.RootToken))
+	}
 	return server.Serve(ctx, listener)
 }
 

@@ -28,6 +28,10 @@ func NewToken(holder string) (token string, authorize func(context.Context, stri
 	}
 }
 
+// Link opens the console of the server at base with a token. A browser sends no
+// server the part after the "#".
+func Link(base, token string) string { return base + Path + "#token=" + token }
+
 // With Trusted Types required and none allowed, no string can become markup.
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"

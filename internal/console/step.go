@@ -50,11 +50,11 @@ func headline(e event.Event) (title, subject string) {
 		return "Prompt", "from " + e.Source.String()
 	case event.ToolCall:
 		var args struct {
-			Command, URL, Pattern string
-			Path                  string `json:"file_path"`
+			Command, Cmd, URL, Pattern string
+			Path                       string `json:"file_path"`
 		}
 		json.Unmarshal(e.Args, &args) // any other shape is shown as it is
-		return e.Tool, cmp.Or(args.Command, args.URL, args.Path, args.Pattern, string(e.Args))
+		return e.Tool, cmp.Or(args.Command, args.Cmd, args.URL, args.Path, args.Pattern, string(e.Args))
 	case event.ManifestSeen:
 		return "Tool list", fmt.Sprintf("%d from MCP server %s", len(e.Tools), e.Server)
 	case event.SubagentSpawn:

@@ -10,10 +10,16 @@ import (
 // Terminal returns a writer to f that applies Text if f is a terminal. A pipe
 // or a file gets the bytes as they are, since a program may need them.
 func Terminal(f *os.File) io.Writer {
-	if info, err := f.Stat(); err == nil && info.Mode()&os.ModeCharDevice == 0 {
+	if !IsTerminal(f) {
 		return f
 	}
 	return &writer{out: f}
+}
+
+// IsTerminal reports whether f is a terminal, or another device such as /dev/null.
+func IsTerminal(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 type writer struct {

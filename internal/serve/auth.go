@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cordon/cordon/internal/console"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -18,7 +19,7 @@ import (
 const TokenHeader = "X-Cordon-Token"
 
 // errRefused is the error for a token that is unknown, revoked or not enough.
-var errRefused = errors.New("the token is not valid here")
+var errRefused = console.ErrRefused
 
 func headerToken(r *http.Request) string { return r.Header.Get(TokenHeader) }
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/cordon/cordon/internal/console"
 	"github.com/cordon/cordon/internal/daemon"
 )
 
@@ -19,9 +21,18 @@ func (s *Server) routes() (http.Handler, error) {
 
 	// The gateway takes every other path: s.admit(headerToken, …), with s as its Handler.
 
-	// The console checks its own requests, with s.authorizeAdmin.
+	mux.Handle(console.Path, s.console())
 
 	return mux, nil
+}
+
+// console checks its own requests: it takes admins only, and none without a token.
+func (s *Server) console() http.Handler {
+	hosts := s.ConsoleHosts
+	if s.certificate != nil {
+		hosts = slices.Concat(hosts, s.certificate.current.Load().Leaf.DNSNames)
+	}
+	return console.New(console.Options{Store: s.Store, Dirs: s.Dirs, Authorize: s.authorizeAdmin, Hosts: hosts})
 }
 
 func (s *Server) api() http.Handler {

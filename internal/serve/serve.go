@@ -38,6 +38,8 @@ type Options struct {
 	RootToken string
 	// CertFile and KeyFile turn on TLS.
 	CertFile, KeyFile string
+	// ConsoleHosts are further names by which browsers reach the console.
+	ConsoleHosts []string
 
 	Log *slog.Logger
 }

@@ -67,5 +67,5 @@ export async function approvals(page, _, signal) {
   const list = h('ul.stack');
   await followRequests(list, signal);
   fill(page, heading('Approvals', 'Calls that wait for you. No answer in time is a denial.'), list,
-    empty('check', 'Nothing is waiting', 'When a rule asks about a call and the agent cannot ask you itself, the call waits here. ', h('code', 'cordon approve'), ' answers from a terminal.'));
+    empty('check', 'Nothing is waiting', 'When a rule asks about a call and the agent cannot ask you itself, the call can wait here: set ', h('code', 'approvals: {wait: 2m}'), ' in cordon.yaml. ', h('code', 'cordon approve'), ' answers from a terminal.'));
 }
