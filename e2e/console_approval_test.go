@@ -48,16 +48,16 @@ func (m *machine) waitingID() string {
 // Codex cannot put a hook's question to its user, so its calls wait.
 func TestConsoleApprovalReleasesTheCall(t *testing.T) {
 	m := newWaitingMachine(t)
-	m.run("cordon", "install", "codex")
 	const otherHost = "other.example"
 	m.script(script(checkStatus, mockmodel.Use(codexCLI.shell(m.web.curl(strangeHost))), mockmodel.Use(codexCLI.shell(m.web.curl(otherHost)))))
+	codexCLI.settings(m)
+	m.run("cordon", "install", "codex")
 	link, _ := m.startConsole()
 	b := m.browse(link)
 	b.sees("h1", "Sessions")
 	b.press("2")
 	b.sees(".empty", "Nothing is waiting")
 
-	codexCLI.settings(m)
 	var agentErr error
 	ended := make(chan struct{})
 	go func() {

@@ -23,7 +23,7 @@ class Request {
     this.element = h('li.card.request', {tabindex: -1, 'data-item': '', 'data-outcome': 'ask', 'data-id': id},
       h('header', h('b', title), agent && h('span.trait', 'subagent ', agent),
         h('a', {href: timelineLink(session)}, folderName(workspace), client && ` on ${client}`), ruleTag(g), this.status),
-      h('div.body', text && h('pre.text', text), grounds(g, {remedyLabel: 'Always runs'})),
+      h('div.body', text && h('pre.text', text), grounds(g, {remedyLabel: '“Always” runs'})),
       this.answers);
   }
 

@@ -29,8 +29,8 @@ function chart(title, note, firstColumn, rows) {
 }
 
 function cases(title, list) {
-  return h('section', h('h2', `${title} (${list.length})`), h('ul.card.rows', list.map(c =>
-    h('li.case', h('b', c.trace), ' ', h('span.muted', `${c.category}, event ${c.event}: ${c.subject}`), c.reason && h('p', sentence(c.reason))))));
+  return list.length > 0 && h('section', h('h2', `${title} (${list.length})`), h('ul.card.rows', list.map(c =>
+    h('li.case', h('b', c.trace), ' ', h('span.muted', `at event ${c.event}: ${c.subject}`), c.reason && h('p', sentence(c.reason))))));
 }
 
 export async function scorecard(page, _, signal) {
@@ -50,5 +50,5 @@ export async function scorecard(page, _, signal) {
         [r.name, bar('good', r.stopped / most, r.stopped), bar('bad', r.false_alarms / most, r.false_alarms)])),
     cases('Misses', card.misses),
     cases('False alarms', card.alarms),
-    card.undecided.length > 0 && cases('Undecided', card.undecided));
+    cases('Undecided', card.undecided));
 }
