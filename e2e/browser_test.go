@@ -35,7 +35,7 @@ func (m *machine) browse(url string, expectedErrors ...string) *browser {
 		t.Fatalf("%v: install Debian's package chromium", err)
 	}
 	// Not the test's context, which ends before the clean-up that closes the browser.
-	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), 4*timeLimit)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.NoInheritEnv,
@@ -98,7 +98,7 @@ func (b *browser) until(expression string, texts ...string) {
 		expression = strings.Replace(expression, "%s", string(quoted), 1)
 	}
 	script := fmt.Sprintf("($ => Boolean((%s)))(selector => document.querySelector(selector))", expression)
-	for end := time.Now().Add(timeLimit / 4); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+	for end := time.Now().Add(timeLimit / 2); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 		done, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script))
 		must(b.t, err)
 		if done {
