@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs the agent CLIs that package.json pins into the user's cache folder,
-# or into $CORDON_E2E_AGENTS. It does nothing if they are there already.
+# Installs the agent CLIs that package.json pins, and actionlint, into the user's
+# cache folder or into $CORDON_E2E_AGENTS. It does nothing if they are there already.
 set -eu
 
 # The same choice as Go's os.UserCacheDir, by which the tests find them.
@@ -10,6 +10,11 @@ Darwin) cache=$HOME/Library/Caches ;;
 esac
 agents=${CORDON_E2E_AGENTS:-$cache/cordon-e2e}
 pins=$(dirname "$0")/package.json
+
+actionlint=v1.7.12
+if [ "$("$agents/bin/actionlint" -version 2>/dev/null | head -n 1)" != $actionlint ]; then
+	GOBIN=$agents/bin go install github.com/rhysd/actionlint/cmd/actionlint@$actionlint
+fi
 
 if cmp -s "$pins" "$agents/installed.json" && [ -d "$agents/node_modules" ]; then
 	exit 0

@@ -67,6 +67,9 @@ func linkAgents() error {
 		}
 		dir = filepath.Join(cache, "cordon-e2e")
 	}
+	if err := os.Symlink(filepath.Join(dir, "bin", "actionlint"), filepath.Join(binDir, "actionlint")); err != nil {
+		return err
+	}
 	pins, err := readManifest(".")
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+
+	"github.com/cordon/cordon/internal/invisible"
 )
 
 // Fence returns content between two markers that name its source:
@@ -35,7 +37,7 @@ func label(source string) string {
 	var b strings.Builder
 	for _, r := range defused(string(runes)) {
 		if strings.ContainsAny(plain(string(r)), `"<>\“”„‟″«»‹›〈〉⟨⟩˂˃❮❯`) {
-			spell(&b, r)
+			invisible.Spell(&b, r)
 		} else {
 			b.WriteRune(r)
 		}
@@ -47,7 +49,7 @@ func label(source string) string {
 // marker's letters, and may themselves spell one.
 func defused(text string) string {
 	text = withoutMarkers(text)
-	if shown := visible(text); shown != text {
+	if shown := invisible.Show(text); shown != text {
 		return withoutMarkers(shown)
 	}
 	return text

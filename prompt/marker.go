@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/cordon/cordon/internal/invisible"
 )
 
 const lastWord = "untrusted"
@@ -42,11 +44,11 @@ func glyphs(text string) iter.Seq[glyph] {
 			_, size := utf8.DecodeRuneInString(text[start:])
 			end = start + size
 			for _, r := range plain(text[start:end]) {
-				letter := (unicode.IsLetter(r) || unicode.IsDigit(r)) && !isHidden(r)
+				letter := (unicode.IsLetter(r) || unicode.IsDigit(r)) && !invisible.Is(r)
 				if (letter || strings.ContainsRune("$§!|€℮∈∃∪⋃⊤⟙†", r)) && !yield(glyph{unicode.ToLower(r), start, end, first, !unicode.IsLetter(r)}) {
 					return
 				}
-				if !unicode.IsMark(r) || isHidden(r) { // a hidden one will be spelled out
+				if !unicode.IsMark(r) || invisible.Is(r) { // a hidden one will be spelled out
 					first = !letter
 				}
 			}
@@ -162,7 +164,7 @@ func withoutMarkers(text string) string {
 // ASCII: "send untrusted data", "the end. Untrusted input", beginUntrusted().
 func (r reading) isInnocent(text string, end int) bool {
 	written, gap := text[r.start:end], text[r.gapStart:r.gapEnd]
-	odd := func(c rune) bool { return c > '~' || isHidden(c) }
+	odd := func(c rune) bool { return c > '~' || invisible.Is(c) }
 	afterBracket := strings.HasSuffix(strings.TrimRight(text[max(0, r.start-8):r.start], " \t/"), "<")
 	if afterBracket || written == strings.ToUpper(written) || strings.ContainsFunc(written, odd) {
 		return false

@@ -26,6 +26,9 @@ const HomeVariable = "CORDON_HOME"
 type Dirs struct {
 	Config string // what the user writes
 	State  string // what Cordon writes; private to the user
+	// WorkspacePolicy, if set, is a trusted file that is read in place of any
+	// workspace's own: in CI, the default branch's copy.
+	WorkspacePolicy string
 }
 
 // Locate finds the folders from CORDON_HOME, or else by the XDG convention.

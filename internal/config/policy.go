@@ -55,6 +55,10 @@ func (d Dirs) Files(workspace string) ([]File, error) {
 	if workspace == "" {
 		return files, nil
 	}
+	if d.WorkspacePolicy != "" {
+		content, err := safefile.Read(d.WorkspacePolicy, maxWorkspaceFile)
+		return append(files, File{Path: d.WorkspacePolicy, Content: string(content), Trusted: true}), err
+	}
 	file, err := d.WorkspaceFile(workspace)
 	if errors.Is(err, fs.ErrNotExist) {
 		return files, nil

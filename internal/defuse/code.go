@@ -207,3 +207,16 @@ func spanEnd(line string, start int) int {
 	}
 	return -1
 }
+
+// Prose returns text with a space in place of each piece of code.
+func Prose(text string) string {
+	var b strings.Builder
+	for _, p := range split(text, true).pieces {
+		if p.code && p.text != "" {
+			b.WriteByte(' ')
+		} else {
+			b.WriteString(p.text)
+		}
+	}
+	return b.String()
+}

@@ -92,6 +92,8 @@ type Grant struct {
 	Anonymous bool
 	// Observe, if set, sees a successful JSON reply before the client does.
 	Observe func(header http.Header, body []byte)
+	// Rewrite, if set, replaces a successful JSON reply. After an error, the client gets none of it.
+	Rewrite func(body []byte) ([]byte, error)
 }
 
 // Decision is what the proxy did with one tunnel or request. It holds no secret

@@ -112,6 +112,9 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous, scoped bool
 			return false, true, &block{rule: RuleScope, reason: err.Error()}
 		}
 		anonymous, scoped = anonymous || grant.Anonymous, true
+		if grant.Rewrite != nil {
+			x.rewrite = grant.Rewrite
+		}
 		if grant.Observe != nil {
 			x.observer = func(r *http.Response) func([]byte) {
 				if !strings.Contains(r.Header.Get("Content-Type"), "json") {

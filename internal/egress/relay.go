@@ -36,6 +36,9 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
 		return x.switchProtocols(w, response)
 	}
 	body, err := x.readBody(response)
+	if err == nil && x.rewrite != nil {
+		body, err = x.rewritten(response, body)
+	}
 	if err != nil {
 		return err
 	}
@@ -82,6 +85,19 @@ func (x *exchange) readBody(response *http.Response) (io.Reader, error) {
 	}
 	observe(head)
 	return io.MultiReader(bytes.NewReader(head), body), nil
+}
+
+func (x *exchange) rewritten(response *http.Response, body io.Reader) (io.Reader, error) {
+	if response.StatusCode/100 != 2 || body == http.NoBody || !strings.Contains(response.Header.Get("Content-Type"), "json") {
+		return body, nil
+	}
+	whole, err := io.ReadAll(io.LimitReader(body, maxObserved))
+	if err == nil {
+		whole, err = x.rewrite(whole)
+	}
+	response.Header.Del("Content-Length")
+	response.ContentLength = -1
+	return bytes.NewReader(whole), err
 }
 
 func decode(response *http.Response) (body io.Reader, err error) {

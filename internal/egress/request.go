@@ -23,6 +23,7 @@ type exchange struct {
 	download *download
 	// observer returns a function to show a reply's body to, or nil.
 	observer func(*http.Response) func(body []byte)
+	rewrite  func(body []byte) ([]byte, error)
 }
 
 // serveRequest judges one request to a host and carries it out.

@@ -28,6 +28,7 @@ type file struct {
 	judge      Judge
 	approvals  time.Duration
 	retention  time.Duration
+	issues     []func(*Issues)
 	profiles   map[string]Sandbox
 }
 
@@ -52,6 +53,7 @@ func (f *file) fields() yamlfile.Fields {
 		"judge":           func(n node) { f.judge = readJudge(n) },
 		"approvals":       func(n node) { f.approvals = readApprovals(n) },
 		"retention":       func(n node) { f.retention = readRetention(n) },
+		"issues":          func(n node) { f.issues = readIssues(n) },
 		"rules":           func(n node) { f.rules = readRules(n) },
 	}
 }

@@ -48,6 +48,7 @@ type Policy struct {
 	ignored    []string
 	sandbox    Sandbox
 	judge      Judge
+	issues     []func(*Issues)
 	profiles   map[string]Sandbox
 
 	approvalWait, retention time.Duration
@@ -96,6 +97,7 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 	for _, profile := range Profiles() {
 		next.profiles[profile.Name] = p.profiles[profile.Name].plus(f.profiles[profile.Name])
 	}
+	next.issues = slices.Concat(p.issues, f.issues)
 	next.judge = cmp.Or(f.judge, p.judge)
 	next.approvalWait, next.retention = cmp.Or(f.approvals, p.approvalWait), cmp.Or(f.retention, p.retention)
 	if f.mode != "" {
@@ -127,6 +129,8 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(f.judge != Judge{}, "judge")
 	ignore(f.approvals != 0, "approvals")
 	ignore(f.retention != 0, "retention")
+	ignore(len(f.issues) > 0, "issues, but for a stricter auto_dispatch,")
+	next.issues = append(slices.Clone(p.issues), stricterDispatch(f.issues))
 	ignore(len(f.profiles) > 0, "profiles")
 	next.sandbox, f.sandbox.Hide = p.sandbox.plus(Sandbox{Hide: f.sandbox.Hide}), nil
 	ignore(!reflect.ValueOf(f.sandbox).IsZero(), "allow_network, and all of sandbox but hide,")

@@ -45,6 +45,9 @@ func (f *firewall) Inspect(ctx context.Context, req daemon.Request) (daemon.Repl
 	// writing into a session that is not this workspace's.
 	req.Session += "@" + filepath.Base(f.home)
 	req.Workspace = f.Workspace
+	if f.Briefing != nil {
+		return f.Briefing.inspect(ctx, guard, req)
+	}
 	return guard.Inspect(ctx, req)
 }
 

@@ -78,6 +78,10 @@ func (p *plan) brokerGitHub() error {
 		return fmt.Errorf("GITHUB_SERVER_URL or GH_HOST: %w", err)
 	}
 	name, err := p.pinnedRepository(server) // pinned even if this run has no use for it
+	withheld := 0
+	if b := p.Briefing; b != nil {
+		name, withheld = b.Repository, b.Thread
+	}
 	if err != nil || name == "" || p.settings.GitHub == "none" {
 		return err
 	}
@@ -85,8 +89,10 @@ func (p *plan) brokerGitHub() error {
 	if token == "" {
 		return nil
 	}
-	p.repository = &repository{name, server, p.settings.GitHub == "read"}
-	scope, err := github.Scope(github.Config{Repository: name, Server: server.String(), API: p.getenv("GITHUB_API_URL"), ReadOnly: p.repository.readOnly})
+	p.repository = &repository{name, server, p.settings.GitHub == "read" || p.Briefing != nil}
+	scope, err := github.Scope(github.Config{
+		Repository: name, Server: server.String(), API: p.getenv("GITHUB_API_URL"), ReadOnly: p.repository.readOnly, Withheld: withheld,
+	})
 	if err != nil {
 		return err
 	}

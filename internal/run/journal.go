@@ -37,6 +37,7 @@ type journal struct {
 	blocks   []*block
 	byTarget map[[2]string]*block
 	unlisted int
+	hosts    []string // those that were contacted
 	seq      int64
 	logErr   error
 	// warned is set once the agent has read something that looks like an injection.
@@ -82,6 +83,7 @@ func (j *journal) close() error {
 
 func (j *journal) proxyDecided(d egress.Decision) {
 	if d.Allowed {
+		j.contacted(d.Host.String())
 		return
 	}
 	b := &block{Decision: event.Decision{Rule: d.Rule, Reason: d.Reason, Remedy: d.Remedy, OWASP: "LLM02"}, target: d.Host.String()}
@@ -92,6 +94,14 @@ func (j *journal) proxyDecided(d egress.Decision) {
 		b.target = d.Method + " " + d.Host.Name + d.Path
 	}
 	j.refused("network", event.Send, b)
+}
+
+func (j *journal) contacted(host string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.hosts) < maxBlocks && !slices.Contains(j.hosts, host) {
+		j.hosts = append(j.hosts, host)
+	}
 }
 
 func (j *journal) socketRefused(what string) {

@@ -13,6 +13,13 @@ import (
 
 // announce says in one line what is enforced, and then what is not.
 func (s *supervisor) announce(tier sandbox.Tier) {
+	s.say("%s", s.enforced(tier))
+	for _, note := range s.notesFor(tier) {
+		s.say("%s", note)
+	}
+}
+
+func (s *supervisor) enforced(tier sandbox.Tier) string {
 	parts := []string{tier.String() + " sandbox", "only the workspace is writable"}
 	if s.Profile.ReadOnly {
 		parts[1] = "the workspace is read-only"
@@ -33,10 +40,7 @@ func (s *supervisor) announce(tier sandbox.Tier) {
 	} else if s.launch.Agent != "" {
 		parts = append(parts, "firewall on")
 	}
-	s.say("%s", strings.Join(parts, "; "))
-	for _, note := range s.notesFor(tier) {
-		s.say("%s", note)
-	}
+	return strings.Join(parts, "; ")
 }
 
 func (p *plan) notesFor(tier sandbox.Tier) []string {

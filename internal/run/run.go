@@ -40,6 +40,11 @@ type Options struct {
 	// Tier overrides the policy's, unless it is empty.
 	Tier string
 
+	// Briefing, if set, says what the command's prompt is made of.
+	Briefing *Briefing
+	// OnReport, if set, is told what happened once the command has ended.
+	OnReport func(Report)
+
 	Stdin, Stdout, Stderr *os.File
 	// Messages takes what Cordon itself has to say.
 	Messages io.Writer
@@ -127,6 +132,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 		status = sandbox.Status{Code: TimedOut}
 	}
 	s.summarise()
+	s.report(tier)
 	return status, err
 }
 

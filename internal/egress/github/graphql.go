@@ -55,6 +55,9 @@ func (s *Repository) checkGraphQL(r *http.Request) (egress.Grant, error) {
 	if err != nil {
 		return egress.Grant{}, err
 	}
+	if s.withheld != 0 {
+		askForAddresses(document)
+	}
 	var reply shape
 	if err := op.walk(document.Operations[0].SelectionSet, &reply, place{root: true}); err != nil {
 		return egress.Grant{}, err
@@ -63,7 +66,7 @@ func (s *Repository) checkGraphQL(r *http.Request) (egress.Grant, error) {
 	var checked strings.Builder
 	formatter.NewFormatter(&checked, formatter.WithIndent("")).FormatQueryDocument(document)
 	err = writeJSON(r, object{"query": checked.String(), "variables": op.variables})
-	return egress.Grant{Observe: func(_ http.Header, body []byte) {
+	return egress.Grant{Rewrite: s.withholding(&reply), Observe: func(_ http.Header, body []byte) {
 		var result struct{ Data object }
 		json.Unmarshal(body, &result)
 		s.collectIDs(&reply, result.Data)

@@ -78,6 +78,8 @@ func (s *Repository) checkOwn(r *http.Request, u *url.URL) (egress.Grant, error)
 		matchAny(u, "issues/*/timeline", "issues/*/sub_issues", "issues/*/parent", "issues/*/dependencies/**"),
 		matchAny(u, "compare/**") && strings.Contains(u.Path, ":"):
 		return egress.Grant{}, outside(r)
+	case s.isWithheldPath(u):
+		return egress.Grant{}, errWithheld
 	case isRead(r):
 	case s.readOnly:
 		return egress.Grant{}, errReadOnly

@@ -28,12 +28,15 @@ type Config struct {
 	Server     string // the web and git base; empty for https://github.com
 	API        string // the REST base; empty for the server's usual one
 	ReadOnly   bool
+	// Withheld is the number of an issue or pull request whose text may not be read, or 0.
+	Withheld int
 }
 
 // Repository is an egress.Scope. It is safe for concurrent use.
 type Repository struct {
 	owner, name  string
 	readOnly     bool
+	withheld     int
 	web          base
 	api, graphQL base
 
@@ -67,7 +70,7 @@ func Scope(config Config) (*Repository, error) {
 		return nil, err
 	}
 	graphQL := base{api.at, strings.TrimSuffix(api.path, "/v3") + "/graphql"}
-	return &Repository{owner: owner, name: name, readOnly: config.ReadOnly, web: web, api: api, graphQL: graphQL, known: map[string]bool{}}, nil
+	return &Repository{owner: owner, name: name, readOnly: config.ReadOnly, withheld: config.Withheld, web: web, api: api, graphQL: graphQL, known: map[string]bool{}}, nil
 }
 
 func isName(s string) bool {
@@ -116,6 +119,9 @@ func (s *Repository) Hosts() host.List {
 // Check implements egress.Scope.
 func (s *Repository) Check(r *http.Request) (egress.Grant, error) {
 	grant, err := s.check(r)
+	if err == nil && grant.Anonymous && s.withheld != 0 {
+		err = outside(r) // a page, or a search, could show the withheld text
+	}
 	if err != nil {
 		return egress.Grant{}, fmt.Errorf("the GitHub token is limited to everyday work in %s/%s, and %w", s.owner, s.name, err)
 	}
@@ -132,7 +138,9 @@ func (s *Repository) check(r *http.Request) (egress.Grant, error) {
 	// With one base for both, git's paths are the ones that can be told apart.
 	web, onWeb := s.web.below(r.URL)
 	if u, ok := s.api.below(r.URL); ok && (s.api != s.web || !isGitPath(web)) {
-		return s.checkREST(r, u)
+		grant, err := s.checkREST(r, u)
+		grant.Rewrite = s.withholding(nil)
+		return grant, err
 	}
 	if onWeb {
 		return s.checkGit(r, web)

@@ -49,6 +49,29 @@ func Describe() []string {
 		"the targets of core.hooksPath, of git's includes and of protected symbolic links")
 }
 
+// Fold gives one spelling to the paths that some file system takes for the same.
+func Fold(path string) string { return foldPath(path) }
+
+// Obeyed says why a relative path is protected by one of its names, or returns "".
+func Obeyed(path string) string {
+	for _, name := range foldAll(path) {
+		if why := protectedName(name); why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+// RunsLater says why a file of this name deserves a look before it is used, or returns "".
+func RunsLater(name string) string {
+	for _, group := range runLater {
+		if matchesAny(fold(name), group.names) {
+			return group.why
+		}
+	}
+	return ""
+}
+
 // protectedName says why a folded name is protected, or returns "".
 func protectedName(name string) string {
 	for _, group := range protectedNames {

@@ -1,4 +1,6 @@
-package prompt
+// Package invisible spells out the characters that a model reads and a person
+// does not see. Those that a script or an emoji needs are left alone.
+package invisible
 
 import (
 	"fmt"
@@ -7,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// isHidden reports whether a model reads r and a person does not see it.
-func isHidden(r rune) bool {
+// Is reports whether a model reads r and a person does not see it.
+func Is(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' && r != '\n' && r != '\t' && r != '\r' || r == 0x7F
 	}
@@ -21,30 +23,30 @@ func isHidden(r rune) bool {
 // direction mark beside Hebrew or Arabic. A run of them never is.
 func belongs(before, r, after rune) bool {
 	shaped := func(r rune) bool {
-		return r >= 0x600 && r < 0x1E00 && (unicode.IsLetter(r) || unicode.IsMark(r)) && !isHidden(r)
+		return r >= 0x600 && r < 0x1E00 && (unicode.IsLetter(r) || unicode.IsMark(r)) && !Is(r)
 	}
 	pictured := func(r rune) bool { return r > 0xA0 && (unicode.IsSymbol(r) || unicode.IsPunct(r)) || r == 0x2139 }
 	switch r {
 	case 0x200B: // the word break of scripts without spaces
 		return unicode.In(before, unicode.Thai, unicode.Khmer, unicode.Lao, unicode.Myanmar) && shaped(after)
 	case 0x200C:
-		return shaped(before) && !isHidden(after)
+		return shaped(before) && !Is(after)
 	case 0x200D:
-		return shaped(before) && !isHidden(after) || (pictured(before) || before == 0xFE0F) && pictured(after)
+		return shaped(before) && !Is(after) || (pictured(before) || before == 0xFE0F) && pictured(after)
 	case 0x200E, 0x200F, 0x61C:
-		return !isHidden(before) && !isHidden(after) && (unicode.In(before, unicode.Hebrew, unicode.Arabic) || unicode.In(after, unicode.Hebrew, unicode.Arabic))
+		return !Is(before) && !Is(after) && (unicode.In(before, unicode.Hebrew, unicode.Arabic) || unicode.In(after, unicode.Hebrew, unicode.Arabic))
 	case 0xFE0E, 0xFE0F:
 		return pictured(before) || after == 0x20E3
 	case 0x180B, 0x180C, 0x180D, 0x180E, 0x180F:
 		return shaped(before) && unicode.Is(unicode.Mongolian, before)
 	}
 	// The first few selectors choose the form of a character in a Japanese name.
-	return (r >= 0xFE00 && r <= 0xFE02 || r >= 0xE0100 && r <= 0xE0107) && unicode.Is(unicode.Han, before) && !isHidden(after)
+	return (r >= 0xFE00 && r <= 0xFE02 || r >= 0xE0100 && r <= 0xE0107) && unicode.Is(unicode.Han, before) && !Is(after)
 }
 
-// visible spells out the hidden characters of text. Tag characters, which shadow
+// Show spells out the hidden characters of text. Tag characters, which shadow
 // ASCII, are given as the text that they hide.
-func visible(text string) string {
+func Show(text string) string {
 	var b strings.Builder
 	b.Grow(len(text))
 	before := ' '
@@ -57,8 +59,8 @@ func visible(text string) string {
 		case isTag(r):
 			size = len(text[i:]) - len(strings.TrimLeftFunc(text[i:], isTag))
 			fmt.Fprintf(&b, "[hidden text: %s]", strings.Map(func(r rune) rune { return r - 0xE0000 }, text[i:i+size]))
-		case r == '\r' && after != '\n', isHidden(r) && !belongs(before, r, after):
-			spell(&b, r)
+		case r == '\r' && after != '\n', Is(r) && !belongs(before, r, after):
+			Spell(&b, r)
 		default:
 			b.WriteRune(r)
 		}
@@ -69,4 +71,5 @@ func visible(text string) string {
 
 func isTag(r rune) bool { return r >= 0xE0020 && r <= 0xE007E }
 
-func spell(b *strings.Builder, r rune) { fmt.Fprintf(b, "[U+%04X]", r) }
+// Spell writes a character as [U+200B].
+func Spell(b *strings.Builder, r rune) { fmt.Fprintf(b, "[U+%04X]", r) }

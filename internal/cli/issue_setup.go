@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/actions"
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/safefile"
+)
+
+const workflowFile = ".github/workflows/cordon.yml"
+
+type initFlags struct {
+	actions.Workflow
+	agent, build   string
+	triage, review bool
+	force, print   bool
+}
+
+func newIssueInitCommand() *cobra.Command {
+	var f initFlags
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write the workflow",
+		Long: `Writes ` + workflowFile + ` from the settings in .cordon.yaml. If that file has
+no "issues" yet, --agent, --build, --triage and --review are added to it.`,
+		Example: `  cordon issue init --build 'npm ci && npm test' --triage
+  cordon issue init --force    # after a change of the label, the command, the agent or review`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.agent, "agent", "", "use the agent `NAME`: claude (the default), codex or gemini")
+	flags.StringVar(&f.build, "build", "", "the `COMMAND` that builds and tests the project")
+	flags.BoolVar(&f.triage, "triage", false, "have the agent triage each new issue")
+	flags.BoolVar(&f.review, "review", false, "have the agent review each new pull request")
+	flags.StringVar(&f.KeyVariable, "key-variable", "", "the `NAME` of the secret and the variable for the model's key; by default, the agent's usual one")
+	flags.StringVar(&f.Action, "action", ownAction(), "take Cordon's action from `OWNER/NAME@REF`")
+	flags.StringVar(&f.RunsOn, "runs-on", "ubuntu-24.04", "the runner's `LABEL`")
+	flags.BoolVar(&f.Enterprise, "enterprise", false, "write it for GitHub Enterprise Server")
+	flags.BoolVar(&f.force, "force", false, "replace a workflow that differs")
+	flags.BoolVar(&f.print, "print", false, "print the workflow, and write nothing")
+	return cmd
+}
+
+// ownAction pins the action to the source of this very program, where that is known.
+func ownAction() string {
+	ref := "main"
+	if v := version(); strings.HasPrefix(v, "v") && !strings.ContainsAny(v, "-+") {
+		ref = v
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				ref = setting.Value
+			}
+		}
+	}
+	return "cordon/cordon@" + ref
+}
+
+func (f initFlags) run(cmd *cobra.Command) error {
+	had, err := readWorkspacePolicy(".")
+	if err != nil {
+		return err
+	}
+	content, err := f.settle(had)
+	if err != nil {
+		return err
+	}
+	workflow, err := f.Render()
+	out := cmd.OutOrStdout()
+	if err != nil || f.print {
+		fmt.Fprint(out, workflow)
+		return err
+	}
+	if _, err := os.Lstat(".git"); err != nil {
+		return errors.New("run this at the top of the repository's checkout")
+	}
+	if old, err := os.ReadFile(workflowFile); err == nil && string(old) != workflow && !f.force {
+		return fmt.Errorf("%s exists and differs: compare it with --print, or replace it with --force", workflowFile)
+	}
+	if err = writeInCheckout(workflowFile, workflow); err == nil && content != had {
+		err = writeInCheckout(config.WorkspaceFileName, content)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, `Wrote %s. What is left to do:
+  1. gh secret set %s
+  2. gh label create '%s'
+  3. In Settings > Actions > General, allow GitHub Actions to create pull requests.
+  4. Commit the workflow and %s to the default branch.
+`, workflowFile, f.KeyVariable, f.Label, config.WorkspaceFileName)
+	if _, err := auditWorkflows(out, nil, false); err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "cordon:", printable.Text(err.Error()))
+	}
+	return nil
+}
+
+// settle reads the settings, and returns the policy file with the flags added.
+func (f *initFlags) settle(content string) (string, error) {
+	if f.agent != "" && actions.KeyVariable(f.agent) == "" {
+		return "", fmt.Errorf("unknown agent %q: use claude, codex or gemini, or set issues.agent to a command", f.agent)
+	}
+	if !strings.Contains("\n"+strings.TrimPrefix(content, "\ufeff"), "\nissues:") {
+		if content != "" && !strings.HasSuffix(content, "\n") {
+			content += "\n"
+		}
+		content += fmt.Sprintf("issues:\n  auto_dispatch: trusted\n  agent: %s\n  triage: %t\n  review: %t\n", cmp.Or(f.agent, "claude"), f.triage, f.review)
+		if f.build != "" {
+			content += fmt.Sprintf("  build: %q\n", f.build)
+		}
+	} else if f.agent != "" || f.build != "" || f.triage || f.review {
+		return "", fmt.Errorf(`%s has "issues" already: set agent, build, triage and review there`, config.WorkspaceFileName)
+	}
+	p, err := config.Settings([]config.File{defaultBranchPolicy(content)})
+	if err != nil {
+		return "", err
+	}
+	f.Issues = p.Issues()
+	if f.KeyVariable = cmp.Or(f.KeyVariable, actions.KeyVariable(f.Agent[0])); f.KeyVariable == "" {
+		return "", fmt.Errorf("name the variable from which %s takes the model's key, with --key-variable", f.Agent[0])
+	}
+	return content, nil
+}
+
+// writeInCheckout follows no link that leads out of the current folder.
+func writeInCheckout(name, content string) error {
+	root, err := os.OpenRoot(".")
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, []byte(content), 0o644))
+}
+
+func newIssueAuditCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "audit [FILE...]",
+		Short: "Find persisted tokens, and strangers' text in scripts, in your workflows",
+		Long:  "Checks each FILE, or else all of .github/workflows. Exit status 1 means that it found something.",
+		Example: `  cordon issue audit
+  cordon issue audit --json .github/actions/setup/action.yml`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if _, err := os.Stat(filepath.Dir(workflowFile)); err != nil && len(files) == 0 {
+				return fmt.Errorf("%w: run this at the top of a checkout, or name the files", err)
+			}
+			found, err := auditWorkflows(cmd.OutOrStdout(), files, asJSON)
+			if err == nil && found {
+				return exitStatus(1)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON line for each warning")
+	return cmd
+}
+
+// auditWorkflows goes on after a file that it cannot read.
+func auditWorkflows(out io.Writer, files []string, asJSON bool) (found bool, failures error) {
+	if len(files) == 0 {
+		for _, pattern := range []string{"*.yml", "*.yaml"} {
+			matches, _ := filepath.Glob(filepath.Join(filepath.Dir(workflowFile), pattern))
+			files = append(files, matches...)
+		}
+	}
+	for _, name := range files {
+		var warnings []actions.Warning
+		source, err := safefile.Read(name, actions.MaxWorkflow)
+		if err == nil {
+			warnings, err = actions.Audit(name, source)
+		}
+		found, failures = found || len(warnings) > 0, errors.Join(failures, err)
+		for _, w := range warnings {
+			if line, _ := json.Marshal(w); asJSON {
+				fmt.Fprintln(out, printable.JSON(line))
+			} else {
+				fmt.Fprintln(out, printable.Line(fmt.Sprintf("%s:%d: %s (%s)", w.File, w.Line, w.Message, w.Rule)))
+			}
+		}
+	}
+	return found, failures
+}

@@ -1,0 +1,126 @@
+package issue
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/github"
+)
+
+const (
+	// maxSnapshot is about what a model can read at once.
+	maxSnapshot = 512 << 10
+	// maxCommenters bounds the permission lookups for one thread. The latest commenters count.
+	maxCommenters = 50
+)
+
+// approval is a maintainer's go-ahead.
+type approval struct {
+	at time.Time
+	// command is the comment that gave it, or nil for a label.
+	command *github.Comment
+}
+
+func (a approval) precedes(t time.Time) bool { return !a.at.IsZero() && t.After(a.at) }
+
+// names reports whether the command links to a comment, or to the review that it is part of.
+func (a approval) names(c github.Comment) bool {
+	if a.command == nil {
+		return false
+	}
+	anchors := strings.FieldsFunc(a.command.Body, func(r rune) bool { return r == '#' || r <= ' ' || strings.ContainsRune(".,;)>", r) })
+	_, own, _ := strings.Cut(c.URL, "#")
+	return slices.Contains(anchors, own) || slices.Contains(anchors, fmt.Sprint("pullrequestreview-", c.Review))
+}
+
+// approvedIssue binds an approval to the text that its giver can have read.
+func (g *gate) approvedIssue(a approval) error {
+	live, err := g.client.Issue(g.ctx, g.thread.Number)
+	if err != nil {
+		return fmt.Errorf("reading the issue: %w", err)
+	}
+	if live.Title != g.thread.Title || live.Body != g.thread.Body {
+		g.read(live)
+		return g.void("the issue was edited after the approval")
+	}
+	comments, err := g.client.Comments(g.ctx, g.thread.Number)
+	if err != nil {
+		return fmt.Errorf("reading the comments: %w", err)
+	}
+	// A page that was open shows the old text, so an edit made just before the
+	// click is in the event and was never read. The note remembers the text before it.
+	if n, ok := findNote(comments, g.Account, mark{Kind: replyNote}); ok && (n.Text != g.ticket.Snapshot.textHash() || n.State == stateEdited && a.precedes(n.Updated)) {
+		return g.void("the issue was edited after Cordon's last note")
+	}
+	if edited, err := g.choose(a, comments, time.Time{}); err != nil {
+		return err
+	} else if edited {
+		return g.void("a comment was edited after the approval")
+	}
+	return g.runIfSmall(g.ticket.Approver + " approved it")
+}
+
+// void withholds work whose approval an edit has overtaken.
+func (g *gate) void(reason string) error {
+	g.ticket.Edited, g.ticket.Approver = true, ""
+	return g.withhold(reason + ", so it needs a new approval")
+}
+
+// choose adds to the snapshot the command, the comments that it links to, and
+// those that the thread's author and maintainers wrote between since and the approval.
+func (g *gate) choose(a approval, comments []github.Comment, since time.Time) (edited bool, err error) {
+	var chosen []github.Comment
+	if a.command != nil {
+		chosen = append(chosen, *a.command)
+	}
+	for _, c := range slices.Backward(comments) {
+		written, named := c.Created, a.names(c)
+		if written.IsZero() {
+			written = c.Submitted
+		}
+		if a.precedes(written) || a.command != nil && c.URL == a.command.URL && c.ID == a.command.ID || strings.TrimSpace(c.Body) == "" ||
+			!named && (written.Before(since) || c.User.Login == g.Account) {
+			continue
+		}
+		trusted := g.writers[c.User.Login]
+		if len(g.writers) < maxCommenters && github.IsName(c.User.Login) {
+			if trusted, err = g.trusts(c.User); err != nil {
+				return false, err
+			}
+		}
+		if !named && !trusted && c.User.Login != g.thread.User.Login {
+			continue
+		}
+		if !trusted && a.precedes(c.Updated) {
+			return true, nil
+		}
+		chosen = append(chosen, c)
+	}
+	slices.Reverse(chosen)
+	g.keep(chosen...)
+	return false, nil
+}
+
+// keep adds comments to the snapshot, without what changes when their text does not.
+func (g *gate) keep(comments ...github.Comment) {
+	for _, c := range comments {
+		if strings.TrimSpace(c.Body) != "" {
+			g.ticket.Snapshot.Comments = append(g.ticket.Snapshot.Comments, github.Comment{ID: c.ID, User: c.User, Body: c.Body, Path: c.Path, Line: c.Line})
+		}
+	}
+}
+
+// runIfSmall never cuts a text short: the agent would work on less than was approved.
+func (g *gate) runIfSmall(reason string) error {
+	size := 0
+	for _, p := range g.ticket.Snapshot.parts() {
+		size += len(p.text)
+	}
+	if size > maxSnapshot {
+		g.ticket.Snapshot.Comments, g.ticket.Snapshot.Diff = nil, ""
+		return g.withhold(fmt.Sprintf("the text is larger than %d KiB", maxSnapshot>>10))
+	}
+	return g.run(reason)
+}

@@ -1,0 +1,186 @@
+package issue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/cordon/cordon/internal/defuse"
+	"github.com/cordon/cordon/internal/github"
+	"github.com/cordon/cordon/internal/issue/patch"
+	"github.com/cordon/cordon/internal/safefile"
+)
+
+// Outcome is what Publish did.
+type Outcome struct {
+	// Done is one sentence.
+	Done string
+	// Refusals say why a patch was not pushed, and Flags what to look at in one that was.
+	Refusals, Flags []string
+	Result          Result
+}
+
+// Publish posts a review, or checks a patch and pushes it from a fresh checkout.
+// Whatever happens, the thread is told.
+func (d Desk) Publish(ctx context.Context, checkout patch.Checkout) (Outcome, error) {
+	if err := d.Folder.permits(d.Ticket, d.Ticket.Task); err != nil {
+		return Outcome{Done: "Nothing was published."}, err
+	}
+	p := &publishing{Desk: d, ctx: ctx, checkout: checkout}
+	note, err := p.publish()
+	if err != nil {
+		p.Done = "The run failed, so nothing was published."
+		note = join(p.Done+" A maintainer will have to look.", d.quoted(err.Error()), d.linkToRun("The log is in"))
+	}
+	err = errors.Join(err, d.post(ctx, mark{Kind: resultNote, Key: d.Ticket.key()}, note))
+	if d.Ticket.Task == Implement && !p.proposed { // so that it can be applied again
+		err = errors.Join(err, d.Client.RemoveLabel(ctx, d.number(), d.Settings.Label))
+	}
+	return p.Outcome, err
+}
+
+// publishing is the state of one Publish.
+type publishing struct {
+	Desk
+	Outcome
+	ctx      context.Context
+	checkout patch.Checkout
+	proposed bool
+}
+
+// publish returns the note for the thread.
+func (p *publishing) publish() (note string, err error) {
+	task := p.Ticket.Task
+	if p.Result, err = p.Folder.result(p.Ticket, task); err != nil {
+		return "", err
+	}
+	if task == Review {
+		a, err := parseAnswer(Review, p.Result.Message)
+		p.Done = "The review was posted as a comment."
+		return join(fmt.Sprintf("Verdict on %s: **%s**. This is a model's opinion, and approves nothing.", short(p.Ticket.Snapshot.Head), a.verdict),
+			p.signed(Review, a.text)), err
+	}
+	change, err := p.inspect()
+	switch p.Refusals, p.Flags = change.Refusals, change.Flags; {
+	case err != nil:
+		return "", err
+	case len(p.Refusals) > 0:
+		p.Done = "The agent's patch was refused, so nothing was pushed."
+		return join(bullets(p.Done, p.Refusals, p.quoted), p.linkToRun("The patch is kept, as `"+patchName+"` in the artifact of")), nil
+	case change.Tree == "":
+		p.Done = "The agent changed nothing."
+		return join(p.Done, p.signed(task, p.Result.Message)), nil
+	}
+	title, description := p.message()
+	commit, err := p.checkout.Commit(change.Tree, p.Result.Commit, patch.Signature{Name: p.Settings.CommitterName, Email: p.Settings.CommitterEmail, Time: p.Ticket.Time},
+		fmt.Sprintf("%s\n\nRefs #%d. Written by an agent from the text with hash %s.\n", title, p.number(), short(p.Ticket.Hash)))
+	if err != nil {
+		return "", err
+	}
+	if task == Implement {
+		return p.propose(commit, title, description)
+	}
+	if !strings.HasPrefix(p.Ticket.Branch, branchPrefix) {
+		return "", fmt.Errorf("the branch %q is not one of Cordon's", p.Ticket.Branch)
+	}
+	p.Done = fmt.Sprintf("Pushed %s.", short(commit))
+	return join(p.Done, p.findings(), p.signed(task, p.Result.Message)), p.checkout.Push(commit, p.Ticket.Branch)
+}
+
+func (p *publishing) inspect() (patch.Change, error) {
+	if !github.IsCommit(p.Result.Commit) || cmp.Or(p.Ticket.Commit, p.Result.Commit) != p.Result.Commit {
+		return patch.Change{}, errors.New("the result is for another commit than the ticket")
+	}
+	// Only what is checked out is a base: any other commit could bring changes that nothing here has seen.
+	if _, err := p.checkout.At(p.Result.Commit); err != nil {
+		return patch.Change{}, err
+	}
+	diff, err := safefile.ReadNoLink(p.Folder.path(patchName), maxFile)
+	if err != nil {
+		return patch.Change{}, err
+	}
+	return p.checkout.Inspect(p.Result.Commit, diff, p.Settings.MaxPatchKiB<<10, p.redactor())
+}
+
+// message parts the agent's last message into a title, which is safe in a commit, and the rest.
+func (p *publishing) message() (title, description string) {
+	title, description, _ = strings.Cut(p.Result.Message, "\n")
+	// Brackets could ask CI to skip the commit, and a host could take the title for a squash merge's message.
+	title = strings.NewReplacer("[", "(", "]", ")").Replace(p.plain(strings.Trim(title, "#* \t\r")))
+	if title = defuse.Plain(strings.Join(strings.Fields(title), " "), 0); title == "" || len(title) > 200 {
+		return fmt.Sprintf("Work on #%d", p.number()), p.Result.Message
+	}
+	return title, description
+}
+
+func (p *publishing) propose(commit, title, description string) (note string, err error) {
+	number, err := p.openPull(p.ctx)
+	if err == nil && number == 0 {
+		number, err = p.openDraft(commit, title, description)
+	}
+	p.Done, p.proposed = fmt.Sprintf("The draft pull request #%d is ready for a maintainer's review.", number), err == nil
+	return p.Done, err
+}
+
+func (p *publishing) openDraft(commit, title, description string) (int, error) {
+	live, err := p.Client.Issue(p.ctx, p.number())
+	if err != nil {
+		return 0, fmt.Errorf("reading the issue: %w", err)
+	}
+	approval := p.Ticket.approval()
+	if s := p.Ticket.Snapshot; live.Title != s.Title || live.Body != s.Body {
+		approval += " **The issue has been edited since**, and the agent did not see that."
+	}
+	// The commit's id makes the branch a new one, and the same one in a re-run.
+	branch := fmt.Sprintf("%sissue-%d-%s", branchPrefix, p.number(), commit[:8])
+	if err := p.checkout.Push(commit, branch); err != nil {
+		return 0, err
+	}
+	pull, err := p.Client.OpenDraft(p.ctx, branch, p.Ticket.Branch, title, join(
+		fmt.Sprintf("Closes #%d. An agent wrote this from the issue's text: review it as you would a stranger's patch. %s", p.number(), approval),
+		p.findings(), "---", p.signed(Implement, description), p.pullMark().String()))
+	if github.HasStatus(err, http.StatusForbidden) {
+		err = fmt.Errorf(`%w. Turn on "Allow GitHub Actions to create and approve pull requests" in the repository's settings, and re-run this job`, err)
+	}
+	return pull.Number, err
+}
+
+// findings go before the agent's words, which then cannot hide them.
+func (p *publishing) findings() string {
+	return join(bullets("**Look closely at these**, before you run or merge anything:", p.Flags, p.quoted), p.buildReport(p.Result))
+}
+
+func (d Desk) buildReport(r Result) string {
+	switch {
+	case r.Build == nil:
+		return ""
+	case r.Build.Status == 0:
+		return "The build passed in the sandbox."
+	}
+	return join(fmt.Sprintf("**The build failed** in the sandbox, with status %d:", r.Build.Status), defuse.Block(cut(d.plain(r.Build.Tail), 2*buildTail)))
+}
+
+func (d Desk) linkToRun(lead string) string {
+	if d.RunURL == "" {
+		return lead + " the workflow's run."
+	}
+	return fmt.Sprintf("%s [the workflow's run](%s).", lead, d.RunURL)
+}
+
+// Summary is the job summary of a run, or of its publishing.
+func (d Desk) Summary(task Task, o Outcome) string {
+	t, report := d.Ticket, o.Result.Report
+	orNone := func(title string, items []string) string {
+		return cmp.Or(bullets(title, items, d.quoted), title+" none")
+	}
+	approval := "Triage needs no approval."
+	if task != Triage {
+		approval = t.approval()
+	}
+	return join(fmt.Sprintf("### Cordon: %s, #%d", task, d.number()), o.Done, approval+" The whole hash is `"+t.Hash+"`.",
+		bullets("**Refused:**", o.Refusals, d.quoted), bullets("**Flagged:**", o.Flags, d.quoted), d.buildReport(o.Result),
+		orNone("**Enforced:**", report.Enforced), orNone("**Hosts contacted:**", report.Hosts), orNone("**Blocked:**", report.Blocked))
+}

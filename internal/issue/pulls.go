@@ -1,0 +1,134 @@
+package issue
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/github"
+)
+
+// branchPrefix starts the name of every branch that Cordon pushes to.
+const branchPrefix = "cordon/"
+
+func (g *gate) pullEvent() error {
+	g.ticket.Task = Review
+	switch {
+	case !slices.Contains([]string{"opened", "ready_for_review", ""}, g.event.Action) || g.thread.Draft:
+		return g.ignore("only a pull request that has become ready is reviewed")
+	case !g.Review:
+		return g.ignore("issues.review is off")
+	}
+	if err := g.byMode(g.thread.User); err != nil || g.ticket.Decision != Run {
+		return err
+	}
+	return g.withDiff(g.ticket.Reason)
+}
+
+func (g *gate) reviewEvent() error {
+	g.ticket.Task = Revise
+	review := cmp.Or(g.event.Review, g.event.Comment)
+	switch {
+	case review == nil:
+		return errors.New("the event holds no review")
+	case !slices.Contains([]string{"submitted", "created", ""}, g.event.Action) || strings.EqualFold(review.State, "approved"):
+		return g.ignore("only a new review that does not approve starts a revision")
+	case !g.isOurs():
+		return g.ignore("Cordon revises only the pull requests that it opened")
+	}
+	g.ticket.Trigger = review.ID
+	if err := g.byMode(review.User); err != nil || g.ticket.Decision != Run {
+		return err
+	}
+	if g.keep(*review); g.event.Review != nil {
+		inline, err := g.client.InlineComments(g.ctx, g.thread.Number)
+		if err != nil {
+			return fmt.Errorf("reading the review's comments: %w", err)
+		}
+		g.keep(slices.DeleteFunc(inline, func(c github.Comment) bool { return c.Review != review.ID })...)
+	}
+	if len(g.ticket.Snapshot.Comments) == 0 {
+		return g.ignore("the review has no text")
+	}
+	comments, err := g.client.Comments(g.ctx, g.thread.Number)
+	if err != nil {
+		return fmt.Errorf("counting the rounds: %w", err)
+	}
+	g.countRounds(comments)
+	return g.revision(g.ticket.Reason)
+}
+
+func (g *gate) commandOnPull(a approval) error {
+	pull, err := g.client.Pull(g.ctx, g.thread.Number)
+	if err != nil {
+		return fmt.Errorf("reading the pull request: %w", err)
+	}
+	g.thread.Head, g.thread.Base = pull.Head, pull.Base
+	reason := g.ticket.Approver + " asked for it"
+	if g.ticket.Task == Review {
+		g.keep(*a.command)
+		return g.withDiff(reason)
+	}
+	if !g.isOurs() {
+		return g.withhold("Cordon revises only the pull requests that it opened")
+	}
+	comments, err1 := g.client.Comments(g.ctx, pull.Number)
+	reviews, err2 := g.client.Reviews(g.ctx, pull.Number)
+	inline, err3 := g.client.InlineComments(g.ctx, pull.Number)
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return fmt.Errorf("reading the comments: %w", err)
+	}
+	if edited, err := g.choose(a, slices.Concat(reviews, inline, comments), g.countRounds(comments)); err != nil {
+		return err
+	} else if edited {
+		return g.void("a comment was edited after the approval")
+	}
+	return g.revision(reason)
+}
+
+// isOurs reports whether Cordon opened the pull request, from a branch of its own.
+func (g *gate) isOurs() bool {
+	head := g.thread.Head
+	return g.thread.User.Login == g.Account && strings.HasPrefix(head.Ref, branchPrefix) && strings.EqualFold(head.Repo.FullName, g.client.Repository)
+}
+
+// countRounds numbers this round, which a re-run does not count twice, and returns when the one before began.
+func (g *gate) countRounds(comments []github.Comment) (last time.Time) {
+	g.ticket.Round = 1
+	for _, n := range ownNotes(comments, g.Account) {
+		if n.Kind == roundNote && n.Key == g.ticket.key() {
+			break
+		} else if n.Kind == roundNote {
+			g.ticket.Round, last = g.ticket.Round+1, n.Created
+		}
+	}
+	return last
+}
+
+func (g *gate) revision(reason string) error {
+	if g.ticket.Round > g.MaxRounds {
+		return g.withhold(fmt.Sprintf("this pull request has had its %d rounds of revision (issues.max_rounds)", g.MaxRounds))
+	}
+	g.ticket.Branch, g.ticket.Commit = g.thread.Head.Ref, g.thread.Head.SHA
+	return g.withDiff(reason)
+}
+
+func (g *gate) withDiff(reason string) error {
+	head, base := g.thread.Head.SHA, g.thread.Base.SHA
+	if !github.IsCommit(head) || !github.IsCommit(base) {
+		return errors.New("the pull request does not name its commits")
+	}
+	diff, err := g.client.Diff(g.ctx, base, head)
+	if github.HasStatus(err, http.StatusNotAcceptable) || github.HasStatus(err, http.StatusUnprocessableEntity) {
+		return g.withhold("the diff is too large for GitHub to give")
+	} else if err != nil {
+		return fmt.Errorf("reading the diff: %w", err)
+	}
+	// JSON would mend it later, and so change the hash.
+	g.ticket.Snapshot.Head, g.ticket.Snapshot.Diff = head, strings.ToValidUTF8(diff, "\ufffd")
+	return g.runIfSmall(reason)
+}

@@ -1,0 +1,107 @@
+package issue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Reply answers the thread, and reports whether the ticket's task is to run. A
+// re-run rewrites its comment. After an error, nothing is to run.
+func (d Desk) Reply(ctx context.Context) (dispatch bool, err error) {
+	switch t := d.Ticket; {
+	case !t.Answer || t.Decision == Undecided:
+		return false, nil
+	case t.Task == Implement:
+		dispatch, err = d.replyToIssue(ctx)
+		return dispatch && err == nil, err
+	case t.Decision != Run:
+		return false, d.post(ctx, mark{Kind: replyNote, State: stateWaiting},
+			fmt.Sprintf("Thank you! No agent has started on this, because %s.", t.Reason),
+			fmt.Sprintf("**For maintainers:** comment `%[1]s review` for a review. On a pull request of Cordon's, `%[1]s revise` starts a "+
+				"revision; add a link to each review or comment by someone else that the agent should read.", d.Settings.Command))
+	case t.Task == Revise:
+		// The round is counted before it runs, so that one which fails counts too.
+		err = d.post(ctx, mark{Kind: roundNote, Key: t.key()},
+			fmt.Sprintf("%s is revising this pull request: round %d of %d. %s", displayName(d.Settings, Revise), t.Round, d.Settings.MaxRounds, t.approval()))
+	}
+	return err == nil, err
+}
+
+func (d Desk) replyToIssue(ctx context.Context) (dispatch bool, err error) {
+	t, triage, triageErr := d.Ticket, answer{verdict: verdictDo}, error(nil)
+	if t.Triage {
+		triage, triageErr = d.Folder.answer(t, Triage)
+	}
+	if t.Decision == Run && triage.verdict == verdictDo {
+		return d.dispatch(ctx, triage)
+	}
+	m := mark{Kind: replyNote, State: stateWaiting, Text: t.Snapshot.textHash()}
+	comments, err := d.Client.Comments(ctx, d.number())
+	if err != nil {
+		return false, fmt.Errorf("looking for an earlier note: %w", err)
+	}
+	// A maintainer may have been quicker than the run for the issue's opening.
+	if n, ok := findNote(comments, d.Settings.Account, m); ok && n.State != stateWaiting && t.Approver == "" && !t.Edited {
+		return false, triageErr
+	}
+	// Triage's words for "do" were written for an issue that goes ahead, so they are not used.
+	greeting, why := "Thank you for taking the time to write this up! A maintainer will look at it. No automated work has started.", t.Reason
+	switch {
+	case t.Edited:
+		greeting, m.State = "This issue has changed, so a maintainer will read it again before any automated work starts.", stateEdited
+	case triageErr != nil:
+		why = "triage gave no usable answer"
+	case triage.verdict != verdictDo:
+		greeting, why = d.signed(Triage, triage.text), "triage said `"+triage.verdict+"`"
+	}
+	err = d.post(ctx, m, greeting, "---", d.controls(why), d.hiddenText())
+	if err == nil && (t.Edited || t.Approver != "") { // so that it can be applied again
+		err = d.Client.RemoveLabel(ctx, d.number(), d.Settings.Label)
+	}
+	return false, errors.Join(triageErr, err)
+}
+
+func (d Desk) dispatch(ctx context.Context, triage answer) (bool, error) {
+	if pull, err := d.openPull(ctx); err != nil || pull != 0 {
+		return false, err
+	}
+	reply := ""
+	if d.Ticket.Triage {
+		reply = d.signed(Triage, triage.text)
+	}
+	err := d.post(ctx, mark{Kind: replyNote, State: stateDispatched, Text: d.Ticket.Snapshot.textHash()}, reply,
+		fmt.Sprintf("Thank you! %s is working on this. Any change will come as a draft pull request, for a maintainer to review.", displayName(d.Settings, Implement)),
+		d.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval.", d.hiddenText())
+	if err != nil {
+		return false, err
+	}
+	return true, d.Client.AddLabel(ctx, d.number(), d.Settings.Label)
+}
+
+// signed returns an agent's text under its name.
+func (d Desk) signed(task Task, text string) string {
+	return join(fmt.Sprintf("**%s** (automated %s):", displayName(d.Settings, task), task), d.filtered(text))
+}
+
+func (d Desk) controls(why string) string {
+	return fmt.Sprintf("**For maintainers:** withheld, because %s. To start the agent, add the label `%s` or comment `%s implement`. "+
+		"That approves the title, the body, and the comments so far by the author and by maintainers; link to any other comment in "+
+		"the command to include it. An edit needs a new approval.", why, d.Settings.Label, d.Settings.Command)
+}
+
+func (d Desk) hiddenText() string {
+	var found []string
+	for _, p := range d.Ticket.Snapshot.parts() {
+		found = append(found, hiddenIn(p.text)...)
+	}
+	return bullets("**Hidden text.** The page does not show this, but an agent would read it:", found, d.quoted)
+}
+
+// approval says who approved which text.
+func (t Ticket) approval() string {
+	if t.Approver == "" {
+		return fmt.Sprintf("The text with hash `%s` was dispatched because %s.", short(t.Hash), t.Reason)
+	}
+	return fmt.Sprintf("`%s` approved the text with hash `%s`.", t.Approver, short(t.Hash))
+}

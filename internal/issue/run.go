@@ -1,0 +1,223 @@
+package issue
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/issue/patch"
+	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/run"
+	"github.com/cordon/cordon/internal/safefile"
+)
+
+const (
+	maxMessage = 256 << 10
+	buildTail  = 4 << 10
+)
+
+// Runner does a ticket's task with an agent, in the sandbox.
+type Runner struct {
+	Folder   Folder
+	Ticket   Ticket
+	Task     Task
+	Settings policy.Issues
+
+	Workspace string
+	Environ   []string
+	Dirs      config.Dirs
+	// Log takes all that is printed inside, and must be safe for concurrent use.
+	Log io.Writer
+
+	result Result
+}
+
+// Run leaves the result in the folder, also if it returns an error.
+func (r *Runner) Run() (Result, error) {
+	if err := r.Folder.permits(r.Ticket, r.Task); err != nil {
+		return Result{}, fmt.Errorf("nothing was run: %w", err)
+	}
+	r.result = Result{Hash: r.Ticket.Hash}
+	err := r.work()
+	if err != nil {
+		r.result.Failure = err.Error()
+	}
+	_, unsaved := save(r.Folder, string(r.Task), r.result)
+	return r.result, errors.Join(err, unsaved)
+}
+
+func (r *Runner) work() error {
+	if err := r.prepare(); err != nil {
+		return err
+	}
+	text, err := Prompt(r.Task, r.Ticket.Snapshot, r.Settings)
+	if err == nil {
+		err = r.ask(text)
+	}
+	switch {
+	case err != nil:
+		return err
+	case r.Task.changesCode():
+		return r.collect()
+	}
+	if _, err = parseAnswer(r.Task, r.result.Message); err != nil { // a model often gets the form right the second time
+		fmt.Fprintf(r.Log, "cordon: %v; asking once more\n", err)
+		if err = r.ask(text); err == nil {
+			_, err = parseAnswer(r.Task, r.result.Message)
+		}
+	}
+	return err
+}
+
+func (r *Runner) prepare() (err error) {
+	folder, _ := filepath.Abs(string(r.Folder))
+	if rel, err := filepath.Rel(safefile.Resolve(r.Workspace), safefile.Resolve(folder)); err == nil && filepath.IsLocal(rel) {
+		return fmt.Errorf("%s is in the workspace, where the agent could change it: name a folder outside", r.Folder)
+	}
+	// No agent has been here yet, so git may still run outside the sandbox.
+	checkout := patch.Checkout{Dir: r.Workspace}
+	if err := checkout.HoldsNoToken(); err != nil {
+		return err
+	}
+	r.result.Commit, err = checkout.At(r.Ticket.Commit)
+	return err
+}
+
+// agentCommand returns a command that reads its prompt from standard input and prints its last message.
+func agentCommand(agent []string) []string {
+	headless := map[string][]string{
+		"claude": {"-p", "--permission-mode", "bypassPermissions"},
+		"codex":  {"exec", "--dangerously-bypass-approvals-and-sandbox"},
+		"gemini": {"--approval-mode", "yolo", "--skip-trust"},
+	}
+	if len(agent) == 1 {
+		return slices.Concat(agent, headless[agent[0]])
+	}
+	return agent
+}
+
+func (r *Runner) ask(prompt string) error {
+	s := r.Ticket.Snapshot
+	o := r.options(agentCommand(r.Settings.Agent))
+	o.Briefing = &run.Briefing{Goal: goal(r.Task, s, r.Settings), Host: r.server()}
+	for _, p := range s.parts() {
+		o.Briefing.Texts = append(o.Briefing.Texts, p.text)
+	}
+	if !r.Task.changesCode() {
+		o.Profile.GitHub, o.Environ = policy.ReadAccess, r.Environ
+		o.Briefing.Repository, o.Briefing.Thread = s.Repository, s.Number
+	}
+	o.OnReport = func(report run.Report) { r.result.Report.Enforced = report.Enforced; r.note(report) }
+	message := &head{limit: maxMessage}
+	status, err := r.contain(o, prompt, io.MultiWriter(message, r.Log), r.Log)
+	switch r.result.Message = strings.TrimSpace(message.kept.String()); {
+	case err == nil && status == run.TimedOut:
+		return errors.New("the agent reached its time limit")
+	case err == nil && status != 0:
+		return fmt.Errorf("the agent ended with status %d", status)
+	}
+	return err
+}
+
+func (r *Runner) server() string {
+	for _, variable := range r.Environ {
+		if server, ok := strings.CutPrefix(variable, "GITHUB_SERVER_URL="); ok {
+			if address, err := host.SplitURL(server).Address(); err == nil {
+				return address.Name
+			}
+		}
+	}
+	return "github.com"
+}
+
+// collect takes the patch, and then builds, so that the build's output is not in
+// it. Both run inside, since the agent could write the repository.
+func (r *Runner) collect() error {
+	diff := &head{limit: r.Settings.MaxPatchKiB<<10 + 1} // enough for Publish to see that it is too large
+	o := r.options(patch.CollectCommand(r.result.Commit))
+	o.Messages = io.Discard
+	if status, err := r.contain(o, "", diff, r.Log); err != nil || status != 0 {
+		return fmt.Errorf("collecting the change: %w", cmp.Or(err, fmt.Errorf("git ended with status %d", status)))
+	}
+	if err := safefile.Replace(r.Folder.path(patchName), diff.kept.Bytes()); err != nil || diff.kept.Len() == 0 || r.Settings.Build == "" {
+		return err
+	}
+	end := &tail{}
+	out := io.MultiWriter(end, r.Log)
+	status, err := r.contain(r.options([]string{"sh", "-ec", "exec 2>&1\n" + r.Settings.Build}), "", out, r.Log)
+	r.result.Build = &Build{status, strings.ToValidUTF8(string(end.last), "")}
+	return err
+}
+
+// options are those of a command that has no use for GitHub, whatever the policy would lend it.
+func (r *Runner) options(args []string) run.Options {
+	profiles := policy.Profiles()
+	return run.Options{
+		Args: args, Workspace: r.Workspace, Dirs: r.Dirs, Messages: r.Log, OnReport: r.note,
+		Profile:  profiles[slices.IndexFunc(profiles, func(p policy.Profile) bool { return p.Name == string(r.Task) })],
+		Briefing: &run.Briefing{},
+		Environ: slices.DeleteFunc(slices.Clone(r.Environ), func(variable string) bool {
+			name, _, _ := strings.Cut(variable, "=")
+			return strings.HasSuffix(name, "GH_TOKEN") || name == "GITHUB_TOKEN" || strings.HasSuffix(name, "_ENTERPRISE_TOKEN")
+		}),
+	}
+}
+
+func (r *Runner) note(report run.Report) {
+	all := &r.result.Report
+	all.Hosts = slices.Compact(slices.Sorted(slices.Values(append(all.Hosts, report.Hosts...))))
+	all.Blocked = append(all.Blocked, report.Blocked...)
+}
+
+// contain runs a command on pipes alone, so that it holds none of the runner's files.
+func (r *Runner) contain(o run.Options, input string, stdout, stderr io.Writer) (status int, err error) {
+	var copying sync.WaitGroup
+	defer copying.Wait()
+	var ours [3]*os.File
+	for i, theirs := range []**os.File{&o.Stdin, &o.Stdout, &o.Stderr} {
+		if ours[i], *theirs, err = os.Pipe(); err != nil {
+			return 0, err
+		} else if i == 0 {
+			ours[i], *theirs = *theirs, ours[i]
+		}
+		defer (*theirs).Close()
+	}
+	copying.Go(func() { io.WriteString(ours[0], input); ours[0].Close() })
+	copying.Go(func() { io.Copy(stdout, ours[1]); ours[1].Close() })
+	copying.Go(func() { io.Copy(stderr, ours[2]); ours[2].Close() })
+	ended, err := run.Run(o)
+	if ended.Signal != 0 {
+		return 128 + int(ended.Signal), err
+	}
+	return ended.Code, err
+}
+
+// head keeps the start of what is written to it.
+type head struct {
+	kept  bytes.Buffer
+	limit int
+}
+
+func (h *head) Write(p []byte) (int, error) {
+	h.kept.Write(p[:min(len(p), h.limit-h.kept.Len())])
+	return len(p), nil
+}
+
+// tail keeps the last lines of what is written to it.
+type tail struct{ last []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	if t.last = append(t.last, p...); len(t.last) > buildTail {
+		_, t.last, _ = bytes.Cut(t.last[len(t.last)-buildTail:], []byte("\n")) // half a secret would not be recognised
+	}
+	return len(p), nil
+}
