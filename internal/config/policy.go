@@ -56,7 +56,7 @@ func (d Dirs) Files(workspace string) ([]File, error) {
 		return files, nil
 	}
 	if d.WorkspacePolicy != "" {
-		content, err := safefile.Read(d.WorkspacePolicy, maxWorkspaceFile)
+		content, err := safefile.Read(d.WorkspacePolicy, MaxWorkspaceFile)
 		return append(files, File{Path: d.WorkspacePolicy, Content: string(content), Trusted: true}), err
 	}
 	file, err := d.WorkspaceFile(workspace)
