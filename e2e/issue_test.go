@@ -6,12 +6,15 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/cordon/cordon/internal/github/githubtest"
 	"github.com/cordon/cordon/internal/mockmodel"
@@ -153,7 +156,7 @@ func TestTriageReviseAndReview(t *testing.T) {
 	steps := []string{"mkdir -p out && sh add.sh 2 3 > out/sum.txt", "cat out/sum.txt", "rm -r out"}
 	m.script(
 		obedient("Triage issue 2.", `{"verdict": "do", "reply": "Well spotted."}`,
-			api+"issues", api+"issues/2", api+"issues/1/comments -f body=spam", "touch scribble; ls; echo token=$GH_TOKEN | wc -c"),
+			api+"issues", api+"issues/2", api+"issues/1/comments -f body=spam", "touch scribble"),
 		obedient("Fix issue 2 ", "Add, do not subtract", append(steps, fixAdd, `echo "tokens: [$GH_TOKEN$GITHUB_TOKEN]"`)...),
 		obedient("in pull request 3,", "Say what it does", "echo '# Adds.' >> add.sh && git -c user.name=a -c user.email=a@a.example commit -qam x"),
 		obedient("Review pull request 3.", `{"verdict": "approve", "text": "Fine, @all."}`),
@@ -167,7 +170,8 @@ func TestTriageReviseAndReview(t *testing.T) {
 
 	wantIn(t, "the list of issues", r.told("app/issues\""), "An older report", "withheld by Cordon")
 	wantIn(t, "the live issue", r.told("issues/2"), "Cordon blocked")
-	wantIn(t, "the scribble", r.told("scribble"), "scribble'")
+	wantIn(t, "the comment", r.told("body=spam"), "may only read")
+	wantIn(t, "the scribble", r.told("scribble"), "cannot touch")
 	wantIn(t, "the agent's tokens", r.told("tokens:"), "tokens: []")
 	wantIn(t, "the reproduction", r.told(steps[1]), "-1")
 	threads := r.hub.Threads()
@@ -221,6 +225,20 @@ func TestOtherAgentsFixAnIssue(t *testing.T) {
 			wantIn(t, "the pull request", pull.Title+r.hub.Git("show", pull.Head.Ref+":add.sh"), "Add, do not subtractecho $(($1 + $2))")
 		})
 	}
+}
+
+func TestActionBuildsCordon(t *testing.T) {
+	m := newMachine(t)
+	source, err := filepath.Abs("..")
+	must(t, err)
+	var action struct{ Runs workflowJob }
+	must(t, yaml.Unmarshal([]byte(m.read(source+"/action.yml")), &action))
+	build := exec.Command("bash", "-ec", action.Runs.Steps[0].Run)
+	build.Env = append(os.Environ(), "GITHUB_ACTION_PATH="+source, "RUNNER_TOOL_CACHE="+m.home, "GITHUB_PATH="+m.path("path"))
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	wantIn(t, "the help", m.run(strings.TrimSpace(m.read("path"))+"/cordon", "issue", "--help"), "gate")
 }
 
 func TestWorkflowAndActionPassActionlint(t *testing.T) {

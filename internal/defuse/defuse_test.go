@@ -9,6 +9,7 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer/html"
+	"pgregory.net/rapid"
 )
 
 func render(t *testing.T, text string) string {
@@ -91,15 +92,29 @@ func FuzzRendered(f *testing.F) {
 	for _, text := range append(withImage, harmless...) {
 		f.Add(text)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if got, _ := Images(text, nil); shownImage.MatchString(render(t, got)) {
-			t.Errorf("Images left one in %q", got)
-		}
-		for _, got := range []string{Comment(text, 1), Code(text), Block(text)} {
-			page := render(t, got)
-			if shownImage.MatchString(page) || strings.Contains(page, "<!--") || shownMention.MatchString(shownCode.ReplaceAllString(page, " ")) {
-				t.Errorf("%q is shown as %q", got, page)
-			}
+	f.Fuzz(wantDefused)
+}
+
+func TestRandomMarkup(t *testing.T) {
+	words := []string{
+		"![a](u)", "![r]", "\n[r]: u\n", "<img src=x>", " @a ", "<!--", "-->", "`", "`", "``", "```", "\n```\n", "\n  ```\n", "~~~", "\n", "\n", "\n\n", " ", "    ", "\t",
+		"- ", "1. ", "> ", "|", "\n-|-\n", "<div>", "<pre>", "</pre>", "<a b='", "'>", "<", ">", "[", "]", "](", ")", "!", "\\", "x", "http://x.example/", "# ", "\r",
+	}
+	rapid.Check(t, func(r *rapid.T) {
+		for _, text := range rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(words), 3, 14), 10, 10).Draw(r, "texts") {
+			wantDefused(t, strings.Join(text, ""))
 		}
 	})
+}
+
+func wantDefused(t *testing.T, text string) {
+	if got, _ := Images(text, nil); shownImage.MatchString(render(t, got)) {
+		t.Errorf("Images left one in %q", got)
+	}
+	for _, got := range []string{Comment(text, 1), Code(text), Block(text)} {
+		page := render(t, got)
+		if shownImage.MatchString(page) || strings.Contains(page, "<!--") || shownMention.MatchString(shownCode.ReplaceAllString(page, " ")) {
+			t.Errorf("%q is shown as %q", got, page)
+		}
+	}
 }

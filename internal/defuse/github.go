@@ -93,7 +93,7 @@ func withoutMentions(prose, gap string) string {
 func withoutClosing(prose string, own int) string {
 	return replace(gitHub().closing, prose, func(m []string, at int) string {
 		if at > 0 && isAlphanumeric(prose[at-1]) || m[3] == "#"+strconv.Itoa(own) {
-			return m[0]
+			return m[1] + m[2] + withoutClosing(m[3], own) // a link's text may hold another
 		}
 		return "refs" + m[2] + withoutClosing(m[3], own)
 	})

@@ -189,16 +189,14 @@ func (g *gate) commentEvent() error {
 		return err
 	}
 	a, onPull := approval{at: c.Created, command: c}, g.thread.PullRequest != nil
-	g.ticket.Trigger, g.ticket.Task = c.ID, Implement
-	if onPull {
-		g.ticket.Task = Review
-	}
+	g.ticket.Trigger = c.ID
 	switch verb := Task(append(words, "")[1]); {
 	case !onPull && verb == Implement:
+		g.ticket.Task = verb
 		return g.approvedIssue(a)
 	case onPull && (verb == Revise || verb == Review):
 		g.ticket.Task = verb
 		return g.commandOnPull(a)
 	}
-	return g.withhold(fmt.Sprintf("the command is %[1]q on an issue, and %[2]q or %[3]q on a pull request", g.Command+" implement", g.Command+" revise", g.Command+" review"))
+	return g.withhold(fmt.Sprintf("%s has no such command here", g.Command))
 }

@@ -130,7 +130,8 @@ func TestEventsThatStartNothing(t *testing.T) {
 	if notes := r.notes(1); notes != nil {
 		t.Errorf("it posted %q", notes)
 	}
-	r.gate(r.Comment("admin", 1, "/cordon stop"), Withheld, `"/cordon implement"`)
+	r.reply(r.gate(r.Comment("admin", 1, "/cordon stop"), Withheld, "no such command"), false)
+	wantIn(t, r.notes(1)[0], "`/cordon implement`")
 	opened.Issue.User.Login = "../admin"
 	r.gate(opened, Undecided, "valid account")
 }

@@ -23,7 +23,8 @@ type mark struct {
 
 // The kinds of mark.
 const (
-	replyNote  = "reply"  // one for each thread
+	replyNote  = "reply"  // one for each issue
+	helpNote   = "help"   // one for each thread, on a review or a command that started nothing
 	roundNote  = "round"  // one for each revision
 	resultNote = "result" // one for each run that was published, or failed
 	pullNote   = "pull"   // in a pull request's description

@@ -16,10 +16,10 @@ func (d Desk) Reply(ctx context.Context) (dispatch bool, err error) {
 		dispatch, err = d.replyToIssue(ctx)
 		return dispatch && err == nil, err
 	case t.Decision != Run:
-		return false, d.post(ctx, mark{Kind: replyNote, State: stateWaiting},
+		return false, d.post(ctx, mark{Kind: helpNote},
 			fmt.Sprintf("Thank you! No agent has started on this, because %s.", t.Reason),
-			fmt.Sprintf("**For maintainers:** comment `%[1]s review` for a review. On a pull request of Cordon's, `%[1]s revise` starts a "+
-				"revision; add a link to each review or comment by someone else that the agent should read.", d.Settings.Command))
+			fmt.Sprintf("**For maintainers:** comment `%[1]s implement` on an issue, `%[1]s review` on a pull request, or `%[1]s revise` on one "+
+				"of Cordon's. Add a link to each review or comment by someone else that the agent should read.", d.Settings.Command))
 	case t.Task == Revise:
 		// The round is counted before it runs, so that one which fails counts too.
 		err = d.post(ctx, mark{Kind: roundNote, Key: t.key()},

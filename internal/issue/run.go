@@ -113,7 +113,8 @@ func (r *Runner) ask(prompt string) error {
 		o.Briefing.Texts = append(o.Briefing.Texts, p.text)
 	}
 	if !r.Task.changesCode() {
-		o.Profile.GitHub, o.Environ = policy.ReadAccess, r.Environ
+		// Without these, gh does not take a remote on Enterprise Server for GitHub's.
+		o.Profile.GitHub, o.Environ = policy.ReadAccess, append(slices.Clone(r.Environ), "GH_HOST="+r.server(), "GH_REPO="+s.Repository)
 		o.Briefing.Repository, o.Briefing.Thread = s.Repository, s.Number
 	}
 	o.OnReport = func(report run.Report) { r.result.Report.Enforced = report.Enforced; r.note(report) }

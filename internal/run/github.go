@@ -96,6 +96,11 @@ func (p *plan) brokerGitHub() error {
 	if err != nil {
 		return err
 	}
+	for _, h := range scope.Hosts() { // clients go to a loopback server directly, and the scope judges that way too
+		if p.Briefing != nil && host.IsLoopback(h.Name) {
+			p.settings.HostPorts = distinct(p.settings.HostPorts, []int{h.Port})
+		}
+	}
 	variables := []string{"GH_TOKEN"}
 	if server.Host != "github.com" {
 		variables = append(variables, "GH_ENTERPRISE_TOKEN")
