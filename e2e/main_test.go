@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -70,7 +71,12 @@ func linkAgents() error {
 	if err := os.Symlink(filepath.Join(dir, "bin", "actionlint"), filepath.Join(binDir, "actionlint")); err != nil {
 		return err
 	}
-	pins, err := readManifest(".")
+	return errors.Join(linkPinned(".", dir), linkPinned("mcp", filepath.Join(dir, "mcp")))
+}
+
+// linkPinned links the programs that the package.json in from pins, as installed in dir.
+func linkPinned(from, dir string) error {
+	pins, err := readManifest(from)
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -49,7 +47,6 @@ command that approves it.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every pin as JSON Lines")
-	cmd.PersistentFlags().String("store", "", "use the store at `URL` (default $CORDON_STORE, or the local file)")
 	cmd.AddCommand(&cobra.Command{
 		Use:   "approve SERVER [TOOL[@DIGEST]...]",
 		Short: "Accept what a server now offers, for some tools or all",
@@ -72,6 +69,9 @@ refuses if the server has changed the tool again since you read it.`,
 			return err
 		}),
 	})
+	for _, c := range append(cmd.Commands(), cmd) {
+		storeFlag(c, new(string))
+	}
 	return cmd
 }
 
@@ -88,23 +88,12 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 			}
 		}
 		location, _ := cmd.Flags().GetString("store")
-		if location == "" {
-			location = os.Getenv("CORDON_STORE")
+		if at.db, err = openStore(at.dirs, location); err != nil {
+			return err
 		}
-		if location == "" {
-			location = at.dirs.StoreFile()
-			if _, err := os.Stat(location); errors.Is(err, fs.ErrNotExist) {
-				location = ""
-			}
-		}
-		if location != "" {
-			if at.db, err = store.Open(location); err != nil {
-				return err
-			}
-			defer at.db.Close()
-			if at.pins, err = at.db.Pins(cmd.Context(), server); err != nil {
-				return err
-			}
+		defer at.db.Close()
+		if at.pins, err = at.db.Pins(cmd.Context(), server); err != nil {
+			return err
 		}
 		if server != "" && len(at.pins) == 0 {
 			return fmt.Errorf(`no server named %q has pins; "cordon pins" lists those that do`, server)
@@ -153,11 +142,7 @@ func writePinsJSON(out io.Writer, pins []store.Pin) error {
 		if pin.Withheld(p) {
 			row.Digest = pin.Digest(p)
 		}
-		line, err := json.Marshal(row)
-		if err == nil {
-			_, err = fmt.Fprintln(out, printable.JSON(line))
-		}
-		if err != nil {
+		if err := writeJSONLine(out, row); err != nil {
 			return err
 		}
 	}

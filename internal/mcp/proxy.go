@@ -46,11 +46,7 @@ type Proxy struct {
 
 // inspect returns a decision on each event.
 func (p *Proxy) inspect(ctx context.Context, relay daemon.Relay, awaitApproval bool, events ...event.Event) ([]event.Decision, error) {
-	timeout := decideTimeout
-	if awaitApproval {
-		timeout = approveTimeout
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := daemon.Patiently(ctx, decideTimeout)
 	defer cancel()
 	if err := p.start(ctx); err != nil {
 		return nil, err
