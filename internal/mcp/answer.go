@@ -80,31 +80,24 @@ func (c *conversation) readResult(ctx context.Context, r *request, result object
 		revised, err = c.screenTools(ctx, part)
 	case "resources", "resourceTemplates", "prompts":
 		revised, err = c.screenListing(ctx, part)
-	case "result": // a task, which holds its call's result once it is done
-		revised = part
-		var inner object
-		if inner, err = parseObject(part); err == nil && inner != nil {
-			var content value
-			if content, err = c.recordResult(ctx, r, inner, "content"); !bytes.Equal(content, inner.get("content")) {
-				revised = inner.with("content", content).encode()
-			}
-		}
+	case "result":
+		revised, err = c.recordTaskResult(ctx, part)
 	default:
-		revised, err = c.recordResult(ctx, r, result, name)
+		revised, err = c.recordResult(ctx, r.call, result, name)
 	}
 	return name, revised, err
 }
 
 // recordResult returns the list of that name in result, with any warning added.
-func (c *conversation) recordResult(ctx context.Context, r *request, result object, list string) (value, error) {
+func (c *conversation) recordResult(ctx context.Context, call event.Event, result object, list string) (value, error) {
 	content := readable(result, list)
 	if text(result.get("resultType")) == "input_required" {
-		c.rounds.expect(result.get("requestState"), round{call: r.call})
+		c.rounds.expect(result.get("requestState"), round{call: call})
 		if content == "" {
 			return result.get(list), nil
 		}
 	}
-	warning, err := c.record(ctx, r.call, content, string(result.get("isError")) == "true")
+	warning, err := c.record(ctx, call, content, string(result.get("isError")) == "true")
 	if err != nil || warning == "" {
 		return result.get(list), err
 	}
@@ -117,6 +110,39 @@ func (c *conversation) recordResult(ctx context.Context, r *request, result obje
 		note = object{{"role", quote("user")}, {"content", note}}.encode()
 	}
 	return array(append(items, note)...), err
+}
+
+// recordTaskResult returns the result that a task holds once it is done, with any warning added.
+func (c *conversation) recordTaskResult(ctx context.Context, raw value) (value, error) {
+	result, err := parseObject(raw)
+	if err != nil || result == nil {
+		return raw, err
+	}
+	content, err := c.recordResult(ctx, event.Event{}, result, "content")
+	if bytes.Equal(content, result.get("content")) {
+		return raw, err
+	}
+	return result.with("content", content).encode(), err
+}
+
+// readTaskUpdate does for a task that the server announces what readAnswer does
+// for one that the client asks for. It returns nil if that is withheld.
+func (c *conversation) readTaskUpdate(ctx context.Context, m message) value {
+	why, err := c.checkInputRequests(ctx, m.params.get("inputRequests"))
+	var result value
+	if err == nil && why == "" {
+		result, err = c.recordTaskResult(ctx, m.params.get("result"))
+	}
+	switch {
+	case err != nil:
+		c.say("withheld the state of a task: %v", err)
+		return nil
+	case why != "":
+		return nil
+	case bytes.Equal(result, m.params.get("result")):
+		return m.raw
+	}
+	return m.fields.with("params", m.params.with("result", result).encode()).encode()
 }
 
 // readError records an error, which clients show their model like a result.

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -37,6 +38,12 @@ func (p *Proxy) callOf(m message) (call event.Event, tool string) {
 	return call, tool
 }
 
+// clientCallID returns the id that Claude Code or Codex has for a call.
+func clientCallID(m message) string {
+	meta, _ := parseObject(m.params.get("_meta"))
+	return cmp.Or(text(meta.get("claudecode/toolUseId")), text(meta.get("callId")))
+}
+
 // judge returns either the request as it may go on, or the answer to it.
 func (c *conversation) judge(ctx context.Context, m message, from client) (forward message, call event.Event, answer value) {
 	call, tool := c.callOf(m)
@@ -47,7 +54,7 @@ func (c *conversation) judge(ctx context.Context, m message, from client) (forwa
 		return round.finish(m)
 	}
 	_, listed := c.listed.Load(tool)
-	relay := daemon.Relay{Unlisted: tool != "" && !listed, ClientCallID: text(m.params.at("_meta", "claudecode/toolUseId"))}
+	relay := daemon.Relay{Unlisted: tool != "" && !listed, ClientCallID: clientCallID(m)}
 	canAsk := c.canAsk(m)
 	decisions, err := c.inspect(ctx, relay, !canAsk, call)
 	if err != nil {

@@ -183,6 +183,8 @@ func (c *conversation) fromServer(ctx context.Context, doc value, refuse func(va
 				refuse(failure(m.id, codeInvalid, "Cordon cannot read this message: "+err.Error()))
 			}
 			return nil
+		case m.method == "notifications/tasks":
+			return c.readTaskUpdate(ctx, m)
 		case m.method != "":
 			why := c.checkServerRequest(ctx, m.method, m.fields.get("params"))
 			if why == "" {

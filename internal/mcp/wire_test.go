@@ -105,6 +105,20 @@ func TestNoSpellingGetsAListPast(t *testing.T) {
 	}
 }
 
+func TestResultsOfTasksAreMarked(t *testing.T) {
+	_, client, server := newWires(t)
+	result := fmt.Sprintf(`{"content":[%s]}`, textBlock(attack))
+	task := `{"taskId":"t","status":"completed","result":` + result + `}`
+	for method, answer := range map[string]string{"tasks/result": result, "tasks/get": task} {
+		client.passes(`{"id":1,"method":"`+method+`","params":{"taskId":"t"}}`, server)
+		server.send(`{"id":1,"result":` + answer + `}`)
+		wantIn(t, client.receive(), warned)
+	}
+	server.passes(`{"method":"notifications/tasks","params":{"taskId":"t","status":"working"}}`, client)
+	server.send(`{"method":"notifications/tasks","params":` + task + `}`)
+	wantIn(t, client.receive(), warned)
+}
+
 func TestApprovalServesOneCallOnce(t *testing.T) {
 	m, client, server := newWires(t)
 	m.askBeforeSending()
