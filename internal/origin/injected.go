@@ -105,6 +105,11 @@ func (t *tracing) injectedAct() *event.Origin {
 	if !t.e.Has(event.Service) && t.e.Kind != event.Privilege && t.e.Kind != event.Persist && !t.e.Has(event.Irreversible) || t.e.Has(event.Elevated) {
 		return nil
 	}
+	// A tool that only writes local files is traced by its paths and text, as the
+	// agent's own is. Or one "write this file" would stop every later write.
+	if t.e.Has(event.Service) && t.e.Kind == event.Write && t.e.Contact == nil {
+		return nil
+	}
 	for _, r := range slices.Backward(t.marked.requests) {
 		nouns := t.nounsIn(r)
 		unasked := slices.DeleteFunc(slices.Clone(nouns), func(noun string) bool { return t.userSaid([]string{noun}) })
