@@ -1,3 +1,5 @@
+//go:build unix
+
 package mcp
 
 import (
@@ -7,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
@@ -41,6 +45,13 @@ func prose(b *testing.B, size int) (text string) {
 	return strings.Repeat(text, size/len(text)+1)
 }
 
+// cpuTime is what this process has used, which other work on the machine disturbs less than the clock.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkCall times a call and its result between a client and a server's
 // process. What the proxy adds is the difference from "direct". Each result is
 // another part of the text, and a session is 50 calls long.
@@ -61,10 +72,13 @@ func BenchmarkCall(b *testing.B) {
 				}
 				call := callLine(1, "read_page", `{"page":"start"}`)
 				var client, server wire
+				start := cpuTime()
 				for i := 0; b.Loop(); i++ {
 					if i%sessionLength == 0 {
 						b.StopTimer()
+						start -= cpuTime()
 						client, server = m.benchWires(way == "direct", firewall, i)
+						start += cpuTime()
 						b.StartTimer()
 					}
 					client.send(call)
@@ -74,6 +88,7 @@ func BenchmarkCall(b *testing.B) {
 						b.Fatal(got)
 					}
 				}
+				b.ReportMetric(float64(cpuTime()-start)/float64(b.N), "cpu-ns/op")
 			})
 		}
 	}
