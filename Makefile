@@ -21,7 +21,8 @@ lint:
 # The tests run programs that Go's test cache knows nothing of.
 e2e:
 	sh e2e/install-agents.sh
-	go test -tags e2e -count=1 -timeout 30m ./e2e/...
+	sh e2e/install-postgres.sh
+	go test -tags e2e -count=1 -timeout 30m ./e2e/... ./internal/store
 
 bench:
 	go test -run '^$$' -bench . -benchmem ./...

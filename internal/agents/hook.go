@@ -178,6 +178,10 @@ func undecided(a Adapter, cause error) Outcome {
 	remedy := "`cordon daemon stop` resets the daemon, `cordon uninstall " + a.Name() + "` removes the hooks."
 	if supervised() {
 		remedy = "and a new `cordon run` starts afresh."
+	} else if dirs, err := config.Locate(); err == nil {
+		if server, err := dirs.Server(); err != nil || server.URL != "" {
+			remedy = "`cordon connect` tests the server, `cordon uninstall " + a.Name() + "` removes the hooks."
+		}
 	}
 	return Outcome{Verdict: event.Deny, Undecided: true, Reason: fmt.Sprintf(
 		"Cordon could not decide: %s. This is a fault, not a denial. The user can mend it from another terminal: "+

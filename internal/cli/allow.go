@@ -21,7 +21,7 @@ import (
 
 func newAllowCommand() *cobra.Command {
 	var (
-		rule                           string
+		rule, location                 string
 		call, send, repo, list, remove bool
 	)
 	cmd := &cobra.Command{
@@ -29,20 +29,33 @@ func newAllowCommand() *cobra.Command {
 		Short: "Allow a host or one exact call, or exempt one target from one rule",
 		Long: `Lifts a block, in running sessions too. Each block prints the line that lifts it.
 Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces.
---send holds only for the runs that are going on, and --repo only in this folder.`,
+--send holds only for the runs that are going on, and --repo only in this folder.
+With --store, entries go to that store, for all the servers that share it.`,
 		Example: `  cordon allow docs.example '*.corp.example' db.example:5432
   cordon allow --rule persistence -- ~/.bashrc
   cordon allow --remove docs.example
   cordon allow --list`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dirs, err := outsideDirs()
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
+			}
+			var where allowList = dirs
+			if location = cmp.Or(location, os.Getenv(storeVariable)); isShared(dirs, location) && !send && !repo {
+				db, err := openStore(dirs, location)
+				if err != nil {
+					return err
+				}
+				defer db.Close()
+				where = sharedAllowList{cmd.Context(), db}
+			} else if server, _ := dirs.Server(); server.URL != "" && !send && !repo {
+				fmt.Fprintf(cmd.ErrOrStderr(), "These entries hold only under \"cordon run\". Other calls are decided by %s, whose operator can allow them.\n", printable.Line(server.URL))
+			}
+			switch {
 			case list && len(args) > 0:
 				return errors.New("--list takes no arguments")
 			case list:
-				return listAllowed(cmd, dirs)
+				return listAllowed(cmd, where)
 			case repo:
 				return pinRepository(cmd.OutOrStdout(), dirs, args, remove)
 			case len(args) == 0:
@@ -50,11 +63,11 @@ Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces
 			case send:
 				return approveSending(cmd.OutOrStdout(), dirs, args)
 			case call:
-				return allowCalls(cmd.OutOrStdout(), dirs, args, remove)
+				return allowCalls(cmd.OutOrStdout(), where, args, remove)
 			case cmd.Flags().Changed("rule"):
-				return allowTargets(cmd.OutOrStdout(), dirs, rule, args, remove)
+				return allowTargets(cmd.OutOrStdout(), where, rule, args, remove)
 			}
-			return allowHosts(cmd.OutOrStdout(), dirs, args, remove)
+			return allowHosts(cmd.OutOrStdout(), where, args, remove)
 		},
 	}
 	cmd.Flags().StringVar(&rule, "rule", "", "exempt the targets from the rule `NAME`")
@@ -63,6 +76,8 @@ Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces
 	cmd.Flags().BoolVar(&repo, "repo", false, "let this folder's runs use the GitHub token for this repository")
 	cmd.Flags().BoolVar(&remove, "remove", false, "take the entries back")
 	cmd.Flags().BoolVar(&list, "list", false, "print the entries")
+	storeFlag(cmd, &location)
+	cmd.MarkFlagsMutuallyExclusive("store", "send", "repo")
 	cmd.MarkFlagsMutuallyExclusive("list", "remove")
 	cmd.MarkFlagsMutuallyExclusive("list", "rule", "call", "send", "repo")
 	cmd.MarkFlagsMutuallyExclusive("send", "remove")
@@ -106,7 +121,7 @@ func pinRepository(out io.Writer, dirs config.Dirs, args []string, remove bool) 
 	return err
 }
 
-func allowHosts(out io.Writer, dirs config.Dirs, args []string, remove bool) error {
+func allowHosts(out io.Writer, where allowList, args []string, remove bool) error {
 	var hosts []string
 	for _, arg := range args {
 		pattern, err := host.ParsePattern(arg)
@@ -115,19 +130,19 @@ func allowHosts(out io.Writer, dirs config.Dirs, args []string, remove bool) err
 		}
 		hosts = append(hosts, pattern.String())
 	}
-	return editAllowed(out, dirs, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
+	return editAllowed(out, where, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
 }
 
-func allowCalls(out io.Writer, dirs config.Dirs, ids []string, remove bool) error {
+func allowCalls(out io.Writer, where allowList, ids []string, remove bool) error {
 	for _, id := range ids {
 		if err := policy.CheckCallID(id); err != nil {
 			return err
 		}
 	}
-	return editAllowed(out, dirs, ids, remove, func(a *config.Allowed) *[]string { return &a.Calls })
+	return editAllowed(out, where, ids, remove, func(a *config.Allowed) *[]string { return &a.Calls })
 }
 
-func allowTargets(out io.Writer, dirs config.Dirs, rule string, targets []string, remove bool) error {
+func allowTargets(out io.Writer, where allowList, rule string, targets []string, remove bool) error {
 	if !remove { // the exceptions of a rule that is gone can still be removed
 		if err := checkRuleExists(rule); err != nil {
 			return err
@@ -140,7 +155,7 @@ func allowTargets(out io.Writer, dirs config.Dirs, rule string, targets []string
 		}
 		exceptions = append(exceptions, config.Exception{Rule: rule, Target: target})
 	}
-	return editAllowed(out, dirs, exceptions, remove, func(a *config.Allowed) *[]config.Exception { return &a.Exceptions })
+	return editAllowed(out, where, exceptions, remove, func(a *config.Allowed) *[]config.Exception { return &a.Exceptions })
 }
 
 func checkRuleExists(rule string) error {
@@ -155,15 +170,15 @@ func checkRuleExists(rule string) error {
 }
 
 // editAllowed adds or removes all of entries, or none.
-func editAllowed[T comparable](out io.Writer, dirs config.Dirs, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
+func editAllowed[T comparable](out io.Writer, where allowList, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
 	var report strings.Builder
-	err := dirs.EditAllowed(func(a *config.Allowed) error {
+	err := where.EditAllowed(func(a *config.Allowed) error {
 		list := field(a)
 		for _, entry := range entries {
 			verb := "Allowed"
 			switch present := slices.Contains(*list, entry); {
 			case remove && !present:
-				return fmt.Errorf("%v is not in %s", entry, dirs.AllowedFile())
+				return fmt.Errorf("%v is not in %s", entry, where.AllowedFile())
 			case remove:
 				verb, *list = "No longer allowed", slices.DeleteFunc(*list, func(e T) bool { return e == entry })
 			case present:
@@ -181,8 +196,8 @@ func editAllowed[T comparable](out io.Writer, dirs config.Dirs, entries []T, rem
 	return err
 }
 
-func listAllowed(cmd *cobra.Command, dirs config.Dirs) error {
-	allowed, err := dirs.Allowed()
+func listAllowed(cmd *cobra.Command, where allowList) error {
+	allowed, err := where.Allowed()
 	if err != nil {
 		return err
 	}

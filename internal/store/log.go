@@ -114,9 +114,13 @@ func (s *Store) LastID(ctx context.Context) (id int64, err error) {
 
 // matches yields the IDs that q selects, a page at a time. It finds many pages at
 // once, since a filter by session has to sort.
-func (s *Store) matches(ctx context.Context, q Query) iter.Seq2[[]any, error] {
+func (s *Store) matches(ctx context.Context, query Query) iter.Seq2[[]any, error] {
 	return func(yield func([]any, error) bool) {
-		after, last, err := s.bounds(ctx, q)
+		var after, last int64
+		q, err := s.plan(ctx, query)
+		if err == nil {
+			after, last, err = s.bounds(ctx, q)
+		}
 		left := math.MaxInt
 		if q.First > 0 {
 			left = q.First
@@ -141,9 +145,28 @@ func (s *Store) matches(ctx context.Context, q Query) iter.Seq2[[]any, error] {
 	}
 }
 
-// bounds narrows q to the IDs above after, up to last. Adding 0 to a column keeps
-// the databases from an index that would be the slower way.
-func (s *Store) bounds(ctx context.Context, q Query) (after, last int64, err error) {
+// search is a Query with the way to run it. SQLite has no statistics here, so the
+// statements keep it from the slower indexes, as by adding 0 to a column.
+type search struct {
+	Query
+	// bySession is set if it is quickest to sort the records of the sessions that match.
+	bySession bool
+}
+
+func (s *Store) plan(ctx context.Context, q Query) (search, error) {
+	if q.Session == "" || q.Exact {
+		return search{q, q.Exact}, nil
+	}
+	const many = 200
+	var where conditions
+	where.prefix("id", q.Session)
+	var sessions int
+	err := s.row(ctx, fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM sessions %s LIMIT %d) AS found", where, many), where.args...).Scan(&sessions)
+	return search{q, sessions < many}, s.wrap(err)
+}
+
+// bounds narrows q to the IDs above after, up to last.
+func (s *Store) bounds(ctx context.Context, q search) (after, last int64, err error) {
 	if last, err = s.LastID(ctx); err != nil {
 		return 0, 0, err
 	}
@@ -167,17 +190,17 @@ func (s *Store) bounds(ctx context.Context, q Query) (after, last int64, err err
 	return after, last, s.wrap(err)
 }
 
-func (q Query) conditions(after, last int64) (where conditions) {
-	id := "id"
-	if q.Session != "" {
-		id = "id + 0"
+func (q search) conditions(after, last int64) (where conditions) {
+	id, session := "id", "session || ''"
+	if q.bySession {
+		id, session = "id + 0", "session"
 	}
 	where.add(id+" > ?", after)
 	where.add(id+" <= ?", last)
 	if q.Exact {
 		where.add("session = ?", label(q.Session))
 	} else {
-		where.prefix("session", q.Session)
+		where.prefix(session, q.Session)
 	}
 	// A partial index serves only a query that repeats its condition.
 	if q.Outcome != Allowed && (q.Outcome != "" || !q.All) {
@@ -185,9 +208,11 @@ func (q Query) conditions(after, last int64) (where conditions) {
 	}
 	where.equal("outcome", string(q.Outcome))
 	for _, filter := range [][2]string{{"rule", q.Rule}, {"tool", q.Tool}, {"client", q.Client}, {"workspace", q.Workspace}} {
-		if column, value := filter[0], filter[1]; value != "" {
-			where.add(column+" != '' AND "+column+" = ?", label(value))
+		column, value := filter[0], filter[1]
+		if value != "" && !q.bySession {
+			where.add(column + " != ''")
 		}
+		where.equal(column, value)
 	}
 	if !q.Since.IsZero() {
 		where.add("time + 0 >= ?", nanos(q.Since))
