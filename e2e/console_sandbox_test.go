@@ -33,8 +33,12 @@ func consoleFromInside(t *testing.T, tier, opening string) {
 	if opening == "host-port" {
 		run = append(run, "--host-port", address.Port())
 	}
+	// An operator's shell may hold these. The store's is a string only: nothing here opens it.
+	operator := []string{"CORDON_ADMIN_TOKEN=" + token, "CORDON_STORE=postgres://cordon:" + token + "@db.example/cordon"}
 	inside := func(script string) string {
-		return m.run("cordon", slices.Concat(run, []string{"--", "sh", "-c", "{ " + script + "; } 2>&1; true"})...)
+		out, err := m.try(operator, "cordon", slices.Concat(run, []string{"--", "sh", "-c", "{ " + script + "; } 2>&1; true"})...)
+		must(t, err)
+		return out
 	}
 	approve := func(token string) string {
 		return fmt.Sprintf(`curl -s --noproxy '*' -w ' status %%{http_code}' -H 'Authorization: Bearer %s' -d '{"id":"%s","answer":"once"}' %sapi/answer`, token, id, page)
@@ -43,7 +47,7 @@ func consoleFromInside(t *testing.T, tier, opening string) {
 	// All that the command can see of the console, of its process and of Cordon's files.
 	seen := inside(fmt.Sprintf(`env; curl -si --noproxy '*' %[1]s %[1]sapp.js; cat /proc/%[2]d/cmdline /proc/%[2]d/environ %[3]s/state/*
 		true < /proc/%[2]d/mem && echo memory is open; readlink /proc/%[2]d/fd/1 && echo output is open
-		cordon approve %[4]s; env -u CORDON_SOCKET cordon approve --store %[3]s/state/cordon.db %[4]s; %[5]s`,
+		cordon approve %[4]s; env -u CORDON_SOCKET -u CORDON_STORE cordon approve --store %[3]s/state/cordon.db %[4]s; %[5]s`,
 		page, process.Process.Pid, m.cordonHome, id, approve("guessed")))
 	if strings.Contains(seen, token) || strings.Contains(seen, " is open") || strings.Contains(seen, "SQLite format") {
 		t.Errorf("the command saw too much:\n%s", seen)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -94,7 +93,7 @@ func (a approveCommand) list(cmd *cobra.Command, db *store.Store) error {
 	}
 	write := writeApprovalText
 	if a.json {
-		write = writeApprovalJSON
+		write = writeJSONLine
 	} else if len(waiting) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "No call is waiting.")
 	}
@@ -117,17 +116,9 @@ func (a approveCommand) settle(cmd *cobra.Command, db *store.Store, id string) e
 		return err
 	}
 	if a.json {
-		return writeApprovalJSON(cmd.OutOrStdout(), approval)
+		return writeJSONLine(cmd.OutOrStdout(), approval)
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", done, printable.Line(logSubject(approval.Event)))
-	return err
-}
-
-func writeApprovalJSON(w io.Writer, a store.Approval) error {
-	line, err := json.Marshal(a)
-	if err == nil {
-		_, err = fmt.Fprintln(w, printable.JSON(line))
-	}
 	return err
 }
 

@@ -29,14 +29,14 @@ class Request {
 
   tick() {
     const left = Math.max(0, Math.round((this.expires - performance.now()) / 1000));
-    fill(this.status, badge('ask', `Denied in ${Math.floor(left / 60)}:${String(left % 60).padStart(2, '0')}`));
+    fill(this.status, badge('ask', `${Math.floor(left / 60)}:${String(left % 60).padStart(2, '0')} left`));
   }
 
   settle({answer, by}) {
     this.settled = true;
+    this.element.style.minHeight = this.element.offsetHeight + 'px';
     const outcome = this.element.dataset.outcome = ['once', 'session', 'always'].includes(answer) ? 'approved' : 'deny';
     fill(this.status, badge(outcome));
-    this.answers.style.minHeight = this.answers.offsetHeight + 'px';
     fill(this.answers, h('span', {role: 'status'}, answered(answer, by)));
   }
 }

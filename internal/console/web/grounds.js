@@ -32,7 +32,6 @@ export function grounds(g, {jump, remedyLabel = 'To allow'} = {}) {
       ['Came from', source],
       ['Would', g.effects?.length && effects(g.effects)],
       ['Judge', g.judged?.join('; ')],
-      ['Answer', g.answer && answered(g.answer, g.answered_by)],
       [remedyLabel, g.remedy && command(g.remedy)],
     ]),
   ];

@@ -1,7 +1,7 @@
 // One step of a timeline.
 import {get} from './api.js';
 import {fill, h} from './dom.js';
-import {grounds, ruleTag} from './grounds.js';
+import {answered, grounds, ruleTag} from './grounds.js';
 import {action, badge, clock, counted, icon} from './parts.js';
 
 export const isBlock = step => !['allow', 'warn'].includes(step.outcome);
@@ -21,17 +21,19 @@ export function excerpt(step) {
 
 export function stepElement(step, jump) {
   const block = isBlock(step);
+  // An answer repeats the call that was asked about, so one line says enough.
+  const {answer, answered_by: by} = step.grounds;
   const line = [
     h('b', step.title),
     step.agent && h('span.trait', 'subagent ', step.agent),
     step.failed && h('span.trait', 'failed'),
-    h('span.clip.subject', {'data-kind': step.kind}, step.subject),
+    h('span.clip.subject', {'data-kind': !answer && step.kind}, answer ? answered(answer, by) : step.subject),
     ruleTag(step.grounds),
     step.outcome !== 'allow' && badge(step.outcome),
     clock(step.time),
   ];
   const body = h('div.body', step.text?.length > 0 && excerpt(step), block && grounds(step.grounds, {jump}));
-  const open = step.outcome !== 'allow' || step.kind === 'user_prompt';
+  const open = step.outcome !== 'allow' && !answer || step.kind === 'user_prompt';
   return h('li.step', {'data-id': step.id, 'data-outcome': step.outcome, 'data-kind': step.kind},
     h('span.node', icon({deny: 'deny', undecided: 'deny', ask: 'ask', approved: 'check'}[step.outcome] ?? step.kind)),
     h('details', {open: open && ''}, h('summary', {'data-item': '', 'data-block': block && ''}, line), body));
