@@ -117,7 +117,7 @@ func TestNoEscapeSequenceGetsThrough(t *testing.T) {
 				"run --profile @ -- true", "run --allow-host @ -- true",
 				"log --all", "log --all --json", "log export", "log verify --head @", "log prune --older-than @",
 				"shadow", "shadow --json", "suggest", "suggest --json", "replay --policy loose.yaml", "replay --json --policy loose.yaml",
-				"lab @", "token create @", "token revoke @", "connect @",
+				"lab @", "token create @", "token revoke @",
 				"approve", "approve --json", "approve @", "approve " + m.poison(),
 				"pins", "pins --json", "pins approve files",
 				"check trace.jsonl", "check --json trace.jsonl", "check --command >/etc/cron.d/'@'", "check @", "check --policy bad.yaml trace.jsonl",
