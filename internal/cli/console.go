@@ -55,7 +55,7 @@ func serveConsole(cmd *cobra.Command, listen, location string) error {
 	}
 	token, authorize := console.NewToken(userName())
 	mux := http.NewServeMux()
-	mux.Handle(console.Path, console.New(console.Options{Store: db, Dirs: dirs, Authorize: authorize}))
+	mux.Handle(console.Path, console.New(console.Options{Store: db, EditAllowed: allowedEditor(dirs, db, location), Authorize: authorize}))
 	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10}
 

@@ -25,6 +25,8 @@ type pinPlace struct {
 	dirs config.Dirs
 	db   *store.Store
 	pins []store.Pin
+
+	editAllowed pin.EditAllowed
 }
 
 func newPinsCommand() *cobra.Command {
@@ -92,6 +94,7 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 			return err
 		}
 		defer at.db.Close()
+		at.editAllowed = allowedEditor(at.dirs, at.db, location)
 		if at.pins, err = at.db.Pins(cmd.Context(), server); err != nil {
 			return err
 		}
@@ -156,7 +159,7 @@ func approvePins(cmd *cobra.Command, args []string, at pinPlace) error {
 	}
 	out := cmd.OutOrStdout()
 	for _, p := range chosen {
-		if err := pin.Approve(cmd.Context(), at.db, at.dirs, p); errors.Is(err, store.ErrNotFound) {
+		if err := pin.Approve(cmd.Context(), at.db, at.editAllowed, p); errors.Is(err, store.ErrNotFound) {
 			return changedAgain(p.Tool)
 		} else if err != nil {
 			return err

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/pin"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -33,4 +36,14 @@ func openStore(dirs config.Dirs, location string) (*store.Store, error) {
 	}
 	reader.Close()
 	return store.Open(location)
+}
+
+// allowedEditor writes where the sessions of db, which storeFlag named, will look.
+func allowedEditor(dirs config.Dirs, db *store.Store, location string) pin.EditAllowed {
+	return func(ctx context.Context, edit func(*config.Allowed) error) error {
+		if isShared(dirs, cmp.Or(location, os.Getenv(storeVariable))) {
+			return daemon.EditSharedAllowed(ctx, db, edit)
+		}
+		return dirs.EditAllowed(edit)
+	}
 }

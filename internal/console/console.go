@@ -16,7 +16,7 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/bench"
-	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/pin"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -29,7 +29,8 @@ var web embed.FS
 // Options say what a console shows, and to whom.
 type Options struct {
 	Store *store.Store
-	Dirs  config.Dirs
+	// EditAllowed is where accepting a poisoned tool writes its exception.
+	EditAllowed pin.EditAllowed
 	// Authorize returns the name of a token's holder, or ErrRefused. Any other
 	// error says that it could not tell.
 	Authorize func(ctx context.Context, token string) (who string, err error)

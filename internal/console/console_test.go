@@ -25,6 +25,7 @@ import (
 type fixture struct {
 	testing.TB
 	Options
+	Dirs    config.Dirs
 	handler http.Handler
 	token   string
 }
@@ -35,7 +36,7 @@ func newFixture(tb testing.TB) *fixture {
 }
 
 func openFixture(tb testing.TB, dirs config.Dirs) *fixture {
-	f := &fixture{TB: tb, Options: Options{Dirs: dirs, Hosts: []string{"cordon.example"}}}
+	f := &fixture{TB: tb, Dirs: dirs, Options: Options{Hosts: []string{"cordon.example"}}}
 	var err error
 	f.Store, err = store.Open(dirs.StoreFile())
 	f.must(err)

@@ -85,7 +85,7 @@ func (g *Guard) approve(ctx context.Context, s *session, call event.Event, quest
 	d, err := s.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
 	// An ask for want of an earlier result has no remedy, and no rule could lift it.
 	if remedy := question.Decision.Remedy; err == nil && d.Verdict == event.Allow && d.Answer == event.Always && remedy != "" {
-		if err = g.editAllowed(lasting, func(a *config.Allowed) error { return a.CarryOut(remedy) }); err != nil {
+		if err = g.EditAllowed(lasting, func(a *config.Allowed) error { return a.CarryOut(remedy) }); err != nil {
 			err = fmt.Errorf("the call was approved, but no lasting rule could be written: %w", err)
 		}
 	}
@@ -106,7 +106,8 @@ func (g *Guard) wait(ctx context.Context, question store.Approval) {
 	}
 }
 
-func (g *Guard) editAllowed(ctx context.Context, edit func(*config.Allowed) error) error {
+// EditAllowed changes the entries of "cordon allow" that g follows.
+func (g *Guard) EditAllowed(ctx context.Context, edit func(*config.Allowed) error) error {
 	if g.Service != nil {
 		return g.Service.editAllowed(ctx, edit)
 	}

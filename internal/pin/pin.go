@@ -77,14 +77,18 @@ func Withheld(p store.Pin) bool { return len(p.Offered) > 0 }
 // the one that the user has read.
 func Digest(p store.Pin) string { return fmt.Sprintf("%.6x", sha256.Sum256(canonical(p.Offered))) }
 
+// EditAllowed changes the entries of "cordon allow" that apply to a store's
+// sessions. A fleet's are in the store, and one user's in a file.
+type EditAllowed func(ctx context.Context, edit func(*config.Allowed) error) error
+
 // Approve accepts the definition that p offers, unless another has come since.
 // If it was withheld as poisoned, that rule skips the tool from now on; the pin
 // still stops any later change.
-func Approve(ctx context.Context, db *store.Store, dirs config.Dirs, p store.Pin) error {
+func Approve(ctx context.Context, db *store.Store, editAllowed EditAllowed, p store.Pin) error {
 	if err := db.ApprovePin(ctx, p.Server, p.Tool, p.Offered); err != nil || p.Why != poisonRule {
 		return err
 	}
-	return dirs.EditAllowed(func(a *config.Allowed) error {
+	return editAllowed(ctx, func(a *config.Allowed) error {
 		if e := (config.Exception{Rule: poisonRule, Target: p.Server + "/" + p.Tool}); !slices.Contains(a.Exceptions, e) {
 			a.Exceptions = append(a.Exceptions, e)
 		}
