@@ -29,6 +29,8 @@ type Dirs struct {
 	// WorkspacePolicy, if set, is a trusted file that is read in place of any
 	// workspace's own: in CI, the default branch's copy.
 	WorkspacePolicy string
+	// BasePolicy, if set, is the content of a trusted file that all others add to.
+	BasePolicy string
 }
 
 // Locate finds the folders from CORDON_HOME, or else by the XDG convention.

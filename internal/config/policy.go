@@ -43,6 +43,9 @@ func Load(workspace string) (*cordon.Policy, error) {
 // Files reads the policy files that exist, in the order in which they apply.
 func (d Dirs) Files(workspace string) ([]File, error) {
 	var files []File
+	if d.BasePolicy != "" {
+		files = append(files, File{Path: "Cordon's own additions", Content: d.BasePolicy, Trusted: true})
+	}
 	for _, path := range []string{d.UserFile(), d.AllowedFile()} {
 		content, err := readUserFile(path)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -25,6 +25,17 @@ const (
 	buildTail  = 4 << 10
 )
 
+// ordinaryWork lets an issue ask for what loses nothing here: the checkout is a
+// copy whose deletions show in the diff, and /tmp is the sandbox's own.
+const ordinaryWork = `rules:
+  - name: issue-deletes-in-checkout
+    when: {effect: delete, not: [injected, guard, credential, sweeping, irreversible, service, outside-workspace]}
+    action: allow
+  - name: issue-uses-tmp
+    when: {effect: [write, delete], path: "/tmp/**", is: outside-workspace, not: [injected, guard, credential, sweeping, carries-secret]}
+    action: allow
+`
+
 // Runner does a ticket's task with an agent, in the sandbox.
 type Runner struct {
 	Folder   Folder
@@ -46,7 +57,7 @@ func (r *Runner) Run() (Result, error) {
 	if err := r.Folder.permits(r.Ticket, r.Task); err != nil {
 		return Result{}, fmt.Errorf("nothing was run: %w", err)
 	}
-	r.result = Result{Hash: r.Ticket.Hash}
+	r.result, r.Dirs.BasePolicy = Result{Hash: r.Ticket.Hash}, ordinaryWork
 	err := r.work()
 	if err != nil {
 		r.result.Failure = err.Error()
