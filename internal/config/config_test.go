@@ -21,11 +21,11 @@ func TestLocate(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	if got, err := Locate(); got != (Dirs{filepath.Join(home, "x/cordon"), filepath.Join(home, ".local/state/cordon")}) {
+	if got, err := Locate(); got != (Dirs{Config: filepath.Join(home, "x/cordon"), State: filepath.Join(home, ".local/state/cordon")}) {
 		t.Errorf("by XDG: %v, %v", got, err)
 	}
 	t.Setenv(HomeVariable, "c")
-	if got, err := Locate(); got != (Dirs{filepath.Join(home, "c"), filepath.Join(home, "c/state")}) {
+	if got, err := Locate(); got != (Dirs{Config: filepath.Join(home, "c"), State: filepath.Join(home, "c/state")}) {
 		t.Errorf("by %s: %v, %v", HomeVariable, got, err)
 	}
 }
