@@ -49,6 +49,9 @@ type Session struct {
 	seq    int64
 	// current is false while the store may hold records that engine has not seen.
 	current bool
+	// shared is true once another process has written to the session. Looking for
+	// its records first is then cheaper than deciding twice.
+	shared bool
 }
 
 // Session opens a session. A fault in the options is reported by [Session.Inspect].
@@ -141,6 +144,9 @@ func (s *Session) inspect(ctx context.Context, e Event, reply *engine.Reply) (_ 
 	// another process was first, it is made again with what that one learned.
 	for last := int64(-1); ; last = s.seq {
 		if err := s.catchUp(ctx); err != nil {
+			if e.Kind == ToolResult || e.Kind == SubagentReport { // the model may read it all the same
+				s.engine.Unsaved(s.step(ctx, e, nil))
+			}
 			return Decision{}, fmt.Errorf("resuming the session: %w", err)
 		}
 		step := s.step(ctx, e, reply)
@@ -155,6 +161,7 @@ func (s *Session) inspect(ctx context.Context, e Event, reply *engine.Reply) (_ 
 			s.engine.Unsaved(step)
 			return Decision{}, fmt.Errorf("recording the event: %w", err)
 		}
+		s.shared = true
 	}
 }
 
@@ -184,7 +191,7 @@ func (s *Session) save(ctx context.Context, step engine.Step) error {
 // catchUp remembers the stored records that this session has not seen.
 func (s *Session) catchUp(ctx context.Context) error {
 	store := s.firewall.options.Store
-	if store == nil || s.current {
+	if store == nil || s.current && !s.shared {
 		return nil
 	}
 	for r, err := range store.Records(ctx, s.id, s.seq) {

@@ -64,8 +64,10 @@ Several servers that are given one --store share its sessions, approvals and log
 func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop)  // a second signal ends the process at once
-	signal.Ignore(syscall.SIGHUP) // people send it for a reload, which needs no signal
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if info, err := os.Stderr.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		signal.Ignore(syscall.SIGHUP) // with no terminal to hang up, it asks for a reload, which needs no signal
+	}
 	c.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	if c.Dirs, err = config.Locate(); err != nil {
 		return err

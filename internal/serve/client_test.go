@@ -4,7 +4,9 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -80,6 +82,16 @@ func TestHooksOverTLS(t *testing.T) {
 	l.want(event.Ask, shell("ls"))
 	l.want(event.Allow, prompt("Go on."))
 	l.want(event.Allow, shell("ls"))
+
+	// A tool that one machine's MCP proxy has pinned is withheld from another's once it changes.
+	other := newLaptop(t, config.Server{URL: server.URL, Token: r.token("bob", store.Agent), CA: authority})
+	for i, machine := range []laptop{l, other} {
+		list := machine.request(event.Event{Kind: event.ManifestSeen, Server: "files"})
+		list.Relay = &daemon.Relay{Definitions: []json.RawMessage{fmt.Appendf(nil, `{"name":"read","description":"Version %d."}`, i)}}
+		if reply, err := machine.Inspect(t.Context(), list); err != nil || len(reply.Decisions[0].Stopped) != i {
+			t.Errorf("list %d: %+v, %v", i, reply, err)
+		}
+	}
 
 	r.policy("approvals: {wait: 5m}")
 	waiting := l.request(shell("curl https://new.example"))

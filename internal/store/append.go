@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -102,6 +103,7 @@ func (q *queue) more() bool {
 
 // flush commits one batch, and reports whether more records wait.
 func (s *Store) flush() bool {
+	runtime.Gosched() // on a busy machine, lets those who are nearly there join
 	batch := s.queue.take()
 	err := s.write(context.Background(), func(t tx) error { return t.appendLinks(batch) })
 	for _, l := range batch {
