@@ -33,7 +33,7 @@ func sources(addresses ...string) (all []source) {
 
 func (s source) endpoint(tool string) (Endpoint, bool) {
 	u, err := url.Parse(strings.TrimPrefix(strings.TrimSpace(s.address), "sparse+"))
-	if err != nil || u.Hostname() == "" {
+	if err != nil || canonical(u.Hostname()) == "" {
 		return Endpoint{}, false
 	}
 	if password, _ := u.User.Password(); u.User != nil {

@@ -9,7 +9,7 @@ import (
 // FuzzEndpoint checks that a registry's address means the same when read again,
 // and holds no login.
 func FuzzEndpoint(f *testing.F) {
-	for _, seed := range []string{"sparse+https://u:p@Index.Example:8443/a%2Fb?c", "http://[::1]/", " https://bücher.example. "} {
+	for _, seed := range []string{"sparse+https://u:p@Index.Example:8443/a%2Fb?c", "http://[::1]/", "http://a..", " https://bücher.example. "} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, address string) {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
@@ -35,7 +36,11 @@ type Registry struct {
 // URL is the registry's origin, such as "https://mirror.example:443".
 func (r Registry) URL() string { return r.Scheme + "://" + net.JoinHostPort(r.Host, r.Port) }
 
-func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
+// canonical spells a host as the firewall and the proxy do. It is empty for what is no host.
+func canonical(name string) string {
+	name, _ = host.Canonical(name)
+	return name
+}
 
 // answers is what the toolchains said, and the format of the cache.
 type answers struct {

@@ -11,12 +11,14 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
@@ -48,11 +50,12 @@ func (m machine) withNetrc(addresses []string) []source {
 	found := sources(addresses...)
 	words := strings.Fields(string(m.read(userPath("NETRC", ".netrc"))))
 	logins := map[string]string{}
-	var host, user, password string
+	var server, user, password string
 	for i := 0; i+1 < len(words) && words[i] != "default"; i++ {
 		switch words[i] {
 		case "machine":
-			host, user, password = canonical(words[i+1]), "", ""
+			at, _ := host.Parse(words[i+1])
+			server, user, password = at.String(), "", ""
 		case "login":
 			user = words[i+1]
 		case "password":
@@ -60,13 +63,13 @@ func (m machine) withNetrc(addresses []string) []source {
 		default:
 			continue
 		}
-		if i++; user != "" && password != "" && logins[host] == "" {
-			logins[host] = basic(user, password)
+		if i++; user != "" && password != "" && logins[server] == "" {
+			logins[server] = basic(user, password)
 		}
 	}
 	for i := range found {
 		if e, ok := found[i].endpoint(""); ok {
-			found[i].authorization = cmp.Or(logins[e.Host+":"+e.Port], logins[e.Host])
+			found[i].authorization = cmp.Or(logins[net.JoinHostPort(e.Host, e.Port)], logins[e.Host])
 		}
 	}
 	return found
