@@ -153,6 +153,9 @@ func (a *analyzer) result(out shell.Value) {
 func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) shell.Value {
 	command := args[0]
 	name := programName(command.Text)
+	if namesTheShell(command) {
+		name = "bash"
+	}
 	defer func(outer string) { a.program = outer }(a.program)
 	a.program = name
 
@@ -176,6 +179,12 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 		return c.output()
 	}
 	return p.follow(c)
+}
+
+// namesTheShell is true of $SHELL, $BASH and $0, unless the script has set them.
+func namesTheShell(command shell.Value) bool {
+	return !command.Known() && command.Veil == shell.Unveiled &&
+		slices.ContainsFunc([]string{"SHELL", "BASH", "0"}, func(name string) bool { return command.Text == shell.Unknown(name).Text })
 }
 
 func programName(command string) string {

@@ -13,7 +13,7 @@ import (
 // they are handed, or that the session wrote.
 func codePrograms() table {
 	return table{
-		"sh bash zsh dash ksh ash fish csh tcsh": {valued: "-o -O --rcfile --init-file", wraps: true, quiet: true, follow: shellProgram},
+		"sh bash zsh dash ksh ash fish csh tcsh": {valued: shellValued, wraps: true, quiet: true, follow: shellProgram},
 		"python pypy ipython":                    {valued: "-c -m -W -X", wraps: true, follow: interpreter("-c")},
 		"node nodejs tsx ts-node":                {valued: "-e -p -pe -r --eval --print --require --import", wraps: true, follow: interpreter("-e -p -pe --eval --print")},
 		"perl ruby lua rscript julia osascript":  {valued: "-e -E -I -M -m -r", wraps: true, follow: interpreter("-e -E")},
@@ -23,10 +23,26 @@ func codePrograms() table {
 	}
 }
 
+const shellValued = "-o -O --rcfile --init-file"
+
 func shellProgram(c *call) shell.Value {
+	// "+e" turns an option off, but stands where "-e" would.
+	turnsOff := strings.HasPrefix(c.word(0), "+")
+	if turnsOff {
+		c.all = slices.Clone(c.all)
+		for i, arg := range c.all {
+			if letters, ok := strings.CutPrefix(arg.Text, "+"); ok {
+				c.all[i] = arg.With("-" + letters)
+			}
+		}
+		c.parse(program{valued: shellValued, wraps: true})
+	}
 	child := c.sh.Sub()
+	for _, file := range c.values("--rcfile --init-file") {
+		child.Run(child.Read(file, shell.Value{}), shell.Value{})
+	}
 	switch {
-	case c.has("-n"):
+	case c.has("-n") && !turnsOff:
 		return c.output() // only checks the syntax
 	case c.has("-c") && len(c.operands) > 0:
 		if len(c.operands) > 1 {
@@ -45,13 +61,15 @@ func shellProgram(c *call) shell.Value {
 // runScript follows the file that a shell or an interpreter is given.
 func (c *call) runScript(file shell.Value, args []shell.Value, isShell bool) shell.Value {
 	name := c.Resolve(c.sh.Dir, file.Text)
-	if slices.Contains(c.scripts, name) {
+	code := c.sh.Read(file, c.stdin)
+	// A script that calls itself is followed once, unless it has changed meanwhile.
+	version := name + "\n" + code.Text
+	if slices.Contains(c.scripts, version) {
 		return c.output()
 	}
-	c.scripts = append(c.scripts, name)
+	c.scripts = append(c.scripts, version)
 	defer func() { c.scripts = c.scripts[:len(c.scripts)-1] }()
 
-	code := c.sh.Read(file, c.stdin)
 	if !code.Known() && code.Veil >= shell.Decoded && !strings.HasPrefix(file.Text, "/dev/") && file.Text != "-" {
 		c.emit(event.Run, "the unread download "+name).Mark(event.Opaque)
 		return c.output(code)

@@ -45,8 +45,25 @@ func (sh *Shell) Exec(args []Value, stdin Value) Value {
 
 func (sh *Shell) builtin(name string, args []Value, stdin Value) (out Value, ok bool) {
 	switch name {
-	case ":", "true", "false", "exit", "return", "break", "continue", "wait", "test", "[", "shopt", "umask", "ulimit":
+	case ":", "true", "false", "exit", "return", "break", "continue", "wait", "shopt", "umask", "ulimit":
+	case "test", "[":
+		sh.subscripts(after("-v", args))
+	case "compgen":
+		sh.expandAgain(after("-W", args))
+		sh.Sub().Run(after("-C", args), Value{})
+		return Value{}, false
+	case "hash":
+		if after("-p", args).Text != "" {
+			sh.sys.Unreadable("a program that is given another's name")
+		}
+		return Value{}, false
+	case "jobs":
+		if len(args) == 0 || args[0].Text != "-x" {
+			return Value{}, false
+		}
+		out = sh.Exec(args[1:], stdin)
 	case "unset":
+		sh.subscripts(args...)
 		for _, name := range operands(args) {
 			if f := sh.function(name.Text); f != nil {
 				f.certain = false
@@ -61,7 +78,11 @@ func (sh *Shell) builtin(name string, args []Value, stdin Value) (out Value, ok 
 		out = Echo(args)
 	case "printf":
 		out = sh.Printf(args)
-	case "read", "mapfile", "readarray":
+	case "read":
+		sh.subscripts(args...)
+		sh.readInto(operands(args), stdin)
+	case "mapfile", "readarray":
+		sh.Sub().Run(after("-C", args), Value{})
 		sh.readInto(operands(args), stdin)
 	case "eval":
 		out = sh.Run(Join(args, " "), stdin)
@@ -105,6 +126,7 @@ func (sh *Shell) SetFromWord(word Value) bool {
 	if !found || !syntax.ValidName(name) {
 		return false
 	}
+	sh.hooks(name, word.With(value))
 	sh.assign(name, variable{{word.With(value)}})
 	return true
 }
@@ -168,6 +190,7 @@ func Echo(args []Value) Value {
 // Printf returns what printf prints, leaving out padding.
 func (sh *Shell) Printf(args []Value) Value {
 	if len(args) > 2 && args[0].Text == "-v" {
+		sh.subscripts(args[1])
 		sh.assign(args[1].Text, variable{{sh.Nested(func() Value { return sh.Printf(args[2:]) })}})
 		return Value{}
 	}

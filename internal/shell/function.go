@@ -26,6 +26,9 @@ func (sh *Shell) define(f *syntax.FuncDecl) {
 		sh.funcs = map[string]*function{}
 	}
 	sh.funcs[f.Name.Value] = &function{body: f.Body, certain: sh.branches == 0}
+	if f.Name.Value == "command_not_found_handle" { // which bash calls by itself
+		sh.rehearse(f.Name.Value, sh.funcs[f.Name.Value])
+	}
 }
 
 func (sh *Shell) function(name string) *function {

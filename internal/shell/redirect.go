@@ -22,9 +22,9 @@ func (sh *Shell) redirected(s *syntax.Stmt, stdin Value) Value {
 		}
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
-			stdin = sh.heredoc(r)
+			stdin = sh.supply(fd, sh.heredoc(r), stdin)
 		case syntax.WordHdoc:
-			stdin = Join([]Value{sh.text(r.Word), Literal("\n")}, "")
+			stdin = sh.supply(fd, Join([]Value{sh.text(r.Word), Literal("\n")}, ""), stdin)
 		case syntax.RdrIn, syntax.DplIn:
 			if path, ok := sh.redirectPath(r, fd); ok {
 				stdin = sh.Read(path, stdin)
@@ -58,20 +58,36 @@ func (sh *Shell) redirected(s *syntax.Stmt, stdin Value) Value {
 func (sh *Shell) redirectPath(r *syntax.Redirect, fd string) (Value, bool) {
 	path := sh.text(r.Word)
 	if (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && strings.Trim(path.Text, "0123456789-") == "" {
-		for s := sh; s != nil; s = s.parent {
-			if open, ok := s.fds[path.Text]; ok {
-				return open, true
-			}
-		}
-		return Value{}, false
+		return sh.descriptor(path.Text)
 	}
+	sh.open(fd, path)
+	return path, true
+}
+
+// supply puts a text on a descriptor, and returns the statement's input.
+func (sh *Shell) supply(fd string, text, stdin Value) Value {
+	if fd == "" || fd == "0" {
+		return text
+	}
+	sh.open(fd, sh.newPipe(pipe{content: text}))
+	return Join([]Value{stdin, text}, "") // the program may read that descriptor itself
+}
+
+// open remembers the path on a descriptor beyond the standard three.
+func (sh *Shell) open(fd string, path Value) {
 	if fd > "2" || len(fd) > 1 {
 		if sh.fds == nil {
 			sh.fds = map[string]Value{}
 		}
 		sh.fds[fd] = path
 	}
-	return path, true
+}
+
+func (sh *Shell) descriptor(fd string) (path Value, ok bool) {
+	for s := sh; s != nil && !ok; s = s.parent {
+		path, ok = s.fds[fd]
+	}
+	return path, ok
 }
 
 // heredoc returns a here-document's text. Whether that is code or data is for

@@ -47,6 +47,8 @@ type run struct {
 	sys   System
 	holes map[string]Taint
 	pipes map[string]pipe
+	// aliases pairs the names of a variable and a reference to it.
+	aliases map[string]string
 
 	steps, bytes, depth int
 	exhausted           bool
@@ -206,6 +208,13 @@ func (sh *Shell) giveUp(why error) {
 
 // Read returns the content of a file, a device or a process substitution.
 func (sh *Shell) Read(path, stdin Value) Value {
+	for _, dir := range [...]string{"/dev/fd/", "/proc/self/fd/"} {
+		if fd, ok := strings.CutPrefix(path.Text, dir); ok {
+			if open, ok := sh.descriptor(fd); ok {
+				path = open
+			}
+		}
+	}
 	if p, ok := sh.pipes[path.Text]; ok {
 		return p.content
 	}

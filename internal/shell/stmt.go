@@ -124,16 +124,20 @@ func (sh *Shell) loop(c *syntax.ForClause, stdin Value) Value {
 
 func (sh *Shell) declare(c *syntax.DeclClause) Value {
 	var printed []Value
-	sets := false
+	sets, refers := false, false
 	for _, a := range c.Args {
 		switch {
 		case !a.Naked:
 			sets = true
-			sh.assignment(a, sh)
+			if sh.assignment(a, sh); refers && a.Name != nil {
+				sh.refer(a.Name.Value)
+			}
 		case a.Name != nil:
 			printed = append(printed, Literal(a.Name.Value))
 		case a.Value != nil:
 			for _, word := range sh.words([]*syntax.Word{a.Value}) {
+				refers = refers || word.Text == "-n" && c.Variant.Value != "export"
+				sh.subscripts(word)
 				sets = sh.SetFromWord(word) || sets || !word.Known()
 			}
 		}
@@ -150,6 +154,7 @@ func (sh *Shell) assignment(a *syntax.Assign, target *Shell) {
 		return
 	}
 	if a.Index != nil {
+		sh.arithmetic(a.Index)
 		sh.substitutions(a.Index)
 	}
 	var values variable
@@ -157,6 +162,9 @@ func (sh *Shell) assignment(a *syntax.Assign, target *Shell) {
 		var elements []Value
 		if a.Array != nil {
 			for _, e := range a.Array.Elems {
+				if e.Index != nil {
+					sh.substitutions(e.Index)
+				}
 				if e.Value != nil {
 					elements = append(elements, sh.words([]*syntax.Word{e.Value})...)
 				}
@@ -171,6 +179,9 @@ func (sh *Shell) assignment(a *syntax.Assign, target *Shell) {
 			}
 		}
 		values = append(values, elements)
+		for _, v := range elements {
+			sh.hooks(a.Name.Value, v)
+		}
 	})
 	target.assign(a.Name.Value, values)
 }
@@ -183,7 +194,10 @@ func (sh *Shell) substitutions(node syntax.Node) {
 			sh.Sub().stmts(n.Stmts, Value{})
 		case *syntax.ProcSubst:
 			sh.Sub().stmts(n.Stmts, Value{})
+		case *syntax.ExtGlob:
+			sh.expandAgain(sh.literal(n.Pattern.Value))
 		default:
+			sh.arithmeticIn(n)
 			return true
 		}
 		return false

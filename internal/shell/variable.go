@@ -57,6 +57,18 @@ func (sh *Shell) variable(name string) variable {
 	return nil
 }
 
+// refer follows "declare -n": name and the variable that it names may each hold
+// the other's values from now on.
+func (sh *Shell) refer(name string) {
+	if sh.aliases == nil {
+		sh.aliases = map[string]string{}
+	}
+	delete(sh.aliases, name)
+	target := sh.Getenv(name).Text
+	sh.aliases[name], sh.aliases[target] = target, name
+	delete(sh.vars, name)
+}
+
 // Lookup returns a variable that the script has set.
 func (sh *Shell) Lookup(name string) (Value, bool) {
 	if sh.variable(name) == nil {
@@ -86,7 +98,11 @@ func (sh *Shell) elements(name string) []Value {
 	if name == "*" {
 		name = "@"
 	}
-	if v := sh.variable(name); v != nil {
+	v := sh.variable(name)
+	if other, ok := sh.aliases[name]; ok {
+		v = slices.Concat(sh.variable(other), v)
+	}
+	if v != nil {
 		sh.choices = max(sh.choices, len(v))
 		return v[min(sh.choice, len(v)-1)]
 	}

@@ -170,6 +170,7 @@ func (sh *Shell) expansion(part syntax.WordPart) []Value {
 		}
 		elements = []Value{sh.newPipe(opened)}
 	case *syntax.ExtGlob:
+		sh.substitutions(p)
 		elements = []Value{Literal("*")}
 	default:
 		sh.substitutions(part)
@@ -190,6 +191,7 @@ func (sh *Shell) parameter(p *syntax.ParamExp) []Value {
 	}
 	name := p.Param.Value
 	if p.Excl {
+		sh.evaluated(name)
 		if name = sh.Getenv(name).Text; HasHole(name) {
 			return []Value{sh.sys.Exec(sh, []Value{Literal("printenv")}, Value{})}
 		}
@@ -208,6 +210,10 @@ func (sh *Shell) parameter(p *syntax.ParamExp) []Value {
 			return elements
 		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
 			return sh.withDefault(name, elements, p.Exp)
+		case syntax.OtherParamOps:
+			if p.Exp.Word.Lit() == "P" {
+				sh.expandAgain(value)
+			}
 		}
 	}
 	sh.substitutions(p)
@@ -221,6 +227,7 @@ func (sh *Shell) indexed(elements []Value, p *syntax.ParamExp, name string) []Va
 	if p.Index == nil || len(elements) == 0 {
 		return elements
 	}
+	sh.arithmetic(p.Index)
 	sh.substitutions(p.Index)
 	index := ""
 	if w, ok := p.Index.(*syntax.Word); ok {
