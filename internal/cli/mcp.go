@@ -189,7 +189,7 @@ func listenForMCP(ctx context.Context, address string, handler http.Handler) err
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "cordon: serving MCP at http://%s/mcp\n", l.Addr())
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 5 * time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(l); err != http.ErrServerClosed {
 		return err

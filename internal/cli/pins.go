@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -90,6 +91,9 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 			}
 		}
 		location, _ := cmd.Flags().GetString("store")
+		if remote, _ := at.dirs.Server(); remote.URL != "" && location == "" && os.Getenv(storeVariable) == "" {
+			return fmt.Errorf("this machine's pins are kept by %s: use its console, or name its store with --store", remote.URL)
+		}
 		if at.db, err = openStore(at.dirs, location); err != nil {
 			return err
 		}

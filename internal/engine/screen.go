@@ -30,8 +30,11 @@ func (d *deciding) screen(tools []*subject) {
 			shadows = append(shadows, fmt.Sprintf("%s has the name of %s", shorten(tools[i].Target), owner))
 		}
 	}
+	if named := 5; len(shadows) > named+1 { // two of the same server have all names in common
+		shadows = append(shadows[:named], fmt.Sprintf("and so do %d more", len(shadows)-named))
+	}
 	if len(shadows) > 0 {
-		d.Decision.Warning = "Cordon: " + strings.Join(shadows[:min(len(shadows), maxListed)], "; ") + "."
+		d.Decision.Warning = "Cordon: " + strings.Join(shadows, "; ") + "."
 	}
 	subjects := tools
 	if d.Event.Content != "" {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"mime"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -35,7 +36,7 @@ func NewEndpoint(address string, header http.Header) (*Endpoint, error) {
 		return nil, errors.New("the server's URL must start with http:// or https:// and a host")
 	}
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true,
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DialContext: (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 30 * time.Second,
 	}
 	return &Endpoint{url: u, header: header, client: &http.Client{Transport: transport, CheckRedirect: staysWithServer}}, nil

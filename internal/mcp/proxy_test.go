@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -143,6 +144,26 @@ func TestAsk(t *testing.T) {
 		answers <- &sdk.ElicitResult{Action: "accept", Content: map[string]any{"approve": true}}
 		wantIn(m, u.call("send_email", toBob), "sent")
 	})
+}
+
+func TestAskWaitsForApprovalFromElsewhere(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.policy("approvals: {wait: 1m}\nrules: [{name: mail-first, when: {effect: send}, action: ask, reason: mail is read first}]")
+	u := m.connect("mail", mailServer(), nil)
+	for answer, want := range map[event.Answer]string{event.Refused: "Cordon denied", event.Once: "sent"} {
+		result := make(chan string, 1)
+		go func() { result <- u.call("send_email", toBob) }()
+		for len(result) == 0 {
+			approvals, err := m.guard.Store.Approvals(t.Context())
+			must(t, err)
+			for _, a := range approvals {
+				m.guard.Store.Answer(t.Context(), a.ID, answer, "the test") // fails if it is settled
+			}
+			time.Sleep(5 * time.Millisecond)
+		}
+		wantIn(t, <-result, want)
+	}
 }
 
 // inputServer asks the client for something, and then says what it got.

@@ -6,18 +6,17 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-)
 
-// maxContainers bounds the nesting, so that a hostile file cannot exhaust the stack.
-const maxContainers = 500_000
+	"github.com/cordon/cordon/internal/toolconfig"
+)
 
 // parseJSON allows comments, as most clients do.
 func parseJSON(path string, content []byte) (servers []*server, err error) {
 	if len(bytes.TrimSpace(content)) == 0 {
 		return nil, nil
 	}
-	if bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) > maxContainers {
-		return nil, fmt.Errorf("%s has more than %d lists and objects", path, maxContainers)
+	if err := toolconfig.CheckDepth(content); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	root, err := hujson.Parse(append(content[:len(content):len(content)], '\n')) // which ends a last comment
 	if err != nil {

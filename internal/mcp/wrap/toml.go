@@ -2,24 +2,17 @@ package wrap
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/cordon/cordon/internal/toolconfig"
 )
 
 // parseTOML reads Codex's mcp_servers, as tables, dotted keys or inline tables.
 func parseTOML(path string, content []byte) ([]*server, error) {
-	if bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) > maxContainers {
-		return nil, fmt.Errorf("%s has more than %d lists and tables", path, maxContainers)
-	}
-	if err := toml.Unmarshal(content, new(map[string]any)); err != nil {
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, column := at.Position()
-			path = fmt.Sprintf("%s:%d:%d", path, line, column)
-		}
+	if err := toolconfig.TOML(content, new(map[string]any)); err != nil {
 		return nil, fmt.Errorf("%s: not valid TOML: %w", path, err)
 	}
 	f := tomlFile{content: content}

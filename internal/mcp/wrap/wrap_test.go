@@ -97,8 +97,8 @@ func TestReport(t *testing.T) {
 
 func TestBrokenFiles(t *testing.T) {
 	for _, tt := range [][3]string{
-		{"a.json", "{\n\"a\" 1}", "line 2"}, {"a.toml", "a = 1\nb = = 2", "a.toml:2:"}, {"a.json", "\xff\xfe{\x00", "UTF-16"},
-		{"a.json", strings.Repeat("[", maxContainers+1), "more than"},
+		{"a.json", "{\n\"a\" 1}", "line 2"}, {"a.toml", "a = 1\nb = = 2", "line 2"}, {"a.json", "\xff\xfe{\x00", "UTF-16"},
+		{"a.json", strings.Repeat("[", 1<<20), "nested"}, {"a.toml", strings.Repeat("a.", 1<<20) + "a = 1", "dots"},
 	} {
 		if _, _, err := wrapper.Wrap(tt[0], []byte(tt[1])); err == nil || !strings.Contains(err.Error(), tt[2]) {
 			t.Errorf("got %v, want %q", err, tt[2])
