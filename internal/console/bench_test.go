@@ -83,6 +83,8 @@ func BenchmarkMillionRecords(b *testing.B) {
 				for _, path := range []string{"status", c.path} {
 					if w := f.send("GET", "api/"+path, ""); w.Code != http.StatusOK {
 						b.Fatal(w.Code, w.Body)
+					} else if path == c.path && strings.Contains(w.Body.String(), `"more":true`) == (c.name == "log with no match") {
+						b.Fatalf("%s is not a full page: %.200s", path, w.Body)
 					}
 				}
 				f.Store.Close()

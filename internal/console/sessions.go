@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"time"
@@ -51,6 +52,9 @@ type timeline struct {
 	More    bool    `json:"more"`
 }
 
+// nearby is how many of the log's records are searched first for the end of a session.
+const nearby = 50 * pageSize
+
 // timeline gives the steps that follow "after", or else the last before "before".
 func (c *console) timeline(r *request) (t timeline, _ error) {
 	q, err := r.window()
@@ -65,15 +69,23 @@ func (c *console) timeline(r *request) (t timeline, _ error) {
 	}
 	t = timeline{Session: sessionOf(s), Steps: []step{}}
 	q.Exact, q.All = true, true
+	show := func(e store.Entry) step { return stepOf(e, excerptSize, span{}) }
 	switch {
 	case q.After >= s.LastID: // most polls end here
 		return t, nil
 	case q.After > 0:
 		q.First = pageSize + 1
 	default:
-		q.Last = pageSize + 1
+		q.Last, q.Before = pageSize+1, cmp.Or(q.Before, s.LastID+1)
+		// A very long session is slow to sort, and its last page lies close together.
+		if near := q; s.Total() > nearby {
+			near.After = max(0, q.Before-nearby)
+			if t.Steps, t.More, err = page(r.Context(), c.Store, near, show); t.More || err != nil {
+				return t, err
+			}
+		}
 	}
-	t.Steps, t.More, err = page(r.Context(), c.Store, q, func(e store.Entry) step { return stepOf(e, excerptSize, span{}) })
+	t.Steps, t.More, err = page(r.Context(), c.Store, q, show)
 	return t, err
 }
 
