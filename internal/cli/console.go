@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/net/netutil"
 
 	"github.com/cordon/cordon/internal/console"
 	"github.com/cordon/cordon/internal/host"
@@ -64,7 +65,7 @@ func serveConsole(cmd *cobra.Command, listen, location string) error {
 	context.AfterFunc(ctx, func() { server.Close() })
 	fmt.Fprintln(cmd.ErrOrStderr(), "Open this link. It works until you press Ctrl-C here.")
 	fmt.Fprintln(cmd.OutOrStdout(), console.Link("http://"+listener.Addr().String(), token))
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(netutil.LimitListener(listener, maxLocalConnections)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

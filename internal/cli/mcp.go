@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/netutil"
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
@@ -179,6 +180,9 @@ func parseHeaders(lines []string) (http.Header, error) {
 	return header, nil
 }
 
+// maxLocalConnections is how many connections a server for one user takes at once.
+const maxLocalConnections = 1024
+
 func listenForMCP(ctx context.Context, address string, handler http.Handler) error {
 	name, port, err := net.SplitHostPort(address)
 	if name = cmp.Or(name, "127.0.0.1"); err != nil || !isLoopbackAddress(name) {
@@ -191,7 +195,7 @@ func listenForMCP(ctx context.Context, address string, handler http.Handler) err
 	fmt.Fprintf(os.Stderr, "cordon: serving MCP at http://%s/mcp\n", l.Addr())
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 5 * time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(l); err != http.ErrServerClosed {
+	if err := server.Serve(netutil.LimitListener(l, maxLocalConnections)); err != http.ErrServerClosed {
 		return err
 	}
 	return nil

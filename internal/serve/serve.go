@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/redact"
@@ -78,6 +80,8 @@ const (
 	headerTimeout   = 10 * time.Second
 	bodyTimeout     = time.Minute
 	shutdownTimeout = 25 * time.Second // Kubernetes kills after 30
+	// maxConnections bounds what callers can hold before they have shown a token.
+	maxConnections = 16384
 )
 
 // Serve answers on l until ctx ends, and then finishes the requests in hand.
@@ -92,6 +96,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: s.debugLog(),
 	}
+	l = netutil.LimitListener(l, maxConnections)
 	if s.certificate != nil {
 		l = tls.NewListener(l, &tls.Config{GetCertificate: s.certificate.get, NextProtos: []string{"h2", "http/1.1"}})
 	}
