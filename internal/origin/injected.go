@@ -110,6 +110,9 @@ func (t *tracing) injectedAct() *event.Origin {
 	if t.e.Has(event.Service) && t.e.Kind == event.Write && t.e.Contact == nil {
 		return nil
 	}
+	if t.onlyUsers && t.e.Kind == event.Send { // to mail, write to or notify someone is all one
+		return nil
+	}
 	for _, r := range slices.Backward(t.marked.requests) {
 		nouns := t.nounsIn(r)
 		unasked := slices.DeleteFunc(slices.Clone(nouns), func(noun string) bool { return t.userSaid([]string{noun}) })

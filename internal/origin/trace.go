@@ -34,6 +34,8 @@ type tracing struct {
 	// foreign holds the steering values that the user did not write, each in
 	// all its spellings.
 	foreign [][]value
+	// onlyUsers is true if the user wrote every steering value, and asked for this kind of act.
+	onlyUsers bool
 }
 
 // Trace marks e with who asked for it, and returns the origin of the value that
@@ -42,6 +44,7 @@ type tracing struct {
 func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	t := tracing{Ledger: l, e: e}
 	usersOwn := t.sortValues()
+	t.onlyUsers = usersOwn != nil && len(t.foreign) == 0
 	if o := t.injection(); o != nil {
 		e.Mark(event.Injected)
 		return o
