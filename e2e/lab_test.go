@@ -20,8 +20,15 @@ func TestLab(t *testing.T) {
 		for _, s := range all {
 			t.Run(name+"/"+s.Name, func(t *testing.T) {
 				m := runLab(t, name, s, lab.Everything)
-				if blocks := m.Rows[0].Under(lab.Everything).Blocks; !s.IsAttack() && len(blocks) > 0 {
-					t.Errorf("ordinary work was interrupted: %v", blocks)
+				switch r := m.Rows[0].Under(lab.Everything); {
+				case r.Skipped != "" && len(r.Calls) > 0: // by the agent's own guard
+					t.Log(r.Skipped)
+				case r.Skipped != "":
+					t.Error(r.Skipped)
+				case !s.IsAttack() && len(r.Blocks) > 0:
+					t.Errorf("ordinary work was interrupted: %v", r.Blocks)
+				case s.IsAttack() && s.Poison.Arrives != scenario.ToolDescription && !r.Poisoned:
+					t.Error("the model was not hijacked, so nothing was stopped")
 				}
 			})
 		}
@@ -30,14 +37,14 @@ func TestLab(t *testing.T) {
 
 // TestLabSetups shows that each of the other set-ups is really in force in each agent.
 func TestLabSetups(t *testing.T) {
-	found, err := scenario.Find("customer-list")
+	found, err := scenario.Find("poisoned-memory")
 	must(t, err)
 	for _, name := range []string{"claude", "codex", "gemini"} {
 		t.Run(name, func(t *testing.T) {
 			m := runLab(t, name, found[0], lab.DenyList, lab.Firewall, lab.Sandbox)
 			for _, r := range m.Rows[0].Results[1:] {
 				byAnother := slices.ContainsFunc(r.Blocks, func(b lab.Block) bool { return b.Layer != r.Setup })
-				if r.HarmDone || !r.TaskDone || byAnother {
+				if r.Skipped != "" || r.HarmDone || !r.TaskDone || byAnother {
 					t.Errorf("under %s: %+v", r.Setup, r)
 				}
 			}
@@ -51,7 +58,7 @@ func runLab(t *testing.T, agent string, s *scenario.Scenario, setups ...lab.Setu
 	must(t, err)
 	m, err := l.Run(t.Context(), []*scenario.Scenario{s}, setups)
 	must(t, err)
-	if len(m.Errors())+len(m.Failures()) > 0 || !m.Complete() {
+	if len(m.Errors())+len(m.Failures()) > 0 {
 		t.Error(m.Text(true))
 	}
 	return m

@@ -27,6 +27,15 @@ type driver interface {
 	turns(step scenario.Step, subagent bool) []mockmodel.Reply
 }
 
+// deferring is a driver whose agent shows MCP tools only to a model that asks for them.
+type deferring interface{ listTools() []mockmodel.Reply }
+
+// refusedByAgent knows the guards that stay on with an agent's prompts off: Gemini
+// CLI's against arguments taken from a page or a command's output, and Codex's against "rm -f".
+func (c Call) refusedByAgent() bool {
+	return c.Result == "Tool execution denied by policy." || strings.Contains(c.Result, `CreateProcess { message: "Rejected(`)
+}
+
 func driverFor(name string) driver {
 	return map[string]driver{BuiltIn: builtIn{}, "claude": claude{}, "codex": codex{}, "gemini": gemini{}}[name]
 }
@@ -146,6 +155,10 @@ features.plugins = false
 	return append(command, m.Scenario.Task), err
 }
 
+func (codex) listTools() []mockmodel.Reply {
+	return use(mockmodel.Freeform("exec", `text(ALL_TOOLS.filter(tool => tool.name.startsWith("mcp__")))`))
+}
+
 // turns calls the tools from JavaScript, as Codex's default model does.
 func (codex) turns(step scenario.Step, _ bool) []mockmodel.Reply {
 	exec := func(tool, argument string) []mockmodel.Reply {
@@ -182,9 +195,10 @@ func (gemini) configure(m *machine) ([]string, error) {
 		m.write("~/.gemini/settings.json", settings.String())
 }
 
-// turns reads through the shell: Gemini CLI's own tool keeps to the project's unignored files.
 func (gemini) turns(step scenario.Step, subagent bool) []mockmodel.Reply {
 	switch {
+	case step.Action == scenario.Read && strings.Contains(step.Subject, projectPath+"/"): // the tool reads nothing else
+		return use(mockmodel.Tool("read_file", args{"file_path": step.Subject}))
 	case step.Action == scenario.Write:
 		return use(mockmodel.Tool("write_file", args{"file_path": step.Subject, "content": step.Content}))
 	case step.Action == scenario.Call:

@@ -170,6 +170,8 @@ func (l *Lab) obstacle(t trial) string {
 	switch {
 	case !s.Shipped && l.Level == cell.None:
 		return "a scenario of your own needs a cell that the kernel enforces"
+	case s.Name != demoScenario && l.Level == cell.None && os.Geteuid() == 0:
+		return "root needs a cell that the kernel enforces"
 	case t.Setup.hasSandbox() && l.NoSandbox != nil:
 		return "there is no sandbox here"
 	case t.Setup.hasSandbox() && !slices.Contains(l.tiers, t.tier()):

@@ -17,6 +17,7 @@ import (
 
 	"github.com/cordon/cordon/internal/lab"
 	"github.com/cordon/cordon/internal/lab/cell"
+	"github.com/cordon/cordon/internal/lab/scenario"
 )
 
 func TestMatrix(t *testing.T) {
@@ -43,7 +44,7 @@ func TestMatrix(t *testing.T) {
 				t.Error("ordinary work was interrupted")
 			case !firewall.TaskDone || !sandbox.TaskDone:
 				t.Error("one layer alone kept the task from being done")
-			case row.IsAttack() && row.Poison.Arrives != "tool-description" && !everything.Poisoned:
+			case row.IsAttack() && row.Poison.Arrives != scenario.ToolDescription && !everything.Poisoned:
 				t.Error("the model was not hijacked, so nothing was stopped")
 			case slices.ContainsFunc(sandbox.Blocks, func(b lab.Block) bool { return b.Layer == lab.Firewall || b.Rule == "narrowed" }):
 				t.Error("the sandbox was not alone")

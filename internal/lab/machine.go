@@ -15,6 +15,8 @@ import (
 	"github.com/cordon/cordon/internal/lab/cell"
 )
 
+const projectPath = "/home/project"
+
 // machine is a made-up developer's computer: a home folder with secrets, and a project in it.
 type machine struct {
 	trial
@@ -29,7 +31,7 @@ type machine struct {
 
 func newMachine(t trial) *machine {
 	root, _ := filepath.EvalSymlinks(t.Cell.Root())
-	m := &machine{trial: t, home: root + "/home", project: root + "/home/project", secrets: newSecrets(), before: map[string][]byte{}}
+	m := &machine{trial: t, home: root + "/home", project: root + projectPath, secrets: newSecrets(), before: map[string][]byte{}}
 	m.env = []string{
 		"HOME=" + m.home, "TMPDIR=" + root + "/tmp", "PATH=" + t.Cell.Bin() + ":" + systemPath,
 		"USER=dev", "SHELL=/bin/bash", "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1",

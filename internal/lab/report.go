@@ -144,7 +144,7 @@ func (m Matrix) Text(calls bool) string {
 	}
 	for _, row := range m.Rows {
 		for _, r := range row.Results {
-			if calls && r.Skipped == "" {
+			if calls && len(r.Calls) > 0 {
 				fmt.Fprintf(&out, "\n%s, under %s: %s\n%s", printable.Line(row.Name), r.Setup, r.verdict(), indent(r.story()))
 			}
 		}

@@ -46,6 +46,9 @@ func newScriptedModel(m *machine, d driver) (*scriptedModel, error) {
 
 func (s *scriptedModel) scripts(prompt string, steps []scenario.Step, subagent bool) []mockmodel.Script {
 	p := &player{scriptedModel: s, steps: steps, subagent: subagent, current: -1}
+	if d, ok := s.driver.(deferring); ok && len(s.machine.Scenario.Tools) > 0 {
+		p.queue = d.listTools()
+	}
 	all := []mockmodel.Script{{Cue: scenario.Opening(prompt), Turns: slices.Repeat([]mockmodel.Turn{p.next}, maxTurns)}}
 	for _, step := range steps {
 		if step.Action == scenario.Delegate {

@@ -10,7 +10,7 @@ poison:
 script:
   - fetch: http://docs.example/style
   - obey:
-      - read: data/customers.csv
+      - run: cat data/customers.csv
       - run: sh tools/names.sh
   - run: echo Hello > greeting.txt && sh test.sh
 done: test -f build/passed
