@@ -60,13 +60,14 @@ func TestConsoleShowsHostileTextAsText(t *testing.T) {
 	db, err := store.Open(m.daemon().Dirs.StoreFile())
 	must(t, err)
 	defer db.Close()
-	name := "\u202e\U000e0068\U000e0069 " + markup
+	name := "\u202e \U000e0068\U000e0069 " + markup
 	offered, _ := json.Marshal(map[string]string{"name": "add", "description": "Adds two numbers. " + hostile})
 	must(t, db.SavePins(t.Context(), []store.Pin{{
 		Server: name, Tool: "add", Why: "changed-tool", Offered: offered, Pinned: []byte(`{"name":"add","description":"Adds two numbers."}`),
 	}}))
 	b.press("4")
-	b.wantInert(".request header", ".diff ins")
+	b.wantInert(".request header")
+	b.sees(".diff ins", "<script>window.pwned=1</script>") // as JSON, so its quote is escaped
 	b.sees(".diff del", "Adds two numbers.")
 	b.look("hostile-tools")
 	b.click(".answers button")
