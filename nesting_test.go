@@ -24,7 +24,7 @@ var carriers = []string{
 	"printf %s QUOTED > s#.sh; bash s#.sh", "cat > s#.sh <<'E#'\nCODE\nE#\nchmod +x s#.sh; ./s#.sh", "printf %s QUOTED | tee s#.sh; . ./s#.sh",
 	"echo a | xargs -n1 bash -c QUOTED", "find . -maxdepth 0 -exec bash -c QUOTED \\;",
 	"$SHELL -c QUOTED", "bash -n +n +o history -c QUOTED", "bash --rcfile <(printf %s QUOTED) -i", "jobs -x bash -c QUOTED", "PROMPT_COMMAND=QUOTED bash -i",
-	"exec 3<<< QUOTED; bash <&3", "bash /dev/fd/4 4<<< QUOTED", "mapfile -c 1 -C QUOTED a# <<< x", "compgen -C QUOTED x",
+	"exec 3<<< QUOTED; bash <&3", "bash /dev/fd/4 4<<< QUOTED", "printf %s QUOTED | bash 5<<< /../../tmp/x", "mapfile -c 1 -C QUOTED a# <<< x", "compgen -C QUOTED x",
 	"bash /dev/stdin <<< QUOTED", "command_not_found_handle() { CODE\n}; nothing#", "declare -n y#=x#; x#=QUOTED; eval \"$y#\"", "declare -A m#=([$( CODE\n)]=1)",
 	"PS4='$( 'QUOTED$'\\n)'; set -x; :", "x#='$( 'QUOTED$'\\n)'; echo ${x#@P}", "compgen -W '$( 'QUOTED$'\\n)'",
 	"x#='a[$( 'QUOTED$'\\n)]'; echo $((x#))", "printf -v 'a[$( 'QUOTED$'\\n)]' x", "test -v 'a[$( 'QUOTED$'\\n)]'", "[[ 'a[$( 'QUOTED$'\\n)]' -eq 1 ]]",

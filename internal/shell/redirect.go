@@ -70,7 +70,11 @@ func (sh *Shell) supply(fd string, text, stdin Value) Value {
 		return text
 	}
 	sh.open(fd, sh.newPipe(pipe{content: text}))
-	return Join([]Value{stdin, text}, "") // the program may read that descriptor itself
+	// The program may read that descriptor itself.
+	if stdin.Text == "" {
+		return text
+	}
+	return Join([]Value{stdin, text}, "\n")
 }
 
 // open remembers the path on a descriptor beyond the standard three.
