@@ -92,6 +92,9 @@ func FuzzRendered(f *testing.F) {
 	for _, text := range append(withImage, harmless...) {
 		f.Add(text)
 	}
+	for _, text := range []string{"e@x.example@a", "http://x.example@a", "http://x.example:80@a", "www.x.example@a"} {
+		f.Add(text)
+	}
 	f.Fuzz(wantDefused)
 }
 

@@ -83,11 +83,20 @@ func withoutHTML(prose string) string {
 
 func withoutMentions(prose, gap string) string {
 	return replace(gitHub().mention, prose, func(m []string, at int) string {
-		if at > 0 && isAlphanumeric(prose[at-1]) { // a mailbox
+		if endsInMailbox(prose[:at]) {
 			return m[0]
 		}
 		return "@" + gap + m[0][1:]
 	})
+}
+
+// endsInMailbox reports whether an "@" after text is that of an address. After a
+// host it is not: the link may end there, and a mention begin.
+func endsInMailbox(text string) bool {
+	before := strings.TrimRightFunc(text, func(r rune) bool { return r < 0x80 && isAlphanumeric(byte(r)) || strings.ContainsRune(`._+-:\`, r) })
+	name := text[len(before):]
+	isHost := strings.HasSuffix(before, "@") || strings.HasSuffix(before, "//") || strings.Contains(strings.ToLower(name), "www.")
+	return name != "" && isAlphanumeric(name[len(name)-1]) && !isHost
 }
 
 func withoutClosing(prose string, own int) string {
