@@ -1,5 +1,7 @@
 //go:build e2e
 
+//lint:file-ignore SA1019 Sampling is deprecated, but servers still use it.
+
 package e2e
 
 import (

@@ -1,3 +1,5 @@
+//lint:file-ignore SA1019 Sampling is deprecated, but servers still use it.
+
 package mcp
 
 import (
