@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/store"
 )
 
 // ErrRefused is Authorize's error for a token that does not open the console.
@@ -19,7 +20,7 @@ var ErrRefused = errors.New("this token does not open the console")
 // NewToken makes a token for one holder, and the Authorize that accepts it. It
 // lives in this process's memory alone, where no sandbox can look.
 func NewToken(holder string) (token string, authorize func(context.Context, string) (string, error)) {
-	token = rand.Text()
+	token = store.NewToken()
 	return token, func(_ context.Context, given string) (string, error) {
 		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
 			return "", ErrRefused

@@ -155,7 +155,8 @@ func (c *call) isWritten(s *source, lit literal) bool {
 		return true
 	}
 	name := c.Resolve(c.sh.Dir, lit.text)
-	return c.Place.isProtected(name) && s.writes()
+	// Cordon's store holds the approvals, and SQL writes without any of the usual calls.
+	return c.Place.isProtected(name) && s.writes() || c.Place.isGuard(name, false) && strings.Contains(strings.ToLower(s.text), "sqlite")
 }
 
 func isWriteMode(text string) bool { return listed("w a wb ab w+ a+ wt at x r+ > >>", text) }

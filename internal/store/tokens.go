@@ -30,6 +30,9 @@ type Token struct {
 // TokenPrefix starts every token.
 const TokenPrefix = "cordon_"
 
+// NewToken returns a random token, of a form that redaction knows.
+func NewToken() string { return TokenPrefix + rand.Text() + rand.Text() }
+
 // The names under which those without a token in the store are logged.
 const (
 	LocalClient = "local" // a program on the server's own machine
@@ -47,7 +50,7 @@ func (s *Store) CreateToken(ctx context.Context, name string, role Role) (secret
 	case role != Agent && role != Admin:
 		return "", fmt.Errorf("%.40q is no role: use %s or %s", role, Agent, Admin)
 	}
-	secret = TokenPrefix + rand.Text() + rand.Text()
+	secret = NewToken()
 	err := s.change(ctx, "INSERT INTO tokens VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO NOTHING", name, string(role), hashToken(secret), nanos(time.Now()))
 	if errors.Is(err, ErrNotFound) {
 		return "", fmt.Errorf("%q has a token already: revoke that first", name)
