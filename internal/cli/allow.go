@@ -21,7 +21,8 @@ import (
 
 func newAllowCommand() *cobra.Command {
 	var (
-		rule, location                 string
+		rule                           string
+		source                         storeFlag
 		call, send, repo, list, remove bool
 	)
 	cmd := &cobra.Command{
@@ -41,8 +42,8 @@ With --store, entries go to that store, for all the servers that share it.`,
 				return err
 			}
 			var where allowList = dirs
-			if location = cmp.Or(location, os.Getenv(storeVariable)); isShared(dirs, location) && !send && !repo {
-				db, err := openStore(dirs, location)
+			if source.isShared(dirs) && !send && !repo {
+				db, err := source.edit(dirs)
 				if err != nil {
 					return err
 				}
@@ -76,7 +77,7 @@ With --store, entries go to that store, for all the servers that share it.`,
 	cmd.Flags().BoolVar(&repo, "repo", false, "let this folder's runs use the GitHub token for this repository")
 	cmd.Flags().BoolVar(&remove, "remove", false, "take the entries back")
 	cmd.Flags().BoolVar(&list, "list", false, "print the entries")
-	storeFlag(cmd, &location)
+	source.register(cmd)
 	cmd.MarkFlagsMutuallyExclusive("store", "send", "repo")
 	cmd.MarkFlagsMutuallyExclusive("list", "remove")
 	cmd.MarkFlagsMutuallyExclusive("list", "rule", "call", "send", "repo")

@@ -19,7 +19,7 @@ import (
 
 type approveCommand struct {
 	session, always, deny, json bool
-	location                    string
+	source                      storeFlag
 }
 
 func newApproveCommand() *cobra.Command {
@@ -42,7 +42,7 @@ a flag says otherwise.`,
 	flags.BoolVar(&a.always, "always", false, `also carry out its "always" line, which writes a narrow rule`)
 	flags.BoolVar(&a.deny, "deny", false, "refuse the call")
 	flags.BoolVar(&a.json, "json", false, "print JSON Lines")
-	storeFlag(cmd, &a.location)
+	a.source.register(cmd)
 	cmd.MarkFlagsMutuallyExclusive("session", "always", "deny")
 	return cmd
 }
@@ -67,7 +67,8 @@ func (a approveCommand) run(cmd *cobra.Command, ids []string) error {
 	if err != nil {
 		return err
 	}
-	db, err := openStore(dirs, a.location)
+	a.source.noteServer(cmd)
+	db, err := a.source.edit(dirs)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,10 @@ import (
 )
 
 func newConsoleCommand() *cobra.Command {
-	var listen, location string
+	var (
+		listen string
+		source storeFlag
+	)
 	cmd := &cobra.Command{
 		Use:   "console",
 		Short: "Watch sessions and answer approvals in a browser",
@@ -30,14 +33,14 @@ can approve calls, so keep it from your agents.`,
   cordon console --listen 127.0.0.1:7780    # a fixed port, to forward over SSH
   cordon console --store postgres://cordon@db.example/cordon`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return serveConsole(cmd, listen, location) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return serveConsole(cmd, listen, source) },
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "the loopback `ADDRESS`; port 0 is any free one")
-	storeFlag(cmd, &location)
+	source.register(cmd)
 	return cmd
 }
 
-func serveConsole(cmd *cobra.Command, listen, location string) error {
+func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 	dirs, err := outsideDirs()
 	if err != nil {
 		return err
@@ -45,7 +48,8 @@ func serveConsole(cmd *cobra.Command, listen, location string) error {
 	if name, _, err := net.SplitHostPort(listen); err != nil || !host.IsLoopback(name) {
 		return fmt.Errorf(`--listen %q is no loopback address and port, such as 127.0.0.1:7780; "cordon serve" serves the console to other machines`, listen)
 	}
-	db, err := openStore(dirs, location)
+	source.noteServer(cmd)
+	db, err := source.edit(dirs)
 	if err != nil {
 		return err
 	}
@@ -56,7 +60,7 @@ func serveConsole(cmd *cobra.Command, listen, location string) error {
 	}
 	token, authorize := console.NewToken(userName())
 	mux := http.NewServeMux()
-	mux.Handle(console.Path, console.New(console.Options{Store: db, EditAllowed: allowedEditor(dirs, db, location), Authorize: authorize}))
+	mux.Handle(console.Path, console.New(console.Options{Store: db, EditAllowed: source.allowedEditor(dirs, db), Authorize: authorize}))
 	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10}
 

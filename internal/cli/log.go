@@ -111,6 +111,7 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	if c.Last < 0 || c.After < 0 {
 		return errors.New("-n and --after must not be negative")
 	}
+	c.noteServer(cmd)
 	ctx := cmd.Context()
 	db, err := c.open(store.OpenReadOnly)
 	for err == errNoLog && c.follow && pause(ctx) {

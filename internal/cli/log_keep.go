@@ -15,7 +15,7 @@ import (
 
 func newLogVerifyCommand() *cobra.Command {
 	var (
-		source logSource
+		source storeFlag
 		noted  string
 		asJSON bool
 	)
@@ -99,7 +99,7 @@ func writeVerification(w io.Writer, v store.Verification, asJSON bool) error {
 
 func newLogPruneCommand() *cobra.Command {
 	var (
-		source         logSource
+		source         storeFlag
 		before         time.Time
 		dryRun, asJSON bool
 	)

@@ -1,11 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,49 +9,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/store"
 )
 
-// errNoLog says that this machine's store has not been made yet.
-var errNoLog = errors.New("the log is empty: no hook has called yet")
-
-// logSource is the flag that says which store to use.
-type logSource struct{ location string }
-
-func (s *logSource) register(cmd *cobra.Command) { storeFlag(cmd, &s.location) }
-
-// open calls how, unless the store is a file that does not exist.
-func (s logSource) open(how func(location string) (*store.Store, error)) (*store.Store, error) {
-	location := cmp.Or(s.location, os.Getenv(storeVariable))
-	if store.IsURL(location) {
-		return how(location)
-	}
-	given := location != ""
-	if !given {
-		dirs, err := config.Locate()
-		if err != nil {
-			return nil, err
-		}
-		location = dirs.StoreFile()
-	}
-	if _, err := os.Stat(location); errors.Is(err, fs.ErrNotExist) && given {
-		return nil, errors.New("the store is neither a postgres:// URL nor a file that exists") // it may hold a password
-	} else if errors.Is(err, fs.ErrNotExist) {
-		return nil, errNoLog
-	}
-	return how(location)
-}
-
 // logFilter is the flags that select a part of the log.
 type logFilter struct {
-	logSource
+	storeFlag
 	store.Query
 }
 
 func (f *logFilter) register(cmd *cobra.Command) {
-	f.logSource.register(cmd)
+	f.storeFlag.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.Session, "session", "", "only the sessions whose ID starts with `ID`")
 	flags.StringVar(&f.Rule, "rule", "", "only what the rule `NAME` decided")
@@ -68,19 +33,6 @@ func (f *logFilter) register(cmd *cobra.Command) {
 	})
 	flags.Func("since", "only from `TIME` on: an age such as 30m, 12h or 7d, or a date", setTime(&f.Since))
 	flags.Func("until", "only before `TIME`", setTime(&f.Until))
-}
-
-// read calls use with the store. If there is none yet, it says so instead.
-func (s logSource) read(cmd *cobra.Command, use func(*store.Store) error) error {
-	db, err := s.open(store.OpenReadOnly)
-	if err == errNoLog {
-		fmt.Fprintln(cmd.ErrOrStderr(), emptyLog)
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer db.Close()
-	return use(db)
 }
 
 func setTime(t *time.Time) func(string) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -73,7 +72,7 @@ refuses if the server has changed the tool again since you read it.`,
 		}),
 	})
 	for _, c := range append(cmd.Commands(), cmd) {
-		storeFlag(c, new(string))
+		new(storeFlag).register(c)
 	}
 	return cmd
 }
@@ -90,15 +89,15 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 				return errors.New("the server's name is empty")
 			}
 		}
-		location, _ := cmd.Flags().GetString("store")
-		if remote, _ := at.dirs.Server(); remote.URL != "" && location == "" && os.Getenv(storeVariable) == "" {
+		source := storeFlag{cmd.Flag("store").Value.String()}
+		if remote, _ := at.dirs.Server(); remote.URL != "" && source.named() == "" {
 			return fmt.Errorf("this machine's pins are kept by %s: use its console, or name its store with --store", remote.URL)
 		}
-		if at.db, err = openStore(at.dirs, location); err != nil {
+		if at.db, err = source.edit(at.dirs); err != nil {
 			return err
 		}
 		defer at.db.Close()
-		at.editAllowed = allowedEditor(at.dirs, at.db, location)
+		at.editAllowed = source.allowedEditor(at.dirs, at.db)
 		if at.pins, err = at.db.Pins(cmd.Context(), server); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -31,8 +30,9 @@ const rootTokenVariable = "CORDON_ADMIN_TOKEN"
 
 type serveCommand struct {
 	serve.Options
-	listen, store, keyFile string
-	requireToken           bool
+	store           storeFlag
+	listen, keyFile string
+	requireToken    bool
 }
 
 func newServeCommand() *cobra.Command {
@@ -51,7 +51,7 @@ Several servers that are given one --store share its sessions, approvals and log
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:8787", "listen on `HOST:PORT`; port 0 picks a free one")
-	storeFlag(cmd, &c.store)
+	c.store.register(cmd)
 	flags.StringVar(&c.CertFile, "tls-cert", "", "serve TLS with the certificate in this PEM `FILE`")
 	flags.StringVar(&c.KeyFile, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&c.keyFile, "key-file", "", "take the key for the fingerprints of secrets from this `FILE`, and keep it out of --store")
@@ -77,7 +77,8 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	c.Tokenless = address.IP.IsLoopback() && !c.requireToken
-	if c.Store, c.Shared, err = createStore(c.Dirs, c.store); err != nil {
+	c.Shared = c.store.isShared(c.Dirs)
+	if c.Store, err = c.store.create(c.Dirs); err != nil {
 		return err
 	}
 	defer c.Store.Close()
@@ -93,7 +94,7 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 	// Output that goes to a file may be within an agent's reach, so it gets no token.
 	showLink := c.Tokenless && c.RootToken == "" && printable.IsTerminal(os.Stdout)
 	if showLink {
-		c.RootToken = rand.Text()
+		c.RootToken = store.NewToken()
 	}
 	server, err := serve.New(ctx, c.Options)
 	if err != nil {
@@ -125,23 +126,6 @@ func listenAddress(text string) (*net.TCPAddr, error) {
 		return nil, fmt.Errorf("--listen needs HOST:PORT, such as 127.0.0.1:8787: %w", cmp.Or(err, errors.New("it is empty")))
 	}
 	return address, nil
-}
-
-// createStore opens what storeFlag named, and makes it if need be. Any store but
-// the user's own may be shared.
-func createStore(dirs config.Dirs, location string) (db *store.Store, shared bool, err error) {
-	location = cmp.Or(location, os.Getenv(storeVariable))
-	if shared = isShared(dirs, location); shared {
-		db, err = store.Open(location)
-	} else if err = dirs.MakeState(); err == nil {
-		db, err = store.Open(dirs.StoreFile())
-	}
-	return db, shared, err
-}
-
-func isShared(dirs config.Dirs, location string) bool {
-	path, _ := filepath.Abs(location)
-	return location != "" && safefile.Resolve(path) != safefile.Resolve(dirs.StoreFile())
 }
 
 // findTokens refuses to start a server that nobody could call.

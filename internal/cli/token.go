@@ -32,19 +32,18 @@ An admin's also opens the console, to read the log and answer approvals.`,
 
 // withTokenStore gives cmd the flag --store, and runs act on that store.
 func withTokenStore(cmd *cobra.Command, act func(db *store.Store, args []string) error) *cobra.Command {
-	var location string
-	storeFlag(cmd, &location)
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	var source storeFlag
+	source.register(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dirs, err := outsideDirs()
 		if err != nil {
 			return err
 		}
-		var db *store.Store
+		open := source.edit
 		if cmd.Name() == "create" { // the first token comes before the first server
-			db, _, err = createStore(dirs, location)
-		} else {
-			db, err = openStore(dirs, location)
+			open = source.create
 		}
+		db, err := open(dirs)
 		if err != nil {
 			return err
 		}
