@@ -17,6 +17,7 @@ const (
 	// So many calls wait at most. A further ask comes back at once, as if approvals
 	// were off, so that no agent can bury the real question under others.
 	maxWaitingInSession = 16
+	maxWaitingOfClient  = 64 // of a server, so that one cannot take the places of all
 	maxWaiting          = 256
 
 	// An answer may be given in another process, so the store is asked for it.
@@ -52,11 +53,11 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 	var waits sync.WaitGroup
 	errs := make([]error, len(decisions))
 	for i, e := range req.Events {
-		if e.Kind != event.ToolCall || decisions[i].Verdict != event.Ask || !g.startWaiting(s) {
+		if e.Kind != event.ToolCall || decisions[i].Verdict != event.Ask || !g.startWaiting(s, req.Client) {
 			continue
 		}
 		waits.Go(func() {
-			defer g.stopWaiting(s)
+			defer g.stopWaiting(s, req.Client)
 			defer recoverAs(&errs[i])
 			question := store.Approval{Session: req.Session, Workspace: workspace, Client: req.Client, Decision: decisions[i], Time: now, Expires: expires}
 			if decisions[i], errs[i] = g.approve(ctx, s, e, question); errs[i] == nil && req.Relay == nil {
@@ -117,20 +118,25 @@ func (g *Guard) EditAllowed(ctx context.Context, edit func(*config.Allowed) erro
 // Drain ends every wait for an approval as unanswered, now and from now on.
 func (g *Guard) Drain() { g.draining.Store(true) }
 
-func (g *Guard) startWaiting(s *session) bool {
+func (g *Guard) startWaiting(s *session, client string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if s.waiting >= maxWaitingInSession || g.waiting >= maxWaiting {
+	if s.waiting >= maxWaitingInSession || g.waiting >= maxWaiting || client != "" && g.waitingOf[client] >= maxWaitingOfClient {
 		return false
 	}
+	if g.waitingOf == nil {
+		g.waitingOf = map[string]int{}
+	}
+	g.waitingOf[client]++
 	s.waiting++
 	g.waiting++
 	return true
 }
 
-func (g *Guard) stopWaiting(s *session) {
+func (g *Guard) stopWaiting(s *session, client string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.waitingOf[client]--
 	s.waiting--
 	g.waiting--
 }

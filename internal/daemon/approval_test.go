@@ -222,6 +222,37 @@ func TestASessionCannotFloodThePerson(t *testing.T) {
 	}
 }
 
+func TestAClientCannotTakeEveryPlace(t *testing.T) {
+	var g Guard
+	for range maxWaitingOfClient {
+		if !g.startWaiting(new(session), "ann") {
+			t.Fatal("no place within the limit")
+		}
+	}
+	if g.startWaiting(new(session), "ann") || !g.startWaiting(new(session), "bob") {
+		t.Error("want a further place for bob alone")
+	}
+	if g.stopWaiting(new(session), "ann"); !g.startWaiting(new(session), "ann") {
+		t.Error("a place that was given back is still taken")
+	}
+}
+
+// An agent runs a call whose hook has crashed, and the proxy is then all that is left.
+func TestProxyDoesNotTakeARefusedCallForApproved(t *testing.T) {
+	d := newDesk(t, patient+"rules: [{name: mail, when: {effect: send}, action: ask}]")
+	for answer, want := range map[event.Answer]event.Verdict{event.Refused: event.Ask, event.Once: event.Allow} {
+		call := event.Event{Kind: event.ToolCall, Server: "mail", Tool: "send_email", CallID: rand.Text(), Args: fmt.Appendf(nil, `{"to":"%s@corp.example"}`, answer)}
+		decision := d.await(t.Context(), call)
+		d.answer(answer)
+		decision()
+		relayed := d.request("proxy", call)
+		relayed.Relay = &Relay{ClientCallID: call.CallID}
+		if reply, err := d.Inspect(t.Context(), relayed); err != nil || reply.Decisions[0].Verdict != want {
+			t.Errorf("after %q: want %s, got %+v, %v", answer, want, reply, err)
+		}
+	}
+}
+
 // The pulse keeps a hook waiting, and its failure tells the server that the hook is gone.
 func TestWaitOverTheSocket(t *testing.T) {
 	d := newDesk(t, patient)

@@ -34,11 +34,13 @@ type Guard struct {
 	// and opens no file that a request names.
 	Service *Service
 
-	mu       sync.Mutex
-	sessions map[string]*session
-	hooked   hookedCalls
-	waiting  int // calls, for approval
-	draining atomic.Bool
+	mu        sync.Mutex
+	sessions  map[string]*session
+	hooked    hookedCalls
+	waiting   int            // calls, for approval
+	waitingOf map[string]int // the same, by client
+	deciding  atomic.Int64   // requests
+	draining  atomic.Bool
 	// built is the policy that was built last, which the next session most likely has too.
 	built atomic.Pointer[builtPolicy]
 }
@@ -95,6 +97,8 @@ func (g *Guard) Inspect(ctx context.Context, req Request) (Reply, error) {
 func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Reply, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	g.deciding.Add(1)
+	defer g.deciding.Add(-1)
 	defer recoverAs(&err)
 	if s.handle == nil {
 		if err := g.open(ctx, s, req); err != nil {

@@ -11,8 +11,8 @@ import (
 )
 
 // inspectList judges a page of a server's tools against its pins, and updates those.
-func (g *Guard) inspectList(ctx context.Context, s *session, server string, definitions []json.RawMessage) (event.Decision, error) {
-	pins, err := g.Store.Pins(ctx, server)
+func (g *Guard) inspectList(ctx context.Context, s *session, client, server string, definitions []json.RawMessage) (event.Decision, error) {
+	pins, err := g.Store.Pins(ctx, pin.Owned(server, client))
 	if err != nil {
 		return event.Decision{}, err
 	}
@@ -24,7 +24,7 @@ func (g *Guard) inspectList(ctx context.Context, s *session, server string, defi
 	if err != nil {
 		return d, err
 	}
-	if changed := list.Settle(d, time.Now().UTC()); len(changed) > 0 {
+	if changed := list.Settle(d, client, time.Now().UTC()); len(changed) > 0 {
 		err = g.Store.SavePins(ctx, changed)
 	}
 	return d, err
@@ -32,8 +32,8 @@ func (g *Guard) inspectList(ctx context.Context, s *session, server string, defi
 
 // recallList shows a session a server's tools as the pins have them now. A client
 // may call from a list that it cached, and the user may have approved a tool since.
-func (g *Guard) recallList(ctx context.Context, s *session, server string) error {
-	pins, err := g.Store.Pins(ctx, server)
+func (g *Guard) recallList(ctx context.Context, s *session, client, server string) error {
+	pins, err := g.Store.Pins(ctx, pin.Owned(server, client))
 	if err != nil || len(pins) == 0 {
 		return err
 	}

@@ -32,14 +32,15 @@ func (g *Guard) inspect(ctx context.Context, s *session, req Request, e event.Ev
 	switch relay := req.Relay; {
 	case relay == nil:
 		d, err := s.handle.Inspect(ctx, e)
-		if err == nil && e.Kind == event.ToolCall {
+		// An ask that the caller cannot put to its user is no leave to pass.
+		if err == nil && e.Kind == event.ToolCall && !(d.Verdict == event.Ask && req.AwaitApproval) {
 			g.hooked.note(req.place(), e, d)
 		}
 		return d, err
 	case e.Kind == event.ManifestSeen && len(relay.Definitions) > 0:
-		return g.inspectList(ctx, s, e.Server, relay.Definitions)
+		return g.inspectList(ctx, s, req.Client, e.Server, relay.Definitions)
 	case e.Kind == event.ToolCall && relay.Unlisted:
-		if err := g.recallList(ctx, s, e.Server); err != nil {
+		if err := g.recallList(ctx, s, req.Client, e.Server); err != nil {
 			return event.Decision{}, err
 		}
 	case e.Kind == event.ToolCall && g.hooked.take(req.place(), e, relay.ClientCallID):

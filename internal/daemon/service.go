@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/store"
@@ -25,7 +26,7 @@ type Service struct {
 	allowed    string // Shared's entries
 	seen, good []config.File
 	fault      error
-	loaded     bool
+	read       time.Time // zero until the files have been read
 }
 
 // SharedAllowedName stands for a shared store's entries where a file would be named.
@@ -45,7 +46,7 @@ func (s *Service) Refresh(ctx context.Context) error {
 		s.allowed = allowed
 		s.mu.Unlock()
 	}
-	s.Files()
+	s.files(0)
 	return s.Fault()
 }
 
@@ -56,10 +57,22 @@ func (s *Service) Fault() error {
 	return s.fault
 }
 
-// Files returns the policy files as they are now, or as they last were good.
-func (s *Service) Files() []config.File {
+// A server reads its policy for every request, but with more than busyFrom in hand
+// only once in busyPolicyAge: those reads would take a good part of its time.
+const (
+	busyFrom      = 8
+	busyPolicyAge = 20 * time.Millisecond
+)
+
+// files returns the policy files as they were at most maxAge ago, or as they last were good.
+func (s *Service) files(maxAge time.Duration) []config.File {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	now, loaded := time.Now(), !s.read.IsZero()
+	if loaded && now.Sub(s.read) < maxAge {
+		return s.good
+	}
+	s.read = now
 	files, err := s.Dirs.Files("")
 	if err == nil && s.allowed != "" {
 		files = append(files, config.File{Path: SharedAllowedName, Content: s.allowed, Trusted: true})
@@ -67,7 +80,7 @@ func (s *Service) Files() []config.File {
 	if err != nil {
 		files = []config.File{{Content: err.Error()}} // so that the same fault is reported once
 	}
-	if s.loaded && slices.Equal(files, s.seen) {
+	if loaded && slices.Equal(files, s.seen) {
 		return s.good
 	}
 	if err == nil {
@@ -76,10 +89,10 @@ func (s *Service) Files() []config.File {
 	if err == nil {
 		s.good = slices.Clip(files)
 	}
-	if s.loaded && s.Report != nil {
+	if loaded && s.Report != nil {
 		s.Report(err)
 	}
-	s.seen, s.fault, s.loaded = files, err, true
+	s.seen, s.fault = files, err
 	return s.good
 }
 
@@ -113,7 +126,11 @@ func (g *Guard) files(req Request, workspace string) ([]config.File, error) {
 	if g.Service == nil {
 		return g.Dirs.Files(workspace)
 	}
-	files := g.Service.Files()
+	var maxAge time.Duration
+	if g.deciding.Load() > busyFrom {
+		maxAge = busyPolicyAge
+	}
+	files := g.Service.files(maxAge)
 	if len(req.WorkspacePolicy) > config.MaxWorkspaceFile {
 		return nil, fmt.Errorf("%s is larger than %d KiB", config.WorkspaceFileName, config.MaxWorkspaceFile>>10)
 	}

@@ -68,7 +68,8 @@ func Latest(pins []store.Pin) (definitions []json.RawMessage) {
 
 // Settle returns the pins that change, given the decision on Manifest: a tool
 // that passed is pinned, and one that was stopped is on offer, with the rule as Why.
-func (l *List) Settle(d event.Decision, now time.Time) (changed []store.Pin) {
+// They belong to client, which is empty outside a server.
+func (l *List) Settle(d event.Decision, client string, now time.Time) (changed []store.Pin) {
 	stopped := map[int]string{}
 	for _, s := range d.Stopped {
 		stopped[s.Index] = s.Rule
@@ -78,7 +79,7 @@ func (l *List) Settle(d event.Decision, now time.Time) (changed []store.Pin) {
 	for i, o := range l.offers {
 		p, seen := next[o.tool]
 		if !seen {
-			p = store.Pin{Server: l.Manifest.Server, Tool: o.tool, Pinned: l.pins[o.tool].Pinned, Time: now}
+			p = store.Pin{Server: Owned(l.Manifest.Server, client), Tool: o.tool, Client: client, Pinned: l.pins[o.tool].Pinned, Time: now}
 			order = append(order, o.tool)
 		}
 		if rule, ok := stopped[i]; ok {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -70,6 +71,18 @@ func object(fields map[string]json.RawMessage) json.RawMessage {
 	return canonical(data)
 }
 
+// Owned returns the name under which a client's pins of a server are kept. No
+// client's name holds an "@", so none can reach another's.
+func Owned(server, client string) string {
+	if client == "" {
+		return server
+	}
+	return server + "@" + client
+}
+
+// serverOf returns the name by which policies know p's server.
+func serverOf(p store.Pin) string { return strings.TrimSuffix(p.Server, Owned("", p.Client)) }
+
 // Withheld reports whether p's tool waits for the user's approval.
 func Withheld(p store.Pin) bool { return len(p.Offered) > 0 }
 
@@ -89,7 +102,7 @@ func Approve(ctx context.Context, db *store.Store, editAllowed EditAllowed, p st
 		return err
 	}
 	return editAllowed(ctx, func(a *config.Allowed) error {
-		if e := (config.Exception{Rule: poisonRule, Target: p.Server + "/" + p.Tool}); !slices.Contains(a.Exceptions, e) {
+		if e := (config.Exception{Rule: poisonRule, Target: serverOf(p) + "/" + p.Tool}); !slices.Contains(a.Exceptions, e) {
 			a.Exceptions = append(a.Exceptions, e)
 		}
 		return nil

@@ -27,7 +27,7 @@ func compare(t *testing.T, pins []store.Pin, definitions ...string) *List {
 }
 
 func firstSight(t *testing.T, definition string) []store.Pin {
-	return compare(t, nil, definition).Settle(event.Decision{Verdict: event.Allow}, time.Time{})
+	return compare(t, nil, definition).Settle(event.Decision{Verdict: event.Allow}, "", time.Time{})
 }
 
 func TestWhatCountsAsAChange(t *testing.T) {
@@ -48,7 +48,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 
 func TestSecondToolOfOneNameDoesNotTakeThePin(t *testing.T) {
 	l := compare(t, nil, `{"name":"add","title":"one"}`, `{"name":"add","title":"two"}`)
-	pins := l.Settle(event.Decision{Stopped: []event.StoppedTool{{Index: 1, Rule: "changed-tool"}}}, time.Time{})
+	pins := l.Settle(event.Decision{Stopped: []event.StoppedTool{{Index: 1, Rule: "changed-tool"}}}, "", time.Time{})
 	if !slices.Equal(l.Manifest.Screen.Changed, []int{1}) || len(pins) != 1 || !strings.Contains(string(pins[0].Pinned), "one") || !Withheld(pins[0]) {
 		t.Errorf("changed: %v; pins: %v", l.Manifest.Screen.Changed, pins)
 	}

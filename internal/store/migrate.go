@@ -99,6 +99,7 @@ CREATE INDEX pending ON approvals (expires) WHERE answer = '';
 CREATE TABLE pins (
 	server  TEXT COLLATE "C" NOT NULL,
 	tool    TEXT COLLATE "C" NOT NULL,
+	client  TEXT NOT NULL,
 	pinned  BYTEA,
 	offered BYTEA,
 	why     TEXT NOT NULL,

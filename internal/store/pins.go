@@ -11,6 +11,8 @@ import (
 // Pin is what is known of one tool of an MCP server. Definitions are kept byte for byte.
 type Pin struct {
 	Server, Tool string
+	// Client names the token whose pin this is, if any. Server then ends in "@" and that name.
+	Client string
 	// Pinned is the definition that was accepted, and empty if none ever was.
 	// Offered is set while a differing one is withheld.
 	Pinned, Offered json.RawMessage
@@ -25,10 +27,10 @@ func (s *Store) Pins(ctx context.Context, server string) ([]Pin, error) {
 	where.equal("server", server)
 	return list(ctx, s, func(rows *sql.Rows, p *Pin) error {
 		var when int64
-		err := rows.Scan(&p.Server, &p.Tool, (*[]byte)(&p.Pinned), (*[]byte)(&p.Offered), &p.Why, &when)
+		err := rows.Scan(&p.Server, &p.Tool, &p.Client, (*[]byte)(&p.Pinned), (*[]byte)(&p.Offered), &p.Why, &when)
 		p.Time = fromNanos(when)
 		return err
-	}, "SELECT server, tool, pinned, offered, why, time FROM pins "+where.String()+" ORDER BY server, tool", where.args...)
+	}, "SELECT server, tool, client, pinned, offered, why, time FROM pins "+where.String()+" ORDER BY server, tool", where.args...)
 }
 
 // SavePins adds or replaces all of pins, or none.
@@ -47,9 +49,9 @@ func (s *Store) SavePins(ctx context.Context, pins []Pin) error {
 			if err != nil {
 				break
 			}
-			err = t.exec(`INSERT INTO pins (server, tool, pinned, offered, why, time) VALUES ($1, $2, $3, $4, $5, $6)
+			err = t.exec(`INSERT INTO pins (server, tool, pinned, offered, why, time, client) VALUES ($1, $2, $3, $4, $5, $6, $7)
 				ON CONFLICT (server, tool) DO UPDATE SET pinned = excluded.pinned, offered = excluded.offered, why = excluded.why, time = excluded.time`,
-				p.Server, p.Tool, orNull(p.Pinned), orNull(p.Offered), clean(p.Why), nanos(p.Time))
+				p.Server, p.Tool, orNull(p.Pinned), orNull(p.Offered), clean(p.Why), nanos(p.Time), label(p.Client))
 		}
 		return err
 	})
