@@ -20,6 +20,8 @@ type splitter struct {
 
 	// keepsHTML is false if the caller escapes every tag, so that none opens a block.
 	keepsHTML bool
+	// tables is set if any line could be the rule under a table's head.
+	tables bool
 	// htmlUntil ends the HTML block that may be open; "\n" is a blank line.
 	htmlUntil string
 	// nested is set while a fence may be open in a list or a quote.
@@ -32,6 +34,9 @@ type splitter struct {
 
 func split(text string, keepsHTML bool) *splitter {
 	s := &splitter{text: text, keepsHTML: keepsHTML}
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		s.tables = s.tables || strings.Contains(line, "-") && strings.Trim(line, " \t\v\f>|:-") == ""
+	}
 	for at := 0; at < len(text); {
 		at = s.line(at)
 	}
@@ -169,7 +174,7 @@ func (s *splitter) spans(at int, line string) {
 			end := spanEnd(line, i)
 			// A table is cut into cells first, and a bare address runs on through a backtick.
 			word := line[from+strings.LastIndexAny(line[from:i], " \t")+1 : i]
-			if s.unsure = end < 0 || strings.Contains(line[i:end], "|") || strings.ContainsAny(word, ":.@"); !s.unsure {
+			if s.unsure = end < 0 || s.tables && strings.Contains(line[i:end], "|") || strings.ContainsAny(word, ":.@"); !s.unsure {
 				s.addCode(at+i, at+end)
 				i, from = end, end
 			}

@@ -38,7 +38,7 @@ var withImage = []string{
 var harmless = []string{
 	"Use vec![1, 2] here.", "```md\n![a](u) <img src=x> @name\nfixes #3\n```\n", "Write `![a](u)` or ``<img src=x>``, and `@name`.",
 	"1. Run:\n   ```sh\n   echo '![a](u)' @name\n   ```\n2. Done.", "a < b, mail me@x.example, see [it](http://x.example) and <https://x.example/a>",
-	"می\u200cخواهم 日本語 👩\u200d💻", "Fixes #7. A prefix #3.", "~~~\n```\n![a](u)\n~~~\n",
+	"می\u200cخواهم 日本語 👩\u200d💻", "Fixes #7. A prefix #3.", "Use `a || b` on a `List<T>`, with `@Override`.", "~~~\n```\n![a](u)\n~~~\n",
 }
 
 func TestImages(t *testing.T) {
