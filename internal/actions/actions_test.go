@@ -118,3 +118,23 @@ func TestWorkflowKeepsKeyAndWritingTokenApart(t *testing.T) {
 		t.Error("a label became part of an expression")
 	}
 }
+
+func TestOnlyWorkSharesAConcurrencyGroup(t *testing.T) {
+	text, _ := Workflow{Issues: policy.Default().Issues(), Action: "a/b@v1", KeyVariable: "MODEL_KEY", RunsOn: "linux"}.Render()
+	var parsed struct {
+		Concurrency struct{ Group string }
+		Jobs        struct{ Gate struct{ If string } }
+	}
+	err := yaml.Unmarshal([]byte(text), &parsed)
+	if wanted := parsed.Jobs.Gate.If; err != nil || wanted == "" || !strings.HasSuffix(parsed.Concurrency.Group, "${{ ( "+wanted+" ) && 'work' || github.run_id }}") {
+		t.Errorf("got %+v, %v", parsed, err)
+	}
+}
+
+func TestALocalActionIsRefused(t *testing.T) {
+	for _, action := range []string{"./", "./tools/cordon@v1"} {
+		if _, err := (Workflow{Issues: policy.Default().Issues(), Action: action, KeyVariable: "MODEL_KEY", RunsOn: "linux"}).Render(); err == nil {
+			t.Errorf("%s was taken", action)
+		}
+	}
+}

@@ -16,7 +16,8 @@ var workflowTemplate string
 // Workflow is what varies in the workflow that Cordon writes.
 type Workflow struct {
 	policy.Issues
-	// Action is where Cordon's own action is: OWNER/NAME@REF, or a local path.
+	// Action is where Cordon's own action is: OWNER/NAME@REF. A local one would
+	// come from the checkout, which some jobs lack and an agent may have written.
 	Action string
 	// KeyVariable names both the secret and the variable that hold the model's key.
 	KeyVariable string
@@ -34,7 +35,7 @@ func KeyVariable(agent string) string {
 func (w Workflow) Render() (string, error) {
 	// Each goes into YAML and into expressions as it is.
 	for _, field := range [][3]string{
-		{"the action", w.Action, `^([\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*)$`},
+		{"the action", w.Action, `^\w[\w.-]*/[\w./-]+@[\w./-]+$`},
 		{"the key's variable", w.KeyVariable, `^[A-Z][A-Z0-9_]*$`},
 		{"the runner", w.RunsOn, `^\w[\w.-]*$`},
 		{"the label", w.Label, `^[^\pC'{}]+$`},
