@@ -209,6 +209,27 @@ func TestAnyAgentAndARefusedPatch(t *testing.T) {
 	wantIn(t, "the result", r.read(r.artifact+"/implement.json"), `"build": {`)
 }
 
+func TestAnyAgentHasItsKeyAndTheProjectsEnvFiles(t *testing.T) {
+	t.Parallel()
+	for _, tier := range []string{"full", "fallback"} {
+		t.Run(tier, func(t *testing.T) {
+			files := calculator()
+			files[".env.test"], files[".gitignore"] = "MODE=test\n", ".env\n"
+			files[".cordon.yaml"] = "sandbox: {tier: " + tier + "}\nprofiles:\n  implement: {credentials: [{variable: ANTHROPIC_API_KEY, hosts: model.example}]}\n" +
+				"issues:\n  agent: [sh, -ec, 'test -n \"$ANTHROPIC_API_KEY\"; env; cp .env.test .env; echo >> add.sh']\n  build: grep MODE=test .env\n"
+			r := newRunner(newMachine(t), files, "--key-variable", "ANTHROPIC_API_KEY")
+			wantIn(t, "the advice", r.run("cordon", "issue", "init", "--key-variable", "ANTHROPIC_API_KEY"), "credentials: [{variable: ANTHROPIC_API_KEY")
+
+			r.want(r.hub.Open("write", "Title", "Body"), changed)
+
+			wantIn(t, "the description", r.hub.Threads()[1].Body, "The build passed")
+			if strings.Contains(r.read(r.artifact+"/implement.json"), r.key) {
+				t.Error("the agent had the real key")
+			}
+		})
+	}
+}
+
 func TestOtherAgentsFixAnIssue(t *testing.T) {
 	t.Parallel()
 	for _, a := range []agent{codexCLI, geminiCLI} {
@@ -246,8 +267,7 @@ func TestWorkflowAndActionPassActionlint(t *testing.T) {
 	action, err := os.ReadFile("../action.yml")
 	must(t, err)
 	m.write("action.yml", string(action))
-	// With a local action, actionlint reads its file and checks the inputs against it.
-	for _, flags := range [][]string{nil, {"--action", "./"}, {"--review", "--agent", "codex"}, {"--enterprise"}} {
+	for _, flags := range [][]string{nil, {"--review", "--agent", "codex"}, {"--enterprise"}} {
 		os.Remove(m.path(".cordon.yaml"))
 		m.run("cordon", append([]string{"issue", "init", "--force"}, flags...)...)
 		var ignore []string
@@ -258,7 +278,9 @@ func TestWorkflowAndActionPassActionlint(t *testing.T) {
 	}
 	m.run("cordon", "issue", "audit", "action.yml")
 
-	m.run("cordon", "issue", "init", "--force", "--action", "./")
+	// With a local action, actionlint reads its file and checks the inputs against it.
+	m.write(".github/workflows/cordon.yml", strings.ReplaceAll(m.run("cordon", "issue", "init", "--print", "--action", "a/b@c"), "a/b@c", "./"))
+	m.run("actionlint")
 	m.write("action.yml", strings.Replace(string(action), "  sandbox:", "  other:", 1))
 	if out, _ := m.try(nil, "actionlint"); !strings.Contains(out, `input "sandbox" is not defined`) {
 		t.Errorf("actionlint does not read the action: %s", out)

@@ -103,6 +103,12 @@ func (f initFlags) run(cmd *cobra.Command) error {
   3. In Settings > Actions > General, allow GitHub Actions to create pull requests.
   4. Commit the workflow and %s to the default branch.
 `, workflowFile, f.KeyVariable, f.Label, config.WorkspaceFileName)
+	if actions.KeyVariable(f.Agent[0]) == "" {
+		fmt.Fprintf(out, `Cordon does not know where %s sends its key, and withholds it until %s says,
+under "profiles", for each of implement, revise, triage and review that you use:
+  implement: {credentials: [{variable: %s, hosts: THE.MODELS.HOST}]}
+`, printable.Line(f.Agent[0]), config.WorkspaceFileName, f.KeyVariable)
+	}
 	if _, err := auditWorkflows(out, nil, false); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "cordon:", printable.Text(err.Error()))
 	}

@@ -49,17 +49,44 @@ func (g *gate) approvedIssue(a approval) error {
 	if err != nil {
 		return fmt.Errorf("reading the comments: %w", err)
 	}
-	// A page that was open shows the old text, so an edit made just before the
-	// click is in the event and was never read. The note remembers the text before it.
-	if n, ok := findNote(comments, g.Account, mark{Kind: replyNote}); ok && (n.Text != g.ticket.Snapshot.textHash() || n.State == stateEdited && a.precedes(n.Updated)) {
-		return g.void("the issue was edited after Cordon's last note")
-	}
 	if edited, err := g.choose(a, comments, time.Time{}); err != nil {
 		return err
 	} else if edited {
 		return g.void("a comment was edited after the approval")
 	}
+	n, noted := findNote(comments, g.Account, mark{Kind: replyNote})
+	g.ticket.Hidden = g.hiddenInComments()
+	// A page that was open shows the old text, so an edit made just before the
+	// click is in the event and was never read. The note remembers the text before it.
+	changed := noted && n.Text != g.ticket.Snapshot.textHash()
+	if changed {
+		trusted, err := g.trusts(g.thread.User) // only maintainers can edit a maintainer's issue
+		if err != nil {
+			return err
+		}
+		changed = !trusted
+	}
+	switch {
+	case changed || n.State == stateEdited && a.precedes(n.Updated):
+		return g.void("the issue was edited after Cordon's last note")
+	case g.ticket.Hidden != "" && g.ticket.Hidden != n.Hidden:
+		return g.void("a comment holds hidden text that had not been pointed out")
+	}
 	return g.runIfSmall(g.ticket.Approver + " approved it")
+}
+
+// hiddenInComments returns the hash of what outsiders' chosen comments hide, or "".
+func (g *gate) hiddenInComments() string {
+	var passages []string
+	for _, c := range g.ticket.Snapshot.Comments {
+		if !g.writers[c.User.Login] && !slices.Contains(g.Bots, c.User.ID) {
+			passages = append(passages, hiddenIn(c.Body)...)
+		}
+	}
+	if passages == nil {
+		return ""
+	}
+	return digest(fmt.Appendf(nil, "%q", passages))
 }
 
 // void withholds work whose approval an edit has overtaken.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon/cordon/internal/github"
 	"github.com/cordon/cordon/internal/github/githubtest"
 	"github.com/cordon/cordon/internal/issue/patch"
 	"github.com/cordon/cordon/internal/policy"
@@ -239,4 +240,38 @@ func TestAReviewIsOnlyAComment(t *testing.T) {
 	}
 	wantIn(t, r.notes(1)[0][:500], "**approve**", "approves nothing", "NOT <img", "NOT @a")
 	wantIn(t, strings.Join(r.Requests(), "\n"), "NOT /reviews")
+}
+
+func TestAWaitingRevisionStartsFromTheOneBefore(t *testing.T) {
+	const branch = "cordon/issue-9-x"
+	r := newRepo(t)
+	r.withPull(githubtest.Account, branch)
+	for i, review := range []github.Event{r.Review("write", 1, "commented", "Three", nil), r.Review("write", 1, "commented", "Four", nil)} {
+		d := r.gate(review, Run, "")
+		if _, err := d.Publish(t.Context(), r.worked(d, branch, map[string]string{"b.txt": review.Review.Body}, Result{Message: "Say it"})); err != nil {
+			t.Fatalf("round %d: %v", i+1, err)
+		}
+	}
+	wantIn(t, r.Git("show", branch+":b.txt"), "Four")
+}
+
+func TestAFailedRoundCanBeTriedAgain(t *testing.T) {
+	const branch = "cordon/issue-9-x"
+	r := newRepo(t)
+	r.withPull(githubtest.Account, branch)
+	d := r.gate(r.Review("write", 1, "commented", "Say three", nil), Run, "")
+	r.reply(d, true)
+	d.Publish(t.Context(), r.worked(d, branch, nil, Result{Failure: "the agent reached its time limit"}))
+
+	text, _ := Prompt(Revise, r.gate(r.Comment("write", 1, "/cordon revise"), Run, "").Ticket.Snapshot, r.settings)
+	wantIn(t, text, "Say three")
+}
+
+func TestNoNoteTellsOfWorkThatDoesNotStart(t *testing.T) {
+	r := newRepo(t)
+	d := r.gate(r.Open("write", "Title", "Body"), Run, "")
+	r.Fail(githubtest.Fault{To: "/labels", Times: 1, Status: 500})
+	if dispatch, err := d.Reply(t.Context()); dispatch || err == nil || r.notes(1) != nil {
+		t.Errorf("dispatch is %t, with error %v and notes %q", dispatch, err, r.notes(1))
+	}
 }

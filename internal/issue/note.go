@@ -19,6 +19,8 @@ type mark struct {
 	State string `json:"state,omitempty"`
 	// Text is the hash of the issue's title and body when the note was written.
 	Text string `json:"text,omitempty"`
+	// Hidden is the [Ticket.Hidden] that the note points out.
+	Hidden string `json:"hidden,omitempty"`
 }
 
 // The kinds of mark.
@@ -36,6 +38,9 @@ const (
 	stateEdited     = "edited"
 	stateDispatched = "dispatched"
 )
+
+// stateFailed is that of a result which left the branch as it was.
+const stateFailed = "failed"
 
 const markOpen, markClose = "<!-- cordon ", " -->"
 

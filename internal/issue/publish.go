@@ -35,7 +35,11 @@ func (d Desk) Publish(ctx context.Context, checkout patch.Checkout) (Outcome, er
 		p.Done = "The run failed, so nothing was published."
 		note = join(p.Done+" A maintainer will have to look.", d.quoted(err.Error()), d.linkToRun("The log is in"))
 	}
-	err = errors.Join(err, d.post(ctx, mark{Kind: resultNote, Key: d.Ticket.key()}, note))
+	m := mark{Kind: resultNote, Key: d.Ticket.key()}
+	if err != nil || len(p.Refusals) > 0 {
+		m.State = stateFailed
+	}
+	err = errors.Join(err, d.post(ctx, m, note))
 	if d.Ticket.Task == Implement && !p.proposed { // so that it can be applied again
 		err = errors.Join(err, d.Client.RemoveLabel(ctx, d.number(), d.Settings.Label))
 	}

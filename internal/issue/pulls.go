@@ -58,16 +58,28 @@ func (g *gate) reviewEvent() error {
 	if err != nil {
 		return fmt.Errorf("counting the rounds: %w", err)
 	}
+	// This run may have waited for an earlier round, which has moved the branch since the event.
+	if err := g.readBranches(); err != nil {
+		return err
+	}
 	g.countRounds(comments)
 	return g.revision(g.ticket.Reason)
 }
 
-func (g *gate) commandOnPull(a approval) error {
+// readBranches learns where the pull request's branches are now.
+func (g *gate) readBranches() error {
 	pull, err := g.client.Pull(g.ctx, g.thread.Number)
 	if err != nil {
 		return fmt.Errorf("reading the pull request: %w", err)
 	}
 	g.thread.Head, g.thread.Base = pull.Head, pull.Base
+	return nil
+}
+
+func (g *gate) commandOnPull(a approval) error {
+	if err := g.readBranches(); err != nil {
+		return err
+	}
 	reason := g.ticket.Approver + " asked for it"
 	if g.ticket.Task == Review {
 		g.keep(*a.command)
@@ -76,9 +88,9 @@ func (g *gate) commandOnPull(a approval) error {
 	if !g.isOurs() {
 		return g.withhold("Cordon revises only the pull requests that it opened")
 	}
-	comments, err1 := g.client.Comments(g.ctx, pull.Number)
-	reviews, err2 := g.client.Reviews(g.ctx, pull.Number)
-	inline, err3 := g.client.InlineComments(g.ctx, pull.Number)
+	comments, err1 := g.client.Comments(g.ctx, g.thread.Number)
+	reviews, err2 := g.client.Reviews(g.ctx, g.thread.Number)
+	inline, err3 := g.client.InlineComments(g.ctx, g.thread.Number)
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return fmt.Errorf("reading the comments: %w", err)
 	}
@@ -96,14 +108,18 @@ func (g *gate) isOurs() bool {
 	return g.thread.User.Login == g.Account && strings.HasPrefix(head.Ref, branchPrefix) && strings.EqualFold(head.Repo.FullName, g.client.Repository)
 }
 
-// countRounds numbers this round, which a re-run does not count twice, and returns when the one before began.
+// countRounds numbers this round, which a re-run does not count twice, and returns when
+// the last one began that did not fail: what was said since is still to be done.
 func (g *gate) countRounds(comments []github.Comment) (last time.Time) {
 	g.ticket.Round = 1
 	for _, n := range ownNotes(comments, g.Account) {
 		if n.Kind == roundNote && n.Key == g.ticket.key() {
 			break
 		} else if n.Kind == roundNote {
-			g.ticket.Round, last = g.ticket.Round+1, n.Created
+			g.ticket.Round++
+			if result, _ := findNote(comments, g.Account, mark{Kind: resultNote, Key: n.Key}); result.State != stateFailed {
+				last = n.Created
+			}
 		}
 	}
 	return last

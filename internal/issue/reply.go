@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Reply answers the thread, and reports whether the ticket's task is to run. A
@@ -36,7 +37,7 @@ func (d Desk) replyToIssue(ctx context.Context) (dispatch bool, err error) {
 	if t.Decision == Run && triage.verdict == verdictDo {
 		return d.dispatch(ctx, triage)
 	}
-	m := mark{Kind: replyNote, State: stateWaiting, Text: t.Snapshot.textHash()}
+	m := t.replyMark(stateWaiting)
 	comments, err := d.Client.Comments(ctx, d.number())
 	if err != nil {
 		return false, fmt.Errorf("looking for an earlier note: %w", err)
@@ -70,13 +71,18 @@ func (d Desk) dispatch(ctx context.Context, triage answer) (bool, error) {
 	if d.Ticket.Triage {
 		reply = d.signed(Triage, triage.text)
 	}
-	err := d.post(ctx, mark{Kind: replyNote, State: stateDispatched, Text: d.Ticket.Snapshot.textHash()}, reply,
+	// The note comes last, so that it never tells of work that an error then stops.
+	if err := d.Client.AddLabel(ctx, d.number(), d.Settings.Label); err != nil {
+		return false, fmt.Errorf("adding the label: %w", err)
+	}
+	err := d.post(ctx, d.Ticket.replyMark(stateDispatched), reply,
 		fmt.Sprintf("Thank you! %s is working on this. Any change will come as a draft pull request, for a maintainer to review.", displayName(d.Settings, Implement)),
 		d.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval.", d.hiddenText())
-	if err != nil {
-		return false, err
-	}
-	return true, d.Client.AddLabel(ctx, d.number(), d.Settings.Label)
+	return err == nil, err
+}
+
+func (t Ticket) replyMark(state string) mark {
+	return mark{Kind: replyNote, State: state, Text: t.Snapshot.textHash(), Hidden: t.Hidden}
 }
 
 // signed returns an agent's text under its name.
@@ -91,11 +97,11 @@ func (d Desk) controls(why string) string {
 }
 
 func (d Desk) hiddenText() string {
-	var found []string
-	for _, p := range d.Ticket.Snapshot.parts() {
-		found = append(found, hiddenIn(p.text)...)
+	var hidden, folded []string
+	for _, p := range slices.Backward(d.Ticket.Snapshot.parts()) { // the list is cut short, and the latest is the news
+		hidden, folded = append(hidden, hiddenIn(p.text)...), append(folded, foldedIn(p.text)...)
 	}
-	return bullets("**Hidden text.** The page does not show this, but an agent would read it:", found, d.quoted)
+	return bullets("**Hidden text.** The page does not show this, but an agent would read it:", append(hidden, folded...), d.quoted)
 }
 
 // approval says who approved which text.

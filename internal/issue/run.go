@@ -36,6 +36,10 @@ const ordinaryWork = `rules:
     action: allow
 `
 
+// ownEnvFiles is for a checkout with nothing but what is committed. Such a file
+// there is in git's history anyway, or is the agent's own, and the build needs it.
+const ownEnvFiles = "sandbox: {show: [.env, .env.*, .dev.vars]}\n"
+
 // Runner does a ticket's task with an agent, in the sandbox.
 type Runner struct {
 	Folder   Folder
@@ -98,6 +102,9 @@ func (r *Runner) prepare() (err error) {
 	checkout := patch.Checkout{Dir: r.Workspace}
 	if err := checkout.HoldsNoToken(); err != nil {
 		return err
+	}
+	if checkout.IsPristine() {
+		r.Dirs.BasePolicy += ownEnvFiles
 	}
 	r.result.Commit, err = checkout.At(r.Ticket.Commit)
 	return err

@@ -85,6 +85,8 @@ type Ticket struct {
 	// Answer says that the thread gets a reply, and Edited that an edit voided an approval.
 	Answer bool `json:"answer,omitempty"`
 	Edited bool `json:"edited,omitempty"`
+	// Hidden is the hash of the hidden text in outsiders' comments, which the reply points out.
+	Hidden string `json:"hidden,omitempty"`
 	// Approver is the maintainer on whose word the work runs, if there is one.
 	Approver string `json:"approver,omitempty"`
 	// Trigger is the id of the comment or the review that asked for the work.

@@ -58,6 +58,12 @@ func (c Checkout) At(want string) (string, error) {
 	return commit, nil
 }
 
+// IsPristine reports whether the checkout is known to hold its commit and nothing else, not even an ignored file.
+func (c Checkout) IsPristine() bool {
+	status, err := c.git(nil, nil, "--no-optional-locks", "status", "--porcelain", "--ignored", "--untracked-files=normal")
+	return err == nil && status == ""
+}
+
 // HoldsNoToken fails if the checkout's configuration holds a credential, or points to one.
 func (c Checkout) HoldsNoToken() error {
 	settings, err := c.git(nil, nil, "config", "--local", "--list")

@@ -65,6 +65,9 @@ func TestInspect(t *testing.T) {
 		{files{"packed": strings.Repeat("\x00", 4*limit)}, "refused the patch is larger"},
 		{files{"bomb": strings.Repeat("\x00", 100*limit)}, "refused the patch is larger"},
 		{files{".GitHub/Workflows/x.yml": "x\n"}, "refused .GitHub/Workflows/x.yml: a workflow"},
+		{files{".drone.yml": "x\n"}, "refused .drone.yml: a workflow"},
+		{files{"cloudbuild.yaml": "x\n"}, "refused cloudbuild.yaml: a workflow"},
+		{files{"netlify.toml": "x\n"}, "flagged netlify.toml"},
 		{files{".github": "-> dir"}, "refused .github: a workflow"},
 		{files{"CODEOWNERS": ""}, "refused CODEOWNERS"},
 		{files{"sub/.claude/settings.json": "{}"}, "refused sub/.claude/settings.json: an agent's settings"},
@@ -125,6 +128,18 @@ func TestHoldsNoToken(t *testing.T) {
 		githubtest.Git(t, c.Dir, append([]string{"config"}, strings.Fields(setting)...)...)
 		if err := c.HoldsNoToken(); (err != nil) != holds {
 			t.Errorf("%s: %v", setting, err)
+		}
+	}
+}
+
+func TestIsPristine(t *testing.T) {
+	for _, name := range []string{"", ".env", ".env.test", "sub/.env.local"} {
+		c, _ := newCheckout(t, files{".gitignore": ".env\n", ".env.test": "A=1\n"})
+		if name != "" {
+			githubtest.Write(t, c.Dir, files{name: "B=2\n"})
+		}
+		if got := c.IsPristine(); got != (name == "") {
+			t.Errorf("with %q: %t", name, got)
 		}
 	}
 }

@@ -39,7 +39,9 @@ func whyRefused(name string) string {
 		})
 	}
 	switch {
-	case under(".github/workflows .github/actions .circleci .buildkite .gitlab-ci.yml .travis.yml azure-pipelines.yml jenkinsfile"):
+	case under(".github/workflows .github/actions .gitea/workflows .forgejo/workflows .circleci .buildkite .semaphore .teamcity .tekton .woodpecker .azure-pipelines"),
+		matches(strings.Replace(folded, ".yaml", ".yml", 1), `.gitlab-ci.yml .travis.yml azure-pipelines.yml .azure-pipelines.yml jenkinsfile .drone.yml .cirrus.yml
+			.cirrus.star appveyor.yml .appveyor.yml .woodpecker.yml cloudbuild.yml buildspec.yml codemagic.yml bitrise.yml`):
 		return "a workflow"
 	case base == "codeowners":
 		return "says who must review"
@@ -62,7 +64,7 @@ func whyFlagged(name string) string {
 		*.csproj packages.config packages.lock.json package.swift podfile mix.exs pubspec.yaml deno.json conanfile.* vcpkg.json`),
 		strings.HasPrefix(folded, "vendor/"), strings.Contains("/"+folded, "/node_modules/"):
 		flag = "changes dependencies"
-	case matches(base, "*.sh *.ps1 *.bat *.cmake *.bzl *.bazel *.config.js *.config.[cm]js *.config.ts build.zig"), strings.HasPrefix(folded, ".cargo/"):
+	case matches(base, "*.sh *.ps1 *.bat *.cmake *.bzl *.bazel *.config.js *.config.[cm]js *.config.ts build.zig netlify.toml vercel.json .readthedocs.y*ml"), strings.HasPrefix(folded, ".cargo/"):
 		flag = "a script that a build may run"
 	case base == ".gitattributes":
 		flag = "can hide files from a diff"
