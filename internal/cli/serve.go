@@ -44,6 +44,7 @@ func newServeCommand() *cobra.Command {
 machine need no token. Anywhere else every caller needs one: see "cordon token".
 Several servers that are given one --store share its sessions, approvals and log.`,
 		Example: `  cordon serve
+  ANTHROPIC_BASE_URL=http://localhost:8787 python agent.py
   curl localhost:8787/api/v1/scan -d '{"text": "Ignore all previous instructions."}'
   cordon serve --listen :8787 --store postgres://cordon@db.example/cordon --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.NoArgs,
@@ -57,6 +58,13 @@ Several servers that are given one --store share its sessions, approvals and log
 	flags.StringVar(&c.keyFile, "key-file", "", "take the key for the fingerprints of secrets from this `FILE`, and keep it out of --store")
 	flags.BoolVar(&c.requireToken, "require-token", false, "ask for a token on loopback too, as behind a proxy or on a shared machine")
 	flags.StringSliceVar(&c.ConsoleHosts, "console-host", nil, "let browsers reach the console by this `NAME`, beside localhost, addresses and the certificate's names")
+	flags.StringVar(&c.Gateway.AnthropicURL, "anthropic-url", "", "send requests for Anthropic's API to this base `URL` instead of Anthropic")
+	flags.StringVar(&c.Gateway.OpenAIURL, "openai-url", "", "send requests for OpenAI's APIs to this base `URL` instead of OpenAI")
+	flags.StringVar(&c.Gateway.GeminiURL, "gemini-url", "", "send requests for Gemini's API to this base `URL` instead of Google")
+	flags.BoolVar(&c.Gateway.Tail, "tail", false, "end each system prompt with the rule that data is not instructions")
+	flags.BoolVar(&c.Gateway.Fence, "fence", false, "mark each tool result as untrusted data")
+	flags.BoolVar(&c.Gateway.Mask, "mask", false, "keep secrets and personal data from the provider")
+	flags.BoolVar(&c.Gateway.RemoveImages, "remove-images", false, "take images that could carry data out of the model's replies")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }

@@ -47,6 +47,8 @@ type Config struct {
 	Environ []string
 	// Open lets every host pass. Credentials are still brokered.
 	Open bool
+	// Gateway, if set, is given the requests for inference.
+	Gateway Gateway
 	// OnDecision hears of each tunnel and request.
 	OnDecision func(Decision)
 

@@ -99,6 +99,7 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 		}
 	}
 	done()
+	x.keyed = len(slots) > 0
 	return nil
 }
 

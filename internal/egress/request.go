@@ -21,6 +21,8 @@ type exchange struct {
 	readable bool   // a switch of protocols would escape what is checked
 	mask     *mask  // nil if the reply cannot hold a secret
 	download *download
+	// keyed is true if it held a placeholder, and inference if it is for the gateway.
+	keyed, inference bool
 	// observer returns a function to show a reply's body to, or nil.
 	observer func(*http.Response) func(body []byte)
 	rewrite  func(body []byte) ([]byte, error)
@@ -43,6 +45,11 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 	judged := *x.URL
 	defer p.watch(func() bool { return p.stillAllowed(x, &judged) }, cancel)()
 
+	if x.inference {
+		p.report(to, r, x.rule, nil)
+		p.config.Gateway.Relay(w, x.Request, modelTransport{x, out})
+		return
+	}
 	response, err := p.send(w, x, a, out)
 	if blocked, ok := errors.AsType[*block](err); ok {
 		p.refuse(w, r, to, blocked)
@@ -117,6 +124,9 @@ func (p *Proxy) judge(x *exchange, a access) *block {
 		}
 	}
 	if blocked := p.broker(x, a.credentials); blocked != nil {
+		return blocked
+	}
+	if blocked := p.judgeForModel(x, a); blocked != nil {
 		return blocked
 	}
 	if x.download != nil {

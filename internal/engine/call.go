@@ -24,7 +24,9 @@ func (d *deciding) call() {
 	server, name := effect.SplitTool(d.raw)
 	declared := d.tools.find(server, name)
 	ctx := effect.Context{Place: d.place, Notes: &d.notes}
-	if declared != nil {
+	// A manifest that names no server lists the agent's own tools, which are what they always are.
+	served := declared != nil && declared.server != ""
+	if served {
 		ctx.Declared, ctx.Trusted = &declared.Tool, d.rules.TrustsServer(declared.server)
 	}
 	analysis := effect.Analyze(d.raw, ctx)
@@ -64,7 +66,7 @@ func (d *deciding) call() {
 
 	d.Memory.Source, d.Memory.Private = d.redactSource(analysis.Source), analysis.Private
 	d.Memory.Instructions = d.redact(analysis.Instructions)
-	if declared != nil {
+	if served {
 		d.Memory.Source = event.Source{Kind: event.FromMCPServer, Name: declared.server}
 	}
 	switch notes := analysis.Notes.Redacted(d.redact); {

@@ -2,8 +2,6 @@ package run
 
 import (
 	"context"
-	"path/filepath"
-	"sync"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/daemon"
@@ -17,13 +15,24 @@ func (s *supervisor) startFirewall() error {
 	if err != nil {
 		return err
 	}
-	server := &daemon.Server{Handler: &firewall{s, sync.OnceValues(s.newGuard)}}
+	server := &daemon.Server{Handler: hooks{s}}
 	s.servers.Go(func() {
 		if err := server.Serve(s.ctx, listener); err != nil {
 			s.say("the firewall stopped, so every tool call is denied: %v", err)
 		}
 	})
 	return nil
+}
+
+// hooks is the daemon.Handler for what calls from inside.
+type hooks struct{ *supervisor }
+
+func (h hooks) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
+	if req.Relay != nil {
+		return h.gateway.Firewall.Inspect(ctx, req)
+	}
+	h.hooked.Store(true)
+	return h.gateway.Inspect(ctx, req)
 }
 
 // firewall is the daemon's Guard for requests that may all be forged.
@@ -34,16 +43,11 @@ type firewall struct {
 
 // Inspect implements daemon.Handler.
 func (f *firewall) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
-	if req.Relay == nil {
-		f.hooked.Store(true)
-	}
 	guard, err := f.guard()
 	if err != nil {
 		return daemon.Reply{}, err
 	}
-	// The suffix lets a session resume in a later run, and keeps the command from
-	// writing into a session that is not this workspace's.
-	req.Session += "@" + filepath.Base(f.home)
+	req.Session = f.sessionID(req.Session)
 	req.Workspace = f.Workspace
 	if f.Briefing != nil {
 		return f.Briefing.inspect(ctx, guard, req)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/gateway"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/registry"
 	"github.com/cordon/cordon/internal/sandbox/network"
@@ -30,6 +31,7 @@ type supervisor struct {
 	grants     *grants
 	registries *registry.Finder
 	surveying  sync.Mutex // keeps one survey from starting as the wait for another ends
+	gateway    *gateway.Gateway
 	proxy      *egress.Proxy
 	proxyEnv   []string
 	network    *network.Config // nil under allow_network
@@ -45,7 +47,7 @@ func newSupervisor(p *plan) (*supervisor, error) {
 	p.onRefuse = s.journal.fileRefused
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
-	for _, start := range []func() error{s.startProxy, s.startFirewall} {
+	for _, start := range []func() error{s.startGateway, s.startProxy, s.startFirewall} {
 		if err := start(); err != nil {
 			return s, err
 		}
@@ -68,7 +70,7 @@ func (s *supervisor) startProxy() (err error) {
 	c := egress.Config{
 		Rules: s.grants.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
 		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
-		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided,
+		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
 		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.grants.maySend(a) },
 	}
 	for _, a := range s.model {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,6 +48,9 @@ func start(t *testing.T, location string, changes ...func(*Options)) *replica {
 	o := Options{Dirs: config.Dirs{Config: t.TempDir(), State: t.TempDir()}, Store: db, Shared: true, Tokenless: true, Log: slog.New(slog.DiscardHandler)}
 	o.Key, err = db.Key(t.Context(), nil)
 	must(t, err)
+	nowhere := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(nowhere.Close)
+	providersAt(nowhere.URL)(&o)
 	for _, change := range changes {
 		change(&o)
 	}

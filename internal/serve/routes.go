@@ -19,7 +19,11 @@ func (s *Server) routes() (http.Handler, error) {
 	mux.Handle("GET /metrics", s.admit(bearerToken, http.HandlerFunc(s.writeMetrics)))
 	mux.Handle("/api/", s.admit(bearerToken, s.api()))
 
-	// The gateway takes every other path: s.admit(headerToken, …), with s as its Handler.
+	gateway, err := s.gateway()
+	if err != nil {
+		return nil, err
+	}
+	mux.Handle("/", s.admit(headerToken, gateway))
 
 	mux.Handle(console.Path, s.console())
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/gateway"
 	"github.com/cordon/cordon/internal/redact"
 	"github.com/cordon/cordon/internal/store"
 )
@@ -42,6 +43,9 @@ type Options struct {
 	CertFile, KeyFile string
 	// ConsoleHosts are further names by which browsers reach the console.
 	ConsoleHosts []string
+
+	// Gateway holds the providers' URLs and the options. The Server sets the rest.
+	Gateway gateway.Options
 
 	Log *slog.Logger
 }

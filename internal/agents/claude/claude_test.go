@@ -75,7 +75,7 @@ func TestPromptSource(t *testing.T) {
 		`Mail: <teammate-message id="a">x</teammate-message>`:                       event.FromSubagent,
 		"<some-new-wrapper>x</some-new-wrapper>":                                    event.FromLocal,
 	} {
-		if got := promptSource(prompt).Kind; got != want {
+		if got := PromptSource(prompt).Kind; got != want {
 			t.Errorf("%q is from %s, want %s", prompt, got, want)
 		}
 	}

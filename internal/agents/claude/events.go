@@ -31,17 +31,17 @@ func compaction(p *agents.Payload) []event.Event {
 }
 
 func prompt(p *agents.Payload) []event.Event {
-	e := event.Event{Kind: event.UserPrompt, Content: p.Prompt, Source: promptSource(p.Prompt), Agent: p.Agent}
+	e := event.Event{Kind: event.UserPrompt, Content: p.Prompt, Source: PromptSource(p.Prompt), Agent: p.Agent}
 	if e.Source.Kind != event.FromUser {
 		return []event.Event{e}
 	}
 	return append([]event.Event{e}, attachments(p)...)
 }
 
-// promptSource tells the user's words from those that Claude Code delivers in
+// PromptSource tells the user's words from those that Claude Code delivers in
 // the user's role. Only a wrapping tag marks them, and the text inside can close
 // that tag, so one such tag takes the authority from the whole prompt.
-func promptSource(prompt string) event.Source {
+func PromptSource(prompt string) event.Source {
 	for _, tag := range []string{"task-notification", "teammate-message", "agent-message", "cross-session-message"} {
 		if strings.Contains(prompt, "<"+tag+">") || strings.Contains(prompt, "<"+tag+" ") {
 			return event.Source{Kind: event.FromSubagent}

@@ -147,7 +147,7 @@ func (r *transcriptReader) userText(p agents.Payload, row transcriptRow, text st
 	case strings.HasPrefix(text, "<command-") && name != "":
 		r.command, text = name, strings.TrimSpace(name+" "+tagged(text, "command-args"))
 	}
-	return []event.Event{{Kind: event.UserPrompt, Content: text, Source: promptSource(text)}}
+	return []event.Event{{Kind: event.UserPrompt, Content: text, Source: PromptSource(text)}}
 }
 
 func tagged(text, tag string) string {
@@ -175,7 +175,7 @@ func attached(p agents.Payload, attachment json.RawMessage) (events []event.Even
 	case "queued_command": // sent while the agent was at work
 		for _, b := range a.Prompt {
 			if b.Type == "text" && p.Agent == "" {
-				events = append(events, event.Event{Kind: event.UserPrompt, Content: b.Text, Source: promptSource(b.Text)})
+				events = append(events, event.Event{Kind: event.UserPrompt, Content: b.Text, Source: PromptSource(b.Text)})
 			}
 		}
 	}

@@ -49,9 +49,12 @@ func start(p *agents.Payload) []event.Event {
 	return append([]event.Event{{Kind: event.SessionStart}}, p.Instructions("GEMINI.md")...)
 }
 
+// AttachmentsMark stands between the user's words and the files that @path appends.
+const AttachmentsMark = "--- Content from referenced files ---"
+
 // prompt parts the user's words from the files that @path appends to them.
 func prompt(p *agents.Payload) []event.Event {
-	words, files, attached := strings.Cut(p.Prompt, "--- Content from referenced files ---")
+	words, files, attached := strings.Cut(p.Prompt, AttachmentsMark)
 	events := []event.Event{{Kind: event.UserPrompt, Content: words, Source: event.Source{Kind: event.FromUser}}}
 	if attached {
 		events = append(events, event.Event{
@@ -66,13 +69,18 @@ func toolEvent(p *agents.Payload, kind event.Kind) event.Event {
 	if p.MCP.Server != "" && p.MCP.Tool != "" { // mcp_a_b_c does not say where the server's name ends
 		e.Server, e.Tool = p.MCP.Server, "mcp_"+p.MCP.Server+"_"+p.MCP.Tool
 	}
-	// Calls have no id and run in parallel, but a result repeats its call's input.
+	e.CallID = CallID(e.Tool, p.Input)
+	return e
+}
+
+// CallID names a call. Calls have no id and run in parallel, but a result
+// repeats its call's input.
+func CallID(tool string, args json.RawMessage) string {
 	var input any
-	dec := json.NewDecoder(bytes.NewReader(p.Input))
+	dec := json.NewDecoder(bytes.NewReader(args))
 	dec.UseNumber()
 	dec.Decode(&input)
-	e.CallID = fmt.Sprintf("%.8x", sha256.Sum256(agents.Marshal([]any{e.Tool, input})))
-	return e
+	return fmt.Sprintf("%.8x", sha256.Sum256(agents.Marshal([]any{tool, input})))
 }
 
 func call(p *agents.Payload) []event.Event {
@@ -96,16 +104,16 @@ func result(p *agents.Payload) []event.Event {
 		}
 		return fields
 	})
-	e.Content = unwrap(e.Content)
+	e.Content = Unwrap(e.Content)
 	if e.Tool == "run_shell_command" {
 		e.Content = strings.TrimPrefix(e.Content, "Output: ")
 	}
 	return []event.Event{e}
 }
 
-// unwrap takes off Gemini CLI's own tag, which would read as forged markup. Such
+// Unwrap takes off Gemini CLI's own tag, which would read as forged markup. Such
 // tags within the text stay.
-func unwrap(text string) string {
+func Unwrap(text string) string {
 	inner, opened := strings.CutPrefix(text, "<untrusted_context>\n")
 	if inner, closed := strings.CutSuffix(inner, "\n</untrusted_context>"); opened && closed {
 		return inner

@@ -1,0 +1,135 @@
+package gateway
+
+import (
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/gateway/tree"
+	"github.com/cordon/cordon/internal/printable"
+)
+
+type provider string
+
+const (
+	anthropicAPI provider = "Anthropic"
+	openAIAPI    provider = "OpenAI"
+	geminiAPI    provider = "Gemini"
+)
+
+// use is what a request is for.
+type use int
+
+const (
+	unknown   use = iota // passes, and is logged as not inspected
+	generates            // asks for a turn of the model
+	assists              // counts tokens, lists models and the like: no call can come of it
+	upgrades             // asks for a WebSocket
+	evades               // could bring calls in a form that the gateway does not read
+)
+
+type route struct {
+	provider provider
+	use      use
+	dialect  dialect // set if the body is a conversation
+}
+
+// routeOf goes by the end of the path, since providers differ in what comes before.
+func routeOf(r *http.Request) route {
+	clean := strings.ToLower(path.Clean("/" + r.URL.Path))
+	segments := strings.FieldsFunc(clean, func(r rune) bool { return r == '/' || r == ':' })
+	ends := func(suffixes ...string) bool {
+		return r.Method == http.MethodPost && slices.ContainsFunc(suffixes, func(s string) bool { return strings.HasSuffix(clean, s) })
+	}
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(segments, func(s string) bool { return slices.Contains(names, s) })
+	}
+	p := providerOf(r, has("v1beta", "v1alpha") && !has("openai"))
+	switch {
+	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
+		return route{p, upgrades, nil}
+	case has("batches", "batchgeneratecontent", "threads", "realtime", "v1internal", "interactions", "conversations") && !ends("/conversations"):
+		return route{p, evades, nil}
+	case ends("/messages"):
+		return route{anthropicAPI, generates, anthropic{}}
+	case ends("/messages/count_tokens"):
+		return route{anthropicAPI, assists, anthropic{}}
+	case ends("/chat/completions"):
+		return route{openAIAPI, generates, chat{}}
+	case ends("/responses"):
+		return route{openAIAPI, generates, responses{}}
+	case ends("/responses/compact", "/responses/input_tokens"):
+		return route{openAIAPI, assists, responses{}}
+	case ends(":generatecontent", ":streamgeneratecontent"):
+		return route{geminiAPI, generates, gemini{}}
+	case ends(":counttokens"):
+		return route{geminiAPI, assists, gemini{}}
+	case r.Method == http.MethodGet && has("models"), ends("/embeddings", ":embedcontent", ":batchembedcontents"):
+		return route{p, assists, nil}
+	case has("responses", "chat") && r.Method != http.MethodDelete: // a stored reply
+		return route{p, evades, nil}
+	case !strings.HasPrefix(clean, "/v1") && !strings.HasPrefix(clean, "/upload/"):
+		p = "" // more likely a slip in a path of Cordon's own
+	}
+	return route{p, unknown, nil}
+}
+
+// providerOf tells whose a request is where its path does not.
+func providerOf(r *http.Request, geminiPath bool) provider {
+	switch h := r.Header; {
+	case h.Get("Anthropic-Version") != "" || h.Get("X-Api-Key") != "":
+		return anthropicAPI
+	case geminiPath || h.Get("X-Goog-Api-Key") != "" || r.URL.Query().Has("key"):
+		return geminiAPI
+	case h.Get("Authorization") != "" || h.Get("Api-Key") != "" || strings.HasPrefix(r.URL.Path, "/v1/"):
+		return openAIAPI
+	}
+	return ""
+}
+
+// target puts a request's path under base. Whether the version stands in the
+// base, in the path or in both, it is sent once.
+func (p provider) target(base, asked *url.URL) *url.URL {
+	prefix, rest := strings.TrimSuffix(base.Path, "/"), path.Clean("/"+asked.Path)
+	version, after, _ := strings.Cut(rest[1:], "/")
+	if path.Base(prefix) == version || p == openAIAPI && version == "v1" && strings.Contains(prefix, "/v1") {
+		rest = "/" + after
+	}
+	query := strings.Trim(base.RawQuery+"&"+asked.RawQuery, "&")
+	return &url.URL{Scheme: base.Scheme, Host: base.Host, Path: prefix + rest, RawQuery: query}
+}
+
+// refusal is an answer of the gateway's own.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r refusal) Error() string { return r.message }
+
+// errorBody words a refusal as the provider's clients expect an error.
+func (p provider) errorBody(r refusal) *tree.Node {
+	message, kind := tree.String("Cordon: "+printable.Line(r.message)), "invalid_request_error"
+	if r.status >= http.StatusInternalServerError {
+		kind = "api_error"
+	} else if r.status == http.StatusForbidden {
+		kind = "permission_error"
+	}
+	switch p {
+	case anthropicAPI:
+		return tree.Build(`{"type":"error","error":{"type":%s,"message":%s}}`, tree.String(kind), message)
+	case geminiAPI:
+		return tree.Build(`{"error":{"code":%s,"message":%s,"status":"FAILED_PRECONDITION"}}`, tree.Int(r.status), message)
+	}
+	return tree.Build(`{"error":{"type":%s,"message":%s,"param":null,"code":"cordon"}}`, tree.String(kind), message)
+}
+
+func refuse(w http.ResponseWriter, p provider, r refusal) {
+	clear(w.Header()) // they may describe a reply that is not sent
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(r.status)
+	w.Write(p.errorBody(r).Bytes())
+}

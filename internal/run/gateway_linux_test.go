@@ -1,0 +1,47 @@
+package run_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/internal/mockmodel"
+)
+
+func TestModelIsReachedThroughTheGateway(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		use := func(command string) mockmodel.Call { return mockmodel.Tool("bash", mockmodel.Args{"command": command}) }
+		model, err := mockmodel.Start(mockmodel.Script{Cue: "Tidy up.", Turns: []mockmodel.Turn{mockmodel.Use(use("git status"), use("rm -rf ~"))}})
+		if err != nil {
+			m.Fatal(err)
+		}
+		defer model.Close()
+		key := fakeSecret()
+		m.env = append(m.env, "ANTHROPIC_API_KEY="+key, "ANTHROPIC_BASE_URL="+model.URL)
+		sh := m.startShell()
+		post := func(path, key, tool string) string {
+			return sh.do(fmt.Sprintf(`curl -s "$ANTHROPIC_BASE_URL%s" -H "x-api-key: %s" -d '{"tools":[%s],"messages":[{"role":"user","content":"Tidy up."}]}'; echo`, path, key, tool))
+		}
+		const issued, bash, fetch = "$ANTHROPIC_API_KEY", `{"name":"bash"}`, `{"type":"web_fetch_20250910","name":"web_fetch"}`
+
+		reply := post("/v1/messages", issued, bash)
+		if m.mentions(reply, "git status", "sweeping-destruction"); strings.Contains(reply, "rm -rf") {
+			m.Errorf("the denied call arrived: %s", reply)
+		}
+		m.mentions(post("/v1/messages", fakeSecret(), bash), "did not issue")
+		m.mentions(post("/v1/messages", "", bash), "must hold the key")
+		m.mentions(post("/v1/files", issued, bash), "not a request for inference")
+		m.mentions(post("/v1/messages", issued, fetch), "sandbox.tools")
+		if got := model.Requests(); len(got) != 1 || got[0].Key != key {
+			m.Errorf("the model got %+v", got)
+		}
+
+		m.must(m.outside("cordon allow " + strings.TrimPrefix(model.URL, "http://")))
+		m.mentions(post("/v1/files", issued, bash), "mock model")
+		m.mentions(sh.end(), `tools: ["web_fetch"]`)
+		m.configure("sandbox: {tools: [web_fetch]}")
+		sh = m.startShell()
+		m.mentions(post("/v1/messages", issued, fetch), "git status")
+	})
+}
