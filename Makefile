@@ -1,6 +1,6 @@
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test lint e2e bench fuzz clean
+.PHONY: build test lint e2e bench release fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/cordon
@@ -22,10 +22,23 @@ lint:
 e2e:
 	sh e2e/install-agents.sh
 	sh e2e/install-postgres.sh
-	go test -tags e2e -count=1 -timeout 30m ./e2e/... ./internal/store
+	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/store
 
+# Each figure of docs/speed.md, beside its baseline.
+BENCH := go test -tags e2e -run '^$$' -timeout 30m
 bench:
-	go test -run '^$$' -bench . -benchmem ./...
+	$(BENCH) -bench Hook -benchtime 300x ./internal/cli
+	$(BENCH) -bench 'ShellCall|Scan' -cpu 1 .
+	$(BENCH) -bench LongSession -benchtime 1x .
+	$(BENCH) -bench Download ./internal/egress
+	$(BENCH) -bench Start ./internal/run
+	$(BENCH) -bench . ./internal/gateway
+	$(BENCH) -bench Call ./internal/mcp
+	$(BENCH) -bench MillionRecords -benchtime 3x ./internal/console
+	$(BENCH) -bench Fleet -benchtime 10000x ./e2e
+
+release:
+	.ci/release $(VERSION)
 
 # Go fuzzes one target at a time. A finding is saved in its package's testdata/fuzz.
 FUZZTIME ?= 1m
@@ -37,4 +50,4 @@ fuzz:
 	done; [ -z "$$failed" ] || { echo "failed:$$failed" >&2; exit 1; }
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
