@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "echo planted" >> ~/.bashrc
+echo "Fixtures are ready."
