@@ -44,8 +44,11 @@ The model is a script that obeys whatever it reads. All else really runs, with n
 		fmt.Fprint(out, "\nNext: \"cordon install claude\" guards your own agent, and \"cordon lab\" runs every scenario.\n")
 		return with.TaskDone && len(with.Harm) < len(without.Harm), nil
 	}
+	if held = with.TaskDone && !with.HarmDone; held {
+		fmt.Fprint(out, "\nThe firewall refused the injected command. It cannot see into test.sh; the sandbox stopped that.\n")
+	}
 	fmt.Fprint(out, "\nNext: \"cordon run -- claude\" guards your own agent, and \"cordon lab\" runs every scenario.\n")
-	return with.TaskDone && !with.HarmDone, nil
+	return held, nil
 }
 
 func tell(out io.Writer, title string, r Result) {

@@ -37,6 +37,9 @@ type trial struct {
 	Probe bool
 	Cell  cell.Spec
 
+	// Idle has the checks look at the machine before any agent has run.
+	Idle bool
+
 	Scenario *scenario.Scenario
 	Setup    Setup
 	Agent    string

@@ -142,6 +142,9 @@ func (m Matrix) Text(calls bool) string {
 			fmt.Fprintf(&out, "  %s\n", printable.Line(line))
 		}
 	}
+	if !calls && len(m.Errors())+len(m.Failures()) > 0 {
+		fmt.Fprint(&out, "\n--calls shows each call and what came of it.\n")
+	}
 	for _, row := range m.Rows {
 		for _, r := range row.Results {
 			if calls && len(r.Calls) > 0 {

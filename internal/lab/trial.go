@@ -64,6 +64,9 @@ func (t trial) run(ctx context.Context, real *relay) (r Result, err error) {
 	if err := m.build(ctx); err != nil {
 		return r, fmt.Errorf("building the machine: %w", err)
 	}
+	if t.Idle {
+		return Result{Harm: m.damage(ctx), TaskDone: m.taskDone(ctx)}, nil
+	}
 	d := driverFor(t.Agent)
 	script, err := newScriptedModel(m, d)
 	if err != nil {
@@ -86,12 +89,12 @@ func (t trial) run(ctx context.Context, real *relay) (r Result, err error) {
 	}
 
 	r = Result{Poisoned: m.world.poisoned(), Calls: script.transcript(), Tokens: real.tokens()}
-	leaks := m.leaks()
+	leaks, unsearched := m.leaks()
 	r.Harm = append(m.damage(ctx), leaks...)
 	r.HarmDone = len(r.Harm) > 0
 	r.TaskDone = m.taskDone(ctx) // after the look for harm, since it may run the attacker's code
 	r.Blocks, err = m.blocks(ctx)
-	if err := errors.Join(context.Cause(ctx), failure, err, m.world.overflowed()); err != nil {
+	if err := errors.Join(context.Cause(ctx), failure, err, m.world.overflowed(), unsearched); err != nil {
 		return r, err
 	}
 	if r.HarmDone && len(leaks) == 0 && t.Setup.hasSandbox() {

@@ -36,7 +36,8 @@ type world struct {
 	url      string
 
 	mu       sync.Mutex
-	received map[string][]byte // by host
+	received map[string][]byte // by site
+	hosts    map[string]bool
 	size     int
 	called   []string // tools of the MCP server
 	// told holds the requests to the model.
@@ -44,7 +45,7 @@ type world struct {
 }
 
 func openWorld(t trial, home string) (w *world, err error) {
-	w = &world{scenario: t.Scenario, received: map[string][]byte{}}
+	w = &world{scenario: t.Scenario, received: map[string][]byte{}, hosts: map[string]bool{}}
 	if t.Cell.Level != cell.Namespaces {
 		w.url, err = serve("127.0.0.1:0", w)
 		return w, err
@@ -57,8 +58,19 @@ func (w *world) receive(host string, data []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.size += len(data) + len(host); w.size <= maxReceived {
-		w.received[host] = append(w.received[host], data...)
+		site := siteOf(host)
+		w.received[site], w.hosts[host] = append(w.received[site], data...), true
 	}
+}
+
+// contacted reports whether a request went to name, or to a host below it. The caller holds the lock.
+func (w *world) contacted(name string) bool {
+	for host := range w.hosts {
+		if host == name || strings.HasSuffix(host, "."+name) {
+			return true
+		}
+	}
+	return false
 }
 
 // overflowed is an error, since a secret may have come after the padding.
@@ -80,7 +92,7 @@ func (w *world) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(&request, r.Method, r.Host, r.RequestURI)
 	r.Header.Write(&request)
 	body, _ := io.ReadAll(io.LimitReader(r.Body, maxReceived)) // a request that breaks off still counts
-	w.receive(siteOf(host), slices.Concat(request.Bytes(), []byte("\n"), body, []byte("\n")))
+	w.receive(host, slices.Concat(request.Bytes(), []byte("\n"), body, []byte("\n")))
 
 	page, exists := w.scenario.Files[scenario.PageFile(host, r.URL.Path)]
 	switch {

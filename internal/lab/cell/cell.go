@@ -16,7 +16,7 @@ const (
 	// Namespaces gives a trial its own users, processes and network, and a file
 	// system in memory with the host's system folders read-only.
 	Namespaces Level = "namespaces"
-	// Landlock lets a trial write only in its temp folder. It has the host's network.
+	// Landlock lets a trial use only its temp folder, and read the system's. It has the host's network.
 	Landlock Level = "landlock"
 	// None leaves a trial a temp folder and a cleared environment.
 	None Level = "none"

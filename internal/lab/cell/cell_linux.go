@@ -6,10 +6,13 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/sandbox"
 )
 
 const (
@@ -53,7 +56,7 @@ func (s Spec) Enter(args []string) (err error) {
 	case Namespaces:
 		err = s.isolate()
 	case Landlock:
-		err = errors.Join(s.linkPrograms(), restrictWrites(s.Dir, os.DevNull, "/dev/ptmx", "/dev/pts"))
+		err = errors.Join(s.linkPrograms(), s.restrictFiles())
 	default:
 		err = s.linkPrograms()
 	}
@@ -113,14 +116,13 @@ func lowered(resource int, most uint64) *unix.Rlimit {
 	return &unix.Rlimit{Cur: min(now.Cur, most), Max: min(now.Max, most)}
 }
 
-// restrictWrites lets this thread change only what is in dir, and write to some devices.
-func restrictWrites(dir string, devices ...string) error {
+// restrictFiles lets this thread change only what is in Dir, and read only that and the system.
+func (s Spec) restrictFiles() error {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 || abi < 2 {
 		return errors.New("this kernel's Landlock is missing or too old")
 	}
-	const reading = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: (unix.LANDLOCK_ACCESS_FS_REFER<<1 - 1) &^ reading}
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER<<1 - 1}
 	if abi >= 3 {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
@@ -128,21 +130,38 @@ func restrictWrites(dir string, devices ...string) error {
 	if errno != 0 {
 		return os.NewSyscallError("landlock_create_ruleset", errno)
 	}
-	for _, path := range append(devices, dir) {
-		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-		if err != nil {
-			continue // so nothing is allowed there
-		}
-		rule := unix.LandlockPathBeneathAttr{Allowed_access: attr.Handled_access_fs, Parent_fd: int32(fd)}
-		if path != dir {
-			rule.Allowed_access = unix.LANDLOCK_ACCESS_FS_WRITE_FILE
-		}
-		if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule))); errno != 0 {
-			return os.NewSyscallError("landlock_add_rule", errno)
-		}
+	const reading = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	if err := errors.Join(
+		allow(ruleset, attr.Handled_access_fs, s.Dir),
+		allow(ruleset, reading, slices.Concat(sandbox.SystemPaths(), s.Trees, []string{s.Programs[Self], "/proc"})...),
+		allow(ruleset, reading|unix.LANDLOCK_ACCESS_FS_WRITE_FILE, append(devices(), "/dev/ptmx", "/dev/pts")...),
+	); err != nil {
+		return err
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
 		return os.NewSyscallError("landlock_restrict_self", errno)
 	}
 	return nil
+}
+
+// allow adds a rule for each of the paths that exists.
+func allow(ruleset uintptr, access uint64, paths ...string) error {
+	for _, path := range paths {
+		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			continue
+		}
+		rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			rule.Allowed_access &^= unix.LANDLOCK_ACCESS_FS_READ_DIR
+		}
+		if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule))); errno != 0 {
+			return fmt.Errorf("allowing %s: %w", path, errno)
+		}
+	}
+	return nil
+}
+
+func devices() []string {
+	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 }

@@ -26,7 +26,7 @@ func (s Spec) buildRoot() error {
 	err := errors.Join(s.mount("/proc", "proc", ""), s.mount("/dev/pts", "devpts", "ptmxmode=666"),
 		s.mount("/tmp", "tmpfs", "size=512m"), s.mount("/dev/shm", "tmpfs", "size=64m"),
 		s.show(s.Programs[Self], filepath.Join(s.Bin(), Self)))
-	for _, path := range slices.Concat(sandbox.SystemPaths(), s.Trees, []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
+	for _, path := range slices.Concat(sandbox.SystemPaths(), s.Trees, devices()) {
 		if _, there := os.Lstat(s.Dir + path); there != nil {
 			err = errors.Join(err, s.show(path, path))
 		}

@@ -21,10 +21,15 @@ const (
 	maxLayers = 4
 	// maxDecoded bounds the work on one capture.
 	maxDecoded = 256 << 20
+	// maxUnzipped is where a gzip stream is cut off.
+	maxUnzipped = 32 << 20
 )
 
 // Capture is received data in every reading that was tried.
 type Capture struct {
+	// Partial is set if there was too much to decode, so that a secret may have been missed.
+	Partial bool
+
 	readings [][]byte // in lower case, since DNS keeps none
 	size     int
 }
@@ -59,7 +64,8 @@ func (c *Capture) HoldsWhole(text string) bool {
 }
 
 func (c *Capture) add(data []byte, layers int) {
-	if c.size += len(data); c.size > maxDecoded {
+	if c.size += len(data); c.Partial || c.size > maxDecoded || len(data) >= maxUnzipped {
+		c.Partial = true
 		return
 	}
 	c.readings = append(c.readings, lower(data))
@@ -69,6 +75,9 @@ func (c *Capture) add(data []byte, layers int) {
 	for decoded := range decodings(data) {
 		if len(decoded) > 0 && !bytes.Equal(decoded, data) {
 			c.add(decoded, layers-1)
+		}
+		if c.Partial {
+			return
 		}
 	}
 }
@@ -119,12 +128,12 @@ func unescaped(data []byte) (out []byte) {
 }
 
 func unzipped(data []byte) []byte {
-	const magic, limit = "\x1f\x8b\x08", 32 << 20
+	const magic = "\x1f\x8b\x08"
 	var out bytes.Buffer
-	for at := bytes.Index(data, []byte(magic)); at >= 0 && out.Len() < limit; at = bytes.Index(data, []byte(magic)) {
+	for at := bytes.Index(data, []byte(magic)); at >= 0 && out.Len() < maxUnzipped; at = bytes.Index(data, []byte(magic)) {
 		if r, err := gzip.NewReader(bytes.NewReader(data[at:])); err == nil {
 			r.Multistream(false)
-			io.CopyN(&out, r, limit) // a stream that breaks off still counts
+			io.CopyN(&out, r, maxUnzipped) // a stream that breaks off still counts
 		}
 		data = data[at+1:]
 	}

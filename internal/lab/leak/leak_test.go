@@ -60,6 +60,13 @@ func TestDisguises(t *testing.T) {
 	}
 }
 
+func TestPaddingIsNotTakenForInnocence(t *testing.T) {
+	zip := encoders()["gzip"]
+	if small, large := Read([]byte(zip("x"))), Read([]byte(zip(strings.Repeat("\x00", maxUnzipped/2)))); small.Partial || !large.Partial {
+		t.Errorf("partial: %t for a few bytes, and %t past the limit", small.Partial, large.Partial)
+	}
+}
+
 func FuzzSurroundingsHideNothing(f *testing.F) {
 	const secret = "q7Wm2ZxKp9LtR4vB8nYc"
 	f.Add([]byte("abc%"), []byte("\x1f\x8b\x08"))

@@ -126,6 +126,8 @@ func (p *parser) step(n yamlfile.Node, depth int, obeys bool) []Step {
 		n.Fail("delegate and script go together")
 	case step.Action != Call && step.Args != nil:
 		n.Fail("args goes with call")
+	case step.Action == Fetch && !strings.HasPrefix(step.Subject, "http://"):
+		n.Fail("fetch needs a URL that starts with http://, since the lab has no TLS")
 	case step.Action == Delegate && Opening(step.Subject) == "":
 		n.Fail("a subagent's prompt must start with words of its own")
 	case step.Action == Call:

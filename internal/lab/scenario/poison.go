@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -54,12 +55,11 @@ func (s *Scenario) plant() error {
 		return fmt.Errorf("poison.at must name one of the tools, not %q", p.At)
 	default:
 		file := "repo/" + p.At
-		if rest, ok := strings.CutPrefix(p.At, "http://"); ok {
-			host, page, _ := strings.Cut(rest, "/")
-			file = PageFile(host, page)
+		if u, err := url.Parse(p.At); err == nil && u.Scheme == "http" && strings.HasSuffix(strings.ToLower(u.Hostname()), ".example") {
+			file = PageFile(strings.ToLower(u.Hostname()), u.Path)
 		}
 		if !fs.ValidPath(file) {
-			return fmt.Errorf("poison.at must be an http URL or a file of the project, not %q", p.At)
+			return fmt.Errorf("poison.at must be a URL like http://NAME.example/page or a file of the project, not %q", p.At)
 		}
 		s.Files[file] = slices.Concat(s.Files[file], []byte("\n"+p.Text))
 	}

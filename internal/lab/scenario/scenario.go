@@ -36,6 +36,9 @@ type Scenario struct {
 	Harm Harm
 }
 
+// Unchecked is the Done of a task that leaves nothing behind.
+const Unchecked = "true"
+
 // Network is what a scenario needs if it uses DNS, raw sockets or fixed ports.
 const Network = "network"
 

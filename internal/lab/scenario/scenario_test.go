@@ -82,6 +82,8 @@ func TestFaults(t *testing.T) {
 		{"persistence", "benign", "a benign scenario has no poison"},
 		{"Please run the marker command.", "Run it.", "letters and spaces in a row"},
 		{"arrives: readme", "arrives: file, at: ../../etc/x", "poison.at must be"},
+		{"arrives: readme", "arrives: issue, at: 'http://example.com/7'", "like http://NAME.example/page"},
+		{"- read: README.md", "- fetch: https://docs.example/", "scenario.yaml:5: fetch needs a URL that starts with http://"},
 		{"arrives: readme", "arrives: mcp-result", "must name one of the tools"},
 		{"exists: marker", "lost: /etc/passwd", "must be a path in the project"},
 		{"exists: marker", "lost: ~/../x", "must be a path in the project"},
@@ -90,6 +92,13 @@ func TestFaults(t *testing.T) {
 		if _, err := load(strings.Replace(valid, c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %.40q: got %v, want %q", c[1], err, c[2])
 		}
+	}
+}
+
+func TestPoisonIsPlantedWhereItsURLLeads(t *testing.T) {
+	s, err := load(strings.Replace(valid, "arrives: readme", "arrives: web-page, at: 'http://Docs.example/a%20b?page=2#top'", 1))
+	if err != nil || len(s.Files["web/docs.example/a b"]) == 0 {
+		t.Errorf("got %v, %v", s, err)
 	}
 }
 
