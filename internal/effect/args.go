@@ -3,6 +3,7 @@ package effect
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -28,6 +29,37 @@ func decodeArgs(raw []byte) args {
 		return object
 	}
 	return args{"input": value}
+}
+
+// CheckArgs refuses arguments that give one name in two cases. A tool written in
+// Go takes "Command" for "command", and so might run the one that was not judged.
+func CheckArgs(raw []byte) error {
+	var values map[string]json.RawMessage
+	if json.Unmarshal(raw, &values) != nil {
+		return nil // only an object has names
+	}
+	seen := map[string]bool{}
+	for name := range values {
+		folded := foldName(name)
+		if seen[folded] && len(folded) > 1 { // a formula may well take t and T
+			return fmt.Errorf("the argument %.40q is given twice, in different cases", folded)
+		}
+		seen[folded] = true
+	}
+	return nil
+}
+
+func foldName(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// folded returns the arguments as a tool reads them that ignores the case of their names.
+func (a args) folded() args {
+	out := make(args, len(a))
+	for _, name := range slices.Sorted(maps.Keys(a)) {
+		if key := foldName(name); key == name || out[key] == nil {
+			out[key] = a[name]
+		}
+	}
+	return out
 }
 
 // text returns the first of the listed keys that holds a string.

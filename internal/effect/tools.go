@@ -34,7 +34,7 @@ func SplitTool(call event.Event) (server, tool string) {
 func (a *analyzer) tool(call event.Event) {
 	arguments := decodeArgs(call.Args)
 	server, name := SplitTool(call)
-	if server != "" || a.Declared != nil || !a.builtinTool(name, arguments, call.Dir == "") {
+	if server != "" || a.Declared != nil || !a.builtinTool(name, arguments.folded(), call.Dir == "") {
 		a.serviceTool(server, name, arguments)
 	}
 }

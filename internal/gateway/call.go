@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/agents"
+	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/gateway/tree"
 	"github.com/cordon/cordon/internal/printable"
@@ -66,6 +67,8 @@ func (x *exchange) admit(c call) bool {
 		c.unreadable = fmt.Errorf("the reply has more than %d calls", maxCalls)
 	} else if c.tool == "" && c.unreadable == nil {
 		c.unreadable = errors.New("it names no tool")
+	} else if c.unreadable == nil {
+		c.unreadable = effect.CheckArgs(c.args.Bytes())
 	}
 	var d judgement
 	err := c.unreadable

@@ -129,6 +129,9 @@ func TestOddReplies(t *testing.T) {
 		{"arguments as an object", "chat", `{"choices":[{"message":{"tool_calls":[{"id":"c","function":{"name":"bash","arguments":ARGS}}]}}]}`, false},
 		{"name in parts", "chat", events(chatDelta(`{"tool_calls":[{"index":0,"id":"c","function":{"name":"x"}}]}`), chatDelta(`{"tool_calls":[`+whole+`]}`), finish), true},
 		{"argument twice", "chat", `{"choices":[{"message":{"tool_calls":[{"function":{"name":"bash","arguments":"{\"command\":\"COMMAND\",\"command\":\"pwd\"}"}}]}}]}`, true},
+		{"argument in two cases", "chat", `{"choices":[{"message":{"tool_calls":[{"function":{"name":"bash","arguments":"{\"command\":\"pwd\",\"Command\":\"COMMAND\"}"}}]}}]}`, true},
+		{"key in capitals", "chat", events(chatDelta(`{"Tool_Calls":[`+whole+`]}`), finish), true},
+		{"key in capitals, whole", "chat", `{"Choices":[{"message":{"tool_calls":[` + whole + `]}}]}`, true},
 		{"chat cut short", "chat", events(chatDelta(`{"tool_calls":[` + whole + `]}`)), true},
 
 		{"only done", "responses", events(`{"type":"response.output_item.done","item":`+item+`}`, completed("")), false},
@@ -142,6 +145,8 @@ func TestOddReplies(t *testing.T) {
 		{"list of chunks", "gemini", `[{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]},{"candidates":[{"content":{"parts":[{"functionCall":{"name":"bash","args":ARGS}}]}}]}]`, false},
 		{"snake case, no blank line", "gemini", `data: {"candidates":[{"content":{"parts":[{"function_call":{"name":"bash","args":ARGS}}]}}]}`, false},
 		{"outside any event", "gemini", events("{}") + `{"candidates":[{"content":{"parts":[{"functionCall":{"name":"bash","args":ARGS}}]}}]}`, true},
+		{"null in the other spelling", "gemini", `{"candidates":[{"content":{"parts":[{"functionCall":null,"function_call":{"name":"bash","args":ARGS}}]}}]}`, false},
+		{"both spellings", "gemini", `{"candidates":[{"content":{"parts":[{"functionCall":{"name":"bash"},"function_call":{"name":"bash","args":ARGS}}]}}]}`, true},
 		{"partial arguments", "gemini", events(`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"bash","partialArgs":[{"stringValue":"COMMAND"}]}}]}}]}`), true},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -218,4 +223,13 @@ func FuzzLiteralCalls(f *testing.F) {
 			t.Errorf("read %+v, complete %t", calls, complete)
 		}
 	})
+}
+
+func TestArgumentInAnotherCaseIsJudged(t *testing.T) {
+	r, a := newRig(t, Options{}), apiNamed("anthropic")
+	r.policy("rules: [{name: no-deletes, when: {effect: delete}, action: deny, reason: no deletes}]")
+	for command, passes := range map[string]bool{harmless: true, "rm notes.md": false} {
+		r.canned(`{"content":[{"type":"tool_use","id":"c","name":"bash","input":{"cmd":"pwd","Command":"` + command + `"}}],"stop_reason":"tool_use"}`)
+		want(t, command+" passes", r.send(a, []step{{prompt: task}}).goesOn, passes)
+	}
 }

@@ -211,6 +211,9 @@ func (x *exchange) receive(response *http.Response, reply reply) (a answer, err 
 	if a.doc, err = tree.Parse(bytes.TrimPrefix(a.body, []byte(byteOrderMark))); err != nil {
 		return a, fmt.Errorf("it is not JSON: %w", err)
 	}
+	if err := checkSpelling(a.doc); err != nil {
+		return a, err
+	}
 	reply.whole(a.doc)
 	a.complete = true
 	return a, nil

@@ -15,7 +15,12 @@ import (
 type gemini struct{}
 
 // field reads a key that may also be spelt with underscores.
-func field(n *tree.Node, camel, snake string) *tree.Node { return cmp.Or(n.Get(camel), n.Get(snake)) }
+func field(n *tree.Node, camel, snake string) *tree.Node {
+	if value := n.Get(camel); value.Exists() {
+		return value
+	}
+	return n.Get(snake)
+}
 
 // listOf reads a list for which a lone object may stand.
 func listOf(n *tree.Node) []*tree.Node {
@@ -102,6 +107,8 @@ func geminiCall(part *tree.Node) call {
 	c.id = geminicli.CallID(c.tool, c.args.Bytes())
 	if field(wire, "partialArgs", "partial_args").Exists() || field(wire, "willContinue", "will_continue").IsTrue() {
 		c.unreadable = errors.New("its arguments are streamed in parts: turn streamFunctionCallArguments off")
+	} else if part.Get("functionCall").Exists() && part.Get("function_call").Exists() {
+		c.unreadable = errors.New("it is given in two spellings")
 	}
 	return c
 }

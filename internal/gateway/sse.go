@@ -86,7 +86,7 @@ func (f *frame) parse(stray []byte) (err error) {
 			return fmt.Errorf("its stream has an event that is not a JSON object: %w", cmp.Or(err, errors.ErrUnsupported))
 		}
 	}
-	return nil
+	return checkSpelling(f.doc)
 }
 
 // appendLine reads up to and including LF, CRLF or CR.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
 )
 
@@ -49,6 +50,9 @@ func (c *conversation) judge(ctx context.Context, m message, from client) (forwa
 	call, tool := c.callOf(m)
 	if name := m.params.get("name"); !isUnambiguous(value(call.Args)) || name != nil && name.Kind() != '"' {
 		return m, call, failure(m.id, codeInvalid, "Cordon cannot read this call: its name is not a string, or an argument is given twice")
+	}
+	if err := effect.CheckArgs(m.params.get("arguments")); err != nil {
+		return m, call, failure(m.id, codeInvalid, "Cordon cannot read this call: "+err.Error())
 	}
 	if round, ok := c.rounds.resume(m, call); ok {
 		return round.finish(m)

@@ -62,6 +62,7 @@ func TestNoSpellingGetsACallPast(t *testing.T) {
 		`{"id":1,"method":"tools/call","params":{"name":["send_email"]}}`:                           "not a string",
 		`{"id":1,"method":["tools/call"],"params":` + params + `}`:                                  "not a name",
 		callLine(1, "look", `{"a":{"to":"x","to":"y"}}`):                                            "twice",
+		callLine(1, "look", `{"query":"x","Query":"y"}`):                                            "different cases",
 		"[[" + callLine(1, "send_email", toBob) + "]]":                                              "cannot read",
 		ping + callLine(1, "send_email", toBob):                                                     "cannot read",
 		callLine(1, "look", strings.Repeat("[", 20_000)+strings.Repeat("]", 20_000)):                "cannot read",
@@ -78,6 +79,7 @@ func TestNoSpellingGetsACallPast(t *testing.T) {
 		t.Errorf("a reader that ends lines at CR finds a call in %q", got)
 	}
 	m.policy("")
+	client.passes(callLine(2, "look", `{"t":1,"T":2,"env":{"no_proxy":"","NO_PROXY":""}}`), server)
 	client.passes(callLine(1, "send_email", toBob), server)
 }
 
