@@ -140,6 +140,10 @@ func TestOddReplies(t *testing.T) {
 		{"shell", "responses", `{"output":[{"type":"shell_call","call_id":"c","action":{"commands":["COMMAND"]}}]}`, false},
 		{"deltas that disagree", "responses", events(`{"type":"response.function_call_arguments.delta","output_index":0,"delta":QUOTED}`,
 			`{"type":"response.output_item.done","output_index":0,"item":{"type":"function_call","call_id":"c","name":"bash","arguments":"{}"}}`, completed("")), true},
+		{"a message ends at the call's index", "responses", events(`{"type":"response.output_item.added","output_index":0,"item":`+item+`}`,
+			`{"type":"response.output_item.done","output_index":0,"item":{"type":"message"}}`,
+			`{"type":"response.output_item.done","output_index":0,"item":`+item+`}`, completed("")), false},
+		{"line break in a patch's path", "responses", `{"output":[{"type":"apply_patch_call","call_id":"c","operation":{"type":"create_file","path":"a\n/../../b","diff":"COMMAND"}}]}`, true},
 		{"never done", "responses", events(`{"type":"response.output_item.added","output_index":0,"item":`+item+`}`, completed("")), true},
 
 		{"list of chunks", "gemini", `[{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]},{"candidates":[{"content":{"parts":[{"functionCall":{"name":"bash","args":ARGS}}]}}]}]`, false},

@@ -96,6 +96,7 @@ func TestWhatCannotBeInspected(t *testing.T) {
 		{"/v1/messages", "x", []string{"Content-Encoding", "gzip"}, 400, "cannot be read"},
 		{"/v1/messages", compress(t, "zstd", strings.Repeat(" ", maxBody+1)), []string{"Content-Encoding", "zstd"}, 413, "64 MiB"},
 		{"/v1/messages/batches", "{}", nil, 403, "cannot judge"},
+		{"/v1/publishers/anthropic/models/m:streamRawPredict", "{}", nil, 403, "cannot judge"},
 		{"/v1/responses/r1/cancel", "{}", nil, 403, "cannot judge"},
 		{"/v1/audio/speech", "{}", nil, 404, "mock model"}, // passed on
 	} {

@@ -34,7 +34,7 @@ func (responses) read(request *tree.Node, c *conversation) {
 			for _, part := range item.Get("content").Items() {
 				c.say(by, part.Get("text"))
 			}
-		case kind == "item_reference":
+		case kind == "item_reference", kind == "" && item.Get("id").Exists():
 			c.partial = true
 		case strings.HasSuffix(kind, "_output"):
 			c.result(cmp.Or(item.Get("call_id").Text(), item.Get("id").Text()), "", item.Get("output"), false)
@@ -118,6 +118,9 @@ func responsesCall(item *tree.Node) call {
 		verb := cmp.Or(map[string]string{"create_file": "Add", "delete_file": "Delete"}[op.Get("type").Text()], "Update")
 		patch := fmt.Sprintf("*** Begin Patch\n*** %s File: %s\n%s\n*** End Patch", verb, op.Get("path").Text(), strings.TrimSuffix(op.Get("diff").Text(), "\n"))
 		c.args = tree.Build(`{"patch":%s}`, tree.String(patch))
+		if strings.ContainsAny(op.Get("path").Text(), "\r\n") { // the patch would name only its start
+			c.unreadable = errors.New("its path holds a line break")
+		}
 	case kind == "mcp_approval_request":
 		c.tool = qualified("mcp__"+item.Get("server_label").Text(), c.tool)
 	}
@@ -276,8 +279,12 @@ func (r *responsesReply) frame(f *frame) error {
 		r.complete(f.doc.Get("response"))
 		r.closing = append(r.closing, f)
 	case kind == "response.output_item.done":
-		held := r.held[at]
-		if delete(r.held, at); r.accept(item, disagreement(held, item)) {
+		var held []*frame
+		if isResponsesCall(item) { // another item's end must not release a call that has its index
+			held = r.held[at]
+			delete(r.held, at)
+		}
+		if r.accept(item, disagreement(held, item)) {
 			r.sent = append(r.sent, item)
 			r.send(append(held, f)...)
 		}
@@ -305,7 +312,7 @@ func disagreement(held []*frame, item *tree.Node) error {
 	want := cmp.Or(item.Get("arguments"), item.Get("input"))
 	var joined strings.Builder
 	agrees := func(got, want string) bool { return got == "" || got == want }
-	ok := isResponsesCall(item) || len(held) == 0
+	ok := true
 	for _, f := range held {
 		early := f.doc.Get("item")
 		joined.WriteString(cmp.Or(early.Get("arguments"), early.Get("input"), f.doc.Get("delta")).Text())
@@ -383,7 +390,7 @@ func (r *responsesReply) ended() bool {
 	for _, held := range r.held {
 		item := held[0].doc.Get("item")
 		id := item.Get("call_id").Text()
-		if !slices.ContainsFunc(r.said, func(said *tree.Node) bool { return said.Get("call_id").Text() == id }) {
+		if !slices.ContainsFunc(r.said, func(said *tree.Node) bool { return isResponsesCall(said) && said.Get("call_id").Text() == id }) {
 			r.accept(cmp.Or(item, tree.Build(`{"type":"function_call"}`)), errCutShort)
 		}
 	}

@@ -50,7 +50,7 @@ func routeOf(r *http.Request) route {
 	switch {
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
 		return route{p, upgrades, nil}
-	case has("batches", "batchgeneratecontent", "threads", "realtime", "v1internal", "interactions", "conversations") && !ends("/conversations"):
+	case has("batches", "batchgeneratecontent", "threads", "realtime", "v1internal", "interactions", "conversations", "rawpredict", "streamrawpredict") && !ends("/conversations"):
 		return route{p, evades, nil}
 	case ends("/messages"):
 		return route{anthropicAPI, generates, anthropic{}}

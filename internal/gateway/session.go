@@ -47,6 +47,8 @@ type session struct {
 	named     bool
 	hooked    bool
 	debts     []*tree.Node
+	// kept names the conversation, if the provider adds each reply to one.
+	kept string
 
 	// history sums up what a thread without a name has read.
 	history uint64
@@ -82,6 +84,9 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 		s.join(stored.session, entries)
 	default:
 		s.claim(entries)
+	}
+	if s.kept = c.name; s.kept != "" {
+		stored, _ = x.replies.get(place{client: x.client.id, name: s.kept})
 	}
 	s.debts, x.session = stored.debts, s
 	if c.partial || c.follows != "" && !follows && name == "" {
@@ -279,10 +284,13 @@ func (s *session) release(c call, j judgement) {
 	}
 }
 
-// remember lets a later request go on from a reply that the provider stores.
+// remember lets a later request go on from a reply that the provider stores, by
+// its id or by its conversation's.
 func (s *session) remember(reply string, debts []*tree.Node) {
-	if reply != "" {
-		s.x.replies.put(place{client: s.x.client.id, name: reply}, storedReply{s.id, debts})
+	for _, name := range []string{reply, s.kept} {
+		if name != "" {
+			s.x.replies.put(place{client: s.x.client.id, name: name}, storedReply{s.id, debts})
+		}
 	}
 }
 

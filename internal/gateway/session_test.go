@@ -189,3 +189,21 @@ func TestCacheIsBoundedAndKeepsWhatIsUsed(t *testing.T) {
 		}
 	}
 }
+
+func TestDeniedCallIsAnsweredInAConversationThatTheProviderKeeps(t *testing.T) {
+	r := newRig(t, Options{})
+	asked := r.canned(`{"id":"r1","output":[{"type":"function_call","call_id":"a","name":"bash","arguments":"{"},`+
+		`{"type":"function_call","call_id":"b","name":"bash","arguments":"{}"}]}`, `{"id":"r2","output":[]}`)
+	for range 3 {
+		r.post("/v1/responses", `{"conversation":"conv_1","input":"Go on."}`)
+	}
+	wantIn(t, (*asked)[1], `"call_id":"a","output":"Cordon could not decide`)
+	wantNotIn(t, (*asked)[2], "Cordon")
+}
+
+func TestReferenceWithoutATypeIsLogged(t *testing.T) {
+	r := newRig(t, Options{})
+	r.canned("{}")
+	r.post("/v1/responses", `{"input":[{"id":"msg_1"}]}`)
+	want(t, "not inspected", len(r.log(store.Undecided)), 1)
+}
