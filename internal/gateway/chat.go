@@ -129,6 +129,8 @@ type chatReply struct {
 	head    *tree.Node
 	again   bool
 	stopped bool
+	// done is set by the stream's last event. Comments and usage may come before it.
+	done    bool
 	closing []*frame
 }
 
@@ -160,7 +162,7 @@ type chatParts struct {
 }
 
 func (r *chatReply) restart() {
-	r.choices, r.again, r.stopped, r.closing = map[int]*chatChoice{}, r.head != nil, false, nil
+	r.choices, r.again, r.stopped, r.done, r.closing = map[int]*chatChoice{}, r.head != nil, false, false, nil
 }
 
 func (r *chatReply) choice(wire *tree.Node) *chatChoice {
@@ -211,7 +213,7 @@ func (r *chatReply) mendFinish(wire *tree.Node) {
 func (r *chatReply) frame(f *frame) error {
 	choices := f.doc.Get("choices")
 	if strings.TrimSpace(string(f.data)) == "[DONE]" {
-		r.stopped, r.closing = true, append(r.closing, f)
+		r.stopped, r.done, r.closing = true, true, append(r.closing, f)
 		return nil
 	} else if r.head == nil && len(choices.Items()) > 0 {
 		r.head = f.doc.Clone()
@@ -369,7 +371,7 @@ func (r *chatReply) settle(index int, choice *chatChoice) {
 	clear(choice.owner)
 }
 
-func (r *chatReply) over() bool { return len(r.closing) > 0 && r.closing[len(r.closing)-1].doc == nil }
+func (r *chatReply) over() bool { return r.done }
 
 func (r *chatReply) ended() bool {
 	for _, index := range slices.Sorted(maps.Keys(r.choices)) {

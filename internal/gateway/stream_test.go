@@ -181,3 +181,14 @@ func FuzzReplies(f *testing.F) {
 		}
 	})
 }
+
+func TestCommentAfterAChoiceDoesNotEndTheStream(t *testing.T) {
+	r, a := newRig(t, Options{}), apiNamed("chat-stream")
+	start := events(`{"choices":[{"delta":{},"finish_reason":"stop"}]}`) + ": still working\n\n"
+	r.transport = roundTripper(func(*http.Request) (*http.Response, error) {
+		return replyOf(io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF))), nil
+	})
+	// Only once a stream is over does the gateway hang up, and ignore what follows.
+	defer func() { want(t, "the handler's end", recover(), any(http.ErrAbortHandler)) }()
+	r.post(a.path, a.request([]step{{prompt: task}}))
+}
