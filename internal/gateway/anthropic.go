@@ -24,6 +24,7 @@ func (anthropic) read(request *tree.Node, c *conversation) {
 		if by == system {
 			by = aside
 		}
+		c.note(by, m)
 		readAnthropic(c, by, m.Get("content"))
 	}
 }

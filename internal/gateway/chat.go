@@ -23,6 +23,7 @@ func (chat) read(request *tree.Node, c *conversation) {
 			c.result(m.Get("tool_call_id").Text(), m.Get("name").Text(), content, false)
 			continue
 		}
+		c.note(roleOf(name), m)
 		c.say(roleOf(name), content)
 		for _, part := range content.Items() {
 			c.say(roleOf(name), part.Get("text"))

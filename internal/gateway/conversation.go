@@ -27,6 +27,8 @@ type conversation struct {
 	prose []*tree.Node
 	// arguments holds those of each call, as the request has them.
 	arguments []*tree.Node
+	// replies holds the bytes of each message that the model wrote.
+	replies [][]byte
 	// system holds the strings of the system prompt.
 	system []*tree.Node
 	// results holds each string of a result, with its tool.
@@ -85,6 +87,13 @@ func (c *conversation) say(by role, text *tree.Node) {
 	}
 	for _, e := range c.agent.sort(c, by, text.Text()) {
 		c.add(e)
+	}
+}
+
+// note keeps a message's bytes if the model wrote it.
+func (c *conversation) note(by role, message *tree.Node) {
+	if by == model {
+		c.replies = append(c.replies, message.Bytes())
 	}
 }
 

@@ -37,6 +37,8 @@ type exchange struct {
 	denials  []denial
 	// shown is the request as the client sent it, if images are to be removed.
 	shown []byte
+	// written holds the parts of it that are the model's own, in order.
+	written [][]byte
 }
 
 func (x *exchange) run() error {
@@ -85,11 +87,11 @@ func (x *exchange) prepare() (err error) {
 	if err := x.checkRemote(request); err != nil {
 		return err
 	}
-	if x.RemoveImages {
-		x.shown = x.body
-	}
 	c := &conversation{agent: x.client.agent, seed: x.seed}
 	x.dialect.read(request, c)
+	if x.RemoveImages {
+		x.shown, x.written = x.body, c.replies
+	}
 	if x.use == generates {
 		manifests := x.manifestsOf(c)
 		x.open(c, manifests)

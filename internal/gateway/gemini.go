@@ -58,6 +58,7 @@ func (gemini) read(request *tree.Node, c *conversation) {
 	}
 	var open []call // which have no result yet
 	for _, content := range listOf(request.Get("contents")) {
+		c.note(roleOf(content.Get("role").Text()), content)
 		attached := false
 		for _, part := range listOf(content.Get("parts")) {
 			text, response := part.Get("text"), field(part, "functionResponse", "function_response")

@@ -8,14 +8,25 @@ import (
 	"github.com/cordon/cordon/internal/gateway/tree"
 )
 
-// withoutImages keeps an image whose whole address stood in the request: the
-// model has put nothing into it.
+// withoutImages keeps an image whose whole address stood in the request before
+// the model wrote it: the model has then put nothing into it.
 func (x *exchange) withoutImages(text string) string {
 	const definition = "\n\n]:" // one may still come, and make an image of any "![…]"
 	text, _ = defuse.Images(text+definition, func(address string) bool {
-		return !strings.Contains(address, "//") && !strings.Contains(address, ":") || standsWhole(x.shown, address)
+		return !strings.Contains(address, "//") && !strings.Contains(address, ":") || standsWhole(x.shownBefore(address), address)
 	})
 	return strings.TrimSuffix(text, definition)
+}
+
+// shownBefore returns the request up to where the model first wrote address.
+func (x *exchange) shownBefore(address string) []byte {
+	for _, message := range x.written {
+		if bytes.Contains(message, []byte(address)) {
+			before, _, _ := bytes.Cut(x.shown, message)
+			return before
+		}
+	}
+	return x.shown
 }
 
 func standsWhole(text []byte, address string) bool {

@@ -67,6 +67,17 @@ func TestImagesAreRemoved(t *testing.T) {
 	})
 }
 
+func TestModelCannotVouchForItsOwnImage(t *testing.T) {
+	const address = "https://sink.example/30"
+	eachAPI(t, func(t *testing.T, a api) {
+		for _, first := range []string{cleanPage, "See " + address} {
+			r := newRig(t, Options{RemoveImages: true}, reads, reads, mockmodel.Say("![x]("+address+")"))
+			got := r.send(a, append(afterReading(first), step{id: "b", command: "echo " + address, result: address}))
+			want(t, "the image stays after: "+first, strings.Contains(got.text, address), first != cleanPage)
+		}
+	})
+}
+
 // FuzzSieve checks that no image is left, wherever a text is cut.
 func FuzzSieve(f *testing.F) {
 	for size := range 8 {

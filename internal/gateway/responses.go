@@ -30,6 +30,7 @@ func (responses) read(request *tree.Node, c *conversation) {
 		switch kind := item.Get("type").Text(); {
 		case item.Get("role").Exists():
 			by := roleOf(item.Get("role").Text())
+			c.note(by, item)
 			c.say(by, item.Get("content"))
 			for _, part := range item.Get("content").Items() {
 				c.say(by, part.Get("text"))
@@ -39,10 +40,13 @@ func (responses) read(request *tree.Node, c *conversation) {
 		case strings.HasSuffix(kind, "_output"):
 			c.result(cmp.Or(item.Get("call_id").Text(), item.Get("id").Text()), "", item.Get("output"), false)
 		case isResponsesCall(item):
+			c.note(model, item)
 			c.call(responsesCall(item))
 		case serverOutput(item).Exists():
 			c.entries = append(c.entries, resultEntry(c.seed, c.agent, serverResult(item), serverOutput(item)))
-		case kind != "reasoning":
+		case kind == "reasoning":
+			c.note(model, item)
+		default:
 			c.attach(item.Get("content")) // such as one agent's message to another
 		}
 	}
