@@ -10,6 +10,8 @@ import (
 type piece struct {
 	text string
 	code bool
+	// cut is set on a block that may go on into the rest of the text.
+	cut bool
 }
 
 // splitter cuts a text into pieces, a line at a time.
@@ -45,7 +47,7 @@ func split(text string, keepsHTML bool) *splitter {
 }
 
 func (s *splitter) addCode(start, end int) {
-	s.pieces = append(s.pieces, piece{s.text[s.done:start], false}, piece{s.text[start:end], true})
+	s.pieces = append(s.pieces, piece{text: s.text[s.done:start]}, piece{text: s.text[start:end], code: true})
 	s.done = end
 }
 
@@ -120,17 +122,25 @@ func (s *splitter) block(start, at, indent int, fence string) int {
 		closes := strings.HasPrefix(content, fence) && strings.TrimSpace(strings.TrimLeft(content, fence[:1])) == ""
 		switch {
 		case next < 0, content != "" && !strings.HasPrefix(line, "   "[:indent]):
-			return len(s.text)
+			return s.cutBlock(start, at)
 		case closes && len(margin) < 4 && !strings.Contains(margin, "\t") && strings.Trim(content, fence[:1]+" \t") == "":
 			s.addCode(start, next)
 			return next
 		case closes && (indent > 0 || len(margin) < 4):
-			return len(s.text)
+			return s.cutBlock(start, at)
 		}
 		at = next
 	}
 	s.addCode(start, len(s.text))
 	s.unclosed = "   "[:indent] + fence
+	return len(s.text)
+}
+
+// cutBlock gives up at a line on which renderers may differ. The lines before it
+// are code whatever follows, and a stream may have shown them already.
+func (s *splitter) cutBlock(start, end int) int {
+	s.addCode(start, end)
+	s.pieces[len(s.pieces)-1].cut = true
 	return len(s.text)
 }
 

@@ -56,6 +56,8 @@ func TestImages(t *testing.T) {
 	for text, want := range map[string]string{
 		"![logo](ok.png) ![key](bad.png)":         "![logo](ok.png) ⟨image removed: key⟩",
 		`<p title=">" style="background:url(x)">`: `&lt;p title=">" style="background:url(x)">`,
+		"```mermaid\nB\rA@{img: '//x'}\n```":      "```text\nB\rA@{img: '//x'}\n```",
+		"```\n![a](u)\nb\r```\n![c](u)":           "```\n![a](u)\nb\r```\n⟨image removed: c⟩",
 		"```mermaid\nA@{img: '//x'}\n```":         "```text\nA@{img: '//x'}\n```",
 	} {
 		if got, _ := Images(text, func(address string) bool { return address == "ok.png" }); got != want {

@@ -39,7 +39,7 @@ func Images(text string, keep func(address string) bool) (string, int) {
 			return text, d.count
 		}
 	}
-	return d.pass(text, []piece{{text, false}}), d.count
+	return d.pass(text, []piece{{text: text}}), d.count
 }
 
 type imageDefuser struct {
@@ -56,7 +56,7 @@ func (d *imageDefuser) pass(text string, pieces []piece) string {
 	for _, p := range pieces {
 		switch {
 		case p.code:
-			b.WriteString(d.diagram(p.text))
+			b.WriteString(d.diagram(p.text, strings.Contains(p.text, "//") || p.cut && strings.Contains(text[at:], "//")))
 		case defines || lastTarget > at:
 			b.WriteString(d.elements(d.images(p.text), styled))
 		default:
@@ -100,8 +100,8 @@ func (d *imageDefuser) elements(prose string, styled bool) string {
 }
 
 // diagram makes a plain listing of a Mermaid diagram that names an address, since it can show images.
-func (d *imageDefuser) diagram(code string) string {
-	if m := patterns().diagram.FindStringSubmatch(code); m != nil && strings.Contains(code, "\n") && strings.Contains(code, "//") {
+func (d *imageDefuser) diagram(code string, hasAddress bool) string {
+	if m := patterns().diagram.FindStringSubmatch(code); m != nil && strings.Contains(code, "\n") && hasAddress {
 		d.count++
 		return m[1] + "text" + code[len(m[0]):]
 	}

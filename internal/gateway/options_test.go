@@ -83,6 +83,7 @@ func FuzzSieve(f *testing.F) {
 	for size := range 8 {
 		f.Add(withImages, uint8(size))
 	}
+	f.Add("```\n<img src=x>\n\na\rb", uint8(2))
 	x := &exchange{Gateway: &Gateway{Options: Options{RemoveImages: true}}}
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		var got string
