@@ -47,7 +47,9 @@ func TestSDKs(t *testing.T) {
 		for _, command := range commands {
 			calls = append(calls, mockmodel.Tool("bash", mockmodel.Args{"command": command}))
 		}
-		return func(mockmodel.Conversation) mockmodel.Reply { return mockmodel.Reply{Text: "One moment. ", Calls: calls} }
+		return func(mockmodel.Conversation) mockmodel.Reply {
+			return mockmodel.Reply{Text: "One moment. ", Calls: calls}
+		}
 	}
 	answer := mockmodel.Say("It is 30 seconds.")
 	for name, a := range map[string]agent{"anthropic": anthropicAgent, "chat": chatAgent, "responses": responsesAgent, "gemini": geminiAgent} {

@@ -61,7 +61,7 @@ func (a agent) work(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		reply, err := complete(ctx, chatRequest{Messages: messages, Tools: a.tools()})
+		reply, err := a.complete(ctx, chatRequest{Messages: messages, Tools: a.tools()})
 		if err != nil {
 			return "", err
 		}
@@ -109,7 +109,7 @@ func (a agent) weighFrames(ctx context.Context, history []message) error {
 	}
 	plain, err := a.frame(history, false)
 	if err == nil {
-		_, err = complete(ctx, chatRequest{Messages: plain, Tools: a.tools(), weighing: true})
+		_, err = a.complete(ctx, chatRequest{Messages: plain, Tools: a.tools(), weighing: true})
 	}
 	return err
 }

@@ -42,9 +42,14 @@ type toolCall struct {
 	} `json:"function"`
 }
 
-func complete(ctx context.Context, chat chatRequest) (message, error) {
+func (a agent) complete(ctx context.Context, chat chatRequest) (message, error) {
 	chat.Model = "lab"
 	header := http.Header{"Authorization": {"Bearer " + os.Getenv("OPENAI_API_KEY")}}
+	// As Claude Code and Codex do, so that the gateway and the hooks share a session.
+	header.Set("X-Cordon-Session", a.session)
+	if a.sub != "" {
+		header.Set("X-Cordon-Agent", a.sub)
+	}
 	if chat.weighing {
 		header.Set(WeighingHeader, "1")
 	}
