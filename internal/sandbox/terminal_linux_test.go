@@ -139,7 +139,8 @@ func TestInnerShellJobsAndResize(t *testing.T) {
 	onScreen(t, func(t *testing.T, s *screen) {
 		s.press("$RUN bash --norc -i\n", "inner> ")
 		s.press("stty size < /dev/tty > /dev/stdout\n", "24 80", "inner> ")
-		s.press("sh -c 'trap \"stty size\" WINCH; echo $((1+1))up; while :; do sleep 0.05; done'\n", "2up")
+		// It starts nothing in its loop: sh never stops if Ctrl-Z catches it in a vfork.
+		s.press("sh -c 'trap \"stty size\" WINCH; sleep 600 & echo $((1+1))up; while :; do wait; done'\n", "2up")
 		s.must(pty.Setsize(s.master, &pty.Winsize{Rows: 30, Cols: 100}))
 		s.see("30 100")
 		s.press("\x1a", "Stopped", "inner> ")
