@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	patience    = 5 * time.Second // how long lookups wait for a survey, from its start
+	patience    = 5 * time.Second  // how long lookups wait for a survey, from its start
 	toolTimeout = 45 * time.Second // on a machine that is swamped, pip takes over 20
 	maxAge      = time.Hour
 )
