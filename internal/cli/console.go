@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/net/netutil"
 
 	"github.com/cordon/cordon/internal/console"
 	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 func newConsoleCommand() *cobra.Command {
@@ -62,14 +62,14 @@ func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 	mux := http.NewServeMux()
 	mux.Handle(console.Path, console.New(console.Options{Store: db, EditAllowed: source.allowedEditor(dirs, db), Authorize: authorize}))
 	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
-	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10}
+	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, func() { server.Close() })
 	fmt.Fprintln(cmd.ErrOrStderr(), "Open this link. It works until you press Ctrl-C here.")
 	fmt.Fprintln(cmd.OutOrStdout(), console.Link("http://"+listener.Addr().String(), token))
-	if err := server.Serve(netutil.LimitListener(listener, maxLocalConnections)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(throttle.Listener(listener, maxLocalConnections, nil)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -12,16 +12,21 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 // ErrRefused is Authorize's error for a token that does not open the console.
 var ErrRefused = errors.New("this token does not open the console")
 
+// Authorize returns the name of whoever holds the token that came with r, or ErrRefused,
+// or throttle.Exceeded. Any other error says that it could not tell.
+type Authorize func(r *http.Request, token string) (who string, err error)
+
 // NewToken makes a token for one holder, and the Authorize that accepts it. It
 // lives in this process's memory alone, where no sandbox can look.
-func NewToken(holder string) (token string, authorize func(context.Context, string) (string, error)) {
+func NewToken(holder string) (token string, _ Authorize) {
 	token = store.NewToken()
-	return token, func(_ context.Context, given string) (string, error) {
+	return token, func(_ *http.Request, given string) (string, error) {
 		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
 			return "", ErrRefused
 		}
@@ -75,6 +80,9 @@ func sameOrigin(r *http.Request) bool {
 	return site == "" || site == "none" || site == "same-origin" || r.URL.Path == Path && r.Header.Get("Sec-Fetch-Dest") == "document"
 }
 
+// requestRate is each holder's own. An open tab makes two or three requests a second.
+var requestRate = throttle.Rate{Of: "requests with one token", PerSecond: 500, Burst: 5000}
+
 type holderKey struct{}
 
 // authorized asks about the token on every request, so that revoking one ends its tabs.
@@ -82,9 +90,15 @@ func (c *console) authorized(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who, err := "", ErrRefused
 		if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok && token != "" {
-			who, err = c.Authorize(r.Context(), token)
+			who, err = c.Authorize(r, token)
 		}
-		switch {
+		if err == nil {
+			err = c.requests.Take(who)
+		}
+		switch _, tooMany := errors.AsType[throttle.Exceeded](err); {
+		case tooMany:
+			w.Header().Set("Retry-After", "1")
+			fail(w, refusal{http.StatusTooManyRequests, err.Error()})
 		case errors.Is(err, ErrRefused):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			fail(w, refusal{http.StatusUnauthorized, ErrRefused.Error()})

@@ -5,7 +5,6 @@
 package console
 
 import (
-	"context"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -18,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/bench"
 	"github.com/cordon/cordon/internal/pin"
 	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 // Path is where the console expects to be mounted.
@@ -31,9 +31,7 @@ type Options struct {
 	Store *store.Store
 	// EditAllowed is where accepting a poisoned tool writes its exception.
 	EditAllowed pin.EditAllowed
-	// Authorize returns the name of a token's holder, or ErrRefused. Any other
-	// error says that it could not tell.
-	Authorize func(ctx context.Context, token string) (who string, err error)
+	Authorize   Authorize
 	// Hosts are the names under which the console is reached, beside localhost
 	// and IP addresses.
 	Hosts []string
@@ -41,12 +39,18 @@ type Options struct {
 
 type console struct {
 	Options
+	requests  throttle.Limiter
 	scorecard func() (bench.Scorecard, error)
 }
 
 // New returns the handler for everything under Path.
-func New(o Options) http.Handler {
-	c := &console{Options: o, scorecard: sync.OnceValues(score)}
+func New(o Options) http.Handler { return newConsole(o).routes() }
+
+func newConsole(o Options) *console {
+	return &console{Options: o, requests: throttle.Limiter{Rate: requestRate}, scorecard: sync.OnceValues(score)}
+}
+
+func (c *console) routes() http.Handler {
 	files, _ := fs.Sub(web, "web") // fails only on a bad name
 
 	api := http.NewServeMux()

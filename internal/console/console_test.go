@@ -1,7 +1,6 @@
 package console
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -141,11 +140,32 @@ func TestAccess(t *testing.T) {
 
 func TestUncheckedTokenOpensNothing(t *testing.T) {
 	f := newFixture(t)
-	f.Authorize = func(context.Context, string) (string, error) { return "alex", errors.New("db.internal is down") }
+	f.Authorize = func(*http.Request, string) (string, error) { return "alex", errors.New("db.internal is down") }
 	f.handler = New(f.Options)
 	if w := f.send("GET", "api/status", ""); w.Code != http.StatusServiceUnavailable || strings.Contains(w.Body.String(), "db.internal") {
 		t.Errorf("got %d %s", w.Code, w.Body)
 	}
+}
+
+func TestRateIsEachHoldersOwn(t *testing.T) {
+	f, now := newFixture(t), time.Now()
+	f.Authorize = func(_ *http.Request, token string) (string, error) { return token, nil }
+	c := newConsole(f.Options)
+	f.handler, c.requests.Now = c.routes(), func() time.Time { return now }
+	want := func(holder string, status int, text string) {
+		t.Helper()
+		if w := f.send("GET", "api/status", "", "Authorization: Bearer "+holder); w.Code != status || !strings.Contains(w.Body.String(), text) {
+			t.Errorf("%s: got %d %s, want %d", holder, w.Code, w.Body, status)
+		}
+	}
+	for range requestRate.Burst - 1 {
+		f.must(c.requests.Take("ann"))
+	}
+	want("ann", 200, "waiting")
+	want("ann", 429, "more than 500 requests with one token a second")
+	want("bob", 200, "waiting")
+	now = now.Add(time.Second)
+	want("ann", 200, "waiting")
 }
 
 func TestFilesAreServedAndNameNoOtherSite(t *testing.T) {

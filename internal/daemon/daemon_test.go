@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net"
@@ -17,7 +18,7 @@ import (
 	"github.com/cordon/cordon/internal/store"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -122,7 +123,7 @@ func TestDaemonExitsByItself(t *testing.T) {
 	}
 }
 
-func newGuard(t *testing.T) *Guard {
+func newGuard(t testing.TB) *Guard {
 	dirs := config.Dirs{Config: t.TempDir(), State: t.TempDir()}
 	db, err := store.Open(dirs.StoreFile())
 	must(t, err)
@@ -172,5 +173,47 @@ func TestLateDecisionIsLoggedAsUndecided(t *testing.T) {
 	}
 	if err == nil || len(logged) != 1 || logged[0] != store.Undecided {
 		t.Errorf("error %v, log %v", err, logged)
+	}
+}
+
+func TestSecretsInIDsAreNotStored(t *testing.T) {
+	g := newGuard(t)
+	secret := (rand.Text() + strings.ToLower(rand.Text()))[8:44]
+	id := "id ghp" + "_" + secret
+	inspect := func(session string, e event.Event) event.Verdict {
+		t.Helper()
+		req := request(t, e)
+		req.Session, req.Events[0].CallID = session, id
+		reply, err := g.Inspect(t.Context(), req)
+		must(t, err)
+		return reply.Decisions[0].Verdict
+	}
+	const likeACard = "4111111111111111"
+	for _, session := range []string{id, likeACard} {
+		asked := inspect(session, curl("new.example"))
+		inspect(session, event.Event{Kind: event.ToolResult, Content: "done"}) // so the user said yes
+		g.Evict(time.Now().Add(time.Hour))
+		if again := inspect(session, curl("new.example")); asked != event.Ask || again != event.Allow {
+			t.Errorf("the result did not find its call: %s, then %s", asked, again)
+		}
+	}
+	g.LogUninspected(t.Context(), Request{Session: id, Events: []event.Event{{CallID: id}}}, event.Deny, "a test")
+	must(t, Client{Dirs: g.Dirs}.NoteGap(Request{Session: id, Events: []event.Event{{Kind: event.ToolResult, Content: "missed"}}}))
+	if inspect(id, curl("new.example")) != event.Ask {
+		t.Error("the session's gap was not found")
+	}
+	entries := map[string]int{}
+	for entry, err := range g.Store.Log(t.Context(), store.Query{All: true}) {
+		must(t, err)
+		if entries[entry.Session]++; strings.Contains(entry.Session+entry.Event.CallID, secret) {
+			t.Errorf("record %d holds the secret", entry.ID)
+		}
+	}
+	records := 0
+	for range g.Records(t.Context(), id, 0) {
+		records++
+	}
+	if len(entries) != 2 || entries[likeACard] != 3 || records != 4 {
+		t.Errorf("the log has %v, and the session %d records", entries, records)
 	}
 }

@@ -24,7 +24,7 @@ func FuzzProtocol(f *testing.F) {
 	f.Add(`{"op":"status"}`)
 	f.Fuzz(func(t *testing.T, message string) {
 		var k keeper
-		server := Server{Handler: &k}
+		server := Server{load: newLoad(), Handler: &k}
 		a, err := server.answer(t.Context(), strings.NewReader(message))
 		if err != nil && strings.Contains(err.Error(), "a bug in Cordon:") || a.Retiring || (a.Reply != nil) != (len(k.got) == 1) {
 			t.Fatalf("got %+v, %v after %d requests", a, err, len(k.got))

@@ -41,9 +41,9 @@ func hasGap(dirs config.Dirs, session string) bool {
 func (g *Guard) mindGap(ctx context.Context, s *session, req Request, e event.Event, d event.Decision) event.Decision {
 	switch {
 	case isUserPrompt(e) && g.Service == nil:
-		os.Remove(gapFile(g.Dirs, req.Session))
+		os.Remove(gapFile(g.Dirs, s.name))
 	case e.Kind != event.ToolCall || d.Verdict != event.Allow:
-	case s.forgotten || req.Missed || g.Service == nil && hasGap(g.Dirs, req.Session):
+	case s.forgotten || req.Missed || g.Service == nil && hasGap(g.Dirs, s.name):
 		const cause = "Cordon missed an earlier result, so it could not decide who asked for this. It asks until the user's next prompt"
 		return event.Decision{Verdict: event.Ask, Reason: g.logUndecided(ctx, req, event.Ask, cause)}
 	}

@@ -51,6 +51,8 @@ type builtPolicy struct {
 }
 
 type session struct {
+	name, id string // as its requests have it, and as it is stored
+
 	// These belong to Guard.mu.
 	users    int
 	waiting  int
@@ -78,6 +80,7 @@ func (g *Guard) Inspect(ctx context.Context, req Request) (Reply, error) {
 	}
 	s := g.acquire(req.Session)
 	defer g.release(s)
+	req = g.withStoredIDs(s, req)
 	// The model reads a result whether or not the caller stays for the decision.
 	deciding, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestDecision)
 	defer cancel()
@@ -226,17 +229,25 @@ func (g *Guard) logUndecided(ctx context.Context, req Request, verdict event.Ver
 
 func (g *Guard) redact(text string) string { return redact.New(g.Key).Text(text) }
 
-func (g *Guard) acquire(id string) *session {
+// maxSessions is how many idle sessions stay in memory, however short their idleness.
+const maxSessions = 20_000
+
+func (g *Guard) acquire(name string) *session {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.sessions == nil {
 		g.sessions = map[string]*session{}
 	}
-	if g.sessions[id] == nil {
-		g.sessions[id] = new(session)
+	s := g.sessions[name]
+	if s == nil {
+		if len(g.sessions) >= maxSessions {
+			maps.DeleteFunc(g.sessions, func(_ string, s *session) bool { return s.users == 0 })
+		}
+		s = &session{name: name, id: g.storedID(name)}
+		g.sessions[name] = s
 	}
-	g.sessions[id].users++
-	return g.sessions[id]
+	s.users++
+	return s
 }
 
 func (g *Guard) release(s *session) {

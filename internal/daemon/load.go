@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 // What a Server has in hand at once. A sandbox can reach its supervisor's socket,
@@ -13,9 +16,34 @@ const (
 	maxBytesInHand = 8 * MaxRequest
 )
 
+// How often a Server may be asked. A session that is past its own rate takes nothing
+// of the rate of all, which holds a sender that makes up sessions.
+var (
+	sessionRate = throttle.Rate{Of: "requests of one session", PerSecond: 5_000, Burst: 20_000}
+	serverRate  = throttle.Rate{Of: "requests", PerSecond: 20_000, Burst: 80_000}
+)
+
 var errBusy = fmt.Errorf("more than %d requests or %d MiB are being decided at once: try again in a moment", maxConnections, maxBytesInHand>>20)
 
-type load struct{ connections, bytes atomic.Int64 }
+type load struct {
+	connections, bytes atomic.Int64
+	bySession, ofAll   throttle.Limiter
+}
+
+func newLoad() *load {
+	return &load{bySession: throttle.Limiter{Rate: sessionRate}, ofAll: throttle.Limiter{Rate: serverRate}}
+}
+
+// admit counts a request of session against the rates.
+func (l *load) admit(session string) error {
+	if err := store.CheckName("a session's ID", session); err != nil { // the limiter keeps the name
+		return err
+	}
+	if err := l.bySession.Take(session); err != nil {
+		return err
+	}
+	return l.ofAll.Take("")
+}
 
 // share is one connection's part of a load. It counts what is read through it.
 type share struct {

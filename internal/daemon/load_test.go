@@ -2,13 +2,17 @@ package daemon
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 func TestABusyServerRefusesAndRecovers(t *testing.T) {
 	const message = `{"protocol":1,"op":"inspect"} {"session":"s"}`
-	server := &Server{Handler: handlerFunc(func(Request) (Reply, error) { return Reply{}, nil })}
+	server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { return Reply{}, nil })}
 	for name, c := range map[string]struct {
 		add  func(int64) int64
 		most int64
@@ -28,4 +32,30 @@ func TestABusyServerRefusesAndRecovers(t *testing.T) {
 			t.Errorf("%d %s are still counted", left, name)
 		}
 	}
+}
+
+func TestAFloodIsRefusedUnjudgedAndStarvesNoOtherSession(t *testing.T) {
+	judged, now := 0, time.Now()
+	server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { judged++; return Reply{}, nil })}
+	clock := func() time.Time { return now }
+	server.load.bySession.Now, server.load.ofAll.Now = clock, clock
+	want := func(session string, refusal error) {
+		t.Helper()
+		before := judged
+		a, err := server.answer(t.Context(), strings.NewReader(`{"protocol":1,"op":"inspect"}`+"\n"+`{"session":"`+session+`"}`+"\n"))
+		if passed := refusal == nil; err != refusal || (a.Reply != nil) != passed || (judged > before) != passed {
+			t.Fatalf("%s: got %+v, %v, want %v", session, a, err, refusal)
+		}
+	}
+	for range 2 * serverRate.Burst {
+		server.load.admit("noisy")
+	}
+	want("noisy", throttle.Exceeded{Rate: sessionRate})
+	want("quiet", nil)
+	for i := range serverRate.Burst {
+		server.load.admit(strconv.Itoa(i % 100))
+	}
+	want("made up", throttle.Exceeded{Rate: serverRate})
+	now = now.Add(time.Millisecond)
+	want("noisy", nil)
 }

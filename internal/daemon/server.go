@@ -33,7 +33,7 @@ type Server struct {
 
 	program  program
 	started  time.Time
-	load     load
+	load     *load
 	lastUsed atomic.Int64 // in Unix nanoseconds
 }
 
@@ -45,7 +45,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) (err error) {
 	if s.program, err = thisProgram(); err != nil {
 		return err
 	}
-	s.started = time.Now()
+	s.started, s.load = time.Now(), newLoad()
 	var inHand sync.WaitGroup
 	defer inHand.Wait()
 	for {
@@ -115,6 +115,9 @@ func (s *Server) answer(ctx context.Context, conn io.Reader) (_ answer, err erro
 	s.lastUsed.Store(time.Now().UnixNano())
 	var req Request
 	if err := read(&req); err != nil {
+		return answer{}, err
+	}
+	if err := s.load.admit(req.Session); err != nil {
 		return answer{}, err
 	}
 	reply, err := s.Handler.Inspect(ctx, req)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cordon/cordon"
@@ -57,6 +58,10 @@ func (s *Server) inspectEvent(w http.ResponseWriter, r *http.Request) {
 	}
 	if err := in.Event.Validate(); err != nil {
 		s.refuse(w, http.StatusBadRequest, s.redact(err))
+		return
+	}
+	if in.Event.Kind == event.ToolCall && strings.TrimSpace(in.Event.Tool) == "" { // the arguments would be judged as some unknown tool's
+		s.refuse(w, http.StatusBadRequest, `a tool_call needs a "tool"`)
 		return
 	}
 	reply, err := s.Inspect(r.Context(), daemon.Request{

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,6 +48,7 @@ func TestBadBodiesAreRefusedByName(t *testing.T) {
 		{"inspect", `{"session":"s","event":{"kind":"call"}}`, 400, "unknown event kind"},
 		{"inspect", `{"session":"s","event":{"kind":"tool_call","arguments":{}}}`, 400, `unknown field \"arguments\"`},
 		{"inspect", `{"session":"s","event":{"kind":"tool_call","args":` + deep + `}}`, 400, "depth"},
+		{"inspect", `{"session":"s","event":{"kind":"tool_call","args":{"command":"ls"}}}`, 400, `needs a \"tool\"`},
 		{"inspect", "", 405, "use POST"},
 		{"scan", `{"text":""}`, 200, `"injection":false`},
 		{"scan", `{"text":"` + attack + `"}`, 200, `"injection":true`},
@@ -71,31 +71,6 @@ func TestOversizedBodyIsRefusedUnread(t *testing.T) {
 	fmt.Fprintf(conn, "POST /api/v1/scan HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", 65<<20)
 	if answer, _ := io.ReadAll(conn); !bytes.Contains(answer, []byte(" 413 ")) || !bytes.Contains(answer, []byte("64 MiB")) {
 		t.Errorf("got %s", answer)
-	}
-}
-
-func TestQuotaIsEachClientsOwn(t *testing.T) {
-	var qs quotas
-	request := func() *http.Request { return httptest.NewRequest(http.MethodPost, "/", strings.NewReader("body")) }
-	var release func()
-	for range maxRequests {
-		release, _ = qs.take("ann", request())
-	}
-	if _, ok := qs.take("ann", request()); ok {
-		t.Error("a request over the limit was taken")
-	}
-	release()
-	for client, want := range map[string]error{"ann": errOverQuota, "bob": nil} {
-		r := request()
-		if _, ok := qs.take(client, r); !ok {
-			t.Fatalf("%s was refused", client)
-		}
-		if client == "ann" {
-			r.Body.(*countedBody).quota.bytes.Add(maxBytes - 3)
-		}
-		if _, err := io.ReadAll(r.Body); err != want {
-			t.Errorf("%s: got %v", client, err)
-		}
 	}
 }
 

@@ -2,17 +2,15 @@ package serve
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/cordon/cordon/internal/console"
 	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 // TokenHeader carries Cordon's token where Authorization is a model provider's.
@@ -47,6 +45,10 @@ func (s *Server) admit(tokenOf func(*http.Request) string, next http.Handler) ht
 		}
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
 		r.Header.Del(TokenHeader)
+		if err := s.rates.requests.Take(caller.Name); err != nil {
+			s.refuse(w, http.StatusTooManyRequests, err.Error())
+			return
+		}
 		release, ok := s.quotas.take(caller.Name, r)
 		if !ok {
 			s.refuse(w, http.StatusTooManyRequests, errOverQuota.Error())
@@ -60,9 +62,11 @@ func (s *Server) admit(tokenOf func(*http.Request) string, next http.Handler) ht
 func (s *Server) identify(r *http.Request, token string) (_ store.Token, status int, why string) {
 	switch {
 	case token != "":
-		caller, err := s.holder(r.Context(), token)
+		caller, err := s.holder(r, token)
 		if errors.Is(err, errRefused) {
 			return caller, http.StatusUnauthorized, "the token is unknown or revoked"
+		} else if _, tooMany := errors.AsType[throttle.Exceeded](err); tooMany {
+			return caller, http.StatusTooManyRequests, err.Error()
 		} else if err != nil {
 			s.metrics.undecided.Add(1)
 			s.Log.Warn("cannot check a token", "cause", s.redact(err))
@@ -100,60 +104,13 @@ func namesLoopback(authority string) bool {
 	return address.IsLoopback() || strings.EqualFold(name, "localhost")
 }
 
-// authorizeAdmin returns the name of the admin who holds token, or errRefused.
-// Any other error says that it could not tell.
-func (s *Server) authorizeAdmin(ctx context.Context, token string) (name string, _ error) {
-	holder, err := s.holder(ctx, token)
+// authorizeAdmin returns the name of the admin who holds token. It is a console.Authorize.
+func (s *Server) authorizeAdmin(r *http.Request, token string) (name string, _ error) {
+	holder, err := s.holder(r, token)
 	if err != nil {
 		return "", err
 	} else if holder.Role != store.Admin {
 		return "", errRefused
 	}
 	return holder.Name, nil
-}
-
-// tokenMemory is how long a token that was revoked can still be taken.
-const tokenMemory = time.Second
-
-type tokenCache struct {
-	mu    sync.Mutex
-	valid map[[sha256.Size]byte]store.Token
-	since time.Time
-}
-
-// current returns the entries of this moment. The caller holds mu while using them.
-func (c *tokenCache) current() map[[sha256.Size]byte]store.Token {
-	if c.valid == nil || time.Since(c.since) > tokenMemory {
-		c.valid, c.since = map[[sha256.Size]byte]store.Token{}, time.Now()
-	}
-	return c.valid
-}
-
-// holder compares hashes, whose timing says nothing about a token.
-func (s *Server) holder(ctx context.Context, token string) (store.Token, error) {
-	hash := sha256.Sum256([]byte(token))
-	switch {
-	case s.RootToken != "" && hash == sha256.Sum256([]byte(s.RootToken)):
-		return store.Token{Name: store.RootClient, Role: store.Admin}, nil
-	case !strings.HasPrefix(token, store.TokenPrefix):
-		return store.Token{}, errRefused
-	}
-	s.tokens.mu.Lock()
-	valid := s.tokens.current()
-	holder, known := valid[hash]
-	s.tokens.mu.Unlock()
-	if known {
-		return holder, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	holder, err := s.Store.FindToken(ctx, token)
-	if errors.Is(err, store.ErrNotFound) {
-		return holder, errRefused
-	} else if err == nil {
-		s.tokens.mu.Lock()
-		valid[hash] = holder
-		s.tokens.mu.Unlock()
-	}
-	return holder, err
 }

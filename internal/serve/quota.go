@@ -6,7 +6,27 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	"github.com/cordon/cordon/internal/throttle"
 )
+
+// maxConnections bounds what callers can hold before they have shown a token.
+const maxConnections = 16384
+
+// rates say how often one replica may be asked.
+type rates struct {
+	requests  throttle.Limiter // by client
+	badTokens throttle.Limiter // by peer
+	probes    throttle.Limiter // of all
+}
+
+func newRates() *rates {
+	return &rates{
+		requests:  throttle.Limiter{Rate: throttle.Rate{Of: "requests from one client", PerSecond: 20_000, Burst: 40_000}},
+		badTokens: throttle.Limiter{Rate: throttle.Rate{Of: "unknown tokens from one address", PerSecond: 10, Burst: 100}},
+		probes:    throttle.Limiter{Rate: throttle.Rate{Of: "probes of the store", PerSecond: 100, Burst: 200}},
+	}
+}
 
 // What one client can have in hand at one replica, so that it cannot starve the others.
 const (

@@ -67,12 +67,18 @@ func (s *Server) api() http.Handler {
 // storeTimeout bounds a small read of the store.
 const storeTimeout = 3 * time.Second
 
-// ready needs no token, so it keeps the cause for the log.
+// ready needs no token, so it keeps the cause for the log. Past its rate it repeats
+// its last answer: a refusal would let a flood take the replica out of service.
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
-	defer cancel()
-	if err := s.Store.Ping(ctx); err != nil {
-		s.Log.Warn("not ready", "cause", s.redact(err))
+	if s.rates.probes.Take("") == nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
+		defer cancel()
+		err := s.Store.Ping(ctx)
+		if s.unready.Store(err != nil); err != nil {
+			s.Log.Warn("not ready", "cause", s.redact(err))
+		}
+	}
+	if s.unready.Load() {
 		http.Error(w, "the store cannot be used", http.StatusServiceUnavailable)
 		return
 	}

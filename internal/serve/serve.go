@@ -4,6 +4,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,15 +14,15 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/net/netutil"
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/gateway"
 	"github.com/cordon/cordon/internal/redact"
 	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 // Options configure a Server.
@@ -48,6 +49,8 @@ type Options struct {
 	Gateway gateway.Options
 
 	Log *slog.Logger
+
+	connections int // in place of maxConnections, for tests
 }
 
 // Server is one replica.
@@ -55,14 +58,16 @@ type Server struct {
 	Options
 	guard       *daemon.Guard
 	certificate *certificate // nil without TLS
-	tokens      tokenCache
+	tokens      sync.Map     // a knownToken for each hash
 	quotas      quotas
+	rates       *rates
+	unready     atomic.Bool // what the last probe found
 	metrics     metrics
 }
 
 // New returns a Server, unless its policy or its certificate is broken.
 func New(ctx context.Context, o Options) (*Server, error) {
-	s := &Server{Options: o}
+	s := &Server{Options: o, rates: newRates()}
 	service := &daemon.Service{Dirs: o.Dirs, Report: s.policyChanged}
 	if o.Shared {
 		service.Shared = o.Store
@@ -84,8 +89,6 @@ const (
 	headerTimeout   = 10 * time.Second
 	bodyTimeout     = time.Minute
 	shutdownTimeout = 25 * time.Second // Kubernetes kills after 30
-	// maxConnections bounds what callers can hold before they have shown a token.
-	maxConnections = 16384
 )
 
 // Serve answers on l until ctx ends, and then finishes the requests in hand.
@@ -100,10 +103,11 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: s.debugLog(),
 	}
-	l = netutil.LimitListener(l, maxConnections)
+	var secure *tls.Config
 	if s.certificate != nil {
-		l = tls.NewListener(l, &tls.Config{GetCertificate: s.certificate.get, NextProtos: []string{"h2", "http/1.1"}})
+		secure = &tls.Config{GetCertificate: s.certificate.get, NextProtos: []string{"h2", "http/1.1"}}
 	}
+	l = throttle.Listener(l, cmp.Or(s.connections, maxConnections), secure)
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -55,7 +56,7 @@ func TestWhoIsLetIn(t *testing.T) {
 		}
 	}
 	for token, want := range map[string]error{agent: errRefused, "": errRefused, root: nil, open.token("ops", store.Admin): nil} {
-		if _, err := closed.authorizeAdmin(t.Context(), token); !errors.Is(err, want) {
+		if _, err := closed.authorizeAdmin(httptest.NewRequest(http.MethodGet, "/", nil), token); !errors.Is(err, want) {
 			t.Errorf("as an admin: got %v, want %v", err, want)
 		}
 	}

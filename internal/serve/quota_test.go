@@ -1,0 +1,115 @@
+package serve
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cordon/cordon/internal/store"
+)
+
+func TestQuotaIsEachClientsOwn(t *testing.T) {
+	var qs quotas
+	request := func() *http.Request { return httptest.NewRequest(http.MethodPost, "/", strings.NewReader("body")) }
+	var release func()
+	for range maxRequests {
+		release, _ = qs.take("ann", request())
+	}
+	if _, ok := qs.take("ann", request()); ok {
+		t.Error("a request over the limit was taken")
+	}
+	release()
+	for client, want := range map[string]error{"ann": errOverQuota, "bob": nil} {
+		r := request()
+		if _, ok := qs.take(client, r); !ok {
+			t.Fatalf("%s was refused", client)
+		}
+		if client == "ann" {
+			r.Body.(*countedBody).quota.bytes.Add(maxBytes - 3)
+		}
+		if _, err := io.ReadAll(r.Body); err != want {
+			t.Errorf("%s: got %v", client, err)
+		}
+	}
+}
+
+// stopClock makes time stand still for the rates, until pass is called.
+func (r *replica) stopClock() (pass func(time.Duration)) {
+	var passed atomic.Int64
+	clock := func() time.Time { return time.Unix(1, passed.Load()) }
+	r.rates.requests.Now, r.rates.badTokens.Now, r.rates.probes.Now = clock, clock, clock
+	return func(d time.Duration) { passed.Add(int64(d)) }
+}
+
+func (r *replica) answers(status int, text, path, body string, headers ...string) {
+	r.t.Helper()
+	if got, answer := r.send(path, body, headers...); got != status || !strings.Contains(answer, text) {
+		r.t.Fatalf("%s: got %d %s, want %d and %q", path, got, answer, status, text)
+	}
+}
+
+func TestRateIsEachClientsOwn(t *testing.T) {
+	r := start(t, newStore(t))
+	pass, ann, bob := r.stopClock(), r.token("ann", store.Agent), r.token("bob", store.Agent)
+	for range r.rates.requests.Burst - 1 {
+		must(t, r.rates.requests.Take("ann"))
+	}
+	r.answers(200, `"allow"`, "/api/v1/inspect", listing, bearer(ann))
+	r.answers(429, `20000 requests from one client a second: try again in a moment","verdict":"deny"`, "/api/v1/inspect", listing, bearer(ann))
+	r.answers(429, "a second", "/v1/messages", "{}", TokenHeader+": "+ann)
+	r.answers(200, `"allow"`, "/api/v1/inspect", listing, bearer(bob))
+	pass(time.Millisecond)
+	r.answers(200, `"allow"`, "/api/v1/inspect", listing, bearer(ann))
+}
+
+func TestUnknownTokensAreLimitedAndKnownOnesGoOn(t *testing.T) {
+	r := start(t, newStore(t))
+	pass, known, unseen := r.stopClock(), r.token("ann", store.Agent), r.token("bob", store.Agent)
+	r.answers(200, "ann", "/api/v1/whoami", "", bearer(known))
+	for i := range r.rates.badTokens.Burst {
+		r.answers(401, "token", []string{"/api/v1/whoami", "/console/api/status"}[i%2], "", bearer(store.NewToken()))
+	}
+	const refusal = "more than 10 unknown tokens from one address a second"
+	r.answers(429, refusal, "/api/v1/whoami", "", bearer(unseen))
+	r.answers(429, refusal, "/console/api/status", "", bearer("guess"))
+
+	r.tokens.Range(func(hash, _ any) bool { // as if the last check were long ago
+		r.tokens.Store(hash, knownToken{})
+		return true
+	})
+	r.answers(200, "ann", "/api/v1/whoami", "", bearer(known))
+	if holder, err := r.holder(&http.Request{RemoteAddr: "192.0.2.1:1"}, r.token("eve", store.Agent)); holder.Name != "eve" {
+		t.Errorf("from another peer: %v", err)
+	}
+	pass(time.Second)
+	r.answers(200, "bob", "/api/v1/whoami", "", bearer(unseen))
+}
+
+func TestAFloodOfProbesGetsTheLastAnswer(t *testing.T) {
+	r := start(t, newStore(t))
+	pass := r.stopClock()
+	for r.rates.probes.Take("") == nil {
+	}
+	must(t, r.Store.Close())
+	r.answers(200, "ok", "/readyz", "")
+	pass(time.Second / time.Duration(r.rates.probes.PerSecond))
+	r.answers(503, "cannot be used", "/readyz", "")
+	r.answers(503, "cannot be used", "/readyz", "")
+}
+
+func TestAConnectionPastTheLimitIsRefused(t *testing.T) {
+	r := start(t, newStore(t), func(o *Options) { o.connections = 1 })
+	stalled, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
+	must(t, err)
+	r.answers(503, "which is its limit", "/api/v1/inspect", listing)
+	stalled.Close()
+	eventually(t, "the place is free", func() bool {
+		status, _ := r.send("/api/v1/inspect", listing)
+		return status == http.StatusOK
+	})
+}
