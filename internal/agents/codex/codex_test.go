@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -24,6 +25,7 @@ func TestTrustComesOutCleanly(t *testing.T) {
 	file, hooks := filepath.Join(dir, "config.toml"), filepath.Join(dir, "hooks.json")
 	content := []byte(`{"hooks":{"PreToolUse":[` + string(Adapter{}.Hooks("cordon hook codex")[0].Entry) + `]}}`)
 	for _, c := range []struct{ before, added, want string }{
+		{"", "", ""},
 		{"a = 1", "", "a = 1"},
 		{"a = 1\r\n", "", "a = 1\r\n"},
 		{"a = 1", "[b]\nenabled = true\n", "a = 1\n[b]\nenabled = true\n"},
@@ -34,8 +36,15 @@ func TestTrustComesOutCleanly(t *testing.T) {
 		trusted, _ := os.ReadFile(file)
 		os.WriteFile(file, append(trusted, c.added...), 0o600)
 		err2 := Adapter{}.Trust(hooks, nil)
-		if got, _ := os.ReadFile(file); string(got) != c.want || string(trusted) == c.before || err1 != nil || err2 != nil {
-			t.Errorf("%q: got %q, %v, %v", c.before, got, err1, err2)
+		if got, err3 := os.ReadFile(file); string(got) != c.want || string(trusted) == c.before || errors.Join(err1, err2, err3) != nil {
+			t.Errorf("%q: got %q, %v", c.before, got, errors.Join(err1, err2, err3))
+		}
+	}
+	os.Remove(file)
+	for _, step := range [][]byte{content, content, nil} {
+		err := Adapter{}.Trust(hooks, step)
+		if _, gone := os.Stat(file); err != nil || (gone != nil) != (step == nil) {
+			t.Errorf("a file that Trust made must last as long as the hooks: %v, %v", err, gone)
 		}
 	}
 }

@@ -64,6 +64,9 @@ func (Adapter) Trust(settingsFile string, content []byte) error {
 	}
 	// Codex resolves the links in CODEX_HOME, but not those in ~/.codex.
 	sources := []string{settingsFile, filepath.Join(safefile.Resolve(filepath.Dir(settingsFile)), filepath.Base(settingsFile))}
+	// Each table follows a line break, but for the first of a file that Trust made.
+	first, _, _ := strings.Cut(string(before), "\n")
+	made := err != nil || strings.HasSuffix(first, trustMark)
 	after, hashes := string(before), map[string]string{}
 	for _, source := range sources {
 		opening := strings.TrimSuffix(header(source+":"), `"]`)
@@ -72,7 +75,10 @@ func (Adapter) Trust(settingsFile string, content []byte) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(hashes)) {
 		after = dropTables(after, func(line string) bool { return line == header(key) }) // of a hook that had this place before
-		after += fmt.Sprintf("\n%s%s\ntrusted_hash = %q\n", header(key), trustMark, hashes[key])
+		if after != "" || !made {
+			after += "\n"
+		}
+		after += fmt.Sprintf("%s%s\ntrusted_hash = %q\n", header(key), trustMark, hashes[key])
 	}
 	if err := toolconfig.TOML([]byte(after), new(map[string]any)); err != nil && len(hashes) > 0 {
 		return fmt.Errorf("cannot record trust in %s, so Codex will skip the hooks: %w; mend it and install again, or accept them when Codex asks", path, err)
@@ -80,7 +86,7 @@ func (Adapter) Trust(settingsFile string, content []byte) error {
 	switch {
 	case after == string(before):
 		return nil
-	case after == "" && !isLink(path):
+	case after == "" && made && !isLink(path):
 		return os.Remove(path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
