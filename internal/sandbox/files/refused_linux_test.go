@@ -194,6 +194,14 @@ func TestNoMorePowerThanTheCaller(t *testing.T) {
 	})
 }
 
+func TestBareRepositoryOnceItsHeadIsLifted(t *testing.T) {
+	inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+		s := newScene(t, repository)
+		s.config.Unprotected = []string{s.path("ws/r.git/HEAD")}
+		s.succeeds(tier, `git init -q --bare r.git; git push -q r.git main; if git init -q --bare other.git; then exit 1; fi`)
+	})
+}
+
 func TestConfiguration(t *testing.T) {
 	inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
 		s := newScene(t, "mkdir bin; echo x >bin/tool")

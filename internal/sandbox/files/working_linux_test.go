@@ -39,6 +39,8 @@ var ordinaryWork = []struct{ name, setup, script string }{
 	{"remotes", repository + "git init -q --bare ../tmp/r.git", `git remote add origin https://git.example/r.git; git remote add s git@git.example:a/b.git
 		git -c url.$TMPDIR/.insteadOf=https://git.example/ push -qu origin main; git remote rename origin o; git remote remove o`},
 	{"clone", upstream, `git clone -q ../outside/up c; git clone -q --depth 1 file://$B/outside/up s; git clone -q c d; cp -r d e; mv c m; cd m; ` + everyday + `cd ..; rm -rf m s d e`},
+	{"bare repository", repository + "git init -q --bare r.git", `git push -q r.git main; git clone -q --bare . $TMPDIR/t.git
+		git init -q --bare $HOME/h.git; git push -q $HOME/h.git main`},
 	{"worktree add", repository, `git worktree add -q w; (cd w; ` + everyday + `); git worktree move w v; git -C v status; git worktree remove v; git worktree prune`},
 	{"worktree of a nested repository", "", `mkdir n; cd n; ` + repository + `git worktree add -q ../w; git -C ../w commit -q --allow-empty -m x`},
 	{"worktree with tracked settings", repository + settings + "git add -A; git commit -qm s",

@@ -139,10 +139,11 @@ func (r *Rules) keepFromBecomingRepository(p string, kind fs.FileMode, v verdict
 		completes = !kind.IsDir() && (name == "HEAD" && v.class == ordinary || exists(dir+"/objects") || exists(dir+"/commondir"))
 	case "objects", "commondir":
 		info, err := os.Lstat(dir + "/HEAD")
-		completes = err == nil && !info.IsDir()
+		// To lift HEAD is to allow a bare repository there.
+		completes = err == nil && !info.IsDir() && (name != "objects" || !slices.Contains(r.Unprotected, dir+"/HEAD"))
 	}
 	if completes && dir != v.gitDir {
-		return &Refusal{p, "would make a git repository of its folder"}
+		return &Refusal{p, "would make a git repository of its folder; a bare one can be made in $TMPDIR or $HOME"}
 	}
 	return nil
 }
