@@ -279,7 +279,7 @@ func TestWorkflowAndActionPassActionlint(t *testing.T) {
 	m.run("cordon", "issue", "audit", "action.yml")
 
 	// With a local action, actionlint reads its file and checks the inputs against it.
-	m.write(".github/workflows/cordon.yml", strings.ReplaceAll(m.run("cordon", "issue", "init", "--print", "--action", "a/b@c"), "a/b@c", "./"))
+	m.write(".github/workflows/cordon.yml", strings.ReplaceAll(m.run("cordon", "issue", "init", "--dry-run", "--action", "a/b@c"), "a/b@c", "./"))
 	m.run("actionlint")
 	m.write("action.yml", strings.Replace(string(action), "  sandbox:", "  other:", 1))
 	if out, _ := m.try(nil, "actionlint"); !strings.Contains(out, `input "sandbox" is not defined`) {

@@ -34,7 +34,7 @@ func newCheckCommand() *cobra.Command {
 	var c checkCommand
 	cmd := &cobra.Command{
 		Use:   "check FILE... | --command CMD",
-		Short: "Replay recorded runs, or judge one shell command",
+		Short: "Judge recorded runs, or one shell command",
 		Long: `Check shows what Cordon would say to each event of a recorded run, or to one
 shell command in the current folder. Nothing is run. FILE holds traces as JSON
 Lines, or is a transcript of Claude Code or Codex, plain or gzipped; it may be a

@@ -31,14 +31,14 @@ With no entry, nothing is in scope. Nothing is contacted.
 
 Exit status: 0, or 2 if a line could not be read; the other lines are still sorted.`,
 		Example: `  cordon facts --scope a.example --scope '*.a.example' --exclude hr.a.example output.json
-  cordon facts --scope 192.0.2.0/24 --policy > scope.yaml`,
+  cordon facts --scope 192.0.2.0/24 --print-policy > scope.yaml`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return c.run(cmd, paths) },
 	}
 	flags, m := cmd.Flags(), &c.mapping
 	flags.StringSliceVar(&c.scope, "scope", nil, "an `ENTRY` of the scope; repeat for more")
 	flags.StringSliceVar(&c.exclude, "exclude", nil, "an `ENTRY` to take out of the scope")
 	flags.BoolVar(&c.json, "json", false, "print one line of JSON for each event")
-	flags.BoolVar(&c.policy, "policy", false, "print the scope as a policy file for the firewall and the sandbox")
+	flags.BoolVar(&c.policy, "print-policy", false, "print the scope as a policy file for the firewall and the sandbox")
 	flags.StringVar(&m.Tool, "tool", m.Tool, "the tool's `NAME`")
 	flags.StringSliceVar(&m.Value, "value-field", m.Value, "the `PATH` of what was found; the first that holds a string counts")
 	flags.StringSliceVar(&m.Hosts, "host-field", m.Hosts, "a further `PATH` whose host must be in scope")
@@ -60,7 +60,7 @@ func (c factsCommand) run(cmd *cobra.Command, paths []string) error {
 		_, err := cmd.OutOrStdout().Write(scope.Policy())
 		return err
 	case c.policy || len(paths) != 1:
-		return errors.New(`name one file of events, or "-", or else --policy; each entry of the scope takes its own --scope`)
+		return errors.New(`name one file of events, or "-", or else --print-policy; each entry of the scope takes its own --scope`)
 	}
 	board, err := facts.NewBoard(scope)
 	if err != nil {

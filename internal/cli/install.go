@@ -18,7 +18,7 @@ func newInstallCommand() *cobra.Command {
 	var target installTarget
 	cmd := &cobra.Command{
 		Use:   "install AGENT",
-		Short: "Add Cordon's hooks to an agent's settings, and guard its MCP servers",
+		Short: "Add the firewall to an agent's settings: hooks, and the MCP proxy",
 		Long: `Adds Cordon's hooks to the agent's settings and leaves the rest of the file as
 it is. AGENT is claude, codex or gemini. For Codex it also records in config.toml
 that the hooks are trusted. Run it again after moving the cordon program.

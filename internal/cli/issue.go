@@ -107,8 +107,8 @@ Exit status: 0 for run and for withheld; 2 for undecided.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.event, "event", "", "read the event from `FILE` instead of GITHUB_EVENT_PATH")
 	flags.StringVar(&f.dispatch, "dispatch", "", "use the `MODE` trusted, all or never instead of issues.auto_dispatch")
-	flags.StringVar(&f.checkout, "trusted-checkout", "", "obey the .cordon.yaml in `DIR`, a checkout of the default branch")
-	flags.StringVar(&f.dir, "dir", "", "write the ticket for the later steps into `DIR`")
+	flags.StringVar(&f.checkout, "trusted-checkout", "", "obey the .cordon.yaml in `FOLDER`, a checkout of the default branch")
+	flags.StringVar(&f.dir, "dir", "", "write the ticket for the later steps into `FOLDER`")
 	flags.BoolVar(&f.json, "json", false, "print the decision as JSON")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "explain what would happen, and write nothing")
 	return cmd

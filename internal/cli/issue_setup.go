@@ -25,7 +25,7 @@ type initFlags struct {
 	actions.Workflow
 	agent, build   string
 	triage, review bool
-	force, print   bool
+	force, dryRun  bool
 }
 
 func newIssueInitCommand() *cobra.Command {
@@ -50,7 +50,7 @@ no "issues" yet, --agent, --build, --triage and --review are added to it.`,
 	flags.StringVar(&f.RunsOn, "runs-on", "ubuntu-24.04", "the runner's `LABEL`")
 	flags.BoolVar(&f.Enterprise, "enterprise", false, "write it for GitHub Enterprise Server")
 	flags.BoolVar(&f.force, "force", false, "replace a workflow that differs")
-	flags.BoolVar(&f.print, "print", false, "print the workflow, and write nothing")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the workflow, and write nothing")
 	return cmd
 }
 
@@ -81,7 +81,7 @@ func (f initFlags) run(cmd *cobra.Command) error {
 	}
 	workflow, err := f.Render()
 	out := cmd.OutOrStdout()
-	if err != nil || f.print {
+	if err != nil || f.dryRun {
 		fmt.Fprint(out, workflow)
 		return err
 	}
@@ -89,7 +89,7 @@ func (f initFlags) run(cmd *cobra.Command) error {
 		return errors.New("run this at the top of the repository's checkout")
 	}
 	if old, err := os.ReadFile(workflowFile); err == nil && string(old) != workflow && !f.force {
-		return fmt.Errorf("%s exists and differs: compare it with --print, or replace it with --force", workflowFile)
+		return fmt.Errorf("%s exists and differs: compare it with --dry-run, or replace it with --force", workflowFile)
 	}
 	if err = writeInCheckout(workflowFile, workflow); err == nil && content != had {
 		err = writeInCheckout(config.WorkspaceFileName, content)

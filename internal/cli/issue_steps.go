@@ -23,7 +23,7 @@ import (
 // asStep gives a command the flags of the steps after the gate, and has it do one with the ticket.
 func asStep(cmd *cobra.Command, step func(*cobra.Command, issue.Desk, []string) error) *cobra.Command {
 	var dir, digest string
-	cmd.Flags().StringVar(&dir, "dir", "", "the `DIR` in which the gate left its ticket")
+	cmd.Flags().StringVar(&dir, "dir", "", "the `FOLDER` in which the gate left its ticket")
 	cmd.Flags().StringVar(&digest, "digest", "", "refuse a ticket whose file has another `SHA256` than this, the gate's output")
 	cmd.MarkFlagRequired("dir")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -109,7 +109,7 @@ func newIssueRunCommand() *cobra.Command {
 		Short: "Have the agent do the ticket's task in the sandbox",
 		Long: `Runs issues.agent, or COMMAND, in this checkout under the task's profile. It gets
 the prompt on standard input, and must print its last message. The result and
-the patch go into DIR, which must lie outside the checkout. Linux only.`,
+the patch go into FOLDER, which must lie outside the checkout. Linux only.`,
 		Example: `  cordon issue run --dir /tmp/ticket --task triage
   cordon issue run --dir /tmp/ticket -- my-agent --headless`,
 	}
@@ -155,10 +155,10 @@ func newIssuePublishCommand() *cobra.Command {
 	return asStep(&cobra.Command{
 		Use:   "publish",
 		Short: "Check the agent's patch and open a draft pull request, or post its review",
-		Long: `Takes the patch and the message in DIR as data. Run it in a fresh checkout, never
-in the one that the agent had. It pushes only to Cordon's branches, and never merges.
+		Long: `Takes the patch and the message in FOLDER as data. Run it in a fresh checkout,
+never in the one that the agent had. It pushes only to Cordon's branches, and never merges.
 
-Exit status 1 means that the patch was refused. It stays in DIR.`,
+Exit status 1 means that the patch was refused. It stays in FOLDER.`,
 		Example: "  cordon issue publish --dir /tmp/ticket",
 		Args:    cobra.NoArgs,
 	}, func(cmd *cobra.Command, d issue.Desk, _ []string) error {

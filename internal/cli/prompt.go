@@ -59,7 +59,7 @@ func newSystemCommand() *cobra.Command {
 role's rule, exactly once. A role that is not built in gets the general rule.`,
 		Example: "  cordon prompt system --role planner < planner.md",
 	}
-	role := cmd.Flags().String("role", "", fmt.Sprintf("the `ROLE`: one of %v, or your own", prompt.Roles()))
+	role := cmd.Flags().String("role", "", "the `ROLE`: "+listed(prompt.Roles())+", or your own")
 	rule := cmd.Flags().String("rule", "", "add `TEXT` to the role's rule")
 	return framing(cmd, "role", func(body string) (prompt.Text, error) {
 		r := prompt.Role(strings.ToLower(strings.TrimSpace(*role)))

@@ -27,6 +27,7 @@ func Main() int {
 			return agents.RunHook(adapter, hookTimeout(wait), os.Stdin, os.Stdout, os.Stderr)
 		}
 	}
+	cobra.EnableCommandSorting = false // each list starts with what is used most
 	return report(newRootCommand().Execute())
 }
 
@@ -44,11 +45,15 @@ func report(err error) int {
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cordon",
-		Short: "A firewall for the tool calls of AI agents",
-		Long: `Cordon judges each tool call of an AI agent by what it would do and by who
-asked for it, and stops the calls that untrusted text talked the agent into.`,
-		Example: `  cordon install claude    # guard every Claude Code session
-  cordon log               # see what was stopped, and why`,
+		Short: "Let AI agents work safely on text that nobody has vetted",
+		Long: `Cordon lets an AI agent work on text that nobody has vetted: a stranger's issue,
+a web page, an MCP result. It assumes that the model obeys that text. A sandbox
+limits what the agent can reach, and a firewall judges each tool call by what it
+would do and who asked for it.`,
+		Example: `  cordon demo              # watch a hijacked agent without and with Cordon
+  cordon run -- claude     # in your project: the sandbox and the firewall
+  cordon log               # see what was stopped, and why
+  cordon undo              # take the run back`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -56,42 +61,29 @@ asked for it, and stops the calls that untrusted text talked the agent into.`,
 	// Commands escape each value that they show. This stops whatever one passes on whole.
 	root.SetOut(printable.Terminal(os.Stdout))
 	root.SetErr(printable.Terminal(os.Stderr))
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
-	})
-	root.AddCommand(
-		newDemoCommand(),
-		newLabCommand(),
-		newLabPartCommand(),
-		newRunCommand(),
-		newDoctorCommand(),
-		newIssueCommand(),
-		newCheckCommand(),
-		newScanCommand(),
-		newBenchCommand(),
-		newPromptCommand(),
-		newFactsCommand(),
-		newInstallCommand(),
-		newUninstallCommand(),
-		newHookCommand(),
-		newMCPCommand(),
-		newPinsCommand(),
-		newLogCommand(),
-		newShadowCommand(),
-		newReplayCommand(),
-		newSuggestCommand(),
-		newUndoCommand(),
-		newAllowCommand(),
-		newApproveCommand(),
-		newConsoleCommand(),
-		newTrustCommand(),
-		newPolicyCommand(),
-		newDaemonCommand(),
-		newServeCommand(),
-		newTokenCommand(),
-		newConnectCommand(),
-	)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return seeHelp(cmd, err) })
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Guard an agent",
+		newRunCommand(), newUndoCommand(), newInstallCommand(), newUninstallCommand(), newMCPCommand(), newIssueCommand())
+	group("See and lift blocks",
+		newLogCommand(), newConsoleCommand(), newApproveCommand(), newAllowCommand(), newPinsCommand())
+	group("Tune the policy",
+		newPolicyCommand(), newTrustCommand(), newCheckCommand(), newShadowCommand(), newReplayCommand(), newSuggestCommand())
+	group("See what holds",
+		newDemoCommand(), newDoctorCommand(), newLabCommand(), newBenchCommand())
+	group("Serve frameworks and other machines",
+		newServeCommand(), newTokenCommand(), newConnectCommand())
+	group("Build your own agent",
+		newScanCommand(), newPromptCommand(), newFactsCommand())
+	root.AddCommand(newHookCommand(), newDaemonCommand(), newLabPartCommand())
 	addCompletionExamples(root)
+	explainUsage(root)
 	return root
 }
 

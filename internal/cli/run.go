@@ -41,7 +41,8 @@ Exit status: the command's; 124 at the time limit; 125 if Cordon itself failed.`
   cordon run --profile review --dry-run -- codex exec "Review this branch"`,
 		RunE: func(cmd *cobra.Command, args []string) error { return failRun(cmd, f.run(cmd, args)) },
 	}
-	cmd.SetFlagErrorFunc(failRun)
+	cmd.SuggestFor = agentNames()
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return failRun(cmd, seeHelp(cmd, err)) })
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&f.profile, "profile", "default", "use the profile `NAME`: "+strings.Join(profileNames(), ", "))

@@ -48,7 +48,7 @@ telephone numbers are listed, but leave the status at 0.`,
 	flags.BoolVar(&s.json, "json", false, "print one line of JSON for each text")
 	flags.BoolVar(&s.lines, "lines", false, "scan each row of a text corpus")
 	flags.BoolVar(&s.mask, "mask", false, "print the text with secrets and personal data replaced")
-	flags.StringVar(&s.channel, "channel", "", "read texts as `C`: prompt, tool_result or tool_description (default: a row's own, else tool_result)")
+	flags.StringVar(&s.channel, "channel", "", "the `CHANNEL` of the texts: prompt, tool_result or tool_description (default: a row's own, else tool_result)")
 	flags.StringVar(&s.without, "without", "", "scan without the `classifier`: no trained model and no lists of attack phrases")
 	return cmd
 }

@@ -13,7 +13,7 @@ func newUninstallCommand() *cobra.Command {
 	var target installTarget
 	cmd := &cobra.Command{
 		Use:   "uninstall AGENT",
-		Short: "Remove Cordon's hooks from an agent's settings, and unwrap its MCP servers",
+		Short: "Take the firewall out of an agent's settings",
 		Long: `Takes out what "cordon install" added. It works when the policy or the store is
 broken. Your policy files and the log are kept.`,
 		Example: `  cordon uninstall claude
