@@ -69,6 +69,7 @@ type queue struct {
 	mu      sync.Mutex
 	waiting []*link
 	busy    bool
+	last    string // the session of the last record that was taken
 }
 
 // add reports whether the caller has to flush.
@@ -81,6 +82,13 @@ func (q *queue) add(l *link) bool {
 	return !wasBusy
 }
 
+// isCrowded reports whether sessions are taking turns. One that is alone has nobody to wait for.
+func (q *queue) isCrowded() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.waiting[0].session != q.last
+}
+
 func (q *queue) take() []*link {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -89,6 +97,7 @@ func (q *queue) take() []*link {
 		size += len(q.waiting[n].record)
 	}
 	batch := slices.Clone(q.waiting[:n])
+	q.last = batch[n-1].session
 	q.waiting = slices.Delete(q.waiting, 0, n)
 	return batch
 }
@@ -103,7 +112,9 @@ func (q *queue) more() bool {
 
 // flush commits one batch, and reports whether more records wait.
 func (s *Store) flush() bool {
-	runtime.Gosched() // on a busy machine, lets those who are nearly there join
+	if s.queue.isCrowded() {
+		runtime.Gosched() // lets those who are nearly there join
+	}
 	batch := s.queue.take()
 	err := s.write(context.Background(), func(t tx) error { return t.appendLinks(batch) })
 	for _, l := range batch {
@@ -115,8 +126,7 @@ func (s *Store) flush() bool {
 	return s.queue.more()
 }
 
-// appendLinks takes the same few statements for any number of links. It sets err
-// in those that conflict, and leaves them out.
+// appendLinks sets err in the links that conflict, and leaves them out.
 func (t tx) appendLinks(batch []*link) error {
 	chain, err := t.lockChain()
 	if err != nil {
@@ -142,7 +152,7 @@ func (t tx) appendLinks(batch []*link) error {
 		return nil
 	}
 	const columns = 11
-	if err := t.exec("INSERT INTO records ("+linkColumns+") VALUES "+placeholders(len(values)/columns, columns), values...); err != nil {
+	if err := t.insert("INSERT INTO records ("+linkColumns+") VALUES %s", columns, values); err != nil {
 		return err
 	}
 	if err := t.saveTallies(sessions); err != nil {

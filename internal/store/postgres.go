@@ -20,10 +20,11 @@ const postgresTimeout = 5 * time.Second
 
 func postgresDialect() *dialect {
 	return &dialect{
-		spell:     func(statement string) string { return statement },
-		begin:     "BEGIN ISOLATION LEVEL READ COMMITTED",
-		forUpdate: " FOR UPDATE",
-		snapshot:  sql.LevelRepeatableRead,
+		spell:      func(statement string) string { return statement },
+		begin:      "BEGIN ISOLATION LEVEL READ COMMITTED",
+		forUpdate:  " FOR UPDATE",
+		rowsAtOnce: maxBatch,
+		snapshot:   sql.LevelRepeatableRead,
 		limit: func() (context.Context, context.CancelFunc) {
 			return context.WithTimeout(context.Background(), postgresTimeout)
 		},

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
@@ -117,7 +118,7 @@ func (s *Store) ClearForgotten(ctx context.Context, session string) error {
 func (s *Store) Records(ctx context.Context, session string, after int64) iter.Seq2[event.Record, error] {
 	return func(yield func(event.Record, error) bool) {
 		for after := after; ; {
-			page, err := list(ctx, s, scanEntry, selectEntries+"WHERE session = $1 AND seq > $2 ORDER BY seq LIMIT $3", session, after, pageSize)
+			page, err := listOften(ctx, s, scanEntry, selectEntries+"WHERE session = $1 AND seq > $2 ORDER BY seq LIMIT $3", session, after, pageSize)
 			for _, entry := range page {
 				if after = entry.Seq; !yield(entry.Record, nil) {
 					return
@@ -143,12 +144,17 @@ func (t tx) tallies(batch []*link) (map[string]*Session, error) {
 			ids = append(ids, l.session)
 		}
 	}
-	rows, err := t.query(selectSessions+"WHERE id IN "+placeholders(1, len(ids)), ids...)
-	known, err := collect(rows, err, scanSession)
-	for i, session := range known {
-		sessions[session.ID] = &known[i]
+	for some := range slices.Chunk(ids, t.dialect.rowsAtOnce) {
+		rows, err := t.query(selectSessions+"WHERE id IN "+placeholders(1, len(some)), some...)
+		known, err := collect(rows, err, scanSession)
+		if err != nil {
+			return nil, err
+		}
+		for i, session := range known {
+			sessions[session.ID] = &known[i]
+		}
 	}
-	return sessions, err
+	return sessions, nil
 }
 
 func (s *Session) add(l *link) {
@@ -175,9 +181,9 @@ func (t tx) saveTallies(sessions map[string]*Session) error {
 		}
 		values = append(values, s.ID, "", s.seq, s.LastID, nanos(s.First), nanos(s.Last), string(counts))
 	}
-	return t.exec("INSERT INTO sessions (id, workspace, seq, last_id, first_time, last_time, counts) VALUES "+placeholders(len(sessions), 7)+
-		` ON CONFLICT (id) DO UPDATE SET seq = excluded.seq, last_id = excluded.last_id,
-		first_time = excluded.first_time, last_time = excluded.last_time, counts = excluded.counts`, values...)
+	return t.insert(`INSERT INTO sessions (id, workspace, seq, last_id, first_time, last_time, counts) VALUES %s
+		ON CONFLICT (id) DO UPDATE SET seq = excluded.seq, last_id = excluded.last_id,
+		first_time = excluded.first_time, last_time = excluded.last_time, counts = excluded.counts`, 7, values)
 }
 
 // nanos is 0 for the zero time, and keeps any other within what a column holds.

@@ -18,6 +18,8 @@ func sqliteDialect() *dialect {
 	return &dialect{
 		spell: strings.NewReplacer("$", "?", "BIGINT", "INTEGER", "BYTEA", "BLOB", `COLLATE "C"`, "", "/* STRICT */", "STRICT").Replace,
 		begin: "BEGIN IMMEDIATE",
+		// For a statement that changes several rows, SQLite first copies each page to a temporary file.
+		rowsAtOnce: 1,
 		// The busy timeout bounds the only wait that there is.
 		limit: func() (context.Context, context.CancelFunc) { return context.Background(), func() {} },
 		format: func(ctx context.Context, q querier) (format int, err error) {
@@ -72,13 +74,17 @@ func connectSQLite(path, query string) (_ *Store, format int, err error) {
 		return nil, 0, err
 	}
 	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query + "&_pragma=busy_timeout(5000)"}
-	db, err := driver.Open(name.String())
+	s := &Store{dialect: sqliteDialect(), name: path}
+	db, err := driver.Open(name.String(), func(conn *sqlite3.Conn) error {
+		conn.WALHook(s.checkpoints.committed)
+		return nil
+	})
 	if err != nil {
 		return nil, 0, fmt.Errorf("%s: %w", path, err)
 	}
-	db.SetMaxOpenConns(4) // the writer's, and three for reading
-	db.SetMaxIdleConns(4)
-	s := &Store{db: db, dialect: sqliteDialect(), name: path}
+	db.SetMaxOpenConns(5) // the writer's, a checkpoint's, and three for reading
+	db.SetMaxIdleConns(5)
+	s.db, s.checkpoints.db = db, db
 	// SQLite does not wait for another process that is turning on the journal.
 	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		format, err = s.format(context.Background(), db)

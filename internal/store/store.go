@@ -11,16 +11,20 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+	"sync"
 )
 
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
-	db      *sql.DB
-	dialect *dialect
-	name    string // for messages; it holds no password
-	writer  writer
-	queue   queue
+	db          *sql.DB
+	dialect     *dialect
+	name        string // for messages; it holds no password
+	writer      writer
+	queue       queue
+	checkpoints checkpointer // for SQLite
+	prepared    sync.Map     // the *sql.Stmt of each frequent query
 }
 
 // dialect is all that differs between the databases. Statements are written for
@@ -32,6 +36,8 @@ type dialect struct {
 	begin string
 	// forUpdate ends a SELECT whose row must stay as it is until the commit.
 	forUpdate string
+	// rowsAtOnce is how many rows of a batch one statement should name.
+	rowsAtOnce int
 	// snapshot is the level at which a transaction sees no later commit.
 	snapshot sql.IsolationLevel
 	// limit bounds the time of a write.
@@ -87,6 +93,7 @@ func (s *Store) Close() error {
 	s.writer.mu.Lock()
 	defer s.writer.mu.Unlock()
 	s.writer.hangUp()
+	s.checkpoints.wait()
 	return s.wrap(s.db.Close())
 }
 
@@ -110,6 +117,23 @@ func (s *Store) row(ctx context.Context, query string, args ...any) *sql.Row {
 // list runs a query, and reads each of its rows with scan.
 func list[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
 	rows, err := s.db.QueryContext(ctx, s.dialect.spell(query), args...)
+	all, err := collect(rows, err, scan)
+	return all, s.wrap(err)
+}
+
+// listOften is list for a fixed query that is worth keeping prepared.
+func listOften[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
+	statement, ok := s.prepared.Load(query)
+	if !ok {
+		fresh, err := s.db.PrepareContext(ctx, s.dialect.spell(query))
+		if err != nil {
+			return nil, s.wrap(err)
+		}
+		if statement, ok = s.prepared.LoadOrStore(query, fresh); ok {
+			fresh.Close()
+		}
+	}
+	rows, err := statement.(*sql.Stmt).QueryContext(ctx, args...)
 	all, err := collect(rows, err, scan)
 	return all, s.wrap(err)
 }
@@ -145,7 +169,7 @@ func placeholders(rows, columns int) string {
 		default:
 			text = append(text, ", "...)
 		}
-		text = fmt.Appendf(text, "$%d", i+1)
+		text = strconv.AppendInt(append(text, '$'), int64(i+1), 10)
 	}
 	return string(text) + ")"
 }

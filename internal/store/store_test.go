@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"context"
+	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -283,3 +285,36 @@ func TestLocationThatIsNoStore(t *testing.T) {
 		}
 	}
 }
+
+// With writes that never pause, the write-ahead log must still reach the file and start over.
+func TestLogIsCheckpointedBesideTheCommits(t *testing.T) {
+	t.Parallel()
+	path := locations["sqlite"](t)
+	s, seq := openAt(t, path), int64(0)
+	const page, pagesEach = 4096, 100
+	write := func(pages int) (file, log int64) {
+		for range pages / pagesEach {
+			seq++
+			r := record("s", seq, allow)
+			r.Event.Content = strings.Repeat("x", pagesEach*page)
+			must(t, s.Append(t.Context(), r))
+		}
+		s.checkpoints.wait()
+		main, err := os.Stat(path)
+		wal, walErr := os.Stat(path + "-wal")
+		must(t, errors.Join(err, walErr))
+		return main.Size() / page, wal.Size() / page
+	}
+	if file, _ := write(checkpointEvery); file < checkpointEvery/2 {
+		t.Errorf("the file has %d pages", file)
+	}
+	s.checkpoints.db = sql.OpenDB(unreachable{}) // as if each one in the background were overtaken
+	if _, log := write(longestLog * 5 / 4); log > longestLog*9/8 {
+		t.Errorf("the log has grown to %d pages", log)
+	}
+	wantWhole(t, s, seq)
+}
+
+type unreachable struct{ driver.Connector }
+
+func (unreachable) Connect(context.Context) (driver.Conn, error) { return nil, errors.ErrUnsupported }

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 )
 
@@ -95,6 +97,16 @@ func (t tx) prepare(query string) (*sql.Stmt, error) {
 func (t tx) exec(query string, args ...any) error {
 	_, err := t.count(query, args...)
 	return err
+}
+
+// insert runs a statement whose "%s" stands for rows of values.
+func (t tx) insert(statement string, columns int, values []any) error {
+	for some := range slices.Chunk(values, columns*t.dialect.rowsAtOnce) {
+		if err := t.exec(strings.Replace(statement, "%s", placeholders(len(some)/columns, columns), 1), some...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // count runs a statement, and returns how many rows it changed.

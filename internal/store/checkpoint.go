@@ -1,0 +1,51 @@
+package store
+
+import (
+	"database/sql"
+	"sync"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// SQLite moves its write-ahead log into the file, and waits for the disk, in the
+// commit that finds the log long enough: some milliseconds, for which every session
+// would stand still. A checkpointer does that as often, beside the commits.
+const (
+	checkpointEvery = 1000 // pages, as SQLite's default
+	// The log starts over only after a checkpoint that no commit overtook. If there
+	// is none for so many pages, a commit does what little is left.
+	longestLog = 8 * checkpointEvery
+)
+
+type checkpointer struct {
+	db *sql.DB
+	// running is held during a checkpoint in the background.
+	running sync.Mutex
+	// from is the log's length when the last one began. It belongs to the writer.
+	from int
+}
+
+// committed is told the length of the log after each commit. A checkpoint that
+// fails loses nothing, and is tried again.
+func (c *checkpointer) committed(conn *sqlite3.Conn, schema string, pages int) error {
+	if pages < c.from {
+		c.from = 0
+	}
+	switch {
+	case pages >= longestLog:
+		conn.WALCheckpoint(schema, sqlite3.CHECKPOINT_PASSIVE)
+	case pages >= c.from+checkpointEvery && c.running.TryLock():
+		c.from = pages
+		go func() {
+			defer c.running.Unlock()
+			c.db.Exec("PRAGMA wal_checkpoint(PASSIVE)")
+		}()
+	}
+	return nil
+}
+
+// wait returns once no checkpoint is running.
+func (c *checkpointer) wait() {
+	c.running.Lock()
+	defer c.running.Unlock()
+}
