@@ -73,6 +73,9 @@ func (d Dirs) Files(workspace string) ([]File, error) {
 
 // readUserFile does not take a broken link for a user who wants no rules.
 func readUserFile(path string) ([]byte, error) {
+	if _, err := os.Lstat(path); err != nil { // most users have no file, and this runs for every call
+		return nil, err
+	}
 	content, err := safefile.Read(path, maxUserFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		if target, err := os.Readlink(path); err == nil {

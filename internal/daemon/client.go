@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,13 +65,18 @@ func (c Client) Inspect(ctx context.Context, req Request) (Reply, error) {
 // deliver tries again when a daemon retires or dies. That can record an event
 // twice, which is harmless. It gives up early on an event that kills daemons.
 func (c Client) deliver(ctx context.Context, self program, message []byte) (answer, error) {
+	if conn := idle.take(c.socket()); conn != nil {
+		if a, err := c.ask(ctx, conn, message); err == nil && !a.Retiring {
+			return a, nil
+		} // or else the daemon has hung up meanwhile
+	}
 	const maxHangUps = 3
 	for hangUps := 0; ; {
 		conn, err := c.connect(ctx, self)
 		if err != nil {
 			return answer{}, err
 		}
-		a, err := exchange(ctx, conn, message)
+		a, err := c.ask(ctx, conn, message)
 		if err == nil && !a.Retiring {
 			return a, nil
 		}
@@ -85,26 +91,32 @@ func (c Client) deliver(ctx context.Context, self program, message []byte) (answ
 	}
 }
 
+func (c Client) socket() string { return cmp.Or(os.Getenv(SocketVariable), socketPath(c.Dirs)) }
+
 func (c Client) connect(ctx context.Context, self program) (net.Conn, error) {
-	if socket := os.Getenv(SocketVariable); socket != "" {
-		conn, err := dial(ctx, socket)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", SocketVariable, err)
-		}
+	conn, err := dial(ctx, c.socket())
+	switch {
+	case err == nil:
 		return conn, nil
-	}
-	if conn, err := dial(ctx, socketPath(c.Dirs)); err == nil {
-		return conn, nil
+	case os.Getenv(SocketVariable) != "":
+		return nil, fmt.Errorf("%s: %w", SocketVariable, err)
 	}
 	return c.start(ctx, self)
 }
 
-// exchange sends message, reads the answer and closes conn.
-func exchange(ctx context.Context, conn net.Conn, message []byte) (a answer, err error) {
-	defer conn.Close()
-	if _, err := checkPeer(conn); err != nil {
-		return a, err
+// ask is an exchange with a server of this user's, after which conn is kept for the next request, or closed.
+func (c Client) ask(ctx context.Context, conn net.Conn, message []byte) (a answer, err error) {
+	if _, err = checkPeer(conn); err == nil {
+		a, err = exchange(ctx, conn, message)
 	}
+	if err != nil || a.Reply == nil || ctx.Err() != nil || !idle.keep(c.socket(), conn) {
+		conn.Close()
+	}
+	return a, err
+}
+
+// exchange sends message and reads the answer. If ctx ends first, it closes conn.
+func exchange(ctx context.Context, conn net.Conn, message []byte) (a answer, err error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	// A server may answer and hang up before it has read everything, so a failed
 	// write shows only as a missing answer.

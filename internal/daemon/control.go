@@ -101,7 +101,11 @@ func (c Client) control(ctx context.Context, op operation) (answer, peer, error)
 	if err != nil {
 		return answer{}, peer{}, ErrNotRunning
 	}
-	who, _ := checkPeer(conn) // exchange reports a failure
+	defer conn.Close()
+	who, err := checkPeer(conn)
+	if err != nil {
+		return answer{}, who, err
+	}
 	message, _ := appendLine(nil, question{Protocol: protocol, Op: op})
 	a, err := exchange(ctx, conn, message)
 	return a, who, err

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,6 +63,7 @@ func TestServerOnItsOwnListener(t *testing.T) {
 	} {
 		conn, err := dial(t.Context(), socket)
 		must(t, err)
+		defer conn.Close()
 		if a, err := exchange(t.Context(), conn, []byte(message)); !strings.Contains(a.Error, want) {
 			t.Errorf("%.40s: got %+v, %v", message, a, err)
 		}
@@ -77,6 +79,46 @@ func TestServerOnItsOwnListener(t *testing.T) {
 	}
 	if reply, err := inspect(strings.Repeat("<", 12<<20)); err != nil || reply.Decisions[0].Verdict != event.Ask {
 		t.Errorf("a large request: %+v, %v", reply, err)
+	}
+}
+
+type countingListener struct {
+	net.Listener
+	accepted atomic.Int64
+}
+
+func (l *countingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	l.accepted.Add(1)
+	return conn, err
+}
+
+func TestAClientKeepsItsConnectionButNotItsServer(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	t.Setenv(SocketVariable, socket)
+	for _, name := range []string{"first", "successor"} {
+		l, err := Listen(socket)
+		must(t, err)
+		counted, served := &countingListener{Listener: l}, make(chan error)
+		server := &Server{Handler: handlerFunc(func(req Request) (Reply, error) {
+			return Reply{Decisions: []event.Decision{{Reason: name + string(req.Events[0].Args)}}}, nil
+		})}
+		ctx, stop := context.WithCancel(t.Context())
+		go func() { served <- server.Serve(ctx, counted) }()
+		for _, args := range []string{`{"a":1,"a":2}`, `"\ud800"`, "\"\xff\"", `null`} {
+			reply, err := Client{}.Inspect(t.Context(), request(t, event.Event{Args: json.RawMessage(args)}))
+			if want := name + strings.ToValidUTF8(args, "\ufffd"); err != nil || reply.Decisions[0].Reason != want {
+				t.Errorf("got %+v, %v, want %s", reply, err, want)
+			}
+		}
+		if n := counted.accepted.Load(); n != 1 {
+			t.Errorf("the %s took %d connections", name, n)
+		}
+		stop()
+		must(t, <-served)
+		if n, bytes := server.load.connections.Load(), server.load.bytes.Load(); n != 0 || bytes != 0 {
+			t.Errorf("%d connections and %d bytes are still counted", n, bytes)
+		}
 	}
 }
 

@@ -25,7 +25,7 @@ func FuzzProtocol(f *testing.F) {
 	f.Fuzz(func(t *testing.T, message string) {
 		var k keeper
 		server := Server{load: newLoad(), Handler: &k}
-		a, err := server.answer(t.Context(), strings.NewReader(message))
+		a, err := server.answerOne(t.Context(), strings.NewReader(message))
 		if err != nil && strings.Contains(err.Error(), "a bug in Cordon:") || a.Retiring || (a.Reply != nil) != (len(k.got) == 1) {
 			t.Fatalf("got %+v, %v after %d requests", a, err, len(k.got))
 		}
@@ -36,7 +36,7 @@ func FuzzProtocol(f *testing.F) {
 		if err != nil {
 			return // a time that JSON cannot hold
 		}
-		if _, err := server.answer(t.Context(), bytes.NewReader(sent)); err != nil {
+		if _, err := server.answerOne(t.Context(), bytes.NewReader(sent)); err != nil {
 			t.Fatalf("%s: %v", sent, err)
 		}
 		first, _ := json.Marshal(k.got[0])

@@ -1,9 +1,14 @@
 package daemon
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/throttle"
@@ -47,9 +52,10 @@ func (l *load) admit(session string) error {
 
 // share is one connection's part of a load. It counts what is read through it.
 type share struct {
-	load *load
-	conn io.Reader
-	read int64
+	load    *load
+	conn    io.Reader
+	decoder *jsontext.Decoder
+	read    int64 // of the request in hand
 }
 
 // take counts conn until its share is released.
@@ -58,15 +64,49 @@ func (l *load) take(conn io.Reader) (*share, error) {
 		l.connections.Add(-1)
 		return nil, errBusy
 	}
-	return &share{load: l, conn: conn}, nil
+	s := &share{load: l, conn: conn}
+	// What an agent wrote must reach the firewall as it is, however odd.
+	s.decoder = jsontext.NewDecoder(bufio.NewReader(s), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return s, nil
 }
 
 func (s *share) Read(b []byte) (int, error) {
-	n, err := s.conn.Read(b)
+	if s.read >= MaxRequest {
+		return 0, ErrTooLarge
+	}
+	n, err := s.conn.Read(b[:min(int64(len(b)), MaxRequest-s.read)])
 	if s.read += int64(n); s.load.bytes.Add(int64(n)) > maxBytesInHand {
 		return 0, errBusy
 	}
 	return n, err
+}
+
+// decode reads the next value. This decoder takes one pass, where encoding/json takes three.
+func (s *share) decode(into any) error {
+	err := json.UnmarshalDecode(s.decoder, into)
+	for _, limit := range []error{ErrTooLarge, errBusy} {
+		if errors.Is(err, limit) {
+			return limit
+		}
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = syntax.Err // its place would quote the event's keys
+	}
+	if err != nil {
+		return fmt.Errorf("unreadable request: %w", err)
+	}
+	return nil
+}
+
+// awaitNext ends the request in hand, and reports whether another has begun. After
+// a large one it says no, since the decoder would keep that much memory.
+func (s *share) awaitNext() bool {
+	if s.read > 1<<20 {
+		return false
+	}
+	s.load.bytes.Add(-s.read)
+	s.read = 0
+	return s.decoder.PeekKind() != 0
 }
 
 func (s *share) release() {

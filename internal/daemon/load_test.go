@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"context"
 	"errors"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -9,6 +11,15 @@ import (
 
 	"github.com/cordon/cordon/internal/throttle"
 )
+
+func (s *Server) answerOne(ctx context.Context, conn io.Reader) (answer, error) {
+	in, err := s.load.take(conn)
+	if err != nil {
+		return answer{}, err
+	}
+	defer in.release()
+	return s.answer(ctx, in)
+}
 
 func TestABusyServerRefusesAndRecovers(t *testing.T) {
 	const message = `{"protocol":1,"op":"inspect"} {"session":"s"}`
@@ -21,11 +32,11 @@ func TestABusyServerRefusesAndRecovers(t *testing.T) {
 		"bytes":       {server.load.bytes.Add, maxBytesInHand - int64(len(message))},
 	} {
 		c.add(c.most + 1)
-		if _, err := server.answer(t.Context(), strings.NewReader(message)); !errors.Is(err, errBusy) {
+		if _, err := server.answerOne(t.Context(), strings.NewReader(message)); !errors.Is(err, errBusy) {
 			t.Errorf("past the limit on %s: %v", name, err)
 		}
 		c.add(-1)
-		if _, err := server.answer(t.Context(), strings.NewReader(message)); err != nil {
+		if _, err := server.answerOne(t.Context(), strings.NewReader(message)); err != nil {
 			t.Errorf("at the limit on %s: %v", name, err)
 		}
 		if left := c.add(-c.most); left != 0 {
@@ -42,7 +53,7 @@ func TestAFloodIsRefusedUnjudgedAndStarvesNoOtherSession(t *testing.T) {
 	want := func(session string, refusal error) {
 		t.Helper()
 		before := judged
-		a, err := server.answer(t.Context(), strings.NewReader(`{"protocol":1,"op":"inspect"}`+"\n"+`{"session":"`+session+`"}`+"\n"))
+		a, err := server.answerOne(t.Context(), strings.NewReader(`{"protocol":1,"op":"inspect"}`+"\n"+`{"session":"`+session+`"}`+"\n"))
 		if passed := refusal == nil; err != refusal || (a.Reply != nil) != passed || (judged > before) != passed {
 			t.Fatalf("%s: got %+v, %v, want %v", session, a, err, refusal)
 		}

@@ -1,6 +1,6 @@
 // Package daemon lets short-lived hooks share long-lived sessions.
 //
-// A hook sends one Request over a Unix socket and gets one Reply. Server speaks
+// A client sends a Request over a Unix socket and gets a Reply. Server speaks
 // that protocol on any listener, for any Handler. Guard is the Handler for a
 // user's sessions, and Run is the process that Client starts on demand to hold it.
 package daemon
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
@@ -118,12 +119,12 @@ type program struct {
 	info os.FileInfo
 }
 
-func thisProgram() (p program, err error) {
+var thisProgram = sync.OnceValues(func() (p program, err error) {
 	if p.path, err = os.Executable(); err == nil {
 		p.info, err = os.Stat(p.path)
 	}
 	return p, err
-}
+})
 
 // outdated reports whether q comes from an upgrade. An older client is served,
 // or two versions in use at once would restart the daemon on every call.

@@ -61,12 +61,19 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) (err error) {
 	}
 }
 
+// serve answers one request after another, so that a proxy need not connect for each.
 func (s *Server) serve(serving context.Context, conn net.Conn) {
 	defer conn.Close()
 	if _, err := checkPeer(conn); err != nil {
 		return
 	}
 	conn.SetDeadline(time.Now().Add(ioTimeout))
+	in, err := s.load.take(conn)
+	if err != nil {
+		json.NewEncoder(conn).Encode(answer{Error: err.Error()})
+		return
+	}
+	defer in.release()
 	// A request in hand is answered, but not after a wait for an approval.
 	ctx, cancel := WithPulse(context.WithoutCancel(serving), func() error {
 		conn.SetDeadline(time.Now().Add(ioTimeout))
@@ -74,33 +81,28 @@ func (s *Server) serve(serving context.Context, conn net.Conn) {
 		return errors.Join(err, serving.Err())
 	})
 	defer cancel()
-	a, err := s.answer(ctx, conn)
-	if err != nil {
-		a = answer{Error: err.Error()}
+	for {
+		a, err := s.answer(ctx, in)
+		if err != nil {
+			a = answer{Error: err.Error()}
+		}
+		conn.SetDeadline(time.Now().Add(ioTimeout))
+		// A client that gets no answer fails closed.
+		if json.NewEncoder(conn).Encode(a) != nil || a.Reply == nil {
+			return
+		}
+		keep := context.AfterFunc(serving, func() { conn.Close() })
+		if more := in.awaitNext(); !keep() || !more {
+			return
+		}
+		conn.SetDeadline(time.Now().Add(ioTimeout))
 	}
-	conn.SetDeadline(time.Now().Add(ioTimeout))
-	json.NewEncoder(conn).Encode(a) // a client that gets no answer fails closed
 }
 
-func (s *Server) answer(ctx context.Context, conn io.Reader) (_ answer, err error) {
+func (s *Server) answer(ctx context.Context, in *share) (_ answer, err error) {
 	defer recoverAs(&err)
-	counted, err := s.load.take(conn)
-	if err != nil {
-		return answer{}, err
-	}
-	defer counted.release()
-	limited := &io.LimitedReader{R: counted, N: MaxRequest}
-	dec := json.NewDecoder(limited)
-	read := func(v any) error {
-		if err := dec.Decode(v); err == nil || err == errBusy {
-			return err
-		} else if limited.N > 0 {
-			return fmt.Errorf("unreadable request: %w", err)
-		}
-		return ErrTooLarge
-	}
 	var q question
-	if err := read(&q); err != nil {
+	if err := in.decode(&q); err != nil {
 		return answer{}, err
 	}
 	switch {
@@ -114,7 +116,7 @@ func (s *Server) answer(ctx context.Context, conn io.Reader) (_ answer, err erro
 	}
 	s.lastUsed.Store(time.Now().UnixNano())
 	var req Request
-	if err := read(&req); err != nil {
+	if err := in.decode(&req); err != nil {
 		return answer{}, err
 	}
 	if err := s.load.admit(req.Session); err != nil {
