@@ -1,0 +1,54 @@
+// Package hop holds what the egress proxy, the gateway and the MCP proxy all need
+// in order to pass HTTP on.
+package hop
+
+import (
+	"net/http"
+	"strings"
+	"time"
+)
+
+// DropHeaders removes the headers that are about one connection.
+func DropHeaders(h http.Header) {
+	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
+		h.Del(strings.TrimSpace(name))
+	}
+	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
+		h.Del(name)
+	}
+}
+
+// WriteTimeout is how long a client may leave a write of a reply untaken.
+const WriteTimeout = 10 * time.Minute
+
+// Impatient returns w, whose connection is closed if a write takes longer than
+// WriteTimeout. The time between writes does not count. A handler defers finish,
+// for what the server writes after it.
+func Impatient(w http.ResponseWriter) (_ http.ResponseWriter, finish func()) {
+	limited := impatient{w, http.NewResponseController(w)}
+	return limited, func() { limited.limit() }
+}
+
+type impatient struct {
+	http.ResponseWriter
+	control *http.ResponseController
+}
+
+func (w impatient) Write(b []byte) (int, error) {
+	defer w.limit()()
+	return w.ResponseWriter.Write(b)
+}
+
+// FlushError is what http.ResponseController calls.
+func (w impatient) FlushError() error {
+	defer w.limit()()
+	return w.control.Flush()
+}
+
+func (w impatient) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// limit must be lifted, since in HTTP/2 a deadline also ends a stream that is only quiet.
+func (w impatient) limit() (lift func()) {
+	w.control.SetWriteDeadline(time.Now().Add(WriteTimeout))
+	return func() { w.control.SetWriteDeadline(time.Time{}) }
+}
