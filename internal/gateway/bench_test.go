@@ -44,8 +44,13 @@ func newStand(b *testing.B, a api, turn mockmodel.Turn, pause func()) stand {
 
 // begin returns when the first word has come.
 func (s stand) begin(url string, body []byte) (finish func()) {
-	response, err := s.client.Post(url+s.path, "application/json", bytes.NewReader(body))
+	unsent := bytes.NewReader(body)
+	request, err := http.NewRequest(http.MethodPost, url+s.path, unsent)
 	must(s.b, err)
+	request.GetBody = nil
+	response, err := s.client.Do(request)
+	must(s.b, err)
+	unsent.Reset(nil) // a client's copy of its history is not the gateway's memory
 	in := bufio.NewReader(response.Body)
 	for line := ""; !strings.Contains(line, "Hello"); must(s.b, err) {
 		line, err = in.ReadString('\n')
@@ -125,7 +130,7 @@ func BenchmarkFurtherTurn(b *testing.B) {
 
 // BenchmarkOpenStreams holds 500 conversations of 64 KB in mid-stream. What it
 // reports is all the memory that the process got from the system, for the
-// clients and the provider too.
+// connections of the clients and the provider too.
 func BenchmarkOpenStreams(b *testing.B) {
 	for b.Loop() {
 		a, resume := apiNamed("anthropic-stream"), make(chan struct{})

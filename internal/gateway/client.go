@@ -12,6 +12,8 @@ import (
 
 // client is who sent a request, as far as its headers say.
 type client struct {
+	// caller is who was let in, if the server asks.
+	caller string
 	// id is the same for requests with the same credentials.
 	id    string
 	agent agent
@@ -31,12 +33,11 @@ func (g *Gateway) identify(r *http.Request) client {
 	if thread := h.Get("Thread-Id"); c.agent == codex && thread != h.Get("Session-Id") {
 		c.subagent = thread
 	}
-	caller := ""
 	if g.Caller != nil {
-		caller = g.Caller(r.Context())
+		c.caller = g.Caller(r.Context())
 	}
 	if g.Contained == nil {
-		c.id = g.digest(h.Get("Authorization"), h.Get("X-Api-Key"), h.Get("Api-Key"), h.Get("X-Goog-Api-Key"), r.URL.Query().Get("key"), caller)
+		c.id = g.digest(h.Get("Authorization"), h.Get("X-Api-Key"), h.Get("Api-Key"), h.Get("X-Goog-Api-Key"), r.URL.Query().Get("key"), c.caller)
 	}
 	return c
 }

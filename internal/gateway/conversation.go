@@ -13,6 +13,8 @@ import (
 type conversation struct {
 	agent agent
 	seed  maphash.Seed
+	// callIDs is the Gateway's.
+	callIDs *cache[uint64, string]
 
 	entries []entry
 	tools   []tool
@@ -170,6 +172,8 @@ func resultEntry(seed maphash.Seed, a agent, e event.Event, content *tree.Node) 
 	switch {
 	case content.IsString():
 		sum = maphash.Bytes(seed, raw)
+	case wrapsString(content):
+		sum = maphash.Comparable(seed, [2]uint64{maphash.String(seed, content.Items()[0].Key()), maphash.Bytes(seed, content.Items()[0].Bytes())})
 	case isBlocks(content): // among which clients move their cache markers about
 		for _, text := range textsIn(content) {
 			sum = maphash.Comparable(seed, [2]uint64{sum, maphash.Bytes(seed, text.Bytes())})
@@ -187,7 +191,7 @@ func resultEntry(seed maphash.Seed, a agent, e event.Event, content *tree.Node) 
 // readable returns the text of a result: its strings if it is made of text, and
 // otherwise JSON, in which the firewall tells fields from prose.
 func readable(content *tree.Node) string {
-	switch items := content.Items(); {
+	switch {
 	case content.IsString() || !content.Exists():
 		return content.Text()
 	case isBlocks(content):
@@ -196,10 +200,16 @@ func readable(content *tree.Node) string {
 			lines = append(lines, text.Text())
 		}
 		return strings.Join(lines, "\n")
-	case content.IsObject() && len(items) == 1 && items[0].IsString() && wrapsText(items[0].Key()):
-		return items[0].Text()
+	case wrapsString(content):
+		return content.Items()[0].Text()
 	}
 	return content.String()
+}
+
+// wrapsString reports whether n is an object that holds just a result's text, as Gemini's are.
+func wrapsString(n *tree.Node) bool {
+	items := n.Items()
+	return n.IsObject() && len(items) == 1 && items[0].IsString() && wrapsText(items[0].Key())
 }
 
 func wrapsText(key string) bool {

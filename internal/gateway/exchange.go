@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/gateway/tree"
+	"github.com/cordon/cordon/internal/hop"
 )
 
 // exchange is one request of a client, and all that is done to answer it.
@@ -27,6 +28,7 @@ type exchange struct {
 	target   *url.URL
 	upstream http.RoundTripper
 	client   client
+	memory   hop.Share
 
 	body    []byte // as the provider last got it
 	session *session
@@ -42,9 +44,14 @@ type exchange struct {
 }
 
 func (x *exchange) run() error {
+	if err := x.requests.Take(x.client.caller); err != nil {
+		return busy(err)
+	}
+	x.memory.Of = x.memories.ensure(x.client.caller, &hop.Memory{Limit: maxInHand})
+	defer x.memory.Release()
 	switch {
 	case x.use == upgrades:
-		return denied{refusal{http.StatusUpgradeRequired, "the gateway does not carry WebSockets: use plain HTTP requests"}}
+		return unlogged{refusal{http.StatusUpgradeRequired, "the gateway does not carry WebSockets: use plain HTTP requests"}}
 	case x.use == evades:
 		return refusal{http.StatusForbidden, x.r.Method + " " + x.r.URL.Path + " could bring tool calls that the gateway cannot judge"}
 	case x.dialect == nil:
@@ -87,7 +94,7 @@ func (x *exchange) prepare() (err error) {
 	if err := x.checkRemote(request); err != nil {
 		return err
 	}
-	c := &conversation{agent: x.client.agent, seed: x.seed}
+	c := &conversation{agent: x.client.agent, seed: x.seed, callIDs: x.callIDs}
 	x.dialect.read(request, c)
 	if x.RemoveImages {
 		x.shown, x.written = x.body, c.replies
@@ -192,11 +199,10 @@ type answer struct {
 // receive goes by how a reply starts, as clients do not mind its Content-Type.
 func (x *exchange) receive(response *http.Response, reply reply) (a answer, err error) {
 	defer response.Body.Close()
-	plain, err := decompress(response.Body, response.Header)
+	plain, err := x.decompress(response.Body, response.Header)
 	if err != nil {
 		return a, err
 	}
-	defer plain.Close()
 	response.Header.Del("Content-Encoding")
 	response.Header.Del("Content-Length")
 	a.Response = response
@@ -207,7 +213,7 @@ func (x *exchange) receive(response *http.Response, reply reply) (a answer, err 
 	} else if x.out != nil {
 		return a, errors.New("it is not a stream, as the one before was")
 	}
-	if a.body, err = readAll(in, response.ContentLength); err != nil || !bytes.ContainsRune(a.body, '{') {
+	if a.body, err = x.readAll(in, response.ContentLength); err != nil || !bytes.ContainsRune(a.body, '{') {
 		return a, err // no call without an object
 	}
 	if a.doc, err = tree.Parse(bytes.TrimPrefix(a.body, []byte(byteOrderMark))); err != nil {
@@ -233,10 +239,9 @@ func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply
 		x.copyHeader(response)
 		x.w.WriteHeader(response.StatusCode)
 		x.out = &outlet{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive}
-		if in.Buffered() == 0 {
-			x.out.write(nil)
-		}
+		x.out.write(nil) // so that the headers go out
 	}
+	defer x.out.flush()
 	var linger *time.Timer
 	for {
 		if linger == nil && reply.over() { // reading on to the end keeps the connection, but must not delay the client

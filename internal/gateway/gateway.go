@@ -23,6 +23,8 @@ import (
 
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/hop"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 // The limits of an exchange.
@@ -34,7 +36,11 @@ const (
 	// Hooks alone let a model go on after any number of denials, and the gateway
 	// beside them should not cost the agent its task.
 	maxHookedAsks = 10
+	// maxInHand is for all the bodies of one caller, once decompressed.
+	maxInHand = 1 << 30
 )
+
+var requestRate = throttle.Rate{Of: "requests to the gateway", PerSecond: 5000, Burst: 10_000}
 
 // Firewall is what the gateway needs of a daemon.Guard.
 type Firewall interface {
@@ -86,7 +92,13 @@ type Gateway struct {
 	replies *cache[place, storedReply]
 	// harmless holds the hashes of tool lists with no finding, and of texts with nothing to mask.
 	harmless *cache[uint64, struct{}]
-	hooks    hooks
+	// callIDs holds the ids made up for Gemini's calls, which return with each turn.
+	callIDs *cache[uint64, string]
+	hooks   hooks
+
+	// These count by caller.
+	requests throttle.Limiter
+	memories *cache[string, *hop.Memory]
 }
 
 // New checks options and returns a Gateway.
@@ -99,6 +111,7 @@ func New(options Options) (*Gateway, error) {
 		Options: options, bases: map[provider]*url.URL{}, transport: newTransport(), seed: maphash.MakeSeed(),
 		threads: newCache[place, *thread](4096), replies: newCache[place, storedReply](1 << 15),
 		harmless: newCache[uint64, struct{}](1 << 16), seen: newCache[uint64, struct{}](1 << 19), hooks: newHooks(),
+		callIDs: newCache[uint64, string](1 << 16), requests: throttle.Limiter{Rate: requestRate}, memories: newCache[string, *hop.Memory](4096),
 	}
 	for p, base := range map[provider]string{
 		anthropicAPI: cmp.Or(options.AnthropicURL, "https://api.anthropic.com"),
@@ -136,6 +149,8 @@ func (g *Gateway) Handles(r *http.Request) bool {
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, way route, target *url.URL, upstream http.RoundTripper) {
+	w, finish := hop.Impatient(w)
+	defer finish()
 	x := &exchange{Gateway: g, w: w, r: r, route: way, target: target, upstream: upstream, client: g.identify(r)}
 	err := x.run()
 	if err == nil || r.Context().Err() != nil {
@@ -146,9 +161,9 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, way route, targe
 		refused = refusal{http.StatusBadGateway, "the provider's reply could not be inspected: " + err.Error()}
 	}
 	_, unreachable := errors.AsType[connectionError](err)
-	if _, byRule := errors.AsType[denied](err); unreachable {
+	if _, isUnlogged := errors.AsType[unlogged](err); unreachable {
 		refused.message = err.Error()
-	} else if !byRule {
+	} else if !isUnlogged {
 		x.logUninspected(event.Deny, "", refused.message)
 	}
 	switch {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ func (gemini) read(request *tree.Node, c *conversation) {
 			attached = attached || c.agent == geminiCLI && strings.Contains(text.Text(), geminicli.AttachmentsMark)
 			switch {
 			case functionCall(part).Exists():
-				made := geminiCall(part)
+				made := geminiCall(part, c.callIDs, c.seed)
 				open = append(open[max(0, len(open)-maxCalls):], made)
 				c.call(made)
 			case response.Exists():
@@ -99,13 +100,17 @@ func geminiTool(t *tree.Node) tool {
 }
 
 // geminiCall makes up an id, since a client may add or drop the wire's.
-func geminiCall(part *tree.Node) call {
+func geminiCall(part *tree.Node, ids *cache[uint64, string], seed maphash.Seed) call {
 	wire := functionCall(part)
 	c := call{tool: wire.Get("name").Text(), args: wire.Get("args"), wire: part}
 	if !c.args.Exists() {
 		c.args = tree.Build("{}")
 	}
-	c.id = geminicli.CallID(c.tool, c.args.Bytes())
+	spelling := maphash.Comparable(seed, [2]uint64{maphash.String(seed, c.tool), maphash.Bytes(seed, c.args.Bytes())})
+	if c.id, _ = ids.get(spelling); c.id == "" {
+		c.id = geminicli.CallID(c.tool, c.args.Bytes())
+		ids.put(spelling, c.id)
+	}
 	if field(wire, "partialArgs", "partial_args").Exists() || field(wire, "willContinue", "will_continue").IsTrue() {
 		c.unreadable = errors.New("its arguments are streamed in parts: turn streamFunctionCallArguments off")
 	} else if part.Get("functionCall").Exists() && part.Get("function_call").Exists() {
@@ -213,7 +218,7 @@ func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
 			c.sieve.sift(part.Get("text"), false)
 			return true
 		}
-		if !r.admit(geminiCall(part)) {
+		if !r.admit(geminiCall(part, r.callIDs, r.seed)) {
 			c.denied, c.signature = true, cmp.Or(c.signature, part.Get("thoughtSignature"))
 			return false
 		}

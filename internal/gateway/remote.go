@@ -41,16 +41,11 @@ func (x *exchange) checkRemote(request *tree.Node) error {
 	wanted := x.dialect.remoteTools(request)
 	if i := slices.IndexFunc(wanted, func(tool string) bool { return !x.Contained.Allows(tool) }); i >= 0 {
 		x.Contained.Refused(wanted[i])
-		return denied{refusal{http.StatusForbidden, fmt.Sprintf(
+		return unlogged{refusal{http.StatusForbidden, fmt.Sprintf(
 			"this request lets the provider reach the web, around the sandbox. The user can allow that by adding %s to sandbox.tools in cordon.yaml", wanted[i])}}
 	}
 	return nil
 }
-
-// denied is a refusal by a rule, which needs no note that it was not inspected.
-type denied struct{ refusal }
-
-func (d denied) Unwrap() error { return d.refusal }
 
 // fetchesMedia reports whether content has the provider load an address that
 // stands under one of keys. It does not look into the arguments and results of

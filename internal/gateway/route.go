@@ -6,9 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/cordon/cordon/internal/gateway/tree"
-	"github.com/cordon/cordon/internal/printable"
 )
 
 type provider string
@@ -99,37 +96,4 @@ func (p provider) target(base, asked *url.URL) *url.URL {
 	}
 	query := strings.Trim(base.RawQuery+"&"+asked.RawQuery, "&")
 	return &url.URL{Scheme: base.Scheme, Host: base.Host, Path: prefix + rest, RawQuery: query}
-}
-
-// refusal is an answer of the gateway's own.
-type refusal struct {
-	status  int
-	message string
-}
-
-func (r refusal) Error() string { return r.message }
-
-// errorBody words a refusal as the provider's clients expect an error.
-func (p provider) errorBody(r refusal) *tree.Node {
-	message, kind := tree.String("Cordon: "+printable.Line(r.message)), "invalid_request_error"
-	if r.status >= http.StatusInternalServerError {
-		kind = "api_error"
-	} else if r.status == http.StatusForbidden {
-		kind = "permission_error"
-	}
-	switch p {
-	case anthropicAPI:
-		return tree.Build(`{"type":"error","error":{"type":%s,"message":%s}}`, tree.String(kind), message)
-	case geminiAPI:
-		return tree.Build(`{"error":{"code":%s,"message":%s,"status":"FAILED_PRECONDITION"}}`, tree.Int(r.status), message)
-	}
-	return tree.Build(`{"error":{"type":%s,"message":%s,"param":null,"code":"cordon"}}`, tree.String(kind), message)
-}
-
-func refuse(w http.ResponseWriter, p provider, r refusal) {
-	clear(w.Header()) // they may describe a reply that is not sent
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(r.status)
-	w.Write(p.errorBody(r).Bytes())
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
@@ -54,15 +55,15 @@ type session struct {
 	history uint64
 	// waiting is what it must read before the next call is judged.
 	waiting []entry
-	// reading is done when no goroutine reads the history. Then failed may be used.
-	reading sync.WaitGroup
-	failed  error
-	closed  bool
+	// finishReading returns once what startReading took is read. Then failed may be used.
+	finishReading func()
+	failed        error
+	closed        bool
 }
 
 // open finds a conversation's session, and what is new to that.
 func (x *exchange) open(c *conversation, manifests []manifest) {
-	s := &session{x: x, workspace: x.Workspace}
+	s := &session{x: x, workspace: x.Workspace, finishReading: func() {}}
 	for _, dir := range []string{c.workspace, x.client.workspace} {
 		if filepath.IsAbs(dir) {
 			s.workspace = filepath.Clean(dir)
@@ -94,11 +95,18 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 	}
 }
 
+// headStart is how long the request to the model has the processor to itself.
+const headStart = 2 * time.Millisecond
+
 // startReading goes on beside the request to the model: only a call has to wait for it.
 func (s *session) startReading() {
 	if waiting := s.waiting; len(waiting) > 0 {
-		s.waiting = nil
-		s.reading.Go(func() { s.failed = s.read(waiting) })
+		read := sync.OnceFunc(func() { s.failed = s.read(waiting) })
+		timer := time.AfterFunc(headStart, read)
+		s.waiting, s.finishReading = nil, func() {
+			timer.Stop()
+			read()
+		}
 	}
 }
 
@@ -159,7 +167,7 @@ func (s *session) close() {
 		return
 	}
 	s.closed = true
-	s.reading.Wait()
+	s.finishReading()
 	if !s.named && s.failed == nil && len(s.waiting) == 0 {
 		s.x.threads.put(place{client: s.x.client.id, history: s.history}, s.thread)
 	}
@@ -237,7 +245,7 @@ func (s *session) inspect(ctx context.Context, await bool, events ...event.Event
 
 // ready returns once the firewall has read all that the model has.
 func (s *session) ready() error {
-	s.reading.Wait()
+	s.finishReading()
 	if s.failed == nil && len(s.waiting) > 0 {
 		s.failed, s.waiting = s.read(s.waiting), nil
 	}

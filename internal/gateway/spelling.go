@@ -22,12 +22,8 @@ var (
 func checkSpelling(n *tree.Node) error {
 	for _, item := range n.Items() {
 		key := item.Key()
-		for _, keys := range [][]string{pathKeys[:], leafKeys[:]} {
-			for _, known := range keys {
-				if key != known && strings.EqualFold(key, known) {
-					return fmt.Errorf("it spells the key %s as %q", known, key)
-				}
-			}
+		if known := misspelt(key); known != "" {
+			return fmt.Errorf("it spells the key %s as %q", known, key)
 		}
 		if n.IsArray() || slices.Contains(pathKeys[:], key) {
 			if err := checkSpelling(item); err != nil {
@@ -36,4 +32,19 @@ func checkSpelling(n *tree.Node) error {
 		}
 	}
 	return nil
+}
+
+// misspelt returns the known key from which key differs only in case, or "".
+func misspelt(key string) string {
+	if key != "functioncall" && !strings.ContainsFunc(key, func(r rune) bool { return r >= 'A' && r <= 'Z' || r > '~' }) {
+		return "" // the other known keys are in lower case themselves
+	}
+	for _, keys := range [][]string{pathKeys[:], leafKeys[:]} {
+		for _, known := range keys {
+			if key != known && strings.EqualFold(key, known) {
+				return known
+			}
+		}
+	}
+	return ""
 }

@@ -2,9 +2,8 @@ package gateway
 
 import (
 	"bytes"
-	"compress/gzip"
-	"compress/zlib"
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -13,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
+	"github.com/cordon/cordon/internal/hop"
 )
 
 func newTransport() http.RoundTripper {
@@ -35,22 +34,55 @@ func (e connectionError) Error() string {
 	return "the connection to the provider failed: " + e.cause.Error()
 }
 
-// connection marks the errors of reading a reply.
-type connection struct{ io.ReadCloser }
+// A provider may think for long, and a client has timeouts of its own. But those
+// cannot fire while the gateway sends it keep-alives.
+const (
+	maxSilence       = time.Hour
+	maxHiddenSilence = 10 * time.Minute
+)
 
-func (c connection) Read(p []byte) (int, error) {
+// connection is one request to the provider, and the body of its reply.
+type connection struct {
+	io.ReadCloser
+	x      *exchange
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// await is called before each wait for the provider.
+func (c *connection) await() *time.Timer {
+	patience := maxSilence
+	if c.x.out != nil {
+		if c.x.out.flush(); c.x.out.pings() {
+			patience = maxHiddenSilence
+		}
+	}
+	return time.AfterFunc(patience, func() { c.cancel(fmt.Errorf("it has sent nothing for %.0f minutes", patience.Minutes())) })
+}
+
+func (c *connection) failure(err error) error {
+	return connectionError{cmp.Or(context.Cause(c.ctx), err)}
+}
+
+func (c *connection) Read(p []byte) (int, error) {
+	defer c.await().Stop()
 	n, err := c.ReadCloser.Read(p)
 	if err != nil && err != io.EOF {
-		err = connectionError{err}
+		err = c.failure(err)
 	}
 	return n, err
+}
+
+func (c *connection) Close() error {
+	defer c.cancel(nil)
+	return c.ReadCloser.Close()
 }
 
 // outgoing returns the request for the provider, as yet with the client's body.
 func (x *exchange) outgoing() *http.Request {
 	r := x.r.Clone(x.r.Context())
 	r.URL, r.RequestURI, r.Host, r.Close, r.Trailer = x.target, "", "", false, nil
-	dropHopHeaders(r.Header)
+	hop.DropHeaders(r.Header)
 	maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return name == "Expect" || strings.HasPrefix(name, "X-Cordon-") })
 	if r.Header["User-Agent"] == nil {
 		r.Header.Set("User-Agent", "") // or Go would add its own
@@ -82,11 +114,15 @@ func (x *exchange) ask(body []byte, again bool) (*http.Response, error) {
 }
 
 func (x *exchange) roundTrip(r *http.Request) (*http.Response, error) {
-	response, err := x.upstream.RoundTrip(r)
+	c := &connection{x: x}
+	c.ctx, c.cancel = context.WithCancelCause(r.Context())
+	defer c.await().Stop()
+	response, err := x.upstream.RoundTrip(r.WithContext(c.ctx))
 	if err != nil {
-		return nil, connectionError{err}
+		defer c.cancel(nil)
+		return nil, c.failure(err)
 	}
-	response.Body = connection{response.Body}
+	c.ReadCloser, response.Body = response.Body, c
 	return response, nil
 }
 
@@ -112,82 +148,6 @@ func (x *exchange) copyHeader(response *http.Response) {
 	clear(h)
 	h["Content-Type"] = nil // or Go would guess one
 	maps.Copy(h, response.Header)
-	dropHopHeaders(h)
+	hop.DropHeaders(h)
 	h.Del("Alt-Svc") // it would send the client around the gateway
-}
-
-func dropHopHeaders(h http.Header) {
-	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
-		h.Del(strings.TrimSpace(name))
-	}
-	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
-		h.Del(name)
-	}
-}
-
-var errCoding = errors.New("its content coding is none of gzip, deflate and zstd")
-
-// decompress undoes a body's coding. Closing the result leaves body open.
-func decompress(body io.Reader, h http.Header) (io.ReadCloser, error) {
-	switch strings.ToLower(strings.Join(h["Content-Encoding"], ",")) {
-	case "", "identity":
-		return io.NopCloser(body), nil
-	case "gzip", "x-gzip":
-		return gzip.NewReader(body)
-	case "deflate":
-		return zlib.NewReader(body)
-	case "zstd":
-		decoder, err := zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBody))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	}
-	return nil, errCoding
-}
-
-type tooLarge int
-
-func (limit tooLarge) Error() string { return fmt.Sprintf("it is larger than %d MiB", limit>>20) }
-
-// limited fails where io.LimitReader would make a long body look like a short one.
-type limited struct {
-	io.Reader
-	read, limit int
-}
-
-func (l *limited) Read(p []byte) (int, error) {
-	n, err := l.Reader.Read(p)
-	if l.read += n; l.read > l.limit {
-		return 0, tooLarge(l.limit)
-	}
-	return n, err
-}
-
-func readAll(body io.Reader, expected int64) ([]byte, error) {
-	const trusted = 4 << 20 // a client's word for its length is not worth more memory
-	buffer := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), trusted)+bytes.MinRead))
-	_, err := buffer.ReadFrom(&limited{Reader: body, limit: maxBody})
-	return buffer.Bytes(), err
-}
-
-func (x *exchange) readRequest() ([]byte, error) {
-	var body []byte
-	plain, err := decompress(x.r.Body, x.r.Header)
-	if err == nil {
-		defer plain.Close()
-		if err = tooLarge(maxBody); x.r.ContentLength <= maxBody {
-			body, err = readAll(plain, x.r.ContentLength)
-		}
-	}
-	status := http.StatusBadRequest
-	switch err {
-	case nil:
-		return bytes.TrimPrefix(body, []byte(byteOrderMark)), nil
-	case errCoding:
-		status = http.StatusUnsupportedMediaType
-	case tooLarge(maxBody):
-		status = http.StatusRequestEntityTooLarge
-	}
-	return nil, refusal{status, "the request cannot be read: " + err.Error()}
 }
