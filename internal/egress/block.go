@@ -18,6 +18,14 @@ func (b *block) Error() string { return b.reason }
 
 func malformed(err error) *block { return &block{rule: RuleMalformed, reason: err.Error()} }
 
+// status lets a client try again by itself after a limit.
+func (b *block) status() int {
+	if b.rule == RuleLimit {
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusForbidden
+}
+
 func (b *block) message(to host.Address) string {
 	text := fmt.Sprintf("Cordon blocked %s: %s.", shortName(to), line(b.reason))
 	if b.remedy != "" {
@@ -75,7 +83,7 @@ func (p *Proxy) report(to host.Address, r *http.Request, rule string, blocked *b
 
 func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, to host.Address, blocked *block) {
 	p.report(to, r, "", blocked)
-	reply(w, http.StatusForbidden, blocked.message(to))
+	reply(w, blocked.status(), blocked.message(to))
 }
 
 // reply answers in the proxy's own name. Many clients show only the status
@@ -104,15 +112,15 @@ func (p *Proxy) explain(client *stream, name string, to host.Address, blocked *b
 	client.SetReadDeadline(time.Now().Add(time.Second))
 	kind := client.sniff(to.Port)
 	client.SetReadDeadline(time.Time{})
-	if kind == opaque {
+	refuse := func(w http.ResponseWriter, _ *http.Request) { reply(w, blocked.status(), blocked.message(to)) }
+	switch kind {
+	case opaque:
 		fmt.Fprintf(client, "%s\r\n", blocked.message(to))
-		return
+	case plainHTTP:
+		p.serveHTTP(client, refuse)
+	case secure:
+		if conn, err := p.endTLS(client, name); err == nil {
+			p.serveHTTP(conn, refuse)
+		}
 	}
-	conn, err := p.endTLS(client, kind, name)
-	if err != nil {
-		return
-	}
-	p.serveHTTP(conn, func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusForbidden, blocked.message(to))
-	})
 }

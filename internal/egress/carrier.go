@@ -18,6 +18,8 @@ const maxRoutes = 16
 // with it, as they would without a proxy.
 type carrier struct {
 	p *Proxy
+	// client is set if the proxy ends the client's TLS.
+	client *batchedClient
 
 	mu         sync.Mutex
 	dialled    net.Conn // made before the client turned out to speak HTTP
@@ -94,9 +96,15 @@ func (c *carrier) transport(way route) *http.Transport {
 	if way.scheme == "https" || via != nil && via.Scheme == "https" {
 		transport.TLSClientConfig = c.p.clientTLS().Clone()
 	}
+	if c.batches(way) {
+		transport.DialContext = c.client.servers(transport.DialContext)
+	}
 	c.transports[way] = transport
 	return transport
 }
+
+// batches is false for HTTP/2, whose connections another goroutine reads.
+func (c *carrier) batches(way route) bool { return c.client != nil && !way.http2 }
 
 func (c *carrier) dial(ctx context.Context, way route) (net.Conn, error) {
 	c.mu.Lock()

@@ -84,16 +84,31 @@ type Credential struct {
 type Scope interface {
 	// Check judges a request, whose URL is absolute and whose path is normalised.
 	// If it reads the body it must put one back. An error refuses the request,
-	// and its text is the reason shown.
+	// and its text is the reason shown. It may wrap a *Refusal.
 	Check(*http.Request) (Grant, error)
 }
+
+// Refusal is an error of a Scope that has more to say than its reason.
+type Refusal struct {
+	Reason string
+	// Remedy is the command that lifts it.
+	Remedy string
+	// Answer, if set, puts the message into a body of AnswerType, which is sent with
+	// the status 200. It is for a client that would not show a 403.
+	Answer     func(message string) []byte
+	AnswerType string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
 
 // Grant is how a request that a Scope accepted is sent.
 type Grant struct {
 	// Anonymous sends it without the secret.
 	Anonymous bool
-	// Observe, if set, sees a successful JSON reply before the client does.
-	Observe func(header http.Header, body []byte)
+	// Observe, if set, sees a successful reply before the client does, if that is
+	// of ObservedType or, with none, JSON.
+	Observe      func(header http.Header, body []byte)
+	ObservedType string
 	// Rewrite, if set, replaces a successful JSON reply. After an error, the client gets none of it.
 	Rewrite func(body []byte) ([]byte, error)
 }
@@ -123,7 +138,7 @@ const (
 	RulePrivate     = "private-address"
 	RuleMismatch    = "host-mismatch"
 	RuleMalformed   = "malformed-request"
-	RuleLimit       = "too-many-connections"
+	RuleLimit       = "overload"
 	RuleCredential  = "credential"
 	RuleScope       = "credential-scope"
 )

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
@@ -110,7 +111,11 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous, scoped bool
 		}
 		grant, err := c.Scope.Check(x.Request)
 		if err != nil {
-			return false, true, &block{rule: RuleScope, reason: err.Error()}
+			blocked := &block{rule: RuleScope, reason: err.Error()}
+			if x.refusal, _ = errors.AsType[*Refusal](err); x.refusal != nil {
+				blocked.remedy = x.refusal.Remedy
+			}
+			return false, true, blocked
 		}
 		anonymous, scoped = anonymous || grant.Anonymous, true
 		if grant.Rewrite != nil {
@@ -118,7 +123,7 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous, scoped bool
 		}
 		if grant.Observe != nil {
 			x.observer = func(r *http.Response) func([]byte) {
-				if !strings.Contains(r.Header.Get("Content-Type"), "json") {
+				if !strings.Contains(r.Header.Get("Content-Type"), cmp.Or(grant.ObservedType, "json")) {
 					return nil
 				}
 				return func(body []byte) { grant.Observe(r.Header, body) }

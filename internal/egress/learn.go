@@ -208,7 +208,8 @@ func (p *Proxy) probe(all []registry) (asked bool) {
 func (p *Proxy) read(r registry, document string) {
 	ctx, cancel := context.WithTimeout(p.ctx, probeTimeout)
 	defer cancel()
-	x := newExchange(ctx, &http.Request{Method: http.MethodGet, URL: &url.URL{Path: r.path + document}, Header: http.Header{}}, r.scheme, r.at)
+	x := p.newExchange(ctx, &http.Request{Method: http.MethodGet, URL: &url.URL{Path: r.path + document}, Header: http.Header{}}, r.scheme, r.at)
+	defer x.memory.Release()
 	x.download, x.reach = &download{registry: r, below: true, probing: true}, reachOf(host.Pattern{Address: r.at})
 	if p.prepareDownload(x, access{}) != nil {
 		return

@@ -12,7 +12,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cordon/cordon/internal/hop"
 	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 const (
@@ -21,6 +23,10 @@ const (
 	// maxTurnedAway is how many more are held for long enough to be told so.
 	maxTurnedAway = 64
 )
+
+// arrivalRate is for connections and requests together. A large install makes a
+// few thousand in all.
+var arrivalRate = throttle.Rate{Of: "connections and requests", PerSecond: 10_000, Burst: 50_000}
 
 // Proxy judges and carries a sandbox's connections. It is safe for concurrent use.
 type Proxy struct {
@@ -39,6 +45,9 @@ type Proxy struct {
 	serving sync.WaitGroup
 
 	connections atomic.Int32
+	arrivals    throttle.Limiter
+	memory      hop.Memory
+	batches     batches
 }
 
 // watch is a tunnel or request in progress.
@@ -72,6 +81,7 @@ func New(config Config) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{config: config, upstream: company, watches: map[*watch]struct{}{}}
+	p.arrivals.Rate, p.memory.Limit = arrivalRate, maxHeldInAll
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.registries = newRegistries(config.Registries)
 	p.secrets = sync.OnceValue(func() *mask { return maskOf(config.Credentials) })
@@ -122,7 +132,7 @@ func (p *Proxy) watch(allowed func() bool, cut func()) (done func()) {
 }
 
 // own runs serve, and closes c when it returns or the Proxy is closed. Past
-// maxConnections it refuses c, whose destination is to if that is known.
+// a limit it refuses c, whose destination is to if that is known.
 func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
 	defer c.Close()
 	p.mu.Lock()
@@ -136,15 +146,25 @@ func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
 	defer context.AfterFunc(p.ctx, func() { c.Close() })()
 	defer p.connections.Add(-1)
 	open := p.connections.Add(1)
-	if open <= maxConnections {
+	blocked := p.pace()
+	if open > maxConnections {
+		blocked = &block{rule: RuleLimit, reason: fmt.Sprintf("%d connections are open already", maxConnections)}
+	} else if blocked == nil {
 		serve()
 		return
 	}
-	blocked := &block{rule: RuleLimit, reason: fmt.Sprintf("%d connections are open already", maxConnections)}
 	p.report(to, nil, "", blocked)
 	if to.Name == "" && open <= maxConnections+maxTurnedAway {
-		answer(&stream{Conn: c}, http.StatusServiceUnavailable, blocked.message(to))
+		answer(&stream{Conn: c}, blocked.status(), blocked.message(to))
 	}
+}
+
+// pace counts a connection or a request, and refuses one that comes too soon.
+func (p *Proxy) pace() *block {
+	if err := p.arrivals.Take(""); err != nil {
+		return &block{rule: RuleLimit, reason: err.Error()}
+	}
+	return nil
 }
 
 // ServeProxy serves a connection to the HTTP proxy until it ends, and closes it.
@@ -209,7 +229,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, to host.Address)
 	carry, err := p.open(to)
 	if blocked, ok := errors.AsType[*block](err); ok {
 		p.report(to, nil, "", blocked)
-		answer(client, http.StatusForbidden, blocked.message(to))
+		answer(client, blocked.status(), blocked.message(to))
 	} else if err != nil {
 		answer(client, http.StatusBadGateway, unreachable(to, err))
 	} else {

@@ -10,10 +10,15 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+
+	"github.com/cordon/cordon/internal/hop"
 )
 
-// maxObserved bounds how much of a reply is held in order to learn from it.
-const maxObserved = 32 << 20
+// How much of a reply, and of all replies at once, is held in order to read it.
+const (
+	maxHeld      = 32 << 20
+	maxHeldInAll = 512 << 20
+)
 
 // askForReadable asks for a reply in which a secret can be found: whole, and in
 // a coding that the proxy can undo.
@@ -31,7 +36,7 @@ func plainCoding(h http.Header) string {
 }
 
 // relay passes a reply to the client. If it returns an error, it wrote nothing.
-func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
+func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *carrier) error {
 	if response.StatusCode == http.StatusSwitchingProtocols {
 		return x.switchProtocols(w, response)
 	}
@@ -42,15 +47,23 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
 	if err != nil {
 		return err
 	}
-	dropHopHeaders(response.Header)
+	hop.DropHeaders(response.Header)
 	response.Header.Del("Alt-Svc") // it would send the client around the proxy
 	w.Header()["Content-Type"] = nil
 	maps.Copy(w.Header(), x.mask.header(response.Header))
 	w.WriteHeader(response.StatusCode)
 
+	if x.memory.Holds() { // which a client that has stalled must not keep from the others
+		var finish func()
+		w, finish = hop.Impatient(w)
+		defer finish()
+	}
 	out := flusher{w, http.NewResponseController(w)}
 	if response.ContentLength < 0 {
 		out.control.Flush()
+	}
+	if via.batches(x.route) && !x.memory.Holds() {
+		defer via.client.batch()()
 	}
 	if x.mask != nil {
 		err = x.mask.copy(out, body)
@@ -79,7 +92,7 @@ func (x *exchange) readBody(response *http.Response) (io.Reader, error) {
 	if err != nil || observe == nil {
 		return body, err
 	}
-	head, err := io.ReadAll(io.LimitReader(body, maxObserved))
+	head, err := x.hold(body)
 	if err != nil {
 		return nil, err
 	}
@@ -87,11 +100,15 @@ func (x *exchange) readBody(response *http.Response) (io.Reader, error) {
 	return io.MultiReader(bytes.NewReader(head), body), nil
 }
 
+func (x *exchange) hold(body io.Reader) ([]byte, error) {
+	return io.ReadAll(x.memory.Count(io.LimitReader(body, maxHeld)))
+}
+
 func (x *exchange) rewritten(response *http.Response, body io.Reader) (io.Reader, error) {
 	if response.StatusCode/100 != 2 || body == http.NoBody || !strings.Contains(response.Header.Get("Content-Type"), "json") {
 		return body, nil
 	}
-	whole, err := io.ReadAll(io.LimitReader(body, maxObserved))
+	whole, err := x.hold(body)
 	if err == nil {
 		whole, err = x.rewrite(whole)
 	}

@@ -3,12 +3,13 @@ package egress
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
+	"time"
 
+	"github.com/cordon/cordon/internal/hop"
 	"github.com/cordon/cordon/internal/host"
 )
 
@@ -21,20 +22,39 @@ type exchange struct {
 	readable bool   // a switch of protocols would escape what is checked
 	mask     *mask  // nil if the reply cannot hold a secret
 	download *download
+	refusal  *Refusal // of a Scope
 	// keyed is true if it held a placeholder, and inference if it is for the gateway.
 	keyed, inference bool
 	// observer returns a function to show a reply's body to, or nil.
 	observer func(*http.Response) func(body []byte)
 	rewrite  func(body []byte) ([]byte, error)
+	// memory counts what those two are shown.
+	memory hop.Share
 }
 
 // serveRequest judges one request to a host and carries it out.
 func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme string, to host.Address, out *carrier) {
+	if blocked := p.pace(); blocked != nil {
+		p.refuse(w, r, to, blocked)
+		return
+	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	x := newExchange(ctx, r, scheme, to)
+	x := p.newExchange(ctx, r, scheme, to)
+	defer x.memory.Release()
+	// A body that is read here must come in time. One that is only passed on may pause.
+	control := http.NewResponseController(w)
+	if r.ContentLength != 0 {
+		control.SetReadDeadline(time.Now().Add(headerTimeout))
+	}
 	a := p.configured(to)
-	if blocked := p.judge(x, a); blocked != nil {
+	if blocked := p.judge(x, a); blocked != nil && x.refusal != nil && x.refusal.Answer != nil {
+		p.report(to, r, "", blocked)
+		io.Copy(io.Discard, r.Body) // the client listens only when it has sent all
+		w.Header().Set("Content-Type", x.refusal.AnswerType)
+		w.Write(x.refusal.Answer(blocked.message(to)))
+		return
+	} else if blocked != nil {
 		p.refuse(w, r, to, blocked)
 		return
 	}
@@ -50,7 +70,8 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 		p.config.Gateway.Relay(w, x.Request, modelTransport{x, out})
 		return
 	}
-	response, err := p.send(w, x, a, out)
+	control.SetReadDeadline(time.Time{})
+	response, err := p.send(control, x, a, out)
 	if blocked, ok := errors.AsType[*block](err); ok {
 		p.refuse(w, r, to, blocked)
 		return
@@ -58,17 +79,20 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 	p.report(to, r, x.rule, nil)
 	if err == nil {
 		defer response.Body.Close()
-		err = x.relay(w, response)
+		err = x.relay(w, response, out)
 	}
-	if err != nil {
+	if full, ok := errors.AsType[hop.Full](err); ok {
+		p.refuse(w, r, to, &block{rule: RuleLimit, reason: full.Error()})
+		return
+	} else if err != nil {
 		reply(w, http.StatusBadGateway, unreachable(to, errors.New(x.mask.text(err.Error()))))
 		return
 	}
 	r.Body.Close() // the transport must not read it once the handler has returned
 }
 
-func newExchange(ctx context.Context, r *http.Request, scheme string, to host.Address) *exchange {
-	x := &exchange{Request: r.Clone(ctx), route: route{scheme: scheme, to: to, http2: r.ProtoMajor == 2}}
+func (p *Proxy) newExchange(ctx context.Context, r *http.Request, scheme string, to host.Address) *exchange {
+	x := &exchange{Request: r.Clone(ctx), route: route{scheme: scheme, to: to, http2: r.ProtoMajor == 2}, memory: hop.Share{Of: &p.memory}}
 	x.RequestURI, x.Close, x.Trailer = "", false, nil
 	x.Host = authorityOf(scheme, to)
 	x.URL = &url.URL{Scheme: scheme, Host: x.Host, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}
@@ -79,7 +103,7 @@ func newExchange(ctx context.Context, r *http.Request, scheme string, to host.Ad
 	if upgrade := strings.ToLower(r.Header.Get("Upgrade")); !strings.Contains(upgrade, "h2") && !strings.Contains(upgrade, "tls") && !strings.Contains(upgrade, "http/") {
 		x.upgrade = r.Header.Get("Upgrade")
 	}
-	dropHopHeaders(x.Header)
+	hop.DropHeaders(x.Header)
 	x.Header.Del("Expect")
 	if r.Header.Get("Te") == "trailers" {
 		x.Header.Set("Te", "trailers")
@@ -90,89 +114,7 @@ func newExchange(ctx context.Context, r *http.Request, scheme string, to host.Ad
 	return x
 }
 
-func dropHopHeaders(h http.Header) {
-	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
-		h.Del(strings.TrimSpace(name))
-	}
-	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
-		h.Del(name)
-	}
-}
-
-// judge decides on a request and prepares it for sending.
-func (p *Proxy) judge(x *exchange, a access) *block {
-	if x.Method == http.MethodConnect || x.Method == http.MethodTrace && !a.tunnel() {
-		return &block{rule: RuleRequest, reason: x.Method + " is not carried to this host"}
-	}
-	if !a.whole || slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Scope != nil }) {
-		if err := normalise(x.URL); err != nil {
-			return malformed(err)
-		}
-		dropOverrides(x.Header)
-	}
-	x.reach = a.reach
-	switch limit := slices.IndexFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, x.URL) }); {
-	case a.whole:
-		x.rule = a.rule
-	case limit >= 0:
-		x.rule, x.readable = RuleAllowed, len(a.limits[limit].Methods) > 0
-	case a.brokered:
-		x.rule = RuleBrokered
-	default:
-		if blocked := p.judgeDownload(x, a); blocked != nil {
-			return blocked
-		}
-	}
-	if blocked := p.broker(x, a.credentials); blocked != nil {
-		return blocked
-	}
-	if blocked := p.judgeForModel(x, a); blocked != nil {
-		return blocked
-	}
-	if x.download != nil {
-		if blocked := p.prepareDownload(x, a); blocked != nil {
-			return blocked
-		}
-	}
-	if via := p.upstreamFor("http", x.to); x.scheme == "http" && via != nil && via.User != nil {
-		x.mask = x.mask.withLogin(via.User) // error pages quote the request
-	}
-	return nil
-}
-
-// dropOverrides removes the headers with which a server can be told to act on
-// another method, path or host than the one that was judged.
-func dropOverrides(h http.Header) {
-	for name := range h {
-		switch plain := strings.ToLower(strings.ReplaceAll(name, "_", "-")); plain {
-		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url", "x-host", "forwarded":
-			delete(h, name)
-		default:
-			if strings.HasPrefix(plain, "x-forwarded-") {
-				delete(h, name)
-			}
-		}
-	}
-}
-
-// outsideRules is the block for a request that neither a rule nor a registry covers.
-func (a access) outsideRules(x *exchange) *block {
-	if len(a.limits) == 0 {
-		return a.closed(x.to)
-	}
-	return &block{RuleRequest, fmt.Sprintf("%s %s is not among the requests allowed to this host", x.Method, x.URL.EscapedPath()), allow(x.to)}
-}
-
-func (p *Proxy) stillAllowed(x *exchange, u *url.URL) bool {
-	if x.download != nil {
-		return true
-	}
-	a := p.configured(x.to)
-	return a.whole || a.brokered && x.rule == RuleBrokered ||
-		slices.ContainsFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, u) })
-}
-
-func (p *Proxy) send(w http.ResponseWriter, x *exchange, a access, out *carrier) (*http.Response, error) {
+func (p *Proxy) send(control *http.ResponseController, x *exchange, a access, out *carrier) (*http.Response, error) {
 	if x.upgrade != "" {
 		x.Header.Set("Connection", "Upgrade")
 		x.Header.Set("Upgrade", x.upgrade)
@@ -183,6 +125,6 @@ func (p *Proxy) send(w http.ResponseWriter, x *exchange, a access, out *carrier)
 	if x.download != nil {
 		return p.registries.fetch(x, a.narrowed, out)
 	}
-	http.NewResponseController(w).EnableFullDuplex()
+	control.EnableFullDuplex()
 	return out.send(x.Request, x.route)
 }

@@ -49,7 +49,7 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 		case plainHTTP:
 			if takeOver() {
 				unwatch() // each request is watched instead
-				p.serveHost(client, "http", to, server)
+				p.serveHost(client, "http", to, p.newCarrier(server))
 			}
 			return
 		case secure:
@@ -108,25 +108,22 @@ func passFirstLine(server io.Writer, client *stream) bool {
 // inspect serves a connection whose requests must each be judged.
 func (p *Proxy) inspect(client *stream, to host.Address) {
 	client.SetReadDeadline(time.Now().Add(headerTimeout))
-	scheme := "http"
 	kind := client.sniff(to.Port)
 	client.SetReadDeadline(time.Time{})
-	switch {
+	switch out := p.newCarrier(nil); {
 	case len(client.pending) == 0:
-		return
-	case kind == secure:
-		scheme = "https"
-	}
-	if conn, err := p.endTLS(client, kind, to.Name); err == nil {
-		p.serveHost(conn, scheme, to, nil)
+	case kind != secure:
+		p.serveHost(client, "http", to, out)
+	default:
+		out.client = &batchedClient{stream: client, buffers: &p.batches}
+		if conn, err := p.endTLS(out.client, to.Name); err == nil {
+			p.serveHost(conn, "https", to, out)
+		}
 	}
 }
 
-// endTLS answers as name, if the client speaks TLS.
-func (p *Proxy) endTLS(client *stream, kind protocol, name string) (net.Conn, error) {
-	if kind != secure {
-		return client, nil
-	}
+// endTLS answers a client's TLS as name.
+func (p *Proxy) endTLS(client net.Conn, name string) (net.Conn, error) {
 	authority, err := p.authority()
 	if err != nil {
 		return nil, err
@@ -140,8 +137,7 @@ func (p *Proxy) endTLS(client *stream, kind protocol, name string) (net.Conn, er
 }
 
 // serveHost serves the requests of a connection that was made to one host.
-func (p *Proxy) serveHost(client net.Conn, scheme string, to host.Address, dialled net.Conn) {
-	out := p.newCarrier(dialled)
+func (p *Proxy) serveHost(client net.Conn, scheme string, to host.Address, out *carrier) {
 	defer out.close()
 	p.serveHTTP(client, func(w http.ResponseWriter, r *http.Request) {
 		named, err := host.Parse(r.Host) // its port is replaced: tunnelling agents get it wrong

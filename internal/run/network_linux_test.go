@@ -115,11 +115,20 @@ func TestPushThroughTheBroker(t *testing.T) {
 		}
 		m.mentions(l.take(), base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token)))
 
-		// A residual risk: within the pin, only the server's own rules protect a branch.
+		// A residual risk: within the pin, only the server's own rules protect a branch's history.
 		m.must(m.inside("git push -q origin main:spare && git push -q origin :spare && git commit -q --amend --allow-empty -m Rewritten && git push -qf origin main"))
 		if log, _ := exec.Command(git, "-C", served+"/acme/app.git", "log", "--format=%s", "-1", "main").Output(); string(log) != "Rewritten\n" {
 			m.Errorf("the branch ends in %q", log)
 		}
+
+		// A branch from another run is deleted only with the user's leave.
+		m.must(m.inside("git push -q origin main:kept"))
+		const remedy = "cordon allow --rule irreversible -- 'acme/app:refs/heads/kept'"
+		if o := m.inside("git push -q origin :kept"); o.status == 0 || !strings.Contains(o.stderr, remedy) {
+			m.Errorf("%+v", o)
+		}
+		m.must(m.outside(remedy))
+		m.must(m.inside("git push -q origin :kept"))
 
 		// A remote that the agent edits does not move the pin, in this run or the next.
 		const push = "git push -q origin main"

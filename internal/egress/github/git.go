@@ -42,6 +42,8 @@ func (s *Repository) checkGit(r *http.Request, u *url.URL) (egress.Grant, error)
 		return egress.Grant{}, outside(r)
 	case writes && s.readOnly:
 		return egress.Grant{}, errReadOnly
+	case post && u.Path == "/git-receive-pack":
+		return s.checkPush(r)
 	}
 	return egress.Grant{Anonymous: !ours}, nil
 }

@@ -49,7 +49,7 @@ func TestRequests(t *testing.T) {
 			"GET API/search/issues?q=repo:acme/app+bug",
 		},
 		write: {
-			"GET WEB/acme/app.git/info/refs?service=git-receive-pack", "POST WEB/acme/app.git/git-receive-pack x",
+			"GET WEB/acme/app.git/info/refs?service=git-receive-pack", "POST WEB/acme/app.git/git-receive-pack 0000",
 			`POST WEB/acme/app.git/info/lfs/objects/batch {"operation":"download","operation":"upload"}`,
 			`POST API/repos/acme/app/issues/1/comments {"body":"x"}`, `POST API/repos/acme/app/pulls {"head":"acme:fix"}`,
 			`POST API/repos/acme/app/pulls/1/reviews {"event":"COMMENT"}`, "DELETE API/repos/acme/app/issues/1/labels/bug",
@@ -63,6 +63,7 @@ func TestRequests(t *testing.T) {
 			"POST WEB/other/lib.git/git-receive-pack x", "GET WEB/other/lib/info/refs?service=git-receive-pack", "POST WEB/acme/app.wiki.git/git-receive-pack x",
 			"POST WEB/session x", "POST API/gists {}", "GET API/gists", "POST API/user/repos {}", "GET API/user/repos", "POST API/repos/other/lib/issues {}",
 			"POST API/repos/acme/app/../../other/lib/issues {}", "POST API/repos/acme%2Fapp/x/issues {}",
+			"DELETE API/repos/acme/app/git/refs/heads/main", `PATCH API/repos/acme/app/git/refs/heads/main {"force":true}`, "DELETE API/repos/acme/app/releases/1",
 			"DELETE API/repos/acme/app", "PATCH API/repos/acme/app {}", "POST API/repos/acme/app/forks {}", "POST API/repos/acme/app/transfer {}",
 			"GET API/repos/acme/app/hooks", "POST API/repos/acme/app/keys {}", "PUT API/repos/acme/app/collaborators/x {}", "GET API/repos/acme/app/actions/secrets",
 			"GET API/repos/acme/app/branches/main/protection", "PUT API/repos/acme/app/pulls/1/merge {}", "GET API/repos/acme/app/compare/main...x:fork:main",
@@ -144,6 +145,7 @@ func TestGraphQL(t *testing.T) {
 		`mutation{addComment:createRepository(input:{ownerId:"id-of-repository"}){clientMutationId}}`,
 		`mutation{createPullRequest(input:{repositoryId:"id-of-repository",headRepositoryId:"unseen"}){clientMutationId}}`,
 		`mutation{addPullRequestReview(input:{pullRequestId:"id-of-issue",event:APPROVE}){clientMutationId}}`,
+		`mutation{deleteRef(input:{refId:"id-of-issue"}){clientMutationId}}`, `mutation{updateRef(input:{refId:"id-of-issue",force:true}){clientMutationId}}`,
 		`subscription{OURS{id}}`, `{` + strings.Repeat("a{", 20000),
 	} {
 		w.Refuses(egress.RuleScope, graphQL(query, `{}`), w.auth)

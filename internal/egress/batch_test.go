@@ -1,0 +1,47 @@
+package egress_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"io"
+	"net/http"
+	"strconv"
+	"testing"
+
+	"github.com/cordon/cordon/internal/egress"
+	lab "github.com/cordon/cordon/internal/egress/egresstest"
+)
+
+// The server sends each piece only once the client has the one before, so a byte
+// that waits for a batch to fill would stop both.
+func TestDownloadsAreNotHeldBack(t *testing.T) {
+	sizes := []int{1, 5000, 70_000, 1<<20 + 1, 3, 300_000}
+	for _, sized := range []bool{false, true} {
+		pieces, total := make(chan []byte), 0
+		for _, size := range sizes {
+			total += size
+		}
+		w := lab.New(t, egress.Config{Rules: limited([]string{"GET"})}, func(w http.ResponseWriter, _ *http.Request) {
+			if sized {
+				w.Header().Set("Content-Length", strconv.Itoa(total))
+			}
+			for piece := range pieces {
+				w.Write(piece)
+				w.(http.Flusher).Flush()
+			}
+		})
+		var body io.Reader
+		for _, size := range sizes {
+			sent, got := make([]byte, size), make([]byte, size)
+			rand.Read(sent)
+			go func() { pieces <- sent }()
+			if body == nil {
+				body = lab.Must(w.Client.Get("https://a.example/")).Body
+			}
+			if _, err := io.ReadFull(body, got); err != nil || !bytes.Equal(got, sent) {
+				t.Fatalf("a piece of %d bytes: %v", size, err)
+			}
+		}
+		close(pieces)
+	}
+}

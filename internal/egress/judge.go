@@ -1,0 +1,82 @@
+package egress
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// judge decides on a request and prepares it for sending.
+func (p *Proxy) judge(x *exchange, a access) *block {
+	if x.Method == http.MethodConnect || x.Method == http.MethodTrace && !a.tunnel() {
+		return &block{rule: RuleRequest, reason: x.Method + " is not carried to this host"}
+	}
+	if !a.whole || slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Scope != nil }) {
+		if err := normalise(x.URL); err != nil {
+			return malformed(err)
+		}
+		dropOverrides(x.Header)
+	}
+	x.reach = a.reach
+	switch limit := slices.IndexFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, x.URL) }); {
+	case a.whole:
+		x.rule = a.rule
+	case limit >= 0:
+		x.rule, x.readable = RuleAllowed, len(a.limits[limit].Methods) > 0
+	case a.brokered:
+		x.rule = RuleBrokered
+	default:
+		if blocked := p.judgeDownload(x, a); blocked != nil {
+			return blocked
+		}
+	}
+	if blocked := p.broker(x, a.credentials); blocked != nil {
+		return blocked
+	}
+	if blocked := p.judgeForModel(x, a); blocked != nil {
+		return blocked
+	}
+	if x.download != nil {
+		if blocked := p.prepareDownload(x, a); blocked != nil {
+			return blocked
+		}
+	}
+	if via := p.upstreamFor("http", x.to); x.scheme == "http" && via != nil && via.User != nil {
+		x.mask = x.mask.withLogin(via.User) // error pages quote the request
+	}
+	return nil
+}
+
+// dropOverrides removes the headers with which a server can be told to act on
+// another method, path or host than the one that was judged.
+func dropOverrides(h http.Header) {
+	for name := range h {
+		switch plain := strings.ToLower(strings.ReplaceAll(name, "_", "-")); plain {
+		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url", "x-host", "forwarded":
+			delete(h, name)
+		default:
+			if strings.HasPrefix(plain, "x-forwarded-") {
+				delete(h, name)
+			}
+		}
+	}
+}
+
+// outsideRules is the block for a request that neither a rule nor a registry covers.
+func (a access) outsideRules(x *exchange) *block {
+	if len(a.limits) == 0 {
+		return a.closed(x.to)
+	}
+	return &block{RuleRequest, fmt.Sprintf("%s %s is not among the requests allowed to this host", x.Method, x.URL.EscapedPath()), allow(x.to)}
+}
+
+func (p *Proxy) stillAllowed(x *exchange, u *url.URL) bool {
+	if x.download != nil {
+		return true
+	}
+	a := p.configured(x.to)
+	return a.whole || a.brokered && x.rule == RuleBrokered ||
+		slices.ContainsFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, u) })
+}
