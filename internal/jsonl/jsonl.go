@@ -43,8 +43,9 @@ func LinesUpTo(r io.Reader, limit int) iter.Seq2[Line, error] {
 			yield(Line{}, err)
 			return
 		}
+		lines := lineReader{text: text, limit: limit}
 		for n, first := 1, true; ; n++ {
-			line, err := nextLine(text, limit)
+			line, err := lines.next()
 			switch {
 			case err == io.EOF:
 				return
@@ -92,26 +93,37 @@ func unreadable(err error) error {
 	return fmt.Errorf("cannot read on from here: %w", err)
 }
 
-// nextLine returns the next line without the space around it, or io.EOF. It
-// consumes a line longer than limit without keeping it.
-func nextLine(r *bufio.Reader, limit int) ([]byte, error) {
-	var line []byte
-	size := 0
-	for {
-		chunk, err := r.ReadSlice('\n')
-		if size += len(chunk); size <= limit {
-			line = append(line, chunk...)
-		}
-		switch {
-		case err == bufio.ErrBufferFull:
-			continue
-		case err != nil && (err != io.EOF || size == 0):
+type lineReader struct {
+	text  *bufio.Reader
+	limit int
+	// inLongLine says that the rest of a line that was refused is still to come.
+	inLongLine bool
+}
+
+// next returns the next line without the space around it, or io.EOF. It refuses a
+// line as soon as that passes the limit, since it may have no end.
+func (r *lineReader) next() ([]byte, error) {
+	for r.inLongLine {
+		_, err := r.text.ReadSlice('\n')
+		if r.inLongLine = err == bufio.ErrBufferFull; err != nil && !r.inLongLine {
 			return nil, err
-		case size > limit:
-			return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", errLongLine, size, limit)
+		}
+	}
+	var chunks [][]byte // one slice that grows would take four times the limit
+	for size := 0; ; {
+		chunk, err := r.text.ReadSlice('\n')
+		switch size += len(chunk); {
+		case err != nil && err != bufio.ErrBufferFull && (err != io.EOF || size == 0):
+			return nil, err
+		case size > r.limit:
+			r.inLongLine = err == bufio.ErrBufferFull
+			return nil, fmt.Errorf("%w: the limit is %d bytes", errLongLine, r.limit)
+		case err == bufio.ErrBufferFull:
+			chunks = append(chunks, bytes.Clone(chunk))
+			continue
 		}
 		// Files that were joined with cat have a byte order mark in the middle.
-		return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), nil
+		return bytes.TrimSpace(bytes.TrimPrefix(bytes.Join(append(chunks, chunk), nil), []byte("\ufeff"))), nil
 	}
 }
 

@@ -49,7 +49,8 @@ func TestFaults(t *testing.T) {
 	whole := gzipped("1\n2\n")
 	for input, want := range map[string]string{
 		"": "",
-		"1\n" + strings.Repeat("x", 1<<17) + "\n3": "1=1 2!the line is too long: 131073 bytes, and the limit is 100 3=3",
+		"1\n" + strings.Repeat("x", 1<<17) + "\n3": "1=1 2!the line is too long: the limit is 100 bytes 3=3",
+		strings.Repeat("x", 200) + "\n2":           "1!the line is too long: the limit is 100 bytes 2=2",
 		"{\n  \"a\": 1\n}\n":                       "1!" + errIndented.Error(),
 		"{}\r{}\r":                                 "1!" + errBareCR.Error(),
 		"```json\n{}\n":                            "1!" + errFence.Error() + " 2={}",

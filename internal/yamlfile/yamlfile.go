@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -42,6 +43,9 @@ type file struct {
 
 // Read parses source and hands its top value to decode, unless it is empty.
 func Read(name string, source []byte, decode func(Node)) error {
+	if line := overcrowdedAt(source); line > 0 {
+		return fmt.Errorf("%s:%d: %s", name, line, tooManyValues)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(source))
 	var doc, second yaml.Node
 	if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
@@ -59,6 +63,29 @@ func Read(name string, source []byte, decode func(Node)) error {
 		decode(root.child(doc.Content[0], "the file"))
 	}
 	return root.file.err
+}
+
+const tooManyValues = "the file has too many values: the limit is about a million"
+
+// overcrowdedAt returns the line on which source has more marks that can begin a
+// value than it may have values, or 0. The parser would build them all first, at
+// some hundred times their size.
+func overcrowdedAt(source []byte) (line int) {
+	values := 0
+	for i, c := range source {
+		switch c {
+		case ',', '[', '{':
+			values++
+		case '-', ':', '?':
+			if next := source[min(i+1, len(source)-1)]; next <= ' ' || next >= utf8.RuneSelf {
+				values++
+			}
+		}
+		if values > maxVisits {
+			return 1 + bytes.Count(source[:i], []byte("\n"))
+		}
+	}
+	return 0
 }
 
 func syntaxError(name string, source []byte, err error) error {
@@ -98,7 +125,7 @@ func (n Node) child(y *yaml.Node, key string) Node {
 	}
 	c := Node{y, n.file, key}
 	if n.file.visits++; n.file.visits > maxVisits {
-		c.Fail("the file has too many values")
+		c.Fail(tooManyValues)
 	}
 	if n.file.text += len(y.Value); n.file.text > len(n.file.source)+maxGrowth {
 		c.Fail("aliases add more than %d MiB of text to the file", maxGrowth>>20)
