@@ -74,7 +74,12 @@ func newServeDaemonCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			return daemon.Run(ctx, dirs)
+			err := daemon.Run(ctx, dirs)
+			if err != nil {
+				signal.Ignore(syscall.SIGPIPE)
+				fmt.Fprintln(cmd.OutOrStdout(), err) // for the hook that started it, if that still waits
+			}
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&dirs.Config, "config", "", "the `FOLDER` of the policy files")

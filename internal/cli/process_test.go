@@ -13,17 +13,22 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/cordon/cordon/internal/store"
 )
 
 // A machine is a home folder on which the real program runs.
 type machine struct {
 	testing.TB
 	program, home, cordonHome, workspace string
+	// wrapper, if set, is a command that runs the program.
+	wrapper []string
 }
 
 func build(tb testing.TB, pkg string) string {
@@ -50,10 +55,16 @@ func (m *machine) must(err error) {
 	}
 }
 
+func (m *machine) command(ctx context.Context, args ...string) *exec.Cmd {
+	argv := slices.Concat(m.wrapper, []string{m.program}, args)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env = []string{"HOME=" + m.home, "CORDON_HOME=" + m.cordonHome, "TMPDIR=" + m.home}
+	return cmd
+}
+
 func (m *machine) run(stdin []byte, args ...string) string {
 	m.Helper()
-	cmd := exec.Command(m.program, args...)
-	cmd.Env = []string{"HOME=" + m.home, "CORDON_HOME=" + m.cordonHome}
+	cmd := m.command(m.Context(), args...)
 	cmd.Stdin = bytes.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -83,12 +94,16 @@ func (m *machine) pid() int {
 	return status.PID
 }
 
-// loggedCalls also checks that the records are numbered without a gap.
+// loggedCalls also checks the chain, and that the records are numbered without a gap.
 func (m *machine) loggedCalls() map[string]bool {
+	m.run(nil, "log", "verify")
 	ids, seq := map[string]bool{}, int64(0)
 	for line := range strings.Lines(m.run(nil, "log", "--all", "--json")) {
 		var entry logLine
 		m.must(json.Unmarshal([]byte(line), &entry))
+		if entry.Outcome == store.Undecided {
+			continue
+		}
 		if seq++; entry.Seq != seq {
 			m.Fatalf("record %d is %s", seq, line)
 		}
@@ -100,12 +115,18 @@ func (m *machine) loggedCalls() map[string]bool {
 func TestProcesses(t *testing.T) {
 	program := build(t, "../../cmd/cordon")
 	for name, test := range map[string]func(*machine){
-		"100 first hooks": testParallelFirstHooks,
-		"kill under load": testKillUnderLoad,
-		"private state":   testPrivateState,
-		"long home":       testLongHome,
-		"upgrade":         testUpgrade,
-		"hung daemon":     testHungDaemon,
+		"100 first hooks":   testParallelFirstHooks,
+		"kill under load":   testKillUnderLoad,
+		"private state":     testPrivateState,
+		"long home":         testLongHome,
+		"upgrade":           testUpgrade,
+		"hung daemon":       testHungDaemon,
+		"full disk":         testFullDisk,
+		"read-only disk":    testReadOnlyDisk,
+		"unusable state":    testUnusableState,
+		"damaged store":     testDamagedStore,
+		"limits on files":   testLimitsOnFiles,
+		"limits on servers": testLimitsOnServers,
 	} {
 		t.Run(name, func(t *testing.T) { test(newMachine(t, program)) })
 	}

@@ -27,14 +27,26 @@ type Client struct {
 }
 
 // Inspect returns one decision for each event of req, or an error.
-func (c Client) Inspect(ctx context.Context, req Request) (Reply, error) {
-	if os.Getenv(SocketVariable) == "" {
-		if server, err := c.Dirs.Server(); err != nil {
-			return Reply{}, err
-		} else if server.URL != "" {
-			return c.inspectAt(ctx, server, req)
-		}
+func (c Client) Inspect(ctx context.Context, req Request) (reply Reply, err error) {
+	if os.Getenv(SocketVariable) != "" { // in a sandbox, the state folder is out of reach
+		return c.inspectHere(ctx, req)
 	}
+	server, err := c.Dirs.Server()
+	if err != nil {
+		return Reply{}, err
+	}
+	if req.Missed = c.hasGap(req.Session); server.URL != "" {
+		reply, err = c.inspectAt(ctx, server, req)
+	} else {
+		reply, err = c.inspectHere(ctx, req)
+	}
+	if err == nil && req.Missed && req.hasUserPrompt() {
+		c.closeGap(req.Session)
+	}
+	return reply, err
+}
+
+func (c Client) inspectHere(ctx context.Context, req Request) (Reply, error) {
 	self, err := thisProgram()
 	if err != nil {
 		return Reply{}, err

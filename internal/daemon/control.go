@@ -72,6 +72,8 @@ func (c Client) spawn(self program) (<-chan error, error) {
 	cmd := exec.Command(self.path, "daemon", "serve", "--config", c.Dirs.Config, "--state", c.Dirs.State)
 	cmd.Dir = string(filepath.Separator)
 	cmd.Stderr = log // a pipe of the hook's would keep the agent waiting
+	var fault strings.Builder
+	cmd.Stdout = &fault // on a full disk, the log cannot say so
 	cmd.SysProcAttr = detached()
 	if c.Environ != nil {
 		cmd.Env = c.Environ()
@@ -83,8 +85,10 @@ func (c Client) spawn(self program) (<-chan error, error) {
 	go func() {
 		err := cmd.Wait()
 		if text, _ := os.ReadFile(path); err != nil && int64(len(text)) > offset {
-			line, _, _ := strings.Cut(string(text[offset:]), "\n")
-			err = errors.New(strings.TrimPrefix(line, "cordon: "))
+			fault.Write(text[offset:]) // as of a crash
+		}
+		if line, _, _ := strings.Cut(fault.String(), "\n"); err != nil && line != "" {
+			err = errors.New(line)
 		}
 		exited <- err
 	}()

@@ -240,10 +240,6 @@ func TestSecretsInIDsAreNotStored(t *testing.T) {
 		}
 	}
 	g.LogUninspected(t.Context(), Request{Session: id, Events: []event.Event{{CallID: id}}}, event.Deny, "a test")
-	must(t, Client{Dirs: g.Dirs}.NoteGap(Request{Session: id, Events: []event.Event{{Kind: event.ToolResult, Content: "missed"}}}))
-	if inspect(id, curl("new.example")) != event.Ask {
-		t.Error("the session's gap was not found")
-	}
 	entries := map[string]int{}
 	for entry, err := range g.Store.Log(t.Context(), store.Query{All: true}) {
 		must(t, err)
@@ -255,7 +251,7 @@ func TestSecretsInIDsAreNotStored(t *testing.T) {
 	for range g.Records(t.Context(), id, 0) {
 		records++
 	}
-	if len(entries) != 2 || entries[likeACard] != 3 || records != 4 {
+	if len(entries) != 2 || entries[likeACard] != 3 || records != 3 {
 		t.Errorf("the log has %v, and the session %d records", entries, records)
 	}
 }

@@ -51,7 +51,7 @@ type builtPolicy struct {
 }
 
 type session struct {
-	name, id string // as its requests have it, and as it is stored
+	id string // as it is stored
 
 	// These belong to Guard.mu.
 	users    int
@@ -243,7 +243,7 @@ func (g *Guard) acquire(name string) *session {
 		if len(g.sessions) >= maxSessions {
 			maps.DeleteFunc(g.sessions, func(_ string, s *session) bool { return s.users == 0 })
 		}
-		s = &session{name: name, id: g.storedID(name)}
+		s = &session{id: g.storedID(name)}
 		g.sessions[name] = s
 	}
 	s.users++

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/cordon/cordon/internal/hop/hoptest"
 	"github.com/cordon/cordon/internal/throttle"
 )
 
@@ -69,4 +73,39 @@ func TestAFloodIsRefusedUnjudgedAndStarvesNoOtherSession(t *testing.T) {
 	want("made up", throttle.Exceeded{Rate: serverRate})
 	now = now.Add(time.Millisecond)
 	want("noisy", nil)
+}
+
+func TestAStalledClientIsHungUpOn(t *testing.T) {
+	const whole = `{"protocol":1,"op":"inspect"} {"session":"s"}`
+	for name, c := range map[string]struct {
+		sent   string
+		reads  bool
+		judged int
+		told   string
+	}{
+		"silent":        {"", true, 0, "timeout"},
+		"halfway":       {whole[:40], true, 0, "timeout"},
+		"idle":          {whole + whole, true, 2, "reply"},
+		"reads nothing": {whole, false, 1, ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			judged, start, told := 0, time.Now(), ""
+			server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { judged++; return Reply{}, nil })}
+			near, far := net.Pipe()
+			var client sync.WaitGroup
+			client.Go(func() {
+				if c.reads {
+					told = hoptest.Ask(near, c.sent)
+				} else {
+					io.WriteString(near, c.sent)
+				}
+			})
+			server.serve(t.Context(), far)
+			far.Close()
+			client.Wait()
+			if held := time.Since(start); held != ioTimeout || judged != c.judged || !strings.Contains(told, c.told) || server.load.connections.Load() != 0 {
+				t.Errorf("%s: held for %v, judged %d, told %q", name, held, judged, told)
+			}
+		})
+	}
 }

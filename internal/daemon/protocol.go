@@ -40,10 +40,10 @@ type Request struct {
 	// Secrets holds the secret variables of the agent's environment, as NAME=VALUE.
 	Secrets []string `json:"secrets,omitempty"`
 
-	// WorkspacePolicy is the workspace's policy file, and Missed says that a result
-	// of the session got no reply. Client sets both for a server, which cannot look.
+	// WorkspacePolicy is the workspace's policy file, which Client sets for a server.
 	WorkspacePolicy []byte `json:"workspace_policy,omitempty"`
-	Missed          bool   `json:"missed,omitempty"`
+	// Missed, which Client sets, says that an earlier result of the session got no reply.
+	Missed bool `json:"missed,omitempty"`
 
 	// Client names the sender. Only a server that has checked a token sets it.
 	Client string `json:"-"`

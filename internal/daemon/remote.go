@@ -12,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -51,7 +50,7 @@ func (c Client) inspectAt(ctx context.Context, server config.Server, req Request
 	if req.Protected, err = protectedHere(c.Dirs, req.Protected); err != nil {
 		return Reply{}, err
 	}
-	req.Secrets, req.Deadline, req.Missed = nil, time.Time{}, hasGap(c.Dirs, req.Session)
+	req.Secrets, req.Deadline = nil, time.Time{}
 	body, err := appendLine(nil, req)
 	if err != nil {
 		return Reply{}, err
@@ -66,9 +65,6 @@ func (c Client) inspectAt(ctx context.Context, server config.Server, req Request
 		return Reply{}, errors.New(a.Error)
 	case a.Reply == nil || len(a.Decisions) != len(req.Events):
 		return Reply{}, fmt.Errorf("the reply of %s is incomplete", server.URL)
-	}
-	if req.Missed && req.hasUserPrompt() {
-		os.Remove(gapFile(c.Dirs, req.Session))
 	}
 	return *a.Reply, nil
 }

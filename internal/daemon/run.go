@@ -41,13 +41,7 @@ func run(ctx context.Context, dirs config.Dirs, idle time.Duration) error {
 	if err != nil {
 		return err
 	}
-	storeInPlace := inPlace(dirs.StoreFile())
-	defer func() {
-		// Closing deletes the journal by name, which might be a successor's by now.
-		if storeInPlace() {
-			db.Close()
-		}
-	}()
+	defer db.Close()
 	listener, err := Listen(socketPath(dirs))
 	if err != nil {
 		return err
@@ -74,7 +68,7 @@ func run(ctx context.Context, dirs config.Dirs, idle time.Duration) error {
 		registries.Wait()
 		served <- err
 	}()
-	for pause(ctx, checkEvery) == nil && storeInPlace() && socketInPlace() &&
+	for pause(ctx, checkEvery) == nil && !db.Moved() && socketInPlace() &&
 		time.Since(time.Unix(0, server.lastUsed.Load())) < idle {
 		guard.Evict(time.Now().Add(-idleEviction))
 	}

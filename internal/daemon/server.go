@@ -52,7 +52,12 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) (err error) {
 		conn, err := l.Accept()
 		switch {
 		case err == nil:
-			inHand.Go(func() { s.serve(ctx, conn) })
+			inHand.Go(func() {
+				defer conn.Close()
+				if _, err := checkPeer(conn); err == nil {
+					s.serve(ctx, conn)
+				}
+			})
 		case errors.Is(err, net.ErrClosed):
 			return nil
 		default:
@@ -63,10 +68,6 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) (err error) {
 
 // serve answers one request after another, so that a proxy need not connect for each.
 func (s *Server) serve(serving context.Context, conn net.Conn) {
-	defer conn.Close()
-	if _, err := checkPeer(conn); err != nil {
-		return
-	}
 	conn.SetDeadline(time.Now().Add(ioTimeout))
 	in, err := s.load.take(conn)
 	if err != nil {

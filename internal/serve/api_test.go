@@ -47,7 +47,7 @@ func TestBadBodiesAreRefusedByName(t *testing.T) {
 		{"inspect", `{"session":"a\u0000","event":{"kind":"tool_call"}}`, 400, `\"session\" must`},
 		{"inspect", `{"session":"s","event":{"kind":"call"}}`, 400, "unknown event kind"},
 		{"inspect", `{"session":"s","event":{"kind":"tool_call","arguments":{}}}`, 400, `unknown field \"arguments\"`},
-		{"inspect", `{"session":"s","event":{"kind":"tool_call","args":` + deep + `}}`, 400, "depth"},
+		{"inspect", `{"session":"s","event":{"kind":"tool_call","args":` + deep + `}}`, 400, "nested more than 10,000 deep"},
 		{"inspect", `{"session":"s","event":{"kind":"tool_call","args":{"command":"ls"}}}`, 400, `needs a \"tool\"`},
 		{"inspect", "", 405, "use POST"},
 		{"scan", `{"text":""}`, 200, `"injection":false`},

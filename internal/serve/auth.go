@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/console"
 	"github.com/cordon/cordon/internal/store"
@@ -55,6 +56,7 @@ func (s *Server) admit(tokenOf func(*http.Request) string, next http.Handler) ht
 			return
 		}
 		defer release()
+		http.NewResponseController(w).SetWriteDeadline(time.Time{}) // a model or a person may take long
 		next.ServeHTTP(w, r)
 	})
 }

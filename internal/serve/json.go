@@ -96,7 +96,9 @@ func decode(body io.Reader, into any, strict strictness) error {
 		return fmt.Errorf("%q cannot be a JSON %s", wrong.Field, wrong.Value)
 	} else if ok || err == io.EOF {
 		return errors.New("the body must be a JSON object")
-	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.HasSuffix(err.Error(), "max depth") {
+		return errors.New("the body is nested more than 10,000 deep")
+	} else if ok {
 		return fmt.Errorf("the body is not JSON, at byte %d: %w", syntax.Offset, err)
 	} else if err != nil {
 		return fmt.Errorf("reading the body: %w", err)

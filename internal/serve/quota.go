@@ -10,8 +10,11 @@ import (
 	"github.com/cordon/cordon/internal/throttle"
 )
 
-// maxConnections bounds what callers can hold before they have shown a token.
-const maxConnections = 16384
+// What callers can hold before they have shown a token.
+const (
+	maxConnections = 16384
+	maxHeaders     = 64 << 10
+)
 
 // rates say how often one replica may be asked.
 type rates struct {

@@ -1,15 +1,20 @@
 package serve
 
 import (
+	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/hop/hoptest"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -111,5 +116,42 @@ func TestAConnectionPastTheLimitIsRefused(t *testing.T) {
 	eventually(t, "the place is free", func() bool {
 		status, _ := r.send("/api/v1/inspect", listing)
 		return status == http.StatusOK
+	})
+}
+
+func TestAStalledCallerIsHungUpOn(t *testing.T) {
+	const health, post = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n", "POST /api/v1/inspect HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s"
+	db, err := store.Open(newStore(t))
+	must(t, err)
+	defer db.Close()
+	o := Options{Dirs: config.Dirs{Config: t.TempDir(), State: t.TempDir()}, Store: db, Key: make([]byte, 32), Tokenless: true, Log: slog.New(slog.DiscardHandler)}
+	synctest.Test(t, func(t *testing.T) {
+		s, err := New(t.Context(), o)
+		must(t, err)
+		l := hoptest.Listen(t)
+		go s.Serve(t.Context(), l)
+		for name, c := range map[string]struct {
+			sent, told string
+			held       time.Duration
+		}{
+			"silent":       {"", "", headerTimeout},
+			"in headers":   {health[:30], "", headerTimeout},
+			"in a body":    {fmt.Sprintf(post, len(listing), listing[:20]), `timeout","verdict":"deny"`, bodyTimeout},
+			"idle":         {fmt.Sprintf(post, len(listing), listing), `"allow"`, idleTimeout},
+			"long headers": {health[:len(health)-2] + "A: " + strings.Repeat("a", 2*maxHeaders), " 431 ", 0},
+		} {
+			start := time.Now()
+			if told := hoptest.Ask(l.Dial(), c.sent); !strings.Contains(told, c.told) || time.Since(start).Truncate(time.Second) != c.held {
+				t.Errorf("%s: held for %v, told %q", name, time.Since(start), told)
+			}
+		}
+		for _, sent := range []string{health, fmt.Sprintf(post, len(listing), listing)} {
+			conn := l.Dial()
+			io.WriteString(conn, sent)
+			time.Sleep(bodyTimeout + time.Second)
+			if told := hoptest.Ask(conn, ""); told != "" {
+				t.Errorf("an answer that was not read is still on offer: %q", told)
+			}
+		}
 	})
 }

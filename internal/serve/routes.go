@@ -27,7 +27,11 @@ func (s *Server) routes() (http.Handler, error) {
 
 	mux.Handle(console.Path, s.console())
 
-	return mux, nil
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Until admit lifts this, a caller cannot hold a connection by leaving an answer unread.
+		http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout))
+		mux.ServeHTTP(w, r)
+	}), nil
 }
 
 // console checks its own requests: it takes admins only, and none without a token.

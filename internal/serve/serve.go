@@ -88,6 +88,7 @@ func New(ctx context.Context, o Options) (*Server, error) {
 const (
 	headerTimeout   = 10 * time.Second
 	bodyTimeout     = time.Minute
+	idleTimeout     = 2 * time.Minute
 	shutdownTimeout = 25 * time.Second // Kubernetes kills after 30
 )
 
@@ -100,8 +101,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		return err
 	}
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: 2 * time.Minute,
-		ErrorLog: s.debugLog(),
+		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout,
+		MaxHeaderBytes: maxHeaders, ErrorLog: s.debugLog(),
 	}
 	var secure *tls.Config
 	if s.certificate != nil {

@@ -78,7 +78,7 @@ func fillLarge(b *testing.B, s *Store, size int) {
 			batch = nil
 		}
 	}
-	if s.dialect.forUpdate != "" {
+	if s.dialect.remote {
 		_, err := s.db.Exec("VACUUM ANALYZE") // as PostgreSQL would by itself, in time
 		must(b, err)
 	}

@@ -20,6 +20,7 @@ const postgresTimeout = 5 * time.Second
 
 func postgresDialect() *dialect {
 	return &dialect{
+		remote:     true,
 		spell:      func(statement string) string { return statement },
 		begin:      "BEGIN ISOLATION LEVEL READ COMMITTED",
 		forUpdate:  " FOR UPDATE",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -23,10 +24,8 @@ func sqliteDialect() *dialect {
 		// The busy timeout bounds the only wait that there is.
 		limit: func() (context.Context, context.CancelFunc) { return context.Background(), func() {} },
 		format: func(ctx context.Context, q querier) (format int, err error) {
-			if err := q.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format); err != nil {
-				return 0, fmt.Errorf("%w (if the file is damaged, move it away and Cordon starts a new one)", err)
-			}
-			return format, nil
+			err = q.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format)
+			return format, err
 		},
 		setFormat: "PRAGMA user_version = %d",
 	}
@@ -35,6 +34,8 @@ func sqliteDialect() *dialect {
 func openSQLite(path string) (*Store, error) {
 	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		f.Close()
+	} else if _, missing := os.Lstat(path); missing != nil {
+		return nil, err
 	}
 	// Even closing a writable connection changes the file, so look first.
 	reader, _, err := connectSQLite(path, "mode=ro")
@@ -46,7 +47,10 @@ func openSQLite(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.migrate(); err != nil {
+	if err = s.migrate(); err == nil {
+		s.files, err = noteFiles(path)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -59,6 +63,12 @@ func openSQLite(path string) (*Store, error) {
 
 func readSQLite(path string) (*Store, error) {
 	s, format, err := connectSQLite(path, "mode=ro")
+	// On a read-only disk SQLite cannot make the log that it reads through, and needs none.
+	if real, _ := filepath.EvalSymlinks(path); errors.Is(err, sqlite3.CANTOPEN) || errors.Is(err, sqlite3.READONLY) {
+		if _, noLog := os.Stat(real + "-wal"); errors.Is(noLog, fs.ErrNotExist) {
+			s, format, err = connectSQLite(path, "mode=ro&immutable=1")
+		}
+	}
 	if err != nil || format == currentFormat {
 		return s, err
 	}
@@ -67,8 +77,10 @@ func readSQLite(path string) (*Store, error) {
 }
 
 func connectSQLite(path, query string) (_ *Store, format int, err error) {
-	if _, err := os.Stat(path); err != nil {
+	if info, err := os.Stat(path); err != nil {
 		return nil, 0, err
+	} else if !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%s: not a regular file", path)
 	}
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, 0, err

@@ -7,6 +7,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -24,12 +25,15 @@ type Store struct {
 	writer      writer
 	queue       queue
 	checkpoints checkpointer // for SQLite
+	files       openFiles    // for SQLite
 	prepared    sync.Map     // the *sql.Stmt of each frequent query
 }
 
 // dialect is all that differs between the databases. Statements are written for
 // PostgreSQL, and kept to what SQLite has too.
 type dialect struct {
+	// remote says that the database is a server, whose connections can break.
+	remote bool
 	// spell rewrites a statement.
 	spell func(string) string
 	// begin starts a transaction that may write.
@@ -92,22 +96,25 @@ func (s *Store) String() string { return s.name }
 func (s *Store) Close() error {
 	s.writer.mu.Lock()
 	defer s.writer.mu.Unlock()
-	s.writer.hangUp()
 	s.checkpoints.wait()
+	if s.files.replaced() { // SQLite would delete the log by its name, which is a successor's by now
+		return nil
+	}
+	s.writer.hangUp()
 	return s.wrap(s.db.Close())
 }
 
 // Ping reports why the store cannot be used, or nil if it can.
 func (s *Store) Ping(ctx context.Context) error {
 	_, err := s.format(ctx, s.db)
-	return s.wrap(err)
+	return s.wrap(cmp.Or(s.files.check(), err))
 }
 
 func (s *Store) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", s.name, err)
+	return fmt.Errorf("%s: %w%s", s.name, err, remedy(err))
 }
 
 func (s *Store) row(ctx context.Context, query string, args ...any) *sql.Row {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -318,3 +319,27 @@ func TestLogIsCheckpointedBesideTheCommits(t *testing.T) {
 type unreachable struct{ driver.Connector }
 
 func (unreachable) Connect(context.Context) (driver.Conn, error) { return nil, errors.ErrUnsupported }
+
+func TestAStoreThatLostItsFileAcknowledgesNothing(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file keeps its name")
+	}
+	for _, suffixes := range [][]string{{""}, {"-wal"}, {"", "-wal", "-shm"}} {
+		path := locations["sqlite"](t)
+		s := openAt(t, path)
+		must(t, errors.Join(s.Append(t.Context(), record("s", 1, allow)), s.Ping(t.Context())))
+		for _, suffix := range suffixes {
+			must(t, os.Remove(path+suffix))
+		}
+		for _, err := range []error{s.Append(t.Context(), record("s", 2, allow)), s.Ping(t.Context())} {
+			if !s.Moved() || err == nil || !strings.Contains(err.Error(), "moved or deleted") {
+				t.Errorf("without %q: %v", suffixes, err)
+			}
+		}
+		if len(suffixes) == 3 {
+			must(t, openAt(t, path).Append(t.Context(), record("successor", 1, allow)))
+			s.Close()
+			wantWhole(t, openAt(t, path), 1)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -47,19 +48,21 @@ func (s *Store) write(ctx context.Context, change func(tx) error) error {
 	}
 	limited, cancel := s.dialect.limit()
 	defer cancel()
-	return s.wrap(tx{s, limited}.run(change))
+	err := tx{s, limited}.run(change)
+	return s.wrap(cmp.Or(s.files.check(), err))
 }
 
 func (t tx) run(change func(tx) error) error {
 	wasOpen := t.writer.conn != nil
 	err := t.begin()
-	if err != nil && wasOpen && t.dialect.forUpdate != "" { // the server may have restarted meanwhile
+	if err != nil && wasOpen && t.dialect.remote { // the server may have restarted meanwhile
 		t.writer.hangUp()
 		err = t.begin()
 	}
 	committed := false
 	defer func() {
-		if !committed && (t.writer.conn == nil || t.exec("ROLLBACK") != nil) {
+		// SQLite refuses a rollback only where it has done one by itself.
+		if !committed && t.writer.conn != nil && t.exec("ROLLBACK") != nil && t.dialect.remote {
 			t.writer.hangUp()
 		}
 	}()
