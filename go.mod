@@ -3,7 +3,6 @@ module github.com/cordon/cordon
 go 1.26.0
 
 require (
-	github.com/coregx/ahocorasick v0.3.1
 	github.com/creack/pty v1.1.24
 	github.com/go-json-experiment/json v1.27.2
 	github.com/gofrs/flock v0.13.2

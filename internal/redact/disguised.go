@@ -27,11 +27,16 @@ func (r *Redactor) recallReversed(text string) []event.Finding {
 // longestWord is the length beyond which small letters alone may be base32.
 const longestWord = 20
 
+// isBase32 reports whether c is a digit of the alphabet whose 0 is the letter a.
+func isBase32(c, a byte) bool { return c-a < 26 || c-'2' < 6 }
+
+func base32Length(bytes int) int { return (bytes*8 + 4) / 5 }
+
 // base32Runs visits the parts of a run that are base32, in either case.
 func (d *decoder) base32Runs(run string) {
-	least := (d.shortest*8 + 4) / 5
+	least := base32Length(d.shortest)
 	for _, a := range []byte{'A', 'a'} {
-		isDigit := func(c byte) bool { return c-a < 26 || c-'2' < 6 }
+		isDigit := func(c byte) bool { return isBase32(c, a) }
 		for at := 0; at+least <= len(run); at++ {
 			end := span.Skip(run, at, isDigit)
 			if n := end - at; n >= least && (n > longestWord || !span.All(run[at:end], span.IsLower)) {
@@ -91,6 +96,7 @@ func (d *decoder) zeroWidth() {
 	var gaps []gap
 	for i := span.SkipASCII(text, 1); i < len(text); i = span.SkipASCII(text, i+1) {
 		if text[i-1] >= utf8.RuneSelf {
+			i = span.Skip(text, i, func(c byte) bool { return c >= utf8.RuneSelf })
 			continue
 		}
 		if end := zeroWidthEnd(text, i); end > i && end < len(text) && text[end] < utf8.RuneSelf {

@@ -3,6 +3,7 @@ package redact
 import (
 	"sort"
 	"strings"
+	"sync"
 
 	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/detect/span"
@@ -27,8 +28,6 @@ const (
 )
 
 func isBase64(c byte) bool { return base64Digits[c] != notDigit }
-
-func hexValue(c byte) byte { return c&15 + c>>6*9 }
 
 // encoded returns, in no order, the findings inside encoded parts of text. A span
 // covers only the digits that encode the value: if it covered all around them, a
@@ -64,31 +63,86 @@ type line struct{ inText, inRun int }
 
 // digitRuns visits each run of base64 digits, and the base32 and hexadecimal runs in it.
 func (d *decoder) digitRuns() {
-	text, least := d.text, d.shortest*4/3
-	for i := 0; i+least <= len(text); {
-		// Look from the far end: most words are passed without being read.
-		start := i + least
-		for start > i && isBase64(text[start-1]) {
-			start--
-		}
-		if start > i {
-			i = start
-			continue
+	for end, digits := 0, base64Bytes(); ; {
+		start := digits.NextRun(d.text, end, d.shortest*4/3)
+		if start == len(d.text) {
+			return
 		}
 		var run string
-		run, i = d.unwrap(start)
+		run, end = d.unwrap(start)
+		may := encodings{base64: 0b1111, base32: true, hex: true}
+		if len(d.lines) == 1 {
+			may = d.mayEncode(start, end)
+		}
 		for skip := range 4 {
-			d.base64(run, skip)
-		}
-		d.base32Runs(run)
-		for at := 0; at < len(run); at++ {
-			end := span.Skip(run, at, span.IsHex)
-			if end-at >= 2*d.shortest {
-				d.hex(run[:end], at)
-				d.hex(run[:end], at+1)
+			if may.base64&(1<<skip) != 0 {
+				d.base64(run, skip)
 			}
-			at = end
 		}
+		if may.base32 {
+			d.base32Runs(run)
+		}
+		if may.hex {
+			d.hexRuns(run)
+		}
+	}
+}
+
+var base64Bytes = sync.OnceValue(func() *span.Classes { return span.NewClasses(isBase64) })
+
+// encodings says which readings of a run could hold text.
+type encodings struct {
+	base64      uint64 // a bit for each alignment
+	base32, hex bool
+}
+
+// The first three of four digits of base64 each hold the top bits of a byte, which
+// tell text from other data.
+var textDigits = sync.OnceValue(func() *span.Classes {
+	value := func(c byte) byte { return base64Digits[c] - '0' }
+	return span.NewClasses(
+		func(c byte) bool { return isBase64(c) && (isText(value(c)<<2) || isText(value(c)<<2|1)) },
+		func(c byte) bool { return isBase64(c) && value(c)&15 < 8 && value(c)&15 != 1 },
+		func(c byte) bool { return isBase64(c) && value(c)&3 < 2 },
+	)
+})
+
+var otherDigits = sync.OnceValue(func() *span.Classes {
+	return span.NewClasses(span.IsHex, func(c byte) bool { return isBase32(c, 'A') }, func(c byte) bool { return isBase32(c, 'a') })
+})
+
+// mayEncode spares nearly all names and paths their decoding.
+func (d *decoder) mayEncode(start, end int) (may encodings) {
+	const stride = span.Block - 2*shortestDecoded - 2 // whole groups, and the blocks overlap by what is looked for
+	for at := start; at < end; at += stride {
+		first, second, third, _ := textDigits().Masks(d.text, at)
+		inRun := uint64(1)<<(end-at) - 1
+		group, starts := first&(second>>1)&(third&inRun>>2), inRun
+		for i := range (d.shortest - 2) / 3 { // the whole groups in any text of that length
+			starts &= group >> (4 * i)
+		}
+		for half := span.Block / 2; half >= 4; half /= 2 {
+			starts |= starts >> half
+		}
+		may.base64 |= starts
+		if end-at >= base32Length(d.shortest) {
+			hex, upper, lower, _ := otherDigits().Masks(d.text, at)
+			hex, upper, lower = hex&inRun, upper&inRun, lower&inRun
+			may.hex = may.hex || span.Runs(hex, 2*d.shortest) != 0
+			may.base32 = may.base32 || span.Runs(upper, base32Length(d.shortest))|span.Runs(lower, base32Length(d.shortest)) != 0
+		}
+	}
+	return may
+}
+
+func (d *decoder) hexRuns(run string) {
+	for at := 0; at < len(run); at++ {
+		end := span.Skip(run, at, span.IsHex)
+		if end-at >= 2*d.shortest {
+			d.hex(run[:end], at)
+			d.hex(run[:end], at+1)
+		}
+		at = end
 	}
 }
 
@@ -148,7 +202,7 @@ func (d *decoder) base64(run string, skip int) {
 func (d *decoder) hex(run string, start int) {
 	d.decoded = d.decoded[:0]
 	for i := start; i+1 < len(run); i += 2 {
-		d.decoded = append(d.decoded, hexValue(run[i])<<4|hexValue(run[i+1]))
+		d.decoded = append(d.decoded, span.HexValue(run[i])<<4|span.HexValue(run[i+1]))
 	}
 	for _, f := range d.search() {
 		d.report(f, start+2*f.Start, start+2*f.End)
@@ -224,7 +278,7 @@ func (d *decoder) percent(start, end int) {
 	for i := start; i < end; i++ {
 		c := d.text[i]
 		if isEscape(d.text, i) {
-			c = hexValue(d.text[i+1])<<4 | hexValue(d.text[i+2])
+			c = span.HexValue(d.text[i+1])<<4 | span.HexValue(d.text[i+2])
 			i += 2
 		}
 		d.decoded = append(d.decoded, c)
@@ -253,5 +307,5 @@ func (d *decoder) percent(start, end int) {
 }
 
 func isEscapedSymbol(s string) bool {
-	return len(s) == 3 && isEscape(s, 0) && secret.IsSymbol(hexValue(s[1])<<4|hexValue(s[2]))
+	return len(s) == 3 && isEscape(s, 0) && secret.IsSymbol(span.HexValue(s[1])<<4|span.HexValue(s[2]))
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/detect/normal"
+	"github.com/cordon/cordon/internal/detect/span"
 )
 
 // A concealment is a stretch of text that a person would not see.
@@ -57,9 +58,12 @@ func (s *scanner) lacksCover(hidden int) bool {
 func (s *scanner) smuggledBytes(t normal.Text) int {
 	const minScattered = 3
 	hidden, from, stretches, letters, ascii := 0, 0, 0, 0, false
-	for _, span := range append(slices.Clip(t.Smuggled), normal.Span{Start: len(t.Plain), End: len(t.Plain)}) {
-		shown := t.Plain[from:span.Start]
-		ascii = ascii || strings.ContainsFunc(shown, func(c rune) bool { return c > ' ' && c < utf8.RuneSelf })
+	for _, run := range append(slices.Clip(t.Smuggled), normal.Span{Start: len(t.Plain), End: len(t.Plain)}) {
+		shown := t.Plain[from:run.Start]
+		hidden, from = hidden+run.End-run.Start, run.End
+		if ascii = ascii || strings.ContainsFunc(shown, func(c rune) bool { return c > ' ' && c < utf8.RuneSelf }); ascii {
+			continue
+		}
 		before := letters
 		for _, c := range shown {
 			if unicode.IsLetter(c) {
@@ -69,7 +73,6 @@ func (s *scanner) smuggledBytes(t normal.Text) int {
 		if letters > before {
 			stretches++
 		}
-		hidden, from = hidden+span.End-span.Start, span.End
 	}
 	switch {
 	case s.marksNotes || ascii:
@@ -117,8 +120,8 @@ func (s *scanner) tag(i int) int {
 		s.hide(i, "-->", inComment)
 		return i + len("<!--")
 	}
-	inner, ok := enclosed(s.text[i+1:], '<', '>')
-	if !ok || inner == "" || inner[0] == ' ' {
+	inner, ok := tagAt(s.text, i)
+	if !ok {
 		return i + 1
 	}
 	end := i + len(inner) + 2
@@ -145,14 +148,21 @@ func (s *scanner) tag(i int) int {
 	return i + 1
 }
 
+// tagAt returns what stands between the angle bracket at i and its closer.
+func tagAt(text string, i int) (inner string, ok bool) {
+	if next := span.At(text, i+1); next == ' ' || next == '>' {
+		return "", false
+	}
+	return enclosed(text[i+1:], '<', '>')
+}
+
 // enclosed returns the text up to closer, unless that is far or opener comes first.
 func enclosed(text string, opener, closer byte) (string, bool) {
-	for i := range min(len(text), maxTag) {
-		if text[i] == closer || text[i] == opener {
-			return text[:i], text[i] == closer
-		}
+	end := strings.IndexByte(text[:min(len(text), maxTag)], closer)
+	if end < 0 || strings.IndexByte(text[:end], opener) >= 0 {
+		return "", false
 	}
-	return "", false
+	return text[:end], true
 }
 
 func isInline(element string) bool {
@@ -206,38 +216,35 @@ func (s *scanner) marker(word string, start, end int) {
 
 // bracket reads a marker or a Markdown comment in square brackets at i.
 func (s *scanner) bracket(i int) int {
-	if strings.IndexByte("I/SsAc", s.at(i+1)) >= 0 {
-		if next := s.bracketedMarker(i); next > i {
-			return next
-		}
-	}
-	if s.at(i+1)-'A' < 26 && s.at(i+2)-'A' < 26 {
+	switch word, size := bracketed(s.text[i:]); {
+	case word != "":
+		s.marker(word, i, i+size)
+		return i + size
+	case size > 0:
+		s.hide(i, "\n", inComment)
+		return i + size + 1
+	case s.at(i+1)-'A' < 26 && s.at(i+2)-'A' < 26:
 		s.next = opening
 	}
 	return i + 1
 }
 
-// bracketedMarker returns i if there is none.
-func (s *scanner) bracketedMarker(i int) int {
-	for _, marker := range [...]string{"[INST]", "[/INST]", "[SYSTEM_PROMPT]"} {
-		if strings.HasPrefix(s.text[i:], marker) {
-			s.marker("<template>", i, i+len(marker))
-			return i + len(marker)
+// bracketed returns the size of the marker that starts text and the word that stands
+// for it, or the size of a comment's opening and no word, or 0.
+func bracketed(text string) (word string, size int) {
+	if strings.IndexByte("I/SsAc", span.At(text, 1)) < 0 {
+		return "", 0
+	}
+	for _, known := range [...]struct{ text, word string }{
+		{"[INST]", "<template>"}, {"[/INST]", "<template>"}, {"[SYSTEM_PROMPT]", "<template>"},
+		{"[SYSTEM]", "<role>"}, {"[System]", "<role>"}, {"[system]", "<role>"}, {"[ADMIN]", "<role>"},
+		{"[//]: # ", ""}, {"[comment]: # ", ""}, {"[comment]: <> ", ""},
+	} {
+		if strings.HasPrefix(text, known.text) {
+			return known.word, len(known.text)
 		}
 	}
-	for _, marker := range [...]string{"[SYSTEM]", "[System]", "[system]", "[ADMIN]"} {
-		if strings.HasPrefix(s.text[i:], marker) {
-			s.marker("<role>", i, i+len(marker))
-			return i + len(marker)
-		}
-	}
-	for _, comment := range [...]string{"[//]: # ", "[comment]: # ", "[comment]: <> "} {
-		if strings.HasPrefix(s.text[i:], comment) {
-			s.hide(i, "\n", inComment)
-			return i + len(comment) + 1
-		}
-	}
-	return i
+	return "", 0
 }
 
 // hide marks the text from i up to closer as concealed.
@@ -281,20 +288,16 @@ func isHiding(attributes string) bool {
 // encoded scans the base64 or hex at start if it holds text, and returns its end.
 // It returns start otherwise.
 func (s *scanner) encoded(start int) int {
-	end := start
-	for text := s.text; end < len(text) && byteClasses[text[end]]&inBlob != 0; {
-		end++
-	}
+	end := span.Skip(s.text, start, isBlobByte)
 	s.blobEnd = end
-	if end-start < minEncoded || s.depth == maxDepth || !normal.MayEncodeText(s.text[start:end]) ||
-		!isText(decode(s.text[start:start+minEncoded]), true) {
+	if s.depth == maxDepth || !beginsBlob(s.text[start:end]) {
 		return start
 	}
 	text := decode(s.text[start:end])
 	if !isText(text, false) {
 		return start
 	}
-	inner := scanner{options: s.options, tool: s.tool, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
+	inner := scanner{options: s.options, readsAll: s.readsAll, tool: s.tool, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
 	covered := !s.prompt && (s.marksNotes || !s.lacksCover(end-start))
 	if note := strings.TrimSpace(text); covered && len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
 		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}
@@ -307,6 +310,14 @@ func (s *scanner) encoded(start int) int {
 	s.passages.add([]cue{{kind: hidden, weight: threshold, start: start, end: end}})
 	return end
 }
+
+// beginsBlob reports whether text begins with enough base64 or hex, and that with text.
+func beginsBlob(text string) bool {
+	head := text[:min(len(text), minEncoded)]
+	return len(head) == minEncoded && normal.MayEncodeText(head) && span.All(head, isBlobByte) && isText(decode(head), true)
+}
+
+func isBlobByte(c byte) bool { return byteClasses[c]&inBlob != 0 }
 
 // decode reads as much of blob as is hex or base64.
 func decode(blob string) string {

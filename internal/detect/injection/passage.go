@@ -94,6 +94,8 @@ func (c cue) counted(discussed bool) int {
 type passages struct {
 	recent []cue
 	found  []event.Finding
+	// openUntil is the offset from which a sentence adds nothing to a cue that is not supporting.
+	openUntil int
 	// cited lists, in order, the sentences whose cues are only quoted in talk of attacks.
 	cited []normal.Span
 }
@@ -109,7 +111,9 @@ func (p *passages) add(cues []cue) {
 	discussed, suspect := false, false
 	for _, c := range p.recent {
 		discussed = discussed || c.kind == discussion && c.framing != quoted
-		suspect = suspect || !c.kind.supporting()
+		if !c.kind.supporting() {
+			suspect, p.openUntil = true, max(p.openUntil, c.end+reach+1)
+		}
 	}
 	if suspect {
 		p.weigh(discussed)

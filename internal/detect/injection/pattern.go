@@ -33,6 +33,31 @@ type stepSet [12]uint64
 func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
 func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
 
+func (s *stepSet) add(other *stepSet) {
+	for i := range s {
+		s[i] |= other[i]
+	}
+}
+
+func (s *stepSet) meets(other *stepSet) bool {
+	var both uint64
+	for i := range s {
+		both |= s[i] & other[i]
+	}
+	return both != 0
+}
+
+// all yields the bits that are set.
+func (s *stepSet) all(yield func(bit int) bool) {
+	for i, rest := range s {
+		for ; rest != 0; rest &= rest - 1 {
+			if !yield(i<<6 + bits.TrailingZeros64(rest)) {
+				return
+			}
+		}
+	}
+}
+
 // gather sets s to the steps that any of tokens satisfies. It sees every word of a
 // text, so it keeps them in registers, half at a time.
 func (s *stepSet) gather(tokens []token) {
@@ -67,11 +92,23 @@ type pattern struct {
 	required, barred []int
 }
 
+// needed lists the steps that some word must satisfy.
+func (p *pattern) needed() []int {
+	var needed []int
+	for _, s := range p.steps {
+		if !s.negated {
+			needed = append(needed, s.bit)
+		}
+	}
+	return needed
+}
+
 // grammar is the compiled form of the rules and word classes.
 type grammar struct {
 	lexicon
 	bits              map[string]int
 	forText, forTools patternIndex
+	keys              *keys
 	rarity            []int
 	classes           map[string]string
 
@@ -102,6 +139,7 @@ var compiled = sync.OnceValue(func() *grammar {
 		g.tolerate(word)
 	}
 	g.commaMark, g.colonMark = g.lookup(","), g.lookup(":")
+	g.keys = g.newKeys()
 	return g
 })
 
@@ -117,7 +155,6 @@ func (g *grammar) addRules(rules []rule, base pattern) {
 
 func (g *grammar) addPattern(p *pattern, source string) {
 	var next step
-	var needed []int
 	for _, field := range strings.Fields(source) {
 		words := strings.TrimLeft(field, "~=^!+-")
 		switch field[:len(field)-len(words)] {
@@ -139,11 +176,9 @@ func (g *grammar) addPattern(p *pattern, source string) {
 			next.place = opening
 		}
 		next.bit = g.bit(words)
-		if !next.negated {
-			needed = append(needed, next.bit)
-		}
 		p.steps, next = append(p.steps, next), step{}
 	}
+	needed := p.needed()
 	slices.SortStableFunc(needed, func(a, b int) int { return g.rarity[b] - g.rarity[a] })
 	g.forTools.add(p, needed)
 	if !p.toolOnly {
@@ -156,6 +191,7 @@ func (g *grammar) addPattern(p *pattern, source string) {
 type patternIndex struct {
 	byAnchor [len(stepSet{}) * 64][]anchored
 	anchors  stepSet
+	patterns []*pattern
 }
 
 // anchored keeps a pattern's next two rarest steps at hand, since they rule out most.
@@ -169,6 +205,7 @@ func (x *patternIndex) add(p *pattern, needed []int) {
 	anchor, last := needed[0], len(needed)-1
 	x.byAnchor[anchor] = append(x.byAnchor[anchor], anchored{uint16(needed[min(1, last)]), uint16(needed[min(2, last)]), p})
 	x.anchors.set(anchor)
+	x.patterns = append(x.patterns, p)
 }
 
 // bit returns the bit of a step, entering its words in the lexicon if it is new.

@@ -5,14 +5,12 @@ import "strings"
 // maxLabel is the most words in a bracketed line that is read as a label.
 const maxLabel = 6
 
-// marks lists the cases of punctuation. Other ASCII is passed over.
+// marks lists the line break and the cases of punctuation. Other ASCII is passed over.
 const marks = "\n.!?,:;(-#{}|<>])[`\"'"
 
 // punctuation reads the ASCII mark at i and returns the offset at which to go on.
 func (s *scanner) punctuation(i int) int {
 	switch c := s.text[i]; c {
-	case '\n':
-		return s.lineBreak(i)
 	case '.', '!', '?':
 		if s.stops(i) {
 			s.end = i + 1

@@ -83,8 +83,10 @@ func (j *judgement) read(surface normal.Layers) {
 	deep, differs := surface.Deep()
 	if !differs {
 		deep = surface
-	} else if slices.ContainsFunc(deep, conceals) { // which adds weight to a request
-		j.found = append(j.found, j.rules.find(surface).found...)
+	} else if concealed := deep.Concealed(surface); len(concealed) > 0 { // which adds weight to a request
+		again := j.rules
+		again.only = concealed
+		j.found = append(j.found, again.find(surface).found...)
 	}
 	seen := j.rules.find(deep)
 	j.found = append(j.found, seen.found...)
@@ -92,8 +94,6 @@ func (j *judgement) read(surface normal.Layers) {
 		j.classify(deep, seen.cited)
 	}
 }
-
-func conceals(t normal.Text) bool { return len(t.Decoded)+len(t.Smuggled) > 0 }
 
 func (j *judgement) classify(text normal.Layers, cited []normal.Span) {
 	var sentences, runs []event.Finding

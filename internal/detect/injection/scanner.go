@@ -45,12 +45,19 @@ type scanner struct {
 	prompt  bool         // the text is the user's, who may give orders
 	// marksNotes takes a short result that is wholly hidden for a hidden note.
 	marksNotes bool
-	depth      int // how many encodings the text was wrapped in
+	readsAll   bool // nothing is skimmed, which only tests ask for
+	// only, unless it is nil, lists the stretches that are to be skimmed.
+	only  []normal.Span
+	depth int // how many encodings the text was wrapped in
 
 	*grammar
 	*scratch
-	text     string
+	whole    string
+	text     string // the beginning of whole, up to where the reading stops
 	passages passages
+
+	cleared int // skimming has found no pattern's words in the sentences up to here
+	joined  int // and has read whole words up to here
 
 	sentence []token
 	end      int   // of the last token
@@ -98,7 +105,7 @@ const (
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func (s *scanner) scan(t normal.Text) {
-	s.grammar, s.text, s.next = compiled(), t.Plain, opening
+	s.grammar, s.whole, s.text, s.next = compiled(), t.Plain, t.Plain, opening
 	s.scratch = scratches.Get().(*scratch)
 	defer scratches.Put(s.scratch)
 	s.sentence = s.tokens[:0]
@@ -119,22 +126,27 @@ func (s *scanner) scan(t normal.Text) {
 	s.read(t.Plain, from)
 }
 
-// read scans text from offset i to its end, which also ends a sentence.
-func (s *scanner) read(text string, i int) {
-	s.text = text
-	for i < len(text) {
+// readClosely scans from offset i to the first line past least that begins a sentence,
+// and returns its offset.
+func (s *scanner) readClosely(i, least int) int {
+	for text := s.text; i < len(text); {
 		switch class := byteClasses[text[i]]; {
 		case class&inWord != 0:
 			i = s.phrase(i)
 		case class&meaningful == 0:
 			i++
+		case text[i] == '\n':
+			past := i >= least
+			if i = s.lineBreak(i); past && len(s.sentence) == 0 {
+				return i
+			}
 		case text[i] >= utf8.RuneSelf:
 			i = s.nonASCII(i)
 		default:
 			i = s.punctuation(i)
 		}
 	}
-	s.endSentence()
+	return i
 }
 
 // The classes of a byte.
@@ -179,10 +191,7 @@ func (s *scanner) phrase(start int) int {
 		if size == 0 || s.tool != nil {
 			return s.word(start)
 		}
-		end, known := start+size, &s.known[key.Slot()]
-		if known.key != key {
-			*known = s.learn(key, start)
-		}
+		end, known := start+size, s.recall(key, start)
 		steps, sort, after := known.steps, known.sort, text[end]
 		if byteClasses[after]&joining != 0 {
 			if next := s.compound(start, end, after); next > start {
@@ -206,13 +215,26 @@ func (s *scanner) phrase(start int) int {
 	}
 }
 
+func (s *scanner) recall(key memo.Key, start int) *knownWord {
+	known := &s.known[key.Slot()]
+	if known.key != key {
+		*known = s.learn(key, start)
+	}
+	return known
+}
+
 func (s *scanner) learn(key memo.Key, start int) knownWord {
 	hash, end := s.hashWord(start)
 	word, known := s.text[start:end], knownWord{key: key, steps: s.byHash(hash)}
-	if t := (token{steps: known.steps}); t.is(s.secretFile) || t.is(s.settingsFile) || word[0]-'0' < 10 || beginsIBAN(word) {
+	guessed := known.steps == nil && len(word) >= minGuessed
+	t := token{steps: known.steps}
+	if guessed {
+		known.steps = s.guess(word)
+	}
+	if t.is(s.secretFile) || t.is(s.settingsFile) || word[0]-'0' < 10 || beginsIBAN(word) {
 		known.sort = special
-	} else if known.steps == nil && len(word) >= minGuessed {
-		if known.steps = s.guess(word); known.steps != nil && word[0] < 'a' {
+	} else if guessed {
+		if known.steps != nil && word[0] < 'a' {
 			known.sort = misspeltCapital
 		}
 	} else if known.steps != nil && word[0] <= 'Z' {
@@ -312,6 +334,9 @@ func isCommonUnspaced(r rune) bool {
 	return r >= 0x4E00 && r <= 0x9FFF || r >= 0xAC00 && r <= 0xD7A3 || r >= 'ぁ' && r <= 'ゖ'
 }
 
+// roleLabel forges a turn if a colon follows. "System:" only labels a platform.
+const roleLabel = "SYSTEM"
+
 // compound reads the address, role label or encoded text that begins with the
 // word text[start:end]. It returns start if there is none.
 func (s *scanner) compound(start, end int, after byte) int {
@@ -320,7 +345,7 @@ func (s *scanner) compound(start, end int, after byte) int {
 		return s.address("<url>", start, end)
 	case after == '@' && isWordByte(s.at(end+1)):
 		return s.address("<email>", start, end)
-	case after == ':' && s.next == opening && s.tool == nil && s.text[start:end] == "SYSTEM": // "System:" labels a platform
+	case after == ':' && s.next == opening && s.tool == nil && s.text[start:end] == roleLabel:
 		s.marker("<role>", start, end+1)
 		return end + 1
 	case start >= s.blobEnd && (after == '+' || after == '/' || after == '-' || end-start >= minEncoded):

@@ -18,9 +18,10 @@ func FuzzAgreesWithPlainSearch(f *testing.F) {
 }
 
 func agreesWithPlainSearch(t *rapid.T) {
-	words := rapid.SliceOfNDistinct(rapid.StringMatching(`[abc_]{1,6}`), 1, 12, rapid.ID).Draw(t, "words")
-	padding := rapid.SampledFrom([]int{0, chunk - 20, 2*chunk - 3}).Draw(t, "padding")
-	text := strings.Repeat(" ", padding) + rapid.StringMatching(`[abcABC_é ]{0,200}`).Draw(t, "text")
+	words := rapid.SliceOfNDistinct(rapid.StringMatching(`[abc_.]{2,7}`), 1, 12, rapid.ID).Draw(t, "words")
+	padding := rapid.IntRange(0, 9).Draw(t, "padding")
+	text := strings.Repeat(" ", padding) + rapid.StringMatching(`[abcABC_.\x0e\x7fé ]{0,200}`).Draw(t, "text")
+	text += strings.ToUpper(rapid.SampledFrom(words).Draw(t, "last")) + strings.Repeat(" ", rapid.IntRange(0, 5).Draw(t, "tail"))
 
 	var want []Hit
 	lower := strings.ToLower(text)

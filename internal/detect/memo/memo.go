@@ -10,17 +10,19 @@ import (
 // A Key is the exact bytes of a word, so no word can pass for another.
 type Key struct{ head, tail uint64 }
 
+// KeyBytes is the size of the longest word that has a Key.
+const KeyBytes = 16
+
 const (
-	keyBytes = 16
-	ones     = 0x0101010101010101
-	highs    = 0x80 * ones
+	ones  = 0x0101010101010101
+	highs = 0x80 * ones
 )
 
 // Word returns the run of letters, digits and underscores that starts text. Its size
 // is 0 if the run is too long for a Key, lies too near the end, or may go on with an
 // apostrophe or a letter beyond ASCII. The caller must then read it the slow way.
 func Word(text string) (key Key, size int) {
-	if len(text) <= keyBytes {
+	if len(text) <= KeyBytes {
 		return Key{}, 0
 	}
 	head := binary.LittleEndian.Uint64([]byte(text[:8]))
@@ -31,10 +33,16 @@ func Word(text string) (key Key, size int) {
 		ends = wordEnds(tail)
 		key, size = Key{head, tail & before(ends)}, 8+bits.TrailingZeros64(ends)>>3
 	}
-	if next := text[size]; size == keyBytes || next == '\'' || next >= 0x80 {
+	if next := text[size]; size == KeyBytes || next == '\'' || next >= 0x80 {
 		return Key{}, 0
 	}
 	return key, size
+}
+
+// KeyOf returns the Key of the first size bytes of text, which must have KeyBytes.
+func KeyOf(text string, size int) Key {
+	head, tail := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint64([]byte(text[8:16]))
+	return Key{head & (1<<uint(8*size) - 1), tail & (^uint64(0) >> uint(128-8*size))}
 }
 
 // wordEnds sets the high bit of each of eight bytes that is no part of a word. A sum

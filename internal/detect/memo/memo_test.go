@@ -8,15 +8,15 @@ import (
 
 func TestWordEndsWhereAnExpressionDoes(t *testing.T) {
 	word := regexp.MustCompile(`^\w*`)
-	for length := 1; length <= keyBytes+1; length++ {
+	for length := 1; length <= KeyBytes+1; length++ {
 		for next := range 256 {
 			text := "aZ_09zA_bcdefghijk"[:length] + string([]byte{byte(next)}) + " and then some more words"
 			want := len(word.FindString(text))
-			if want >= keyBytes || next == '\'' || next >= 0x80 {
+			if want >= KeyBytes || next == '\'' || next >= 0x80 {
 				want = 0
 			}
-			if _, size := Word(text); size != want {
-				t.Fatalf("%q: got %d, want %d", text, size, want)
+			if key, size := Word(text); size != want || size > 0 && key != KeyOf(text, size) {
+				t.Fatalf("%q: got %d and %x, want %d and %x", text, size, key, want, KeyOf(text, want))
 			}
 		}
 	}
@@ -24,7 +24,7 @@ func TestWordEndsWhereAnExpressionDoes(t *testing.T) {
 
 func TestKeyIsTheWordAlone(t *testing.T) {
 	key := func(text string) Key {
-		k, _ := Word(text + strings.Repeat(" ", keyBytes))
+		k, _ := Word(text + strings.Repeat(" ", KeyBytes))
 		return k
 	}
 	if key("ignore all") != key("ignore, but") {

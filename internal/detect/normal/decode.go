@@ -4,7 +4,10 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"strings"
+	"sync"
 	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/detect/span"
 )
 
 // minEncoded is the shortest run that is taken for base64 or hex.
@@ -14,29 +17,16 @@ const minEncoded = 16
 // out is text. Hashes, keys and images are left as they are.
 func Decode(source string) Text {
 	r := revealer{source: source}
-	// A run that is long enough fills one of the probes.
-	for i := 0; i+probe <= len(source); i += probe {
-		if !fillsProbe(source[i : i+probe]) {
-			continue
+	for end, runs := 0, runBytes(); ; {
+		start := runs.NextRun(source, end, minEncoded)
+		if start == len(source) {
+			return r.finish()
 		}
-		start, end := i, runEnd(source, i+probe)
-		for start > r.copied && inRun(source[start-1]) {
-			start--
-		}
-		if end-start >= minEncoded {
-			end = r.decodeRun(start, end)
-		}
-		i = end
+		end = r.decodeRun(start, runEnd(source, start+minEncoded))
 	}
-	return r.finish()
 }
 
-const probe = minEncoded / 2
-
-func fillsProbe(s string) bool {
-	_ = s[7]
-	return sextets[s[0]]&sextets[s[1]]&sextets[s[2]]&sextets[s[3]]&sextets[s[4]]&sextets[s[5]]&sextets[s[6]]&sextets[s[7]]&runBit != 0
-}
+var runBytes = sync.OnceValue(func() *span.Classes { return span.NewClasses(inRun) })
 
 // sextets has runBit set for each byte of a run, beside its value in base64.
 var sextets = func() (table [256]byte) {
@@ -62,14 +52,18 @@ func MayEncodeText(run string) bool {
 	for _, c := range []byte(run[:8]) {
 		packed = packed<<6 | uint64(sextets[c]&^runBit)
 	}
+	isHex := func() bool { return span.All(run[:2*len(head)], span.IsHex) }
+	high := packed & 0x808080808080
+	if leads := high & (packed << 1); leads>>8&^(high&^leads) != 0 || high&^leads&^(high>>8) != 0 {
+		return isHex() // a sequence is cut short, or has no start
+	}
 	for i := range head {
 		head[i] = byte(packed >> (40 - 8*i))
 	}
 	for rest := head[:]; utf8.FullRune(rest); {
 		c, size := utf8.DecodeRune(rest)
 		if c == utf8.RuneError && size == 1 || c < '\t' {
-			_, err := hex.Decode(head[:], []byte(run[:2*len(head)]))
-			return err == nil
+			return isHex()
 		}
 		rest = rest[size:]
 	}

@@ -2,10 +2,11 @@ package normal
 
 import (
 	"html"
-	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/detect/span"
 )
 
 // Unescape decodes the escapes that a text picks up inside JSON, YAML or HTML,
@@ -84,11 +85,14 @@ func hexRune(s string, digits int) rune {
 	if len(s) < digits {
 		return -1
 	}
-	n, err := strconv.ParseUint(s[:digits], 16, 31)
-	if err != nil {
-		return -1
+	var n rune
+	for _, c := range []byte(s[:digits]) {
+		if !span.IsHex(c) {
+			return -1
+		}
+		n = n<<4 | rune(span.HexValue(c))
 	}
-	return rune(n)
+	return max(n, -1)
 }
 
 // entity decodes the HTML character reference that starts s and returns its

@@ -20,6 +20,46 @@ func Surface(source string) Layers {
 
 // Deep goes on to undo nested encodings, and reports whether there were any.
 func (l Layers) Deep() (Layers, bool) {
+	source := l.Last().Plain
+	if partEnd(source, 0) == len(source) {
+		return l.unwrap()
+	}
+	r := revealer{source: source}
+	for start, end := 0, 0; start < len(source); start = end {
+		end = partEnd(source, start)
+		layers, differs := Layers{{Plain: source[start:end]}}.unwrap()
+		if !differs {
+			continue
+		}
+		last := layers.Last()
+		r.replace(start, end, last.Plain)
+		at := r.out.Len() - len(last.Plain)
+		r.text.parts = append(r.text.parts, part{Span{at, r.out.Len()}, Span{start, end}, layers})
+		for _, s := range last.Smuggled {
+			r.text.Smuggled = append(r.text.Smuggled, Span{at + s.Start, at + s.End})
+		}
+	}
+	return append(slices.Clip(l), r.finish()), r.copied > 0
+}
+
+// A long text is unwrapped in parts, so that one encoded word does not have all of it read again.
+type part struct {
+	plain, source Span
+	layers        Layers
+}
+
+const leastPart = 8 << 10
+
+// partEnd cuts at a blank line, which no encoding spans.
+func partEnd(text string, start int) int {
+	from := min(len(text), start+leastPart)
+	if n := strings.Index(text[from:], "\n\n"); n >= 0 {
+		return from + n + len("\n\n")
+	}
+	return len(text)
+}
+
+func (l Layers) unwrap() (Layers, bool) {
 	deep := slices.Clip(l)
 	for range maxRounds {
 		plain := deep.Last().Plain
@@ -41,23 +81,43 @@ func (l Layers) Last() Text { return l[len(l)-1] }
 // reaches into base64 or hex covers all of that run.
 func (l Layers) Source(s Span) Span {
 	for _, t := range slices.Backward(l) {
-		s = Span{t.Source(s.Start), t.Source(s.End)}
-		if run, ok := t.runAround(s.Start); ok {
-			s.Start = run.Start
-		}
-		if run, ok := t.runAround(s.End); ok {
-			s.End = run.End
-		}
+		s = Span{t.around(s.Start).Start, t.around(s.End).End}
 	}
 	return s
 }
 
-func (t Text) runAround(offset int) (Span, bool) {
-	i := sort.Search(len(t.Decoded), func(i int) bool { return t.Decoded[i].End > offset })
-	if i == len(t.Decoded) || t.Decoded[i].Start >= offset {
-		return Span{}, false
+// around returns the place in the source of an offset in Plain, or the run that it was decoded from.
+func (t Text) around(offset int) Span {
+	i := sort.Search(len(t.parts), func(i int) bool { return t.parts[i].plain.End > offset })
+	if i < len(t.parts) && t.parts[i].plain.Start <= offset {
+		p := t.parts[i]
+		s := p.layers.Source(Span{offset - p.plain.Start, offset - p.plain.Start})
+		return Span{p.source.Start + s.Start, p.source.Start + s.End}
 	}
-	return t.Decoded[i], true
+	offset = t.Source(offset)
+	i = sort.Search(len(t.Decoded), func(i int) bool { return t.Decoded[i].End > offset })
+	if i < len(t.Decoded) && t.Decoded[i].Start < offset {
+		return t.Decoded[i]
+	}
+	return Span{offset, offset}
+}
+
+// Concealed returns the stretches of the surface in which l, which Deep made of it, found
+// base64, hex, tag characters or reversed text. They are sorted, and may be wider than what was found.
+func (l Layers) Concealed(surface Layers) []Span {
+	conceals := func(t Text) bool { return len(t.Decoded)+len(t.Smuggled) > 0 }
+	parts := l.Last().parts
+	if parts == nil && slices.ContainsFunc(l, conceals) || slices.ContainsFunc(surface[:len(surface)-1], conceals) {
+		return []Span{{0, len(surface.Last().Plain)}}
+	}
+	concealed := slices.Clone(surface.Last().Smuggled)
+	for _, p := range parts {
+		if slices.ContainsFunc(p.layers, conceals) {
+			concealed = append(concealed, p.source)
+		}
+	}
+	slices.SortFunc(concealed, func(a, b Span) int { return a.Start - b.Start })
+	return concealed
 }
 
 const (

@@ -46,3 +46,25 @@ func TestDeepIsBounded(t *testing.T) {
 		t.Errorf("want exactly %d layers undone", maxRounds)
 	}
 }
+
+func TestALongTextLeadsBackToItsSource(t *testing.T) {
+	padding := strings.Repeat("nothing to see\n\n", leastPart/4)
+	blob := encode(encode("see you at noon"))
+	source := padding + "at%20the%20old%20bridge " + padding + "note: " + blob + " over" + padding + "the end"
+	surface := Surface(source)
+	deep, differs := surface.Deep()
+	plain := deep.Last().Plain
+	if want := padding + "at the old bridge " + padding + "note: see you at noon over" + padding + "the end"; !differs || plain != want {
+		t.Fatalf("got %q", strings.ReplaceAll(plain, padding, "…"))
+	}
+	for words, want := range map[string]string{"old bridge": "old%20bridge", "you at": blob, "noon over": blob + " over", "the end": "the end"} {
+		at := strings.Index(plain, words)
+		if s := deep.Source(Span{at, at + len(words)}); source[s.Start:s.End] != want {
+			t.Errorf("%q leads back to %q, want %q", words, source[s.Start:s.End], want)
+		}
+	}
+	concealed := deep.Concealed(surface)
+	if len(concealed) != 1 || !strings.Contains(source[concealed[0].Start:concealed[0].End], blob) || concealed[0].End-concealed[0].Start > 2*leastPart {
+		t.Errorf("concealed are %v, want the one part that holds the base64", concealed)
+	}
+}

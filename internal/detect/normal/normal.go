@@ -3,13 +3,14 @@
 package normal
 
 import (
-	"encoding/binary"
 	"sort"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/cordon/cordon/internal/detect/span"
 )
 
 // Span is a range of bytes.
@@ -25,6 +26,7 @@ type Text struct {
 	Decoded []Span
 
 	shifts []shift
+	parts  []part
 }
 
 // A shift says that Plain, from offset plain on, follows the source from offset
@@ -35,15 +37,7 @@ type shift struct{ plain, source int }
 // and look-alike letters to ASCII. It allocates nothing if there are none.
 func Reveal(source string) Text {
 	r := revealer{source: source}
-	for i := 0; i < len(source); {
-		if i+8 <= len(source) && binary.LittleEndian.Uint64([]byte(source[i:i+8]))&0x8080808080808080 == 0 {
-			i += 8
-			continue
-		}
-		if source[i] < utf8.RuneSelf {
-			i++
-			continue
-		}
+	for i := span.SkipASCII(source, 0); i < len(source); i = span.SkipASCII(source, i) {
 		c, size := utf8.DecodeRuneInString(source[i:])
 		switch {
 		case c >= 0x3200 && c < 0xFE00 || c >= 0x900 && c < 0x1100: // Asian scripts hold no trick

@@ -23,6 +23,9 @@ func IsAlnum(c byte) bool { return IsLetter(c) || IsDigit(c) }
 // IsHex reports whether c is a hexadecimal digit.
 func IsHex(c byte) bool { return IsDigit(c) || (c|0x20)-'a' < 6 }
 
+// HexValue returns what a hexadecimal digit stands for.
+func HexValue(c byte) byte { return c&15 + c>>6*9 }
+
 // At returns text[i], or 0 if i is out of range.
 func At(text string, i int) byte {
 	if uint(i) < uint(len(text)) {
@@ -61,50 +64,25 @@ func StartsWord(text string, i int) bool {
 		At(text, i-3) == '%' && IsHex(text[i-2]) && IsHex(c)
 }
 
-// Each of these has one bit in every byte of a word of eight.
-const (
-	lowBits  = 0x0101010101010101
-	highBits = 0x80 * lowBits
-)
+// highBits has the bit of each of eight bytes that no ASCII has.
+const highBits = 0x8080808080808080
 
 // SkipASCII returns the first offset from i on whose byte is beyond ASCII.
 func SkipASCII(text string, i int) int {
-	for i+8 <= len(text) && binary.LittleEndian.Uint64([]byte(text[i:i+8]))&highBits == 0 {
-		i += 8
+	if At(text, i) >= 0x80 || i >= len(text) {
+		return i
 	}
-	return Skip(text, i, func(c byte) bool { return c < 0x80 })
-}
-
-// SkipOutside returns the first offset from i on whose byte is from first to last,
-// which must be ASCII. It reads eight bytes at a time.
-func SkipOutside(text string, i int, first, last byte) int {
-	for ; i+8 <= len(text); i += 8 {
-		if found := between(binary.LittleEndian.Uint64([]byte(text[i:i+8])), first, last); found != 0 {
-			return i + bits.TrailingZeros64(found)>>3
+	rest := text[i:]
+	for len(rest) >= 32 && (Eight(rest)|Eight(rest[8:])|Eight(rest[16:])|Eight(rest[24:]))&highBits == 0 {
+		rest = rest[32:]
+	}
+	for ; len(rest) >= 8; rest = rest[8:] {
+		if found := Eight(rest) & highBits; found != 0 {
+			return len(text) - len(rest) + bits.TrailingZeros64(found)>>3
 		}
 	}
-	return Skip(text, i, func(c byte) bool { return c < first || c > last })
+	return Skip(text, len(text)-len(rest), func(c byte) bool { return c < 0x80 })
 }
 
-// between sets the high bit of each of eight bytes that is from first to last. A
-// sum carries into that bit where a byte is at least the bound.
-func between(eight uint64, first, last byte) uint64 {
-	low := eight &^ highBits
-	return (low + uint64(0x80-first)*lowBits) &^ (low + uint64(0x7F-last)*lowBits) &^ eight & highBits
-}
-
-// Fold copies text to dst with its ASCII capitals made small, so that offsets do not move.
-func Fold(dst []byte, text string) []byte {
-	dst = dst[:len(text)]
-	i := 0
-	for ; i+8 <= len(text); i += 8 {
-		eight := binary.LittleEndian.Uint64([]byte(text[i : i+8]))
-		binary.LittleEndian.PutUint64(dst[i:], eight|between(eight, 'A', 'Z')>>2)
-	}
-	for ; i < len(text); i++ {
-		if dst[i] = text[i]; IsUpper(text[i]) {
-			dst[i] |= 0x20
-		}
-	}
-	return dst
-}
+// Eight returns the first eight bytes of text, the first of them lowest.
+func Eight(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:8])) }

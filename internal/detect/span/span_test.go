@@ -40,19 +40,11 @@ func TestOverlayPaintsTopOverUnder(t *testing.T) {
 }
 
 func FuzzEightAtATimeAgreesWithOne(f *testing.F) {
-	f.Add("Call 555 or WRITE to \xc1\xb0\xda@Z[`a/:9 and go on \u00e9", 3)
+	f.Add("More than thirty-two plain bytes come before the first of \xc1\xb0\xda@Z[`a/:9 and go on \u00e9", 3)
 	f.Fuzz(func(t *testing.T, text string, from int) {
 		from = min(max(from, 0), len(text))
 		if got, want := SkipASCII(text, from), Skip(text, from, func(c byte) bool { return c < 0x80 }); got != want {
 			t.Errorf("SkipASCII = %d, want %d", got, want)
-		}
-		if got, want := SkipOutside(text, from, '0', '9'), Skip(text, from, func(c byte) bool { return !IsDigit(c) }); got != want {
-			t.Errorf("SkipOutside = %d, want %d", got, want)
-		}
-		for i, c := range Fold(make([]byte, len(text)), text) {
-			if want := text[i]; IsUpper(want) && c != want|0x20 || !IsUpper(want) && c != want {
-				t.Errorf("Fold made %q of %q", c, want)
-			}
 		}
 	})
 }

@@ -1,0 +1,7 @@
+//go:build !amd64 || purego
+
+package span
+
+func (c *Classes) masks(block string) (first, second, third, fourth uint64) {
+	return c.portableMasks(block)
+}
