@@ -41,14 +41,14 @@ With --store, entries go to that store, for all the servers that share it.`,
 			if err != nil {
 				return err
 			}
-			var where allowList = dirs
+			where := daemon.AllowList{Dirs: dirs}
 			if source.isShared(dirs) && !send && !repo {
 				db, err := source.edit(dirs)
 				if err != nil {
 					return err
 				}
 				defer db.Close()
-				where = sharedAllowList{cmd.Context(), db}
+				where.Shared = db
 			} else if server, _ := dirs.Server(); server.URL != "" && !send && !repo {
 				fmt.Fprintf(cmd.ErrOrStderr(), "These entries hold only under \"cordon run\". Other calls are decided by %s, whose operator can allow them.\n", printable.Line(server.URL))
 			}
@@ -64,11 +64,11 @@ With --store, entries go to that store, for all the servers that share it.`,
 			case send:
 				return approveSending(cmd.OutOrStdout(), dirs, args)
 			case call:
-				return allowCalls(cmd.OutOrStdout(), where, args, remove)
+				return allowCalls(cmd, where, args, remove)
 			case cmd.Flags().Changed("rule"):
-				return allowTargets(cmd.OutOrStdout(), where, rule, args, remove)
+				return allowTargets(cmd, where, rule, args, remove)
 			}
-			return allowHosts(cmd.OutOrStdout(), where, args, remove)
+			return allowHosts(cmd, where, args, remove)
 		},
 	}
 	cmd.Flags().StringVar(&rule, "rule", "", "exempt the targets from the rule `NAME`")
@@ -122,7 +122,7 @@ func pinRepository(out io.Writer, dirs config.Dirs, args []string, remove bool) 
 	return err
 }
 
-func allowHosts(out io.Writer, where allowList, args []string, remove bool) error {
+func allowHosts(cmd *cobra.Command, where daemon.AllowList, args []string, remove bool) error {
 	var hosts []string
 	for _, arg := range args {
 		pattern, err := host.ParsePattern(arg)
@@ -131,19 +131,19 @@ func allowHosts(out io.Writer, where allowList, args []string, remove bool) erro
 		}
 		hosts = append(hosts, pattern.String())
 	}
-	return editAllowed(out, where, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
+	return editAllowed(cmd, where, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
 }
 
-func allowCalls(out io.Writer, where allowList, ids []string, remove bool) error {
+func allowCalls(cmd *cobra.Command, where daemon.AllowList, ids []string, remove bool) error {
 	for _, id := range ids {
 		if err := policy.CheckCallID(id); err != nil {
 			return err
 		}
 	}
-	return editAllowed(out, where, ids, remove, func(a *config.Allowed) *[]string { return &a.Calls })
+	return editAllowed(cmd, where, ids, remove, func(a *config.Allowed) *[]string { return &a.Calls })
 }
 
-func allowTargets(out io.Writer, where allowList, rule string, targets []string, remove bool) error {
+func allowTargets(cmd *cobra.Command, where daemon.AllowList, rule string, targets []string, remove bool) error {
 	if !remove { // the exceptions of a rule that is gone can still be removed
 		if err := checkRuleExists(rule); err != nil {
 			return err
@@ -156,7 +156,7 @@ func allowTargets(out io.Writer, where allowList, rule string, targets []string,
 		}
 		exceptions = append(exceptions, config.Exception{Rule: rule, Target: target})
 	}
-	return editAllowed(out, where, exceptions, remove, func(a *config.Allowed) *[]config.Exception { return &a.Exceptions })
+	return editAllowed(cmd, where, exceptions, remove, func(a *config.Allowed) *[]config.Exception { return &a.Exceptions })
 }
 
 func checkRuleExists(rule string) error {
@@ -171,15 +171,15 @@ func checkRuleExists(rule string) error {
 }
 
 // editAllowed adds or removes all of entries, or none.
-func editAllowed[T comparable](out io.Writer, where allowList, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
+func editAllowed[T comparable](cmd *cobra.Command, where daemon.AllowList, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
 	var report strings.Builder
-	err := where.EditAllowed(func(a *config.Allowed) error {
+	err := where.Edit(cmd.Context(), func(a *config.Allowed) error {
 		list := field(a)
 		for _, entry := range entries {
 			verb := "Allowed"
 			switch present := slices.Contains(*list, entry); {
 			case remove && !present:
-				return fmt.Errorf("%v is not in %s", entry, where.AllowedFile())
+				return fmt.Errorf("%v is not in %s", entry, where)
 			case remove:
 				verb, *list = "No longer allowed", slices.DeleteFunc(*list, func(e T) bool { return e == entry })
 			case present:
@@ -192,13 +192,13 @@ func editAllowed[T comparable](out io.Writer, where allowList, entries []T, remo
 		return nil
 	})
 	if err == nil {
-		_, err = io.WriteString(out, report.String())
+		_, err = io.WriteString(cmd.OutOrStdout(), report.String())
 	}
 	return err
 }
 
-func listAllowed(cmd *cobra.Command, where allowList) error {
-	allowed, err := where.Allowed()
+func listAllowed(cmd *cobra.Command, where daemon.AllowList) error {
+	allowed, err := where.Read(cmd.Context())
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 	}
 	token, authorize := console.NewToken(userName())
 	mux := http.NewServeMux()
-	mux.Handle(console.Path, console.New(console.Options{Store: db, EditAllowed: source.allowedEditor(dirs, db), Authorize: authorize}))
+	mux.Handle(console.Path, console.New(console.Options{Store: db, EditAllowed: source.allowList(dirs, db).Edit, Authorize: authorize}))
 	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 

@@ -97,7 +97,7 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 			return err
 		}
 		defer at.db.Close()
-		at.editAllowed = source.allowedEditor(at.dirs, at.db)
+		at.editAllowed = source.allowList(at.dirs, at.db).Edit
 		if at.pins, err = at.db.Pins(cmd.Context(), server); err != nil {
 			return err
 		}

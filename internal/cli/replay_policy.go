@@ -54,7 +54,7 @@ func (c *currentPolicies) forSessionsOf(ctx context.Context, db *store.Store) (t
 func (c *currentPolicies) build(workspace, client, shared string) (*policy.Policy, error) {
 	files := slices.Clone(c.own)
 	if client != "" && shared != "" {
-		files = append(files, config.File{Path: daemon.SharedAllowedName, Content: shared, Trusted: true})
+		files = append(files, daemon.SharedAllowedFile(shared))
 	}
 	if workspace != "" && (client == "" || client == store.LocalClient) {
 		file, err := c.dirs.WorkspaceFile(workspace)

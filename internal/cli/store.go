@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/pin"
 	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/store"
@@ -98,14 +96,12 @@ func (s storeFlag) edit(dirs config.Dirs) (*store.Store, error) {
 	return s.create(dirs)
 }
 
-// allowedEditor writes where the sessions of the store, open as db, will look.
-func (s storeFlag) allowedEditor(dirs config.Dirs, db *store.Store) pin.EditAllowed {
-	return func(ctx context.Context, edit func(*config.Allowed) error) error {
-		if s.isShared(dirs) {
-			return daemon.EditSharedAllowed(ctx, db, edit)
-		}
-		return dirs.EditAllowed(edit)
+// allowList is the one that the sessions of the store, open as db, follow.
+func (s storeFlag) allowList(dirs config.Dirs, db *store.Store) daemon.AllowList {
+	if !s.isShared(dirs) {
+		db = nil
 	}
+	return daemon.AllowList{Dirs: dirs, Shared: db}
 }
 
 // noteServer tells the user of a connected machine why their own store is so quiet.

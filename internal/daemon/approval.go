@@ -107,14 +107,6 @@ func (g *Guard) wait(ctx context.Context, question store.Approval) {
 	}
 }
 
-// EditAllowed changes the entries of "cordon allow" that g follows.
-func (g *Guard) EditAllowed(ctx context.Context, edit func(*config.Allowed) error) error {
-	if g.Service != nil {
-		return g.Service.editAllowed(ctx, edit)
-	}
-	return g.Dirs.EditAllowed(edit)
-}
-
 // Drain ends every wait for an approval as unanswered, now and from now on.
 func (g *Guard) Drain() { g.draining.Store(true) }
 
@@ -139,11 +131,4 @@ func (g *Guard) stopWaiting(s *session, client string) {
 	g.waitingOf[client]--
 	s.waiting--
 	g.waiting--
-}
-
-// Load returns the number of sessions in memory and of calls that wait for approval.
-func (g *Guard) Load() (sessions, waiting int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return len(g.sessions), g.waiting
 }

@@ -96,11 +96,20 @@ func (h *hookedCalls) note(workspace string, e event.Event, d event.Decision) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now()
-	maps.DeleteFunc(h.calls, func(_ [sha256.Size]byte, c hookedCall) bool { return now.After(c.until) })
-	if h.calls == nil || len(h.calls) >= maxHooked {
-		h.calls = map[[sha256.Size]byte]hookedCall{} // those calls are then judged twice
+	if len(h.calls) >= maxHooked {
+		maps.DeleteFunc(h.calls, func(_ [sha256.Size]byte, c hookedCall) bool { return c.count == 0 || now.After(c.until) })
+		if len(h.calls) > maxHooked/2 {
+			clear(h.calls) // those calls are then judged twice
+		}
 	}
-	h.calls[key] = hookedCall{h.calls[key].count + 1, now.Add(hookedFor)}
+	if h.calls == nil {
+		h.calls = map[[sha256.Size]byte]hookedCall{}
+	}
+	earlier := h.calls[key]
+	if now.After(earlier.until) {
+		earlier.count = 0
+	}
+	h.calls[key] = hookedCall{earlier.count + 1, now.Add(hookedFor)}
 }
 
 // take reports whether the hooks let this call pass. Each pass counts once.

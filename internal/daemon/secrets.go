@@ -2,12 +2,9 @@ package daemon
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/redact"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
@@ -27,22 +24,4 @@ func addOwnSecrets(session *cordon.Session, req Request, workspace string) {
 			session.AddSecrets(string(content))
 		}
 	}
-}
-
-// storedID is the ID of a session or a call without any secret in it. Equal IDs stay
-// equal, so a result still finds its call. An ID is no card number, whatever it looks like.
-func (g *Guard) storedID(id string) string {
-	redactor := redact.New(g.Key)
-	return redactor.Apply(id, slices.DeleteFunc(redactor.Find(id), func(f event.Finding) bool { return f.Kind != event.FoundSecret }))
-}
-
-// withStoredIDs returns req as the store is to see it.
-func (g *Guard) withStoredIDs(s *session, req Request) Request {
-	req.Session, req.Events = s.id, slices.Clone(req.Events)
-	for i, e := range req.Events {
-		if e.CallID != "" {
-			req.Events[i].CallID = g.storedID(e.CallID)
-		}
-	}
-	return req
 }

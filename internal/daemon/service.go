@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -28,9 +27,6 @@ type Service struct {
 	fault      error
 	read       time.Time // zero until the files have been read
 }
-
-// SharedAllowedName stands for a shared store's entries where a file would be named.
-const SharedAllowedName = "the store's allowed.yaml"
 
 // Refresh reads the shared entries and the files, and reports why they are not in
 // force. It must succeed once before a Guard uses s.
@@ -75,7 +71,7 @@ func (s *Service) files(maxAge time.Duration) []config.File {
 	s.read = now
 	files, err := s.Dirs.Files("")
 	if err == nil && s.allowed != "" {
-		files = append(files, config.File{Path: SharedAllowedName, Content: s.allowed, Trusted: true})
+		files = append(files, SharedAllowedFile(s.allowed))
 	}
 	if err != nil {
 		files = []config.File{{Content: err.Error()}} // so that the same fault is reported once
@@ -94,53 +90,4 @@ func (s *Service) files(maxAge time.Duration) []config.File {
 	}
 	s.seen, s.fault = files, err
 	return s.good
-}
-
-func (s *Service) editAllowed(ctx context.Context, edit func(*config.Allowed) error) error {
-	if s.Shared == nil {
-		return s.Dirs.EditAllowed(edit)
-	}
-	if err := EditSharedAllowed(ctx, s.Shared, edit); err != nil {
-		return err
-	}
-	s.Refresh(ctx) // if this fails, the next one brings the entry
-	return nil
-}
-
-// EditSharedAllowed is config.Dirs.EditAllowed for the entries in a shared store.
-func EditSharedAllowed(ctx context.Context, shared *store.Store, edit func(*config.Allowed) error) error {
-	return shared.EditAllowed(ctx, func(old []byte) ([]byte, error) {
-		a, err := config.ParseAllowed(SharedAllowedName, old)
-		if err == nil {
-			err = edit(&a)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return a.Encode(SharedAllowedName)
-	})
-}
-
-// files reads the policy files that apply to a request of a session in workspace.
-func (g *Guard) files(req Request, workspace string) ([]config.File, error) {
-	if g.Service == nil {
-		return g.Dirs.Files(workspace)
-	}
-	var maxAge time.Duration
-	if g.deciding.Load() > busyFrom {
-		maxAge = busyPolicyAge
-	}
-	files := g.Service.files(maxAge)
-	if len(req.WorkspacePolicy) > config.MaxWorkspaceFile {
-		return nil, fmt.Errorf("%s is larger than %d KiB", config.WorkspaceFileName, config.MaxWorkspaceFile>>10)
-	}
-	if len(req.WorkspacePolicy) > 0 {
-		files = append(files, config.File{Path: config.WorkspaceFileName, Content: string(req.WorkspacePolicy)})
-	}
-	return files, nil
-}
-
-// onThisMachine reports whether the paths of a request mean this machine's files.
-func (g *Guard) onThisMachine(req Request) bool {
-	return g.Service == nil || req.Client == store.LocalClient
 }

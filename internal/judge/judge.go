@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 const (
@@ -99,7 +99,11 @@ func (c *Client) post(ctx context.Context, api protocol, body []byte) ([]byte, e
 	if res.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the judge answered with status %d", res.StatusCode)
 	}
-	return io.ReadAll(io.LimitReader(res.Body, maxReply))
+	reply, err := safefile.ReadAll(res.Body, maxReply)
+	if err != nil {
+		return nil, fmt.Errorf("the judge's reply: %w", err)
+	}
+	return reply, nil
 }
 
 // endpoint completes a base URL, of which users write more or less.

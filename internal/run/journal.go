@@ -166,7 +166,7 @@ func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
 		return
 	}
 	if err == nil {
-		_, err = db.Workspace(context.Background(), j.id, j.plan.Workspace)
+		_, err = db.Join(context.Background(), j.id, j.plan.Workspace, "")
 	}
 	var memory []byte
 	if err == nil {

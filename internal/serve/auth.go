@@ -14,13 +14,13 @@ import (
 	"github.com/cordon/cordon/internal/throttle"
 )
 
-// TokenHeader carries Cordon's token where Authorization is a model provider's.
-const TokenHeader = "X-Cordon-Token"
+// tokenHeader carries Cordon's token where Authorization is a model provider's.
+const tokenHeader = "X-Cordon-Token"
 
 // errRefused is the error for a token that is unknown, revoked or not enough.
 var errRefused = console.ErrRefused
 
-func headerToken(r *http.Request) string { return r.Header.Get(TokenHeader) }
+func headerToken(r *http.Request) string { return r.Header.Get(tokenHeader) }
 
 func bearerToken(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
@@ -45,7 +45,7 @@ func (s *Server) admit(tokenOf func(*http.Request) string, next http.Handler) ht
 			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
-		r.Header.Del(TokenHeader)
+		r.Header.Del(tokenHeader)
 		if err := s.rates.requests.Take(caller.Name); err != nil {
 			s.refuse(w, http.StatusTooManyRequests, err.Error())
 			return
@@ -76,7 +76,7 @@ func (s *Server) identify(r *http.Request, token string) (_ store.Token, status 
 		}
 		return caller, http.StatusOK, ""
 	case !s.Tokenless || isForwarded(r):
-		return store.Token{}, http.StatusUnauthorized, `this server needs a token: send "Authorization: Bearer TOKEN", or to the gateway "` + TokenHeader + `: TOKEN"`
+		return store.Token{}, http.StatusUnauthorized, `this server needs a token: send "Authorization: Bearer TOKEN", or to the gateway "` + tokenHeader + `: TOKEN"`
 	case !namesLoopback(r.Host): // a page whose own name was made to resolve to this machine
 		return store.Token{}, http.StatusForbidden, "without a token, call this server as localhost or by a loopback address"
 	case isFromPage(r):

@@ -26,7 +26,7 @@ func (s *Server) gateway() (_ http.Handler, err error) {
 	g, err := gateway.New(o)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if token := bearerToken(r); strings.HasPrefix(token, store.TokenPrefix) || token != "" && token == s.RootToken {
-			s.refuse(w, http.StatusBadRequest, "Authorization would go on to the model's provider: send Cordon's token as "+TokenHeader)
+			s.refuse(w, http.StatusBadRequest, "Authorization would go on to the model's provider: send Cordon's token as "+tokenHeader)
 			return
 		}
 		g.ServeHTTP(w, r)

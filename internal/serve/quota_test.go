@@ -66,7 +66,7 @@ func TestRateIsEachClientsOwn(t *testing.T) {
 	}
 	r.answers(200, `"allow"`, "/api/v1/inspect", listing, bearer(ann))
 	r.answers(429, `20000 requests from one client a second: try again in a moment","verdict":"deny"`, "/api/v1/inspect", listing, bearer(ann))
-	r.answers(429, "a second", "/v1/messages", "{}", TokenHeader+": "+ann)
+	r.answers(429, "a second", "/v1/messages", "{}", tokenHeader+": "+ann)
 	r.answers(200, `"allow"`, "/api/v1/inspect", listing, bearer(bob))
 	pass(time.Millisecond)
 	r.answers(200, `"allow"`, "/api/v1/inspect", listing, bearer(ann))

@@ -38,7 +38,7 @@ func TestWhoIsLetIn(t *testing.T) {
 		{[]string{"Sec-Fetch-Site: cross-site"}, 403, 401},
 		{[]string{"X-Forwarded-For: 192.0.2.1"}, 401, 401},
 		{[]string{bearer(agent), "Host: cordon.example", "X-Forwarded-For: 192.0.2.1"}, 200, 200},
-		{[]string{TokenHeader + ": " + agent}, 200, 200},
+		{[]string{tokenHeader + ": " + agent}, 200, 200},
 		{[]string{bearer(agent + "x")}, 401, 401},
 		{[]string{bearer(root)}, 401, 200},
 	} {

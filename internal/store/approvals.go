@@ -57,6 +57,11 @@ func (s *Store) Approvals(ctx context.Context) ([]Approval, error) {
 	return list(ctx, s, scanApproval, selectApprovals+"WHERE answer = '' AND expires > $1 ORDER BY time, id", nanos(time.Now()))
 }
 
+// WaitingIDs lists the IDs of what Approvals would, without reading the calls.
+func (s *Store) WaitingIDs(ctx context.Context) ([]string, error) {
+	return list(ctx, s, scanOne[string], "SELECT id FROM approvals WHERE answer = '' AND expires > $1 ORDER BY time, id", nanos(time.Now()))
+}
+
 // Approval returns one approval, answered or not, or ErrNotFound.
 func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
 	found, err := list(ctx, s, scanApproval, selectApprovals+"WHERE id = $1", label(id))

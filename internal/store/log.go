@@ -9,8 +9,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
@@ -221,35 +219,6 @@ func (q search) conditions(after, last int64) (where conditions) {
 		where.add("time + 0 < ?", nanos(q.Until))
 	}
 	return where
-}
-
-// conditions builds a WHERE clause.
-type conditions struct {
-	terms []string
-	args  []any
-}
-
-func (c conditions) String() string { return "WHERE " + strings.Join(c.terms, " AND ") }
-
-// add takes a term with a "?" for each of args.
-func (c *conditions) add(term string, args ...any) {
-	for _, arg := range args {
-		c.args = append(c.args, arg)
-		term = strings.Replace(term, "?", "$"+strconv.Itoa(len(c.args)), 1)
-	}
-	c.terms = append(c.terms, term)
-}
-
-func (c *conditions) equal(column, value string) {
-	if value != "" {
-		c.add(column+" = ?", label(value))
-	}
-}
-
-func (c *conditions) prefix(column, start string) {
-	if start != "" {
-		c.add(column+" BETWEEN ? AND ?", label(start), label(start)+"\U0010FFFF")
-	}
 }
 
 const selectEntries = "SELECT id, hash, outcome, workspace, client, record FROM records "

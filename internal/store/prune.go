@@ -38,6 +38,22 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (total Pruned, err 
 	return total, err
 }
 
+// Prunable counts what Prune would remove.
+func (s *Store) Prunable(ctx context.Context, before time.Time) (p Pruned, _ error) {
+	for q := (SessionQuery{Limit: 1000}); ; {
+		sessions, err := s.Sessions(ctx, q)
+		if err != nil || len(sessions) == 0 {
+			return p, err
+		}
+		for _, session := range sessions {
+			if q.Before = session.LastID; session.Last.Before(before) {
+				p.Sessions++
+				p.Records += session.Total()
+			}
+		}
+	}
+}
+
 // advanceStart moves the chain's start past the old records, before any of them
 // goes, so that a Prune that is cut short leaves the chain whole.
 func (t tx) advanceStart(before int64) (start int64, _ error) {

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
@@ -79,6 +77,15 @@ func (s *Store) Sessions(ctx context.Context, q SessionQuery) ([]Session, error)
 	return list(ctx, s, scanSession, fmt.Sprintf("%s%s ORDER BY last_id DESC LIMIT %d", selectSessions, where, q.Limit), where.args...)
 }
 
+// SessionByID returns the session with exactly that ID, if it has records.
+func (s *Store) SessionByID(ctx context.Context, id string) (session Session, found bool, _ error) {
+	all, err := list(ctx, s, scanSession, selectSessions+"WHERE id = $1 AND last_id > 0", label(id))
+	if len(all) == 0 {
+		return Session{}, false, err
+	}
+	return all[0], true, err
+}
+
 // Join returns the session with an ID. If it is new, it gets the workspace and
 // the client that are given, and keeps them.
 func (s *Store) Join(ctx context.Context, id, workspace, client string) (session Session, _ error) {
@@ -100,13 +107,6 @@ func (s *Store) Join(ctx context.Context, id, workspace, client string) (session
 		return err
 	})
 	return session, err
-}
-
-// Workspace returns the workspace that session was first seen in. For a new
-// session that is proposed.
-func (s *Store) Workspace(ctx context.Context, session, proposed string) (string, error) {
-	found, err := s.Join(ctx, session, proposed, "")
-	return found.Workspace, err
 }
 
 // ClearForgotten notes that the user knows of a session's loss of memory.
@@ -132,74 +132,4 @@ func (s *Store) Records(ctx context.Context, session string, after int64) iter.S
 			}
 		}
 	}
-}
-
-// tallies returns the session of each link, by its ID.
-func (t tx) tallies(batch []*link) (map[string]*Session, error) {
-	sessions := map[string]*Session{}
-	var ids []any
-	for _, l := range batch {
-		if sessions[l.session] == nil {
-			sessions[l.session] = &Session{ID: l.session, Counts: map[Outcome]int64{}}
-			ids = append(ids, l.session)
-		}
-	}
-	for some := range slices.Chunk(ids, t.dialect.rowsAtOnce) {
-		rows, err := t.query(selectSessions+"WHERE id IN "+placeholders(1, len(some)), some...)
-		known, err := collect(rows, err, scanSession)
-		if err != nil {
-			return nil, err
-		}
-		for i, session := range known {
-			sessions[session.ID] = &known[i]
-		}
-	}
-	return sessions, nil
-}
-
-func (s *Session) add(l *link) {
-	when := fromNanos(l.time)
-	if s.LastID == 0 {
-		s.First = when
-	}
-	if when.After(s.Last) {
-		s.Last = when
-	}
-	if l.seq.Valid {
-		s.seq = l.seq.V
-	}
-	s.LastID = l.id
-	s.Counts[l.outcome]++
-}
-
-func (t tx) saveTallies(sessions map[string]*Session) error {
-	var values []any
-	for _, s := range sessions {
-		counts, err := json.Marshal(s.Counts)
-		if err != nil {
-			return err
-		}
-		values = append(values, s.ID, "", s.seq, s.LastID, nanos(s.First), nanos(s.Last), string(counts))
-	}
-	return t.insert(`INSERT INTO sessions (id, workspace, seq, last_id, first_time, last_time, counts) VALUES %s
-		ON CONFLICT (id) DO UPDATE SET seq = excluded.seq, last_id = excluded.last_id,
-		first_time = excluded.first_time, last_time = excluded.last_time, counts = excluded.counts`, 7, values)
-}
-
-// nanos is 0 for the zero time, and keeps any other within what a column holds.
-func nanos(t time.Time) int64 {
-	switch {
-	case t.Before(time.Unix(0, 0)):
-		return 0
-	case t.After(time.Unix(0, math.MaxInt64)):
-		return math.MaxInt64
-	}
-	return t.UnixNano()
-}
-
-func fromNanos(n int64) time.Time {
-	if n == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, n).UTC()
 }

@@ -12,7 +12,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 )
@@ -116,90 +115,3 @@ func (s *Store) wrap(err error) error {
 	}
 	return fmt.Errorf("%s: %w%s", s.name, err, remedy(err))
 }
-
-func (s *Store) row(ctx context.Context, query string, args ...any) *sql.Row {
-	return s.db.QueryRowContext(ctx, s.dialect.spell(query), args...)
-}
-
-// list runs a query, and reads each of its rows with scan.
-func list[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
-	rows, err := s.db.QueryContext(ctx, s.dialect.spell(query), args...)
-	all, err := collect(rows, err, scan)
-	return all, s.wrap(err)
-}
-
-// listOften is list for a fixed query that is worth keeping prepared.
-func listOften[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
-	statement, ok := s.prepared.Load(query)
-	if !ok {
-		fresh, err := s.db.PrepareContext(ctx, s.dialect.spell(query))
-		if err != nil {
-			return nil, s.wrap(err)
-		}
-		if statement, ok = s.prepared.LoadOrStore(query, fresh); ok {
-			fresh.Close()
-		}
-	}
-	rows, err := statement.(*sql.Stmt).QueryContext(ctx, args...)
-	all, err := collect(rows, err, scan)
-	return all, s.wrap(err)
-}
-
-// collect reads and closes the result of a query. With an error, it returns the
-// rows before it.
-func collect[T any](rows *sql.Rows, err error, scan func(*sql.Rows, *T) error) (all []T, _ error) {
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var value T
-		if err := scan(rows, &value); err != nil {
-			return all, err
-		}
-		all = append(all, value)
-	}
-	return all, rows.Err()
-}
-
-func scanOne[T any](rows *sql.Rows, value *T) error { return rows.Scan(value) }
-
-// placeholders returns "($1, $2), ($3, $4)" for two rows of two columns.
-func placeholders(rows, columns int) string {
-	var text []byte
-	for i := range rows * columns {
-		switch {
-		case i == 0:
-			text = append(text, '(')
-		case i%columns == 0:
-			text = append(text, "), ("...)
-		default:
-			text = append(text, ", "...)
-		}
-		text = strconv.AppendInt(append(text, '$'), int64(i+1), 10)
-	}
-	return string(text) + ")"
-}
-
-// MaxName is the length, in bytes, of the longest ID of a session and of the
-// longest name of a server or a tool. PostgreSQL's indexes take little more.
-const MaxName = 1024
-
-// ErrBadName is the error for a name that no store can keep as it is.
-var ErrBadName = errors.New("must be UTF-8 text of at most 1024 bytes, without a NUL")
-
-// CheckName reports why name cannot be a key, calling it what.
-func CheckName(what, name string) error {
-	if label(name) != name {
-		return fmt.Errorf("%s %w", what, ErrBadName)
-	}
-	return nil
-}
-
-// clean makes any text fit a column: PostgreSQL takes no NUL and no broken UTF-8.
-func clean(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "?"), "?")
-}
-
-// label makes any text fit a column with an index.
-func label(text string) string { return clean(text[:min(len(text), MaxName)]) }

@@ -154,8 +154,8 @@ func TestAnyTextCanBeLogged(t *testing.T) {
 				t.Errorf("%.20q: found %q", text, got)
 			}
 		}
-		for _, id := range []string{"nul\x00", "broken\xff", strings.Repeat("a", MaxName+1)} {
-			if err := s.Append(t.Context(), record(id, 1, allow)); !errors.Is(err, ErrBadName) {
+		for _, id := range []string{"nul\x00", "broken\xff", strings.Repeat("a", maxName+1)} {
+			if err := s.Append(t.Context(), record(id, 1, allow)); !errors.Is(err, errBadName) {
 				t.Errorf("a session named %.20q: %v", id, err)
 			}
 		}
