@@ -20,6 +20,7 @@ import (
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/stack"
 )
 
 const (
@@ -111,6 +112,7 @@ func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 	var value T
 	done := make(chan error, 1)
 	go func() {
+		stack.Grow()
 		err := errors.New("a bug in Cordon's hook")
 		defer func() {
 			recover()
