@@ -38,7 +38,8 @@ func TestAtATerminal(t *testing.T) {
 		}
 		press("", "outer> ")
 		press("$RUN python3 -q\n", ">>> ")
-		press("import os, time; print(6*7); time.sleep(600)\n", "42")
+		// Python misses a signal that comes just before it sleeps, until it wakes.
+		press("import os, time; print(6*7); [time.sleep(0.1) for _ in range(6000)]\n", "42")
 		press("\x03", "KeyboardInterrupt")
 		press("", ">>> ")
 		press("\x1a", "Stopped")
