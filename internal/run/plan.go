@@ -50,6 +50,7 @@ type plan struct {
 	repository  *repository
 	notes       []string
 	host        *sandbox.Host
+	spare       *sandbox.Spare
 	// toolNotes are about the toolchains, in the tier that was last planned.
 	toolNotes []string
 }
@@ -64,7 +65,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 			p.close()
 		}
 	}()
-	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies} {
+	for _, step := range []func() error{p.locate, p.readPolicy, p.startInit, p.makeFolders, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -73,6 +74,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 }
 
 func (p *plan) close() {
+	p.spare.Close()
 	var err error
 	if p.launch.Finish != nil {
 		err = p.launch.Finish()
@@ -136,6 +138,14 @@ func (p *plan) readPolicy() (err error) {
 	s.Tier, s.HostPorts, s.Publish = cmp.Or(p.Tier, s.Tier), distinct(s.HostPorts, p.HostPorts), distinct(s.Publish, p.Publish)
 	p.settings, p.notes = s, p.policy.Ignored()
 	return p.resolvePaths()
+}
+
+// startInit has the sandbox's init come up while the rest is planned.
+func (p *plan) startInit() error {
+	if !p.dryRun && p.tiers()[0] == sandbox.Full {
+		p.spare = sandbox.StartSpare(!p.settings.AllowNetwork, p.Stdin, p.Stdout, p.Stderr)
+	}
+	return nil
 }
 
 func distinct[T cmp.Ordered](lists ...[]T) []T {
@@ -227,7 +237,7 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 	}
 	p.toolNotes = tools.Notes
 	spec := sandbox.Spec{
-		Tier: tier, Host: p.host, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
+		Tier: tier, Host: p.host, Spare: p.spare, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
 		Env:      overlay(overlay(p.env, tools.Env...), p.launch.Env...),
 		ReadOnly: distinct(p.reachable(tools.ReadOnly, p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),

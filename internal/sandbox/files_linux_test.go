@@ -75,18 +75,10 @@ func TestGrantInsideHiddenFolder(t *testing.T) {
 func TestHiddenWorkspaceFile(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		b.Hidden = []string{b.write("work/.env", "x")}
-		want := b.Hidden
 		if b.Tier == Full {
 			b.blocked(`cat .env`)
-			want = nil
-		}
-		spec, err := b.spec("true")
-		b.must(err)
-		p, err := Start(spec)
-		b.must(err)
-		_, err = p.Wait()
-		if b.must(err); !slices.Equal(p.Unhidden(), want) {
-			t.Errorf("unhidden: got %q, want %q", p.Unhidden(), want)
+		} else {
+			b.prints(`cat .env`, "x")
 		}
 	})
 }

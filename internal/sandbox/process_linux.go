@@ -18,7 +18,6 @@ type Process struct {
 	tier        Tier
 	init        int
 	link        *link
-	unhidden    []string
 	sealed      []tree
 	hasOverlays bool
 
@@ -37,10 +36,6 @@ func forwardedSignals() []os.Signal {
 		unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH}
 }
 
-// Unhidden lists the paths of [Spec.Hidden] that can be read all the same. In
-// the fallback, those are the ones in the workspace or a writable tree.
-func (p *Process) Unhidden() []string { return p.unhidden }
-
 // Kill ends everything inside. It may be called at any time, from any goroutine.
 func (p *Process) Kill() { p.link.hangUp() }
 
@@ -49,9 +44,9 @@ func (p *Process) Kill() { p.link.hangUp() }
 func (p *Process) Wait() (Status, error) {
 	last := p.relay()
 	if last.kind == exited && p.tier == Full && !p.hasOverlays {
-		go p.reapInit() // nothing depends on the milliseconds that the kernel takes to free the mounts
+		go reap(p.init) // nothing depends on the milliseconds that the kernel takes to free the mounts
 	} else {
-		p.reapInit()
+		reap(p.init)
 	}
 	status := statusOf(unix.WaitStatus(last.value))
 	var err error
@@ -140,18 +135,12 @@ func (p *Process) suspend() {
 	p.forward(unix.SIGCONT)
 }
 
-func (p *Process) reapInit() {
-	for err := error(unix.EINTR); err == unix.EINTR; {
-		_, err = unix.Wait4(p.init, nil, 0, nil)
-	}
-}
-
 // abandon undoes a start that failed.
 func (p *Process) abandon() {
 	if p.init != 0 {
 		p.Kill()
 		p.listener.Close() // or init could wait in a trapped call
-		p.reapInit()
+		reap(p.init)
 	}
 	p.release()
 }

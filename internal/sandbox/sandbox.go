@@ -49,6 +49,8 @@ type Spec struct {
 	Tier Tier
 	// Host, if set, is from [SurveyHost].
 	Host *Host
+	// Spare, if set, is from [StartSpare]. It is used only if it fits the rest.
+	Spare *Spare
 	// Args is the command. Args[0] is looked up inside, in Env's PATH.
 	Args []string
 	// Env is the whole environment, but for the proxy variables that Start
@@ -66,7 +68,7 @@ type Spec struct {
 	// Temp is a private writable folder, which the full tier also shows as /tmp.
 	Temp string
 	// Hidden are files or folders in readable trees that must be unreadable.
-	// See [Process.Unhidden].
+	// The fallback cannot hide those in the workspace or a writable tree.
 	Hidden []string
 	// Blanked are those of Hidden that, in the full tier, read as a comment of
 	// their own size instead of failing, which programs such as git take better.

@@ -8,9 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/sandbox/network"
 	"github.com/cordon/cordon/internal/sandbox/notify"
@@ -90,9 +87,12 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	// Looking at the files takes about as long as init takes to come up.
 	planned := make(chan error, 1)
 	go func() { planned <- p.planFiles(plan, spec, ws.roots) }()
-	networkLink, err := p.spawn(spec)
+	shape := shape{spec.Tier, plan.network == network.Isolated, [3]*os.File{spec.Stdin, spec.Stdout, spec.Stderr}}
+	init, err := spec.Spare.takeOrSpawn(shape)
+	networkLink := init.networkLink
 	if err == nil {
 		defer func() { networkLink.Close() }()
+		p.init, p.link, p.terminal = init.pid, init.link, terminal.Find(shape.streams)
 		catch(p.signals, forwardedSignals()...)
 	}
 	if err := cmp.Or(<-planned, err); err != nil {
@@ -133,9 +133,9 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
 	if err != nil {
 		return err
 	}
-	grants, unhidden := v.grants()
+	grants := v.grants()
 	if spec.Tier == Fallback {
-		plan.grants, p.unhidden = append(grants, hostGrants()...), unhidden
+		plan.grants = append(grants, hostGrants()...)
 		return nil
 	}
 	plan.mounts, plan.grants = v.layout(spec.Overlays, p.network.Files())
@@ -167,74 +167,6 @@ func (p *Process) traps(abi landlockABI) []notify.Trap {
 		traps = slices.Concat(traps, family(p.init).traps(abi), p.standIns.traps())
 	}
 	return traps
-}
-
-// spawn starts init, with no environment and no hold on the user's terminal.
-func (p *Process) spawn(spec *Spec) (networkLink *os.File, err error) {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
-	streams := [3]*os.File{cmp.Or(spec.Stdin, null), cmp.Or(spec.Stdout, null), cmp.Or(spec.Stderr, null)}
-	p.terminal = terminal.Find(streams)
-	attr := &syscall.ProcAttr{Dir: "/", Sys: p.attributes()}
-	for i, stream := range streams {
-		if p.terminal != nil && p.terminal.Settings.Streams[i] {
-			stream = null
-		}
-		attr.Files = append(attr.Files, stream.Fd())
-	}
-	ours, theirs, err := socketPair(unix.SOCK_STREAM)
-	if err != nil {
-		return nil, err
-	}
-	defer theirs.Close()
-	p.link = &link{file: ours}
-	networkLink, theirNetworkLink, err := socketPair(unix.SOCK_SEQPACKET)
-	if err != nil {
-		return nil, err
-	}
-	defer theirNetworkLink.Close()
-	attr.Files = append(attr.Files, theirs.Fd(), theirNetworkLink.Fd())
-	if err := p.fork(attr); err != nil {
-		networkLink.Close()
-		return nil, err
-	}
-	return networkLink, nil
-}
-
-func (p *Process) fork(attr *syscall.ProcAttr) (err error) {
-	if p.tier == Fallback {
-		// Should init be killed, what it leaves comes to us: see killStrays.
-		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-			return fmt.Errorf("become a subreaper: %w", err)
-		}
-	}
-	if p.init, err = syscall.ForkExec("/proc/self/exe", []string{initName}, attr); err == nil {
-		return nil
-	}
-	if p.tier == Full {
-		return settings(readSetting).noNamespaces(fmt.Errorf("create namespaces: %w", err))
-	}
-	return fmt.Errorf("start the sandbox's init: %w", err)
-}
-
-func (p *Process) attributes() *syscall.SysProcAttr {
-	attr := &syscall.SysProcAttr{Setsid: true}
-	if p.tier == Fallback {
-		attr.Pdeathsig = unix.SIGCONT // even a stopped init must notice that we are gone
-		return attr
-	}
-	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
-	if p.network.Mode() == network.Isolated {
-		attr.Cloneflags |= unix.CLONE_NEWNET
-	}
-	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
-	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-	// Init keeps the user's own ID, so exec would take away all but these.
-	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
-	return attr
 }
 
 // serve takes over what init handed out.

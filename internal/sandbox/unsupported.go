@@ -25,8 +25,14 @@ func (*Process) Wait() (Status, error) { return Status{}, ErrUnsupported }
 // Kill does nothing on this system.
 func (*Process) Kill() {}
 
-// Unhidden returns nothing on this system.
-func (*Process) Unhidden() []string { return nil }
+// Spare is nothing on this system.
+type Spare struct{}
+
+// StartSpare starts nothing on this system.
+func StartSpare(bool, *os.File, *os.File, *os.File) *Spare { return nil }
+
+// Close does nothing on this system.
+func (*Spare) Close() {}
 
 // Exit ends this process with the status's code.
 func (s Status) Exit() { os.Exit(s.Code) }

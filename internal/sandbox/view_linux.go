@@ -179,10 +179,10 @@ func within(path, dir string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
-// grants gives the Landlock rules for the trees, and the hidden paths that
-// they leave readable. Landlock can only grant, so a path is hidden by granting
-// each of its siblings. That suits no tree in which new files must be readable.
-func (v *view) grants() (grants []grant, unhidden []string) {
+// grants gives the Landlock rules for the trees. Landlock can only grant, so a
+// path is hidden by granting each of its siblings. That suits no tree in which
+// new files must be readable: there, only the full tier's mounts hide it.
+func (v *view) grants() (grants []grant) {
 	holes := map[string][]string{}
 	for i, t := range v.trees {
 		if t.right != hidden {
@@ -190,8 +190,6 @@ func (v *view) grants() (grants []grant, unhidden []string) {
 		}
 		if parent := around(v.trees[:i], t.path); parent.right == readOnly {
 			holes[parent.path] = append(holes[parent.path], t.path)
-		} else {
-			unhidden = append(unhidden, t.path)
 		}
 	}
 	for _, t := range v.trees {
@@ -202,7 +200,7 @@ func (v *view) grants() (grants []grant, unhidden []string) {
 			grants = appendAround(grants, t.path, holes[t.path])
 		}
 	}
-	return grants, unhidden
+	return grants
 }
 
 // appendAround grants reading of path but for the holes.

@@ -58,6 +58,9 @@ func Find(streams [3]*os.File) *Relay {
 	r := &Relay{in: -1}
 	piped := false
 	for i, f := range streams {
+		if f == nil {
+			continue
+		}
 		fd := int(f.Fd())
 		modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)
 		if err != nil {
