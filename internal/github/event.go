@@ -69,6 +69,10 @@ type Comment struct {
 	Created time.Time `json:"created_at,omitzero"`
 	Updated time.Time `json:"updated_at,omitzero"`
 
+	// Association is GitHub's word for the writer's tie to the repository. It says
+	// nothing sure about their access.
+	Association string `json:"author_association,omitempty"`
+
 	// State and Submitted are a review's.
 	State     string    `json:"state,omitempty"`
 	Submitted time.Time `json:"submitted_at,omitzero"`
@@ -77,6 +81,12 @@ type Comment struct {
 	Review int64  `json:"pull_request_review_id,omitempty"`
 	Path   string `json:"path,omitempty"`
 	Line   int    `json:"line,omitempty"`
+}
+
+// ByInsider reports whether GitHub shows the writer as the owner, a member or a
+// collaborator, which no stranger can bring about. A private member may not be shown so.
+func (c Comment) ByInsider() bool {
+	return c.Association == "OWNER" || c.Association == "MEMBER" || c.Association == "COLLABORATOR"
 }
 
 // Event is the payload that starts a workflow.

@@ -12,8 +12,9 @@ import (
 const (
 	// maxSnapshot is about what a model can read at once.
 	maxSnapshot = 512 << 10
-	// maxCommenters bounds the permission lookups for one thread. The latest commenters count.
-	maxCommenters = 50
+	// maxCommenters bounds the permission lookups for one thread. Past it, only
+	// those whom GitHub shows as insiders are looked up.
+	maxCommenters = 200
 )
 
 // approval is a maintainer's go-ahead.
@@ -99,6 +100,7 @@ func (g *gate) void(reason string) error {
 // those that the thread's author and maintainers wrote between since and the approval.
 func (g *gate) choose(a approval, comments []github.Comment, since time.Time) (edited bool, err error) {
 	var chosen []github.Comment
+	unchecked := map[string]bool{}
 	if a.command != nil {
 		chosen = append(chosen, *a.command)
 	}
@@ -111,13 +113,17 @@ func (g *gate) choose(a approval, comments []github.Comment, since time.Time) (e
 			!named && (written.Before(since) || c.User.Login == g.Account) {
 			continue
 		}
-		trusted := g.writers[c.User.Login]
-		if len(g.writers) < maxCommenters && github.IsName(c.User.Login) {
+		trusted, known := g.writers[c.User.Login]
+		mayAsk := known || len(g.writers) < maxCommenters || c.ByInsider() || c.User.IsBot()
+		if mayAsk && github.IsName(c.User.Login) {
 			if trusted, err = g.trusts(c.User); err != nil {
 				return false, err
 			}
 		}
 		if !named && !trusted && c.User.Login != g.thread.User.Login {
+			if !mayAsk {
+				unchecked[c.User.Login] = true
+			}
 			continue
 		}
 		if !trusted && a.precedes(c.Updated) {
@@ -127,6 +133,7 @@ func (g *gate) choose(a approval, comments []github.Comment, since time.Time) (e
 	}
 	slices.Reverse(chosen)
 	g.keep(chosen...)
+	g.ticket.Unchecked = len(unchecked)
 	return false, nil
 }
 

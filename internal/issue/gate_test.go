@@ -184,6 +184,37 @@ func TestChosenComments(t *testing.T) {
 	r.gate(command, Withheld, "a comment was edited")
 }
 
+func TestACrowdDoesNotPushOutMaintainers(t *testing.T) {
+	for crowd, want := range map[int]struct {
+		chosen []string
+		note   string
+	}{
+		60:            {[]string{"admin", "maintain", "write"}, "NOT Left out"},
+		maxCommenters: {[]string{"maintain", "write"}, "2 of the earliest were taken for outsiders"},
+	} {
+		t.Run(fmt.Sprint(crowd), func(t *testing.T) {
+			r := newRepo(t)
+			r.Open("stranger", "Title", "Body")
+			for _, login := range []string{"admin", "maintain", "triage"} {
+				r.Comment(login, 1, "keep the old flag")
+			}
+			for i := range crowd {
+				r.Comment(fmt.Sprint("fan", i), 1, "me too")
+			}
+			d := r.gate(r.Comment("write", 1, "/cordon implement"), Run, "")
+			var got []string
+			for _, c := range d.Ticket.Snapshot.Comments {
+				got = append(got, c.User.Login)
+			}
+			if !slices.Equal(got, want.chosen) {
+				t.Errorf("chose the comments of %q", got)
+			}
+			r.reply(d, true)
+			wantIn(t, r.notes(1)[0], want.note)
+		})
+	}
+}
+
 func TestForgedMarksCountForNothing(t *testing.T) {
 	r := newRepo(t)
 	opened := r.Open("stranger", "Title", "Honest")

@@ -24,7 +24,8 @@ func (d Desk) Reply(ctx context.Context) (dispatch bool, err error) {
 	case t.Task == Revise:
 		// The round is counted before it runs, so that one which fails counts too.
 		err = d.post(ctx, mark{Kind: roundNote, Key: t.key()},
-			fmt.Sprintf("%s is revising this pull request: round %d of %d. %s", displayName(d.Settings, Revise), t.Round, d.Settings.MaxRounds, t.approval()))
+			fmt.Sprintf("%s is revising this pull request: round %d of %d. %s", displayName(d.Settings, Revise), t.Round, d.Settings.MaxRounds, t.approval()),
+			t.leftOut())
 	}
 	return err == nil, err
 }
@@ -77,7 +78,7 @@ func (d Desk) dispatch(ctx context.Context, triage answer) (bool, error) {
 	}
 	err := d.post(ctx, d.Ticket.replyMark(stateDispatched), reply,
 		fmt.Sprintf("Thank you! %s is working on this. Any change will come as a draft pull request, for a maintainer to review.", displayName(d.Settings, Implement)),
-		d.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval.", d.hiddenText())
+		d.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval.", d.Ticket.leftOut(), d.hiddenText())
 	return err == nil, err
 }
 
@@ -110,4 +111,13 @@ func (t Ticket) approval() string {
 		return fmt.Sprintf("The text with hash `%s` was dispatched because %s.", short(t.Hash), t.Reason)
 	}
 	return fmt.Sprintf("`%s` approved the text with hash `%s`.", t.Approver, short(t.Hash))
+}
+
+// leftOut warns that a maintainer's comment may be missing from the text.
+func (t Ticket) leftOut() string {
+	if t.Unchecked == 0 {
+		return ""
+	}
+	return fmt.Sprintf("**Left out:** the thread has too many commenters to look up, and %d of the earliest were taken for outsiders. "+
+		"If a maintainer is among them, give the command again with a link to their comment.", t.Unchecked)
 }

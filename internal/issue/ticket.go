@@ -87,6 +87,8 @@ type Ticket struct {
 	Edited bool `json:"edited,omitempty"`
 	// Hidden is the hash of the hidden text in outsiders' comments, which the reply points out.
 	Hidden string `json:"hidden,omitempty"`
+	// Unchecked counts the commenters who were left out with no look at their access.
+	Unchecked int `json:"unchecked,omitempty"`
 	// Approver is the maintainer on whose word the work runs, if there is one.
 	Approver string `json:"approver,omitempty"`
 	// Trigger is the id of the comment or the review that asked for the work.

@@ -56,7 +56,14 @@ func (s *Server) newPull(by, branch, title, body string) *thread {
 func (s *Server) newComment(t *thread, by, body, anchor string) github.Comment {
 	s.lastID++
 	t.Updated = s.now()
-	return github.Comment{ID: s.lastID, User: User(by), Body: body, Created: t.Updated, Updated: t.Updated, URL: fmt.Sprint(t.URL, "#", anchor, s.lastID)}
+	association := "NONE"
+	if s.roles[by] != "" && by != "admin" { // whose membership is private
+		association = "COLLABORATOR"
+	}
+	return github.Comment{
+		ID: s.lastID, User: User(by), Association: association, Body: body,
+		Created: t.Updated, Updated: t.Updated, URL: fmt.Sprint(t.URL, "#", anchor, s.lastID),
+	}
 }
 
 func (s *Server) editComment(t *thread, id int64, body string) github.Comment {
