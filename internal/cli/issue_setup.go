@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,9 +24,9 @@ const workflowFile = ".github/workflows/cordon.yml"
 
 type initFlags struct {
 	actions.Workflow
-	agent, build   string
-	triage, review bool
-	force, dryRun  bool
+	agent, build       string
+	triage, review     bool
+	pin, force, dryRun bool
 }
 
 func newIssueInitCommand() *cobra.Command {
@@ -36,6 +37,7 @@ func newIssueInitCommand() *cobra.Command {
 		Long: `Writes ` + workflowFile + ` from the settings in .cordon.yaml. If that file has
 no "issues" yet, --agent, --build, --triage and --review are added to it.`,
 		Example: `  cordon issue init --build 'npm ci && npm test' --triage
+  GITHUB_TOKEN=$(gh auth token) cordon issue init --pin
   cordon issue init --force    # after a change of the label, the command, the agent or review`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
@@ -49,6 +51,7 @@ no "issues" yet, --agent, --build, --triage and --review are added to it.`,
 	flags.StringVar(&f.Action, "action", ownAction(), "take Cordon's action from `OWNER/NAME@REF`")
 	flags.StringVar(&f.RunsOn, "runs-on", "ubuntu-24.04", "the runner's `LABEL`")
 	flags.BoolVar(&f.Enterprise, "enterprise", false, "write it for GitHub Enterprise Server")
+	flags.BoolVar(&f.pin, "pin", false, "name each action by its present commit, asking GitHub with GITHUB_TOKEN")
 	flags.BoolVar(&f.force, "force", false, "replace a workflow that differs")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the workflow, and write nothing")
 	return cmd
@@ -80,6 +83,11 @@ func (f initFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	workflow, err := f.Render()
+	if err == nil && f.pin {
+		workflow, err = actions.Pin(workflow, func(repository, ref string) (string, error) {
+			return gitHubClient(repository, 10*time.Second).Commit(cmd.Context(), ref)
+		})
+	}
 	out := cmd.OutOrStdout()
 	if err != nil || f.dryRun {
 		fmt.Fprint(out, workflow)
@@ -103,6 +111,9 @@ func (f initFlags) run(cmd *cobra.Command) error {
   3. In Settings > Actions > General, allow GitHub Actions to create pull requests.
   4. Commit the workflow and %s to the default branch.
 `, workflowFile, f.KeyVariable, f.Label, config.WorkspaceFileName)
+	if !f.pin {
+		fmt.Fprintln(out, "The workflow names actions by tags or branches, which their owners can move. --pin names commits.")
+	}
 	if actions.KeyVariable(f.Agent[0]) == "" {
 		fmt.Fprintf(out, `Cordon does not know where %s sends its key, and withholds it until %s says,
 under "profiles", for each of implement, revise, triage and review that you use:

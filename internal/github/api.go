@@ -109,6 +109,12 @@ func (c *Client) OpenDraft(ctx context.Context, head, base, title, body string) 
 	return call[Issue](ctx, c, http.MethodPost, "/pulls", map[string]any{"head": head, "base": base, "title": title, "body": body, "draft": true})
 }
 
+// Commit returns the hash of the commit that a tag or a branch names now.
+func (c *Client) Commit(ctx context.Context, ref string) (string, error) {
+	commit, err := call[struct{ SHA string }](ctx, c, http.MethodGet, "/commits/"+url.PathEscape(ref), nil)
+	return commit.SHA, err
+}
+
 // Diff returns what one commit adds to another, which no later push can change.
 func (c *Client) Diff(ctx context.Context, base, head string) (string, error) {
 	r := c.request(http.MethodGet, "/compare/"+url.PathEscape(base)+"..."+url.PathEscape(head))
