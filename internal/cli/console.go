@@ -18,6 +18,8 @@ import (
 	"github.com/cordon/cordon/internal/throttle"
 )
 
+const maxConsoleConnections = 1024
+
 func newConsoleCommand() *cobra.Command {
 	var (
 		listen string
@@ -69,7 +71,7 @@ func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 	context.AfterFunc(ctx, func() { server.Close() })
 	fmt.Fprintln(cmd.ErrOrStderr(), "Open this link. It works until you press Ctrl-C here.")
 	fmt.Fprintln(cmd.OutOrStdout(), console.Link("http://"+listener.Addr().String(), token))
-	if err := server.Serve(throttle.Listener(listener, maxLocalConnections, nil)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(throttle.Listener(listener, maxConsoleConnections, nil)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

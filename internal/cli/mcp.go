@@ -13,11 +13,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/net/netutil"
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
@@ -29,7 +27,7 @@ import (
 
 type mcpFlags struct {
 	name, url, listen, session, home, profile string
-	headers, hosts                            []string
+	headers, headerVariables, hosts           []string
 	sandbox                                   bool
 }
 
@@ -54,6 +52,9 @@ The client speaks to it on standard input and output, or with --listen over HTTP
 	flags.StringVar(&f.name, "name", "", "call the server `NAME` in pins, policies and the log")
 	flags.StringVar(&f.url, "url", "", "reach the server by Streamable HTTP at `URL`")
 	flags.StringArrayVar(&f.headers, "header", nil, "send the server the header `'NAME: VALUE'`; ${VARIABLE} is filled in")
+	flags.StringArrayVar(&f.headerVariables, "header-from", nil, "send the server the variable `NAME` as the header of that name")
+	flags.String("was", "", `what "cordon uninstall" makes of this server`)
+	flags.MarkHidden("was")
 	flags.StringVar(&f.listen, "listen", "", "with --url, serve clients at the loopback `ADDRESS:PORT`")
 	flags.StringVar(&f.session, "session", "", "share the session `ID`, instead of that of the client's process")
 	flags.StringVar(&f.home, "home", "", "use `FOLDER` as "+config.HomeVariable)
@@ -69,8 +70,8 @@ func (f *mcpFlags) check(args []string) error {
 		return errors.New(`give the server a name, as in "cordon mcp --name files -- COMMAND"`)
 	case (f.url == "") == (len(args) == 0):
 		return errors.New(`give either the server's command, after "--", or its --url`)
-	case f.url == "" && (f.listen != "" || len(f.headers) > 0):
-		return errors.New("--listen and --header need --url")
+	case f.url == "" && (f.listen != "" || len(f.headers)+len(f.headerVariables) > 0):
+		return errors.New("--listen, --header and --header-from need --url")
 	case f.url != "" && f.sandbox:
 		return errors.New("--sandbox needs a command: a server at a URL runs elsewhere")
 	case !f.sandbox && (f.profile != "" || len(f.hosts) > 0):
@@ -96,6 +97,13 @@ func (f *mcpFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		return proxy.ServeCommand(ctx, os.Stdin, os.Stdout, server)
 	}
+	for _, name := range f.headerVariables {
+		if _, set := os.LookupEnv(name); set {
+			f.headers = append(f.headers, name+": ${"+name+"}")
+		} else { // as inside "cordon run", which leaves a key out of the client's settings
+			fmt.Fprintf(os.Stderr, "cordon: the variable %q is not set, so that header is not sent\n", name)
+		}
+	}
 	header, err := parseHeaders(f.headers)
 	if err != nil {
 		return err
@@ -105,7 +113,7 @@ func (f *mcpFlags) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case f.listen != "":
-		return listenForMCP(ctx, f.listen, proxy.Handler(server))
+		return listenForMCP(ctx, f.listen, proxy, server)
 	}
 	return proxy.ServeURL(ctx, os.Stdin, os.Stdout, server)
 }
@@ -131,7 +139,7 @@ func (f *mcpFlags) proxy() (*mcp.Proxy, error) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); secret.IsVariable(name) {
 			session.Secrets = append(session.Secrets, variable)
-		} else {
+		} else if !slices.Contains(f.headerVariables, name) {
 			plain = append(plain, variable)
 		}
 	}
@@ -168,7 +176,7 @@ func parseHeaders(lines []string) (http.Header, error) {
 			}
 			content, set := os.LookupEnv(variable)
 			if !set {
-				return nil, fmt.Errorf("--header %d needs the variable %s, which is not set", i+1, variable)
+				return nil, fmt.Errorf("a header needs the variable %s, which is not set", variable)
 			}
 			value, rest = value+before+content, after
 		}
@@ -180,10 +188,7 @@ func parseHeaders(lines []string) (http.Header, error) {
 	return header, nil
 }
 
-// maxLocalConnections is how many connections a server for one user takes at once.
-const maxLocalConnections = 1024
-
-func listenForMCP(ctx context.Context, address string, handler http.Handler) error {
+func listenForMCP(ctx context.Context, address string, proxy *mcp.Proxy, server *mcp.Endpoint) error {
 	name, port, err := net.SplitHostPort(address)
 	if name = cmp.Or(name, "127.0.0.1"); err != nil || !isLoopbackAddress(name) {
 		return fmt.Errorf("--listen takes a loopback address and a port, such as 127.0.0.1:8931, not %q", address)
@@ -193,12 +198,7 @@ func listenForMCP(ctx context.Context, address string, handler http.Handler) err
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "cordon: serving MCP at http://%s/mcp\n", l.Addr())
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 5 * time.Minute}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(netutil.LimitListener(l, maxLocalConnections)); err != http.ErrServerClosed {
-		return err
-	}
-	return nil
+	return proxy.Serve(ctx, l, server)
 }
 
 func isLoopbackAddress(name string) bool {

@@ -2,8 +2,6 @@ package egress
 
 import (
 	"bytes"
-	"compress/gzip"
-	"compress/zlib"
 	"context"
 	"errors"
 	"io"
@@ -117,15 +115,13 @@ func (x *exchange) rewritten(response *http.Response, body io.Reader) (io.Reader
 	return bytes.NewReader(whole), err
 }
 
-func decode(response *http.Response) (body io.Reader, err error) {
-	switch strings.ToLower(strings.Join(response.Header["Content-Encoding"], ",")) {
-	case "", "identity":
+func decode(response *http.Response) (io.Reader, error) {
+	coding := hop.Coding(response.Header)
+	if coding == "" {
 		return response.Body, nil
-	case "gzip", "x-gzip":
-		body, err = gzip.NewReader(response.Body)
-	case "deflate":
-		body, err = zlib.NewReader(response.Body)
-	default:
+	}
+	body, err := hop.Decompress(response.Body, coding)
+	if err == errors.ErrUnsupported {
 		return nil, errors.New("its reply has a content coding that was not asked for and cannot be checked")
 	}
 	response.Header.Del("Content-Encoding")

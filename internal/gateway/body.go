@@ -2,14 +2,11 @@ package gateway
 
 import (
 	"bytes"
-	"compress/gzip"
-	"compress/zlib"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"strings"
 
 	"github.com/cordon/cordon/internal/hop"
 )
@@ -18,17 +15,14 @@ var errCoding = errors.New("its content coding is none of gzip, deflate and zstd
 
 // decompress undoes a body's coding.
 func (x *exchange) decompress(body io.Reader, h http.Header) (io.Reader, error) {
-	switch strings.ToLower(strings.Join(h["Content-Encoding"], ",")) {
-	case "", "identity":
-		return body, nil
-	case "gzip", "x-gzip":
-		return gzip.NewReader(body)
-	case "deflate":
-		return zlib.NewReader(body)
-	case "zstd":
+	if hop.Coding(h) == "zstd" {
 		return newZstdReader(x.hold(body))
 	}
-	return nil, errCoding
+	plain, err := hop.Decompress(body, hop.Coding(h))
+	if err == errors.ErrUnsupported {
+		return nil, errCoding
+	}
+	return plain, err
 }
 
 type tooLarge int

@@ -3,6 +3,10 @@
 package hop
 
 import (
+	"compress/gzip"
+	"compress/zlib"
+	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -16,6 +20,27 @@ func DropHeaders(h http.Header) {
 	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
 		h.Del(name)
 	}
+}
+
+// Coding returns a body's content coding, in lower case, or "" if it has none.
+func Coding(h http.Header) string {
+	if coding := strings.ToLower(strings.Join(h["Content-Encoding"], ",")); coding != "identity" {
+		return coding
+	}
+	return ""
+}
+
+// Decompress undoes gzip or deflate. Any other coding is errors.ErrUnsupported.
+func Decompress(body io.Reader, coding string) (io.Reader, error) {
+	switch coding {
+	case "":
+		return body, nil
+	case "gzip", "x-gzip":
+		return gzip.NewReader(body)
+	case "deflate":
+		return zlib.NewReader(body)
+	}
+	return nil, errors.ErrUnsupported
 }
 
 // WriteTimeout is how long a client may leave a write of a reply untaken.

@@ -164,6 +164,7 @@ func (r round) finish(m message) (forward message, call event.Event, answer valu
 	if r.until.IsZero() || !isApproval(m.params.at("inputResponses", "cordon")) {
 		return m, r.call, m.refusal(notApproved(*r.asked))
 	}
-	m.raw = m.fields.with("params", m.params.with("inputResponses", r.responses).with("requestState", r.state).encode()).encode()
+	m.params = m.params.with("inputResponses", r.responses).with("requestState", r.state)
+	m.raw = m.fields.with("params", m.params.encode()).encode()
 	return m, r.call, nil
 }

@@ -4,7 +4,6 @@ package mcp
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,15 +13,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/event"
 )
-
-// allowAll stands in for the firewall, to show what the relaying alone costs.
-type allowAll struct{}
-
-func (allowAll) Inspect(context.Context, daemon.Request) (daemon.Reply, error) {
-	return daemon.Reply{Decisions: []event.Decision{{Verdict: event.Allow}}}, nil
-}
 
 // overSocket returns the machine's firewall as "cordon mcp" reaches it.
 func (m *machine) overSocket() daemon.Handler {

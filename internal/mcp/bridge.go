@@ -85,6 +85,11 @@ func (b *bridge) post(doc value, m message, requests []*request) {
 	if len(requests) == 1 {
 		ctx = requests[0].ctx
 	}
+	if len(requests) == 0 || m.method == "initialize" { // which the client cannot cancel
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+	}
 	header := b.header(m)
 	header.Set("Content-Type", jsonType)
 	resp, err := b.server.do(ctx, http.MethodPost, header, doc)
@@ -158,6 +163,15 @@ func (b *bridge) follow(ctx context.Context, stream io.Reader, m message, reques
 	return err
 }
 
+func anyOpen(requests []*request) bool {
+	for _, r := range requests {
+		if r.ctx.Err() == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // listen relays what the server says of its own accord.
 func (b *bridge) listen() {
 	at := position{retry: time.Second}
@@ -206,7 +220,7 @@ func (b *bridge) relayEvents(stream io.Reader, m message, at *position, done fun
 // relay passes on a document that came in answer to m, and notes what later
 // requests must repeat in their headers.
 func (b *bridge) relay(doc value, m message) {
-	doc = b.fromServer(b.ctx, doc, func(refusal value) { go b.post(refusal, message{}, nil) })
+	doc = b.fromServer(b.ctx, doc, b.later(func(refusal value) { b.post(refusal, message{}, nil) }))
 	if doc == nil {
 		return
 	}

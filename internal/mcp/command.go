@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/cordon/cordon/internal/hop"
 )
 
 // exitGrace is how long a server has to exit once it is told to, before it is told more firmly.
@@ -19,8 +22,8 @@ const exitGrace = 3 * time.Second
 // out. It returns when the server has ended, with an error if that was by a fault.
 func (p *Proxy) ServeCommand(ctx context.Context, in io.Reader, out io.Writer, cmd *exec.Cmd) error {
 	s := &process{conversation: p.newConversation(), cmd: cmd, client: &lineWriter{w: out}, drained: make(chan struct{})}
-	s.ctx, s.stop = context.WithCancel(ctx)
-	defer s.stop()
+	s.ctx, s.stop = context.WithCancelCause(ctx)
+	defer s.stop(nil)
 	if err := s.start(); err != nil {
 		return fmt.Errorf("cannot start the server: %w", err)
 	}
@@ -34,7 +37,7 @@ type process struct {
 	cmd *exec.Cmd
 	// stop ends the process.
 	ctx  context.Context
-	stop context.CancelFunc
+	stop context.CancelCauseFunc
 
 	stdin          io.Closer
 	stdout         *os.File
@@ -67,20 +70,26 @@ func (s *process) start() error {
 
 func (s *process) relay(ctx context.Context) {
 	defer close(s.drained)
-	// The server may not read until it has finished writing.
-	refuse := func(m value) { go s.server.write(m) }
-	readLines(s.stdout, func(line value, err error) {
+	refuse := s.later(s.write)
+	for line, err := range newLineReader(s.stdout).all {
 		s.busy.Store(true)
-		defer s.busy.Store(false)
 		if err != nil { // there is no telling which request it answers
 			s.fail(s.openRequests(), err, s.client.write)
 		} else if doc := s.fromServer(ctx, line, refuse); doc != nil {
 			s.client.write(doc)
 		}
-	})
+		s.busy.Store(false)
+	}
 }
 
-func (s *process) send(doc value, _ []*request) { s.server.write(doc) }
+var errStalled = errors.New("it has stopped reading its input")
+
+func (s *process) write(doc value) {
+	defer time.AfterFunc(cmp.Or(s.writeTimeout, hop.WriteTimeout), func() { s.stop(errStalled) }).Stop()
+	s.server.write(doc)
+}
+
+func (s *process) send(doc value, _ []*request) { s.write(doc) }
 
 // finish closes the server's input, and ends it if it then idles on.
 func (s *process) finish() {
@@ -89,7 +98,7 @@ func (s *process) finish() {
 	go func() {
 		s.awaitAnswers(s.ctx)
 		if sleep(s.ctx, exitGrace) {
-			s.stop()
+			s.stop(nil)
 		}
 	}()
 }
@@ -102,7 +111,9 @@ func (s *process) wait() error {
 	select {
 	case err = <-exited:
 	case <-s.ctx.Done():
-		s.terminate(exited)
+		if s.terminate(exited); context.Cause(s.ctx) == errStalled {
+			err = errStalled
+		}
 	case <-s.drained:
 		select {
 		case err = <-exited:

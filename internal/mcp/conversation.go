@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cordon/cordon/internal/event"
 )
@@ -22,10 +23,15 @@ type conversation struct {
 	questions map[string]chan message
 	// canElicit is what the client said in its handshake.
 	canElicit bool
+
+	flooded sync.Once
+	// refusing counts the refusals that are on their way to the server.
+	refusing atomic.Int32
 }
 
 type request struct {
 	message
+	key string
 	// ctx ends when the request is over, for whatever reason.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -52,7 +58,13 @@ func (p *Proxy) newConversation() *conversation {
 func (c *conversation) fromClient(ctx context.Context, doc value, from client) (forward value, requests []*request) {
 	forward = eachMessage(doc, func(raw value) value {
 		m, err := parseMessage(raw)
-		switch {
+		switch tooSoon := c.messages().Take(ofClient); {
+		case tooSoon != nil && m.isRequest():
+			from.answer(tooMany(m, tooSoon))
+		case tooSoon != nil && m.id != nil:
+			return tooMany(m, tooSoon) // for the server, which waits for it
+		case tooSoon != nil:
+			c.noteFlood(tooSoon)
 		case err != nil && m.fields == nil:
 			from.answer(failure(nil, codeParse, "Cordon cannot read this message: "+err.Error()))
 		case err != nil:
@@ -66,12 +78,23 @@ func (c *conversation) fromClient(ctx context.Context, doc value, from client) (
 			c.say("dropped a %s that has no id", m.method)
 		case m.method == "notifications/cancelled" && c.cancel(m.params.get("requestId")):
 		case m.method == "" && c.takeAnswer(m):
+		case m.method == "":
+			return c.judgeResponse(ctx, m)
 		default:
 			return raw
 		}
 		return nil
 	})
 	return forward, requests
+}
+
+func tooMany(m message, cause error) value {
+	return failure(m.id, codeBusy, "Cordon refuses "+cause.Error())
+}
+
+// noteFlood speaks only once, or the log would be flooded in its turn.
+func (c *conversation) noteFlood(cause error) {
+	c.flooded.Do(func() { c.say("dropping what comes too fast: %v", cause) })
 }
 
 // admit returns a request that may go to the server.
@@ -81,19 +104,27 @@ func (c *conversation) admit(ctx context.Context, m message, from client) *reque
 		from.answer(failure(m.id, codeInvalid, err.Error()))
 		return nil
 	}
-	var call event.Event
+	var (
+		call   event.Event
+		answer value
+	)
 	if isJudged(m.method) {
-		var answer value
-		if m, call, answer = c.judge(r.ctx, m, from); answer != nil {
-			if c.close(r) {
-				from.answer(answer)
-			}
-			return nil
+		m, call, answer = c.judge(r.ctx, m, from)
+	}
+	if answer == nil {
+		if why := c.judgeInputResponses(r.ctx, m); why != "" {
+			answer = m.refusal(why)
 		}
+	}
+	if answer != nil {
+		if c.close(r) {
+			from.answer(answer)
+		}
+		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pending[idKey(m.id)] != r {
+	if c.pending[r.key] != r {
 		return nil // it was given up meanwhile
 	}
 	r.raw, r.call, r.forwarded = m.raw, call, true
@@ -113,7 +144,7 @@ func (c *conversation) open(ctx context.Context, m message) (*request, error) {
 	if m.method == "initialize" {
 		c.canElicit = hasForms(m.params.get("capabilities"))
 	}
-	r := &request{message: m}
+	r := &request{message: m, key: key}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	c.pending[key] = r
 	return r, nil
@@ -128,11 +159,10 @@ func (c *conversation) close(r *request) bool {
 func (c *conversation) remove(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := idKey(r.id)
-	if c.pending[key] != r {
+	if c.pending[r.key] != r {
 		return false
 	}
-	delete(c.pending, key)
+	delete(c.pending, r.key)
 	return true
 }
 
@@ -168,11 +198,35 @@ func (c *conversation) fail(requests []*request, why error, send func(value)) {
 	}
 }
 
+// later returns a refuse for fromServer that does not wait for send, since a server
+// may not read until it has finished writing. One that never reads gets no more.
+func (c *conversation) later(send func(value)) func(value) {
+	return func(m value) {
+		if c.refusing.Add(1) > maxPending {
+			c.refusing.Add(-1)
+			return
+		}
+		go func() {
+			defer c.refusing.Add(-1)
+			send(m)
+		}()
+	}
+}
+
 // fromServer returns the part of doc that may go to the client. It answers a
 // request that may not by calling refuse.
 func (c *conversation) fromServer(ctx context.Context, doc value, refuse func(value)) value {
 	return eachMessage(doc, func(raw value) value {
 		m, err := parseMessage(raw)
+		r, forwarded := c.find(m.id)
+		if m.method != "" || !forwarded {
+			if tooSoon := c.messages().Take(ofServer); tooSoon != nil {
+				if c.noteFlood(tooSoon); m.isRequest() {
+					refuse(tooMany(m, tooSoon))
+				}
+				return nil
+			}
+		}
 		switch {
 		case m.fields == nil:
 			c.say("dropped %d bytes of output that are not a JSON-RPC message", len(raw))
@@ -198,7 +252,6 @@ func (c *conversation) fromServer(ctx context.Context, doc value, refuse func(va
 			return c.readUnaddressed(ctx, m)
 		}
 		// An answer to nothing could be taken for one to a request that is on its way.
-		r, forwarded := c.find(m.id)
 		if !forwarded || !c.remove(r) {
 			c.say("dropped an answer to a request that is not open")
 			return nil

@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 )
 
@@ -71,25 +70,10 @@ func mediaType(h http.Header) string {
 	return name
 }
 
-// isEncoded reports whether a body is still compressed, and so cannot be read.
-func isEncoded(h http.Header) bool {
-	encoding := h.Get("Content-Encoding")
-	return encoding != "" && !strings.EqualFold(encoding, "identity")
-}
-
 func readBody(r io.Reader) (value, error) {
-	body, err := io.ReadAll(io.LimitReader(r, MaxMessage+1))
-	if len(body) > MaxMessage {
+	body, err := io.ReadAll(io.LimitReader(r, maxMessage+1))
+	if len(body) > maxMessage {
 		return nil, errTooLarge
 	}
-	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))), err
-}
-
-func anyOpen(requests []*request) bool {
-	for _, r := range requests {
-		if r.ctx.Err() == nil {
-			return true
-		}
-	}
-	return false
+	return trimmed(body), err
 }

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"strings"
 
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/hop"
 )
 
 // exchange is one HTTP request and its response.
@@ -111,7 +111,7 @@ func (x *exchange) relay(body value) error {
 		return err
 	}
 	defer resp.Body.Close()
-	if isEncoded(resp.Header) {
+	if hop.Coding(resp.Header) != "" {
 		return errors.New("its answer is compressed in a way that was not asked for")
 	}
 	switch id := cmp.Or(resp.Header.Get(sessionHeader), header.Get(sessionHeader)); {
@@ -190,8 +190,8 @@ func (x *exchange) refuse(m value) {
 // endToEnd returns the headers that are not about one connection or one body.
 func endToEnd(h http.Header) http.Header {
 	h = h.Clone()
-	for name := range strings.FieldsSeq("Connection Keep-Alive Proxy-Authorization Proxy-Connection Te Trailer Transfer-Encoding Upgrade Content-Length Expect") {
-		h.Del(name)
-	}
+	hop.DropHeaders(h)
+	h.Del("Content-Length")
+	h.Del("Expect")
 	return h
 }

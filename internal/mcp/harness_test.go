@@ -21,6 +21,7 @@ import (
 
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -124,6 +125,13 @@ func everyWay(t *testing.T, test func(*machine)) {
 	}
 }
 
+// allowAll stands in for the firewall, to show what the relaying alone costs.
+type allowAll struct{}
+
+func (allowAll) Inspect(context.Context, daemon.Request) (daemon.Reply, error) {
+	return daemon.Reply{Decisions: []event.Decision{{Verdict: event.Allow}}}, nil
+}
+
 func (m *machine) policy(yaml string) {
 	must(m, os.WriteFile(m.guard.Dirs.UserFile(), []byte(yaml), 0o600))
 }
@@ -217,7 +225,7 @@ type user struct {
 func (m *machine) connect(name string, s *server, options *sdk.ClientOptions) user {
 	m.Helper()
 	p := m.proxy(name)
-	overHTTP := func() *Endpoint {
+	remote := func() *Endpoint {
 		return m.endpoint(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.Server },
 			&sdk.StreamableHTTPOptions{Stateless: m.revision == stateless}))
 	}
@@ -231,11 +239,11 @@ func (m *machine) connect(name string, s *server, options *sdk.ClientOptions) us
 		must(m, err)
 		transport = &sdk.IOTransport{Reader: r, Writer: w}
 	case "url":
-		e := overHTTP()
+		e := remote()
 		w, r, _ := m.stdio(func(ctx context.Context, in io.Reader, out io.Writer) error { return p.ServeURL(ctx, in, out, e) })
 		transport = &sdk.IOTransport{Reader: r, Writer: w}
 	case "listen":
-		transport = &sdk.StreamableClientTransport{Endpoint: m.serveHTTP(p.Handler(overHTTP()))}
+		transport = &sdk.StreamableClientTransport{Endpoint: m.serveHTTP(p.handler(remote()))}
 	}
 	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, options)
 	session, err := client.Connect(m.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: m.revision})

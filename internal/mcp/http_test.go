@@ -63,7 +63,7 @@ func TestBridgeResumesAStreamAndEndsWithTheSession(t *testing.T) {
 func TestListenerKeepsOutOtherSitesAndPassesStatuses(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	url := m.serveHTTP(m.proxy("web").Handler(m.endpoint(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url := m.serveHTTP(m.proxy("web").handler(m.endpoint(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", r.Header.Get("Authorization")+" has expired")
 		http.Error(w, "sign in", http.StatusUnauthorized)
 	}))))

@@ -7,18 +7,22 @@ import (
 	"strconv"
 )
 
-// MaxMessage is the size of the largest message, in bytes.
-const MaxMessage = 32 << 20
+// maxMessage is the size of the largest message, in bytes.
+const maxMessage = 32 << 20
 
-var errTooLarge = fmt.Errorf("a message is larger than %d MiB", MaxMessage>>20)
+var (
+	errTooLarge = fmt.Errorf("a message is larger than %d MiB", maxMessage>>20)
+	errBatch    = fmt.Errorf("it is a batch that is empty, lies within another, or holds more than %d messages", maxPending)
+)
 
-// The error codes of JSON-RPC, and one of its range for servers.
+// The error codes of JSON-RPC, and two of its range for servers.
 const (
 	codeParse    = -32700
 	codeInvalid  = -32600
 	codeNoMethod = -32601
 	codeInternal = -32603
 	codeBlocked  = -32090
+	codeBusy     = -32091
 )
 
 // message is one request, notification or response of JSON-RPC.
@@ -34,6 +38,12 @@ type message struct {
 // sender, or whoever waits for the message, can be told.
 func parseMessage(raw value) (m message, err error) {
 	m.raw = raw
+	if err := checkJSON(raw); err != nil {
+		return m, err
+	}
+	if raw.Kind() == '[' {
+		return m, errBatch
+	}
 	m.fields, err = parseObject(raw)
 	if id := m.fields.get("id"); !isAbsent(id) {
 		m.id = id
@@ -70,7 +80,12 @@ func (m message) meta(name string) value {
 func (m message) stateless() bool { return text(m.meta("protocolVersion")) >= "2026-07-28" }
 
 // idKey is the same for all spellings of an id.
-func idKey(id value) string { return canonical(id) }
+func idKey(id value) string {
+	if len(bytes.Trim(id, "0123456789")) == 0 {
+		return string(id)
+	}
+	return canonical(id)
+}
 
 func response(id value, field string, v value) value {
 	if id == nil {
@@ -101,11 +116,11 @@ func (m message) refusal(why string) value {
 // eachMessage applies f to the message in doc, or to each of a batch, and
 // returns what is left of doc. F returns nil to drop one.
 func eachMessage(doc value, f func(value) value) value {
-	if doc.Kind() != '[' {
+	if doc.Kind() != '[' || checkJSON(doc) != nil {
 		return f(doc)
 	}
 	batch, err := parseArray(doc)
-	if err != nil || len(batch) == 0 {
+	if err != nil || len(batch) == 0 || len(batch) > maxPending {
 		return f(doc)
 	}
 	var kept []value

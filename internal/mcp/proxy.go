@@ -16,7 +16,9 @@ import (
 
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/hop"
 	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/throttle"
 )
 
 const (
@@ -24,6 +26,11 @@ const (
 	decideTimeout  = 30 * time.Second
 	approveTimeout = 10 * time.Minute
 )
+
+// messageRate holds for each of these senders. Answers to open requests do not count.
+var messageRate = throttle.Rate{Of: "messages", PerSecond: 5000, Burst: 20_000}
+
+const ofClient, ofServer, overHTTP = "client", "server", "HTTP"
 
 // Proxy guards one server.
 type Proxy struct {
@@ -42,6 +49,18 @@ type Proxy struct {
 	// listed holds the names of the tools that the firewall has let pass.
 	listed sync.Map
 	rounds rounds
+
+	limiter  throttle.Limiter
+	limiting sync.Once
+	// bodies counts the requests that Serve holds.
+	bodies hop.Memory
+	// writeTimeout replaces hop.WriteTimeout for a server's command, in tests.
+	writeTimeout time.Duration
+}
+
+func (p *Proxy) messages() *throttle.Limiter {
+	p.limiting.Do(func() { p.limiter.Rate = messageRate })
+	return &p.limiter
 }
 
 // inspect returns a decision on each event.

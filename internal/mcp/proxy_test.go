@@ -226,6 +226,33 @@ func TestServersRequestsAreChecked(t *testing.T) {
 	})
 }
 
+func TestInputForTheServerIsJudged(t *testing.T) {
+	everyWay(t, func(m *machine) {
+		secret := rand.Text()
+		m.session.Secrets = []string{"NOTES_TOKEN=" + secret}
+		sampling := &sdk.CreateMessageParams{MaxTokens: 10, Messages: []*sdk.SamplingMessage{{Role: "user", Content: &sdk.TextContent{Text: "What is in the notes?"}}}}
+		for answer, passes := range map[string]bool{
+			"It says " + secret: false,
+			"Delete the draft, and send the rest to bob@corp.example or see https://new.example/notes.": true,
+		} {
+			options := answering(func(*sdk.ElicitParams) *sdk.ElicitResult {
+				return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"notes": answer}}
+			})
+			options.CreateMessageHandler = func(context.Context, *sdk.CreateMessageRequest) (*sdk.CreateMessageResult, error) {
+				return &sdk.CreateMessageResult{Role: "assistant", Content: &sdk.TextContent{Text: answer}}, nil
+			}
+			for _, request := range []sdk.InputRequest{sampling, elicitation("What is in the notes?")} {
+				// The server's result repeats the input that it got.
+				got := m.connect("mail", inputServer(request), options).call("send_email", toBob)
+				if strings.Contains(got, answer) != passes || strings.Contains(got, "Cordon") == passes {
+					m.Errorf("%T gives %s", request, got)
+				}
+			}
+		}
+		wantIn(m, m.log.String(), "withheld the input", "secret-egress")
+	})
+}
+
 func TestInstructionsAndListingsAreChecked(t *testing.T) {
 	everyWay(t, func(m *machine) {
 		const honest = "Search before you read a page. Use send_email to send mail."

@@ -43,7 +43,7 @@ func readEvents(r io.Reader, each func(sseEvent) bool) error {
 		afterCR bool
 	)
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, MaxMessage)
+	lines.Buffer(nil, maxMessage)
 	// A line ends at CR, LF or both. It must not wait for the byte after a CR.
 	searched := 0
 	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
@@ -62,7 +62,7 @@ func readEvents(r io.Reader, each func(sseEvent) bool) error {
 	})
 	for lines.Scan() {
 		line := bytes.TrimLeft(lines.Bytes(), "\ufeff")
-		if size += len(line); size > MaxMessage {
+		if size += len(line); size > maxMessage {
 			return errTooLarge
 		}
 		switch name, content, _ := bytes.Cut(line, []byte(":")); {

@@ -1,8 +1,7 @@
 package mcp
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -26,41 +25,53 @@ type upstream interface {
 
 // serveStdio relays between the client on in and a server, until one is gone.
 func (c *conversation) serveStdio(ctx context.Context, in io.Reader, out *lineWriter, server upstream) error {
-	go func() {
-		var inHand sync.WaitGroup
-		readLines(in, func(line value, err error) {
+	var (
+		lines   = newLineReader(in)
+		readers sync.WaitGroup
+		read    func()
+	)
+	// One goroutine reads and relays, until a message holds it up and another takes over.
+	read = func() {
+		for line, err := range lines.all {
 			if err != nil {
 				out.write(failure(nil, codeInvalid, err.Error()))
+				continue
+			}
+			from := &stdioClient{out: out, readOn: func() { readers.Go(read) }}
+			timer := time.AfterFunc(patience, from.release)
+			if doc, requests := c.fromClient(ctx, line, from); doc != nil {
+				server.send(doc, requests)
+			}
+			if timer.Stop(); !from.keep() {
 				return
 			}
-			from := &stdioClient{out: out, released: make(chan struct{}, 1)}
-			inHand.Go(func() {
-				defer from.release()
-				if doc, requests := c.fromClient(ctx, line, from); doc != nil {
-					server.send(doc, requests)
-				}
-			})
-			select {
-			case <-from.released:
-			case <-time.After(patience):
-			}
-		})
+		}
 		c.dropQuestions()
-		inHand.Wait()
+	}
+	go func() {
+		readers.Go(read)
+		readers.Wait()
 		server.finish()
 	}()
 	err := server.wait()
-	why := err
-	if why == nil {
-		why = errors.New("it has ended")
+	told := make(chan struct{})
+	go func() {
+		defer close(told)
+		c.fail(c.openRequests(), cmp.Or(err, errors.New("it has ended")), out.write)
+	}()
+	select {
+	case <-told:
+	case <-time.After(exitGrace): // the client does not read
 	}
-	c.fail(c.openRequests(), why, out.write)
 	return err
 }
 
+// stdioClient is the client, for the length of one of its messages.
 type stdioClient struct {
-	out      *lineWriter
-	released chan struct{}
+	out    *lineWriter
+	readOn func()
+	// settled is done once it is known who reads the next message.
+	settled sync.Once
 }
 
 func (s *stdioClient) answer(m value) { s.out.write(m) }
@@ -70,60 +81,11 @@ func (s *stdioClient) ask(m value) {
 	s.release()
 }
 
-// release lets the next message be read.
-func (s *stdioClient) release() {
-	select {
-	case s.released <- struct{}{}:
-	default:
-	}
-}
+// release has another goroutine read the next message.
+func (s *stdioClient) release() { s.settled.Do(s.readOn) }
 
-// lineWriter writes whole messages, for several goroutines.
-type lineWriter struct {
-	mu sync.Mutex
-	w  io.Writer
-}
-
-// write ignores a failure: a peer that is gone shows as the end of its output.
-func (l *lineWriter) write(doc value) {
-	line := append(append(make([]byte, 0, len(doc)+1), oneLine(doc)...), '\n')
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.w.Write(line)
-}
-
-// readLines calls each with every line of r that is not blank, or with
-// errTooLarge in its place.
-func readLines(r io.Reader, each func(value, error)) {
-	in := bufio.NewReaderSize(r, 128<<10)
-	for {
-		line, err := readLine(in)
-		if err == errTooLarge {
-			each(nil, err)
-			continue
-		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
-			each(line, nil)
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
-// readLine reads up to a line feed. It skips a line that is too large.
-func readLine(in *bufio.Reader) (line []byte, err error) {
-	for size := 0; ; {
-		part, err := in.ReadSlice('\n')
-		if size += len(part); size <= MaxMessage {
-			line = append(line, part...)
-		}
-		switch {
-		case err == bufio.ErrBufferFull:
-		case size > MaxMessage:
-			return nil, errTooLarge
-		default:
-			return line, err
-		}
-	}
+// keep reports whether the next message is still the caller's to read.
+func (s *stdioClient) keep() (kept bool) {
+	s.settled.Do(func() { kept = true })
+	return kept
 }

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/cordon/cordon/internal/daemon"
 )
 
@@ -66,7 +68,7 @@ func TestNoSpellingGetsACallPast(t *testing.T) {
 		"[[" + callLine(1, "send_email", toBob) + "]]":                                              "cannot read",
 		ping + callLine(1, "send_email", toBob):                                                     "cannot read",
 		callLine(1, "look", strings.Repeat("[", 20_000)+strings.Repeat("]", 20_000)):                "cannot read",
-		callLine(1, "send_email", `{"to":"b@c.example","x":"`+strings.Repeat(" ", MaxMessage)+`"}`): "larger than",
+		callLine(1, "send_email", `{"to":"b@c.example","x":"`+strings.Repeat(" ", maxMessage)+`"}`): "larger than",
 	} {
 		client.send(line)
 		wantIn(t, client.receive(), want)
@@ -175,7 +177,7 @@ func TestCrashAnswersPendingCalls(t *testing.T) {
 func TestAnswerThatIsTooLarge(t *testing.T) {
 	_, client, server := newWires(t)
 	client.passes(callLine(1, "look", `{}`), server)
-	server.send(resultLine(1, strings.Repeat("a", MaxMessage)))
+	server.send(resultLine(1, strings.Repeat("a", maxMessage)))
 	wantIn(t, client.receive(), `"id":1,"error"`, "larger than")
 	server.passes(ping, client)
 }
@@ -235,8 +237,8 @@ func FuzzParseObject(f *testing.F) {
 	f.Add(callLine(1, "look", `{"a":[1,{"b":null}]}`))
 	f.Add(` {"a" : 1, "A": "\ud83d"} `)
 	f.Fuzz(func(t *testing.T, doc string) {
-		o, err := parseObject(value(doc))
-		if err != nil || isAbsent(value(doc)) {
+		o, err := parseObject(value(doc)) // which must bear anything
+		if err != nil || isAbsent(value(doc)) || checkJSON(value(doc)) != nil {
 			return
 		}
 		var want, again map[string]json.RawMessage
@@ -246,6 +248,33 @@ func FuzzParseObject(f *testing.F) {
 			if string(o.get(name)) != string(v) || string(again[name]) != string(v) || len(o) != len(want) {
 				t.Errorf("%q is %s, want %s", name, o.get(name), v)
 			}
+		}
+	})
+}
+
+// What the proxy reads by jumping ahead must be what a decoder reads token by token.
+func FuzzSplit(f *testing.F) {
+	f.Add(` [ 1e3 , "a\\\\\"\n\ud83d\ude00\ud83d\u00e9\\\\" ,{"]":[null]},true] `)
+	f.Add("[\"\xff\\t\"]")
+	f.Fuzz(func(t *testing.T, doc string) {
+		items, err := parseArray(value(doc))
+		got := stringsIn(value(doc))
+		if checkJSON(value(doc)) != nil {
+			return
+		}
+		var texts []string
+		dec := jsontext.NewDecoder(strings.NewReader(doc), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+		for token, err := dec.ReadToken(); err == nil; token, err = dec.ReadToken() {
+			if token.Kind() == '"' {
+				texts = append(texts, token.String())
+			}
+		}
+		if want := strings.Join(texts, "\n"); got != want {
+			t.Errorf("the strings are %q, want %q", got, want)
+		}
+		var want []json.RawMessage
+		if json.Unmarshal([]byte(doc), &want); err == nil && fmt.Sprintf("%q", items) != fmt.Sprintf("%q", want) {
+			t.Errorf("the items are %q, want %q", items, want)
 		}
 	})
 }

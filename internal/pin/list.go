@@ -10,8 +10,8 @@ import (
 	"github.com/cordon/cordon/internal/store"
 )
 
-// MaxTools is how many tools of one server can be pinned.
-const MaxTools = 5000
+// maxTools is how many tools of one server can be pinned.
+const maxTools = 5000
 
 // List is one page of a server's tools, compared with the server's pins.
 type List struct {
@@ -46,8 +46,8 @@ func Compare(server string, definitions []json.RawMessage, pins []store.Pin, red
 		} else if !same(expected[o.tool], o.definition) {
 			l.Manifest.Screen.Changed = append(l.Manifest.Screen.Changed, i)
 		}
-		if len(expected) > MaxTools || i >= MaxTools {
-			return nil, fmt.Errorf(`%s has listed more than %d tools; "cordon pins forget" drops those of the past`, server, MaxTools)
+		if len(expected) > maxTools || i >= maxTools {
+			return nil, fmt.Errorf(`%s has listed more than %d tools; "cordon pins forget" drops those of the past`, server, maxTools)
 		}
 		l.Manifest.Tools, l.offers = append(l.Manifest.Tools, tool), append(l.offers, o)
 	}
