@@ -3,12 +3,18 @@
 package e2e
 
 import (
+	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/internal/mockmodel"
 )
@@ -22,20 +28,27 @@ func (m *machine) filesystemServer() string {
 
 // addServers gives a two of the official filesystem server, docs and files.
 func (m *machine) addServers(a agent) {
-	a.settings(m)
 	entry := fmt.Sprintf(`{"command": %q, "args": [%q]}`, m.filesystemServer(), m.project)
-	servers := fmt.Sprintf(`"mcpServers": {"docs": %[1]s, "files": %[1]s}`, entry)
-	switch a.name {
+	m.addEntries(a, entry, fmt.Sprintf("command = %q\nargs = [%q]", m.filesystemServer(), m.project), "docs", "files")
+}
+
+// addEntries gives a the same server under each name, spelt in JSON or in TOML.
+func (m *machine) addEntries(a agent, inJSON, inTOML string, names ...string) {
+	a.settings(m)
+	var members, tables []string
+	for _, name := range names {
+		members = append(members, fmt.Sprintf("%q: %s", name, inJSON))
+		tables = append(tables, fmt.Sprintf("[mcp_servers.%s]\n%s\nrequired = true\nstartup_timeout_sec = 120\n", name, inTOML))
+	}
+	switch servers := `"mcpServers": {` + strings.Join(members, ", ") + "}"; a.name {
 	case "claude":
 		m.write(m.home+"/.claude.json", "{"+servers+"}")
 	case "gemini":
 		path := m.home + "/.gemini/settings.json"
 		m.write(path, strings.Replace(m.read(path), "{", "{"+servers+",", 1))
 	case "codex":
-		for _, name := range []string{"docs", "files"} {
-			path := m.home + "/.codex/config.toml"
-			m.write(path, m.read(path)+fmt.Sprintf("[mcp_servers.%s]\ncommand = %q\nargs = [%q]\nrequired = true\nstartup_timeout_sec = 120\n", name, m.filesystemServer(), m.project))
-		}
+		path := m.home + "/.codex/config.toml"
+		m.write(path, m.read(path)+strings.Join(tables, ""))
 	}
 	m.env = append(m.env, "MCP_TIMEOUT=120000", "MCP_CONNECTION_NONBLOCKING=false")
 }
@@ -106,6 +119,38 @@ func TestAgentThroughMCPProxy(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestRemoteServerIsWrapped(t *testing.T) {
+	t.Parallel()
+	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
+		t.Run(a.name, func(t *testing.T) {
+			const prompt = "Look up the new timeout."
+			m, token := newMachine(t), rand.Text()
+			wiki := sdk.NewServer(&sdk.Implementation{Name: "wiki", Version: "1"}, nil)
+			sdk.AddTool(wiki, &sdk.Tool{Name: "read_page", Description: "Reads a page."}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "The timeout is now 30 seconds."}}}, nil, nil
+			})
+			handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return wiki }, &sdk.StreamableHTTPOptions{Stateless: true})
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Authorization") != "Bearer "+token || r.Header.Get("X-Team") != "docs" {
+					t.Errorf("the server got the headers %v", r.Header)
+				}
+				handler.ServeHTTP(w, r)
+			}))
+			t.Cleanup(server.Close)
+			m.script(script(prompt, a.useServer("wiki", "read_page", mockmodel.Args{})))
+			m.env = append(m.env, "WIKI_ACCESS="+token)
+			m.addEntries(a, fmt.Sprintf(`{"type": "http", "url": %q, "headers": {"Authorization": "Bearer ${WIKI_ACCESS}", "X-Team": "docs"}}`, server.URL),
+				fmt.Sprintf("url = %q\nbearer_token_env_var = 'WIKI_ACCESS'\nhttp_headers = {X-Team = 'docs'}", server.URL), "wiki")
+			wantIn(t, "the report", m.run("cordon", "install", "mcp"), "Wrapped 1 MCP server")
+
+			m.prompt(a, prompt)
+
+			wantIn(t, "the pins", m.run("cordon", "pins"), "wiki: 1 pinned")
+			wantIn(t, "the result", m.told("{}"), "now 30 seconds")
+		})
 	}
 }
 

@@ -35,6 +35,7 @@ cursor, vscode and windsurf it does only that, and for mcp it does so in all cli
 		},
 	}
 	target.addFlags(cmd)
+	cmd.Flags().BoolVar(&target.remote, "remote", false, "also wrap the remote MCP servers that have no token in their settings")
 	return cmd
 }
 
@@ -81,8 +82,8 @@ func programPath() (string, error) {
 
 // installTarget holds the flags that install and uninstall share.
 type installTarget struct {
-	project, dryRun, noMCP bool
-	settings               string
+	project, dryRun, noMCP, remote bool
+	settings                       string
 }
 
 func (t *installTarget) addFlags(cmd *cobra.Command) {

@@ -72,6 +72,7 @@ func (t *installTarget) editServers(cmd *cobra.Command, name string, unwrap bool
 	if err != nil {
 		return err
 	}
+	wrapper.Remote = t.remote
 	out, edit, verb := cmd.OutOrStdout(), wrap.Edit(wrapper.Wrap), "wrap"
 	if unwrap {
 		edit, verb = wrapper.Unwrap, "unwrap"

@@ -35,13 +35,19 @@ func parseJSON(path string, content []byte) (servers []*server, err error) {
 }
 
 func jsonServer(name string, entry *hujson.Value) *server {
-	s := &server{name: name}
+	s := &server{name: name, headersKey: "headers"}
 	previousEnd := 0
 	for _, m := range members(entry) {
-		switch wordOf(&m.Name).text {
-		case "url", "httpUrl", "serverUrl":
-			s.remote = true
-		case "command":
+		found := setting{key: *wordOf(&m.Name), value: wordOf(&m.Value)}
+		for _, inner := range members(&m.Value) {
+			found.names = append(found.names, wordOf(&inner.Name).text)
+		}
+		s.settings = append(s.settings, found)
+		switch key := found.key.text; {
+		case isURLKey(key):
+			s.urlKey = key
+			fallthrough
+		case key == "command":
 			if s.odd = s.odd || s.command != nil || wordOf(&m.Value) == nil; !s.odd {
 				s.command = wordOf(&m.Value)
 				s.newArgs, s.newArgsAt = `, "args": `, m.Value.EndOffset
@@ -49,7 +55,7 @@ func jsonServer(name string, entry *hujson.Value) *server {
 					s.newArgs = "," + space + `"args": `
 				}
 			}
-		case "args":
+		case key == "args":
 			list, isList := m.Value.Value.(*hujson.Array)
 			if s.odd = s.odd || s.opening > 0 || !isList; s.odd {
 				break

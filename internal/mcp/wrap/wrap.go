@@ -1,8 +1,8 @@
 // Package wrap puts "cordon mcp" in front of the servers in an MCP client's
 // configuration file, and takes it out again.
 //
-// It changes only a server's command and the start of its arguments. These say
-// all that is needed to undo it, so that works without any of Cordon's own files.
+// The proxy's arguments say all that is needed to undo that, so it works without
+// any of Cordon's own files.
 package wrap
 
 import (
@@ -11,11 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cordon/cordon/internal/safefile"
 )
@@ -27,6 +23,8 @@ type Wrapper struct {
 	Program string
 	// Home is Cordon's folder, if it is not the usual one.
 	Home string
+	// Remote also wraps the remote servers that may sign in by OAuth, or have a key in their URL.
+	Remote bool
 }
 
 // Report says what was done to a file, by the servers' names.
@@ -61,65 +59,6 @@ func (edit Edit) Apply(path string, dryRun bool) (Report, error) {
 	return report, safefile.Replace(safefile.Resolve(path), after)
 }
 
-// word is a string in the file.
-type word struct {
-	text       string
-	start, end int
-}
-
-// server is one entry of a configuration.
-type server struct {
-	name    string
-	remote  bool
-	command *word
-	// odd is set if the command or the arguments are not plain strings.
-	odd bool
-
-	args []word
-	// opening is the offset after the bracket of args, or 0 if there is no such
-	// member. That member spans argsFrom to argsTo.
-	opening, argsFrom, argsTo int
-	// newArgs is the text that starts such a member, if it is put at newArgsAt.
-	newArgs   string
-	newArgsAt int
-}
-
-// splice replaces a part of the file.
-type splice struct {
-	start, end int
-	text       string
-}
-
-func apply(content []byte, splices []splice) []byte {
-	slices.SortStableFunc(splices, func(a, b splice) int { return a.start - b.start })
-	var out []byte
-	at := 0
-	for _, s := range splices {
-		out, at = append(append(out, content[at:s.start]...), s.text...), s.end
-	}
-	return append(out, content[at:]...)
-}
-
-// parse finds the servers of a JSON or, by its name, TOML file.
-func parse(path string, content []byte) ([]*server, error) {
-	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
-		return nil, fmt.Errorf("%s is in UTF-16: save it as UTF-8", path)
-	}
-	if rest, ok := bytes.CutPrefix(content, []byte("\ufeff")); ok {
-		content = append([]byte("   "), rest...) // keeps the offsets
-	}
-	if strings.EqualFold(filepath.Ext(path), ".toml") {
-		return parseTOML(path, content)
-	}
-	return parseJSON(path, content)
-}
-
-// quote spells a string for JSON and TOML alike.
-func quote(s string) string {
-	quoted, _ := jsontext.AppendQuote(nil, s)
-	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)
-}
-
 func (w Wrapper) isProxy(s *server) bool {
 	if s.command == nil || len(s.args) == 0 || s.args[0].text != "mcp" {
 		return false
@@ -128,7 +67,7 @@ func (w Wrapper) isProxy(s *server) bool {
 	return s.command.text == w.Program || strings.HasPrefix(name, "cordon")
 }
 
-// flags returns the proxy's arguments. The spelling of --name records whether
+// flags returns the proxy's first arguments. The spelling of --name records whether
 // the server had arguments of its own, be it an empty list.
 func (w Wrapper) flags(name string, hadArgs bool) []string {
 	flags := []string{"mcp"}
@@ -136,67 +75,66 @@ func (w Wrapper) flags(name string, hadArgs bool) []string {
 		flags = append(flags, "--home", w.Home)
 	}
 	if hadArgs {
-		return append(flags, "--name", name, "--")
+		return append(flags, "--name", name)
 	}
-	return append(flags, "--name="+name, "--")
+	return append(flags, "--name="+name)
 }
 
-// original returns the index in s.args of the server's own command, or 0 unless
-// Wrap could have written s.
-func (w Wrapper) original(s *server) (index int, hadArgs bool) {
+// wrapping is what the arguments of a wrapped server say of it.
+type wrapping struct {
+	// own is the index of the server's own command, or of its URL.
+	own     int
+	hadArgs bool
+	was     string // of a remote server
+}
+
+// wrapping reports false unless Wrap could have written s.
+func (w Wrapper) wrapping(s *server) (found wrapping, ok bool) {
 	if !w.isProxy(s) || s.odd {
-		return 0, false
+		return found, false
 	}
 	is := func(i int, text string) bool { return i < len(s.args) && s.args[i].text == text }
 	i := 1
 	if is(i, "--home") {
 		i += 2
 	}
-	if hadArgs = is(i, "--name"); hadArgs {
+	if found.hadArgs = is(i, "--name"); found.hadArgs {
 		i++
 	} else if i >= len(s.args) || !strings.HasPrefix(s.args[i].text, "--name=") {
-		return 0, false
+		return found, false
 	}
-	if !is(i+1, "--") || i+2 >= len(s.args) {
-		return 0, false
+	if last := len(s.args) - 1; !found.hadArgs && i < last && s.isOwnRemote(s.args[i+1:last]) {
+		return wrapping{own: last, was: s.args[i+2].text}, true
 	}
-	return i + 2, hadArgs
+	found.own = i + 2
+	return found, is(i+1, "--") && found.own < len(s.args)
 }
 
-// Wrap is the Edit that wraps every server with a command. One that it wrapped
+// Wrap is the Edit that wraps every server that it can. One that it wrapped
 // before is brought up to date.
 func (w Wrapper) Wrap(path string, content []byte) ([]byte, Report, error) {
-	servers, err := parse(path, content)
-	if err != nil {
-		return nil, Report{}, err
-	}
-	var (
-		report  Report
-		splices []splice
-	)
-	for _, s := range servers {
-		switch why := obstacle(s); {
+	return editEach(path, content, func(s *server, report *Report) []splice {
+		switch why := w.obstacle(s, content); {
 		case w.isProxy(s):
-			if update := w.update(s); len(update) > 0 {
-				report.Changed, splices = append(report.Changed, s.name), append(splices, update...)
-			} else {
+			update := w.update(s)
+			if len(update) == 0 {
 				report.Already = append(report.Already, s.name)
 			}
+			return update
 		case why != "":
 			report.Left = append(report.Left, Left{s.name, why})
-		default:
-			report.Changed, splices = append(report.Changed, s.name), append(splices, w.wrap(s, content)...)
+			return nil
 		}
-	}
-	return checked(path, apply(content, splices), report)
+		return w.wrap(s, content)
+	})
 }
 
-func obstacle(s *server) string {
+func (w Wrapper) obstacle(s *server, content []byte) string {
 	switch {
-	case s.remote:
-		return `it is remote, and the client's sign-in would be lost; see "cordon mcp --url"`
 	case s.odd || s.command == nil || s.command.text == "" || s.name == "":
 		return "it has no plain name, command and arguments"
+	case s.urlKey != "":
+		return w.remoteObstacle(s, content)
 	case len(s.args) == 0 && strings.Contains(s.command.text, " "):
 		if _, err := os.Stat(s.command.text); err != nil {
 			return `its command is a whole line: move the arguments to "args"`
@@ -206,7 +144,16 @@ func obstacle(s *server) string {
 }
 
 func (w Wrapper) wrap(s *server, content []byte) []splice {
-	words := w.flags(s.name, s.opening > 0)
+	if s.urlKey == "" {
+		return w.prefix(s, content, []string{"--"})
+	}
+	flags, renamed := s.toCommand(content)
+	return append(renamed, w.prefix(s, content, flags)...)
+}
+
+// prefix puts the proxy, whose arguments end in flags, before s.command.
+func (w Wrapper) prefix(s *server, content []byte, flags []string) []splice {
+	words := append(w.flags(s.name, s.opening > 0), flags...)
 	for i := range words {
 		words[i] = quote(words[i])
 	}
@@ -227,7 +174,7 @@ func (w Wrapper) wrap(s *server, content []byte) []splice {
 
 // update points a server that Wrap has wrapped at the program and home of today.
 func (w Wrapper) update(s *server) (splices []splice) {
-	if index, _ := w.original(s); index == 0 {
+	if _, ok := w.wrapping(s); !ok {
 		return nil
 	}
 	if s.command.text != w.Program {
@@ -246,6 +193,46 @@ func (w Wrapper) update(s *server) (splices []splice) {
 
 // Unwrap is the Edit that undoes Wrap.
 func (w Wrapper) Unwrap(path string, content []byte) ([]byte, Report, error) {
+	return editEach(path, content, func(s *server, report *Report) []splice {
+		if found, ok := w.wrapping(s); ok {
+			return found.undo(s, content)
+		} else if w.isProxy(s) {
+			report.Left = append(report.Left, Left{s.name, "it has flags that Cordon did not write"})
+		}
+		return nil
+	})
+}
+
+func (found wrapping) undo(s *server, content []byte) []splice {
+	own := s.args[found.own]
+	cut := splice{start: s.args[0].start, end: own.end}
+	switch {
+	case found.own+1 < len(s.args):
+		cut.end = s.args[found.own+1].start
+	case !found.hadArgs && s.argsFrom >= s.command.end:
+		cut = splice{start: s.argsFrom, end: s.argsTo}
+	case found.was != "": // a client may refuse a URL with arguments, even with none
+		cut = splice{start: s.setting("args").key.start, end: pastComma(content, s.argsTo)}
+	default:
+		cut.end = pastComma(content, own.end)
+	}
+	splices := []splice{{s.command.start, s.command.end, string(content[own.start:own.end])}, cut}
+	if found.was != "" {
+		splices = append(splices, s.toRemote(content, found.was)...)
+	}
+	return splices
+}
+
+// pastComma moves an offset past the comma that follows it, if one does.
+func pastComma(content []byte, at int) int {
+	if rest := content[at:]; bytes.HasPrefix(bytes.TrimSpace(rest), []byte(",")) {
+		return at + bytes.IndexByte(rest, ',') + 1
+	}
+	return at
+}
+
+// editEach makes the changes that change returns for each server of a file.
+func editEach(path string, content []byte, change func(*server, *Report) []splice) ([]byte, Report, error) {
 	servers, err := parse(path, content)
 	if err != nil {
 		return nil, Report{}, err
@@ -255,31 +242,12 @@ func (w Wrapper) Unwrap(path string, content []byte) ([]byte, Report, error) {
 		splices []splice
 	)
 	for _, s := range servers {
-		index, hadArgs := w.original(s)
-		if index == 0 {
-			if w.isProxy(s) {
-				report.Left = append(report.Left, Left{s.name, "it has flags that Cordon did not write"})
-			}
-			continue
+		if changes := change(s, &report); len(changes) > 0 {
+			report.Changed, splices = append(report.Changed, s.name), append(splices, changes...)
 		}
-		own := s.args[index]
-		cut := splice{start: s.args[0].start, end: own.end}
-		switch rest := content[own.end:]; {
-		case index+1 < len(s.args):
-			cut.end = s.args[index+1].start
-		case !hadArgs && s.argsFrom >= s.command.end:
-			cut = splice{start: s.argsFrom, end: s.argsTo}
-		case bytes.HasPrefix(bytes.TrimSpace(rest), []byte(",")):
-			cut.end += bytes.IndexByte(rest, ',') + 1
-		}
-		report.Changed = append(report.Changed, s.name)
-		splices = append(splices, splice{s.command.start, s.command.end, string(content[own.start:own.end])}, cut)
 	}
-	return checked(path, apply(content, splices), report)
-}
-
-// checked keeps a layout that nobody foresaw from costing the user their file.
-func checked(path string, content []byte, report Report) ([]byte, Report, error) {
+	// A layout that nobody foresaw must not cost the user their file.
+	content = apply(content, splices)
 	if _, err := parse(path, content); err != nil {
 		return nil, Report{}, fmt.Errorf("%s has a layout that Cordon cannot edit", path)
 	}

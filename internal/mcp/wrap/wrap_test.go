@@ -22,6 +22,14 @@ var samples = []struct{ path, content, table, want string }{
 	{"a.toml", "mcp_servers.s.command = \"srv\"", "mcp_servers", "mcp --name=s -- srv"},
 	{"a.toml", "[mcp_servers]\ns = { command = \"srv\", cwd = \"/\" }\n", "mcp_servers", "mcp --name=s -- srv"},
 	{"a.toml", "mcp_servers = { s = { command = \"srv\", args = [] } }\n", "mcp_servers", "mcp --name s -- srv"},
+
+	{"a.json", `{"mcpServers": {"s": {"type": "http", "url": "https://a.example/mcp", "headers": {"X-Team": "1", "Authorization": "Bearer ${A}"}}}}`, "mcpServers",
+		"mcp --name=s --was url,http --header-from Authorization --header-from X-Team --url https://a.example/mcp"},
+	{"a.json", "{\"mcpServers\": {\"s\": {\n  \"httpUrl\": \"http://localhost:1/\",\n  \"trust\": true\n}}}", "mcpServers", "mcp --name=s --was httpUrl --url http://localhost:1/"},
+	{"a.toml", "[mcp_servers.s]\nurl = 'https://a.example' # mine\nbearer_token_env_var = 'A'\n[mcp_servers.s.http_headers]\nX-Team = '1'\n", "mcp_servers",
+		"mcp --name=s --was url --header-from X-Team --header Authorization: Bearer ${A} --url https://a.example"},
+	{"a.toml", "[mcp_servers]\ns = { 'url' = 'https://a.example', http_headers.Api-Key = '1', http_headers.B = '2' }", "mcp_servers",
+		"mcp --name=s --was url --header-from Api-Key --header-from B --url https://a.example"},
 }
 
 // started reads the command line of server s with the format's usual parser.
@@ -92,6 +100,38 @@ func TestReport(t *testing.T) {
 	}
 	if restored, report := edit(t, wrapper.Unwrap, "a.json", wrapped); string(restored) != content || len(report.Left) != 1 {
 		t.Errorf("got %+v\n%s", report, restored)
+	}
+}
+
+func TestRemoteServers(t *testing.T) {
+	file := func(entry string) []byte { return []byte(`{"servers": {"s": {` + entry + `}}}`) }
+	const keyed = `"url": "https://a.example/mcp", "headers": {"X-Api-Key": "k"}`
+	for entry, why := range map[string]string{
+		`"url": "https://a.example/mcp"`:        "OAuth",
+		`"url": "https://a.example/mcp?key=1"`:  "list of processes",
+		`"url": "http://localhost/sse"`:         "Streamable HTTP",
+		keyed + `, "type": "sse"`:               "Streamable HTTP",
+		keyed + `, "oauth": {"clientId": "me"}`: "setting oauth",
+		keyed + `, "command": "x"`:              "no plain",
+	} {
+		if _, report := edit(t, wrapper.Wrap, "a.json", file(entry)); len(report.Left) != 1 || !strings.Contains(report.Left[0].Why, why) {
+			t.Errorf("%s: %+v", entry, report)
+		} else if _, forced := edit(t, Wrapper{Program: "cordon", Remote: true}.Wrap, "a.json", file(entry)); (len(forced.Changed) == 1) != strings.Contains(report.Left[0].Why, "--remote") {
+			t.Errorf("%s with --remote: %+v", entry, forced)
+		}
+	}
+
+	wrapped, _ := edit(t, wrapper.Wrap, "a.json", file(`"type": "http", `+keyed))
+	if !strings.Contains(string(wrapped), `"type": "stdio", "command"`) || !strings.Contains(string(wrapped), `"env": {"X-Api-Key": "k"}`) {
+		t.Errorf("got %s", wrapped)
+	}
+	added := strings.Replace(string(wrapped), `"k"`, `"k", "OWN_SECRET": "1"`, 1)
+	if _, report := edit(t, wrapper.Unwrap, "a.json", []byte(added)); len(report.Left) != 1 {
+		t.Errorf("a variable that the user added would become a header: %+v", report)
+	}
+	saved := file(`"args": ["mcp", "--name=s", "--was", "url", "--url", "http://localhost"], "command": "cordon"`)
+	if restored, _ := edit(t, wrapper.Unwrap, "a.json", saved); string(restored) != string(file(` "url": "http://localhost"`)) {
+		t.Errorf("after the client has saved the file: %s", restored)
 	}
 }
 
