@@ -109,3 +109,14 @@ func TestAStalledClientIsHungUpOn(t *testing.T) {
 		})
 	}
 }
+
+func TestMadeUpSessionsDoNotPileUp(t *testing.T) {
+	g := newGuard(t)
+	inUse := g.acquire("in use")
+	for i := range maxSessions + 10 {
+		g.release(g.acquire(strconv.Itoa(i)))
+	}
+	if sessions, _ := g.Load(); sessions > maxSessions || g.acquire("in use") != inUse {
+		t.Errorf("%d sessions are in memory, or one in use was dropped", sessions)
+	}
+}
