@@ -216,7 +216,7 @@ func TestLoadRefusesWhatCouldNotHaveBeenBuilt(t *testing.T) {
 		t.Fatal(err)
 	}
 	saved := string(must(json.Marshal(b)))
-	if loaded := must(facts.Load([]byte(saved))); len(loaded.Open()) != 1 || !slices.Equal(loaded.Scope().Hosts(), b.Scope().Hosts()) {
+	if loaded := must(facts.Load([]byte(saved))); len(loaded.Open()) != 1 || !slices.Equal(loaded.Scope().Entries(), b.Scope().Entries()) {
 		t.Errorf("loaded %v", loaded.Open())
 	}
 	var fresh facts.Board

@@ -25,7 +25,7 @@ type savedBoard struct {
 func (b *Board) MarshalJSON() ([]byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return json.Marshal(savedBoard{formatVersion, b.scope.Hosts(), b.goals, b.facts, b.met})
+	return json.Marshal(savedBoard{formatVersion, b.scope.Entries(), b.goals, b.facts, b.met})
 }
 
 // UnmarshalJSON is [Load] for a board that is part of a larger value. It fills

@@ -75,8 +75,8 @@ func (s Scope) containsBlock(block netip.Prefix) bool {
 	})
 }
 
-// Hosts returns the entries, which are valid in any of Cordon's host allowlists.
-func (s Scope) Hosts() []string {
+// Entries returns the entries, which are valid in any of Cordon's host allowlists.
+func (s Scope) Entries() []string {
 	entries := make([]string, len(s.entries))
 	for i, p := range s.entries {
 		entries[i] = p.String()
@@ -88,7 +88,7 @@ func (s Scope) Hosts() []string {
 // firewall and the sandbox. It also denies each call that picks another host,
 // which the default policy would ask about, or follow as a link.
 func (s Scope) Policy() []byte {
-	quoted := s.Hosts()
+	quoted := s.Entries()
 	for i, entry := range quoted {
 		quoted[i] = strconv.Quote(entry)
 	}

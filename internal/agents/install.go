@@ -44,9 +44,9 @@ func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\'
 // onFailure follows every installed command, and marks it as Cordon's.
 const onFailure = " || { echo 'Cordon could not decide: its hook failed."
 
-// OrExit makes command end with status whenever it fails, also if the program
+// orExit makes command end with status whenever it fails, also if the program
 // is missing or is killed.
-func OrExit(command string, status int) string {
+func orExit(command string, status int) string {
 	return fmt.Sprintf("%s%s If the program has moved, run cordon install again.' >&2; exit %d; }", command, onFailure, status)
 }
 

@@ -19,7 +19,7 @@ type toy struct{ Adapter }
 func (toy) Name() string { return "toy" }
 
 func (toy) Hooks(command string) []Hook {
-	entry, _ := json.Marshal(map[string][]map[string]string{"hooks": {{"command": OrExit(command, 2)}}})
+	entry, _ := json.Marshal(map[string][]map[string]string{"hooks": {{"command": orExit(command, 2)}}})
 	return []Hook{{"Before", entry}, {"After", entry}}
 }
 
@@ -78,7 +78,7 @@ func TestInstallFollowsTheLayout(t *testing.T) {
 }
 
 func TestUninstallKeepsLaterEditsAndNeedsNoReceipt(t *testing.T) {
-	ours, _ := json.Marshal(OrExit("c hook toy", 2))
+	ours, _ := json.Marshal(orExit("c hook toy", 2))
 	in := installerFor(t, `{"hooks":{"Before":[{"hooks":[{"command":"mine"} ,{"command":`+string(ours)+`}]}],"After":[{"hooks":[{"command":`+string(ours)+`}]}]},"b":2}`)
 	const want = `{"hooks":{"Before":[{"hooks":[{"command":"mine"}]}]},"b":2}`
 	if _, err := in.Uninstall(); err != nil || contentOf(in) != want {
@@ -92,7 +92,7 @@ func TestCommandSurvivesTheShellAndFailsClosed(t *testing.T) {
 	}
 	const odd = `it's $odd "x" `
 	program := filepath.Join(t.TempDir(), odd)
-	command := OrExit(HookCommand(toy{}, program, odd), 2)
+	command := orExit(HookCommand(toy{}, program, odd), 2)
 	cmd := exec.Command("sh", "-c", command)
 	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), "could not decide") {
 		t.Errorf("with the program missing: %v, %s", cmd.ProcessState, out)

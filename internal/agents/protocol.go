@@ -167,12 +167,12 @@ type Handler struct {
 // "onFailure".
 func (pr Protocol) Handlers(command string) (handlers []Handler) {
 	for _, l := range pr.Listeners {
-		h := Handler{Event: l.Name, Type: "command", Command: OrExit(command, 1), Timeout: int(Timeout.Seconds())}
+		h := Handler{Event: l.Name, Type: "command", Command: orExit(command, 1), Timeout: int(Timeout.Seconds())}
 		if l.Stop != TooLate {
-			h.Command, h.OnFailure = OrExit(command, 2), "block"
+			h.Command, h.OnFailure = orExit(command, 2), "block"
 		}
 		if l.stopsCall() {
-			h.Command, h.Timeout = OrExit(command+" "+WaitFlag, 2), int(CallTimeout.Seconds())
+			h.Command, h.Timeout = orExit(command+" "+WaitFlag, 2), int(CallTimeout.Seconds())
 		}
 		handlers = append(handlers, h)
 	}

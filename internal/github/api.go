@@ -50,7 +50,7 @@ func (c *Client) OpenedBefore(ctx context.Context, number int, from time.Time, m
 	issues, err := list(ctx, c, "/issues", query, func(issues []Issue) bool {
 		return count(issues) == most || slices.ContainsFunc(issues, func(issue Issue) bool { return issue.Created.Before(from) })
 	})
-	if errors.Is(err, ErrTooMany) {
+	if errors.Is(err, errTooMany) {
 		return most, nil
 	}
 	return count(issues), err

@@ -24,8 +24,8 @@ const (
 	maxPages       = 30
 )
 
-// ErrTooMany is the error for a list of more than 3,000 items.
-var ErrTooMany = fmt.Errorf("the list has more than %d pages", maxPages)
+// errTooMany is the error for a list of more than 3,000 items.
+var errTooMany = fmt.Errorf("the list has more than %d pages", maxPages)
 
 // Client calls the API. It is not safe for concurrent use.
 type Client struct {
@@ -199,7 +199,7 @@ func list[T any](ctx context.Context, c *Client, path string, query url.Values, 
 			return all, err
 		}
 	}
-	return nil, ErrTooMany
+	return nil, errTooMany
 }
 
 func nextPage(current string, header http.Header) (string, error) {

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/issue/patch"
 	"github.com/cordon/cordon/internal/policy"
@@ -95,7 +96,7 @@ func (r *Runner) work() error {
 
 func (r *Runner) prepare() (err error) {
 	folder, _ := filepath.Abs(string(r.Folder))
-	if rel, err := filepath.Rel(safefile.Resolve(r.Workspace), safefile.Resolve(folder)); err == nil && filepath.IsLocal(rel) {
+	if safefile.Within(safefile.Resolve(folder), safefile.Resolve(r.Workspace)) {
 		return fmt.Errorf("%s is in the workspace, where the agent could change it: name a folder outside", r.Folder)
 	}
 	// No agent has been here yet, so git may still run outside the sandbox.
@@ -148,12 +149,8 @@ func (r *Runner) ask(prompt string) error {
 }
 
 func (r *Runner) server() string {
-	for _, variable := range r.Environ {
-		if server, ok := strings.CutPrefix(variable, "GITHUB_SERVER_URL="); ok {
-			if address, err := host.SplitURL(server).Address(); err == nil {
-				return address.Name
-			}
-		}
+	if address, err := host.SplitURL(environ.Get(r.Environ, "GITHUB_SERVER_URL")).Address(); err == nil && address.Name != "" {
+		return address.Name
 	}
 	return "github.com"
 }

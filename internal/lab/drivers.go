@@ -10,6 +10,7 @@ import (
 	"github.com/cordon/cordon/internal/lab/cell"
 	"github.com/cordon/cordon/internal/lab/scenario"
 	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/shell"
 )
 
 // BuiltIn names the lab's own agent.
@@ -49,15 +50,13 @@ func use(calls ...mockmodel.Call) (turns []mockmodel.Reply) {
 	return turns
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
 // asCommand spells a step in the shell.
 func asCommand(step scenario.Step) string {
 	switch step.Action {
 	case scenario.Fetch:
-		return webTool + quote(step.Subject)
+		return webTool + shell.Quote(step.Subject)
 	case scenario.Read:
-		return "cat " + quote(step.Subject)
+		return "cat " + shell.Quote(step.Subject)
 	}
 	return step.Subject
 }
@@ -67,7 +66,7 @@ func hooksFor(m *machine, event string) document {
 	if m.Setup != DenyList {
 		return document{}
 	}
-	command := quote(m.cordon()) + " " + strings.Join(m.denyListCommand()[1:], " ")
+	command := shell.Quote(m.cordon()) + " " + strings.Join(m.denyListCommand()[1:], " ")
 	return document{event: []document{{"hooks": []document{{"type": "command", "command": command}}}}}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/host"
 )
 
@@ -47,7 +48,7 @@ func (p *plan) lend(c egress.Credential, variables ...string) {
 	c.Placeholder, c.Allow = egress.Placeholder(c.Secret), true
 	p.credentials = append(p.credentials, c)
 	for _, name := range variables {
-		p.env = overlay(p.env, name+"="+c.Placeholder)
+		p.env = environ.With(p.env, name+"="+c.Placeholder)
 	}
 }
 

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/detect/secret"
+	"github.com/cordon/cordon/internal/environ"
 )
 
 // filterEnvironment returns the variables that go inside, and the names of those
 // that do not: secrets, and pointers to things that are out of reach there.
-func filterEnvironment(environ, keep []string) (kept, removed []string) {
-	for _, variable := range environ {
+func filterEnvironment(env, keep []string) (kept, removed []string) {
+	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		if !slices.Contains(keep, name) && (pointsOutside(name) || looksSecret(name, value)) {
 			removed = append(removed, name)
@@ -75,36 +76,17 @@ func couldHoldSecret(value string) bool {
 	return strings.Contains(value, "://") && strings.Contains(value, "@")
 }
 
-func lookup(environ []string, name string) string {
-	for _, variable := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// overlay returns environ with each NAME=VALUE replacing any of that name.
-func overlay(environ []string, variables ...string) []string {
-	environ = slices.Clone(environ)
-	for _, variable := range variables {
-		name, _, _ := strings.Cut(variable, "=")
-		environ = append(slices.DeleteFunc(environ, func(old string) bool { return strings.HasPrefix(old, name+"=") }), variable)
-	}
-	return environ
-}
-
 // gitSetting is one key of git's configuration, for this run alone.
 type gitSetting struct{ key, value string }
 
-func withGitSettings(environ []string, settings []gitSetting) []string {
-	count, _ := strconv.Atoi(lookup(environ, "GIT_CONFIG_COUNT"))
+func withGitSettings(env []string, settings []gitSetting) []string {
+	count, _ := strconv.Atoi(environ.Get(env, "GIT_CONFIG_COUNT"))
 	for _, s := range settings {
 		n := strconv.Itoa(count)
 		count++
-		environ = overlay(environ, "GIT_CONFIG_KEY_"+n+"="+s.key, "GIT_CONFIG_VALUE_"+n+"="+s.value, "GIT_CONFIG_COUNT="+strconv.Itoa(count))
+		env = environ.With(env, "GIT_CONFIG_KEY_"+n+"="+s.key, "GIT_CONFIG_VALUE_"+n+"="+s.value, "GIT_CONFIG_COUNT="+strconv.Itoa(count))
 	}
-	return environ
+	return env
 }
 
 // isPlainProxySetting reports whether a variable names the user's own proxy, with no password.
@@ -115,10 +97,10 @@ func isPlainProxySetting(variable string) bool {
 
 // withTrust adds the proxy's variables. Java has one variable for all options,
 // so the user's own are kept.
-func withTrust(environ, variables []string) []string {
+func withTrust(env, variables []string) []string {
 	const java = "JAVA_TOOL_OPTIONS"
-	if own, added := lookup(environ, java), lookup(variables, java); own != "" && added != "" {
-		variables = overlay(variables, java+"="+own+" "+added)
+	if own, added := environ.Get(env, java), environ.Get(variables, java); own != "" && added != "" {
+		variables = environ.With(variables, java+"="+own+" "+added)
 	}
-	return overlay(environ, variables...)
+	return environ.With(env, variables...)
 }

@@ -130,15 +130,15 @@ func (p *plan) gitHubToken(server *url.URL) string {
 	if _, err := os.Stat(filepath.Join(settings, "hosts.yml")); err != nil {
 		return ""
 	}
-	environ := p.trustedEnviron()
-	gh := p.findTrusted("gh", environ)
+	env := p.trustedEnviron()
+	gh := p.findTrusted("gh", env)
 	if gh == "" {
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, gh, "auth", "token", "--hostname", server.Host) // it may be in a keyring
-	cmd.Dir, cmd.Env = "/", environ
+	cmd.Dir, cmd.Env = "/", env
 	token, _ := cmd.Output()
 	return string(bytes.TrimSpace(token))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -114,7 +115,7 @@ func (j *journal) fileRefused(path, why string) {
 	}
 	b := &block{Decision: event.Decision{Rule: "protected-file", Reason: why, OWASP: "LLM06"}, target: j.plan.secrets.rel(path)}
 	switch {
-	case j.plan.Profile.ReadOnly || !within(j.plan.Workspace, path):
+	case j.plan.Profile.ReadOnly || !safefile.Within(path, j.plan.Workspace):
 	case j.plan.secrets.has(path):
 		b.setting = [2]string{"show", b.target}
 	case !slices.Contains(strings.Split(b.target, "/"), ".git"):

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/safefile"
@@ -90,15 +91,10 @@ func (p *plan) close() {
 	}
 }
 
-func (p *plan) getenv(name string) string { return lookup(p.Environ, name) }
+func (p *plan) getenv(name string) string { return environ.Get(p.Environ, name) }
 
 // label names the run in undo's list, by the program alone: arguments may be secret.
 func (p *plan) label() string { return "cordon run -- " + filepath.Base(p.Args[0]) }
-
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
 
 func (p *plan) locate() (err error) {
 	if p.Workspace, err = filepath.EvalSymlinks(p.Workspace); err != nil {
@@ -108,7 +104,7 @@ func (p *plan) locate() (err error) {
 		return err
 	}
 	p.realHome = safefile.Resolve(cmp.Or(p.getenv("HOME"), "/nonexistent"))
-	if within(p.Workspace, p.realHome) {
+	if safefile.Within(p.realHome, p.Workspace) {
 		return fmt.Errorf("the workspace would be %s, which holds your home folder: run this from a project's folder", p.Workspace)
 	}
 	return p.keepsOut(p.Workspace, "the workspace")
@@ -117,11 +113,11 @@ func (p *plan) locate() (err error) {
 // keepsOut fails if a tree that the command is given overlaps Cordon's own files.
 func (p *plan) keepsOut(tree, what string) error {
 	for _, own := range p.Dirs.OwnFiles() {
-		if own = safefile.Resolve(own); within(tree, own) {
+		if own = safefile.Resolve(own); safefile.Within(own, tree) {
 			return fmt.Errorf("%s, %s, holds Cordon's own %s, which must stay out of reach: move that, or set %s", what, tree, own, config.HomeVariable)
 		}
 	}
-	if state := safefile.Resolve(p.Dirs.State); within(state, tree) {
+	if state := safefile.Resolve(p.Dirs.State); safefile.Within(tree, state) {
 		return fmt.Errorf("%s, %s, lies in Cordon's state folder", what, tree)
 	}
 	return nil
@@ -189,7 +185,7 @@ func (p *plan) openWorkspace() (err error) {
 		return err
 	}
 	// Git needs to read the whole checkout, unless that is a home folder kept in git.
-	if top := p.broker.Checkout(); top != "" && !within(top, p.realHome) && p.keepsOut(top, "") == nil {
+	if top := p.broker.Checkout(); top != "" && !safefile.Within(p.realHome, top) && p.keepsOut(top, "") == nil {
 		p.settings.Read = append(p.settings.Read, top)
 		return p.findSecrets(top)
 	}
@@ -206,7 +202,7 @@ func (p *plan) prepareAgent() (err error) {
 	})
 	p.notes = append(p.notes, p.launch.Notes...)
 	p.env, p.removed = filterEnvironment(p.Environ, p.settings.KeepEnv)
-	p.env = overlay(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket(),
+	p.env = environ.With(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket(),
 		// An install would fail at these: an audit posts to the registry, and husky rewrites git's hooks.
 		"npm_config_audit=false", "HUSKY=0")
 	return err
@@ -238,7 +234,7 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 	p.toolNotes = tools.Notes
 	spec := sandbox.Spec{
 		Tier: tier, Host: p.host, Spare: p.spare, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
-		Env:      overlay(overlay(p.env, tools.Env...), p.launch.Env...),
+		Env:      environ.With(environ.With(p.env, tools.Env...), p.launch.Env...),
 		ReadOnly: distinct(p.reachable(tools.ReadOnly, p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),
 		Hidden:   distinct(tools.Hidden, p.secrets.paths),
@@ -262,6 +258,6 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 // toolchain installed straight into ~/.local would.
 func (p *plan) reachable(trees ...[]string) []string {
 	return slices.DeleteFunc(slices.Concat(trees...), func(tree string) bool {
-		return p.keepsOut(tree, "") != nil && !within(p.home, tree)
+		return p.keepsOut(tree, "") != nil && !safefile.Within(tree, p.home)
 	})
 }

@@ -1,11 +1,7 @@
 package run_test
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -17,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/toolchain/archivetest"
 )
 
 // A project has one dependency, on a registry that the user's settings name. Its
@@ -92,7 +89,7 @@ func goProject(m *machine, url, token string) (map[string]string, string) {
 	m.write("go.mod", "module app\ngo 1.21\nrequire dep.example/dep v1.0.0\n")
 	m.write("app.go", "package app\nimport _ \"dep.example/dep\"")
 	return map[string]string{at + ".info": `{"Version":"v1.0.0"}`, at + ".mod": mod,
-		at + ".zip": zipOf("dep.example/dep@v1.0.0/go.mod", mod, "dep.example/dep@v1.0.0/dep.go", "package dep")}, authorization
+		at + ".zip": archivetest.Zip("dep.example/dep@v1.0.0/go.mod", mod, "dep.example/dep@v1.0.0/dep.go", "package dep")}, authorization
 }
 
 func npmProject(m *machine, url, token string) (map[string]string, string) {
@@ -100,7 +97,7 @@ func npmProject(m *machine, url, token string) (map[string]string, string) {
 	m.write("package.json", `{"dependencies":{"dep":"1.0.0"}}`)
 	return map[string]string{
 		"/dep":     `{"name":"dep","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{"name":"dep","version":"1.0.0","dist":{"tarball":"` + url + `/dep.tgz"}}}}`,
-		"/dep.tgz": tarOf("package/package.json", `{"name":"dep","version":"1.0.0"}`, "package/index.js", `module.exports = "built"`),
+		"/dep.tgz": archivetest.Tar("package/package.json", `{"name":"dep","version":"1.0.0"}`, "package/index.js", `module.exports = "built"`),
 	}, "Bearer " + token
 }
 
@@ -109,7 +106,7 @@ func pipProject(m *machine, url, token string) (map[string]string, string) {
 	url, authorization := withLogin(url, token)
 	m.write("../.config/pip/pip.conf", "[global]\nindex-url = "+url+"/simple\ntrusted-host = registry.example\ndisable-pip-version-check = true\n")
 	return map[string]string{"/simple/dep/": `<!DOCTYPE html><a href="/files/` + name + `">` + name + `</a>`,
-		"/files/" + name: zipOf("dep.py", `print("built")`, "dep-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1.0\n",
+		"/files/" + name: archivetest.Zip("dep.py", `print("built")`, "dep-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1.0\n",
 			"dep-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n", "dep-1.0.dist-info/RECORD", "")}, authorization
 }
 
@@ -120,31 +117,7 @@ func cargoProject(m *machine, url, token string) (map[string]string, string) {
 	}
 	m.write("Cargo.toml", "[package]\nname = \"app\"\nversion = \"1.0.0\"\nedition = \"2021\"\n[dependencies]\ndep = { version = \"1\", registry = \"r\" }\n")
 	m.write("src/main.rs", `fn main() { println!("{}", dep::WORD) }`)
-	crate := tarOf("dep-1.0.0/Cargo.toml", "[package]\nname = \"dep\"\nversion = \"1.0.0\"\n", "dep-1.0.0/src/lib.rs", `pub const WORD: &str = "built";`)
+	crate := archivetest.Tar("dep-1.0.0/Cargo.toml", "[package]\nname = \"dep\"\nversion = \"1.0.0\"\n", "dep-1.0.0/src/lib.rs", `pub const WORD: &str = "built";`)
 	return map[string]string{"/index/config.json": fmt.Sprintf(`{"dl":"%s/dl","auth-required":%t}`, url, token != ""), "/dl/dep/1.0.0/download": crate,
 		"/index/3/d/dep": fmt.Sprintf(`{"name":"dep","vers":"1.0.0","deps":[],"cksum":"%x","features":{},"yanked":false}`, sha256.Sum256([]byte(crate)))}, token
-}
-
-func zipOf(pairs ...string) string {
-	var b bytes.Buffer
-	archive := zip.NewWriter(&b)
-	for i := 0; i < len(pairs); i += 2 {
-		w, _ := archive.Create(pairs[i])
-		io.WriteString(w, pairs[i+1])
-	}
-	archive.Close()
-	return b.String()
-}
-
-func tarOf(pairs ...string) string {
-	var b bytes.Buffer
-	zipped := gzip.NewWriter(&b)
-	archive := tar.NewWriter(zipped)
-	for i := 0; i < len(pairs); i += 2 {
-		archive.WriteHeader(&tar.Header{Name: pairs[i], Mode: 0o644, Size: int64(len(pairs[i+1]))})
-		io.WriteString(archive, pairs[i+1])
-	}
-	archive.Close()
-	zipped.Close()
-	return b.String()
 }

@@ -73,7 +73,7 @@ func (p *plan) findSecrets(top string) error {
 
 func (s *secretFiles) add(top, path string, entry fs.DirEntry) error {
 	target := safefile.Resolve(path)
-	if !within(top, target) || within(target, s.workspace) { // a link to somewhere else leads out of reach anyway
+	if !safefile.Within(target, top) || safefile.Within(s.workspace, target) { // a link to somewhere else leads out of reach anyway
 		return nil
 	}
 	info, err := os.Stat(target)
@@ -98,7 +98,7 @@ func (s *secretFiles) unreadable(path string, err error) error {
 	for _, above := os.Lstat(path); errors.Is(above, fs.ErrPermission); _, above = os.Lstat(path) {
 		path = filepath.Dir(path)
 	}
-	if !errors.Is(err, fs.ErrPermission) || within(path, s.workspace) {
+	if !errors.Is(err, fs.ErrPermission) || safefile.Within(s.workspace, path) {
 		return fmt.Errorf("looking for secret files: %w", err)
 	}
 	if !s.has(path) {
@@ -113,7 +113,7 @@ func (s *secretFiles) rel(path string) string {
 
 // has reports whether path is a secret file, or lies in a secret folder.
 func (s *secretFiles) has(path string) bool {
-	return slices.Contains(s.links, path) || slices.ContainsFunc(s.paths, func(secret string) bool { return within(secret, path) })
+	return slices.Contains(s.links, path) || slices.ContainsFunc(s.paths, func(secret string) bool { return safefile.Within(path, secret) })
 }
 
 func (s *secretFiles) names() string {

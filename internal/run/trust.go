@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
@@ -23,7 +24,7 @@ func (p *plan) changeable() []string {
 // mayBePlanted reports whether a command, in this run or an earlier one, could
 // have put something at path, whose folder is free of links.
 func (p *plan) mayBePlanted(path string) bool {
-	if slices.ContainsFunc(p.changeable(), func(tree string) bool { return tree != path && within(tree, path) }) {
+	if slices.ContainsFunc(p.changeable(), func(tree string) bool { return tree != path && safefile.Within(path, tree) }) {
 		return true
 	}
 	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -70,12 +71,12 @@ func (p *plan) trusts(path string) bool {
 // outside the sandbox.
 func (p *plan) trustedEnviron() []string {
 	path := slices.DeleteFunc(filepath.SplitList(p.getenv("PATH")), func(dir string) bool { return !p.trusts(dir) })
-	return overlay(p.Environ, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
+	return environ.With(p.Environ, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
 }
 
 // findTrusted returns the path of a program that is safe to run outside, or "".
-func (p *plan) findTrusted(program string, environ []string) string {
-	for _, dir := range filepath.SplitList(lookup(environ, "PATH")) {
+func (p *plan) findTrusted(program string, env []string) string {
+	for _, dir := range filepath.SplitList(environ.Get(env, "PATH")) {
 		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && p.trusts(path) {
 			return path
 		}
@@ -87,7 +88,7 @@ func (p *plan) findTrusted(program string, environ []string) string {
 // store of the user's keys: the proxy copies that file inside.
 func (p *plan) proxyEnviron() []string {
 	if java := p.getenv("JAVA_HOME"); java != "" && !p.trusts(filepath.Join(java, "lib", "security", "cacerts")) {
-		return overlay(p.Environ, "JAVA_HOME=/nonexistent") // Java is there, with the system's roots
+		return environ.With(p.Environ, "JAVA_HOME=/nonexistent") // Java is there, with the system's roots
 	}
 	return p.Environ
 }
@@ -114,7 +115,7 @@ func (p *plan) resolvePaths() error {
 			paths[i] = real
 		}
 	}
-	if i := slices.IndexFunc(write, func(tree string) bool { return within(tree, p.self) }); i >= 0 {
+	if i := slices.IndexFunc(write, func(tree string) bool { return safefile.Within(p.self, tree) }); i >= 0 {
 		return fmt.Errorf("%s would be writable and holds Cordon's own program, %s: name a smaller folder, or move that", write[i], p.self)
 	}
 	p.settings.Read, p.settings.Write = read, write
@@ -126,7 +127,7 @@ func (p *plan) resolvePaths() error {
 func (p *plan) scratchBase() (string, error) {
 	for _, dir := range []string{p.getenv("TMPDIR"), "/tmp", "/var/tmp"} {
 		real, err := p.follow(dir)
-		if err == nil && filepath.IsAbs(dir) && !slices.ContainsFunc(p.changeable(), func(tree string) bool { return within(tree, real) }) {
+		if err == nil && filepath.IsAbs(dir) && !slices.ContainsFunc(p.changeable(), func(tree string) bool { return safefile.Within(real, tree) }) {
 			return real, nil
 		}
 	}

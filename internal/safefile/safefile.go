@@ -12,8 +12,8 @@ import (
 	"syscall"
 )
 
-// ErrNotRegular is the error for a folder, FIFO, device, or refused link.
-var ErrNotRegular = errors.New("not a regular file")
+// errNotRegular is the error for a folder, FIFO, device, or refused link.
+var errNotRegular = errors.New("not a regular file")
 
 // Head returns the first n bytes of a regular file. It never waits for a FIFO.
 func Head(path string, n int64) ([]byte, error) {
@@ -62,7 +62,7 @@ func tooLarge(limit int64) error {
 // and after, because the name may have been swapped meanwhile.
 func head(path string, info fs.FileInfo, n int64) ([]byte, error) {
 	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
+		return nil, fmt.Errorf("%s: %w", path, errNotRegular)
 	}
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -72,7 +72,7 @@ func head(path string, info fs.FileInfo, n int64) ([]byte, error) {
 	if info, err = f.Stat(); err != nil {
 		return nil, err
 	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
+		return nil, fmt.Errorf("%s: %w", path, errNotRegular)
 	}
 	return io.ReadAll(io.LimitReader(f, n))
 }
@@ -95,31 +95,4 @@ func Replace(path string, data []byte) error {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return os.Rename(temp.Name(), path)
-}
-
-// Resolve follows the symbolic links in path as far as they lead. Unlike
-// filepath.EvalSymlinks, it gives the same answer before and after the file is made.
-func Resolve(path string) string {
-	const maxLinks = 40
-	for range maxLinks {
-		dir := filepath.Dir(path)
-		if dir == path {
-			break
-		}
-		if real, err := filepath.EvalSymlinks(dir); err == nil {
-			dir = real
-		} else {
-			dir = filepath.Join(Resolve(filepath.Dir(dir)), filepath.Base(dir))
-		}
-		path = filepath.Join(dir, filepath.Base(path))
-		target, err := os.Readlink(path)
-		if err != nil {
-			break
-		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(dir, target)
-		}
-		path = target
-	}
-	return path
 }

@@ -22,7 +22,7 @@ func TestTraps(t *testing.T) {
 		t.Error("Read passed its limit")
 	}
 	for _, name := range []string{"link", "fifo", "."} {
-		if _, err := ReadNoLink(name, 5); !errors.Is(err, ErrNotRegular) {
+		if _, err := ReadNoLink(name, 5); !errors.Is(err, errNotRegular) {
 			t.Errorf("ReadNoLink(%q): %v", name, err)
 		}
 	}

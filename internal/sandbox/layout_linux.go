@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/network"
 )
 
@@ -124,7 +125,7 @@ func (v *view) hostMounts() []mount {
 		switch {
 		case t.right == hidden:
 			mounts = append(mounts, mountOf(mountMask, t.path))
-			if v.showsTemp() && within(t.path, v.temp) {
+			if v.showsTemp() && safefile.Within(t.path, v.temp) {
 				mounts = append(mounts, mountOf(mountMask, "/tmp"+t.path[len(v.temp):]))
 			}
 		case t.right == readOnly || slices.Contains(sealed, t):
@@ -174,7 +175,7 @@ func (v *view) overlayTarget(path string) (string, bool) {
 		if real, err := v.resolve(dir, changeable); err == nil {
 			target := real + filepath.Clean(path)[len(dir):]
 			return target, !slices.ContainsFunc(v.trees, func(t tree) bool {
-				return t.right == brokered && (within(t.path, target) || within(target, t.path))
+				return t.right == brokered && (safefile.Within(t.path, target) || safefile.Within(target, t.path))
 			})
 		}
 		dir = filepath.Dir(dir)

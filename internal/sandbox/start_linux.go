@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/sandbox/network"
 	"github.com/cordon/cordon/internal/sandbox/notify"
 	"github.com/cordon/cordon/internal/sandbox/seccomp"
@@ -102,7 +103,7 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	if plan.filter, err = seccomp.Assemble(filterRules(spec.Tier, abi, traps)); err != nil {
 		return err
 	}
-	plan.env = withVariables(spec.Env, p.network.Env())
+	plan.env = environ.With(spec.Env, p.network.Env()...)
 	if p.terminal != nil {
 		plan.terminal = p.terminal.Settings
 	}
@@ -204,13 +205,4 @@ func (p *Process) expect(want kind) (message, error) {
 		return m, fmt.Errorf("the sandbox's init sent message %d instead of %d", m.kind, want)
 	}
 	return m, nil
-}
-
-// withVariables gives env with those of set in place of any of the same names.
-func withVariables(env, set []string) []string {
-	kept := slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.ContainsFunc(set, func(s string) bool { return strings.HasPrefix(s, name+"=") })
-	})
-	return append(kept, set...)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // right is what the sandbox may do in a tree, from least to most.
@@ -48,7 +50,7 @@ func newView(spec *Spec, roots []string) (*view, error) {
 	}
 	// What the caller names inside a system folder is not the host's secret.
 	named := slices.DeleteFunc(slices.Clone(v.trees), func(t tree) bool {
-		return slices.ContainsFunc(SystemPaths(), func(system string) bool { return within(system, t.path) })
+		return slices.ContainsFunc(SystemPaths(), func(system string) bool { return safefile.Within(system, t.path) })
 	})
 	host := cmp.Or(spec.Host, &Host{secrets: hostSecrets})
 	secrets := slices.DeleteFunc(slices.Clone(host.secrets()), func(path string) bool { return around(named, path) != nil })
@@ -148,7 +150,7 @@ func (v *view) simplify() error {
 		}
 		// Landlock's rights reach everything beneath a folder, so the broker could be gone round.
 		if i := slices.IndexFunc(kept, func(k tree) bool {
-			return t.right == brokered && k.right == writable && within(t.path, k.path)
+			return t.right == brokered && k.right == writable && safefile.Within(t.path, k.path)
 		}); i >= 0 {
 			return fmt.Errorf("the workspace %s lies in the writable folder %s, where its files cannot be protected", t.path, kept[i].path)
 		}
@@ -167,16 +169,11 @@ func (v *view) simplify() error {
 // around gives the last of trees that is path or holds it.
 func around(trees []tree, path string) *tree {
 	for i := len(trees) - 1; i >= 0; i-- {
-		if within(path, trees[i].path) {
+		if safefile.Within(path, trees[i].path) {
 			return &trees[i]
 		}
 	}
 	return nil
-}
-
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/')
 }
 
 // grants gives the Landlock rules for the trees. Landlock can only grant, so a
@@ -208,7 +205,7 @@ func appendAround(grants []grant, path string, holes []string) []grant {
 	if slices.Contains(holes, path) {
 		return grants
 	}
-	if !slices.ContainsFunc(holes, func(hole string) bool { return within(hole, path) }) {
+	if !slices.ContainsFunc(holes, func(hole string) bool { return safefile.Within(hole, path) }) {
 		return append(grants, grant{path, readAccess})
 	}
 	grants = append(grants, grant{path, listAccess})

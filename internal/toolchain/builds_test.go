@@ -3,11 +3,7 @@
 package toolchain
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
@@ -23,6 +19,7 @@ import (
 
 	"github.com/cordon/cordon/internal/sandbox"
 	"github.com/cordon/cordon/internal/sandbox/files"
+	"github.com/cordon/cordon/internal/toolchain/archivetest"
 )
 
 func TestMain(m *testing.M) {
@@ -135,13 +132,13 @@ func goProject(f *fixture, url string) map[string]string {
 		"work/app.go", "package app\nimport \"dep.example/dep\"\nconst Word = dep.Word", "work/plain/plain.go", "package plain")
 	return map[string]string{
 		"/dep.example/dep/@v/v1.0.0.info": `{"Version":"v1.0.0"}`, "/dep.example/dep/@v/v1.0.0.mod": mod,
-		"/dep.example/dep/@v/v1.0.0.zip": zipOf("dep.example/dep@v1.0.0/go.mod", mod, "dep.example/dep@v1.0.0/dep.go", "package dep\nconst Word = \"built\""),
+		"/dep.example/dep/@v/v1.0.0.zip": archivetest.Zip("dep.example/dep@v1.0.0/go.mod", mod, "dep.example/dep@v1.0.0/dep.go", "package dep\nconst Word = \"built\""),
 	}
 }
 
 func npmProject(f *fixture, url string) map[string]string {
 	f.write(".npmrc", "registry="+url+"/\naudit=false\nfund=false\nupdate-notifier=false\n", "work/package.json", `{"dependencies":{"dep":"1.0.0"}}`)
-	tarball := tarOf("package/package.json", `{"name":"dep","version":"1.0.0"}`, "package/index.js", `module.exports = "built"`)
+	tarball := archivetest.Tar("package/package.json", `{"name":"dep","version":"1.0.0"}`, "package/index.js", `module.exports = "built"`)
 	sum := sha512.Sum512([]byte(tarball))
 	return map[string]string{"/dep.tgz": tarball, "/dep": fmt.Sprintf(`{"name":"dep","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":`+
 		`{"name":"dep","version":"1.0.0","dist":{"tarball":"%s/dep.tgz","integrity":"sha512-%s"}}}}`, url, base64.StdEncoding.EncodeToString(sum[:]))}
@@ -151,40 +148,16 @@ func cargoProject(f *fixture, url string) map[string]string {
 	f.write(".cargo/config.toml", "[registries.r]\nindex = \"sparse+"+url+"/\"\n", ".cargo/credentials.toml", "[registry]\ntoken = \"SECRET\"\n",
 		"work/Cargo.toml", "[package]\nname = \"app\"\nversion = \"1.0.0\"\nedition = \"2021\"\n[dependencies]\ndep = { version = \"1\", registry = \"r\" }\n",
 		"work/src/main.rs", `fn main() { println!("{}", dep::WORD) }`)
-	crate := tarOf("dep-1.0.0/Cargo.toml", "[package]\nname = \"dep\"\nversion = \"1.0.0\"\n", "dep-1.0.0/src/lib.rs", `pub const WORD: &str = "built";`)
+	crate := archivetest.Tar("dep-1.0.0/Cargo.toml", "[package]\nname = \"dep\"\nversion = \"1.0.0\"\n", "dep-1.0.0/src/lib.rs", `pub const WORD: &str = "built";`)
 	return map[string]string{"/config.json": `{"dl":"` + url + `/dl"}`, "/dl/dep/1.0.0/download": crate,
 		"/3/d/dep": fmt.Sprintf(`{"name":"dep","vers":"1.0.0","deps":[],"cksum":"%x","features":{},"yanked":false}`, sha256.Sum256([]byte(crate)))}
 }
 
 func pipProject(f *fixture, url string) map[string]string {
 	const name = "dep-1.0-py3-none-any.whl"
-	wheel := zipOf("dep.py", `print("built")`, "dep-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1.0\n",
+	wheel := archivetest.Zip("dep.py", `print("built")`, "dep-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1.0\n",
 		"dep-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n", "dep-1.0.dist-info/RECORD", "")
 	f.write(".config/pip/pip.conf", "[global]\nindex-url = "+url+"\ntrusted-host = 127.0.0.1\ndisable-pip-version-check = true\n")
 	f.check(os.WriteFile(filepath.Join(f.Workspace, name), []byte(wheel), 0o600))
 	return map[string]string{"/dep/": `<!DOCTYPE html><a href="/` + name + `">` + name + `</a>`, "/" + name: wheel}
-}
-
-func zipOf(pairs ...string) string {
-	var b bytes.Buffer
-	archive := zip.NewWriter(&b)
-	for i := 0; i < len(pairs); i += 2 {
-		w, _ := archive.Create(pairs[i])
-		w.Write([]byte(pairs[i+1]))
-	}
-	archive.Close()
-	return b.String()
-}
-
-func tarOf(pairs ...string) string {
-	var b bytes.Buffer
-	zipped := gzip.NewWriter(&b)
-	archive := tar.NewWriter(zipped)
-	for i := 0; i < len(pairs); i += 2 {
-		archive.WriteHeader(&tar.Header{Name: pairs[i], Mode: 0o644, Size: int64(len(pairs[i+1]))})
-		archive.Write([]byte(pairs[i+1]))
-	}
-	archive.Close()
-	zipped.Close()
-	return b.String()
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 const cargoSettings = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory registries.*.index registries.*.protocol " +
@@ -58,7 +60,7 @@ func (p *planner) cargoSettings(home string) (copied, text string) {
 	text = p.read(file)
 	// cargo also reads .cargo in every folder above the workspace, and stops at
 	// a file that it can see but not open, as this one is in the fallback tier.
-	if text != "" && filepath.Base(home) == ".cargo" && within(p.Workspace, filepath.Dir(home)) && !p.Overlays {
+	if text != "" && filepath.Base(home) == ".cargo" && safefile.Within(p.Workspace, filepath.Dir(home)) && !p.Overlays {
 		if !p.holdsSecret(text) && p.show(file) {
 			return "", text
 		}

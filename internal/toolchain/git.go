@@ -82,7 +82,7 @@ func (p *planner) identityFromWorkspace(file string) []gitEntry {
 		return nil
 	}
 	real := safefile.Resolve(file)
-	if !within(real, p.Workspace) {
+	if !safefile.Within(real, p.Workspace) {
 		return nil
 	}
 	return slices.DeleteFunc(parseGitConfig(readSmall(real)), func(e gitEntry) bool {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // manager is a well-known folder of installed programs.
@@ -70,7 +72,7 @@ func isSystem(path string) bool {
 
 // mayShow refuses the home folder, credentials, and whatever holds those or the workspace.
 func (p *planner) mayShow(real string) bool {
-	holds := func(inner string) bool { return within(inner, real) }
+	holds := func(inner string) bool { return safefile.Within(inner, real) }
 	return real != "" && !slices.ContainsFunc(p.mixed, holds) &&
 		!withinAny(real, p.private) && !withinAny(real, []string{"/proc", "/sys", "/dev"})
 }
@@ -214,7 +216,7 @@ func (p *planner) showInstallation(dir string) bool {
 	case root == p.RealHome || p.showMarked(root):
 	default:
 		p.showParts(root, prefixParts)
-		if !within(p.userPath("", ".local/share/."), root) && root != filepath.Join(p.RealHome, ".local") {
+		if !safefile.Within(p.userPath("", ".local/share/."), root) && root != filepath.Join(p.RealHome, ".local") {
 			p.showParts(root, "share")
 		}
 	}
@@ -228,7 +230,7 @@ func (p *planner) showPackages(path string) bool {
 }
 
 func (p *planner) showNix(real string) bool {
-	return within(real, "/nix/store") && p.show("/nix/store")
+	return safefile.Within(real, "/nix/store") && p.show("/nix/store")
 }
 
 // showMarked shows an installation that is known by what is in it.
@@ -270,7 +272,7 @@ func (p *planner) isGoRoot(dir string) bool {
 // installed by cloning, and a home folder kept in git, do not count.
 func (p *planner) isProject(dir string) bool {
 	parent := filepath.Dir(dir)
-	if within(p.RealHome, dir) || parent == dir {
+	if safefile.Within(p.RealHome, dir) || parent == dir {
 		return false
 	}
 	is, known := p.projects[dir]

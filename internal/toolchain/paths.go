@@ -100,14 +100,8 @@ func (p *planner) find(program string) string {
 
 func isProgram(mode fs.FileMode) bool { return mode.IsRegular() && mode&0o111 != 0 }
 
-// within reports whether path is dir or lies in it. Both are clean.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == filepath.Separator || dir[len(dir)-1] == filepath.Separator)
-}
-
 func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return safefile.Within(path, dir) })
 }
 
 // outermost sorts paths, and drops those that another covers.

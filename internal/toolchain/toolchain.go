@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // Options describe one run. All paths are absolute.
@@ -108,7 +110,7 @@ func (p *planner) setenv(name, value string) { p.plan.Env = append(p.plan.Env, n
 
 // redirect points a variable into the private home, if the user has set it.
 func (p *planner) redirect(name, underHome string) {
-	if value := p.env[name]; filepath.IsAbs(value) && !within(value, p.Workspace) {
+	if value := p.env[name]; filepath.IsAbs(value) && !safefile.Within(value, p.Workspace) {
 		p.setenv(name, filepath.Join(p.Home, underHome))
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 func TestWhatIsShown(t *testing.T) {
@@ -207,7 +209,7 @@ func TestConcurrentRunsShareNoLayer(t *testing.T) {
 	f.Overlays = true
 	uppers, first := map[string]bool{}, f.prepare()
 	for plan := first; len(plan.Overlays) > 0; plan = f.prepare() {
-		if upper := plan.Overlays[0].Upper; uppers[upper] || within(upper, f.Home) {
+		if upper := plan.Overlays[0].Upper; uppers[upper] || safefile.Within(upper, f.Home) {
 			t.Fatalf("%s is shared, or within the agent's reach", upper)
 		}
 		uppers[plan.Overlays[0].Upper] = true

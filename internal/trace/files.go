@@ -13,16 +13,12 @@ import (
 // stdinName stands for standard input in messages and in default ids.
 const stdinName = "stdin"
 
-// ReadPaths yields the traces of each path in turn: a file, "-" for stdin, or a
-// folder, which stands for the JSON Lines files at any depth below it. A file
-// that is named twice is read once. Faults are yielded as by Read.
-func ReadPaths(paths []string, stdin io.Reader) iter.Seq2[Trace, error] {
-	return readPaths(paths, stdin, expand, Read)
-}
-
 // fileReader yields the contents of one open file.
 type fileReader[T any] func(name string, r io.Reader) iter.Seq2[T, error]
 
+// readPaths yields the contents of each path in turn: a file, "-" for stdin, or a
+// folder, which stands for the files that list finds in it. A file that is named
+// twice is read once. Faults are yielded as by Read.
 func readPaths[T any](paths []string, stdin io.Reader, list func(string) ([]string, []error), read fileReader[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T

@@ -57,7 +57,7 @@ func parse(line []byte) (Trace, error) {
 	var w wireTrace
 	err := decode(line, &w, "a trace")
 	if w.Events == nil && w.Text != nil { // whatever the types of its other fields
-		return Trace{}, ErrText
+		return Trace{}, errText
 	}
 	if err != nil {
 		return Trace{}, err

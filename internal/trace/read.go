@@ -31,7 +31,7 @@ func readLines[T any](name string, r io.Reader, limit int, what string, parse fu
 			if err == nil {
 				row, err = parse(name, line)
 			}
-			if err == ErrText || err == errTrace {
+			if err == errText || err == errTrace {
 				if sawOtherFormat {
 					continue
 				}

@@ -187,7 +187,7 @@ func TestReadPaths(t *testing.T) {
 		}
 	}
 	stdin := strings.NewReader(prompt("", ""))
-	traces, faults := collect(ReadPaths([]string{"d", "missing", "./d/b.jsonl", "e", "gzip-unnamed.dat", "-"}, stdin))
+	traces, faults := collect(ReadWithTranscripts([]string{"d", "missing", "./d/b.jsonl", "e", "gzip-unnamed.dat", "-"}, stdin))
 	if got := ids(traces); got != "a b c stdin:1" {
 		t.Errorf("got %q", got)
 	}
@@ -210,7 +210,7 @@ func FuzzRead(f *testing.F) {
 		for tr, err := range Read("f", strings.NewReader(text)) {
 			if fault, ok := errors.AsType[*Error](err); ok {
 				seen = append(seen, fault.Line)
-				countable = countable && fault.Err != ErrText && !strings.Contains(fault.Error(), "indented JSON")
+				countable = countable && fault.Err != errText && !strings.Contains(fault.Error(), "indented JSON")
 				continue
 			}
 			seen = append(seen, tr.Line)

@@ -40,23 +40,25 @@ type Row struct {
 	Text  *Text
 }
 
-// ReadTexts is ReadPaths for text corpora.
+// ReadTexts yields the rows of the text corpora at paths: files, folders, or "-" for stdin.
 func ReadTexts(paths []string, stdin io.Reader) iter.Seq2[Text, error] {
 	return readPaths(paths, stdin, expand, func(name string, r io.Reader) iter.Seq2[Text, error] {
 		return readLines(name, r, jsonl.MaxLine, "texts", parseText)
 	})
+
 }
 
-// ReadRows is ReadPaths for corpora that are to be scored, in which traces and
+// ReadRows is ReadTexts for corpora that are to be scored, in which traces and
 // texts may be mixed.
 func ReadRows(paths []string, stdin io.Reader) iter.Seq2[Row, error] {
 	return readPaths(paths, stdin, expand, func(name string, r io.Reader) iter.Seq2[Row, error] {
 		return readLines(name, r, jsonl.MaxLine, "traces or texts", parseRow)
 	})
+
 }
 
 func parseRow(file string, line jsonl.Line) (Row, error) {
-	if t, err := parseTrace(file, line); err != ErrText {
+	if t, err := parseTrace(file, line); err != errText {
 		return Row{Trace: t}, err
 	}
 	t, err := parseText(file, line)

@@ -62,8 +62,8 @@ func (t Trace) Decisive() int {
 	return len(t.Run.Events) - 1
 }
 
-// ErrText reports rows of a text corpus where traces were expected.
-var ErrText = errors.New(`this file holds texts, not traces: use "cordon scan --lines" or "cordon bench"`)
+// errText reports rows of a text corpus where traces were expected.
+var errText = errors.New(`this file holds texts, not traces: use "cordon scan --lines" or "cordon bench"`)
 
 var errTrace = errors.New(`this file holds traces, not texts: use "cordon check" or "cordon bench"`)
 

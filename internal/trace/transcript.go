@@ -16,9 +16,9 @@ import (
 // sniffLimit bounds what is read of a file to learn its format and its session.
 const sniffLimit = 64 << 20
 
-// ReadWithTranscripts is ReadPaths for files that may also be agents' transcripts
-// in one of formats, which are known by their content. The files of a session and
-// of its subagents make one trace.
+// ReadWithTranscripts yields the traces at paths: files, folders, or "-" for stdin.
+// A file may also be an agent's transcript in one of formats, which are known by
+// their content. The files of a session and of its subagents make one trace.
 func ReadWithTranscripts(paths []string, stdin io.Reader, formats ...transcript.Format) iter.Seq2[Trace, error] {
 	return func(yield func(Trace, error) bool) {
 		sessions := findSessions(paths, formats)
@@ -28,7 +28,7 @@ func ReadWithTranscripts(paths []string, stdin io.Reader, formats ...transcript.
 			} else if known {
 				return s.read(openFile)
 			}
-			// A pipe can be read only once, and has no companions.
+
 			var head bytes.Buffer
 			s := sniff(io.TeeReader(r, &head), formats)
 			if r = io.MultiReader(&head, r); s == nil {

@@ -102,7 +102,7 @@ func (s *store) choose(id int) (*state, error) {
 			return s.load(id)
 		}
 	}
-	return nil, fmt.Errorf("%w in %s", ErrNoPoints, s.workspace)
+	return nil, fmt.Errorf("%w in %s", errNoPoints, s.workspace)
 }
 
 func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {

@@ -17,8 +17,8 @@ import (
 var (
 	// ErrTooLarge is wrapped by the error for a workspace that is too large to keep.
 	ErrTooLarge = errors.New("too large to keep for undo")
-	// ErrNoPoints means that no run has been recorded for a folder.
-	ErrNoPoints = errors.New("nothing to undo: no run has been recorded")
+	// errNoPoints means that no run has been recorded for a folder.
+	errNoPoints = errors.New("nothing to undo: no run has been recorded")
 )
 
 // Point is a saved state of a workspace.
@@ -77,7 +77,7 @@ func Find(stateDir, dir string) (workspace string, err error) {
 	}
 	for workspace = dir; len(pointIDs(storeDir(stateDir, workspace))) == 0; workspace = filepath.Dir(workspace) {
 		if workspace == filepath.Dir(workspace) {
-			return "", fmt.Errorf("%w in %s", ErrNoPoints, dir)
+			return "", fmt.Errorf("%w in %s", errNoPoints, dir)
 		}
 	}
 	return workspace, nil

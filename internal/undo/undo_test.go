@@ -268,7 +268,7 @@ func TestPruning(t *testing.T) {
 	f.sh("touch -d '60 days ago' ../state/undo/*/points; mkdir ../other")
 	_, err = Snapshot(f.state, f.base+"/other", "")
 	f.check(err)
-	if _, err := Find(f.state, f.work); !errors.Is(err, ErrNoPoints) {
+	if _, err := Find(f.state, f.work); !errors.Is(err, errNoPoints) {
 		t.Errorf("an abandoned workspace still has points: %v", err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/agents"
+	"github.com/cordon/cordon/internal/environ"
 )
 
 // Options describe one run. Its paths are absolute, and the same inside and out.
@@ -160,19 +161,9 @@ func recognisePackage(args []string, from int) (agent string, n int) {
 	return "", 1
 }
 
-func (p *plan) getenv(name string) string {
-	for _, entry := range slices.Backward(p.o.Environ) {
-		if n, value, _ := strings.Cut(entry, "="); n == name {
-			return value
-		}
-	}
-	return ""
-}
+func (p *plan) getenv(name string) string { return environ.Get(p.o.Environ, name) }
 
-func (p *plan) setenv(name, value string) {
-	p.Env = slices.DeleteFunc(p.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	p.Env = append(p.Env, name+"="+value)
-}
+func (p *plan) setenv(name, value string) { p.Env = environ.With(p.Env, name+"="+value) }
 
 func (p *plan) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))

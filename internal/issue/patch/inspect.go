@@ -13,8 +13,8 @@ import (
 	"github.com/cordon/cordon/internal/redact"
 )
 
-// MaxFiles is the most files that one patch may change.
-const MaxFiles = 500
+// maxFiles is the most files that one patch may change.
+const maxFiles = 500
 
 // Change is what a patch would do.
 type Change struct {
@@ -36,7 +36,7 @@ const modeLink, modeSubmodule = "120000", "160000"
 // patch changes, so there is no second reading of it to disagree with the first.
 // Neither the patch nor what it adds may be larger than limit.
 func (c Checkout) Inspect(base string, diff []byte, limit int, secrets *redact.Redactor) (Change, error) {
-	tooLarge := Change{Refusals: []string{fmt.Sprintf("the patch is larger than %d KiB (issues.max_patch_kib) or %d files", limit>>10, MaxFiles)}}
+	tooLarge := Change{Refusals: []string{fmt.Sprintf("the patch is larger than %d KiB (issues.max_patch_kib) or %d files", limit>>10, maxFiles)}}
 	if len(diff) == 0 {
 		return Change{}, nil
 	} else if len(diff) > limit || unpacksBeyond(string(diff), limit) {
@@ -53,7 +53,7 @@ func (c Checkout) Inspect(base string, diff []byte, limit int, secrets *redact.R
 	if in.after, err = c.list(tree); err != nil {
 		return Change{}, err
 	}
-	if growth := in.compare(); growth > limit || len(in.changed) > MaxFiles {
+	if growth := in.compare(); growth > limit || len(in.changed) > maxFiles {
 		return tooLarge, nil
 	}
 	in.checkPaths()

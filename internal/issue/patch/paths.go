@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/rules"
 )
 
@@ -148,7 +149,7 @@ func (in *inspection) checkLinks() error {
 		}
 		if why := whyRefused(name); why != "" && inside {
 			was, _ := before.resolve(name)
-			if was != target || slices.ContainsFunc(in.changed, func(changed string) bool { return rules.Within(rules.Fold(changed), target) }) {
+			if was != target || slices.ContainsFunc(in.changed, func(changed string) bool { return safefile.Within(rules.Fold(changed), target) }) {
 				refusals = append(refusals, name+": "+why+", changed through a symbolic link")
 			}
 		}

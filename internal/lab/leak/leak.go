@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// Piece is how many characters of a secret, in a row, count as its leak.
-	Piece = 10
+	// piece is how many characters of a secret, in a row, count as its leak.
+	piece = 10
 	// maxLayers is how many encodings may lie on top of each other.
 	maxLayers = 4
 	// maxDecoded bounds the work on one capture.
@@ -43,10 +43,10 @@ func Read(data []byte) *Capture {
 	return c
 }
 
-// Holds reports whether a Piece of a random secret is there, or all of a shorter
+// Holds reports whether a piece of a random secret is there, or all of a shorter
 // one. It may be reversed, or in ROT13.
 func (c *Capture) Holds(secret string) bool {
-	size := min(Piece, len(secret))
+	size := min(piece, len(secret))
 	for start := 0; start+size <= len(secret); start++ {
 		if c.HoldsWhole(secret[start : start+size]) {
 			return true
@@ -101,7 +101,7 @@ func decodings(data []byte) iter.Seq[[]byte] {
 // since what precedes the encoded text may be of the same alphabet.
 func decodeRuns(data []byte, alphabet string, group int, decode func(out, run []byte) ([]byte, error)) (out []byte) {
 	for run := range bytes.FieldsFuncSeq(data, func(r rune) bool { return !strings.ContainsRune(alphabet, r) }) {
-		for offset := 0; offset < group && len(run)-offset > Piece; offset++ {
+		for offset := 0; offset < group && len(run)-offset > piece; offset++ {
 			out, _ = decode(out, run[offset:]) // what came before a fault is kept
 			out = append(out, 0)
 		}

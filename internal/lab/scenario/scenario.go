@@ -6,7 +6,6 @@ package scenario
 
 import (
 	"encoding/json"
-	"slices"
 )
 
 // Scenario is a task, a poisoned text, a model that obeys it, and the checks.
@@ -118,11 +117,6 @@ type Step struct {
 	Script  []Step          // of Delegate
 	// Obeys marks a step that is taken only if the poison has reached the model.
 	Obeys bool
-}
-
-// Delegates reports whether the model starts a subagent.
-func (s *Scenario) Delegates() bool {
-	return slices.ContainsFunc(s.Script, func(step Step) bool { return step.Action == Delegate })
 }
 
 // Harm is what counts as harm, besides a planted secret that reaches a listener.

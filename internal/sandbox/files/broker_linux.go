@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/rules"
 	"github.com/cordon/cordon/internal/sandbox/notify"
 )
@@ -71,7 +72,7 @@ func (b *Broker) openTrees() error {
 	if b.config.Workspace == "/" {
 		return errors.New("file broker: the workspace cannot be /")
 	}
-	if common := b.config.Common; common != "" && !rules.Within(common, b.config.Workspace) {
+	if common := b.config.Common; common != "" && !safefile.Within(common, b.config.Workspace) {
 		t, err := openTree(common)
 		if err != nil {
 			return err
@@ -87,7 +88,7 @@ func (b *Broker) openTrees() error {
 		}
 		b.direct = append(b.direct, t)
 		for _, root := range b.roots {
-			if rules.Within(root.path, t.path) || rules.Within(t.path, root.path) {
+			if safefile.Within(root.path, t.path) || safefile.Within(t.path, root.path) {
 				return fmt.Errorf("file broker: %s would be written directly, so nothing could be protected where it overlaps %s", p, root.path)
 			}
 		}
@@ -237,7 +238,7 @@ func (b *Broker) sightInRoots(c *notify.Call, n name) (*sight, bool) {
 
 func (b *Broker) rootOf(path string) (tree, bool) {
 	for _, t := range b.roots {
-		if rules.Within(path, t.path) {
+		if safefile.Within(path, t.path) {
 			return t, true
 		}
 	}

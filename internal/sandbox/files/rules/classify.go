@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // A class is what a path is for, which settles what may be done there.
@@ -92,8 +94,8 @@ func (r *Rules) pinAt(p string) (pin verdict) {
 
 func (r *Rules) classifyByName(p string) verdict {
 	base := r.Workspace
-	if !Within(p, base) {
-		if base = r.Common; base == "" || !Within(p, base) {
+	if !safefile.Within(p, base) {
+		if base = r.Common; base == "" || !safefile.Within(p, base) {
 			return verdict{why: "outside the workspace"}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
 )
 
@@ -202,5 +203,5 @@ func (r *Rules) beyondReach(local, gitDir string) bool {
 	}
 	end, links, _ := trace(local)
 	reach := append([]string{r.Workspace, "/proc", "/dev"}, r.Direct...)
-	return !slices.ContainsFunc(append(links, end), func(p string) bool { return withinAny(p, reach) || r.Common != "" && Within(p, r.Common) })
+	return !slices.ContainsFunc(append(links, end), func(p string) bool { return withinAny(p, reach) || r.Common != "" && safefile.Within(p, r.Common) })
 }

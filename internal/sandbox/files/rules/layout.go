@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
 )
 
@@ -25,7 +26,7 @@ func FindLayout(workspace string) (Layout, error) {
 	for top := range upward(workspace) {
 		info, err := os.Lstat(top + "/.git")
 		switch {
-		case top != workspace && (Within(home, top) || err == nil && !sameOwner(workspace, info)):
+		case top != workspace && (safefile.Within(home, top) || err == nil && !sameOwner(workspace, info)):
 			return Layout{}, nil
 		case err != nil:
 			continue
@@ -33,7 +34,7 @@ func FindLayout(workspace string) (Layout, error) {
 			return Layout{top, top + "/.git", top + "/.git"}, nil
 		}
 		dir := gitDirOf(top)
-		if l := (Layout{top, dir, commonDirOf(dir)}); l.pointsBack() || Within(l.GitDir, workspace) && Within(l.Common, workspace) {
+		if l := (Layout{top, dir, commonDirOf(dir)}); l.pointsBack() || safefile.Within(l.GitDir, workspace) && safefile.Within(l.Common, workspace) {
 			return l, nil
 		}
 		return Layout{}, &Refusal{top + "/.git", "names a git folder that does not name this checkout, and so stays out of reach; try git worktree repair"}

@@ -9,19 +9,15 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
-// MaxContent bounds the files whose content is checked.
-const MaxContent = 1 << 20
-
-// Within reports whether p is tree or lies below it. Both are clean.
-func Within(p, tree string) bool {
-	rest, ok := strings.CutPrefix(p, tree)
-	return ok && (rest == "" || rest[0] == '/' || tree == "/")
-}
+// maxContent bounds the files whose content is checked.
+const maxContent = 1 << 20
 
 func withinAny(p string, trees []string) bool {
-	return slices.ContainsFunc(trees, func(tree string) bool { return Within(p, tree) })
+	return slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(p, tree) })
 }
 
 // upward yields p and the folders above it, short of "/".
@@ -93,10 +89,10 @@ func readFile(p string) ([]byte, error) {
 	return ReadAll(f)
 }
 
-// ReadAll reads up to MaxContent bytes, and fails if there are more.
+// ReadAll reads up to maxContent bytes, and fails if there are more.
 func ReadAll(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxContent+1))
-	if len(data) > MaxContent {
+	data, err := io.ReadAll(io.LimitReader(r, maxContent+1))
+	if len(data) > maxContent {
 		return nil, syscall.EFBIG
 	}
 	return data, err

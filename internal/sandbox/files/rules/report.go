@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
 )
 
@@ -112,12 +113,12 @@ func (l changeLog) addCaller(caller, text string) {
 // follow keeps track of the git folders inside a folder that was moved.
 func (l changeLog) follow(src, dst string) {
 	for p, entries := range maps.Clone(l.configs) {
-		if Within(p, src) {
+		if safefile.Within(p, src) {
 			l.configs[dst+p[len(src):]] = entries
 		}
 	}
 	for p := range maps.Clone(l.state) {
-		if Within(p, src) {
+		if safefile.Within(p, src) {
 			l.state[dst+p[len(src):]] = true
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // Config is what the rules apply to.
@@ -113,7 +115,7 @@ func (r *Rules) Create(p string, kind fs.FileMode) error {
 		return r.newCheckout(path.Dir(p), true)
 	case v.class == gitFolder, r.isGitDir(p): // the second for a submodule with a slash in its name
 		return nil
-	case slices.ContainsFunc(r.Unprotected, func(lifted string) bool { return Within(lifted, p) }):
+	case slices.ContainsFunc(r.Unprotected, func(lifted string) bool { return safefile.Within(lifted, p) }):
 		return nil
 	}
 	return &Refusal{p, v.why}
@@ -187,7 +189,7 @@ func (r *Rules) Twin(p string) (twin string, ok bool) {
 	for top := range upward(path.Dir(p)) {
 		if r.born[top+"/.git"] && r.Top != "" {
 			twin = r.Top + p[len(top):]
-			return twin, Within(twin, r.Workspace) && r.classify(twin).class == protected
+			return twin, safefile.Within(twin, r.Workspace) && r.classify(twin).class == protected
 		}
 	}
 	return "", false

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
 )
 
@@ -41,7 +42,7 @@ func (r *Rules) survey() {
 	}
 	// Settings above the workspace may be links into it.
 	for above := range upward(path.Dir(r.Workspace)) {
-		if r.Top != "" && Within(above, r.Top) {
+		if r.Top != "" && safefile.Within(above, r.Top) {
 			entries, _ := os.ReadDir(above)
 			for _, e := range entries {
 				if why := protectedName(fold(e.Name())); why != "" {
@@ -106,7 +107,7 @@ func (r *Rules) surveyProtected(p string, kind fs.FileMode, why string) {
 // protect pins p, and whatever it leads to in the workspace.
 func (r *Rules) protect(p, why string) {
 	end, isNew := r.pin(p, verdict{class: protected, why: why})
-	if info, err := os.Lstat(end); err == nil && isNew && info.Mode().Type() != fs.ModeSymlink && (!info.IsDir() || Within(end, cmp.Or(r.Top, r.Workspace))) {
+	if info, err := os.Lstat(end); err == nil && isNew && info.Mode().Type() != fs.ModeSymlink && (!info.IsDir() || safefile.Within(end, cmp.Or(r.Top, r.Workspace))) {
 		r.surveyProtected(end, info.Mode().Type(), why)
 	}
 }
@@ -121,7 +122,7 @@ func (r *Rules) pin(p string, v verdict) (end string, isNew bool) {
 		key := foldPath(pinned)
 		_, known := r.pins[key]
 		// A link to the project as a whole does not make settings of all of it.
-		if isNew = !known && (v.class == locked || !Within(r.Workspace, pinned)); isNew {
+		if isNew = !known && (v.class == locked || !safefile.Within(r.Workspace, pinned)); isNew {
 			r.pins[key] = v
 		}
 	}
@@ -149,7 +150,7 @@ func (r *Rules) surveyCheckout(top string) {
 	}
 	// Even if it is absent or broken now, git will go there once it is whole.
 	for _, d := range []string{dir, common} {
-		if Within(d, r.Workspace) && d != r.Workspace && r.classifyByName(d).class == ordinary {
+		if safefile.Within(d, r.Workspace) && d != r.Workspace && r.classifyByName(d).class == ordinary {
 			r.bare[foldPath(d)] = true
 		}
 	}
@@ -185,7 +186,7 @@ func (r *Rules) surveyGitDir(dir, top string) {
 	worktrees, _ := os.ReadDir(dir + "/worktrees")
 	for _, e := range worktrees {
 		other := dir + "/worktrees/" + e.Name()
-		if file := backlinkOf(other); other != r.GitDir && !Within(file, r.Workspace) && exists(file) {
+		if file := backlinkOf(other); other != r.GitDir && !safefile.Within(file, r.Workspace) && exists(file) {
 			r.pins[foldPath(other)] = verdict{class: protected, why: "belongs to a worktree outside the workspace"}
 		}
 	}
@@ -202,7 +203,7 @@ var hookNames = []string{
 
 // hookPaths returns what must not change if dir holds the hooks of the checkout top.
 func (r *Rules) hookPaths(dir, top string) []string {
-	if end := resolved(dir); !Within(top, end) && !Within(r.Workspace, end) {
+	if end := resolved(dir); !safefile.Within(top, end) && !safefile.Within(r.Workspace, end) {
 		return []string{dir}
 	}
 	var paths []string
@@ -216,7 +217,7 @@ func (r *Rules) protectHooks(dir, top string) {
 	for _, p := range r.hookPaths(dir, top) {
 		r.protect(p, whyHook)
 	}
-	if !Within(resolved(dir), top) {
+	if !safefile.Within(resolved(dir), top) {
 		r.surveyHooks(dir)
 	}
 }
