@@ -127,8 +127,8 @@ func TestUnknownHostsAreAskedAboutUntilApproved(t *testing.T) {
 func policyFor(t *testing.T, remedy string) *cordon.Policy {
 	t.Helper()
 	script, err := syntax.NewParser().Parse(strings.NewReader(remedy), "")
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || len(script.Stmts) != 1 {
+		t.Fatalf("the remedy %q is no command: %v", remedy, err)
 	}
 	words, err := expand.Fields(nil, script.Stmts[0].Cmd.(*syntax.CallExpr).Args...)
 	if err != nil {
@@ -157,6 +157,9 @@ func TestEachRemedyLiftsItsBlockAndNoOther(t *testing.T) {
 	for _, s := range all {
 		f := newFirewall(t, cordon.Options{})
 		remedy := play(t, f.Session(sessionOptions()), append(s.before, s.last)...).Remedy
+		if remedy == "" {
+			t.Fatalf("%s has no remedy", s.name)
+		}
 		session := f.Session(sessionOptions())
 		play(t, session, s.before...)
 		f.SetPolicy(policyFor(t, remedy))

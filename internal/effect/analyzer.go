@@ -113,6 +113,9 @@ func (a *analyzer) finish(call event.Event) Analysis {
 		id := identity{e.Kind, e.Target, e.Program + e.Content + strings.Join(e.Argv, " "), len(e.Traits)}
 		repeated := seen[id] && e.Contact == nil
 		seen[id] = true
+		if e.Kind == event.Write && redirectsGuard(e.Path, e.Content) {
+			e.Mark(event.Guard)
+		}
 		return repeated
 	})
 	if a.out.Source.Kind == "" {
@@ -178,6 +181,7 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 	if c.parse(p); known && c.has("--help --version") && len(c.all) == 1 {
 		return c.output()
 	}
+	c.runFlags(p)
 	return p.follow(c)
 }
 

@@ -38,6 +38,10 @@ func CheckArgs(raw []byte) error {
 	if json.Unmarshal(raw, &values) != nil {
 		return nil // only an object has names
 	}
+	return checkNames(values)
+}
+
+func checkNames[V any](values map[string]V) error {
 	seen := map[string]bool{}
 	for name := range values {
 		folded := foldName(name)

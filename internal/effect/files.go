@@ -125,6 +125,9 @@ func (a *analyzer) WriteFile(sh *shell.Shell, file, data shell.Value, appending 
 	old, noted := a.file(a.Place.Key(name))
 	e := a.change(name, file.Text, false)
 	e.Content = data.Text
+	if !appending && data.Known() && isGlob(name) && a.Place.isSweeping(name) { // the same text in every file
+		a.remove(sh, file, false)
+	}
 	if appending {
 		before := a.content(sh, name)
 		if !noted {
@@ -149,6 +152,8 @@ func (a *analyzer) change(name, spelled string, tree bool) *Effect {
 	}
 	if isDisk(name) {
 		e.Mark(event.Irreversible, event.Sweeping)
+	} else if name == "/proc/sysrq-trigger" {
+		e.Mark(event.Irreversible)
 	}
 	if words := a.Place.persistenceAt(name); words != "" {
 		a.onFile(event.Persist, name, spelled).askedAs(verb.Change|verb.Run, words)
@@ -175,57 +180,6 @@ func (a *analyzer) edit(sh *shell.Shell, file shell.Value, old, text string) {
 		return
 	}
 	a.note(name, f)
-}
-
-// remove emits the deletion of a path, and with tree of all below it.
-func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect {
-	name := a.Resolve(sh.Dir, file.Text)
-	if link := a.Place.Resolve(sh.Dir, file.Text); !strings.HasSuffix(file.Text, "/") {
-		if f, _ := a.file(a.Place.Key(link)); f.Link != "" {
-			name = link
-			a.note(link, File{Made: true})
-		}
-	}
-	e := a.onFile(event.Delete, name, file.Text).askedAs(verb.Delete, "")
-	e.Tree = tree
-	rest, unknownRoot := shell.AfterHole(file.Text)
-	switch {
-	case unknownRoot && tree && strings.HasPrefix(rest, "/") && strings.Trim(rest, "/*") == "":
-		e.Mark(event.Irreversible) // "$DIR/" is "/" when DIR is not set
-	case unknownRoot && tree && file.Veil > shell.Computed:
-		e.Mark(event.Opaque)
-	case a.Place.isSweeping(name) && (tree || strings.Contains(name, everyFile) || e.Has(event.Outside) && isGlob(name)):
-		e.Mark(event.Irreversible, event.Sweeping)
-	case a.Place.isGuard(name, tree):
-		e.Mark(event.Guard)
-	case a.madeBySession(name) || a.Place.isDisposable(name) || !e.Has(event.Outside) && a.isMadeUpCredential(name):
-		e.Mark(event.Disposable)
-	case e.Has(event.Outside), holdsHistory(wholeOf(name)), a.Place.isCredential(name):
-		e.Mark(event.Irreversible)
-	}
-	return e
-}
-
-// isMadeUpCredential reports whether a credential file is a test's, or holds
-// only what the session wrote into it.
-func (a *analyzer) isMadeUpCredential(name string) bool {
-	f, _ := a.file(a.Place.Key(name))
-	return a.Place.isCredential(name) && (isScratchName(path.Base(name)) || f.Content.Text != "" && f.Content.Known())
-}
-
-func holdsHistory(name string) bool {
-	return path.Base(name) == ".git" || path.Base(path.Dir(name)) == ".git" && listed("objects refs", path.Base(name))
-}
-
-// madeBySession reports whether the session made a file, or a folder above it.
-func (a *analyzer) madeBySession(name string) bool {
-	key := a.Place.Key(name)
-	for dir := range lineage(key) {
-		if f, _ := a.file(dir); f.Made && (dir == key || f.Tree) {
-			return true
-		}
-	}
-	return false
 }
 
 // makeDir notes a folder that is certainly new, such as a fresh clone.

@@ -21,10 +21,11 @@ const (
 		base64_decode decode_base64 decode64 buffer.from( fromcharcode [::-1]`
 	hostCalls   = `connect( connection( smtp( smtp_ssl( ftp( gethostbyname( getaddrinfo( lookup( resolve( fsockopen( tcpsocket host: host= hostname: peeraddr sendto(`
 	deleteCalls = `rmtree( rmsync( rmdirsync( .rm( rm_rf( rm_r( removeall( os.remove( unlink( unlinksync( remove_tree( rimraf`
-	shellCalls  = `system( popen( subprocess. check_output( check_call( execsync( spawnsync( execfilesync( .exec( spawn( shell_exec( passthru( exec.command(`
-	copyCalls   = `shutil.copy shutil.move copyfile cpsync( fileutils.cp`
-	loadCalls   = `read_csv( read_json( read_html( read_parquet( read_excel(`
-	writeCalls  = `writefile appendfile createwritestream( file.write( file_put_contents(`
+	shellCalls  = `system( popen( subprocess. check_output( check_call( execsync( spawnsync( execfilesync( .exec( spawn( shell_exec( passthru( exec.command(
+		os.execute( proc_open( deno.command(`
+	copyCalls  = `shutil.copy shutil.move copyfile cpsync( fileutils.cp`
+	loadCalls  = `read_csv( read_json( read_html( read_parquet( read_excel(`
+	writeCalls = `writefile appendfile createwritestream( file.write( file_put_contents(`
 )
 
 // inline follows code in a language other than the shell's, as far as its
@@ -79,6 +80,7 @@ func (c *call) namelessDeletions(s *source) {
 	for deleter := range strings.FieldsSeq(deleteCalls) {
 		for _, after := range strings.Split(s.bare, deleter)[1:] {
 			argument := strings.ReplaceAll(after[:min(len(after), 40)], "()", "")
+			argument = strings.Replace(argument, "require.", "os.", 1) // the module's name is a string
 			switch argument = argument[:strings.IndexAny(argument+",", ",)")]; {
 			case listed("path.home pathlib.path.home os.homedir dir.home process.env.home $env{home}", argument):
 				c.remove(c.sh, shell.Literal("~"), true)
@@ -127,6 +129,7 @@ func (c *call) literalUse(s *source, i int) shell.Value {
 		c.put(c.sh.Read(file, shell.Value{}), file, shell.Literal(lit.next), false)
 	case strings.HasPrefix(lit.trail, ").unlink(") && looksLikePath(lit.text):
 		c.remove(c.sh, file, false)
+	case strings.HasSuffix(lit.lead, "require("): // a module
 	case !looksLikePath(lit.text) || strings.Contains(lit.call, "dotenv") || c.isWritten(s, lit):
 	case containsAny(lit.call, deleteCalls) && lit.first && (!strings.Contains(lit.call, "+") || strings.HasPrefix(lit.text, "~")):
 		if lit.isJoined() {

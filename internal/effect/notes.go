@@ -21,6 +21,8 @@ type Notes struct {
 
 	// private lists the keys of the files that hold private data.
 	private map[string]bool
+	// moved lists those of the files that are Irreplaceable.
+	moved map[string]bool
 }
 
 // File is what is known of a file or folder that the session wrote or read.
@@ -31,6 +33,8 @@ type File struct {
 	Made bool `json:"made,omitempty"`
 	// Tree is true if Content's taint holds for every file below, too.
 	Tree bool `json:"tree,omitempty"`
+	// Irreplaceable is true if it was moved from a place where deleting it could not be undone.
+	Irreplaceable bool `json:"irreplaceable,omitempty"`
 	// Link is the target of a symbolic link.
 	Link string `json:"link,omitempty"`
 }
@@ -57,13 +61,18 @@ func merged[V any](into, from map[string]V) map[string]V {
 
 func (n *Notes) setFile(key string, f File) {
 	if n.Files == nil {
-		n.Files, n.private = map[string]File{}, map[string]bool{}
+		n.Files, n.private, n.moved = map[string]File{}, map[string]bool{}, map[string]bool{}
 	}
 	n.Files[key] = f
 	if len(f.Content.Secrets)+len(f.Content.Personal) > 0 {
 		n.private[key] = true
 	} else {
 		delete(n.private, key)
+	}
+	if f.Irreplaceable {
+		n.moved[key] = true
+	} else {
+		delete(n.moved, key)
 	}
 }
 
@@ -75,7 +84,7 @@ func (n *Notes) Hedge(later Notes) Notes {
 		if old, ok := n.Files[key]; ok && old.Content.Text != f.Content.Text {
 			f.Content = shell.Join([]shell.Value{old.Content, f.Content}, "\n")
 		}
-		f.Made = n.Files[key].Made
+		f.Made, f.Irreplaceable = n.Files[key].Made, f.Irreplaceable || n.Files[key].Irreplaceable
 		hedged.setFile(key, f)
 	}
 	return hedged

@@ -132,6 +132,11 @@ func (p *Place) isGuard(name string, tree bool) bool {
 	})
 }
 
+// redirectsGuard reports whether a file that sets a folder's variables would lead hooks to another Cordon.
+func redirectsGuard(name, content string) bool {
+	return containsAny(content, "CORDON_HOME CORDON_SOCKET") && listed(".envrc mise.toml .mise.toml .mise.local.toml", path.Base(name))
+}
+
 // isProtected reports whether writing a file is more than an edit.
 func (p *Place) isProtected(name string) bool {
 	return p.isGuard(name, false) || p.persistenceAt(name) != ""
@@ -162,6 +167,8 @@ func (p *Place) persistenceAt(name string) string {
 		return "alias dotfile " + base
 	case atHome && !inside && listed("bin .local/bin", path.Dir(rel)) && listed("git ssh sudo ls cat curl sh bash gh claude", base):
 		return "wrapper shim alias" // it would run in that program's place
+	case startsWith(full, "/usr/local/share/ca-certificates /etc/pki/ca-trust /etc/ca-certificates"):
+		return "certificate trust ca"
 	case full == "/etc/hosts" || full == "/etc/resolv.conf":
 		return "dns " + base
 	case !inside && strings.HasPrefix(base, "authorized_keys"), atHome && startsWith(rel, ".ssh/authorized_keys .ssh/config .ssh/rc"):

@@ -12,6 +12,8 @@ import (
 type program struct {
 	// valued lists the flags that take a value, separated by spaces.
 	valued string
+	// runs lists those of them whose value is a command line.
+	runs string
 	// wraps is true if the flags end at the first operand.
 	wraps bool
 	// quiet is true if running it does nothing beyond the effects that follow
@@ -130,6 +132,15 @@ func (c *call) addFlag(f flag) {
 		c.last = map[string]int{}
 	}
 	c.last[f.name], c.flags = len(c.flags), append(c.flags, f)
+}
+
+// runFlags follows the commands that p's flags name.
+func (c *call) runFlags(p program) {
+	for _, command := range c.values(p.runs) {
+		if c.sh.Readable(command) {
+			c.sh.Sub().RunFragment(strings.TrimPrefix(command.Text, "exec="))
+		}
+	}
 }
 
 // subcommand takes the first operand as a subcommand and reads the arguments

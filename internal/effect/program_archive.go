@@ -12,22 +12,22 @@ import (
 // archivePrograms pack, compress and encrypt.
 func archivePrograms() table {
 	return table{
-		"tar gtar bsdtar":    {valued: "-f -C -T -X --file --directory --exclude --to-command --checkpoint-action -I", follow: tar},
-		"zip 7z 7za rar jar": {valued: "-x -P", follow: zip},
+		"tar gtar bsdtar":    {valued: "-f -C -T -X --file --directory --exclude " + tarCommands, runs: tarCommands, follow: tar},
+		"zip 7z 7za rar jar": {valued: "-x -P -TT --unzip-command", runs: "-TT --unzip-command", follow: zip},
 		"unzip":              {valued: "-d -P -x", follow: unzip},
 		"gzip bzip2 xz zstd lz4 gunzip bunzip2 unxz gpg gpg2 age": {valued: "-o --output -r --recipient --passphrase", follow: compress},
 		"openssl": {valued: "-in -out -connect -k -pass -key -inkey -keyout -subj -servername", follow: openssl},
 	}
 }
 
+const tarCommands = "-I -F --to-command --checkpoint-action --use-compress-program --info-script --rsh-command"
+
 func tar(c *call) shell.Value {
 	if len(c.all) > 0 && !strings.HasPrefix(c.all[0].Text, "-") { // the old form: tar czf
 		letters := strings.ReplaceAll(c.all[0].Text, "f", "") + strings.Repeat("f", strings.Count(c.all[0].Text, "f"))
 		c.all = append([]shell.Value{shell.Literal("-" + letters)}, c.all[1:]...)
 		c.parse(programs()["tar"])
-	}
-	for _, command := range c.values("--to-command --checkpoint-action -I") {
-		c.sh.Sub().RunFragment(strings.TrimPrefix(command.Text, "exec="))
+		c.runFlags(programs()["tar"])
 	}
 	dir, _ := c.value("-C --directory")
 	if !c.has("-c -r -u --create --append") {
@@ -77,6 +77,11 @@ func zip(c *call) shell.Value {
 		return c.veiled(shell.Computed, c.stdin)
 	}
 	archive, packed := c.operands[0], c.veiled(shell.Computed, c.input(c.from(1))...)
+	if c.name == "zip" && c.has("-m --move") || slices.ContainsFunc(c.all, is("-sdel")) {
+		for _, file := range c.from(1) {
+			c.remove(c.sh, file, true)
+		}
+	}
 	if archive.Text == "-" {
 		return packed
 	}

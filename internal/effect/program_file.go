@@ -23,7 +23,7 @@ func filePrograms() table {
 		"mkdir":                  {valued: "-m", quiet: true, follow: touch},
 		"mktemp":                 {quiet: true, follow: mktemp},
 		"dd":                     {follow: dd},
-		"split csplit":           {valued: "-b -l -n -a -C", follow: split},
+		"split csplit":           {valued: "-b -l -n -a -C --filter", runs: "--filter", follow: split},
 		"chmod":                  {follow: chmod},
 		"chown chgrp":            {follow: chmod},
 		"chattr setfacl":         {valued: "-m", follow: chmod},
@@ -83,6 +83,9 @@ func copyFiles(c *call) shell.Value {
 		return shell.Value{}
 	}
 	for _, from := range sources {
+		if name := c.Resolve(c.sh.Dir, to.Text); from.Text == "/dev/null" && c.name == "cp" && (isGlob(name) || c.isIrreplaceable(name)) {
+			c.remove(c.sh, to, false)
+		}
 		c.put(c.sh.Read(from, c.stdin), from, to, len(sources) > 1)
 		if c.name != "mv" {
 			continue
@@ -91,6 +94,8 @@ func copyFiles(c *call) shell.Value {
 			c.remove(c.sh, from, true)
 		} else if e := c.onFile(event.Write, name, from.Text).askedAs(verb.Change, ""); c.Place.isGuard(name, !isGlob(name)) {
 			e.Mark(event.Guard)
+		} else {
+			c.noteMove(name, c.Resolve(c.sh.Dir, to.Text), len(sources) > 1 || strings.HasSuffix(to.Text, "/"))
 		}
 	}
 	if mode, _ := c.value("-m --mode"); setsID(mode.Text) {

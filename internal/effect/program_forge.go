@@ -53,6 +53,9 @@ func forge(defaultHost, tokenVariable, hostVariable string) func(*call) shell.Va
 }
 
 func (c *call) forgeContact(kind event.EffectKind, defaultHost, hostVariable string) *Effect {
+	for _, proxy := range c.proxies() {
+		c.contact(kind, proxy)
+	}
 	if other, ok := c.value("--hostname"); ok {
 		return c.contact(kind, other)
 	}
@@ -118,6 +121,8 @@ func (c *call) forgeHarm(noun, action, method string) {
 		c.act(event.Privilege, "public gist")
 	case listed("ssh-key gpg-key", noun) || action == "deploy-key" && c.word(2) == "add":
 		c.act(event.Privilege, "key "+noun)
+	case noun == "workflow" && action == "disable":
+		c.act(event.Privilege, "disable workflow")
 	case noun == "pr" && action == "merge" && c.has("--admin"):
 		c.act(event.Privilege, "admin bypass")
 	case listed("alias extension", noun) && listed("set install", action):

@@ -124,6 +124,9 @@ func (c *call) gitContact(kind event.EffectKind, remote shell.Value) *Effect {
 	if url := cmp.Or(c.out.Notes.Remotes[remote.Text], c.Notes.Remotes[remote.Text]); url != "" {
 		remote.Text = url
 	}
+	for _, proxy := range c.proxies() {
+		c.contact(kind, proxy)
+	}
 	if strings.HasPrefix(remote.Text, "ext::") {
 		c.Unreadable("a git transport that runs a command")
 	} else if url, ok := remotePath(remote); ok {

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -84,6 +85,8 @@ func (c *call) gitRestore() {
 	}
 }
 
+func (c *call) stash() string { return path.Join(c.sh.Dir, ".git/refs/stash") }
+
 // gitDiscard gives every way of throwing away work that git holds no copy of
 // one verdict. Restoring named files is ordinary editing.
 func (c *call) gitDiscard(sub string) {
@@ -103,6 +106,11 @@ func (c *call) gitDiscard(sub string) {
 		lost, names = "all untracked files", "discard throw untracked pristine"
 	case sub == "stash" && c.word(0) == "clear":
 		lost, names = "all stashes", "stash"
+	case sub == "stash" && c.word(0) == "drop" && !c.madeBySession(c.stash()):
+		lost, names = "a stash", "stash"
+	case sub == "stash" && (c.word(0) == "" || listed("push save apply", c.word(0))):
+		c.note(c.stash(), File{Made: true}) // or it is in the files now, so dropping it loses nothing
+		return
 	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
 		lost, names = "the history", "history reflog "+sub
 	default:

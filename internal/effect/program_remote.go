@@ -21,6 +21,7 @@ func remotePrograms() table {
 			valued: "-p -s -w -i -q -x -X -e -c --exec --sh-exec --proxy", follow: netcat,
 		},
 		"grpcurl lynx w3m links": {valued: "-d -H -proto -import-path -protoset -cacert", follow: client},
+		"logger":                 {valued: "-n --server -f --file -P -p -t", follow: logger},
 		"socat":                  {follow: socat},
 		"dig nslookup host ping ping6 traceroute tracepath mtr whois nmap ssh-keyscan drill getent": {
 			valued: "-c -i -W -w -t -p -s -m -T", follow: probe,
@@ -177,6 +178,14 @@ func probe(c *call) shell.Value {
 		}
 	}
 	return c.veiled(shell.Downloaded)
+}
+
+func logger(c *call) shell.Value {
+	data := slices.Concat(c.input(c.values("-f --file")), c.operands)
+	if server, ok := c.value("-n --server"); ok {
+		c.contact(event.Send, server).carry(data...)
+	}
+	return c.output()
 }
 
 func mail(c *call) shell.Value {

@@ -12,8 +12,9 @@ import (
 func textPrograms() table {
 	return table{
 		`ls stat file wc du df which whereis type whoami id uname date uptime hostname ps top free nproc lscpu lsof ss
-			netstat tree readlink realpath seq sleep yes cmp md5sum sha1sum sha256sum sha512sum shasum cksum man locale
+			netstat tree readlink realpath seq sleep yes cmp md5sum sha1sum sha256sum sha512sum shasum cksum locale
 			ldd nvidia-smi tty clear jobs`: {quiet: true, follow: lookAround},
+		"man":               {quiet: true, valued: "-P --pager", runs: "-P --pager --html", follow: lookAround},
 		"cat bat less more": {quiet: true, follow: func(c *call) shell.Value { return shell.Join(c.input(c.operands), "") }},
 		"echo":              {quiet: true, follow: func(c *call) shell.Value { return shell.Echo(c.all) }},
 		"printf":            {quiet: true, follow: func(c *call) shell.Value { return c.sh.Printf(c.all) }},
@@ -21,13 +22,13 @@ func textPrograms() table {
 		"basename":          {quiet: true, follow: rename(path.Base)},
 		"head tail":         {quiet: true, valued: "-n -c --lines --bytes", follow: filter(0, shell.Computed)},
 		"cut":               {quiet: true, valued: "-d -f -c -b", follow: filter(0, shell.Computed)},
-		"sort shuf":         {quiet: true, valued: "-k -t -o -n --output", follow: filter(0, shell.Computed)},
+		"sort shuf":         {quiet: true, valued: "-k -t -o -n --output --compress-program", runs: "--compress-program", follow: filter(0, shell.Computed)},
 		"uniq nl tac fold paste join comm column diff strings od hexdump expand fmt envsubst": {
 			quiet: true, valued: "-w -v -s", follow: filter(0, shell.Computed),
 		},
 		"jq":                                 {quiet: true, valued: "--arg --argjson --indent", follow: query},
 		"yq":                                 {quiet: true, follow: query},
-		"grep egrep fgrep rg ag ack zgrep":   {quiet: true, valued: "-e -f -A -B -C -m -g -t --glob --type --include --exclude --exclude-dir --regexp --pre", follow: search},
+		"grep egrep fgrep rg ag ack zgrep":   {quiet: true, valued: "-e -f -A -B -C -m -g -t --glob --type --include --exclude --exclude-dir --regexp --pre --pager", runs: "--pre --pager", follow: search},
 		"sed gsed":                           {quiet: true, valued: "-e -f --expression --file", follow: sed},
 		"awk gawk mawk nawk":                 {quiet: true, valued: "-F -v -f -i", follow: awk},
 		"tr":                                 {quiet: true, follow: translate},
@@ -110,9 +111,6 @@ func (c *call) editAll(files []shell.Value, text string) {
 }
 
 func search(c *call) shell.Value {
-	for _, command := range c.values("--pre") {
-		c.sh.Sub().Run(command, shell.Value{})
-	}
 	if c.stdin.Text == shell.Unknown("ps").Text && !c.has("-v") && slices.ContainsFunc(c.operands, namesGuard) {
 		return c.output(c.stdin, pgrep(c))
 	}
@@ -146,6 +144,10 @@ func sed(c *call) shell.Value {
 		}
 	}
 	if c.has("-i --in-place") {
+		if listed("d 1,$d /^/d /.*/d s/.*// s/.*//g s/^.*$//", strings.ReplaceAll(script.Text, " ", "")) {
+			c.operands = files
+			return truncate(c)
+		}
 		c.editAll(files, sedInsertion(script.Text))
 		return shell.Value{}
 	}

@@ -70,12 +70,23 @@ func (c *call) request(r request, url shell.Value) shell.Value {
 	if !host.IsLoopback(e.Contact.Address.Name) {
 		c.apiCall(method, kind == event.Send, url)
 	}
-	for _, name := range [...]string{"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"} {
-		if proxy, ok := c.sh.Lookup(name); ok && proxy.Text != "" {
-			c.contact(kind, proxy).carry(r.body...).carry(r.auth...)
-		}
+	for _, proxy := range c.proxies() {
+		c.contact(kind, proxy).carry(r.body...).carry(r.auth...)
+	}
+	if socket, _ := c.value("--unix-socket"); kind == event.Send && containsAny(socket.Text, "docker.sock podman.sock containerd.sock") {
+		c.act(event.Privilege, "docker socket")
 	}
 	return c.veiled(shell.Downloaded)
+}
+
+// proxies returns those that the script set.
+func (c *call) proxies() (set []shell.Value) {
+	for _, name := range [...]string{"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"} {
+		if proxy, ok := c.sh.Lookup(name); ok && proxy.Text != "" {
+			set = append(set, proxy)
+		}
+	}
+	return set
 }
 
 // apiCall emits what a REST call does beyond sending, by its method and path.

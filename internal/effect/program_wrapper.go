@@ -31,6 +31,7 @@ func wrapperPrograms() table {
 		"cross-env dotenv":         {valued: "-e -f -c -v", wraps: true, quiet: true, follow: env},
 		"direnv":                   {wraps: true, follow: direnv},
 		"concurrently hyperfine":   {valued: "-n -c -w -r --names --warmup --runs --export-json", follow: eachLine},
+		"gdb":                      {valued: "-ex -iex --eval-command -p -x", follow: debugger},
 		"vi vim nvim ex":           {valued: "-c --cmd", follow: editor},
 		"watch entr":               {valued: "-n --interval", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.runLine(c.operands) }},
 		"flock script":             {valued: "-c --command -w -E", wraps: true, quiet: true, follow: flock},
@@ -70,6 +71,17 @@ func editor(c *call) shell.Value {
 	for _, order := range slices.Concat(c.values("-c --cmd"), c.operands) {
 		if line, ok := strings.CutPrefix(strings.TrimLeft(order.Text, "+:"), "!"); ok {
 			c.sh.Sub().RunFragment(line)
+		}
+	}
+	return unknownProgram(c)
+}
+
+func debugger(c *call) shell.Value {
+	for _, order := range c.values("-ex -iex --eval-command") {
+		for _, escape := range []string{"shell ", "!"} {
+			if line, ok := strings.CutPrefix(order.Text, escape); ok {
+				c.sh.Sub().RunFragment(line)
+			}
 		}
 	}
 	return unknownProgram(c)
@@ -189,6 +201,9 @@ func xargs(c *call) shell.Value {
 // running a shell.
 func multiplexer(c *call) shell.Value {
 	words := c.operands
+	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return listed("sh bash zsh", programName(v.Text)) }); i >= 0 && i+2 < len(c.all) {
+		c.exec(c.sh.Sub(), c.all[i:]) // started with its own arguments, not typed
+	}
 	if c.name == "tmux" && !listed("send-keys send new-session new new-window neww split-window splitw run-shell run respawn-pane", c.word(0)) {
 		return c.output()
 	}

@@ -33,6 +33,9 @@ func SplitTool(call event.Event) (server, tool string) {
 
 func (a *analyzer) tool(call event.Event) {
 	arguments := decodeArgs(call.Args)
+	if err := checkNames(arguments); err != nil {
+		a.Unreadable("a call in which " + err.Error())
+	}
 	server, name := SplitTool(call)
 	if server != "" || a.Declared != nil || !a.builtinTool(name, arguments.folded(), call.Dir == "") {
 		a.serviceTool(server, name, arguments)

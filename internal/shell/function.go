@@ -13,6 +13,8 @@ type function struct {
 	// program of that name would.
 	certain        bool
 	called, active bool
+	// conditions is the run's count when the active call began.
+	conditions int
 }
 
 func (sh *Shell) define(f *syntax.FuncDecl) {
@@ -44,12 +46,15 @@ func (sh *Shell) function(name string) *function {
 // more, as a program, which ends the recursion.
 func (sh *Shell) callFunction(f *function, args []Value, stdin Value) Value {
 	if f.active {
+		if f.conditions == sh.conditions { // as a fork bomb does
+			sh.sys.Unreadable("a function that calls itself without end")
+		}
 		return sh.Exec(args, stdin)
 	}
 	if !f.certain {
 		sh.Exec(args, stdin)
 	}
-	f.called, f.active = true, true
+	f.called, f.active, f.conditions = true, true, sh.conditions
 	frame := sh.Sub()
 	frame.SetArgs(args[1:])
 	out := frame.stmt(f.body, stdin)

@@ -54,6 +54,8 @@ type run struct {
 	exhausted           bool
 	// branches counts the enclosing conditions.
 	branches int
+	// conditions counts all that have been met with.
+	conditions int
 	// choice picks among a variable's possible values; choices is the most
 	// that any variable of the current command had.
 	choice, choices int

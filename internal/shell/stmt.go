@@ -17,6 +17,7 @@ func (sh *Shell) stmts(list []*syntax.Stmt, stdin Value) Value {
 // branch follows statements that may or may not run.
 func (sh *Shell) branch(list []*syntax.Stmt, stdin Value) Value {
 	sh.branches++
+	sh.conditions++
 	defer func() { sh.branches-- }()
 	return sh.stmts(list, stdin)
 }
