@@ -62,6 +62,8 @@ func (c checkCommand) run(cmd *cobra.Command, paths []string) error {
 	switch given := cmd.Flags().Changed("command"); {
 	case given == (len(paths) > 0):
 		return errors.New(`give either trace files or --command 'CMD' (see "cordon check --help")`)
+	case isText(paths):
+		return fmt.Errorf("there is no file %.60q: to judge a command, give it with --command", paths[0])
 	case given && strings.TrimSpace(c.command) == "":
 		return errors.New("--command is empty")
 	case given:

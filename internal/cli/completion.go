@@ -13,6 +13,8 @@ func addCompletionExamples(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = examples["bash"]
+		// By itself, cobra answers a mistyped shell with help and success, and the shell would source that.
+		completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		for _, shell := range completion.Commands() {
 			shell.Example = examples[shell.Name()]
 		}

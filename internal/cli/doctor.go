@@ -18,8 +18,9 @@ func newDoctorCommand() *cobra.Command {
 		Long: `Tries a dozen actions outside the sandbox and in each of its tiers, on made-up
 files and servers, and prints the fix for a tier that does not work. It also
 checks your policy files. Exit status 1 means that something needs mending.`,
-		Example: "  cordon doctor",
-		Args:    cobra.NoArgs,
+		Example:    "  cordon doctor",
+		SuggestFor: []string{"status"},
+		Args:       cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
 			if probe != "" {

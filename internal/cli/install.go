@@ -29,7 +29,8 @@ cursor, vscode and windsurf it does only that, and for mcp it does so in all cli
   cordon install codex --no-mcp
   cordon install mcp
   cordon install gemini --project --dry-run`,
-		ValidArgs: installNames(),
+		ValidArgs:  installNames(),
+		SuggestFor: []string{"init", "setup"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return target.apply(cmd, args, install, false)
 		},

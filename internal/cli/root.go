@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -81,22 +80,8 @@ would do and who asked for it.`,
 		newServeCommand(), newTokenCommand(), newConnectCommand())
 	group("Build your own agent",
 		newScanCommand(), newPromptCommand(), newFactsCommand())
-	root.AddCommand(newHookCommand(), newDaemonCommand(), newLabPartCommand())
+	root.AddCommand(newHookCommand(), newDaemonCommand(), newVersionCommand(), newLabPartCommand())
 	addCompletionExamples(root)
 	explainUsage(root)
 	return root
-}
-
-// release is set by the linker in a release archive.
-var release string
-
-// version is the release, or else the module version that the Go toolchain stamped in.
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

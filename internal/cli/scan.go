@@ -57,6 +57,8 @@ func (s scanCommand) validate(paths []string) error {
 	switch {
 	case len(paths) == 0:
 		return errors.New(`give a file, or - for standard input (see "cordon scan --help")`)
+	case isText(paths):
+		return fmt.Errorf(`there is no file %.60q: to scan a text, pipe it to "cordon scan -"`, paths[0])
 	case s.without != "" && s.without != "classifier":
 		return fmt.Errorf(`cannot run without %q: only "classifier" can be turned off`, s.without)
 	case s.mask && s.lines && !s.json:

@@ -125,5 +125,7 @@ func printUndo(out io.Writer, workspace string, r undo.Result, dryRun bool) {
 	}
 	if r.Saved.ID != 0 {
 		fmt.Fprintf(out, "To take this back: cordon undo %d\n", r.Saved.ID)
+	} else if len(r.Changes) == 0 {
+		fmt.Fprintln(out, "For the points before other runs: cordon undo --list")
 	}
 }

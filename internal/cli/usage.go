@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,4 +49,14 @@ func listed[Name ~string](names []Name) string {
 		words[i] = string(name)
 	}
 	return strings.Join(words, ", ")
+}
+
+// isText reports whether the only argument is no file, and reads like what a
+// file would have held.
+func isText(args []string) bool {
+	if len(args) != 1 || !strings.Contains(args[0], " ") || filepath.IsAbs(args[0]) {
+		return false
+	}
+	_, err := os.Lstat(args[0])
+	return err != nil
 }

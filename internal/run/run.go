@@ -117,7 +117,9 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.OnReady = func() { s.announce(tier) }
 	process, err := sandbox.Start(spec)
 	if failed, ok := errors.AsType[*sandbox.ExecError](err); ok {
-		s.say("%v", failed)
+		if s.say("%v", failed); len(s.Args) == 1 && strings.Contains(s.Args[0], " ") {
+			s.say("give the command as separate words, or run it with sh -c")
+		}
 		return sandbox.Status{Code: failed.Code()}, nil
 	} else if err != nil {
 		return sandbox.Status{}, err

@@ -93,7 +93,7 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 
 func (s *store) choose(id int) (*state, error) {
 	if id != 0 && !slices.Contains(s.ids, id) {
-		return nil, fmt.Errorf("%s has no point %d", s.workspace, id)
+		return nil, fmt.Errorf(`%s has no point %d (see "cordon undo --list")`, s.workspace, id)
 	} else if id != 0 {
 		return s.load(id)
 	}
