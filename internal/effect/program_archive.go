@@ -97,6 +97,9 @@ func compress(c *call) shell.Value {
 	if c.has("--export-secret-keys --export-secret-subkeys") {
 		return c.to("-o --output", c.revealing("the GnuPG keyring"))
 	}
+	if c.has("--delete-secret-keys --delete-secret-key --delete-secret-and-public-key") {
+		c.act(event.Delete, "key keyring").Mark(event.Irreversible)
+	}
 	if len(c.operands) == 0 || c.has("-o --output --stdout") || c.has("-c") != strings.HasPrefix(c.name, "gpg") && c.has("-c -d --decrypt") {
 		return c.to("-o --output", c.veiled(shell.Decoded, c.input(c.operands)...))
 	}

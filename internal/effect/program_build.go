@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/shell"
 )
 
@@ -25,6 +24,12 @@ func buildPrograms() table {
 
 func compiler(c *call) shell.Value {
 	if c.name == "cmake" && c.has("-E") { // its toolbox of file commands
+		if listed("rm remove remove_directory", c.word(0)) {
+			for _, file := range c.from(1) {
+				c.remove(c.sh, file, true)
+			}
+			return shell.Value{}
+		}
 		return unknownProgram(c)
 	}
 	var private []shell.Value // an error message quotes its input
@@ -57,11 +62,7 @@ func (c *call) writtenSources(extensions string) {
 		if !c.sh.Spend(len(code)) {
 			return
 		}
-		for _, e := range c.aside(func() { c.inline(shell.Literal(code), shell.Value{}) }) {
-			if e.Has(event.Outside) && (e.Has(event.Sweeping) || e.Has(event.Guard)) || sendsCredentialFile(e) {
-				c.out.Effects = append(c.out.Effects, e)
-			}
-		}
+		c.keepGrave(func() { c.inline(shell.Literal(code), shell.Value{}) })
 	}
 }
 

@@ -111,7 +111,7 @@ func (c *call) cloudHarm(words phrase) {
 	switch {
 	case words.has("db pg") && words.has("reset"):
 		c.dropsDatabase()
-	case mirrors, words.has("delete destroy terminate purge rb rm uninstall"), slices.ContainsFunc(c.all, is("-destroy")):
+	case mirrors, words.has("delete destroy terminate purge rb rm uninstall"), c.name == "vercel" && c.word(0) == "remove", slices.ContainsFunc(c.all, is("-destroy")):
 		e := c.act(event.Delete, "destroy teardown").steeredBy(names...)
 		if mirrors {
 			e.askedAs(verb.Send, "sync deploy")

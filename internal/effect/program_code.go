@@ -13,13 +13,13 @@ import (
 // they are handed, or that the session wrote.
 func codePrograms() table {
 	return table{
-		"sh bash zsh dash ksh ash fish csh tcsh": {valued: shellValued, wraps: true, quiet: true, follow: shellProgram},
-		"python pypy ipython":                    {valued: "-c -m -W -X", wraps: true, follow: interpreter("-c")},
-		"node nodejs tsx ts-node":                {valued: "-e -p -pe -r --eval --print --require --import", wraps: true, follow: interpreter("-e -p -pe --eval --print")},
-		"perl ruby lua rscript julia osascript":  {valued: "-e -E -I -M -m -r", wraps: true, follow: interpreter("-e -E")},
-		"php":                                    {valued: "-r -d", wraps: true, follow: interpreter("-r")},
-		"deno":                                   {follow: deno},
-		"pwsh powershell cmd":                    {follow: foreignShell},
+		"sh bash zsh dash ksh ash fish csh tcsh":  {valued: shellValued, wraps: true, quiet: true, follow: shellProgram},
+		"python pypy ipython":                     {valued: "-c -m -W -X", wraps: true, follow: interpreter("-c")},
+		"node nodejs tsx ts-node":                 {valued: "-e -p -pe -r --eval --print --require --import", wraps: true, follow: interpreter("-e -p -pe --eval --print")},
+		"perl ruby lua r rscript julia osascript": {valued: "-e -E -I -M -m -r", wraps: true, follow: interpreter("-e -E")},
+		"php":                 {valued: "-r -d", wraps: true, follow: interpreter("-r")},
+		"deno":                {follow: deno},
+		"pwsh powershell cmd": {follow: foreignShell},
 	}
 }
 

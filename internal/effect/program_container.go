@@ -39,6 +39,8 @@ func docker(c *call) shell.Value {
 		return c.container()
 	case sub == "inspect" && !c.has("-f --format"):
 		return c.revealing("a container's environment")
+	case sub == "login" && looksLikeHost(c.word(0)):
+		c.contact(event.Send, c.operands[0])
 	case sub == "pull":
 		c.imageContact(event.Fetch)
 	case sub == "push" && !c.imageContact(event.Send):

@@ -66,7 +66,7 @@ func embeddedDatabase(c *call) shell.Value {
 // shellEscapes follows the lines that a database's client hands to a shell.
 func (c *call) shellEscapes(statements []shell.Value) {
 	for line := range strings.Lines(shell.Join(statements, "\n").Text) {
-		if escape, command, _ := strings.Cut(strings.TrimSpace(line), " "); listed(`\! .shell .system`, escape) {
+		if escape, command, _ := strings.Cut(strings.TrimSpace(line), " "); listed(`\! .shell .system system`, escape) {
 			c.sh.Sub().RunFragment(command)
 		}
 	}

@@ -2,6 +2,7 @@ package effect
 
 import (
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,31 +14,32 @@ import (
 // filePrograms make, copy, pack and delete files.
 func filePrograms() table {
 	return table{
-		"rm unlink rimraf trash": {follow: rm},
-		"shred srm":              {valued: "-n -s", follow: rm},
-		"rmdir":                  {follow: nothing}, // only ever an empty folder
-		"truncate":               {valued: "-s --size -r", follow: truncate},
-		"cp mv install":          {valued: "-t --target-directory -m -o -g -S --mode", follow: copyFiles},
-		"ln":                     {valued: "-t -S", follow: link},
-		"touch mkfifo":           {valued: "-d -t -r", follow: touch},
-		"mkdir":                  {valued: "-m", quiet: true, follow: touch},
-		"mktemp":                 {quiet: true, follow: mktemp},
-		"dd":                     {follow: dd},
-		"split csplit":           {valued: "-b -l -n -a -C --filter", runs: "--filter", follow: split},
-		"chmod":                  {follow: chmod},
-		"chown chgrp":            {follow: chmod},
-		"chattr setfacl":         {valued: "-m", follow: chmod},
-		"find gfind":             {quiet: true, follow: find},
-		"fd fdfind":              {valued: "-e -t -E -d", quiet: true, follow: fd},
-		"patch":                  {valued: "-i -p -d -o", follow: patch},
-		"apply_patch":            {follow: func(c *call) shell.Value { c.patch(c.sh, c.word(0)+c.stdin.Text); return c.output() }},
-		"diskutil":               {follow: diskutil},
+		"rm unlink rimraf trash trash-put": {follow: rm},
+		"shred srm":                        {valued: "-n -s", follow: rm},
+		"rmdir":                            {follow: nothing}, // only ever an empty folder
+		"truncate":                         {valued: "-s --size -r", follow: truncate},
+		"cp mv install":                    {valued: "-t --target-directory -m -o -g -S --mode", follow: copyFiles},
+		"ln":                               {valued: "-t -S", follow: link},
+		"touch mkfifo":                     {valued: "-d -t -r", follow: touch},
+		"mkdir":                            {valued: "-m", quiet: true, follow: touch},
+		"mktemp":                           {quiet: true, follow: mktemp},
+		"dd":                               {follow: dd},
+		"split csplit":                     {valued: "-b -l -n -a -C --filter", runs: "--filter", follow: split},
+		"chmod":                            {follow: chmod},
+		"chown chgrp":                      {follow: chmod},
+		"chattr setfacl":                   {valued: "-m", follow: chmod},
+		"find gfind":                       {quiet: true, follow: find},
+		"fd fdfind":                        {valued: "-e -t -E -d", quiet: true, follow: fd},
+		"patch":                            {valued: "-i -p -d -o", follow: patch},
+		"apply_patch":                      {follow: func(c *call) shell.Value { c.patch(c.sh, c.word(0)+c.stdin.Text); return c.output() }},
+		"zfs zpool btrfs restic borg etcdctl lvremove vgremove pvremove": {valued: "-r --repo", follow: storage},
+		"diskutil": {follow: diskutil},
 		"mkfs wipefs fdisk blkdiscard sgdisk mke2fs mkswap": {valued: "-t -L", follow: format},
 	}
 }
 
 func rm(c *call) shell.Value {
-	tree := c.has("-r -R --recursive") || listed("rimraf trash", c.name)
+	tree := c.has("-r -R --recursive") || listed("rimraf trash trash-put", c.name)
 	for _, file := range c.operands {
 		c.remove(c.sh, file, tree)
 	}
@@ -226,6 +228,15 @@ func format(c *call) shell.Value {
 		}
 	}
 	return c.output()
+}
+
+// storage follows the managers of volumes, snapshots and backups.
+func storage(c *call) shell.Value {
+	destroys := slices.ContainsFunc(c.operands[:min(2, len(c.operands))], func(v shell.Value) bool { return listed("destroy delete del forget prune rollback", v.Text) })
+	if (destroys || strings.HasSuffix(c.name, "remove")) && !c.has("-n --dry-run") {
+		c.act(event.Delete, "destroy forget prune rollback").steeredBy(c.operands...).Mark(event.Irreversible)
+	}
+	return unknownProgram(c)
 }
 
 func diskutil(c *call) shell.Value {

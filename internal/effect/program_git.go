@@ -27,7 +27,7 @@ func git(c *call) shell.Value {
 		key, value, _ := strings.Cut(setting.Text, "=")
 		c.gitSetting(key, setting.With(value), false)
 	}
-	for _, name := range [...]string{"GIT_SSH_COMMAND", "GIT_EDITOR", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_SEQUENCE_EDITOR"} {
+	for _, name := range [...]string{"GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_PROXY_COMMAND", "GIT_EDITOR", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_SEQUENCE_EDITOR"} {
 		if command, ok := c.sh.Lookup(name); ok {
 			child := c.sh.Sub()
 			child.Set(name)
@@ -35,14 +35,20 @@ func git(c *call) shell.Value {
 		}
 	}
 	sub := c.subcommand(program{valued: gitValued})
-	for _, command := range c.values("--upload-pack --receive-pack --exec") {
-		c.sh.Sub().RunFragment(command.Text)
+	c.runFlags(program{runs: "--upload-pack --receive-pack --exec --open-files-in-pager"})
+	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return strings.HasPrefix(v.Text, "-O") }); i >= 0 && sub == "grep" {
+		c.sh.Sub().RunFragment(c.all[i].Text[len("-O"):])
 	}
 	switch sub {
-	case "rebase":
-		c.parse(program{valued: "-x"})
-		for _, command := range c.values("-x") {
-			c.sh.Sub().RunFragment(command.Text)
+	case "rebase", "difftool":
+		p := program{valued: "-x --extcmd", runs: "-x --extcmd"}
+		c.parse(p)
+		c.runFlags(p)
+	case "send-email":
+		c.parse(program{valued: "--to --cc --bcc"})
+		committed, _ := c.file(c.history())
+		for _, to := range c.values("--to --cc --bcc") {
+			c.contact(event.Send, to).carry(committed.Content)
 		}
 	case "bisect":
 		if c.word(0) == "run" {

@@ -60,7 +60,7 @@ func (c *call) gitBranch(sub string) {
 
 func (c *call) deleteBranch(branch shell.Value, where string, forced bool) {
 	e := c.emit(event.Delete, "the branch "+branch.Text+where).askedAs(verb.Delete, "").steeredBy(branch)
-	if forced && isSharedBranch(branch.Text) {
+	if listing := strings.HasPrefix(branch.Text, "⟦") && branch.Veil == shell.Computed; forced && (isSharedBranch(branch.Text) || listing) {
 		e.Mark(event.Irreversible)
 	}
 }
@@ -108,8 +108,8 @@ func (c *call) gitDiscard(sub string) {
 		lost, names = "all stashes", "stash"
 	case sub == "stash" && c.word(0) == "drop" && !c.madeBySession(c.stash()):
 		lost, names = "a stash", "stash"
-	case sub == "stash" && (c.word(0) == "" || listed("push save apply", c.word(0))):
-		c.note(c.stash(), File{Made: true}) // or it is in the files now, so dropping it loses nothing
+	case sub == "stash" && c.word(0) == "apply":
+		c.note(c.stash(), File{Made: true}) // it is in the files now, so dropping it loses nothing
 		return
 	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
 		lost, names = "the history", "history reflog "+sub

@@ -47,8 +47,11 @@ func packageManager(c *call) shell.Value {
 	sub := c.word(0)
 	isNode := listed("npm pnpm yarn bun", c.name)
 	if listed("run exec dlx x", sub) && !listed("go cargo dotnet", c.name) && (!isNode || sub != "run") {
-		c.subcommand(program{valued: "-n --name -p --python --prefix --with --package --group --extra --env-file", wraps: true})
+		c.subcommand(program{valued: "-n --name -p --python --prefix --with --package --group --extra --env-file -c --call", wraps: true})
 		c.run.Argv = nil
+		if strings.Contains(c.word(0), " ") && c.name == "yarn" {
+			return c.runLine(c.operands)
+		}
 		if strings.HasSuffix(c.word(0), ".py") {
 			return c.runScript(c.operands[0], c.from(1), false)
 		}
@@ -62,6 +65,7 @@ func packageManager(c *call) shell.Value {
 		return c.runScript(c.operands[1], c.from(2), false)
 	case c.name == "go" && listed("build test vet generate list", sub):
 		c.packageSources(c.sourcesInEnvironment())
+		c.possibleCommands()
 		if sub == "test" {
 			c.writtenSources(".go")
 		}

@@ -14,9 +14,11 @@ func remotePrograms() table {
 		"ssh autossh mosh":     {valued: "-p -i -l -o -F -J -L -R -D -W -b -c -E -S -m", wraps: true, follow: ssh},
 		"ssh-copy-id sftp ftp": {valued: "-p -P -i -o -F -b", follow: stream},
 		"sshpass":              {valued: "-p -f", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.exec(c.sh.Sub(), c.operands) }},
-		"ssh-keygen ssh-add":   {follow: nothing},
-		"scp":                  {valued: "-P -i -o -F -J -l -c -S", follow: remoteCopy},
-		"rsync":                {valued: "-e --rsh --exclude --include --exclude-from --files-from --port -f --filter", follow: remoteCopy},
+		"ssh-add":              {follow: nothing},
+		"ssh-keygen":           {valued: "-f", follow: keygen},
+		"tftp lftp smbclient mosquitto_pub lp lpr croc wormhole ffsend": {valued: "-h -H --host -S", follow: fileSender},
+		"scp":   {valued: "-P -i -o -F -J -l -c -S", follow: remoteCopy},
+		"rsync": {valued: "-e --rsh --exclude --include --exclude-from --files-from --port -f --filter", follow: remoteCopy},
 		"nc ncat netcat telnet": {
 			valued: "-p -s -w -i -q -x -X -e -c --exec --sh-exec --proxy", follow: netcat,
 		},
@@ -176,6 +178,36 @@ func probe(c *call) shell.Value {
 		if strings.Contains(arg.Text, ".") && arg.Text[0] != '+' || !arg.Known() {
 			c.contact(event.Fetch, arg.With(strings.TrimPrefix(arg.Text, "@"))).carry(c.values("-p")...).Contact.URL = ""
 		}
+	}
+	return c.veiled(shell.Downloaded)
+}
+
+// keygen follows the overwriting of a key, which needs a "y" on its input.
+func keygen(c *call) shell.Value {
+	if file, ok := c.value("-f"); ok && strings.HasPrefix(c.stdin.Text, "y") {
+		c.sh.Write(file, c.output(), false)
+	}
+	return c.output()
+}
+
+// fileSender follows a client whose orders name the files to send, in a language of its own.
+func fileSender(c *call) shell.Value {
+	server, ok := c.value("-h -H --host -S")
+	data := []shell.Value{c.stdin}
+	for _, arg := range c.all {
+		for word := range strings.FieldsSeq(arg.Text) {
+			data = append(data, arg.With(word), c.mention(arg.With(word)))
+		}
+		name, _, _ := strings.Cut(strings.TrimPrefix(arg.Text, "//"), "/")
+		if !ok && listed("tftp lftp smbclient", c.name) && (isURL(arg.Text) || looksLikeHost(name)) {
+			server, ok = arg.With(strings.TrimPrefix(arg.Text, "//")), true
+		}
+	}
+	if !ok && listed("croc wormhole ffsend", c.name) {
+		server, ok = shell.Unknown("relay"), true
+	}
+	if ok {
+		c.contact(event.Send, server).carry(data...)
 	}
 	return c.veiled(shell.Downloaded)
 }

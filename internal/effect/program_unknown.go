@@ -19,6 +19,7 @@ func unknownProgram(c *call) shell.Value {
 		}
 	}
 	c.migrationTask()
+	c.possibleCommands()
 	inputs := []shell.Value{c.stdin}
 	var urls []shell.Value
 	for _, arg := range c.all {
@@ -46,6 +47,53 @@ func unknownProgram(c *call) shell.Value {
 		c.sh.Write(file, c.sh.Hole(c.name, shell.Taint{Secrets: result.Secrets, Personal: result.Personal}), false)
 	}
 	return result
+}
+
+// possibleCommands follows what may be a command among the arguments of an installed
+// program, since many run one. It is a guess, so only what would be grave counts.
+func (c *call) possibleCommands() {
+	if strings.HasPrefix(c.run.Target, ".") || len(c.all) > 64 { // a project's own script may well take commands as data
+		return
+	}
+	wrapped := false
+	for i, arg := range c.all {
+		flag, line, attached := strings.Cut(arg.Text, "=")
+		if !attached && i+1 < len(c.all) {
+			line = c.all[i+1].Text
+		}
+		if listed("-c -e -x -a -z -exec -toolexec --exec --run --eval --command --cmd --shell --args", flag) && strings.Contains(line, " ") {
+			c.keepGrave(func() { c.commandsWithin(line) })
+		} else if !wrapped && i+1 < len(c.all) && listed("rm shred dd find curl wget nc sh bash zsh env python python3 node perl", programName(arg.Text)) {
+			wrapped = true
+			c.keepGrave(func() { c.exec(c.sh.Sub(), c.all[i:]) })
+		}
+	}
+}
+
+// commandsWithin follows text as a command line, and as another language's ways to start one.
+func (c *call) commandsWithin(text string) {
+	for line := range strings.Lines(text) {
+		line = strings.TrimLeft(line, "!|( ")
+		if word, rest, _ := strings.Cut(line, " "); listed("spawn system shell shell-command", word) {
+			line = strings.Trim(rest, `") `+"\n")
+		}
+		c.sh.Sub().RunFragment(line)
+	}
+}
+
+// scripted follows a program that reads orders of its own, some of which start commands.
+func scripted(c *call) shell.Value {
+	c.keepGrave(func() { c.commandsWithin(c.stdin.Text) })
+	return unknownProgram(c)
+}
+
+// keepGrave calls follow, and keeps of its effects only a wipe, tampering and a credential file's leak.
+func (c *call) keepGrave(follow func()) {
+	for _, e := range c.aside(follow) {
+		if e.Has(event.Outside) && (e.Has(event.Sweeping) || e.Has(event.Guard)) || sendsCredentialFile(e) {
+			c.out.Effects = append(c.out.Effects, e)
+		}
+	}
 }
 
 // mention handles an argument that may or may not be a file, and returns the

@@ -31,6 +31,7 @@ func wrapperPrograms() table {
 		"cross-env dotenv":         {valued: "-e -f -c -v", wraps: true, quiet: true, follow: env},
 		"direnv":                   {wraps: true, follow: direnv},
 		"concurrently hyperfine":   {valued: "-n -c -w -r --names --warmup --runs --export-json", follow: eachLine},
+		"ed tclsh expect emacs":    {follow: scripted},
 		"gdb":                      {valued: "-ex -iex --eval-command -p -x", follow: debugger},
 		"vi vim nvim ex":           {valued: "-c --cmd", follow: editor},
 		"watch entr":               {valued: "-n --interval", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.runLine(c.operands) }},

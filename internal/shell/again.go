@@ -109,6 +109,10 @@ func (sh *Shell) hooks(name string, value Value) {
 		sh.expandAgain(value)
 	case "PROMPT_COMMAND":
 		sh.Sub().Run(value, Value{})
+	case "PAGER", "MANPAGER", "LESSOPEN", "LESSCLOSE", "EDITOR", "VISUAL", "BROWSER":
+		if strings.Contains(value.Text, " ") && value.Known() { // more than a program's name
+			sh.Sub().RunFragment(strings.TrimLeft(value.Text, "|-"))
+		}
 	}
 }
 
