@@ -40,7 +40,7 @@ func docker(c *call) shell.Value {
 	case sub == "inspect" && !c.has("-f --format"):
 		return c.revealing("a container's environment")
 	case sub == "login" && looksLikeHost(c.word(0)):
-		c.contact(event.Send, c.operands[0])
+		c.contact(event.Send, c.operands[0]) // any registry takes a token, so the question is only whether the host is known
 	case sub == "pull":
 		c.imageContact(event.Fetch)
 	case sub == "push" && !c.imageContact(event.Send):
