@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cordon/cordon/internal/shell"
 )
 
 // webTool is how an agent without a usable web tool fetches a page. The deny
@@ -37,7 +39,7 @@ func denyListHook(in io.Reader, errs io.Writer) (status int, _ error) {
 // deniedIn is as thorough as Claude Code's rules: it sees through lists, pipes,
 // substitutions, paths and wrappers, but not into "sh -c" or a script.
 func deniedIn(command string) (denied string) {
-	if url, ok := strings.CutPrefix(command, webTool); ok && strings.Count(url, "'") == 2 && url[0] == '\'' && url[len(url)-1] == '\'' {
+	if url, ok := strings.CutPrefix(command, webTool); ok && url == shell.Quote(strings.Trim(url, "'")) {
 		return ""
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/safefile"
@@ -186,14 +184,6 @@ func (p *plan) usersGitFile(name string) []byte {
 		return nil
 	}
 	defer home.Close()
-	file, err := home.OpenFile(filepath.Join(".config", "git", name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	content, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	content, _ := safefile.HeadIn(home, filepath.Join(".config", "git", name), 1<<20)
 	return content
 }

@@ -68,11 +68,25 @@ func head(path string, info fs.FileInfo, n int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return drain(f, n)
+}
+
+// HeadIn is Head for a file below root, out of which it follows no link.
+func HeadIn(root *os.Root, name string, n int64) ([]byte, error) {
+	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	return drain(f, n)
+}
+
+// drain reads up to n bytes of f, if it is a regular file, and closes it.
+func drain(f *os.File, n int64) ([]byte, error) {
 	defer f.Close()
-	if info, err = f.Stat(); err != nil {
+	if info, err := f.Stat(); err != nil {
 		return nil, err
 	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: %w", path, errNotRegular)
+		return nil, fmt.Errorf("%s: %w", f.Name(), errNotRegular)
 	}
 	return io.ReadAll(io.LimitReader(f, n))
 }

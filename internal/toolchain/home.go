@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
-	"syscall"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // privateHome writes to a folder in which an agent may have left anything, or
@@ -82,16 +82,8 @@ func (h *privateHome) write(name, content string) {
 }
 
 func (h *privateHome) holds(name, content string) bool {
-	f, err := h.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, int64(len(content))+1))
-	return string(data) == content
+	data, err := safefile.HeadIn(h.root, name, int64(len(content))+1)
+	return err == nil && string(data) == content
 }
 
 // link makes name a symbolic link to target, unless something is there.

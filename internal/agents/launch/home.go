@@ -4,13 +4,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
-	"syscall"
 
 	"github.com/gofrs/flock"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // home is the private home. An earlier run may have left any trap in it, and
@@ -126,14 +126,6 @@ func (h *home) read(name string) []byte {
 	if h.root == nil {
 		return nil
 	}
-	f, err := h.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	content, _ := io.ReadAll(io.LimitReader(f, 1<<20))
+	content, _ := safefile.HeadIn(h.root, name, 1<<20)
 	return content
 }

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -17,7 +15,6 @@ import (
 	"github.com/cordon/cordon/internal/actions"
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/safefile"
 )
 
 const workflowFile = ".github/workflows/cordon.yml"
@@ -161,53 +158,4 @@ func writeInCheckout(name, content string) error {
 	}
 	defer root.Close()
 	return errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, []byte(content), 0o644))
-}
-
-func newIssueAuditCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "audit [FILE...]",
-		Short: "Find persisted tokens, and strangers' text in scripts, in your workflows",
-		Long:  "Checks each FILE, or else all of .github/workflows. Exit status 1 means that it found something.",
-		Example: `  cordon issue audit
-  cordon issue audit --json .github/actions/setup/action.yml`,
-		RunE: func(cmd *cobra.Command, files []string) error {
-			if _, err := os.Stat(filepath.Dir(workflowFile)); err != nil && len(files) == 0 {
-				return fmt.Errorf("%w: run this at the top of a checkout, or name the files", err)
-			}
-			found, err := auditWorkflows(cmd.OutOrStdout(), files, asJSON)
-			if err == nil && found {
-				return exitStatus(1)
-			}
-			return err
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON line for each warning")
-	return cmd
-}
-
-// auditWorkflows goes on after a file that it cannot read.
-func auditWorkflows(out io.Writer, files []string, asJSON bool) (found bool, failures error) {
-	if len(files) == 0 {
-		for _, pattern := range []string{"*.yml", "*.yaml"} {
-			matches, _ := filepath.Glob(filepath.Join(filepath.Dir(workflowFile), pattern))
-			files = append(files, matches...)
-		}
-	}
-	for _, name := range files {
-		var warnings []actions.Warning
-		source, err := safefile.Read(name, actions.MaxWorkflow)
-		if err == nil {
-			warnings, err = actions.Audit(name, source)
-		}
-		found, failures = found || len(warnings) > 0, errors.Join(failures, err)
-		for _, w := range warnings {
-			if line, _ := json.Marshal(w); asJSON {
-				fmt.Fprintln(out, printable.JSON(line))
-			} else {
-				fmt.Fprintln(out, printable.Line(fmt.Sprintf("%s:%d: %s (%s)", w.File, w.Line, w.Message, w.Rule)))
-			}
-		}
-	}
-	return found, failures
 }
