@@ -83,9 +83,9 @@ too, redacted. --after continues from the last "id" of an earlier export.`,
 func (c *logCommand) register(cmd *cobra.Command) {
 	c.logFilter.register(cmd)
 	flags := cmd.Flags()
-	flags.Func("outcome", fmt.Sprintf("only entries with the outcome `WORD`, one of %s", store.Outcomes()), func(word string) error {
+	flags.Func("outcome", fmt.Sprintf("only entries with the outcome `WORD`, one of %s", listed(store.Outcomes())), func(word string) error {
 		if c.Outcome = store.Outcome(word); !slices.Contains(store.Outcomes(), c.Outcome) {
-			return fmt.Errorf("the outcomes are %s", store.Outcomes())
+			return fmt.Errorf("the outcomes are %s", listed(store.Outcomes()))
 		}
 		return nil
 	})

@@ -70,6 +70,9 @@ func checkPolicy(out io.Writer, workspace string) error {
 	for _, message := range inForce.Ignored() {
 		fmt.Fprintln(out, printable.Line(message))
 	}
+	if inForce.HasUntrustedIssues() {
+		fmt.Fprintln(out, `The workspace's "issues" apply in the workflow. On this machine only a stricter auto_dispatch does, until the file is trusted.`)
+	}
 	for _, name := range inForce.UnknownRules() {
 		fmt.Fprintf(out, "The exceptions to %q do nothing here: no rule has that name. The nearest is %q.\n", name, yamlfile.Nearest(name, inForce.RuleNames()))
 	}

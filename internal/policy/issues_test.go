@@ -15,6 +15,9 @@ func TestIssueSettingsFromAnUntrustedFileOnlyTighten(t *testing.T) {
 	if s := untrusted.Issues(); !reflect.DeepEqual(s, Default().Issues()) {
 		t.Errorf("untrusted: %+v", s)
 	}
+	if len(untrusted.Ignored()) > 0 || !untrusted.HasUntrustedIssues() || trusted.HasUntrustedIssues() {
+		t.Errorf("agents would be told %q", untrusted.Ignored())
+	}
 	if strict, _ := trusted.Tighten("p.yaml", []byte("issues: {auto_dispatch: never}")); strict.Issues().Dispatch != DispatchNever {
 		t.Error("a stricter mode was ignored")
 	}

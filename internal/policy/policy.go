@@ -39,17 +39,18 @@ type Policy struct {
 	rules []Rule
 	// stricter holds the rules of each untrusted file. They are applied apart
 	// from the others, so that an "ask" of theirs cannot hide a later "deny".
-	stricter   [][]Rule
-	exceptions []Exception
-	hosts      host.List
-	servers    []string
-	calls      []string
-	shadow     bool
-	ignored    []string
-	sandbox    Sandbox
-	judge      Judge
-	issues     []func(*Issues)
-	profiles   map[string]Sandbox
+	stricter        [][]Rule
+	exceptions      []Exception
+	hosts           host.List
+	servers         []string
+	calls           []string
+	shadow          bool
+	ignored         []string
+	untrustedIssues bool
+	sandbox         Sandbox
+	judge           Judge
+	issues          []func(*Issues)
+	profiles        map[string]Sandbox
 
 	approvalWait, retention time.Duration
 }
@@ -129,7 +130,7 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(f.judge != Judge{}, "judge")
 	ignore(f.approvals != 0, "approvals")
 	ignore(f.retention != 0, "retention")
-	ignore(len(f.issues) > 0, "issues, but for a stricter auto_dispatch,")
+	next.untrustedIssues = p.untrustedIssues || len(f.issues) > 0
 	next.issues = append(slices.Clone(p.issues), stricterDispatch(f.issues))
 	ignore(len(f.profiles) > 0, "profiles")
 	next.sandbox, f.sandbox.Hide = p.sandbox.plus(Sandbox{Hide: f.sandbox.Hide}), nil
@@ -145,6 +146,10 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 
 // Ignored describes each setting that Tighten left out.
 func (p *Policy) Ignored() []string { return slices.Clone(p.ignored) }
+
+// HasUntrustedIssues reports whether Tighten met settings for issues. They are meant for
+// the workflow, which trusts the default branch, so Ignored does not trouble agents with them.
+func (p *Policy) HasUntrustedIssues() bool { return p.untrustedIssues }
 
 // Shadow reports whether verdicts are only recorded, not enforced.
 func (p *Policy) Shadow() bool { return p.shadow }
