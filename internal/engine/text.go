@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/detect/injection"
 	"github.com/cordon/cordon/internal/detect/pii"
@@ -27,7 +28,9 @@ func (d *deciding) text() {
 	d.learn(e.Content, found)
 	d.Event = d.redactEvent(e)
 	// A store would mend broken UTF-8, and so move the text under its marks.
-	d.Event.Content = strings.ToValidUTF8(d.redactor.Apply(e.Content, found), "\uFFFD")
+	if d.Event.Content = d.redactor.Apply(e.Content, found); !utf8.ValidString(d.Event.Content) {
+		d.Event.Content = strings.ToValidUTF8(d.Event.Content, "\uFFFD")
+	}
 	d.Memory.Sensitive = e.Source.Kind != event.FromNetwork && slices.ContainsFunc(found, isSensitive)
 	d.noteHoldings(e.Content, found)
 

@@ -145,7 +145,7 @@ func (r *reading) readUnit(u unit, start, end int) {
 		text = html.UnescapeString(withoutTags(text))
 	}
 	text = injection.Reveal(text)
-	low := strings.ToLower(text)
+	low := toLower(text)
 	if len(low) != len(text) {
 		text = low // offsets have to agree
 	}

@@ -20,17 +20,39 @@ func (l *Ledger) key(token string) key { return key(maphash.String(l.seed, token
 // half returns the upper half, which sorts as the whole does.
 func (k key) half() uint32 { return uint32(k >> 32) }
 
-func isWordByte(b byte) bool {
-	return (b|0x20)-'a' < 26 || b-'0' < 10
-}
+// The classes of a byte.
+const (
+	inWord    = 1 << iota
+	joiner    // holds a token together
+	separator // a joiner at which a token falls into parts
+	beyondASCII
+	mayEnd // the last byte of what can end a sentence
 
-func isJoiner(b byte) bool {
-	switch b {
-	case '.', '_', '-', '/', '@', '~', '+', ':', '%', '=', '?', '&', '#', '$':
-		return true
+	capital = 'a' - 'A' // the bit that makes one small
+)
+
+var byteClasses = func() (classes [256]uint8) {
+	for i := range classes {
+		if b := byte(i); (b|0x20)-'a' < 26 || b-'0' < 10 {
+			classes[b] = inWord
+			if b-'A' < 26 {
+				classes[b] |= capital
+			}
+		} else if b >= utf8.RuneSelf {
+			classes[b] = beyondASCII
+		}
 	}
-	return false
-}
+	for class, marks := range [...]string{joiner: "._-/@~+:%=?&#$", separator: "/=:?&", mayEnd: "\n.!?\x82"} {
+		for _, b := range []byte(marks) {
+			classes[b] |= uint8(class)
+		}
+	}
+	return classes
+}()
+
+func isWordByte(b byte) bool { return byteClasses[b]&inWord != 0 }
+
+func isJoiner(b byte) bool { return byteClasses[b]&joiner != 0 }
 
 // letterSize returns the size of the rune at the start of text, and whether it
 // can be part of a token. Scripts written without spaces cannot, or an address
@@ -44,16 +66,16 @@ func letterSize(text string) (size int, ok bool) {
 func tokens(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := 0; i < len(text); {
-			start, plain, size := i, true, 0
-			for ok := true; ok && i < len(text); {
-				switch b := text[i]; {
-				case isWordByte(b):
-					i++
-				case b < utf8.RuneSelf:
-					if size, ok = 1, isJoiner(b); ok {
-						i, plain = i+1, false
-					}
-				default:
+			for i < len(text) && byteClasses[text[i]]&(inWord|joiner|beyondASCII) == 0 {
+				i++
+			}
+			start, size := i, 0
+			var classes uint8
+			for ok := true; ok; {
+				for ; i < len(text) && byteClasses[text[i]]&(inWord|joiner) != 0; i++ {
+					classes |= byteClasses[text[i]]
+				}
+				if ok = i < len(text) && text[i] >= utf8.RuneSelf; ok {
 					if size, ok = letterSize(text[i:]); ok {
 						i += size
 					}
@@ -64,7 +86,7 @@ func tokens(text string) iter.Seq[string] {
 				continue
 			}
 			token := text[start:i]
-			if !plain {
+			if classes&joiner != 0 {
 				if scheme := strings.Index(token, "://"); scheme >= 0 {
 					i = start + scheme + urlLength(text[start+scheme:])
 					token = text[start+scheme+3 : i]
@@ -129,15 +151,14 @@ func parts(token string) iter.Seq[string] {
 	}
 }
 
-func isSeparator(r rune) bool { return r == '/' || r == '=' || r == ':' || r == '?' || r == '&' }
+func isSeparator(r rune) bool { return r < utf8.RuneSelf && byteClasses[r]&separator != 0 }
 
 func hasSeparator(token string) bool {
-	for i := range len(token) {
-		if isSeparator(rune(token[i])) {
-			return true
-		}
+	var classes uint8
+	for _, b := range []byte(token) {
+		classes |= byteClasses[b]
 	}
-	return false
+	return classes&separator != 0
 }
 
 // distinctive reports whether a token is more than a word or a small number,
@@ -199,7 +220,25 @@ func isStopWord(token string) bool {
 }
 
 // lower prepares text for tokens.
-func lower(text string) string {
-	text = strings.ToLower(text)
-	return strings.ReplaceAll(text, "${home}", "~")
+func lower(text string) string { return strings.ReplaceAll(toLower(text), "${home}", "~") }
+
+// toLower is strings.ToLower, which slows to a crawl on a long text with one dash or accent in it.
+func toLower(text string) string {
+	if len(text) < 64 {
+		return strings.ToLower(text)
+	}
+	low := []byte(text)
+	for i := 0; i < len(low); i++ {
+		b := low[i]
+		if b < utf8.RuneSelf {
+			low[i] = b | byteClasses[b]&capital
+			continue
+		}
+		r, size := utf8.DecodeRune(low[i:])
+		if r = unicode.ToLower(r); utf8.RuneLen(r) != size {
+			return strings.ToLower(text)
+		}
+		i += utf8.EncodeRune(low[i:], r) - 1
+	}
+	return string(low)
 }
