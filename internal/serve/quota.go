@@ -20,6 +20,7 @@ const (
 type rates struct {
 	requests  throttle.Limiter // by client
 	badTokens throttle.Limiter // by peer
+	listings  throttle.Limiter // of all
 	probes    throttle.Limiter // of all
 }
 
@@ -27,6 +28,7 @@ func newRates() *rates {
 	return &rates{
 		requests:  throttle.Limiter{Rate: throttle.Rate{Of: "requests from one client", PerSecond: 20_000, Burst: 40_000}},
 		badTokens: throttle.Limiter{Rate: throttle.Rate{Of: "unknown tokens from one address", PerSecond: 10, Burst: 100}},
+		listings:  throttle.Limiter{Rate: throttle.Rate{Of: "readings of all tokens", PerSecond: 1, Burst: 1}},
 		probes:    throttle.Limiter{Rate: throttle.Rate{Of: "probes of the store", PerSecond: 100, Burst: 200}},
 	}
 }

@@ -47,7 +47,7 @@ func TestQuotaIsEachClientsOwn(t *testing.T) {
 func (r *replica) stopClock() (pass func(time.Duration)) {
 	var passed atomic.Int64
 	clock := func() time.Time { return time.Unix(1, passed.Load()) }
-	r.rates.requests.Now, r.rates.badTokens.Now, r.rates.probes.Now = clock, clock, clock
+	r.rates.requests.Now, r.rates.badTokens.Now, r.rates.listings.Now, r.rates.probes.Now = clock, clock, clock, clock
 	return func(d time.Duration) { passed.Add(int64(d)) }
 }
 
@@ -72,27 +72,33 @@ func TestRateIsEachClientsOwn(t *testing.T) {
 	r.answers(200, `"allow"`, "/api/v1/inspect", listing, bearer(ann))
 }
 
-func TestUnknownTokensAreLimitedAndKnownOnesGoOn(t *testing.T) {
+func TestUnknownTokensAreLimitedAndGoodOnesGoOn(t *testing.T) {
 	r := start(t, newStore(t))
-	pass, known, unseen := r.stopClock(), r.token("ann", store.Agent), r.token("bob", store.Agent)
-	r.answers(200, "ann", "/api/v1/whoami", "", bearer(known))
-	for i := range r.rates.badTokens.Burst {
-		r.answers(401, "token", []string{"/api/v1/whoami", "/console/api/status"}[i%2], "", bearer(store.NewToken()))
+	pass, ann := r.stopClock(), r.token("ann", store.Agent)
+	flood := func(tokens int) {
+		for i := range tokens {
+			r.answers(401, "token", []string{"/api/v1/whoami", "/console/api/status"}[i%2], "", bearer(store.NewToken()))
+		}
 	}
 	const refusal = "more than 10 unknown tokens from one address a second"
-	r.answers(429, refusal, "/api/v1/whoami", "", bearer(unseen))
+	flood(r.rates.badTokens.Burst)
+	r.answers(429, refusal, "/api/v1/whoami", "", bearer(store.NewToken()))
 	r.answers(429, refusal, "/console/api/status", "", bearer("guess"))
+	r.answers(200, "ann", "/api/v1/whoami", "", bearer(ann)) // which this replica has not seen before
 
-	r.tokens.Range(func(hash, _ any) bool { // as if the last check were long ago
-		r.tokens.Store(hash, knownToken{})
-		return true
-	})
-	r.answers(200, "ann", "/api/v1/whoami", "", bearer(known))
+	bob := r.token("bob", store.Agent)
+	r.answers(429, refusal, "/api/v1/whoami", "", bearer(bob)) // the store was not asked again
 	if holder, err := r.holder(&http.Request{RemoteAddr: "192.0.2.1:1"}, r.token("eve", store.Agent)); holder.Name != "eve" {
 		t.Errorf("from another peer: %v", err)
 	}
 	pass(time.Second)
-	r.answers(200, "bob", "/api/v1/whoami", "", bearer(unseen))
+	flood(r.rates.badTokens.PerSecond)
+	r.answers(429, refusal, "/api/v1/whoami", "", bearer(store.NewToken()))
+	r.answers(200, "bob", "/api/v1/whoami", "", bearer(bob))
+
+	must(t, r.Store.RevokeToken(t.Context(), "ann"))
+	r.tokens.Clear() // as if the last check were long ago
+	r.answers(401, "revoked", "/api/v1/whoami", "", bearer(ann))
 }
 
 func TestAFloodOfProbesGetsTheLastAnswer(t *testing.T) {

@@ -59,6 +59,7 @@ type Server struct {
 	guard       *daemon.Guard
 	certificate *certificate // nil without TLS
 	tokens      sync.Map     // a knownToken for each hash
+	listed      atomic.Value // the hashes of all tokens, as a sorted [][]byte
 	quotas      quotas
 	rates       *rates
 	unready     atomic.Bool // what the last probe found
@@ -137,6 +138,7 @@ func (s *Server) debugLog() *log.Logger { return slog.NewLogLogger(s.Log.Handler
 // upkeep follows what other replicas and the operator change, and frees memory.
 func (s *Server) upkeep(ctx context.Context) {
 	var certificateFault string
+	reportMove := sync.OnceFunc(func() { s.Log.Error("every call is stopped", "cause", s.redact(s.Store.Ping(ctx))) })
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
@@ -144,6 +146,9 @@ func (s *Server) upkeep(ctx context.Context) {
 		case <-tick:
 		}
 		s.evict()
+		if s.Store.Moved() {
+			reportMove()
+		}
 		if s.certificate != nil {
 			err := s.certificate.load()
 			if err != nil && err.Error() != certificateFault {

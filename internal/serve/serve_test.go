@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -195,5 +196,27 @@ func TestLostStoreIsUndecidedAndNotReady(t *testing.T) {
 	}
 	if status, answer := r.send("/api/v1/inspect", listing); status != 503 || !strings.Contains(answer, "could not decide") {
 		t.Errorf("got %d %s", status, answer)
+	}
+}
+
+func TestAnIdleServerTakesItsRecordsToAMovedStore(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file keeps its name")
+	}
+	location := newStore(t)
+	r := start(t, location)
+	r.want(event.Allow, "s", shell("ls"))
+	must(t, os.Rename(location, location+".old"))
+	eventually(t, "the server has let go of the store", func() bool {
+		_, err := r.Store.LastID(t.Context())
+		return err != nil
+	})
+	r.answers(503, "cannot be used", "/readyz", "")
+	r.answers(503, "moved or deleted", "/api/v1/inspect", listing)
+	moved, err := store.OpenReadOnly(location + ".old")
+	must(t, err)
+	defer moved.Close()
+	if last, err := moved.LastID(t.Context()); last != 1 {
+		t.Errorf("the moved file has %d records: %v", last, err)
 	}
 }

@@ -1,10 +1,12 @@
 package serve
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +26,7 @@ type knownToken struct {
 // holder returns whose token came with r, or errRefused, or throttle.Exceeded.
 //
 // A peer that sends too many unknown tokens gets no more look-ups in the store,
-// except of tokens that were good before: behind a load balancer, it is everybody.
+// except of tokens that are likely good: behind a load balancer, it is everybody.
 func (s *Server) holder(r *http.Request, token string) (store.Token, error) {
 	hash := sha256.Sum256([]byte(token)) // the timing of a comparison of hashes says nothing about a token
 	if s.RootToken != "" && hash == sha256.Sum256([]byte(s.RootToken)) {
@@ -35,7 +37,7 @@ func (s *Server) holder(r *http.Request, token string) (store.Token, error) {
 		return known.holder, nil
 	}
 	peer, asked := throttle.Peer(r), time.Now()
-	if err := s.rates.badTokens.Check(peer); err != nil && !wasGood {
+	if err := s.rates.badTokens.Check(peer); err != nil && !wasGood && !s.isListed(r.Context(), hash) {
 		return store.Token{}, err
 	}
 	holder, err := s.findToken(r.Context(), token)
@@ -48,6 +50,22 @@ func (s *Server) holder(r *http.Request, token string) (store.Token, error) {
 		err = errRefused
 	}
 	return holder, err
+}
+
+// isListed reports whether the store lately held a token with this hash. One reading
+// of the list serves a whole flood.
+func (s *Server) isListed(ctx context.Context, hash [sha256.Size]byte) bool {
+	if s.rates.listings.Take("") == nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+		defer cancel()
+		if hashes, err := s.Store.TokenHashes(ctx); err == nil {
+			slices.SortFunc(hashes, bytes.Compare)
+			s.listed.Store(hashes)
+		}
+	}
+	hashes, _ := s.listed.Load().([][]byte)
+	_, found := slices.BinarySearchFunc(hashes, hash[:], bytes.Compare)
+	return found
 }
 
 func (s *Server) findToken(ctx context.Context, token string) (store.Token, error) {

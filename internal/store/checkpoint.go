@@ -15,6 +15,8 @@ const (
 	// The log starts over only after a checkpoint that no commit overtook. If there
 	// is none for so many pages, a commit does what little is left.
 	longestLog = 8 * checkpointEvery
+	// A long read or a huge commit can outgrow that. The log's file is then cut back to this.
+	keptLogBytes = 36 << 20
 )
 
 type checkpointer struct {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,46 +10,78 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-// openFiles are a SQLite store's file and its write-ahead log, by path, as they
-// were when it was opened for writing. SQLite goes on writing to a file that has
-// lost its name, and nobody would ever read those records.
-type openFiles map[string]os.FileInfo
-
-func noteFiles(path string) (openFiles, error) {
-	path, err := filepath.EvalSymlinks(path) // the log lies beside the real file
-	if err != nil {
-		return nil, err
-	}
-	files := openFiles{}
-	for _, name := range []string{path, path + "-wal"} {
-		if info, err := os.Stat(name); err == nil {
-			files[name] = info
-		}
-	}
-	return files, nil
+// openFile is a file as it was when the store was opened for writing. SQLite goes on
+// writing to one that has lost its name, and nobody would ever read those records.
+type openFile struct {
+	path string
+	then os.FileInfo // nil if there is nothing to watch
 }
 
-func (files openFiles) check() error {
-	for name, then := range files {
-		if now, err := os.Stat(name); err != nil || !os.SameFile(then, now) {
-			return fmt.Errorf("%s was moved or deleted while in use: restart Cordon", filepath.Base(name))
+// noteFiles remembers a SQLite store's file and its write-ahead log.
+func (s *Store) noteFiles(path string) error {
+	path, err := filepath.EvalSymlinks(path) // the log lies beside the real file
+	if err != nil {
+		return err
+	}
+	s.file.path, s.log.path = path, path+"-wal"
+	s.file.then, _ = os.Stat(s.file.path)
+	s.log.then, _ = os.Stat(s.log.path)
+	return nil
+}
+
+// look reports whether f has lost its name, and whether another file has taken it.
+func (f openFile) look() (moved, replaced bool) {
+	if f.then == nil {
+		return false, false
+	}
+	now, err := os.Stat(f.path)
+	replaced = err == nil && !os.SameFile(f.then, now)
+	return err != nil || replaced, replaced
+}
+
+// checkFiles closes a store whose files are no longer in place, and says why. The
+// caller holds the writer's lock.
+func (s *Store) checkFiles() error {
+	if why := s.lost.Load(); why != nil {
+		return *why
+	}
+	for _, f := range [...]openFile{s.file, s.log} {
+		if moved, _ := f.look(); moved {
+			why := fmt.Errorf("%s was moved or deleted while in use: restart Cordon", filepath.Base(f.path))
+			s.lost.Store(&why)
+			s.abandon()
+			return why
 		}
 	}
 	return nil
 }
 
-// Moved reports whether the store's files were moved or deleted since it was
-// opened. If so, every write fails.
-func (s *Store) Moved() bool { return s.files.check() != nil }
-
-// replaced reports whether another file has taken the name of one of files.
-func (files openFiles) replaced() bool {
-	for name, then := range files {
-		if now, err := os.Stat(name); err == nil && !os.SameFile(then, now) {
-			return true
-		}
+// abandon empties the log into the file, wherever that now is. SQLite would leave it
+// behind with the latest records, to be deleted or applied to the next file of that name.
+func (s *Store) abandon() {
+	s.checkpoints.wait()
+	if _, replaced := s.log.look(); replaced {
+		return // even closing would mix this log with a successor's, and delete that
 	}
-	return false
+	if conn := s.writer.conn; conn != nil { // any other may have been opened since the move
+		conn.ExecContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
+	}
+	s.writer.hangUp()
+	s.db.Close()
+}
+
+// Moved reports whether the store's files were moved or deleted since it was opened.
+// If so, it is closed for good. Ask often: the latest records follow a moved file
+// only if no other process has opened a store in its place yet.
+func (s *Store) Moved() bool {
+	fileMoved, _ := s.file.look()
+	logMoved, _ := s.log.look()
+	if !fileMoved && !logMoved { // then there is no need to wait for a write
+		return s.lost.Load() != nil
+	}
+	s.writer.mu.Lock()
+	defer s.writer.mu.Unlock()
+	return s.checkFiles() != nil
 }
 
 // remedy says what to do about an error of SQLite's. Only a damaged file may be

@@ -43,12 +43,13 @@ func openSQLite(path string) (*Store, error) {
 		return nil, err
 	}
 	reader.Close()
-	s, _, err := connectSQLite(path, "mode=rw&_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)")
+	s, _, err := connectSQLite(path, "mode=rw&_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)"+
+		fmt.Sprintf("&_pragma=journal_size_limit(%d)", keptLogBytes))
 	if err != nil {
 		return nil, err
 	}
 	if err = s.migrate(); err == nil {
-		s.files, err = noteFiles(path)
+		err = s.noteFiles(path)
 	}
 	if err != nil {
 		s.Close()

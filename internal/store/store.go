@@ -7,25 +7,28 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
-	db          *sql.DB
-	dialect     *dialect
-	name        string // for messages; it holds no password
-	writer      writer
-	queue       queue
-	checkpoints checkpointer // for SQLite
-	files       openFiles    // for SQLite
-	prepared    sync.Map     // the *sql.Stmt of each frequent query
+	db       *sql.DB
+	dialect  *dialect
+	name     string // for messages; it holds no password
+	writer   writer
+	queue    queue
+	prepared sync.Map // the *sql.Stmt of each frequent query
+
+	// These are for SQLite.
+	checkpoints checkpointer
+	file, log   openFile
+	lost        atomic.Pointer[error] // set once either of those has moved
 }
 
 // dialect is all that differs between the databases. Statements are written for
@@ -95,23 +98,29 @@ func (s *Store) String() string { return s.name }
 func (s *Store) Close() error {
 	s.writer.mu.Lock()
 	defer s.writer.mu.Unlock()
-	s.checkpoints.wait()
-	if s.files.replaced() { // SQLite would delete the log by its name, which is a successor's by now
+	if s.checkFiles() != nil {
 		return nil
 	}
+	s.checkpoints.wait()
 	s.writer.hangUp()
 	return s.wrap(s.db.Close())
 }
 
 // Ping reports why the store cannot be used, or nil if it can.
 func (s *Store) Ping(ctx context.Context) error {
+	if s.Moved() {
+		return s.wrap(*s.lost.Load())
+	}
 	_, err := s.format(ctx, s.db)
-	return s.wrap(cmp.Or(s.files.check(), err))
+	return s.wrap(err)
 }
 
 func (s *Store) wrap(err error) error {
 	if err == nil {
 		return nil
+	}
+	if why := s.lost.Load(); why != nil { // of which any other fault is only a sign
+		err = *why
 	}
 	return fmt.Errorf("%s: %w%s", s.name, err, remedy(err))
 }

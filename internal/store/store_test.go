@@ -313,6 +313,15 @@ func TestLogIsCheckpointedBesideTheCommits(t *testing.T) {
 	if _, log := write(longestLog * 5 / 4); log > longestLog*9/8 {
 		t.Errorf("the log has grown to %d pages", log)
 	}
+
+	reading, err := s.db.Query("SELECT id FROM records")
+	must(t, err)
+	reading.Next()
+	_, held := write(longestLog * 5 / 4)
+	reading.Close()
+	if _, log := write(3 * pagesEach); held <= keptLogBytes/page || log > keptLogBytes/page {
+		t.Errorf("the log had %d pages during a long read, and has %d after it", held, log)
+	}
 	wantWhole(t, s, seq)
 }
 
@@ -336,10 +345,62 @@ func TestAStoreThatLostItsFileAcknowledgesNothing(t *testing.T) {
 				t.Errorf("without %q: %v", suffixes, err)
 			}
 		}
-		if len(suffixes) == 3 {
-			must(t, openAt(t, path).Append(t.Context(), record("successor", 1, allow)))
-			s.Close()
-			wantWhole(t, openAt(t, path), 1)
+		if _, err := s.LastID(t.Context()); err == nil || !strings.Contains(err.Error(), "moved or deleted") {
+			t.Errorf("a read without %q: %v", suffixes, err)
 		}
 	}
+}
+
+func TestAMovedStoreKeepsWhatItAcknowledged(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file keeps its name")
+	}
+	for name, c := range map[string]struct {
+		moved  []string
+		backup bool // is put in the file's place
+	}{
+		"the file alone": {moved: []string{""}},
+		"all files":      {moved: []string{"", "-wal", "-shm"}},
+		"for a backup":   {moved: []string{""}, backup: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path, away := locations["sqlite"](t), locations["sqlite"](t)
+			must(t, openAt(t, path).Close())
+			backup, err := os.ReadFile(path)
+			must(t, err)
+			s := openAt(t, path)
+			must(t, s.Append(t.Context(), record("s", 1, allow)))
+			for _, suffix := range c.moved {
+				must(t, os.Rename(path+suffix, away+suffix))
+			}
+			if c.backup {
+				must(t, os.WriteFile(path, backup, 0o600))
+			}
+			if s.Append(t.Context(), record("s", 2, allow)) == nil {
+				t.Error("a record was acknowledged after the move")
+			}
+			successor := openAt(t, path)
+			must(t, successor.Append(t.Context(), record("successor", 1, allow)))
+			must(t, s.Close())
+			wantWhole(t, successor, 1)
+			wantWhole(t, openAt(t, away), 1)
+		})
+	}
+}
+
+func TestClosingSparesTheLogOfASuccessor(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file keeps its name")
+	}
+	path := locations["sqlite"](t)
+	must(t, openAt(t, path).Close())
+	s := openAt(t, path)
+	must(t, s.Append(t.Context(), record("s", 1, allow)))
+	must(t, errors.Join(os.Remove(path+"-wal"), os.Remove(path+"-shm")))
+	successor := openAt(t, path)
+	for seq := range int64(2) {
+		must(t, successor.Append(t.Context(), record("successor", seq+1, allow)))
+	}
+	must(t, errors.Join(successor.Close(), s.Close()))
+	wantWhole(t, openAt(t, path), 2)
 }

@@ -82,6 +82,11 @@ func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
 	return list(ctx, s, scanToken, "SELECT name, role, time FROM tokens ORDER BY name")
 }
 
+// TokenHashes lists the SHA-256 of each token.
+func (s *Store) TokenHashes(ctx context.Context) ([][]byte, error) {
+	return list(ctx, s, scanOne[[]byte], "SELECT hash FROM tokens")
+}
+
 // FindToken says whose a token is, or returns ErrNotFound.
 func (s *Store) FindToken(ctx context.Context, secret string) (Token, error) {
 	found, err := list(ctx, s, scanToken, "SELECT name, role, time FROM tokens WHERE hash = $1", hashToken(secret))

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -46,10 +45,12 @@ func (s *Store) write(ctx context.Context, change func(tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return s.wrap(context.Cause(ctx))
 	}
+	if err := s.checkFiles(); err != nil {
+		return s.wrap(err)
+	}
 	limited, cancel := s.dialect.limit()
 	defer cancel()
-	err := tx{s, limited}.run(change)
-	return s.wrap(cmp.Or(s.files.check(), err))
+	return s.wrap(tx{s, limited}.run(change))
 }
 
 func (t tx) run(change func(tx) error) error {
