@@ -110,6 +110,8 @@ func (c Client) connect(ctx context.Context, self program) (net.Conn, error) {
 	switch {
 	case err == nil:
 		return conn, nil
+	case ctx.Err() != nil: // which says nothing about the daemon
+		return nil, context.Cause(ctx)
 	case os.Getenv(SocketVariable) != "":
 		return nil, fmt.Errorf("%s: %w", SocketVariable, err)
 	}

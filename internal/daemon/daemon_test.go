@@ -122,6 +122,36 @@ func TestAClientKeepsItsConnectionButNotItsServer(t *testing.T) {
 	}
 }
 
+// The answer to a request that was given up must not reach the next one.
+func TestAKeptConnectionEndsWithItsCaller(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	t.Setenv(SocketVariable, socket)
+	l, err := Listen(socket)
+	must(t, err)
+	left, release := errors.New("the caller left"), make(chan struct{})
+	leaving, leave := context.WithCancelCause(t.Context())
+	server := &Server{Handler: handlerFunc(func(req Request) (Reply, error) {
+		if req.Events[0].Content == "slow" {
+			leave(left)
+			<-release
+		}
+		return Reply{Decisions: []event.Decision{{Reason: req.Events[0].Content}}}, nil
+	})}
+	go server.Serve(t.Context(), l)
+	answered := func(content string) {
+		t.Helper()
+		if reply, err := (Client{}).Inspect(t.Context(), request(t, event.Event{Content: content})); err != nil || reply.Decisions[0].Reason != content {
+			t.Errorf("%s: got %+v, %v", content, reply, err)
+		}
+	}
+	answered("before")
+	if _, err := (Client{}).Inspect(leaving, request(t, event.Event{Content: "slow"})); !errors.Is(err, left) {
+		t.Errorf("got %v", err) // a failure to connect, for which a second daemon would be started
+	}
+	close(release)
+	answered("after")
+}
+
 func TestLongPathThroughLink(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("links need a privilege")

@@ -98,10 +98,13 @@ func (s *share) decode(into any) error {
 	return nil
 }
 
-// awaitNext ends the request in hand, and reports whether another has begun. After
-// a large one it says no, since the decoder would keep that much memory.
+// maxKeptRequest is the largest request after which a connection is kept. Its decoder
+// holds on to that much memory, which is no longer counted.
+const maxKeptRequest = 64 << 10
+
+// awaitNext ends the request in hand, and reports whether another has begun.
 func (s *share) awaitNext() bool {
-	if s.read > 1<<20 {
+	if s.read > maxKeptRequest {
 		return false
 	}
 	s.load.bytes.Add(-s.read)

@@ -110,6 +110,19 @@ func TestAStalledClientIsHungUpOn(t *testing.T) {
 	}
 }
 
+func TestIdleConnectionsKeepLittleMemory(t *testing.T) {
+	// A decoder's buffer can be twice what it was given.
+	for size, kept := range map[int]bool{1 << 10: true, maxBytesInHand / maxConnections / 2: false} {
+		server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { return Reply{}, nil })}
+		in, err := server.load.take(strings.NewReader(`{"protocol":1,"op":"inspect"} {"home":"` + strings.Repeat("a", size) + `"} {`))
+		must(t, err)
+		_, err = server.answer(t.Context(), in)
+		if must(t, err); in.awaitNext() != kept {
+			t.Errorf("after %d bytes, want the connection kept: %t", size, kept)
+		}
+	}
+}
+
 func TestMadeUpSessionsDoNotPileUp(t *testing.T) {
 	g := newGuard(t)
 	inUse := g.acquire("in use")
