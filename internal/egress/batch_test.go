@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/internal/egress"
@@ -43,5 +44,17 @@ func TestDownloadsAreNotHeldBack(t *testing.T) {
 			}
 		}
 		close(pieces)
+	}
+}
+
+// With secrets back to back, every record and every batch ends within one.
+func TestDownloadsAreMaskedThroughout(t *testing.T) {
+	key := credential("api.example")
+	const count = 20_000
+	w := lab.New(t, egress.Config{Credentials: []egress.Credential{key}}, func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, strings.Repeat(key.Secret, count))
+	})
+	if got := w.Passes("GET https://api.example/", "X-Api-Key: "+key.Placeholder); got != strings.Repeat(key.Placeholder, count) {
+		t.Errorf("%d bytes, with %d secrets", len(got), strings.Count(got, key.Secret))
 	}
 }

@@ -156,6 +156,10 @@ func (m *mask) header(h http.Header) http.Header {
 // event goes out at once. Whether the word begins like a secret plays no part:
 // the delay would let the client guess the secret a letter at a time.
 func (m *mask) copy(to io.Writer, from io.Reader) error {
+	if m == nil {
+		_, err := io.Copy(to, from)
+		return err
+	}
 	buffer := make([]byte, 32<<10+m.longest)
 	for held := 0; ; {
 		n, err := from.Read(buffer[held:])

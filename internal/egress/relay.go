@@ -63,12 +63,7 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *ca
 	if via.batches(x.route) && !x.memory.Holds() {
 		defer via.client.batch()()
 	}
-	if x.mask != nil {
-		err = x.mask.copy(out, body)
-	} else {
-		_, err = io.Copy(out, body)
-	}
-	if err != nil {
+	if x.mask.copy(out, body) != nil {
 		panic(http.ErrAbortHandler) // so that a cut reply does not look complete
 	}
 	for name, values := range x.mask.header(response.Trailer) {

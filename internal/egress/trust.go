@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
@@ -111,12 +112,12 @@ func systemRoots() (bundle []byte, path string) {
 // companyRoots returns the certificates that the user's variables name and the
 // system's bundle lacks. Such a file may hold a key too, which is left behind. A
 // file that cannot be read adds nothing, as it does outside.
-func companyRoots(environ []string, systemFile string, system []byte) (roots []byte) {
+func companyRoots(env []string, systemFile string, system []byte) (roots []byte) {
 	var files []string
 	for _, name := range append(bundleVariables(), extraVariables()...) {
-		files = append(files, getenv(environ, name), getenv(environ, strings.ToUpper(name)))
+		files = append(files, environ.Get(env, name), environ.Get(env, strings.ToUpper(name)))
 	}
-	for _, dir := range filepath.SplitList(getenv(environ, "SSL_CERT_DIR")) {
+	for _, dir := range filepath.SplitList(environ.Get(env, "SSL_CERT_DIR")) {
 		if filepath.Clean(dir) != filepath.Dir(systemFile) {
 			entries, _ := os.ReadDir(dir)
 			for _, entry := range entries {
@@ -154,17 +155,17 @@ func encodeCertificate(der []byte) []byte {
 }
 
 // clientTLS is how the proxy checks the servers whose TLS it ends.
-func clientTLS(environ []string) *tls.Config {
+func clientTLS(env []string) *tls.Config {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	roots.AppendCertsFromPEM(companyRoots(environ, "", nil))
+	roots.AppendCertsFromPEM(companyRoots(env, "", nil))
 	return &tls.Config{RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
 }
 
-func hasJava(environ []string) bool {
-	return getenv(environ, "JAVA_HOME") != "" || slices.ContainsFunc(filepath.SplitList(getenv(environ, "PATH")), func(dir string) bool {
+func hasJava(env []string) bool {
+	return environ.Get(env, "JAVA_HOME") != "" || slices.ContainsFunc(filepath.SplitList(environ.Get(env, "PATH")), func(dir string) bool {
 		_, err := os.Stat(filepath.Join(dir, "java"))
 		return err == nil
 	})
@@ -178,10 +179,10 @@ type keyStore struct {
 
 // newKeyStore starts from Java's own store if that has this format, which is
 // quicker than converting the system's bundle.
-func newKeyStore(environ []string, system []byte) *keyStore {
+func newKeyStore(env []string, system []byte) *keyStore {
 	const magicAndVersion, headerSize = "\xfe\xed\xfe\xed\x00\x00\x00\x02", 12
 	paths := []string{"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"}
-	if home := getenv(environ, "JAVA_HOME"); filepath.IsAbs(home) {
+	if home := environ.Get(env, "JAVA_HOME"); filepath.IsAbs(home) {
 		paths = slices.Insert(paths, 0, filepath.Join(home, "lib", "security", "cacerts"))
 	}
 	for _, path := range paths {

@@ -12,31 +12,22 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 
+	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/host"
 )
 
 // upstream picks the company's proxy for a URL, if it needs one.
 type upstream func(*url.URL) (*url.URL, error)
 
-func getenv(environ []string, name string) string {
-	for _, entry := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func findUpstream(environ []string) (upstream, error) {
+func findUpstream(env []string) (upstream, error) {
 	get := func(name string) string {
-		return cmp.Or(getenv(environ, strings.ToLower(name)), getenv(environ, name))
+		return cmp.Or(environ.Get(env, strings.ToLower(name)), environ.Get(env, name))
 	}
 	settings := map[string]string{}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
