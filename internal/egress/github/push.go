@@ -114,9 +114,10 @@ func isID(s string) bool {
 	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
 }
 
+// isRef refuses wildcards as git does: in a remedy, they would lift the rule for other refs.
 func isRef(s string) bool {
 	return strings.HasPrefix(s, "refs/") && len(s) <= maxRef && !strings.Contains(s, "//") && !strings.Contains(s, "/.") &&
-		!strings.ContainsFunc(s, func(r rune) bool { return r < ' ' })
+		!strings.ContainsAny(s, `*?[\`) && !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' })
 }
 
 // readPacket returns the content of one of git's packets, or "" for the one that ends a list.

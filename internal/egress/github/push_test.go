@@ -26,6 +26,7 @@ func TestPushesThatDiscard(t *testing.T) {
 
 		commandLine(oldID, newID, "refs/tags/v1") + flush:                          false,
 		commandLine(oldID, newID, "refs//tags/v1") + flush:                         false,
+		commandLine(oldID, newID, "refs/heads/*") + flush:                          false,
 		update + commandLine(oldID, none, "refs/heads/old") + flush:                false,
 		commandLine(none, none, "refs/heads/main") + flush:                         false,
 		update + "0001" + commandLine(oldID, none, "refs/heads/old") + flush:       false,
