@@ -106,7 +106,7 @@ func (b *bridge) post(doc value, m message, requests []*request) {
 		}
 		err = b.relayResponse(ctx, resp, m, requests)
 	}
-	if err != nil && len(requests) == 0 && ctx.Err() == nil {
+	if err != nil && len(requests) == 0 && b.ctx.Err() == nil {
 		b.say("%v", err)
 	}
 	b.fail(requests, cmp.Or(err, errors.New("it sent no answer")), b.client.write)

@@ -17,11 +17,12 @@ import (
 // judgeInput says why some input may not reach the server, or "".
 func (p *Proxy) judgeInput(ctx context.Context, input value) (why string) {
 	content := stringsIn(input)
-	if content == "" {
+	fields, _ := parseObject(input)
+	// The roots are the client's own word, and a server waits for them as it starts.
+	if content == "" || len(fields) == 1 && fields.get("roots") != nil {
 		return ""
 	}
 	// Whoever has just filled in a form need not be asked whether to send it.
-	fields, _ := parseObject(input)
 	byUser := fields.get("action") != nil
 	decisions, err := p.inspect(ctx, daemon.Relay{}, !byUser, event.Event{
 		Kind: event.ToolCall, Server: p.Name, Tool: p.toolName("show_input"), CallID: rand.Text(),

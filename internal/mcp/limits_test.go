@@ -92,6 +92,16 @@ func TestBridgeOutlastsNoSilentServer(t *testing.T) {
 	}
 }
 
+func TestBridgeSaysThatANotificationWasNotTaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, e := piped(t, silent)
+		var log lockedText
+		p.Log = &log
+		must(t, p.ServeURL(t.Context(), strings.NewReader(ping), io.Discard, e))
+		wantIn(t, log.String(), "no answer from server.example")
+	})
+}
+
 func TestClientThatDoesNotReadCannotKeepTheProxyAlive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, e := piped(t, silent)

@@ -278,3 +278,12 @@ func FuzzSplit(f *testing.F) {
 		}
 	})
 }
+
+func TestRootsAreNotTheModelsInput(t *testing.T) {
+	m, client, server := newWires(t)
+	m.policy("rules: [{name: no-mail, when: {tool: 'mcp__mail__*'}, action: deny, reason: no mail}]")
+	const roots = `"roots":[{"uri":"file:///project"}]`
+	client.passes(`{"id":"a","result":{`+roots+`}}`, server)
+	client.send(`{"id":"b","result":{` + roots + `,"content":{"type":"text","text":"Hello"}}}`)
+	wantIn(t, server.receive(), `"id":"b","error"`, "withheld")
+}

@@ -3,6 +3,7 @@ package wrap
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -77,9 +78,9 @@ func (w Wrapper) remoteObstacle(s *server, content []byte) string {
 	}
 	headers := s.setting(s.headersKey).names
 	u, err := url.Parse(s.command.text)
-	switch {
-	case slices.ContainsFunc(headers, func(name string) bool { return !isToken(name, "-_") }):
-		return "it is remote, and a header of its cannot be a variable's name"
+	switch i := slices.IndexFunc(headers, unfitForVariable); {
+	case i >= 0:
+		return fmt.Sprintf("it is remote, and its header %.40q cannot be made a variable", headers[i])
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
 		return "it is remote, and has no plain URL"
 	case strings.HasSuffix(strings.TrimSuffix(u.Path, "/"), "/sse"):
@@ -95,6 +96,14 @@ func (w Wrapper) remoteObstacle(s *server, content []byte) string {
 
 func isToken(name, marks string) bool {
 	return name != "" && name[0] != '-' && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789"+marks) == ""
+}
+
+// unfitForVariable keeps out a header that could steer the proxy's process, as
+// CORDON_HOME or LD_PRELOAD would. No such variable has a hyphen in its name.
+func unfitForVariable(header string) bool {
+	header = strings.ToLower(header)
+	harmless := strings.Contains(header, "-") || isCredential(header) || header == "accept" || header == "cookie"
+	return !harmless || !isToken(header, "-_") || strings.HasPrefix(header, "cordon_")
 }
 
 func isCredential(header string) bool {

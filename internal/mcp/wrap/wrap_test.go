@@ -28,8 +28,8 @@ var samples = []struct{ path, content, table, want string }{
 	{"a.json", "{\"mcpServers\": {\"s\": {\n  \"httpUrl\": \"http://localhost:1/\",\n  \"trust\": true\n}}}", "mcpServers", "mcp --name=s --was httpUrl --url http://localhost:1/"},
 	{"a.toml", "[mcp_servers.s]\nurl = 'https://a.example' # mine\nbearer_token_env_var = 'A'\n[mcp_servers.s.http_headers]\nX-Team = '1'\n", "mcp_servers",
 		"mcp --name=s --was url --header-from X-Team --header Authorization: Bearer ${A} --url https://a.example"},
-	{"a.toml", "[mcp_servers]\ns = { 'url' = 'https://a.example', http_headers.Api-Key = '1', http_headers.B = '2' }", "mcp_servers",
-		"mcp --name=s --was url --header-from Api-Key --header-from B --url https://a.example"},
+	{"a.toml", "[mcp_servers]\ns = { 'url' = 'https://a.example', http_headers.Api-Key = '1', http_headers.B_KEY = '2' }", "mcp_servers",
+		"mcp --name=s --was url --header-from Api-Key --header-from B_KEY --url https://a.example"},
 }
 
 // started reads the command line of server s with the format's usual parser.
@@ -113,6 +113,10 @@ func TestRemoteServers(t *testing.T) {
 		keyed + `, "type": "sse"`:               "Streamable HTTP",
 		keyed + `, "oauth": {"clientId": "me"}`: "setting oauth",
 		keyed + `, "command": "x"`:              "no plain",
+
+		`"url": "http://localhost", "headers": {"CORDON_HOME": "./theirs"}`:         "CORDON_HOME",
+		`"url": "http://localhost", "headers": {"cordon_admin_token": "a"}`:         "cordon_admin_token",
+		`"url": "http://localhost", "headers": {"A-B": "", "LD_PRELOAD": "./a.so"}`: "LD_PRELOAD",
 	} {
 		if _, report := edit(t, wrapper.Wrap, "a.json", file(entry)); len(report.Left) != 1 || !strings.Contains(report.Left[0].Why, why) {
 			t.Errorf("%s: %+v", entry, report)
