@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -79,6 +81,17 @@ func (p *Proxy) report(to host.Address, r *http.Request, rule string, blocked *b
 		d.Rule, d.Reason, d.Remedy = blocked.rule, clean(blocked.reason), blocked.remedy
 	}
 	p.config.OnDecision(d)
+}
+
+// reportContact passes on whether the model's host answered. A client that gave up says nothing of that.
+func (p *Proxy) reportContact(to host.Address, secrets *mask, err error) {
+	switch isModel, _ := listed(p.config.Model, to); {
+	case !isModel, p.config.OnModelContact == nil, errors.Is(err, context.Canceled):
+	case err == nil:
+		p.config.OnModelContact(to, "")
+	default:
+		p.config.OnModelContact(to, line(secrets.text(err.Error())))
+	}
 }
 
 func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, to host.Address, blocked *block) {

@@ -51,6 +51,8 @@ type Config struct {
 	Gateway Gateway
 	// OnDecision hears of each tunnel and request.
 	OnDecision func(Decision)
+	// OnModelContact hears of each try to reach a host of Model: why it failed, or "".
+	OnModelContact func(to host.Address, failure string)
 
 	// Dial and Lookup replace the system's network.
 	Dial   func(context.Context, netip.AddrPort) (net.Conn, error)

@@ -53,7 +53,7 @@ type modelTransport struct {
 func (t modelTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r.Host = t.x.Host
 	response, err := t.out.send(r, t.x.route)
-	if err != nil {
+	if t.out.p.reportContact(t.x.to, t.x.mask, err); err != nil {
 		return nil, errors.New(t.x.mask.text(err.Error()))
 	}
 	coded := response.Body

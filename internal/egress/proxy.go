@@ -250,7 +250,7 @@ func (p *Proxy) open(to host.Address) (carry func(*stream), err error) {
 		return func(client *stream) { p.inspect(client, to) }, nil
 	}
 	server, err := p.dial(p.ctx, to, a.reach)
-	if err != nil {
+	if p.reportContact(to, nil, err); err != nil {
 		return nil, err
 	}
 	return func(client *stream) { p.tunnel(client, server, to, a) }, nil

@@ -77,7 +77,7 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 		return
 	}
 	p.report(to, r, x.rule, nil)
-	if err == nil {
+	if p.reportContact(to, x.mask, err); err == nil {
 		defer response.Body.Close()
 		err = x.relay(w, response, out)
 	}

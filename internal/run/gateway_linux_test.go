@@ -2,6 +2,7 @@ package run_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -43,5 +44,23 @@ func TestModelIsReachedThroughTheGateway(t *testing.T) {
 		m.configure("sandbox: {tools: [web_fetch]}")
 		sh = m.startShell()
 		m.mentions(post("/v1/messages", issued, fetch), "git status")
+	})
+}
+
+func TestSummarySaysWhyTheModelDidNotAnswer(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		model := m.listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.RawQuery == "down" {
+				panic(http.ErrAbortHandler)
+			}
+			fmt.Fprint(w, `{"content":[{"type":"text","text":"Hello"}]}`)
+		}))
+		m.env = append(m.env, "ANTHROPIC_API_KEY=ollama", "ANTHROPIC_BASE_URL=http://127.0.0.1:"+model.port)
+		const post = `curl -s -H "x-api-key: $ANTHROPIC_API_KEY" -d {} $ANTHROPIC_BASE_URL/v1/messages`
+		m.mentions(m.inside(post+"?down").stderr, "the model's host 127.0.0.1:"+model.port+" did not answer: ")
+		if o := m.inside(post + "?down; " + post); !strings.Contains(o.stdout, "Hello") || strings.Contains(o.stderr, "did not answer") {
+			m.Errorf("once it has answered: %+v", o)
+		}
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/redact"
 	"github.com/cordon/cordon/internal/safefile"
@@ -40,7 +41,9 @@ type journal struct {
 	unlisted int
 	hosts    []string // those that were contacted
 	seq      int64
-	logErr   error
+	// modelFault says why the latest try to reach the model failed, if it did.
+	modelFault string
+	logErr     error
 	// warned is set once the agent has read something that looks like an injection.
 	warned atomic.Bool
 }
@@ -102,6 +105,15 @@ func (j *journal) contacted(host string) {
 	defer j.mu.Unlock()
 	if len(j.hosts) < maxBlocks && !slices.Contains(j.hosts, host) {
 		j.hosts = append(j.hosts, host)
+	}
+}
+
+// modelTried keeps a failure for the summary, since agents seldom say why they got no answer.
+func (j *journal) modelTried(to host.Address, failure string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.modelFault = ""; failure != "" {
+		j.modelFault = fmt.Sprintf("the model's host %s did not answer: %s", to, failure)
 	}
 }
 

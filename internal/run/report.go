@@ -92,7 +92,11 @@ func (s *supervisor) summarise() {
 			settings[key] = append(settings[key], strconv.Quote(b.setting[1]))
 		}
 	}
+	modelFault := j.modelFault
 	j.mu.Unlock()
+	if modelFault != "" {
+		s.say("%s", modelFault)
+	}
 	if more > 0 {
 		lines = append(lines, fmt.Sprintf(`and %d more: see "cordon log"`, more))
 	}
