@@ -173,6 +173,7 @@ func (p *plan) makeFolders() (err error) {
 }
 
 func (p *plan) openWorkspace() (err error) {
+	p.onRefuse = func(path, why string) { p.notes = append(p.notes, path+" "+why) } // until there is a journal
 	c := files.Config{
 		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has,
 		Protected: []string{p.self}, Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),

@@ -66,6 +66,14 @@ func TestInASubfolder(t *testing.T) {
 	})
 }
 
+func TestInAWorktreeWhoseRepositoryIsGone(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.must(m.outside("git worktree add -q ../tree && mv .git ../moved.git"))
+		m.workspace = m.home + "/tree"
+		m.mentions(m.must(m.inside("cat README.md")).stderr, "tree/.git names a git folder", "git worktree repair")
+	})
+}
+
 func TestStatusesAndStreams(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		cmd := m.contained("cat; echo err >&2; exit 7")
