@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"sync"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 )
@@ -17,6 +18,8 @@ const (
 	longestLog = 8 * checkpointEvery
 	// A long read or a huge commit can outgrow that. The log's file is then cut back to this.
 	keptLogBytes = 36 << 20
+	// restartPatience is how long a commit waits for others to leave a log that is too long.
+	restartPatience = 50 * time.Millisecond
 )
 
 type checkpointer struct {
@@ -33,10 +36,16 @@ func (c *checkpointer) committed(conn *sqlite3.Conn, schema string, pages int) e
 	if pages < c.from {
 		c.from = 0
 	}
+	due := pages >= c.from+checkpointEvery
 	switch {
+	case pages >= longestLog && due: // other processes' commits overtake even this one's, unless they are held up
+		c.from = pages
+		conn.BusyTimeout(restartPatience)
+		conn.WALCheckpoint(schema, sqlite3.CHECKPOINT_RESTART)
+		return conn.BusyTimeout(busyTimeout)
 	case pages >= longestLog:
 		conn.WALCheckpoint(schema, sqlite3.CHECKPOINT_PASSIVE)
-	case pages >= c.from+checkpointEvery && c.running.TryLock():
+	case due && c.running.TryLock():
 		c.from = pages
 		go func() {
 			defer c.running.Unlock()

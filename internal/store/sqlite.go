@@ -15,6 +15,9 @@ import (
 	"github.com/ncruces/go-sqlite3/driver"
 )
 
+// busyTimeout is how long to wait for a lock that another process holds.
+const busyTimeout = 5 * time.Second
+
 func sqliteDialect() *dialect {
 	return &dialect{
 		spell: strings.NewReplacer("$", "?", "BIGINT", "INTEGER", "BYTEA", "BLOB", `COLLATE "C"`, "", "/* STRICT */", "STRICT").Replace,
@@ -43,8 +46,7 @@ func openSQLite(path string) (*Store, error) {
 		return nil, err
 	}
 	reader.Close()
-	s, _, err := connectSQLite(path, "mode=rw&_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)"+
-		fmt.Sprintf("&_pragma=journal_size_limit(%d)", keptLogBytes))
+	s, _, err := connectSQLite(path, fmt.Sprintf("mode=rw&_pragma=journal_mode(wal)&_pragma=synchronous(normal)&_pragma=journal_size_limit(%d)", keptLogBytes))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +88,8 @@ func connectSQLite(path, query string) (_ *Store, format int, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, 0, err
 	}
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query + "&_pragma=busy_timeout(5000)"}
+	query = fmt.Sprintf("_pragma=busy_timeout(%d)&%s", busyTimeout.Milliseconds(), query) // first, for the other pragmas' sake
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query}
 	s := &Store{dialect: sqliteDialect(), name: path}
 	db, err := driver.Open(name.String(), func(conn *sqlite3.Conn) error {
 		conn.WALHook(s.checkpoints.committed)
@@ -101,7 +104,7 @@ func connectSQLite(path, query string) (_ *Store, format int, err error) {
 	// SQLite does not wait for another process that is turning on the journal.
 	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		format, err = s.format(context.Background(), db)
-		if !errors.Is(err, sqlite3.BUSY) || time.Since(start) > 5*time.Second {
+		if !errors.Is(err, sqlite3.BUSY) || time.Since(start) > busyTimeout {
 			break
 		}
 	}

@@ -322,6 +322,11 @@ func TestLogIsCheckpointedBesideTheCommits(t *testing.T) {
 	if _, log := write(3 * pagesEach); held <= keptLogBytes/page || log > keptLogBytes/page {
 		t.Errorf("the log had %d pages during a long read, and has %d after it", held, log)
 	}
+	var patience int64
+	must(t, s.writer.conn.QueryRowContext(t.Context(), "PRAGMA busy_timeout").Scan(&patience))
+	if patience != busyTimeout.Milliseconds() {
+		t.Errorf("since that read, a write waits %d ms for a lock", patience)
+	}
 	wantWhole(t, s, seq)
 }
 
