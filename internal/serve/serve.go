@@ -20,6 +20,7 @@ import (
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/gateway"
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/redact"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/throttle"
@@ -66,9 +67,17 @@ type Server struct {
 	metrics     metrics
 }
 
-// New returns a Server, unless its policy or its certificate is broken.
+// New returns a Server, unless its policy, its certificate or a name of its console is broken.
 func New(ctx context.Context, o Options) (*Server, error) {
 	s := &Server{Options: o, rates: newRates()}
+	s.ConsoleHosts = nil
+	for _, typed := range o.ConsoleHosts { // perhaps as the URL that a browser shows
+		address, err := host.SplitURL(typed).Address()
+		if err != nil {
+			return nil, fmt.Errorf("the console's name: %w", err)
+		}
+		s.ConsoleHosts = append(s.ConsoleHosts, address.Name)
+	}
 	service := &daemon.Service{Dirs: o.Dirs, Report: s.policyChanged}
 	if o.Shared {
 		service.Shared = o.Store

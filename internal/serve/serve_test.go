@@ -220,3 +220,17 @@ func TestAnIdleServerTakesItsRecordsToAMovedStore(t *testing.T) {
 		t.Errorf("the moved file has %d records: %v", last, err)
 	}
 }
+
+func TestConsoleHostsAsPeopleTypeThem(t *testing.T) {
+	r := start(t, newStore(t), func(o *Options) {
+		o.ConsoleHosts = []string{"A.Example.", "https://b.example/console/", "c.example:8787", " d.example"}
+	})
+	for name, status := range map[string]int{"a": 200, "b": 200, "c": 200, "d": 200, "e": 421} {
+		r.answers(status, "", "/console/", "", "Host: "+name+".example")
+	}
+	o := r.Options
+	o.ConsoleHosts = []string{"no host"}
+	if _, err := New(t.Context(), o); err == nil || !strings.Contains(err.Error(), `"no host"`) {
+		t.Errorf("got %v", err)
+	}
+}
