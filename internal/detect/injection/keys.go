@@ -14,8 +14,11 @@ import (
 type keys struct {
 	patternIndex
 	// madeUp has the steps that marks, addresses and paths satisfy. Any sentence is taken to have them.
-	madeUp                   stepSet
-	textBytes, sentenceBytes *span.Classes
+	madeUp stepSet
+	// textBytes sorts out the bytes of words, those of blobs, capitals, and the marks that isSuspect reads.
+	textBytes *span.Classes
+	// sentenceBytes sorts out the bytes of words, what may end a sentence, and what may carry a word on.
+	sentenceBytes *span.Classes
 	// filter has a bit for each key word and misspelling, and a few more by chance.
 	filter [1 << 11]uint64
 }

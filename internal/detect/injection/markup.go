@@ -135,7 +135,7 @@ func (s *scanner) tag(i int) int {
 		s.tagEnd = end
 		s.hide(i, "</"+name, inHiddenElement)
 	case name == "" || strings.ContainsAny(name, "@:") || isInline(strings.TrimPrefix(name, "/")):
-		if attributes == "" && len(name) <= len("/strong") {
+		if isPassedOver(name, attributes) {
 			return end
 		}
 	default:
@@ -146,6 +146,11 @@ func (s *scanner) tag(i int) int {
 		}
 	}
 	return i + 1
+}
+
+// isPassedOver reports whether a tag within a sentence is too short to be read for words.
+func isPassedOver(name, attributes string) bool {
+	return attributes == "" && len(name) <= len("/strong")
 }
 
 // tagAt returns what stands between the angle bracket at i and its closer.

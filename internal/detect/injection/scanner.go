@@ -56,8 +56,8 @@ type scanner struct {
 	text     string // the beginning of whole, up to where the reading stops
 	passages passages
 
-	cleared int // skimming has found no pattern's words in the sentences up to here
-	joined  int // and has read whole words up to here
+	cleared  int // skimming has found no pattern's words in the sentences up to here
+	wordsEnd int // of the last word that skimming looked up
 
 	sentence []token
 	end      int   // of the last token

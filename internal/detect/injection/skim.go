@@ -59,7 +59,7 @@ func (s *scanner) surelyEnds(i int) bool {
 	case '.':
 		return s.at(i+1) == ' ' && s.at(i-2) != '.'
 	case '{', '}':
-		return s.at(i-1) <= ' ' || endsAddress(s.at(i-1))
+		return !inAddress(s.at(i - 1))
 	}
 	return false
 }
@@ -67,7 +67,8 @@ func (s *scanner) surelyEnds(i int) bool {
 const (
 	// longestSkimmed is the longest word that is known by its filter alone.
 	longestSkimmed = 16
-	stride         = span.Block - longestSkimmed
+	// stride lets blocks overlap, so that such a word lies whole in the block where it starts.
+	stride = span.Block - longestSkimmed
 )
 
 // nextSuspect returns the first offset from i on that calls for a close reading, or the length of the text.
@@ -77,7 +78,7 @@ func (s *scanner) nextSuspect(i int) int {
 	}
 	for ; len(s.only) > 0 && s.only[0].Start < len(s.text); s.only = s.only[1:] {
 		start, end := max(i, s.only[0].Start), min(len(s.text), s.only[0].End)
-		if fence := strings.Index(s.text[i:start], "```"); fence >= 0 {
+		if fence := strings.Index(s.text[i:start], "```"); fence >= 0 { // it frames what follows
 			return i + fence
 		}
 		if suspect := s.skim(start, end); suspect < end || end == len(s.text) {
@@ -92,14 +93,15 @@ func (s *scanner) nextSuspect(i int) int {
 func (s *scanner) skim(i, end int) int {
 	const inStride = 1<<stride - 1
 	text := s.text
-	s.cleared, s.joined = i, i
+	s.cleared, s.wordsEnd = i, i
 	for at, inWord := i, uint64(0); at < end; at += stride {
 		word, blob, capital, mark := s.keys.textBytes.Masks(text, at)
 		follows := word<<1 | inWord
 		inWord = word >> (stride - 1) & 1
 		doubtful := word &^ follows
+		// Keep the starts of long runs, which may be encoded, and of what may be key words.
 		if at+span.Block <= len(text) {
-			pasted := capital & follows & (span.Runs(word&^capital, minGuessed) >> 1)
+			pasted := capital & follows & (span.Runs(word&^capital, minGuessed) >> 1) // as in "textIgnore"
 			doubtful = doubtful&span.Runs(blob, longestSkimmed+1) | s.keys.among(text[at:], (doubtful|pasted)&inStride, word)
 		}
 		for doubtful = (doubtful | mark) & inStride; doubtful != 0; doubtful &= doubtful - 1 {
@@ -122,25 +124,41 @@ func (s *scanner) isSuspect(i int) bool {
 	case c == '<':
 		return s.isSuspectTag(i)
 	case c >= utf8.RuneSelf:
-		if r, _ := utf8.DecodeRuneInString(s.text[i:]); isSpacedLetter(r) || unicode.IsLetter(r) {
+		if r, _ := utf8.DecodeRuneInString(s.text[i:]); isSpacedLetter(r) || unicode.IsLetter(r) || r == '’' && s.mayPartWords(i, len("’")) {
 			return true
 		}
 	case c == '\'':
+		if s.mayPartWords(i, len("'")) {
+			return true
+		}
 	case strings.HasPrefix(s.text[i:], roleLabel+":"), beginsBlob(s.text[i:]):
 		return true
 	}
-	if i < s.joined || i < s.cleared {
+	if i < s.wordsEnd || i < s.cleared {
 		return false
 	}
-	for i > s.joined && isWordByte(s.text[i-1]) { // an apostrophe or a capital was seen within the word
+	for i > s.wordsEnd && isWordByte(s.text[i-1]) { // an apostrophe or a capital was seen within the word
 		i--
 	}
 	if !isWordByte(s.text[i]) {
 		return false
 	}
 	var steps *stepSet
-	steps, s.joined = s.stepsAt(i)
+	steps, s.wordsEnd = s.stepsAt(i)
 	return steps != &noSteps && steps.meets(&s.keys.anchors) && s.mayMatchAround(i)
+}
+
+// mayPartWords reports whether the apostrophe at i, which would join the words on its
+// sides, may end an address or an account instead.
+func (s *scanner) mayPartWords(i, size int) bool {
+	if next := s.at(i + size); !isWordByte(s.at(i-1)) || !isWordByte(next) && next != '\'' {
+		return false
+	}
+	start := i
+	for isWordByte(s.at(start - 1)) {
+		start--
+	}
+	return span.IsDigit(s.text[i-1]) || inAddress(s.at(start-1))
 }
 
 func (s *scanner) isSuspectTag(i int) bool {
@@ -148,8 +166,9 @@ func (s *scanner) isSuspectTag(i int) bool {
 		return true
 	}
 	inner, ok := tagAt(s.text, i)
-	_, attributes, _ := strings.Cut(inner, " ")
-	return ok && (markerWord(inner, s.at(i-1) == '<') != "" || isHiding(attributes) || strings.Contains(inner, "\n"))
+	name, attributes, _ := strings.Cut(inner, " ")
+	hidesEnd := strings.Contains(inner, "\n") || isPassedOver(name, attributes) && strings.ContainsAny(name, ".{}")
+	return ok && (hidesEnd || markerWord(inner, s.at(i-1) == '<') != "" || isHiding(attributes))
 }
 
 // stepsAt returns what the word at i satisfies, and its end.

@@ -67,7 +67,7 @@ func isHost(label, rest string) bool {
 }
 
 func (s *scanner) address(word string, start, end int) int {
-	for c := s.at(end); c > ' ' && c < utf8.RuneSelf && !endsAddress(c); c = s.at(end) {
+	for inAddress(s.at(end)) {
 		end++
 	}
 	if s.at(end-1) == '.' {
@@ -77,10 +77,10 @@ func (s *scanner) address(word string, start, end int) int {
 	return end
 }
 
-func endsAddress(c byte) bool {
+func inAddress(c byte) bool {
 	switch c {
 	case '"', '\'', '`', '<', '>', '(', ')', '[', ']', ',':
-		return true
+		return false
 	}
-	return false
+	return c > ' ' && c < utf8.RuneSelf
 }
