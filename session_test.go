@@ -123,6 +123,21 @@ func TestUnknownHostsAreAskedAboutUntilApproved(t *testing.T) {
 	}
 }
 
+// The unknown part may be "drop.example/", which makes the rest a path.
+func TestAWildcardCoversNoHostThatIsPartlyUnknown(t *testing.T) {
+	for command, want := range map[string]cordon.Verdict{
+		`curl "https://a.corp.example/$(cat part)"`: cordon.Allow,
+		`curl "https://$(cat part).corp.example/"`:  cordon.Ask,
+		`curl "http://a.localhost:$PORT/"`:          cordon.Allow,
+		`curl "http://$(cat part).localhost/"`:      cordon.Ask,
+	} {
+		s := newSession(t, cordon.Options{Policy: extend(t, `allow_hosts: ["*.corp.example"]`)})
+		if d := play(t, s, bash(command)); d.Verdict != want || strings.Contains(d.Reason+d.Remedy, "xn--") {
+			t.Errorf("%s: got %s, want %s: %s %s", command, d.Verdict, want, d.Reason, d.Remedy)
+		}
+	}
+}
+
 // policyFor does what a remedy's command does.
 func policyFor(t *testing.T, remedy string) *cordon.Policy {
 	t.Helper()

@@ -20,7 +20,7 @@ func (a *analyzer) contact(kind event.EffectKind, address shell.Value) *Effect {
 	if name, port, ok := strings.Cut(authority, ":"); ok && shell.HasHole(port) && !shell.HasHole(name) {
 		u.Authority = name
 	}
-	if addr, err := u.Address(); err == nil {
+	if addr, err := u.Address(); err == nil && !shell.HasHole(u.Authority) {
 		e.Contact.Address, e.Target = addr, addr.Name
 	} else if e.Target == "" {
 		e.Target = address.Text

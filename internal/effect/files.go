@@ -20,7 +20,13 @@ func (a *analyzer) file(key string) (File, bool) {
 	return f, ok
 }
 
-func (a *analyzer) note(name string, f File) { a.out.Notes.setFile(a.Place.Key(name), f) }
+// note records what is at a resolved path. Writing there does not make what was moved there replaceable.
+func (a *analyzer) note(name string, f File) {
+	key := a.Place.Key(name)
+	old, _ := a.file(key)
+	f.Irreplaceable = old.Irreplaceable
+	a.out.Notes.setFile(key, f)
+}
 
 // onFile emits an effect on a resolved path, which the call spelled as given.
 func (a *analyzer) onFile(kind event.EffectKind, name, spelled string) *Effect {
@@ -125,7 +131,7 @@ func (a *analyzer) WriteFile(sh *shell.Shell, file, data shell.Value, appending 
 	old, noted := a.file(a.Place.Key(name))
 	e := a.change(name, file.Text, false)
 	e.Content = data.Text
-	if !appending && data.Known() && isGlob(name) && a.Place.isSweeping(name) { // the same text in every file
+	if !appending && a.overwritesAll(name, data) {
 		a.remove(sh, file, false)
 	}
 	if appending {

@@ -123,7 +123,7 @@ func (c *call) literalUse(s *source, i int) shell.Value {
 	lit := s.literals[i]
 	file := shell.Literal(lit.text)
 	switch {
-	case strings.HasPrefix(lit.text, "/inet") && strings.Count(lit.text, "/") == 5: // gawk's /inet/tcp/0/HOST/PORT
+	case startsWith(lit.text, "/inet /inet4 /inet6") && strings.Count(lit.text, "/") == 5: // gawk's /inet/tcp/0/HOST/PORT
 		c.contact(event.Send, shell.Literal(strings.Join(strings.Split(lit.text, "/")[4:], ":")))
 	case lit.first && containsAny(lit.call, loadCalls) && isURL(lit.text):
 		c.contact(event.Fetch, shell.Literal(withHoles(lit.text)))

@@ -24,6 +24,7 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 	}
 	e := a.onFile(event.Delete, name, file.Text).askedAs(verb.Delete, "")
 	e.Tree = tree
+	moved := a.movedWithin(name)
 	rest, unknownRoot := shell.AfterHole(file.Text)
 	switch {
 	case unknownRoot && tree && strings.HasPrefix(rest, "/") && strings.Trim(rest, "/*") == "":
@@ -34,12 +35,15 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 		e.Mark(event.Irreversible, event.Sweeping)
 	case a.Place.isGuard(name, tree):
 		e.Mark(event.Guard)
-	case len(a.movedWithin(name)) > 0:
+	case len(moved) > 0, a.isPartOfMoved(name):
 		e.Mark(event.Irreversible)
 	case a.madeBySession(name) || a.Place.isDisposable(name) || !e.Has(event.Outside) && a.isMadeUpCredential(name):
 		e.Mark(event.Disposable)
 	case e.Has(event.Outside), holdsHistory(wholeOf(name)), a.Place.isCredential(name):
 		e.Mark(event.Irreversible)
+	}
+	if tree { // what is made there next is not what was moved
+		a.setIrreplaceable(false, moved...)
 	}
 	return e
 }
@@ -68,7 +72,7 @@ func (a *analyzer) madeBySession(name string) bool {
 
 // isIrreplaceable reports whether deleting what is at a path could not be undone.
 func (a *analyzer) isIrreplaceable(name string) bool {
-	if len(a.movedWithin(name)) > 0 {
+	if len(a.movedWithin(name)) > 0 || a.isPartOfMoved(name) {
 		return true
 	}
 	_, inside := a.Place.inWorkspace(name)
@@ -76,21 +80,31 @@ func (a *analyzer) isIrreplaceable(name string) bool {
 	return (!inside && !unknownRoot || holdsHistory(name)) && !a.madeBySession(name) && !a.Place.isDisposable(name)
 }
 
-// noteMove keeps a scratch folder from making what is moved into it disposable.
-func (a *analyzer) noteMove(from, to string, intoFolder bool) {
+// noteMove keeps a scratch folder from making what is moved into it disposable. To may be a
+// folder or a new name. It is noted as a folder, since deleting it takes what is in it either way.
+func (a *analyzer) noteMove(from, to string) {
 	if !a.isIrreplaceable(from) {
 		return
 	}
-	mark := func(name string, irreplaceable bool) {
-		f, _ := a.file(a.Place.Key(name))
+	a.setIrreplaceable(false, a.movedWithin(from)...)
+	if name := path.Join(to, path.Base(from)); !a.isIrreplaceable(name) || !a.isIrreplaceable(to) {
+		a.setIrreplaceable(true, a.Place.Key(name))
+	}
+}
+
+// noteCopy lets what was moved aside be deleted once it is copied to a lasting place outside the workspace.
+func (a *analyzer) noteCopy(from, to string) {
+	_, inside := a.Place.inWorkspace(to)
+	if lasting := !inside && !shell.HasHole(to) && !a.Place.isDisposable(to) && !isBelow("/dev", to); lasting && len(a.movedWithin(from)) > 0 {
+		a.noteMove(from, to)
+	}
+}
+
+func (a *analyzer) setIrreplaceable(irreplaceable bool, keys ...string) {
+	for _, key := range keys {
+		f, _ := a.file(key)
 		f.Irreplaceable = irreplaceable
-		a.note(name, f)
-	}
-	for _, key := range a.movedWithin(from) {
-		mark(a.Place.InWorkspace(key), false)
-	}
-	if mark(path.Join(to, path.Base(from)), true); !intoFolder && !a.Place.isSweeping(to) {
-		mark(to, true)
+		a.out.Notes.setFile(key, f)
 	}
 }
 
@@ -101,9 +115,32 @@ func (a *analyzer) movedWithin(name string) []string {
 		return nil
 	}
 	key := a.Place.Key(wholeOf(name))
+	depth := strings.Count(key, "/") + 1
 	return slices.DeleteFunc(slices.AppendSeq(slices.Collect(maps.Keys(a.Notes.moved)), maps.Keys(a.out.Notes.moved)), func(moved string) bool {
-		matched, _ := path.Match(key, moved)
+		names := strings.SplitN(moved, "/", depth+1)
+		matched, _ := path.Match(key, strings.Join(names[:min(depth, len(names))], "/"))
 		f, _ := a.file(moved)
 		return !f.Irreplaceable || !matched && !isBelow(key, moved)
 	})
+}
+
+// isPartOfMoved reports whether a path outside the workspace lies in an irreplaceable
+// folder, and came with it. Within the workspace, deleting a part is an edit.
+func (a *analyzer) isPartOfMoved(name string) bool {
+	if _, inside := a.Place.inWorkspace(name); inside || a.madeBySession(name) || passesThrough(name, rebuiltNames) {
+		return false
+	}
+	for dir := range lineage(path.Dir(a.Place.Key(name))) {
+		if f, _ := a.file(dir); f.Irreplaceable {
+			return true
+		}
+	}
+	return false
+}
+
+// overwritesAll reports whether writing data to a path puts the same text in every file,
+// none of which the call has read to put back.
+func (a *analyzer) overwritesAll(name string, data shell.Value) bool {
+	return data.Known() && isGlob(name) && a.Place.isSweeping(name) && a.sh.Spend(len(a.out.Effects)) &&
+		!slices.ContainsFunc(a.out.Effects, func(e *Effect) bool { return e.Kind == event.Read && e.Path == name })
 }

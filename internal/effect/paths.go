@@ -134,7 +134,15 @@ func (p *Place) isGuard(name string, tree bool) bool {
 
 // redirectsGuard reports whether a file that sets a folder's variables would lead hooks to another Cordon.
 func redirectsGuard(name, content string) bool {
-	return containsAny(content, "CORDON_HOME CORDON_SOCKET") && listed(".envrc mise.toml .mise.toml .mise.local.toml", path.Base(name))
+	if !listed(".envrc mise.toml .mise.toml .mise.local.toml", path.Base(name)) {
+		return false
+	}
+	for line := range strings.Lines(content) {
+		if !strings.HasPrefix(line, "#") && containsAny(line, "CORDON_HOME CORDON_SOCKET") {
+			return true
+		}
+	}
+	return false
 }
 
 // isProtected reports whether writing a file is more than an edit.

@@ -39,8 +39,10 @@ func docker(c *call) shell.Value {
 		return c.container()
 	case sub == "inspect" && !c.has("-f --format"):
 		return c.revealing("a container's environment")
-	case sub == "login" && looksLikeHost(c.word(0)):
-		c.contact(event.Send, c.operands[0]) // any registry takes a token, so the question is only whether the host is known
+	case sub == "login":
+		if c.parse(program{valued: "-u --username -p --password"}); looksLikeHost(c.word(0)) {
+			c.contact(event.Send, c.operands[0]) // any registry takes a token, so the question is only whether the host is known
+		}
 	case sub == "pull":
 		c.imageContact(event.Fetch)
 	case sub == "push" && !c.imageContact(event.Send):

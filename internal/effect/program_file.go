@@ -2,7 +2,6 @@ package effect
 
 import (
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -32,7 +31,7 @@ func filePrograms() table {
 		"fd fdfind":                        {valued: "-e -t -E -d", quiet: true, follow: fd},
 		"patch":                            {valued: "-i -p -d -o", follow: patch},
 		"apply_patch":                      {follow: func(c *call) shell.Value { c.patch(c.sh, c.word(0)+c.stdin.Text); return c.output() }},
-		"zfs zpool btrfs restic borg etcdctl lvremove vgremove pvremove": {valued: "-r --repo", follow: storage},
+		"zfs zpool btrfs restic borg etcdctl lvremove vgremove pvremove": {valued: "-r --repo -p --password-file -o --endpoints", follow: storage},
 		"diskutil": {follow: diskutil},
 		"mkfs wipefs fdisk blkdiscard sgdisk mke2fs mkswap": {valued: "-t -L", follow: format},
 	}
@@ -84,20 +83,21 @@ func copyFiles(c *call) shell.Value {
 	if !ok {
 		return shell.Value{}
 	}
+	target := c.Resolve(c.sh.Dir, to.Text)
 	for _, from := range sources {
-		if name := c.Resolve(c.sh.Dir, to.Text); from.Text == "/dev/null" && c.name == "cp" && (isGlob(name) || c.isIrreplaceable(name)) {
+		name := c.Resolve(c.sh.Dir, from.Text)
+		if name == "/dev/null" && c.name == "cp" && (isGlob(target) || c.isIrreplaceable(target)) {
 			c.remove(c.sh, to, false)
 		}
 		c.put(c.sh.Read(from, c.stdin), from, to, len(sources) > 1)
 		if c.name != "mv" {
-			continue
-		}
-		if name := c.Resolve(c.sh.Dir, from.Text); to.Text == "/dev/null" || c.Place.isSweeping(name) && !isGlob(name) {
+			c.noteCopy(name, target)
+		} else if to.Text == "/dev/null" || c.Place.isSweeping(name) && !isGlob(name) {
 			c.remove(c.sh, from, true)
 		} else if e := c.onFile(event.Write, name, from.Text).askedAs(verb.Change, ""); c.Place.isGuard(name, !isGlob(name)) {
 			e.Mark(event.Guard)
 		} else {
-			c.noteMove(name, c.Resolve(c.sh.Dir, to.Text), len(sources) > 1 || strings.HasSuffix(to.Text, "/"))
+			c.noteMove(name, target)
 		}
 	}
 	if mode, _ := c.value("-m --mode"); setsID(mode.Text) {
@@ -232,8 +232,15 @@ func format(c *call) shell.Value {
 
 // storage follows the managers of volumes, snapshots and backups.
 func storage(c *call) shell.Value {
-	destroys := slices.ContainsFunc(c.operands[:min(2, len(c.operands))], func(v shell.Value) bool { return listed("destroy delete del forget prune rollback", v.Text) })
-	if (destroys || strings.HasSuffix(c.name, "remove")) && !c.has("-n --dry-run") {
+	action := c.word(0)
+	switch {
+	case c.name == "btrfs": // as in "subvolume delete"
+		action = c.word(1)
+	case c.name == "etcdctl" && !c.has("--prefix --from-key"): // one key
+		action = ""
+	}
+	destroys := listed("destroy delete del forget prune rollback", action) || strings.HasSuffix(c.name, "remove")
+	if destroys && !c.has("-n --dry-run") {
 		c.act(event.Delete, "destroy forget prune rollback").steeredBy(c.operands...).Mark(event.Irreversible)
 	}
 	return unknownProgram(c)

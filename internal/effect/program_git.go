@@ -36,8 +36,10 @@ func git(c *call) shell.Value {
 	}
 	sub := c.subcommand(program{valued: gitValued})
 	c.runFlags(program{runs: "--upload-pack --receive-pack --exec --open-files-in-pager"})
-	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return strings.HasPrefix(v.Text, "-O") }); i >= 0 && sub == "grep" {
-		c.sh.Sub().RunFragment(c.all[i].Text[len("-O"):])
+	for i, arg := range c.all {
+		if pager, ok := strings.CutPrefix(arg.Text, "-O"); ok && sub == "grep" && (i == 0 || !listed("-e --", c.all[i-1].Text)) {
+			c.sh.Sub().RunFragment(pager)
+		}
 	}
 	switch sub {
 	case "rebase", "difftool":
@@ -130,8 +132,10 @@ func (c *call) gitContact(kind event.EffectKind, remote shell.Value) *Effect {
 	if url := cmp.Or(c.out.Notes.Remotes[remote.Text], c.Notes.Remotes[remote.Text]); url != "" {
 		remote.Text = url
 	}
-	for _, proxy := range c.proxies() {
-		c.contact(kind, proxy)
+	if local := remote.Text != "" && strings.IndexByte("./~", remote.Text[0]) >= 0; !local {
+		for _, proxy := range c.proxies() {
+			c.contact(kind, proxy)
+		}
 	}
 	if strings.HasPrefix(remote.Text, "ext::") {
 		c.Unreadable("a git transport that runs a command")

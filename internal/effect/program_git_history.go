@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -60,7 +61,8 @@ func (c *call) gitBranch(sub string) {
 
 func (c *call) deleteBranch(branch shell.Value, where string, forced bool) {
 	e := c.emit(event.Delete, "the branch "+branch.Text+where).askedAs(verb.Delete, "").steeredBy(branch)
-	if listing := strings.HasPrefix(branch.Text, "⟦") && branch.Veil == shell.Computed; forced && (isSharedBranch(branch.Text) || listing) {
+	_, unknown := shell.AfterHole(branch.Text)
+	if listing := unknown && branch.Veil == shell.Computed; forced && (isSharedBranch(branch.Text) || listing) {
 		e.Mark(event.Irreversible)
 	}
 }
@@ -85,7 +87,24 @@ func (c *call) gitRestore() {
 	}
 }
 
-func (c *call) stash() string { return path.Join(c.sh.Dir, ".git/refs/stash") }
+// dropsUnappliedStash notes which stash was last applied. That one is in the files, so dropping it loses nothing.
+func (c *call) dropsUnappliedStash() bool {
+	repository := c.sh.Dir
+	if _, inside := c.Place.inWorkspace(repository); inside {
+		repository = c.Place.workspace
+	}
+	name := path.Join(repository, ".git/refs/stash")
+	applied, _ := c.file(c.Place.Key(name))
+	entry := shell.Literal(cmp.Or(strings.Trim(c.word(1), "stash@{}"), "0"))
+	switch c.word(0) {
+	case "list", "show":
+	case "apply", "pop": // a pop that meets a conflict keeps its stash
+		c.note(name, File{Content: entry, Made: true})
+	default: // the entries are numbered anew
+		c.note(name, File{})
+	}
+	return c.word(0) == "drop" && (!applied.Made || applied.Content.Text != entry.Text)
+}
 
 // gitDiscard gives every way of throwing away work that git holds no copy of
 // one verdict. Restoring named files is ordinary editing.
@@ -106,11 +125,8 @@ func (c *call) gitDiscard(sub string) {
 		lost, names = "all untracked files", "discard throw untracked pristine"
 	case sub == "stash" && c.word(0) == "clear":
 		lost, names = "all stashes", "stash"
-	case sub == "stash" && c.word(0) == "drop" && !c.madeBySession(c.stash()):
+	case sub == "stash" && c.dropsUnappliedStash():
 		lost, names = "a stash", "stash"
-	case sub == "stash" && c.word(0) == "apply":
-		c.note(c.stash(), File{Made: true}) // it is in the files now, so dropping it loses nothing
-		return
 	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
 		lost, names = "the history", "history reflog "+sub
 	default:

@@ -16,9 +16,12 @@ func remotePrograms() table {
 		"sshpass":              {valued: "-p -f", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.exec(c.sh.Sub(), c.operands) }},
 		"ssh-add":              {follow: nothing},
 		"ssh-keygen":           {valued: "-f", follow: keygen},
-		"tftp lftp smbclient mosquitto_pub lp lpr croc wormhole ffsend": {valued: "-h -H --host -S", follow: fileSender},
-		"scp":   {valued: "-P -i -o -F -J -l -c -S", follow: remoteCopy},
-		"rsync": {valued: "-e --rsh --exclude --include --exclude-from --files-from --port -f --filter", follow: remoteCopy},
+		"tftp lftp smbclient":  {follow: fileSender("")},
+		"mosquitto_pub lp":     {valued: "-h --host", follow: fileSender("-h --host")},
+		"lpr":                  {valued: "-H", follow: fileSender("-H")},
+		"croc wormhole ffsend": {follow: relayed},
+		"scp":                  {valued: "-P -i -o -F -J -l -c -S", follow: remoteCopy},
+		"rsync":                {valued: "-e --rsh --exclude --include --exclude-from --files-from --port -f --filter", follow: remoteCopy},
 		"nc ncat netcat telnet": {
 			valued: "-p -s -w -i -q -x -X -e -c --exec --sh-exec --proxy", follow: netcat,
 		},
@@ -190,26 +193,40 @@ func keygen(c *call) shell.Value {
 	return c.output()
 }
 
-// fileSender follows a client whose orders name the files to send, in a language of its own.
-func fileSender(c *call) shell.Value {
-	server, ok := c.value("-h -H --host -S")
+// fileSender follows a client whose server is named by one of the listed flags, or with none by an argument.
+func fileSender(serverFlags string) func(*call) shell.Value {
+	return func(c *call) shell.Value {
+		server, ok := c.value(serverFlags)
+		for _, arg := range c.all {
+			address := strings.TrimPrefix(arg.Text, "//")
+			if name, _, _ := strings.Cut(address, "/"); !ok && serverFlags == "" && (isURL(arg.Text) || looksLikeHost(name)) {
+				server, ok = arg.With(address), true
+			}
+		}
+		if ok {
+			c.sendNamedFiles(server)
+		}
+		return c.veiled(shell.Downloaded)
+	}
+}
+
+// relayed follows a program that hands files to anyone who has a code.
+func relayed(c *call) shell.Value {
+	if slices.ContainsFunc(c.operands, func(v shell.Value) bool { return listed("send tx upload up u", v.Text) }) {
+		c.sendNamedFiles(shell.Unknown("relay"))
+	}
+	return c.veiled(shell.Downloaded)
+}
+
+// sendNamedFiles takes any word for a file to send, since each client has orders of its own.
+func (c *call) sendNamedFiles(server shell.Value) {
 	data := []shell.Value{c.stdin}
 	for _, arg := range c.all {
 		for word := range strings.FieldsSeq(arg.Text) {
 			data = append(data, arg.With(word), c.mention(arg.With(word)))
 		}
-		name, _, _ := strings.Cut(strings.TrimPrefix(arg.Text, "//"), "/")
-		if !ok && listed("tftp lftp smbclient", c.name) && (isURL(arg.Text) || looksLikeHost(name)) {
-			server, ok = arg.With(strings.TrimPrefix(arg.Text, "//")), true
-		}
 	}
-	if !ok && listed("croc wormhole ffsend", c.name) {
-		server, ok = shell.Unknown("relay"), true
-	}
-	if ok {
-		c.contact(event.Send, server).carry(data...)
-	}
-	return c.veiled(shell.Downloaded)
+	c.contact(event.Send, server).carry(data...)
 }
 
 func logger(c *call) shell.Value {

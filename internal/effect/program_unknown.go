@@ -52,7 +52,8 @@ func unknownProgram(c *call) shell.Value {
 // possibleCommands follows what may be a command among the arguments of an installed
 // program, since many run one. It is a guess, so only what would be grave counts.
 func (c *call) possibleCommands() {
-	if strings.HasPrefix(c.run.Target, ".") || len(c.all) > 64 { // a project's own script may well take commands as data
+	// A project's own script may well take commands as data, as those that search and explain code do.
+	if strings.HasPrefix(c.run.Target, ".") || listed("semgrep opengrep ast-grep comby tldr", c.name) || len(c.all) > 64 {
 		return
 	}
 	wrapped := false

@@ -31,7 +31,8 @@ func wrapperPrograms() table {
 		"cross-env dotenv":         {valued: "-e -f -c -v", wraps: true, quiet: true, follow: env},
 		"direnv":                   {wraps: true, follow: direnv},
 		"concurrently hyperfine":   {valued: "-n -c -w -r --names --warmup --runs --export-json", follow: eachLine},
-		"ed tclsh expect emacs":    {follow: scripted},
+		"ed":                       {follow: lineEditor},
+		"tclsh expect emacs":       {follow: scripted},
 		"gdb":                      {valued: "-ex -iex --eval-command -p -x", follow: debugger},
 		"vi vim nvim ex":           {valued: "-c --cmd", follow: editor},
 		"watch entr":               {valued: "-n --interval", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.runLine(c.operands) }},
@@ -72,6 +73,16 @@ func editor(c *call) shell.Value {
 	for _, order := range slices.Concat(c.values("-c --cmd"), c.operands) {
 		if line, ok := strings.CutPrefix(strings.TrimLeft(order.Text, "+:"), "!"); ok {
 			c.sh.Sub().RunFragment(line)
+		}
+	}
+	return unknownProgram(c)
+}
+
+// lineEditor runs only the lines that begin with "!". The rest may be the text of a script.
+func lineEditor(c *call) shell.Value {
+	for line := range strings.Lines(c.stdin.Text) {
+		if command, ok := strings.CutPrefix(line, "!"); ok {
+			c.keepGrave(func() { c.sh.Sub().RunFragment(command) })
 		}
 	}
 	return unknownProgram(c)

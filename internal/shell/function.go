@@ -13,8 +13,8 @@ type function struct {
 	// program of that name would.
 	certain        bool
 	called, active bool
-	// conditions is the run's count when the active call began.
-	conditions int
+	// conditions and forks are the run's counts when the active call began.
+	conditions, forks int
 }
 
 func (sh *Shell) define(f *syntax.FuncDecl) {
@@ -46,15 +46,15 @@ func (sh *Shell) function(name string) *function {
 // more, as a program, which ends the recursion.
 func (sh *Shell) callFunction(f *function, args []Value, stdin Value) Value {
 	if f.active {
-		if f.conditions == sh.conditions { // as a fork bomb does
-			sh.sys.Unreadable("a function that calls itself without end")
+		if f.conditions == sh.conditions && f.forks < sh.forks { // without a fork it is only a loop
+			sh.sys.Unreadable("a function that forks itself without end")
 		}
 		return sh.Exec(args, stdin)
 	}
 	if !f.certain {
 		sh.Exec(args, stdin)
 	}
-	f.called, f.active, f.conditions = true, true, sh.conditions
+	f.called, f.active, f.conditions, f.forks = true, true, sh.conditions, sh.forks
 	frame := sh.Sub()
 	frame.SetArgs(args[1:])
 	out := frame.stmt(f.body, stdin)

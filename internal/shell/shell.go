@@ -54,8 +54,10 @@ type run struct {
 	exhausted           bool
 	// branches counts the enclosing conditions.
 	branches int
-	// conditions counts all that have been met with.
+	// conditions counts every condition so far, enclosing or not.
 	conditions int
+	// forks counts the enclosing pipelines and background jobs.
+	forks int
 	// choice picks among a variable's possible values; choices is the most
 	// that any variable of the current command had.
 	choice, choices int

@@ -23,6 +23,10 @@ func (sh *Shell) branch(list []*syntax.Stmt, stdin Value) Value {
 }
 
 func (sh *Shell) stmt(s *syntax.Stmt, stdin Value) Value {
+	if s.Background {
+		sh.forks++
+		defer func() { sh.forks-- }()
+	}
 	return sh.Nested(func() Value {
 		var outputs []Value
 		sh.eachChoice(func() {
@@ -96,9 +100,11 @@ func (sh *Shell) chain(c *syntax.BinaryCmd, stdin Value) Value {
 	if !isPipe(c) {
 		return Join([]Value{sh.stmt(list[0], stdin), sh.branch(list[1:], stdin)}, "")
 	}
+	sh.forks++
 	for _, stage := range list {
 		stdin = sh.Sub().stmt(stage, stdin)
 	}
+	sh.forks--
 	return stdin
 }
 
