@@ -58,6 +58,7 @@ type scanner struct {
 
 	cleared  int // skimming has found no pattern's words in the sentences up to here
 	wordsEnd int // of the last word that skimming looked up
+	unended  int // skimming has found no sure end of a sentence up to here
 
 	sentence []token
 	end      int   // of the last token

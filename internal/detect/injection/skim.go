@@ -35,9 +35,9 @@ func (s *scanner) read(text string, i int) {
 	s.endSentence()
 }
 
-// isAlert reports whether what has been read gives weight to plain words at offset i.
+// isAlert reports whether what came before calls for a close reading at offset i, whatever the words there.
 func (s *scanner) isAlert(i int) bool {
-	return i < s.conceal.end || i < s.tagEnd || i < s.passages.openUntil
+	return i < s.conceal.end || i < s.tagEnd || i < s.passages.openUntil || i < s.unended
 }
 
 // lineStart returns the last offset from least to i at which a line begins, and surely
@@ -190,6 +190,7 @@ func (s *scanner) mayMatchAround(i int) bool {
 	const far = 1000
 	start, end := s.endBefore(max(s.cleared, i-far), i), s.endAfter(i, min(len(s.text), i+far))
 	if start == i-far || end == i+far {
+		s.unended = end // or each line up to there would look for the end again
 		return true
 	}
 	present := s.keys.madeUp
