@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
+	"sync"
 
 	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/detect/span"
@@ -148,8 +149,12 @@ func (r *Redactor) tag(value string) uint32 {
 	return uint32(rolling >> 40)
 }
 
-// recall finds the remembered values in text. None holds white space, so only
-// windows inside one word are hashed.
+// No remembered value holds white space, a double quote or a byte beyond ASCII.
+func mayBeInValue(c byte) bool { return c > ' ' && c != '"' && c <= '~' }
+
+var valueBytes = sync.OnceValue(func() *span.Classes { return span.NewClasses(mayBeInValue) })
+
+// recall finds the remembered values in text. Only words that are long enough are hashed.
 func (r *Redactor) recall(text string) []event.Finding {
 	m := r.memory
 	if m == nil {
@@ -157,21 +162,21 @@ func (r *Redactor) recall(text string) []event.Finding {
 	}
 	var found []event.Finding
 	var prefixes [64]uint64 // the rolling hash at each of the latest offsets
-	rolling, base, run := uint64(0), m.powers[1], 0
-	for end := 1; end <= len(text); end++ {
-		c := text[end-1]
-		rolling = (rolling + uint64(c)) * base
-		prefixes[end&63] = rolling
-		if run++; c <= ' ' || c == '"' || c > '~' {
-			run = 0
-		}
-		for _, n := range m.lengths {
-			if n > run {
-				break
-			}
-			tag := uint32((rolling - prefixes[(end-n)&63]*m.powers[n]) >> 40)
-			if m.filter[uint16(tag)/64]&(1<<(tag%64)) != 0 && m.tags[uint32(n)<<24|tag] {
-				found = r.confirm(found, text, end-n, end)
+	for end, base := 0, m.powers[1]; end < len(text); {
+		start := valueBytes().NextRun(text, end, m.lengths[0])
+		rolling := uint64(0)
+		for end, prefixes[start&63] = start, 0; end < len(text) && mayBeInValue(text[end]); {
+			rolling = (rolling + uint64(text[end])) * base
+			end++
+			prefixes[end&63] = rolling
+			for _, n := range m.lengths {
+				if n > end-start {
+					break
+				}
+				tag := uint32((rolling - prefixes[(end-n)&63]*m.powers[n]) >> 40)
+				if m.filter[uint16(tag)/64]&(1<<(tag%64)) != 0 && m.tags[uint32(n)<<24|tag] {
+					found = r.confirm(found, text, end-n, end)
+				}
 			}
 		}
 	}
