@@ -122,6 +122,9 @@ func greeting(network, address string) (string, error) {
 	defer c.Close()
 	c.SetDeadline(time.Now().Add(patience))
 	text, err := io.ReadAll(c)
+	if network == "unixpacket" && len(text) == 0 && err == nil {
+		text, err = io.ReadAll(c) // Linux can report the end before a packet that came just ahead of it
+	}
 	return string(text), err
 }
 
