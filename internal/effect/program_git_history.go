@@ -95,7 +95,7 @@ func (c *call) dropsUnappliedStash() bool {
 	}
 	name := path.Join(repository, ".git/refs/stash")
 	applied, _ := c.file(c.Place.Key(name))
-	entry := shell.Literal(cmp.Or(strings.Trim(c.word(1), "stash@{}"), "0"))
+	entry := shell.Literal(cmp.Or(strings.TrimSuffix(strings.TrimPrefix(c.word(1), "stash@{"), "}"), "0"))
 	switch c.word(0) {
 	case "list", "show":
 	case "apply", "pop": // a pop that meets a conflict keeps its stash
