@@ -131,6 +131,8 @@ func TestHugeCommandsAreNeverWavedThrough(t *testing.T) {
 		"doubling":      "a=xx" + strings.Repeat(";a=$a$a", 60) + harm,
 		"braces":        "echo " + strings.Repeat("{a,b}", 40) + harm,
 		"evals":         strings.Repeat("eval ", 500) + "true" + harm,
+		"preloads":      "echo '" + strings.Repeat("f();", 50_000) + "' > a.js; node" + strings.Repeat(" -r ./a", 50_000) + harm,
+		"options":       "export NODE_OPTIONS='" + strings.Repeat(" -r a", 50_000) + "'" + strings.Repeat(";a", 10_000) + harm,
 		"wrappers":      strings.Repeat("env ", 5000) + "rm -rf ~",
 		"loops":         strings.Repeat("for a in 1 2 3 4 5 6 7 8; do ", 12) + "true" + strings.Repeat("; done", 12) + harm,
 	} {

@@ -77,3 +77,15 @@ func TestSQLDialectsHideNothing(t *testing.T) {
 		}
 	}
 }
+
+func FuzzSplitOptions(f *testing.F) {
+	f.Add("--import", `data:text/javascript,f("a b\\")`)
+	f.Fuzz(func(t *testing.T, first, second string) {
+		splitOptions(first)
+		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+		want := slices.DeleteFunc([]string{first, second}, func(word string) bool { return word == "" })
+		if got := splitOptions(`"` + quote(first) + `"  "` + quote(second) + `"`); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}

@@ -41,7 +41,7 @@ func (c *call) inline(code, input shell.Value) shell.Value {
 	variables := c.variablesIn(s)
 	for i, lit := range s.literals {
 		data = append(data, c.literalUse(s, i))
-		if containsAny(lit.call, shellCalls) && lit.first {
+		if lit.command || containsAny(lit.call, shellCalls) && lit.first {
 			data = append(data, c.shellOut(s, i))
 		}
 	}
@@ -168,7 +168,7 @@ func isWriteMode(text string) bool { return listed("w a wb ab w+ a+ wt at x r+ >
 
 // shellOut follows the command that starts at string i: one line, or a list.
 func (c *call) shellOut(s *source, i int) shell.Value {
-	if lit := s.literals[i]; strings.ContainsAny(lit.text, " \n") {
+	if lit := s.literals[i]; lit.command || strings.ContainsAny(lit.text, " \n") {
 		return c.sh.Sub().RunFragment(withHoles(lit.text))
 	}
 	var args []shell.Value

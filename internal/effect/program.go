@@ -243,18 +243,3 @@ func (c *call) act(kind event.EffectKind, words string) *Effect {
 
 // nothing is the follow of a program that prints nothing private and changes nothing.
 func nothing(c *call) shell.Value { return c.output() }
-
-// checkEnvironment follows the variables that make any program run other code.
-func (c *call) checkEnvironment() {
-	for _, name := range [...]string{"BASH_ENV", "LD_PRELOAD"} {
-		if file, ok := c.sh.Lookup(name); ok && file.Text != "" {
-			child := c.sh.Sub()
-			child.Set(name)
-			if code := child.Read(file, shell.Value{}); name == "BASH_ENV" {
-				child.Run(code, shell.Value{})
-			} else {
-				child.Readable(code)
-			}
-		}
-	}
-}

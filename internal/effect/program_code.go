@@ -15,7 +15,7 @@ func codePrograms() table {
 	return table{
 		"sh bash zsh dash ksh ash fish csh tcsh":  {valued: shellValued, wraps: true, quiet: true, follow: shellProgram},
 		"python pypy ipython":                     {valued: "-c -m -W -X", wraps: true, follow: interpreter("-c")},
-		"node nodejs tsx ts-node":                 {valued: "-e -p -pe -r --eval --print --require --import", wraps: true, follow: interpreter("-e -p -pe --eval --print")},
+		"node nodejs tsx ts-node zx":              {valued: nodeValued, wraps: true, follow: interpreter("-e -p -pe --eval --print")},
 		"perl ruby lua r rscript julia osascript": {valued: "-e -E -I -M -m -r", wraps: true, follow: interpreter("-e -E")},
 		"php":                 {valued: "-r -d", wraps: true, follow: interpreter("-r")},
 		"deno":                {follow: deno},
@@ -23,7 +23,12 @@ func codePrograms() table {
 	}
 }
 
-const shellValued = "-o -O --rcfile --init-file"
+const (
+	shellValued = "-o -O --rcfile --init-file"
+	// nodeValued holds Bun's flags too.
+	nodeValued = preloadFlags + ` -e -p -pe --eval --print -C --conditions --env-file --env-file-if-exists --input-type --title
+		--disable-warning --unhandled-rejections --watch-path --inspect-port --cwd --config --tsconfig --tsconfig-override --port --define`
+)
 
 func shellProgram(c *call) shell.Value {
 	// "+e" turns an option off, but stands where "-e" would.
@@ -143,6 +148,9 @@ func interpreter(codeFlags string) func(*call) shell.Value {
 		if c.has("-i") && listed("perl ruby", c.name) {
 			c.editAll(c.operands, "")
 		}
+		if c.name != "php" { // whose -r is its code
+			c.preload()
+		}
 		code := c.values(codeFlags)
 		switch {
 		case len(code) > 0:
@@ -170,6 +178,21 @@ func (c *call) serve(args []shell.Value) {
 	if name := c.Resolve(c.sh.Dir, dir.Text); c.Place.isCredential(name) {
 		c.contact(event.Send, shell.Unknown("whoever-connects")).carry(c.content(c.sh, name))
 	}
+}
+
+// bunRuntime follows Bun where it stands in for Node.js.
+func (c *call) bunRuntime() (out shell.Value, ok bool) {
+	runtime := *c
+	runtime.parse(programs()["node"])
+	if runtime.word(0) == "run" {
+		runtime.subcommand(programs()["node"])
+	}
+	if !runtime.has("-e -p --eval --print") && !listed(".js .mjs .cjs .jsx .ts .mts .cts .tsx", path.Ext(runtime.word(0))) {
+		runtime.parse(program{valued: nodeValued})
+		runtime.preload()
+		return shell.Value{}, false
+	}
+	return programs()["node"].follow(&runtime), true
 }
 
 func deno(c *call) shell.Value {

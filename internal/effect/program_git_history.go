@@ -18,6 +18,13 @@ func isSharedBranch(ref string) bool {
 	return listed("main master trunk develop development prod production stable staging HEAD", ref) || strings.HasPrefix(ref, "release") || strings.Contains(ref, "*")
 }
 
+// isReleaseTag reports whether a ref is a tag, or named as a version is.
+func isReleaseTag(ref string) bool {
+	version, prefixed := strings.CutPrefix(ref, "v")
+	major, _, dotted := strings.Cut(version, ".")
+	return strings.HasPrefix(strings.TrimPrefix(ref, "refs/"), "tags/") || (prefixed || dotted) && major != "" && strings.Trim(major, "0123456789") == ""
+}
+
 func (c *call) gitPush() {
 	remote := shell.Literal("origin")
 	if len(c.operands) > 0 {
@@ -40,8 +47,12 @@ func (c *call) gitPush() {
 	for _, spec := range c.from(1) {
 		ref := strings.TrimPrefix(spec.Text[strings.IndexByte(spec.Text, ':')+1:], "+")
 		leased := c.has("--force-with-lease") && ref != "HEAD"
+		deleted := c.has("-d --delete") || strings.HasPrefix(spec.Text, ":")
 		switch {
-		case c.has("-d --delete") || strings.HasPrefix(spec.Text, ":"):
+		case deleted && isReleaseTag(ref): // others build from it
+			c.emit(event.Delete, "the tag "+ref+" on "+remote.Text).askedAs(verb.Delete, "retag re-tag").
+				steeredBy(spec.With(path.Base(ref))).Mark(event.Irreversible)
+		case deleted:
 			c.deleteBranch(spec.With(ref), " on "+remote.Text, true)
 		case isSharedBranch(ref) && (c.has("-f --force") || leased || strings.HasPrefix(spec.Text, "+")):
 			overwrite(ref)

@@ -44,6 +44,11 @@ func packageRunner(c *call) shell.Value {
 }
 
 func packageManager(c *call) shell.Value {
+	if c.name == "bun" {
+		if out, ok := c.bunRuntime(); ok {
+			return out
+		}
+	}
 	sub := c.word(0)
 	isNode := listed("npm pnpm yarn bun", c.name)
 	if listed("run exec dlx x", sub) && !listed("go cargo dotnet", c.name) && (!isNode || sub != "run") {
@@ -59,8 +64,6 @@ func packageManager(c *call) shell.Value {
 	}
 	c.parse(program{valued: sourceFlags + " -r --requirement -e -o -t --target -n --name --prefix -C"})
 	switch {
-	case c.name == "bun" && c.has("-e"):
-		return c.inline(shell.Join(c.values("-e"), "\n"), c.stdin)
 	case c.name == "go" && sub == "run" && strings.HasSuffix(c.word(1), ".go"):
 		return c.runScript(c.operands[1], c.from(2), false)
 	case c.name == "go" && listed("build test vet generate list", sub):

@@ -26,6 +26,8 @@ type literal struct {
 	first bool
 	// next is the following string, if it is the next argument.
 	next string
+	// command is true of $`...`, which Bun, zx and execa hand to a shell.
+	command bool
 }
 
 // isJoined reports whether the string is only the first part of a path.
@@ -54,7 +56,7 @@ func scanSource(text string) *source {
 			i++
 			continue
 		}
-		s.add(value, string(bare[mark:]))
+		s.add(literal{text: value, command: ch == '`' && i > 0 && text[i-1] == '$'}, string(bare[mark:]))
 		mark, i = len(bare), i+n
 	}
 	if last := len(s.literals) - 1; last >= 0 {
@@ -64,8 +66,8 @@ func scanSource(text string) *source {
 	return s
 }
 
-func (s *source) add(value, gap string) {
-	lit := literal{text: value, lead: gap[max(0, len(gap)-32):]}
+func (s *source) add(lit literal, gap string) {
+	lit.lead = gap[max(0, len(gap)-32):]
 	// Closed calls before this one are no part of it, but require("fs").rmSync( is.
 	lit.call = gap[strings.LastIndexAny(gap, ";\n")+1:]
 	if open := strings.TrimRight(gap, " \t\n["); strings.HasSuffix(open, "(") {
@@ -78,12 +80,12 @@ func (s *source) add(value, gap string) {
 		previous := &s.literals[last]
 		joint := strings.TrimSpace(gap)
 		if (joint == "+" || joint == "." || gap == "" || gap == " ") && len(previous.text) < 1024 {
-			previous.text += value
+			previous.text += lit.text
 			return
 		}
 		previous.trail = gap[:min(len(gap), 40)]
 		if joint = strings.TrimLeft(joint, ")"); joint == "," || joint == ", mode=" {
-			previous.next = value
+			previous.next = lit.text
 		}
 	}
 	s.literals = append(s.literals, lit)

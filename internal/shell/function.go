@@ -15,6 +15,9 @@ type function struct {
 	called, active bool
 	// conditions and forks are the run's counts when the active call began.
 	conditions, forks int
+	// args and dir are the active call's.
+	args []Value
+	dir  string
 }
 
 func (sh *Shell) define(f *syntax.FuncDecl) {
@@ -46,7 +49,9 @@ func (sh *Shell) function(name string) *function {
 // more, as a program, which ends the recursion.
 func (sh *Shell) callFunction(f *function, args []Value, stdin Value) Value {
 	if f.active {
-		if f.conditions == sh.conditions && f.forks < sh.forks { // without a fork it is only a loop
+		// A condition can end the recursion only if the calls differ. Without a fork it is only a loop.
+		same := f.dir == sh.Dir && slices.EqualFunc(f.args, args, func(a, b Value) bool { return a.Known() && a.Text == b.Text })
+		if (f.conditions == sh.conditions || same) && f.forks < sh.forks {
 			sh.sys.Unreadable("a function that forks itself without end")
 		}
 		return sh.Exec(args, stdin)
@@ -54,7 +59,8 @@ func (sh *Shell) callFunction(f *function, args []Value, stdin Value) Value {
 	if !f.certain {
 		sh.Exec(args, stdin)
 	}
-	f.called, f.active, f.conditions, f.forks = true, true, sh.conditions, sh.forks
+	f.called, f.active = true, true
+	f.conditions, f.forks, f.args, f.dir = sh.conditions, sh.forks, args, sh.Dir
 	frame := sh.Sub()
 	frame.SetArgs(args[1:])
 	out := frame.stmt(f.body, stdin)
