@@ -9,9 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // Frames renders system prompts. The zero value uses the built-in bodies and rules.
@@ -34,8 +32,7 @@ func BodiesIn(folder fs.FS) func(Role) (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-		content, _, err = transform.Bytes(xunicode.BOMOverride(encoding.Nop.NewDecoder()), content)
-		return string(content), err
+		return safefile.Text(content), nil
 	}
 }
 

@@ -25,10 +25,16 @@ func (p *Payload) Read(paths ...string) (events []event.Event) {
 			continue
 		}
 		content, err := safefile.Head(path, maxFileBytes)
-		if err != nil || isBinary(content) {
-			continue
+		var readings []string
+		if safefile.IsUTF16(content) { // an agent may decode it or not, and the mark is easy to plant
+			readings = append(readings, safefile.Text(content))
 		}
-		events = append(events, p.Attachment(path, string(content)))
+		if !isBinary(content) {
+			readings = append(readings, string(content))
+		}
+		if err == nil && readings != nil {
+			events = append(events, p.Attachment(path, strings.Join(readings, "\n")))
+		}
 	}
 	return events
 }

@@ -81,12 +81,10 @@ func runHook(ctx context.Context, a Adapter, stdin io.Reader, stdout io.Writer) 
 
 func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req daemon.Request) Outcome {
 	req.Home, _ = os.UserHomeDir()
-	if req.Events[0].Kind == event.SessionStart {
-		req.Secrets = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-			name, _, _ := strings.Cut(variable, "=")
-			return !secret.IsVariable(name)
-		})
-	}
+	req.Secrets = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !secret.IsVariable(name)
+	})
 	client := daemon.Client{Dirs: dirs, Environ: func() []string { return userEnviron(req, a.WorkspaceEnv(req.Workspace)) }}
 	if !req.AwaitApproval { // the handler then knows when the hook gives up
 		var cancel context.CancelFunc

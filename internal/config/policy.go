@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/policy"
@@ -69,6 +70,18 @@ func (d Dirs) Files(workspace string) ([]File, error) {
 		return nil, err
 	}
 	return append(files, file), nil
+}
+
+// Misnamed warns of each file that is nearly named as a policy file, and so is not read.
+func (d Dirs) Misnamed(workspace string) (warnings []string) {
+	for _, meant := range []string{d.UserFile(), filepath.Join(workspace, WorkspaceFileName)} {
+		for _, path := range []string{strings.TrimSuffix(meant, ".yaml") + ".yml", meant + ".txt"} {
+			if _, err := os.Lstat(path); err == nil {
+				warnings = append(warnings, fmt.Sprintf("%s is not read: name it %s", path, filepath.Base(meant)))
+			}
+		}
+	}
+	return warnings
 }
 
 // readUserFile does not take a broken link for a user who wants no rules.

@@ -81,9 +81,11 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 			return Reply{}, err
 		}
 	}
-	// Under a supervisor, the command holds no secrets and its paths are not to be trusted.
-	if req.Events[0].Kind == event.SessionStart && g.Adjust == nil && g.Service == nil {
+	// The start may have been lost to a fault, or with the store. Under a supervisor,
+	// the command holds no secrets and its paths are not to be trusted.
+	if (s.blank || req.Events[0].Kind == event.SessionStart) && g.Adjust == nil && g.Service == nil {
 		addOwnSecrets(s.handle, req, s.workspace)
+		s.blank = false
 	}
 	if reply.Notices, err = g.mindForgetting(ctx, s, req); err != nil {
 		return Reply{}, err
@@ -109,6 +111,9 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 		reply.Notices = append(reply.Notices, g.redact(broken.Error())+". Every tool call is stopped until that is mended.")
 	case kind == event.SessionStart:
 		reply.Notices = append(reply.Notices, s.policy.Ignored()...)
+		if g.Adjust == nil && g.Service == nil { // a supervisor has said so itself
+			reply.Notices = append(reply.Notices, g.Dirs.Misnamed(s.workspace)...)
+		}
 	}
 	return reply, nil
 }

@@ -38,6 +38,7 @@ type Request struct {
 	Relay *Relay `json:"relay,omitempty"`
 
 	// Secrets holds the secret variables of the agent's environment, as NAME=VALUE.
+	// Any request may be the first that the store takes, so each has them.
 	Secrets []string `json:"secrets,omitempty"`
 
 	// WorkspacePolicy is the workspace's policy file, which Client sets for a server.

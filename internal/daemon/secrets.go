@@ -21,7 +21,7 @@ func addOwnSecrets(session *cordon.Session, req Request, workspace string) {
 	}
 	for _, path := range paths {
 		if content, err := safefile.Head(path, 64<<10); err == nil {
-			session.AddSecrets(string(content))
+			session.AddSecrets(safefile.Text(content))
 		}
 	}
 }

@@ -25,6 +25,7 @@ type session struct {
 	mu        sync.Mutex
 	workspace string
 	forgotten bool          // retention took its earlier records, and the user has not been told
+	blank     bool          // the store had nothing of it, and so none of the user's secrets
 	files     []config.File // what policy was built from
 	policy    *cordon.Policy
 	firewall  *cordon.Firewall // its own, since workspaces differ in policy
@@ -79,7 +80,7 @@ func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
 	if err != nil {
 		return err
 	}
-	s.workspace, s.forgotten = stored.Workspace, stored.Forgotten
+	s.workspace, s.forgotten, s.blank = stored.Workspace, stored.Forgotten, stored.IsEmpty()
 	s.files, s.policy = nil, cordon.DefaultPolicy()
 	if s.firewall, err = cordon.New(cordon.Options{Policy: s.policy, Store: g.Store, Key: g.Key}); err != nil {
 		return err

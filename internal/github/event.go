@@ -9,9 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // MaxEvent is the size of the largest payload that GitHub sends.
@@ -107,9 +105,7 @@ type Event struct {
 
 // ParseEvent reads a payload. If name is empty, it is told from the payload's parts.
 func ParseEvent(name string, payload []byte) (e Event, err error) {
-	if payload, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), payload); err != nil {
-		return e, err
-	}
+	payload = []byte(safefile.Text(payload))
 	if !bytes.HasPrefix(bytes.TrimSpace(payload), []byte("{")) {
 		return e, errors.New("it is not a JSON object")
 	}

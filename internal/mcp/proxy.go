@@ -71,7 +71,7 @@ func (p *Proxy) inspect(ctx context.Context, relay daemon.Relay, awaitApproval b
 		return nil, err
 	}
 	req := p.Session
-	req.Events, req.Secrets, req.Relay, req.AwaitApproval = events, nil, &relay, awaitApproval
+	req.Events, req.Relay, req.AwaitApproval = events, &relay, awaitApproval
 	reply, err := p.Firewall.Inspect(ctx, req)
 	if err == nil && len(reply.Decisions) != len(events) {
 		err = errors.New("the firewall's reply is incomplete")

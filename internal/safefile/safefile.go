@@ -1,5 +1,5 @@
-// Package safefile reads files that may be traps, and replaces files so that a
-// crash leaves either the old content or the new.
+// Package safefile reads files that may be traps or in UTF-16, and replaces files
+// so that a crash leaves either the old content or the new.
 package safefile
 
 import (

@@ -30,6 +30,9 @@ type Session struct {
 	seq int64
 }
 
+// IsEmpty reports whether the store holds no decision from which the session could resume.
+func (s Session) IsEmpty() bool { return s.seq == 0 || s.Forgotten }
+
 // Total is the number of the session's entries.
 func (s Session) Total() (total int64) {
 	for _, n := range s.Counts {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 const (
@@ -84,7 +86,7 @@ func CheckDepth(content []byte) error {
 
 // text drops a byte order mark. It refuses UTF-16, as the programs themselves do.
 func text(content []byte) ([]byte, error) {
-	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
+	if safefile.IsUTF16(content) {
 		return nil, errors.New("it is in UTF-16: save it as UTF-8")
 	}
 	return bytes.TrimPrefix(content, []byte("\ufeff")), nil

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // word is a string in the file.
@@ -53,7 +55,7 @@ func apply(content []byte, splices []splice) []byte {
 
 // parse finds the servers of a JSON or, by its name, TOML file.
 func parse(path string, content []byte) ([]*server, error) {
-	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
+	if safefile.IsUTF16(content) {
 		return nil, fmt.Errorf("%s is in UTF-16: save it as UTF-8", path)
 	}
 	if rest, ok := bytes.CutPrefix(content, []byte("\ufeff")); ok {

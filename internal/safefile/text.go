@@ -1,0 +1,18 @@
+package safefile
+
+import (
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Text returns a file's content as UTF-8 without a byte order mark. Only the mark shows UTF-16.
+func Text(content []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // bad units become U+FFFD
+	return string(text)
+}
+
+// IsUTF16 reports whether content starts with the byte order mark of UTF-16.
+func IsUTF16(content []byte) bool {
+	mark := string(content[:min(len(content), 2)])
+	return mark == "\xff\xfe" || mark == "\xfe\xff"
+}
