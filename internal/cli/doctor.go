@@ -17,7 +17,8 @@ func newDoctorCommand() *cobra.Command {
 		Short: "Prove what the sandbox stops on this machine",
 		Long: `Tries a dozen actions outside the sandbox and in each of its tiers, on made-up
 files and servers, and prints the fix for a tier that does not work. It also
-checks your policy files. Exit status 1 means that something needs mending.`,
+checks your policy files, and that calls can be recorded. Exit status 1 means
+that something needs mending.`,
 		Example:    "  cordon doctor",
 		SuggestFor: []string{"status"},
 		Args:       cobra.NoArgs,
@@ -26,12 +27,22 @@ checks your policy files. Exit status 1 means that something needs mending.`,
 			if probe != "" {
 				return doctor.Probe(probe, out)
 			}
-			healthy, err := doctor.Examine(out)
-			if _, broken := config.Load("."); broken != nil {
-				healthy = false
-				fmt.Fprintln(out, "The policy is broken:", printable.Text(broken.Error()))
+			dirs, err := config.Locate()
+			if err != nil {
+				return err
 			}
-			if err == nil && !healthy {
+			healthy, err := doctor.Examine(out)
+			faults := dirs.Misnamed(".")
+			if _, broken := config.Load("."); broken != nil {
+				faults = append(faults, "The policy is broken: "+broken.Error())
+			}
+			if broken := doctor.CheckState(cmd.Context(), dirs); broken != nil {
+				faults = append(faults, "No call can be recorded, so each is stopped: "+broken.Error())
+			}
+			for _, fault := range faults {
+				fmt.Fprintln(out, printable.Text(fault))
+			}
+			if err == nil && (!healthy || len(faults) > 0) {
 				return exitStatus(1)
 			}
 			return err
