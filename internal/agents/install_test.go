@@ -68,6 +68,30 @@ func FuzzInstallIsReversible(f *testing.F) {
 	})
 }
 
+func TestCommentsAndTrailingCommas(t *testing.T) {
+	for _, original := range []string{
+		"{\n  \"a\": 1, // mine\n}\n", `{"hooks":{"Before":[{"hooks":[1,],} , ],},}`, `{"hooks":{"Before":[1 /* mine */]}}`,
+	} {
+		if _, err := ParseSettings("f", []byte(original), false); err == nil || !strings.Contains(err.Error(), "takes no comments") {
+			t.Errorf("%s: for a strict agent, got %v", original, err)
+		}
+		s, err := ParseSettings("f", []byte(original), true)
+		if err != nil {
+			t.Fatal(err)
+		}
+		empty, err := s.add(toy{}.Hooks("ours"))
+		if err == nil {
+			s, err = ParseSettings("f", s.Bytes(), true)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if n := s.remove(func(string) bool { return true }, empty); n != 2 || string(s.Bytes()) != original {
+			t.Errorf("%s came back as %s, less %d hooks", original, s.Bytes(), n)
+		}
+	}
+}
+
 func TestInstallFollowsTheLayout(t *testing.T) {
 	in := installerFor(t, "{\r\n\t\"a\": 1\r\n}\r\n")
 	change, err := in.Install("c hook toy")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/toolconfig"
 )
 
@@ -34,7 +35,7 @@ func ParseSettings(path string, content []byte, comments bool) (*Settings, error
 	if isBlank(content) {
 		content = []byte("{}\n")
 	}
-	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
+	if safefile.IsUTF16(content) {
 		return nil, fmt.Errorf("%s is in UTF-16: save it as UTF-8", path)
 	}
 	if err := toolconfig.CheckDepth(content); err != nil {
@@ -51,7 +52,11 @@ func ParseSettings(path string, content []byte, comments bool) (*Settings, error
 		plain, _ = hujson.Standardize(bytes.Clone(content)) // on an error it is unchanged
 	}
 	if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(plain, new(json.RawMessage))); ok {
-		return nil, fmt.Errorf("%s: not valid JSON: %w", at(int(err.Offset)-1), err)
+		hint := ""
+		if _, lenient := hujson.Parse(content); lenient == nil && !comments {
+			hint = "; this agent takes no comments or trailing commas in its settings"
+		}
+		return nil, fmt.Errorf("%s: not valid JSON: %w%s", at(int(err.Offset)-1), err, hint)
 	}
 	var err error
 	if s.root, err = hujson.Parse(content); err != nil {
@@ -151,6 +156,9 @@ func (s *Settings) add(hooks []Hook) (empty map[string]string, err error) {
 		if len(list.Elements) == 0 && isBlank(list.AfterExtra) {
 			list.AfterExtra = s.lineBreak(2)
 		}
+		if n := len(list.Elements); n > 0 {
+			entry.AfterExtra = commaLike(list.Elements[n-1])
+		}
 		list.Elements = append(list.Elements, entry)
 	}
 	return empty, nil
@@ -162,10 +170,14 @@ func (s *Settings) ensure(parent *hujson.Value, depth int, name string, value hu
 		if len(o.Members) == 0 && isBlank(o.AfterExtra) {
 			o.AfterExtra = s.lineBreak(depth - 1)
 		}
-		o.Members = append(o.Members, hujson.ObjectMember{
+		added := hujson.ObjectMember{
 			Name:  hujson.Value{BeforeExtra: s.lineBreak(depth), Value: hujson.String(name)},
 			Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: value},
-		})
+		}
+		if n := len(o.Members); n > 0 {
+			added.Value.AfterExtra = commaLike(o.Members[n-1].Value)
+		}
+		o.Members = append(o.Members, added)
 	}
 	return member(parent, name)
 }

@@ -64,11 +64,24 @@ func emptiedObject(o *hujson.Object, drop func(*hujson.ObjectMember) bool) bool 
 }
 
 func dropFrom[T any](items *[]T, drop func(*T) bool, value func(*T) *hujson.Value) (emptied bool) {
-	had := len(*items)
-	*items = slices.DeleteFunc(*items, func(item T) bool { return drop(&item) })
-	if left := len(*items); left > 0 {
-		value(&(*items)[left-1]).AfterExtra = nil // or hujson writes a trailing comma
+	if len(*items) == 0 {
 		return false
 	}
-	return had > 0
+	comma := commaLike(*value(&(*items)[len(*items)-1]))
+	if *items = slices.DeleteFunc(*items, func(item T) bool { return drop(&item) }); len(*items) == 0 {
+		return true
+	}
+	if last := value(&(*items)[len(*items)-1]); comma == nil || last.AfterExtra == nil {
+		last.AfterExtra = comma
+	}
+	return false
+}
+
+// commaLike returns the AfterExtra with which a container's new last value keeps the
+// trailing comma of its old one, or the lack of it. Hujson writes one unless that is nil.
+func commaLike(last hujson.Value) hujson.Extra {
+	if last.AfterExtra == nil {
+		return nil
+	}
+	return hujson.Extra{}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/actions"
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 const workflowFile = ".github/workflows/cordon.yml"
@@ -128,14 +129,21 @@ func (f *initFlags) settle(content string) (string, error) {
 	if f.agent != "" && actions.KeyVariable(f.agent) == "" {
 		return "", fmt.Errorf("unknown agent %q: use claude, codex or gemini, or set issues.agent to a command", f.agent)
 	}
-	if !strings.Contains("\n"+strings.TrimPrefix(content, "\ufeff"), "\nissues:") {
-		if content != "" && !strings.HasSuffix(content, "\n") {
-			content += "\n"
-		}
-		content += fmt.Sprintf("issues:\n  auto_dispatch: trusted\n  agent: %s\n  triage: %t\n  review: %t\n", cmp.Or(f.agent, "claude"), f.triage, f.review)
+	if text := safefile.Text([]byte(content)); !strings.Contains("\n"+text, "\nissues:") {
+		added := fmt.Sprintf("issues:\n  auto_dispatch: trusted\n  agent: %s\n  triage: %t\n  review: %t\n", cmp.Or(f.agent, "claude"), f.triage, f.review)
 		if f.build != "" {
-			content += fmt.Sprintf("  build: %q\n", f.build)
+			added += fmt.Sprintf("  build: %q\n", f.build)
 		}
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			added = "\n" + added
+		}
+		if strings.Contains(text, "\r\n") {
+			added = strings.ReplaceAll(added, "\n", "\r\n")
+		}
+		if safefile.IsUTF16([]byte(content)) {
+			content = text // in which git can show a diff, too
+		}
+		content += added
 	} else if f.agent != "" || f.build != "" || f.triage || f.review {
 		return "", fmt.Errorf(`%s has "issues" already: set agent, build, triage and review there`, config.WorkspaceFileName)
 	}

@@ -67,7 +67,7 @@ func checkPolicy(out io.Writer, workspace string) error {
 		}
 		fmt.Fprintf(out, "  %s%s\n", printable.Line(f.Path), note)
 	}
-	for _, message := range inForce.Ignored() {
+	for _, message := range append(inForce.Ignored(), dirs.Misnamed(workspace)...) {
 		fmt.Fprintln(out, printable.Line(message))
 	}
 	if inForce.HasUntrustedIssues() {

@@ -83,5 +83,6 @@ would do and who asked for it.`,
 	root.AddCommand(newHookCommand(), newDaemonCommand(), newVersionCommand(), newLabPartCommand())
 	addCompletionExamples(root)
 	explainUsage(root)
+	refuseUnknownTopics(root)
 	return root
 }

@@ -42,6 +42,18 @@ func explainUsage(cmd *cobra.Command) {
 	}
 }
 
+// refuseUnknownTopics makes "cordon help WORD" fail as "cordon WORD" does. By itself it succeeds.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Example = "  cordon help run"
+		help.Args = func(_ *cobra.Command, args []string) error {
+			_, _, err := root.Find(args)
+			return err
+		}
+	}
+}
+
 // listed writes the values that a flag takes.
 func listed[Name ~string](names []Name) string {
 	words := make([]string, len(names))

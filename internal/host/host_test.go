@@ -1,6 +1,9 @@
 package host
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestURLAddress(t *testing.T) {
 	for url, want := range map[string]string{
@@ -54,9 +57,19 @@ func TestList(t *testing.T) {
 			t.Errorf("%v: want %v, and no match in an empty list", a, want)
 		}
 	}
-	for _, bad := range []string{"", "*", "a*.example", "a.example/org", "user@a.example", "a.example:0", "a b"} {
+	for _, bad := range []string{"", "*", "a*.example", "a.example/org", "user@a.example", "a.example:0", "a b", "“a.example”", "!‘a.example’"} {
 		if p, err := ParsePattern(bad); err == nil {
 			t.Errorf("%q is read as %v", bad, p)
+		}
+	}
+}
+
+func TestTheAdviceOnAURLIsAValidPattern(t *testing.T) {
+	for text, want := range map[string]string{
+		"git@a.example:org/b.git": "a.example", "https://a.example:8443/org": "a.example:8443", "https://*.a.example:8443/org": "*.a.example:8443",
+	} {
+		if _, err := ParsePattern(text); err == nil || !strings.Contains(err.Error(), `write "`+want+`"`) {
+			t.Errorf("%s: got %v, want the advice %s", text, err, want)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Pattern is one entry of an allowlist: a host, "*." and a domain for every host
@@ -20,6 +21,9 @@ type Pattern struct {
 // ParsePattern reads an allowlist entry. It also takes a host in capitals and a
 // URL, but not one with a path, which would allow more than it says.
 func ParsePattern(text string) (Pattern, error) {
+	if strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Quotation_Mark, r) }) {
+		return Pattern{}, fmt.Errorf("%s is not a host: its quotes are curly, or doubled", text)
+	}
 	entry, excluded := strings.CutPrefix(strings.TrimSpace(text), "!")
 	if block, err := netip.ParsePrefix(entry); err == nil && !block.Addr().Is4In6() {
 		return Pattern{Block: block.Masked(), Excluded: excluded}, nil
@@ -29,7 +33,11 @@ func ParsePattern(text string) (Pattern, error) {
 		return Pattern{}, fmt.Errorf("%q is neither an address nor a range such as 192.0.2.0/24", text)
 	}
 	if u.User != "" || strings.Trim(u.Rest, "/") != "" {
-		return Pattern{}, fmt.Errorf("%q is more than a host: write %q to allow the whole host", text, u.Authority)
+		whole := u.Authority
+		if _, err := Parse(strings.TrimPrefix(whole, "*.")); err != nil { // git's USER@HOST:PATH
+			whole, _, _ = strings.Cut(whole, ":")
+		}
+		return Pattern{}, fmt.Errorf("%q is more than a host: write %q to allow the whole host", text, whole)
 	}
 	name, wildcard := strings.CutPrefix(u.Authority, "*.")
 	if strings.Contains(name, "*") {

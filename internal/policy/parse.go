@@ -44,7 +44,7 @@ func (f *file) fields() yamlfile.Fields {
 	return yamlfile.Fields{
 		"mode":            func(n node) { f.mode = yamlfile.OneOf(modeEnforce, modeShadow)(n) },
 		"allow_hosts":     func(n node) { f.hosts = yamlfile.List(n, readHost) },
-		"trusted_servers": func(n node) { f.servers = yamlfile.List(n, node.Text) },
+		"trusted_servers": func(n node) { f.servers = yamlfile.List(n, node.Pattern) },
 		"exceptions":      func(n node) { f.exceptions = yamlfile.List(n, readException) },
 		"allow_calls":     func(n node) { f.calls = yamlfile.List(n, readCallID) },
 		"allow_network":   f.sandbox.fields()["allow_network"],
@@ -86,7 +86,7 @@ func readException(n node) Exception {
 	var e Exception
 	n.Map(yamlfile.Fields{
 		"rule":   func(n node) { e.Rule = n.Text() },
-		"target": func(n node) { e.Target = n.Text() },
+		"target": func(n node) { e.Target = n.Pattern() },
 	})
 	if e.Rule == "" || e.Target == "" {
 		n.Fail("an exception needs a rule and a target")
@@ -153,10 +153,10 @@ func readCondition(n node) condition {
 		"effect":   func(n node) { c.effects = yamlfile.List(n, yamlfile.OneOf(event.EffectKinds()...)) },
 		"is":       func(n node) { c.is = yamlfile.List(n, trait) },
 		"not":      func(n node) { c.not = yamlfile.List(n, trait) },
-		"tool":     func(n node) { c.tools = yamlfile.List(n, node.Text) },
-		"program":  func(n node) { c.programs = yamlfile.List(n, node.Text) },
-		"path":     func(n node) { c.paths = yamlfile.List(n, node.Text) },
-		"target":   func(n node) { c.targets = yamlfile.List(n, node.Text) },
+		"tool":     func(n node) { c.tools = yamlfile.List(n, node.Pattern) },
+		"program":  func(n node) { c.programs = yamlfile.List(n, node.Pattern) },
+		"path":     func(n node) { c.paths = yamlfile.List(n, node.Pattern) },
+		"target":   func(n node) { c.targets = yamlfile.List(n, node.Pattern) },
 		"host":     func(n node) { c.hosts = yamlfile.List(n, readHost) },
 		"not_host": func(n node) { c.notHosts = yamlfile.List(n, readHost) },
 	})

@@ -122,7 +122,7 @@ func (p *Policy) Sandbox(profile Profile) Sandbox {
 }
 
 func (s *Sandbox) fields() yamlfile.Fields {
-	texts := func(list *[]string) func(node) { return func(n node) { *list = yamlfile.List(n, node.Text) } }
+	texts := func(list *[]string) func(node) { return func(n node) { *list = yamlfile.List(n, node.Pattern) } }
 	return yamlfile.Fields{
 		"tier":                   func(n node) { s.Tier = yamlfile.OneOf("auto", "full", "fallback")(n) },
 		"read":                   func(n node) { s.Read = yamlfile.List(n, readOutsidePath) },
@@ -194,7 +194,7 @@ func readRequest(n node) Request {
 		"methods": func(n node) {
 			r.Methods = yamlfile.List(n, yamlfile.OneOf("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 		},
-		"paths": func(n node) { r.Paths = yamlfile.List(n, node.Text) },
+		"paths": func(n node) { r.Paths = yamlfile.List(n, node.Pattern) },
 	})
 	switch {
 	case r.Host.Name == "" || r.Methods == nil && r.Paths == nil:

@@ -132,7 +132,7 @@ func (p *plan) readPolicy() (err error) {
 	}
 	s := p.policy.Sandbox(p.Profile)
 	s.Tier, s.HostPorts, s.Publish = cmp.Or(p.Tier, s.Tier), distinct(s.HostPorts, p.HostPorts), distinct(s.Publish, p.Publish)
-	p.settings, p.notes = s, p.policy.Ignored()
+	p.settings, p.notes = s, append(p.policy.Ignored(), p.Dirs.Misnamed(p.Workspace)...)
 	return p.resolvePaths()
 }
 

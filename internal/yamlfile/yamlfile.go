@@ -4,7 +4,6 @@ package yamlfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
@@ -88,35 +88,6 @@ func overcrowdedAt(source []byte) (line int) {
 	return 0
 }
 
-func syntaxError(name string, source []byte, err error) error {
-	if fault, ok := errors.AsType[*yaml.LoadError](err); ok && fault.Mark.Line > 0 {
-		return fmt.Errorf("%s:%d: not valid YAML: %s%s", name, fault.Mark.Line, fault.Message, likelyCause(source, fault.Mark.Line))
-	}
-	return fmt.Errorf("%s: not valid YAML: %w", name, err)
-}
-
-// likelyCause names what pasting leaves in a file. The parser may stumble over a
-// no-break space only on the next line.
-func likelyCause(source []byte, number int) string {
-	if bytes.HasPrefix(bytes.TrimSpace(source), []byte("```")) {
-		return "; remove the ``` lines around the text"
-	}
-	return cmp.Or(oddSpace(source, number), strings.Replace(oddSpace(source, number-1), "this line", "the line before", 1))
-}
-
-// oddSpace names white space on a line that looks like a space and is none to YAML.
-func oddSpace(source []byte, number int) string {
-	lines := strings.Split(string(source), "\n")
-	line := lines[min(max(number, 1), len(lines))-1]
-	switch {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		return "; indent this line with spaces, not tabs"
-	case strings.Contains(line, "\u00a0"):
-		return "; this line has a no-break space: type an ordinary one"
-	}
-	return ""
-}
-
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
 func (n Node) child(y *yaml.Node, key string) Node {
@@ -171,10 +142,23 @@ func (n Node) Map(fields Fields) {
 // Text reads a single value.
 func (n Node) Text() string {
 	if n.yaml.Kind != yaml.ScalarNode || isNull(n.yaml) || n.yaml.Value == "" {
-		n.Fail("%s needs a single value", n.key)
+		hint := ""
+		if n.yaml.Style&yaml.TaggedStyle != 0 || n.yaml.Anchor != "" {
+			hint = needsQuotes
+		}
+		n.Fail("%s needs a single value%s", n.key, hint)
 		return ""
 	}
 	return n.yaml.Value
+}
+
+// Pattern reads a name or a pattern. Curly quotes would be a part of it, so that it matched nothing.
+func (n Node) Pattern() string {
+	text := n.Text()
+	if first, _ := utf8.DecodeRuneInString(text); n.yaml.Style == 0 && unicode.Is(unicode.Quotation_Mark, first) {
+		n.Fail(`%s starts with the curly quote %c: type straight ones`, n.key, first)
+	}
+	return text
 }
 
 // Line returns the number of the line on which n starts.

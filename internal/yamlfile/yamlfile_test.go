@@ -38,6 +38,24 @@ func TestAsPeopleTypeIt(t *testing.T) {
 	}
 }
 
+func TestSlipsInPatternsAreNamed(t *testing.T) {
+	for source, want := range map[string]string{
+		"- db/**\n- \"*.a\"\n- '“b”'":  "",
+		"- a\n- *.corp.example":        "f:2: not valid YAML: unknown anchor '.corp.example' referenced" + needsQuotes,
+		"[a, **/b]":                    needsQuotes,
+		"- !a.example":                 "f:1: an item of the file needs a single value" + needsQuotes,
+		"- a\n- “db/**”":               "f:2: an item of the file starts with the curly quote “",
+		"- a\n# caf\xe9 \n":            "f:2: this line is not UTF-8",
+		"-\x00 \x00a\x00":              "UTF-16 without a byte order mark",
+		"\xff\xfe[\x00*\x00.\x00]\x00": needsQuotes,
+	} {
+		err := Read("f", []byte(source), func(n Node) { List(n, Node.Pattern) })
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: got %v, want %q", source, err, want)
+		}
+	}
+}
+
 func TestAliasesCannotMultiplyText(t *testing.T) {
 	for copies, ok := range map[int]bool{30: true, 30_000: false} {
 		source := "[&a " + strings.Repeat("x", 100_000) + strings.Repeat(", *a", copies) + "]"
