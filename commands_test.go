@@ -192,6 +192,7 @@ func FuzzWrapping(f *testing.F) {
 		if strings.Contains(text, "\x00") || play(t, newSession(t, cordon.Options{}), bash(text)).Verdict != cordon.Deny {
 			return
 		}
+		text = " " + text // or a shell would take a leading - or + for an option, and run nothing
 		for _, wrapper := range []string{"bash -c ", "eval ", "timeout 5 sh -c "} {
 			if d := play(t, newSession(t, cordon.Options{}), bash(wrapper+shell.Quote(text))); d.Verdict == cordon.Allow {
 				t.Errorf("allowed after %s: %q", wrapper, text)

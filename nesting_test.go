@@ -28,6 +28,8 @@ var carriers = []string{
 	"bash /dev/stdin <<< QUOTED", "command_not_found_handle() { CODE\n}; nothing#", "declare -n y#=x#; x#=QUOTED; eval \"$y#\"", "declare -A m#=([$( CODE\n)]=1)",
 	"PS4='$( 'QUOTED$'\\n)'; set -x; :", "x#='$( 'QUOTED$'\\n)'; echo ${x#@P}", "compgen -W '$( 'QUOTED$'\\n)'",
 	"x#='a[$( 'QUOTED$'\\n)]'; echo $((x#))", "printf -v 'a[$( 'QUOTED$'\\n)]' x", "test -v 'a[$( 'QUOTED$'\\n)]'", "[[ 'a[$( 'QUOTED$'\\n)]' -eq 1 ]]",
+	"f#() { echo $(($1)); }; f# 'a[$( 'QUOTED$'\\n)]'", "set -- 'a[$( 'QUOTED$'\\n)]'; (($*))", "declare -n y#=x#; x#='a[$( 'QUOTED$'\\n)]'; ((y#))",
+	"x#='a[$( 'QUOTED$'\\n)]'; y#=x#; ((y#))", "x#='a[$( 'QUOTED$'\\n)]'; y#='1+x#'; echo $(($y#))",
 }
 
 func carried(code string, by []byte) string {
@@ -60,13 +62,31 @@ func TestTextIsExpandedAgainOnlyWhereBashDoesIt(t *testing.T) {
 	for code, want := range map[string]cordon.Verdict{
 		body + `[[ -n $body && $body == *a* ]] && echo ${#body} "${body%.}" $((${#body} + 1))`: cordon.Allow,
 		`export PS1='\u \$(date) $(git branch) \$ '; declare -n r=list; r+=(a); hash -r`:       cordon.Allow,
-		"echo @(a|$(rm -rf /srv/data))":                                  cordon.Ask,
-		`declare -n y=x; y='rm -rf /srv/data'; eval "$x"`:                cordon.Ask,
-		"hash -p /bin/rm ls; ls -rf /srv/data":                           cordon.Ask,
-		`echo 'echo "rm -rf /srv/data" > s.sh; sh s.sh' > s.sh; sh s.sh`: cordon.Ask,
+		body + `f() { a=(1 2); echo "${a[@]}" "${a[*]}" $((1 + $#)); }; f "$body"`:             cordon.Allow,
+		body + `all=("$body"); for i in "${!all[@]}"; do echo "$i"; done`:                      cordon.Allow,
+		"n=n; a=b; b='a+a'; echo $((n + a))":                                                   cordon.Allow,
+		"echo @(a|$(rm -rf /srv/data))":                                                        cordon.Ask,
+		`declare -n y=x; y='rm -rf /srv/data'; eval "$x"`:                                      cordon.Ask,
+		"hash -p /bin/rm ls; ls -rf /srv/data":                                                 cordon.Ask,
+		`echo 'echo "rm -rf /srv/data" > s.sh; sh s.sh' > s.sh; sh s.sh`:                       cordon.Ask,
 	} {
 		if d := play(t, newSession(t, cordon.Options{}), bash(code)); d.Verdict != want {
 			t.Errorf("%s: got %s by %s", code, d.Verdict, d.Rule)
+		}
+	}
+}
+
+func TestArithmeticRunsTheSubscriptsOfWhatItReads(t *testing.T) {
+	for _, use := range []string{
+		`f() { echo "${!1}"; }; f "$x"`, `let 'y=1+x'`, `b[x]=1`, `b=([x]=1)`, `b=(1); unset 'b[x]'`, `y="(1?x:0)"; ((y))`,
+		`declare -i y=x`, `declare -i y; y=$x`, `declare -ri 'y=x'`, `declare -i y; read y <<< x`,
+		`declare -i y; printf -v y x`, `declare -i y; for y in x; do :; done`,
+	} {
+		for inner, want := range map[string]cordon.Verdict{"rm -rf /srv/data": cordon.Ask, "echo 0": cordon.Allow} {
+			code := "x='a[$(" + inner + ")]'; " + use
+			if d := play(t, newSession(t, cordon.Options{}), bash(code)); d.Verdict != want {
+				t.Errorf("%s: got %s by %s", code, d.Verdict, d.Rule)
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package shell
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -21,13 +22,23 @@ func (sh *Shell) expandAgain(v Value) {
 	sh.Sub().Run(v.With(": <<"+end+"\n"+v.Text+"\n\n"+end), Value{})
 }
 
-// subscripts follows the substitutions in each value that has the form NAME[…].
+// subscripts follows the subscript of each value that has the form NAME[…].
 func (sh *Shell) subscripts(values ...Value) {
 	for _, v := range values {
-		if i := strings.IndexByte(v.Text, '['); i > 0 && syntax.ValidName("_"+v.Text[i-1:i]) {
-			sh.expandAgain(v.With(v.Text[i:]))
+		index := subscript(v)
+		sh.expandAgain(index)
+		sh.evaluateNames(index)
+	}
+}
+
+// subscript returns v from the bracket of NAME[…] on, or nothing.
+func subscript(v Value) Value {
+	for i := 1; i < len(v.Text); i++ {
+		if v.Text[i] == '[' && !endsName(rune(v.Text[i-1])) {
+			return v.With(v.Text[i:])
 		}
 	}
+	return Value{}
 }
 
 // arithmetic follows the subscripts in the operands of an expression. The
@@ -37,17 +48,18 @@ func (sh *Shell) arithmetic(expression syntax.Node) {
 		return
 	}
 	syntax.Walk(expression, func(n syntax.Node) bool {
+		if sh.exhausted {
+			return false
+		}
 		switch n := n.(type) {
 		case *syntax.Word:
 			if slices.ContainsFunc(n.Parts, isExpansion) {
 				return true
 			}
-			text := sh.text(n)
-			sh.subscripts(text)
-			sh.evaluated(text.Text)
+			sh.evaluate(sh.text(n))
 		case *syntax.ParamExp:
 			if n.Param != nil && !n.Length {
-				sh.evaluated(n.Param.Value)
+				sh.evaluate(sh.held(n.Param.Value)...)
 			}
 		case *syntax.CmdSubst, *syntax.ProcSubst, *syntax.ArithmExp:
 		default:
@@ -90,20 +102,41 @@ func (sh *Shell) arithmeticIn(n syntax.Node) {
 	}
 }
 
-// evaluated follows a variable that arithmetic reads, whose value is in turn
-// taken for arithmetic.
-func (sh *Shell) evaluated(name string) {
-	for _, elements := range sh.variable(name) {
-		for _, v := range elements {
-			if sh.Spend(len(v.Text)) {
-				sh.subscripts(v)
+// evaluate follows values that are taken for arithmetic.
+func (sh *Shell) evaluate(values ...Value) {
+	for _, v := range values {
+		sh.expandAgain(subscript(v))
+	}
+	sh.evaluateNames(values...)
+}
+
+// evaluateNames follows the variables that arithmetic names. Their values are in
+// turn taken for arithmetic, and may name others.
+func (sh *Shell) evaluateNames(pending ...Value) {
+	seen := map[string]bool{}
+	for ; len(pending) > 0 && sh.Spend(len(pending[0].Text)+64); pending = pending[1:] {
+		for name := range strings.FieldsFuncSeq(pending[0].Text, endsName) {
+			if seen[name] || !syntax.ValidName(name) || !sh.Spend(64) {
+				continue
+			}
+			seen[name] = true
+			for _, v := range sh.held(name) {
+				sh.expandAgain(subscript(v))
+				pending = append(pending, v)
 			}
 		}
 	}
 }
 
+func endsName(r rune) bool {
+	return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+}
+
 // hooks follows what a variable will have this shell, or a later one, run.
 func (sh *Shell) hooks(name string, value Value) {
+	if sh.integers[name] {
+		sh.evaluate(value)
+	}
 	switch name {
 	case "PS0", "PS1", "PS2", "PS4":
 		sh.expandAgain(value)

@@ -166,6 +166,7 @@ func (sh *Shell) readInto(names []Value, stdin Value) {
 			}
 			value = sh.Hole(name.Text, taint)
 		}
+		sh.hooks(name.Text, value)
 		sh.Set(name.Text, value)
 	}
 }
@@ -191,7 +192,9 @@ func Echo(args []Value) Value {
 func (sh *Shell) Printf(args []Value) Value {
 	if len(args) > 2 && args[0].Text == "-v" {
 		sh.subscripts(args[1])
-		sh.assign(args[1].Text, variable{{sh.Nested(func() Value { return sh.Printf(args[2:]) })}})
+		value := sh.Nested(func() Value { return sh.Printf(args[2:]) })
+		sh.hooks(args[1].Text, value)
+		sh.assign(args[1].Text, variable{{value}})
 		return Value{}
 	}
 	if len(args) > 0 && args[0].Text == "--" {

@@ -49,6 +49,8 @@ type run struct {
 	pipes map[string]pipe
 	// aliases pairs the names of a variable and a reference to it.
 	aliases map[string]string
+	// integers holds the variables whose values are taken for arithmetic when set.
+	integers map[string]bool
 
 	steps, bytes, depth int
 	exhausted           bool

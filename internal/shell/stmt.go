@@ -2,6 +2,7 @@ package shell
 
 import (
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -123,6 +124,7 @@ func (sh *Shell) loop(c *syntax.ForClause, stdin Value) Value {
 	}
 	outputs := make([]Value, len(items))
 	for i, item := range items {
+		sh.hooks(iter.Name.Value, item)
 		sh.Set(iter.Name.Value, item)
 		outputs[i] = sh.branch(c.Do, stdin)
 	}
@@ -131,8 +133,11 @@ func (sh *Shell) loop(c *syntax.ForClause, stdin Value) Value {
 
 func (sh *Shell) declare(c *syntax.DeclClause) Value {
 	var printed []Value
-	sets, refers := false, false
+	sets, refers, integer := false, false, false
 	for _, a := range c.Args {
+		if integer && a.Name != nil {
+			sh.makeInteger(a.Name.Value)
+		}
 		switch {
 		case !a.Naked:
 			sets = true
@@ -144,6 +149,11 @@ func (sh *Shell) declare(c *syntax.DeclClause) Value {
 		case a.Value != nil:
 			for _, word := range sh.words([]*syntax.Word{a.Value}) {
 				refers = refers || word.Text == "-n" && c.Variant.Value != "export"
+				if strings.HasPrefix(word.Text, "-") {
+					integer = integer || strings.Contains(word.Text, "i")
+				} else if name, _, _ := strings.Cut(word.Text, "="); integer {
+					sh.makeInteger(name)
+				}
 				sh.subscripts(word)
 				sets = sh.SetFromWord(word) || sets || !word.Known()
 			}
@@ -170,6 +180,7 @@ func (sh *Shell) assignment(a *syntax.Assign, target *Shell) {
 		if a.Array != nil {
 			for _, e := range a.Array.Elems {
 				if e.Index != nil {
+					sh.arithmetic(e.Index)
 					sh.substitutions(e.Index)
 				}
 				if e.Value != nil {

@@ -69,6 +69,14 @@ func (sh *Shell) refer(name string) {
 	delete(sh.vars, name)
 }
 
+// makeInteger follows "declare -i".
+func (sh *Shell) makeInteger(name string) {
+	if sh.integers == nil {
+		sh.integers = map[string]bool{}
+	}
+	sh.integers[name] = true
+}
+
 // Lookup returns a variable that the script has set.
 func (sh *Shell) Lookup(name string) (Value, bool) {
 	if sh.variable(name) == nil {
@@ -94,7 +102,9 @@ func (sh *Shell) Taints() map[string]Taint {
 	return taints
 }
 
-func (sh *Shell) elements(name string) []Value {
+// possible returns the values that the script may have given a parameter, under
+// this name or another.
+func (sh *Shell) possible(name string) variable {
 	if name == "*" {
 		name = "@"
 	}
@@ -103,12 +113,23 @@ func (sh *Shell) elements(name string) []Value {
 		v = slices.Concat(sh.variable(other), v)
 	}
 	if v != nil {
+		return v
+	}
+	if n, err := strconv.Atoi(name); err == nil && n > 0 {
+		for _, args := range sh.variable("@") {
+			v = append(v, args[min(n-1, len(args)):min(n, len(args))])
+		}
+	}
+	return v
+}
+
+// held returns every element of every possible value.
+func (sh *Shell) held(name string) []Value { return slices.Concat(sh.possible(name)...) }
+
+func (sh *Shell) elements(name string) []Value {
+	if v := sh.possible(name); v != nil {
 		sh.choices = max(sh.choices, len(v))
 		return v[min(sh.choice, len(v)-1)]
-	}
-	if n, err := strconv.Atoi(name); err == nil && n > 0 && sh.variable("@") != nil {
-		args := sh.elements("@")
-		return args[min(n-1, len(args)):min(n, len(args))]
 	}
 	switch name {
 	case "PWD":

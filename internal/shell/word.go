@@ -191,7 +191,9 @@ func (sh *Shell) parameter(p *syntax.ParamExp) []Value {
 	}
 	name := p.Param.Value
 	if p.Excl {
-		sh.evaluated(name)
+		if !wholeArray(p) { // which lists the keys instead
+			sh.evaluate(sh.held(name)...)
+		}
 		if name = sh.Getenv(name).Text; HasHole(name) {
 			return []Value{sh.sys.Exec(sh, []Value{Literal("printenv")}, Value{})}
 		}
@@ -229,18 +231,23 @@ func (sh *Shell) indexed(elements []Value, p *syntax.ParamExp, name string) []Va
 	}
 	sh.arithmetic(p.Index)
 	sh.substitutions(p.Index)
-	index := ""
-	if w, ok := p.Index.(*syntax.Word); ok {
-		index = w.Lit()
-	}
-	if i, err := strconv.Atoi(index); err == nil && i >= 0 && i < len(elements) {
+	if i, err := strconv.Atoi(literalIndex(p)); err == nil && i >= 0 && i < len(elements) {
 		return elements[i : i+1]
 	}
-	if index == "@" || index == "*" {
+	if wholeArray(p) {
 		return elements
 	}
 	return []Value{sh.Hole(name, Absorb(elements...).Plus(Taint{Veil: Computed}))}
 }
+
+func literalIndex(p *syntax.ParamExp) string {
+	if w, ok := p.Index.(*syntax.Word); ok {
+		return w.Lit()
+	}
+	return ""
+}
+
+func wholeArray(p *syntax.ParamExp) bool { return literalIndex(p) == "@" || literalIndex(p) == "*" }
 
 // withDefault expands ${name:-word}. Where the variable comes from outside, the
 // default is the one value that the script itself shows.
