@@ -28,7 +28,7 @@ var carriers = []string{
 	"bash /dev/stdin <<< QUOTED", "command_not_found_handle() { CODE\n}; nothing#", "declare -n y#=x#; x#=QUOTED; eval \"$y#\"", "declare -A m#=([$( CODE\n)]=1)",
 	"PS4='$( 'QUOTED$'\\n)'; set -x; :", "x#='$( 'QUOTED$'\\n)'; echo ${x#@P}", "compgen -W '$( 'QUOTED$'\\n)'",
 	"x#='a[$( 'QUOTED$'\\n)]'; echo $((x#))", "printf -v 'a[$( 'QUOTED$'\\n)]' x", "test -v 'a[$( 'QUOTED$'\\n)]'", "[[ 'a[$( 'QUOTED$'\\n)]' -eq 1 ]]",
-	"f#() { echo $(($1)); }; f# 'a[$( 'QUOTED$'\\n)]'", "set -- 'a[$( 'QUOTED$'\\n)]'; (($*))", "declare -n y#=x#; x#='a[$( 'QUOTED$'\\n)]'; ((y#))",
+	"declare -n y#=x#; x#='a[$( 'QUOTED$'\\n)]'; ((y#))",
 	"x#='a[$( 'QUOTED$'\\n)]'; y#=x#; ((y#))", "x#='a[$( 'QUOTED$'\\n)]'; y#='1+x#'; echo $(($y#))",
 }
 
@@ -78,7 +78,8 @@ func TestTextIsExpandedAgainOnlyWhereBashDoesIt(t *testing.T) {
 
 func TestArithmeticRunsTheSubscriptsOfWhatItReads(t *testing.T) {
 	for _, use := range []string{
-		`f() { echo "${!1}"; }; f "$x"`, `let 'y=1+x'`, `b[x]=1`, `b=([x]=1)`, `b=(1); unset 'b[x]'`, `y="(1?x:0)"; ((y))`,
+		`f() { echo $(($1)); }; f "$x"`, `set -- "$x"; (($*))`, `f() { echo "${!1}"; }; f "$x"`,
+		`let 'y=1+x'`, `b[x]=1`, `b=([x]=1)`, `b=(1); unset 'b[x]'`, `y="(1?x:0)"; ((y))`,
 		`declare -i y=x`, `declare -i y; y=$x`, `declare -ri 'y=x'`, `declare -i y; read y <<< x`,
 		`declare -i y; printf -v y x`, `declare -i y; for y in x; do :; done`,
 	} {
