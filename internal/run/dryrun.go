@@ -66,7 +66,7 @@ func Describe(o Options, out io.Writer) error {
 		{"Hidden", hidden},
 		{"Hosts", hosts},
 		{"Published ports", mapped(p.settings.Publish, func(port int) string { return fmt.Sprint(port) })},
-		{"Notes", slices.Concat(p.notesFor(tier), p.toolNotes)},
+		{"Notes", slices.Concat(p.notesFor(tier), p.tools.notes)},
 	} {
 		if len(section.lines) > 0 {
 			fmt.Fprintln(out, section.title+":")

@@ -2,7 +2,6 @@ package run
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/detect/secret"
@@ -74,19 +73,6 @@ func couldHoldSecret(value string) bool {
 		}
 	}
 	return strings.Contains(value, "://") && strings.Contains(value, "@")
-}
-
-// gitSetting is one key of git's configuration, for this run alone.
-type gitSetting struct{ key, value string }
-
-func withGitSettings(env []string, settings []gitSetting) []string {
-	count, _ := strconv.Atoi(environ.Get(env, "GIT_CONFIG_COUNT"))
-	for _, s := range settings {
-		n := strconv.Itoa(count)
-		count++
-		env = environ.With(env, "GIT_CONFIG_KEY_"+n+"="+s.key, "GIT_CONFIG_VALUE_"+n+"="+s.value, "GIT_CONFIG_COUNT="+strconv.Itoa(count))
-	}
-	return env
 }
 
 // isPlainProxySetting reports whether a variable names the user's own proxy, with no password.

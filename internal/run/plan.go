@@ -19,7 +19,6 @@ import (
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox"
 	"github.com/cordon/cordon/internal/sandbox/files"
-	"github.com/cordon/cordon/internal/toolchain"
 )
 
 // plan is all that is settled before the command starts.
@@ -52,8 +51,8 @@ type plan struct {
 	notes       []string
 	host        *sandbox.Host
 	spare       *sandbox.Spare
-	// toolNotes are about the toolchains, in the tier that was last planned.
-	toolNotes []string
+	tools       toolchains
+	git         gitPlan
 }
 
 func newPlan(o Options, dryRun bool) (_ *plan, err error) {
@@ -203,9 +202,7 @@ func (p *plan) prepareAgent() (err error) {
 	})
 	p.notes = append(p.notes, p.launch.Notes...)
 	p.env, p.removed = filterEnvironment(p.Environ, p.settings.KeepEnv)
-	p.env = environ.With(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket(),
-		// An install would fail at these: an audit posts to the registry, and husky rewrites git's hooks.
-		"npm_config_audit=false", "HUSKY=0")
+	p.env = environ.With(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket())
 	return err
 }
 
@@ -221,38 +218,25 @@ func (p *plan) tiers() []sandbox.Tier {
 
 // spec returns the plan for one tier, without the brokers. The caller must release it.
 func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err error) {
-	if tier == sandbox.Fallback && len(p.secrets.paths) > 0 && p.Profile.Unattended && !p.settings.AcceptVisibleSecrets {
-		return sandbox.Spec{}, nil, fmt.Errorf("the fallback tier cannot hide %s from an unattended run: "+
-			"remove it, or set sandbox.accept_visible_secrets in %s", p.secrets.names(), p.Dirs.UserFile())
-	}
-	tools, err := toolchain.Prepare(toolchain.Options{
-		RealHome: p.realHome, Home: p.home, Temp: p.temp, Workspace: p.Workspace, Environ: p.Environ, Command: p.Args[0],
-		Overlays: tier == sandbox.Full, DryRun: p.dryRun,
-	})
-	if err != nil {
-		return sandbox.Spec{}, nil, fmt.Errorf("preparing the toolchains: %w", err)
-	}
-	p.toolNotes = tools.Notes
 	spec := sandbox.Spec{
-		Tier: tier, Host: p.host, Spare: p.spare, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp,
-		Env:      environ.With(environ.With(p.env, tools.Env...), p.launch.Env...),
-		ReadOnly: distinct(p.reachable(tools.ReadOnly, p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
+		Tier: tier, Host: p.host, Spare: p.spare, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp, Env: p.env,
+		ReadOnly: slices.Concat(p.reachable(p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),
-		Hidden:   distinct(tools.Hidden, p.secrets.paths),
-		Blanked:  p.secrets.paths,
 		Sockets:  []string{p.socket()},
 		Stdin:    p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
 	}
-	for _, o := range tools.Overlays {
-		spec.Overlays = append(spec.Overlays, sandbox.Overlay(o))
-	}
-	settings, err := p.gitSettings(tier)
-	if err != nil {
-		tools.Close()
+	if release, err = p.addToolchains(&spec); err != nil {
 		return sandbox.Spec{}, nil, err
 	}
-	spec.Env = withGitSettings(spec.Env, settings)
-	return spec, tools.Close, nil
+	spec.Env = environ.With(spec.Env, p.launch.Env...)
+	for _, add := range []func(*sandbox.Spec) error{p.addGit, p.addSecrets} {
+		if err := add(&spec); err != nil {
+			release()
+			return sandbox.Spec{}, nil, err
+		}
+	}
+	spec.ReadOnly, spec.Hidden = distinct(spec.ReadOnly), distinct(spec.Hidden)
+	return spec, release, nil
 }
 
 // reachable drops a discovered tree that would show Cordon's own files, as a

@@ -27,9 +27,7 @@ func (s *supervisor) enforced(tier sandbox.Tier) string {
 	if len(s.settings.Write) > 0 {
 		parts[1] += ", with " + some(s.settings.Write)
 	}
-	if tier == sandbox.Full && len(s.secrets.paths) > 0 {
-		parts = append(parts, s.secrets.names()+" hidden")
-	}
+	parts = append(parts, s.secretsEnforced(tier)...)
 	if s.settings.AllowNetwork {
 		parts = append(parts, "the network is OPEN (allow_network)")
 	} else {
@@ -44,10 +42,7 @@ func (s *supervisor) enforced(tier sandbox.Tier) string {
 }
 
 func (p *plan) notesFor(tier sandbox.Tier) []string {
-	if tier == sandbox.Fallback && len(p.secrets.paths) > 0 {
-		return append(slices.Clone(p.notes), "this tier cannot hide "+p.secrets.names()+`: the command can read it (see "cordon doctor")`)
-	}
-	return p.notes
+	return slices.Concat(p.notes, p.secretNotes(tier))
 }
 
 // destinations names all that the command can connect to.

@@ -133,6 +133,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 		s.say("the command was ended at its time limit of %s", s.settings.TimeLimit)
 		status = sandbox.Status{Code: TimedOut}
 	}
+	s.settleSecrets()
 	s.summarise()
 	s.report(tier)
 	return status, err

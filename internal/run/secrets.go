@@ -131,9 +131,38 @@ func some(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-// gitSettings lets git work as it does outside.
-func (p *plan) gitSettings(tier sandbox.Tier) ([]gitSetting, error) {
-	settings := append(p.repository.gitSettings(), p.spareWorktrees()...)
+// addSecrets hides the workspace's secret files.
+func (p *plan) addSecrets(spec *sandbox.Spec) error {
+	if spec.Tier == sandbox.Fallback && len(p.secrets.paths) > 0 && p.Profile.Unattended && !p.settings.AcceptVisibleSecrets {
+		return fmt.Errorf("the fallback tier cannot hide %s from an unattended run: "+
+			"remove it, or set sandbox.accept_visible_secrets in %s", p.secrets.names(), p.Dirs.UserFile())
+	}
+	spec.Hidden, spec.Blanked = append(spec.Hidden, p.secrets.paths...), p.secrets.paths
+	settings, err := p.keepSecretsFromGit(spec.Tier)
+	spec.Env = withGitSettings(spec.Env, settings)
+	return err
+}
+
+// secretsEnforced is for the line that says what a run enforces.
+func (p *plan) secretsEnforced(tier sandbox.Tier) []string {
+	if tier != sandbox.Full || len(p.secrets.paths) == 0 {
+		return nil
+	}
+	return []string{p.secrets.names() + " hidden"}
+}
+
+// secretNotes say at the start what is not hidden.
+func (p *plan) secretNotes(tier sandbox.Tier) []string {
+	if tier != sandbox.Fallback || len(p.secrets.paths) == 0 {
+		return nil
+	}
+	return []string{"this tier cannot hide " + p.secrets.names() + `: the command can read it (see "cordon doctor")`}
+}
+
+// settleSecrets runs once the command has ended, before the summary.
+func (p *plan) settleSecrets() {}
+
+func (p *plan) keepSecretsFromGit(tier sandbox.Tier) (settings []gitSetting, err error) {
 	if len(p.secrets.paths) == 0 || p.dryRun {
 		return settings, nil
 	}
@@ -161,19 +190,6 @@ func (p *plan) gitSettings(tier sandbox.Tier) ([]gitSetting, error) {
 		settings = append(settings, gitSetting{file.key, path})
 	}
 	return append(settings, gitSetting{"filter.cordon-hidden.clean", "git cat-file blob :%f 2>/dev/null || cat"}), nil
-}
-
-// spareWorktrees keeps "git gc" away from other worktrees, whose records are protected.
-func (p *plan) spareWorktrees() []gitSetting {
-	roots := p.broker.Roots()
-	gitDir := filepath.Join(p.Workspace, ".git")
-	if len(roots) > 1 {
-		gitDir = roots[1]
-	}
-	if _, err := os.Lstat(filepath.Join(gitDir, "worktrees")); err != nil {
-		return nil
-	}
-	return []gitSetting{{"gc.reflogExpire", "never"}, {"gc.reflogExpireUnreachable", "never"}, {"gc.worktreePruneExpire", "never"}}
 }
 
 // usersGitFile returns the copy of one of the user's global git files that lies
