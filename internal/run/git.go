@@ -12,6 +12,8 @@ import (
 // gitPlan is what git gets from the supervisor.
 type gitPlan struct{}
 
+func (g *gitPlan) close() {}
+
 // addGit lets git work as it does outside.
 func (p *plan) addGit(spec *sandbox.Spec) error {
 	spec.Env = environ.With(spec.Env, "HUSKY=0")

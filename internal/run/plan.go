@@ -75,6 +75,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 
 func (p *plan) close() {
 	p.spare.Close()
+	p.git.close()
 	var err error
 	if p.launch.Finish != nil {
 		err = p.launch.Finish()
