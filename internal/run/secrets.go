@@ -137,7 +137,18 @@ func (p *plan) addSecrets(spec *sandbox.Spec) error {
 		return fmt.Errorf("the fallback tier cannot hide %s from an unattended run: "+
 			"remove it, or set sandbox.accept_visible_secrets in %s", p.secrets.names(), p.Dirs.UserFile())
 	}
-	spec.Hidden, spec.Blanked = append(spec.Hidden, p.secrets.paths...), p.secrets.paths
+	spec.Hidden, spec.Substitutes = append(spec.Hidden, p.secrets.paths...), map[string]string{}
+	for i, path := range p.secrets.paths {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && !p.dryRun {
+			// Git takes a file of another size for changed without reading it.
+			size := int(min(info.Size(), 64<<10))
+			blank := ("# hidden by Cordon\n" + strings.Repeat("\n", size))[:size]
+			spec.Substitutes[path] = filepath.Join(p.shelf, fmt.Sprint("substitute-", i))
+			if err := os.WriteFile(spec.Substitutes[path], []byte(blank), info.Mode().Perm()); err != nil {
+				return err
+			}
+		}
+	}
 	settings, err := p.keepSecretsFromGit(spec.Tier)
 	spec.Env = withGitSettings(spec.Env, settings)
 	return err

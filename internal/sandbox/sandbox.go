@@ -70,9 +70,9 @@ type Spec struct {
 	// Hidden are files or folders in readable trees that must be unreadable.
 	// The fallback cannot hide those in the workspace or a writable tree.
 	Hidden []string
-	// Blanked are those of Hidden that, in the full tier, read as a comment of
-	// their own size instead of failing, which programs such as git take better.
-	Blanked []string
+	// Substitutes gives, for some of Hidden, a file or folder of the host that
+	// the full tier shows in its place, read-only.
+	Substitutes map[string]string
 	// OnReady, if set, is called once the sandbox stands, before the command
 	// starts and before the terminal is changed.
 	OnReady func()

@@ -7,7 +7,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/sandbox/network"
@@ -141,24 +140,14 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
 	}
 	plan.mounts, plan.grants = v.layout(spec.Overlays, p.network.Files())
 	for i, m := range plan.mounts {
-		if m.kind == mountMask && slices.Contains(spec.Blanked, m.target) {
-			plan.mounts[i] = mountOf(mountContent, m.target, blank(m.target))
+		if substitute, ok := spec.Substitutes[m.target]; ok && m.kind == mountMask {
+			plan.mounts[i] = mountOf(mountReadOnly, m.target, substitute)
+			grants = append(grants, grant{m.target, readAccess}) // a read-only tree's grants go around it
 		}
 	}
 	plan.grants = append(plan.grants, grants...)
 	p.sealed, p.hasOverlays = v.sealedRoots(), len(spec.Overlays) > 0
 	return nil
-}
-
-// blank returns what stands in for a file. Git takes a file of another size for
-// changed without reading it.
-func blank(path string) string {
-	const notice, largest = "# hidden by Cordon\n", 64 << 10
-	size := 0
-	if info, err := os.Stat(path); err == nil {
-		size = int(min(info.Size(), largest))
-	}
-	return (notice + strings.Repeat("\n", size))[:size]
 }
 
 func (p *Process) traps(abi landlockABI) []notify.Trap {
