@@ -43,7 +43,7 @@ func TestProgramsThatIgnoreTheProxy(t *testing.T) {
 		if o := m.inside(get); o.status != 6 { // the name does not resolve
 			m.Errorf("without the host: %+v", o)
 		}
-		if o := m.inside(get, "--allow-host", "site.example:"+l.port); (o.status == 0) != (m.tier == "full") {
+		if o := m.inside(get, "--allow-host", "site.example:"+l.port); o.status != 0 {
 			m.Errorf("with the host: %+v", o)
 		}
 	})
@@ -203,11 +203,9 @@ func TestEachBlockedHostIsListedOnce(t *testing.T) {
 			m.Errorf("%+v", o)
 		}
 		m.must(m.outside("getent hosts localhost"))
-		if m.tier == "full" { // the one in which the name resolves, to an address of the sandbox's own
-			site := "site.example:" + m.listen(nil).port
-			o := m.inside("curl -s --noproxy '*' "+site, "--allow-host", "site.example")
-			m.mentions(o.stderr, `allow_hosts: ["`+site+`"]`)
-		}
+		site := "site.example:" + m.listen(nil).port
+		o = m.inside("curl -s --noproxy '*' "+site, "--allow-host", "site.example")
+		m.mentions(o.stderr, `allow_hosts: ["`+site+`"]`)
 	})
 }
 

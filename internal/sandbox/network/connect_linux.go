@@ -101,18 +101,18 @@ func (n *Network) route(to netip.AddrPort) (serve func(net.Conn), err error) {
 	if ip == loopbackLike(ip) && slices.Contains(n.config.HostPorts, port) {
 		return n.direct(host.Address{Name: "127.0.0.1", Port: port}), nil
 	}
-	if n.mode == Shared {
-		if !ip.IsLoopback() {
-			return nil, n.refuse("%s without the proxy", to)
-		}
-		return nil, n.judgeLoopback(to)
+	if port == dnsPort && slices.Contains(n.nameServers, ip) {
+		return n.serveDNSStream, nil
 	}
 	name, known := n.names.at(ip)
-	if !known {
-		if ip.IsLoopback() {
-			return nil, nil
-		}
+	switch {
+	case known:
+	case !ip.IsLoopback():
 		name = ip.String()
+	case n.mode == Shared:
+		return nil, n.judgeLoopback(to)
+	default:
+		return nil, nil
 	}
 	// Asked afresh, so that a grant holds at once for an address that is cached.
 	address := host.Address{Name: name, Port: port}

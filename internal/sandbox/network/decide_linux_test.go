@@ -41,7 +41,8 @@ func TestRoute(t *testing.T) {
 		{Isolated, "192.0.2.7:22", false},
 		{Isolated, "169.254.169.254:80", false},
 		{Isolated, "[2001:db8::1]:443", false},
-		{Shared, "192.0.2.7:5432", false},
+		{Shared, "192.0.2.7:5432", true},
+		{Shared, "192.0.2.7:53", false},
 		{Shared, "10.0.0.1:443", false},
 		{Shared, "[fe80::1]:443", false},
 	} {
@@ -163,6 +164,13 @@ func BenchmarkWhoListens(b *testing.B) {
 		if _, _, err := table.atPort(netip.AddrPortFrom(loopback4(), 1)); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestNameServers(t *testing.T) {
+	got := nameServersIn("# nameserver 192.0.2.1\r\nnameserver\t192.0.2.2 # first\r\nnameserver fe80::1%eth0\nnameserver\nnameserver name\nsearch 192.0.2.3")
+	if want := "[127.0.0.1 192.0.2.2 fe80::1]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v", got)
 	}
 }
 

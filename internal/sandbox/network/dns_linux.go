@@ -17,6 +17,8 @@ import (
 // maxQuery is ample for one question and its options.
 const maxQuery = 4096
 
+const dnsPort = 53
+
 func (n *Network) serveDNSPackets(c net.PacketConn) {
 	query := make([]byte, maxQuery)
 	for {
@@ -30,7 +32,7 @@ func (n *Network) serveDNSPackets(c net.PacketConn) {
 	}
 }
 
-func (n *Network) serveDNSStream(c *net.TCPConn) {
+func (n *Network) serveDNSStream(c net.Conn) {
 	defer n.track(c)()
 	for {
 		c.SetDeadline(time.Now().Add(10 * time.Second))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,7 +42,7 @@ func (n *Network) openHostDoors() error {
 	n.track(l)
 	n.door.add(l)
 	n.proxy = n.door.v4
-	if len(n.config.HostPorts) > 0 {
+	if len(n.config.HostPorts) > 0 || slices.ContainsFunc(n.nameServers, netip.Addr.Is6) {
 		// Without IPv6, nobody can dial ::1 either.
 		if l, err := listenTCP(netip.AddrPortFrom(netip.IPv6Loopback(), 0)); err == nil {
 			n.track(l)

@@ -211,16 +211,22 @@ func TestProgramsThatIgnoreTheProxy(t *testing.T) {
 		"curl":    "curl -sS --noproxy '*' http://web.example/",
 		"bash":    "RES_OPTIONS=use-vc bash -c 'tail -n1 </dev/tcp/web.example/80'", // DNS over TCP
 		"python3": `python3 -c 'from socket import *; a = getaddrinfo("web.example", 80, AF_INET, flags=AI_ADDRCONFIG)[0][4]; print(create_connection(a).recv(99).split()[-1].decode())'`,
-		"node":    `node -e 'dns.resolve4("web.example", (e, a) => http.get({host: a[0], agent: false}, r => r.pipe(process.stdout)))'`,
+		"node":    `node -e 'fetch("http://web.example/").then(r => r.text()).then(console.log)'`,
+		"c-ares":  `node -e 'dns.resolve4("web.example", (e, a) => http.get({host: a[0], agent: false}, r => r.pipe(process.stdout)))'`,
 	} {
 		t.Run(tool, func(t *testing.T) {
-			need(t, tool)
+			need(t, strings.Replace(tool, "c-ares", "node", 1))
 			need(t, "bash")
-			b := full.start(t)
-			b.wantFailure("run", "bash", "-c", command)
-			b.allow("web.example", 80)
-			b.want("web.example:80", "run", "bash", "-c", command)
-			b.wantReports()
+			each(t, restricted, func(t *testing.T, s setting) {
+				if tool == "c-ares" && s != full {
+					return // it needs UDP
+				}
+				b := s.start(t)
+				b.wantFailure("run", "bash", "-c", command)
+				b.allow("web.example", 80)
+				b.want("web.example:80", "run", "bash", "-c", command)
+				b.wantReports()
+			})
 		})
 	}
 }

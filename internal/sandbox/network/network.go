@@ -98,8 +98,8 @@ type Options struct {
 type Mode int
 
 const (
-	// Shared allows only TCP on the host's loopback: to the gateway and to the
-	// sandbox's own servers.
+	// Shared allows only TCP on the host's loopback: to the gateway, to DNS and
+	// to the sandbox's own servers.
 	Shared Mode = iota
 	// Isolated gives the sandbox a network namespace, with DNS.
 	Isolated

@@ -29,6 +29,9 @@ type Network struct {
 	proxy     netip.AddrPort
 	published []*net.TCPListener
 	granted   map[fileID]bool // Options.Sockets
+	// nameServers are the host's, which Shared cannot replace. The supervisor
+	// answers in their place.
+	nameServers []netip.Addr
 
 	door    door
 	names   names
@@ -81,6 +84,8 @@ func (n *Network) claim(sockets []string) error {
 		n.proxy = netip.AddrPortFrom(secondAddress(), proxyPort)
 	case Shared:
 		defer n.releasePublished() // only afterwards, or a door could get one of them
+		resolver, _ := os.ReadFile(resolverFile)
+		n.nameServers = nameServersIn(string(resolver))
 		return n.openHostDoors()
 	}
 	return nil
@@ -89,16 +94,22 @@ func (n *Network) claim(sockets []string) error {
 // Mode is what init must pass to Prepare and Confine.
 func (n *Network) Mode() Mode { return n.mode }
 
-// Env gives the proxy variables as NAME=VALUE, or none in Open mode.
+// Env gives the proxy's and the resolver's variables as NAME=VALUE, or none in Open mode.
 func (n *Network) Env() []string {
 	if n.mode == Open {
 		return nil
 	}
 	proxy, direct := "http://"+n.proxy.String(), "localhost,127.0.0.1,::1,0.0.0.0"
-	return []string{
+	env := []string{
 		"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "ALL_PROXY=" + proxy, "NO_PROXY=" + direct,
 		"http_proxy=" + proxy, "https_proxy=" + proxy, "all_proxy=" + proxy, "no_proxy=" + direct,
 	}
+	if n.mode == Shared {
+		// With no UDP, glibc must look names up over TCP. The host's search domains
+		// would turn one refused name into several.
+		env = append(env, "RES_OPTIONS=use-vc", "LOCALDOMAIN=.")
+	}
+	return env
 }
 
 // Attach waits for init's Prepare and starts serving. It takes over f.
@@ -150,7 +161,7 @@ func (n *Network) attach(f *os.File) (err error) {
 		}
 		n.track(l)
 		if i == 0 {
-			go accept(l.(*net.TCPListener), n.serveDNSStream)
+			go accept(l.(*net.TCPListener), func(c *net.TCPConn) { n.serveDNSStream(c) })
 		} else {
 			n.door.add(l.(*net.TCPListener))
 		}
