@@ -27,6 +27,8 @@ func filterRules(tier Tier, abi landlockABI, traps []notify.Trap) []seccomp.Rule
 	if abi < abiTruncate {
 		rules = append(rules, truncationRules()...)
 	}
+	// Package restart has no need to see a program ask what its handlers are.
+	rules = append(rules, seccomp.Rule{Nr: unix.SYS_RT_SIGACTION, Arg: 1, Values: []uint32{0}, Action: seccomp.Allow})
 	for _, t := range traps {
 		rule := seccomp.Rule{Nr: t.Nr, Arg: t.Arg, Action: seccomp.Notify}
 		// A rule cannot see an argument's high half. It then sends every call, and Serve sorts them.

@@ -14,8 +14,12 @@ import (
 // Action is what the kernel does with a call.
 type Action uint32
 
-// Notify sends the call to the holder of the filter's listener.
-const Notify Action = unix.SECCOMP_RET_USER_NOTIF
+const (
+	// Allow lets the call run, whatever later rules say.
+	Allow Action = unix.SECCOMP_RET_ALLOW
+	// Notify sends the call to the holder of the filter's listener.
+	Notify Action = unix.SECCOMP_RET_USER_NOTIF
+)
 
 // Refuse makes the call fail with e.
 func Refuse(e syscall.Errno) Action { return unix.SECCOMP_RET_ERRNO | Action(e) }
@@ -66,7 +70,7 @@ func Assemble(rules []Rule) (Program, error) {
 		p = append(p, jump(unix.BPF_JEQ, uint32(r.Nr), 0, len(body)))
 		p = append(p, body...)
 	}
-	return append(p, answer(unix.SECCOMP_RET_ALLOW)), nil
+	return append(p, answer(Allow)), nil
 }
 
 // body either answers or falls through with the call's number loaded again.
