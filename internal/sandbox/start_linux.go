@@ -11,6 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/sandbox/network"
 	"github.com/cordon/cordon/internal/sandbox/notify"
+	"github.com/cordon/cordon/internal/sandbox/restart"
 	"github.com/cordon/cordon/internal/sandbox/seccomp"
 	"github.com/cordon/cordon/internal/sandbox/terminal"
 )
@@ -98,7 +99,7 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	if err := cmp.Or(<-planned, err); err != nil {
 		return err
 	}
-	traps := append(p.traps(abi), ws.traps...)
+	traps := restart.Protect(append(p.traps(abi), ws.traps...))
 	if plan.filter, err = seccomp.Assemble(filterRules(spec.Tier, abi, traps)); err != nil {
 		return err
 	}
