@@ -93,6 +93,7 @@ func execRefusing(what string, args []string) {
 			seccomp.Rule{Nr: unix.SYS_CLONE, Mask: newNamespaces, Action: seccomp.Refuse(unix.EPERM)}),
 		// Ubuntu 24.04 creates the namespaces and refuses their use.
 		"mounts":   refuse(unix.EACCES, unix.SYS_MOUNT, unix.SYS_FSOPEN),
+		"ptrace":   refuse(unix.EPERM, unix.SYS_PTRACE),
 		"landlock": refuse(unix.EOPNOTSUPP, unix.SYS_LANDLOCK_CREATE_RULESET),
 	}[what])
 	if err := program.Install(); err != nil {
