@@ -121,7 +121,7 @@ func (in *initProcess) execute() (int, error) {
 	}
 	failure := &ExecError{Name: p.args[0], Err: unix.ENOENT}
 	for _, path := range candidates(p.args[0], p.env) {
-		if _, err := os.Stat(path); err != nil {
+		if _, err := os.Stat(path); err != nil && !strings.Contains(p.args[0], "/") {
 			continue
 		}
 		pid, err := syscall.ForkExec(path, p.args, attr)

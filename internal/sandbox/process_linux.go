@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -33,7 +34,7 @@ type Process struct {
 
 func forwardedSignals() []os.Signal {
 	return []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2,
-		unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH}
+		unix.SIGALRM, unix.SIGABRT, unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH}
 }
 
 // Kill ends everything inside. It may be called at any time, from any goroutine.
@@ -42,9 +43,13 @@ func (p *Process) Kill() { p.link.hangUp() }
 // Wait relays signals, the terminal and job control until the command ends. On
 // return everything inside is dead and the terminal is as it was. Call it once.
 func (p *Process) Wait() (Status, error) {
+	// Init can be reaped only when the kernel has freed the mounts, which takes
+	// milliseconds. Until then time(1) would miss the command's processor time.
+	const notWorthTiming = 50 * time.Millisecond
+	began := time.Now()
 	last := p.relay()
-	if last.kind == exited && p.tier == Full && !p.hasOverlays {
-		go reap(p.init) // nothing depends on the milliseconds that the kernel takes to free the mounts
+	if last.kind == exited && p.tier == Full && !p.hasOverlays && time.Since(began) < notWorthTiming {
+		go reap(p.init)
 	} else {
 		reap(p.init)
 	}
@@ -106,7 +111,7 @@ func (p *Process) forward(sig unix.Signal) {
 			p.terminal.Resize()
 			return
 		}
-	case unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGHUP:
+	case unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGHUP, unix.SIGALRM, unix.SIGABRT:
 		to = signalChild
 	case unix.SIGTSTP:
 		p.suspending = true
