@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/cordon/cordon/internal/safefile"
 )
 
 // standIn makes a git folder with Cordon's settings and nothing else, so that
@@ -50,6 +52,44 @@ func (r *Repository) command(ctx context.Context, standIn string, args ...string
 		"GIT_ALLOC_LIMIT=256m", // a small delta can claim any size
 	}
 	return cmd
+}
+
+// ask runs git once, with links to some of the real files. Status 1 is git's "there is none".
+func (r *Repository) ask(extensions string, files []string, args ...string) (_ string, err error) {
+	dir, err := r.standIn(extensions)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	for _, file := range files {
+		if err := os.Symlink(file, filepath.Join(dir, filepath.Base(file))); err != nil {
+			return "", err
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), r.options.Timeout)
+	defer cancel()
+	cmd := r.command(ctx, dir, args...)
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return "", err
+	}
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	context.AfterFunc(ctx, func() { out.Close() })
+	answer, readErr := safefile.ReadAll(out, maxListSize)
+	if err = cmd.Wait(); isStatus(err, 1) {
+		err = nil
+	}
+	if err := errors.Join(readErr, err); err != nil {
+		return "", fmt.Errorf("git %s: %w", args[0], err)
+	}
+	return string(answer), nil
+}
+
+func isStatus(err error, status int) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == status
 }
 
 // batch is a running "git cat-file --batch".

@@ -3,6 +3,7 @@ package gitobject
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -34,6 +35,9 @@ func (r *Repository) Refs() (map[string]Ref, error) {
 	err := filepath.WalkDir(filepath.Join(r.dir, "refs")+string(filepath.Separator), func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() || strings.HasSuffix(path, ".lock") {
 			return ignoreAbsent(err)
+		}
+		if !d.Type().IsRegular() { // a link would let one ref pass for another
+			return fmt.Errorf("%s is not a regular file", path)
 		}
 		ref, err := readRef(path)
 		if name, _ := filepath.Rel(r.dir, path); ref != (Ref{}) {
@@ -76,7 +80,7 @@ func (r *Repository) Stashes() ([]ID, error) {
 	if r.usesReftable() {
 		return r.reftableStashes()
 	}
-	log, err := safefile.Read(filepath.Join(r.dir, "logs", "refs", "stash"), maxListSize)
+	log, err := safefile.ReadNoLink(filepath.Join(r.dir, "logs", "refs", "stash"), maxListSize)
 	var ids []ID
 	for line := range bytes.Lines(log) {
 		if fields := bytes.SplitN(line, []byte{' '}, 3); len(fields) == 3 {
@@ -86,6 +90,17 @@ func (r *Repository) Stashes() ([]ID, error) {
 		}
 	}
 	slices.Reverse(ids)
+	return ids, ignoreAbsent(err)
+}
+
+// MergeHeads returns the further parents that a checkout's next commit will have.
+func MergeHeads(gitDir string) (ids []ID, _ error) {
+	list, err := safefile.Read(filepath.Join(gitDir, "MERGE_HEAD"), 1<<20)
+	for line := range strings.Lines(string(list)) {
+		if id := parseRef(line).ID; id != "" {
+			ids = append(ids, id)
+		}
+	}
 	return ids, ignoreAbsent(err)
 }
 

@@ -145,13 +145,16 @@ func (r *Repository) Commit(id ID) (Commit, error) {
 func (r *Repository) Tree(id ID) ([]byte, error) { return r.readAs("tree", id) }
 
 // Lookup returns what a tree holds at a slash-separated path, or the zero Entry.
-func (r *Repository) Lookup(tree ID, path string) (Entry, error) {
+func (r *Repository) Lookup(tree ID, path string) (Entry, error) { return Lookup(r.Tree, tree, path) }
+
+// Lookup is Repository.Lookup for a caller that keeps the trees that it has read.
+func Lookup(readTree func(ID) ([]byte, error), tree ID, path string) (Entry, error) {
 	entry := Entry{Folder, tree}
 	for name := range strings.SplitSeq(path, "/") {
 		if entry.Mode != Folder {
 			return Entry{}, nil
 		}
-		content, err := r.Tree(entry.ID)
+		content, err := readTree(entry.ID)
 		if err != nil {
 			return Entry{}, err
 		}
