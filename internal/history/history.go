@@ -79,10 +79,11 @@ func New(o Options) *History {
 
 // Enter notes that a command can write in workspace from now until Close, so
 // that a repository which it makes there is not later taken for the user's.
-func (h *History) Enter(workspace string) error {
+// Close reports its errors.
+func (h *History) Enter(workspace string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.enter(workspace)
+	h.errs = append(h.errs, h.enter(workspace))
 }
 
 func (h *History) enter(tree string) error {

@@ -42,7 +42,7 @@ func (w *world) history() *history.History {
 func (w *world) run(command func(*history.History)) {
 	w.T.Helper()
 	h := w.history()
-	must(w.T, h.Enter(w.Dir))
+	h.Enter(w.Dir)
 	h.Begin(w.GitDir(), w.GitDir())
 	command(h)
 	must(w.T, h.Close())

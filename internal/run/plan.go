@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/environ"
+	"github.com/cordon/cordon/internal/history"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/safefile"
@@ -43,6 +44,7 @@ type plan struct {
 	removed []string // the names of variables
 	secrets secretFiles
 	broker  *files.Broker
+	history *history.History
 	// onRefuse hears of what the broker refuses.
 	onRefuse    func(path, why string)
 	credentials []egress.Credential
@@ -82,6 +84,9 @@ func (p *plan) close() {
 	}
 	if p.broker != nil {
 		err = errors.Join(err, p.broker.Close())
+	}
+	if p.history != nil {
+		err = errors.Join(err, p.history.Close())
 	}
 	if p.scratch != "" && !p.dryRun {
 		err = errors.Join(err, p.removeScratch())
@@ -173,6 +178,7 @@ func (p *plan) makeFolders() (err error) {
 }
 
 func (p *plan) openWorkspace() (err error) {
+	p.history = p.newHistory()
 	p.onRefuse = func(path, why string) { p.notes = append(p.notes, path+" "+why) } // until there is a journal
 	c := files.Config{
 		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has,
