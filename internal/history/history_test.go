@@ -3,6 +3,7 @@ package history_test
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -77,6 +78,12 @@ func (w *world) stranger(content string) string {
 }
 
 func (w *world) remove(id string) { must(w.T, os.Remove(filepath.Join(w.Dir, gittest.Loose(id)))) }
+
+func onLinux(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has runs")
+	}
+}
 
 // tick lets the clock that stamps files move on.
 func tick() { time.Sleep(20 * time.Millisecond) }
