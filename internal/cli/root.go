@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/signing"
 )
 
 // exitStatus ends the program with that status and prints nothing.
@@ -20,6 +21,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 // Main runs the command line in os.Args and returns the exit status: 0 for
 // fine, 1 for "found something", 2 for bad usage, bad input or no decision.
 func Main() int {
+	if signing.IsHelper(os.Args[0]) {
+		return signing.Helper(os.Args)
+	}
 	// Hooks run on every tool call, so they skip building the commands.
 	if wait := len(os.Args) == 4 && os.Args[3] == agents.WaitFlag; (wait || len(os.Args) == 3) && os.Args[1] == "hook" {
 		if adapter, err := adapterFor(os.Args[2:3]); err == nil {
