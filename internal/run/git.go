@@ -1,37 +1,299 @@
 package run
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cordon/cordon/internal/environ"
+	"github.com/cordon/cordon/internal/gitsettings"
+	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
+	"github.com/cordon/cordon/internal/shell"
 )
 
 // gitPlan is what git gets from the supervisor.
-type gitPlan struct{}
+type gitPlan struct {
+	config      *gitsettings.Config
+	stopSigning func()
+}
 
-func (g *gitPlan) close() {}
+func (g *gitPlan) close() {
+	if g.stopSigning != nil {
+		g.stopSigning()
+	}
+}
 
-// addGit lets git work as it does outside.
+// gitConfig returns git's settings as they were before the command started.
+func (p *plan) gitConfig() *gitsettings.Config {
+	if p.git.config == nil {
+		p.git.config = gitsettings.Load(p.Workspace, p.realHome, p.Environ)
+	}
+	return p.git.config
+}
+
+// addGit lets git work as it does outside. The toolchains have brought the user's
+// own settings files. This adds the variables, and makes up for what a repository's
+// settings name outside, since those may make nothing readable.
 func (p *plan) addGit(spec *sandbox.Spec) error {
-	spec.Env = environ.With(spec.Env, "HUSKY=0")
-	spec.Env = withGitSettings(spec.Env, append(p.repository.gitSettings(), p.spareWorktrees()...))
+	p.noteMissingSettings()
+	signing, err := p.addSigning(spec)
+	if err != nil {
+		return fmt.Errorf("preparing git's signatures: %w", err)
+	}
+	local, err := p.repositorySettings(spec)
+	if err != nil {
+		return fmt.Errorf("preparing git's settings: %w", err)
+	}
+	// In the background, the end of the run would kill it half way.
+	foreground := []gitSetting{{"gc.autoDetach", "false"}, {"maintenance.autoDetach", "false"}}
+	spec.Env = withGitSettings(spec.Env, slices.Concat(
+		p.gitVariables(), local, signing, p.requireFilters(), p.repository.gitSettings(), p.spareWorktrees(), foreground))
 	return nil
 }
 
-// spareWorktrees keeps "git gc" away from other worktrees, whose records are protected.
+func (p *plan) noteOnce(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.notes, note) {
+		p.notes = append(p.notes, note)
+	}
+}
+
+// noteMissingSettings names what the user would expect to count inside. Git reads a repository's settings for itself.
+func (p *plan) noteMissingSettings() {
+	c := p.gitConfig()
+	for _, fault := range c.Faults {
+		if fault.Scope != gitsettings.Repository {
+			p.noteOnce("not all of git's settings came along: %s: %v", fault.Source, fault.Err)
+		}
+	}
+	for _, s := range c.Settings {
+		if s.Scope == gitsettings.Repository {
+			continue
+		}
+		if _, ok, leftOut := c.Portable(s); !ok && !s.IsForAccess() {
+			p.noteOnce("git's %s seems to hold a secret, so it does not count in the sandbox", leftOut)
+		}
+	}
+}
+
+// gitVariables returns the settings in the user's environment, but for secrets.
+func (p *plan) gitVariables() (settings []gitSetting) {
+	c := p.gitConfig()
+	for _, s := range c.Settings {
+		if s.Scope != gitsettings.Environment || len(s.Files) > 0 && p.mayBeChanged(s.Files...) {
+			continue
+		}
+		e, ok, leftOut := c.Portable(s)
+		if leftOut != "" && p.dryRun {
+			p.noteOnce("of git's settings, %s stays outside", leftOut)
+		}
+		if e.Bare {
+			e.Value = "true"
+		}
+		if ok {
+			settings = append(settings, gitSetting{e.Key(), e.Value})
+		}
+	}
+	return settings
+}
+
+// repositorySettings has git in the workspace's repository, and no other, use what stands in for the unreachable.
+func (p *plan) repositorySettings(spec *sandbox.Spec) ([]gitSetting, error) {
+	c := p.gitConfig()
+	hooks, err := p.standInHooks(spec)
+	entries := append(p.unreachableSettings(spec), hooks...)
+	if err != nil || len(entries) == 0 || p.dryRun {
+		return nil, err
+	}
+	file, condition := filepath.Join(p.shelf, "git-config"), "includeIf.gitdir:"+gitsettings.Literal(c.Common)
+	return []gitSetting{{condition + ".path", file}, {condition + "/worktrees/*.path", file}},
+		os.WriteFile(file, []byte(gitsettings.Format(entries...)), 0o600)
+}
+
+// unreachableSettings goes through the settings that were not copied. It returns
+// those that git would miss or misread inside, and notes the rest.
+func (p *plan) unreachableSettings(spec *sandbox.Spec) (entries []gitconfig.Entry) {
+	c := p.gitConfig()
+	var copied []string // the files of the setting before, if that was
+	for _, s := range c.Settings {
+		if s.Scope <= gitsettings.Global && slices.Equal(s.Files, copied) || p.wasCopied(s) {
+			copied = s.Files
+			continue
+		}
+		last, _ := c.Get(s.Key())
+		counts := last.Entry == s.Entry
+		e, portable, _ := c.Portable(s)
+		switch missed := p.gitMisses(spec, s); {
+		case !counts || !portable:
+		case missed && !s.Is(gitsettings.AuthorKeys) && !p.reaches(spec, safefile.Resolve(s.File())):
+			p.noteUnreachable("git's settings include", s.File())
+		case s.Is(gitsettings.FileKeys) && filepath.IsAbs(e.Value):
+			real := safefile.Resolve(e.Value)
+			if _, err := os.Stat(real); err == nil && !p.reaches(spec, real) {
+				p.noteUnreachable("git's "+s.Key()+" is", e.Value)
+			} else if e.Value = real; e != s.Entry || missed {
+				entries = append(entries, e)
+			}
+		case missed:
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// wasCopied reports whether s is in the copy of the user's own settings.
+func (p *plan) wasCopied(s gitsettings.Setting) bool {
+	return s.Scope <= gitsettings.Global && !p.mayBeChanged(s.Files...)
+}
+
+// gitMisses reports whether git inside cannot find the file of a setting that was not copied.
+func (p *plan) gitMisses(spec *sandbox.Spec, s gitsettings.Setting) bool {
+	switch {
+	case s.Scope == gitsettings.Environment:
+		return false
+	case s.Scope <= gitsettings.Global: // the copy includes the workspace's files
+		return !safefile.Within(safefile.Resolve(s.File()), p.Workspace)
+	}
+	return len(s.Files) > 1 && (s.ViaHome || !p.reaches(spec, s.File()))
+}
+
+func (p *plan) noteUnreachable(what, path string) {
+	p.noteOnce("%s %s, which is out of reach: add it to sandbox.read", what, safefile.Resolve(path))
+}
+
+// standInHooks gives git another folder of hooks if it would not find one of its
+// own, since it takes a missing hook for none. There, one that is out of reach fails.
+func (p *plan) standInHooks(spec *sandbox.Spec) ([]gitconfig.Entry, error) {
+	c := p.gitConfig()
+	dir, needed := filepath.Join(c.Common, "hooks"), false
+	if s, ok := c.Get("core.hookspath"); ok {
+		dir = gitsettings.From(c.Top, c.ExpandHome(s.Value))
+		needed = !p.wasCopied(s) && (strings.HasPrefix(s.Value, "~") || p.gitMisses(spec, s))
+	}
+	scripts := map[string]string{}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		hook := filepath.Join(dir, entry.Name())
+		if !isHookName(entry.Name()) || !isExecutable(hook) {
+			continue
+		}
+		switch real := safefile.Resolve(hook); {
+		case p.reaches(spec, hook):
+			scripts[entry.Name()] = "exec " + shell.Quote(hook) + ` "$@"`
+		case p.reaches(spec, real):
+			scripts[entry.Name()], needed = "exec "+shell.Quote(real)+` "$@"`, true
+		default:
+			p.noteUnreachable("git's "+entry.Name()+" hook will fail: it is", real)
+			why := "cordon: the " + entry.Name() + " hook is " + real + ", which is out of reach: add it to sandbox.read"
+			scripts[entry.Name()], needed = "echo "+shell.Quote(why)+" >&2; exit 1", true
+		}
+	}
+	if !needed || len(scripts) == 0 || p.dryRun {
+		return nil, nil
+	}
+	standIns := filepath.Join(p.shelf, "git-hooks")
+	err := os.MkdirAll(standIns, 0o700)
+	for name, script := range scripts {
+		err = errors.Join(err, os.WriteFile(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	}
+	return []gitconfig.Entry{{Section: "core", Name: "hookspath", Value: standIns}}, err
+}
+
+func isHookName(name string) bool {
+	return !strings.Contains(name, ".") && (strings.HasPrefix(name, "pre-") || strings.HasPrefix(name, "post-") || strings.HasSuffix(name, "-msg") ||
+		slices.Contains([]string{"update", "proc-receive", "reference-transaction", "push-to-checkout", "sendemail-validate"}, name))
+}
+
+func isExecutable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// reaches reports whether the command can read path, by that spelling.
+func (p *plan) reaches(spec *sandbox.Spec, path string) bool {
+	trees := slices.Concat(p.broker.Roots(), spec.ReadOnly, spec.Writable, sandbox.SystemPaths())
+	links, real := linksOnWay(path)
+	return withinAny(real, trees) && !withinAny(real, spec.Hidden) && !slices.ContainsFunc(links, func(link string) bool {
+		return !slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(link, tree) || safefile.Within(tree, link) })
+	})
+}
+
+// mayBeChanged reports whether this run's command can change what one of paths leads to.
+func (p *plan) mayBeChanged(paths ...string) bool {
+	trees := p.changeable()
+	return slices.ContainsFunc(paths, func(path string) bool {
+		links, real := linksOnWay(path)
+		return slices.ContainsFunc(append(links, real), func(step string) bool { return withinAny(step, trees) })
+	})
+}
+
+// linksOnWay resolves an absolute path, and lists the links that it passes.
+func linksOnWay(path string) (links []string, real string) {
+	const maxLinks = 40
+	real = "/"
+	for rest := strings.Split(path, "/"); len(rest) > 0 && len(links) < maxLinks; {
+		next := filepath.Join(real, rest[0])
+		target, err := os.Readlink(next)
+		if rest = rest[1:]; err != nil {
+			real = next
+			continue
+		}
+		if filepath.IsAbs(target) {
+			real = "/"
+		}
+		links, rest = append(links, next), append(strings.Split(target, "/"), rest...)
+	}
+	return links, real
+}
+
+func withinAny(path string, trees []string) bool {
+	return slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(path, tree) })
+}
+
+// requireFilters makes git stop when a filter fails, as one may for want of its
+// program or key. Otherwise git would commit what the filter is there to encrypt or strip.
+func (p *plan) requireFilters() (settings []gitSetting) {
+	c := p.gitConfig()
+	var filters []string
+	for _, s := range c.Settings {
+		if s.Is("filter.*.clean filter.*.smudge filter.*.process") && s.Value != "" && !c.Enabled("filter."+s.Subsection+".required") {
+			if _, ok, _ := c.Portable(s); ok {
+				filters = append(filters, "filter."+s.Subsection)
+			}
+		}
+	}
+	for _, filter := range distinct(filters) {
+		settings = append(settings, gitSetting{filter + ".required", "true"})
+		for _, key := range []string{filter + ".clean", filter + ".smudge"} {
+			if s, _ := c.Get(key); s.Value == "" { // a required filter must work both ways
+				settings = append(settings, gitSetting{key, "cat"})
+			}
+		}
+	}
+	return settings
+}
+
+// spareWorktrees keeps "git gc" away from worktrees outside the workspace, which
+// look deleted from inside and whose records are protected.
 func (p *plan) spareWorktrees() []gitSetting {
-	roots := p.broker.Roots()
-	gitDir := filepath.Join(p.Workspace, ".git")
-	if len(roots) > 1 {
-		gitDir = roots[1]
+	c := p.gitConfig()
+	records, _ := os.ReadDir(filepath.Join(c.Common, "worktrees"))
+	for _, record := range records {
+		dir := filepath.Join(c.Common, "worktrees", record.Name())
+		backlink, _ := safefile.Read(filepath.Join(dir, "gitdir"), 8<<10)
+		if dir != c.GitDir && !safefile.Within(safefile.Resolve(gitsettings.From(dir, strings.TrimSpace(string(backlink)))), p.Workspace) {
+			if p.dryRun {
+				p.noteOnce("git gc expires no reflogs and prunes no worktrees, since some worktrees are out of reach")
+			}
+			return []gitSetting{{"gc.reflogExpire", "never"}, {"gc.reflogExpireUnreachable", "never"}, {"gc.worktreePruneExpire", "never"}}
+		}
 	}
-	if _, err := os.Lstat(filepath.Join(gitDir, "worktrees")); err != nil {
-		return nil
-	}
-	return []gitSetting{{"gc.reflogExpire", "never"}, {"gc.reflogExpireUnreachable", "never"}, {"gc.worktreePruneExpire", "never"}}
+	return nil
 }
 
 // gitSetting is one key of git's configuration, for this run alone.

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -18,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/egress/github"
+	"github.com/cordon/cordon/internal/gitsettings"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/safefile"
 )
@@ -49,7 +49,7 @@ func PinRepository(dirs config.Dirs, workspace, name string) error {
 // agent could edit its remotes. A folder inside another workspace has none until
 // the user says so, since an agent may have made it.
 func (p *plan) pinnedRepository(server *url.URL) (string, error) {
-	current := remoteRepository(p.Workspace, server.Hostname())
+	current := p.originRepository(server.Hostname())
 	pinned, found := "", false
 	for dir := p.Workspace; !found && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		note, err := safefile.Read(p.Dirs.NoteFile(pinNote, dir), 1<<10)
@@ -156,50 +156,21 @@ func (r *repository) gitSettings() []gitSetting {
 	}
 }
 
-// remoteRepository returns the OWNER/NAME of origin, if that is on the server.
-// It reads the file itself, since git would obey what the file says.
-func remoteRepository(workspace, server string) string {
-	inOrigin := false
-	for lines := bufio.NewScanner(bytes.NewReader(gitConfig(workspace))); lines.Scan(); {
-		line := strings.TrimSpace(lines.Text())
-		if strings.HasPrefix(line, "[") {
-			inOrigin = line == `[remote "origin"]`
+// originRepository returns the OWNER/NAME of origin, if that is on the server.
+func (p *plan) originRepository(server string) string {
+	for _, s := range p.gitConfig().Settings {
+		if s.Key() != "remote.origin.url" || s.Scope != gitsettings.Repository || len(s.Files) > 1 {
+			continue
 		}
-		if key, address, _ := strings.Cut(line, "="); inOrigin && strings.TrimSpace(key) == "url" {
-			if address = strings.Trim(address, " \t\""); !strings.Contains(address, "://") {
-				address = "ssh://" + strings.Replace(address, ":", "/", 1)
-			}
-			u := host.SplitURL(address)
-			name := strings.TrimSuffix(strings.Trim(u.Rest, "/"), ".git")
-			if a, err := u.Address(); err == nil && strings.EqualFold(a.Name, server) && strings.Count(name, "/") == 1 {
-				return name
-			}
+		address := s.Value
+		if !strings.Contains(address, "://") {
+			address = "ssh://" + strings.Replace(address, ":", "/", 1)
+		}
+		u := host.SplitURL(address)
+		name := strings.TrimSuffix(strings.Trim(u.Rest, "/"), ".git")
+		if a, err := u.Address(); err == nil && strings.EqualFold(a.Name, server) && strings.Count(name, "/") == 1 {
+			return name
 		}
 	}
 	return ""
-}
-
-// gitConfig returns the configuration of the repository that dir is in.
-func gitConfig(dir string) []byte {
-	follow := func(from, file, prefix string) (string, bool) {
-		target, err := safefile.Read(file, 4<<10)
-		path := strings.TrimSpace(strings.TrimPrefix(string(target), prefix))
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(from, path)
-		}
-		return path, err == nil
-	}
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		gitDir := filepath.Join(dir, ".git")
-		if linked, ok := follow(dir, gitDir, "gitdir:"); ok {
-			gitDir = linked
-		}
-		if common, ok := follow(gitDir, filepath.Join(gitDir, "commondir"), ""); ok {
-			gitDir = common
-		}
-		if content, err := safefile.Read(filepath.Join(gitDir, "config"), 1<<20); err == nil {
-			return content
-		}
-	}
-	return nil
 }

@@ -2,157 +2,231 @@ package toolchain
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/gitsettings"
 	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
 )
 
-// gitSettings name no program, file or secret. A section alone stands for all its keys.
-const gitSettings = "user.name user.email user.useconfigonly author committer init.defaultbranch " +
-	"core.autocrlf core.eol core.safecrlf core.whitespace core.quotepath core.abbrev core.commentchar " +
-	"pull push.default push.autosetupremote push.followtags fetch.prune fetch.prunetags rebase rerere status log color column advice " +
-	"merge.conflictstyle merge.ff merge.log diff.algorithm diff.renames diff.colormoved diff.context diff.mnemonicprefix " +
-	"branch.sort branch.autosetupmerge branch.autosetuprebase tag.sort commit.verbose commit.cleanup submodule.recurse safe.directory safe.barerepository"
+// gitCopier copies the user's own git settings, but for secrets, with the files
+// and programs that they name. What the agent can write makes nothing readable.
+type gitCopier struct {
+	*planner
+	config *gitsettings.Config
+	// toHTTPS maps the start of a GitHub address for SSH to the one for HTTPS. The
+	// sandbox has no SSH keys, and the proxy can add a token only to HTTPS.
+	toHTTPS [][2]string
+	// sources are the files that were copied, whose originals may hold secrets.
+	sources, folders []string
+}
 
 func (p *planner) git() {
-	files := []string{p.userPath("", ".config/git/config"), p.userPath("", ".gitconfig")}
-	if file := p.env["GIT_CONFIG_GLOBAL"]; file != "" {
-		files = []string{file}
-	}
-	var kept strings.Builder
-	lists := map[string]string{"excludesfile": p.userPath("", ".config/git/ignore"), "attributesfile": p.userPath("", ".config/git/attributes")}
-	for _, file := range files {
-		for _, e := range slices.Concat(p.gitEntries(file, 0), p.identityFromWorkspace(file)) {
-			if _, ok := lists[e.key]; ok && e.section == "core" {
-				lists[e.key] = p.expandHome(e.value)
-			} else if p.isHarmless(e) {
-				kept.WriteString(e.String())
-			}
-		}
-	}
-	// The sandbox has no SSH keys, and the proxy can add a token only to HTTPS.
+	g := &gitCopier{planner: p, config: gitsettings.Load(p.Workspace, p.RealHome, p.Environ)}
 	for _, host := range slices.Compact([]string{"github.com", cmp.Or(p.env["GH_HOST"], "github.com")}) {
 		for _, ssh := range []string{"git@" + host + ":", "ssh://git@" + host + "/", "ssh://git@" + host + ":22/", "ssh://git@ssh." + host + ":443/"} {
-			kept.WriteString(gitEntry{"url", "https://" + host + "/", "insteadof", ssh}.String())
+			g.toHTTPS = append(g.toHTTPS, [2]string{ssh, "https://" + host + "/"})
 		}
 	}
-	kept.WriteString(gitEntry{"credential", "", "helper", ""}.String()) // drops the system's
-	p.home.write(".gitconfig", kept.String())
-	p.home.write(".config/git/ignore", p.read(lists["excludesfile"]))
-	p.home.write(".config/git/attributes", p.read(lists["attributesfile"]))
+	global := g.copyScope(gitsettings.Global)
+	for _, pair := range g.toHTTPS {
+		global = append(global, gitconfig.Entry{Section: "url", Subsection: pair[1], Name: "insteadof", Value: pair[0]})
+	}
+	global = append(global, gitconfig.Entry{Section: "credential", Name: "helper"}) // drops any that came before
+	p.home.write(".gitconfig", gitsettings.Format(global...))
 	p.redirect("GIT_CONFIG_GLOBAL", ".gitconfig")
-	// There is no signing key either, and this outranks a repository's own settings.
-	p.setenv("GIT_CONFIG_PARAMETERS", "'commit.gpgsign=false' 'tag.gpgsign=false' 'tag.forcesignannotated=false' 'push.gpgsign=false'")
-}
-
-func (p *planner) isHarmless(e gitEntry) bool {
-	switch {
-	case e.section == "url":
-		return e.key == "insteadof" && strings.HasPrefix(e.subsection, "https://") &&
-			p.withoutSecrets(e.subsection) == e.subsection && !p.holdsSecret(strings.TrimPrefix(e.value, "ssh://git@"))
-	case e.section == "filter": // without it, large files would be committed whole
-		return e.subsection == "lfs" && (e.key == "required" || strings.HasPrefix(e.value, "git-lfs "))
-	case e.section == "alias":
-		return !strings.HasPrefix(e.value, "!") && !strings.Contains(e.value, "-c ") && !p.holdsSecret(e.value)
+	if system := g.copyScope(gitsettings.System); len(system) > 0 || p.env["GIT_CONFIG_SYSTEM"] != "" {
+		p.setenv("GIT_CONFIG_SYSTEM", g.store("system", gitsettings.Format(system...)))
 	}
-	return e.subsection == "" && (listed(gitSettings, e.section) || listed(gitSettings, e.section+"."+e.key))
+	g.copyList("ignore", "core.excludesfile")
+	g.copyList("attributes", "core.attributesfile")
+	g.hideSourcesInFolders()
+	g.hookManagers()
 }
 
-// gitEntries reads a file with what it includes.
-func (p *planner) gitEntries(file string, depth int) (entries []gitEntry) {
-	const maxDepth = 10
-	for _, e := range parseGitConfig(p.read(file)) {
-		if e.key != "path" || e.section != "include" && e.section != "includeif" {
-			entries = append(entries, e)
-		} else if depth < maxDepth && (e.section == "include" || p.applies(e.subsection, file)) {
-			entries = append(entries, p.gitEntries(relativeTo(filepath.Dir(file), p.expandHome(e.value)), depth+1)...)
+func (g *gitCopier) copyScope(scope gitsettings.Scope) []gitconfig.Entry {
+	return g.copySettings(slices.DeleteFunc(slices.Clone(g.config.Sources), func(s gitsettings.Setting) bool { return s.Scope != scope }))
+}
+
+func (g *gitCopier) copySettings(settings []gitsettings.Setting) (entries []gitconfig.Entry) {
+	for _, s := range settings {
+		if s.Include != nil {
+			entries = append(entries, g.copyInclude(s.Include)...)
+			continue
 		}
+		e, ok, leftOut := g.config.Portable(s)
+		if leftOut != "" {
+			g.note("of git's settings, %s stays outside", leftOut)
+		}
+		switch {
+		case !ok:
+			continue
+		case s.Is(gitsettings.FileKeys):
+			e.Value = g.copyFile(e.Value)
+		case s.Is(gitsettings.FolderKeys):
+			g.showFolder(e.Value)
+		case s.Is(gitsettings.CommandKeys):
+			e.Value = g.showCommand(e.Value)
+		case s.Section == "url":
+			if e, ok = g.withoutSSH(e); !ok {
+				continue
+			}
+		}
+		entries = append(entries, e)
 	}
 	return entries
 }
 
-// identityFromWorkspace serves a user whose settings file is a link into the
-// workspace, their dotfiles. The agent can edit it, so nothing else counts.
-func (p *planner) identityFromWorkspace(file string) []gitEntry {
-	if p.exists(file) || !fileExists(file) {
+// copyInclude leaves a condition for git to decide, since branch, remotes and
+// repository can change during a run.
+func (g *gitCopier) copyInclude(include *gitsettings.Include) []gitconfig.Entry {
+	e := gitconfig.Entry{Section: "include", Name: "path"}
+	switch {
+	case len(include.Settings) == 0 || !include.CanApplyIn(g.Workspace):
 		return nil
+	case !g.exists(include.File): // as with dotfiles for a workspace: git reads it there, if it may
+		if e.Value = safefile.Resolve(include.File); !safefile.Within(e.Value, g.Workspace) {
+			return nil
+		}
+	default:
+		g.sources = append(g.sources, g.resolve(include.File))
+		entries := g.copySettings(include.Settings)
+		if include.Applies && include.Condition == "" {
+			return entries
+		}
+		e.Value = g.store(include.File, gitsettings.Format(entries...))
 	}
-	real := safefile.Resolve(file)
-	if !safefile.Within(real, p.Workspace) {
-		return nil
+	if include.Condition != "" || !include.Applies {
+		e.Section, e.Subsection = "includeif", include.Condition
 	}
-	return slices.DeleteFunc(parseGitConfig(readSmall(real)), func(e gitEntry) bool {
-		return e.section != "user" || e.key != "name" && e.key != "email"
-	})
+	return []gitconfig.Entry{e}
 }
 
-func relativeTo(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
+// store puts content in the private home, and returns its path there.
+func (g *gitCopier) store(source, content string) string {
+	name := fmt.Sprintf(".config/git/copies/%.6x-%s", sha256.Sum256([]byte(source)), filepath.Base(source))
+	g.home.write(name, cmp.Or(content, "\n"))
+	return filepath.Join(g.Home, name)
+}
+
+// copyFile returns the path by which the sandbox finds one of the user's files.
+// A copy serves also for one beside keys, such as ~/.ssh/allowed_signers.
+func (g *gitCopier) copyFile(path string) string {
+	switch content := g.read(path); {
+	case strings.Contains(content, "PRIVATE KEY"):
+		g.note("git's settings name %s, which stays unreadable: it holds a private key", path)
+	case content != "":
+		return g.store(path, content)
+	case g.lookup(path).mode.IsRegular(): // empty, or very large
+		g.show(path)
 	}
-	return filepath.Join(dir, path)
+	return path
 }
 
-func readSmall(path ...string) string {
-	data, _ := safefile.ReadNoLink(filepath.Join(path...), maxSettings)
-	return strings.TrimSpace(string(data))
-}
-
-// gitDir finds the workspace's git folder. An agent can mislead it, but only
-// into choosing another of the user's identities.
-func (p *planner) gitDir() string {
-	for dir := p.Workspace; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if info, err := os.Stat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
-			return filepath.Join(dir, ".git")
-		} else if err == nil {
-			return relativeTo(dir, strings.TrimPrefix(readSmall(dir, ".git"), "gitdir: "))
+// copyList puts the list that counts now in its default place.
+func (g *gitCopier) copyList(name, key string) {
+	path := g.config.UserFile(name)
+	for _, s := range g.config.Settings {
+		if s.Scope <= gitsettings.Global && s.Key() == key && !slices.ContainsFunc(s.Files, func(file string) bool { return !g.exists(file) }) {
+			path = g.config.ExpandHome(s.Value)
 		}
 	}
-	return filepath.Join(p.Workspace, ".git") // where "git init" would put it
+	g.home.write(".config/git/"+name, g.read(path))
 }
 
-// applies decides the condition of an includeIf in file.
-func (p *planner) applies(condition, file string) bool {
-	kind, pattern, _ := strings.Cut(condition, ":")
-	gitDir := p.gitDir()
-	if strings.HasSuffix(pattern, "/") && kind != "hasconfig" {
-		pattern += "**"
+// showFolder shows hooks or a template, and the programs that links in it lead to.
+func (g *gitCopier) showFolder(dir string) {
+	if !g.lookup(dir).mode.IsDir() || !g.show(dir) {
+		return
 	}
-	switch kind {
-	case "gitdir", "gitdir/i":
-		if rest, ok := strings.CutPrefix(pattern, "./"); ok {
-			pattern = filepath.Dir(p.resolve(file)) + "/" + rest
-		} else if pattern = p.expandHome(pattern); !filepath.IsAbs(pattern) {
-			pattern = "**/" + pattern
+	g.folders = append(g.folders, g.resolve(dir))
+	for _, dir := range []string{dir, filepath.Join(dir, "hooks")} {
+		for _, entry := range g.list(dir) {
+			if path := filepath.Join(dir, entry.Name()); entry.Name() == ".git" || strings.HasPrefix(entry.Name(), ".env") {
+				g.hide(path)
+			} else if entry.Type() == fs.ModeSymlink {
+				g.showProgram(path, true, 0)
+			}
 		}
-		if kind == "gitdir/i" {
-			pattern, gitDir = strings.ToLower(pattern), strings.ToLower(gitDir)
-		}
-		return glob(pattern, gitDir)
-	case "onbranch":
-		branch, ok := strings.CutPrefix(readSmall(gitDir, "HEAD"), "ref: refs/heads/")
-		return ok && glob(pattern, branch)
-	case "hasconfig":
-		pattern, ok := strings.CutPrefix(pattern, "remote.*.url:")
-		config := readSmall(relativeTo(gitDir, readSmall(gitDir, "commondir")), "config")
-		return ok && slices.ContainsFunc(parseGitConfig(config), func(e gitEntry) bool {
-			return e.section == "remote" && e.key == "url" && glob(pattern, e.value)
-		})
 	}
-	return false
 }
 
-// glob matches as git does, where "**" stands for any number of folders.
-func glob(pattern, name string) bool {
-	part, morePattern, patternGoesOn := strings.Cut(pattern, "/")
-	first, moreName, nameGoesOn := strings.Cut(name, "/")
-	if part == "**" {
-		return !patternGoesOn || glob(morePattern, name) || nameGoesOn && len(name) < 4096 && glob(pattern, moreName)
+// hideSourcesInFolders serves a user who keeps hooks and settings together.
+func (g *gitCopier) hideSourcesInFolders() {
+	for _, file := range append(g.sources, g.resolve(g.config.UserFile("credentials"))) {
+		if withinAny(file, g.folders) {
+			g.hide(file)
+		}
 	}
-	matched, _ := path.Match(part, first)
-	return matched && patternGoesOn == nameGoesOn && (!nameGoesOn || glob(morePattern, moreName))
+}
+
+// showCommand shows the program that a command line starts by its path, and
+// spells out the home folder, which is another one inside.
+func (g *gitCopier) showCommand(command string) string {
+	line := strings.TrimLeft(command, "! ")
+	word, _, _ := strings.Cut(line, " ")
+	program := strings.Trim(word, `"'`)
+	for _, home := range []string{"~/", "$HOME/", "${HOME}/"} {
+		if rest, ok := strings.CutPrefix(program, home); ok {
+			program = filepath.Join(g.RealHome, rest)
+		}
+	}
+	if !isProgram(g.lookup(program).mode) {
+		return command
+	}
+	if g.showProgram(program, true, 0); program == word {
+		return command
+	}
+	return strings.Replace(command, word, "'"+strings.ReplaceAll(program, "'", `'\''`)+"'", 1)
+}
+
+// withoutSSH adapts a rewrite of addresses. It drops one that only has a host
+// reached by SSH instead of HTTPS.
+func (g *gitCopier) withoutSSH(e gitconfig.Entry) (gitconfig.Entry, bool) {
+	for _, pair := range g.toHTTPS {
+		if rest, ok := strings.CutPrefix(e.Subsection, pair[0]); ok {
+			e.Subsection = pair[1] + rest
+		}
+	}
+	address, fromHTTPS := strings.CutPrefix(e.Value, "https://")
+	host, _, _ := strings.Cut(address, "/")
+	return e, !fromHTTPS || !strings.Contains(e.Subsection, "@"+host)
+}
+
+// hookManagers lends what husky and pre-commit keep in the user's home.
+func (g *gitCopier) hookManagers() {
+	for _, name := range []string{".config/husky/init.sh", ".huskyrc"} {
+		script := g.read(g.userPath("", name))
+		if gitsettings.HoldsSecret(script) {
+			script = "echo 'cordon: ~/" + name + " seems to hold a secret, so the hooks run without it' >&2\n"
+		}
+		g.home.write(name, script)
+	}
+	// pre-commit's index names each environment by its full path. Beside them lie
+	// other projects' unstaged changes, which stay out of reach.
+	cache := g.userPath("PRE_COMMIT_HOME", ".cache/pre-commit")
+	g.redirect("PRE_COMMIT_HOME", ".cache/pre-commit")
+	if _, err := os.Lstat(filepath.Join(g.config.Top, ".pre-commit-config.yaml")); err != nil {
+		return
+	}
+	index := g.read(filepath.Join(cache, "db.db"))
+	if index == "" {
+		return
+	}
+	if gitsettings.HoldsLogin(index) {
+		g.note("pre-commit must fetch its hooks anew: an address in %s holds a login", cache)
+		return
+	}
+	g.home.write(".cache/pre-commit/db.db", index)
+	for _, entry := range g.list(cache) {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), "repo") {
+			g.show(filepath.Join(cache, entry.Name()))
+		}
+	}
 }
