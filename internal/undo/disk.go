@@ -20,7 +20,9 @@ var errChanged = errors.New("changed while in use")
 type disk struct {
 	open []openFolder // the path last asked for, from the top down
 	// modes are given to folders on closing: until then their owner has access.
-	modes map[string]fs.FileMode
+	modes     map[string]fs.FileMode
+	mayChange func() bool // see work
+	shortcut  shortcut
 }
 
 type openFolder struct {
@@ -29,13 +31,13 @@ type openFolder struct {
 	mode fs.FileMode
 }
 
-func openDisk(dir string) (*disk, error) {
+func openDisk(dir string, mayChange func() bool) (*disk, error) {
 	info, err := os.Lstat(dir)
 	if err != nil {
 		return nil, err
 	}
-	d := &disk{modes: map[string]fs.FileMode{}}
-	if info.IsDir() && locksOut(info, 0o500) && os.Chmod(dir, info.Mode()|0o700) == nil {
+	d := &disk{modes: map[string]fs.FileMode{}, mayChange: mayChange}
+	if info.IsDir() && d.mustUnlock(info, 0o500) && os.Chmod(dir, info.Mode()|0o700) == nil {
 		d.modes["."] = info.Mode()
 	}
 	root, err := os.OpenRoot(dir + "/.")
@@ -43,16 +45,17 @@ func openDisk(dir string) (*disk, error) {
 		return nil, err
 	}
 	d.open = []openFolder{{root, ".", info.Mode()}}
+	d.shortcut.top, _ = root.Open(".") // without it, every shortcut fails
 	return d, nil
 }
 
-// locksOut reports whether a file is ours, and its mode denies us some of need.
-func locksOut(info fs.FileInfo, need fs.FileMode) bool {
+// mustUnlock reports whether a file is ours, and its mode denies us some of need.
+func (d *disk) mustUnlock(info fs.FileInfo, need fs.FileMode) bool {
 	if info.Mode()&need == need {
 		return false
 	}
 	uid, _ := owner(info)
-	return int(uid) == os.Geteuid()
+	return int(uid) == os.Geteuid() && d.mayChange()
 }
 
 // folder opens a folder. The result is good until the next call.
@@ -70,7 +73,7 @@ func (d *disk) folder(p string) (*os.Root, error) {
 	} else if !info.IsDir() {
 		return nil, &fs.PathError{Op: "open", Path: p, Err: errChanged}
 	}
-	if locksOut(info, 0o500) && parent.Chmod(path.Base(p), info.Mode()|0o700) == nil {
+	if d.mustUnlock(info, 0o500) && parent.Chmod(path.Base(p), info.Mode()|0o700) == nil {
 		d.remember(p, info.Mode())
 	}
 	root, err := parent.OpenRoot(path.Base(p) + "/.") // without the dot, a FIFO would block
@@ -111,8 +114,21 @@ func (d *disk) lstat(p string) (parent *os.Root, info fs.FileInfo, err error) {
 	return parent, info, err
 }
 
+func (d *disk) entry(p string) (*entry, error) {
+	_, info, err := d.lstat(p)
+	if err != nil {
+		return nil, err
+	}
+	e := &entry{path: p}
+	e.setInfo(info)
+	return e, nil
+}
+
 // list returns up to about limit names of a folder, in order, and whether those are all.
-func (d *disk) list(p string, limit int) (infos []fs.FileInfo, all bool, err error) {
+func (d *disk) list(p string, limit int) (entries []entry, all bool, err error) {
+	if entries, ok := d.shortcut.list(p, limit); ok {
+		return entries, true, nil
+	}
 	root, err := d.folder(p)
 	if err != nil {
 		return nil, false, err
@@ -122,6 +138,7 @@ func (d *disk) list(p string, limit int) (infos []fs.FileInfo, all bool, err err
 		return nil, false, err
 	}
 	defer f.Close()
+	var infos []fs.FileInfo
 	for err == nil && len(infos) <= limit {
 		var more []fs.FileInfo
 		more, err = f.Readdir(256)
@@ -131,7 +148,12 @@ func (d *disk) list(p string, limit int) (infos []fs.FileInfo, all bool, err err
 		return nil, false, err
 	}
 	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
-	return infos, err == io.EOF, nil
+	entries = make([]entry, len(infos))
+	for i, info := range infos {
+		entries[i].path = child(p, info.Name())
+		entries[i].setInfo(info)
+	}
+	return entries, err == io.EOF, nil
 }
 
 // file opens a regular file for reading.
@@ -142,7 +164,7 @@ func (d *disk) file(p string) (*os.File, fs.FileInfo, error) {
 	} else if !info.Mode().IsRegular() {
 		return nil, nil, &fs.PathError{Op: "open", Path: p, Err: errChanged}
 	}
-	unlocked := locksOut(info, 0o400) && parent.Chmod(path.Base(p), info.Mode()|0o400) == nil
+	unlocked := d.mustUnlock(info, 0o400) && parent.Chmod(path.Base(p), info.Mode()|0o400) == nil
 	f, err := parent.OpenFile(path.Base(p), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if unlocked {
 		parent.Chmod(path.Base(p), info.Mode())
@@ -185,6 +207,7 @@ func (d *disk) close() (failed error) {
 	for _, folder := range d.open {
 		folder.Close()
 	}
+	d.shortcut.top.Close()
 	return failed
 }
 

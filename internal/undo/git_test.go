@@ -111,13 +111,13 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 
 func FuzzParsers(f *testing.F) {
 	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02"+strings.Repeat("\x00", 63)+"a\x00\x00\x00"), "a/b")
-	f.Add(newTree([]*entry{{path: "a", link: "b"}}).encode(), "a")
+	f.Add(appendPage(nil, []*entry{{path: "a", link: "b"}}), "a")
 	f.Add([]byte("!/**/a/[\n/\n!"), "a/b")
 	f.Fuzz(func(t *testing.T, data []byte, name string) {
 		indexPaths(data, 20)
 		ignores(parseRules(nil, ".", string(data)), name, true)
-		if tree, err := decodeTree(data); err == nil {
-			if again, err := decodeTree(tree.encode()); err != nil || !slices.Equal(again.encode(), tree.encode()) {
+		if page, err := decodePage(data); err == nil {
+			if again, err := decodePage(appendPage(nil, page)); err != nil || !slices.Equal(appendPage(nil, again), appendPage(nil, page)) {
 				t.Errorf("a tree does not survive being stored: %v", err)
 			}
 		}

@@ -66,13 +66,13 @@ func (f *fixture) expect(script, want string) {
 
 func (f *fixture) snapshot() Point {
 	f.Helper()
-	point, err := snapshot(f.state, f.work, "run", f.limits)
+	point, err := begin(f.state, f.work, "run", f.limits).Finish()
 	f.check(err)
 	return point
 }
 
 func (f *fixture) open() *store {
-	s, err := openStore(f.state, f.work, f.limits)
+	s, err := openStore(f.Context(), f.state, f.work, f.limits)
 	f.check(err)
 	return s
 }

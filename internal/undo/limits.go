@@ -29,7 +29,7 @@ type limits struct {
 
 func defaultLimits() limits {
 	return limits{
-		workspace: amount{200_000, 4 << 30}, gitObjects: amount{50_000, 2 << 30},
+		workspace: amount{1_000_000, 4 << 30}, gitObjects: amount{50_000, 2 << 30},
 		ignored: amount{500, 32 << 20}, allIgnored: amount{10_000, 256 << 20},
 		file: 512 << 20, depth: 128, points: 20, store: 8 << 30, age: 30 * 24 * time.Hour,
 	}

@@ -3,7 +3,6 @@ package undo
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,7 @@ func (s *store) prune(keep ...int) {
 	if len(s.ids) == 1 && keep[0] == 1 {
 		s.expireOthers()
 	}
-	if len(s.ids) <= s.limits.points*3/2 && s.last.Stored+s.added <= s.limits.store {
+	if len(s.ids) <= s.limits.points*3/2 && s.last.Stored+s.added.Load() <= s.limits.store {
 		return
 	}
 	size := s.collect(keep...)
@@ -33,39 +32,74 @@ func (s *store) prune(keep ...int) {
 // collect drops the oldest points beyond the limits, and the copies that no
 // point needs. It returns the size of the rest.
 func (s *store) collect(keep ...int) (size int64) {
-	needed, full, count := map[string]bool{}, false, 0
+	needed, pages, full, count := map[digest]bool{}, map[digest]bool{}, false, 0
 	for _, id := range slices.Backward(slices.Clone(s.ids)) {
-		st, err := s.load(id)
+		u, err := s.usage(id, needed, pages)
 		if errno, ok := errors.AsType[syscall.Errno](err); ok && !errors.Is(errno, fs.ErrNotExist) {
 			return size // a later try may succeed, and would need the copies
-		} else if err != nil {
-			s.drop(id)
+		} else if err == nil {
+			count++
+			full = full || count > s.limits.points || count > 2 && size+u.size > s.limits.store*3/4
+		}
+		if err == nil && (!full || slices.Contains(keep, id)) {
+			size += u.size
 			continue
 		}
-		own, more := map[string]bool{st.Files: true, st.Git: true}, int64(0)
-		for _, t := range st.trees() {
-			for _, e := range t.entries {
-				if name := e.content.String(); e.hasContent() && !needed[name] && !own[name] {
-					own[name], more = true, more+e.stamp.size
+		s.drop(id)
+		for _, d := range u.objects {
+			delete(needed, d)
+		}
+		for _, d := range u.pages {
+			delete(pages, d)
+		}
+	}
+	s.keepOnly(needed) // a failure only leaves more than is needed
+	return size
+}
+
+// usage is what a point needs beyond the newer ones.
+type usage struct {
+	objects, pages []digest
+	size           int64 // of the files
+}
+
+// usage adds a point's objects to needed. It reads only the pages that are not
+// yet in seen, which needed cannot tell: a file may have a page's content.
+func (s *store) usage(id int, needed, seen map[digest]bool) (u usage, err error) {
+	need := func(d digest, size int64) {
+		if !needed[d] {
+			needed[d], u.objects, u.size = true, append(u.objects, d), u.size+size
+		}
+	}
+	r, err := s.record(id)
+	if err != nil {
+		return u, err
+	}
+	roots, err := r.roots()
+	for _, root := range roots {
+		need(root, 0)
+		pages, err := s.pages(root)
+		if err != nil {
+			return u, err
+		}
+		for _, page := range pages {
+			if seen[page] {
+				continue
+			}
+			need(page, 0)
+			seen[page], u.pages = true, append(u.pages, page)
+			entries, err := s.page(page)
+			if err != nil {
+				return u, err
+			}
+			for _, e := range entries {
+				if e.hasContent() {
+					need(e.content, e.stamp.size)
 				}
 			}
 		}
-		count++
-		full = full || count > s.limits.points || count > 2 && size+more > s.limits.store*3/4
-		if full && !slices.Contains(keep, id) {
-			s.drop(id)
-			continue
-		}
-		size += more
-		maps.Copy(needed, own)
 	}
-	objects, _ := os.ReadDir(filepath.Join(s.dir, "objects"))
-	for _, object := range objects {
-		if !needed[object.Name()] {
-			os.Remove(filepath.Join(s.dir, "objects", object.Name()))
-		}
-	}
-	return size
+	return u, err
 }
 
 // expireOthers empties the stores of workspaces that have long had no run. It
@@ -83,8 +117,9 @@ func (s *store) expireOthers() {
 			continue
 		}
 		if locked, _ := lock.TryLock(); locked && expired() {
-			os.RemoveAll(filepath.Join(dir, "points"))
-			os.RemoveAll(filepath.Join(dir, "objects"))
+			for _, name := range []string{"points", "objects", "packs", "tmp"} {
+				os.RemoveAll(filepath.Join(dir, name))
+			}
 		}
 		lock.Close()
 	}

@@ -113,7 +113,7 @@ func (r repository) tracked() (paths []string) {
 	if strings.Contains(readText(r.common, "config"), "objectformat = sha256") {
 		hashSize = 32
 	}
-	index, _ := safefile.ReadNoLink(filepath.Join(r.gitDir, "index"), 64<<20)
+	index, _ := safefile.ReadNoLink(filepath.Join(r.gitDir, "index"), 256<<20)
 	for _, p := range indexPaths(index, hashSize) {
 		if rest, ok := strings.CutPrefix(p, r.prefix+"/"); ok || r.prefix == "." {
 			paths = append(paths, rest)
@@ -124,7 +124,7 @@ func (r repository) tracked() (paths []string) {
 
 // indexPaths reads versions 2 to 4 of the index, as far as it makes sense.
 func indexPaths(index []byte, hashSize int) (paths []string) {
-	const header, statData, extended, maxPath, maxPaths = 12, 40, 0x4000, 4096, 500_000
+	const header, statData, extended, maxPath, maxPaths = 12, 40, 0x4000, 4096, 1_000_000
 	if len(index) < header || string(index[:4]) != "DIRC" {
 		return nil
 	}

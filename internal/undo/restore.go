@@ -1,11 +1,11 @@
 package undo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -46,7 +46,7 @@ type Result struct {
 // before the last run. It first saves the present state as a new point. After
 // an interruption or an error, calling it again finishes the work.
 func Restore(stateDir, workspace string, id int, dryRun bool) (Result, error) {
-	s, err := openStore(stateDir, workspace, defaultLimits())
+	s, err := openStore(context.Background(), stateDir, workspace, defaultLimits())
 	if err != nil {
 		return Result{}, err
 	}
@@ -68,7 +68,7 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 	if err != nil {
 		return r, err
 	}
-	now, err := s.capture(target)
+	now, err := s.capture(unwatched(), target)
 	if err != nil {
 		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
 	}
@@ -129,21 +129,25 @@ func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {
 
 // secure makes now a point, with a sound copy on disk of all that plans destroy.
 func (s *store) secure(now *state, plans []*plan) error {
-	files := []string{filepath.Join(s.dir, "objects"), filepath.Join(s.dir, "points"), s.dir}
+	var needed []digest
 	for _, p := range plans {
 		for _, e := range p.doomed() {
 			if s.extract(io.Discard, e.content) != nil {
+				s.discard(e.content)
 				f, _, err := p.now.disk.file(e.path)
 				if err != nil {
 					return err
 				}
-				e.content, err = s.copy(io.LimitReader(f, e.stamp.size))
+				e.content, err = s.put(f, e.stamp.size)
 				if f.Close(); err != nil {
 					return err
 				}
 			}
-			files = append(files, s.objectFile(e.content))
+			needed = append(needed, e.content)
 		}
+	}
+	if err := s.putTrees(now); err != nil {
+		return err
 	}
 	if err := s.add(now); err != nil {
 		return err
@@ -151,7 +155,19 @@ func (s *store) secure(now *state, plans []*plan) error {
 	if _, err := s.load(now.ID); err != nil {
 		return err
 	}
-	return flush(append(files, s.pointFile(now.ID), filepath.Join(s.dir, "objects", now.Files), filepath.Join(s.dir, "objects", now.Git)))
+	roots, _ := now.roots()
+	for _, root := range roots {
+		pages, err := s.pages(root)
+		if err != nil {
+			return err
+		}
+		needed = append(append(needed, root), pages...)
+	}
+	files := []string{s.dir, s.path("objects"), s.path("packs"), s.path("points"), s.pointFile(now.ID)}
+	for _, d := range needed {
+		files = append(files, s.file(d))
+	}
+	return flush(inOrder(files))
 }
 
 // plan is the way from one tree to another.

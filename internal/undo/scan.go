@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -17,6 +19,7 @@ var errFull = errors.New("allowance used up")
 // scan reads one folder into a tree. It looks at sizes first and copies
 // afterwards, so that too large a workspace costs no space and little time.
 type scan struct {
+	*work
 	store    *store
 	repo     repository
 	start    time.Time
@@ -29,8 +32,9 @@ type scan struct {
 	disk          *disk
 	entries       []*entry
 	used, ignored amount
-	pinned        []string        // see pins
-	inodes        map[uint64]bool // of target; true for what was kept
+	listed        map[string][]entry // see listAhead
+	index         []string           // see tracked
+	inodes        map[uint64]bool    // of target; true for what was kept
 }
 
 // place is what a folder passes on to the names in it.
@@ -47,16 +51,18 @@ type place struct {
 
 func (s *scan) run(dir string, isGit bool) (t *tree, err error) {
 	s.dir = dir
-	if s.disk, err = openDisk(dir); err != nil {
+	if s.disk, err = openDisk(dir, s.mayChange); err != nil {
 		return nil, err
 	}
 	top := place{rules: s.repo.rules(), ceiling: s.store.limits.workspace, inGit: isGit}
 	if s.target != nil { // room for the target's own files, and as much again
 		top.ceiling = top.ceiling.plus(top.ceiling)
 	}
-	_, info, err := s.disk.lstat(".")
+	s.listAhead(top.ceiling.names)
+	s.entries = make([]*entry, 0, len(s.last.all()))
+	e, err := s.disk.entry(".")
 	if err == nil {
-		err = s.visit(".", info, top)
+		err = s.visit(e, top)
 	}
 	if errors.Is(err, errFull) {
 		err = fmt.Errorf("%w: more than %d files or %d MiB that git does not ignore; start in a project's own folder, or add its bulky folders to .gitignore",
@@ -68,14 +74,43 @@ func (s *scan) run(dir string, isGit bool) (t *tree, err error) {
 	if err != nil {
 		return nil, errors.Join(err, s.disk.close())
 	}
-	t = newTree(s.entries)
-	t.disk = s.disk
-	return t, nil
+	return &tree{entries: s.entries, disk: s.disk}, nil
 }
 
-func (s *scan) describe(e *entry, info fs.FileInfo) {
-	e.mode, e.stamp = info.Mode(), stampOf(info)
-	e.uid, e.gid = owner(info)
+// listAhead lists in parallel the folders that the last scan listed, which is
+// most of the work. What to keep is still decided in order.
+func (s *scan) listAhead(limit int) {
+	var folders []string
+	for _, e := range s.last.all() {
+		// See reuseObjects.
+		if e.isDir() && e.omitted == kept && !(len(path.Base(e.path)) == 2 && path.Base(path.Dir(e.path)) == "objects") {
+			folders = append(folders, e.path)
+		}
+	}
+	var mu sync.Mutex
+	s.listed = make(map[string][]entry, len(folders))
+	inParallel(len(folders), func(i int) error {
+		if entries, ok := s.disk.shortcut.list(folders[i], limit-int(s.found.Load())); ok {
+			s.found.Add(int64(len(entries)))
+			mu.Lock()
+			defer mu.Unlock()
+			s.listed[folders[i]] = entries
+		}
+		return s.ctx.Err()
+	})
+}
+
+func (s *scan) list(dir string, limit int) (entries []entry, all bool, err error) {
+	if entries, ok := s.listed[dir]; ok {
+		delete(s.listed, dir)
+		return entries, len(entries) <= limit, s.ctx.Err()
+	}
+	entries, all, err = s.disk.list(dir, limit)
+	s.found.Add(int64(len(entries)))
+	return entries, all, cmp.Or(s.ctx.Err(), err)
+}
+
+func (s *scan) settle(e *entry) {
 	// File times advance in ticks, so a second write soon after the first may not show.
 	tick := 30 * time.Millisecond
 	if e.stamp.ctime%int64(time.Second) == 0 {
@@ -92,15 +127,15 @@ func (s *scan) unchanged(e *entry) *entry {
 	return nil
 }
 
-func (s *scan) visit(p string, info fs.FileInfo, in place) error {
-	e, limits := &entry{path: p}, &s.store.limits
-	s.describe(e, info)
+func (s *scan) visit(e *entry, in place) error {
+	p, size, limits := e.path, e.stamp.size, &s.store.limits
+	s.settle(e)
 	if mode, unlocked := s.disk.modes[p]; unlocked {
 		e.mode = mode
 	}
-	large := info.Mode().IsRegular() && info.Size() > limits.ignored.bytes
+	large := e.mode.IsRegular() && size > limits.ignored.bytes
 	// Being ignored matters only to what is large, so most names are never matched.
-	ignored := in.ignored || !in.inGit && p != "." && (info.IsDir() || large) && s.ignores(in.rules, p, info)
+	ignored := in.ignored || !in.inGit && p != "." && (e.isDir() || large) && s.ignores(in.rules, e)
 	if last := s.last.at(p); !ignored && !in.inGit {
 		e.grace = uint8(limits.points)
 	} else if last != nil && last.grace > 0 {
@@ -110,7 +145,7 @@ func (s *scan) visit(p string, info fs.FileInfo, in place) error {
 	s.used.names++
 
 	wanted := s.target.at(p)
-	switch kind := info.Mode().Type(); {
+	switch kind := e.mode.Type(); {
 	case wanted != nil && wanted.omitted != kept && !wanted.isDir():
 		e.omitted = wanted.omitted
 	case wanted == nil && s.wasMovedIn(e):
@@ -128,15 +163,15 @@ func (s *scan) visit(p string, info fs.FileInfo, in place) error {
 	case kind == fs.ModeNamedPipe:
 	case kind != 0:
 		e.omitted = special
-	case wanted != nil && info.Size() <= wanted.stamp.size+64<<10: // never crowded out by what an agent added
-		s.used.bytes += info.Size()
+	case wanted != nil && size <= wanted.stamp.size+64<<10: // never crowded out by what an agent added
+		s.used.bytes += size
 		return nil
 	case large && ignored && !s.isPinned(p):
 		e.omitted = largeIgnored
-	case info.Size() > limits.file && !in.objects, s.target != nil && !in.bounded && s.used.bytes+info.Size() > in.ceiling.bytes:
+	case size > limits.file && !in.objects, s.target != nil && !in.bounded && s.used.bytes+size > in.ceiling.bytes:
 		e.omitted = tooLarge
 	default:
-		s.used.bytes += info.Size()
+		s.used.bytes += size
 	}
 	if s.used.over(in.ceiling) && (in.bounded || s.target == nil) {
 		return errFull
@@ -144,15 +179,16 @@ func (s *scan) visit(p string, info fs.FileInfo, in place) error {
 	return nil
 }
 
-func (s *scan) ignores(rules []rule, p string, info fs.FileInfo) bool {
-	if info.Name() == ".git" {
+func (s *scan) ignores(rules []rule, e *entry) bool {
+	p, name := e.path, path.Base(e.path)
+	if name == ".git" {
 		return false
-	} else if ignores(rules, path.Join(s.repo.prefix, p), info.IsDir()) {
+	} else if ignores(rules, path.Join(s.repo.prefix, p), e.isDir()) {
 		return true
 	}
 	// Without a .gitignore, dependencies and build output are known by their own marks.
-	return info.IsDir() && (info.Name() == "node_modules" ||
-		slices.Contains([]string{"target", "venv", "env", "cache"}, strings.TrimPrefix(info.Name(), ".")) && (s.exists(p+"/CACHEDIR.TAG") || s.exists(p+"/pyvenv.cfg")))
+	return e.isDir() && (name == "node_modules" ||
+		slices.Contains([]string{"target", "venv", "env", "cache"}, strings.TrimPrefix(name, ".")) && (s.exists(p+"/CACHEDIR.TAG") || s.exists(p+"/pyvenv.cfg")))
 }
 
 func (s *scan) exists(p string) bool {
@@ -211,7 +247,7 @@ func (s *scan) folder(e *entry, in place, ignored bool) error {
 }
 
 func (s *scan) children(e *entry, in place) error {
-	infos, all, err := s.disk.list(e.path, max(in.ceiling.names-s.used.names, 0))
+	entries, all, err := s.list(e.path, max(in.ceiling.names-s.used.names, 0))
 	switch {
 	case errors.Is(err, fs.ErrPermission) && e.path != ".", isGone(err):
 		e.omitted = unreadable
@@ -223,15 +259,15 @@ func (s *scan) children(e *entry, in place) error {
 	case !all:
 		return s.partly(e, in, tooLarge)
 	}
-	if !in.ignored && !in.inGit && slices.ContainsFunc(infos, func(i fs.FileInfo) bool { return i.Name() == ".gitignore" }) {
+	if !in.ignored && !in.inGit && slices.ContainsFunc(entries, func(e entry) bool { return path.Base(e.path) == ".gitignore" }) {
 		text := s.disk.head(path.Join(e.path, ".gitignore"), maxIgnoreFile)
 		in.rules = parseRules(in.rules, path.Join(s.repo.prefix, e.path), text)
 	}
-	for _, info := range infos {
-		if in.inGit && s.target == nil && strings.HasSuffix(info.Name(), ".lock") {
+	for i := range entries {
+		if in.inGit && s.target == nil && strings.HasSuffix(entries[i].path, ".lock") {
 			continue // bringing back the lock of a git that was running would jam the repository
 		}
-		if err := s.visit(path.Join(e.path, info.Name()), info, in); err != nil {
+		if err := s.visit(&entries[i], in); err != nil {
 			return err
 		}
 	}
@@ -244,10 +280,7 @@ func (s *scan) reuseObjects(e *entry) bool {
 	if last := s.unchanged(e); last == nil || last.omitted != kept || s.target != nil {
 		return false
 	}
-	for _, object := range s.last.entries[s.last.index[e.path]+1:] {
-		if !within(object.path, e.path) {
-			break
-		}
+	for _, object := range s.last.below(e.path) {
 		s.entries = append(s.entries, object)
 		s.used = s.used.plus(amount{1, object.stamp.size})
 	}
@@ -257,22 +290,9 @@ func (s *scan) reuseObjects(e *entry) bool {
 // partly keeps only the pinned names of a folder.
 func (s *scan) partly(e *entry, in place, why omission) error {
 	e.omitted, in.partial = why, true
-	prefix := strings.TrimPrefix(e.path+"/", "./")
-	first, _ := slices.BinarySearch(s.pins(), prefix)
-	var names []string
-	for _, pin := range s.pins()[first:] {
-		rest, ok := strings.CutPrefix(pin, prefix)
-		if !ok {
-			break
-		}
-		if name, _, _ := strings.Cut(rest, "/"); name != "" && name != "." && name != ".." {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if _, info, err := s.disk.lstat(prefix + name); err == nil {
-			if err := s.visit(prefix+name, info, in); err != nil {
+	for _, name := range s.pinnedNames(e.path) {
+		if pinned, err := s.disk.entry(child(e.path, name)); err == nil {
+			if err := s.visit(pinned, in); err != nil {
 				return err
 			}
 		}
@@ -280,27 +300,46 @@ func (s *scan) partly(e *entry, in place, why omission) error {
 	return nil
 }
 
-// pins lists, in order, what is kept even in a large ignored folder: what git
-// tracks, what was not ignored until lately, and what is about to be restored.
-func (s *scan) pins() []string {
-	if s.pinned == nil {
-		s.pinned = append([]string{}, s.repo.tracked()...)
-		for _, e := range s.last.all() {
-			if e.grace > 0 {
-				s.pinned = append(s.pinned, e.path)
-			}
-		}
-		for _, e := range s.target.all() {
-			s.pinned = append(s.pinned, e.path)
-		}
-		slices.Sort(s.pinned)
-	}
-	return s.pinned
+// isPinned reports whether a file is kept even in a large ignored folder: git
+// tracks it, it was not ignored until lately, or it is about to be restored.
+func (s *scan) isPinned(p string) bool {
+	_, tracked := slices.BinarySearch(s.tracked(), p)
+	last := s.last.at(p)
+	return tracked || last != nil && last.grace > 0 || s.target.at(p) != nil
 }
 
-func (s *scan) isPinned(p string) bool {
-	_, ok := slices.BinarySearch(s.pins(), p)
-	return ok
+// pinnedNames lists the names in a folder that are pinned, or hold something that is.
+func (s *scan) pinnedNames(dir string) (names []string) {
+	prefix := child(dir, "")
+	add := func(p string) {
+		if name, _, _ := strings.Cut(p[len(prefix):], "/"); name != "" && name != "." && name != ".." {
+			names = append(names, name)
+		}
+	}
+	first, _ := slices.BinarySearch(s.tracked(), prefix)
+	for _, p := range s.tracked()[first:] {
+		if !strings.HasPrefix(p, prefix) {
+			break
+		}
+		add(p)
+	}
+	for _, e := range s.last.below(dir) {
+		if e.grace > 0 {
+			add(e.path)
+		}
+	}
+	for _, e := range s.target.below(dir) {
+		add(e.path)
+	}
+	return inOrder(names)
+}
+
+// tracked lists, in order, what git tracks.
+func (s *scan) tracked() []string {
+	if s.index == nil {
+		s.index = inOrder(append([]string{}, s.repo.tracked()...))
+	}
+	return s.index
 }
 
 // wasMovedIn reports whether a name that looks new is in fact an older file of
@@ -323,17 +362,31 @@ func (s *scan) wasMovedIn(e *entry) bool {
 }
 
 func (s *scan) copyFiles() error {
+	var changed []*entry
 	for _, e := range s.entries {
-		if !e.hasContent() {
+		if last := s.unchanged(e); !e.hasContent() {
 			continue
-		}
-		if last := s.unchanged(e); last.hasContent() && (s.sameBoot || s.store.has(last.content, e.stamp.size)) {
+		} else if last.hasContent() && (s.sameBoot || s.store.has(last.content, e.stamp.size)) {
 			e.content = last.content
-		} else if err := s.copyFile(e); err != nil {
-			return err
+		} else {
+			changed = append(changed, e)
 		}
 	}
-	return nil
+	s.toCopy.Add(int64(len(changed)))
+	var disk sync.Mutex
+	return inParallel(len(changed), func(i int) (err error) {
+		defer s.copied.Add(1)
+		e := changed[i]
+		if f, ok := s.disk.shortcut.file(e); ok {
+			defer f.Close()
+			e.content, err = s.store.put(f, e.stamp.size)
+		} else {
+			disk.Lock()
+			defer disk.Unlock()
+			err = s.copyFile(e)
+		}
+		return cmp.Or(err, s.ctx.Err())
+	})
 }
 
 func (s *scan) copyFile(e *entry) error {
@@ -352,7 +405,8 @@ func (s *scan) copyFile(e *entry) error {
 		e.omitted = tooLarge
 		return nil
 	}
-	s.describe(e, info)
+	e.setInfo(info)
+	s.settle(e)
 	e.content, err = s.store.put(f, info.Size())
 	return err
 }

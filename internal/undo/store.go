@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,17 +19,17 @@ import (
 
 // store holds one workspace's points, and is locked while it is open:
 //
-//	points/ID        a record
-//	objects/DIGEST   a file's content, or a tree
+//	points/ID   a record
+//	the rest    see objects, which holds the files and the trees
 //
 // Snapshots are not synced to disk. Instead every copy is checked against its
 // digest before anything depends on it.
 type store struct {
+	*objects
 	stateDir, workspace, dir string
 	limits                   limits
 	lock                     *flock.Flock
 	ids                      []int // ascending
-	added                    int64 // bytes written since opening
 	last                     record
 }
 
@@ -65,28 +62,32 @@ func makeStore(stateDir, workspace string) (s *store, err error) {
 	return s, err
 }
 
-func openStore(stateDir, workspace string, limits limits) (*store, error) {
+func openStore(ctx context.Context, stateDir, workspace string, limits limits) (*store, error) {
 	s, err := makeStore(stateDir, workspace)
 	if err != nil {
 		return nil, err
 	}
 	s.limits, s.lock = limits, flock.New(filepath.Join(s.dir, "lock"))
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	if _, err := s.lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", s.lock.Path(), err)
 	}
 	s.ids = pointIDs(s.dir)
-	for _, name := range []string{"points", "objects"} {
-		if err := os.MkdirAll(filepath.Join(s.dir, name), 0o700); err != nil {
-			s.close()
-			return nil, err
-		}
+	if err = os.MkdirAll(filepath.Join(s.dir, "points"), 0o700); err == nil {
+		s.objects, err = openObjects(s.dir)
+	}
+	if err != nil {
+		s.lock.Close()
+		return nil, err
 	}
 	return s, nil
 }
 
-func (s *store) close() { s.lock.Close() }
+func (s *store) close() {
+	s.objects.close()
+	s.lock.Close()
+}
 
 // Hold marks a run as going on in workspace until release is called. Restore
 // refuses to start meanwhile. Any number of runs can hold a workspace.
@@ -113,11 +114,6 @@ func pointIDs(dir string) (ids []int) {
 }
 
 func (s *store) pointFile(id int) string { return filepath.Join(s.dir, "points", strconv.Itoa(id)) }
-func (s *store) objectFile(d digest) string {
-	return filepath.Join(s.dir, "objects", d.String())
-}
-
-func (d digest) String() string { return hex.EncodeToString(d[:]) }
 
 func (s *store) record(id int) (r record, err error) {
 	info, err := os.Stat(s.pointFile(id))
@@ -132,30 +128,34 @@ func (s *store) record(id int) (r record, err error) {
 	return r, err
 }
 
+// roots returns the digests of a point's trees.
+func (r record) roots() (roots []digest, err error) {
+	for i, name := range []string{r.Files, r.Git} {
+		if d, ok := parseDigest(name); ok {
+			roots = append(roots, d)
+		} else if i == 0 || name != "" {
+			return nil, errors.New("the record is damaged")
+		}
+	}
+	return roots, nil
+}
+
 func (s *store) load(id int) (st *state, err error) {
 	st = &state{}
+	var roots []digest
 	if st.record, err = s.record(id); err == nil {
-		st.files, err = s.tree(st.Files)
+		roots, err = st.roots()
 	}
-	if err == nil && st.Git != "" {
-		st.git, err = s.tree(st.Git)
+	if err == nil {
+		st.files, err = s.tree(roots[0])
+	}
+	if err == nil && len(roots) > 1 {
+		st.git, err = s.tree(roots[1])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read point %d: %w", id, err)
 	}
 	return st, nil
-}
-
-func (s *store) tree(name string) (*tree, error) {
-	var d digest
-	if n, err := hex.Decode(d[:], []byte(name[:min(len(name), 2*len(d))])); err != nil || n != len(d) {
-		return nil, errors.New("the record is damaged")
-	}
-	data, err := s.read(d)
-	if err != nil {
-		return nil, err
-	}
-	return decodeTree(data)
 }
 
 // newest returns the latest point that can be read, or an empty state.
@@ -169,16 +169,20 @@ func (s *store) newest() *state {
 	return &state{}
 }
 
-// add stores st as a new point.
-func (s *store) add(st *state) error {
+func (s *store) putTrees(st *state) error {
 	for i, t := range st.trees() {
-		d, err := s.putBytes(t.encode())
+		d, err := s.putTree(t)
 		if err != nil {
 			return err
 		}
 		*[]*string{&st.Files, &st.Git}[i] = d.String()
 	}
-	st.ID, st.Stored = 1, s.last.Stored+s.added
+	return s.seal()
+}
+
+// add makes st, whose trees are stored, a new point.
+func (s *store) add(st *state) error {
+	st.ID, st.Stored = 1, s.last.Stored+s.added.Load()
 	if len(s.ids) > 0 {
 		st.ID = s.ids[len(s.ids)-1] + 1
 	}
@@ -207,83 +211,6 @@ func (s *store) writeRecord(r record) error {
 func (s *store) drop(id int) {
 	os.Remove(s.pointFile(id))
 	s.ids = slices.DeleteFunc(s.ids, func(other int) bool { return other == id })
-}
-
-// write makes a file appear whole, under the name that fill returns.
-func (s *store) write(fill func(io.Writer) (name string, err error)) error {
-	f, err := os.OpenFile(filepath.Join(s.dir, "objects", "new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	name, err := fill(f)
-	if err := errors.Join(err, f.Close()); err != nil {
-		os.Remove(f.Name())
-		return err
-	}
-	return os.Rename(f.Name(), name)
-}
-
-func (s *store) has(d digest, size int64) bool {
-	info, err := os.Lstat(s.objectFile(d))
-	return err == nil && info.Size() == size
-}
-
-// put stores the first size bytes of a file.
-func (s *store) put(f *os.File, size int64) (digest, error) {
-	d, n, err := hashCopy(io.Discard, io.NewSectionReader(f, 0, size))
-	if err != nil || s.has(d, n) {
-		return d, err
-	}
-	return s.copy(io.NewSectionReader(f, 0, size))
-}
-
-func (s *store) putBytes(data []byte) (digest, error) {
-	if d := sha256.Sum256(data); s.has(d, int64(len(data))) {
-		return d, nil
-	}
-	return s.copy(bytes.NewReader(data))
-}
-
-// copy stores all of r, and replaces any copy that is there.
-func (s *store) copy(r io.Reader) (d digest, err error) {
-	err = s.write(func(w io.Writer) (name string, err error) {
-		var n int64
-		d, n, err = hashCopy(w, r)
-		s.added += n
-		return s.objectFile(d), err
-	})
-	return d, err
-}
-
-func hashCopy(w io.Writer, r io.Reader) (d digest, n int64, err error) {
-	buffer := buffers.Get().(*[64 << 10]byte)
-	defer buffers.Put(buffer)
-	h := sha256.New()
-	n, err = io.CopyBuffer(io.MultiWriter(w, h), struct{ io.Reader }{r}, buffer[:])
-	return digest(h.Sum(nil)), n, err
-}
-
-var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
-
-// extract writes an object to w, and fails if it is not what was stored.
-func (s *store) extract(w io.Writer, d digest) error {
-	f, err := os.Open(s.objectFile(d))
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	got, _, err := hashCopy(w, f)
-	if err == nil && got != d {
-		os.Remove(f.Name()) // or it would pass for a copy again
-		return &fs.PathError{Op: "read", Path: f.Name(), Err: errors.New("damaged")}
-	}
-	return err
-}
-
-func (s *store) read(d digest) ([]byte, error) {
-	var b bytes.Buffer
-	err := s.extract(&b, d)
-	return b.Bytes(), err
 }
 
 // text returns the content of a small file, or nothing.

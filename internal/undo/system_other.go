@@ -34,3 +34,9 @@ func flush(paths []string) error {
 	}
 	return nil
 }
+
+// shortcut always fails here, which leaves the work to disk.
+type shortcut struct{ top *os.File }
+
+func (shortcut) list(string, int) ([]entry, bool) { return nil, false }
+func (shortcut) file(*entry) (*os.File, bool)     { return nil, false }

@@ -1,14 +1,12 @@
 package undo
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"errors"
+	"cmp"
 	"io/fs"
 	"path"
+	"slices"
+	"sort"
 )
-
-type digest [sha256.Size]byte
 
 // omission says why a file, or the unlisted part of a folder, was not kept.
 type omission uint8
@@ -52,6 +50,11 @@ type entry struct {
 	grace uint8
 }
 
+func (e *entry) setInfo(info fs.FileInfo) {
+	e.mode, e.stamp = info.Mode(), stampOf(info)
+	e.uid, e.gid = owner(info)
+}
+
 func (e *entry) isDir() bool      { return e != nil && e.mode.IsDir() }
 func (e *entry) hasContent() bool { return e != nil && e.mode.IsRegular() && e.omitted == kept }
 
@@ -59,20 +62,49 @@ func (e *entry) same(other *entry) bool {
 	return e.mode == other.mode && e.content == other.content && e.link == other.link
 }
 
-// tree is the content of a folder, parents first. A nil tree is empty.
+// tree is the content of a folder, in the order of comparePaths. A nil tree is empty.
 type tree struct {
 	entries []*entry
-	index   map[string]int
 	prefix  string // what to put before a path when showing it
 	disk    *disk  // the folder itself, if the tree was just read from it
+	next    int    // the entry after the last that was asked for
 }
 
-func newTree(entries []*entry) *tree {
-	t := &tree{entries: entries, index: make(map[string]int, len(entries))}
-	for i, e := range entries {
-		t.index[e.path] = i
+// comparePaths orders by name, with all of a folder's content right after it.
+func comparePaths(a, b string) int {
+	switch {
+	case a == b:
+		return 0
+	case a == ".":
+		return -1
+	case b == ".":
+		return 1
 	}
-	return t
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return cmp.Compare(a[i], b[i])
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+// child is path.Join for a name that needs no cleaning.
+func child(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return dir + "/" + name
+}
+
+func inOrder(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (t *tree) all() []*entry {
@@ -82,13 +114,29 @@ func (t *tree) all() []*entry {
 	return t.entries
 }
 
+// at is quickest when paths are asked for in order.
 func (t *tree) at(path string) *entry {
-	if t != nil {
-		if i, ok := t.index[path]; ok {
-			return t.entries[i]
-		}
+	if t == nil {
+		return nil
 	}
-	return nil
+	i, found := t.next, t.next < len(t.entries) && t.entries[t.next].path == path
+	if !found {
+		i, found = slices.BinarySearchFunc(t.entries, path, func(e *entry, path string) int { return comparePaths(e.path, path) })
+	}
+	if t.next = i; !found {
+		return nil
+	}
+	t.next++
+	return t.entries[i]
+}
+
+// below returns all that lies in a folder.
+func (t *tree) below(dir string) []*entry {
+	if t.at(dir) == nil {
+		return nil
+	}
+	rest := t.entries[t.next:]
+	return rest[:sort.Search(len(rest), func(i int) bool { return !within(rest[i].path, dir) })]
 }
 
 // knows reports whether the tree says what was at p, if only that nothing was.
@@ -105,45 +153,4 @@ func (t *tree) show(e *entry) string {
 		return t.prefix + e.path + "/"
 	}
 	return t.prefix + e.path
-}
-
-// encode writes a format of its own because names need not be UTF-8, and
-// because every run reads and writes one.
-func (t *tree) encode() (b []byte) {
-	for _, e := range t.entries {
-		var settled uint64
-		if e.settled {
-			settled = 1
-		}
-		for _, n := range [...]uint64{uint64(len(e.path)), uint64(len(e.link)), uint64(e.mode), uint64(e.uid), uint64(e.gid), e.stamp.inode,
-			uint64(e.stamp.size), uint64(e.stamp.mtime), uint64(e.stamp.ctime), settled, uint64(e.omitted), uint64(e.grace)} {
-			b = binary.AppendUvarint(b, n)
-		}
-		b = append(append(append(b, e.path...), e.link...), e.content[:]...)
-	}
-	return b
-}
-
-func decodeTree(b []byte) (*tree, error) {
-	errDamaged := errors.New("the list of files is damaged")
-	var entries []*entry
-	for len(b) > 0 {
-		var n [12]uint64
-		for i := range n {
-			var size int
-			if n[i], size = binary.Uvarint(b); size <= 0 {
-				return nil, errDamaged
-			}
-			b = b[size:]
-		}
-		if left := uint64(len(b)); n[0] > left || n[1] > left || n[0]+n[1]+sha256.Size > left || n[10] > uint64(damaged) {
-			return nil, errDamaged
-		}
-		e := &entry{path: string(b[:n[0]]), link: string(b[n[0] : n[0]+n[1]]), mode: fs.FileMode(n[2]), uid: uint32(n[3]), gid: uint32(n[4]),
-			stamp: stamp{n[5], int64(n[6]), int64(n[7]), int64(n[8])}, settled: n[9] == 1, omitted: omission(n[10]), grace: uint8(n[11])}
-		b = b[n[0]+n[1]:]
-		b = b[copy(e.content[:], b):]
-		entries = append(entries, e)
-	}
-	return newTree(entries), nil
 }

@@ -7,6 +7,7 @@
 package undo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -28,46 +29,12 @@ type Point struct {
 	Label string
 	// BeforeUndo marks a point that Restore saved, as opposed to Snapshot.
 	BeforeUndo bool
-	// Skipped names what was not kept, and so cannot be brought back. Only Snapshot sets it.
+	// Skipped names what was not kept, and so cannot be brought back. Only a snapshot sets it.
 	Skipped []Skip `json:"-"`
 }
 
 // Skip is a path that undo leaves alone, and the reason.
 type Skip struct{ Path, Why string }
-
-// Snapshot saves the state of workspace under stateDir. The label is stored as given.
-func Snapshot(stateDir, workspace, label string) (Point, error) {
-	return snapshot(stateDir, workspace, label, defaultLimits())
-}
-
-func snapshot(stateDir, workspace, label string, limits limits) (Point, error) {
-	s, err := openStore(stateDir, workspace, limits)
-	if err != nil {
-		return Point{}, err
-	}
-	defer s.close()
-	now, err := s.capture(nil)
-	if err != nil {
-		s.collect() // the copies made so far belong to no point
-		return Point{}, fmt.Errorf("save %s: %w", s.workspace, err)
-	}
-	if err := now.close(); err != nil {
-		return Point{}, err
-	}
-	now.Label = label
-	if err := s.add(now); err != nil {
-		return Point{}, fmt.Errorf("save %s: %w", s.workspace, err)
-	}
-	s.prune(now.ID)
-	for _, t := range now.trees() {
-		for _, e := range t.entries {
-			if e.omitted != kept && e.omitted != special && e.omitted != largeParent {
-				now.Skipped = append(now.Skipped, Skip{t.show(e), e.omitted.String()})
-			}
-		}
-	}
-	return now.Point, nil
-}
 
 // Find returns the workspace that dir belongs to: the nearest folder, going
 // up, that has points.
@@ -85,7 +52,7 @@ func Find(stateDir, dir string) (workspace string, err error) {
 
 // List returns the points of a workspace, newest first.
 func List(stateDir, workspace string) (points []Point, err error) {
-	s, err := openStore(stateDir, workspace, defaultLimits())
+	s, err := openStore(context.Background(), stateDir, workspace, defaultLimits())
 	if err != nil {
 		return nil, err
 	}
@@ -122,12 +89,12 @@ func (st *state) close() (err error) {
 // capture copies what has changed into the store. With a target, it looks at
 // all that the target holds, whatever is ignored by now, and cannot be made to
 // fail by size. The caller must close the result.
-func (s *store) capture(target *state) (*state, error) {
+func (s *store) capture(w *work, target *state) (*state, error) {
 	last := s.newest()
 	now := &state{record: record{Point: Point{Time: time.Now()}, Boot: bootID()}}
 	repo := findRepository(s.workspace)
 	now.Repository = repo.outside
-	files := scan{store: s, repo: repo, last: last.files, start: now.Time, sameBoot: now.Boot != "" && now.Boot == last.Boot}
+	files := scan{work: w, store: s, repo: repo, last: last.files, start: now.Time, sameBoot: now.Boot != "" && now.Boot == last.Boot}
 	git := files
 	git.repo, git.last = repository{}, last.git
 	if target != nil { // where the workspace points now is the agent's word

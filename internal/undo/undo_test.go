@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -108,7 +107,8 @@ func TestFreshStampIsNotTrusted(t *testing.T) {
 	f.check(err)
 	for age, want := range map[time.Duration]bool{time.Millisecond: false, time.Minute: true} {
 		var e entry
-		(&scan{start: time.Unix(0, stampOf(info).ctime).Add(age)}).describe(&e, info)
+		e.setInfo(info)
+		(&scan{start: time.Unix(0, stampOf(info).ctime).Add(age)}).settle(&e)
 		if e.settled != want {
 			t.Errorf("after %v: settled = %t", age, e.settled)
 		}
@@ -165,10 +165,10 @@ func TestAgentCannotBlockUndoBySize(t *testing.T) {
 func TestTooLarge(t *testing.T) {
 	f := newFixture(t, "many a")
 	f.limits.workspace.names = 20
-	if _, err := snapshot(f.state, f.work, "", f.limits); !errors.Is(err, ErrTooLarge) {
+	if _, err := begin(f.state, f.work, "", f.limits).Finish(); !errors.Is(err, ErrTooLarge) {
 		t.Fatalf("got %v", err)
 	}
-	f.expect("find ../state -path '*/objects/*'; echo a >.gitignore", "")
+	f.expect("find ../state -type f -size +0; echo a >.gitignore", "")
 	f.snapshot()
 }
 
@@ -191,7 +191,7 @@ func TestInterruptedUndo(t *testing.T) {
 		s := f.open()
 		target, err := s.choose(0)
 		f.check(err)
-		now, err := s.capture(target)
+		now, err := s.capture(unwatched(), target)
 		f.check(err)
 		plans, err := s.plan(target, now, &Result{})
 		f.check(err)
@@ -215,7 +215,7 @@ func TestEditDuringUndoSurvives(t *testing.T) {
 	s := f.open()
 	defer s.close()
 	target, _ := s.choose(0)
-	now, _ := s.capture(target)
+	now, _ := s.capture(unwatched(), target)
 	defer now.close()
 	plans, _ := s.plan(target, now, &Result{})
 	f.sh("for f in a b new; do echo late >$f; done")
@@ -231,7 +231,7 @@ func TestDamagedCopies(t *testing.T) {
 	f.sh("echo changed >a; echo work >b")
 	settle()
 	f.snapshot()
-	f.sh("for f in $(grep -rlxE 'precious|work' ../state); do tr a-z A-Z <$f >../tmp; cat ../tmp >$f; done")
+	f.sh("LC_ALL=C sed -i 's/precious$/PRECIOUS/; s/work$/WORK/' ../state/undo/*/packs/*")
 	r := f.undo(1)
 	f.skips(r.Lost, "a")
 	f.expect("cat a b", "changed\nb\n")
@@ -248,7 +248,9 @@ func TestPruning(t *testing.T) {
 	}
 	points, err := List(f.state, f.work)
 	f.check(err)
-	if objects := strings.Count(f.sh("ls ../state/undo/*/objects"), "\n"); len(points) < 4 || len(points) > 6 || objects != 2*len(points) {
+	s := f.open()
+	s.close()
+	if objects := len(s.packed); len(points) < 4 || len(points) > 6 || objects != 3*len(points) { // a file, a page and a tree
 		t.Errorf("%d points, %d objects", len(points), objects)
 	}
 	settle()
@@ -263,7 +265,7 @@ func TestPruning(t *testing.T) {
 		f.sh("head -c 3000 /dev/urandom >a")
 		f.snapshot()
 	}
-	f.sh("test $(cat ../state/undo/*/objects/* | wc -c) -le 10000")
+	f.sh("test $(cat ../state/undo/*/packs/* | wc -c) -le 11000")
 
 	f.sh("touch -d '60 days ago' ../state/undo/*/points; mkdir ../other")
 	_, err = Snapshot(f.state, f.base+"/other", "")

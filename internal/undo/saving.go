@@ -1,0 +1,116 @@
+package undo
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+)
+
+// Saving is a snapshot under way. The caller must call Finish or Cancel.
+//
+// Until Finish is called it records no point and changes nothing in the
+// workspace, not even the mode of a closed folder, so others can look meanwhile.
+type Saving struct {
+	work
+	cancel       context.CancelFunc
+	wanted, done chan struct{}
+	point        Point
+	err          error
+}
+
+// work connects a scan to whoever waits for it.
+type work struct {
+	ctx context.Context
+	// mayChange waits until the workspace and the points may be changed, and reports whether they may.
+	mayChange             func() bool
+	found, copied, toCopy atomic.Int64
+}
+
+// Progress is how far a snapshot has come. It first finds names, and then
+// copies the files that have changed.
+type Progress struct{ Found, Copied, ToCopy int64 }
+
+// Begin starts to save the state of workspace under stateDir. The label is stored as given.
+func Begin(stateDir, workspace, label string) *Saving {
+	return begin(stateDir, workspace, label, defaultLimits())
+}
+
+// Snapshot is Begin and Finish.
+func Snapshot(stateDir, workspace, label string) (Point, error) {
+	return Begin(stateDir, workspace, label).Finish()
+}
+
+func begin(stateDir, workspace, label string, limits limits) *Saving {
+	s := &Saving{wanted: make(chan struct{}), done: make(chan struct{})}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.mayChange = func() bool {
+		select {
+		case <-s.wanted:
+			return true
+		case <-s.ctx.Done():
+			return false
+		}
+	}
+	go func() {
+		defer close(s.done)
+		s.point, s.err = s.save(stateDir, workspace, label, limits)
+	}()
+	return s
+}
+
+// Progress may be called from any goroutine.
+func (s *Saving) Progress() Progress {
+	return Progress{s.found.Load(), s.copied.Load(), s.toCopy.Load()}
+}
+
+// Finish waits for the snapshot, and records it as a point.
+func (s *Saving) Finish() (Point, error) {
+	defer s.cancel()
+	close(s.wanted)
+	<-s.done
+	return s.point, s.err
+}
+
+// Cancel gives the snapshot up. After Finish it does nothing.
+func (s *Saving) Cancel() {
+	s.cancel()
+	<-s.done
+}
+
+func (w *work) save(stateDir, workspace, label string, limits limits) (Point, error) {
+	s, err := openStore(w.ctx, stateDir, workspace, limits)
+	if err != nil {
+		return Point{}, err
+	}
+	defer s.close()
+	now, err := s.capture(w, nil)
+	if err == nil {
+		now.Label = label
+		if err = now.close(); err == nil {
+			err = s.putTrees(now)
+		}
+	}
+	if !w.mayChange() {
+		return Point{}, w.ctx.Err() // the next snapshot can use the copies
+	} else if err == nil {
+		err = s.add(now)
+	}
+	if err != nil {
+		s.collect() // the copies made so far belong to no point
+		return Point{}, fmt.Errorf("save %s: %w", s.workspace, err)
+	}
+	s.prune(now.ID)
+	for _, t := range now.trees() {
+		for _, e := range t.entries {
+			if e.omitted != kept && e.omitted != special && e.omitted != largeParent {
+				now.Skipped = append(now.Skipped, Skip{t.show(e), e.omitted.String()})
+			}
+		}
+	}
+	return now.Point, nil
+}
+
+// unwatched is the work of a scan that nothing holds back.
+func unwatched() *work {
+	return &work{ctx: context.Background(), mayChange: func() bool { return true }}
+}

@@ -1,0 +1,125 @@
+package undo
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// shortcut reads below a folder with few system calls, from any number of
+// goroutines. It follows no link and changes no mode. Where it fails, as on a
+// closed folder or a very long path, disk has to do the work.
+type shortcut struct{ top *os.File }
+
+// open leaves the time of access alone where it may, which spares the disk a write for each file.
+func (s shortcut) open(p string, flags uint64) (int, error) {
+	how := unix.OpenHow{
+		Flags:   flags | unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC | unix.O_NOATIME,
+		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	}
+	fd, err := unix.Openat2(int(s.top.Fd()), p, &how)
+	if err == unix.EPERM { // it is another user's
+		how.Flags &^= unix.O_NOATIME
+		return unix.Openat2(int(s.top.Fd()), p, &how)
+	}
+	return fd, err
+}
+
+var nameBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// list is disk.list, for a folder of at most limit names.
+func (s shortcut) list(p string, limit int) ([]entry, bool) {
+	fd, err := s.open(p, unix.O_DIRECTORY)
+	if err != nil {
+		return nil, false
+	}
+	defer unix.Close(fd)
+	buffer := nameBuffers.Get().(*[32 << 10]byte)
+	defer nameBuffers.Put(buffer)
+	names := make([]string, 0, 32)
+	for {
+		n, err := unix.Getdents(fd, buffer[:])
+		if err != nil || len(names) > limit {
+			return nil, false
+		} else if n == 0 {
+			break
+		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+	}
+	names = inOrder(names)
+	entries := make([]entry, len(names))
+	for i, name := range names {
+		var st unix.Stat_t
+		if unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+			return nil, false
+		}
+		entries[i].path = child(p, name)
+		entries[i].setStat(&st)
+	}
+	return entries, true
+}
+
+// file opens the regular file that e describes, if it is still as described.
+func (s shortcut) file(e *entry) (rawFile, bool) {
+	fd, err := s.open(e.path, 0)
+	if err != nil {
+		return 0, false
+	}
+	var st unix.Stat_t
+	var now entry
+	if unix.Fstat(fd, &st) == nil {
+		if now.setStat(&st); now.stamp == e.stamp && now.mode == e.mode {
+			return rawFile(fd), true
+		}
+	}
+	unix.Close(fd)
+	return 0, false
+}
+
+// rawFile spares the calls that an os.File makes to join the poller.
+type rawFile int
+
+func (f rawFile) Close() error { return unix.Close(int(f)) }
+
+func (f rawFile) ReadAt(b []byte, offset int64) (n int, err error) {
+	for n < len(b) {
+		switch more, err := unix.Pread(int(f), b[n:], offset+int64(n)); {
+		case err == unix.EINTR:
+		case err != nil:
+			return n, err
+		case more == 0:
+			return n, io.EOF
+		default:
+			n += more
+		}
+	}
+	return n, nil
+}
+
+// setStat agrees with setInfo.
+func (e *entry) setStat(st *unix.Stat_t) {
+	e.uid, e.gid, e.stamp = st.Uid, st.Gid, stamp{st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}
+	e.mode = fs.FileMode(st.Mode & 0o777)
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		e.mode |= fs.ModeDir
+	case unix.S_IFLNK:
+		e.mode |= fs.ModeSymlink
+	case unix.S_IFIFO:
+		e.mode |= fs.ModeNamedPipe
+	case unix.S_IFSOCK:
+		e.mode |= fs.ModeSocket
+	case unix.S_IFBLK:
+		e.mode |= fs.ModeDevice
+	case unix.S_IFCHR:
+		e.mode |= fs.ModeDevice | fs.ModeCharDevice
+	}
+	for bit, mode := range [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if st.Mode&(unix.S_ISVTX<<bit) != 0 {
+			e.mode |= mode
+		}
+	}
+}
