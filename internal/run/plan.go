@@ -53,6 +53,7 @@ type plan struct {
 	notes       []string
 	host        *sandbox.Host
 	spare       *sandbox.Spare
+	snapshot    snapshot
 	tools       toolchains
 	git         gitPlan
 }
@@ -67,7 +68,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 			p.close()
 		}
 	}()
-	for _, step := range []func() error{p.locate, p.readPolicy, p.startInit, p.makeFolders, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies} {
+	for _, step := range []func() error{p.locate, p.readPolicy, p.startInit, p.makeFolders, p.startSnapshot, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -76,6 +77,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 }
 
 func (p *plan) close() {
+	p.snapshot.close()
 	p.spare.Close()
 	p.git.close()
 	var err error

@@ -63,9 +63,11 @@ func Run(o Options) (sandbox.Status, error) {
 		return sandbox.Status{}, err
 	}
 	defer release()
-	snapshot := p.snapshot()
 	s, err := newSupervisor(p)
-	if err := errors.Join(err, <-snapshot); err != nil {
+	if err == nil {
+		err = p.finishSnapshot()
+	}
+	if err != nil {
 		return sandbox.Status{}, errors.Join(err, s.close())
 	}
 	status, err := s.contain()
@@ -73,24 +75,6 @@ func Run(o Options) (sandbox.Status, error) {
 		p.say("%v", err)
 	}
 	return status, err
-}
-
-// snapshot saves the workspace for undo, while the rest gets ready.
-func (p *plan) snapshot() <-chan error {
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		if !p.Profile.ReadOnly {
-			_, err = undo.Snapshot(p.Dirs.State, p.Workspace, p.label())
-		}
-		if errors.Is(err, undo.ErrTooLarge) {
-			p.say("this run cannot be undone: %v", err)
-		} else if err != nil {
-			done <- fmt.Errorf("saving the workspace for undo: %w", err)
-		}
-		close(done)
-	}()
-	return done
 }
 
 // contain tries each tier until one starts, and waits for the command.

@@ -1,0 +1,97 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/undo"
+)
+
+// snapshot is the saving of the workspace for undo. It is zero for a run that needs none.
+type snapshot struct {
+	saving       *undo.Saving
+	stopProgress func()
+}
+
+// startSnapshot saves the workspace while the rest is planned.
+func (p *plan) startSnapshot() error {
+	if !p.dryRun && !p.Profile.ReadOnly {
+		saving := undo.Begin(p.Dirs.State, p.Workspace, p.label())
+		meter := &meter{out: p.Messages}
+		if screen := printable.Screen(p.Messages); screen != nil && p.getenv("TERM") != "dumb" {
+			meter.out, meter.inPlace = screen, true
+		}
+		p.snapshot = snapshot{saving, meter.follow(saving.Progress)}
+	}
+	return nil
+}
+
+// finishSnapshot waits until the run can be undone.
+func (p *plan) finishSnapshot() error {
+	if p.snapshot.saving == nil {
+		return nil
+	}
+	_, err := p.snapshot.saving.Finish()
+	p.snapshot.stopProgress()
+	if errors.Is(err, undo.ErrTooLarge) {
+		p.say("this run cannot be undone: %v", err)
+	} else if err != nil {
+		return fmt.Errorf("saving the workspace for undo: %w", err)
+	}
+	return nil
+}
+
+// close leaves no point for a run that never started, since "cordon undo" would go to it.
+func (s snapshot) close() {
+	if s.saving != nil {
+		s.stopProgress()
+		s.saving.Cancel()
+	}
+}
+
+// meter shows the progress of a snapshot that takes a while.
+type meter struct {
+	out     io.Writer
+	inPlace bool // on a terminal, one line is rewritten
+}
+
+func (m *meter) follow(progress func() undo.Progress) (stop func()) {
+	const quiet, redraw, erase = time.Second, 100 * time.Millisecond, "\r\x1b[K"
+	stopped := make(chan struct{})
+	var showing sync.WaitGroup
+	showing.Go(func() {
+		for wait, shown := quiet, false; ; shown = true {
+			select {
+			case <-stopped:
+				if shown && m.inPlace {
+					fmt.Fprint(m.out, erase)
+				}
+				return
+			case <-time.After(wait):
+			}
+			line := "cordon: saving the workspace for undo: " + describeProgress(progress())
+			if m.inPlace {
+				fmt.Fprint(m.out, erase+line)
+				wait = redraw
+			} else {
+				fmt.Fprintln(m.out, line)
+				wait = min(wait*3, time.Minute)
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		close(stopped)
+		showing.Wait()
+	})
+}
+
+func describeProgress(p undo.Progress) string {
+	if p.ToCopy == 0 {
+		return fmt.Sprintf("%d files found", p.Found)
+	}
+	return fmt.Sprintf("%d of %d files copied", p.Copied, p.ToCopy)
+}
