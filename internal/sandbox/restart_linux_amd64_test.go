@@ -30,6 +30,7 @@ func TestSignalsActAsOutside(t *testing.T) {
 		"blocked_calls": "read EINTR\nwait EINTR\nepoll EINTR\n" + strings.Repeat("open EINTR EINTR\n", 4) +
 			"accept EINTR\nconnect ok\nconnect EINTR\n",
 		"ignored_signals": "epoll ok\nsigwait ok\n",
+		"long_writes":     "whole 0\nwhole 0\nshort 0\nshort 0\n",
 		"job_control":     "0x137f\n(0, 0)\n0x700\n0x147f\n(0, 0)\n0x700\n",
 		"endings":         "0x700\n0xf\n0x9\nTracerPid:\t0\n0x0\n10 -1 True 42\n",
 		"debuggers":       "traceme 0\n" + strings.Repeat("attach ok\n", 4),

@@ -19,6 +19,9 @@ const (
 	restartIfUnhandled = unix.Errno(514) // ERESTARTNOHAND: EINTR if any handler runs
 )
 
+// failure gives e as it stands in the result register.
+func failure(e unix.Errno) uint64 { return -uint64(e) }
+
 // A call is the system call that a stopped thread is returning from.
 type call struct {
 	tid, nr int
@@ -26,8 +29,8 @@ type call struct {
 }
 
 // correctResult undoes what the sandbox did to the call of a thread that has
-// stopped for a signal.
-func (t *tracer) correctResult(tid int) {
+// stopped for sig, or to be let go if that is 0.
+func (t *tracer) correctResult(tid int, sig unix.Signal) {
 	var regs unix.PtraceRegs
 	if unix.PtraceGetRegs(tid, &regs) != nil {
 		return
@@ -41,9 +44,12 @@ func (t *tracer) correctResult(tid int) {
 	case result == unix.EINTR && c.waitsWithoutLimit():
 		result = restartIfUnhandled
 	default:
+		if sig != 0 && t.track(tid).released == nil {
+			t.track(tid).write = resumeWrite(tid, sig, regs)
+		}
 		return
 	}
-	regs.Rax = -uint64(result)
+	regs.Rax = failure(result)
 	_ = unix.PtraceSetRegs(tid, &regs) // fails only if it was killed
 }
 

@@ -12,6 +12,10 @@
 // calls. If a signal ended a call that would not have blocked, the call is made
 // again after the handler, as if the signal had come a moment earlier.
 //
+// Tracing has an effect of its own: a signal that is ignored still wakes the
+// thread. That is undone too, except that an epoll_wait or the like with a time
+// limit fails with EINTR, and a writev or sendmsg that blocked can end early.
+//
 // None of this is part of the boundary: a restarted call passes the filter
 // again, and a process that cannot be traced runs on without.
 package restart

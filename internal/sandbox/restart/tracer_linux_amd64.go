@@ -28,6 +28,7 @@ type tracer struct {
 type tracee struct {
 	connectBlocked bool          // in the last connect that the supervisor received
 	innerID        int           // read when a debugger first asks
+	write          *partialWrite // under way
 	released       chan struct{} // if set, let it go at its next stop, and close this
 }
 
@@ -54,7 +55,7 @@ func (t *tracer) seizeProcess(c *notify.Call) {
 // the thread only if it is still the one meant.
 func (t *tracer) seize(tid int, stillMeant func() bool) bool {
 	// The child of a vfork is not followed: it does little but execute a program.
-	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEEXEC
+	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACESYSGOOD
 	if len(t.wanted) > 0 && slices.Contains(t.wanted, innerID(tid)) || ptrace(unix.PTRACE_SEIZE, tid, options) != nil {
 		return false
 	}
@@ -100,17 +101,24 @@ func (t *tracer) onEvent(tid int, status unix.WaitStatus) {
 		t.forget(tid)
 		return
 	}
-	leaving := t.track(tid).released != nil
+	thread := t.track(tid)
+	// At an exec the registers are another thread's, which has taken this one's number.
+	if thread.write != nil && (status>>16 == unix.PTRACE_EVENT_EXEC || thread.write.finish(tid, status.StopSignal())) {
+		thread.write = nil
+	}
+	leaving := thread.released != nil
 	request, deliver := unix.PTRACE_CONT, unix.Signal(0)
 	switch event := int(status >> 16); event {
 	case 0:
-		deliver = status.StopSignal()
-		t.correctResult(tid)
+		if sig := status.StopSignal(); sig != syscallStop {
+			deliver = sig
+			t.correctResult(tid, sig)
+		}
 	case unix.PTRACE_EVENT_STOP:
 		if status.StopSignal() != unix.SIGTRAP {
 			request = unix.PTRACE_LISTEN // job control stopped it, and only SIGCONT may resume it
 		} else if leaving {
-			t.correctResult(tid)
+			t.correctResult(tid, 0)
 		}
 	case unix.PTRACE_EVENT_EXEC:
 		leaving = true // its handlers are gone
@@ -123,7 +131,9 @@ func (t *tracer) onEvent(tid int, status unix.WaitStatus) {
 			t.track(int(child))
 		}
 	}
-	if leaving {
+	if thread.write != nil {
+		request = unix.PTRACE_SYSCALL
+	} else if leaving {
 		request = unix.PTRACE_DETACH
 		defer t.forget(tid)
 	}

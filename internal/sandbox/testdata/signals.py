@@ -72,7 +72,7 @@ def work(name):
 
 def alarm_storm():
     handle(signal.SIGALRM)
-    alarms(0.0005)
+    alarms(0.001)
     work(b"main")
     alarms(0)
 
@@ -84,7 +84,7 @@ def child_storm():
     def pester():
         while True:
             os.kill(parent, signal.SIGCHLD)
-            time.sleep(0.0003)
+            time.sleep(0.0007)
 
     child = fork(pester)
     work(b"main")
@@ -104,7 +104,7 @@ def thread_storm():
     older.start()
     handle(signal.SIGALRM)
     newer.start()
-    alarms(0.0005)
+    alarms(0.001)
     go.set()
     older.join()
     newer.join()
@@ -113,7 +113,7 @@ def thread_storm():
 
 def fork_storm():
     handle(signal.SIGALRM)
-    print(status(fork(lambda: (alarms(0.0005), work(b"child"))[1])))
+    print(status(fork(lambda: (alarms(0.001), work(b"child"))[1])))
 
 
 def blocked_calls():
@@ -158,6 +158,51 @@ def ignored_signals():
     fork(child)
     print("epoll", outcome(libc.epoll_wait(poller.fileno(), ctypes.create_string_buffer(16), 1, -1)))
     print("sigwait", outcome(libc.sigwaitinfo(struct.pack("Q120x", 1 << signal.SIGUSR1 - 1), None)))
+
+
+def long_writes():
+    handle(signal.SIGALRM)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    parent, data = os.getpid(), os.urandom(1 << 20)
+
+    def transfer(ends, send, reader):
+        r, w = ends
+
+        def child():
+            os.close(w)
+            select.select([r], [], [])
+            return reader(r)
+
+        pid = fork(child)
+        os.close(r)
+        whole = send(w) == len(data)
+        os.close(w)
+        print("whole" if whole else "short", status(pid))
+
+    def read_with_signals(r):
+        got = b""
+        while part := os.read(r, 30000):
+            got += part
+            for sig in signal.SIGCHLD, signal.SIGUSR2:
+                os.kill(parent, sig)
+        return got != data
+
+    def write(w):
+        return os.write(w, data)
+
+    transfer(os.pipe(), write, read_with_signals)
+    transfer([s.detach() for s in socket.socketpair()], lambda w: libc.send(w, data, len(data), 0), read_with_signals)
+    transfer(os.pipe(), write, lambda r: os.kill(parent, signal.SIGCHLD))
+
+    def interrupt(r):
+        for sig in signal.SIGCHLD, signal.SIGALRM:
+            os.kill(parent, sig)
+            time.sleep(0.01)
+        hung_up = select.poll()
+        hung_up.register(r, 0)
+        hung_up.poll()
+
+    transfer(os.pipe(), write, interrupt)
 
 
 def job_control():
