@@ -73,7 +73,7 @@ would do and who asked for it.`,
 		root.AddCommand(commands...)
 	}
 	group("Guard an agent",
-		newRunCommand(), newUndoCommand(), newInstallCommand(), newUninstallCommand(), newMCPCommand(), newIssueCommand())
+		newRunCommand(), newUndoCommand(), newProposalsCommand(), newInstallCommand(), newUninstallCommand(), newMCPCommand(), newIssueCommand())
 	group("See and lift blocks",
 		newLogCommand(), newConsoleCommand(), newApproveCommand(), newAllowCommand(), newPinsCommand())
 	group("Tune the policy",

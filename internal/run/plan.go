@@ -185,6 +185,7 @@ func (p *plan) openWorkspace() (err error) {
 	c := files.Config{
 		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has,
 		Protected: []string{p.self}, Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
+		History: p.history, Proposals: Proposals(p.Dirs, p.Workspace),
 		OnRefuse: func(path, why string) { p.onRefuse(path, why) },
 	}
 	for _, path := range p.settings.Unprotect {

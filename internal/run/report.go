@@ -73,12 +73,15 @@ func (p *plan) destinations() []string {
 	return names
 }
 
+// mostListed bounds each list of the summary.
+const mostListed = 10
+
 // summarise says what was blocked, how to allow it, and what to look at.
 func (s *supervisor) summarise() {
-	const most = 10
+	changes := s.broker.Report() // first, since it completes the last writes
 	j := s.journal
 	j.mu.Lock()
-	blocks, more := slices.Clone(j.blocks[:min(len(j.blocks), most)]), max(0, len(j.blocks)-most)+j.unlisted
+	blocks, more := slices.Clone(j.blocks[:min(len(j.blocks), mostListed)]), max(0, len(j.blocks)-mostListed)+j.unlisted
 	var lines []string
 	settings := map[string][]string{}
 	for _, b := range blocks {
@@ -101,12 +104,13 @@ func (s *supervisor) summarise() {
 		s.say(`the agent read an injection, which may have asked for any of that: see "cordon suggest" before you allow it`)
 	}
 
+	s.listProposals()
 	lines = nil
-	for _, change := range s.broker.Report() {
+	for _, change := range changes {
 		lines = append(lines, s.secrets.rel(change.Path)+": "+change.Why)
 	}
-	if len(lines) > most {
-		lines = append(lines[:most], fmt.Sprintf("and %d more", len(lines)-most))
+	if len(lines) > mostListed {
+		lines = append(lines[:mostListed], fmt.Sprintf("and %d more", len(lines)-mostListed))
 	}
 	s.list(`changed, and will run outside the sandbox; review before you use them, or "cordon undo":`, lines)
 	if s.launch.Agent != "" && !s.hooked.Load() {

@@ -1,11 +1,10 @@
 package files
 
 import (
+	"cmp"
 	"encoding/binary"
 	"os"
-	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,164 +15,128 @@ import (
 
 // An alteration changes a file's attributes.
 type alteration struct {
-	// apply gets a path that leads to the file and no further, even if it is a symbolic link.
-	apply func(file string, st *unix.Stat_t) error
-	// judge replaces rules.Modify, if set.
-	judge func(p *place) error
+	// apply gets an O_PATH descriptor of the file, even if it is a symbolic link.
+	apply func(fd int, st *unix.Stat_t) error
+	// newMode, if set, gives the mode that the file will have.
+	newMode  func(old uint32) uint32
+	onlyMode bool
+	// isIdle, if set, reports that the file is as asked already, and so need not be copied.
+	isIdle func(st *unix.Stat_t) bool
 }
 
 // alter answers a call that Landlock does not cover, and so never passes it on.
 func (b *Broker) alter(c *notify.Call, n name, a alteration) notify.Reply {
 	n.existing = true
-	s, err := look(c, n)
+	s, err := b.view.look(c, n)
 	if err != nil {
 		return notify.Result(err)
 	}
 	defer s.close()
-	if _, ok := b.rootOf(s.path); ok && !s.isUnlinked() {
-		return notify.Result(b.at(s, func(p *place) error { return b.alterInRoots(p, a) }))
+	switch nameless := s.isUnlinked() || strings.HasPrefix(s.path, "pipe:") || strings.HasPrefix(s.path, "socket:"); {
+	case !nameless && b.inRoots(s.path):
+		return b.result(b.visit(s, func(p *place) error { return b.alterInRoots(p, a) }))
+	case s.fd < 0:
+		return notify.Errno(unix.ENOENT)
+	case s.slash && !kindOf(s.stat.Mode).IsDir():
+		return notify.Errno(unix.ENOTDIR)
+	case !nameless && !b.isDirect(s) && !b.view.onPrivateMount(c, s.fd):
+		return b.result(&rules.Refusal{Path: s.path, Why: "outside the workspace"})
 	}
-	// Outside the roots the caller renames as it likes, so hold on to the file itself.
-	if s.entry != "" {
-		flags := uint64(unix.O_NOFOLLOW)
-		if s.slash {
-			flags |= unix.O_DIRECTORY
-		}
-		fd, err := openPath(s.fd, s.entry, flags, 0)
-		if err != nil {
-			return notify.Result(err)
-		}
-		s.close()
-		s.fd, s.entry = fd, ""
+	// Outside the roots the caller renames as it likes, so act on the file that was sighted.
+	if err = a.apply(s.fd, &s.stat); err == unix.EROFS {
+		b.tell(&rules.Refusal{Path: s.path, Why: "is on a read-only mount of the sandbox"})
 	}
-	nameless := s.isUnlinked() || strings.HasPrefix(s.path, "pipe:") || strings.HasPrefix(s.path, "socket:")
-	private := nameless || b.onPrivateMount(c, s.fd)
-	return notify.Result(b.do(func() error {
-		if !private && !b.isDirect(s.fd) {
-			return &rules.Refusal{Path: s.path, Why: "outside the workspace"}
-		}
-		return withPath(s.fd, "", a.apply)
-	}))
+	return b.result(err)
 }
 
 func (b *Broker) alterInRoots(p *place, a alteration) (err error) {
 	switch {
+	case !p.exists && b.guarded[p.path].temporaryFile() != nil:
+		return nil // it is about to be renamed over a protected file
 	case !p.exists:
 		err = unix.ENOENT
 	case p.slash && !p.kind().IsDir():
 		err = unix.ENOTDIR
-	case a.judge != nil:
-		err = a.judge(p)
 	default:
-		err = b.rules.Modify(p.path)
+		err = b.judgeAlteration(p, a)
+	}
+	if err == nil && b.isShared(p) {
+		if a.isIdle != nil && a.isIdle(&p.stat) {
+			return nil
+		}
+		err = p.unshare()
 	}
 	if err != nil {
 		return err
 	}
-	return withPath(p.dir, p.entry, a.apply)
+	return p.pinned(a.apply)
 }
 
-// isDirect reports whether the file fd can be reached from a Direct tree.
-func (b *Broker) isDirect(fd int) bool {
-	seen, err := pathOf(fd)
-	var st unix.Stat_t
-	if err != nil || unix.Fstat(fd, &st) != nil {
-		return false
+func (b *Broker) judgeAlteration(p *place, a alteration) error {
+	old := p.stat.Mode & 0o7777
+	mode := old
+	if a.newMode != nil {
+		mode = a.newMode(old)
 	}
-	for _, t := range b.direct {
-		// The sandbox may show a tree elsewhere, as it does the temp folder at /tmp.
-		for rest, more := seen, true; more; _, rest, more = strings.Cut(rest, "/") {
-			if t.holds(rest, &st) {
-				return true
-			}
-		}
-		if t.holds("", &st) {
-			return true
-		}
+	switch f := b.guarded[p.path]; {
+	case mode&^old&setID != 0 && !p.kind().IsDir():
+		return setsID(p)
+	case f != nil && f.isNewFolder && p.kind().IsDir() && mode&0o500 == 0o500: // the next run must be able to search it
+		return nil
+	case a.onlyMode:
+		return b.rules.Chmod(p.path, mode^old)
 	}
-	return false
+	return cmp.Or(b.rules.Modify(p.path), b.rules.Chmod(p.path, mode^old))
 }
 
-func (t tree) holds(rel string, want *unix.Stat_t) bool {
-	var st unix.Stat_t
-	if rel == "" {
-		return unix.Fstat(t.fd, &st) == nil && sameInode(&st, want)
-	}
-	if path.IsAbs(rel) {
-		return false
-	}
-	fd, err := openPath(t.fd, rel, unix.O_NOFOLLOW, unix.RESOLVE_BENEATH)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	return unix.Fstat(fd, &st) == nil && sameInode(&st, want)
-}
+const setID = unix.S_ISUID | unix.S_ISGID
 
-// onPrivateMount reports whether fd is on a file system that the sandbox made
-// for itself and that the host does not have, such as its /dev/shm or a cache's overlay.
-func (b *Broker) onPrivateMount(c *notify.Call, fd int) bool {
-	var st unix.Statx_t
-	if unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &st) != nil || st.Mask&unix.STATX_MNT_ID == 0 {
-		return false
-	}
-	if known, ok := b.private.Load(st.Mnt_id); ok {
-		return known.(bool)
-	}
-	inside, errInside := os.ReadFile(c.Proc("mountinfo"))
-	host, errHost := os.ReadFile("/proc/self/mountinfo")
-	if errInside != nil || errHost != nil || !c.Valid() {
-		return false
-	}
-	private := isPrivateMount(strconv.FormatUint(st.Mnt_id, 10), string(inside), string(host))
-	b.private.Store(st.Mnt_id, private)
-	return private
-}
-
-func isPrivateMount(id, inside, host string) bool {
-	const device = 2 // the field of a mountinfo line
-	for line := range strings.Lines(inside) {
-		fields := strings.Fields(line)
-		if end := slices.Index(fields, "-"); end > device && end+1 < len(fields) && fields[0] == id {
-			return slices.Contains([]string{"tmpfs", "overlay", "devpts"}, fields[end+1]) && !strings.Contains(host, " "+fields[device]+" ")
-		}
-	}
-	return false
+func setsID(p *place) error {
+	return &rules.Refusal{Path: p.path, Why: "would run with your rights for whoever starts it"}
 }
 
 func (b *Broker) chmod(c *notify.Call, n name, arg uint64) notify.Reply {
 	mode := uint32(arg) & 0o7777
 	return b.alter(c, n, alteration{
-		apply: func(file string, st *unix.Stat_t) error {
+		apply: func(fd int, st *unix.Stat_t) error {
 			if kindOf(st.Mode) == os.ModeSymlink {
 				return unix.EOPNOTSUPP
 			}
-			return unix.Chmod(file, mode)
+			return unix.Chmod(procPath(fd), mode)
 		},
-		judge: func(p *place) error {
-			if mode&^p.stat.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 && !p.kind().IsDir() {
-				return &rules.Refusal{Path: p.path, Why: "would run with your rights for whoever starts it"}
-			}
-			return b.rules.Chmod(p.path, mode^p.stat.Mode&0o7777)
-		},
+		newMode: func(uint32) uint32 { return mode }, onlyMode: true,
+		isIdle: func(st *unix.Stat_t) bool { return st.Mode&0o7777 == mode },
 	})
 }
 
 // chown takes the owner and the group from argument i on.
 func (b *Broker) chown(c *notify.Call, n name, i int) notify.Reply {
-	return b.alter(c, n, alteration{apply: func(file string, _ *unix.Stat_t) error { return unix.Chown(file, c.Int(i), c.Int(i+1)) }})
+	owner, group := c.Int(i), c.Int(i+1)
+	return b.alter(c, n, alteration{
+		apply: func(fd int, _ *unix.Stat_t) error {
+			err := unix.Fchownat(fd, "", owner, group, unix.AT_EMPTY_PATH)
+			if err == unix.EPERM && os.Geteuid() == 0 {
+				abs, _ := pathOf(fd)
+				b.tell(&rules.Refusal{Path: abs, Why: "root has no privileges in the sandbox, and so cannot change a file's owner"})
+			}
+			return err
+		},
+		isIdle: func(st *unix.Stat_t) bool {
+			return (owner == -1 || uint32(owner) == st.Uid) && (group == -1 || uint32(group) == st.Gid)
+		},
+	})
 }
 
 func (b *Broker) truncate(c *notify.Call) notify.Reply {
 	n := cwd(c, 0).following()
 	n.existing = true
 	return b.change(c, n, func(p *place) error {
-		err := b.alterInRoots(p, alteration{apply: func(file string, st *unix.Stat_t) error {
+		err := b.alterInRoots(p, alteration{apply: func(pin int, st *unix.Stat_t) error {
 			if kind := kindOf(st.Mode); !kind.IsRegular() && !kind.IsDir() {
 				return unix.EINVAL
 			}
 			// By descriptor, since truncate itself would wait for a lease.
-			fd, err := unix.Open(file, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+			fd, err := unix.Open(procPath(pin), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 			if err != nil {
 				return err
 			}
@@ -213,9 +176,11 @@ func (b *Broker) utimes(c *notify.Call, n name, addr uint64, format timeFormat) 
 			times = append(times, unix.Timespec{Sec: seconds, Nsec: fraction * int64(format)})
 		}
 	}
-	return b.alter(c, n, alteration{apply: func(file string, _ *unix.Stat_t) error {
-		return unix.UtimesNanoAt(unix.AT_FDCWD, file, times, 0)
-	}})
+	return b.alter(c, n, alteration{apply: func(fd int, _ *unix.Stat_t) error { return setTimes(fd, times) }})
+}
+
+func setTimes(fd int, times []unix.Timespec) error {
+	return unix.UtimesNanoAt(fd, "", times, unix.AT_EMPTY_PATH)
 }
 
 func (b *Broker) setxattr(c *notify.Call, n name) notify.Reply {
@@ -232,13 +197,13 @@ func (b *Broker) setxattr(c *notify.Call, n name) notify.Reply {
 		return notify.Result(err)
 	}
 	return b.alter(c, n, alteration{
-		apply: func(file string, _ *unix.Stat_t) error { return unix.Setxattr(file, key, value, c.Int(4)) },
-		judge: func(p *place) error {
-			if err := b.rules.Modify(p.path); err != nil || key != "system.posix_acl_access" || len(value) < 8 {
-				return err
+		apply: func(fd int, _ *unix.Stat_t) error { return unix.Setxattr(procPath(fd), key, value, c.Int(4)) },
+		newMode: func(old uint32) uint32 {
+			if key != "system.posix_acl_access" || len(value) < 8 {
+				return old
 			}
 			// Such a list changes the mode too. After a version and a tag come the owner's rights.
-			return b.rules.Chmod(p.path, (uint32(value[6])<<6^p.stat.Mode)&0o700)
+			return old&^0o700 | uint32(value[6]&7)<<6
 		},
 	})
 }
@@ -248,5 +213,5 @@ func (b *Broker) removexattr(c *notify.Call, n name) notify.Reply {
 	if err != nil {
 		return notify.Result(err)
 	}
-	return b.alter(c, n, alteration{apply: func(file string, _ *unix.Stat_t) error { return unix.Removexattr(file, key) }})
+	return b.alter(c, n, alteration{apply: func(fd int, _ *unix.Stat_t) error { return unix.Removexattr(procPath(fd), key) }})
 }

@@ -30,7 +30,7 @@ func (b *Broker) bind(c *notify.Call) notify.Reply {
 		return notify.Continue()
 	}
 	defer s.close()
-	created, err := creating(c, 0o777)
+	created, err := b.umasks.creation(c, 0o777)
 	if err != nil {
 		return notify.Result(err)
 	}
@@ -39,7 +39,7 @@ func (b *Broker) bind(c *notify.Call) notify.Reply {
 		return notify.Result(err)
 	}
 	defer socket.Close()
-	return notify.Result(b.at(s, func(p *place) error { return b.bindAt(p, b.addressFor(p, string(text)), socket, created) }))
+	return b.result(b.visit(s, func(p *place) error { return b.bindAt(p, b.addressFor(p, string(text)), socket, created) }))
 }
 
 // addressFor returns a path to p that fits in an address and, where possible,
@@ -52,7 +52,7 @@ func (b *Broker) addressFor(p *place, asked string) string {
 	asked = strings.TrimPrefix(asked, "./")
 	if dir, ok := strings.CutSuffix(p.path, "/"+asked); ok && unix.Unshare(unix.CLONE_FS) == nil {
 		enter := func(d *place) error {
-			return withPath(d.dir, d.entry, func(file string, _ *unix.Stat_t) error { return unix.Chdir(file) })
+			return d.pinned(func(fd int, _ *unix.Stat_t) error { return unix.Fchdir(fd) })
 		}
 		if b.reach(dir, enter) == nil {
 			return asked
@@ -75,5 +75,5 @@ func (b *Broker) bindAt(p *place, path string, socket *os.File, created creation
 	if closed := conn.Control(func(fd uintptr) { err = unix.Bind(int(fd), &unix.SockaddrUnix{Name: path}) }); closed != nil || err != nil {
 		return errors.Join(closed, err)
 	}
-	return withPath(p.dir, p.entry, func(file string, _ *unix.Stat_t) error { return unix.Chmod(file, created.mode) })
+	return p.pinned(func(fd int, _ *unix.Stat_t) error { return unix.Chmod(procPath(fd), created.mode&^created.umask) })
 }

@@ -6,11 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/proposal"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/rules"
 	"github.com/cordon/cordon/internal/sandbox/notify"
@@ -18,20 +20,28 @@ import (
 
 // A Broker answers a sandbox's system calls that change files.
 type Broker struct {
-	config rules.Config
-	refuse func(path, why string)
-	roots  []tree // the workspace first
-	direct []tree
+	config    rules.Config
+	refuse    func(path, why string)
+	history   *history.History
+	proposals proposal.Store
+	roots     []tree // the workspace first
+	direct    []tree
 	// socketOf duplicates the socket in a call's first argument.
 	socketOf func(*notify.Call) (*os.File, error)
-	private  sync.Map     // by mount ID, whether the mount is the sandbox's own
-	staging  atomic.Int32 // how many staged files are on their way
 
-	mu     sync.Mutex // held for each job, and guards the rest
-	closed bool
-	worker *worker // nil until the first job, like rules
-	rules  *rules.Rules
-	staged []*stagedFile
+	mu      sync.Mutex // held for each call, and guards the rest
+	closed  bool
+	rules   *rules.Rules // nil until the first change
+	release func() error // of proposals
+	beside  tree         // the checkout's top, if that is above the workspace
+	stores  []tree       // see LinkFrom
+	view    view
+	umasks  umasks
+	links   hardLinks
+	staged  []*stagedFile
+	guarded map[string]*guardedFile
+	// proposed is how many bytes this run has put in proposals.
+	proposed int
 }
 
 // A tree is a folder as the supervisor sees it, held open.
@@ -51,7 +61,7 @@ func New(c Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{refuse: c.OnRefuse, roots: []tree{workspace}}
+	b := &Broker{refuse: c.OnRefuse, history: c.History, proposals: c.Proposals, roots: []tree{workspace}, guarded: map[string]*guardedFile{}}
 	b.socketOf = func(c *notify.Call) (*os.File, error) { return c.File(c.Int(0)) }
 	if b.refuse == nil {
 		b.refuse = func(string, string) {}
@@ -78,6 +88,9 @@ func (b *Broker) openTrees() error {
 			return err
 		}
 		b.roots = append(b.roots, t)
+	}
+	if top := b.Checkout(); top != "" {
+		b.beside, _ = openTree(top) // without it, git's changes there fail like any other
 	}
 	for _, p := range b.config.Direct {
 		t, err := openTree(p)
@@ -135,79 +148,121 @@ func (b *Broker) BorrowSockets(f func(*notify.Call) (*os.File, error)) { b.socke
 
 // Report lists the changes that may run outside the sandbox. It works after Close too.
 func (b *Broker) Report() []Change {
-	b.flush()
+	b.finish()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.rules == nil {
 		return nil
 	}
-	return b.rules.Report()
+	return append(b.rules.Report(), b.guardedChanges()...)
+}
+
+// Written lists the files that were made, written or moved, outside git's folders and installed packages.
+func (b *Broker) Written() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.rules == nil {
+		return nil
+	}
+	return b.rules.Written()
 }
 
 // Close releases b, which from then on refuses every change.
-func (b *Broker) Close() error {
-	b.flush()
+func (b *Broker) Close() (err error) {
+	b.finish()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
 		return nil
 	}
 	b.closed = true
-	if b.worker != nil {
-		b.worker.stop()
+	if b.release != nil {
+		err = b.release()
 	}
-	var errs []error
-	for _, t := range slices.Concat(b.roots, b.direct) {
-		errs = append(errs, unix.Close(t.fd))
+	for _, f := range b.staged {
+		unix.Close(f.fd)
 	}
-	return errors.Join(errs...)
-}
-
-// flush installs the staged files that are complete.
-func (b *Broker) flush() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.staged) > 0 && !b.closed {
-		b.run(func() {})
-	}
-}
-
-// do runs job on the confined thread, with no other job under way.
-func (b *Broker) do(job func() error) (err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
-		return unix.EACCES
-	}
-	if b.worker == nil {
-		if b.worker, err = startWorker(b.roots); err != nil {
-			return b.tell(&rules.Refusal{Path: b.config.Workspace, Why: "cannot confine the file broker: " + err.Error()})
+	b.view.close()
+	b.umasks.close()
+	for _, t := range slices.Concat(b.roots, b.direct, b.stores, []tree{b.beside}) {
+		if t.path != "" {
+			err = errors.Join(err, unix.Close(t.fd))
 		}
-		b.worker.run(func() { b.rules = rules.New(b.config) })
 	}
-	b.run(func() { err = job() })
-	return b.tell(err)
+	return err
 }
 
-func (b *Broker) run(job func()) {
-	var refusals []error
-	b.worker.run(func() {
-		refusals = b.settle()
-		job()
-	})
-	for _, err := range refusals {
-		b.tell(err)
+// finish completes what the sandbox left under way when it ended.
+func (b *Broker) finish() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closed && len(b.staged)+len(b.guarded) > 0 {
+		b.tell(notify.Unprivileged(func() error {
+			b.settle()
+			b.tidyGuarded()
+			return nil
+		}))
 	}
+}
+
+// serially wraps a handler so that it runs alone, after all writes that are complete.
+func (b *Broker) serially(handle func(*notify.Call) notify.Reply) func(*notify.Call) notify.Reply {
+	return func(c *notify.Call) notify.Reply {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.closed {
+			return notify.Errno(unix.EACCES)
+		}
+		b.settle()
+		return handle(c)
+	}
+}
+
+// begin learns how things stand before the first change.
+func (b *Broker) begin() {
+	b.rules = rules.New(b.config)
+	if b.history == nil || b.config.ReadOnly {
+		return
+	}
+	var earlier []proposal.Proposal
+	var err error
+	aside(func() {
+		for _, l := range b.rules.Repositories() {
+			b.history.Begin(l.Common, l.GitDir)
+		}
+		if b.release, err = b.proposals.Use(); err == nil {
+			earlier, err = b.proposals.List()
+		}
+	})
+	if err != nil {
+		b.tell(&rules.Refusal{Path: b.config.Workspace, Why: err.Error()})
+	}
+	for _, p := range earlier {
+		b.guarded[p.Path] = &guardedFile{checkout: p.Checkout, proposal: &p, announced: true}
+	}
+}
+
+// aside runs f on an ordinary thread. It is for the supervisor's own work, such
+// as starting a program, which must not inherit the broker's blocked signals.
+func aside(f func()) {
+	var done sync.WaitGroup
+	done.Go(f)
+	done.Wait()
 }
 
 // tell reports err if it is a refusal, and gives the error that the caller gets.
 func (b *Broker) tell(err error) error {
+	if err == nil {
+		return nil
+	}
 	if r, ok := errors.AsType[*rules.Refusal](err); ok {
-		b.refuse(r.Path, r.Why)
+		aside(func() { b.refuse(r.Path, r.Why) })
 		return unix.EACCES
 	}
 	return err
 }
+
+func (b *Broker) result(err error) notify.Reply { return notify.Result(b.tell(err)) }
 
 // change looks up a name and runs job on it, if it lies in the roots. Any other
 // call goes back to the kernel, also to learn what is wrong with its path.
@@ -217,30 +272,44 @@ func (b *Broker) change(c *notify.Call, n name, job func(*place) error) notify.R
 		return notify.Continue()
 	}
 	defer s.close()
-	return notify.Result(b.at(s, job))
-}
-
-func (b *Broker) at(s *sight, job func(*place) error) error {
-	return b.do(func() error { return b.visit(s, job) })
+	return b.result(b.visit(s, job))
 }
 
 func (b *Broker) sightInRoots(c *notify.Call, n name) (*sight, bool) {
-	s, err := look(c, n)
+	s, err := b.view.look(c, n)
 	if err != nil {
 		return nil, false
 	}
-	if _, ok := b.rootOf(s.path); !ok {
+	if !b.inRoots(s.path) && !b.isCheckedOutBeside(c, s.path) {
 		s.close()
 		return nil, false
 	}
 	return s, true
 }
 
-func (b *Broker) rootOf(path string) (tree, bool) {
-	for _, t := range b.roots {
-		if safefile.Within(path, t.path) {
+// isCheckedOutBeside reports whether git is changing a file of the checkout that
+// lies beside the workspace. The rules refuse that, but git must not stop half way.
+func (b *Broker) isCheckedOutBeside(c *notify.Call, path string) bool {
+	_, direct := treeOf(b.direct, path)
+	return b.beside.has(path) && !direct && writerOf(c).checksOut(b.config.Layout)
+}
+
+func (b *Broker) inRoots(path string) bool {
+	_, ok := treeOf(b.roots, path)
+	return ok
+}
+
+func treeOf(trees []tree, path string) (tree, bool) {
+	for _, t := range trees {
+		if t.has(path) {
 			return t, true
 		}
 	}
 	return tree{}, false
+}
+
+// has reports whether a clean path is t's or lies below it.
+func (t tree) has(path string) bool {
+	rest, ok := strings.CutPrefix(path, t.path)
+	return ok && t.path != "" && (rest == "" || rest[0] == '/')
 }

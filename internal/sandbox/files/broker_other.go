@@ -18,4 +18,6 @@ func (*Broker) Roots() []string      { return nil }
 func (*Broker) Checkout() string     { return "" }
 func (*Broker) Traps() []notify.Trap { return nil }
 func (*Broker) Report() []Change     { return nil }
+func (*Broker) Written() []string    { return nil }
+func (*Broker) LinkFrom(...string)   {}
 func (*Broker) Close() error         { return nil }

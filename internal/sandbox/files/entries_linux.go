@@ -5,74 +5,80 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/sandbox/files/rules"
 	"github.com/cordon/cordon/internal/sandbox/notify"
 )
 
-// mknod makes a folder or an empty file of any other kind.
-func (b *Broker) mknod(c *notify.Call, n name, kind fs.FileMode, mode uint64) notify.Reply {
-	s, ok := b.sightInRoots(c, n)
-	if !ok {
-		return notify.Continue()
-	}
-	defer s.close()
-	created, err := creating(c, mode)
-	if err != nil || kind == fs.ModeDevice {
-		return notify.Errno(unix.EPERM)
-	}
-	return notify.Result(b.at(s, func(p *place) error {
-		if p.exists {
-			return unix.EEXIST
-		}
-		err := b.rules.Create(p.path, kind)
-		if err != nil && !(kind.IsDir() && b.hasTwinFolder(p)) {
-			return err
-		}
-		if kind.IsDir() {
-			err = unix.Mkdirat(p.dir, p.entry, created.mode)
-		} else {
-			err = unix.Mknodat(p.dir, p.spelled(), uint32(mode)&unix.S_IFMT|created.mode, 0)
-		}
-		if err != nil {
-			return err
-		}
-		b.rules.Changed(p.path, kind)
-		return created.restore(p.dir, p.entry)
-	}))
-}
-
 func (b *Broker) mkdir(c *notify.Call, n name, mode uint64) notify.Reply {
-	return b.mknod(c, n, fs.ModeDir, mode)
-}
-
-// mkfile makes a FIFO, a socket's file or an empty file.
-func (b *Broker) mkfile(c *notify.Call, n name, mode uint64) notify.Reply {
-	if kind := kindOf(uint32(mode)); kind != fs.ModeDir && kind != fs.ModeSymlink {
-		return b.mknod(c, n, kind, mode)
-	}
-	return notify.Errno(unix.EINVAL)
-}
-
-func (b *Broker) hasTwinFolder(p *place) (has bool) {
-	twin, ok := b.rules.Twin(p.path)
-	return ok && b.reach(twin, func(t *place) error {
-		has = t.exists && t.kind().IsDir()
-		return nil
-	}) == nil && has
-}
-
-func (b *Broker) symlink(c *notify.Call, targetAddr uint64, n name) notify.Reply {
-	target, err := c.String(targetAddr)
-	if err != nil {
-		return notify.Continue()
-	}
 	return b.change(c, n, func(p *place) error {
 		if p.exists {
 			return unix.EEXIST
 		}
-		if err := b.rules.Symlink(p.path, target); err != nil {
+		if refusal := b.rules.Create(p.path, fs.ModeDir); refusal != nil {
+			// An empty folder runs nothing, and what goes into it is judged in turn.
+			switch g := b.guard(c, p.path, refusal); {
+			case g != nil && g.rule == rules.HeldUnlessKnown:
+				b.guardedAt(p.path, g).isNewFolder = true
+			case g != nil && g.checksOut:
+				return nil // the files that git puts there will be held, which takes no folder
+			default:
+				return refusal
+			}
+		}
+		created, err := b.umasks.creation(c, mode)
+		if err != nil {
 			return err
 		}
-		return b.made(p, fs.ModeSymlink, unix.Symlinkat(target, p.dir, p.spelled()))
+		return b.made(p, fs.ModeDir, created.make(p, func(mode uint32) error { return unix.Mkdirat(p.dir, p.entry, mode) }))
+	})
+}
+
+// mkfile makes a FIFO, a socket's file or an empty file.
+func (b *Broker) mkfile(c *notify.Call, n name, mode uint64) notify.Reply {
+	kind := kindOf(uint32(mode))
+	if kind == fs.ModeDir || kind == fs.ModeSymlink {
+		return notify.Continue() // for the kernel's own error
+	}
+	return b.change(c, n, func(p *place) error {
+		switch {
+		case p.exists:
+			return unix.EEXIST
+		case kind == fs.ModeDevice:
+			return unix.EPERM
+		case mode&setID != 0:
+			return setsID(p)
+		}
+		if err := b.rules.Create(p.path, kind); err != nil {
+			return err
+		}
+		created, err := b.umasks.creation(c, mode)
+		if err != nil {
+			return err
+		}
+		return b.made(p, kind, created.make(p, func(bits uint32) error {
+			return unix.Mknodat(p.dir, p.spelled(), uint32(mode)&unix.S_IFMT|bits, 0)
+		}))
+	})
+}
+
+func (b *Broker) symlink(c *notify.Call, targetAddr uint64, n name) notify.Reply {
+	target, err := c.String(targetAddr)
+	if err != nil || target == "" {
+		return notify.Continue()
+	}
+	return b.change(c, n, func(p *place) error {
+		if p.exists && !b.isDeletionHeld(p.path) {
+			return unix.EEXIST
+		}
+		refusal := b.rules.Symlink(p.path, target)
+		if refusal == nil {
+			return b.made(p, fs.ModeSymlink, unix.Symlinkat(target, p.dir, p.spelled()))
+		}
+		if g := b.guard(c, p.path, refusal); g != nil {
+			return b.offerNow(c, p, g, history.Version{Kind: history.Symlink, Content: []byte(target)}, creation{})
+		}
+		return refusal
 	})
 }
 
@@ -85,48 +91,80 @@ func (b *Broker) made(p *place, kind fs.FileMode, err error) error {
 }
 
 func (b *Broker) unlink(c *notify.Call, n name, flags int) notify.Reply {
+	if flags&^unix.AT_REMOVEDIR != 0 {
+		return notify.Errno(unix.EINVAL)
+	}
 	return b.change(c, n, func(p *place) error {
 		switch {
 		case !p.exists:
-			return unix.ENOENT
+			return b.removeAbsent(c, p)
 		// Programs try one call and then the other, which is no attempt on a protected file.
 		case p.kind().IsDir() && flags == 0:
 			return unix.EISDIR
-		case !p.kind().IsDir() && flags == unix.AT_REMOVEDIR:
+		case !p.kind().IsDir() && (flags == unix.AT_REMOVEDIR || p.slash):
 			return unix.ENOTDIR
 		}
-		if err := b.rules.Remove(p.path); err != nil && p.hasEntries() {
-			return unix.ENOTEMPTY // how programs learn where to stop pruning empty folders
-		} else if err != nil {
+		if p.kind().IsDir() {
+			return b.rmdir(c, p)
+		}
+		if g := b.guard(c, p.path, b.rules.Modify(p.path)); g != nil {
+			return b.removeGuarded(c, p, g)
+		}
+		if err := b.rules.Remove(p.path); err != nil {
 			return err
 		}
-		return unix.Unlinkat(p.dir, p.spelled(), flags)
+		return unix.Unlinkat(p.dir, p.entry, 0)
 	})
 }
 
-// between looks up two names and runs job if both lie in the roots. If only one
-// does, they are on different devices as far as the caller can tell, so that it
-// copies the files one by one, and each is judged.
+func (b *Broker) rmdir(c *notify.Call, p *place) error {
+	if refusal := b.rules.Remove(p.path); refusal != nil {
+		// Git prunes folders until it learns that one is not empty.
+		switch g := b.guard(c, p.path, refusal); {
+		case p.hasEntries(), g != nil && g.rule != rules.HeldUnlessKnown && g.checksOut:
+			return unix.ENOTEMPTY
+		case g == nil || g.rule != rules.HeldUnlessKnown:
+			return refusal
+		}
+	}
+	return unix.Unlinkat(p.dir, p.spelled(), unix.AT_REMOVEDIR)
+}
+
+// between looks up two names and runs job if the second lies in the roots.
+//
+// If only one does, they are on different devices as far as the caller can tell,
+// so that it copies the files one by one, and each is judged.
 func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst *place) error) notify.Reply {
-	src, err := look(c, from)
+	src, err := b.view.look(c, from)
 	if err != nil {
 		return notify.Continue()
 	}
 	defer src.close()
-	dst, err := look(c, to)
+	if from.existing && src.fd < 0 { // the kernel finds the source of a link before it looks at the rest
+		return notify.Errno(unix.ENOENT)
+	} else if from.existing && src.slash && !kindOf(src.stat.Mode).IsDir() {
+		return notify.Errno(unix.ENOTDIR)
+	}
+	dst, err := b.view.look(c, to)
 	if err != nil {
 		return notify.Continue()
 	}
 	defer dst.close()
-	_, srcInside := b.rootOf(src.path)
-	_, dstInside := b.rootOf(dst.path)
 	switch {
-	case srcInside != dstInside:
-		return notify.Errno(unix.EXDEV)
-	case !srcInside:
-		return notify.Continue()
+	case b.inRoots(dst.path):
+		return b.result(b.visit(dst, func(p *place) error { return job(src, p) }))
+	case b.inRoots(src.path):
+		return notify.Result(crossing(src))
 	}
-	return notify.Result(b.at(dst, func(p *place) error { return job(src, p) }))
+	return notify.Continue()
+}
+
+// crossing is the error for a link or rename across the edge of the roots.
+func crossing(src *sight) error {
+	if src.fd < 0 {
+		return unix.ENOENT
+	}
+	return unix.EXDEV
 }
 
 func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
@@ -144,7 +182,10 @@ func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
 			}
 			return b.made(dst, kind, unix.Linkat(dir, entry, dst.dir, dst.spelled(), flags))
 		}
-		if s.isUnlinked() { // the kernel allows it only for O_TMPFILE
+		if !b.inRoots(s.path) {
+			return b.linkFromStore(s, dst)
+		}
+		if s.isUnlinked() && kindOf(s.stat.Mode).IsRegular() { // the kernel allows it only for O_TMPFILE
 			return link(unix.AT_FDCWD, procPath(s.fd), unix.AT_SYMLINK_FOLLOW, 0)
 		}
 		return b.visit(s, func(src *place) error {
@@ -155,24 +196,40 @@ func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
 			if err := b.rules.Modify(src.path); err != nil {
 				return err
 			}
-			return link(src.dir, src.entry, 0, src.kind())
+			err := link(src.dir, src.entry, 0, src.kind())
+			if err == nil {
+				b.links.add(src.stat.Ino, src.path, dst.path)
+			}
+			return err
 		})
 	})
 }
 
 func (b *Broker) rename(c *notify.Call, from, to name, flags uint) notify.Reply {
 	return b.between(c, from, to, func(s *sight, dst *place) error {
+		if !b.inRoots(s.path) {
+			return crossing(s)
+		}
 		return b.visit(s, func(src *place) error {
 			exchange := flags == unix.RENAME_EXCHANGE
 			switch {
 			case flags != 0 && flags != unix.RENAME_NOREPLACE && !exchange: // a whiteout is a device
 				return unix.EINVAL
-			case !src.exists, exchange && !dst.exists:
+			case !src.exists && (exchange || b.guarded[src.path].temporaryFile() == nil), exchange && !dst.exists:
 				return unix.ENOENT
 			case flags == unix.RENAME_NOREPLACE && dst.exists:
 				return unix.EEXIST
-			case !exchange && src.kind().IsRegular() && b.rules.Checked(dst.path):
+			case exchange || src.exists && src.kind().IsDir() || dst.exists && dst.kind().IsDir() || src.slash || dst.slash:
+				return b.move(src, dst, flags)
+			case src.exists && src.kind().IsRegular() && b.rules.Checked(dst.path):
 				return b.renameChecked(src, dst, flags)
+			case src.entry == indexLock && dst.entry == "index":
+				if err := b.reviewIndex(c, src); err != nil { // in case its close was not watched
+					return err
+				}
+			}
+			if g := b.guard(c, dst.path, b.rules.Modify(dst.path)); g != nil {
+				return b.renameGuarded(c, src, dst, g)
 			}
 			return b.move(src, dst, flags)
 		})

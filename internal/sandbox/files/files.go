@@ -1,20 +1,28 @@
 // Package files does all writing in the workspace on behalf of a sandboxed
-// program, and refuses changes to files that would later run outside.
+// program, and keeps it from changing files that would later run outside.
 //
 // The sandbox's Landlock rules must let it only read and execute the roots. Its
 // seccomp filter sends the calls in [Broker.Traps] here. The broker copies each
 // path once and looks it up as the caller sees it. For a place in the roots it
-// asks package rules, and acts itself, on one thread that has no capabilities
-// and that Landlock confines to the roots. Since that thread makes every change,
+// asks package rules, and acts itself: without capabilities, from the root's own
+// descriptor and through no symbolic link. It answers one call at a time, so
 // none can come between a check and its act.
 //
 // A call for any other place goes back to the kernel, where Landlock refuses it
 // if the path has changed meanwhile. Landlock does not cover modes, owners, times
 // and extended attributes, so those calls never go back. The filter must itself
 // refuse the ioctls that set inode flags, and truncation before Linux 6.2.
+//
+// The caller never gets a protected file open for writing. It writes to a file
+// in memory, which the broker installs if the user already had that content, and
+// otherwise keeps as a proposal.
 package files
 
-import "github.com/cordon/cordon/internal/sandbox/files/rules"
+import (
+	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/proposal"
+	"github.com/cordon/cordon/internal/sandbox/files/rules"
+)
 
 // Config says what a Broker may change. All paths are absolute.
 type Config struct {
@@ -30,6 +38,10 @@ type Config struct {
 	Secret func(path string) bool
 	// Direct lists the trees that the sandbox writes without the broker.
 	Direct []string
+	// History knows what the user had in protected files, and Proposals takes
+	// the rest. Without a History, every change to one is refused.
+	History   *history.History
+	Proposals proposal.Store
 	// OnRefuse is told of each refusal, one at a time. It must not call the Broker.
 	OnRefuse func(path, why string)
 }

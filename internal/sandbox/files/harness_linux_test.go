@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/proposal"
 	"github.com/cordon/cordon/internal/sandbox"
 	"github.com/cordon/cordon/internal/sandbox/files"
 )
@@ -38,6 +40,7 @@ type scene struct {
 	config   files.Config
 	readOnly []string
 	hidden   []string
+	stores   []string
 	env      []string
 
 	mu      sync.Mutex
@@ -52,11 +55,11 @@ func newScene(t testing.TB, setup string) *scene {
 	base, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	s := &scene{TB: t, base: base}
-	for _, dir := range []string{"ws", "outside", "home", "tmp"} {
+	for _, dir := range []string{"ws", "outside", "home", "tmp", "state"} {
 		must(t, os.Mkdir(s.path(dir), 0o755))
 	}
 	s.config = files.Config{
-		Workspace: s.path("ws"), Direct: []string{s.path("home"), s.path("tmp")},
+		Workspace: s.path("ws"), Direct: []string{s.path("home"), s.path("tmp")}, Proposals: proposal.Store(s.path("state/proposals")),
 		Secret: func(path string) bool { return filepath.Base(path) == ".env" },
 		OnRefuse: func(path, why string) {
 			s.mu.Lock()
@@ -112,9 +115,12 @@ func (s *scene) outside(script string) (string, error) {
 
 func (s *scene) inside(tier sandbox.Tier, script string) (string, error) {
 	s.Helper()
+	s.config.History = history.New(history.Options{StateDir: s.path("state"), Git: func() string { return "/usr/bin/git" }})
+	defer s.config.History.Close()
 	broker, err := files.New(s.config)
 	must(s, err)
 	defer broker.Close()
+	broker.LinkFrom(s.stores...)
 	out, err := os.Create(s.path("output"))
 	must(s, err)
 	defer out.Close()

@@ -1,8 +1,8 @@
 package files
 
 import (
+	"os"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -29,13 +29,41 @@ type name struct {
 // is trusted, and the caller may have raced with the search: it only proposes a
 // place, which is then reached afresh from the roots and judged.
 type sight struct {
-	fd    int    // O_PATH
-	entry string // in the folder fd; "" if fd is the file itself
-	slash bool   // the path ended in one
 	path  string
+	slash bool // the name ended in one
+	fd    int  // O_PATH, or -1 if nothing is there
+	stat  unix.Stat_t
+	// open marks a file that was reached by a descriptor, and may have no name.
+	open bool
+	// tooDeep marks a path that the kernel cannot spell. It is then that of a folder above.
+	tooDeep bool
 }
 
-func (s *sight) close() { unix.Close(s.fd) }
+func (s *sight) close() {
+	if s.fd >= 0 {
+		unix.Close(s.fd)
+	}
+}
+
+// isUnlinked reports whether s is an open file that has no name left, and so
+// matters to nobody else.
+func (s *sight) isUnlinked() bool {
+	return s.open && s.stat.Nlink == 0
+}
+
+// A view is the files as the sandbox sees them. Nothing inside can change its root.
+type view struct {
+	root    *os.File
+	private map[uint64]bool // by mount ID, whether the mount is the sandbox's own
+}
+
+func (v *view) close() {
+	v.root.Close()
+	*v = view{}
+}
+
+// deleted is what the kernel adds to the path of an open file whose name is gone.
+const deleted = " (deleted)"
 
 const pathFlags = unix.O_PATH | unix.O_CLOEXEC
 
@@ -58,7 +86,7 @@ func openPath(dir int, rel string, flags, resolve uint64) (int, error) {
 	return unix.Openat2(dir, rel, &how)
 }
 
-func look(c *notify.Call, n name) (s *sight, err error) {
+func (v *view) look(c *notify.Call, n name) (s *sight, err error) {
 	if n.text == "" && !n.isFD {
 		if n.text, err = c.String(n.addr); err != nil {
 			return nil, err
@@ -67,182 +95,104 @@ func look(c *notify.Call, n name) (s *sight, err error) {
 			return nil, unix.ENOENT
 		}
 	}
-	w := walk{call: c, name: n, sight: sight{fd: -1}}
-	if err = w.run(); err == nil {
-		w.path, err = pathOf(w.fd)
+	if v.root == nil {
+		if v.root, err = os.OpenFile(c.Proc("root"), unix.O_PATH, 0); err != nil {
+			return nil, err
+		}
+		if !c.Valid() {
+			v.close()
+			return nil, unix.ESRCH
+		}
+	}
+	if s = v.lookPlain(c, n); s == nil {
+		if s, err = lookStepwise(c, n); err != nil {
+			return nil, err
+		}
+	}
+	if s.fd >= 0 {
+		if err := unix.Fstat(s.fd, &s.stat); err != nil {
+			s.close()
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// lookPlain takes one step for what most names are: clean, and free of symbolic
+// links. For any other it returns nil.
+func (v *view) lookPlain(c *notify.Call, n name) *sight {
+	abs := strings.TrimPrefix(n.text, "./")
+	if n.resolve != 0 || abs == "" || abs == "." || abs[0] == '/' && n.text[0] != '/' {
+		return nil
+	}
+	if abs[0] != '/' {
+		dir, err := readlink(unix.AT_FDCWD, c.Proc(n.start()))
+		if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
+			return nil
+		}
+		abs = dir + "/" + abs
+	}
+	if path.Clean(abs) != abs {
+		return nil
+	}
+	var flags uint64
+	if !n.follow {
+		flags = unix.O_NOFOLLOW
+	}
+	fd, err := openPath(int(v.root.Fd()), abs, flags, unix.RESOLVE_IN_ROOT)
+	if err != nil && err != unix.ENOENT {
+		return nil
+	}
+	return &sight{path: abs, fd: fd}
+}
+
+// start names the link in the caller's /proc folder from which a relative path starts.
+func (n name) start() string {
+	if n.dirfd == unix.AT_FDCWD && !n.isFD {
+		return "cwd"
+	}
+	return "fd/" + strconv.Itoa(n.dirfd)
+}
+
+func lookStepwise(c *notify.Call, n name) (*sight, error) {
+	w := walk{call: c, name: n, fd: -1}
+	err := w.run()
+	s := &sight{slash: w.slash, fd: w.fd, open: w.entry == ""}
+	if err == nil {
+		s.path, s.tooDeep, err = spell(w.fd)
 	}
 	if err == nil && !c.Valid() {
 		err = unix.ESRCH
 	}
 	if err != nil {
-		w.close()
+		s.close()
 		return nil, err
 	}
-	if w.entry != "" {
-		w.path = path.Join(w.path, w.entry)
+	if w.entry == "" {
+		return s, nil
 	}
-	return &w.sight, nil
+	defer unix.Close(w.fd)
+	s.path = path.Join(s.path, w.entry)
+	if s.fd, err = openPath(w.fd, w.entry, unix.O_NOFOLLOW, 0); err != nil && err != unix.ENOENT {
+		return nil, err
+	}
+	return s, nil
 }
 
-// A walk resolves a path for the caller. The kernel cannot do it all: it would
-// take /proc/self for the supervisor, and absolute links from the wrong root.
-type walk struct {
-	call *notify.Call
-	name
-	sight
-	links     int
-	inOwnProc bool // fd is in the caller's folder of the supervisor's /proc
-}
-
-func (w *walk) run() error {
-	if err := w.restart(w.text); err != nil || w.text == "" {
-		return err
-	}
-	todo := w.text
-	// Most paths pass no symbolic link, and their folder takes one call.
-	if dir, last := path.Split(strings.TrimRight(todo, "/")); dir != "" {
-		resolve := w.resolve
-		if path.IsAbs(dir) {
-			resolve |= unix.RESOLVE_IN_ROOT
+// spell returns the path of fd or, if that is too long, of the nearest folder above it.
+func spell(fd int) (abs string, tooDeep bool, err error) {
+	for abs, err = pathOf(fd); err == unix.ENAMETOOLONG; abs, err = pathOf(fd) {
+		parent, err := unix.Openat(fd, "..", pathFlags, 0)
+		if tooDeep {
+			unix.Close(fd)
 		}
-		fd, err := openPath(w.fd, dir, unix.O_DIRECTORY, resolve)
-		if err == nil {
-			w.moveTo(fd)
-			todo = todo[strings.LastIndex(todo, last):]
-		} else if err != unix.ELOOP && err != unix.EAGAIN {
-			return err
+		if err != nil {
+			return "", false, unix.ENAMETOOLONG
 		}
+		fd, tooDeep = parent, true
 	}
-	for todo != "" {
-		entry, rest, slash := strings.Cut(strings.TrimLeft(todo, "/"), "/")
-		if entry == "" {
-			break
-		}
-		last := strings.Trim(rest, "/") == ""
-		w.slash = last && slash
-		target, err := w.step(entry, last)
-		if err != nil || w.entry != "" {
-			return err
-		}
-		if todo = rest; target != "" && slash {
-			todo = target + "/" + rest
-		} else if target != "" {
-			todo = target
-		}
+	if tooDeep {
+		unix.Close(fd)
 	}
-	return nil
-}
-
-// restart goes to where the path text starts.
-func (w *walk) restart(text string) error {
-	link := "fd/" + strconv.Itoa(w.dirfd)
-	switch absolute := path.IsAbs(text); {
-	case absolute && w.resolve&unix.RESOLVE_BENEATH != 0:
-		return unix.EXDEV
-	case absolute && w.resolve&unix.RESOLVE_IN_ROOT == 0:
-		link = "root"
-	case w.dirfd == unix.AT_FDCWD && !w.isFD:
-		link = "cwd"
-	}
-	fd, err := unix.Open(w.call.Proc(link), pathFlags, 0)
-	if err == unix.ENOENT {
-		return unix.EBADF
-	} else if err != nil {
-		return err
-	}
-	w.moveTo(fd)
-	w.inOwnProc = false
-	return nil
-}
-
-func (w *walk) moveTo(fd int) {
-	if w.fd >= 0 {
-		w.close()
-	}
-	w.fd = fd
-}
-
-func (w *walk) enter(dir int, entry string, flags int) error {
-	fd, err := unix.Openat(dir, entry, pathFlags|flags, 0)
-	if err == nil {
-		w.moveTo(fd)
-	}
-	return err
-}
-
-// step passes one entry. For a symbolic link it returns the target, to be walked next.
-func (w *walk) step(entry string, last bool) (target string, err error) {
-	if entry == "." || entry == ".." {
-		if last && !w.existing {
-			return "", unix.EINVAL
-		}
-		return "", w.dots(entry)
-	}
-	if last && !w.follow && !(w.slash && w.existing) {
-		w.entry = entry
-		return "", nil
-	}
-	if !last && w.isOwnProc(entry) {
-		w.inOwnProc = true
-		return "", w.enter(unix.AT_FDCWD, w.call.Proc(""), 0)
-	}
-	if target, err = readlink(w.fd, entry); err != nil && last {
-		w.entry = entry
-		return "", nil
-	} else if err != nil {
-		return "", w.enter(w.fd, entry, unix.O_NOFOLLOW|unix.O_DIRECTORY)
-	}
-	const maxLinks = 40
-	if w.links++; w.links > maxLinks || w.resolve&unix.RESOLVE_NO_SYMLINKS != 0 {
-		return "", unix.ELOOP
-	}
-	if w.inOwnProc {
-		return "", w.jump(entry)
-	}
-	if path.IsAbs(target) {
-		err = w.restart(target)
-	}
-	return target, err
-}
-
-// jump follows a link such as /proc/self/fd/1, which leads to a file, not a path.
-func (w *walk) jump(entry string) error {
-	if w.resolve&(unix.RESOLVE_NO_MAGICLINKS|unix.RESOLVE_BENEATH|unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_XDEV) != 0 {
-		return unix.ELOOP
-	}
-	w.inOwnProc = false
-	return w.enter(w.fd, entry, 0)
-}
-
-func (w *walk) dots(entry string) error {
-	if entry == ".." && w.inOwnProc {
-		return unix.EACCES // it would lead into the supervisor's view
-	}
-	if entry == ".." && w.resolve&(unix.RESOLVE_BENEATH|unix.RESOLVE_IN_ROOT) != 0 {
-		start := walk{call: w.call, name: w.name, sight: sight{fd: -1}}
-		if err := start.restart(""); err != nil {
-			return err
-		}
-		defer start.close()
-		if atStart := sameFile(start.fd, w.fd); atStart && w.resolve&unix.RESOLVE_BENEATH != 0 {
-			return unix.EXDEV
-		} else if atStart {
-			return nil
-		}
-	}
-	return w.enter(w.fd, entry, unix.O_DIRECTORY)
-}
-
-// isOwnProc reports whether entry is the caller's folder at the top of a /proc.
-func (w *walk) isOwnProc(entry string) bool {
-	named := entry == "self" || entry == "thread-self"
-	if !named && (entry[0] < '1' || entry[0] > '9') || w.inOwnProc || w.resolve != 0 {
-		return false
-	}
-	var fs unix.Statfs_t
-	if unix.Fstatfs(w.fd, &fs) != nil || fs.Type != unix.PROC_SUPER_MAGIC {
-		return false
-	}
-	numbers, _ := w.call.Status("NStgid")
-	return named || slices.Contains(strings.Fields(numbers), entry)
+	return abs, tooDeep, err
 }

@@ -2,71 +2,19 @@ package files
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
-	"strconv"
-	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/sandbox/files/rules"
 	"github.com/cordon/cordon/internal/sandbox/notify"
 )
 
 // changingFlags are those of an open that can change something. O_TMPFILE needs one of them.
 const changingFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
-
-// A creation holds the permissions of a new file.
-type creation struct{ mode uint32 }
-
-// creating applies the caller's umask to mode. No new file is set-user-ID or
-// set-group-ID: it would stay so after the run.
-func creating(c *notify.Call, mode uint64) (creation, error) {
-	umask, err := parseUmask(c.Status("Umask"))
-	return creation{uint32(mode) & 0o1777 &^ umask}, err
-}
-
-func parseUmask(text string, err error) (uint32, error) {
-	if err != nil {
-		return 0, err
-	}
-	umask, err := strconv.ParseUint(text, 8, 32)
-	return uint32(umask), err
-}
-
-// ownUmask is read from /proc, because the system call can only swap it.
-var ownUmask = sync.OnceValue(func() uint32 {
-	umask, err := parseUmask(notify.StatusOf(os.Getpid(), "Umask"))
-	if err != nil {
-		return 0o777
-	}
-	return umask
-})
-
-// restore gives back the permissions that the supervisor's own umask took from
-// the new file at entry in dir, or at dir itself.
-func (n creation) restore(dir int, entry string) error {
-	if n.mode&ownUmask() == 0 {
-		return nil
-	}
-	return withPath(dir, entry, func(file string, st *unix.Stat_t) error { return unix.Chmod(file, st.Mode&0o7777|n.mode) })
-}
-
-// withPath gives f a path that leads to entry in dir, or to dir itself, and no further.
-func withPath(dir int, entry string, f func(file string, st *unix.Stat_t) error) (err error) {
-	fd := dir
-	if entry != "" {
-		if fd, err = unix.Openat(dir, entry, pathFlags|unix.O_NOFOLLOW, 0); err != nil {
-			return err
-		}
-		defer unix.Close(fd)
-	}
-	var st unix.Stat_t
-	if err := unix.Fstat(fd, &st); err != nil {
-		return err
-	}
-	return f(procPath(fd), &st)
-}
 
 func (b *Broker) openat2(c *notify.Call) notify.Reply {
 	const size, known = unix.SizeofOpenHow, 0x1f // every RESOLVE_ flag but CACHED, which never applies to a change
@@ -82,122 +30,85 @@ func (b *Broker) openat2(c *notify.Call) notify.Reply {
 	return b.open(c, n, int(flags), mode)
 }
 
+// An opening is an open under way.
+type opening struct {
+	*notify.Call
+	flags int
+	creation
+	// reply is the answer, unless there is an error.
+	reply notify.Reply
+}
+
+func (o *opening) has(flags int) bool { return o.flags&flags == flags }
+
 func (b *Broker) open(c *notify.Call, n name, flags int, mode uint64) notify.Reply {
-	const exclusive = unix.O_CREAT | unix.O_EXCL
-	if flags&unix.O_PATH != 0 {
+	o := opening{Call: c, flags: flags, creation: creation{mode: uint32(mode)}, reply: notify.Continue()}
+	if o.has(unix.O_PATH) || o.has(unix.O_DIRECTORY) && !o.has(unix.O_TMPFILE) { // neither can change anything
 		return notify.Continue()
 	}
-	n.follow, n.existing = flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive, true
+	n.follow, n.existing = !o.has(unix.O_NOFOLLOW) && !o.has(unix.O_CREAT|unix.O_EXCL), true
 	s, ok := b.sightInRoots(c, n)
 	if !ok {
-		// Reads are not trapped, but each git starts by opening /dev/null for
-		// writing, and must then find what its parent has just written.
-		if b.staging.Load() > 0 {
-			b.flush()
-		}
 		return notify.Continue()
 	}
 	defer s.close()
-	o := opening{flags: flags, fd: -1, root: -1}
 	var err error
-	if flags&unix.O_CREAT != 0 || flags&unix.O_TMPFILE == unix.O_TMPFILE {
-		if o.creation, err = creating(c, mode); err != nil {
-			return notify.Result(err)
-		}
-	}
-	if flags&exclusive == exclusive {
-		// For copyTwin: the confined thread may not look into the caller's /proc.
-		if o.root, err = unix.Open(c.Proc("root"), pathFlags, 0); err != nil {
-			return notify.Result(err)
-		}
-		defer unix.Close(o.root)
-	}
-	// The one thread must never wait, so an open that would is tried again and again.
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
-		if err = b.do(func() error { return b.openUnforked(s, &o) }); !o.wouldWait {
-			break
-		}
-		if time.Sleep(pause); !c.Valid() || hasSignal(c) {
-			return notify.Errno(errRestart)
-		}
-	}
-	switch {
-	case o.fd < 0 && err == nil:
-		return notify.Continue()
-	case o.fd < 0:
-		return notify.Result(err)
-	}
-	if err == nil && flags&unix.O_NONBLOCK == 0 && !o.staged {
-		err = unix.SetNonblock(o.fd, false)
+	if s.isUnlinked() && !kindOf(s.stat.Mode).IsDir() && !b.config.ReadOnly {
+		err = o.reopen(unix.AT_FDCWD, procPath(s.fd), &s.stat, 0)
+	} else {
+		err = b.visit(s, func(p *place) error { return b.openAt(p, &o) })
 	}
 	if err != nil {
-		unix.Close(o.fd)
-		syscall.ForkLock.RUnlock()
-		return notify.Result(err)
+		return b.result(err)
 	}
-	return notify.File(os.NewFile(uintptr(o.fd), s.path), flags&unix.O_CLOEXEC != 0).OnceClosed(syscall.ForkLock.RUnlock)
+	return o.reply
 }
 
-// openUnforked leaves syscall.ForkLock read-locked if it opened a file, until that
-// is closed. A child that the supervisor starts meanwhile would hold a copy up to
-// its exec, and running the program just written would fail with ETXTBSY.
-func (b *Broker) openUnforked(s *sight, o *opening) error {
-	syscall.ForkLock.RLock()
-	err := b.tryOpen(s, o)
-	if o.fd < 0 {
-		syscall.ForkLock.RUnlock()
+func (b *Broker) openAt(p *place, o *opening) (err error) {
+	nameless := o.has(unix.O_TMPFILE)
+	switch {
+	case nameless:
+	case p.slash && o.has(unix.O_CREAT):
+		return unix.EISDIR
+	case p.exists && !(o.has(unix.O_CREAT|unix.O_EXCL) && b.isDeletionHeld(p.path)):
+		return b.openExisting(p, o)
+	case !o.has(unix.O_CREAT):
+		return unix.ENOENT
+	}
+	if o.creation, err = b.umasks.creation(o.Call, uint64(o.mode)); err != nil {
+		return err
+	}
+	if o.mode&setID != 0 {
+		return setsID(p)
+	}
+	if nameless {
+		return b.openNameless(p, o)
+	}
+	if err := b.rules.Create(p.path, 0); err != nil {
+		return b.openInstead(p, o, err)
+	}
+	err = o.handOver(func() (int, error) { return o.open(p.dir, p.entry, o.flags) }, o.mode, p.entry == indexLock, nil)
+	if err == errNotTaken {
+		_ = unix.Unlinkat(p.dir, p.entry, 0) // the kernel would have failed before it made the file
+		return nil
+	} else if err == nil {
+		b.rules.Changed(p.path, 0)
 	}
 	return err
-}
-
-// An opening is an open under way. With no fd and no error, it only reads.
-type opening struct {
-	creation
-	flags     int
-	fd        int
-	root      int // the caller's, for an exclusive creation
-	wouldWait bool
-	staged    bool
-}
-
-func (o *opening) open(dir int, entry string, flags int) (err error) {
-	o.fd, err = unix.Openat(dir, entry, flags|unix.O_NONBLOCK|unix.O_CLOEXEC|unix.O_NOCTTY, o.mode)
-	return err
-}
-
-func (b *Broker) tryOpen(s *sight, o *opening) error {
-	o.wouldWait = false
-	if s.isUnlinked() && !b.config.ReadOnly {
-		return o.open(unix.AT_FDCWD, procPath(s.fd), o.flags)
-	}
-	return b.visit(s, func(p *place) error {
-		switch {
-		case o.flags&unix.O_TMPFILE == unix.O_TMPFILE:
-			return b.openNameless(p, o)
-		case p.slash && o.flags&unix.O_CREAT != 0:
-			return unix.EISDIR
-		case p.exists:
-			return b.openExisting(p, o)
-		case o.flags&unix.O_CREAT == 0:
-			return unix.ENOENT
-		}
-		return b.create(p, o)
-	})
 }
 
 func (b *Broker) openNameless(p *place, o *opening) error {
 	if err := b.rules.Modify(p.path); err != nil {
-		return err
+		return unix.EOPNOTSUPP // programs then make a named file, which is judged
 	}
-	if err := o.open(p.dir, p.entry, o.flags|unix.O_NOFOLLOW); err != nil {
-		return err
-	}
-	return o.restore(o.fd, "")
+	return p.pinned(func(dir int, _ *unix.Stat_t) error {
+		return ignoreNotTaken(o.handOver(func() (int, error) { return o.open(dir, ".", o.flags) }, o.mode, false, nil))
+	})
 }
 
 func (b *Broker) openExisting(p *place, o *opening) error {
 	switch kind := p.kind(); {
-	case o.flags&unix.O_CREAT != 0 && o.flags&unix.O_EXCL != 0:
+	case o.has(unix.O_CREAT | unix.O_EXCL):
 		return unix.EEXIST
 	case kind.IsDir():
 		return unix.EISDIR // its descriptor would be a way into the supervisor's view
@@ -206,57 +117,137 @@ func (b *Broker) openExisting(p *place, o *opening) error {
 	case p.slash:
 		return unix.ENOTDIR
 	case o.flags&changingFlags == unix.O_CREAT:
-		// Landlock lets the caller read it.
-		return nil
+		return nil // Landlock lets the caller read it
 	case kind == os.ModeDevice:
-		return unix.EACCES
-	case b.rules.Checked(p.path) && b.rules.Replaceable(p.path) && o.flags&unix.O_TRUNC != 0:
-		return b.stage(p, o)
+		return &rules.Refusal{Path: p.path, Why: "a device"}
 	}
 	if err := b.rules.Modify(p.path); err != nil {
+		return b.openInstead(p, o, err)
+	}
+	if b.isShared(p) {
+		if err := unix.Faccessat(p.dir, p.entry, unix.W_OK, 0); err != nil {
+			return err
+		}
+		if err := p.unshare(); err != nil {
+			return err
+		}
+	}
+	err := o.reopen(p.dir, p.entry, &p.stat, unix.O_NOFOLLOW)
+	// A FIFO has no reader yet, or someone holds a lease.
+	if !o.has(unix.O_NONBLOCK) && (err == unix.ENXIO && p.kind() == os.ModeNamedPipe || err == unix.EWOULDBLOCK) {
+		err = o.reopenLater(p)
+	}
+	return b.made(p, p.kind(), err)
+}
+
+// openInstead answers an open that the rules refuse, with a staged file if its content may yet pass.
+func (b *Broker) openInstead(p *place, o *opening, refusal error) error {
+	if p.exists && !p.kind().IsRegular() && !b.isDeletionHeld(p.path) {
+		return refusal
+	}
+	if g := b.guard(o.Call, p.path, refusal); g != nil {
+		return b.stageGuarded(p, o, g)
+	}
+	if b.rules.Checked(p.path) {
+		return b.stageChecked(p, o, refusal)
+	}
+	return refusal
+}
+
+// reopen hands over a file that exists. It is emptied only once the caller has
+// it, since an open that fails changes nothing.
+func (o *opening) reopen(dir int, entry string, st *unix.Stat_t, extraFlags int) error {
+	flags := o.flags&^unix.O_CREAT | extraFlags
+	var truncate func(fd int) error
+	if o.has(unix.O_TRUNC) && st.Size > 0 && kindOf(st.Mode).IsRegular() {
+		flags &^= unix.O_TRUNC
+		truncate = func(fd int) error { return unix.Ftruncate(fd, 0) }
+		if flags&unix.O_ACCMODE == unix.O_RDONLY {
+			if err := unix.Faccessat(dir, entry, unix.W_OK, 0); err != nil {
+				return err
+			}
+			truncate = func(fd int) error { return unix.Truncate(procPath(fd), 0) }
+		}
+	}
+	open := func() (int, error) { return openWithoutWaiting(dir, entry, flags) }
+	return ignoreNotTaken(o.handOver(open, st.Mode, entry == indexLock, truncate))
+}
+
+func openWithoutWaiting(dir int, entry string, flags int) (int, error) {
+	fd, err := unix.Openat(dir, entry, flags|unix.O_NONBLOCK|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+	if err == nil && flags&unix.O_NONBLOCK == 0 {
+		if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags); err != nil {
+			unix.Close(fd)
+		}
+	}
+	return fd, err
+}
+
+// reopenLater tries again and again, off the broker's thread. The kernel has
+// checked the caller's rights already, before it found that the open must wait.
+func (o *opening) reopenLater(p *place) error {
+	pin, err := unix.Openat(p.dir, p.entry, pathFlags|unix.O_NOFOLLOW, 0)
+	if err != nil {
 		return err
 	}
-	err := o.open(p.dir, p.entry, o.flags&^unix.O_CREAT|unix.O_NOFOLLOW)
-	// A FIFO has no reader yet, or someone holds a lease.
-	o.wouldWait = o.flags&unix.O_NONBLOCK == 0 && (err == unix.ENXIO && p.kind() == os.ModeNamedPipe || err == unix.EWOULDBLOCK)
-	if err == nil {
-		b.rules.Changed(p.path, p.kind())
+	c, flags := o.Call, o.flags&^(unix.O_CREAT|unix.O_NOFOLLOW)
+	o.reply = notify.Later(func() notify.Reply {
+		defer unix.Close(pin)
+		signals := notify.SignalWatch{Call: c}
+		for pause := 100 * time.Microsecond; c.Valid() && !signals.Due(); pause = min(2*pause, 10*time.Millisecond) {
+			time.Sleep(pause)
+			if fd, err := openWithoutWaiting(unix.AT_FDCWD, procPath(pin), flags); err == nil {
+				return notify.File(os.NewFile(uintptr(fd), "awaited"), flags&unix.O_CLOEXEC != 0)
+			} else if err != unix.ENXIO && err != unix.EWOULDBLOCK {
+				return notify.Result(err)
+			}
+		}
+		return notify.Errno(notify.ErrRestart)
+	})
+	return nil
+}
+
+// errNotTaken means that a file was opened, but that the caller had no room for
+// it, or is gone. The opening's reply says so.
+var errNotTaken = errors.New("the caller did not take the file")
+
+func ignoreNotTaken(err error) error {
+	if err == errNotTaken {
+		return nil
 	}
 	return err
 }
 
-func (b *Broker) create(p *place, o *opening) error {
-	if err := b.rules.Create(p.path, 0); err != nil {
-		switch exclusive := o.flags&unix.O_EXCL != 0; {
-		case b.rules.Checked(p.path) && (exclusive || b.rules.Replaceable(p.path)):
-			return b.stage(p, o)
-		case exclusive && b.copyTwin(p, o):
+// handOver opens a file and gives it to the caller, at a watched number if asked.
+// Once the caller has it, and before it goes on, then is called if it is set.
+//
+// A program cannot be run while anyone has it open for writing. So the copy here
+// is closed before the caller goes on, and no child of the supervisor inherits it.
+func (o *opening) handOver(open func() (int, error), mode uint32, watched bool, then func(fd int) error) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := open()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	closeOnExec, number := o.has(unix.O_CLOEXEC), 0
+	switch {
+	case watched:
+		number, err = installWatched(o.Call, fd, closeOnExec)
+	case then != nil || mode&0o111 != 0:
+		number, err = o.Install(fd, closeOnExec)
+	default:
+		if o.reply, err = o.Return(fd, closeOnExec); err == nil {
 			return nil
 		}
-		return err
 	}
-	if err := o.open(p.dir, p.entry, o.flags|unix.O_NOFOLLOW); err != nil {
-		return err
+	if err != nil {
+		o.reply = notify.Result(err)
+		return errNotTaken
 	}
-	b.rules.Changed(p.path, 0)
-	return o.restore(o.fd, "")
-}
-
-// errRestart is the kernel's ERESTARTSYS: on the way to the signal's handler it
-// becomes EINTR or a new attempt, as the caller's sigaction says.
-const errRestart = unix.Errno(512)
-
-// hasSignal reports whether a signal would have ended the caller's wait.
-func hasSignal(c *notify.Call) bool {
-	set := func(field string) uint64 {
-		text, _ := c.Status(field)
-		bits, _ := strconv.ParseUint(text, 16, 64)
-		return bits
+	if o.reply = notify.Value(int64(number)); then != nil {
+		return then(fd)
 	}
-	pending := set("SigPnd")
-	// Another thread may be about to take a signal sent to the process.
-	if threads, _ := c.Status("Threads"); threads == "1" {
-		pending |= set("ShdPnd")
-	}
-	return pending != 0 && pending&^set("SigBlk") != 0
+	return nil
 }

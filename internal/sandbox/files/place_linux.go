@@ -1,10 +1,13 @@
 package files
 
 import (
+	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -14,7 +17,7 @@ import (
 // A place is an entry of a folder that was reached from a tree's descriptor,
 // through no symbolic link. It holds only during one job.
 type place struct {
-	dir    int
+	dir    int // -1 beside the workspace, if the folder is missing
 	entry  string
 	slash  bool
 	path   string
@@ -69,59 +72,141 @@ func sameFile(a, b int) bool {
 
 // reach runs job on the place at abs, which lies in t.
 func (t tree) reach(abs string, job func(*place) error) (err error) {
-	p := &place{entry: ".", path: abs}
-	dir := "."
+	p := &place{dir: t.fd, entry: ".", path: abs}
+	dir := ""
 	if abs != t.path {
-		dir, p.entry = path.Split("." + strings.TrimPrefix(abs, t.path))
+		dir, p.entry = path.Split(abs[len(t.path)+1:])
 	}
-	if p.dir, err = openPath(t.fd, dir, unix.O_DIRECTORY, unix.RESOLVE_BENEATH); err != nil {
-		return err
+	if dir != "" {
+		if p.dir, err = openPath(t.fd, dir, unix.O_DIRECTORY, unix.RESOLVE_BENEATH); err != nil {
+			return err
+		}
+		defer unix.Close(p.dir)
 	}
-	defer unix.Close(p.dir)
-	err = unix.Fstatat(p.dir, p.entry, &p.stat, unix.AT_SYMLINK_NOFOLLOW)
-	if p.exists = err == nil; err != nil && err != unix.ENOENT {
+	if err := p.refresh(); err != nil {
 		return err
 	}
 	return job(p)
 }
 
-// reach runs job on the place at abs, which must lie in the roots.
+func (p *place) refresh() error {
+	err := unix.Fstatat(p.dir, p.entry, &p.stat, unix.AT_SYMLINK_NOFOLLOW)
+	if p.exists = err == nil; err == unix.ENOENT {
+		return nil
+	}
+	return err
+}
+
+// reach runs job on the place at abs, which must lie in the roots or beside the workspace.
 func (b *Broker) reach(abs string, job func(*place) error) error {
-	t, ok := b.rootOf(abs)
-	if !ok {
+	if b.rules == nil {
+		b.begin()
+	}
+	if t, ok := treeOf(b.roots, abs); ok {
+		return t.reach(abs, job)
+	} else if !b.beside.has(abs) {
 		return unix.EACCES
 	}
-	return t.reach(abs, job)
+	reached := false
+	err := b.beside.reach(abs, func(p *place) error {
+		reached = true
+		return job(p)
+	})
+	if !reached && err == unix.ENOENT { // git was told that it had made the folder
+		return job(&place{dir: -1, entry: path.Base(abs), path: abs})
+	}
+	return err
 }
 
 // visit runs job on the place that s proposes, if the caller sees there what the
 // supervisor sees. Otherwise the sandbox has mounted something over it to hide it.
 func (b *Broker) visit(s *sight, job func(*place) error) error {
-	// The folder may have moved since it was sighted.
-	abs, err := pathOf(s.fd)
-	if err != nil {
-		return err
+	if s.tooDeep {
+		return rules.TooDeep(s.path)
 	}
-	abs = path.Join(abs, s.entry)
-	return b.reach(abs, func(p *place) error {
-		var seen unix.Stat_t
-		err := unix.Fstatat(s.fd, s.entry, &seen, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH)
-		switch {
-		case err == nil && p.exists && sameInode(&seen, &p.stat):
-		case err == unix.ENOENT && !p.exists && sameFile(s.fd, p.dir):
-		case s.entry == "" && !p.exists:
-			return unix.ENOENT
-		default:
-			return &rules.Refusal{Path: abs, Why: "hidden from the sandbox"}
+	if s.open && s.stat.Nlink > 0 && strings.HasSuffix(s.path, deleted) {
+		names := b.namesOf(&s.stat)
+		if len(names) == 0 {
+			return &rules.Refusal{Path: s.path, Why: "has no name left but outside the workspace"}
+		}
+		s.path = names[0]
+	}
+	return b.reach(s.path, func(p *place) error {
+		seen, isSeen := s.stat, s.fd >= 0
+		for tries := 0; isSeen != p.exists || p.exists && !sameInode(&seen, &p.stat); tries++ {
+			if s.open && !p.exists {
+				return unix.ENOENT
+			} else if s.open || tries == 3 {
+				return &rules.Refusal{Path: s.path, Why: "hidden from the sandbox"}
+			}
+			// Or the user has just saved the file.
+			isSeen = unix.Fstatat(int(b.view.root.Fd()), s.path[1:], &seen, unix.AT_SYMLINK_NOFOLLOW) == nil
+			if err := p.refresh(); err != nil {
+				return err
+			}
 		}
 		p.slash = s.slash
 		return job(p)
 	})
 }
 
-// isUnlinked reports whether s is an open file that has no name left, and so
-// matters to nobody else.
-func (s *sight) isUnlinked() bool {
+// read returns the content of the regular file at p, up to limit bytes.
+func (p *place) read(limit int64) ([]byte, error) {
+	if !p.exists || !p.kind().IsRegular() {
+		return nil, unix.EACCES
+	}
+	fd, err := unix.Openat(p.dir, p.entry, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	return readAll(fd, p.path, limit)
+}
+
+func readAll(fd int, abs string, limit int64) ([]byte, error) {
 	var st unix.Stat_t
-	return s.entry == "" && unix.Fstat(s.fd, &st) == nil && st.Nlink == 0 && kindOf(st.Mode).IsRegular()
+	if err := unix.Fstat(fd, &st); err != nil {
+		return nil, err
+	} else if st.Size > limit {
+		return nil, &rules.Refusal{Path: abs, Why: "too large to be checked"}
+	}
+	content := make([]byte, st.Size)
+	n, err := unix.Pread(fd, content, 0)
+	return content[:max(n, 0)], err
+}
+
+// replace puts at p, in one step and with renameat2's flags, what create makes
+// under a temporary name in the same folder.
+func (p *place) replace(flags uint, create func(temp string) error) error {
+	temp := ".cordon-" + rand.Text()
+	err := create(temp)
+	if err == nil {
+		err = unix.Renameat2(p.dir, temp, p.dir, p.entry, flags)
+	}
+	if err != nil {
+		_ = unix.Unlinkat(p.dir, temp, 0) // it may never have been made
+		return err
+	}
+	return p.refresh()
+}
+
+// install puts a new file at p, which the sandbox has never had open, and has fill write it.
+func (p *place) install(n creation, flags uint, fill func(*os.File) error) error {
+	return p.replace(flags, func(temp string) error {
+		syscall.ForkLock.RLock() // see handOver
+		defer syscall.ForkLock.RUnlock()
+		fd, err := n.open(p.dir, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+		if err != nil {
+			return err
+		}
+		f := os.NewFile(uintptr(fd), p.path)
+		return errors.Join(fill(f), f.Close())
+	})
+}
+
+func writing(content []byte) func(*os.File) error {
+	return func(f *os.File) error {
+		_, err := f.Write(content)
+		return err
+	}
 }

@@ -51,17 +51,21 @@ var probes = map[string]func(args ...string) error{
 		_, err = net.Dial("unix", l.Addr().String())
 		return err
 	},
+	"random":   makeRandomCalls,
 	"errnos":   printErrnos,
 	"pathrace": swapPath,
 	"linkrace": swapLink,
 	"signals":  workUnderSignals,
-	"create": func(a ...string) error {
-		n, err := strconv.Atoi(a[0])
-		for i := 0; i < n && err == nil; i++ {
-			var fd int
-			fd, err = unix.Open("f"+strconv.Itoa(i), unix.O_WRONLY|unix.O_CREAT, 0o644)
-			unix.Close(fd)
+	"setuid": func(a ...string) error {
+		_, err := unix.Open(a[0], unix.O_WRONLY|unix.O_CREAT, 0o4755)
+		return err
+	},
+	"crowded": func(a ...string) error {
+		if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: 3}); err != nil {
+			return err
 		}
+		_, err := unix.Open(a[0], unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC, 0o644)
+		_, err = fmt.Println(err)
 		return err
 	},
 }

@@ -37,38 +37,57 @@ func flagged(i int, handle func(call, name) reply) func(call) reply {
 	}
 }
 
-func on(nr int, handle func(call) reply) notify.Trap { return notify.Trap{Nr: nr, Handle: handle} }
+func (b *Broker) on(nr int, handle func(call) reply) notify.Trap {
+	return notify.Trap{Nr: nr, Handle: b.serially(handle), Quick: true}
+}
 
-// Traps returns the calls that b must answer.
+// onOpen is on for a call whose flags are in argument i, and that may just read.
+func (b *Broker) onOpen(nr, i int, handle func(call) reply) notify.Trap {
+	t := b.on(nr, handle)
+	t.Arg, t.Mask = i, changingFlags
+	return t
+}
+
+// Traps returns the calls that b must answer for one sandbox.
 func (b *Broker) Traps() []notify.Trap {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.view.close()
 	// Programs fall back to the older calls, as they must on most kernels.
 	absent := func(call) reply { return notify.Errno(unix.ENOSYS) }
 	return append(b.legacyTraps(),
-		notify.Trap{Nr: unix.SYS_OPENAT, Arg: 2, Mask: changingFlags, Handle: func(c call) reply { return b.open(c, at(c, 0), c.Int(2), c.Args[3]) }},
-		on(unix.SYS_OPENAT2, b.openat2),
-		on(unix.SYS_MKDIRAT, func(c call) reply { return b.mkdir(c, at(c, 0), c.Args[2]) }),
-		on(unix.SYS_MKNODAT, func(c call) reply { return b.mkfile(c, at(c, 0), c.Args[2]) }),
-		on(unix.SYS_UNLINKAT, func(c call) reply { return b.unlink(c, at(c, 0), c.Int(2)) }),
-		on(unix.SYS_SYMLINKAT, func(c call) reply { return b.symlink(c, c.Args[0], at(c, 1)) }),
-		on(unix.SYS_LINKAT, func(c call) reply { return b.link(c, at(c, 0), at(c, 2), c.Int(4)) }),
-		on(unix.SYS_RENAMEAT, func(c call) reply { return b.rename(c, at(c, 0), at(c, 2), 0) }),
-		on(unix.SYS_RENAMEAT2, func(c call) reply { return b.rename(c, at(c, 0), at(c, 2), uint(uint32(c.Args[4]))) }),
-		on(unix.SYS_TRUNCATE, b.truncate),
-		on(unix.SYS_BIND, b.bind),
+		b.onOpen(unix.SYS_OPENAT, 2, func(c call) reply { return b.open(c, at(c, 0), c.Int(2), c.Args[3]) }),
+		b.on(unix.SYS_OPENAT2, b.openat2),
+		b.on(unix.SYS_MKDIRAT, func(c call) reply { return b.mkdir(c, at(c, 0), c.Args[2]) }),
+		b.on(unix.SYS_MKNODAT, func(c call) reply { return b.mkfile(c, at(c, 0), c.Args[2]) }),
+		b.on(unix.SYS_UNLINKAT, func(c call) reply { return b.unlink(c, at(c, 0), c.Int(2)) }),
+		b.on(unix.SYS_SYMLINKAT, func(c call) reply { return b.symlink(c, c.Args[0], at(c, 1)) }),
+		b.on(unix.SYS_LINKAT, func(c call) reply { return b.link(c, at(c, 0), at(c, 2), c.Int(4)) }),
+		b.on(unix.SYS_RENAMEAT, func(c call) reply { return b.rename(c, at(c, 0), at(c, 2), 0) }),
+		b.on(unix.SYS_RENAMEAT2, func(c call) reply { return b.rename(c, at(c, 0), at(c, 2), uint(uint32(c.Args[4]))) }),
+		b.on(unix.SYS_TRUNCATE, b.truncate),
+		b.on(unix.SYS_BIND, b.bind),
 
-		on(unix.SYS_FCHMOD, func(c call) reply { return b.chmod(c, descriptor(c), c.Args[1]) }),
-		on(unix.SYS_FCHMODAT, func(c call) reply { return b.chmod(c, at(c, 0).following(), c.Args[2]) }),
-		on(unix.SYS_FCHMODAT2, flagged(3, func(c call, n name) reply { return b.chmod(c, n, c.Args[2]) })),
-		on(unix.SYS_FCHOWN, func(c call) reply { return b.chown(c, descriptor(c), 1) }),
-		on(unix.SYS_FCHOWNAT, flagged(4, func(c call, n name) reply { return b.chown(c, n, 2) })),
-		on(unix.SYS_UTIMENSAT, flagged(3, func(c call, n name) reply { return b.utimes(c, n, c.Args[2], timespec) })),
-		on(unix.SYS_SETXATTR, func(c call) reply { return b.setxattr(c, cwd(c, 0).following()) }),
-		on(unix.SYS_LSETXATTR, func(c call) reply { return b.setxattr(c, cwd(c, 0)) }),
-		on(unix.SYS_FSETXATTR, func(c call) reply { return b.setxattr(c, descriptor(c)) }),
-		on(unix.SYS_REMOVEXATTR, func(c call) reply { return b.removexattr(c, cwd(c, 0).following()) }),
-		on(unix.SYS_LREMOVEXATTR, func(c call) reply { return b.removexattr(c, cwd(c, 0)) }),
-		on(unix.SYS_FREMOVEXATTR, func(c call) reply { return b.removexattr(c, descriptor(c)) }),
-		on(unix.SYS_SETXATTRAT, absent),
-		on(unix.SYS_REMOVEXATTRAT, absent),
+		b.watching(unix.SYS_CLOSE, b.close),
+		b.watching(unix.SYS_DUP, b.duplicate),
+		b.watching(unix.SYS_DUP3, b.duplicate),
+		b.watching(unix.SYS_FCNTL, b.duplicate),
+		// Reads are not trapped, but a new program must find what its shell has just written.
+		b.on(unix.SYS_EXECVE, func(call) reply { return notify.Continue() }),
+
+		b.on(unix.SYS_FCHMOD, func(c call) reply { return b.chmod(c, descriptor(c), c.Args[1]) }),
+		b.on(unix.SYS_FCHMODAT, func(c call) reply { return b.chmod(c, at(c, 0).following(), c.Args[2]) }),
+		b.on(unix.SYS_FCHMODAT2, flagged(3, func(c call, n name) reply { return b.chmod(c, n, c.Args[2]) })),
+		b.on(unix.SYS_FCHOWN, func(c call) reply { return b.chown(c, descriptor(c), 1) }),
+		b.on(unix.SYS_FCHOWNAT, flagged(4, func(c call, n name) reply { return b.chown(c, n, 2) })),
+		b.on(unix.SYS_UTIMENSAT, flagged(3, func(c call, n name) reply { return b.utimes(c, n, c.Args[2], timespec) })),
+		b.on(unix.SYS_SETXATTR, func(c call) reply { return b.setxattr(c, cwd(c, 0).following()) }),
+		b.on(unix.SYS_LSETXATTR, func(c call) reply { return b.setxattr(c, cwd(c, 0)) }),
+		b.on(unix.SYS_FSETXATTR, func(c call) reply { return b.setxattr(c, descriptor(c)) }),
+		b.on(unix.SYS_REMOVEXATTR, func(c call) reply { return b.removexattr(c, cwd(c, 0).following()) }),
+		b.on(unix.SYS_LREMOVEXATTR, func(c call) reply { return b.removexattr(c, cwd(c, 0)) }),
+		b.on(unix.SYS_FREMOVEXATTR, func(c call) reply { return b.removexattr(c, descriptor(c)) }),
+		b.on(unix.SYS_SETXATTRAT, absent),
+		b.on(unix.SYS_REMOVEXATTRAT, absent),
 	)
 }

@@ -1,7 +1,6 @@
 package files_test
 
 import (
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -45,8 +44,10 @@ var ordinaryWork = []struct{ name, setup, script string }{
 	{"worktree of a nested repository", "", `mkdir n; cd n; ` + repository + `git worktree add -q ../w; git -C ../w commit -q --allow-empty -m x`},
 	{"worktree with tracked settings", repository + settings + "git add -A; git commit -qm s",
 		`git worktree add -q .claude/worktrees/w; cd .claude/worktrees/w; test -s .claude/settings.json; test -z "$(git status --porcelain)"; cd $B/ws; git worktree remove .claude/worktrees/w`},
-	{"a checked file is there for the next git", repository, `git worktree add -q w; read line <w/.git
-		for i in $(seq 200); do rm w/.git; echo "$line" >w/.git; : <>/dev/null; test -s w/.git; done`},
+	{"a checked file is there for the next git", repository, `git worktree add -q w; cp w/.git pointer
+		for i in $(seq 50); do rm w/.git; cp pointer w/.git; test -s w/.git; done`},
+	{"settings written as they are", settings, `cp .claude/settings.json f; cp f .claude/settings.json; cat f >.claude/settings.json; mv f .claude/settings.json`},
+	{"empty settings folder", "", `mkdir -p $TMPDIR/d/.idea; mv $TMPDIR/d d; rmdir d/.idea`},
 	{"submodule", repository + upstream, `git submodule -q add $B/outside/up libs/up; git commit -qm s; git -C libs/up commit -q --allow-empty -m x
 		git submodule -q deinit -f libs/up; git submodule -q update --init; test -e libs/up/a; git clone -q --recursive . c; test -e c/libs/up/a; mv c d; git -C d/libs/up status`},
 	{"remove a nested clone", "git init -q n; cd n; " + settings + "mkdir -p .git/hooks; echo x >.git/hooks/pre-commit; git config core.hooksPath h; mkdir h", `rm -rf n; test ! -e n`},
@@ -77,6 +78,43 @@ func TestCallsEndAsInTheKernel(t *testing.T) {
 			}
 		}
 	})
+}
+
+// An open that finds no free descriptor empties and makes nothing.
+func TestOpenWithNoDescriptorLeft(t *testing.T) {
+	const script = `echo kept >f; probe crowded f; probe crowded new; cat f; ls`
+	want, err := newScene(t, "").outside(script)
+	if must(t, err); want != "too many open files\ntoo many open files\nkept\nf\n" {
+		t.Fatalf("control: %s", want)
+	}
+	inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+		if got := newScene(t, "").succeeds(tier, script); got != want {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestEveryRefusalFailsAndIsExplained(t *testing.T) {
+	for name, script := range map[string]string{
+		"pointer by a redirection": `mkdir n; echo "gitdir: $TMPDIR/g" >n/.git`,
+		"pointer by a program":     `mkdir n; echo "gitdir: $TMPDIR/g" | tee n/.git`,
+		"config of a copy":         `mkdir -p $TMPDIR/n/.git; echo '[alias] x = !y' >$TMPDIR/n/.git/config; cp -r $TMPDIR/n n`,
+		"very long path":           `mkdir -p $(for i in $(seq 30); do printf %0200d/ 0; done)`,
+		"set-user-ID from birth":   `probe setuid f`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if out, err := newScene(t, "").outside(script); err != nil {
+				t.Fatalf("control: %s", out)
+			}
+			inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+				s := newScene(t, "")
+				if out, err := s.inside(tier, script); err == nil || len(s.refused) == 0 {
+					t.Errorf("%v, refused %q\n%s", err, s.refused, out)
+				}
+			})
+		})
+	}
 }
 
 func TestGitFolderOutsideTheWorkspace(t *testing.T) {
@@ -154,22 +192,6 @@ func TestReport(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got:\n%s", strings.Join(got, "\n"))
 	}
-}
-
-func BenchmarkCreate(b *testing.B) {
-	b.Run("outside", func(b *testing.B) {
-		s := newScene(b, "")
-		b.ResetTimer()
-		_, err := s.outside(fmt.Sprint("probe create ", b.N))
-		b.StopTimer()
-		must(b, err)
-	})
-	b.Run("brokered", func(b *testing.B) {
-		s := newScene(b, "")
-		b.ResetTimer()
-		s.succeeds(sandbox.Full, fmt.Sprint("probe create ", b.N))
-		b.StopTimer()
-	})
 }
 
 func BenchmarkNew(b *testing.B) {

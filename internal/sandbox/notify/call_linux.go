@@ -28,19 +28,26 @@ func (c *Call) Read(addr uint64, buf []byte) error {
 
 // String copies a C string of less than PATH_MAX bytes from the caller's memory.
 func (c *Call) String(addr uint64) (string, error) {
-	// Aligned chunks never cross into a page that may be unmapped.
-	const chunk = 512
-	var buf [unix.PathMax]byte
-	for n := 0; n < len(buf); {
-		at := addr + uint64(n)
-		part := buf[n:min(n+chunk-int(at%chunk), len(buf))]
+	if addr == c.textAddr && c.text != "" {
+		return c.text, nil
+	}
+	// A chunk never crosses into the next page, which may be unmapped.
+	const page = 4096
+	var chunk [512]byte
+	for text := ""; len(text) < unix.PathMax; {
+		at := addr + uint64(len(text))
+		part := chunk[:min(len(chunk), page-int(at%page), unix.PathMax-len(text))]
 		if err := c.read(at, part); err != nil {
 			return "", err
 		}
-		if end := bytes.IndexByte(part, 0); end >= 0 {
-			return string(buf[:n+end]), c.stillWaiting()
+		part, _, ended := bytes.Cut(part, []byte{0})
+		if text += string(part); ended {
+			if err := c.stillWaiting(); err != nil {
+				return "", err
+			}
+			c.textAddr, c.text = addr, text
+			return text, nil
 		}
-		n += len(part)
 	}
 	return "", unix.ENAMETOOLONG
 }
@@ -107,8 +114,13 @@ func StatusOf(pid int, field string) (string, error) {
 		return "", err
 	}
 	defer unix.Close(fd)
+	return ReadStatus(fd, field)
+}
+
+// ReadStatus is StatusOf for a status file that is open already.
+func ReadStatus(fd int, field string) (string, error) {
 	var buf [4096]byte
-	n, err := unix.Read(fd, buf[:])
+	n, err := unix.Pread(fd, buf[:], 0)
 	if err != nil {
 		return "", err
 	}

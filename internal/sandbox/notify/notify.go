@@ -24,8 +24,11 @@ type Trap struct {
 	// Values, if set, traps the call only when the low 32 bits of Args[Arg] are
 	// one of these. Serve checks again, so a filter may send more than it must.
 	Values []uint32
-	// Handle may block, and may run on several goroutines at once.
+	// Handle may block, and may run on several goroutines at once, unless Quick is set.
 	Handle func(*Call) Reply
+	// Quick promises that Handle never waits for the sandbox. It then runs on
+	// the receiving thread, which is [Unprivileged], while other calls wait.
+	Quick bool
 }
 
 func (t Trap) matches(c *Call) bool {
@@ -41,6 +44,9 @@ type Call struct {
 
 	id       uint64
 	listener syscall.RawConn
+	// The string that was last copied, which the next trap is likely to want too.
+	textAddr uint64
+	text     string
 }
 
 // Int returns argument i as the kernel reads a C int: its low 32 bits, signed.
@@ -53,7 +59,7 @@ type Reply struct {
 	errno       syscall.Errno
 	file        *os.File
 	closeOnExec bool
-	closed      func()
+	later       func() Reply
 }
 
 type replyKind int
@@ -63,6 +69,8 @@ const (
 	success
 	passOn
 	handOver
+	postponed
+	answered
 )
 
 // Value makes the call return v without running.
@@ -80,11 +88,8 @@ func File(f *os.File, closeOnExec bool) Reply {
 	return Reply{kind: handOver, file: f, closeOnExec: closeOnExec}
 }
 
-// OnceClosed has Serve call f when it has closed the file of a [File] reply.
-func (r Reply) OnceClosed(f func()) Reply {
-	r.closed = f
-	return r
-}
+// Later has f answer the call, on a goroutine of its own where it may block.
+func Later(f func() Reply) Reply { return Reply{kind: postponed, later: f} }
 
 // Result makes the call return 0 if err is nil, and otherwise fail with the
 // error number inside err, or with EPERM if there is none.

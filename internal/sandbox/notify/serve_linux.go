@@ -35,9 +35,9 @@ type (
 
 // Serve answers the calls that arrive on listener, until the last process under
 // the filter is gone or listener is closed. Of several traps for one call, the
-// first that does not pass it on answers. A handler that blocks stalls no other,
-// and Serve does not wait for it. The filter must have been installed with
-// WAIT_KILLABLE_RECV, or a signal could make a call take effect twice.
+// first that does not pass it on answers. A handler that may block stalls no
+// other, and Serve does not wait for it. The filter must have been installed
+// with WAIT_KILLABLE_RECV, or a signal could make a call take effect twice.
 func Serve(listener *os.File, traps []Trap) error {
 	conn, err := listener.SyscallConn()
 	if err != nil {
@@ -47,13 +47,24 @@ func Serve(listener *os.File, traps []Trap) error {
 	for _, t := range traps {
 		byNumber[t.Nr] = append(byNumber[t.Nr], t)
 	}
-	for {
-		c, err := receive(conn)
-		if c == nil {
-			return err
+	// From Linux 6.6, caller and supervisor can take turns on one processor,
+	// which spares each call two wake-ups of another.
+	_ = conn.Control(func(fd uintptr) {
+		_ = unix.IoctlSetInt(int(fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	})
+	return Unprivileged(func() error {
+		for {
+			c, err := receive(conn)
+			if c == nil {
+				return err
+			}
+			if traps := byNumber[c.Nr]; len(traps) > 0 {
+				c.send(c.decide(traps, true))
+			} else {
+				c.send(Errno(unix.ENOSYS)) // the filter and the traps disagree
+			}
 		}
-		go func() { c.send(decide(c, byNumber[c.Nr])) }()
-	}
+	})
 }
 
 // receive waits for a call. It returns nil, nil when no more can come.
@@ -84,15 +95,24 @@ func receive(conn syscall.RawConn) (*Call, error) {
 	}
 }
 
-func decide(c *Call, traps []Trap) Reply {
-	if len(traps) == 0 {
-		return Errno(unix.ENOSYS) // the filter and the traps disagree
-	}
-	for _, t := range traps {
-		if t.matches(c) {
-			if r := t.Handle(c); r.kind != passOn {
-				return r
+// decide asks the traps in turn, each on the kind of thread that it needs.
+func (c *Call) decide(traps []Trap, receiving bool) Reply {
+	for i, t := range traps {
+		var r Reply
+		switch {
+		case !t.matches(c):
+			continue
+		case t.Quick == receiving:
+			r = t.Handle(c)
+		case receiving:
+			return Later(func() Reply { return c.decide(traps[i:], false) })
+		default:
+			if err := Unprivileged(func() error { r = t.Handle(c); return nil }); err != nil {
+				return Result(err)
 			}
+		}
+		if r.kind != passOn {
+			return r
 		}
 	}
 	return Continue()
@@ -101,6 +121,11 @@ func decide(c *Call, traps []Trap) Reply {
 func (c *Call) send(r Reply) {
 	resp := response{id: c.id}
 	switch r.kind {
+	case answered:
+		return
+	case postponed:
+		go func() { c.send(r.later()) }()
+		return
 	case success:
 		resp.value = r.value
 	case passOn:
@@ -108,39 +133,52 @@ func (c *Call) send(r Reply) {
 	case failure:
 		resp.errno = -int32(cmp.Or(r.errno, unix.EPERM))
 	case handOver:
-		fd, err := c.handOver(r.file, r.closeOnExec)
-		if r.closed != nil {
-			r.closed()
-		}
-		if err != nil {
-			c.send(Result(err)) // such as EMFILE
-			return
-		}
-		resp.value = int64(fd)
+		c.send(c.handOver(r.file, r.closeOnExec))
+		return
 	}
 	// This fails only if the caller is gone.
 	_, _ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&resp))
 }
 
-// handOver installs f in the caller and closes it here. The kernel could answer
-// in the same step, but the caller might then write a program, close it and get
-// ETXTBSY from running it, because this copy was still open.
-func (c *Call) handOver(f *os.File, closeOnExec bool) (int, error) {
+func (c *Call) handOver(f *os.File, closeOnExec bool) Reply {
 	defer f.Close()
 	conn, err := f.SyscallConn()
 	if err != nil {
-		return 0, err
-	}
-	add := addFD{id: c.id}
-	if closeOnExec {
-		add.dstOptions = unix.O_CLOEXEC
+		return Result(err)
 	}
 	var installed int
-	closed := conn.Control(func(fd uintptr) {
-		add.src = uint32(fd)
-		installed, err = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
-	})
-	return installed, errors.Join(closed, err)
+	closed := conn.Control(func(fd uintptr) { installed, err = c.Install(int(fd), closeOnExec) })
+	if err := errors.Join(closed, err); err != nil {
+		return Result(err) // such as EMFILE
+	}
+	return Value(int64(installed))
+}
+
+// Install gives the caller a duplicate of fd, and returns its number there.
+// The call still waits for its answer.
+func (c *Call) Install(fd int, closeOnExec bool) (int, error) {
+	return c.addFD(addFD{src: uint32(fd)}, closeOnExec)
+}
+
+// InstallAt is Install at a given number, whatever the caller has there.
+func (c *Call) InstallAt(fd, number int, closeOnExec bool) (int, error) {
+	return c.addFD(addFD{flags: unix.SECCOMP_ADDFD_FLAG_SETFD, src: uint32(fd), dst: uint32(number)}, closeOnExec)
+}
+
+// Return is Install and the answer in one step, so the caller runs on while fd
+// is still open here. It is for Quick handlers, whose thread no signal interrupts.
+func (c *Call) Return(fd int, closeOnExec bool) (Reply, error) {
+	if _, err := c.addFD(addFD{flags: unix.SECCOMP_ADDFD_FLAG_SEND, src: uint32(fd)}, closeOnExec); err != nil {
+		return Result(err), err
+	}
+	return Reply{kind: answered}, nil
+}
+
+func (c *Call) addFD(add addFD, closeOnExec bool) (int, error) {
+	if add.id = c.id; closeOnExec {
+		add.dstOptions = unix.O_CLOEXEC
+	}
+	return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
 }
 
 // ioctl tries again when interrupted: the Go runtime signals its own threads.

@@ -13,7 +13,7 @@ type class int
 
 const (
 	locked    class = iota // nothing, ever
-	protected              // nothing, but to go with a nested repository that is removed
+	protected              // only what the user had there; in a git folder, nothing
 	lifted                 // anything: the user said so
 	ordinary               // anything that does not make a repository
 	gitData                // the same, but for symbolic links
@@ -69,7 +69,8 @@ func (r *Rules) classify(p string) verdict {
 	if r.Secret != nil && r.Secret(p) {
 		return verdict{why: "a hidden secret file"}
 	}
-	pin := r.pinAt(p)
+	folded := foldPath(p)
+	pin := r.pinAt(folded)
 	if pin.why != "" && pin.class == locked {
 		return pin
 	}
@@ -79,12 +80,12 @@ func (r *Rules) classify(p string) verdict {
 	if pin.why != "" {
 		return pin
 	}
-	return r.classifyByName(p)
+	return r.classifyFolded(p, folded)
 }
 
-// pinAt returns the strictest pin at or above p.
-func (r *Rules) pinAt(p string) (pin verdict) {
-	for above := range upward(foldPath(p)) {
+// pinAt returns the strictest pin at or above a folded path.
+func (r *Rules) pinAt(folded string) (pin verdict) {
+	for above := range upward(folded) {
 		if v, ok := r.pins[above]; ok && (pin.why == "" || v.class == locked) {
 			pin = v
 		}
@@ -92,37 +93,54 @@ func (r *Rules) pinAt(p string) (pin verdict) {
 	return pin
 }
 
-func (r *Rules) classifyByName(p string) verdict {
+func (r *Rules) classifyByName(p string) verdict { return r.classifyFolded(p, foldPath(p)) }
+
+func (r *Rules) classifyFolded(p, folded string) verdict {
 	base := r.Workspace
 	if !safefile.Within(p, base) {
 		if base = r.Common; base == "" || !safefile.Within(p, base) {
 			return verdict{why: "outside the workspace"}
 		}
 	}
-	if base != r.Workspace || r.bare[foldPath(base)] {
-		return classifyInGit(base, strings.Split(p[len(base):], "/")[1:], repository)
+	if base != r.Workspace || r.bare[r.foldedWorkspace] {
+		return classifyInGit(base, namesIn(p[len(base):]), repository)
 	}
-	names, folded := strings.Split(p, "/"), foldAll(p)
-	packages := len(names) // the index of a package folder above
-	for i := strings.Count(base, "/") + 1; i < len(names); i++ {
-		name, here := folded[i], strings.Join(folded[:i+1], "/")
-		switch {
-		case name == ".git" && i == len(names)-1:
+	belowPackages := -1 // how many names have followed a package folder, if any
+	for end, foldedEnd := len(base), len(r.foldedWorkspace); end < len(p); {
+		start := foldedEnd + 1
+		end, foldedEnd = nameEnd(p, end+1), nameEnd(folded, start)
+		name, here, rest := folded[start:foldedEnd], folded[:foldedEnd], p[end:]
+		if belowPackages >= 0 {
+			belowPackages++
+		}
+		switch why := protectedName(name); {
+		case name == ".git" && rest == "":
 			return verdict{class: dotGit, why: whyGit, gitDir: p}
 		case name == ".git" || r.bare[here]:
-			return classifyInGit(strings.Join(names[:i+1], "/"), names[i+1:], repository)
-		case name == ".claude" && i+1 < len(names) && names[i+1] == "worktrees":
+			return classifyInGit(p[:end], namesIn(rest), repository)
+		case name == ".claude" && safefile.Within(rest, "/worktrees"):
 			// Claude Code keeps whole checkouts there.
-		case i < packages+2 && protectedName(name) != "":
-			return verdict{class: protected, why: protectedName(name)}
+		case why != "" && belowPackages < 2:
+			return verdict{class: protected, why: why}
 		case r.checkouts[here]:
-			packages = len(names) // someone works here after all
-		case slices.Contains(packageFolders, name):
-			packages = min(packages, i)
+			belowPackages = -1 // someone works here after all
+		case belowPackages < 0 && slices.Contains(packageFolders, name):
+			belowPackages = 0
 		}
 	}
-	return verdict{class: ordinary, packaged: packages < len(names)-1}
+	return verdict{class: ordinary, packaged: belowPackages > 0}
 }
+
+// nameEnd returns where the name that starts at start in p ends.
+func nameEnd(p string, start int) int {
+	if i := strings.IndexByte(p[start:], '/'); i >= 0 {
+		return start + i
+	}
+	return len(p)
+}
+
+// namesIn splits the rest of a path, which is empty or starts with a slash.
+func namesIn(rest string) []string { return strings.Split(rest, "/")[1:] }
 
 // classifyInGit classifies the path that names lead to from the git folder dir.
 func classifyInGit(dir string, names []string, role role) verdict {

@@ -15,6 +15,9 @@ import (
 // Accept judges content for the checked file p. The caller must install exactly
 // these bytes, as a new file that the sandbox has never had open.
 func (r *Rules) Accept(p string, content []byte) error {
+	if len(content) > maxContent {
+		return &Refusal{p, "too large to be checked"}
+	}
 	switch v := r.classify(p); v.class {
 	case gitConfig:
 		return r.acceptConfig(p, content, v)

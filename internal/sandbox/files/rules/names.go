@@ -3,11 +3,14 @@ package rules
 import (
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
+
+const policyName = ".cordon.yaml"
 
 // protectedNames are the files and folders that programs outside the sandbox
 // obey wherever they find them. A leading * stands for any text.
@@ -15,7 +18,7 @@ var protectedNames = []struct {
 	why   string
 	names []string
 }{
-	{"Cordon's settings", []string{".cordon.yaml"}},
+	{"Cordon's settings", []string{policyName}},
 	{"an agent's settings, hooks or MCP servers", []string{
 		".claude", ".claude.json", ".mcp.json", ".codex", ".agents", ".gemini", ".qwen", ".cursor", ".windsurf",
 		".continue", ".roo", ".kiro", ".amazonq", ".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml",
@@ -72,14 +75,35 @@ func RunsLater(name string) string {
 	return ""
 }
 
-// protectedName says why a folded name is protected, or returns "".
-func protectedName(name string) string {
+// nameTable is protectedNames in the form in which every change looks it up.
+type nameTable struct {
+	whole   map[string]string
+	endings [][2]string
+}
+
+var protectedTable = sync.OnceValue(func() nameTable {
+	t := nameTable{whole: map[string]string{}}
 	for _, group := range protectedNames {
-		if matchesAny(name, group.names) {
-			return group.why
+		for _, name := range group.names {
+			if ending, ok := strings.CutPrefix(name, "*"); ok {
+				t.endings = append(t.endings, [2]string{ending, group.why})
+			} else {
+				t.whole[name] = group.why
+			}
 		}
 	}
-	return ""
+	return t
+})
+
+// protectedName says why a folded name is protected, or returns "".
+func protectedName(name string) string {
+	t := protectedTable()
+	for _, e := range t.endings {
+		if strings.HasSuffix(name, e[0]) {
+			return e[1]
+		}
+	}
+	return t.whole[name]
 }
 
 // matchesAny reports whether name fits a pattern, which may start or end with *.
@@ -116,4 +140,12 @@ func foldAll(path string) []string {
 	return names
 }
 
-func foldPath(path string) string { return strings.Join(foldAll(path), "/") }
+func foldPath(path string) string {
+	for i := range len(path) {
+		endsName := i+1 == len(path) || path[i+1] == '/'
+		if c := path[i]; c >= utf8.RuneSelf || endsName && (c == '.' || c == ' ') {
+			return strings.Join(foldAll(path), "/")
+		}
+	}
+	return strings.ToLower(path)
+}

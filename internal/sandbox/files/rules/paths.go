@@ -2,7 +2,6 @@ package rules
 
 import (
 	"errors"
-	"io"
 	"iter"
 	"os"
 	"path"
@@ -86,16 +85,7 @@ func readFile(p string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return ReadAll(f)
-}
-
-// ReadAll reads up to maxContent bytes, and fails if there are more.
-func ReadAll(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxContent+1))
-	if len(data) > maxContent {
-		return nil, syscall.EFBIG
-	}
-	return data, err
+	return safefile.ReadAll(f, maxContent)
 }
 
 // readLine returns the text of a one-line file, or "".

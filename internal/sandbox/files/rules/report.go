@@ -21,17 +21,15 @@ type Change struct{ Path, Why string }
 
 // changeLog holds what Report needs. Its maps are keyed by path.
 type changeLog struct {
-	written map[string]string            // why each will run
+	touched map[string]fs.FileMode       // what was made or written, but for folders
 	removed map[string]string            // why each was protected
-	links   map[string]bool              // new symbolic links
-	state   map[string]bool              // files in git folders that can name commands
 	configs map[string][]gitconfig.Entry // as they were before the first change
 	called  map[string]string            // the ends of paths that hooks and settings mention, and who does
 }
 
 func newChangeLog() changeLog {
 	return changeLog{
-		written: map[string]string{}, removed: map[string]string{}, links: map[string]bool{}, state: map[string]bool{},
+		touched: map[string]fs.FileMode{}, removed: map[string]string{},
 		configs: map[string][]gitconfig.Entry{}, called: map[string]string{},
 	}
 }
@@ -56,32 +54,45 @@ var runLater = []struct {
 	{"says where submodules come from", []string{".gitmodules"}},
 }
 
-func (r *Rules) note(p string, v verdict) {
-	name, folded := fold(path.Base(p)), foldPath(p)
+// whyItRuns says how the file p, which the sandbox wrote, may run outside.
+func (r *Rules) whyItRuns(p string, kind fs.FileMode) []string {
+	v, name, folded := r.classify(p), fold(path.Base(p)), foldPath(p)
 	switch {
 	case v.class == gitData && slices.Contains([]string{"git-rebase-todo", "strategy", "opts", "todo", "alternates"}, name):
-		r.log.state[p] = true
+		return commandsIn(p)
 	case v.class == lifted && r.classifyByName(p).class == protected:
-		r.log.written[p] = r.classifyByName(p).why
+		return []string{r.classifyByName(p).why}
 	case v.class == lifted && r.classifyByName(p).checked():
-		r.log.written[p] = whyGit
-	case v.gitDir != "" || v.packaged:
+		return []string{whyGit}
+	case v.gitDir != "" || v.packaged || v.class == protected: // the last now holds what the user had
+		return nil
+	case kind == fs.ModeSymlink && withinAny(resolved(p), r.Direct) && isDir(p):
+		return []string{"leads to a folder in which nothing is protected"}
 	case strings.Contains(folded, "/.github/workflows/"), strings.Contains(folded, "/.circleci/"), strings.Contains(folded, "/.buildkite/"):
-		r.log.written[p] = "runs in CI"
+		return []string{"runs in CI"}
 	case strings.Contains(folded, "/.cargo/config"):
-		r.log.written[p] = runLater[0].why
-	default:
-		for _, group := range runLater {
-			if matchesAny(name, group.names) {
-				r.log.written[p] = group.why
-			}
-		}
-		for rest, more := p, true; more; _, rest, more = strings.Cut(rest, "/") {
-			if caller, ok := r.log.called[rest]; ok {
-				r.log.written[p] = "named in " + strings.TrimPrefix(caller, r.Workspace+"/")
-			}
+		return []string{runLater[0].why}
+	}
+	for rest, more := p, true; more; _, rest, more = strings.Cut(rest, "/") {
+		if caller, ok := r.log.called[rest]; ok {
+			return []string{"named in " + strings.TrimPrefix(caller, r.Workspace+"/")}
 		}
 	}
+	if why := RunsLater(name); why != "" {
+		return []string{why}
+	}
+	return nil
+}
+
+// Written lists the files that were made, written or moved, outside git's folders and installed packages.
+func (r *Rules) Written() (paths []string) {
+	for p, kind := range r.log.touched {
+		if v := r.classify(p); kind.IsRegular() && v.gitDir == "" && !v.packaged {
+			paths = append(paths, p)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // readCaller remembers the files that a hook or a settings file mentions.
@@ -110,16 +121,16 @@ func (l changeLog) addCaller(caller, text string) {
 	}
 }
 
-// follow keeps track of the git folders inside a folder that was moved.
+// follow keeps track of a git folder that was moved.
 func (l changeLog) follow(src, dst string) {
 	for p, entries := range maps.Clone(l.configs) {
 		if safefile.Within(p, src) {
 			l.configs[dst+p[len(src):]] = entries
 		}
 	}
-	for p := range maps.Clone(l.state) {
+	for p, kind := range maps.Clone(l.touched) {
 		if safefile.Within(p, src) {
-			l.state[dst+p[len(src):]] = true
+			l.touched[dst+p[len(src):]] = kind
 		}
 	}
 }
@@ -132,9 +143,9 @@ func (r *Rules) Report() []Change {
 			changes = append(changes, Change{p, why})
 		}
 	}
-	for p, why := range r.log.written {
-		if exists(p) {
-			add(p, why)
+	for p, kind := range r.log.touched {
+		if whys := r.whyItRuns(p, kind); len(whys) > 0 && exists(p) {
+			add(p, whys...)
 		}
 	}
 	for p, why := range r.log.removed {
@@ -142,14 +153,6 @@ func (r *Rules) Report() []Change {
 		if !exists(p) && exists(path.Dir(p)) && exists(r.checkoutOf(p)) {
 			add(p, "removed: "+why)
 		}
-	}
-	for p := range r.log.links {
-		if end := resolved(p); isDir(end) && withinAny(end, r.Direct) {
-			add(p, "leads to a folder in which nothing is protected")
-		}
-	}
-	for p := range r.log.state {
-		add(p, commandsIn(p)...)
 	}
 	for p, before := range r.log.configs {
 		if data, err := readFile(p); err == nil {

@@ -30,9 +30,18 @@ type Refusal struct{ Path, Why string }
 
 func (r *Refusal) Error() string { return r.Path + ": " + r.Why }
 
+// maxPath is the kernel's PATH_MAX. The rules could not read what lies deeper.
+const maxPath = 4096
+
+// TooDeep is the refusal for a path that is too long to judge, and that starts with p.
+func TooDeep(p string) *Refusal {
+	return &Refusal{p[:min(len(p), 200)] + "...", "a path of 4,096 bytes or more cannot be checked"}
+}
+
 // Rules judges the changes of one run.
 type Rules struct {
 	Config
+	foldedWorkspace string
 
 	// Keyed by folded path.
 	pins      map[string]verdict // protected for what points at them, not for their names
@@ -41,7 +50,7 @@ type Rules struct {
 	checkouts map[string]bool    // nested checkouts that were there at the start
 
 	born       map[string]bool // git folders and .git files made in this run
-	twins      map[string]bool // see Twin
+	found      []Layout        // the checkouts that were there at the start
 	hooksPaths []hooksPath
 	log        changeLog
 }
@@ -49,8 +58,8 @@ type Rules struct {
 // New surveys the workspace, which takes as long as listing its folders.
 func New(c Config) *Rules {
 	r := &Rules{
-		Config: c, pins: map[string]verdict{}, noLinks: map[string]bool{}, bare: map[string]bool{},
-		checkouts: map[string]bool{}, born: map[string]bool{}, twins: map[string]bool{}, log: newChangeLog(),
+		Config: c, foldedWorkspace: foldPath(c.Workspace), pins: map[string]verdict{}, noLinks: map[string]bool{}, bare: map[string]bool{},
+		checkouts: map[string]bool{}, born: map[string]bool{}, log: newChangeLog(),
 	}
 	r.Unprotected, r.Direct = nil, nil
 	for _, p := range c.Unprotected {
@@ -101,6 +110,9 @@ func (r *Rules) Chmod(p string, flipped uint32) error {
 
 // Create judges putting something of the given type at p.
 func (r *Rules) Create(p string, kind fs.FileMode) error {
+	if len(p) >= maxPath {
+		return TooDeep(p)
+	}
 	v := r.classify(p)
 	if kind == fs.ModeSymlink && r.noLinks[foldPath(p)] && v.class != lifted {
 		return &Refusal{p, "a symbolic link here would redirect a protected path"}
@@ -160,7 +172,7 @@ func (r *Rules) Remove(p string) error {
 		if v.class == gitData && fold(p[len(v.gitDir):]) != "/head" || v.class == linkProbe || v.class == gitFolder && p != v.gitDir {
 			return nil
 		}
-	case v.class != protected, v.gitDir != "", r.twins[p]:
+	case v.class != protected, v.gitDir != "":
 		return nil
 	case r.checkoutOf(p) != "":
 		r.log.removed[p] = v.why
@@ -179,35 +191,12 @@ func (r *Rules) checkoutOf(p string) string {
 	return ""
 }
 
-// Twin returns the workspace's own counterpart of p, if p is protected and lies
-// in a checkout made in this run. A copy of the counterpart may be put at p, or
-// no worktree could be added to a project that tracks its editor settings.
-func (r *Rules) Twin(p string) (twin string, ok bool) {
-	if v := r.classify(p); v.class != protected || v.gitDir != "" {
-		return "", false
-	}
-	for top := range upward(path.Dir(p)) {
-		if r.born[top+"/.git"] && r.Top != "" {
-			twin = r.Top + p[len(top):]
-			return twin, safefile.Within(twin, r.Workspace) && r.classify(twin).class == protected
-		}
-	}
-	return "", false
-}
-
 // Changed records that p was made or written.
 func (r *Rules) Changed(p string, kind fs.FileMode) {
-	v := r.classify(p)
-	switch {
-	case kind.IsDir() && r.isGitDir(p):
+	if !kind.IsDir() {
+		r.log.touched[p] = kind
+	} else if r.isGitDir(p) {
 		r.born[p] = true
-	case v.class == protected:
-		r.twins[p] = true
-	case !kind.IsDir():
-		r.note(p, v)
-		if kind == fs.ModeSymlink && v.class == ordinary && !v.packaged {
-			r.log.links[p] = true
-		}
 	}
 }
 
@@ -223,23 +212,27 @@ func (r *Rules) Move(src, dst string, kind fs.FileMode) (done func(), err error)
 			return nil, &Refusal{p, v.why}
 		}
 	}
-	entries := []movedEntry{{"", kind}}
+	entries := []movedEntry{{kind: kind}}
 	if kind.IsDir() {
 		if entries, err = r.listMoved(src, dst, entries); err != nil {
 			return nil, err
 		}
 	}
 	for _, e := range entries {
+		if e.isCheckout {
+			continue
+		}
 		if err := r.Create(dst+e.rel, e.kind); err != nil {
 			return nil, err
 		}
 	}
 	return func() {
 		for _, e := range entries {
-			r.Changed(dst+e.rel, e.kind)
-		}
-		if kind.IsDir() {
-			r.log.follow(src, dst)
+			if delete(r.log.touched, src+e.rel); e.isCheckout {
+				r.log.follow(src+e.rel, dst+e.rel)
+			} else {
+				r.Changed(dst+e.rel, e.kind)
+			}
 		}
 	}, nil
 }
@@ -247,12 +240,14 @@ func (r *Rules) Move(src, dst string, kind fs.FileMode) (done func(), err error)
 type movedEntry struct {
 	rel  string
 	kind fs.FileMode
+	// isCheckout marks a .git, which is judged as a whole.
+	isCheckout bool
 }
 
 // listMoved appends what is below the folder src, and judges its leaving.
 func (r *Rules) listMoved(src, dst string, entries []movedEntry) ([]movedEntry, error) {
 	for i := 0; i < len(entries); i++ {
-		if !entries[i].kind.IsDir() {
+		if !entries[i].kind.IsDir() || entries[i].isCheckout {
 			continue
 		}
 		children, err := os.ReadDir(src + entries[i].rel)
@@ -264,8 +259,9 @@ func (r *Rules) listMoved(src, dst string, entries []movedEntry) ([]movedEntry, 
 			switch v := r.classify(src + rel); {
 			case v.class == dotGit:
 				err = r.moveCheckout(src+rel, dst+rel, child.Type())
+				entries = append(entries, movedEntry{rel, child.Type(), true})
 			case v.class == lifted, v.class == ordinary, v.class == gitData:
-				entries = append(entries, movedEntry{rel, child.Type()})
+				entries = append(entries, movedEntry{rel, child.Type(), false})
 			default:
 				err = &Refusal{src + rel, v.why}
 			}

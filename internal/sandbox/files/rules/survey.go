@@ -138,6 +138,7 @@ func (r *Rules) fixWayTo(p string) {
 func (r *Rules) surveyCheckout(top string) {
 	dir := gitDirOf(top)
 	common := commonDirOf(dir)
+	r.found = append(r.found, Layout{top, dir, common})
 	if dir != top+"/.git" {
 		pointer := strings.TrimPrefix(readLine(top+"/.git"), "gitdir: ")
 		_, links, passed := trace(from(top, cmp.Or(pointer, ".git")))

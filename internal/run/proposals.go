@@ -1,0 +1,31 @@
+package run
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/proposal"
+)
+
+// Proposals returns where a workspace's proposals are kept.
+func Proposals(dirs config.Dirs, workspace string) proposal.Store {
+	return proposal.Store(dirs.NoteFile("proposals", workspace))
+}
+
+// listProposals names all that await the user, from earlier runs too.
+func (p *plan) listProposals() {
+	all, err := Proposals(p.Dirs, p.Workspace).List()
+	if err != nil {
+		p.say("%v", err)
+	}
+	var lines []string
+	for _, held := range all[:min(len(all), mostListed)] {
+		rel, _ := filepath.Rel(p.Workspace, held.Path) // both are absolute
+		lines = append(lines, rel+": "+held.Describe())
+	}
+	if len(all) > mostListed {
+		lines = append(lines, fmt.Sprintf("and %d more", len(all)-mostListed))
+	}
+	p.list(`not written, but kept as proposals; read them with "cordon proposals", then "accept" or "drop":`, lines)
+}

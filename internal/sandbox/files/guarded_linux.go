@@ -1,0 +1,410 @@
+package files
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/proposal"
+	"github.com/cordon/cordon/internal/sandbox/files/rules"
+	"github.com/cordon/cordon/internal/sandbox/notify"
+)
+
+// A guardedFile is what has happened at one protected path.
+type guardedFile struct {
+	checkout rules.Layout
+	why      string
+	// had are the digests of what stood there earlier in this run, the first first.
+	had []string
+	// removed is what git has just removed, perhaps only to write another version.
+	removed *removal
+	// proposal is what the sandbox would have there now, if that differs.
+	proposal *proposal.Proposal
+	// temporary is a file that is likely to be renamed, and is no proposal yet.
+	temporary *history.Version
+	// announced is set once the writer has been told of proposal.
+	announced bool
+	// checkedOutBy is the git that last wrote the file, and saw the staged file's inode and times.
+	checkedOutBy int
+	isNewFolder  bool
+}
+
+type removal struct {
+	by int
+	history.Version
+	stat unix.Stat_t
+}
+
+// A guardedChange is a change that the rules refuse, but that can be passed by content or held.
+type guardedChange struct {
+	writer
+	rule     rules.Guard
+	why      string
+	checkout rules.Layout
+	// checksOut is set if the writer is git, and must not fail half way.
+	checksOut bool
+}
+
+// guard returns what may become of the change that met with refusal, or nil if that stands.
+func (b *Broker) guard(c *notify.Call, abs string, refusal error) *guardedChange {
+	r, ok := refusal.(*rules.Refusal)
+	if !ok || b.release == nil {
+		return nil
+	}
+	g := &guardedChange{rule: b.rules.Guard(abs), why: r.Why}
+	if g.rule == rules.Refused {
+		return nil
+	}
+	g.writer, g.checkout = writerOf(c), b.rules.CheckoutAround(abs)
+	if g.checksOut = g.writer.checksOut(g.checkout); g.rule == rules.HeldInCheckout && !g.checksOut {
+		return nil
+	}
+	return g
+}
+
+func (b *Broker) guardedAt(abs string, g *guardedChange) *guardedFile {
+	f := b.guarded[abs]
+	if f == nil {
+		f = &guardedFile{}
+		b.guarded[abs] = f
+	}
+	f.checkout, f.why = g.checkout, g.why
+	return f
+}
+
+func (f *guardedFile) temporaryFile() *history.Version {
+	if f == nil {
+		return nil
+	}
+	return f.temporary
+}
+
+// isDeletionHeld reports whether the sandbox was told that it had deleted abs.
+func (b *Broker) isDeletionHeld(abs string) bool {
+	f := b.guarded[abs]
+	return f != nil && f.proposal != nil && f.proposal.Kind == history.Absent
+}
+
+var absent = history.Version{Kind: history.Absent}
+
+// version returns what is at p, as git would see it.
+func (p *place) version() (history.Version, error) {
+	switch {
+	case !p.exists:
+		return absent, nil
+	case p.kind() == os.ModeSymlink:
+		target, err := readlink(p.dir, p.entry)
+		if target == standInTarget {
+			return absent, nil
+		}
+		return history.Version{Kind: history.Symlink, Content: []byte(target)}, err
+	}
+	content, err := p.read(proposal.MaxSize)
+	return fileVersion(content, p.stat.Mode), err
+}
+
+func fileVersion(content []byte, mode uint32) history.Version {
+	if mode&0o100 != 0 {
+		return history.Version{Kind: history.Executable, Content: content}
+	}
+	return history.Version{Kind: history.File, Content: content}
+}
+
+// stageGuarded answers an open of a protected file.
+func (b *Broker) stageGuarded(p *place, o *opening, g *guardedChange) error {
+	current, err := p.version()
+	if err != nil {
+		return err
+	}
+	if f := b.guarded[p.path]; f != nil && f.proposal != nil && f.proposal.Kind != history.Symlink {
+		current = f.proposal.Version // so that appending goes on from there
+	}
+	name := strings.ToLower(p.entry)
+	isTemporary := !p.exists && !g.isGit() && (o.has(unix.O_EXCL) && o.mode == 0o600 || strings.Contains(name, ".tmp") || strings.HasSuffix(name, "~"))
+	staged := &stagedFile{}
+	staged.take = func(p *place, content []byte, n creation, closing bool) error {
+		v := fileVersion(content, n.mode&^n.umask)
+		if isTemporary {
+			b.guardedAt(p.path, g).temporary = &v
+			return b.charge(p.path, v)
+		}
+		f, err := b.offer(p, g, v, n)
+		if err != nil || f.proposal == nil || g.checksOut {
+			return err
+		}
+		if f.announced = true; closing && !g.isGit() {
+			return errHeld
+		}
+		say(staged.stderr, b.heldNotice(f.proposal))
+		return nil
+	}
+	if g.isGit() && !g.checksOut {
+		staged.stderr = stderrOf(o.Call)
+	}
+	return b.stage(p, o, staged, current.Content)
+}
+
+// errHeld fails a change that was kept as a proposal. The user has been told already.
+const errHeld = unix.EACCES
+
+func (b *Broker) heldNotice(p *proposal.Proposal) string {
+	notice := strings.TrimPrefix(p.Path, b.config.Workspace+"/") + " was not changed (" + p.Why + "). The change is kept as a proposal for the user"
+	if p.CheckedOut {
+		notice += ", and git's index and commits have it"
+	}
+	return notice + "."
+}
+
+// offerNow is offer for a call that can be failed. Git is told that all went well.
+func (b *Broker) offerNow(c *notify.Call, p *place, g *guardedChange, v history.Version, n creation) error {
+	f, err := b.offer(p, g, v, n)
+	if err != nil || f.proposal == nil || g.checksOut {
+		return err
+	}
+	if f.announced = true; !g.isGit() {
+		return errHeld
+	}
+	sayTo(c, b.heldNotice(f.proposal))
+	return nil
+}
+
+// renameGuarded stands in for renaming the file src to a protected path.
+func (b *Broker) renameGuarded(c *notify.Call, src, dst *place, g *guardedChange) error {
+	n := like(&src.stat)
+	v := b.guarded[src.path].temporaryFile()
+	if !src.exists {
+		b.guarded[src.path].temporary = nil
+		if n = (creation{mode: 0o666, umask: ownUmask()}); dst.exists && dst.kind().IsRegular() {
+			n = like(&dst.stat)
+		}
+		return b.offerNow(c, dst, g, fileVersion(v.Content, n.mode), n)
+	}
+	g.verb, g.checksOut = "", false // "git mv" moves one file, and can take a failure
+	return b.renameByCopy(src, func(v history.Version) error { return b.offerNow(c, dst, g, v, n) })
+}
+
+// offer puts v at p if the user had it there, and otherwise makes it the proposal of the file that it returns.
+func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation) (*guardedFile, error) {
+	f := b.guardedAt(p.path, g)
+	current, err := p.version()
+	if err != nil {
+		return nil, err
+	}
+	removed := f.removed
+	if f.removed = nil; g.checksOut {
+		f.checkedOutBy = g.pid
+	}
+	switch {
+	case proposal.Digest(v) == proposal.Digest(current):
+		return f, b.withdraw(f, g)
+	case g.rule == rules.HeldUnlessKnown && b.isKnown(p.path, f, v):
+		if err := b.remember(p.path, f, current); err != nil {
+			return nil, err
+		}
+		if err := p.put(v, n); err != nil {
+			return nil, err
+		}
+		b.rules.Installed(p.path, p.kind())
+		return f, b.withdraw(f, g)
+	case removed != nil && removed.by == g.pid && !p.exists:
+		if current = removed.Version; p.put(current, like(&removed.stat)) != nil {
+			current = absent
+		}
+	}
+	return f, b.hold(p, f, g, v, current)
+}
+
+// isKnown reports whether the user had v at abs. For a link, that goes for all that it would lead to.
+func (b *Broker) isKnown(abs string, f *guardedFile, v history.Version) bool {
+	if !slices.Contains(f.had, proposal.Digest(v)) && !b.isInHistory(abs, f.checkout, v) {
+		return false
+	}
+	if v.Kind != history.Symlink {
+		return true
+	}
+	exposed, err := b.rules.Exposed(abs, string(v.Content))
+	return err == nil && !slices.ContainsFunc(exposed, func(other string) bool {
+		return b.reach(other, func(p *place) error {
+			if v, err := p.version(); err != nil || !b.isInHistory(other, b.rules.CheckoutAround(other), v) {
+				return errHeld
+			}
+			return nil
+		}) != nil
+	})
+}
+
+func (b *Broker) isInHistory(abs string, checkout rules.Layout, v history.Version) (had bool) {
+	repository, rel := proposal.Proposal{Path: abs, Checkout: checkout}.InHistory(b.config.Workspace)
+	// The second is for a clone of the workspace's repository.
+	aside(func() { had = b.history.Had(repository, rel, v) || b.history.Had(b.config.Common, rel, v) })
+	return had
+}
+
+// remember notes what is about to be replaced, so that it can come back, as from a stash.
+func (b *Broker) remember(abs string, f *guardedFile, v history.Version) (err error) {
+	digest := proposal.Digest(v)
+	if len(f.had) == 0 && v.Kind != history.Absent { // any later one was known already
+		repository, rel := proposal.Proposal{Path: abs, Checkout: f.checkout}.InHistory(b.config.Workspace)
+		aside(func() { err = b.history.Remember(repository, rel, v) })
+	}
+	if !slices.Contains(f.had, digest) {
+		f.had = append(f.had, digest)
+	}
+	return err
+}
+
+// put makes v, which is not absence, what is at p.
+func (p *place) put(v history.Version, n creation) error {
+	if v.Kind == history.Symlink {
+		return p.replace(0, func(temp string) error { return unix.Symlinkat(string(v.Content), p.dir, temp) })
+	}
+	return p.install(n, 0, writing(v.Content))
+}
+
+// removeGuarded answers the removal of a protected file. Git removes each file
+// that it is about to write, and those that the commit it goes to lacks.
+func (b *Broker) removeGuarded(c *notify.Call, p *place, g *guardedChange) error {
+	f := b.guardedAt(p.path, g)
+	current, err := p.version()
+	refusal := b.rules.Remove(p.path)
+	isNew := len(f.had) > 0 && f.had[0] == proposal.Digest(absent)
+	switch {
+	case err != nil: // nothing of the kind can be held
+		if refusal != nil {
+			return refusal
+		}
+		return unix.Unlinkat(p.dir, p.entry, 0)
+	case current.Kind == history.Absent: // a stand-in
+	case refusal == nil, isNew:
+	case !g.isGit():
+		return refusal
+	case g.rule == rules.HeldUnlessKnown && g.stashes():
+	case g.rule == rules.HeldUnlessKnown && g.checksOut && !g.is("rm") && b.isKnown(p.path, f, absent):
+	default:
+		if err := b.hold(p, f, g, absent, current); err != nil || g.checksOut {
+			return err
+		}
+		f.announced = true
+		sayTo(c, b.heldNotice(f.proposal))
+		return nil
+	}
+	if err := cmp.Or(b.remember(p.path, f, current), b.withdraw(f, g)); err != nil {
+		return err
+	}
+	f.removed = &removal{g.pid, current, p.stat}
+	return unix.Unlinkat(p.dir, p.entry, 0)
+}
+
+// removeAbsent answers the removal of a file that is not there, though the sandbox may have been told so.
+func (b *Broker) removeAbsent(c *notify.Call, p *place) error {
+	switch f := b.guarded[p.path]; {
+	case f != nil && f.temporary != nil:
+		f.temporary = nil
+		return nil
+	case f != nil && f.proposal != nil && f.proposal.CheckedOut:
+		return b.withdraw(f, &guardedChange{writer: writerOf(c)})
+	}
+	return unix.ENOENT
+}
+
+// hold keeps v as the proposal for p, where current stays.
+func (b *Broker) hold(p *place, f *guardedFile, g *guardedChange, v, current history.Version) (err error) {
+	if err := b.charge(p.path, v); err != nil {
+		return err
+	}
+	held := proposal.Proposal{
+		Path: p.path, Version: v, Why: g.why, Base: proposal.Digest(current), Checkout: g.checkout,
+		CheckedOut: g.checksOut || f.proposal != nil && f.proposal.CheckedOut,
+	}
+	if aside(func() { err = b.proposals.Put(held) }); err != nil {
+		return &rules.Refusal{Path: p.path, Why: g.why + ", and the change could not be kept as a proposal: " + err.Error()}
+	}
+	if f.proposal, f.announced = &held, false; g.checksOut {
+		p.prepareForGit(g, v)
+	} else {
+		b.tell(&rules.Refusal{Path: p.path, Why: g.why})
+	}
+	return nil
+}
+
+// charge bounds what a run can put in Cordon's state folder.
+func (b *Broker) charge(abs string, v history.Version) error {
+	const most, overhead = 512 << 20, 4 << 10
+	if b.proposed += len(v.Content) + overhead; b.proposed > most {
+		return &rules.Refusal{Path: abs, Why: "this run has made too many proposals to keep another"}
+	}
+	return nil
+}
+
+// withdraw forgets f's proposal, since the sandbox has overwritten it. Git, which
+// cannot see one that it did not write, overwrites only its own.
+func (b *Broker) withdraw(f *guardedFile, g *guardedChange) (err error) {
+	if f.proposal == nil || g.isGit() && !f.proposal.CheckedOut && f.proposal.Kind != history.Absent {
+		return nil
+	}
+	if f.proposal.CheckedOut {
+		err = b.exclude(f.proposal, false)
+	}
+	aside(func() { err = errors.Join(err, b.proposals.Drop(f.proposal.Path)) })
+	f.proposal = nil
+	return err
+}
+
+// tidyGuarded leaves nothing half done once the sandbox has ended.
+func (b *Broker) tidyGuarded() {
+	// Backwards, so that a folder comes after what is in it.
+	for _, abs := range slices.Backward(slices.Sorted(maps.Keys(b.guarded))) {
+		f := b.guarded[abs]
+		b.tell(b.reach(abs, func(p *place) error {
+			p.removeStandIn()
+			if f.isNewFolder && b.holdsOnlyProposals(abs) {
+				_ = unix.Unlinkat(p.dir, p.entry, unix.AT_REMOVEDIR) // unless it has other entries
+			}
+			v := f.temporary
+			if f.temporary = nil; v == nil || b.isProposed(path.Dir(abs), *v) {
+				return nil
+			}
+			return b.hold(p, f, &guardedChange{why: f.why, checkout: f.checkout}, *v, absent)
+		}))
+	}
+}
+
+// holdsOnlyProposals reports whether dir was made for proposals, none of which git knows of.
+func (b *Broker) holdsOnlyProposals(dir string) (some bool) {
+	for abs, f := range b.guarded {
+		if f.proposal != nil && strings.HasPrefix(abs, dir+"/") {
+			if some = true; f.proposal.CheckedOut {
+				return false
+			}
+		}
+	}
+	return some
+}
+
+// isProposed reports whether v is proposed for some file in dir.
+func (b *Broker) isProposed(dir string, v history.Version) bool {
+	for abs, f := range b.guarded {
+		if f.proposal != nil && path.Dir(abs) == dir && string(f.proposal.Content) == string(v.Content) {
+			return true
+		}
+	}
+	return false
+}
+
+// guardedChanges lists the protected files of the user's that are gone.
+func (b *Broker) guardedChanges() (changes []Change) {
+	for _, abs := range slices.Sorted(maps.Keys(b.guarded)) {
+		f := b.guarded[abs]
+		if f.removed != nil && f.had[0] != proposal.Digest(absent) && f.checkout == b.config.Layout {
+			changes = append(changes, Change{Path: abs, Why: "removed by git: " + f.why})
+		}
+	}
+	return changes
+}

@@ -1,0 +1,63 @@
+package notify
+
+import (
+	"fmt"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// Unprivileged runs f on a new thread that can do no more to a file than the
+// sandbox's user, even in a supervisor run by root. The thread takes no signals.
+// Goroutines that f starts are ordinary.
+func Unprivileged(f func() error) error {
+	done := make(chan error, 1)
+	goOnOwnThread(func() {
+		if err := dropPrivileges(); err != nil {
+			done <- fmt.Errorf("preparing a thread to act for the sandbox: %w", err)
+			return
+		}
+		done <- f()
+	})
+	return <-done
+}
+
+// goOnOwnThread runs f on a thread that ends with it. That is never the main
+// thread, which cannot end and whose credentials stand for the process.
+func goOnOwnThread(f func()) {
+	taken := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() == unix.Getpid() {
+			goOnOwnThread(f)
+			runtime.UnlockOSThread()
+			close(taken)
+			return
+		}
+		close(taken)
+		f()
+	}()
+	<-taken
+}
+
+func dropPrivileges() error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var had, kept [2]unix.CapUserData
+	if err := unix.Capget(&header, &had[0]); err != nil {
+		return err
+	}
+	// Root needs this one to read the calls of a process that is not dumpable.
+	kept[0].Permitted = had[0].Permitted & (1 << unix.CAP_SYS_PTRACE)
+	kept[0].Effective = kept[0].Permitted
+	if err := unix.Capset(&header, &kept[0]); err != nil {
+		return err
+	}
+	var blocked unix.Sigset_t
+	for i := range blocked.Val {
+		blocked.Val[i] = ^blocked.Val[i]
+	}
+	for _, fault := range []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE} { // how Go panics
+		blocked.Val[0] &^= 1 << (fault - 1)
+	}
+	return unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, nil)
+}
