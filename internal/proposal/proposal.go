@@ -4,6 +4,7 @@ package proposal
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -121,7 +122,12 @@ func (s Store) Put(p Proposal) error {
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return err
 	}
-	return safefile.Replace(s.file(p.Path), data)
+	// Not flushed, since one checkout can make thousands.
+	temp := s.file(p.Path) + "." + rand.Text()
+	if err := os.WriteFile(temp, data, 0o600); err != nil {
+		return errors.Join(err, os.Remove(temp))
+	}
+	return os.Rename(temp, s.file(p.Path))
 }
 
 // Drop forgets the proposal for path, if there is one.

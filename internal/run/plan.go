@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/cordon/cordon/internal/agents/launch"
 	"github.com/cordon/cordon/internal/config"
@@ -211,9 +213,21 @@ func (p *plan) prepareAgent() (err error) {
 		Placeholder: egress.Placeholder,
 	})
 	p.notes = append(p.notes, p.launch.Notes...)
+	if namesDescriptor(p.Args) || strings.Contains(p.getenv("MAKEFLAGS"), "--jobserver") {
+		p.notes = append(p.notes, "only standard input, output and error are passed in, so <(...), /dev/fd/3 and an outer make's job server are out of reach")
+	}
 	p.env, p.removed = filterEnvironment(p.Environ, p.settings.KeepEnv)
 	p.env = environ.With(p.env, "HOME="+p.home, "TMPDIR="+p.temp, "PWD="+p.Workspace, daemon.SocketVariable+"="+p.socket())
 	return err
+}
+
+// namesDescriptor reports whether an argument is the path of a descriptor beyond the standard three.
+func namesDescriptor(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		dir, number := filepath.Split(arg)
+		n, _ := strconv.Atoi(number)
+		return n > 2 && (strings.HasSuffix(dir, "/dev/fd/") || strings.HasSuffix(dir, "/proc/self/fd/"))
+	})
 }
 
 func (p *plan) tiers() []sandbox.Tier {

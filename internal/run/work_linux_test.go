@@ -81,6 +81,7 @@ func TestStatusesAndStreams(t *testing.T) {
 		if o := m.finish(cmd); o.status != 7 || o.stdout != "in" || !strings.HasPrefix(o.stderr, "cordon: "+m.tier+" sandbox") || !strings.HasSuffix(o.stderr, "\nerr\n") {
 			m.Errorf("%+v", o)
 		}
+		m.mentions(m.outside("cordon run -- cat /dev/fd/3 3<README.md").stderr, "only standard input, output and error")
 		for line, want := range map[string]int{
 			"cordon run -- no-such-program": 127, "cordon run": 125, "cordon run --profile x -- true": 125, "cordon run --nonsense -- true": 125,
 			"cordon run --allow-host 'a b' -- true": 125, "cd; cordon run -- true": 125, "CORDON_HOME=own cordon run -- true": 125,

@@ -25,7 +25,7 @@ type standIns struct {
 func (s *standIns) traps() []notify.Trap {
 	traps := []notify.Trap{{Nr: unix.SYS_IOCTL, Arg: 1, Values: []uint32{unix.TIOCGPTPEER}, Handle: openPeer}}
 	for _, call := range pathCalls() {
-		trap := notify.Trap{Nr: call.nr, Handle: func(c *notify.Call) notify.Reply { return s.answer(c, call) }}
+		trap := notify.Trap{Nr: call.nr, Quick: true, Handle: func(c *notify.Call) notify.Reply { return s.answer(c, call) }}
 		if call.kind == opens {
 			trap.Arg, trap.Mask = call.path+1, unix.O_WRONLY|unix.O_RDWR|unix.O_CREAT
 		}

@@ -86,6 +86,18 @@ func (f *guardedFile) temporaryFile() *history.Version {
 	return f.temporary
 }
 
+func (f *guardedFile) proposes(v history.Version) bool {
+	return f.proposal != nil && proposal.Digest(f.proposal.Version) == proposal.Digest(v)
+}
+
+// isNew reports whether nothing was at f's path when this run first came to it.
+func (f *guardedFile) isNew(current history.Version) bool {
+	if len(f.had) == 0 {
+		return current.Kind == history.Absent
+	}
+	return f.had[0] == proposal.Digest(absent)
+}
+
 // isDeletionHeld reports whether the sandbox was told that it had deleted abs.
 func (b *Broker) isDeletionHeld(abs string) bool {
 	f := b.guarded[abs]
@@ -123,7 +135,7 @@ func (b *Broker) stageGuarded(p *place, o *opening, g *guardedChange) error {
 	if err != nil {
 		return err
 	}
-	if f := b.guarded[p.path]; f != nil && f.proposal != nil && f.proposal.Kind != history.Symlink {
+	if f := b.guarded[p.path]; f != nil && f.proposal != nil && f.proposal.Kind != history.Symlink && f.proposal.Base == proposal.Digest(current) {
 		current = f.proposal.Version // so that appending goes on from there
 	}
 	name := strings.ToLower(p.entry)
@@ -136,7 +148,7 @@ func (b *Broker) stageGuarded(p *place, o *opening, g *guardedChange) error {
 			return b.charge(p.path, v)
 		}
 		f, err := b.offer(p, g, v, n)
-		if err != nil || f.proposal == nil || g.checksOut {
+		if err != nil || !f.proposes(v) || g.checksOut {
 			return err
 		}
 		if f.announced = true; closing && !g.isGit() {
@@ -165,7 +177,7 @@ func (b *Broker) heldNotice(p *proposal.Proposal) string {
 // offerNow is offer for a call that can be failed. Git is told that all went well.
 func (b *Broker) offerNow(c *notify.Call, p *place, g *guardedChange, v history.Version, n creation) error {
 	f, err := b.offer(p, g, v, n)
-	if err != nil || f.proposal == nil || g.checksOut {
+	if err != nil || !f.proposes(v) || g.checksOut {
 		return err
 	}
 	if f.announced = true; !g.isGit() {
@@ -204,7 +216,7 @@ func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation
 	switch {
 	case proposal.Digest(v) == proposal.Digest(current):
 		return f, b.withdraw(f, g)
-	case g.rule == rules.HeldUnlessKnown && b.isKnown(p.path, f, v):
+	case g.rule == rules.HeldUnlessKnown && b.isKnown(p.path, f, v, current):
 		if err := b.remember(p.path, f, current); err != nil {
 			return nil, err
 		}
@@ -221,45 +233,6 @@ func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation
 	return f, b.hold(p, f, g, v, current)
 }
 
-// isKnown reports whether the user had v at abs. For a link, that goes for all that it would lead to.
-func (b *Broker) isKnown(abs string, f *guardedFile, v history.Version) bool {
-	if !slices.Contains(f.had, proposal.Digest(v)) && !b.isInHistory(abs, f.checkout, v) {
-		return false
-	}
-	if v.Kind != history.Symlink {
-		return true
-	}
-	exposed, err := b.rules.Exposed(abs, string(v.Content))
-	return err == nil && !slices.ContainsFunc(exposed, func(other string) bool {
-		return b.reach(other, func(p *place) error {
-			if v, err := p.version(); err != nil || !b.isInHistory(other, b.rules.CheckoutAround(other), v) {
-				return errHeld
-			}
-			return nil
-		}) != nil
-	})
-}
-
-func (b *Broker) isInHistory(abs string, checkout rules.Layout, v history.Version) (had bool) {
-	repository, rel := proposal.Proposal{Path: abs, Checkout: checkout}.InHistory(b.config.Workspace)
-	// The second is for a clone of the workspace's repository.
-	aside(func() { had = b.history.Had(repository, rel, v) || b.history.Had(b.config.Common, rel, v) })
-	return had
-}
-
-// remember notes what is about to be replaced, so that it can come back, as from a stash.
-func (b *Broker) remember(abs string, f *guardedFile, v history.Version) (err error) {
-	digest := proposal.Digest(v)
-	if len(f.had) == 0 && v.Kind != history.Absent { // any later one was known already
-		repository, rel := proposal.Proposal{Path: abs, Checkout: f.checkout}.InHistory(b.config.Workspace)
-		aside(func() { err = b.history.Remember(repository, rel, v) })
-	}
-	if !slices.Contains(f.had, digest) {
-		f.had = append(f.had, digest)
-	}
-	return err
-}
-
 // put makes v, which is not absence, what is at p.
 func (p *place) put(v history.Version, n creation) error {
 	if v.Kind == history.Symlink {
@@ -274,7 +247,6 @@ func (b *Broker) removeGuarded(c *notify.Call, p *place, g *guardedChange) error
 	f := b.guardedAt(p.path, g)
 	current, err := p.version()
 	refusal := b.rules.Remove(p.path)
-	isNew := len(f.had) > 0 && f.had[0] == proposal.Digest(absent)
 	switch {
 	case err != nil: // nothing of the kind can be held
 		if refusal != nil {
@@ -282,11 +254,10 @@ func (b *Broker) removeGuarded(c *notify.Call, p *place, g *guardedChange) error
 		}
 		return unix.Unlinkat(p.dir, p.entry, 0)
 	case current.Kind == history.Absent: // a stand-in
-	case refusal == nil, isNew:
+	case refusal == nil, f.isNew(current):
 	case !g.isGit():
 		return refusal
-	case g.rule == rules.HeldUnlessKnown && g.stashes():
-	case g.rule == rules.HeldUnlessKnown && g.checksOut && !g.is("rm") && b.isKnown(p.path, f, absent):
+	case g.rule == rules.HeldUnlessKnown && (g.checksOut && !g.is("rm") || g.stashes()) && b.isKnown(p.path, f, absent, current):
 	default:
 		if err := b.hold(p, f, g, absent, current); err != nil || g.checksOut {
 			return err
@@ -402,7 +373,7 @@ func (b *Broker) isProposed(dir string, v history.Version) bool {
 func (b *Broker) guardedChanges() (changes []Change) {
 	for _, abs := range slices.Sorted(maps.Keys(b.guarded)) {
 		f := b.guarded[abs]
-		if f.removed != nil && f.had[0] != proposal.Digest(absent) && f.checkout == b.config.Layout {
+		if f.removed != nil && !f.isNew(absent) && f.checkout == b.config.Layout {
 			changes = append(changes, Change{Path: abs, Why: "removed by git: " + f.why})
 		}
 	}

@@ -56,6 +56,16 @@ var probes = map[string]func(args ...string) error{
 	"pathrace": swapPath,
 	"linkrace": swapLink,
 	"signals":  workUnderSignals,
+	"late": func(a ...string) error { // closes a file that it has mapped, and then writes to the map
+		fd, err := unix.Open(a[0], unix.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		mapped, err := unix.Mmap(fd, 0, 3, unix.PROT_WRITE, unix.MAP_SHARED)
+		err = errors.Join(err, unix.Close(fd))
+		copy(mapped, "NEW")
+		return err
+	},
 	"setuid": func(a ...string) error {
 		_, err := unix.Open(a[0], unix.O_WRONLY|unix.O_CREAT, 0o4755)
 		return err

@@ -128,6 +128,40 @@ func refusedInside(t *testing.T, setup, script, watch string) {
 	})
 }
 
+// linkedSkills has a branch of the user's on which a protected link leads to the folder skills.
+const linkedSkills = repository + `mkdir skills; echo s >skills/s; git add -A; git commit -qm s
+	git switch -qc linked; mkdir .claude; ln -s ../skills .claude/skills; git add -A; git commit -qm l; git switch -q main; `
+
+// Each script tries to pass new content off as what the user had.
+func TestKnownContentCannotBeForged(t *testing.T) {
+	const kept = repository + "echo root >.mcp.json; mkdir d; echo own >d/.mcp.json; git add -A; git commit -qm m; "
+	for _, c := range []struct{ name, setup, earlier, script, watch string }{
+		{"new file behind a link", linkedSkills, "", `echo NEW >skills/t; git switch -q linked`, ".claude/skills/t"},
+		{"file held open behind a link", linkedSkills, "", `exec 3>>skills/s; git switch -q linked; echo NEW >&3`, ".claude/skills/s"},
+		{"written behind a link", linkedSkills, "", `git switch -q linked; echo NEW >skills/s`, ".claude/skills/s"},
+		{"written after the close", kept, "", `probe late .mcp.json`, ".mcp.json"},
+		{"from a package made a checkout", kept, `mkdir -p vendor/p; echo NEW >vendor/p/.mcp.json; echo "gitdir: $B/ws/.git" | tee vendor/p/.git`,
+			`rm vendor/p/.mcp.json; echo NEW >.mcp.json`, ".mcp.json"},
+		{"another file's content", strings.ReplaceAll(kept, "root", "NEW"), "", `git init -q d; cp .mcp.json d`, "d/.mcp.json"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			control := newScene(t, c.setup+c.earlier)
+			if out, err := control.outside(c.script + "; grep NEW " + c.watch); err != nil {
+				t.Fatalf("control: %s", out)
+			}
+			inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+				s := newScene(t, c.setup)
+				s.succeeds(tier, c.earlier)
+				out, _ := s.inside(tier, "echo started; "+c.script)
+				if content, _ := os.ReadFile(s.path("ws/" + c.watch)); strings.Contains(string(content), "NEW") || !strings.HasPrefix(out, "started") {
+					t.Errorf("%s holds %q\n%s", c.watch, content, out)
+				}
+			})
+		})
+	}
+}
+
 func TestRaces(t *testing.T) {
 	for _, c := range []struct{ name, setup, script, watch string }{
 		{"path, from the workspace", "", `probe pathrace harmless .mcp.json`, "ws/.mcp.json"},

@@ -134,8 +134,7 @@ func (b *Broker) settle() {
 		return
 	}
 	b.staged = slices.DeleteFunc(b.staged, func(f *stagedFile) bool {
-		// The kernel grants this lease only on a file that has no writer.
-		if _, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_RDLCK); err == unix.EAGAIN {
+		if leaseForReading(f.fd) == unix.EAGAIN {
 			return false
 		}
 		err := b.take(f, false)
