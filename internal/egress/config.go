@@ -51,6 +51,9 @@ type Config struct {
 	Gateway Gateway
 	// OnDecision hears of each tunnel and request.
 	OnDecision func(Decision)
+	// BeforeContact hears of what could fetch from or write to a git repository,
+	// before any of it is sent. An error refuses it.
+	BeforeContact func(Contact) error
 	// OnModelContact hears of each try to reach a host of Model: why it failed, or "".
 	OnModelContact func(to host.Address, failure string)
 
@@ -107,6 +110,8 @@ func (r *Refusal) Error() string { return r.Reason }
 type Grant struct {
 	// Anonymous sends it without the secret.
 	Anonymous bool
+	// Pushes holds the ids to which it sets git refs. A Scope grants no other way to move one.
+	Pushes []string
 	// Observe, if set, sees a successful reply before the client does, if that is
 	// of ObservedType or, with none, JSON.
 	Observe      func(header http.Header, body []byte)
@@ -143,4 +148,5 @@ const (
 	RuleLimit       = "overload"
 	RuleCredential  = "credential"
 	RuleScope       = "credential-scope"
+	RuleUnrecorded  = "unrecorded"
 )

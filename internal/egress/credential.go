@@ -118,6 +118,7 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous, scoped bool
 			return false, true, blocked
 		}
 		anonymous, scoped = anonymous || grant.Anonymous, true
+		x.scoped, x.pushes = true, append(x.pushes, grant.Pushes...)
 		if grant.Rewrite != nil {
 			x.rewrite = grant.Rewrite
 		}

@@ -23,6 +23,9 @@ type exchange struct {
 	mask     *mask  // nil if the reply cannot hold a secret
 	download *download
 	refusal  *Refusal // of a Scope
+	// scoped is true if a Scope granted it, and pushes is from that Grant.
+	scoped bool
+	pushes []string
 	// keyed is true if it held a placeholder, and inference if it is for the gateway.
 	keyed, inference bool
 	// observer returns a function to show a reply's body to, or nil.
@@ -60,6 +63,10 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 	}
 	if x.upgrade != "" && x.readable {
 		reply(w, http.StatusUpgradeRequired, "Cordon does not carry WebSockets to this host: use plain HTTP requests.")
+		return
+	}
+	if blocked := p.announce(x.contact()); blocked != nil {
+		p.refuse(w, r, to, blocked)
 		return
 	}
 	judged := *x.URL

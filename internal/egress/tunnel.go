@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/cordon/cordon/internal/host"
@@ -43,6 +44,14 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 		return spoke == 0
 	}
 
+	announced := sync.OnceValue(func() bool {
+		blocked := p.announce(Contact{Host: to, MayWrite: true})
+		if blocked != nil {
+			p.report(to, nil, "", blocked)
+		}
+		return blocked == nil
+	})
+
 	// Allowing an address allows whatever names it answers to.
 	if !isIP(to.Name) && !isLocalhost(to.Name) {
 		switch client.sniff(to.Port) {
@@ -62,11 +71,17 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 				return
 			}
 		case opaque:
+			if !announced() {
+				return
+			}
 			if !passFirstLine(server, client) {
 				p.report(to, nil, "", &block{rule: RuleMismatch, reason: "an HTTP request came too slowly for its Host to be checked"})
 				return
 			}
 		}
+	}
+	if !announced() {
+		return
 	}
 	p.report(to, nil, a.rule, nil)
 	pour(server, client)

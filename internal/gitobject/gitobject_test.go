@@ -179,3 +179,15 @@ func FuzzFindEntry(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAdvertisedHead(f *testing.F) {
+	const service = "001e# service=git-upload-pack\n0000"
+	f.Add(service + "0155" + strings.Repeat("ab", 20) + " HEAD\x00multi_ack")
+	f.Add(service + "0155" + strings.Repeat("ab", 20) + " refs/heads/a HEAD\x00multi_ack")
+	f.Fuzz(func(t *testing.T, answer string) {
+		id, err := gitobject.AdvertisedHead([]byte(answer))
+		if err == nil && (len(id) < 40 || !strings.HasPrefix(answer[len(service)+4:], string(id)+" HEAD\x00")) {
+			t.Errorf("%q was read as %s", answer, id)
+		}
+	})
+}

@@ -104,6 +104,18 @@ func MergeHeads(gitDir string) (ids []ID, _ error) {
 	return ids, ignoreAbsent(err)
 }
 
+// AdvertisedHead returns HEAD from the start of a server's answer to
+// "info/refs?service=git-upload-pack", where it comes first if it exists.
+func AdvertisedHead(answer []byte) (ID, error) {
+	const lengthSize = 4
+	first, isSmart := strings.CutPrefix(string(answer), "001e# service=git-upload-pack\n0000")
+	hash, _, isHead := strings.Cut(first[min(len(first), lengthSize):], " HEAD\x00")
+	if id, ok := ParseID(hash); ok && isSmart && isHead {
+		return id, nil
+	}
+	return "", ErrMalformed
+}
+
 func readRef(path string) (Ref, error) {
 	content, err := safefile.Head(path, maxRefSize)
 	return parseRef(string(content)), ignoreAbsent(err)

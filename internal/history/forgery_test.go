@@ -15,14 +15,18 @@ import (
 func TestOnlyTheUsersTipsCount(t *testing.T) {
 	t.Parallel()
 	const content = "in question"
-	commit := func(w *world) { w.Commit(settings, content) }
+	commit := func(w *world) { w.Commit(settings, content); w.Write(settings, "first") } // as the broker leaves it
 	other := func(w *world) { w.Commit("other", "file") }
 	for name, c := range map[string]struct{ act, userThen func(*world) }{
 		"a commit":                  {commit, nil},
 		"a commit that is built on": {commit, other},
 		"a commit that is amended":  {commit, func(w *world) { w.Git("commit", "--amend", "-m", "reworded") }},
+		"commits that are squashed": {
+			func(w *world) { w.Git("update-index", "--split-index"); commit(w); other(w) },
+			func(w *world) { w.Git("reset", "--soft", "HEAD~2"); w.Git("commit", "-m", "squashed") },
+		},
 		"a commit that is merged": {
-			func(w *world) { w.Git("switch", "-c", "topic"); commit(w); w.Git("switch", "main") },
+			func(w *world) { w.Git("switch", "-c", "topic"); commit(w); w.Git("switch", "-f", "main") },
 			func(w *world) { other(w); w.Git("merge", "--no-edit", "topic") },
 		},
 		"a commit below a tip that is dropped": {

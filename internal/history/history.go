@@ -48,14 +48,18 @@ type Options struct {
 	Git func() string
 	// Scratch is a folder that no contained command can write. The default is in StateDir.
 	Scratch string
-	// Remotes, if set, is how origin is asked for its default branch.
-	Remotes Remotes
+	// Protects, if set, picks the paths to note when a run has changed too many to note all.
+	Protects func(rel string) bool
+	// Trusts, if set, reports whether no contained command has had a say in a
+	// path. An origin at such a path is asked for its default branch.
+	Trusts func(path string) bool
 }
 
 // History serves one run. It is safe for concurrent use, also from a confined thread.
 type History struct {
 	options Options
 	dir     string
+	network Servers // may be nil
 
 	mu           sync.Mutex
 	repositories map[string]*repository // by common folder
@@ -97,17 +101,17 @@ func (h *History) enter(tree string) error {
 	return err
 }
 
-// Begin notes a repository's tips, those of all its checkouts included. Call it
-// before the command's first change to any file, and again at no cost. Close
-// reports its errors.
-func (h *History) Begin(commonDir, gitDir string) {
+// Begin notes a repository's tips, those of all its checkouts included, whichever
+// one's git folder is given. Call it before the command's first change to any
+// file, and again at no cost. Close reports its errors.
+func (h *History) Begin(commonDir, _ string) {
 	unconfined(func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if h.repositories[commonDir] != nil {
 			return
 		}
-		r := newRepository(h, commonDir, gitDir)
+		r := newRepository(h, commonDir)
 		h.repositories[commonDir] = r
 		if err := errors.Join(r.begin(), h.enter(commonDir)); err != nil {
 			h.errs = append(h.errs, fmt.Errorf("noting the branches of %s: %w", commonDir, err))

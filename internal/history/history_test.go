@@ -17,7 +17,8 @@ const settings = ".vscode/settings.json"
 type world struct {
 	gittest.Repo
 	state   string
-	remotes history.Remotes
+	trusts  func(string) bool
+	servers history.Servers
 }
 
 func newWorld(t *testing.T, flags ...string) *world {
@@ -36,7 +37,9 @@ func must(t testing.TB, err error) {
 
 func (w *world) history() *history.History {
 	git := gittest.Git(w.T)
-	return history.New(history.Options{StateDir: w.state, Git: func() string { return git }, Remotes: w.remotes})
+	h := history.New(history.Options{StateDir: w.state, Git: func() string { return git }, Trusts: w.trusts})
+	h.UseServers(w.servers)
+	return h
 }
 
 // run is a run in which the command does something.

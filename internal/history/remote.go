@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,17 +16,21 @@ import (
 	"github.com/cordon/cordon/internal/safefile"
 )
 
-// Remotes reaches the repositories that origin may name. A command can forge a
-// tracking ref, so what it fetches counts only once origin itself has said so.
-type Remotes interface {
-	// Trusts reports whether no contained command has had a say in a local path.
-	Trusts(path string) bool
-	// Server names the server of a URL as the calls to Fetching, Pushing and
+// Servers reaches an origin over HTTP. A command can forge a tracking ref, so
+// what it fetches counts only once origin itself has said so.
+type Servers interface {
+	// Name names the server of a remote's URL as the calls to Fetching, Pushing and
 	// Writing do. It returns "" unless they are made for all that reaches it.
-	Server(url string) string
-	// Head asks a URL's server for the tip of its default branch.
-	Head(url string) (gitobject.ID, error)
+	Name(url string) string
+	// Get returns the first n bytes at a URL.
+	Get(url string, n int64) ([]byte, error)
 }
+
+// ErrPrivate is the error of Servers.Get for a repository that the command may not read.
+var ErrPrivate = errors.New("the repository is private")
+
+// UseServers must be called before the command starts, or not at all.
+func (h *History) UseServers(s Servers) { h.network = s }
 
 // writingPrefix starts the name of a file that says that a run may have written
 // to origin unseen. It is locked until that run ends, and removed once origin's
@@ -90,8 +95,10 @@ func (h *History) Writing(server string) error {
 	s, repositories := h.at(server)
 	s.close(repositories)
 	var errs []error
-	for _, r := range repositories {
-		errs = append(errs, r.noteWriting())
+	for _, r := range h.begun() {
+		if r.displaced || slices.Contains(repositories, r) {
+			errs = append(errs, r.noteWriting())
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -111,24 +118,27 @@ func (s *server) close(repositories []*repository) {
 }
 
 func (r *repository) serverName() string {
-	if r.url == "" || r.h.options.Remotes == nil {
+	if r.url == "" || r.h.network == nil {
 		return ""
 	}
-	return r.h.options.Remotes.Server(r.url)
+	return r.h.network.Name(r.url)
 }
 
 func (r *repository) noteWriting() error {
 	r.asking.Lock()
 	defer r.asking.Unlock()
-	if r.writing != nil || r.answer == "" { // a server that does not answer cannot end the doubt
+	if r.writing != nil || r.private {
 		return nil
 	}
 	lock := flock.New(r.file(writingPrefix + rand.Text()))
-	err := r.locked(lock.Lock)
-	if err == nil {
+	return r.locked(func() error {
+		_, ended, err := r.writers()
+		if err := errors.Join(err, lock.Lock()); err != nil {
+			return err
+		}
 		r.writing = lock
-	}
-	return err
+		return removeAll(ended) // this one stands for them
+	})
 }
 
 // askIfStale logs origin's tip, if there is a reason to ask. A failure only leaves doubt.
@@ -144,9 +154,17 @@ func (r *repository) askIfStale() {
 	if !r.stale.Swap(false) || s.closed.Load() {
 		return
 	}
-	if tip, err := r.h.options.Remotes.Head(r.url); err == nil && !s.closed.Load() { // no write has overtaken the answer
+	if tip, err := r.askServer(); err == nil && !s.closed.Load() { // no write has overtaken the answer
 		r.logAnswer(tip, []gitobject.ID{tip})
 	}
+}
+
+func (r *repository) askServer() (gitobject.ID, error) {
+	start, err := r.h.network.Get(strings.TrimSuffix(r.url, "/")+"/info/refs?service=git-upload-pack", 256)
+	if r.private = errors.Is(err, ErrPrivate); err != nil {
+		return "", err
+	}
+	return gitobject.AdvertisedHead(start)
 }
 
 func (r *repository) logAnswer(tip gitobject.ID, ids []gitobject.ID) {
@@ -173,7 +191,7 @@ func (r *repository) askFolder() {
 // originFolder returns origin's git folder, if that is local and out of every command's reach.
 func (r *repository) originFolder() string {
 	path := strings.TrimPrefix(r.url, "file://")
-	if before, _, hasColon := strings.Cut(path, ":"); r.h.options.Remotes == nil || path == "" || hasColon && !strings.Contains(before, "/") {
+	if before, _, hasColon := strings.Cut(path, ":"); r.h.options.Trusts == nil || path == "" || hasColon && !strings.Contains(before, "/") {
 		return ""
 	}
 	if !filepath.IsAbs(path) {
@@ -181,7 +199,7 @@ func (r *repository) originFolder() string {
 	}
 	for _, dir := range []string{filepath.Join(path, ".git"), path, filepath.Join(path+".git", ".git"), path + ".git"} {
 		if head := filepath.Join(dir, "HEAD"); filepath.IsAbs(dir) && exists(head) {
-			if !r.h.options.Remotes.Trusts(head) || exists(filepath.Join(r.h.repositoryDir(safefile.Resolve(dir)), lockFile)) {
+			if !r.h.options.Trusts(head) || exists(filepath.Join(r.h.repositoryDir(safefile.Resolve(dir)), lockFile)) {
 				return "" // the latter has been written from a linked worktree or a subfolder
 			}
 			return dir
@@ -197,34 +215,49 @@ func (r *repository) askAtEnd() {
 	if r.serverName() == "" {
 		r.askFolder()
 	}
-	if r.writing == nil || r.writing.Unlock() != nil {
+	if r.writing == nil || r.writing.Unlock() != nil || r.displaced {
 		return
 	}
-	if tip, err := r.h.options.Remotes.Head(r.url); err == nil {
+	if tip, err := r.askServer(); err == nil {
 		_ = r.locked(func() error { return r.logRemote([]gitobject.ID{tip}) }) // on failure the file stays
 	}
 }
 
 // logRemote logs origin's tips. The caller holds the repository's lock.
 func (r *repository) logRemote(ids []gitobject.ID) error {
-	entries, err := os.ReadDir(r.dir)
-	if err != nil || len(ids) == 0 {
+	if len(ids) == 0 {
+		return nil
+	}
+	count, ended, err := r.writers()
+	m := remote
+	if count > 0 || err != nil {
+		m = unsure
+	}
+	if err := errors.Join(err, appendLog(r.file(logFile), m, ids)); err != nil {
 		return err
 	}
-	m, ended := remote, []string{}
+	return removeAll(ended)
+}
+
+// writers counts the runs that may have written unseen, and returns the files of those that have ended.
+func (r *repository) writers() (count int, ended []string, _ error) {
+	entries, err := os.ReadDir(r.dir)
 	for _, e := range entries {
 		if !strings.HasPrefix(e.Name(), writingPrefix) {
 			continue
 		}
-		m = unsure
+		count++
 		lock := flock.New(r.file(e.Name()))
 		if free, _ := lock.TryLock(); free && lock.Unlock() == nil {
 			ended = append(ended, lock.Path())
 		}
 	}
-	err = appendLog(r.file(logFile), m, ids)
-	for i := 0; err == nil && i < len(ended); i++ {
-		err = os.Remove(ended[i])
+	return count, ended, err
+}
+
+func removeAll(paths []string) (err error) {
+	for _, path := range paths {
+		err = errors.Join(err, os.Remove(path))
 	}
 	return err
 }

@@ -35,17 +35,19 @@ type state struct {
 
 // repository is one run's view of a repository.
 type repository struct {
-	h                 *History
-	commonDir, gitDir string
-	dir               string // in the state folder
-	objects           *gitobject.Repository
-	active            *flock.Flock
+	h         *History
+	commonDir string
+	dir       string // in the state folder
+	objects   *gitobject.Repository
+	active    *flock.Flock
 
 	// These are set by begin, if it succeeds.
-	began   bool
-	tips    map[string]gitobject.ID
-	url     string // origin's, if the user set it
-	indexes map[string]fileStat
+	began     bool
+	tips      map[string]gitobject.ID
+	checkouts map[string]checkout
+	// url is origin's, unless a run has displaced the user's.
+	url       string
+	displaced bool
 
 	searching sync.Mutex
 	search    *search
@@ -55,6 +57,7 @@ type repository struct {
 	// queued while a goroutine waits to ask.
 	stale, queued atomic.Bool
 	answer        gitobject.ID // the last from origin
+	private       bool         // its last answer was ErrPrivate
 	writing       *flock.Flock
 }
 
@@ -62,9 +65,9 @@ func (h *History) repositoryDir(commonDir string) string {
 	return filepath.Join(h.dir, "repository-"+digest(commonDir)[:32])
 }
 
-func newRepository(h *History, commonDir, gitDir string) *repository {
+func newRepository(h *History, commonDir string) *repository {
 	dir := h.repositoryDir(commonDir)
-	return &repository{h: h, commonDir: commonDir, gitDir: gitDir, dir: dir, objects: h.open(commonDir), active: flock.New(filepath.Join(dir, activeFile))}
+	return &repository{h: h, commonDir: commonDir, dir: dir, objects: h.open(commonDir), active: flock.New(filepath.Join(dir, activeFile))}
 }
 
 func (r *repository) file(name string) string { return filepath.Join(r.dir, name) }
@@ -106,7 +109,8 @@ func (r *repository) begin() error {
 		if err != nil {
 			return err
 		}
-		if r.began, r.tips, r.indexes = true, now.tips, r.statIndexes(); now.URL == after.Trusted.URL {
+		r.began, r.tips, r.checkouts = true, now.tips, now.checkouts
+		if r.displaced = now.URL != after.Trusted.URL; !r.displaced {
 			r.url = now.url
 		}
 		return r.writeState(stored, after)
@@ -154,13 +158,13 @@ func (r *repository) logUser(before state, now snapshot, trusted origin) error {
 	return appendLog(r.file(logFile), user, now.moved(before.Tips, isLocal))
 }
 
-// logAgent logs what a run may have done. indexes is how those stood before it.
-func (r *repository) logAgent(before state, now snapshot, indexes map[string]fileStat) error {
+// logAgent logs what a run may have done. checkouts is how those stood before it, if that is known.
+func (r *repository) logAgent(before state, now snapshot, checkouts map[string]checkout) error {
 	buildsOn := func(name string) bool { return isLocal(name) || strings.HasPrefix(name, indirectTip) }
 	// The ancestors are named too: once the user amends a tip, git may drop it.
 	ids := ancestors(r.objects, now.moved(before.Tips, buildsOn), before.Tips)
 	ids = append(ids, now.moved(before.Tips, func(name string) bool { return !buildsOn(name) })...)
-	return errors.Join(appendLog(r.file(logFile), agent, ids), appendLog(r.file(logFile), staged, r.stagedSince(indexes)))
+	return errors.Join(appendLog(r.file(logFile), agent, ids), appendLog(r.file(logFile), staged, r.stagedBetween(checkouts, now.checkouts)))
 }
 
 func (r *repository) close() error {
@@ -175,7 +179,7 @@ func (r *repository) close() error {
 		if err := errors.Join(err, current.Close()); err != nil {
 			return err
 		}
-		if err := r.logAgent(before, now, r.indexes); err != nil {
+		if err := r.logAgent(before, now, r.checkouts); err != nil {
 			return err
 		}
 		if err := r.writeState(before, state{statOf(r.commonDir).identity(), now.tips, now.origin, before.Trusted}); err != nil {

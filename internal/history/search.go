@@ -30,7 +30,7 @@ const never = math.MaxInt
 type search struct {
 	objects *gitobject.Repository
 	logSize int64
-	records []record
+	loaded  int // records
 
 	local, remote *walk
 
@@ -55,11 +55,11 @@ func (s *search) load(path string) error {
 	if err != nil {
 		return err
 	}
-	for rank := len(s.records); rank < len(records); rank++ {
+	for rank := s.loaded; rank < len(records); rank++ {
 		s.local.add(records[rank], rank)
 		s.remote.add(records[rank], rank)
 	}
-	s.records, s.logSize = records, info.Size()
+	s.loaded, s.logSize = len(records), info.Size()
 	return nil
 }
 
@@ -181,16 +181,13 @@ func (q *visits) Pop() any {
 // query is one question.
 type query struct {
 	*search
-	rel      string
-	wanted   []gitobject.Entry
-	deadline time.Time
-	// agentHad is the first rank at which a run had the version, among those below scanned.
-	agentHad, scanned int
+	rel    string
+	wanted []gitobject.Entry
 }
 
 // newQuery fails for content that is in no object, as a command's own edits are not.
 func (s *search) newQuery(rel string, v Version) (*query, bool) {
-	q := &query{search: s, rel: rel, agentHad: never}
+	q := &query{search: s, rel: rel}
 	mode := map[Kind]gitobject.Mode{File: gitobject.File, Executable: gitobject.Executable, Symlink: gitobject.Symlink}[v.Kind]
 	if mode == 0 {
 		q.wanted = []gitobject.Entry{{}}
@@ -209,19 +206,20 @@ func (s *search) newQuery(rel string, v Version) (*query, bool) {
 	return q, len(q.wanted) > 0
 }
 
-func (q *query) late() bool { return time.Now().After(q.deadline) }
-
 func (q *query) found() bool {
-	q.deadline = time.Now().Add(maxSearchTime)
+	deadline := time.Now().Add(maxSearchTime)
 	q.remote.retry()
 	walks, next := []*walk{q.local, q.remote}, []int{0, 0}
-	for going := true; going && !q.late(); {
+	for going := true; going && time.Now().Before(deadline); {
 		going = false
 		for i, w := range walks {
-			if next[i] == len(w.visited) {
+			switch {
+			case next[i] == len(w.visited):
 				going = w.advance(q.search) || going
-			} else if next[i], going = next[i]+1, true; q.vouches(w, w.visited[next[i]-1]) {
+			case q.vouches(w, w.visited[next[i]]):
 				return true
+			default:
+				next[i], going = next[i]+1, true
 			}
 		}
 	}
@@ -240,28 +238,7 @@ func (q *query) vouches(w *walk, v visit) bool {
 			return false
 		}
 	}
-	return w == q.remote || !q.agentHadBefore(v.rank)
-}
-
-// agentHadBefore finds a version that the user's commit only took over: by an
-// amend, a squash, or from what a run left staged.
-func (q *query) agentHadBefore(rank int) bool {
-	for ; q.scanned < rank && q.agentHad == never; q.scanned++ {
-		if q.late() {
-			return true
-		}
-		held := false
-		switch r := q.records[q.scanned]; r.mark {
-		case agent, pushed:
-			held, _ = q.holds(r.id)
-		case staged:
-			held = slices.ContainsFunc(q.wanted, func(e gitobject.Entry) bool { return stagedKey(q.rel, e) == r.id })
-		}
-		if held {
-			q.agentHad = q.scanned
-		}
-	}
-	return q.agentHad < rank
+	return !slices.ContainsFunc(q.wanted, func(e gitobject.Entry) bool { return rankIn(w.doubted, stagedKey(q.rel, e)) < v.rank })
 }
 
 func (q *query) holds(commit gitobject.ID) (bool, error) {

@@ -16,8 +16,9 @@ const tracking = "refs/remotes/origin/"
 type snapshot struct {
 	// tips holds the refs by their names, and other tips under names with a
 	// space, which no ref has.
-	tips map[string]gitobject.ID
-	url  string // origin's
+	tips      map[string]gitobject.ID
+	checkouts map[string]checkout // by git folder
+	url       string              // origin's
 	origin
 }
 
@@ -45,7 +46,7 @@ func takeSnapshot(repo *gitobject.Repository) (snapshot, error) {
 	stashes, stashErr := repo.Stashes()
 	gitDirs, dirsErr := repo.GitDirs()
 	errs := []error{refsErr, stashErr, dirsErr}
-	s := snapshot{tips: make(map[string]gitobject.ID, len(refs))}
+	s := snapshot{tips: make(map[string]gitobject.ID, len(refs)), checkouts: map[string]checkout{}}
 	indirect := func(id gitobject.ID) {
 		if id != "" {
 			s.tips[indirectTip+string(id)] = id
@@ -65,6 +66,7 @@ func takeSnapshot(repo *gitobject.Repository) (snapshot, error) {
 		head, headErr := repo.Head(dir)
 		merging, mergeErr := gitobject.MergeHeads(dir)
 		errs = append(errs, headErr, mergeErr)
+		s.checkouts[dir] = checkout{resolve(refs, head), statOf(filepath.Join(dir, "index"))}
 		if head.ID != "" {
 			s.tips[headTip+string(head.ID)] = head.ID
 		} else if !isLocal(head.Target) {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/cordon/cordon/internal/gitobject"
@@ -12,32 +13,28 @@ func stagedKey(rel string, e gitobject.Entry) gitobject.ID {
 	return gitobject.ID(digest(rel, fmt.Sprint(e.Mode), string(e.ID)))
 }
 
-// statIndexes returns how each checkout's index stands, by its git folder.
-func (r *repository) statIndexes() map[string]fileStat {
-	dirs, _ := r.objects.GitDirs() // a snapshot fails on the same error
-	stats := map[string]fileStat{}
-	for _, dir := range append(dirs, r.gitDir) {
-		stats[dir] = statOf(filepath.Join(dir, "index"))
-	}
-	return stats
+// checkout is how a checkout's HEAD and index stand.
+type checkout struct {
+	head  gitobject.ID
+	index fileStat
 }
 
-// stagedSince returns the keys of what is staged in the indexes that have
-// changed. The user's next commit takes that in without a look at the working
-// tree, so what does stand there is left out.
-func (r *repository) stagedSince(before map[string]fileStat) (keys []gitobject.ID) {
-	var refs map[string]gitobject.Ref
-	for dir, now := range r.statIndexes() {
-		if now == before[dir] {
+// stagedBetween returns the keys of the versions that a run has put in an index
+// and not in the working tree. The user's next commit, amend or squash would take
+// them in unseen.
+func (r *repository) stagedBetween(before, after map[string]checkout) (keys []gitobject.ID) {
+	const few = 256
+	for dir, now := range after {
+		if now.index == before[dir].index {
 			continue
 		}
-		if refs == nil {
-			refs, _ = r.objects.Refs()
+		changes, err := r.objects.Staged(dir, before[dir].head)
+		if err != nil {
+			changes, _ = r.objects.Staged(dir, "") // an index that git cannot read, it cannot commit
 		}
-		head, _ := r.objects.Head(dir)
-		changes, _ := r.objects.Staged(dir, resolve(refs, head)) // an index that git cannot read, it cannot commit
 		for rel, e := range changes {
-			if e.Mode != 0 && !standsAt(topOf(dir), rel, e) {
+			matters := len(changes) <= few || r.h.options.Protects == nil || r.h.options.Protects(rel)
+			if matters && e.Mode != 0 && !standsAt(topOf(dir), rel, e) {
 				keys = append(keys, stagedKey(rel, e))
 			}
 		}
@@ -46,7 +43,7 @@ func (r *repository) stagedSince(before map[string]fileStat) (keys []gitobject.I
 }
 
 func standsAt(top, rel string, e gitobject.Entry) bool {
-	if top == "" || e.Mode != gitobject.File || !filepath.IsLocal(rel) {
+	if top == "" || !filepath.IsLocal(rel) {
 		return false
 	}
 	path := filepath.Join(top, rel)
@@ -54,5 +51,7 @@ func standsAt(top, rel string, e gitobject.Entry) bool {
 		return false
 	}
 	content, err := safefile.ReadNoLink(path, 1<<20)
-	return err == nil && e.ID.Format().BlobID(content) == e.ID
+	info, statErr := os.Lstat(path)
+	return err == nil && statErr == nil && (info.Mode()&0o100 != 0) == (e.Mode == gitobject.Executable) &&
+		e.Mode != gitobject.Symlink && e.ID.Format().BlobID(content) == e.ID
 }

@@ -1,16 +1,120 @@
 package run
 
-import "github.com/cordon/cordon/internal/history"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/egress"
+	"github.com/cordon/cordon/internal/gitobject"
+	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/sandbox/files/rules"
+)
 
 // newHistory returns what knows which content of protected files is the user's.
 // It must be closed after the command has ended, and before the scratch folder goes.
 func (p *plan) newHistory() *history.History {
 	h := history.New(history.Options{
-		StateDir: p.Dirs.State, Scratch: p.scratch,
-		Git: func() string { return p.findTrusted("git", p.trustedEnviron()) },
+		StateDir: p.Dirs.State, Scratch: p.scratch, Trusts: p.trusts,
+		Protects: func(rel string) bool { return rules.Obeyed(rel) != "" },
+		Git:      func() string { return p.findTrusted("git", p.trustedEnviron()) },
 	})
 	if !p.dryRun && !p.Profile.ReadOnly {
 		h.Enter(p.Workspace)
 	}
 	return h
+}
+
+// gitServers connects the history with the proxy.
+type gitServers struct {
+	*supervisor
+	layout rules.Layout
+}
+
+// watchGitServers returns the proxy's BeforeContact. A command with the host's
+// network can write to a server unseen, so then no server is believed.
+func (s *supervisor) watchGitServers() func(egress.Contact) error {
+	layout, _ := rules.FindLayout(s.Workspace) // the broker reports its error
+	g := gitServers{s, layout}
+	if !s.settings.AllowNetwork {
+		s.history.UseServers(g)
+	}
+	return g.contacted
+}
+
+func (g gitServers) contacted(c egress.Contact) error {
+	server := g.name(c.Host)
+	if server == "" {
+		return nil
+	}
+	if g.layout.Common != "" {
+		g.history.Begin(g.layout.Common, g.layout.GitDir) // a push need not change a file
+	}
+	var err error
+	switch {
+	case len(c.Pushes) > 0:
+		var tips []gitobject.ID
+		for _, id := range c.Pushes {
+			tips = append(tips, gitobject.ID(id))
+		}
+		err = g.history.Pushing(server, tips)
+	case c.MayWrite:
+		err = g.history.Writing(server)
+	default:
+		g.history.Fetching(server, c.StartsFetch)
+	}
+	if err != nil {
+		return fmt.Errorf("it could move a branch, and Cordon cannot note that: %w", err)
+	}
+	return nil
+}
+
+// name gives a server one spelling. The model's host has none, and is not watched.
+func (g gitServers) name(a host.Address) string {
+	if slices.Contains(g.model, a) {
+		return ""
+	}
+	if host.IsLoopback(a.Name) {
+		a.Name = "localhost"
+	}
+	return a.String()
+}
+
+// rewritten returns the URL that git uses inside in place of an SSH one.
+func (g gitServers) rewritten(remote string) string {
+	for _, s := range g.repository.gitSettings() {
+		base, isRewrite := strings.CutSuffix(strings.TrimPrefix(s.key, "url."), ".insteadOf")
+		if rest, ok := strings.CutPrefix(remote, s.value); isRewrite && ok {
+			return base + rest
+		}
+	}
+	return remote
+}
+
+func (g gitServers) Name(remote string) string {
+	u := host.SplitURL(g.rewritten(remote))
+	a, err := u.Address()
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
+		return ""
+	}
+	return g.name(a)
+}
+
+func (g gitServers) Get(remote string, n int64) ([]byte, error) {
+	u, err := url.Parse(g.rewritten(remote))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	start, err := g.proxy.Get(ctx, u, n)
+	if errors.Is(err, egress.ErrPrivate) {
+		err = history.ErrPrivate
+	}
+	return start, err
 }

@@ -68,19 +68,26 @@ func (s *Repository) checkPush(r *http.Request) (egress.Grant, error) {
 			AnswerType: reportType, Answer: p.rejection,
 		}
 	}
+	var grant egress.Grant
+	for _, c := range p.commands {
+		if !isNone(c.to) {
+			grant.Pushes = append(grant.Pushes, c.to)
+		}
+	}
 	own := slices.DeleteFunc(p.commands, func(c command) bool { return !isNone(c.from) && !s.made(c) })
 	if len(own) == 0 {
-		return egress.Grant{}, nil
+		return grant, nil
 	}
 	// A command is only a claim, until the server says that it was carried out.
-	return egress.Grant{ObservedType: reportType, Observe: func(_ http.Header, report []byte) {
+	grant.ObservedType, grant.Observe = reportType, func(_ http.Header, report []byte) {
 		done := p.accepted(report)
 		for _, c := range own {
 			if done[c.ref] {
 				s.remember(refKey(c.ref, c.to))
 			}
 		}
-	}}, nil
+	}
+	return grant, nil
 }
 
 // made reports whether c's ref was created by this run, and stands where that put it.
