@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/agents"
+	"github.com/cordon/cordon/internal/dotenv"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
@@ -88,21 +89,18 @@ func ReadEnv(path string) map[string]string {
 		return nil
 	}
 	env := map[string]string{}
-	for _, line := range strings.FieldsFunc(string(content), func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u2029", r) }) {
-		name, value := line, "" // the sign may follow on the next line
-		if i := strings.IndexAny(line, "=:"); i >= 0 {
-			name, value = line[:i], strings.TrimSpace(line[i+1:])
+	// Line by line, since Gemini CLI may end a quoted value sooner than another reader would.
+	for line := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u2029", r) }) {
+		for _, e := range dotenv.Parse(line) {
+			switch {
+			case e.Kind == dotenv.Assignment && e.Quoted:
+				env[e.Name] = e.Value
+			case e.Kind == dotenv.Assignment:
+				env[e.Name], _, _ = strings.Cut(e.Value, "#")
+			case e.Kind == dotenv.Malformed && e.Name != "": // the sign may follow on the next line
+				env[e.Name] = ""
+			}
 		}
-		words := strings.Fields(strings.ReplaceAll(name, "\ufeff", " "))
-		if len(words) == 0 || words[0][0] == '#' {
-			continue
-		}
-		if value != "" && strings.Contains("\"'`", value[:1]) {
-			value, _, _ = strings.Cut(value[1:], value[:1])
-		} else {
-			value, _, _ = strings.Cut(value, "#")
-		}
-		env[words[len(words)-1]] = strings.TrimSpace(value)
 	}
 	return env
 }
