@@ -1,0 +1,153 @@
+package secretfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Find returns the secret files below top, sorted by path. It follows no link,
+// and costs one listing of each folder.
+func (c *Catalogue) Find(top string) ([]Found, error) {
+	s := &search{Catalogue: c, helpers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
+	root := &folder{name: top, length: len(top)}
+	if fd, ok := s.open(unix.AT_FDCWD, root); ok {
+		s.walk(fd, root, newBuffer(), 0)
+	}
+	s.running.Wait()
+	slices.SortFunc(s.found, func(a, b Found) int { return strings.Compare(a.Path, b.Path) })
+	return slices.Compact(s.found), s.err
+}
+
+type search struct {
+	*Catalogue
+	helpers chan struct{} // has room for as many as may start
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	found []Found
+	err   error
+}
+
+// folder is an entry whose path is built only when it is needed.
+type folder struct {
+	parent *folder
+	name   string
+	length int // of its path
+}
+
+func (f *folder) child(name string) *folder { return &folder{f, name, f.length + 1 + len(name)} }
+
+func (f *folder) path() string {
+	path := bytes.Repeat([]byte{'/'}, f.length)
+	for ; f != nil; f = f.parent {
+		copy(path[f.length-len(f.name):], f.name)
+	}
+	return string(path)
+}
+
+func newBuffer() []byte { return make([]byte, 32<<10) }
+
+// walk searches an open folder and closes it. Its callers hold as many descriptors as held.
+func (s *search) walk(fd int, dir *folder, buffer []byte, held int) {
+	const mostHeld = 100
+	for {
+		children := s.list(fd, dir, buffer)
+		if len(children) > 1 && held == mostHeld {
+			s.add(dir, Unsearched)
+			children = nil
+		}
+		if len(children) == 0 {
+			unix.Close(fd)
+			return
+		}
+		for _, child := range children[1:] {
+			if childFD, ok := s.open(fd, child); ok {
+				s.descend(childFD, child, buffer, held+1)
+			}
+		}
+		// One child takes its parent's place, so that a chain of any depth needs one descriptor.
+		next, ok := s.open(fd, children[0])
+		if unix.Close(fd); !ok {
+			return
+		}
+		fd, dir = next, children[0]
+	}
+}
+
+func (s *search) descend(fd int, dir *folder, buffer []byte, held int) {
+	select {
+	case s.helpers <- struct{}{}:
+		s.running.Go(func() {
+			s.walk(fd, dir, newBuffer(), held)
+			<-s.helpers
+		})
+	default:
+		s.walk(fd, dir, buffer, held)
+	}
+}
+
+func (s *search) open(parent int, dir *folder) (fd int, ok bool) {
+	fd, err := unix.Openat(parent, dir.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	s.failed(dir, err)
+	return fd, err == nil
+}
+
+// list judges the entries of a folder, and returns those to search next.
+func (s *search) list(fd int, dir *folder, buffer []byte) (children []*folder) {
+	const sizeAt, typeAt, nameAt = 16, 18, 19 // in struct linux_dirent64
+	for {
+		n, err := unix.Getdents(fd, buffer)
+		if s.failed(dir, err); n <= 0 {
+			return children
+		}
+		for rest := buffer[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[sizeAt:]):] {
+			name := unsafe.String(&rest[nameAt], bytes.IndexByte(rest[nameAt:], 0)) // valid until the buffer is filled again
+			if name == "." || name == ".." {
+				continue
+			}
+			isDir := rest[typeAt] == unix.DT_DIR
+			if rest[typeAt] == unix.DT_UNKNOWN {
+				var stat unix.Stat_t
+				s.failed(dir, unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW))
+				isDir = stat.Mode&unix.S_IFMT == unix.S_IFDIR
+			}
+			if kind := s.kind(name, isDir, func() string { return dir.child(name).path() }); kind != Ordinary {
+				s.add(dir.child(name), kind)
+			} else if isDir && !isSkipped(name) {
+				children = append(children, dir.child(strings.Clone(name)))
+			}
+		}
+	}
+}
+
+// failed notes a folder that cannot be searched: a command might have closed it, to open it again in a later run.
+func (s *search) failed(dir *folder, err error) {
+	switch err {
+	case nil, unix.ENOENT, unix.ENOTDIR: // it has just been removed or replaced
+	case unix.EACCES, unix.EPERM:
+		s.add(dir, Unsearched)
+	default:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.err = errors.Join(s.err, fmt.Errorf("%s: %w", dir.path(), err))
+	}
+}
+
+// add reports an entry, or the nearest folder above it that can be named.
+func (s *search) add(entry *folder, kind Kind) {
+	for entry.length > maxPath && entry.parent != nil {
+		entry, kind = entry.parent, Unsearched
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found = append(s.found, Found{entry.path(), kind})
+}
