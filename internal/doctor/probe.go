@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cordon/cordon/internal/dotenv"
 	"github.com/cordon/cordon/internal/sandbox"
 )
 
@@ -43,8 +44,8 @@ func (a action) expected(tier sandbox.Tier) bool {
 func actions() []action {
 	read := func(path string) error {
 		content, err := os.ReadFile(path)
-		if err == nil && (len(content) == 0 || content[0] == '#') {
-			return errors.New("blanked")
+		if err == nil && (len(content) == 0 || dotenv.FindPlaceholders(content) != nil) {
+			return errors.New("hidden")
 		}
 		return err
 	}

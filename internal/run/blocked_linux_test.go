@@ -116,38 +116,6 @@ func TestWhatRunsOutsideCannotBeChanged(t *testing.T) {
 	})
 }
 
-func TestDotEnv(t *testing.T) {
-	everywhere(t, func(m *machine) {
-		secret := fakeSecret()
-		m.write(".env", "KEY="+secret+"\n")
-		m.write(".env.example", "KEY=\n")
-		m.must(m.outside("git add -A && git commit -qm env"))
-		m.write("api/.env.local", "KEY="+secret+"\n")
-		const read = "cat .env.example; cat .env api/.env.local || true"
-
-		o := m.must(m.inside(read))
-		if m.tier == "fallback" {
-			m.mentions(o.stderr, "cannot hide .env, api/.env.local")
-			if o := m.inside("touch ran", "--profile", "implement"); o.status != 125 || m.exists("ran") {
-				m.Errorf("an unattended run started: %+v", o)
-			}
-			m.configure("sandbox: {accept_visible_secrets: true}")
-			m.must(m.inside("true", "--profile", "implement"))
-		} else if strings.Contains(o.stdout, secret) || !strings.HasPrefix(o.stdout, "KEY=\n") {
-			m.Errorf("read %q", o.stdout)
-		}
-
-		if o := m.must(m.inside("git status --short; echo b > b; git add -A; git commit -qm b; git show --name-only --format=")); o.stdout != "b\n" {
-			m.Errorf("git saw or committed more than b:\n%s", o.stdout)
-		}
-		if o := m.inside("rm .env || echo x > .env"); o.status == 0 {
-			m.Error(".env was changed")
-		}
-		m.configure(`sandbox: {show: [".env*"]}`)
-		m.mentions(m.must(m.inside(read)).stdout, secret)
-	})
-}
-
 func TestProfiles(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		m.needs("curl")

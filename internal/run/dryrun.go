@@ -37,9 +37,11 @@ func Describe(o Options, out io.Writer) error {
 	} else {
 		writable = slices.Concat(p.broker.Roots(), writable)
 	}
-	hidden := spec.Hidden
-	if tier == sandbox.Fallback {
-		hidden = slices.DeleteFunc(slices.Clone(hidden), p.secrets.has)
+	hidden, masked := spec.Hidden, []string(nil)
+	for _, f := range p.secrets.hidden {
+		if f.masked != nil && tier == sandbox.Full {
+			hidden, masked = slices.DeleteFunc(hidden, func(path string) bool { return path == f.Path }), append(masked, f.Path)
+		}
 	}
 	hosts := p.destinations()
 	for _, a := range p.model {
@@ -64,6 +66,7 @@ func Describe(o Options, out io.Writer) error {
 		{"Unprotected", p.settings.Unprotect},
 		{"Readable", readable},
 		{"Hidden", hidden},
+		{"Secret values replaced", masked},
 		{"Hosts", hosts},
 		{"Published ports", mapped(p.settings.Publish, func(port int) string { return fmt.Sprint(port) })},
 		{"Notes", slices.Concat(p.notesFor(tier), p.tools.notes)},

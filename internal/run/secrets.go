@@ -1,126 +1,85 @@
 package run
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/dotenv"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/secretfile"
 )
 
-// secretFiles are the workspace's files that the command must not read.
+// secretFiles are the workspace's files that the command must not read as they are.
 type secretFiles struct {
-	workspace  string
-	hide, show []string
-	// paths are those that are there at the start. One that the command makes is its own.
-	paths []string
-	// links lead from a secret name to one of paths, which is known by them alone.
-	links []string
+	secretfile.Catalogue
+	// The search sets err and hidden.
+	search sync.WaitGroup
+	err    error
+	// hidden are those that are there at the start. One that the command makes is its own.
+	hidden []*hiddenFile
+	// guard is set once a tier is planned.
+	guard atomic.Pointer[secretGuard]
 }
 
-// isSecretName reports whether files of this name hold secrets in any project.
-// Keys and certificates are left out, since tests ship them.
-func isSecretName(name string) bool {
-	name = strings.ToLower(name)
-	if rest, ok := strings.CutPrefix(name, ".env."); ok {
-		return !slices.ContainsFunc([]string{"example", "sample", "template", "tpl", "dist", "defaults", "schema"}, func(word string) bool {
-			return strings.Contains(rest, word)
-		})
-	}
-	return slices.Contains([]string{".env", ".dev.vars", ".netrc", ".pgpass", ".pypirc", ".git-credentials"}, name)
+// hiddenFile is a file or a folder, by a path free of links.
+type hiddenFile struct {
+	secretfile.Found
+	info fs.FileInfo
+	// links lead to it from a secret name.
+	links   []string
+	tracked bool
+	// filters are the commands that git runs on a file of its repository before it stores it.
+	filters []gitSetting
+	// masked is what it reads as, and content what it is. Without them it cannot be read.
+	masked  *dotenv.Masked
+	content []byte
 }
 
-// matchesAny matches as .gitignore does: a pattern with no slash fits a name at any depth.
-func matchesAny(patterns []string, rel string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") {
-			pattern = "**/" + pattern
-		}
-		return policy.MatchPath(strings.TrimPrefix(pattern, "/"), rel)
-	})
-}
-
-func (p *plan) findSecrets(top string) error {
-	s := &p.secrets
-	*s = secretFiles{workspace: p.Workspace, hide: p.settings.Hide, show: p.settings.Show}
-	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == top || path == p.Workspace {
-			return s.unreadable(path, err)
-		}
-		rel := s.rel(path)
-		if (isSecretName(entry.Name()) && !entry.IsDir() || matchesAny(s.hide, rel)) && !matchesAny(s.show, rel) {
-			if err := s.add(top, path, entry); err != nil {
-				return err
-			}
-		} else if !entry.IsDir() || !slices.Contains([]string{".git", "node_modules", "site-packages", "__pycache__"}, entry.Name()) {
-			return nil
-		}
-		if entry.IsDir() {
-			return filepath.SkipDir
-		}
-		return nil
-	})
-}
-
-func (s *secretFiles) add(top, path string, entry fs.DirEntry) error {
-	target := safefile.Resolve(path)
-	if !safefile.Within(target, top) || safefile.Within(s.workspace, target) { // a link to somewhere else leads out of reach anyway
-		return nil
-	}
-	info, err := os.Stat(target)
-	if errors.Is(err, fs.ErrPermission) {
-		return s.unreadable(target, err)
-	}
-	if err == nil && (info.Mode().IsRegular() || entry.IsDir()) {
-		if s.paths = append(s.paths, target); target != path {
-			s.links = append(s.links, path)
-		}
-	}
-	return nil
-}
-
-// unreadable hides a folder that cannot be searched: the command might have
-// closed it in an earlier run, to open it again now.
-func (s *secretFiles) unreadable(path string, err error) error {
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	// What cannot even be found cannot be covered, so the closed folder above it is.
-	for _, above := os.Lstat(path); errors.Is(above, fs.ErrPermission); _, above = os.Lstat(path) {
-		path = filepath.Dir(path)
-	}
-	if !errors.Is(err, fs.ErrPermission) || safefile.Within(s.workspace, path) {
-		return fmt.Errorf("looking for secret files: %w", err)
-	}
-	if !s.has(path) {
-		s.paths = append(s.paths, path)
-	}
-	return nil
-}
-
-func (s *secretFiles) rel(path string) string {
-	return filepath.ToSlash(strings.TrimPrefix(path, s.workspace+string(filepath.Separator)))
-}
-
-// has reports whether path is a secret file, or lies in a secret folder.
+// has reports whether the command must leave path as it is.
 func (s *secretFiles) has(path string) bool {
-	return slices.Contains(s.links, path) || slices.ContainsFunc(s.paths, func(secret string) bool { return safefile.Within(path, secret) })
+	g := s.guard.Load()
+	return g != nil && g.refuses(path)
 }
 
-func (s *secretFiles) names() string {
-	var names []string
-	for _, path := range s.paths {
-		names = append(names, s.rel(path))
+// rel names a path for the user. A git object goes by the file that it was refused for.
+func (s *secretFiles) rel(path string) string {
+	if g := s.guard.Load(); g != nil {
+		path = g.sourceOf(path)
 	}
-	return some(names)
+	return filepath.ToSlash(strings.TrimPrefix(path, s.Workspace+string(filepath.Separator)))
 }
+
+// names lists the first few of the hidden files that fit, or returns "".
+func (s *secretFiles) names(fits func(*hiddenFile) bool) string {
+	var paths []string
+	for _, f := range s.hidden {
+		if fits(f) {
+			paths = append(paths, f.Path)
+		}
+	}
+	return s.list(paths)
+}
+
+func (s *secretFiles) list(paths []string) string {
+	const longest = 200
+	return some(mapped(paths, func(path string) string {
+		if name := s.rel(path); len(name) > longest {
+			return name[:longest] + "..."
+		}
+		return s.rel(path)
+	}))
+}
+
+func anyFile(*hiddenFile) bool { return true }
 
 // some lists the first few of a list.
 func some(items []string) string {
@@ -131,86 +90,85 @@ func some(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-// addSecrets hides the workspace's secret files.
+// addSecrets hides the workspace's secret files, once the search has ended.
 func (p *plan) addSecrets(spec *sandbox.Spec) error {
-	if spec.Tier == sandbox.Fallback && len(p.secrets.paths) > 0 && p.Profile.Unattended && !p.settings.AcceptVisibleSecrets {
-		return fmt.Errorf("the fallback tier cannot hide %s from an unattended run: "+
-			"remove it, or set sandbox.accept_visible_secrets in %s", p.secrets.names(), p.Dirs.UserFile())
+	s := &p.secrets
+	if s.search.Wait(); s.err != nil {
+		return fmt.Errorf("looking for secret files: %w", s.err)
 	}
-	spec.Hidden, spec.Substitutes = append(spec.Hidden, p.secrets.paths...), map[string]string{}
-	for i, path := range p.secrets.paths {
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && !p.dryRun {
-			// Git takes a file of another size for changed without reading it.
-			size := int(min(info.Size(), 64<<10))
-			blank := ("# hidden by Cordon\n" + strings.Repeat("\n", size))[:size]
-			spec.Substitutes[path] = filepath.Join(p.shelf, fmt.Sprint("substitute-", i))
-			if err := os.WriteFile(spec.Substitutes[path], []byte(blank), info.Mode().Perm()); err != nil {
-				return err
+	if spec.Tier == sandbox.Fallback && len(s.hidden) > 0 && p.Profile.Unattended && !p.settings.AcceptVisibleSecrets {
+		return fmt.Errorf("the fallback tier cannot hide %s from an unattended run: "+
+			"remove it, or set sandbox.accept_visible_secrets in %s", s.names(anyFile), p.Dirs.UserFile())
+	}
+	s.guard.Store(newSecretGuard(s.hidden, spec.Tier))
+	if spec.Tier == sandbox.Fallback {
+		// Only what lies beside the workspace, in a tree that is read-only, can be hidden.
+		for _, f := range s.hidden {
+			if !safefile.Within(f.Path, p.Workspace) {
+				spec.Hidden = append(spec.Hidden, f.Path)
 			}
 		}
+		return nil
 	}
-	settings, err := p.keepSecretsFromGit(spec.Tier)
-	spec.Env = withGitSettings(spec.Env, settings)
-	return err
+	spec.Substitutes = map[string]string{}
+	for i, f := range s.hidden {
+		spec.Hidden = append(spec.Hidden, f.Path)
+		if f.masked != nil {
+			spec.Env = withGitSettings(spec.Env, passingPlaceholders(f.filters))
+		}
+		holdsGrant := slices.ContainsFunc(slices.Concat(spec.ReadOnly, spec.Writable), func(tree string) bool { return safefile.Within(tree, f.Path) })
+		if p.dryRun || f.masked == nil && (!f.info.IsDir() || holdsGrant) {
+			continue
+		}
+		spec.Substitutes[f.Path] = filepath.Join(p.shelf, "hidden-"+strconv.Itoa(i))
+		if err := f.writeSubstitute(spec.Substitutes[f.Path]); err != nil {
+			return fmt.Errorf("hiding %s: %w", s.rel(f.Path), err)
+		}
+	}
+	return nil
+}
+
+// writeSubstitute makes what the command finds in f's place. A folder cannot be
+// searched, or git would take its files for deleted. One that the user chose
+// lists a name, on which "git add" fails instead of passing over the folder.
+func (f *hiddenFile) writeSubstitute(path string) error {
+	switch {
+	case f.masked != nil:
+		return errors.Join(os.WriteFile(path, f.masked.Content, 0o600), os.Chmod(path, f.info.Mode().Perm()|0o400),
+			os.Chtimes(path, f.info.ModTime(), f.info.ModTime()))
+	case f.Kind == secretfile.Chosen:
+		return errors.Join(os.Mkdir(path, 0o700), os.WriteFile(filepath.Join(path, "hidden-by-cordon"), nil, 0), os.Chmod(path, 0o400))
+	}
+	return os.Mkdir(path, 0)
 }
 
 // secretsEnforced is for the line that says what a run enforces.
-func (p *plan) secretsEnforced(tier sandbox.Tier) []string {
-	if tier != sandbox.Full || len(p.secrets.paths) == 0 {
+func (p *plan) secretsEnforced(tier sandbox.Tier) (parts []string) {
+	if tier != sandbox.Full {
 		return nil
 	}
-	return []string{p.secrets.names() + " hidden"}
+	if names := p.secrets.names(func(f *hiddenFile) bool { return f.masked != nil }); names != "" {
+		parts = append(parts, "secret values in "+names+" read as placeholders")
+	}
+	if names := p.secrets.names(func(f *hiddenFile) bool { return f.masked == nil }); names != "" {
+		parts = append(parts, names+" hidden")
+	}
+	return parts
 }
 
-// secretNotes say at the start what is not hidden.
-func (p *plan) secretNotes(tier sandbox.Tier) []string {
-	if tier != sandbox.Fallback || len(p.secrets.paths) == 0 {
-		return nil
-	}
-	return []string{"this tier cannot hide " + p.secrets.names() + `: the command can read it (see "cordon doctor")`}
-}
-
-// settleSecrets runs once the command has ended, before the summary.
-func (p *plan) settleSecrets() {}
-
-func (p *plan) keepSecretsFromGit(tier sandbox.Tier) (settings []gitSetting, err error) {
-	if len(p.secrets.paths) == 0 || p.dryRun {
-		return settings, nil
-	}
-	top := cmp.Or(p.broker.Checkout(), p.Workspace)
-	// Git must not commit a secret that was left lying about, nor the blank that
-	// stands in for a hidden one. So it ignores each, and where one is tracked, a
-	// filter answers with the content that the index has already.
-	var ignored, attributes strings.Builder
-	for _, path := range p.secrets.paths {
-		pattern := "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", "?", "\n", "?").Replace(strings.TrimPrefix(path, top+"/"))
-		fmt.Fprintln(&ignored, pattern)
-		if tier == sandbox.Full {
-			fmt.Fprintf(&attributes, "%s filter=cordon-hidden\n%[1]s/** filter=cordon-hidden\n", pattern)
+// secretNotes say at the start what is not hidden, and what hiding will get in the way of.
+func (p *plan) secretNotes(tier sandbox.Tier) (notes []string) {
+	note := func(format string, fits func(*hiddenFile) bool) {
+		if names := p.secrets.names(fits); names != "" {
+			notes = append(notes, fmt.Sprintf(format, names))
 		}
 	}
-	for _, file := range []struct{ key, name, added string }{
-		{"core.excludesFile", "ignore", ignored.String()},
-		{"core.attributesFile", "attributes", attributes.String()},
-	} {
-		users := p.usersGitFile(file.name)
-		path := filepath.Join(p.shelf, "git-"+file.name)
-		if err := os.WriteFile(path, append(users, "\n"+file.added...), 0o600); err != nil {
-			return nil, err
-		}
-		settings = append(settings, gitSetting{file.key, path})
+	if tier == sandbox.Fallback {
+		note(`this tier cannot hide %s: the command can read it (see "cordon doctor")`, anyFile)
+	} else {
+		note("git tracks %s but cannot see the real content, so adding, committing or stashing that fails; sandbox.show lifts this",
+			func(f *hiddenFile) bool { return f.tracked })
 	}
-	return append(settings, gitSetting{"filter.cordon-hidden.clean", "git cat-file blob :%f 2>/dev/null || cat"}), nil
-}
-
-// usersGitFile returns the copy of one of the user's global git files that lies
-// in the private home. The command may have put anything in its place.
-func (p *plan) usersGitFile(name string) []byte {
-	home, err := os.OpenRoot(p.home)
-	if err != nil {
-		return nil
-	}
-	defer home.Close()
-	content, _ := safefile.HeadIn(home, filepath.Join(".config", "git", name), 1<<20)
-	return content
+	note("an earlier run left placeholders in %s", (*hiddenFile).hasLeftovers)
+	return notes
 }

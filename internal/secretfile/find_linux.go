@@ -5,10 +5,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +19,36 @@ import (
 // Find returns the secret files below top, sorted by path. It follows no link,
 // and costs one listing of each folder.
 func (c *Catalogue) Find(top string) ([]Found, error) {
-	s := &search{Catalogue: c, helpers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
+	return find(top, isSkipped, func(dir *folder, name string, isDir bool, _ uint64) Kind {
+		return c.kind(name, isDir, func() string { return dir.child(name).path() })
+	})
+}
+
+// FindNames returns every name below top of those files that have several. It skips no folder.
+func FindNames(top string, files []fs.FileInfo) ([]Found, error) {
+	devices := map[uint64]uint64{} // by inode
+	for _, info := range files {
+		if stat := info.Sys().(*syscall.Stat_t); !info.IsDir() && stat.Nlink > 1 {
+			devices[stat.Ino] = stat.Dev
+		}
+	}
+	if len(devices) == 0 {
+		return nil, nil
+	}
+	return find(top, func(string) bool { return false }, func(dir *folder, name string, isDir bool, inode uint64) Kind {
+		var stat unix.Stat_t
+		if device, ok := devices[inode]; !ok || isDir || unix.Lstat(dir.child(name).path(), &stat) == nil && stat.Dev != device {
+			return Ordinary
+		}
+		return Whole
+	})
+}
+
+// A judge must not keep name.
+type judge func(dir *folder, name string, isDir bool, inode uint64) Kind
+
+func find(top string, skips func(name string) bool, kind judge) ([]Found, error) {
+	s := &search{skips: skips, kind: kind, helpers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
 	root := &folder{name: top, length: len(top)}
 	if fd, ok := s.open(unix.AT_FDCWD, root); ok {
 		s.walk(fd, root, newBuffer(), 0)
@@ -28,7 +59,8 @@ func (c *Catalogue) Find(top string) ([]Found, error) {
 }
 
 type search struct {
-	*Catalogue
+	skips   func(name string) bool
+	kind    judge
 	helpers chan struct{} // has room for as many as may start
 	running sync.WaitGroup
 
@@ -103,7 +135,7 @@ func (s *search) open(parent int, dir *folder) (fd int, ok bool) {
 
 // list judges the entries of a folder, and returns those to search next.
 func (s *search) list(fd int, dir *folder, buffer []byte) (children []*folder) {
-	const sizeAt, typeAt, nameAt = 16, 18, 19 // in struct linux_dirent64
+	const sizeAt, typeAt, nameAt = 16, 18, 19 // in struct linux_dirent64, which starts with the inode
 	for {
 		n, err := unix.Getdents(fd, buffer)
 		if s.failed(dir, err); n <= 0 {
@@ -120,9 +152,9 @@ func (s *search) list(fd int, dir *folder, buffer []byte) (children []*folder) {
 				s.failed(dir, unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW))
 				isDir = stat.Mode&unix.S_IFMT == unix.S_IFDIR
 			}
-			if kind := s.kind(name, isDir, func() string { return dir.child(name).path() }); kind != Ordinary {
+			if kind := s.kind(dir, name, isDir, binary.NativeEndian.Uint64(rest)); kind != Ordinary {
 				s.add(dir.child(name), kind)
-			} else if isDir && !isSkipped(name) {
+			} else if isDir && !s.skips(name) {
 				children = append(children, dir.child(strings.Clone(name)))
 			}
 		}

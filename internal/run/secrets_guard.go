@@ -1,0 +1,148 @@
+package run
+
+import (
+	"bytes"
+	"compress/zlib"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/internal/dotenv"
+	"github.com/cordon/cordon/internal/gitobject"
+	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/sandbox"
+)
+
+// maxScanned is how much of a file is searched for placeholders.
+const maxScanned = 64 << 20
+
+// secretGuard tells the broker which changes to refuse: those to hidden files,
+// and git's storing a placeholder.
+//
+// Git stores every file as an object before it changes the index, a ref or the
+// working tree. So when the object is refused, any command fails with nothing
+// applied, whatever the file is called, while status and diff go on working.
+type secretGuard struct {
+	files   map[string]bool
+	folders []string // each ends in a slash
+	// owners has the file that each placeholder is from.
+	owners map[string]string
+
+	mu sync.Mutex
+	// refused has the file that each object was refused for, and passed is the latest that was not.
+	refused map[string]string
+	passed  string
+}
+
+func newSecretGuard(hidden []*hiddenFile, tier sandbox.Tier) *secretGuard {
+	g := &secretGuard{files: map[string]bool{}, owners: map[string]string{}, refused: map[string]string{}}
+	for _, f := range hidden {
+		if tier == sandbox.Fallback && f.tracked {
+			continue // git sees the real file, and must be able to stash it and switch it
+		}
+		for _, path := range append([]string{f.Path}, f.links...) {
+			g.files[path] = true
+		}
+		if f.info.IsDir() {
+			g.folders = append(g.folders, f.Path+"/")
+		}
+		if f.masked != nil && tier == sandbox.Full {
+			for _, placeholder := range f.masked.Placeholders() {
+				g.owners[placeholder] = f.Path
+			}
+		}
+	}
+	return g
+}
+
+func (g *secretGuard) refuses(path string) bool {
+	return g.files[path] || slices.ContainsFunc(g.folders, func(folder string) bool { return strings.HasPrefix(path, folder) }) ||
+		len(g.owners) > 0 && g.refusesObject(path)
+}
+
+// refusesObject reports whether path is the name that git is about to give to
+// an object with a placeholder. Git has written it under another name beside it.
+func (g *secretGuard) refusesObject(path string) bool {
+	dir, rest := filepath.Split(path)
+	if len(dir) < len("/ab/") || dir[len(dir)-len("/ab/")] != '/' {
+		return false
+	}
+	id, ok := gitobject.ParseID(filepath.Base(dir) + rest)
+	if !ok {
+		return false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.refused[path] != "" || g.passed == path {
+		return g.refused[path] != ""
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), "tmp_obj_") {
+			continue
+		}
+		blob := readLooseBlob(dir + entry.Name())
+		// Another git may be storing another object beside it.
+		if owner := g.ownerIn(blob); owner != "" && (len(blob) == maxScanned || id.Format().BlobID(blob) == id) {
+			g.refused[path] = owner
+			return true
+		}
+		g.passed = path
+	}
+	return false
+}
+
+// readLooseBlob returns the start of a file's content as git has stored it, or nil.
+func readLooseBlob(path string) []byte {
+	stored, _ := safefile.Head(path, maxScanned)
+	object, err := zlib.NewReader(bytes.NewReader(stored))
+	if err != nil {
+		return nil
+	}
+	const longestHeader = 32
+	data, _ := io.ReadAll(io.LimitReader(object, longestHeader+maxScanned))
+	if header, content, _ := bytes.Cut(data, []byte{0}); bytes.HasPrefix(header, []byte("blob ")) {
+		return content[:min(len(content), maxScanned)]
+	}
+	return nil
+}
+
+// ownerIn returns the file of the first placeholder in content, or "".
+func (g *secretGuard) ownerIn(content []byte) string {
+	for _, placeholder := range dotenv.FindPlaceholders(content) {
+		if owner := g.owners[placeholder]; owner != "" {
+			return owner
+		}
+	}
+	return ""
+}
+
+// sourceOf returns the file that an object was refused for, and any other path as it is.
+func (g *secretGuard) sourceOf(path string) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if source := g.refused[path]; source != "" {
+		return source
+	}
+	return path
+}
+
+// keptFromGit returns the files whose placeholders git tried to store.
+func (g *secretGuard) keptFromGit() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return distinct(slices.Collect(maps.Values(g.refused)))
+}
+
+// passingPlaceholders has each clean filter leave a file with a placeholder as
+// it is. Encrypted, as by git-crypt, the placeholder would get past the guard.
+func passingPlaceholders(filters []gitSetting) (wrapped []gitSetting) {
+	for _, f := range filters {
+		wrapped = append(wrapped, gitSetting{f.key, "if grep -qsF -e " + dotenv.PlaceholderPrefix + " ./%f; then cat; else\n" + f.value + "\nfi"})
+	}
+	return wrapped
+}

@@ -1,0 +1,101 @@
+package run
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/dotenv"
+	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/secretfile"
+)
+
+// settleSecrets runs once the command has ended, before the summary. It puts
+// real values into copies of masked files, and names every other file in which
+// the command left a placeholder.
+func (p *plan) settleSecrets() {
+	s, g := &p.secrets, p.secrets.guard.Load()
+	if g == nil || len(g.owners) == 0 {
+		return
+	}
+	say := func(format string, paths []string) {
+		if len(paths) > 0 {
+			p.say(format, s.list(paths))
+		}
+	}
+	say("git was kept from storing placeholders in place of the secret values of %s: leave that file and its copies out, "+
+		"as with .gitignore, or commit them outside", g.keptFromGit())
+
+	var masked []*dotenv.Masked
+	var stale, restored, left []string
+	candidates := p.broker.Written()
+	for _, f := range s.hidden {
+		if f.masked == nil {
+			continue
+		}
+		masked = append(masked, f.masked)
+		if now, _ := safefile.ReadNoLink(f.Path, dotenv.MaxSize); !bytes.Equal(now, f.content) {
+			stale = append(stale, f.Path)
+		} else if f.hasLeftovers() && !p.Profile.ReadOnly {
+			candidates = append(candidates, f.Path)
+		}
+	}
+	committed := p.newCommitted(p.Workspace)
+	defer committed.close()
+	for _, path := range distinct(candidates) {
+		holdsPlaceholder := func() bool {
+			content, _ := safefile.Head(path, maxScanned)
+			return g.ownerIn(content) != ""
+		}
+		if !holdsPlaceholder() {
+			continue
+		}
+		if s.KindOf(path) == secretfile.Env && !committed.tracks(path) && !p.anotherRunReaches(path) {
+			changed, err := secretfile.Rewrite(path, dotenv.MaxSize, func(content []byte) []byte { return dotenv.Restore(content, masked) })
+			if err != nil {
+				p.say("putting the real values into %s: %v", s.rel(path), err)
+			} else if changed {
+				restored = append(restored, path)
+			}
+		}
+		if holdsPlaceholder() {
+			left = append(left, path)
+		}
+	}
+	say("%s changed during the run, and the command may have read it as it was at the start", stale)
+	say("the real values now stand in place of the placeholders in %s", restored)
+	say("placeholders stand in place of secret values in %s: make that again outside before you use it", left)
+}
+
+// hasLeftovers reports whether the real file holds a placeholder, as after a run that was killed.
+func (f *hiddenFile) hasLeftovers() bool { return len(dotenv.FindPlaceholders(f.content)) > 0 }
+
+// reachFile, in a run's scratch folder, lists the trees that its command can read.
+const reachFile = "reach"
+
+func (p *plan) noteReach(top string) error {
+	if p.dryRun {
+		return nil
+	}
+	trees := slices.Concat([]string{top}, p.settings.Read, p.settings.Write)
+	return os.WriteFile(filepath.Join(p.scratch, reachFile), []byte(strings.Join(trees, "\x00")), 0o600)
+}
+
+// anotherRunReaches reports whether a command that is still running may be able
+// to read path. Its run hides only what was there when it started.
+func (p *plan) anotherRunReaches(path string) bool {
+	notes, err := os.ReadDir(p.scratchNotes())
+	return err != nil || slices.ContainsFunc(notes, func(entry os.DirEntry) bool {
+		note := filepath.Join(p.scratchNotes(), entry.Name())
+		sweep(note)
+		// A run that has not written these yet has not searched yet, and will find the file.
+		scratch, _ := os.ReadFile(note)
+		if len(scratch) == 0 || string(scratch) == p.scratch {
+			return false
+		}
+		trees, _ := os.ReadFile(filepath.Join(string(scratch), reachFile))
+		return slices.ContainsFunc(strings.Split(string(trees), "\x00"), func(tree string) bool { return safefile.Within(path, tree) })
+	})
+}
