@@ -7,12 +7,11 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/gitobject/gittest"
-	"github.com/cordon/cordon/internal/history"
 	"github.com/cordon/cordon/internal/sandbox"
 )
 
 func TestOriginVouchesForWhatARunDidNotPush(t *testing.T) {
-	for _, way := range []string{"the GitHub broker", "a tunnel"} {
+	for _, way := range []string{"the GitHub broker", "a tunnel", "a folder"} {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t, sandbox.Full, os.Geteuid())
@@ -29,7 +28,7 @@ func TestOriginVouchesForWhatARunDidNotPush(t *testing.T) {
 				}
 				backend.ServeHTTP(w, r)
 			}))
-			url := "git@site.example:acme/app.git"
+			url, push := "git@site.example:acme/app.git", "git push -q origin main"
 			switch way {
 			case "the GitHub broker":
 				m.env = append(m.env, "GITHUB_SERVER_URL=http://site.example:"+l.port, "GH_TOKEN="+token)
@@ -37,23 +36,27 @@ func TestOriginVouchesForWhatARunDidNotPush(t *testing.T) {
 			case "a tunnel":
 				url = "http://127.0.0.1:" + l.port + "/acme/app.git"
 				m.configure("sandbox: {host_ports: [" + l.port + "]}\n")
+			case "a folder":
+				url, push = origin.Dir, "! "+push
+				m.configure("sandbox: {read: [" + origin.Dir + "]}\n")
 			}
 			m.must(m.outside("git remote add origin " + url))
-			state := m.home + "/.local/state/cordon"
-			had := func(content string) bool {
-				h := history.New(history.Options{StateDir: state, Git: func() string { return git }})
-				defer h.Close()
-				h.Begin(m.workspace+"/.git", m.workspace+"/.git")
-				return h.Had(m.workspace+"/.git", "file", history.Version{Kind: history.File, Content: []byte(content)})
+			hostHas := func(want string) {
+				t.Helper()
+				if got, err := os.ReadFile(m.workspace + "/.envrc"); string(got) != want {
+					t.Errorf(".envrc holds %q, %v, want %q", got, err, want)
+				}
 			}
 
-			origin.Commit("file", "teammate's")
-			m.must(m.inside("git pull -q origin main; printf agent > file; git commit -qam agent; git push -q origin main"))
+			origin.Commit(".envrc", "teammate's")
+			m.must(m.inside(`git pull -q origin main
+				git update-index --cacheinfo "100644,$(printf agent | git hash-object -w --stdin),.envrc"
+				git commit -qm agent
+				` + push))
+			hostHas("teammate's")
 			origin.Commit("other", "later")
-			m.must(m.inside("git fetch -q"))
-			if !had("teammate's") || had("agent") {
-				t.Errorf("the teammate's content counts: %v; the agent's: %v", had("teammate's"), had("agent"))
-			}
+			m.must(m.inside("git fetch -q; git checkout -q HEAD -- .envrc"))
+			hostHas("teammate's")
 		})
 	}
 }
