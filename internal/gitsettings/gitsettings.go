@@ -236,6 +236,9 @@ func isTrue(value string) bool {
 // Is reports whether s has one of the keys in a list that blanks divide. A key is
 // "section.name", "section.*.name" for any subsection or none, or a section alone.
 func (s Setting) Is(keys string) bool {
+	if !strings.Contains(keys, s.Section) {
+		return false
+	}
 	for key := range strings.FieldsSeq(keys) {
 		section, rest, _ := strings.Cut(key, ".")
 		name, anywhere := strings.CutPrefix(rest, "*.")

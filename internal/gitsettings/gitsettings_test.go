@@ -56,7 +56,7 @@ func TestLoadAgreesWithGit(t *testing.T) {
 	}
 }
 
-func write(t *testing.T, path, content string) {
+func write(t testing.TB, path, content string) {
 	os.MkdirAll(filepath.Dir(path), 0o700)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
@@ -131,4 +131,15 @@ func FuzzFormat(f *testing.F) {
 			t.Errorf("%+v was written as %q", entries, Format(entries...))
 		}
 	})
+}
+
+func BenchmarkLoadAndFilter(b *testing.B) {
+	home := b.TempDir()
+	write(b, home+"/.gitconfig", strings.Repeat("[alias]\nlg = log --graph --pretty=format:'%h %s'\n[pull]\nrebase\n[url \"ssh://git@git.example/\"]\ninsteadOf = ex:\n", 20))
+	for b.Loop() {
+		c := Load(home, home, []string{"PATH=/usr/local/bin:/usr/bin"})
+		for _, s := range c.Settings {
+			c.Portable(s)
+		}
+	}
 }

@@ -118,15 +118,23 @@ func (g *gitCopier) store(source, content string) string {
 // copyFile returns the path by which the sandbox finds one of the user's files.
 // A copy serves also for one beside keys, such as ~/.ssh/allowed_signers.
 func (g *gitCopier) copyFile(path string) string {
-	switch content := g.read(path); {
-	case strings.Contains(content, "PRIVATE KEY"):
-		g.note("git's settings name %s, which stays unreadable: it holds a private key", path)
+	switch content, ok := g.readNamed(path); {
 	case content != "":
 		return g.store(path, content)
-	case g.lookup(path).mode.IsRegular(): // empty, or very large
+	case ok && g.lookup(path).mode.IsRegular(): // empty, or very large
 		g.show(path)
 	}
 	return path
+}
+
+// readNamed reads a file that a setting names, unless that is a key or a link to credentials.
+func (g *gitCopier) readNamed(path string) (content string, ok bool) {
+	content = g.read(path)
+	if strings.Contains(content, "PRIVATE KEY") || withinAny(g.resolve(path), g.private) && !withinAny(filepath.Clean(path), g.private) {
+		g.note("git's settings name %s, which stays unreadable: it leads to credentials", path)
+		return "", false
+	}
+	return content, true
 }
 
 // copyList puts the list that counts now in its default place.
@@ -137,7 +145,8 @@ func (g *gitCopier) copyList(name, key string) {
 			path = g.config.ExpandHome(s.Value)
 		}
 	}
-	g.home.write(".config/git/"+name, g.read(path))
+	content, _ := g.readNamed(path)
+	g.home.write(".config/git/"+name, content)
 }
 
 // showFolder shows hooks or a template, and the programs that links in it lead to.

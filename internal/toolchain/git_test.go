@@ -84,6 +84,19 @@ func TestDotfilesAsTheWorkspace(t *testing.T) {
 	}
 }
 
+func TestWhatGitSettingsNameBringsNoCredentials(t *testing.T) {
+	f := newFixture(t)
+	f.write(".config/git/config", "[commit]\ntemplate=~/message\n[core]\nexcludesFile=~/key\nhooksPath=~/.config/git\n[gpg \"ssh\"]\nallowedSignersFile=~/.ssh/allowed",
+		"message", "-> .aws/credentials", ".aws/credentials", "SECRET", "key", "PRIVATE KEY SECRET", ".ssh/allowed", "a signer", ".config/git/credentials", "SECRET")
+	plan, dir := f.prepare(), f.RealHome+"/.config/git"
+	if all := contents(f.Home); strings.Contains(all, f.secret) || !strings.Contains(all, "a signer") {
+		t.Errorf("the private home holds:\n%s", all)
+	}
+	if !slices.Equal(plan.ReadOnly, []string{dir}) || !slices.Contains(plan.Hidden, dir+"/config") || !slices.Contains(plan.Hidden, dir+"/credentials") {
+		t.Errorf("shown: %q; hidden: %q", plan.ReadOnly, plan.Hidden)
+	}
+}
+
 func TestPreCommitsEnvironmentsAreLent(t *testing.T) {
 	for _, c := range []struct {
 		index string
