@@ -80,7 +80,8 @@ func findProposals(out io.Writer) (s *proposals, err error) {
 	}
 	s.dir = safefile.Resolve(s.dir)
 	for dir := s.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if store := run.Proposals(s.dirs, dir); !store.IsEmpty() {
+		store := run.Proposals(s.dirs, dir)
+		if all, err := store.List(); err != nil || len(all) > 0 {
 			s.workspace, s.store = dir, store
 			break
 		}
@@ -107,6 +108,8 @@ func eachProposal(out io.Writer, paths []string, changes bool, do func(*proposal
 	if err != nil {
 		return err
 	}
+	// Deletions come first, since they may clear the way for the rest.
+	slices.SortStableFunc(picked, func(a, b proposal.Proposal) int { return int(min(a.Kind, history.File) - min(b.Kind, history.File)) })
 	var errs []error
 	for _, p := range picked {
 		if err := do(s, p); err != nil {
@@ -146,9 +149,8 @@ func (s *proposals) print(p proposal.Proposal) error {
 	fmt.Fprintf(s.out, "%s: %s\n", s.name(p), printable.Line(p.Describe()))
 	current, err := p.Current()
 	if err != nil {
-		return err
-	}
-	if proposal.Digest(current) != p.Base {
+		fmt.Fprintf(s.out, "  It cannot be written as things stand: %s\n", printable.Line(err.Error()))
+	} else if proposal.Digest(current) != p.Base {
 		fmt.Fprintln(s.out, "  The file has changed since.")
 	}
 	if p.Kind != current.Kind && p.Kind == history.Symlink {
@@ -177,19 +179,19 @@ func (s *proposals) accept(p proposal.Proposal, force bool) error {
 	}
 	fmt.Fprintln(s.out, "Accepted", s.name(p))
 	if p.Kind == history.Absent {
-		return s.store.Drop(p.Path)
+		return s.store.Drop(p)
 	}
 	known := history.New(history.Options{StateDir: s.dirs.State})
 	repository, rel := p.InHistory(s.workspace)
-	return errors.Join(known.Remember(repository, rel, p.Version), known.Close(), s.store.Drop(p.Path))
+	return errors.Join(known.Remember(repository, rel, p.Version), known.Close(), s.store.Drop(p))
 }
 
 func (s *proposals) drop(p proposal.Proposal) error {
-	if err := s.store.Drop(p.Path); err != nil {
+	if err := s.store.Drop(p); err != nil {
 		return err
 	}
 	fmt.Fprintln(s.out, "Dropped", s.name(p))
-	if p.IsMarked() {
+	if p.CheckedOut && p.Kind != history.Absent {
 		fmt.Fprintf(s.out, "  Git overlooks the difference until it next checks this file out. To see it as your change: git update-index --no-assume-unchanged %s\n", shell.Quote(s.name(p)))
 	}
 	return nil

@@ -7,10 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"syscall"
 
-	"github.com/cordon/cordon/internal/gitindex"
-	"github.com/cordon/cordon/internal/gitobject"
 	"github.com/cordon/cordon/internal/history"
 	"github.com/cordon/cordon/internal/safefile"
 )
@@ -22,7 +20,7 @@ func (p Proposal) Current() (v history.Version, err error) {
 	}
 	info, err := os.Lstat(p.Path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), err == nil && info.IsDir():
 		return history.Version{Kind: history.Absent}, nil
 	case err != nil:
 		return v, err
@@ -57,8 +55,12 @@ func (p Proposal) Accept(overwrite bool) error {
 
 func (p Proposal) write() error {
 	if p.Kind == history.Absent {
-		if err := os.Remove(p.Path); !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(p.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
+		}
+		// As git does, and since a file may be proposed in a folder's place.
+		for dir := filepath.Dir(p.Path); p.CheckedOut && dir != p.Checkout.Top && syscall.Rmdir(dir) == nil; {
+			dir = filepath.Dir(dir)
 		}
 		return nil
 	}
@@ -86,67 +88,4 @@ func (p Proposal) create(file string) error {
 		return errors.Join(os.WriteFile(file, p.Content, 0o600), os.Chmod(file, old.Mode().Perm()))
 	}
 	return os.WriteFile(file, p.Content, mode)
-}
-
-// unmark takes back what the broker did to the index, under git's own lock.
-func (p Proposal) unmark() error {
-	file := filepath.Join(p.Checkout.GitDir, "index")
-	lock, err := os.OpenFile(file+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // the checkout is gone
-	} else if err != nil {
-		return err
-	}
-	data, err := p.unmarked()
-	if err == nil {
-		_, err = lock.Write(data)
-	}
-	if err = errors.Join(err, lock.Close()); err != nil {
-		return errors.Join(err, os.Remove(lock.Name()))
-	}
-	return os.Rename(lock.Name(), file)
-}
-
-func (p Proposal) unmarked() ([]byte, error) {
-	index, err := p.readIndex()
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range index.Find(p.Rel()) {
-		e.SetAssumedUnchanged(false)
-		e.SetStat(gitindex.Stat{})
-	}
-	return index.Bytes(), nil
-}
-
-// IsMarked reports whether git overlooks that p's file differs from its index.
-func (p Proposal) IsMarked() bool {
-	if !p.CheckedOut {
-		return false
-	}
-	index, err := p.readIndex()
-	return err == nil && slices.ContainsFunc(index.Find(p.Rel()), gitindex.Entry.AssumedUnchanged)
-}
-
-func (p Proposal) readIndex() (*gitindex.Index, error) {
-	data, err := safefile.ReadNoLink(filepath.Join(p.Checkout.GitDir, "index"), gitindex.MaxSize)
-	if err != nil {
-		return nil, err
-	}
-	return gitindex.Parse(data, p.Format())
-}
-
-func (p Proposal) unexclude() error {
-	text, err := safefile.ReadNoLink(p.ExcludeFile(), MaxSize)
-	if without := p.Exclude(string(text), false); err == nil && without != string(text) {
-		return safefile.Replace(p.ExcludeFile(), []byte(without))
-	}
-	return nil
-}
-
-// Format returns the hash function of p's checkout.
-func (p Proposal) Format() gitobject.Format {
-	repository := gitobject.Open(p.Checkout.Common, gitobject.Options{})
-	defer repository.Close()
-	return repository.Format()
 }

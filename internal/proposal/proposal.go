@@ -18,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/cordon/cordon/internal/gitindex"
 	"github.com/cordon/cordon/internal/history"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/rules"
@@ -71,26 +72,22 @@ type record struct {
 	RawPath []byte
 }
 
-// A Store is the folder with one workspace's proposals, one for each path.
+// A Store is the folder with one workspace's proposals. A path can have two: one
+// that git checked out, and one that was written in any other way.
 type Store string
 
-func (s Store) file(path string) string {
-	sum := sha256.Sum256([]byte(path))
+func (s Store) file(p Proposal) string {
+	sum := sha256.Sum256(fmt.Append(nil, p.CheckedOut, p.Path))
 	return filepath.Join(string(s), hex.EncodeToString(sum[:16])+".json")
 }
 
-// IsEmpty reports whether s holds no proposal.
-func (s Store) IsEmpty() bool {
-	entries, _ := os.ReadDir(string(s))
-	return len(entries) == 0
-}
-
-// List returns the proposals by path.
+// List returns the proposals by path, but for those of a commit that git has since left.
 func (s Store) List() (all []Proposal, err error) {
 	entries, err := os.ReadDir(string(s))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	indexes := map[rules.Layout]*gitindex.Index{}
 	for _, e := range entries {
 		if filepath.Ext(e.Name()) != ".json" {
 			continue
@@ -106,14 +103,20 @@ func (s Store) List() (all []Proposal, err error) {
 		if err != nil {
 			return all, fmt.Errorf("the proposal in %s cannot be read, so delete that file: %w", file, err)
 		}
-		r.Path = string(r.RawPath)
-		all = append(all, r.Proposal)
+		if r.Path = string(r.RawPath); !r.CheckedOut || r.isInIndex(indexes) {
+			all = append(all, r.Proposal)
+		}
 	}
-	slices.SortFunc(all, func(a, b Proposal) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(all, func(a, b Proposal) int {
+		if a.Path == b.Path && a.CheckedOut {
+			return -1
+		}
+		return cmp.Or(strings.Compare(a.Path, b.Path), 1)
+	})
 	return all, nil
 }
 
-// Put stores p in place of any other proposal for its path.
+// Put stores p in place of any other of its sort at its path.
 func (s Store) Put(p Proposal) error {
 	data, err := json.Marshal(record{p, []byte(p.Path)})
 	if err != nil {
@@ -123,16 +126,16 @@ func (s Store) Put(p Proposal) error {
 		return err
 	}
 	// Not flushed, since one checkout can make thousands.
-	temp := s.file(p.Path) + "." + rand.Text()
+	temp := s.file(p) + "." + rand.Text()
 	if err := os.WriteFile(temp, data, 0o600); err != nil {
 		return errors.Join(err, os.Remove(temp))
 	}
-	return os.Rename(temp, s.file(p.Path))
+	return os.Rename(temp, s.file(p))
 }
 
-// Drop forgets the proposal for path, if there is one.
-func (s Store) Drop(path string) error {
-	if err := os.Remove(s.file(path)); !errors.Is(err, fs.ErrNotExist) {
+// Drop forgets p.
+func (s Store) Drop(p Proposal) error {
+	if err := os.Remove(s.file(p)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -104,6 +104,34 @@ func TestAStrangersBranchIsHeld(t *testing.T) {
 	})
 }
 
+func TestAStrangerSwapsFilesAndFolders(t *testing.T) {
+	withTeam(t, func(m *machine) {
+		m.must(m.outside(`git switch -q --orphan lone; git clean -fdq; mkdir -p .vscode/sub .zed d; echo 1 | tee .vscode/sub/a .zed/b .envrc d/c z; ln -s d .claude; git add -A; git commit -qm lone
+			git switch -q --detach; git rm -rq .vscode .zed .envrc .claude; ln -s d .vscode; mkdir -p .envrc/e .claude; echo 2 | tee .zed .envrc/e/f .claude/c z; git add -A; git commit -qm swapped
+			git update-ref refs/remotes/origin/pr HEAD; git switch -q lone; git branch -qD main one two`))
+		const clean = `; test -z "$(git status --porcelain)"`
+		for _, script := range []string{"git switch -q --detach origin/pr; test $(cat z) = 2" + clean, "git reset -q lone; git switch -qf lone" + clean} {
+			if m.must(m.inside(script)); m.read(".vscode/sub/a")+m.read(".zed/b")+m.read(".envrc")+m.read(".claude/c") != "1\n1\n1\n1\n" {
+				m.Fatalf("%s changed a protected file", script)
+			}
+		}
+		m.mentions(m.outside("cordon proposals").stdout, "No proposals")
+		m.must(m.inside("git switch -q --detach origin/pr"))
+		m.must(m.outside("cordon proposals accept; test -L .vscode; test $(cat .envrc/e/f) = 2" + clean))
+	})
+}
+
+// An edit of the user's, merged with a teammate's, is new content that nothing else holds.
+func TestGitDiscardsNoProposalButItsOwn(t *testing.T) {
+	withTeam(t, func(m *machine) {
+		m.must(m.outside("sed -i 5s/.*/edited/ .pre-commit-config.yaml"))
+		m.must(m.inside(`git stash -q; git switch -q one; git stash pop -q; mkdir .vscode; echo written >.vscode/settings.json`))
+		m.must(m.inside("git switch -q --detach origin/pr; git switch -q two; git switch -q one"))
+		m.mentions(m.must(m.outside("cordon proposals")).stdout, "\n+edited\n", "\n+written\n")
+		m.must(m.outside("cordon proposals accept; grep -q edited .pre-commit-config.yaml; grep -q one .pre-commit-config.yaml"))
+	})
+}
+
 func TestAConflictInAProtectedFile(t *testing.T) {
 	withTeam(t, func(m *machine) {
 		const file = ".vscode/settings.json"

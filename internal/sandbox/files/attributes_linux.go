@@ -27,7 +27,7 @@ type alteration struct {
 // alter answers a call that Landlock does not cover, and so never passes it on.
 func (b *Broker) alter(c *notify.Call, n name, a alteration) notify.Reply {
 	n.existing = true
-	s, err := b.view.look(c, n)
+	s, err := b.view.look(c, n, b.isBelowHeldDeletion)
 	if err != nil {
 		return notify.Result(err)
 	}

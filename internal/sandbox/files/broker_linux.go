@@ -238,7 +238,11 @@ func (b *Broker) begin() {
 		b.tell(&rules.Refusal{Path: b.config.Workspace, Why: err.Error()})
 	}
 	for _, p := range earlier {
-		b.guarded[p.Path] = &guardedFile{checkout: p.Checkout, proposal: &p, announced: true}
+		if f := b.guarded[p.Path]; f != nil {
+			f.written = &p
+		} else {
+			b.guarded[p.Path] = &guardedFile{checkout: p.Checkout, proposal: &p, announced: true}
+		}
 	}
 }
 
@@ -276,7 +280,7 @@ func (b *Broker) change(c *notify.Call, n name, job func(*place) error) notify.R
 }
 
 func (b *Broker) sightInRoots(c *notify.Call, n name) (*sight, bool) {
-	s, err := b.view.look(c, n)
+	s, err := b.view.look(c, n, b.isBelowHeldDeletion)
 	if err != nil {
 		return nil, false
 	}

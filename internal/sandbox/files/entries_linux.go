@@ -12,13 +12,13 @@ import (
 
 func (b *Broker) mkdir(c *notify.Call, n name, mode uint64) notify.Reply {
 	return b.change(c, n, func(p *place) error {
-		if p.exists {
+		if p.exists && (p.kind().IsDir() || !b.isDeletionHeld(p.path)) {
 			return unix.EEXIST
 		}
 		if refusal := b.rules.Create(p.path, fs.ModeDir); refusal != nil {
 			// An empty folder runs nothing, and what goes into it is judged in turn.
 			switch g := b.guard(c, p.path, refusal); {
-			case g != nil && g.rule == rules.HeldUnlessKnown:
+			case g != nil && g.rule == rules.HeldUnlessKnown && !p.exists && p.dir >= 0:
 				b.guardedAt(p.path, g).isNewFolder = true
 			case g != nil && g.checksOut:
 				return nil // the files that git puts there will be held, which takes no folder
@@ -119,11 +119,14 @@ func (b *Broker) unlink(c *notify.Call, n name, flags int) notify.Reply {
 
 func (b *Broker) rmdir(c *notify.Call, p *place) error {
 	if refusal := b.rules.Remove(p.path); refusal != nil {
-		// Git prunes folders until it learns that one is not empty.
-		switch g := b.guard(c, p.path, refusal); {
-		case p.hasEntries(), g != nil && g.rule != rules.HeldUnlessKnown && g.checksOut:
+		switch g, isEmpty := b.guard(c, p.path, refusal), len(p.entries()) == 0; {
+		case isEmpty && g != nil && g.rule == rules.HeldUnlessKnown:
+		case g != nil && g.checksOut && b.holdsOnlyDeleted(p): // git may want a file in its place
+			b.guardedAt(p.path, g).isEmptiedFolder = true
+			return nil
+		case !isEmpty: // how programs learn where to stop pruning empty folders
 			return unix.ENOTEMPTY
-		case g == nil || g.rule != rules.HeldUnlessKnown:
+		default:
 			return refusal
 		}
 	}
@@ -135,7 +138,7 @@ func (b *Broker) rmdir(c *notify.Call, p *place) error {
 // If only one does, they are on different devices as far as the caller can tell,
 // so that it copies the files one by one, and each is judged.
 func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst *place) error) notify.Reply {
-	src, err := b.view.look(c, from)
+	src, err := b.view.look(c, from, b.isBelowHeldDeletion)
 	if err != nil {
 		return notify.Continue()
 	}
@@ -145,7 +148,7 @@ func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst
 	} else if from.existing && src.slash && !kindOf(src.stat.Mode).IsDir() {
 		return notify.Errno(unix.ENOTDIR)
 	}
-	dst, err := b.view.look(c, to)
+	dst, err := b.view.look(c, to, b.isBelowHeldDeletion)
 	if err != nil {
 		return notify.Continue()
 	}

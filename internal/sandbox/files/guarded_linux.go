@@ -27,6 +27,8 @@ type guardedFile struct {
 	removed *removal
 	// proposal is what the sandbox would have there now, if that differs.
 	proposal *proposal.Proposal
+	// written is the proposal that stood before git, which could not see it, checked out another.
+	written *proposal.Proposal
 	// temporary is a file that is likely to be renamed, and is no proposal yet.
 	temporary *history.Version
 	// announced is set once the writer has been told of proposal.
@@ -34,6 +36,8 @@ type guardedFile struct {
 	// checkedOutBy is the git that last wrote the file, and saw the staged file's inode and times.
 	checkedOutBy int
 	isNewFolder  bool
+	// isEmptiedFolder is set while git takes a folder for removed, though files stay in it.
+	isEmptiedFolder bool
 }
 
 type removal struct {
@@ -101,7 +105,22 @@ func (f *guardedFile) isNew(current history.Version) bool {
 // isDeletionHeld reports whether the sandbox was told that it had deleted abs.
 func (b *Broker) isDeletionHeld(abs string) bool {
 	f := b.guarded[abs]
-	return f != nil && f.proposal != nil && f.proposal.Kind == history.Absent
+	return f != nil && (f.isEmptiedFolder || f.proposal != nil && f.proposal.Kind == history.Absent)
+}
+
+// isBelowHeldDeletion reports whether a file or link stays where git means a folder above abs to be.
+func (b *Broker) isBelowHeldDeletion(abs string) bool {
+	for dir := path.Dir(abs); len(b.guarded) > 0 && dir != "/" && dir != "."; dir = path.Dir(dir) {
+		if f := b.guarded[dir]; f != nil && f.proposal != nil && f.proposal.Kind == history.Absent {
+			return true
+		}
+	}
+	return false
+}
+
+// holdsOnlyDeleted reports whether all that is left in the folder at p are files whose deletion is held.
+func (b *Broker) holdsOnlyDeleted(p *place) bool {
+	return !slices.ContainsFunc(p.entries(), func(name string) bool { return !b.isDeletionHeld(p.path + "/" + name) })
 }
 
 var absent = history.Version{Kind: history.Absent}
@@ -109,7 +128,7 @@ var absent = history.Version{Kind: history.Absent}
 // version returns what is at p, as git would see it.
 func (p *place) version() (history.Version, error) {
 	switch {
-	case !p.exists:
+	case !p.exists, p.kind().IsDir():
 		return absent, nil
 	case p.kind() == os.ModeSymlink:
 		target, err := readlink(p.dir, p.entry)
@@ -210,13 +229,13 @@ func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation
 		return nil, err
 	}
 	removed := f.removed
-	if f.removed = nil; g.checksOut {
+	if f.removed, f.isEmptiedFolder = nil, false; g.checksOut {
 		f.checkedOutBy = g.pid
 	}
 	switch {
 	case proposal.Digest(v) == proposal.Digest(current):
 		return f, b.withdraw(f, g)
-	case g.rule == rules.HeldUnlessKnown && b.isKnown(p.path, f, v, current):
+	case g.rule == rules.HeldUnlessKnown && p.dir >= 0 && !p.kind().IsDir() && b.isKnown(p.path, f, v, current):
 		if err := b.remember(p.path, f, current); err != nil {
 			return nil, err
 		}
@@ -297,6 +316,9 @@ func (b *Broker) hold(p *place, f *guardedFile, g *guardedChange, v, current his
 	if aside(func() { err = b.proposals.Put(held) }); err != nil {
 		return &rules.Refusal{Path: p.path, Why: g.why + ", and the change could not be kept as a proposal: " + err.Error()}
 	}
+	if held.CheckedOut && f.proposal != nil && !f.proposal.CheckedOut {
+		f.written = f.proposal
+	}
 	if f.proposal, f.announced = &held, false; g.checksOut {
 		p.prepareForGit(g, v)
 	} else {
@@ -323,9 +345,20 @@ func (b *Broker) withdraw(f *guardedFile, g *guardedChange) (err error) {
 	if f.proposal.CheckedOut {
 		err = b.exclude(f.proposal, false)
 	}
-	aside(func() { err = errors.Join(err, b.proposals.Drop(f.proposal.Path)) })
-	f.proposal = nil
+	aside(func() { err = errors.Join(err, b.proposals.Drop(*f.proposal)) })
+	f.proposal, f.written = f.written, nil
 	return err
+}
+
+// detach turns a proposal that git checked out into one that git will leave alone.
+func (b *Broker) detach(f *guardedFile) (err error) {
+	detached := *f.proposal
+	detached.CheckedOut = false
+	if aside(func() { err = b.proposals.Put(detached) }); err != nil {
+		return err
+	}
+	f.written = &detached
+	return b.withdraw(f, &guardedChange{})
 }
 
 // tidyGuarded leaves nothing half done once the sandbox has ended.

@@ -80,7 +80,10 @@ func (b *Broker) reviewIndex(c *notify.Call, lock *place) error {
 	gitDir := path.Dir(lock.path)
 	var paths []string
 	for abs, f := range b.guarded {
-		if f.checkout.GitDir == gitDir && (f.checkedOutBy != 0 || f.proposal != nil && f.proposal.CheckedOut) {
+		if f.checkout.GitDir != gitDir {
+			continue
+		}
+		if f.isEmptiedFolder = false; f.checkedOutBy != 0 || f.proposal != nil && f.proposal.CheckedOut {
 			paths = append(paths, abs)
 		}
 	}
@@ -146,16 +149,21 @@ func (r *indexReview) review(p *place, f *guardedFile) error {
 		r.setStat(entries[0], p)
 	}
 	if isHeld && !f.announced {
-		r.announce(f)
+		r.announce(f, p.dir < 0 && r.inRoots(p.path) || p.exists && held.Kind != history.Absent && held.Kind != onDisk.Kind)
 	}
 	return err
 }
 
-func (r *indexReview) announce(f *guardedFile) {
+// announce tells git's user of a held file. One of another type or mode than the index says cannot be made to pass for it.
+func (r *indexReview) announce(f *guardedFile, differsInKind bool) {
 	const most = 10
 	f.announced = true
+	notice := r.heldNotice(f.proposal)
+	if differsInKind {
+		notice += ` Its type or mode differs, so git will take it for edited: to go to another commit, run "git reset COMMIT" first.`
+	}
 	if r.notices++; r.notices <= most {
-		sayTo(r.call, r.heldNotice(f.proposal))
+		sayTo(r.call, notice)
 	} else if r.notices == most+1 {
 		sayTo(r.call, "the same goes for further files.")
 	}
@@ -165,7 +173,9 @@ func (r *indexReview) announce(f *guardedFile) {
 func (r *indexReview) tookOldVersion(p *place, f *guardedFile, entries []gitindex.Entry, onDisk history.Version) error {
 	held := f.proposal
 	switch {
-	case r.is("reset", "restore", "read-tree", "stash"): // these take it from a commit, and may leave the working file alone
+	case r.is("stash"): // it has merged the stash into the working file, and is about to drop it
+		return r.detach(f)
+	case r.is("reset", "restore", "read-tree"): // these take it from a commit, and may leave the working file alone
 		return nil
 	case r.isGit() && !r.is("add", "stage", "commit", "rm", "mv", "update-index"): // it found nothing to write or remove
 		return r.withdraw(f, &guardedChange{})

@@ -86,7 +86,8 @@ func openPath(dir int, rel string, flags, resolve uint64) (int, error) {
 	return unix.Openat2(dir, rel, &how)
 }
 
-func (v *view) look(c *notify.Call, n name) (s *sight, err error) {
+// look finds where n leads. It takes a path to be free if isGone says so, whatever is in the way.
+func (v *view) look(c *notify.Call, n name, isGone func(path string) bool) (s *sight, err error) {
 	if n.text == "" && !n.isFD {
 		if n.text, err = c.String(n.addr); err != nil {
 			return nil, err
@@ -104,7 +105,7 @@ func (v *view) look(c *notify.Call, n name) (s *sight, err error) {
 			return nil, unix.ESRCH
 		}
 	}
-	if s = v.lookPlain(c, n); s == nil {
+	if s = v.lookPlain(c, n, isGone); s == nil {
 		if s, err = lookStepwise(c, n); err != nil {
 			return nil, err
 		}
@@ -120,7 +121,7 @@ func (v *view) look(c *notify.Call, n name) (s *sight, err error) {
 
 // lookPlain takes one step for what most names are: clean, and free of symbolic
 // links. For any other it returns nil.
-func (v *view) lookPlain(c *notify.Call, n name) *sight {
+func (v *view) lookPlain(c *notify.Call, n name, isGone func(string) bool) *sight {
 	abs := strings.TrimPrefix(n.text, "./")
 	if n.resolve != 0 || abs == "" || abs == "." || abs[0] == '/' && n.text[0] != '/' {
 		return nil
@@ -140,7 +141,7 @@ func (v *view) lookPlain(c *notify.Call, n name) *sight {
 		flags = unix.O_NOFOLLOW
 	}
 	fd, err := openPath(int(v.root.Fd()), abs, flags, unix.RESOLVE_IN_ROOT)
-	if err != nil && err != unix.ENOENT {
+	if err != nil && err != unix.ENOENT && !isGone(abs) {
 		return nil
 	}
 	return &sight{path: abs, fd: fd}

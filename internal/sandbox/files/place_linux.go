@@ -17,7 +17,7 @@ import (
 // A place is an entry of a folder that was reached from a tree's descriptor,
 // through no symbolic link. It holds only during one job.
 type place struct {
-	dir    int // -1 beside the workspace, if the folder is missing
+	dir    int // -1 if git was only told that it had made the folder
 	entry  string
 	slash  bool
 	path   string
@@ -36,15 +36,16 @@ func (p *place) spelled() string {
 
 func (p *place) kind() fs.FileMode { return kindOf(p.stat.Mode) }
 
-func (p *place) hasEntries() bool {
+// entries returns the names in the folder at p.
+func (p *place) entries() []string {
 	fd, err := unix.Openat(p.dir, p.entry, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return false
+		return nil
 	}
 	dir := os.NewFile(uintptr(fd), p.path)
 	defer dir.Close()
-	names, _ := dir.Readdirnames(1)
-	return len(names) > 0
+	names, _ := dir.Readdirnames(0)
+	return names
 }
 
 func kindOf(mode uint32) fs.FileMode {
@@ -102,17 +103,18 @@ func (b *Broker) reach(abs string, job func(*place) error) error {
 	if b.rules == nil {
 		b.begin()
 	}
-	if t, ok := treeOf(b.roots, abs); ok {
-		return t.reach(abs, job)
-	} else if !b.beside.has(abs) {
+	t, inRoots := treeOf(b.roots, abs)
+	if !inRoots && !b.beside.has(abs) {
 		return unix.EACCES
+	} else if !inRoots {
+		t = b.beside
 	}
 	reached := false
-	err := b.beside.reach(abs, func(p *place) error {
+	err := t.reach(abs, func(p *place) error {
 		reached = true
 		return job(p)
 	})
-	if !reached && err == unix.ENOENT { // git was told that it had made the folder
+	if !reached && (!inRoots && err == unix.ENOENT || b.isBelowHeldDeletion(abs)) {
 		return job(&place{dir: -1, entry: path.Base(abs), path: abs})
 	}
 	return err
