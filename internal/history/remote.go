@@ -39,9 +39,10 @@ const writingPrefix = "writing-"
 
 // server is what the command has done at one server.
 type server struct {
-	// lastAsk is the one before the first write, after which closed is set.
-	lastAsk sync.Once
-	closed  atomic.Bool
+	// lastAsk is the one before the first unseen write, after which closed is set.
+	lastAsk    sync.Once
+	closed     atomic.Bool
+	beforePush sync.Once
 }
 
 // at returns a server, and the repositories whose origin is there.
@@ -81,7 +82,8 @@ func (h *History) Fetching(server string, start bool) {
 // Pushing must return nil before the command's push of tips is sent to a server.
 func (h *History) Pushing(server string, tips []gitobject.ID) error {
 	s, repositories := h.at(server)
-	s.close(repositories)
+	// What origin has now comes first in the log, or the push would claim all that it builds on.
+	s.beforePush.Do(func() { ask(repositories) })
 	var errs []error
 	for _, r := range h.begun() { // also where origin is elsewhere for now
 		errs = append(errs, r.locked(func() error { return appendLog(r.file(logFile), pushed, tips) }))
@@ -105,16 +107,20 @@ func (h *History) Writing(server string) error {
 
 func (s *server) close(repositories []*repository) {
 	s.lastAsk.Do(func() {
-		var asked sync.WaitGroup
-		for _, r := range repositories {
-			asked.Go(func() {
-				r.stale.Store(true)
-				r.askIfStale()
-			})
-		}
-		asked.Wait()
+		ask(repositories)
 		s.closed.Store(true)
 	})
+}
+
+func ask(repositories []*repository) {
+	var asked sync.WaitGroup
+	for _, r := range repositories {
+		asked.Go(func() {
+			r.stale.Store(true)
+			r.askIfStale()
+		})
+	}
+	asked.Wait()
 }
 
 func (r *repository) serverName() string {

@@ -134,6 +134,12 @@ func TestWhatARunPushedNeverCounts(t *testing.T) {
 				w.Git("push")
 				w.fetch(h)
 				w.expect(h, false, "evil")
+				if way == "seen" {
+					origin.Commit(settings, "meanwhile")
+					w.fetch(h)
+					w.expect(h, true, "meanwhile")
+					w.expect(h, false, "evil")
+				}
 				server.down.Store(strings.Contains(way, "down"))
 			})
 			server.down.Store(false)
