@@ -166,7 +166,7 @@ func (p *plan) secretNotes(tier sandbox.Tier) (notes []string) {
 	if tier == sandbox.Fallback {
 		note(`this tier cannot hide %s: the command can read it (see "cordon doctor")`, anyFile)
 	} else {
-		note("git tracks %s but cannot see the real content, so adding, committing or stashing that fails; sandbox.show lifts this",
+		note("git tracks %s but cannot see the real content, so it cannot add, stash or reset that; sandbox.show lifts this",
 			func(f *hiddenFile) bool { return f.tracked })
 	}
 	note("an earlier run left placeholders in %s", (*hiddenFile).hasLeftovers)
