@@ -60,7 +60,7 @@ func (m machine) output(ctx context.Context, program string, args ...string) str
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir = string(filepath.Separator)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), m.leadsAstray), "PATH="+strings.Join(m.path(), string(filepath.ListSeparator)),
-		"GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0",
+		"GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0", "COREPACK_ENABLE_NETWORK=0",
 		"PIP_DISABLE_PIP_VERSION_CHECK=1", "COLUMNS=2000", "LC_ALL=C")
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
@@ -82,6 +82,11 @@ func (m machine) leadsAstray(variable string) bool {
 func userPath(variable, underHome string) string {
 	home, _ := os.UserHomeDir()
 	return cmp.Or(os.Getenv(variable), filepath.Join(home, underHome))
+}
+
+// configPath is a path in the user's folder of settings.
+func configPath(name string) string {
+	return filepath.Join(userPath("XDG_CONFIG_HOME", ".config"), name)
 }
 
 // read returns a settings file, or nothing.

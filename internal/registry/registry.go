@@ -108,6 +108,8 @@ func (f *Finder) Endpoints() (all []Endpoint) {
 	for _, tool := range slices.Sorted(maps.Keys(f.full)) {
 		all = append(all, f.full[tool]...)
 	}
+	// Where tools share a registry, the one that knows its credential counts.
+	slices.SortStableFunc(all, func(a, b Endpoint) int { return min(len(b.Authorization), 1) - min(len(a.Authorization), 1) })
 	return all
 }
 

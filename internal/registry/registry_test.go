@@ -33,8 +33,18 @@ func TestAsksEachToolchain(t *testing.T) {
 		"bin/npm":     sh + `echo '{"registry":"http://npm.example:4873/","@a:registry":"https://scope.example","proxy":"http://proxy.example"}'`,
 		"bin/pip":     sh + `[ $1 = --version ] && echo "pip 25 from $HOME/pip (python 3)" && exit; [ $1 = install ] && echo ' -i, --index-url <url>  Base URL (default https://pip.example/simple). More' || echo "global.extra-index-url='https://extra.example/a'"`,
 		"bin/apt-get": sh + `echo http://apt.example/a/; echo http://apt.example/a/; echo file:/local/`,
-		"bin/mvn":     sh,
-		"bin/cargo":   "\x7fELF a+b sparse+https://iUNRELATED sparse+https://index.example/\x00",
+		"bin/pnpm":    sh + `echo '{"registry":"http://npm.example:4873/","registries":{"@b":"https://pnpm.example/"}}'`,
+		"bin/yarn":    sh + `[ $1 = --version ] && echo 1.22.0 || echo https://classic.example`,
+		"bin/uv":      sh + `printf 'The index (by\n  default: <https://uv.example/simple>)'`,
+
+		"bin/lib/corepack.cjs":  `url: "https://corepack.example/{}/yarn.js", url: "https://unused.example/"`,
+		".config/pnpm/auth.ini": "//pnpm.example/:_authToken=hunter2\n",
+		".config/uv/uv.toml":    "[[index]]\nurl = \"https://extra.example/a\"\n",
+		".yarnrc.yml":           "npmScopes:\n  a: {npmRegistryServer: 'https://berry.example'}\nnpmRegistries:\n  //berry.example: {npmAuthToken: '${NPM_SECRET}'}\n",
+		".bunfig.toml":          "[install]\nregistry = \"https://bun.example\"\nscopes.a = {url = \"https://bun.example/a\", token = \"$NPM_SECRET\"}\n",
+
+		"bin/mvn":   sh,
+		"bin/cargo": "\x7fELF a+b sparse+https://iUNRELATED sparse+https://index.example/\x00",
 
 		"pip/_internal/models/index.py": `A = PackageIndex("https://pip.example/", file_storage_domain="files.example")
 B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.example")`,
@@ -56,7 +66,8 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 	}
 	t.Setenv("HOME", home)
 	t.Setenv("NPM_SECRET", "hunter2")
-	for _, name := range []string{"CARGO_HOME", "NETRC", "npm_config_userconfig"} {
+	for _, name := range strings.Fields("CARGO_HOME NETRC npm_config_userconfig XDG_CONFIG_HOME COREPACK_NPM_REGISTRY YARN_NPM_REGISTRY_SERVER BUN_CONFIG_REGISTRY " +
+		"UV_CONFIG_FILE UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL") {
 		t.Setenv(name, "")
 	}
 	t.Setenv("PATH", filepath.Join(home, "bin"))
@@ -68,11 +79,15 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 		got = append(got, r.Tool+" "+r.URL())
 	}
 	want := []string{
-		"apt http://apt.example:80", "cargo https://cargo.example:443", "cargo https://index.example:443", "cargo https://static.example:443",
+		"apt http://apt.example:80", "bun https://bun.example:443",
+		"cargo https://cargo.example:443", "cargo https://index.example:443", "cargo https://static.example:443",
+		"corepack https://corepack.example:443",
 		"go https://go.example:443", "go https://second.example:443", "go https://sum.example:443",
 		"maven https://central.example:443", "maven https://maven.example:443",
 		"npm http://npm.example:4873", "npm https://scope.example:443",
 		"pip https://extra.example:443", "pip https://files.example:443", "pip https://pip.example:443",
+		"pnpm http://npm.example:4873", "pnpm https://pnpm.example:443", "uv https://extra.example:443", "uv https://uv.example:443",
+		"yarn https://berry.example:443", "yarn https://classic.example:443",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
@@ -99,7 +114,8 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 	if want := (map[string]string{
 		"https://go.example:443/hunter2/": basic("me", "hunter2"), "http://npm.example:4873/": "Bearer hunter2",
 		"https://extra.example:443/a/": basic("me", "hunter2"), "https://cargo.example:443/index/": "hunter2",
-		"https://maven.example:443/a/": basic("me", "hunter2"),
+		"https://maven.example:443/a/": basic("me", "hunter2"), "https://pnpm.example:443/": "Bearer hunter2",
+		"https://berry.example:443/": "Bearer hunter2", "https://bun.example:443/a/": "Bearer hunter2",
 	}); !maps.Equal(credentials, want) {
 		t.Errorf("got  %q\nwant %q", credentials, want)
 	}

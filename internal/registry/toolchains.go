@@ -5,18 +5,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"encoding/xml"
 	"io"
 	"io/fs"
-	"maps"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/pelletier/go-toml/v2"
 
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/safefile"
@@ -27,7 +26,10 @@ import (
 type asker func(context.Context) []source
 
 func (m machine) toolchains() map[string]asker {
-	return map[string]asker{"go": m.askGo, "npm": m.askNPM, "pip": m.askPip, "cargo": m.askCargo, "maven": m.askMaven, "apt": m.askApt}
+	return map[string]asker{
+		"go": m.askGo, "npm": m.askNPM, "pnpm": m.askPnpm, "yarn": m.askYarn, "corepack": m.askCorepack, "bun": m.askBun,
+		"pip": m.askPip, "uv": m.askUV, "cargo": m.askCargo, "maven": m.askMaven, "apt": m.askApt,
+	}
 }
 
 func (m machine) askGo(ctx context.Context) []source {
@@ -73,41 +75,6 @@ func (m machine) withNetrc(addresses []string) []source {
 		}
 	}
 	return found
-}
-
-func (m machine) askNPM(ctx context.Context) (found []source) {
-	var printed map[string]any
-	json.Unmarshal([]byte(m.output(ctx, "npm", "config", "list", "--json")), &printed)
-	// npm does not print credentials, so they come from the file.
-	file, _ := printed["userconfig"].(string)
-	settings := map[string]string{}
-	for line := range strings.Lines(string(m.read(cmp.Or(file, userPath("npm_config_userconfig", ".npmrc"))))) {
-		key, value, _ := strings.Cut(line, "=")
-		settings[strings.TrimSpace(key)] = expand(strings.Trim(strings.TrimSpace(value), `"'`), "${")
-	}
-	for _, key := range slices.Sorted(maps.Keys(printed)) {
-		if address, ok := printed[key].(string); ok && (key == "registry" || strings.HasSuffix(key, ":registry")) {
-			found = append(found, source{address, npmCredential(settings, address)})
-		}
-	}
-	return found
-}
-
-// npmCredential finds the credential for the longest part of address that has one.
-func npmCredential(settings map[string]string, address string) string {
-	_, scope, _ := strings.Cut(strings.TrimSuffix(address, "/"), "://")
-	for ; scope != ""; scope = scope[:max(strings.LastIndex(scope, "/"), 0)] {
-		get := func(key string) string { return cmp.Or(settings["//"+scope+"/:"+key], settings["//"+scope+":"+key]) }
-		switch password, _ := base64.StdEncoding.DecodeString(get("_password")); {
-		case get("_authToken") != "":
-			return "Bearer " + get("_authToken")
-		case get("_auth") != "":
-			return "Basic " + get("_auth")
-		case len(password) > 0:
-			return basic(get("username"), string(password))
-		}
-	}
-	return ""
 }
 
 // expand replaces each opening + "NAME}" with that variable of the environment.
@@ -162,6 +129,37 @@ func (m machine) pipFileHosts(version string, indexes []string) (found []string)
 		}
 	}
 	return found
+}
+
+// askUV reads uv's settings, and its help text for the index that it has built in.
+func (m machine) askUV(ctx context.Context) []source {
+	var settings struct {
+		IndexURL string   `toml:"index-url"`
+		Extra    []string `toml:"extra-index-url"`
+		Index    []struct {
+			URL     string
+			Default bool
+		}
+	}
+	toml.Unmarshal(m.read(cmp.Or(os.Getenv("UV_CONFIG_FILE"), configPath("uv/uv.toml"))), &settings)
+	found := slices.Concat(settings.Extra, strings.Fields(os.Getenv("UV_INDEX")+" "+os.Getenv("UV_EXTRA_INDEX_URL")))
+	first := cmp.Or(os.Getenv("UV_DEFAULT_INDEX"), os.Getenv("UV_INDEX_URL"), settings.IndexURL)
+	for _, index := range settings.Index {
+		if found = append(found, index.URL); index.Default {
+			first = cmp.Or(first, index.URL)
+		}
+	}
+	if first == "" {
+		_, help, _ := strings.Cut(strings.Join(strings.Fields(m.output(ctx, "uv", "sync", "--help")), " "), "(by default: <")
+		first, _, _ = strings.Cut(help, ">")
+	}
+	found = append(found, first)
+	for i, address := range found {
+		if name, rest, ok := strings.Cut(address, "="); ok && !strings.Contains(name, "/") { // NAME=URL
+			found[i] = rest
+		}
+	}
+	return m.withNetrc(found)
 }
 
 // askMaven reads files, because Maven downloads a plugin in order to print them.
