@@ -6,6 +6,7 @@ import (
 
 	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/environ"
+	"github.com/cordon/cordon/internal/sandbox"
 )
 
 // filterEnvironment returns the variables that go inside, and the names of those
@@ -36,6 +37,23 @@ func pointsOutside(name string) bool {
 		// Git's settings by variable are how CI passes an Authorization header.
 		return strings.HasPrefix(upper, "ACTIONS_") || strings.HasPrefix(upper, "GIT_CONFIG_") && upper != "GIT_CONFIG_NOSYSTEM"
 	}
+}
+
+// tempVariables name the private temp folder to programs that do not go by TMPDIR:
+// in place of the user's own values, and where the fallback tier has no /tmp.
+func tempVariables(user []string, temp string, tier sandbox.Tier) (env []string) {
+	for _, v := range []struct {
+		name, value   string
+		defaultsToTmp bool
+	}{
+		{"TMP", temp, false}, {"TEMP", temp, false}, {"RUNNER_TEMP", temp, false},
+		{"TMPPREFIX", temp + "/zsh", true}, {"TMUX_TMPDIR", temp, true}, {"XDG_RUNTIME_DIR", temp, true},
+	} {
+		if environ.Get(user, v.name) != "" || v.defaultsToTmp && tier == sandbox.Fallback {
+			env = append(env, v.name+"="+v.value)
+		}
+	}
+	return env
 }
 
 func looksSecret(name, value string) bool {

@@ -39,12 +39,13 @@ func mountOf(kind mountKind, target string, from ...string) mount { return mount
 // for what it adds to the view.
 func (v *view) layout(overlays []Overlay, files []network.File) ([]mount, []grant) {
 	mounts, grants := v.skeleton()
-	mounts = append(mounts, v.hostMounts()...)
-	for _, o := range overlays {
+	var lent []mount
+	for _, o := range overlays { // first, since it adds to the links
 		if target, ok := v.overlayTarget(o.Target); ok {
-			mounts = append(mounts, mountOf(mountOverlay, target, o.Lower, o.Upper, o.Work))
+			lent = append(lent, mountOf(mountOverlay, target, o.Lower, o.Upper, o.Work))
 		}
 	}
+	mounts = slices.Concat(mounts, v.hostMounts(), lent)
 	for _, f := range files {
 		mounts = append(mounts, mountOf(mountContent, f.Path, string(f.Content)))
 		grants = append(grants, grant{f.Path, readAccess})

@@ -95,7 +95,8 @@ func (r *root) add(m mount) error {
 	case mountMask:
 		return r.cover(m.target, "", 0)
 	case mountOverlay:
-		if r.overlay(m.target, m.from) == nil { // a cold cache is no reason to fail
+		// Without the lower layer a cache is cold, which is no reason to fail.
+		if r.overlay(m.target, m.from) == nil || r.bind(m.from[1], m.target, plainMount) == nil {
 			r.overlays = append(r.overlays, grant{m.target, writeAccess})
 		}
 		return nil

@@ -89,7 +89,8 @@ type Spec struct {
 }
 
 // Overlay shows the folder Lower at Target, and sends changes to Upper. Work
-// is an empty folder on Upper's file system.
+// is an empty folder on Upper's file system. If the kernel refuses the overlay,
+// Target shows Upper alone.
 type Overlay struct{ Lower, Upper, Work, Target string }
 
 // Status is how a command ended: by Signal if that is set, and else with Code.

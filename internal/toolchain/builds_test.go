@@ -41,7 +41,7 @@ type build struct {
 func TestBuildsFromWarmCaches(t *testing.T) {
 	for _, b := range []build{
 		{tool: "go", setUp: goProject, cache: "go", warm: "go mod tidy; go build ./...",
-			inside: "go build ./...; echo built", fullOnly: `test -z "$(go build -n ./plain 2>&1 | grep '/compile ')"`},
+			inside: "go build ./...; echo built", fullOnly: `test -z "$(go build -n ./... 2>&1 | grep '/compile ')"`},
 		{tool: "npm", setUp: npmProject, cache: ".npm", warm: "npm install; rm -r node_modules", inside: `npm ci --offline; node -p 'require("dep")'`},
 		{tool: "cargo", setUp: cargoProject, cache: ".cargo", warm: "cargo fetch", inside: "cargo run -q --offline"},
 		{tool: "python3", setUp: pipProject, cache: ".cache/pip", warm: "python3 -m pip download -q -d ../wheels dep",
@@ -129,7 +129,7 @@ func goProject(f *fixture, url string) map[string]string {
 	const mod = "module dep.example/dep\n"
 	f.write(".config/go/env", "GOPROXY="+url+"\nGOSUMDB=off\nGOTOOLCHAIN=local\nGOFLAGS=-buildvcs=false\n", ".config/go/telemetry/mode", "off",
 		"work/go.mod", "module app\ngo 1.21\nrequire dep.example/dep v1.0.0\n",
-		"work/app.go", "package app\nimport \"dep.example/dep\"\nconst Word = dep.Word", "work/plain/plain.go", "package plain")
+		"work/app.go", "package app\nimport \"dep.example/dep\"\nconst Word = dep.Word")
 	return map[string]string{
 		"/dep.example/dep/@v/v1.0.0.info": `{"Version":"v1.0.0"}`, "/dep.example/dep/@v/v1.0.0.mod": mod,
 		"/dep.example/dep/@v/v1.0.0.zip": archivetest.Zip("dep.example/dep@v1.0.0/go.mod", mod, "dep.example/dep@v1.0.0/dep.go", "package dep\nconst Word = \"built\""),

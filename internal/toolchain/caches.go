@@ -2,6 +2,8 @@ package toolchain
 
 import (
 	"fmt"
+	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,30 +17,72 @@ import (
 // maxLayers is how many runs in one workspace can have overlays at once.
 const maxLayers = 4
 
-// overlay lends one of the user's caches at a place in the private home, and
-// reports whether it could.
+// lend overlays one of the user's caches at its own path, and returns that path
+// as the user's tools spell it. Tools record it in the project and in build
+// keys, which then hold on both sides. If the cache cannot be lent, the result is
+// underHome in the private home.
+func (p *planner) lend(cache, underHome string) (path string, lent bool) {
+	if cache = p.spelled(cache); p.mount(cache, cache, underHome) {
+		return cache, true
+	}
+	return filepath.Join(p.Home, underHome), false
+}
+
+// overlay lends a cache whose path nothing records, at its default place in the
+// private home. It reports whether it could.
 func (p *planner) overlay(cache, underHome string) bool {
+	mounted := p.mount(cache, filepath.Join(p.Home, underHome), underHome)
+	if mounted {
+		p.home.mkdir(underHome)
+	}
+	return mounted
+}
+
+func (p *planner) mount(cache, target, underHome string) bool {
 	if !p.Overlays {
 		return false
 	}
 	lower := p.lookup(cache)
-	if !lower.mode.IsDir() || !p.mayShow(lower.real) || p.claimLayer() == "" {
+	return lower.mode.IsDir() && p.mayShow(lower.real) && p.claimLayer() != "" && p.addOverlay(lower.real, target, underHome)
+}
+
+// standIn shows a folder of the sandbox's own at path, in place of the user's, and
+// reports whether it could.
+func (p *planner) standIn(path, underHome string) bool {
+	if !p.Overlays || p.claimLayer() == "" {
 		return false
 	}
-	dir := filepath.Join(p.layer, strings.ReplaceAll(strings.TrimPrefix(underHome, "."), "/", "-"))
-	o := Overlay{lower.real, filepath.Join(dir, "upper"), filepath.Join(dir, "work"), filepath.Join(p.Home, underHome)}
+	empty := filepath.Join(p.layer, "empty")
+	return (p.DryRun || os.MkdirAll(empty, 0o700) == nil) && p.addOverlay(empty, path, underHome)
+}
+
+func (p *planner) addOverlay(lower, target, underHome string) bool {
+	upper := p.upper(underHome)
+	o := Overlay{lower, upper, filepath.Join(filepath.Dir(upper), "work"), target}
 	if !p.DryRun && (os.MkdirAll(o.Upper, 0o700) != nil || os.MkdirAll(o.Work, 0o700) != nil) {
 		return false
 	}
-	p.home.mkdir(underHome)
 	p.plan.Overlays = append(p.plan.Overlays, o)
 	return true
+}
+
+// upper is the folder that holds this run's changes to a lent cache.
+func (p *planner) upper(underHome string) string {
+	return filepath.Join(p.layer, strings.ReplaceAll(strings.TrimPrefix(underHome, "."), "/", "-"), "upper")
+}
+
+// spelled writes a path in the real home as HOME does, which may lead through a link.
+func (p *planner) spelled(path string) string {
+	if rest, ok := strings.CutPrefix(path, p.RealHome+"/"); ok && p.resolve(p.env["HOME"]) == p.RealHome {
+		return filepath.Join(p.env["HOME"], rest)
+	}
+	return path
 }
 
 // claimLayer finds a folder for the overlays' changes that no other run is
 // using: two mounts that share one corrupt it.
 func (p *planner) claimLayer() string {
-	for i := 0; i < maxLayers && p.layer == ""; i++ {
+	for i := 0; i < maxLayers && p.layer == "" && canHoldUpper(p.Home); i++ {
 		dir := filepath.Join(p.Home+".layers", strconv.Itoa(i))
 		lock := flock.New(filepath.Join(dir, "lock"))
 		if p.DryRun {
@@ -52,16 +96,28 @@ func (p *planner) claimLayer() string {
 	return p.layer
 }
 
-// seed calls fill with a lock file of the workspace if that has changed since
-// the last run. It is for tools that cannot consult a second, read-only cache:
-// fill links what the project needs into the private one. The text is hostile.
-func (p *planner) seed(lockFile string, fill func(text string)) {
+// linkable lets the sandbox hard-link the files of a store into the workspace.
+func (p *planner) linkable(store string) {
+	if real := p.resolve(store); p.mayShow(real) {
+		p.plan.Stores = append(p.plan.Stores, real)
+	}
+}
+
+// seed calls fill with a lock file of the workspace if that or the cache has
+// changed since the last run. It is for tools that cannot consult a second,
+// read-only cache: fill links what the project needs into the private one. The
+// text is hostile.
+func (p *planner) seed(lockFile, cache string, fill func(text string)) {
 	path := filepath.Join(p.Workspace, lockFile)
 	info, err := os.Lstat(path)
-	if err != nil || p.DryRun {
+	if err != nil || !p.show(cache) && fileExists(cache) || p.DryRun {
 		return
 	}
-	marker, version := filepath.Join(p.Home+".layers", lockFile+".seen"), fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	version := fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	if info, err := os.Stat(cache); err == nil {
+		version += fmt.Sprint(" ", info.ModTime().UnixNano())
+	}
+	marker := filepath.Join(p.Home+".layers", lockFile+strings.ReplaceAll(cache[max(0, len(cache)-128):], "/", "-")+".seen")
 	if seen, _ := os.ReadFile(marker); string(seen) == version {
 		return
 	}
@@ -71,4 +127,41 @@ func (p *planner) seed(lockFile string, fill func(text string)) {
 	if os.MkdirAll(filepath.Dir(marker), 0o700) == nil {
 		os.WriteFile(marker, []byte(version), 0o600) // without it, the next run seeds again
 	}
+}
+
+// seedLinks links each entry of a cache that fits a pattern into the private
+// cache, if the workspace has the lock file. The entries must be ones that the
+// tool replaces whole, and never changes.
+func (p *planner) seedLinks(lockFile, cache, underHome string, patterns ...string) {
+	p.seed(lockFile, cache, func(string) {
+		for _, pattern := range patterns {
+			p.home.removeDangling(underHome + "/" + pattern)
+			for _, name := range matching(cache, pattern) {
+				p.home.link(underHome+"/"+name, filepath.Join(cache, name))
+			}
+		}
+	})
+}
+
+// lockedPackages yields the names and versions in a lock file of cargo's or uv's.
+// None of them can lead out of a folder.
+func lockedPackages(lockFile string) iter.Seq2[string, string] {
+	return func(yield func(name, version string) bool) {
+		name := ""
+		for _, s := range parseINI(lockFile, false) {
+			value := strings.Trim(s.value, `"`)
+			if s.key == "name" {
+				name = value
+			}
+			if s.key == "version" && name != "" && !strings.ContainsAny(name, `./\`) && !strings.ContainsAny(value, `/\`) && !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// matching lists the names under one of the user's folders that fit a pattern.
+func matching(dir, pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), pattern)
+	return names
 }

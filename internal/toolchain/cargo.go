@@ -10,11 +10,13 @@ import (
 )
 
 const cargoSettings = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory registries.*.index registries.*.protocol " +
-	"registry.default net.offline net.retry net.git-fetch-with-cli build.jobs build.rustflags build.target target.*.linker target.*.rustflags alias profile"
+	"registry.default net.offline net.retry net.git-fetch-with-cli build.jobs build.rustflags build.rustdocflags build.incremental build.target " +
+	"target.*.linker target.*.runner target.*.rustflags alias profile resolver term cargo-new"
 
 func (p *planner) cargo() {
 	home := p.userPath("CARGO_HOME", ".cargo")
 	p.redirect("CARGO_HOME", ".cargo")
+	p.extendPath(filepath.Join(home, "bin"), ".cargo/bin")
 	p.redirect("CARGO_TARGET_DIR", ".cache/cargo-target")
 	for _, variable := range p.Environ {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "CARGO_REGISTRIES_") && strings.HasSuffix(name, "_INDEX") {
@@ -22,18 +24,39 @@ func (p *planner) cargo() {
 		}
 	}
 	settings, text := p.cargoSettings(home)
+	logins := p.cargoLogins(text)
 	p.home.write(".cargo/config.toml", settings)
-	p.cargoLogins(text)
+	p.home.write(".cargo/credentials.toml", logins)
 
 	registry := filepath.Join(home, "registry")
-	if !p.overlay(registry, ".cargo/registry") && p.show(filepath.Join(registry, "cache")) {
-		p.seed("Cargo.lock", func(text string) { p.linkCrates(registry, text) })
+	if _, lent := p.lend(registry, ".cargo/registry"); !lent {
+		p.seed("Cargo.lock", filepath.Join(registry, "cache"), func(text string) { p.linkCrates(registry, text) })
+		return
 	}
+	// Fingerprints and binaries hold the paths of the sources, which lie in cargo's
+	// home. That also holds tokens, so another folder takes its place.
+	if !p.standIn(p.spelled(home), ".cargo") {
+		return
+	}
+	p.setenv("CARGO_HOME", p.spelled(home))
+	p.setenv("CARGO_INSTALL_ROOT", filepath.Join(p.Home, ".cargo"))
+	p.lend(filepath.Join(home, "git"), ".cargo/git")
+	var standIn privateHome
+	if !p.DryRun {
+		standIn.check(standIn.open(p.upper(".cargo")))
+		defer standIn.close()
+	}
+	standIn.write("config.toml", settings)
+	standIn.write("credentials.toml", logins)
+	for _, mountPoint := range []string{"bin", "git", "registry"} {
+		standIn.mkdir(mountPoint)
+	}
+	p.home.check(standIn.err)
 }
 
 // cargoLogins gives each named registry a token of no value. Without one, cargo
 // does not even ask a private registry, and the proxy puts in the real one.
-func (p *planner) cargoLogins(settings string) {
+func (p *planner) cargoLogins(settings string) string {
 	type login struct {
 		Token string `toml:"token"`
 	}
@@ -41,14 +64,14 @@ func (p *planner) cargoLogins(settings string) {
 		Registries map[string]login `toml:"registries"`
 	}
 	if settings == "" || toml.Unmarshal([]byte(settings), &file) != nil || len(file.Registries) == 0 {
-		return
+		return ""
 	}
 	for name := range file.Registries {
 		file.Registries[name] = login{"held-by-cordon"}
 	}
 	logins, _ := toml.Marshal(file)
-	p.home.write(".cargo/credentials.toml", string(logins))
 	p.setenv("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS", "cargo:token")
+	return string(logins)
 }
 
 // cargoSettings returns the settings for the private home, and the user's own.
@@ -66,22 +89,16 @@ func (p *planner) cargoSettings(home string) (copied, text string) {
 		}
 		p.note("cargo cannot start in this tier while %s holds secrets: move tokens to credentials.toml", file)
 	}
-	return keepTOML(text, cargoSettings, p.withoutSecrets), text
+	return parseTOML(text).keep(cargoSettings, p.withoutSecrets).toml(), text
 }
 
 // linkCrates lends the locked crates, and copies what the index says of them.
 func (p *planner) linkCrates(registry, lockFile string) {
-	sources, name := p.list(filepath.Join(registry, "cache")), ""
-	for _, s := range parseINI(lockFile, false) {
-		value := strings.Trim(s.value, `"`)
-		if s.key == "name" {
-			name = value
-		}
-		if s.key != "version" || name == "" || strings.ContainsAny(name, `./\`) || strings.ContainsAny(value, `/\`) {
-			continue
-		}
+	p.home.removeDangling(".cargo/registry/cache/*/*.crate")
+	sources := p.list(filepath.Join(registry, "cache"))
+	for name, version := range lockedPackages(lockFile) {
 		for _, source := range sources {
-			crate, index := "cache/"+source.Name()+"/"+name+"-"+value+".crate", "index/"+source.Name()
+			crate, index := "cache/"+source.Name()+"/"+name+"-"+version+".crate", "index/"+source.Name()
 			if !p.exists(registry, crate) {
 				continue
 			}

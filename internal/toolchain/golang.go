@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-const goSettings = "GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE GOVCS GOFLAGS GOTOOLCHAIN GOEXPERIMENT GO111MODULE GOOS GOARCH GOAMD64 CGO_ENABLED CC CXX"
+const goSettings = "GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE GOVCS GOFLAGS GOTOOLCHAIN GOEXPERIMENT GO111MODULE GOOS GOARCH " +
+	"GOAMD64 GOARM GOARM64 GOFIPS140 GODEBUG GOWORK CGO_ENABLED CGO_CFLAGS CGO_CPPFLAGS CGO_CXXFLAGS CGO_LDFLAGS CC CXX"
 
 func (p *planner) golang() {
 	user, kept := map[string]string{}, map[string]string{}
@@ -22,8 +23,11 @@ func (p *planner) golang() {
 	gopath, _, _ := strings.Cut(cmp.Or(get("GOPATH"), filepath.Join(p.RealHome, "go")), string(filepath.ListSeparator))
 	modules := cmp.Or(get("GOMODCACHE"), filepath.Join(gopath, "pkg", "mod"))
 
+	p.redirect("GOMODCACHE", "go/pkg/mod")
 	proxy := p.withoutSecrets(get("GOPROXY"))
-	if downloads := filepath.Join(modules, "cache", "download"); !p.overlay(modules, "go/pkg/mod") && p.exists(downloads) {
+	if lentAt, lent := p.lend(modules, "go/pkg/mod"); lent {
+		p.setenv("GOMODCACHE", lentAt) // the build cache's keys hold this path
+	} else if downloads := filepath.Join(modules, "cache", "download"); p.exists(downloads) {
 		if proxy = cmp.Or(proxy, p.defaultGoProxy()); proxy != "" && p.show(downloads) {
 			local := url.URL{Scheme: "file", Path: downloads}
 			proxy = strings.ReplaceAll(local.String(), ",", "%2C") + "," + proxy
@@ -43,7 +47,7 @@ func (p *planner) golang() {
 	p.redirect("GOENV", ".config/go/env")
 	p.redirect("GOPATH", "go")
 	p.redirect("GOBIN", "go/bin")
-	p.redirect("GOMODCACHE", "go/pkg/mod")
+	p.extendPath(cmp.Or(get("GOBIN"), filepath.Join(gopath, "bin")), "go/bin")
 	p.redirect("GOCACHE", ".cache/go-build")
 	p.redirect("GOTMPDIR", ".")
 }

@@ -26,7 +26,7 @@ func newFixture(t testing.TB) *fixture {
 	}
 	t.Cleanup(func() { RemoveAll(base) })
 	f := &fixture{TB: t, base: base, secret: "s3C" + rand.Text()}
-	f.RealHome, f.Temp, f.Command = base+"/user", base+"/temp", "sh"
+	f.RealHome, f.Temp, f.Shelf, f.Command = base+"/user", base+"/temp", base+"/shelf", "sh"
 	f.Home, f.Workspace = f.RealHome+"/.local/state/cordon/home", f.RealHome+"/work"
 	f.Environ = []string{"PATH=/usr/bin:/bin"}
 	for _, dir := range []string{f.Workspace, f.Temp} {
@@ -71,7 +71,7 @@ func (f *fixture) prepare() Plan {
 	f.Helper()
 	plan, err := Prepare(f.Options)
 	f.check(err)
-	f.Cleanup(plan.Close)
+	f.Cleanup(func() { plan.Close() })
 	return plan
 }
 

@@ -29,6 +29,12 @@ func (h *privateHome) open(dir string) (err error) {
 	return err
 }
 
+func (h *privateHome) close() {
+	if h.root != nil {
+		h.root.Close()
+	}
+}
+
 func (h *privateHome) check(err error) { h.err = cmp.Or(h.err, err) }
 
 // mkdir makes a real, open folder at each step of name, whatever is there.
@@ -95,4 +101,20 @@ func (h *privateHome) link(name, target string) {
 		h.mkdir(path.Dir(name))
 		h.root.Symlink(target, name)
 	}
+}
+
+// removeDangling removes the links that fit a pattern and lead nowhere, as after the
+// user has cleaned a cache. A tool could not put its download in their place.
+func (h *privateHome) removeDangling(pattern string) (removed []string) {
+	if h.root == nil {
+		return nil
+	}
+	names, _ := fs.Glob(h.root.FS(), pattern)
+	for _, name := range names {
+		if target, err := h.root.Readlink(name); err == nil && path.IsAbs(target) && !fileExists(target) {
+			h.root.Remove(name)
+			removed = append(removed, name)
+		}
+	}
+	return removed
 }

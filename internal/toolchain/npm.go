@@ -8,36 +8,28 @@ import (
 	"strings"
 )
 
-const npmSettings = "registry replace-registry-host omit-lockfile-registry-resolved ignore-scripts save-exact save-prefix legacy-peer-deps engine-strict " +
-	"package-lock lockfile-version audit fund update-notifier offline prefer-offline before min-release-age fetch-retries fetch-timeout " +
-	"init-author-name init-author-email init-license"
+// npmSettings are copied besides the switches.
+const npmSettings = "registry replace-registry-host save-prefix before min-release-age fetch-timeout install-strategy omit omit[] include include[] tag " +
+	"loglevel init-author-name init-author-email init-license init-version"
 
 func (p *planner) npm() {
-	variable := func(key string) string {
-		return cmp.Or(p.env["npm_config_"+key], p.env["NPM_CONFIG_"+strings.ToUpper(key)])
-	}
 	global := filepath.Join(filepath.Dir(filepath.Dir(p.resolve(p.find("node")))), "etc", "npmrc")
-	files := []string{cmp.Or(variable("globalconfig"), global), cmp.Or(variable("userconfig"), p.userPath("", ".npmrc"))}
-
-	var kept strings.Builder
-	cache := p.userPath("", ".npm")
-	for _, file := range files {
+	var all string
+	for _, file := range []string{
+		cmp.Or(p.configVariable("npm", "globalconfig"), global), cmp.Or(p.configVariable("npm", "userconfig"), p.userPath("", ".npmrc")),
+	} {
 		text := p.read(file)
-		for _, s := range parseINI(text, false) {
-			value := p.expandNPM(strings.Trim(s.value, `"'`))
-			if listed(npmSettings, s.key) || strings.HasPrefix(s.key, "@") && strings.HasSuffix(s.key, ":registry") {
-				kept.WriteString(s.key + "=" + p.withoutSecrets(value) + "\n")
-			} else if s.key == "cache" {
-				cache = p.expandHome(value)
-			}
-		}
+		all += text + "\n"
 		p.hideIfSecret(file, text)
 	}
-	p.home.write(".npmrc", kept.String())
-	p.cleanVariables("npm_config_registry", "NPM_CONFIG_REGISTRY")
+	var kept string
+	kept, p.npmPaths = p.npmFile(all)
+	p.home.write(".npmrc", kept)
+	p.cleanVariables(configVariables("npm", "registry")...)
 	for _, place := range [][2]string{{"userconfig", ".npmrc"}, {"cache", ".npm"}, {"prefix", ".local"}} {
-		p.redirect("npm_config_"+place[0], place[1])
-		p.redirect("NPM_CONFIG_"+strings.ToUpper(place[0]), place[1])
+		for _, name := range configVariables("npm", place[0]) {
+			p.redirect(name, place[1])
+		}
 	}
 	for _, version := range p.list(p.userPath("NVM_DIR", ".nvm") + "/versions/node") {
 		file := filepath.Join(p.userPath("NVM_DIR", ".nvm"), "versions", "node", version.Name(), "etc", "npmrc")
@@ -45,10 +37,40 @@ func (p *planner) npm() {
 	}
 
 	// Not the logs beside it, which name other projects.
-	store := filepath.Join(cmp.Or(variable("cache"), cache), "_cacache")
-	if content := filepath.Join(store, "content-v2"); !p.overlay(store, ".npm/_cacache") && p.show(content) {
-		p.seed("package-lock.json", func(text string) { p.linkNPMPackages(content, text) })
+	store := filepath.Join(cmp.Or(p.configVariable("npm", "cache"), p.expandHome(p.npmPaths["cache"]), p.userPath("", ".npm")), "_cacache")
+	if content := filepath.Join(store, "content-v2"); !p.overlay(store, ".npm/_cacache") {
+		p.seed("package-lock.json", content, func(text string) { p.linkNPMPackages(content, text) })
 	}
+}
+
+// npmFile returns the settings of an .npmrc that are copied, and apart from them
+// those that name a cache.
+func (p *planner) npmFile(text string) (kept string, paths map[string]string) {
+	paths = map[string]string{}
+	for _, s := range parseINI(text, false) {
+		switch value := p.expandNPM(strings.Trim(s.value, `"'`)); {
+		case listed("cache cache-dir store-dir", s.key):
+			paths[s.key] = value
+		case listed(npmSettings, s.key), listed(pnpmSettings, s.key), isScopeRegistry(s.key), isSwitch(s.key, value):
+			kept += s.key + "=" + p.withoutSecrets(value) + "\n"
+		}
+	}
+	return kept, paths
+}
+
+func isScopeRegistry(key string) bool {
+	return strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
+}
+
+// configVariables names the variables that set a key of npm's or pnpm's.
+func configVariables(tool, key string) []string {
+	name := tool + "_config_" + strings.ReplaceAll(key, "-", "_")
+	return []string{name, strings.ToUpper(name)}
+}
+
+func (p *planner) configVariable(tool, key string) string {
+	names := configVariables(tool, key)
+	return cmp.Or(p.env[names[0]], p.env[names[1]])
 }
 
 // expandNPM fills in a variable that holds a whole address. Any other could be a token.

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -66,6 +67,17 @@ func linkTarget(link string) string {
 }
 
 func (p *planner) exists(path ...string) bool { return p.resolve(filepath.Join(path...)) != "" }
+
+// isVacant reports whether nothing is at path, nor could the agent put anything there.
+func (p *planner) isVacant(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist) && !withinAny(safefile.Resolve(path), p.untrusted)
+}
+
+func fileExists(path ...string) bool {
+	_, err := os.Lstat(filepath.Join(path...))
+	return err == nil
+}
 
 // read returns one of the user's settings files, or nothing.
 func (p *planner) read(path string) string {

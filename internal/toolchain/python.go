@@ -12,13 +12,12 @@ const pipSettings = "index-url extra-index-url find-links trusted-host no-index 
 
 func (p *planner) python() {
 	p.pipSettings()
-	p.cleanVariables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
-	p.home.write(".config/uv/uv.toml", p.uvSettings())
+	p.cleanVariables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
 	p.overlay(p.userPath("PIP_CACHE_DIR", ".cache/pip"), ".cache/pip")
 	p.redirect("PIP_CONFIG_FILE", ".config/pip/pip.conf")
 	p.redirect("PIP_CACHE_DIR", ".cache/pip")
-	p.redirect("UV_CACHE_DIR", ".cache/uv")
 	p.redirect("PYTHONUSERBASE", ".local")
+	p.extendPath(p.userPath("", ".local/bin"), ".local/bin")
 
 	// pyenv rewrites its shims after "pip install", and fails the command if it cannot.
 	if p.exists(p.userPath("PYENV_ROOT", ".pyenv"), "shims") {
@@ -33,12 +32,6 @@ func (p *planner) python() {
 			p.home.write(".local/lib/"+version.Name()+"/site-packages/user-packages.pth", site+"\n")
 		}
 	}
-	pythons := p.userPath("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
-	for _, python := range p.list(pythons) {
-		if !strings.HasPrefix(python.Name(), ".") {
-			p.home.link(".local/share/uv/python/"+python.Name(), filepath.Join(pythons, python.Name()))
-		}
-	}
 }
 
 func (p *planner) pipSettings() {
@@ -46,7 +39,7 @@ func (p *planner) pipSettings() {
 	for _, file := range []string{"/etc/xdg/pip/pip.conf", "/etc/pip.conf", p.userPath("", ".pip/pip.conf"), p.userPath("", ".config/pip/pip.conf"), p.env["PIP_CONFIG_FILE"]} {
 		text := p.read(file)
 		for _, s := range parseINI(text, true) {
-			if key := strings.ReplaceAll(strings.ToLower(s.key), "_", "-"); listed(pipSettings, key) && s.section != "" {
+			if key := strings.ReplaceAll(strings.ToLower(s.key), "_", "-"); (listed(pipSettings, key) || isSwitch(key, s.value)) && s.section != "" {
 				if sections[s.section] == nil {
 					sections[s.section] = map[string]string{}
 				}
@@ -63,9 +56,4 @@ func (p *planner) pipSettings() {
 		}
 	}
 	p.home.write(".config/pip/pip.conf", kept.String())
-}
-
-func (p *planner) uvSettings() string {
-	return keepTOML(p.read(p.userPath("", ".config/uv/uv.toml")),
-		"index index-url extra-index-url index-strategy exclude-newer pip.index-url pip.extra-index-url", p.withoutSecrets)
 }

@@ -4,8 +4,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 )
 
 // withoutSecrets removes user names, passwords, queries and tokens from the
@@ -100,55 +98,13 @@ func listed(list, word string) bool {
 	return !strings.Contains(word, " ") && strings.Contains(" "+list+" ", " "+word+" ")
 }
 
-// keepTOML returns only the listed keys of a document, with each string passed
-// through clean. A key is a dotted path, in which * stands for any one name.
-func keepTOML(text, keys string, clean func(string) string) string {
-	var document map[string]any
-	if text == "" || toml.Unmarshal([]byte(text), &document) != nil {
-		return ""
-	}
-	kept := map[string]any{}
-	for key := range strings.FieldsSeq(keys) {
-		copyKey(kept, document, strings.Split(key, "."), clean)
-	}
-	data, _ := toml.Marshal(kept)
-	return string(data)
-}
-
-func copyKey(to, from map[string]any, key []string, clean func(string) string) {
-	for name, value := range from {
-		if key[0] != "*" && key[0] != name {
-			continue
-		}
-		table, isTable := value.(map[string]any)
-		if len(key) == 1 {
-			to[name] = cleaned(value, clean)
-		} else if isTable {
-			inner, ok := to[name].(map[string]any)
-			if !ok {
-				inner = map[string]any{}
-			}
-			if copyKey(inner, table, key[1:], clean); len(inner) > 0 {
-				to[name] = inner
-			}
-		}
-	}
-}
-
-func cleaned(value any, clean func(string) string) any {
-	switch value := value.(type) {
-	case string:
-		return clean(value)
-	case []any:
-		for i := range value {
-			value[i] = cleaned(value[i], clean)
-		}
-	case map[string]any:
-		for key := range value {
-			value[key] = cleaned(value[key], clean)
-		}
-	}
-	return value
+// isSwitch reports whether a setting is a truth value or a small number. Such a one
+// is copied whatever its name, as it can hold neither a secret nor a path.
+func isSwitch(key, value string) bool {
+	isNumber := value != "" && len(value) <= 6 && strings.Trim(value, "0123456789") == ""
+	isCode := slices.ContainsFunc([]string{"otp", "pin", "pass", "auth", "token", "secret", "key", "/"},
+		func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
+	return (isNumber || value == "true" || value == "false") && !isCode
 }
 
 // hideIfSecret hides a settings file that holds a credential and would be readable.

@@ -25,10 +25,12 @@ type Options struct {
 	// keeps what the agent must not write beside it, in Home + ".layers".
 	Home      string
 	Temp      string
+	Shelf     string // lasts for the run; the sandbox can read it but not write
 	Workspace string
 	Environ   []string // the user's own environment
 	Command   string   // the program to run, as typed
 	Overlays  bool     // whether the sandbox can mount overlays
+	ReadOnly  bool     // whether the workspace must stay as it is
 	DryRun    bool     // plan only, and write nothing
 }
 
@@ -40,17 +42,14 @@ type Plan struct {
 	ReadOnly, Hidden []string
 	Env              []string // NAME=VALUE, each replacing the user's variable of that name
 	Overlays         []Overlay
+	// Stores hold nothing but packages, which tools hard-link into a project.
+	Stores []string
 	// Notes say what was left out that the user may miss, and why.
 	Notes []string
 
-	locks []io.Closer
-}
-
-// Close frees the overlays for another run. Call it when the sandbox has ended.
-func (p Plan) Close() {
-	for _, lock := range p.locks {
-		lock.Close()
-	}
+	workspace string
+	repairs   []repair
+	locks     []io.Closer
 }
 
 type planner struct {
@@ -65,6 +64,8 @@ type planner struct {
 	private   []string          // see privateFolders
 	mixed     []string          // see mixedFolders
 	layer     string            // see claimLayer
+	path      string            // PATH inside
+	npmPaths  map[string]string // see npmFile
 }
 
 // Prepare fills the private home and returns the plan, which the caller must close.
@@ -87,20 +88,24 @@ func Prepare(o Options) (Plan, error) {
 	}
 	p.RealHome = cmp.Or(p.resolve(o.RealHome), o.RealHome)
 	p.Workspace, p.untrusted, p.resolved = untrusted[0], untrusted, map[string]lookup{}
+	p.plan.workspace, p.path = p.Workspace, p.env["PATH"]
 	p.private = p.privateFolders()
 	p.mixed = p.mixedFolders()
 	if !o.DryRun {
 		if err := p.home.open(o.Home); err != nil {
 			return Plan{}, err
 		}
-		defer p.home.root.Close()
+		defer p.home.close()
 	}
-	for _, step := range []func(){p.installations, p.git, p.golang, p.npm, p.python, p.cargo, p.java} {
+	for _, step := range []func(){p.installations, p.git, p.golang, p.npm, p.pnpm, p.yarn, p.corepack, p.bun, p.python, p.uv, p.cargo, p.java} {
 		step()
 	}
 	if p.home.err != nil {
 		p.plan.Close()
 		return Plan{}, fmt.Errorf("fill the private home %s: %w", o.Home, p.home.err)
+	}
+	if p.path != p.env["PATH"] {
+		p.setenv("PATH", p.path)
 	}
 	p.plan.ReadOnly = outermost(p.plan.ReadOnly)
 	return p.plan, nil
@@ -113,6 +118,31 @@ func (p *planner) redirect(name, underHome string) {
 	if value := p.env[name]; filepath.IsAbs(value) && !safefile.Within(value, p.Workspace) {
 		p.setenv(name, filepath.Join(p.Home, underHome))
 	}
+}
+
+// addOptions adds to a variable that holds options. The user's own are kept, unless they hold a secret.
+func (p *planner) addOptions(name, options string) {
+	if user := p.env[name]; !p.holdsSecret(user) {
+		options = strings.TrimSpace(user + " " + options)
+	}
+	p.setenv(name, options)
+}
+
+// extendPath lets the programs that are installed inside be found, if the user's own
+// folder for them is on PATH. They come last, so that none takes a command's place in a later run.
+func (p *planner) extendPath(userFolder, underHome string) {
+	if slices.Contains(filepath.SplitList(p.env["PATH"]), p.spelled(userFolder)) {
+		p.path += string(filepath.ListSeparator) + filepath.Join(p.Home, underHome)
+	}
+}
+
+// shelve writes a program for this run, and returns its path.
+func (p *planner) shelve(name, content string) string {
+	path := filepath.Join(p.Shelf, name)
+	if !p.DryRun {
+		p.home.check(cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)))
+	}
+	return path
 }
 
 func (p *planner) note(format string, args ...any) {
@@ -141,6 +171,15 @@ func (p *planner) expandHome(path string) string {
 		return p.RealHome + "/" + rest
 	}
 	return path
+}
+
+// absolute returns the folder that a setting names, or "" if that depends on the
+// project or lies in it.
+func (p *planner) absolute(setting string) string {
+	if path := p.expandHome(setting); filepath.IsAbs(path) && !safefile.Within(path, p.Workspace) {
+		return filepath.Clean(path)
+	}
+	return ""
 }
 
 // RemoveAll removes dir even if folders in it are read-only or closed, as in

@@ -126,13 +126,13 @@ func TestWithoutSecrets(t *testing.T) {
 
 func TestHostileHome(t *testing.T) {
 	for _, trap := range []string{
-		`ln -s "$V/file" .gitconfig; ln -s "$V" .config; ln -s "$V" .cargo; ln -s "$V" go; ln "$V/file" .npmrc; ln -s "$V/file" .tool-versions`,
-		"mkfifo .gitconfig .config go .npmrc .m2",
-		"mkdir -p .gitconfig/a/b .config/go/env/x go/pkg; chmod 0 .gitconfig/a .gitconfig .config/go .config go .",
+		`ln -s "$V/file" .gitconfig; ln -s "$V" .config; ln -s "$V" .cargo; ln -s "$V" .cache; ln "$V/file" .npmrc; ln -s "$V/file" .tool-versions`,
+		"mkfifo .gitconfig .config .cache .npmrc .m2",
+		"mkdir -p .gitconfig/a/b .config/go/env/x .cache/go-build; chmod 0 .gitconfig/a .gitconfig .config/go .config .cache .",
 	} {
 		f := newFixture(t)
 		f.writeSettings()
-		f.write("victim/file", "mine", "victim/git/ignore", "mine", "gopath/pkg/mod/x", "")
+		f.write("victim/file", "mine", "victim/git/ignore", "mine", "gopath/pkg/mod/x", "", ".cache/go-build/x", "")
 		f.Overlays = true
 		f.check(os.MkdirAll(f.Home, 0o700))
 		before := contents(f.RealHome + "/victim")
@@ -141,7 +141,7 @@ func TestHostileHome(t *testing.T) {
 		if contents(f.RealHome+"/victim") != before {
 			t.Errorf("%s: a file outside was changed", trap)
 		}
-		if real, _ := filepath.EvalSymlinks(plan.Overlays[0].Target); real != f.Home+"/go/pkg/mod" {
+		if real, _ := filepath.EvalSymlinks(plan.Overlays[1].Target); real != f.Home+"/.cache/go-build" {
 			t.Errorf("%s: the overlay would go to %q", trap, real)
 		}
 		f.sh("cd " + f.Home + "; grep -q mail.example .gitconfig; grep -q GOPRIVATE .config/go/env")
@@ -195,7 +195,7 @@ func TestRemoveAll(t *testing.T) {
 func BenchmarkPrepare(b *testing.B) {
 	f := newFixture(b)
 	f.writeSettings()
-	f.write("gopath/pkg/mod/x", "", ".npm/_cacache/x", "", ".nvm/versions/node/v1/bin/node", "", ".cargo/bin/cargo", "", ".rustup/x", "", ".local/bin/x", "")
+	f.write("gopath/pkg/mod/x", "", ".npm/_cacache/x", "", pnpmStore+"/v10/x", "", ".nvm/versions/node/v1/bin/node", "", ".cargo/bin/cargo", "", ".rustup/x", "", ".local/bin/x", "")
 	f.setenv("PATH=@/.nvm/versions/node/v1/bin:@/.cargo/bin:@/.local/bin:" + os.Getenv("PATH"))
 	f.Overlays = true
 	for b.Loop() {

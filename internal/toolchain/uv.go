@@ -1,0 +1,91 @@
+package toolchain
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+const uvSettings = "index index-url extra-index-url find-links index-strategy allow-insecure-host exclude-newer exclude-newer-package resolution " +
+	"prerelease fork-strategy link-mode add-bounds python-preference python-downloads required-version no-binary-package no-build-package " +
+	"pip.index-url pip.extra-index-url pip.only-binary pip.no-binary"
+
+const (
+	uvCache    = ".cache/uv"
+	uvArchives = "archive-v0"
+	// originSuffix marks the link from a lent wheel's folder to the user's, by which its end is noticed.
+	originSuffix = ".origin"
+)
+
+func (p *planner) uv() {
+	settings := parseTOML(p.read(p.userPath("UV_CONFIG_FILE", ".config/uv/uv.toml")))
+	p.home.write(".config/uv/uv.toml", settings.keep(uvSettings, p.withoutSecrets).toml())
+	p.redirect("UV_CONFIG_FILE", ".config/uv/uv.toml")
+	p.home.write(".config/uv/.python-version", p.read(p.userPath("", ".config/uv/.python-version")))
+	p.cleanVariables("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+
+	user := cmp.Or(p.absolute(cmp.Or(p.env["UV_CACHE_DIR"], settings.text("cache-dir"))), p.userPath("", uvCache))
+	if cache, lent := p.lend(user, uvCache); lent {
+		p.setenv("UV_CACHE_DIR", cache)
+		p.linkable(filepath.Join(user, uvArchives))
+	} else {
+		p.redirect("UV_CACHE_DIR", uvCache)
+		p.seed("uv.lock", filepath.Join(user, uvArchives), func(text string) { p.linkWheels(user, text) })
+		if p.find("uv") != "" || fileExists(p.Workspace, "uv.lock") {
+			p.setenv("UV_LINK_MODE", "copy") // a hard link to a lent file would be a symbolic one
+		}
+	}
+
+	// A virtual environment names its Python by this path, which leads to it outside too.
+	pythons := p.userPath("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
+	for _, python := range p.list(pythons) {
+		if !strings.HasPrefix(python.Name(), ".") {
+			p.home.link(".local/share/uv/python/"+python.Name(), filepath.Join(pythons, python.Name()))
+		}
+	}
+}
+
+// linkWheels lends the unpacked wheels that a lock file names.
+func (p *planner) linkWheels(cache, lockFile string) {
+	for _, origin := range p.home.removeDangling(uvCache + "/" + uvArchives + "/*" + originSuffix) {
+		p.home.write(strings.TrimSuffix(origin, originSuffix), "")
+	}
+	indexes := append(matching(cache, "wheels-v*/pypi"), matching(cache, "wheels-v*/index/*")...)
+	for name, version := range lockedPackages(lockFile) {
+		for _, index := range indexes {
+			for _, entry := range p.list(filepath.Join(cache, index, name)) {
+				if wheel, ok := strings.CutSuffix(entry.Name(), ".http"); ok && strings.HasPrefix(wheel, version+"-") {
+					p.linkWheel(cache, path.Join(index, name, wheel))
+				}
+			}
+		}
+	}
+}
+
+// linkWheel links each file of a wheel, since uv follows no link to a folder, and
+// copies the pointer by which uv finds them.
+func (p *planner) linkWheel(cache, wheel string) {
+	target, err := os.Readlink(filepath.Join(cache, wheel))
+	if err != nil {
+		return
+	}
+	archive := path.Join(uvArchives, path.Base(target))
+	from, to := filepath.Join(cache, archive), path.Join(uvCache, archive)
+	if !fileExists(p.Home, to+originSuffix) {
+		err = fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				p.home.link(path.Join(to, name), filepath.Join(from, name))
+			}
+			return err
+		})
+	}
+	if err == nil {
+		p.home.link(to+originSuffix, from)
+		for _, pointer := range []string{wheel + ".http", wheel + ".msgpack"} {
+			p.home.write(path.Join(uvCache, pointer), p.read(filepath.Join(cache, pointer)))
+		}
+	}
+}
