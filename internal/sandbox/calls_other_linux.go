@@ -1,5 +1,5 @@
-//go:build !amd64
+//go:build !amd64 && !arm64
 
 package sandbox
 
-func legacyPathCalls() []pathCall { return nil }
+func ownPathCalls() []pathCall { return nil }

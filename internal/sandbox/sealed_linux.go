@@ -1,62 +1,57 @@
 package sandbox
 
 import (
-	"os"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/sandbox/notify"
 )
 
-// sealedTraps answer "may I write this?" for workspace trees that are mounted
-// read-only though the broker writes in them. The answer grants nothing.
+// sealedTraps answer "may I write this?" and "is this file system read-only?"
+// as the host would, for workspace trees that are mounted read-only though the
+// broker writes in them. The answers grant nothing.
 func sealedTraps(sealed []tree) []notify.Trap {
-	var traps []notify.Trap
-	for _, call := range pathCalls() {
-		if call.kind != checksAccess || len(sealed) == 0 {
-			continue
-		}
-		traps = append(traps, notify.Trap{Nr: call.nr, Arg: call.path + 1, Mask: unix.W_OK, Handle: func(c *notify.Call) notify.Reply {
-			if path, ok := hostPath(c, call); ok && around(sealed, path) != nil {
-				return notify.Result(unix.Access(path, uint32(c.Int(call.path+1))))
+	if len(sealed) == 0 {
+		return nil
+	}
+	describe := func(c *notify.Call, t target, found bool) notify.Reply {
+		if tree := around(sealed, t.path); found && tree != nil {
+			var st unix.Statfs_t
+			if !t.isOnHost() { // it has been removed, or is hidden
+				t.path = tree.path
 			}
-			return notify.Continue()
+			return fill(c, 1, &st, unix.Statfs(t.path, &st))
+		}
+		return notify.Continue()
+	}
+	traps := []notify.Trap{{Nr: unix.SYS_FSTATFS, Quick: true, Handle: func(c *notify.Call) notify.Reply {
+		t, found := targetBehind(c.Proc("fd/" + strconv.Itoa(c.Int(0))))
+		return describe(c, t, found)
+	}}}
+	for _, call := range callsOf(statsFileSystem) {
+		traps = append(traps, notify.Trap{Nr: call.nr, Quick: true, Handle: func(c *notify.Call) notify.Reply {
+			t, found := call.target(c)
+			return describe(c, t, found)
+		}})
+	}
+	for _, call := range callsOf(checksAccess) {
+		traps = append(traps, notify.Trap{Nr: call.nr, Arg: call.path + 1, Mask: unix.W_OK, Quick: true, Handle: func(c *notify.Call) notify.Reply {
+			t, found := call.target(c)
+			switch {
+			case !found || around(sealed, t.path) == nil || !t.isOnHost():
+				return notify.Continue()
+			case t.stat.Mode&unix.S_IFMT == unix.S_IFLNK:
+				return notify.Value(0)
+			}
+			return notify.Result(unix.Access(t.path, uint32(c.Int(call.path+1))))
 		}})
 	}
 	return traps
 }
 
-// hostPath resolves a call's path as the caller would, if the host has the same file there.
-func hostPath(c *notify.Call, call pathCall) (string, bool) {
-	path, err := c.String(c.Args[call.path])
-	if err != nil {
-		return "", false
-	}
-	if !strings.HasPrefix(path, "/") {
-		from := "cwd"
-		if call.path > 0 && c.Int(0) != unix.AT_FDCWD {
-			from = "fd/" + strconv.Itoa(c.Int(0))
-		}
-		dir, err := os.Readlink(c.Proc(from))
-		if err != nil {
-			return "", false
-		}
-		path = strings.TrimSuffix(dir+"/"+path, "/")
-	}
-	root, err := unix.Open(c.Proc("root"), unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return "", false
-	}
-	defer unix.Close(root)
-	fd, err := unix.Openat2(root, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
-	if err != nil {
-		return "", false
-	}
-	defer unix.Close(fd)
-	var inside, outside unix.Stat_t
-	path, err = os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
-	return path, err == nil && unix.Fstat(fd, &inside) == nil && unix.Stat(path, &outside) == nil &&
-		inside.Dev == outside.Dev && inside.Ino == outside.Ino
+// isOnHost reports whether the host has the same file at the same path.
+func (t target) isOnHost() bool {
+	var host unix.Stat_t
+	return unix.Lstat(t.path, &host) == nil && host.Dev == t.stat.Dev && host.Ino == t.stat.Ino
 }
