@@ -2,16 +2,15 @@ package undo
 
 import (
 	"cmp"
-	"runtime"
 	"sync"
 	"sync/atomic"
 )
 
 // inParallel calls do with each number below n, roughly in order, and stops at an error.
 func inParallel(n int, do func(i int) error) error {
-	const most = 8 // beyond this, they wait for the store and for the kernel's locks
+	const workers = 8 // whatever the processors, since on a cold cache they wait for the disk
 	var next atomic.Int64
-	errs := make([]error, max(1, min(n, most, runtime.GOMAXPROCS(0))))
+	errs := make([]error, max(1, min(n, workers)))
 	work := func(worker int) {
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 			if errs[worker] = do(i); errs[worker] != nil {
