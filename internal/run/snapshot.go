@@ -90,7 +90,9 @@ func (m *meter) follow(progress func() undo.Progress) (stop func()) {
 }
 
 func describeProgress(p undo.Progress) string {
-	if p.ToCopy == 0 {
+	if p.Found == 0 {
+		return "starting"
+	} else if p.ToCopy == 0 {
 		return fmt.Sprintf("%d files found", p.Found)
 	}
 	return fmt.Sprintf("%d of %d files copied", p.Copied, p.ToCopy)
