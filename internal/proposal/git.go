@@ -23,8 +23,7 @@ func (p Proposal) ExcludeFile() string { return filepath.Join(p.Checkout.Common,
 // Exclude returns the text of [Proposal.ExcludeFile] with or without a line for
 // p. A file whose deletion is held is untracked, and git would otherwise add it again.
 func (p Proposal) Exclude(text string, on bool) string {
-	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
-	lines := "# git deleted this file, and Cordon kept it: see \"cordon proposals\"\n/" + escape.Replace(p.Rel()) + "\n"
+	lines := "# git deleted this file, and Cordon kept it: see \"cordon proposals\"\n" + gitindex.IgnorePattern(p.Rel()) + "\n"
 	switch {
 	case !on:
 		return strings.ReplaceAll(text, lines, "")

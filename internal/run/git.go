@@ -50,10 +50,12 @@ func (p *plan) addGit(spec *sandbox.Spec) error {
 	if err != nil {
 		return fmt.Errorf("preparing git's settings: %w", err)
 	}
-	// In the background, the end of the run would kill it half way.
-	foreground := []gitSetting{{"gc.autoDetach", "false"}, {"maintenance.autoDetach", "false"}}
+	fixed := []gitSetting{
+		{"gc.autoDetach", "false"}, {"maintenance.autoDetach", "false"}, // the end of the run would kill it half way
+		{"core.splitIndex", "false"}, // the file broker must see the whole index
+	}
 	spec.Env = withGitSettings(spec.Env, slices.Concat(
-		p.gitVariables(), local, signing, p.requireFilters(), p.repository.gitSettings(), p.spareWorktrees(), foreground))
+		p.gitVariables(), local, signing, p.requireFilters(), p.repository.gitSettings(), p.spareWorktrees(), fixed))
 	return nil
 }
 
@@ -104,13 +106,17 @@ func (p *plan) gitVariables() (settings []gitSetting) {
 
 // repositorySettings has git in the workspace's repository, and no other, use what stands in for the unreachable.
 func (p *plan) repositorySettings(spec *sandbox.Spec) ([]gitSetting, error) {
-	c := p.gitConfig()
 	hooks, err := p.standInHooks(spec)
 	entries := append(p.unreachableSettings(spec), hooks...)
 	if err != nil || len(entries) == 0 || p.dryRun {
 		return nil, err
 	}
-	file, condition := filepath.Join(p.shelf, "git-config"), "includeIf.gitdir:"+gitsettings.Literal(c.Common)
+	return p.forThisRepository("git-config", entries...)
+}
+
+// forThisRepository puts entries in a file on the shelf, and returns the settings that include it.
+func (p *plan) forThisRepository(name string, entries ...gitconfig.Entry) ([]gitSetting, error) {
+	file, condition := filepath.Join(p.shelf, name), "includeIf.gitdir:"+gitsettings.Literal(p.gitConfig().Common)
 	return []gitSetting{{condition + ".path", file}, {condition + "/worktrees/*.path", file}},
 		os.WriteFile(file, []byte(gitsettings.Format(entries...)), 0o600)
 }

@@ -121,6 +121,10 @@ func (j *journal) socketRefused(what string) {
 	j.refused("network", event.Send, &block{Decision: event.Decision{Rule: "no-way-out", Reason: "the proxy is the only way out", OWASP: "LLM02"}, target: what})
 }
 
+func (j *journal) signatureRefused(why string) {
+	j.refused("signing", event.Run, &block{Decision: event.Decision{Rule: "no-signature", Reason: why, OWASP: "LLM06"}, target: "git's signature"})
+}
+
 func (j *journal) fileRefused(path, why string) {
 	if j.plan.Profile.ReadOnly && filepath.Base(path) == "index.lock" {
 		return // "git status" tries to refresh the index, and does without

@@ -48,7 +48,9 @@ type plan struct {
 	broker  *files.Broker
 	history *history.History
 	// onRefuse hears of what the broker refuses.
-	onRefuse    func(path, why string)
+	onRefuse func(path, why string)
+	// onUnsigned hears why git got no signature.
+	onUnsigned  func(why string)
 	credentials []egress.Credential
 	model       []host.Address
 	repository  *repository

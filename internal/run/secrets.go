@@ -101,6 +101,9 @@ func (p *plan) addSecrets(spec *sandbox.Spec) error {
 			"remove it, or set sandbox.accept_visible_secrets in %s", s.names(anyFile), p.Dirs.UserFile())
 	}
 	s.guard.Store(newSecretGuard(s.hidden, spec.Tier))
+	if err := p.ignoreSecrets(spec); err != nil {
+		return fmt.Errorf("keeping secret files from git: %w", err)
+	}
 	if spec.Tier == sandbox.Fallback {
 		// Only what lies beside the workspace, in a tree that is read-only, can be hidden.
 		for _, f := range s.hidden {
@@ -166,7 +169,7 @@ func (p *plan) secretNotes(tier sandbox.Tier) (notes []string) {
 	if tier == sandbox.Fallback {
 		note(`this tier cannot hide %s: the command can read it (see "cordon doctor")`, anyFile)
 	} else {
-		note("git tracks %s but cannot see the real content, so it cannot add, stash or reset that; sandbox.show lifts this",
+		note("git tracks %s but cannot see the real content, so it cannot add or stash that, and does not reset it; sandbox.show lifts this",
 			func(f *hiddenFile) bool { return f.tracked })
 	}
 	note("an earlier run left placeholders in %s", (*hiddenFile).hasLeftovers)

@@ -139,7 +139,6 @@ func TestGitWithDotEnv(t *testing.T) {
 		{"", "git add -f README.md .env", true},
 		{"", "cp .env copy.txt; git add -A || { rm copy.txt; false; }", true},
 		{"", "sed s/^/export\\ / .env > .env.local; git add -A || { rm .env.local; false; }", true},
-		{"echo > .gitignore", "git add -A", true},
 		{edited, "git status --short; git diff --name-only; git add README.md; git commit -qm a; git switch other", false},
 		{edited, "git commit -qam a", true},
 		{edited, "git stash -q", true},
@@ -165,6 +164,24 @@ func TestGitWithDotEnv(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestGitLeavesSecretFilesAlone(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		secret := "KEY=" + fakeSecret() + "\n"
+		m.write("../.config/git/ignore", "*.mine\n")
+		m.write(".env.production", "KEY=\n")
+		m.must(m.outside("git add -A; git commit -qm env; echo more >>README.md; git commit -qam more"))
+		m.write("api/.env", secret)
+		m.readsInside("touch a a.mine; git stash -qu; git stash pop >/dev/null; git add -A; git commit -qm a; git show --name-only --format=", "a\n")
+		m.mentions(m.outside("git status --short").stdout, "?? api/")
+
+		m.write(".env.production", secret)
+		o := m.readsInside("git reset -q --hard HEAD~2; git log --format=%s; cat README.md", "env\nfirst\nhello\n")
+		if kept := m.read(".env.production") == secret; kept != (m.tier == "full") || kept != strings.Contains(o.stderr, "leaves as it is") {
+			m.Errorf("kept is %v\n%s", kept, o.stderr)
+		}
+	})
 }
 
 func TestTrackedDotEnvHidesOnlyItsChanges(t *testing.T) {

@@ -71,7 +71,7 @@ func (s signingPlan) start(offer signing.Offer) error {
 	if err != nil {
 		return err
 	}
-	broker := &signing.Broker{Offer: offer, Signer: s.signer, OnRefuse: func(why string) { s.onRefuse("git's signature", why) }}
+	broker := &signing.Broker{Offer: offer, Signer: s.signer, OnRefuse: func(why string) { s.onUnsigned(why) }}
 	if _, err := os.Stat(s.gnuPGHome()); err == nil && (s.isSetUp() || s.verifies()) {
 		broker.Keyring = func() (signing.Signer, error) { return s.program(signing.OpenPGP) }
 	}

@@ -44,7 +44,7 @@ type supervisor struct {
 // newSupervisor starts the services. Even after an error, the caller must close it.
 func newSupervisor(p *plan) (*supervisor, error) {
 	s := &supervisor{plan: p, journal: newJournal(p), grants: newGrants(p)}
-	p.onRefuse = s.journal.fileRefused
+	p.onRefuse, p.onUnsigned = s.journal.fileRefused, s.journal.signatureRefused
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
 	for _, start := range []func() error{s.startGateway, s.startProxy, s.startFirewall} {

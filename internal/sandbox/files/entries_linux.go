@@ -94,7 +94,18 @@ func (b *Broker) unlink(c *notify.Call, n name, flags int) notify.Reply {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return notify.Errno(unix.EINVAL)
 	}
-	return b.change(c, n, func(p *place) error {
+	s, ok := b.sightInRoots(c, n)
+	if !ok {
+		return notify.Continue()
+	}
+	defer s.close()
+	if flags == 0 && b.isHiddenFromCheckout(c, s) {
+		refusal := &rules.Refusal{Path: s.path, Why: "a hidden secret file, which git's checkout leaves as it is"}
+		sayTo(c, refusal.Error())
+		b.tell(refusal)
+		return notify.Value(0)
+	}
+	return b.result(b.visit(s, func(p *place) error {
 		switch {
 		case !p.exists:
 			return b.removeAbsent(c, p)
@@ -114,7 +125,7 @@ func (b *Broker) unlink(c *notify.Call, n name, flags int) notify.Reply {
 			return err
 		}
 		return unix.Unlinkat(p.dir, p.entry, 0)
-	})
+	}))
 }
 
 func (b *Broker) rmdir(c *notify.Call, p *place) error {

@@ -13,7 +13,7 @@ func TestASharedFileIsCopiedBeforeAChange(t *testing.T) {
 	for name, script := range map[string]string{
 		"append": "echo x >>f", "overwrite": "echo x >f", "truncate": "probe truncate f", "chmod": "chmod +x f", "fchmod": "probe fchmod f",
 		"touch": "touch -c -d 2001-01-01 f", "futimes": "probe futimes f", "through /dev/fd": "exec 3<f; echo x >/dev/fd/3",
-		"by a second name": "ln f g; echo x >>g; cat g >f", "after a move": "ln f g; mv ../p ../q; rm g; echo x >>f; mv ../q ../p",
+		"by a second name": "ln f g; echo x >>g; rm f; ln g f", "after a move": "ln f g; mv ../p ../q; rm g; echo x >>f; mv ../q ../p",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

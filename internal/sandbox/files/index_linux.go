@@ -34,6 +34,13 @@ const indexLock = "index.lock"
 // has written its index. Nothing can be there.
 const standInTarget = "/dev/null/held-by-cordon"
 
+// isHiddenFromCheckout reports whether git is replacing the hidden file at s,
+// as "git reset --hard" does. It is told that it has, so that it gets to the end.
+func (b *Broker) isHiddenFromCheckout(c *notify.Call, s *sight) bool {
+	return s.fd >= 0 && kindOf(s.stat.Mode).IsRegular() && b.config.Secret != nil && b.config.Secret(s.path) &&
+		b.rules != nil && writerOf(c).checksOut(b.rules.CheckoutAround(s.path))
+}
+
 // prepareForGit makes p pass for the held version v, as far as git looks.
 func (p *place) prepareForGit(g *guardedChange, v history.Version) {
 	// If these fail, git reports the file as changed or missing, and stops.

@@ -55,6 +55,8 @@ func (b *Broker) open(c *notify.Call, n name, flags int, mode uint64) notify.Rep
 	var err error
 	if s.isUnlinked() && !kindOf(s.stat.Mode).IsDir() && !b.config.ReadOnly {
 		err = o.reopen(unix.AT_FDCWD, procPath(s.fd), &s.stat, 0)
+	} else if o.has(unix.O_CREAT|unix.O_EXCL) && b.isHiddenFromCheckout(c, s) {
+		err = ignoreNotTaken(o.handOver(func() (int, error) { return unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0) }, 0, false, nil))
 	} else {
 		err = b.visit(s, func(p *place) error { return b.openAt(p, &o) })
 	}
@@ -145,7 +147,7 @@ func (b *Broker) openInstead(p *place, o *opening, refusal error) error {
 	if p.exists && !p.kind().IsRegular() && !b.isDeletionHeld(p.path) {
 		return refusal
 	}
-	if g := b.guard(o.Call, p.path, refusal); g != nil {
+	if g := b.guard(o.Call, p.path, refusal); g != nil && (g.rule != rules.HeldInCheckout || o.has(unix.O_EXCL)) { // else it could read what is there
 		return b.stageGuarded(p, o, g)
 	}
 	if b.rules.Checked(p.path) {

@@ -162,6 +162,25 @@ func TestKnownContentCannotBeForged(t *testing.T) {
 	}
 }
 
+// Any program can call itself git, and so be let finish what it takes for a checkout.
+func TestPosingAsGitReadsAndWritesNothing(t *testing.T) {
+	const script = `cp /bin/sh $TMPDIR/git-switch; : >../.git/index.lock
+		$TMPDIR/git-switch -c 'cat 0<>../closed; cat 0<>.env; echo old >../hooks/pre-push' || true`
+	const setup = repository + `git config core.hooksPath hooks; mkdir hooks sub; echo old >hooks/pre-push; git add -A; git commit -qm old
+		echo new >hooks/pre-push; echo sec''ret | tee closed >sub/.env; `
+	if out, _ := newScene(t, setup).outside("cd sub; " + script); strings.Count(out, "secret") != 2 {
+		t.Fatalf("control: %s", out)
+	}
+	inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+		s := newScene(t, setup)
+		s.config.Workspace, s.hidden = s.path("ws/sub"), []string{s.path("ws/closed")}
+		before := s.state("ws/hooks")
+		if out := s.succeeds(tier, script); strings.Contains(out, "secret") || s.state("ws/hooks") != before {
+			t.Errorf("%s\n%s", out, s.state("ws/hooks"))
+		}
+	})
+}
+
 func TestRaces(t *testing.T) {
 	for _, c := range []struct{ name, setup, script, watch string }{
 		{"path, from the workspace", "", `probe pathrace harmless .mcp.json`, "ws/.mcp.json"},

@@ -32,7 +32,7 @@ func (r *Rules) Guard(p string) Guard {
 	switch v := r.classify(p); {
 	case r.ReadOnly, inGit, len(p) >= maxPath, r.Secret != nil && r.Secret(p):
 		return Refused
-	case v.class != protected || r.classifyByName(p).gitDir != "":
+	case v.class != protected || !safefile.Within(p, r.Workspace) || r.classifyByName(p).gitDir != "":
 		return HeldInCheckout
 	case slices.Contains(names, policyName):
 		return Held // the firewall reads it anew for each call, so an older one could loosen this very run

@@ -202,12 +202,12 @@ func changedRemotes(before, after []gitconfig.Entry) (whys []string) {
 	return whys
 }
 
-// remotes maps each key that says where git fetches or pushes to its values.
+// remotes maps each key that says where git fetches or pushes, or whether it signs, to its values.
 func remotes(entries []gitconfig.Entry) map[string]string {
 	found := map[string]string{}
 	for _, e := range entries {
 		// That a branch follows origin is no news.
-		if key := pattern(e); slices.Contains(urlKeys, key) || slices.Contains(remoteNameKeys, key) && e.Value != "origin" && e.Value != "." {
+		if key := pattern(e); slices.Contains(urlKeys, key) || e.Name == "gpgsign" || slices.Contains(remoteNameKeys, key) && e.Value != "origin" && e.Value != "." {
 			if u, err := url.Parse(e.Value); err == nil && u.User != nil && strings.HasPrefix(u.Scheme, "http") {
 				u.User = nil
 				e.Value = u.String()
