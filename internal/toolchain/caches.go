@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,6 +17,37 @@ import (
 
 // maxLayers is how many runs in one workspace can have overlays at once.
 const maxLayers = 4
+
+// ifUsed runs steps, which get overlays only if the project has one of these manifests:
+// each overlay slows the start. Without one, a tool gets a private cache, as in the fallback tier.
+func (p *planner) ifUsed(manifests string, steps ...func()) {
+	p.unused = p.Overlays && !p.hasManifest(strings.Fields(manifests))
+	for _, step := range steps {
+		step()
+	}
+	p.unused = false
+}
+
+// hasManifest looks in the workspace, in the folders just below it, and in those above.
+func (p *planner) hasManifest(names []string) bool {
+	const mostFolders = 64
+	holds := func(dir string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return fileExists(dir, name) })
+	}
+	for dir := p.Workspace; !safefile.Within(p.RealHome, dir); dir = filepath.Dir(dir) {
+		if holds(dir) {
+			return true
+		}
+	}
+	workspace, err := os.Open(p.Workspace)
+	if err != nil {
+		return false
+	}
+	defer workspace.Close()
+	entries, _ := workspace.ReadDir(4 * mostFolders)
+	folders := slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() })
+	return len(folders) > mostFolders || slices.ContainsFunc(folders, func(e fs.DirEntry) bool { return holds(filepath.Join(p.Workspace, e.Name())) })
+}
 
 // lend overlays one of the user's caches at its own path, and returns that path
 // as the user's tools spell it. Tools record it in the project and in build
@@ -39,7 +71,7 @@ func (p *planner) overlay(cache, underHome string) bool {
 }
 
 func (p *planner) mount(cache, target, underHome string) bool {
-	if !p.Overlays {
+	if !p.Overlays || p.unused {
 		return false
 	}
 	lower := p.lookup(cache)
@@ -49,7 +81,7 @@ func (p *planner) mount(cache, target, underHome string) bool {
 // standIn shows a folder of the sandbox's own at path, in place of the user's, and
 // reports whether it could.
 func (p *planner) standIn(path, underHome string) bool {
-	if !p.Overlays || p.claimLayer() == "" {
+	if !p.Overlays || p.unused || p.claimLayer() == "" {
 		return false
 	}
 	empty := filepath.Join(p.layer, "empty")

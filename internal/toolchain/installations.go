@@ -138,7 +138,7 @@ func (p *planner) showManagers() {
 			p.setenv(m.variable, dir)
 		}
 	}
-	p.showParts(p.userPath("PNPM_HOME", ".local/share/pnpm"), "global .tools nodejs") // where the scripts on PATH lead
+	p.showParts(p.userPath("PNPM_HOME", ".local/share/pnpm"), "global .tools nodejs package-manager-store") // where the scripts on PATH lead
 	// The default versions of asdf and mise. The rest of mise's file may hold secrets.
 	p.home.write(".tool-versions", p.read(p.userPath("", ".tool-versions")))
 	p.home.write(".config/mise/config.toml", parseTOML(p.read(p.userPath("", ".config/mise/config.toml"))).keep("tools", p.withoutSecrets).toml())

@@ -12,6 +12,8 @@ import (
 const npmSettings = "registry replace-registry-host save-prefix before min-release-age fetch-timeout install-strategy omit omit[] include include[] tag " +
 	"loglevel init-author-name init-author-email init-license init-version"
 
+func (p *planner) javaScript() { p.ifUsed("package.json", p.pnpm, p.yarn, p.corepack, p.bun) }
+
 func (p *planner) npm() {
 	global := filepath.Join(filepath.Dir(filepath.Dir(p.resolve(p.find("node")))), "etc", "npmrc")
 	var all string

@@ -81,10 +81,21 @@ func TestWherePnpmsStoreIs(t *testing.T) {
 	}
 }
 
+func TestOnlyProjectsThatUseAStorePayForItsOverlay(t *testing.T) {
+	for manifest, want := range map[string]int{"work/go.mod": 0, "work/package.json": 1, "work/web/package.json": 1} {
+		f := newFixture(t)
+		f.Overlays = true
+		f.write(pnpmStore+"/v10/x", "", manifest, "")
+		if got := f.prepare().Overlays; len(got) != want {
+			t.Errorf("with %s: %+v", manifest, got)
+		}
+	}
+}
+
 func TestCopyOfPnpmsIndexGivesWayToANewerOne(t *testing.T) {
 	f := newFixture(t)
 	f.Overlays = true
-	f.write(pnpmStore+"/v11/index.db", "")
+	f.write(pnpmStore+"/v11/index.db", "", "work/package.json", "")
 	plan := f.prepare()
 	upper := f.overlayAt(plan, pnpmStore).Upper
 	f.sh("mkdir " + upper + "/v11; touch " + upper + "/v11/index.db")
@@ -125,7 +136,7 @@ func TestProjectNamesTheUsersStoreAfterwards(t *testing.T) {
 func TestLinkToAPackageThatStaysInside(t *testing.T) {
 	f := newFixture(t)
 	f.Overlays = true
-	f.write(pnpmStore+"/v11/links/old/x", "", "work/node_modules/old", "-> ../../"+pnpmStore+"/v11/links/old")
+	f.write(pnpmStore+"/v11/links/old/x", "", "work/package.json", "", "work/node_modules/old", "-> ../../"+pnpmStore+"/v11/links/old")
 	plan := f.prepare()
 	f.check(os.MkdirAll(f.overlayAt(plan, pnpmStore).Upper+"/v11/links/new", 0o700))
 	if notes := plan.Close(); notes != nil {

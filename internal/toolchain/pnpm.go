@@ -44,7 +44,7 @@ func (p *planner) pnpm() {
 		p.linkable(user)
 		p.dropStaleIndexes(user)
 		p.noteStrandedLinks(user, pnpmStore, "pnpm install --force")
-	case fileExists(p.Workspace, "package.json") && p.isVacant(user) && p.standIn(user, pnpmStore):
+	case p.isVacant(user) && p.standIn(user, pnpmStore):
 		store = user
 	default:
 		p.wrapPnpm(user, store)
@@ -75,6 +75,7 @@ func (p *planner) pnpm() {
 	}
 	// The versions of itself that pnpm fetches for a project's packageManager field.
 	p.redirect("PNPM_HOME", ".local/share/pnpm")
+	p.overlay(filepath.Join(home, "package-manager-store"), ".local/share/pnpm/package-manager-store")
 	if tools := filepath.Join(home, ".tools"); !p.overlay(tools, ".local/share/pnpm/.tools") {
 		p.seedLinks("pnpm-lock.yaml", tools, ".local/share/pnpm/.tools", "*/[0-9]*")
 	}

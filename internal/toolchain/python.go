@@ -12,6 +12,7 @@ const pipSettings = "index-url extra-index-url find-links trusted-host no-index 
 
 func (p *planner) python() {
 	p.pipSettings()
+	p.ifUsed("pyproject.toml requirements.txt uv.lock", p.uv)
 	p.cleanVariables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
 	p.overlay(p.userPath("PIP_CACHE_DIR", ".cache/pip"), ".cache/pip")
 	p.redirect("PIP_CONFIG_FILE", ".config/pip/pip.conf")

@@ -64,6 +64,7 @@ type planner struct {
 	private   []string          // see privateFolders
 	mixed     []string          // see mixedFolders
 	layer     string            // see claimLayer
+	unused    bool              // see ifUsed
 	path      string            // PATH inside
 	npmPaths  map[string]string // see npmFile
 }
@@ -97,7 +98,7 @@ func Prepare(o Options) (Plan, error) {
 		}
 		defer p.home.close()
 	}
-	for _, step := range []func(){p.installations, p.git, p.golang, p.npm, p.pnpm, p.yarn, p.corepack, p.bun, p.python, p.uv, p.cargo, p.java} {
+	for _, step := range []func(){p.installations, p.git, p.golang, p.npm, p.javaScript, p.python, p.cargo, p.java} {
 		step()
 	}
 	if p.home.err != nil {
