@@ -32,7 +32,7 @@ func TestPackageManagersKeepSettingsButNoSecrets(t *testing.T) {
 	f := newFixture(t)
 	f.write(
 		".npmrc", "\ufeffshamefully-hoist=true\r\nnode-linker=hoisted\r\notp=246810\r\ncustom=SECRET\r\n",
-		".config/pnpm/rc", "save-prefix=~\n//npm.example/:_authToken=SECRET\n",
+		".config/pnpm/rc", "save-prefix=~\r//npm.example/:_authToken=SECRET\n",
 		".config/pnpm/config.yaml", "minimumReleaseAge: 60\nregistries: {default: 'https://me:SECRET@pnpm.example/'}\n_auth: SECRET\n",
 		".yarnrc", "# comment\n\"@a:registry\" \"https://me:SECRET@classic.example\"\n\"//classic.example/:_authToken\" SECRET\nignore-engines true\n",
 		".yarnrc.yml", "enableScripts: false\nnpmAuthToken: SECRET\nnpmScopes:\n  a: {npmRegistryServer: 'https://berry.example', npmAuthIdent: SECRET}\n",

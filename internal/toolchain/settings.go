@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"iter"
 	"net/url"
 	"slices"
 	"strings"
@@ -77,7 +78,7 @@ func parseINI(text string, continued bool) (settings []setting) {
 	if continued {
 		separators = "=:"
 	}
-	for raw := range strings.Lines(text) {
+	for raw := range lines(text) {
 		line := strings.TrimSpace(raw)
 		depth := len(raw) - len(strings.TrimLeft(raw, " \t"))
 		switch i := strings.IndexAny(line, separators); {
@@ -92,6 +93,11 @@ func parseINI(text string, continued bool) (settings []setting) {
 		}
 	}
 	return settings
+}
+
+// lines also splits at a lone carriage return, or a token would pass as part of the value before it.
+func lines(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' })
 }
 
 func listed(list, word string) bool {

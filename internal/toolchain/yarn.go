@@ -33,7 +33,7 @@ func (p *planner) yarnClassic() {
 		cache = "/usr/local/share/" + underHome // root's home, as Yarn sees it
 	}
 	var kept strings.Builder
-	for line := range strings.Lines(p.read(p.userPath("", ".yarnrc"))) {
+	for line := range lines(p.read(p.userPath("", ".yarnrc"))) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		key, value = strings.Trim(key, `"`), strings.Trim(value, `" `)
 		if key == "cache-folder" {
