@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -98,6 +99,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	defer release()
 	spec.Network = s.network
 	spec.Env = withTrust(spec.Env, s.proxyEnv)
+	spec.Followed, spec.OnStale = slices.Concat(s.settings.Read, s.settings.Write), s.onRefuse
 	spec.OnReady = func() { s.announce(tier) }
 	process, err := sandbox.Start(spec)
 	if failed, ok := errors.AsType[*sandbox.ExecError](err); ok {

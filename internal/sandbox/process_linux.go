@@ -20,6 +20,7 @@ type Process struct {
 	init        int
 	link        *link
 	sealed      []tree
+	followed    followedFiles
 	hasOverlays bool
 
 	network      *network.Network

@@ -65,6 +65,11 @@ type Spec struct {
 	ReadOnly []string
 	// Writable are trees that are written directly. None may hold a workspace tree.
 	Writable []string
+	// Followed are those of ReadOnly and Writable, free of links, that the user
+	// may save by rename during the run. If one is a single file, every open is
+	// trapped. OnStale hears of a use of the new file that had to fail.
+	Followed []string
+	OnStale  func(path, why string)
 	// Temp is a private writable folder, which the full tier also shows as /tmp.
 	Temp string
 	// Hidden are files or folders in readable trees that must be unreadable.

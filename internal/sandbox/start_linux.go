@@ -134,6 +134,7 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
 	if err != nil {
 		return err
 	}
+	p.followed = followedFiles{v.follow(spec.Followed), spec.OnStale}
 	grants := v.grants()
 	if spec.Tier == Fallback {
 		plan.grants = append(grants, hostGrants()...)
@@ -152,7 +153,7 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
 }
 
 func (p *Process) traps(abi landlockABI) []notify.Trap {
-	traps := slices.Concat(p.network.Traps(), sealedTraps(p.sealed))
+	traps := slices.Concat(p.network.Traps(), sealedTraps(p.sealed), p.followed.traps(p.tier))
 	if p.tier == Fallback {
 		p.standIns.shared = map[string]int{}
 		traps = slices.Concat(traps, family(p.init).traps(abi), p.standIns.traps())
