@@ -66,7 +66,7 @@ func (h *privateHome) write(name, content string) {
 	switch {
 	case content == "":
 		if err == nil {
-			removeAll(h.root, name)
+			safefile.RemoveAll(h.root, name)
 		}
 		return
 	case err == nil && info.Mode().IsRegular() && h.holds(name, content):
@@ -74,7 +74,7 @@ func (h *privateHome) write(name, content string) {
 	}
 	h.mkdir(path.Dir(name))
 	if info, err := h.root.Lstat(name); err == nil && info.IsDir() {
-		removeAll(h.root, name)
+		safefile.RemoveAll(h.root, name)
 	}
 	temp := name + "." + rand.Text()
 	f, err := h.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

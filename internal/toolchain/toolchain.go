@@ -186,36 +186,12 @@ func (p *planner) absolute(setting string) string {
 // RemoveAll removes dir even if folders in it are read-only or closed, as in
 // Go's module cache and an overlay's work folder. It follows no link out of dir.
 func RemoveAll(dir string) error {
-	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
 	parent, err := os.OpenRoot(filepath.Dir(dir))
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer parent.Close()
-	return removeAll(parent, filepath.Base(dir))
-}
-
-func removeAll(parent *os.Root, name string) error {
-	if info, err := parent.Lstat(name); err == nil && info.IsDir() {
-		openUp(parent, name)
-	}
-	return parent.RemoveAll(name)
-}
-
-// openUp gives the owner access to a folder and the folders in it.
-func openUp(parent *os.Root, name string) {
-	parent.Chmod(name, 0o700)
-	dir, err := parent.OpenRoot(name + "/.") // without the dot, a FIFO would block
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	entries, _ := fs.ReadDir(dir.FS(), ".")
-	for _, entry := range entries {
-		if entry.IsDir() {
-			openUp(dir, entry.Name())
-		}
-	}
+	return safefile.RemoveAll(parent, filepath.Base(dir))
 }

@@ -101,7 +101,7 @@ func (h *home) write(name string, content []byte, mode fs.FileMode) {
 		}
 		_, err = f.Write(content)
 		if err = errors.Join(err, f.Close()); err == nil && h.root.Rename(temp, name) != nil {
-			err = errors.Join(h.root.RemoveAll(name), h.root.Rename(temp, name)) // a folder was in the way
+			err = errors.Join(safefile.RemoveAll(h.root, name), h.root.Rename(temp, name)) // a folder was in the way
 		}
 		if err != nil {
 			h.root.Remove(temp)
@@ -113,12 +113,12 @@ func (h *home) write(name string, content []byte, mode fs.FileMode) {
 func (h *home) remove(dir string, names ...string) {
 	for _, name := range names {
 		name = path.Join(dir, name)
-		h.change(name, func() error { return h.root.RemoveAll(name) })
+		h.change(name, func() error { return safefile.RemoveAll(h.root, name) })
 	}
 }
 
 func (h *home) link(name, target string) {
-	h.change(name, func() error { return errors.Join(h.root.RemoveAll(name), h.root.Symlink(target, name)) })
+	h.change(name, func() error { return errors.Join(safefile.RemoveAll(h.root, name), h.root.Symlink(target, name)) })
 }
 
 // read returns a small regular file, or nil. It never waits for a FIFO.
