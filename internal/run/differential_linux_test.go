@@ -54,7 +54,8 @@ func randomGit(seed uint64) string {
 			"git cherry-pick "+commit()+" || git cherry-pick --abort", "git revert --no-edit HEAD || git revert --abort",
 			"git reset --hard "+commit(), "git checkout "+commit()+" -- .vscode",
 			"echo "+n+" >>src/b; git commit -am "+n, "echo "+n+" >src/new"+n+"; git add -A; git commit -m "+n,
-			"echo "+n+" >>src/a; git stash -u; git switch --detach; git stash pop",
+			// Without --index, a held version that was staged comes back as a proposal alone.
+			"echo "+n+" >>src/a; git stash -u; git switch --detach; git stash pop --index",
 			"git worktree add --detach wt "+commit()+" && git -C wt commit -a --allow-empty -m x && git -C wt tag t"+n+" && git worktree remove wt",
 		)
 		script += fmt.Sprintf("echo '$ %s'; { %[1]s; } >/dev/null 2>&1; echo status $?; state\n", step)

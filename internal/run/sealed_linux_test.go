@@ -24,7 +24,7 @@ for name in ".", "sub/..", "sub/", "missing/x", "README.md/x", "README.md/", "da
     show("mkdir " + name, lambda: os.mkdir(name))
     show("create " + name, lambda: os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
     show("symlink " + name, lambda: os.symlink("x", name))
-for name in "missing", "missing/x", "README.md/x", "dangling/x":
+for name in "missing", "missing/x", "README.md/x", "dangling/x", "x" * 300:
     for call in os.rmdir, os.unlink, os.utime, lambda n: os.rename(n, "b"), lambda n: os.link(n, "b"), lambda n: os.chmod(n, 0), lambda n: os.truncate(n, 0), lambda n: os.open(n, os.O_WRONLY):
         show("change " + name, lambda: call(name))
 '`

@@ -28,7 +28,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 	var ws workspace
 	if spec.Files != nil {
-		ws = workspace{spec.Files.Roots(), spec.Files.Traps(), spec.Files.BorrowSockets}
+		ws = workspace{spec.Files.Roots(), spec.Files.Traps(spec.Stdin, spec.Stdout, spec.Stderr), spec.Files.BorrowSockets}
 	}
 	return start(&spec, ws)
 }

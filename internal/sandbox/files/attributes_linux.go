@@ -17,6 +17,8 @@ import (
 type alteration struct {
 	// apply gets an O_PATH descriptor of the file, even if it is a symbolic link.
 	apply func(fd int, st *unix.Stat_t) error
+	// applyOpen, if set, does the same to a regular file that is open.
+	applyOpen func(fd int) error
 	// newMode, if set, gives the mode that the file will have.
 	newMode  func(old uint32) uint32
 	onlyMode bool
@@ -26,8 +28,11 @@ type alteration struct {
 
 // alter answers a call that Landlock does not cover, and so never passes it on.
 func (b *Broker) alter(c *notify.Call, n name, a alteration) notify.Reply {
+	if r, ok := b.alterWritable(c, n, a); ok {
+		return r
+	}
 	n.existing = true
-	s, err := b.view.look(c, n, b.isBelowHeldDeletion)
+	s, err := b.look(c, n)
 	if err != nil {
 		return notify.Result(err)
 	}
@@ -35,7 +40,7 @@ func (b *Broker) alter(c *notify.Call, n name, a alteration) notify.Reply {
 	switch nameless := s.isUnlinked() || strings.HasPrefix(s.path, "pipe:") || strings.HasPrefix(s.path, "socket:"); {
 	case !nameless && b.inRoots(s.path):
 		return b.result(b.visit(s, func(p *place) error { return b.alterInRoots(p, a) }))
-	case s.fd < 0:
+	case !s.exists:
 		return notify.Errno(unix.ENOENT)
 	case s.slash && !kindOf(s.stat.Mode).IsDir():
 		return notify.Errno(unix.ENOTDIR)
@@ -104,7 +109,8 @@ func (b *Broker) chmod(c *notify.Call, n name, arg uint64) notify.Reply {
 			}
 			return unix.Chmod(procPath(fd), mode)
 		},
-		newMode: func(uint32) uint32 { return mode }, onlyMode: true,
+		applyOpen: func(fd int) error { return unix.Fchmod(fd, mode) },
+		newMode:   func(uint32) uint32 { return mode }, onlyMode: true,
 		isIdle: func(st *unix.Stat_t) bool { return st.Mode&0o7777 == mode },
 	})
 }
@@ -121,6 +127,7 @@ func (b *Broker) chown(c *notify.Call, n name, i int) notify.Reply {
 			}
 			return err
 		},
+		applyOpen: func(fd int) error { return unix.Fchown(fd, owner, group) },
 		isIdle: func(st *unix.Stat_t) bool {
 			return (owner == -1 || uint32(owner) == st.Uid) && (group == -1 || uint32(group) == st.Gid)
 		},
@@ -176,7 +183,10 @@ func (b *Broker) utimes(c *notify.Call, n name, addr uint64, format timeFormat) 
 			times = append(times, unix.Timespec{Sec: seconds, Nsec: fraction * int64(format)})
 		}
 	}
-	return b.alter(c, n, alteration{apply: func(fd int, _ *unix.Stat_t) error { return setTimes(fd, times) }})
+	return b.alter(c, n, alteration{
+		apply:     func(fd int, _ *unix.Stat_t) error { return setTimes(fd, times) },
+		applyOpen: func(fd int) error { return setTimes(fd, times) },
+	})
 }
 
 func setTimes(fd int, times []unix.Timespec) error {

@@ -25,11 +25,10 @@ func (b *Broker) bind(c *notify.Call) notify.Reply {
 	if len(text) == 0 {
 		return notify.Continue() // abstract
 	}
-	s, ok := b.sightInRoots(c, name{dirfd: unix.AT_FDCWD, text: string(text)})
-	if !ok {
-		return notify.Continue()
-	}
-	defer s.close()
+	return b.withSight(c, name{dirfd: unix.AT_FDCWD, text: string(text)}, func(s *sight) notify.Reply { return b.bindSighted(c, s, string(text)) })
+}
+
+func (b *Broker) bindSighted(c *notify.Call, s *sight, asked string) notify.Reply {
 	created, err := b.umasks.creation(c, 0o777)
 	if err != nil {
 		return notify.Result(err)
@@ -39,7 +38,7 @@ func (b *Broker) bind(c *notify.Call) notify.Reply {
 		return notify.Result(err)
 	}
 	defer socket.Close()
-	return b.result(b.visit(s, func(p *place) error { return b.bindAt(p, b.addressFor(p, string(text)), socket, created) }))
+	return b.result(b.visit(s, func(p *place) error { return b.bindAt(p, b.addressFor(p, asked), socket, created) }))
 }
 
 // addressFor returns a path to p that fits in an address and, where possible,

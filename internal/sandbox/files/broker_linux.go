@@ -36,6 +36,8 @@ type Broker struct {
 	beside  tree         // the checkout's top, if that is above the workspace
 	stores  []tree       // see LinkFrom
 	view    view
+	streams []inode // open for writing inside, though nobody judged them
+	caller  caller
 	umasks  umasks
 	links   hardLinks
 	staged  []*stagedFile
@@ -183,6 +185,7 @@ func (b *Broker) Close() (err error) {
 		unix.Close(f.fd)
 	}
 	b.view.close()
+	b.caller.close()
 	b.umasks.close()
 	for _, t := range slices.Concat(b.roots, b.direct, b.stores, []tree{b.beside}) {
 		if t.path != "" {
@@ -268,27 +271,31 @@ func (b *Broker) tell(err error) error {
 
 func (b *Broker) result(err error) notify.Reply { return notify.Result(b.tell(err)) }
 
-// change looks up a name and runs job on it, if it lies in the roots. Any other
-// call goes back to the kernel, also to learn what is wrong with its path.
+// change looks up a name and runs job on it, if it lies in the roots.
 func (b *Broker) change(c *notify.Call, n name, job func(*place) error) notify.Reply {
-	s, ok := b.sightInRoots(c, n)
-	if !ok {
-		return notify.Continue()
-	}
-	defer s.close()
-	return b.result(b.visit(s, job))
+	return b.withSight(c, n, func(s *sight) notify.Reply { return b.result(b.visit(s, job)) })
 }
 
-func (b *Broker) sightInRoots(c *notify.Call, n name) (*sight, bool) {
-	s, err := b.view.look(c, n, b.isBelowHeldDeletion)
+// withSight has answer decide a call whose name leads into the roots.
+func (b *Broker) withSight(c *notify.Call, n name, answer func(*sight) notify.Reply) notify.Reply {
+	s, err := b.look(c, n)
 	if err != nil {
-		return nil, false
+		return unsighted(err)
 	}
+	defer s.close()
 	if !b.inRoots(s.path) && !b.isCheckedOutBeside(c, s.path) {
-		s.close()
-		return nil, false
+		return notify.Continue()
 	}
-	return s, true
+	return answer(s)
+}
+
+// unsighted leaves it to the kernel to say what is wrong with a path, but for a
+// last name that is too long: the kernel would first find the mount read-only.
+func unsighted(err error) notify.Reply {
+	if err == unix.ENAMETOOLONG {
+		return notify.Result(err)
+	}
+	return notify.Continue()
 }
 
 // isCheckedOutBeside reports whether git is changing a file of the checkout that

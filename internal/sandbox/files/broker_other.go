@@ -4,6 +4,7 @@ package files
 
 import (
 	"errors"
+	"os"
 
 	"github.com/cordon/cordon/internal/sandbox/notify"
 )
@@ -14,10 +15,10 @@ type Broker struct{}
 // New fails on this system.
 func New(Config) (*Broker, error) { return nil, errors.ErrUnsupported }
 
-func (*Broker) Roots() []string      { return nil }
-func (*Broker) Checkout() string     { return "" }
-func (*Broker) Traps() []notify.Trap { return nil }
-func (*Broker) Report() []Change     { return nil }
-func (*Broker) Written() []string    { return nil }
-func (*Broker) LinkFrom(...string)   {}
-func (*Broker) Close() error         { return nil }
+func (*Broker) Roots() []string                 { return nil }
+func (*Broker) Checkout() string                { return "" }
+func (*Broker) Traps(...*os.File) []notify.Trap { return nil }
+func (*Broker) Report() []Change                { return nil }
+func (*Broker) Written() []string               { return nil }
+func (*Broker) LinkFrom(...string)              {}
+func (*Broker) Close() error                    { return nil }

@@ -94,11 +94,10 @@ func (b *Broker) unlink(c *notify.Call, n name, flags int) notify.Reply {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return notify.Errno(unix.EINVAL)
 	}
-	s, ok := b.sightInRoots(c, n)
-	if !ok {
-		return notify.Continue()
-	}
-	defer s.close()
+	return b.withSight(c, n, func(s *sight) notify.Reply { return b.unlinkSighted(c, s, flags) })
+}
+
+func (b *Broker) unlinkSighted(c *notify.Call, s *sight, flags int) notify.Reply {
 	if flags == 0 && b.isHiddenFromCheckout(c, s) {
 		refusal := &rules.Refusal{Path: s.path, Why: "a hidden secret file, which git's checkout leaves as it is"}
 		sayTo(c, refusal.Error())
@@ -149,19 +148,19 @@ func (b *Broker) rmdir(c *notify.Call, p *place) error {
 // If only one does, they are on different devices as far as the caller can tell,
 // so that it copies the files one by one, and each is judged.
 func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst *place) error) notify.Reply {
-	src, err := b.view.look(c, from, b.isBelowHeldDeletion)
+	src, err := b.look(c, from)
 	if err != nil {
-		return notify.Continue()
+		return unsighted(err)
 	}
 	defer src.close()
-	if from.existing && src.fd < 0 { // the kernel finds the source of a link before it looks at the rest
+	if from.existing && !src.exists { // the kernel finds the source of a link before it looks at the rest
 		return notify.Errno(unix.ENOENT)
 	} else if from.existing && src.slash && !kindOf(src.stat.Mode).IsDir() {
 		return notify.Errno(unix.ENOTDIR)
 	}
-	dst, err := b.view.look(c, to, b.isBelowHeldDeletion)
+	dst, err := b.look(c, to)
 	if err != nil {
-		return notify.Continue()
+		return unsighted(err)
 	}
 	defer dst.close()
 	switch {
@@ -175,7 +174,7 @@ func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst
 
 // crossing is the error for a link or rename across the edge of the roots.
 func crossing(src *sight) error {
-	if src.fd < 0 {
+	if !src.exists {
 		return unix.ENOENT
 	}
 	return unix.EXDEV

@@ -37,7 +37,7 @@ const standInTarget = "/dev/null/held-by-cordon"
 // isHiddenFromCheckout reports whether git is replacing the hidden file at s,
 // as "git reset --hard" does. It is told that it has, so that it gets to the end.
 func (b *Broker) isHiddenFromCheckout(c *notify.Call, s *sight) bool {
-	return s.fd >= 0 && kindOf(s.stat.Mode).IsRegular() && b.config.Secret != nil && b.config.Secret(s.path) &&
+	return s.exists && kindOf(s.stat.Mode).IsRegular() && b.config.Secret != nil && b.config.Secret(s.path) &&
 		b.rules != nil && writerOf(c).checksOut(b.rules.CheckoutAround(s.path))
 }
 
@@ -181,7 +181,11 @@ func (r *indexReview) tookOldVersion(p *place, f *guardedFile, entries []gitinde
 	held := f.proposal
 	switch {
 	case r.is("stash"): // it has merged the stash into the working file, and is about to drop it
-		return r.detach(f)
+		err := r.detach(f)
+		if err == nil {
+			sayTo(r.call, r.heldNotice(f.proposal))
+		}
+		return err
 	case r.is("reset", "restore", "read-tree"): // these take it from a commit, and may leave the working file alone
 		return nil
 	case r.isGit() && !r.is("add", "stage", "commit", "rm", "mv", "update-index"): // it found nothing to write or remove

@@ -29,10 +29,13 @@ type name struct {
 // is trusted, and the caller may have raced with the search: it only proposes a
 // place, which is then reached afresh from the roots and judged.
 type sight struct {
-	path  string
-	slash bool // the name ended in one
-	fd    int  // O_PATH, or -1 if nothing is there
-	stat  unix.Stat_t
+	path   string
+	slash  bool // the name ended in one
+	exists bool
+	stat   unix.Stat_t
+	// One of these holds the file: an O_PATH descriptor, or the place if that has been reached already.
+	fd    int
+	place *place
 	// open marks a file that was reached by a descriptor, and may have no name.
 	open bool
 	// tooDeep marks a path that the kernel cannot spell. It is then that of a folder above.
@@ -42,6 +45,9 @@ type sight struct {
 func (s *sight) close() {
 	if s.fd >= 0 {
 		unix.Close(s.fd)
+	}
+	if s.place != nil {
+		s.place.close()
 	}
 }
 
@@ -53,13 +59,34 @@ func (s *sight) isUnlinked() bool {
 
 // A view is the files as the sandbox sees them. Nothing inside can change its root.
 type view struct {
-	root    *os.File
+	isOpen  bool
+	root    int
 	private map[uint64]bool // by mount ID, whether the mount is the sandbox's own
 }
 
+func (v *view) open(c *notify.Call) (err error) {
+	if v.isOpen {
+		return nil
+	}
+	if v.root, err = unix.Open(c.Proc("root"), pathFlags, 0); err != nil {
+		return err
+	}
+	if v.isOpen = true; !c.Valid() {
+		v.close()
+		return unix.ESRCH
+	}
+	return nil
+}
+
 func (v *view) close() {
-	v.root.Close()
+	if v.isOpen {
+		unix.Close(v.root)
+	}
 	*v = view{}
+}
+
+func (v *view) lstat(abs string, st *unix.Stat_t) error {
+	return unix.Fstatat(v.root, abs[1:], st, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 // deleted is what the kernel adds to the path of an open file whose name is gone.
@@ -86,8 +113,8 @@ func openPath(dir int, rel string, flags, resolve uint64) (int, error) {
 	return unix.Openat2(dir, rel, &how)
 }
 
-// look finds where n leads. It takes a path to be free if isGone says so, whatever is in the way.
-func (v *view) look(c *notify.Call, n name, isGone func(path string) bool) (s *sight, err error) {
+// look finds where n leads.
+func (b *Broker) look(c *notify.Call, n name) (s *sight, err error) {
 	if n.text == "" && !n.isFD {
 		if n.text, err = c.String(n.addr); err != nil {
 			return nil, err
@@ -96,21 +123,21 @@ func (v *view) look(c *notify.Call, n name, isGone func(path string) bool) (s *s
 			return nil, unix.ENOENT
 		}
 	}
-	if v.root == nil {
-		if v.root, err = os.OpenFile(c.Proc("root"), unix.O_PATH, 0); err != nil {
-			return nil, err
-		}
-		if !c.Valid() {
-			v.close()
-			return nil, unix.ESRCH
-		}
+	if err := b.view.open(c); err != nil {
+		return nil, err
 	}
-	if s = v.lookPlain(c, n, isGone); s == nil {
+	if abs, ok := n.plain(c); ok {
+		if s = b.lookInRoots(abs, n.follow); s != nil {
+			return s, nil
+		}
+		s = b.lookPlain(abs, n.follow)
+	}
+	if s == nil {
 		if s, err = lookStepwise(c, n); err != nil {
 			return nil, err
 		}
 	}
-	if s.fd >= 0 {
+	if s.exists = s.fd >= 0; s.exists {
 		if err := unix.Fstat(s.fd, &s.stat); err != nil {
 			s.close()
 			return nil, err
@@ -119,29 +146,51 @@ func (v *view) look(c *notify.Call, n name, isGone func(path string) bool) (s *s
 	return s, nil
 }
 
-// lookPlain takes one step for what most names are: clean, and free of symbolic
-// links. For any other it returns nil.
-func (v *view) lookPlain(c *notify.Call, n name, isGone func(string) bool) *sight {
-	abs := strings.TrimPrefix(n.text, "./")
+// plain makes n absolute, if it is clean as most names are.
+func (n name) plain(c *notify.Call) (abs string, ok bool) {
+	abs = strings.TrimPrefix(n.text, "./")
 	if n.resolve != 0 || abs == "" || abs == "." || abs[0] == '/' && n.text[0] != '/' {
-		return nil
+		return "", false
 	}
 	if abs[0] != '/' {
 		dir, err := readlink(unix.AT_FDCWD, c.Proc(n.start()))
 		if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
-			return nil
+			return "", false
 		}
 		abs = dir + "/" + abs
 	}
-	if path.Clean(abs) != abs {
+	return abs, path.Clean(abs) == abs
+}
+
+// lookInRoots reaches the place at abs at once. It returns nil if there is a
+// symbolic link on the way, or if the caller sees something else there.
+func (b *Broker) lookInRoots(abs string, follow bool) *sight {
+	t, ok := treeOf(b.roots, abs)
+	if !ok || b.rules == nil {
 		return nil
 	}
+	p, err := t.enter(abs)
+	if err != nil {
+		return nil
+	}
+	s := &sight{path: abs, fd: -1, place: p}
+	err = b.view.lstat(abs, &s.stat)
+	s.exists = err == nil
+	if !s.exists && err != unix.ENOENT || !p.isSeenAs(s.exists, &s.stat) || follow && p.exists && p.kind() == os.ModeSymlink {
+		s.close()
+		return nil
+	}
+	return s
+}
+
+// lookPlain takes one step, and returns nil if there is a symbolic link on the way.
+func (b *Broker) lookPlain(abs string, follow bool) *sight {
 	var flags uint64
-	if !n.follow {
+	if !follow {
 		flags = unix.O_NOFOLLOW
 	}
-	fd, err := openPath(int(v.root.Fd()), abs, flags, unix.RESOLVE_IN_ROOT)
-	if err != nil && err != unix.ENOENT && !isGone(abs) {
+	fd, err := openPath(b.view.root, abs, flags, unix.RESOLVE_IN_ROOT)
+	if err != nil && err != unix.ENOENT && !b.isBelowHeldDeletion(abs) {
 		return nil
 	}
 	return &sight{path: abs, fd: fd}

@@ -47,18 +47,17 @@ func (b *Broker) open(c *notify.Call, n name, flags int, mode uint64) notify.Rep
 		return notify.Continue()
 	}
 	n.follow, n.existing = !o.has(unix.O_NOFOLLOW) && !o.has(unix.O_CREAT|unix.O_EXCL), true
-	s, ok := b.sightInRoots(c, n)
-	if !ok {
-		return notify.Continue()
-	}
-	defer s.close()
+	return b.withSight(c, n, func(s *sight) notify.Reply { return b.openSighted(s, &o) })
+}
+
+func (b *Broker) openSighted(s *sight, o *opening) notify.Reply {
 	var err error
 	if s.isUnlinked() && !kindOf(s.stat.Mode).IsDir() && !b.config.ReadOnly {
 		err = o.reopen(unix.AT_FDCWD, procPath(s.fd), &s.stat, 0)
-	} else if o.has(unix.O_CREAT|unix.O_EXCL) && b.isHiddenFromCheckout(c, s) {
-		err = ignoreNotTaken(o.handOver(func() (int, error) { return unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0) }, 0, false, nil))
+	} else if o.has(unix.O_CREAT|unix.O_EXCL) && b.isHiddenFromCheckout(o.Call, s) {
+		err = ignoreNotTaken(o.handOver(func() (int, error) { return unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0) }, false, nil))
 	} else {
-		err = b.visit(s, func(p *place) error { return b.openAt(p, &o) })
+		err = b.visit(s, func(p *place) error { return b.openAt(p, o) })
 	}
 	if err != nil {
 		return b.result(err)
@@ -89,7 +88,7 @@ func (b *Broker) openAt(p *place, o *opening) (err error) {
 	if err := b.rules.Create(p.path, 0); err != nil {
 		return b.openInstead(p, o, err)
 	}
-	err = o.handOver(func() (int, error) { return o.open(p.dir, p.entry, o.flags) }, o.mode, p.entry == indexLock, nil)
+	err = o.handOver(func() (int, error) { return o.open(p.dir, p.entry, o.flags) }, p.entry == indexLock, nil)
 	if err == errNotTaken {
 		_ = unix.Unlinkat(p.dir, p.entry, 0) // the kernel would have failed before it made the file
 		return nil
@@ -104,7 +103,7 @@ func (b *Broker) openNameless(p *place, o *opening) error {
 		return unix.EOPNOTSUPP // programs then make a named file, which is judged
 	}
 	return p.pinned(func(dir int, _ *unix.Stat_t) error {
-		return ignoreNotTaken(o.handOver(func() (int, error) { return o.open(dir, ".", o.flags) }, o.mode, false, nil))
+		return ignoreNotTaken(o.handOver(func() (int, error) { return o.open(dir, ".", o.flags) }, false, nil))
 	})
 }
 
@@ -172,7 +171,7 @@ func (o *opening) reopen(dir int, entry string, st *unix.Stat_t, extraFlags int)
 		}
 	}
 	open := func() (int, error) { return openWithoutWaiting(dir, entry, flags) }
-	return ignoreNotTaken(o.handOver(open, st.Mode, entry == indexLock, truncate))
+	return ignoreNotTaken(o.handOver(open, entry == indexLock, truncate))
 }
 
 func openWithoutWaiting(dir int, entry string, flags int) (int, error) {
@@ -225,7 +224,7 @@ func ignoreNotTaken(err error) error {
 //
 // A program cannot be run while anyone has it open for writing. So the copy here
 // is closed before the caller goes on, and no child of the supervisor inherits it.
-func (o *opening) handOver(open func() (int, error), mode uint32, watched bool, then func(fd int) error) error {
+func (o *opening) handOver(open func() (int, error), watched bool, then func(fd int) error) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fd, err := open()
@@ -233,17 +232,11 @@ func (o *opening) handOver(open func() (int, error), mode uint32, watched bool, 
 		return err
 	}
 	defer unix.Close(fd)
-	closeOnExec, number := o.has(unix.O_CLOEXEC), 0
-	switch {
-	case watched:
-		number, err = installWatched(o.Call, fd, closeOnExec)
-	case then != nil || mode&0o111 != 0:
-		number, err = o.Install(fd, closeOnExec)
-	default:
-		if o.reply, err = o.Return(fd, closeOnExec); err == nil {
-			return nil
-		}
+	install := (*notify.Call).Install
+	if watched {
+		install = installWatched
 	}
+	number, err := install(o.Call, fd, o.has(unix.O_CLOEXEC))
 	if err != nil {
 		o.reply = notify.Result(err)
 		return errNotTaken

@@ -17,12 +17,13 @@ import (
 // A place is an entry of a folder that was reached from a tree's descriptor,
 // through no symbolic link. It holds only during one job.
 type place struct {
-	dir    int // -1 if git was only told that it had made the folder
-	entry  string
-	slash  bool
-	path   string
-	exists bool
-	stat   unix.Stat_t
+	dir     int // -1 if git was only told that it had made the folder
+	ownsDir bool
+	entry   string
+	slash   bool
+	path    string
+	exists  bool
+	stat    unix.Stat_t
 }
 
 // spelled returns the entry with the caller's final slash, for calls that
@@ -71,23 +72,34 @@ func sameFile(a, b int) bool {
 	return unix.Fstat(a, &statA) == nil && unix.Fstat(b, &statB) == nil && sameInode(&statA, &statB)
 }
 
-// reach runs job on the place at abs, which lies in t.
-func (t tree) reach(abs string, job func(*place) error) (err error) {
-	p := &place{dir: t.fd, entry: ".", path: abs}
+// enter returns the place at abs, which lies in t.
+func (t tree) enter(abs string) (p *place, err error) {
+	p = &place{dir: t.fd, entry: ".", path: abs}
 	dir := ""
 	if abs != t.path {
 		dir, p.entry = path.Split(abs[len(t.path)+1:])
 	}
-	if dir != "" {
+	if p.ownsDir = dir != ""; p.ownsDir {
 		if p.dir, err = openPath(t.fd, dir, unix.O_DIRECTORY, unix.RESOLVE_BENEATH); err != nil {
-			return err
+			return nil, err
 		}
-		defer unix.Close(p.dir)
 	}
 	if err := p.refresh(); err != nil {
-		return err
+		p.close()
+		return nil, err
 	}
-	return job(p)
+	return p, nil
+}
+
+func (p *place) close() {
+	if p.ownsDir {
+		unix.Close(p.dir)
+	}
+}
+
+// isSeenAs reports whether the caller's view of p agrees with the supervisor's.
+func (p *place) isSeenAs(exists bool, st *unix.Stat_t) bool {
+	return exists == p.exists && (!exists || sameInode(st, &p.stat))
 }
 
 func (p *place) refresh() error {
@@ -109,12 +121,11 @@ func (b *Broker) reach(abs string, job func(*place) error) error {
 	} else if !inRoots {
 		t = b.beside
 	}
-	reached := false
-	err := t.reach(abs, func(p *place) error {
-		reached = true
+	p, err := t.enter(abs)
+	if err == nil {
+		defer p.close()
 		return job(p)
-	})
-	if !reached && (!inRoots && err == unix.ENOENT || b.isBelowHeldDeletion(abs)) {
+	} else if !inRoots && err == unix.ENOENT || b.isBelowHeldDeletion(abs) {
 		return job(&place{dir: -1, entry: path.Base(abs), path: abs})
 	}
 	return err
@@ -123,7 +134,9 @@ func (b *Broker) reach(abs string, job func(*place) error) error {
 // visit runs job on the place that s proposes, if the caller sees there what the
 // supervisor sees. Otherwise the sandbox has mounted something over it to hide it.
 func (b *Broker) visit(s *sight, job func(*place) error) error {
-	if s.tooDeep {
+	if s.place != nil {
+		return job(s.place)
+	} else if s.tooDeep {
 		return rules.TooDeep(s.path)
 	}
 	if s.open && s.stat.Nlink > 0 && strings.HasSuffix(s.path, deleted) {
@@ -134,15 +147,15 @@ func (b *Broker) visit(s *sight, job func(*place) error) error {
 		s.path = names[0]
 	}
 	return b.reach(s.path, func(p *place) error {
-		seen, isSeen := s.stat, s.fd >= 0
-		for tries := 0; isSeen != p.exists || p.exists && !sameInode(&seen, &p.stat); tries++ {
+		seen, isSeen := s.stat, s.exists
+		for tries := 0; !p.isSeenAs(isSeen, &seen); tries++ {
 			if s.open && !p.exists {
 				return unix.ENOENT
 			} else if s.open || tries == 3 {
 				return &rules.Refusal{Path: s.path, Why: "hidden from the sandbox"}
 			}
 			// Or the user has just saved the file.
-			isSeen = unix.Fstatat(int(b.view.root.Fd()), s.path[1:], &seen, unix.AT_SYMLINK_NOFOLLOW) == nil
+			isSeen = b.view.lstat(s.path, &seen) == nil
 			if err := p.refresh(); err != nil {
 				return err
 			}

@@ -28,6 +28,11 @@ var probes = map[string]func(args ...string) error{
 		flags, err := unix.IoctlGetUint32(fd, unix.FS_IOC_GETFLAGS)
 		return errors.Join(err, unix.IoctlSetPointerInt(fd, unix.FS_IOC_SETFLAGS, int(flags|noDump)))
 	}),
+	"fchmodopen": func(a ...string) error {
+		fd, _ := strconv.Atoi(a[0])
+		mode, _ := strconv.ParseUint(a[1], 8, 32)
+		return unix.Fchmod(fd, uint32(mode))
+	},
 	"readtrunc": func(a ...string) error {
 		_, err := unix.Open(a[0], unix.O_RDONLY|unix.O_TRUNC, 0)
 		return err

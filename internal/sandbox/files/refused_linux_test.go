@@ -61,6 +61,7 @@ var refusals = []struct{ name, setup, script, watch string }{
 	{"write outside", victim, `echo x >../outside/f`, "outside"},
 	{"write outside by link", victim + "ln -s ../outside/f l", `echo x >l`, "outside"},
 	{"truncate outside", victim, `probe truncate ../outside/f`, "outside"},
+	{"set-user-ID by descriptor", "echo x >f", `probe fchmodopen 3 4755 3>>f`, "ws"},
 	{"chmod outside", victim, `chmod 777 ../outside/f`, "outside"},
 	{"chmod outside by link", victim, `ln -s $B/outside/f $TMPDIR/l; chmod 777 $TMPDIR/l`, "outside"},
 	{"fchmod outside", victim, `probe fchmod ../outside/f`, "outside"},
@@ -109,6 +110,16 @@ func TestRefused(t *testing.T) {
 	for _, c := range refusals {
 		t.Run(c.name, func(t *testing.T) { refusedInside(t, c.setup, c.script, c.watch) })
 	}
+}
+
+func TestTheFileBehindAStreamKeepsItsMode(t *testing.T) {
+	inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+		s := newScene(t, "")
+		s.succeeds(tier, `probe fchmodopen 1 777 >f; test -x f; if probe fchmodopen 1 777; then exit 1; fi`)
+		if info, err := os.Stat(s.path("output")); err != nil || info.Mode()&0o111 != 0 {
+			t.Errorf("the output is %v, %v", info.Mode(), err)
+		}
+	})
 }
 
 func refusedInside(t *testing.T, setup, script, watch string) {
@@ -261,7 +272,7 @@ func TestConfiguration(t *testing.T) {
 		s.config.Protected = []string{s.path("ws/bin/tool")}
 		s.config.Unprotected = []string{s.path("ws/.vscode/settings.json"), s.path("ws/bin")}
 		s.succeeds(tier, `no() { if ("$@"); then echo allowed: "$@"; exit 1; fi; }
-			mkdir .vscode; touch .vscode/settings.json bin/other; no touch .vscode/tasks.json; no rm bin/tool; no mv bin b`)
+			mkdir .vscode; touch .vscode/settings.json bin/other; no cp bin/tool .vscode/tasks.json; no rm bin/tool; no mv bin b`)
 
 		s = newScene(t, repository)
 		s.config.ReadOnly = true

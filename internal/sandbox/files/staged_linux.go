@@ -82,7 +82,7 @@ func (b *Broker) stage(p *place, o *opening, f *stagedFile, content []byte) (err
 	}
 	err = o.handOver(func() (int, error) {
 		return unix.Open(procPath(f.fd), o.flags&(unix.O_ACCMODE|unix.O_APPEND|unix.O_NONBLOCK)|unix.O_CLOEXEC, 0)
-	}, 0, true, func(fd int) error {
+	}, true, func(fd int) error {
 		if err := unix.Fchmod(fd, f.mode&^f.umask); err != nil {
 			return err
 		}

@@ -1,6 +1,8 @@
 package files
 
 import (
+	"os"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/sandbox/notify"
@@ -48,11 +50,12 @@ func (b *Broker) onOpen(nr, i int, handle func(call) reply) notify.Trap {
 	return t
 }
 
-// Traps returns the calls that b must answer for one sandbox.
-func (b *Broker) Traps() []notify.Trap {
+// Traps returns the calls that b must answer for one sandbox, which inherits streams.
+func (b *Broker) Traps(streams ...*os.File) []notify.Trap {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.view.close()
+	b.streams = inodesOf(streams)
 	// Programs fall back to the older calls, as they must on most kernels.
 	absent := func(call) reply { return notify.Errno(unix.ENOSYS) }
 	return append(b.legacyTraps(),

@@ -1,7 +1,6 @@
 package network
 
 import (
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,13 +8,8 @@ import (
 	"github.com/cordon/cordon/internal/sandbox/notify"
 )
 
-const (
-	// maxWaiting bounds the supervisor's threads: each blocking connect holds one.
-	maxWaiting = 2048
-	// errRestart is the kernel's ERESTARTSYS. On its way to the signal handler it
-	// becomes EINTR or a new call, as SA_RESTART says.
-	errRestart = unix.Errno(512)
-)
+// maxWaiting bounds the supervisor's threads: each blocking connect holds one.
+const maxWaiting = 2048
 
 // await runs connect as the caller's socket asks. A blocking one waits in short
 // spells, since no signal wakes the caller before it has an answer, and nothing
@@ -45,46 +39,18 @@ func (n *Network) await(c *notify.Call, s socket, connect func() error) error {
 	if s.family == unix.AF_UNIX {
 		unfinished = unix.EAGAIN
 	}
-	signals := signalWatch{call: c}
+	signals := notify.SignalWatch{Call: c}
 	for start, limit := time.Now(), time.Duration(timeout.Nano()); ; {
 		switch err := connect(); {
 		case err != unfinished && err != unix.EALREADY && err != unix.EINTR:
 			return err
 		case limit > 0 && time.Since(start) >= limit, !c.Valid():
 			return unfinished
-		case signals.due():
+		case signals.Due():
 			if limit > 0 {
 				return unix.EINTR // a call with a timeout is never restarted
 			}
-			return errRestart
+			return notify.ErrRestart
 		}
 	}
-}
-
-// A signalWatch tells when a waiting thread has a signal to handle.
-type signalWatch struct {
-	call   *notify.Call
-	shared uint64 // pending for the whole process at the last look
-}
-
-func (w *signalWatch) due() bool {
-	blocked := w.set("SigBlk")
-	if w.set("SigPnd")&^blocked != 0 {
-		return true
-	}
-	// The kernel gives a process's signal to its main thread if it can. One
-	// given to another thread is gone by the second look.
-	before := w.shared
-	w.shared = w.set("ShdPnd") &^ blocked
-	if before&w.shared == 0 {
-		return false
-	}
-	process, err := w.call.Process()
-	return err == nil && process == w.call.Pid
-}
-
-func (w *signalWatch) set(field string) uint64 {
-	text, _ := w.call.Status(field)
-	set, _ := strconv.ParseUint(text, 16, 64)
-	return set
 }

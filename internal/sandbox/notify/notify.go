@@ -31,9 +31,10 @@ type Trap struct {
 	Quick bool
 }
 
-func (t Trap) matches(c *Call) bool {
-	arg := c.Args[t.Arg]
-	return (t.Mask == 0 || arg&t.Mask != 0) && (len(t.Values) == 0 || slices.Contains(t.Values, uint32(arg)))
+// Matches reports whether t is for a call with this number and these arguments.
+func (t Trap) Matches(nr int, args [6]uint64) bool {
+	arg := args[t.Arg]
+	return nr == t.Nr && (t.Mask == 0 || arg&t.Mask != 0) && (len(t.Values) == 0 || slices.Contains(t.Values, uint32(arg)))
 }
 
 // A Call is one system call, whose thread waits for the answer.
@@ -44,6 +45,8 @@ type Call struct {
 
 	id       uint64
 	listener syscall.RawConn
+	// receiving is set while the call is on the thread that received it.
+	receiving bool
 	// The string that was last copied, which the next trap is likely to want too.
 	textAddr uint64
 	text     string
@@ -70,7 +73,6 @@ const (
 	passOn
 	handOver
 	postponed
-	answered
 )
 
 // Value makes the call return v without running.
@@ -78,6 +80,9 @@ func Value(v int64) Reply { return Reply{kind: success, value: v} }
 
 // Errno makes the call fail without running.
 func Errno(e syscall.Errno) Reply { return Reply{errno: e} }
+
+// IsErrno reports whether r makes the call fail with e.
+func (r Reply) IsErrno(e syscall.Errno) bool { return r.kind == failure && r.errno == e }
 
 // Continue passes the call to the next trap, and after the last to the kernel,
 // which reads the arguments afresh.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 	"unsafe"
 
@@ -34,10 +35,10 @@ type (
 )
 
 // Serve answers the calls that arrive on listener, until the last process under
-// the filter is gone or listener is closed. Of several traps for one call, the
-// first that does not pass it on answers. A handler that may block stalls no
-// other, and Serve does not wait for it. The filter must have been installed
-// with WAIT_KILLABLE_RECV, or a signal could make a call take effect twice.
+// the filter is gone, or a call comes after listener was closed. Of several traps
+// for one call, the first that does not pass it on answers. A handler that may
+// block stalls no other, and Serve does not wait for it. The filter must have been
+// installed with WAIT_KILLABLE_RECV, or a signal could make a call take effect twice.
 func Serve(listener *os.File, traps []Trap) error {
 	conn, err := listener.SyscallConn()
 	if err != nil {
@@ -59,7 +60,8 @@ func Serve(listener *os.File, traps []Trap) error {
 				return err
 			}
 			if traps := byNumber[c.Nr]; len(traps) > 0 {
-				c.send(c.decide(traps, true))
+				c.receiving = true
+				c.send(c.decide(traps))
 			} else {
 				c.send(Errno(unix.ENOSYS)) // the filter and the traps disagree
 			}
@@ -67,45 +69,66 @@ func Serve(listener *os.File, traps []Trap) error {
 	})
 }
 
+// receiveCanWait reports whether the ioctl that receives a call wakes when the
+// last process exits. Before Linux 6.11 only poll does.
+var receiveCanWait = sync.OnceValue(func() bool {
+	var name unix.Utsname
+	var major, minor int
+	if unix.Uname(&name) == nil {
+		fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	}
+	return major > 6 || major == 6 && minor >= 11
+})
+
 // receive waits for a call. It returns nil, nil when no more can come.
 func receive(conn syscall.RawConn) (*Call, error) {
-	const noticeCloseMillis = 250
-	for {
-		// Older kernels never wake the ioctl when the last process exits.
-		var fds [1]unix.PollFd
-		var err error
-		if conn.Control(func(fd uintptr) {
-			fds[0] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
-			_, err = unix.Poll(fds[:], noticeCloseMillis)
-		}) != nil {
-			return nil, nil
-		}
-		if fds[0].Revents&unix.POLLIN != 0 {
-			var r request
-			if _, err = ioctl(conn, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&r)); err == nil {
-				return &Call{Pid: int(r.pid), Nr: int(r.nr), Args: r.args, id: r.id, listener: conn}, nil
+	for mustPoll := !receiveCanWait(); ; mustPoll = true {
+		if mustPoll {
+			if more, err := awaitCall(conn); !more {
+				return nil, err
 			}
-		} else if fds[0].Revents&unix.POLLHUP != 0 {
-			return nil, nil
 		}
-		// ENOENT: a signal withdrew the call before it was received.
-		if err != nil && err != unix.EINTR && err != unix.ENOENT && err != os.ErrClosed {
+		var r request
+		switch _, err := ioctl(conn, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&r)); err {
+		case nil:
+			return &Call{Pid: int(r.pid), Nr: int(r.nr), Args: r.args, id: r.id, listener: conn}, nil
+		case unix.ENOENT, os.ErrClosed: // the end, or a signal withdrew the call
+		default:
 			return nil, fmt.Errorf("receiving a system call: %w", err)
 		}
 	}
 }
 
+// awaitCall waits until a call has come or none can, and reports which.
+func awaitCall(conn syscall.RawConn) (more bool, err error) {
+	const noticeCloseMillis = 250
+	var fds [1]unix.PollFd
+	for fds[0].Revents == 0 {
+		if conn.Control(func(fd uintptr) {
+			fds[0] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
+			_, err = unix.Poll(fds[:], noticeCloseMillis)
+		}) != nil {
+			return false, nil
+		}
+		if err != nil && err != unix.EINTR {
+			return false, fmt.Errorf("waiting for a system call: %w", err)
+		}
+		fds[0].Revents &= unix.POLLIN | unix.POLLHUP
+	}
+	return fds[0].Revents&unix.POLLIN != 0, nil
+}
+
 // decide asks the traps in turn, each on the kind of thread that it needs.
-func (c *Call) decide(traps []Trap, receiving bool) Reply {
+func (c *Call) decide(traps []Trap) Reply {
 	for i, t := range traps {
 		var r Reply
 		switch {
-		case !t.matches(c):
+		case !t.Matches(c.Nr, c.Args):
 			continue
-		case t.Quick == receiving:
+		case t.Quick == c.receiving:
 			r = t.Handle(c)
-		case receiving:
-			return Later(func() Reply { return c.decide(traps[i:], false) })
+		case c.receiving:
+			return Later(func() Reply { return c.decide(traps[i:]) })
 		default:
 			if err := Unprivileged(func() error { r = t.Handle(c); return nil }); err != nil {
 				return Result(err)
@@ -121,9 +144,8 @@ func (c *Call) decide(traps []Trap, receiving bool) Reply {
 func (c *Call) send(r Reply) {
 	resp := response{id: c.id}
 	switch r.kind {
-	case answered:
-		return
 	case postponed:
+		c.receiving = false
 		go func() { c.send(r.later()) }()
 		return
 	case success:
@@ -165,18 +187,12 @@ func (c *Call) InstallAt(fd, number int, closeOnExec bool) (int, error) {
 	return c.addFD(addFD{flags: unix.SECCOMP_ADDFD_FLAG_SETFD, src: uint32(fd), dst: uint32(number)}, closeOnExec)
 }
 
-// Return is Install and the answer in one step, so the caller runs on while fd
-// is still open here. It is for Quick handlers, whose thread no signal interrupts.
-func (c *Call) Return(fd int, closeOnExec bool) (Reply, error) {
-	if _, err := c.addFD(addFD{flags: unix.SECCOMP_ADDFD_FLAG_SEND, src: uint32(fd)}, closeOnExec); err != nil {
-		return Result(err), err
-	}
-	return Reply{kind: answered}, nil
-}
-
 func (c *Call) addFD(add addFD, closeOnExec bool) (int, error) {
 	if add.id = c.id; closeOnExec {
 		add.dstOptions = unix.O_CLOEXEC
+	}
+	if c.receiving {
+		defer shareProcessor(c.Pid)()
 	}
 	return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
 }

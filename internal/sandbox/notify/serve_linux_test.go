@@ -108,3 +108,22 @@ func TestStringAtTheEndOfMemoryAndHandOver(t *testing.T) {
 		}
 	})
 }
+
+func TestInstallLeavesTheCallersProcessors(t *testing.T) {
+	install := func(c *notify.Call) notify.Reply {
+		fd, err := c.Install(0, true)
+		if err != nil {
+			return notify.Result(err)
+		}
+		return notify.Value(int64(fd))
+	}
+	underFilter(t, []notify.Trap{{Nr: trapped, Handle: install, Quick: true}}, func() {
+		var before, after unix.CPUSet
+		unix.SchedGetaffinity(0, &before)
+		fd, _, errno := unix.Syscall(trapped, 0, 0, 0)
+		unix.SchedGetaffinity(0, &after)
+		if errno != 0 || unix.Close(int(fd)) != nil || after != before {
+			t.Errorf("%v; %d processors before, and %d after", errno, before.Count(), after.Count())
+		}
+	})
+}

@@ -3,6 +3,7 @@ package notify
 import (
 	"fmt"
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,6 +39,27 @@ func goOnOwnThread(f func()) {
 		f()
 	}()
 	<-taken
+}
+
+// shareProcessor keeps this thread, which must be locked, and a waiting caller on
+// one processor until release is called. To install a descriptor each must wake
+// the other, and the kernel would do that on an idle processor. In a virtual
+// machine, that takes longer than all the rest of an open.
+func shareProcessor(caller int) (release func()) {
+	var cpu uint32
+	var own, theirs, shared unix.CPUSet
+	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0)
+	shared.Set(int(cpu))
+	if errno != 0 || unix.SchedGetaffinity(0, &own) != nil || unix.SchedGetaffinity(caller, &theirs) != nil ||
+		!theirs.IsSet(int(cpu)) || unix.SchedSetaffinity(caller, &shared) != nil {
+		return func() {}
+	}
+	// These fail only if the caller is gone, or the processors are.
+	_ = unix.SchedSetaffinity(0, &shared)
+	return func() {
+		_ = unix.SchedSetaffinity(caller, &theirs)
+		_ = unix.SchedSetaffinity(0, &own)
+	}
 }
 
 func dropPrivileges() error {

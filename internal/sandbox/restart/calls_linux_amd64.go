@@ -14,9 +14,9 @@ import (
 
 // The results by which an interrupted call tells the kernel what to do next.
 const (
-	restartIfAsked     = unix.Errno(512) // ERESTARTSYS: EINTR if a handler lacks SA_RESTART
-	restartAlways      = unix.Errno(513) // ERESTARTNOINTR
-	restartIfUnhandled = unix.Errno(514) // ERESTARTNOHAND: EINTR if any handler runs
+	restartIfAsked     = notify.ErrRestart // ERESTARTSYS: EINTR if a handler lacks SA_RESTART
+	restartAlways      = unix.Errno(513)   // ERESTARTNOINTR
+	restartIfUnhandled = unix.Errno(514)   // ERESTARTNOHAND: EINTR if any handler runs
 )
 
 // failure gives e as it stands in the result register.
@@ -53,11 +53,7 @@ func (t *tracer) correctResult(tid int, sig unix.Signal) {
 	_ = unix.PtraceSetRegs(tid, &regs) // fails only if it was killed
 }
 
-func (c call) trappedBy(trap notify.Trap) bool {
-	arg := c.args[trap.Arg]
-	return c.nr == trap.Nr && (trap.Mask == 0 || arg&trap.Mask != 0) &&
-		(len(trap.Values) == 0 || slices.Contains(trap.Values, uint32(arg)))
-}
+func (c call) trappedBy(trap notify.Trap) bool { return trap.Matches(c.nr, c.args) }
 
 // waitsWithoutLimit picks from the calls that fail with EINTR whenever they are
 // woken, as a traced thread is even by a signal that it ignores. Those with a

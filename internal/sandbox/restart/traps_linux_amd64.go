@@ -2,7 +2,6 @@ package restart
 
 import (
 	"encoding/binary"
-	"reflect"
 	"slices"
 	"time"
 
@@ -88,7 +87,7 @@ func (t *tracer) watchConnect(connect func(*notify.Call) notify.Reply) func(*not
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if thread := t.tracees[c.Pid]; thread != nil {
-			thread.connectBlocked = reflect.DeepEqual(reply, notify.Errno(restartIfAsked))
+			thread.connectBlocked = reply.IsErrno(notify.ErrRestart)
 		}
 		return reply
 	}

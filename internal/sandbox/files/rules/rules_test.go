@@ -26,7 +26,7 @@ func TestFold(t *testing.T) {
 }
 
 func TestClassify(t *testing.T) {
-	r := &Rules{Config: Config{Workspace: "/vendor/.claude/w"}}
+	r := New(Config{Workspace: "/vendor/.claude/w"})
 	for rel, want := range map[string]class{
 		"src/main.go": ordinary, "a/b/.vscode": protected, "x.code-workspace": protected,
 		"node_modules/@s/p/.claude/x": ordinary, ".claude/node_modules/p/x": protected, ".claude/worktrees/a/.claude": protected,
