@@ -23,6 +23,7 @@ lint:
 e2e:
 	sh e2e/install-agents.sh
 	sh e2e/install-postgres.sh
+	sh e2e/install-packages.sh
 	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/store
 	go -C e2e/sdk test -count=1 ./...
 
@@ -33,7 +34,10 @@ bench:
 	$(BENCH) -bench 'ShellCall|Scan' -cpu 1 .
 	$(BENCH) -bench LongSession -benchtime 1x .
 	$(BENCH) -bench Download ./internal/egress
-	$(BENCH) -bench Start ./internal/run
+	$(BENCH) -bench '^BenchmarkStart' ./internal/run
+	$(BENCH) -bench 'FileWork|LargeStart' -benchtime 5x ./internal/run
+	sh e2e/install-packages.sh
+	$(BENCH) -bench PnpmInstall -benchtime 5x ./e2e/packages
 	$(BENCH) -bench . ./internal/gateway
 	$(BENCH) -bench Call ./internal/mcp
 	$(BENCH) -bench MillionRecords -benchtime 3x ./internal/console
