@@ -10,6 +10,7 @@
 package history
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -39,6 +40,11 @@ const (
 type Version struct {
 	Kind    Kind
 	Content []byte
+}
+
+// Equal reports whether v and other are the same.
+func (v Version) Equal(other Version) bool {
+	return v.Kind == other.Kind && bytes.Equal(v.Content, other.Content)
 }
 
 // Options is what a History needs from outside. Remember needs only StateDir.
@@ -129,14 +135,23 @@ func (h *History) Had(commonDir, rel string, v Version) (had bool) {
 			had = true
 			return
 		}
-		h.mu.Lock()
-		r := h.repositories[commonDir]
-		h.mu.Unlock()
-		if had = r != nil && r.had(rel, v); had {
+		if had = h.repository(commonDir).had(rel, v); had {
 			_ = touch(note) // so that it outlasts its commit, which a rebase may replace
 		}
 	})
 	return had
+}
+
+// Candidates returns recent contents of the file at rel. Only Had tells which are the user's.
+func (h *History) Candidates(commonDir, rel string) (contents [][]byte) {
+	unconfined(func() { contents = h.repository(commonDir).candidates(rel) })
+	return contents
+}
+
+func (h *History) repository(commonDir string) *repository {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.repositories[commonDir]
 }
 
 // Remember makes v the user's for good: it stood in their working tree, or they

@@ -219,19 +219,37 @@ func (r *repository) writeState(before, after state) error {
 	return os.Rename(r.file(stateFile+".new"), r.file(stateFile))
 }
 
-func (r *repository) had(rel string, v Version) bool {
-	if !r.began {
-		return false
+func (r *repository) had(rel string, v Version) (had bool) {
+	r.withSearch(func(s *search) {
+		q, ok := s.newQuery(rel, v)
+		had = ok && r.update(s) && q.found()
+	})
+	return had
+}
+
+func (r *repository) candidates(rel string) (contents [][]byte) {
+	r.withSearch(func(s *search) {
+		if r.update(s) {
+			contents = s.files(rel)
+		}
+	})
+	return contents
+}
+
+func (r *repository) withSearch(f func(*search)) {
+	if r == nil || !r.began {
+		return
 	}
 	r.searching.Lock()
 	defer r.searching.Unlock()
 	if r.search == nil {
 		r.search = newSearch(r.objects)
 	}
-	q, ok := r.search.newQuery(rel, v)
-	if !ok {
-		return false
-	}
-	r.askIfStale() // first, since a search that fails goes through all of history
-	return r.search.load(r.file(logFile)) == nil && q.found()
+	f(r.search)
+}
+
+// update asks origin before any search, since one that fails goes through all of history.
+func (r *repository) update(s *search) bool {
+	r.askIfStale()
+	return s.load(r.file(logFile)) == nil
 }

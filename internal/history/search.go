@@ -14,9 +14,11 @@ import (
 
 // What one question may cost. Commits and trees are kept for the next.
 const (
-	maxCommits    = 20_000 // from each source
-	maxSearchTime = 5 * time.Second
-	maxTreeBytes  = 64 << 20
+	maxCommits     = 20_000 // from each source
+	maxSearchTime  = 5 * time.Second
+	maxTreeBytes   = 64 << 20
+	maxVersions    = 100
+	maxVersionSize = 1 << 20
 )
 
 // never is the rank of what is not in the log.
@@ -206,17 +208,36 @@ func (s *search) newQuery(rel string, v Version) (*query, bool) {
 	return q, len(q.wanted) > 0
 }
 
-func (q *query) found() bool {
+func (q *query) found() bool { return q.until(q.vouches) }
+
+// files returns the latest contents of a regular file in the commits behind the tips, whoever made those.
+func (s *search) files(rel string) (contents [][]byte) {
+	seen := map[gitobject.ID]bool{}
+	s.until(func(_ *walk, v visit) bool {
+		entry, err := gitobject.Lookup(s.tree, s.commits[v.id].Tree, rel)
+		if err == nil && !seen[entry.ID] && (entry.Mode == gitobject.File || entry.Mode == gitobject.Executable) {
+			seen[entry.ID] = true
+			if o, err := s.objects.Read(entry.ID); err == nil && len(o.Content) <= maxVersionSize {
+				contents = append(contents, o.Content)
+			}
+		}
+		return len(seen) == maxVersions
+	})
+	return contents
+}
+
+// until goes through the commits until done says so, and reports whether it did.
+func (s *search) until(done func(*walk, visit) bool) bool {
 	deadline := time.Now().Add(maxSearchTime)
-	q.remote.retry()
-	walks, next := []*walk{q.local, q.remote}, []int{0, 0}
+	s.remote.retry()
+	walks, next := []*walk{s.local, s.remote}, []int{0, 0}
 	for going := true; going && time.Now().Before(deadline); {
 		going = false
 		for i, w := range walks {
 			switch {
 			case next[i] == len(w.visited):
-				going = w.advance(q.search) || going
-			case q.vouches(w, w.visited[next[i]]):
+				going = w.advance(s) || going
+			case done(w, w.visited[next[i]]):
 				return true
 			default:
 				next[i], going = next[i]+1, true

@@ -5,11 +5,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/gitindex"
 	"github.com/cordon/cordon/internal/gitobject"
 	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/linemerge"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/rules"
 )
@@ -80,6 +82,19 @@ func (p Proposal) isInIndex(indexes map[rules.Layout]*gitindex.Index) bool {
 		return p.Kind == history.Absent
 	}
 	return entries[0].InConflict() || entries[0].AssumedUnchanged()
+}
+
+// IsUnmerged reports whether the index of checkout has a conflict at path.
+func IsUnmerged(path string, checkout rules.Layout) bool {
+	p := Proposal{Path: path, Checkout: checkout}
+	index, err := p.readIndex()
+	return err == nil && slices.ContainsFunc(index.Find(p.Rel()), gitindex.Entry.InConflict)
+}
+
+// HasConflicts reports whether p is a merge that nobody has resolved.
+func (p Proposal) HasConflicts() bool {
+	_, conflicted := linemerge.ParseConflicts(p.Content)
+	return p.CheckedOut && conflicted
 }
 
 func (p Proposal) readIndex() (*gitindex.Index, error) {

@@ -54,7 +54,12 @@ func (p Proposal) Describe() string {
 	} else if p.Base == Digest(history.Version{Kind: history.Absent}) {
 		what = "new file"
 	}
-	if p.CheckedOut {
+	switch {
+	case p.HasConflicts():
+		return "unresolved conflict that the file does not show; " + p.Why + "; accept it before you go on with the merge"
+	case p.CheckedOut && what == "change":
+		return "change that git checked out; " + p.Why + "; git overlooks your edits to the file while this is held"
+	case p.CheckedOut:
 		what += " that git checked out"
 	}
 	return what + "; " + p.Why

@@ -42,6 +42,7 @@ func (p *plan) gitConfig() *gitsettings.Config {
 // settings name outside, since those may make nothing readable.
 func (p *plan) addGit(spec *sandbox.Spec) error {
 	p.noteMissingSettings()
+	p.noteLocalOrigin(spec)
 	signing, err := p.addSigning(spec)
 	if err != nil {
 		return fmt.Errorf("preparing git's signatures: %w", err)
@@ -80,6 +81,16 @@ func (p *plan) noteMissingSettings() {
 		if _, ok, leftOut := c.Portable(s); !ok && !s.IsForAccess() {
 			p.noteOnce("git's %s seems to hold a secret, so it does not count in the sandbox", leftOut)
 		}
+	}
+}
+
+// noteLocalOrigin says what git cannot do with an origin that is a folder. Git would only call it no repository.
+func (p *plan) noteLocalOrigin(spec *sandbox.Spec) {
+	c := p.gitConfig()
+	s, _ := c.Get("remote.origin.url")
+	dir := gitsettings.From(c.Top, strings.TrimPrefix(s.Value, "file://"))
+	if info, err := os.Stat(dir); s.Value != "" && err == nil && info.IsDir() && !p.reaches(spec, safefile.Resolve(dir)) {
+		p.noteUnreachable("git's origin is", dir)
 	}
 }
 

@@ -122,3 +122,12 @@ func TestWhatARepositoryNamesStaysOutOfReach(t *testing.T) {
 		m.mentions(m.sameInside("touch "+secret+"; git add -A; git ls-files; git config any.thing; git cat-file blob :a.private"), "plain-words\ncynva\n")
 	})
 }
+
+func TestALocalOriginOutOfReachIsNamed(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.must(m.outside("git clone -q --bare . ../origin.git; git remote add origin ../origin.git"))
+		m.refuses("git fetch", "git's origin is "+m.home+"/origin.git", "sandbox.read")
+		m.configure("sandbox: {read: [~/origin.git]}")
+		m.must(m.inside("git fetch"))
+	})
+}

@@ -121,26 +121,69 @@ func TestAStrangerSwapsFilesAndFolders(t *testing.T) {
 	})
 }
 
-// An edit of the user's, merged with a teammate's, is new content that nothing else holds.
+func TestAMergeOfTheUsersVersionsPasses(t *testing.T) {
+	const file = ".pre-commit-config.yaml"
+	withTeam(t, func(m *machine) {
+		m.must(m.outside("sed -i 5s/.*/edited/ " + file))
+		o := m.must(m.inside("git rebase -q --autostash one; git status --porcelain"))
+		if !strings.HasSuffix(o.stdout, " M "+file+"\n") || m.read(file) != "1\none\n3\n4\nedited\n6\n7\nmain\n9\n" || strings.Contains(o.stderr, "proposal") {
+			m.Errorf("%+v\n%s", o, m.read(file))
+		}
+	})
+}
+
 func TestGitDiscardsNoProposalButItsOwn(t *testing.T) {
 	withTeam(t, func(m *machine) {
-		m.must(m.outside("sed -i 5s/.*/edited/ .pre-commit-config.yaml"))
-		m.must(m.inside(`git stash -q; git switch -q one; git stash pop -q; mkdir .vscode; echo written >.vscode/settings.json`))
-		m.must(m.inside("git switch -q --detach origin/pr; git switch -q two; git switch -q one"))
-		m.mentions(m.must(m.outside("cordon proposals")).stdout, "\n+edited\n", "\n+written\n")
-		m.must(m.outside("cordon proposals accept; grep -q edited .pre-commit-config.yaml; grep -q one .pre-commit-config.yaml"))
+		m.must(m.inside(`git checkout -q origin/pr .vscode; git stash -q; git stash pop -q; echo written >.envrc`))
+		m.must(m.inside("git switch -q --detach origin/pr; git switch -q two; git switch -q main"))
+		m.mentions(m.must(m.outside("cordon proposals")).stdout, "\n+written\n", "\n+STRANGER\n")
+		m.must(m.outside("cordon proposals accept; grep -q written .envrc; grep -q STRANGER .vscode/settings.json"))
 	})
 }
 
 func TestAConflictInAProtectedFile(t *testing.T) {
+	const file = ".vscode/settings.json"
+	const resolve = "echo both >" + file + "; git add " + file + "; git commit -qm merged; git show HEAD:" + file + "; git status --porcelain; git fsck --no-dangling"
 	withTeam(t, func(m *machine) {
-		const file = ".vscode/settings.json"
-		m.must(m.outside("git switch -qc three main~2; echo three >" + file + "; git commit -qam three; git switch -q main; git merge -q three || true; git merge --abort"))
+		m.must(m.outside("git switch -qc three main~2; sed -i 1s/.*/three/ " + file + "; git commit -qam three; git switch -q main; git merge -q three || true"))
+		conflicted := m.read(file)
+		m.must(m.outside("git merge --abort"))
+		for _, script := range []string{"git merge --abort", "git show three:" + file + " | tee " + file + "; git merge --abort || git reset -q --hard", resolve} {
+			if m.inside("git merge -q three"); m.read(file) != conflicted {
+				m.Fatalf("the conflict reads:\n%s", m.read(file))
+			}
+			if o := m.must(m.inside(script)); script == resolve && (o.stdout != "both\n" || m.read(file) != conflicted) {
+				m.Errorf("%+v", o)
+			}
+		}
+	})
+}
+
+func TestAConflictWithAStrangerIsHeld(t *testing.T) {
+	const file = ".vscode/settings.json"
+	withTeam(t, func(m *machine) {
+		m.must(m.outside("sed -i 5s/.*/mine/ " + file + "; git commit -qam mine"))
 		before := m.read(file)
-		o := m.must(m.inside(`if git merge -q three; then exit 1; fi; if git commit -qam old; then exit 1; fi
-			echo both >` + file + `; git add ` + file + `; git commit -qm merged; git show HEAD:` + file + `; git status --porcelain; git fsck --no-dangling`))
-		if !strings.HasSuffix(o.stdout, "\nboth\n") || m.read(file) != before {
+		o := m.must(m.inside(`if git merge -q origin/pr~1 || git commit -qam old || git add -A; then exit 1; fi`))
+		m.mentions(o.stderr, "conflicts that the file does not show", file+": unresolved conflict")
+		o = m.must(m.inside("echo both >" + file + "; git add " + file + "; git commit -qm merged; git show HEAD:" + file + "; git status --porcelain"))
+		if o.stdout != "both\n" || m.read(file) != before {
 			m.Errorf("%+v", o)
+		}
+	})
+}
+
+func TestAHookManagerInstallsAgain(t *testing.T) {
+	const install = "rm -f .husky/_/husky.sh; mkdir -p .husky/_; echo '*' | tee .husky/_/.gitignore; echo old | tee .husky/_/husky.sh; git config core.hooksPath .husky/_"
+	everywhere(t, func(m *machine) {
+		m.mentions(m.inside("git config core.hooksPath .husky/_").stderr, "no hooks were installed")
+		m.must(m.outside(install))
+		if o := m.must(m.inside(install + "; git worktree add -q wt; cd wt; " + install)); strings.Count(o.stderr, "\n") != 1 || m.read("wt/.husky/_/husky.sh") != "old\n" {
+			m.Errorf("%+v", o)
+		}
+		m.mentions(m.inside("rm .husky/_/husky.sh").stderr, "husky.sh: deletion")
+		if m.inside("echo new | tee wt/.husky/_/husky.sh"); m.read(".husky/_/husky.sh")+m.read("wt/.husky/_/husky.sh") != "old\nold\n" {
+			m.Error("a hook changed")
 		}
 	})
 }

@@ -31,6 +31,8 @@ type secretGuard struct {
 	folders []string // each ends in a slash
 	// owners has the file that each placeholder is from.
 	owners map[string]string
+	// visible are the untracked files that the fallback tier leaves readable.
+	visible []*hiddenFile
 
 	mu sync.Mutex
 	// refused has the file that each object was refused for, and passed is the latest that was not.
@@ -50,6 +52,9 @@ func newSecretGuard(hidden []*hiddenFile, tier sandbox.Tier) *secretGuard {
 		if f.info.IsDir() {
 			g.folders = append(g.folders, f.Path+"/")
 		}
+		if tier == sandbox.Fallback && len(f.content) > 0 {
+			g.visible = append(g.visible, f)
+		}
 		if f.masked != nil && tier == sandbox.Full {
 			for _, placeholder := range f.masked.Placeholders() {
 				g.owners[placeholder] = f.Path
@@ -61,7 +66,7 @@ func newSecretGuard(hidden []*hiddenFile, tier sandbox.Tier) *secretGuard {
 
 func (g *secretGuard) refuses(path string) bool {
 	return g.files[path] || slices.ContainsFunc(g.folders, func(folder string) bool { return strings.HasPrefix(path, folder) }) ||
-		len(g.owners) > 0 && g.refusesObject(path)
+		len(g.owners)+len(g.visible) > 0 && g.refusesObject(path)
 }
 
 // refusesObject reports whether path is the name that git is about to give to
@@ -79,6 +84,13 @@ func (g *secretGuard) refusesObject(path string) bool {
 	defer g.mu.Unlock()
 	if g.refused[path] != "" || g.passed == path {
 		return g.refused[path] != ""
+	}
+	// "git stash --all" would go on to remove the file, and stop half way.
+	if i := slices.IndexFunc(g.visible, func(f *hiddenFile) bool { return id.Format().BlobID(f.content) == id }); i >= 0 {
+		g.refused[path] = g.visible[i].Path
+		return true
+	} else if len(g.owners) == 0 {
+		return false
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -26,7 +26,7 @@ func (p *plan) settleSecrets() {
 		}
 	}
 	say("git was kept from storing placeholders in place of the secret values of %s: leave that file and its copies out, "+
-		"as with .gitignore, or commit them outside", g.keptFromGit())
+		"or add or stash them outside", g.keptFromGit())
 
 	var masked []*dotenv.Masked
 	var stale, restored, left []string

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/linemerge"
 	"github.com/cordon/cordon/internal/proposal"
 	"github.com/cordon/cordon/internal/sandbox/files/rules"
 	"github.com/cordon/cordon/internal/sandbox/notify"
@@ -21,8 +22,8 @@ import (
 type guardedFile struct {
 	checkout rules.Layout
 	why      string
-	// had are the digests of what stood there earlier in this run, the first first.
-	had []string
+	// had is what stood there earlier in this run, the first first.
+	had []history.Version
 	// removed is what git has just removed, perhaps only to write another version.
 	removed *removal
 	// proposal is what the sandbox would have there now, if that differs.
@@ -91,15 +92,17 @@ func (f *guardedFile) temporaryFile() *history.Version {
 }
 
 func (f *guardedFile) proposes(v history.Version) bool {
-	return f.proposal != nil && proposal.Digest(f.proposal.Version) == proposal.Digest(v)
+	return f.proposal != nil && f.proposal.Version.Equal(v)
 }
+
+func (f *guardedFile) hasHad(v history.Version) bool { return slices.ContainsFunc(f.had, v.Equal) }
 
 // isNew reports whether nothing was at f's path when this run first came to it.
 func (f *guardedFile) isNew(current history.Version) bool {
 	if len(f.had) == 0 {
 		return current.Kind == history.Absent
 	}
-	return f.had[0] == proposal.Digest(absent)
+	return f.had[0].Kind == history.Absent
 }
 
 // isDeletionHeld reports whether the sandbox was told that it had deleted abs.
@@ -187,7 +190,9 @@ const errHeld = unix.EACCES
 
 func (b *Broker) heldNotice(p *proposal.Proposal) string {
 	notice := strings.TrimPrefix(p.Path, b.config.Workspace+"/") + " was not changed (" + p.Why + "). The change is kept as a proposal for the user"
-	if p.CheckedOut {
+	if p.HasConflicts() {
+		notice += `. It has conflicts that the file does not show: see "git show :2:FILE :3:FILE", write the resolved file, and add it`
+	} else if p.CheckedOut {
 		notice += ", and git's index and commits have it"
 	}
 	return notice + "."
@@ -232,19 +237,22 @@ func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation
 	if f.removed, f.isEmptiedFolder = nil, false; g.checksOut {
 		f.checkedOutBy = g.pid
 	}
-	switch {
-	case proposal.Digest(v) == proposal.Digest(current):
+	if v.Equal(current) {
 		return f, b.withdraw(f, g)
-	case g.rule == rules.HeldUnlessKnown && p.dir >= 0 && !p.kind().IsDir() && b.isKnown(p.path, f, v, current):
-		if err := b.remember(p.path, f, current); err != nil {
-			return nil, err
+	}
+	if g.rule == rules.HeldUnlessKnown && p.dir >= 0 && !p.kind().IsDir() {
+		if v, ok := b.passes(p.path, f, g, v, current, removed); ok {
+			if err := b.remember(p.path, f, current); err != nil {
+				return nil, err
+			}
+			if err := p.put(v, n); err != nil {
+				return nil, err
+			}
+			b.rules.Installed(p.path, p.kind())
+			return f, b.withdraw(f, g)
 		}
-		if err := p.put(v, n); err != nil {
-			return nil, err
-		}
-		b.rules.Installed(p.path, p.kind())
-		return f, b.withdraw(f, g)
-	case removed != nil && removed.by == g.pid && !p.exists:
+	}
+	if removed != nil && removed.by == g.pid && !p.exists {
 		if current = removed.Version; p.put(current, like(&removed.stat)) != nil {
 			current = absent
 		}
@@ -274,6 +282,8 @@ func (b *Broker) removeGuarded(c *notify.Call, p *place, g *guardedChange) error
 		return unix.Unlinkat(p.dir, p.entry, 0)
 	case current.Kind == history.Absent: // a stand-in
 	case refusal == nil, f.isNew(current):
+	case !g.isGit() && rules.IsRewrittenOnInstall(p.path):
+		return b.keep(p, f, g, absent, current) // the summary has it, should the file not come back
 	case !g.isGit():
 		return refusal
 	case g.rule == rules.HeldUnlessKnown && (g.checksOut && !g.is("rm") || g.stashes()) && b.isKnown(p.path, f, absent, current):
@@ -304,14 +314,28 @@ func (b *Broker) removeAbsent(c *notify.Call, p *place) error {
 	return unix.ENOENT
 }
 
-// hold keeps v as the proposal for p, where current stays.
-func (b *Broker) hold(p *place, f *guardedFile, g *guardedChange, v, current history.Version) (err error) {
+// hold is keep, and tells the user or prepares for git.
+func (b *Broker) hold(p *place, f *guardedFile, g *guardedChange, v, current history.Version) error {
+	if err := b.keep(p, f, g, v, current); err != nil {
+		return err
+	}
+	if g.checksOut {
+		p.prepareForGit(g, v)
+	} else {
+		b.tell(&rules.Refusal{Path: p.path, Why: g.why})
+	}
+	return nil
+}
+
+// keep makes v the proposal for p, where current stays.
+func (b *Broker) keep(p *place, f *guardedFile, g *guardedChange, v, current history.Version) (err error) {
 	if err := b.charge(p.path, v); err != nil {
 		return err
 	}
+	_, resolves := linemerge.ParseConflicts(current.Content) // "git add" must then take v, not the markers
 	held := proposal.Proposal{
 		Path: p.path, Version: v, Why: g.why, Base: proposal.Digest(current), Checkout: g.checkout,
-		CheckedOut: g.checksOut || f.proposal != nil && f.proposal.CheckedOut,
+		CheckedOut: g.checksOut || f.proposal != nil && f.proposal.CheckedOut || resolves && proposal.IsUnmerged(p.path, g.checkout),
 	}
 	if aside(func() { err = b.proposals.Put(held) }); err != nil {
 		return &rules.Refusal{Path: p.path, Why: g.why + ", and the change could not be kept as a proposal: " + err.Error()}
@@ -319,11 +343,7 @@ func (b *Broker) hold(p *place, f *guardedFile, g *guardedChange, v, current his
 	if held.CheckedOut && f.proposal != nil && !f.proposal.CheckedOut {
 		f.written = f.proposal
 	}
-	if f.proposal, f.announced = &held, false; g.checksOut {
-		p.prepareForGit(g, v)
-	} else {
-		b.tell(&rules.Refusal{Path: p.path, Why: g.why})
-	}
+	f.proposal, f.announced = &held, false
 	return nil
 }
 
@@ -407,7 +427,7 @@ func (b *Broker) guardedChanges() (changes []Change) {
 	for _, abs := range slices.Sorted(maps.Keys(b.guarded)) {
 		f := b.guarded[abs]
 		if f.removed != nil && !f.isNew(absent) && f.checkout == b.config.Layout {
-			changes = append(changes, Change{Path: abs, Why: "removed by git: " + f.why})
+			changes = append(changes, Change{Path: abs, Why: "removed: " + f.why})
 		}
 	}
 	return changes

@@ -190,6 +190,8 @@ func (r *indexReview) tookOldVersion(p *place, f *guardedFile, entries []gitinde
 		return nil
 	case r.isGit() && !r.is("add", "stage", "commit", "rm", "mv", "update-index"): // it found nothing to write or remove
 		return r.withdraw(f, &guardedChange{})
+	case held.HasConflicts():
+		return &rules.Refusal{Path: p.path, Why: `has conflicts, which are held as a proposal. See "git show :2:FILE :3:FILE", write the resolved file, and add it`}
 	case r.is("add", "stage") && len(entries) == 1 && held.Kind != history.Absent:
 		// As after a conflict: git meant to add the version that is held.
 		v := held.Version

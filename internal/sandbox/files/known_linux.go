@@ -1,20 +1,56 @@
 package files
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/history"
+	"github.com/cordon/cordon/internal/linemerge"
 	"github.com/cordon/cordon/internal/proposal"
 	"github.com/cordon/cordon/internal/sandbox/files/rules"
 )
+
+// passes returns what to install if v is the user's own, or git has merged it from two of the user's versions.
+func (b *Broker) passes(abs string, f *guardedFile, g *guardedChange, v, current history.Version, removed *removal) (_ history.Version, ok bool) {
+	if b.isKnown(abs, f, v, current) {
+		return v, true
+	}
+	ours := current
+	if removed != nil && removed.by == g.pid && current.Kind == history.Absent {
+		ours = removed.Version
+	}
+	if v.Kind != ours.Kind || v.Kind != history.File && v.Kind != history.Executable {
+		return v, false
+	}
+	if c, conflicted := linemerge.ParseConflicts(ours.Content); conflicted {
+		ok = linemerge.IsMerge(v.Content, c.Ours, c.Theirs)
+	} else if g.checksOut {
+		ok = slices.ContainsFunc(b.candidates(abs, f), func(content []byte) bool {
+			return linemerge.IsMerge(v.Content, ours.Content, content) && b.isKnown(abs, f, history.Version{Kind: v.Kind, Content: content}, current)
+		})
+	}
+	if c, conflicted := linemerge.ParseConflicts(v.Content); conflicted {
+		v.Content = c.Plain
+	}
+	return v, ok
+}
+
+// candidates returns what git may have merged into the file at abs.
+func (b *Broker) candidates(abs string, f *guardedFile) (contents [][]byte) {
+	for _, v := range f.had {
+		contents = append(contents, v.Content)
+	}
+	return append(contents, b.history.Candidates(proposal.Proposal{Path: abs, Checkout: f.checkout}.InHistory(b.config.Workspace))...)
+}
 
 // isKnown reports whether the user had v at abs. For a link, that goes for all that it would lead to.
 func (b *Broker) isKnown(abs string, f *guardedFile, v, current history.Version) bool {
 	// A checkout made around the user's files must not give them another file's history.
 	hasHistory := f.isNew(current) || f.checkout == b.config.Layout || slices.Contains(b.rules.Repositories(), f.checkout)
-	if !slices.Contains(f.had, proposal.Digest(v)) && !(hasHistory && b.isInHistory(abs, f.checkout, v)) {
+	if !f.hasHad(v) && !(hasHistory && (b.isInHistory(abs, f.checkout, v) || isInMainCheckout(abs, f.checkout, b.config.Common, v))) {
 		return false
 	}
 	if v.Kind != history.Symlink {
@@ -58,6 +94,29 @@ func (b *Broker) isInHistory(abs string, checkout rules.Layout, v history.Versio
 	return b.history.Had(repository, rel, v) || repository != b.config.Common && b.history.Had(b.config.Common, rel, v)
 }
 
+// isInMainCheckout reports whether abs lies in a linked worktree of the repository
+// common, whose first checkout has v in the same protected place. Git may ignore it there.
+func isInMainCheckout(abs string, checkout rules.Layout, common string, v history.Version) bool {
+	top, ok := strings.CutSuffix(common, "/.git")
+	rel := proposal.Proposal{Path: abs, Checkout: checkout}.Rel()
+	first, _, _ := strings.Cut(rel, "/")
+	if !ok || checkout.Common != common || checkout.Top == top || v.Kind == history.Absent || rules.Obeyed(first) == "" || strings.HasPrefix(rel, ".claude/worktrees/") {
+		return false
+	}
+	t, err := openTree(top)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(t.fd)
+	p, err := t.enter(t.path + "/" + rel)
+	if err != nil {
+		return false
+	}
+	defer p.close()
+	there, err := p.version()
+	return err == nil && there.Equal(v)
+}
+
 // remember notes what is about to be replaced, so that it can come back, as from a stash.
 func (b *Broker) remember(abs string, f *guardedFile, v history.Version) (err error) {
 	// Any later version was known already. And an earlier run may have made a
@@ -66,8 +125,9 @@ func (b *Broker) remember(abs string, f *guardedFile, v history.Version) (err er
 		repository, rel := proposal.Proposal{Path: abs, Checkout: f.checkout}.InHistory(b.config.Workspace)
 		err = b.history.Remember(repository, rel, v)
 	}
-	if digest := proposal.Digest(v); !slices.Contains(f.had, digest) {
-		f.had = append(f.had, digest)
+	if !f.hasHad(v) {
+		f.had = append(f.had, v)
+		err = cmp.Or(err, b.charge(abs, v))
 	}
 	return err
 }

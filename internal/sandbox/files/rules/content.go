@@ -71,7 +71,9 @@ func (r *Rules) acceptConfig(p string, content []byte, v verdict) error {
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return &Refusal{p, "cannot be checked: " + err.Error()}
 	}
-	if key := firstDifference(fixedEntries(before), fixedEntries(after)); key != "" {
+	if key := firstDifference(fixedEntries(before), fixedEntries(after)); key == "core.hookspath" {
+		return &Refusal{p, "core.hooksPath was not changed, so no hooks were installed: install them outside the sandbox"}
+	} else if key != "" {
 		return &Refusal{p, key + " is not among the git settings known to run nothing"}
 	}
 	had := map[gitconfig.Entry]bool{}

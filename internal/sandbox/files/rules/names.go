@@ -65,6 +65,10 @@ func Obeyed(path string) string {
 	return ""
 }
 
+// IsRewrittenOnInstall reports whether a hook manager deletes the file at each
+// install of a project's packages, to write it again as it was.
+func IsRewrittenOnInstall(path string) bool { return strings.Contains(path, "/.husky/_/") }
+
 // RunsLater says why a file of this name deserves a look before it is used, or returns "".
 func RunsLater(name string) string {
 	for _, group := range runLater {
