@@ -192,6 +192,9 @@ func (p *plan) openWorkspace() (err error) {
 		History: p.history, Proposals: Proposals(p.Dirs, p.Workspace),
 		OnRefuse: func(path, why string) { p.onRefuse(path, why) },
 	}
+	if !p.dryRun {
+		c.Lock = filepath.Join(p.Dirs.State, "brokers.lock")
+	}
 	for _, path := range p.settings.Unprotect {
 		c.Unprotected = append(c.Unprotected, filepath.Join(p.Workspace, path))
 	}

@@ -101,6 +101,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.Env = withTrust(spec.Env, s.proxyEnv)
 	spec.Followed, spec.OnStale = slices.Concat(s.settings.Read, s.settings.Write), s.onRefuse
 	spec.OnReady = func() { s.announce(tier) }
+	secrets := s.screenSecrets(tier)
 	process, err := sandbox.Start(spec)
 	if failed, ok := errors.AsType[*sandbox.ExecError](err); ok {
 		if s.say("%v", failed); len(s.Args) == 1 && strings.Contains(s.Args[0], " ") {
@@ -114,12 +115,14 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	if limit := s.settings.TimeLimit; limit > 0 {
 		defer time.AfterFunc(limit, func() { late.Store(true); process.Kill() }).Stop()
 	}
+	stopWatching := secrets.watch(process)
 	status, err := process.Wait()
+	stopWatching()
 	if late.Load() {
 		s.say("the command was ended at its time limit of %s", s.settings.TimeLimit)
 		status = sandbox.Status{Code: TimedOut}
 	}
-	s.settleSecrets()
+	s.settleSecrets(secrets.files())
 	s.summarise()
 	s.report(tier)
 	return status, err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cordon/cordon/internal/dotenv"
 	"github.com/cordon/cordon/internal/safefile"
@@ -24,6 +25,9 @@ type secretFiles struct {
 	// The search sets err and hidden.
 	search sync.WaitGroup
 	err    error
+	// top is where the search starts, and searchTime how long it took.
+	top        string
+	searchTime time.Duration
 	// hidden are those that are there at the start. One that the command makes is its own.
 	hidden []*hiddenFile
 	// guard is set once a tier is planned.
@@ -42,6 +46,8 @@ type hiddenFile struct {
 	// masked is what it reads as, and content what it is. Without them it cannot be read.
 	masked  *dotenv.Masked
 	content []byte
+	// known is what the command has seen at this path earlier in the run.
+	known []byte
 }
 
 // has reports whether the command must leave path as it is.

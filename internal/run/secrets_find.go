@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/cordon/cordon/internal/dotenv"
 	"github.com/cordon/cordon/internal/safefile"
@@ -21,7 +22,9 @@ func (p *plan) findSecrets(top string) error {
 	}
 	s := &p.secrets
 	s.Catalogue = secretfile.Catalogue{Workspace: p.Workspace, Hide: p.settings.Hide, Show: p.settings.Show}
+	s.top = top
 	s.search.Go(func() {
+		defer func(start time.Time) { s.searchTime = time.Since(start) }(time.Now())
 		committed := p.newCommitted(top)
 		defer committed.close()
 		s.hidden, s.err = s.find(top, committed)
@@ -109,7 +112,7 @@ func (f *hiddenFile) judge(committed *committed, found map[string]*hiddenFile) b
 		f.tracked = committed.tracks(f.Path)
 		return true
 	}
-	public := readExamples(f.Path, found)
+	public := append(readExamples(f.Path, found), f.known)
 	needsHiding := func() bool {
 		if f.Kind == secretfile.Env {
 			f.masked, _ = dotenv.Mask(f.Path, content, public...) // what is not text is hidden whole

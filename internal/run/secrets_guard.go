@@ -27,44 +27,53 @@ const maxScanned = 64 << 20
 // working tree. So when the object is refused, any command fails with nothing
 // applied, whatever the file is called, while status and diff go on working.
 type secretGuard struct {
+	tier sandbox.Tier
+
+	mu      sync.Mutex
 	files   map[string]bool
 	folders []string // each ends in a slash
 	// owners has the file that each placeholder is from.
 	owners map[string]string
 	// visible are the untracked files that the fallback tier leaves readable.
 	visible []*hiddenFile
-
-	mu sync.Mutex
 	// refused has the file that each object was refused for, and passed is the latest that was not.
 	refused map[string]string
 	passed  string
 }
 
 func newSecretGuard(hidden []*hiddenFile, tier sandbox.Tier) *secretGuard {
-	g := &secretGuard{files: map[string]bool{}, owners: map[string]string{}, refused: map[string]string{}}
+	g := &secretGuard{tier: tier, files: map[string]bool{}, owners: map[string]string{}, refused: map[string]string{}}
 	for _, f := range hidden {
-		if tier == sandbox.Fallback && f.tracked {
-			continue // git sees the real file, and must be able to stash it and switch it
-		}
-		for _, path := range append([]string{f.Path}, f.links...) {
-			g.files[path] = true
-		}
-		if f.info.IsDir() {
-			g.folders = append(g.folders, f.Path+"/")
-		}
-		if tier == sandbox.Fallback && len(f.content) > 0 {
-			g.visible = append(g.visible, f)
-		}
-		if f.masked != nil && tier == sandbox.Full {
-			for _, placeholder := range f.masked.Placeholders() {
-				g.owners[placeholder] = f.Path
-			}
+		// Where git sees the real file, it must be able to stash it and switch it.
+		if tier == sandbox.Full || !f.tracked {
+			g.add(f)
 		}
 	}
 	return g
 }
 
+func (g *secretGuard) add(f *hiddenFile) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, path := range append([]string{f.Path}, f.links...) {
+		g.files[path] = true
+	}
+	if f.info.IsDir() {
+		g.folders = append(g.folders, f.Path+"/")
+	}
+	if g.tier == sandbox.Fallback && len(f.content) > 0 && !slices.ContainsFunc(g.visible, func(v *hiddenFile) bool { return bytes.Equal(v.content, f.content) }) {
+		g.visible = append(g.visible, f)
+	}
+	if f.masked != nil && g.tier == sandbox.Full {
+		for _, placeholder := range f.masked.Placeholders() {
+			g.owners[placeholder] = f.Path
+		}
+	}
+}
+
 func (g *secretGuard) refuses(path string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	return g.files[path] || slices.ContainsFunc(g.folders, func(folder string) bool { return strings.HasPrefix(path, folder) }) ||
 		len(g.owners)+len(g.visible) > 0 && g.refusesObject(path)
 }
@@ -80,8 +89,6 @@ func (g *secretGuard) refusesObject(path string) bool {
 	if !ok {
 		return false
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	if g.refused[path] != "" || g.passed == path {
 		return g.refused[path] != ""
 	}

@@ -15,15 +15,16 @@ import (
 // settleSecrets runs once the command has ended, before the summary. It puts
 // real values into copies of masked files, and names every other file in which
 // the command left a placeholder.
-func (p *plan) settleSecrets() {
+func (p *plan) settleSecrets(late []*hiddenFile) {
 	s, g := &p.secrets, p.secrets.guard.Load()
-	if g == nil || len(g.owners) == 0 {
-		return
-	}
 	say := func(format string, paths []string) {
 		if len(paths) > 0 {
 			p.say(format, s.list(paths))
 		}
+	}
+	say("hidden from when it appeared or changed during the run: %s", mapped(late, func(f *hiddenFile) string { return f.Path }))
+	if g == nil || len(g.owners) == 0 {
+		return
 	}
 	say("git was kept from storing placeholders in place of the secret values of %s: leave that file and its copies out, "+
 		"or add or stash them outside", g.keptFromGit())
@@ -31,12 +32,14 @@ func (p *plan) settleSecrets() {
 	var masked []*dotenv.Masked
 	var stale, restored, left []string
 	candidates := p.broker.Written()
-	for _, f := range s.hidden {
+	for _, f := range slices.Concat(late, s.hidden) {
 		if f.masked == nil {
 			continue
 		}
 		masked = append(masked, f.masked)
-		if now, _ := safefile.ReadNoLink(f.Path, dotenv.MaxSize); !bytes.Equal(now, f.content) {
+		if slices.ContainsFunc(late, func(newer *hiddenFile) bool { return newer != f && newer.Path == f.Path }) {
+			continue
+		} else if now, _ := safefile.ReadNoLink(f.Path, dotenv.MaxSize); !bytes.Equal(now, f.content) {
 			stale = append(stale, f.Path)
 		} else if f.hasLeftovers() && !p.Profile.ReadOnly {
 			candidates = append(candidates, f.Path)

@@ -20,6 +20,7 @@ for i in range(20000):
 	const shellAppends = `for i in $(seq 20000); do echo x >>log; done`
 	jobs := []struct{ name, before, timed string }{
 		{"untar", "rm -rf tree", "tar xf tree.tar"},
+		{"read", "tar xf tree.tar", "grep -rc needle tree >/dev/null || :"},
 		{"rm", "tar xf tree.tar", "rm -rf tree"},
 		{"checkout", "rm -rf tree; git switch -qf main", "git switch -q tree"},
 		{"append", "git switch -qf main", appends},

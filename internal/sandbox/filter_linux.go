@@ -32,7 +32,9 @@ func filterRules(tier Tier, abi landlockABI, traps []notify.Trap) []seccomp.Rule
 	for _, t := range traps {
 		rule := seccomp.Rule{Nr: t.Nr, Arg: t.Arg, Action: seccomp.Notify}
 		// A rule cannot see an argument's high half. It then sends every call, and Serve sorts them.
-		if len(t.Values) > 0 {
+		if t.Unless != 0 {
+			rule.Mask, rule.Values = t.Unless, []uint32{0}
+		} else if len(t.Values) > 0 {
 			rule.Values = t.Values
 		} else if t.Mask>>32 == 0 {
 			rule.Mask = uint32(t.Mask)

@@ -43,7 +43,8 @@ func Init() {
 type initProcess struct {
 	link          *link
 	plan          plan
-	master, slave int // of the terminal
+	root          *root // nil in the fallback
+	master, slave int   // of the terminal
 	command       int
 	reaped        atomic.Bool
 }
@@ -107,12 +108,12 @@ func (in *initProcess) isolate() error {
 	if err != nil {
 		return settings(readSetting).noNamespaces(err)
 	}
-	err = root.enter(p.mounts)
+	in.root, err = root, root.enter(p.mounts)
 	p.grants = append(p.grants, root.overlays...)
 	return err
 }
 
-// obey delivers the supervisor's signals, and kills the command when the link ends.
+// obey delivers the supervisor's signals, makes its mounts, and kills the command when the link ends.
 func (in *initProcess) obey() {
 	for {
 		m, err := in.link.receive()
@@ -122,6 +123,10 @@ func (in *initProcess) obey() {
 		if err != nil {
 			_ = unix.Kill(in.command, unix.SIGKILL)
 			return
+		}
+		if m.kind == cover {
+			in.cover(m)
+			continue
 		}
 		sig := unix.Signal(m.value)
 		if m.kind == signalChild {

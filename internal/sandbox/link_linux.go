@@ -21,6 +21,7 @@ const (
 	proceed                 // the command may start
 	signalChild             // value: a signal for the command alone
 	signalGroup             // value: a signal for the foreground job
+	cover                   // with a mount, and a pipe that takes the error
 
 	// From init.
 	confined // with the seccomp listener, and the pty's master if there is one

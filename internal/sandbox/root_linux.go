@@ -105,12 +105,7 @@ func (r *root) add(m mount) error {
 }
 
 func (r *root) bind(source, target string, attributes uint64) error {
-	from, err := openExact(unix.AT_FDCWD, source)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(from)
-	tree, err := cloneTree(from, attributes)
+	tree, err := cloneOf(source, attributes)
 	if err != nil {
 		return err
 	}
@@ -230,6 +225,15 @@ func (r *root) place(target string, folder bool) (int, error) {
 		return -1, err
 	}
 	return r.open(target)
+}
+
+func cloneOf(source string, attributes uint64) (int, error) {
+	from, err := openExact(unix.AT_FDCWD, source)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(from)
+	return cloneTree(from, attributes)
 }
 
 func cloneTree(from int, attributes uint64) (int, error) {

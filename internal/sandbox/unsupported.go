@@ -22,6 +22,9 @@ func SystemPaths() []string { return nil }
 // Wait returns [ErrUnsupported].
 func (*Process) Wait() (Status, error) { return Status{}, ErrUnsupported }
 
+// Cover returns [ErrUnsupported].
+func (*Process) Cover(string, string) error { return ErrUnsupported }
+
 // Kill does nothing on this system.
 func (*Process) Kill() {}
 

@@ -22,6 +22,7 @@ import (
 type Broker struct {
 	config    rules.Config
 	refuse    func(path, why string)
+	secret    func(path string) bool
 	history   *history.History
 	proposals proposal.Store
 	roots     []tree // the workspace first
@@ -29,19 +30,24 @@ type Broker struct {
 	// socketOf duplicates the socket in a call's first argument.
 	socketOf func(*notify.Call) (*os.File, error)
 
-	mu      sync.Mutex // held for each call, and guards the rest
-	closed  bool
-	rules   *rules.Rules // nil until the first change
-	release func() error // of proposals
-	beside  tree         // the checkout's top, if that is above the workspace
-	stores  []tree       // see LinkFrom
-	view    view
-	streams []inode // open for writing inside, though nobody judged them
-	caller  caller
-	umasks  umasks
-	links   hardLinks
-	staged  []*stagedFile
-	guarded map[string]*guardedFile
+	mu       sync.Mutex // held for each call, and guards the rest
+	closed   bool
+	rules    *rules.Rules // nil until the first change
+	release  func() error // of proposals
+	beside   tree         // the checkout's top, if that is above the workspace
+	stores   []tree       // see LinkFrom
+	view     view
+	streams  []inode // open for writing inside, though nobody judged them
+	turns    turns
+	hasTurn  bool
+	pins     int // how many paths the rules had pinned when the turn began
+	screen   Screen
+	screened map[string]*screenedFile
+	caller   caller
+	umasks   umasks
+	links    hardLinks
+	staged   []*stagedFile
+	guarded  map[string]*guardedFile
 	// proposed is how many bytes this run has put in proposals.
 	proposed int
 }
@@ -63,7 +69,7 @@ func New(c Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{refuse: c.OnRefuse, history: c.History, proposals: c.Proposals, roots: []tree{workspace}, guarded: map[string]*guardedFile{}}
+	b := &Broker{refuse: c.OnRefuse, secret: c.Secret, history: c.History, proposals: c.Proposals, roots: []tree{workspace}, guarded: map[string]*guardedFile{}}
 	b.socketOf = func(c *notify.Call) (*os.File, error) { return c.File(c.Int(0)) }
 	if b.refuse == nil {
 		b.refuse = func(string, string) {}
@@ -72,9 +78,12 @@ func New(c Config) (*Broker, error) {
 	b.tell(err)
 	b.config = rules.Config{
 		Workspace: workspace.path, Layout: layout, ReadOnly: c.ReadOnly,
-		Protected: c.Protected, Unprotected: c.Unprotected, Direct: c.Direct, Secret: c.Secret,
+		Protected: c.Protected, Unprotected: c.Unprotected, Direct: c.Direct, Secret: b.isSecret, OnChange: b.wrote,
 	}
-	if err := b.openTrees(); err != nil {
+	if err = b.openTrees(); err == nil && !c.ReadOnly {
+		b.turns, err = openTurns(c.Lock, append(slices.Clip(b.roots), b.beside))
+	}
+	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -156,6 +165,9 @@ func (b *Broker) Report() []Change {
 	if b.rules == nil {
 		return nil
 	}
+	if b.rules.IsStale() {
+		b.rules.Resurvey()
+	}
 	return append(b.rules.Report(), b.guardedChanges()...)
 }
 
@@ -185,6 +197,7 @@ func (b *Broker) Close() (err error) {
 		unix.Close(f.fd)
 	}
 	b.view.close()
+	b.turns.file.Close()
 	b.caller.close()
 	b.umasks.close()
 	for _, t := range slices.Concat(b.roots, b.direct, b.stores, []tree{b.beside}) {
@@ -201,6 +214,7 @@ func (b *Broker) finish() {
 	defer b.mu.Unlock()
 	if !b.closed && len(b.staged)+len(b.guarded) > 0 {
 		b.tell(notify.Unprivileged(func() error {
+			defer b.endTurn()
 			b.settle()
 			b.tidyGuarded()
 			return nil
@@ -216,9 +230,42 @@ func (b *Broker) serially(handle func(*notify.Call) notify.Reply) func(*notify.C
 		if b.closed {
 			return notify.Errno(unix.EACCES)
 		}
+		defer b.endTurn()
 		b.settle()
 		return handle(c)
 	}
+}
+
+// takeTurn comes before a place is reached in order to change it. It waits for
+// other runs' brokers, and learns what they or the user have protected meanwhile.
+func (b *Broker) takeTurn() error {
+	if b.hasTurn {
+		return nil
+	}
+	news, err := b.turns.take()
+	if err != nil {
+		return err
+	}
+	if b.hasTurn = true; b.rules == nil {
+		b.begin()
+	} else if news || b.rules.IsStale() {
+		b.rules.Resurvey()
+	}
+	b.pins = b.rules.Pins()
+	return nil
+}
+
+func (b *Broker) endTurn() {
+	if !b.hasTurn {
+		return
+	}
+	if b.rules.Pins() != b.pins {
+		if err := b.turns.announce(); err != nil {
+			b.tell(&rules.Refusal{Path: b.config.Workspace, Why: "other runs could not be told of a new protected path: " + err.Error()})
+		}
+	}
+	b.hasTurn = false
+	b.turns.release()
 }
 
 // begin learns how things stand before the first change.

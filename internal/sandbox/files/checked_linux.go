@@ -48,5 +48,6 @@ func (b *Broker) installChecked(p *place, content []byte, n creation, flags uint
 	if err := b.rules.Accept(p.path, content); err != nil {
 		return err
 	}
+	defer b.rules.Watch(p.path) // this change calls for no new survey
 	return p.install(n, flags, writing(content))
 }

@@ -36,6 +36,8 @@ type Config struct {
 	// Secret reports hidden files such as .env, which cannot be written, renamed, linked or deleted.
 	// It is asked about every change, so it must be quick.
 	Secret func(path string) bool
+	// Lock, if set, is a file by which the brokers of one user take turns where their trees overlap.
+	Lock string
 	// Direct lists the trees that the sandbox writes without the broker.
 	Direct []string
 	// History knows what the user had in protected files, and Proposals takes
@@ -44,6 +46,16 @@ type Config struct {
 	Proposals proposal.Store
 	// OnRefuse is told of each refusal, one at a time. It must not call the Broker.
 	OnRefuse func(path, why string)
+}
+
+// A Screen judges the files that the host writes during a run.
+type Screen struct {
+	// Concerns reports whether a file at path could be secret. It is asked about every open, so it must be quick.
+	Concerns func(path string) bool
+	// Hides reports whether the file at path is secret now, and if so tries to
+	// mount something over it. The sandbox has seen the content known there, if any.
+	// It must not call the Broker.
+	Hides func(path string, known []byte) bool
 }
 
 // A Change is something that the sandbox changed and that may run outside it.

@@ -37,7 +37,7 @@ const standInTarget = "/dev/null/held-by-cordon"
 // isHiddenFromCheckout reports whether git is replacing the hidden file at s,
 // as "git reset --hard" does. It is told that it has, so that it gets to the end.
 func (b *Broker) isHiddenFromCheckout(c *notify.Call, s *sight) bool {
-	return s.exists && kindOf(s.stat.Mode).IsRegular() && b.config.Secret != nil && b.config.Secret(s.path) &&
+	return s.exists && kindOf(s.stat.Mode).IsRegular() && b.isSecret(s.path) &&
 		b.rules != nil && writerOf(c).checksOut(b.rules.CheckoutAround(s.path))
 }
 

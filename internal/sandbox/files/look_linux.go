@@ -22,6 +22,7 @@ type name struct {
 	// existing marks a call that acts on a file, not on an entry of a folder.
 	// A final slash then follows a link too.
 	existing bool
+	onlyRead bool
 	resolve  uint64 // openat2's flags
 }
 
@@ -127,7 +128,10 @@ func (b *Broker) look(c *notify.Call, n name) (s *sight, err error) {
 		return nil, err
 	}
 	if abs, ok := n.plain(c); ok {
-		if s = b.lookInRoots(abs, n.follow); s != nil {
+		if !n.onlyRead {
+			s = b.lookInRoots(abs, n.follow)
+		}
+		if s != nil {
 			return s, nil
 		}
 		s = b.lookPlain(abs, n.follow)
@@ -166,7 +170,7 @@ func (n name) plain(c *notify.Call) (abs string, ok bool) {
 // symbolic link on the way, or if the caller sees something else there.
 func (b *Broker) lookInRoots(abs string, follow bool) *sight {
 	t, ok := treeOf(b.roots, abs)
-	if !ok || b.rules == nil {
+	if !ok || b.takeTurn() != nil {
 		return nil
 	}
 	p, err := t.enter(abs)

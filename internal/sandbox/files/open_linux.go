@@ -24,7 +24,9 @@ func (b *Broker) openat2(c *notify.Call) notify.Reply {
 	}
 	flags, mode, n := binary.NativeEndian.Uint64(how[:]), binary.NativeEndian.Uint64(how[8:]), at(c, 0)
 	n.resolve = binary.NativeEndian.Uint64(how[16:])
-	if flags&changingFlags == 0 || flags>>32 != 0 || mode&^0o7777 != 0 || n.resolve&^known != 0 {
+	if flags&changingFlags == 0 {
+		return b.read(c, n, int(flags))
+	} else if flags>>32 != 0 || mode&^0o7777 != 0 || n.resolve&^known != 0 {
 		return notify.Continue()
 	}
 	return b.open(c, n, int(flags), mode)
@@ -51,6 +53,9 @@ func (b *Broker) open(c *notify.Call, n name, flags int, mode uint64) notify.Rep
 }
 
 func (b *Broker) openSighted(s *sight, o *opening) notify.Reply {
+	if o.flags&(changingFlags|unix.O_EXCL) == unix.O_CREAT && s.exists && kindOf(s.stat.Mode).IsRegular() {
+		return b.readSighted(s, o)
+	}
 	var err error
 	if s.isUnlinked() && !kindOf(s.stat.Mode).IsDir() && !b.config.ReadOnly {
 		err = o.reopen(unix.AT_FDCWD, procPath(s.fd), &s.stat, 0)

@@ -112,8 +112,8 @@ func (p *place) refresh() error {
 
 // reach runs job on the place at abs, which must lie in the roots or beside the workspace.
 func (b *Broker) reach(abs string, job func(*place) error) error {
-	if b.rules == nil {
-		b.begin()
+	if err := b.takeTurn(); err != nil {
+		return err
 	}
 	t, inRoots := treeOf(b.roots, abs)
 	if !inRoots && !b.beside.has(abs) {

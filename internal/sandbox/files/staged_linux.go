@@ -120,6 +120,7 @@ func (b *Broker) awaitStaged() {
 			b.mu.Lock()
 			if !b.closed {
 				b.settle()
+				b.endTurn()
 			}
 			left = !b.closed && len(b.staged) > 0
 			b.mu.Unlock()

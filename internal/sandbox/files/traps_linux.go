@@ -58,7 +58,11 @@ func (b *Broker) Traps(streams ...*os.File) []notify.Trap {
 	b.streams = inodesOf(streams)
 	// Programs fall back to the older calls, as they must on most kernels.
 	absent := func(call) reply { return notify.Errno(unix.ENOSYS) }
-	return append(b.legacyTraps(),
+	traps := b.legacyTraps()
+	if b.screen.Concerns != nil {
+		traps = append(append(traps, b.legacyReadTraps()...), b.onRead(unix.SYS_OPENAT, 2, func(c call) name { return at(c, 0) }))
+	}
+	return append(traps,
 		b.onOpen(unix.SYS_OPENAT, 2, func(c call) reply { return b.open(c, at(c, 0), c.Int(2), c.Args[3]) }),
 		b.on(unix.SYS_OPENAT2, b.openat2),
 		b.on(unix.SYS_MKDIRAT, func(c call) reply { return b.mkdir(c, at(c, 0), c.Args[2]) }),
@@ -75,7 +79,7 @@ func (b *Broker) Traps(streams ...*os.File) []notify.Trap {
 		b.watching(unix.SYS_DUP, b.duplicate),
 		b.watching(unix.SYS_DUP3, b.duplicate),
 		b.watching(unix.SYS_FCNTL, b.duplicate),
-		// Reads are not trapped, but a new program must find what its shell has just written.
+		// A new program must find what its shell has just written.
 		b.on(unix.SYS_EXECVE, func(call) reply { return notify.Continue() }),
 
 		b.on(unix.SYS_FCHMOD, func(c call) reply { return b.chmod(c, descriptor(c), c.Args[1]) }),

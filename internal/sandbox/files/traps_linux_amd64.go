@@ -27,3 +27,7 @@ func (b *Broker) legacyTraps() []notify.Trap {
 		b.on(unix.SYS_FUTIMESAT, func(c call) reply { return b.utimes(c, at(c, 0).following(), c.Args[2], timeval) }),
 	}
 }
+
+func (b *Broker) legacyReadTraps() []notify.Trap {
+	return []notify.Trap{b.onRead(unix.SYS_OPEN, 1, func(c call) name { return cwd(c, 0) })}
+}

@@ -21,6 +21,8 @@ type Trap struct {
 	Arg int
 	// Mask, if set, traps the call only when Args[Arg]&Mask != 0.
 	Mask uint64
+	// Unless, if set, traps the call only when Args[Arg]&Unless == 0. It excludes Mask and Values.
+	Unless uint32
 	// Values, if set, traps the call only when the low 32 bits of Args[Arg] are
 	// one of these. Serve checks again, so a filter may send more than it must.
 	Values []uint32
@@ -34,7 +36,8 @@ type Trap struct {
 // Matches reports whether t is for a call with this number and these arguments.
 func (t Trap) Matches(nr int, args [6]uint64) bool {
 	arg := args[t.Arg]
-	return nr == t.Nr && (t.Mask == 0 || arg&t.Mask != 0) && (len(t.Values) == 0 || slices.Contains(t.Values, uint32(arg)))
+	return nr == t.Nr && uint32(arg)&t.Unless == 0 && (t.Mask == 0 || arg&t.Mask != 0) &&
+		(len(t.Values) == 0 || slices.Contains(t.Values, uint32(arg)))
 }
 
 // A Call is one system call, whose thread waits for the answer.

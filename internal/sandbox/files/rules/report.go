@@ -23,13 +23,14 @@ type Change struct{ Path, Why string }
 type changeLog struct {
 	touched map[string]fs.FileMode       // what was made or written, but for folders
 	removed map[string]string            // why each was protected
+	early   map[string]string            // why each has come to be protected since it was written
 	configs map[string][]gitconfig.Entry // as they were before the first change
 	called  map[string]string            // the ends of paths that hooks and settings mention, and who does
 }
 
 func newChangeLog() changeLog {
 	return changeLog{
-		touched: map[string]fs.FileMode{}, removed: map[string]string{},
+		touched: map[string]fs.FileMode{}, removed: map[string]string{}, early: map[string]string{},
 		configs: map[string][]gitconfig.Entry{}, called: map[string]string{},
 	}
 }
@@ -146,6 +147,11 @@ func (r *Rules) Report() []Change {
 	for p, kind := range r.log.touched {
 		if whys := r.whyItRuns(p, kind); len(whys) > 0 && exists(p) {
 			add(p, whys...)
+		}
+	}
+	for p, why := range r.log.early {
+		if exists(p) {
+			add(p, "written before it was protected: "+why)
 		}
 	}
 	for p, why := range r.log.removed {

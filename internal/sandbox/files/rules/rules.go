@@ -23,6 +23,8 @@ type Config struct {
 	ReadOnly                       bool
 	Protected, Unprotected, Direct []string
 	Secret                         func(path string) bool
+	// OnChange, if set, hears of each file that was made, written or moved.
+	OnChange func(path string)
 }
 
 // A Refusal says why a path must not change.
@@ -53,6 +55,7 @@ type Rules struct {
 	found      []Layout        // the checkouts that were there at the start
 	hooksPaths []hooksPath
 	log        changeLog
+	sources    sources
 }
 
 // New surveys the workspace, which takes as long as listing its folders.
@@ -194,10 +197,18 @@ func (r *Rules) checkoutOf(p string) string {
 // Changed records that p was made or written.
 func (r *Rules) Changed(p string, kind fs.FileMode) {
 	if !kind.IsDir() {
-		r.log.touched[p] = kind
+		if r.log.touched[p] = kind; r.OnChange != nil {
+			r.OnChange(p)
+		}
 	} else if r.isGitDir(p) {
 		r.born[p] = true
 	}
+}
+
+// Touched reports whether the file at p was made, written or moved in this run.
+func (r *Rules) Touched(p string) bool {
+	_, touched := r.log.touched[p]
+	return touched
 }
 
 // Move judges renaming what is at src to dst, with all that is in it. If it is

@@ -224,6 +224,7 @@ func (r *Rules) protectHooks(dir, top string) {
 }
 
 func (r *Rules) surveyHooks(dir string) {
+	r.Watch(dir)
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		if name := e.Name(); !strings.HasSuffix(name, ".sample") && (!e.IsDir() || strings.HasSuffix(name, ".d")) {
@@ -236,6 +237,7 @@ func (r *Rules) surveyHooks(dir string) {
 // conditions, and returns each core.hooksPath that it or they set.
 func (r *Rules) surveyConfig(p string, global bool, depth int) (hooks []string) {
 	const maxIncludeDepth = 10 // git's own
+	r.Watch(p)
 	data, _ := readFile(p)
 	entries, _ := gitconfig.Parse(data)
 	for _, e := range entries {
