@@ -119,6 +119,8 @@ func report(out io.Writer, outside []bool, tiers []column) (healthy bool) {
 	table.Flush()
 	fmt.Fprintln(out)
 
+	fmt.Fprintf(out, "Against a runaway command, by default:\n  %s\n\n", strings.Join(run.DescribeDefaultLimits(), "\n  "))
+
 	best := ""
 	for _, c := range tiers {
 		if c.err != nil {

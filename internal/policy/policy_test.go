@@ -33,6 +33,9 @@ rules:
 `
 
 var faults = map[string]string{
+	"sandbox: {max_memory: 8G}":   `"8G" is not a size`,
+	"sandbox: {max_processes: 0}": "must be a whole number from 1",
+
 	"\nallow_host: [a]":  `p.yaml:2: unknown key "allow_host"; the nearest valid key is "allow_hosts"`,
 	"hosts: [a]":         `nearest valid key is "allow_hosts"`,
 	"mode: shadwo":       `p.yaml:1: "shadwo" is not valid as mode; the nearest valid value is "shadow"`,

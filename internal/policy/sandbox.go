@@ -57,6 +57,9 @@ type Sandbox struct {
 	AcceptVisibleSecrets  bool
 	TimeLimit             time.Duration
 	Resolve               []Mapping
+	// Emails are further addresses whose commits a push may drop as the user's own.
+	Emails []string
+	Limits
 	Reach
 }
 
@@ -98,6 +101,7 @@ func (s Sandbox) plus(t Sandbox) Sandbox {
 		Hide: slices.Concat(s.Hide, t.Hide), Show: slices.Concat(s.Show, t.Show), Unprotect: slices.Concat(s.Unprotect, t.Unprotect),
 		KeepEnv: slices.Concat(s.KeepEnv, t.KeepEnv), Resolve: slices.Concat(s.Resolve, t.Resolve),
 		AcceptVisibleSecrets: s.AcceptVisibleSecrets || t.AcceptVisibleSecrets,
+		Emails:               slices.Concat(s.Emails, t.Emails), Limits: s.Limits.plus(t.Limits),
 		Reach: Reach{
 			AllowNetwork: s.AllowNetwork || t.AllowNetwork, GitHub: cmp.Or(t.GitHub, s.GitHub),
 			Hosts: slices.Concat(s.Hosts, t.Hosts), Requests: slices.Concat(s.Requests, t.Requests),
@@ -133,6 +137,9 @@ func (s *Sandbox) fields() yamlfile.Fields {
 		"keep_env":               texts(&s.KeepEnv),
 		"accept_visible_secrets": func(n node) { s.AcceptVisibleSecrets = n.Bool() },
 		"time_limit":             func(n node) { s.TimeLimit = n.Duration() },
+		"max_processes":          func(n node) { s.MaxProcesses = readProcessLimit(n) },
+		"max_memory":             func(n node) { s.MaxMemory = readMemoryLimit(n) },
+		"git_emails":             texts(&s.Emails),
 		"resolve":                func(n node) { s.Resolve = yamlfile.List(n, readMapping) },
 		"allow_network":          func(n node) { s.AllowNetwork = n.Bool() },
 		"allow_requests":         func(n node) { s.Requests = yamlfile.List(n, readRequest) },

@@ -18,6 +18,9 @@ sandbox:
   show: .env
   unprotect: .vscode
   keep_env: TEST_TOKEN
+  max_processes: 2000
+  max_memory: 8GiB
+  git_emails: me@a.example
   accept_visible_secrets: true
   resolve: [{host: a.example, address: 127.0.0.1}]
   allow_requests: [{host: b.example, methods: GET, paths: /v1/**}]

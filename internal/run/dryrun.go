@@ -58,6 +58,7 @@ func Describe(o Options, out io.Writer) error {
 		{"Command", []string{strings.Join(mapped(spec.Args, shell.Quote), " ")}},
 		{"Profile", []string{p.describeProfile()}},
 		{"Tier", []string{tier.String()}},
+		{"Limits", describeLimits(spec.Limits)},
 		{"Variables removed", p.removed},
 		{"Variables set", p.variablesSet(spec.Env)},
 		{"Credentials brokered", p.describeCredentials()},

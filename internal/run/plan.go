@@ -252,6 +252,7 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 		ReadOnly: slices.Concat(p.reachable(p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),
 		Sockets:  []string{p.socket()},
+		Limits:   limitsOf(p.settings.Limits),
 		Stdin:    p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,
 	}
 	if release, err = p.addToolchains(&spec); err != nil {

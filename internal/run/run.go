@@ -124,6 +124,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	}
 	s.settleSecrets(secrets.files())
 	s.summarise()
+	s.sayOverruns(spec.Limits, process.Overruns())
 	s.report(tier)
 	return status, err
 }

@@ -107,17 +107,18 @@ func (f family) has(pid int) bool {
 	return false
 }
 
-type lineage struct{ parent, group int }
+type lineage struct{ parent, group, threads int }
 
 func lineageOf(pid int) (l lineage, ok bool) {
 	stat := readSetting("/proc/" + strconv.Itoa(pid) + "/stat")
 	// The name before these fields may hold anything, parentheses too.
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 3 {
+	if len(fields) < 18 {
 		return l, false
 	}
 	l.parent, _ = strconv.Atoi(fields[1])
 	l.group, _ = strconv.Atoi(fields[2])
+	l.threads, _ = strconv.Atoi(fields[17])
 	return l, true
 }
 

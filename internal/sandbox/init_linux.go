@@ -52,6 +52,7 @@ type initProcess struct {
 func (in *initProcess) start() error {
 	// A collection would wait for the confined thread, which may wait for the supervisor.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	volunteerForOOM()
 	if err := errors.Join(
 		unix.CloseRange(linkFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC),
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),

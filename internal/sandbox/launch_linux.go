@@ -119,6 +119,11 @@ func (in *initProcess) execute() (int, error) {
 			attr.Files[stream] = uintptr(in.slave)
 		}
 	}
+	restore, err := limitTasks(p.maxTasks)
+	if err != nil {
+		return 0, err
+	}
+	defer restore()
 	failure := &ExecError{Name: p.args[0], Err: unix.ENOENT}
 	for _, path := range candidates(p.args[0], p.env) {
 		if _, err := os.Stat(path); err != nil && !strings.Contains(p.args[0], "/") {

@@ -20,6 +20,7 @@ type plan struct {
 	grants    []grant
 	filter    seccomp.Program
 	terminal  terminal.Settings
+	maxTasks  int // for RLIMIT_NPROC, or 0
 }
 
 func (p *plan) hasTerminal() bool { return p.terminal.Streams != [3]bool{} }
@@ -48,6 +49,7 @@ func (p *plan) code(c *codec) {
 	}
 	c.fixed(p.filter)
 	c.fixed(&p.terminal)
+	number(c, &p.maxTasks)
 }
 
 // codec appends values to data, or fills them from it. Both ends are the same binary.

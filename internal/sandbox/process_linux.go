@@ -22,6 +22,7 @@ type Process struct {
 	sealed      []tree
 	followed    followedFiles
 	hasOverlays bool
+	limiter     *limiter
 
 	network      *network.Network
 	standIns     standIns
@@ -49,7 +50,7 @@ func (p *Process) Wait() (Status, error) {
 	const notWorthTiming = 50 * time.Millisecond
 	began := time.Now()
 	last := p.relay()
-	if last.kind == exited && p.tier == Full && !p.hasOverlays && time.Since(began) < notWorthTiming {
+	if last.kind == exited && p.tier == Full && !p.hasOverlays && p.limiter.group == "" && time.Since(began) < notWorthTiming {
 		go reap(p.init)
 	} else {
 		reap(p.init)
@@ -157,6 +158,7 @@ func (p *Process) release() (interrupted bool) {
 		interrupted = p.terminal.Close()
 	}
 	signal.Stop(p.signals)
+	p.limiter.end()
 	p.listener.Close()
 	p.network.Close()
 	p.standIns.close()

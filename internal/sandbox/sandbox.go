@@ -88,6 +88,8 @@ type Spec struct {
 	// Network is the way out. Nil means the host's network, unrestricted but
 	// for Unix sockets.
 	Network *network.Config
+	// Limits bounds the processes and memory of all that runs inside.
+	Limits Limits
 	// The streams of the command; nil is the null device. Those that are
 	// terminals are replaced by a terminal of the sandbox's own.
 	Stdin, Stdout, Stderr *os.File

@@ -95,6 +95,7 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 		defer func() { networkLink.Close() }()
 		p.init, p.link, p.terminal = init.pid, init.link, terminal.Find(shape.streams)
 		catch(p.signals, forwardedSignals()...)
+		p.limiter, plan.maxTasks = newLimiter(spec.Limits, p), spec.Limits.maxTasks(spec.Tier)
 	}
 	if err := cmp.Or(<-planned, err); err != nil {
 		return err
@@ -116,6 +117,7 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	if err != nil {
 		return err
 	}
+	p.limiter.begin()
 	if spec.OnReady != nil {
 		spec.OnReady()
 	}

@@ -28,6 +28,15 @@ func (*Process) Cover(string, string) error { return ErrUnsupported }
 // Kill does nothing on this system.
 func (*Process) Kill() {}
 
+// Overruns returns nothing on this system.
+func (*Process) Overruns() Overruns { return Overruns{} }
+
+// DefaultLimits returns none on this system.
+func DefaultLimits() Limits { return Limits{} }
+
+// Enforcers returns the zero value on this system.
+func Enforcers() (processes, memory Enforcer) { return }
+
 // Spare is nothing on this system.
 type Spare struct{}
 

@@ -1,0 +1,81 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	cgroupRoot   = "/sys/fs/cgroup"
+	ownCgroup    = "/proc/self/cgroup"
+	cgroupPrefix = "cordon-"
+)
+
+// cgroup is the folder of a sandbox's own cgroup, of version 2, or empty.
+type cgroup string
+
+// delegatedParent returns the folder in which a sandbox's cgroup may be made, or "". A cgroup
+// that holds processes can give its children no controller, so that is the one above ours.
+// It must be in the tree that systemd delegates to the user: the rest is not ours, even as root.
+func delegatedParent(root, membership string, uid int) string {
+	_, path, _ := strings.Cut("\n"+membership, "\n0::")
+	path, _, _ = strings.Cut(path, "\n")
+	if !strings.Contains(path, "/user@"+strconv.Itoa(uid)+".service/") {
+		return ""
+	}
+	own := filepath.Join(root, path)
+	for _, name := range []string{"memory.max", "memory.high", "memory.swap.max", "cpu.max", "cpuset.cpus", "io.max"} {
+		if limit := readSetting(filepath.Join(own, name)); limit != "" && !strings.HasPrefix(limit, "max") {
+			return "" // which the command would escape
+		}
+	}
+	parent := filepath.Dir(own)
+	if !slices.Contains(strings.Fields(readSetting(filepath.Join(parent, "cgroup.subtree_control"))), "memory") ||
+		unix.Access(filepath.Join(parent, "cgroup.procs"), unix.W_OK) != nil {
+		return ""
+	}
+	return parent
+}
+
+// newCgroup moves init into a new cgroup with a limit on memory.
+func newCgroup(parent string, init int, memory int64) (cgroup, error) {
+	removeStaleCgroups(parent)
+	dir := filepath.Join(parent, cgroupPrefix+strconv.Itoa(init))
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return "", err
+	}
+	err := os.WriteFile(filepath.Join(dir, "memory.max"), strconv.AppendInt(nil, memory, 10), 0o644)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(init)), 0o644)
+	}
+	if err != nil {
+		return "", errors.Join(err, os.Remove(dir))
+	}
+	return cgroup(dir), nil
+}
+
+// removeStaleCgroups removes those that killed supervisors have left. The kernel keeps one that is in use.
+func removeStaleCgroups(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, e := range entries {
+		number, ours := strings.CutPrefix(e.Name(), cgroupPrefix)
+		if init, err := strconv.Atoi(number); ours && err == nil && init > 0 && unix.Kill(init, 0) == unix.ESRCH {
+			_ = unix.Rmdir(filepath.Join(parent, e.Name()))
+		}
+	}
+}
+
+// close returns how many processes the kernel killed for memory.
+func (c cgroup) close() (killed int) {
+	if c == "" {
+		return 0
+	}
+	defer unix.Rmdir(string(c)) // or the next run does
+	return int(numberAfter(readSetting(filepath.Join(string(c), "memory.events")), "oom_kill "))
+}

@@ -1,0 +1,25 @@
+package sandbox
+
+// Limits bounds all that runs in a sandbox, together. Zero is no limit.
+type Limits struct {
+	Processes int   // threads included
+	Memory    int64 // in bytes, resident
+}
+
+// Enforcer is what holds a command to a limit.
+type Enforcer int
+
+const (
+	// Sampling is the supervisor, which looks several times a second. A command can be over the limit between looks.
+	Sampling Enforcer = iota
+	// Kernel is RLIMIT_NPROC for processes, and a cgroup for memory.
+	Kernel
+)
+
+// Overruns says which limits a command ran into.
+type Overruns struct {
+	// Processes is set if the command was seen at that limit, and Ended if it was ended for passing it.
+	Processes, Ended bool
+	// Killed counts the processes that were killed for memory.
+	Killed int
+}
