@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/store"
 )
@@ -72,8 +73,10 @@ func writeLogText(w io.Writer, entry store.Entry) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s  %-8s  %-9s  %s\n", entry.Time.Local().Format(time.DateTime),
 		shortSession(entry.Session), printable.Line(string(entry.Outcome)), printable.Line(logSubject(entry.Event)))
+	// A push that passed is logged for what it changed.
+	explained := entry.Outcome != store.Allowed || strings.HasPrefix(entry.Event.Tool, policy.SandboxTool)
 	detail := func(label, value string) {
-		if value != "" && entry.Outcome != store.Allowed {
+		if value != "" && explained {
 			fmt.Fprintf(&text, "    %-8s %s\n", label, printable.Line(value))
 		}
 	}

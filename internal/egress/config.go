@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/netip"
 
+	"github.com/cordon/cordon/internal/egress/gitpush"
 	"github.com/cordon/cordon/internal/host"
 )
 
@@ -39,6 +40,8 @@ type Config struct {
 	HostPorts []int
 	// Credentials are brokered. They open no host unless Model or Allow is set.
 	Credentials []Credential
+	// Pushes says what a push with a credential may discard.
+	Pushes gitpush.Config
 	// Resolve holds names that the user mapped to addresses. It opens no host.
 	Resolve map[string]netip.Addr
 	// Narrowed reports whether sending to a host now needs the user's approval.
@@ -89,33 +92,19 @@ type Credential struct {
 type Scope interface {
 	// Check judges a request, whose URL is absolute and whose path is normalised.
 	// If it reads the body it must put one back. An error refuses the request,
-	// and its text is the reason shown. It may wrap a *Refusal.
+	// and its text is the reason shown.
 	Check(*http.Request) (Grant, error)
 }
-
-// Refusal is an error of a Scope that has more to say than its reason.
-type Refusal struct {
-	Reason string
-	// Remedy is the command that lifts it.
-	Remedy string
-	// Answer, if set, puts the message into a body of AnswerType, which is sent with
-	// the status 200. It is for a client that would not show a 403.
-	Answer     func(message string) []byte
-	AnswerType string
-}
-
-func (r *Refusal) Error() string { return r.Reason }
 
 // Grant is how a request that a Scope accepted is sent.
 type Grant struct {
 	// Anonymous sends it without the secret.
 	Anonymous bool
-	// Pushes holds the ids to which it sets git refs. A Scope grants no other way to move one.
-	Pushes []string
-	// Observe, if set, sees a successful reply before the client does, if that is
-	// of ObservedType or, with none, JSON.
-	Observe      func(header http.Header, body []byte)
-	ObservedType string
+	// Repository is what remedies call the repository, if the request is a push. A Scope
+	// grants no other way to move a ref.
+	Repository string
+	// Observe, if set, sees a successful JSON reply before the client does.
+	Observe func(header http.Header, body []byte)
 	// Rewrite, if set, replaces a successful JSON reply. After an error, the client gets none of it.
 	Rewrite func(body []byte) ([]byte, error)
 }
@@ -148,5 +137,6 @@ const (
 	RuleLimit       = "overload"
 	RuleCredential  = "credential"
 	RuleScope       = "credential-scope"
+	RulePush        = "git-push"
 	RuleUnrecorded  = "unrecorded"
 )

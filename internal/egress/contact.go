@@ -18,7 +18,7 @@ type Contact struct {
 	Host host.Address
 	// Fetches is set for each request of a fetch, and StartsFetch for the first.
 	Fetches, StartsFetch bool
-	// Pushes holds the ids to which it sets refs, if a Scope has read them.
+	// Pushes holds the ids to which it sets refs, if it is a push that a Scope granted.
 	Pushes []string
 	// MayWrite is set if it could move a ref in some other way.
 	MayWrite bool
@@ -36,7 +36,10 @@ func (p *Proxy) announce(c Contact) *block {
 }
 
 func (x *exchange) contact() Contact {
-	c := Contact{Host: x.to, Pushes: x.pushes}
+	c := Contact{Host: x.to}
+	if x.push != nil && x.scoped { // elsewhere, what looks like a push may be a call of an API too
+		c.Pushes = x.push.Tips()
+	}
 	path := x.URL.EscapedPath()
 	c.StartsFetch = x.Method == http.MethodGet && strings.HasSuffix(path, "/info/refs") && x.URL.RawQuery == "service=git-upload-pack"
 	asksForPack := x.Method == http.MethodPost && strings.HasSuffix(path, "/git-upload-pack") && x.URL.RawQuery == "" &&

@@ -111,20 +111,16 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous, scoped bool
 		}
 		grant, err := c.Scope.Check(x.Request)
 		if err != nil {
-			blocked := &block{rule: RuleScope, reason: err.Error()}
-			if x.refusal, _ = errors.AsType[*Refusal](err); x.refusal != nil {
-				blocked.remedy = x.refusal.Remedy
-			}
-			return false, true, blocked
+			return false, true, &block{rule: RuleScope, reason: err.Error()}
 		}
 		anonymous, scoped = anonymous || grant.Anonymous, true
-		x.scoped, x.pushes = true, append(x.pushes, grant.Pushes...)
+		x.scoped, x.repository = true, cmp.Or(grant.Repository, x.repository)
 		if grant.Rewrite != nil {
 			x.rewrite = grant.Rewrite
 		}
 		if grant.Observe != nil {
 			x.observer = func(r *http.Response) func([]byte) {
-				if !strings.Contains(r.Header.Get("Content-Type"), cmp.Or(grant.ObservedType, "json")) {
+				if !strings.Contains(r.Header.Get("Content-Type"), "json") {
 					return nil
 				}
 				return func(body []byte) { grant.Observe(r.Header, body) }

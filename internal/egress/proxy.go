@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cordon/cordon/internal/egress/gitpush"
 	"github.com/cordon/cordon/internal/hop"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/throttle"
@@ -33,6 +34,7 @@ type Proxy struct {
 	config     Config
 	upstream   upstream
 	registries *registries
+	pushes     *gitpush.Guard
 	secrets    func() *mask // of all credentials
 	authority  func() (*authority, error)
 	clientTLS  func() *tls.Config
@@ -84,6 +86,7 @@ func New(config Config) (*Proxy, error) {
 	p.arrivals.Rate, p.memory.Limit = arrivalRate, maxHeldInAll
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.registries = newRegistries(config.Registries)
+	p.pushes = gitpush.NewGuard(config.Pushes)
 	p.secrets = sync.OnceValue(func() *mask { return maskOf(config.Credentials) })
 	p.authority = sync.OnceValues(newAuthority)
 	p.clientTLS = sync.OnceValue(func() *tls.Config { return clientTLS(config.Environ) })

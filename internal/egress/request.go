@@ -3,12 +3,12 @@ package egress
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
+	"github.com/cordon/cordon/internal/egress/gitpush"
 	"github.com/cordon/cordon/internal/hop"
 	"github.com/cordon/cordon/internal/host"
 )
@@ -22,10 +22,10 @@ type exchange struct {
 	readable bool   // a switch of protocols would escape what is checked
 	mask     *mask  // nil if the reply cannot hold a secret
 	download *download
-	refusal  *Refusal // of a Scope
-	// scoped is true if a Scope granted it, and pushes is from that Grant.
-	scoped bool
-	pushes []string
+	// scoped is true if a Scope granted it, and repository is from that Grant.
+	scoped     bool
+	repository string
+	push       *gitpush.Push // if it is one, and carries a credential
 	// keyed is true if it held a placeholder, and inference if it is for the gateway.
 	keyed, inference bool
 	// observer returns a function to show a reply's body to, or nil.
@@ -51,18 +51,15 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 		control.SetReadDeadline(time.Now().Add(headerTimeout))
 	}
 	a := p.configured(to)
-	if blocked := p.judge(x, a); blocked != nil && x.refusal != nil && x.refusal.Answer != nil {
-		p.report(to, r, "", blocked)
-		io.Copy(io.Discard, r.Body) // the client listens only when it has sent all
-		w.Header().Set("Content-Type", x.refusal.AnswerType)
-		w.Write(x.refusal.Answer(blocked.message(to)))
-		return
-	} else if blocked != nil {
+	if blocked := p.judge(x, a); blocked != nil {
 		p.refuse(w, r, to, blocked)
 		return
 	}
 	if x.upgrade != "" && x.readable {
 		reply(w, http.StatusUpgradeRequired, "Cordon does not carry WebSockets to this host: use plain HTTP requests.")
+		return
+	}
+	if !p.admitPush(w, r, x) {
 		return
 	}
 	if blocked := p.announce(x.contact()); blocked != nil {

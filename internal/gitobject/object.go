@@ -85,6 +85,8 @@ type Commit struct {
 	Parents []ID
 	// Time is the committer's claim, in Unix seconds, or 0.
 	Time int64
+	// Author and Committer are the e-mail addresses that it claims.
+	Author, Committer string
 }
 
 // ParseCommit reads a commit's header. As in git, parents count only directly after the tree.
@@ -105,7 +107,10 @@ func ParseCommit(content []byte) (Commit, error) {
 			if c.Parents = append(c.Parents, id); len(id) != len(c.Tree) {
 				return Commit{}, ErrMalformed
 			}
+		case key == "author":
+			c.Author = addressIn(value)
 		case key == "committer":
+			c.Committer = addressIn(value)
 			seconds, _, _ := strings.Cut(strings.TrimSpace(value[strings.LastIndexByte(value, '>')+1:]), " ")
 			c.Time, _ = strconv.ParseInt(seconds, 10, 64)
 			return c, nil
@@ -113,6 +118,13 @@ func ParseCommit(content []byte) (Commit, error) {
 		n++
 	}
 	return c, nil
+}
+
+// addressIn reads "Name <address> time".
+func addressIn(person string) string {
+	_, rest, _ := strings.Cut(person, "<")
+	address, _, _ := strings.Cut(rest, ">")
+	return strings.Clone(address)
 }
 
 // Mode is the kind of a tree's entry. The zero Mode means that there is none.

@@ -92,7 +92,6 @@ func (p *plan) brokerGitHub() error {
 	p.repository = &repository{name, server, p.settings.GitHub == "read" || p.Briefing != nil}
 	scope, err := github.Scope(github.Config{
 		Repository: name, Server: server.String(), API: p.getenv("GITHUB_API_URL"), ReadOnly: p.repository.readOnly, Withheld: withheld,
-		MayDiscard: p.mayDiscard,
 	})
 	if err != nil {
 		return err
@@ -108,16 +107,6 @@ func (p *plan) brokerGitHub() error {
 	}
 	p.lend(egress.Credential{Name: "the GitHub token", Secret: token, Hosts: scope.Hosts(), Scope: scope}, variables...)
 	return nil
-}
-
-// mayDiscard reads the user's files anew, so that "cordon allow" needs no restart.
-func (p *plan) mayDiscard(ref string) bool {
-	files, err := p.Dirs.Files(p.Workspace)
-	if err != nil {
-		return false
-	}
-	now, err := config.Settings(files)
-	return err == nil && now.Excepts(github.DiscardRule, ref)
 }
 
 // gitHubToken returns the token meant for agents, or else the user's own. It

@@ -40,6 +40,7 @@ type journal struct {
 	byTarget map[[2]string]*block
 	unlisted int
 	hosts    []string // those that were contacted
+	pushes   pushLog
 	seq      int64
 	// modelFault says why the latest try to reach the model failed, if it did.
 	modelFault string
@@ -89,6 +90,9 @@ func (j *journal) proxyDecided(d egress.Decision) {
 	if d.Allowed {
 		j.contacted(d.Host.String())
 		return
+	}
+	if d.Rule == egress.RulePush {
+		return // pushJudged has heard more of it
 	}
 	b := &block{Decision: event.Decision{Rule: d.Rule, Reason: d.Reason, Remedy: d.Remedy, OWASP: "LLM02"}, target: d.Host.String()}
 	if entry, ok := strings.CutPrefix(d.Remedy, "cordon allow "); ok && d.Rule == egress.RuleUnknownHost {
@@ -170,7 +174,7 @@ func (j *journal) add(b *block) bool {
 }
 
 func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
-	db, err := j.open()
+	db, _ := j.open()              // record reports the error
 	redactor := redact.New(db.key) // a name or a path is a fine place to put a secret
 	for _, text := range []*string{&b.target, &b.Reason, &b.Remedy, &b.setting[1]} {
 		*text = redactor.Text(*text)
@@ -179,9 +183,14 @@ func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if !j.add(b) {
-		return
+	if j.add(b) {
+		j.record(layer, b)
 	}
+}
+
+// record puts a decision, which is redacted, in the audit log. The caller holds mu.
+func (j *journal) record(layer string, b *block) {
+	db, err := j.open()
 	if err == nil {
 		_, err = db.Join(context.Background(), j.id, j.plan.Workspace, "")
 	}

@@ -115,7 +115,7 @@ func TestPushThroughTheBroker(t *testing.T) {
 		}
 		m.mentions(l.take(), base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token)))
 
-		// A residual risk: within the pin, only the server's own rules protect a branch's history.
+		// The user's own commits may be rewritten.
 		m.must(m.inside("git push -q origin main:spare && git push -q origin :spare && git commit -q --amend --allow-empty -m Rewritten && git push -qf origin main"))
 		if log, _ := exec.Command(git, "-C", served+"/acme/app.git", "log", "--format=%s", "-1", "main").Output(); string(log) != "Rewritten\n" {
 			m.Errorf("the branch ends in %q", log)

@@ -104,6 +104,7 @@ func (s *supervisor) summarise() {
 		s.say(`the agent read an injection, which may have asked for any of that: see "cordon suggest" before you allow it`)
 	}
 
+	s.list("pushed:", j.pushed())
 	s.listProposals()
 	lines = nil
 	for _, change := range changes {

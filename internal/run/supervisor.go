@@ -72,6 +72,7 @@ func (s *supervisor) startProxy() (err error) {
 		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
 		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
 		OnModelContact: s.journal.modelTried, BeforeContact: s.watchGitServers(),
+		Pushes:   s.guardPushes(),
 		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.grants.maySend(a) },
 	}
 	for _, a := range s.model {

@@ -106,7 +106,7 @@ func TestRealGit(t *testing.T) {
 	root := t.TempDir()
 	backend := &cgi.Handler{Path: lab.Must(exec.LookPath("git")), Args: []string{"http-backend"},
 		Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
-	config := github.Config{Server: "https://git.example", MayDiscard: func(target string) bool { return target == "acme/app:refs/heads/stale" }}
+	config := github.Config{Server: "https://git.example"}
 	w := newWorld(t, config, true, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Signed-In") != "true" && !strings.HasPrefix(r.URL.Path, "/public/") {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
@@ -144,11 +144,11 @@ func TestRealGit(t *testing.T) {
 	}
 
 	served, origin := filepath.Join(root, "acme/app.git"), remote("acme/app")
-	git(true, "push", served, "main:theirs", "main:stale", "main:refs/tags/v1") // around the proxy
+	git(true, "push", served, "main:theirs", "main:refs/tags/v1") // around the proxy
 	git(true, "push", origin, "main:mine", "main:refs/tags/trial")
 	git(true, "commit", "--allow-empty", "-m", "second")
 	git(true, "push", "-f", origin, "main:mine", "main:refs/tags/trial")
-	git(true, "push", origin, ":mine", ":trial", ":stale")
+	git(true, "push", origin, ":mine", ":trial")
 	for refspec, ref := range map[string]string{":theirs": "refs/heads/theirs", ":v1": "refs/tags/v1", "+main:v1": "refs/tags/v1"} {
 		if out := git(false, "push", origin, "main", refspec); !strings.Contains(out, "cordon allow --rule irreversible -- 'acme/app:"+ref+"'") {
 			t.Errorf("git does not name the remedy: %s", out)

@@ -30,9 +30,6 @@ type Config struct {
 	ReadOnly   bool
 	// Withheld is the number of an issue or pull request whose text may not be read, or 0.
 	Withheld int
-	// MayDiscard, if set, reports whether a push may delete or, if it is a tag, move
-	// OWNER/NAME:REF. Otherwise it may do that only to the refs that it has created.
-	MayDiscard func(target string) bool
 }
 
 // Repository is an egress.Scope. It is safe for concurrent use.
@@ -40,12 +37,11 @@ type Repository struct {
 	owner, name  string
 	readOnly     bool
 	withheld     int
-	mayDiscard   func(target string) bool
 	web          base
 	api, graphQL base
 
 	mu    sync.Mutex
-	known map[string]bool // the ids that this repository's replies gave to its own things, and the refs that were made
+	known map[string]bool // the ids that this repository's replies gave to its own things
 }
 
 // base is a host and the segments that its paths begin with.
@@ -75,7 +71,7 @@ func Scope(config Config) (*Repository, error) {
 	}
 	graphQL := base{api.at, strings.TrimSuffix(api.path, "/v3") + "/graphql"}
 	return &Repository{
-		owner: owner, name: name, readOnly: config.ReadOnly, withheld: config.Withheld, mayDiscard: config.MayDiscard,
+		owner: owner, name: name, readOnly: config.ReadOnly, withheld: config.Withheld,
 		web: web, api: api, graphQL: graphQL, known: map[string]bool{},
 	}, nil
 }

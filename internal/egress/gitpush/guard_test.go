@@ -1,6 +1,8 @@
-package github
+package gitpush
 
 import (
+	"cmp"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,14 +14,37 @@ var none, oldID, newID = strings.Repeat("0", 40), strings.Repeat("a", 40), strin
 
 func commandLine(from, to, ref string) string { return packet(from + " " + to + " " + ref + "\n") }
 
-func pushOf(body string) *http.Request {
-	return httptest.NewRequest(http.MethodPost, "https://github.com/acme/app.git/git-receive-pack", strings.NewReader(body))
+func pushOf(body string) Request {
+	return Request{
+		Request: httptest.NewRequest(http.MethodPost, "https://git.example/acme/app.git/git-receive-pack", strings.NewReader(body)),
+		Held:    func(r io.Reader) io.Reader { return r },
+		Send:    func(*http.Request) (*http.Response, error) { return nil, errors.New("no server") },
+	}
+}
+
+func passes(g *Guard, r Request) bool {
+	p, err := g.Judge(r)
+	return err == nil && p.Refused == ""
+}
+
+func TestWhatCountsAsAPush(t *testing.T) {
+	for target, want := range map[string]bool{
+		"/a.git/git-receive-pack": true, "/a/GIT-RECEIVE-PACK/": true, "/a%2Fgit-receive%2dpack;x": true, "/a?service=git-receive-pack": true,
+		"/a application/x-git-receive-pack-request": true,
+		"/a.git/git-upload-pack":                    false, "/api/files/git-receive-pack.txt": false,
+	} {
+		path, kind, _ := strings.Cut(target, " ")
+		r := httptest.NewRequest(http.MethodPost, path, strings.NewReader(flush))
+		if r.Header.Set("Content-Type", cmp.Or(kind, "text/plain")); IsPush(r) != want {
+			t.Errorf("%s: want %t", target, want)
+		}
+	}
 }
 
 func TestPushesThatDiscard(t *testing.T) {
-	s, _ := Scope(Config{Repository: "acme/app"})
-	update := commandLine(oldID, newID, "refs/heads/main")
-	for body, passes := range map[string]bool{
+	g := NewGuard(Config{})
+	update := commandLine(none, newID, "refs/heads/main")
+	for body, want := range map[string]bool{
 		flush: true, // git's probe before a large push
 		packet("shallow "+oldID) + update + flush + "PACK": true,
 		commandLine(none, newID, "refs/tags/v1") + flush:   true,
@@ -32,26 +57,26 @@ func TestPushesThatDiscard(t *testing.T) {
 		update + "0001" + commandLine(oldID, none, "refs/heads/old") + flush:       false,
 		packet("push-cert\x00") + commandLine(oldID, none, "refs/heads/a") + flush: false,
 		update: false,
-		strings.Repeat(packet("shallow "+oldID), maxBody/40) + flush: false,
+		commandLine(oldID, newID, "refs/heads/main") + flush:           false, // with no commit to go by
+		strings.Repeat(packet("shallow "+oldID), maxOrders/40) + flush: false,
 	} {
-		if _, err := s.Check(pushOf(body)); (err == nil) != passes {
-			t.Errorf("%.200q: %v", body, err)
+		if passes(g, pushOf(body)) != want {
+			t.Errorf("%.200q: want %t", body, want)
 		}
 	}
 }
 
 func TestOnlyTheServerSaysWhatARunMade(t *testing.T) {
-	s, _ := Scope(Config{Repository: "acme/app"})
+	g := NewGuard(Config{})
 	create := func(report string) {
-		grant, err := s.Check(pushOf(packet(none+" "+newID+" refs/heads/a\x00 side-band-64k") + flush))
+		p, err := g.Judge(pushOf(packet(none+" "+newID+" refs/heads/a\x00 side-band-64k") + flush))
 		if err != nil {
 			t.Fatal(err)
 		}
-		grant.Observe(nil, []byte(report+flush))
+		p.Reported([]byte(report + flush))
 	}
 	deletes := func(at string) bool {
-		_, err := s.Check(pushOf(commandLine(at, none, "refs/heads/a") + flush))
-		return err == nil
+		return passes(g, pushOf(commandLine(at, none, "refs/heads/a")+flush))
 	}
 	if create(packet("\x02"+packet("ok refs/heads/a\n")) + packet("\x01"+packet("ng refs/heads/a it exists\n"))); deletes(newID) {
 		t.Error("a creation that failed makes the branch the run's own")
@@ -63,12 +88,13 @@ func TestOnlyTheServerSaysWhatARunMade(t *testing.T) {
 
 // A push that passes reaches the server whole, and none of its commands sets a ref to nothing.
 func FuzzPush(f *testing.F) {
-	f.Add(commandLine(oldID, newID, "refs/heads/main\x00 side-band-64k") + flush + "PACK")
+	f.Add(commandLine(oldID, newID, "refs/heads/main") + flush + "PACK\x00\x00\x00\x02\x00\x00\x00\x01\x10")
+	f.Add(commandLine(none, newID, "refs/heads/main\x00 side-band-64k") + flush + "PACK")
 	f.Add(packet("shallow "+oldID) + commandLine(oldID, none, "refs/heads/main") + flush)
-	s, _ := Scope(Config{Repository: "acme/app"})
+	g := NewGuard(Config{})
 	f.Fuzz(func(t *testing.T, body string) {
 		r := pushOf(body)
-		if _, err := s.Check(r); err != nil {
+		if !passes(g, r) {
 			return
 		}
 		if sent, _ := io.ReadAll(r.Body); string(sent) != body {
