@@ -21,18 +21,19 @@ import (
 
 func newAllowCommand() *cobra.Command {
 	var (
-		rule                           string
+		rule, method                   string
 		source                         storeFlag
 		call, send, repo, list, remove bool
 	)
 	cmd := &cobra.Command{
-		Use:   "allow HOST... | --rule NAME -- TARGET... | --call ID... | --send HOST... | --repo OWNER/NAME",
-		Short: "Allow a host or one exact call, or exempt one target from one rule",
+		Use:   "allow HOST... | --request METHOD HOST/PATH... | --rule NAME -- TARGET... | --call ID... | --send HOST... | --repo OWNER/NAME",
+		Short: "Allow a host, a request or one exact call, or exempt one target from one rule",
 		Long: `Lifts a block, in running sessions too. Each block prints the line that lifts it.
 Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces.
 --send holds only for the runs that are going on, and --repo only in this folder.
 With --store, entries go to that store, for all the servers that share it.`,
 		Example: `  cordon allow docs.example '*.corp.example' db.example:5432
+  cordon allow --request POST api.example/v1/notes
   cordon allow --rule persistence -- ~/.bashrc
   cordon allow --remove docs.example
   cordon allow --list`,
@@ -65,6 +66,8 @@ With --store, entries go to that store, for all the servers that share it.`,
 				return approveSending(cmd.OutOrStdout(), dirs, args)
 			case call:
 				return allowCalls(cmd, where, args, remove)
+			case cmd.Flags().Changed("request"):
+				return allowRequests(cmd, where, method, args, remove)
 			case cmd.Flags().Changed("rule"):
 				return allowTargets(cmd, where, rule, args, remove)
 			}
@@ -72,6 +75,7 @@ With --store, entries go to that store, for all the servers that share it.`,
 		},
 	}
 	cmd.Flags().StringVar(&rule, "rule", "", "exempt the targets from the rule `NAME`")
+	cmd.Flags().StringVar(&method, "request", "", "let the sandbox send `METHOD` requests to these paths, and open no more of their hosts")
 	cmd.Flags().BoolVar(&call, "call", false, "allow the calls with these ids, which blocks print")
 	cmd.Flags().BoolVar(&send, "send", false, "let running sandboxes send to these hosts, though they have read untrusted text and private data")
 	cmd.Flags().BoolVar(&repo, "repo", false, "let this folder's runs use the GitHub token for this repository")
@@ -80,7 +84,7 @@ With --store, entries go to that store, for all the servers that share it.`,
 	source.register(cmd)
 	cmd.MarkFlagsMutuallyExclusive("store", "send", "repo")
 	cmd.MarkFlagsMutuallyExclusive("list", "remove")
-	cmd.MarkFlagsMutuallyExclusive("list", "rule", "call", "send", "repo")
+	cmd.MarkFlagsMutuallyExclusive("list", "rule", "request", "call", "send", "repo")
 	cmd.MarkFlagsMutuallyExclusive("send", "remove")
 	return cmd
 }
@@ -132,6 +136,18 @@ func allowHosts(cmd *cobra.Command, where daemon.AllowList, args []string, remov
 		hosts = append(hosts, pattern.String())
 	}
 	return editAllowed(cmd, where, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
+}
+
+func allowRequests(cmd *cobra.Command, where daemon.AllowList, method string, targets []string, remove bool) error {
+	var requests []config.Request
+	for _, target := range targets {
+		request, err := config.ParseRequest(method, target)
+		if err != nil {
+			return err
+		}
+		requests = append(requests, request)
+	}
+	return editAllowed(cmd, where, requests, remove, func(a *config.Allowed) *[]config.Request { return &a.Sandbox.Requests })
 }
 
 func allowCalls(cmd *cobra.Command, where daemon.AllowList, ids []string, remove bool) error {
@@ -203,6 +219,9 @@ func listAllowed(cmd *cobra.Command, where daemon.AllowList) error {
 		return err
 	}
 	lines := allowed.Hosts
+	for _, request := range allowed.Sandbox.Requests {
+		lines = append(lines, request.String())
+	}
 	for _, exception := range allowed.Exceptions {
 		lines = append(lines, exception.String())
 	}

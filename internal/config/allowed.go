@@ -16,6 +16,9 @@ type Allowed struct {
 	Hosts      []string    `yaml:"allow_hosts"`
 	Exceptions []Exception `yaml:"exceptions"`
 	Calls      []string    `yaml:"allow_calls"`
+	Sandbox    struct {
+		Requests []Request `yaml:"allow_requests"`
+	} `yaml:"sandbox,omitempty"`
 }
 
 // Exception makes one rule skip one target.
@@ -49,7 +52,10 @@ func ParseAllowed(name string, content []byte) (a Allowed, err error) {
 		n.Map(yamlfile.Fields{
 			"allow_hosts": func(n node) { a.Hosts = yamlfile.List(n, node.Text) },
 			"allow_calls": func(n node) { a.Calls = yamlfile.List(n, node.Text) },
-			"exceptions":  func(n node) { a.Exceptions = yamlfile.List(n, exception) },
+			"sandbox": func(n node) {
+				n.Map(yamlfile.Fields{"allow_requests": func(n node) { a.Sandbox.Requests = yamlfile.List(n, readRequest) }})
+			},
+			"exceptions": func(n node) { a.Exceptions = yamlfile.List(n, exception) },
 		})
 	})
 	return a, err

@@ -17,6 +17,12 @@ func (a *Allowed) CarryOut(remedy string) error {
 	case words[0] == "--call" && len(words) == 2:
 		a.Calls = with(a.Calls, words[1])
 		return nil
+	case words[0] == "--request" && len(words) == 3:
+		request, err := ParseRequest(words[1], words[2])
+		if err == nil {
+			a.Sandbox.Requests = with(a.Sandbox.Requests, request)
+		}
+		return err
 	case words[0] == "--rule" && len(words) > 3 && words[2] == "--":
 		for _, target := range words[3:] {
 			a.Exceptions = with(a.Exceptions, Exception{Rule: words[1], Target: target})

@@ -3,7 +3,6 @@ package egress
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/host"
 )
@@ -18,6 +17,8 @@ type access struct {
 	narrowed    bool   // the host needs approval
 	withheld    bool   // and would be allowed without that
 	excluded    bool   // a rule takes the host out
+	gatewayed   bool   // the host is the model's, and a Gateway reads its traffic
+	undecided   bool   // the rules cannot be read
 	reach       reach
 	credentials []Credential
 }
@@ -25,7 +26,7 @@ type access struct {
 func (a access) opens() bool { return a.whole || a.brokered || len(a.limits) > 0 }
 
 // tunnel reports whether the proxy has no need to see inside TLS.
-func (a access) tunnel() bool { return a.whole && len(a.credentials) == 0 }
+func (a access) tunnel() bool { return a.whole && len(a.credentials) == 0 && !a.gatewayed }
 
 // access judges a connection, without resolving its name.
 func (p *Proxy) access(to host.Address) (access, *block) {
@@ -38,9 +39,11 @@ func (p *Proxy) access(to host.Address) (access, *block) {
 
 // closed is the block for a host that nothing opens.
 func (a access) closed(to host.Address) *block {
+	if a.undecided { // the fault's own text could quote the user's file
+		return &block{rule: RuleUndecided, reason: `it could not decide, since a policy file is broken; "cordon policy" shows the user where`}
+	}
 	if a.withheld {
-		return &block{RuleNarrowed, "this session has read both untrusted text and private data, so sending needs the user's approval",
-			strings.Replace(allow(to), "allow", "allow --send", 1)}
+		return &block{RuleNarrowed, "this session has read both untrusted text and private data, so sending needs the user's approval", allowSending(to)}
 	}
 	if a.excluded { // allowing it as well would change nothing
 		return &block{rule: RuleUnknownHost, reason: `an entry of the allowlist that starts with "!" excludes the host`}
@@ -55,16 +58,18 @@ func (p *Proxy) configured(to host.Address) access {
 			a.credentials = append(a.credentials, c)
 		}
 	}
+	isModel, how := listed(p.config.Model, to)
+	a.gatewayed = p.config.Gateway != nil && slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Model })
 	if p.config.Open {
 		a.whole, a.rule, a.reach = true, RuleOpen, reachAll
 		return a
 	}
-	if found, how := listed(p.config.Model, to); found {
+	if isModel {
 		a.whole, a.rule, a.reach = true, RuleModel, how
 		return a
 	}
-	rules := p.rules()
-	a.excluded = excludes(rules, to)
+	rules, fault := p.rules()
+	a.excluded, a.undecided = excludes(rules, to), fault != nil
 	for _, rule := range rules {
 		if a.excluded || !covers(rule.Host, to) {
 			continue
@@ -80,22 +85,26 @@ func (p *Proxy) configured(to host.Address) access {
 		a.whole, a.rule, a.reach = true, RuleHostPort, reachHostPort
 	}
 	for _, c := range a.credentials {
-		if c.Allow && !a.opens() {
+		if c.Allow && !a.opens() && !a.undecided { // a rule may have limited it
 			a.brokered = true
 			_, a.reach = listed(c.Hosts, to)
 		}
 	}
 	if p.config.Narrowed != nil && p.config.Narrowed(to) {
-		return access{narrowed: true, withheld: a.opens(), excluded: a.excluded, credentials: a.credentials}
+		return access{narrowed: true, withheld: a.opens(), excluded: a.excluded, undecided: a.undecided, credentials: a.credentials}
 	}
 	return a
 }
 
-func (p *Proxy) rules() []Rule {
+func (p *Proxy) rules() ([]Rule, error) {
 	if p.config.Rules == nil {
-		return nil
+		return nil, nil
 	}
-	return p.config.Rules()
+	rules, err := p.config.Rules()
+	if err != nil {
+		return nil, err
+	}
+	return rules, nil
 }
 
 func excludes(rules []Rule, to host.Address) bool {
@@ -104,7 +113,8 @@ func excludes(rules []Rule, to host.Address) bool {
 
 // Refused reports a connection that was turned away because Ports lacks its port.
 func (p *Proxy) Refused(to host.Address) {
-	p.report(to, nil, "", access{excluded: excludes(p.rules(), to)}.closed(to))
+	rules, fault := p.rules()
+	p.report(to, nil, "", access{excluded: excludes(rules, to), undecided: fault != nil}.closed(to))
 }
 
 // Ports returns the ports that name may be reached on, or nil. It does not
@@ -116,7 +126,8 @@ func (p *Proxy) Ports(name string) []int {
 		return nil
 	}
 	patterns := slices.Clone(p.config.Model)
-	for _, rule := range p.rules() {
+	rules, _ := p.rules() // Refused names the fault
+	for _, rule := range rules {
 		patterns = append(patterns, rule.Host)
 	}
 	for _, c := range p.config.Credentials {

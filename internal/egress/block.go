@@ -50,14 +50,6 @@ func shortName(to host.Address) string {
 	return to.String()
 }
 
-func allow(to host.Address) string {
-	name := shortName(to)
-	if strings.Contains(name, "[") {
-		name = "'" + name + "'"
-	}
-	return "cordon allow " + name
-}
-
 // line makes text from either side fit for a status line or a log.
 func line(text string) string {
 	const limit = 300

@@ -23,7 +23,8 @@ import (
 // functions may be nil, and are called from many goroutines.
 type Config struct {
 	// Rules is asked at each decision, so that a grant needs no restart.
-	Rules func() []Rule
+	// While it fails, only the model, the registries and HostPorts are reached.
+	Rules func() ([]Rule, error)
 	// Model holds the model's hosts, which stay open when the session is narrowed.
 	Model host.List
 	// Registries gives the URLs of the user's package registries, which are
@@ -122,21 +123,23 @@ type Decision struct {
 
 // The values of Decision.Rule.
 const (
-	RuleAllowed     = "allowed-host"
-	RuleModel       = "model"
-	RuleHostPort    = "host-port"
-	RuleBrokered    = "brokered-host"
-	RuleOpen        = "open-network"
-	RuleRegistry    = "registry"
-	RuleUnknownHost = "unknown-host"
-	RuleNarrowed    = "narrowed"
-	RuleRequest     = "method-or-path"
-	RulePrivate     = "private-address"
-	RuleMismatch    = "host-mismatch"
-	RuleMalformed   = "malformed-request"
-	RuleLimit       = "overload"
-	RuleCredential  = "credential"
-	RuleScope       = "credential-scope"
-	RulePush        = "git-push"
-	RuleUnrecorded  = "unrecorded"
+	RuleAllowed      = "allowed-host"
+	RuleModel        = "model"
+	RuleHostPort     = "host-port"
+	RuleBrokered     = "brokered-host"
+	RuleOpen         = "open-network"
+	RuleRegistry     = "registry"
+	RuleUnknownHost  = "unknown-host"
+	RuleNarrowed     = "narrowed"
+	RuleRequest      = "method-or-path"
+	RuleProviderPath = "provider-path"
+	RuleUndecided    = "broken-policy"
+	RulePrivate      = "private-address"
+	RuleMismatch     = "host-mismatch"
+	RuleMalformed    = "malformed-request"
+	RuleLimit        = "overload"
+	RuleCredential   = "credential"
+	RuleScope        = "credential-scope"
+	RulePush         = "git-push"
+	RuleUnrecorded   = "unrecorded"
 )

@@ -72,7 +72,8 @@ func (p *Proxy) resolve(ctx context.Context, to host.Address, how reach) ([]neti
 }
 
 func (p *Proxy) allowsIP(ip netip.Addr, port int) bool {
-	return slices.ContainsFunc(p.rules(), func(r Rule) bool {
+	rules, _ := p.rules() // none allows nothing
+	return slices.ContainsFunc(rules, func(r Rule) bool {
 		return len(r.Methods)+len(r.Paths) == 0 && covers(r.Host, host.Address{Name: ip.String(), Port: port})
 	})
 }

@@ -8,40 +8,63 @@ import (
 	"slices"
 )
 
-// Gateway reads the traffic to each host for which the model's key is brokered.
+// Gateway reads the traffic to the model's hosts.
 type Gateway interface {
-	// Handles reports whether a request is part of inference. Another needs a Rule.
+	// Admits reports whether a request's method and path are safe. Another needs a Rule that names it.
+	Admits(*http.Request) bool
+	// Handles reports whether a request is part of inference, and so is for Relay.
 	Handles(*http.Request) bool
 	// Relay answers a request, whose URL is absolute, by way of upstream.
 	Relay(w http.ResponseWriter, r *http.Request, upstream http.RoundTripper)
 }
 
 // judgeForModel keeps the model's key from all else that it could do at its
-// provider, such as storing files.
+// provider, such as storing files. A rule for the whole host does not change that.
 func (p *Proxy) judgeForModel(x *exchange, a access) *block {
-	if p.config.Gateway == nil || !slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Model }) {
+	if !a.gatewayed {
 		return nil
+	}
+	if x.readable = true; x.upgrade != "" {
+		return nil // it is answered with 426, on which clients turn to plain requests at once
 	}
 	if err := normalise(x.URL); err != nil {
 		return malformed(err)
 	}
 	dropOverrides(x.Header)
 	x.inference = p.config.Gateway.Handles(x.Request)
-	switch {
-	case x.inference && !x.keyed:
-		return &block{rule: RuleCredential, reason: "a request to the model must hold the key that Cordon issued"}
-	case x.inference || p.config.Open || p.ruleAllows(x):
+	if blocked := p.checkKey(x, a); blocked != nil {
+		return blocked
+	}
+	if p.config.Open || p.config.Gateway.Admits(x.Request) {
 		return nil
 	}
-	return &block{RuleRequest, fmt.Sprintf("%s %s is not a request for inference", x.Method, x.URL.EscapedPath()), allow(x.to)}
+	rules, fault := p.rules()
+	named := slices.ContainsFunc(rules, func(rule Rule) bool {
+		return len(rule.Methods)+len(rule.Paths) > 0 && covers(rule.Host, x.to) && rule.permits(x.Method, x.URL)
+	})
+	held := access{undecided: fault != nil, excluded: excludes(rules, x.to)}
+	held.withheld = named && !held.excluded && p.config.Narrowed != nil && p.config.Narrowed(x.to)
+	switch {
+	case held.undecided, held.excluded, held.withheld:
+		return held.closed(x.to)
+	case named:
+		return nil
+	}
+	return &block{RuleProviderPath, fmt.Sprintf("%s %s is not a request for inference, and might store data or reach the web", x.Method, x.URL.EscapedPath()), allowRequest(x)}
 }
 
-func (p *Proxy) ruleAllows(x *exchange) bool {
-	rules, to := p.rules(), x.to
-	narrowed := p.config.Narrowed != nil && p.config.Narrowed(to)
-	return !narrowed && !excludes(rules, to) && slices.ContainsFunc(rules, func(rule Rule) bool {
-		return covers(rule.Host, to) && rule.permits(x.Method, x.URL)
-	})
+// checkKey keeps a request out of anyone else's account, where they could read it.
+func (p *Proxy) checkKey(x *exchange, a access) *block {
+	if len(a.credentials) == 0 && !p.config.Open { // so the broker has not looked
+		x.Header.Del("Cookie")
+		if slots, _ := credentialSlots(x.Request, func(string) bool { return false }); len(slots) > 0 {
+			return &block{rule: RuleCredential, reason: slots[0].where + " holds a credential that Cordon did not issue for this host"}
+		}
+	}
+	if x.inference && !x.keyed && slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Model }) {
+		return &block{rule: RuleCredential, reason: "a request to the model must hold the key that Cordon issued"}
+	}
+	return nil
 }
 
 // modelTransport carries the gateway's requests as the proxy would the client's.

@@ -1,18 +1,23 @@
 package egress_test
 
 import (
+	"errors"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/cordon/cordon/internal/egress"
 	lab "github.com/cordon/cordon/internal/egress/egresstest"
+	"github.com/cordon/cordon/internal/host"
 )
 
 // plainGateway passes each request on, and its reply's body back.
 type plainGateway struct{}
 
-func (plainGateway) Handles(*http.Request) bool { return true }
+func (plainGateway) Admits(r *http.Request) bool { return r.URL.Path == "/v1/messages" }
+
+func (plainGateway) Handles(r *http.Request) bool { return r.URL.Path == "/v1/messages" }
 
 func (plainGateway) Relay(w http.ResponseWriter, r *http.Request, upstream http.RoundTripper) {
 	response := lab.Must(upstream.RoundTrip(r))
@@ -29,4 +34,57 @@ func TestGatewayWithADummyKey(t *testing.T) {
 	if got := w.Passes("POST https://api.example/v1/messages {}", "X-Api-Key: issued"); got != "served by ollama" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestOnlyARuleForTheRequestOpensMoreOfTheModelsHost(t *testing.T) {
+	var rules atomic.Value
+	var narrowed atomic.Bool
+	key := credential("a.example")
+	w := lab.New(t, egress.Config{
+		Credentials: []egress.Credential{key}, Gateway: plainGateway{},
+		Rules:    func() ([]egress.Rule, error) { return rules.Load().(func() ([]egress.Rule, error))() },
+		Narrowed: func(host.Address) bool { return narrowed.Load() },
+	}, echo)
+	const upload = "POST https://a.example/v1/files data"
+	keyed := "X-Api-Key: " + key.Placeholder
+
+	rules.Store(lab.Allow("a.example"))
+	contains(t, w.Refuses(egress.RuleProviderPath, upload, keyed), "with: cordon allow --request POST a.example/v1/files\n")
+	for _, path := range []string{"/v1/*", "/v1/a;reboot", "/v1/a%2Fb"} {
+		lacks(t, w.Refuses(egress.RuleProviderPath, "POST https://a.example"+path, keyed), "cordon allow")
+	}
+	rules.Store(limited([]string{"POST"}, "/v1/files"))
+	w.Passes(upload, keyed)
+	w.Refuses(egress.RuleProviderPath, "POST https://a.example/v1/batches", keyed)
+	narrowed.Store(true)
+	contains(t, w.Refuses(egress.RuleNarrowed, upload, keyed), "cordon allow --send a.example")
+	w.Passes("POST https://a.example/v1/messages {}", keyed)
+}
+
+func TestRulesThatCannotBeReadCloseAllThatTheyCouldLimit(t *testing.T) {
+	var broken atomic.Bool
+	key, lent := credential("model.example"), credential("lent.example")
+	lent.Model, lent.Allow = false, true
+	w := lab.New(t, egress.Config{
+		Credentials: []egress.Credential{key, lent}, Gateway: plainGateway{}, Registries: registries("https://r.example"),
+		Rules: func() ([]egress.Rule, error) {
+			rules, _ := lab.Allow("a.example")()
+			if broken.Load() {
+				return rules, errors.New("the file's own words")
+			}
+			return rules, nil
+		},
+	}, echo)
+	requests := map[string][]string{"GET http://a.example/": nil, "GET https://lent.example/": {"X-Api-Key: " + lent.Placeholder}}
+	for request, header := range requests {
+		w.Passes(request, header...)
+	}
+	broken.Store(true)
+	for request, header := range requests {
+		told := w.Refuses(egress.RuleUndecided, request, header...)
+		contains(t, told, "could not decide")
+		lacks(t, told, "own words", "cordon allow")
+	}
+	w.Passes("POST https://model.example/v1/messages {}", "X-Api-Key: "+key.Placeholder)
+	w.Passes("GET https://r.example/a")
 }

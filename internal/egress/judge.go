@@ -69,7 +69,7 @@ func (a access) outsideRules(x *exchange) *block {
 	if len(a.limits) == 0 {
 		return a.closed(x.to)
 	}
-	return &block{RuleRequest, fmt.Sprintf("%s %s is not among the requests allowed to this host", x.Method, x.URL.EscapedPath()), allow(x.to)}
+	return &block{RuleRequest, fmt.Sprintf("%s %s is not among the requests allowed to this host", x.Method, x.URL.EscapedPath()), allowRequest(x)}
 }
 
 func (p *Proxy) stillAllowed(x *exchange, u *url.URL) bool {

@@ -21,8 +21,8 @@ import (
 // with an empty page, so that the tests can run on a make-believe clock.
 func pipedProxy(t *testing.T) *Proxy {
 	p, err := New(Config{
-		Rules: func() []Rule {
-			return []Rule{{Host: host.Pattern{Address: host.Address{Name: "example"}, Wildcard: true}}}
+		Rules: func() ([]Rule, error) {
+			return []Rule{{Host: host.Pattern{Address: host.Address{Name: "example"}, Wildcard: true}}}, nil
 		},
 		Lookup: func(context.Context, string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr("203.0.113.7")}, nil

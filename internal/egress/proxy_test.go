@@ -91,7 +91,7 @@ func TestAllowlist(t *testing.T) {
 func TestRemedyLiftsBlockAndRecheckCuts(t *testing.T) {
 	var granted atomic.Value
 	granted.Store([]string{})
-	w := lab.New(t, egress.Config{Rules: func() []egress.Rule { return lab.Allow(granted.Load().([]string)...)() }},
+	w := lab.New(t, egress.Config{Rules: func() ([]egress.Rule, error) { return lab.Allow(granted.Load().([]string)...)() }},
 		func(w http.ResponseWriter, r *http.Request) {
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
@@ -212,9 +212,9 @@ func TestWebSocketToAllowedHost(t *testing.T) {
 	contains(t, talk(direct(t, w, "a.example:80"), "GET / HTTP/1.1\r\nHost: a.example\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nframe"), "101", "frame")
 }
 
-func limited(methods []string, paths ...string) func() []egress.Rule {
-	return func() []egress.Rule {
-		return []egress.Rule{{Host: lab.Hosts("a.example")[0], Methods: methods, Paths: paths}}
+func limited(methods []string, paths ...string) func() ([]egress.Rule, error) {
+	return func() ([]egress.Rule, error) {
+		return []egress.Rule{{Host: lab.Hosts("a.example")[0], Methods: methods, Paths: paths}}, nil
 	}
 }
 
@@ -346,8 +346,8 @@ func TestUpstreamProxy(t *testing.T) {
 func BenchmarkDownload(b *testing.B) {
 	payload := []byte(strings.Repeat("some text, as in a reply from a model 0123456789\n", 8<<20/49))
 	key := credential("brokered.example")
-	w := lab.New(b, egress.Config{Credentials: []egress.Credential{key}, Rules: func() []egress.Rule {
-		return append(limited([]string{"GET"})(), lab.Allow("tunnel.example", "brokered.example")()...)
+	w := lab.New(b, egress.Config{Credentials: []egress.Credential{key}, Rules: func() ([]egress.Rule, error) {
+		return append(lab.Must(limited([]string{"GET"})()), lab.Must(lab.Allow("tunnel.example", "brokered.example")())...), nil
 	}}, func(w http.ResponseWriter, _ *http.Request) { w.Write(payload) })
 	for _, c := range [][2]string{{"direct", "tunnel"}, {"tunnel", "tunnel"}, {"inspected", "a"}, {"masked", "brokered"}} {
 		b.Run(c[0], func(b *testing.B) {

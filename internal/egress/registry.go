@@ -191,9 +191,9 @@ func (p *Proxy) judgeDownload(x *exchange, a access) *block {
 	if d == nil && p.probe(all) {
 		d = p.registries.find(all, x)
 	}
-	refuse := func(reason string) *block { return &block{RuleRegistry, reason, allow(x.to)} }
+	refuse := func(reason string) *block { return &block{RuleRegistry, reason, allowRequest(x)} }
 	switch {
-	case d == nil && (a.withheld || a.opens() || !slices.Contains(p.registries.ports(all, x.to.Name), x.to.Port)):
+	case d == nil && (a.withheld || a.undecided || a.opens() || !slices.Contains(p.registries.ports(all, x.to.Name), x.to.Port)):
 		return a.outsideRules(x)
 	case d == nil:
 		return refuse("only a package registry's own files may be read from this host")
@@ -264,7 +264,7 @@ func (rs *registries) fetch(x *exchange, narrowed bool, out *carrier) (*http.Res
 	if narrowed && !d.exact {
 		settle, ok := rs.budget.reserve(d.asked)
 		if !ok {
-			return nil, &block{RuleRegistry, "this session has read both untrusted text and private data, and has asked for too many packages that do not exist", allow(x.to)}
+			return nil, &block{RuleRegistry, "this session has read both untrusted text and private data, and has asked for too many packages that do not exist", allowSending(x.to)}
 		}
 		defer settle()
 	}

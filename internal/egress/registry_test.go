@@ -29,6 +29,7 @@ func TestRegistryIsReadOnly(t *testing.T) {
 	lacks(t, reply, "leak", basic("me:"+password))
 	contains(t, last(), "/npm/@scope%2fname", "Accept: application/json", basic("me:"+password))
 	w.Passes("HEAD " + base + "a")
+	contains(t, w.Refuses(egress.RuleRegistry, "POST "+base+"audit"), "cordon allow --request POST r.example/npm/audit")
 	for _, request := range []string{
 		"PUT " + base + "a data", "POST " + base + "a", "GET " + base + "a data", "GET " + base + "../admin", "GET https://r.example/npmx",
 		"GET " + base + strings.Repeat("a", 600), "GET " + base + "a?" + strings.Repeat("a", 300),

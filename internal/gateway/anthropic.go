@@ -86,24 +86,6 @@ func dropEmptyTools(request *tree.Node, settings ...string) {
 	}
 }
 
-func (anthropic) remoteTools(request *tree.Node) (wanted []string) {
-	for _, t := range request.Get("tools").Items() {
-		switch kind := t.Get("type").Text(); {
-		case strings.HasPrefix(kind, "web_search"):
-			wanted = append(wanted, WebSearch)
-		case strings.HasPrefix(kind, "web_"):
-			wanted = append(wanted, WebFetch)
-		}
-	}
-	if len(request.Get("mcp_servers").Items()) > 0 {
-		wanted = append(wanted, RemoteMCP)
-	}
-	if fetchesMedia(request.Get("messages"), "source") || fetchesMedia(request.Get("system"), "source") {
-		wanted = append(wanted, WebFetch)
-	}
-	return wanted
-}
-
 func (anthropic) addToSystem(request *tree.Node, text string) {
 	if system := request.Get("system"); system.IsArray() {
 		system.Append(textBlock(text))

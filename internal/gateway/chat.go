@@ -87,16 +87,6 @@ func (chat) keepTools(request *tree.Node, keep func(tool) bool) {
 	}
 }
 
-func (chat) remoteTools(request *tree.Node) (wanted []string) {
-	if request.Get("web_search_options").Exists() {
-		wanted = append(wanted, WebSearch)
-	}
-	if fetchesMedia(request.Get("messages"), "image_url", "file_url", "video_url") {
-		wanted = append(wanted, WebFetch)
-	}
-	return wanted
-}
-
 func (chat) addToSystem(request *tree.Node, text string) {
 	messages := request.Get("messages")
 	var last *tree.Node

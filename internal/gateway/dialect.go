@@ -8,8 +8,6 @@ type dialect interface {
 	read(request *tree.Node, c *conversation)
 	// keepTools removes the client's tools that keep refuses.
 	keepTools(request *tree.Node, keep func(tool) bool)
-	// remoteTools names what the request lets the provider do on the web.
-	remoteTools(request *tree.Node) []string
 	// addToSystem appends a text to the system prompt.
 	addToSystem(request *tree.Node, text string)
 

@@ -54,6 +54,12 @@ func (x *exchange) run() error {
 		return unlogged{refusal{http.StatusUpgradeRequired, "the gateway does not carry WebSockets: use plain HTTP requests"}}
 	case x.use == evades:
 		return refusal{http.StatusForbidden, x.r.Method + " " + x.r.URL.Path + " could bring tool calls that the gateway cannot judge"}
+	case x.dialect == nil && x.Contained != nil && x.r.Method == http.MethodPost:
+		request, err := x.parse()
+		if err != nil {
+			return err
+		}
+		return x.forward(x.ask(request.Bytes(), false))
 	case x.dialect == nil:
 		if x.use == unknown {
 			x.logUninspected(event.Allow, "", x.r.Method+" "+x.r.URL.Path+" is not a request that the gateway reads")
@@ -78,20 +84,26 @@ func (x *exchange) forward(response *http.Response, err error) error {
 	return err
 }
 
-// prepare reads the request, finds its session and makes the body for the provider.
-func (x *exchange) prepare() (err error) {
+// parse reads the request, and refuses one that the sandbox may not make.
+func (x *exchange) parse() (request *tree.Node, err error) {
 	if x.body, err = x.readRequest(); err != nil {
-		return err
+		return nil, err
 	}
-	request := tree.Build("{}")
+	request = tree.Build("{}")
 	if len(x.body) > 0 {
 		if request, err = tree.Parse(x.body); err != nil {
-			return refusal{http.StatusBadRequest, "the request is not JSON that the gateway can read: " + err.Error()}
+			return nil, refusal{http.StatusBadRequest, "the request is not JSON that the gateway can read: " + err.Error()}
 		} else if !request.IsObject() {
-			return refusal{http.StatusBadRequest, "the request is not a JSON object"}
+			return nil, refusal{http.StatusBadRequest, "the request is not a JSON object"}
 		}
 	}
-	if err := x.checkRemote(request); err != nil {
+	return request, x.checkAbilities(request)
+}
+
+// prepare reads the request, finds its session and makes the body for the provider.
+func (x *exchange) prepare() error {
+	request, err := x.parse()
+	if err != nil {
 		return err
 	}
 	c := &conversation{agent: x.client.agent, seed: x.seed, callIDs: x.callIDs}

@@ -142,12 +142,6 @@ func (g *Gateway) Relay(w http.ResponseWriter, r *http.Request, upstream http.Ro
 	g.serve(w, r, routeOf(r), r.URL, upstream)
 }
 
-// Handles reports whether a request is part of inference.
-func (g *Gateway) Handles(r *http.Request) bool {
-	use := routeOf(r).use
-	return use == generates || use == assists || use == upgrades
-}
-
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, way route, target *url.URL, upstream http.RoundTripper) {
 	w, finish := hop.Impatient(w)
 	defer finish()

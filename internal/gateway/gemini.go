@@ -13,7 +13,18 @@ import (
 )
 
 // gemini is the generateContent API.
-type gemini struct{}
+type gemini struct {
+	// codeAssist is true of the form that Google's logins use, which puts each request and reply in an envelope.
+	codeAssist bool
+}
+
+// opened returns what a document of this API holds under key, if it is an envelope.
+func (g gemini) opened(doc *tree.Node, key string) *tree.Node {
+	if g.codeAssist {
+		return doc.Get(key)
+	}
+	return doc
+}
 
 // field reads a key that may also be spelt with underscores.
 func field(n *tree.Node, camel, snake string) *tree.Node {
@@ -46,8 +57,8 @@ func unwrapped(request *tree.Node) *tree.Node {
 	return cmp.Or(field(request, "generateContentRequest", "generate_content_request"), request)
 }
 
-func (gemini) read(request *tree.Node, c *conversation) {
-	request = unwrapped(request)
+func (g gemini) read(request *tree.Node, c *conversation) {
+	request = unwrapped(g.opened(request, "request"))
 	c.partial = field(request, "cachedContent", "cached_content").Exists()
 	for _, group := range listOf(request.Get("tools")) {
 		for _, t := range listOf(declarations(group)) {
@@ -119,7 +130,8 @@ func geminiCall(part *tree.Node, ids *cache[uint64, string], seed maphash.Seed) 
 	return c
 }
 
-func (gemini) keepTools(request *tree.Node, keep func(tool) bool) {
+func (g gemini) keepTools(request *tree.Node, keep func(tool) bool) {
+	request = g.opened(request, "request")
 	groups := request.Get("tools")
 	for _, group := range listOf(groups) {
 		if list := declarations(group); list.IsArray() {
@@ -133,30 +145,10 @@ func (gemini) keepTools(request *tree.Node, keep func(tool) bool) {
 	dropEmptyTools(request, "toolConfig", "tool_config")
 }
 
-func (gemini) remoteTools(request *tree.Node) (wanted []string) {
-	request = unwrapped(request)
-	for _, group := range listOf(request.Get("tools")) {
-		for _, t := range group.Items() {
-			switch name := strings.ToLower(strings.ReplaceAll(t.Key(), "_", "")); {
-			case !t.Exists():
-			case name == "urlcontext", name == "retrieval":
-				wanted = append(wanted, WebFetch)
-			case name == "mcpservers":
-				wanted = append(wanted, RemoteMCP)
-			case strings.HasPrefix(name, "googlesearch"), name == "enterprisewebsearch":
-				wanted = append(wanted, WebSearch)
-			}
-		}
-	}
-	if fetchesMedia(request, "fileUri", "file_uri") {
-		wanted = append(wanted, WebFetch)
-	}
-	return wanted
-}
-
 func textPart(text string) *tree.Node { return tree.Build(`{"text":%s}`, tree.String(text)) }
 
-func (gemini) addToSystem(request *tree.Node, text string) {
+func (g gemini) addToSystem(request *tree.Node, text string) {
+	request = g.opened(request, "request")
 	if !request.Get("contents").Exists() || field(request, "cachedContent", "cached_content").Exists() {
 		return // the provider takes no instruction beside a cached one
 	}
@@ -172,10 +164,11 @@ func (gemini) ping() string { return "data: {}\n\n" }
 
 func (gemini) streamError(body *tree.Node) []byte { return body.Bytes() }
 
-func (gemini) newReply(x *exchange) reply { return &geminiReply{exchange: x} }
+func (g gemini) newReply(x *exchange) reply { return &geminiReply{exchange: x, form: g} }
 
 type geminiReply struct {
 	*exchange
+	form       gemini
 	candidates map[int]*geminiCandidate
 	// closing holds the chunks that end a candidate with a denied call, without content.
 	closing []*frame
@@ -195,6 +188,17 @@ type geminiCandidate struct {
 
 func (r *geminiReply) restart() {
 	r.candidates, r.closing, r.failed = map[int]*geminiCandidate{}, nil, false
+}
+
+func (r *geminiReply) candidatesOf(chunk *tree.Node) *tree.Node {
+	return r.form.opened(chunk, "response").Get("candidates")
+}
+
+// frameLike returns a copy of chunk with one candidate in place of its own.
+func (r *geminiReply) frameLike(chunk, candidate *tree.Node) *frame {
+	chunk = chunk.Clone()
+	r.form.opened(chunk, "response").Set("candidates", tree.Array(candidate))
+	return newFrame(chunk)
 }
 
 func (r *geminiReply) candidate(wire *tree.Node) *geminiCandidate {
@@ -247,7 +251,7 @@ func addPart(candidate, part *tree.Node) {
 // whole also takes the list of chunks that a stream without alt=sse is.
 func (r *geminiReply) whole(doc *tree.Node) {
 	for _, chunk := range listOf(doc) {
-		for _, wire := range chunk.Get("candidates").Items() {
+		for _, wire := range r.candidatesOf(chunk).Items() {
 			r.filter(wire)
 		}
 	}
@@ -255,7 +259,7 @@ func (r *geminiReply) whole(doc *tree.Node) {
 
 func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
 	for _, chunk := range slices.Backward(listOf(doc)) {
-		for _, wire := range chunk.Get("candidates").Items() {
+		for _, wire := range r.candidatesOf(chunk).Items() {
 			if c := r.candidate(wire); c.denied {
 				addPart(wire, textPart(notice))
 				c.denied = false
@@ -266,13 +270,13 @@ func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
 
 func (r *geminiReply) frame(f *frame) error {
 	r.failed = r.failed || f.doc.Get("error").Exists() || f.doc == nil && strings.Contains(string(f.raw), `"error"`)
-	candidates := f.doc.Get("candidates")
+	candidates := r.candidatesOf(f.doc)
 	candidates.Filter(func(wire *tree.Node) bool {
 		emptied := r.filter(wire)
 		if r.last = f.doc; r.candidate(wire).denied && wire.Get("finishReason").Exists() {
 			end := wire.Clone()
 			end.Delete("content")
-			r.closing = append(r.closing, newFrame(f.doc.Clone().Set("candidates", tree.Array(end))))
+			r.closing = append(r.closing, r.frameLike(f.doc, end))
 			wire.Delete("finishReason")
 			emptied = len(wire.Get("content", "parts").Items()) == 0
 		}
@@ -299,7 +303,7 @@ func (r *geminiReply) ended() bool {
 func (r *geminiReply) chunk(index int, text string) *frame {
 	wire := tree.Build(`{"index":%s}`, tree.Int(index))
 	addPart(wire, textPart(text))
-	return newFrame(r.last.Clone().Set("candidates", tree.Array(wire)))
+	return r.frameLike(r.last, wire)
 }
 
 func (r *geminiReply) finishStream(notice string) {
@@ -321,6 +325,7 @@ func (r *geminiReply) retry(request *tree.Node, denials []denial) bool {
 	if len(r.candidates) > 1 || r.candidates[0] == nil {
 		return false
 	}
+	request = r.form.opened(request, "request")
 	results := tree.Array()
 	for _, d := range denials {
 		response := tree.Build(`{"name":%s,"response":{"error":%s}}`, tree.String(d.tool), tree.String(d.result))

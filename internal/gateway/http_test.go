@@ -140,33 +140,3 @@ func TestTarget(t *testing.T) {
 		want(t, tt.base+" and "+tt.path, tt.p.target(base, asked).String(), "https://provider.example"+tt.wanted)
 	}
 }
-
-func TestProvidersWebToolsInTheSandbox(t *testing.T) {
-	t.Parallel()
-	allowed := ""
-	r := newRig(t, Options{Contained: &Contained{Allows: func(tool string) bool { return tool == allowed }, Refused: func(string) {}}})
-	asked := r.canned("{}")
-	for _, tt := range []struct{ api, body, needs string }{
-		{"anthropic", `{"tools":[{"type":"web_fetch_20250910","name":"web_fetch"}]}`, WebFetch},
-		{"anthropic", `{"tools":[{"type":"web_search_20250305","name":"web_search"}]}`, WebSearch},
-		{"anthropic", `{"mcp_servers":[{"type":"url","url":"https://a.example"}]}`, RemoteMCP},
-		{"anthropic", `{"messages":[{"content":[{"type":"image","source":{"type":"url","url":"https://a.example"}}]}]}`, WebFetch},
-		{"anthropic", `{"messages":[{"content":[{"type":"image","source":{"type":"base64","data":"AA"}},{"type":"tool_use","input":{"source":"a"}}]}]}`, ""},
-		{"anthropic", `{"messages":[{"content":[{"type":"search_result","source":"https://a.example"}]}]}`, ""},
-		{"chat", `{"messages":[{"content":[{"image_url":{"url":"https://a.example"}}]}]}`, WebFetch},
-		{"chat", `{"messages":[{"content":[{"image_url":{"url":"data:image/png;base64,AA"}}]}]}`, ""},
-		{"responses", `{"tools":[{"type":"mcp"}]}`, RemoteMCP},
-		{"responses", `{"input":[{"type":"additional_tools","tools":[{"type":"web_search"}]}]}`, WebFetch},
-		{"responses", `{"input":[{"role":"user","content":[{"type":"input_file","file_url":"https://a.example"}]}]}`, WebFetch},
-		{"gemini", `{"tools":[{"url_context":{}}]}`, WebFetch},
-		{"gemini", `{"tools":{"googleSearch":{}}}`, WebSearch},
-		{"gemini", `{"contents":[{"parts":[{"fileData":{"fileUri":"https://a.example"}}]}]}`, WebFetch},
-	} {
-		for _, allowed = range []string{"", tt.needs} {
-			want(t, tt.body+" passes with "+quote(allowed), r.post(apiNamed(tt.api).path, tt.body).Code == http.StatusOK, allowed == tt.needs)
-		}
-	}
-	allowed = WebSearch
-	r.post("/v1/responses", `{"tools":[{"type":"web_search","external_web_access":true}]}`, "Originator", "codex_exec")
-	want(t, "Codex's request", (*asked)[len(*asked)-1], `{"tools":[{"type":"web_search","external_web_access":false}]}`)
-}

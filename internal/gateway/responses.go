@@ -63,15 +63,6 @@ func responsesToolLists(request *tree.Node) []*tree.Node {
 	return lists
 }
 
-func responsesTools(request *tree.Node) (all []*tree.Node) {
-	for _, list := range responsesToolLists(request) {
-		for _, t := range list.Items() {
-			all = append(append(all, t), t.Get("tools").Items()...)
-		}
-	}
-	return all
-}
-
 func eachResponsesTool(list *tree.Node, namespace string, keep func(tool) bool) {
 	list.Filter(func(t *tree.Node) bool {
 		name := t.Get("name").Text()
@@ -169,24 +160,6 @@ func (responses) keepTools(request *tree.Node, keep func(tool) bool) {
 	if request.Get("tools").Changed() {
 		dropEmptyTools(request, "tool_choice")
 	}
-}
-
-func (responses) remoteTools(request *tree.Node) (wanted []string) {
-	for _, t := range responsesTools(request) {
-		switch kind := t.Get("type").Text(); {
-		case strings.HasPrefix(kind, "web_search") && t.Get("external_web_access").IsFalse():
-			wanted = append(wanted, WebSearch)
-		case strings.HasPrefix(kind, "web_"), // a live search opens pages too
-			cmp.Or(t.Get("environment", "network_policy"), t.Get("container", "network_policy")).Get("type").Text() == "allowlist":
-			wanted = append(wanted, WebFetch)
-		case kind == "mcp":
-			wanted = append(wanted, RemoteMCP)
-		}
-	}
-	if fetchesMedia(request, "image_url", "file_url") {
-		wanted = append(wanted, WebFetch)
-	}
-	return wanted
 }
 
 func (responses) addToSystem(request *tree.Node, text string) {

@@ -47,6 +47,10 @@ func routeOf(r *http.Request) route {
 	switch {
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
 		return route{p, upgrades, nil}
+	case ends("/v1internal:generatecontent", "/v1internal:streamgeneratecontent"):
+		return route{geminiAPI, generates, gemini{codeAssist: true}}
+	case ends("/v1internal:counttokens"):
+		return route{geminiAPI, assists, gemini{codeAssist: true}}
 	case has("batches", "batchgeneratecontent", "threads", "realtime", "v1internal", "interactions", "conversations", "rawpredict", "streamrawpredict") && !ends("/conversations"):
 		return route{p, evades, nil}
 	case ends("/messages"):

@@ -64,7 +64,8 @@ func (s *supervisor) newGuard() (*daemon.Guard, error) {
 		Dirs: s.Dirs, Store: store.Store, Key: store.key, IsRegistry: s.registries.IsRegistry,
 		Adjust: func(o *cordon.SessionOptions) {
 			o.Home, o.Unattended, o.Protected = s.home, s.Profile.Unattended, []string{s.self, s.shelf}
-			for _, rule := range s.grants.rules() {
+			rules, _ := s.rules() // the firewall reads the same files, and fails as well
+			for _, rule := range rules {
 				o.AllowHosts = append(o.AllowHosts, rule.Host.String())
 			}
 			for _, c := range s.credentials {

@@ -2,7 +2,9 @@ package run
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,33 +13,50 @@ import (
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/gateway"
+	"github.com/cordon/cordon/internal/gateway/closed"
 )
 
 // startGateway prepares the gateway, through which both the model's traffic and
 // the hooks reach the firewall.
 func (s *supervisor) startGateway() (err error) {
+	contained := &gateway.Contained{Allows: s.providerMay, Refused: s.providerRefused}
+	for _, base := range s.launch.Model {
+		u, err := url.Parse(base)
+		if err != nil {
+			return errors.New("the model's URL cannot be read")
+		}
+		contained.Bases = append(contained.Bases, u)
+	}
 	s.gateway, err = gateway.New(gateway.Options{
-		Firewall: &firewall{s, sync.OnceValues(s.newGuard)}, Workspace: s.Workspace, Home: s.home,
-		Contained: &gateway.Contained{Allows: s.providerMay, Refused: s.journal.providerRefused},
+		Firewall: &firewall{s, sync.OnceValues(s.newGuard)}, Workspace: s.Workspace, Home: s.home, Contained: contained,
 	})
 	return err
 }
 
-// providerMay reports whether the model's provider may use a tool of its own. A
+// providerMay reports whether the model's provider may use an ability of its own. A
 // search reaches no host that the model picks, so an attended run keeps it.
-func (s *supervisor) providerMay(tool string) bool {
-	plain := func(name string) string {
+func (s *supervisor) providerMay(ability string) bool {
+	if s.settings.AllowNetwork || ability == closed.WebSearch && !s.Profile.Unattended {
+		return true
+	}
+	plain := func(name string) string { // each agent spells its web tools in its own way
 		return strings.TrimPrefix(strings.ToLower(strings.ReplaceAll(name, "_", "")), "google")
 	}
-	return s.settings.AllowNetwork || tool == gateway.WebSearch && !s.Profile.Unattended ||
-		slices.ContainsFunc(s.settings.Tools, func(kept string) bool { return plain(kept) == plain(tool) })
+	now, _ := s.grants.inForce() // a broken file grants nothing
+	return slices.ContainsFunc(now.tools, func(kept string) bool {
+		return kept == ability || plain(kept) == plain(ability) && !strings.Contains(ability, ":")
+	})
 }
 
-func (j *journal) providerRefused(tool string) {
-	j.refused("network", event.Fetch, &block{
-		Decision: event.Decision{Rule: "provider-tool", Reason: "the model's provider would reach the web for the command", OWASP: "LLM02"},
-		target:   tool, setting: [2]string{"tools", tool},
+func (s *supervisor) providerRefused(ability string) (setting string) {
+	s.journal.refused("network", event.Fetch, &block{
+		Decision: event.Decision{Rule: "provider-tool", Reason: "the model's provider could reach the web for the command", OWASP: "LLM02"},
+		target:   ability, setting: [2]string{"tools", ability},
 	})
+	if s.Profile.Unattended {
+		return "profiles." + s.Profile.Name + ".tools"
+	}
+	return "sandbox.tools"
 }
 
 // sessionID lets a session resume in a later run, and keeps the command from

@@ -38,12 +38,24 @@ func TestModelIsReachedThroughTheGateway(t *testing.T) {
 			m.Errorf("the model got %+v", got)
 		}
 
-		m.must(m.outside("cordon allow " + strings.TrimPrefix(model.URL, "http://")))
+		address := strings.TrimPrefix(model.URL, "http://")
+		remedy := "cordon allow --request POST " + address + "/v1/files"
+		m.must(m.outside("cordon allow " + address))
+		m.mentions(post("/v1/files", issued, bash), remedy)
+		m.mentions(m.must(m.outside("cordon suggest")).stdout, `paths: ["/v1/files"]`, "sandbox:\n  tools:\n", `- "web_fetch"`)
+		m.must(m.outside(remedy))
 		m.mentions(post("/v1/files", issued, bash), "mock model")
-		m.mentions(sh.end(), `tools: ["web_fetch"]`)
+		m.mentions(post("/v1/messages/batches", issued, bash), "not a request for inference")
+		m.mentions(m.must(m.outside("cordon allow --list")).stdout, "POST "+address+"/v1/files")
+		m.must(m.outside(remedy + " --remove"))
+		m.mentions(post("/v1/files", issued, bash), remedy)
+
 		m.configure("sandbox: {tools: [web_fetch]}")
-		sh = m.startShell()
 		m.mentions(post("/v1/messages", issued, fetch), "git status")
+		m.mentions(sh.end(), `tools: ["web_fetch"]`, "to lift: "+remedy)
+
+		upload := m.outside(`cordon run --profile review --tier ` + m.tier + ` -- curl -s -d x ` + model.URL + "/v1/files")
+		m.mentions(upload.stderr, "review:", `allow_requests: [{host: "`+address+`", methods: [POST], paths: ["/v1/files"]}]`)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,43 +27,89 @@ type grants struct {
 
 	mu      sync.Mutex
 	files   []config.File
-	current []egress.Rule
+	current granted
+	broken  error // what is wrong with files
+}
+
+// granted is the part of the settings that a run follows.
+type granted struct {
+	rules []egress.Rule
+	tools []string
 }
 
 func newGrants(p *plan) *grants {
-	return &grants{plan: p, started: time.Now(), files: p.files, current: p.rulesUnder(p.policy)}
+	return &grants{plan: p, started: time.Now(), files: p.files, current: p.grantedUnder(p.policy)}
 }
 
-// rules returns the rules in force. While a file is broken, the last good ones stay.
-func (g *grants) rules() []egress.Rule {
+// inForce grants nothing while a file is broken: the edit may have been meant to take something back.
+func (g *grants) inForce() (granted, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if files, err := g.plan.Dirs.Files(g.plan.Workspace); err == nil && !slices.Equal(files, g.files) {
-		if now, err := config.Settings(files); err == nil {
-			g.files, g.current = files, g.plan.rulesUnder(now)
+	files, err := g.plan.Dirs.Files(g.plan.Workspace)
+	if err != nil {
+		return granted{}, err
+	}
+	if !slices.Equal(files, g.files) {
+		now, err := config.Settings(files)
+		if g.files, g.current, g.broken = files, (granted{}), err; err == nil {
+			g.current = g.plan.grantedUnder(now)
 		}
 	}
-	return g.current
+	return g.current, g.broken
+}
+
+// followGrants cuts the open connections that an edit takes back.
+func (s *supervisor) followGrants() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	last, wasBroken := s.rulesUnder(s.policy), false
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if rules, err := s.rules(); (err != nil) != wasBroken || !reflect.DeepEqual(rules, last) {
+			last, wasBroken = rules, err != nil
+			s.proxy.Recheck()
+		}
+	}
+}
+
+// rules returns the rules in force, and keeps a fault for the summary.
+func (s *supervisor) rules() ([]egress.Rule, error) {
+	now, err := s.grants.inForce()
+	if err != nil {
+		s.journal.policyBroke(err)
+	}
+	return now.rules, err
+}
+
+func (p *plan) grantedUnder(now *policy.Policy) granted {
+	return granted{p.rulesUnder(now), now.Sandbox(p.Profile).Tools}
 }
 
 func (p *plan) rulesUnder(now *policy.Policy) []egress.Rule {
 	settings := now.Sandbox(p.Profile)
-	hosts := slices.Concat(settings.Hosts, p.Hosts)
-	// An unattended run does not inherit the user's hosts, but one that is allowed
-	// while it runs is meant for it.
-	for _, h := range now.Hosts() {
-		if !slices.Contains(p.policy.Hosts(), h) {
-			hosts = append(hosts, h)
-		}
-	}
+	// An unattended run does not inherit the user's hosts and requests, but one that
+	// is allowed while it runs is meant for it.
+	hosts := slices.Concat(settings.Hosts, p.Hosts, added(p.policy.Hosts(), now.Hosts()))
+	attended := policy.Profile{}
+	requests := slices.Concat(settings.Requests, added(p.policy.Sandbox(attended).Requests, now.Sandbox(attended).Requests))
 	var rules []egress.Rule
-	for _, r := range settings.Requests {
+	for _, r := range requests {
 		rules = append(rules, egress.Rule(r))
 	}
 	for _, h := range hosts {
 		rules = append(rules, egress.Rule{Host: h})
 	}
 	return rules
+}
+
+func added[T any](before, now []T) []T {
+	return slices.DeleteFunc(slices.Clone(now), func(item T) bool {
+		return slices.ContainsFunc(before, func(old T) bool { return reflect.DeepEqual(old, item) })
+	})
 }
 
 // sendsFile holds a line for each approval: its time in Unix nanoseconds, and a host.

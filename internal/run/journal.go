@@ -44,7 +44,9 @@ type journal struct {
 	seq      int64
 	// modelFault says why the latest try to reach the model failed, if it did.
 	modelFault string
-	logErr     error
+	// policyFault is the latest fault that a policy file had during the run.
+	policyFault error
+	logErr      error
 	// warned is set once the agent has read something that looks like an injection.
 	warned atomic.Bool
 }
@@ -121,6 +123,12 @@ func (j *journal) modelTried(to host.Address, failure string) {
 	}
 }
 
+func (j *journal) policyBroke(fault error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.policyFault = fault
+}
+
 func (j *journal) socketRefused(what string) {
 	j.refused("network", event.Send, &block{Decision: event.Decision{Rule: "no-way-out", Reason: "the proxy is the only way out", OWASP: "LLM02"}, target: what})
 }
@@ -136,6 +144,7 @@ func (j *journal) fileRefused(path, why string) {
 	b := &block{Decision: event.Decision{Rule: "protected-file", Reason: why, OWASP: "LLM06"}, target: j.plan.secrets.rel(path)}
 	switch {
 	case j.plan.Profile.ReadOnly || !safefile.Within(path, j.plan.Workspace):
+	case strings.ContainsAny(b.target, `*?[\`): // as a setting it would match more than itself
 	case j.plan.secrets.has(path):
 		b.setting = [2]string{"show", b.target}
 	case !slices.Contains(strings.Split(b.target, "/"), ".git"):

@@ -27,8 +27,6 @@ func TestAllowWorksFromOutsideAlone(t *testing.T) {
 		}
 		m.must(m.outside("cordon allow " + site))
 		m.mentions(sh.do("curl -s "+site), "served")
-		m.configure("allow_hosts: [")
-		m.mentions(sh.do("curl -s "+site), "served") // a broken file changes nothing
 		m.mentions(sh.end(), m.tier+" sandbox", site+" (unknown-host), 3 times", `allow_hosts: ["`+site+`"]`)
 		m.mentions(m.must(m.outside("cordon log")).stdout, site)
 	})
@@ -238,5 +236,30 @@ func TestUpstreamProxy(t *testing.T) {
 		if m.mentions(o.stdout, "fetched site.example"); company.take() != "/allowed " || strings.Contains(o.stdout+o.stderr, password) {
 			m.Errorf("%+v", o)
 		}
+	})
+}
+
+func TestARevocationWithATypoClosesTheHost(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		site := "site.example:" + m.listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprintln(w, "served")
+			if r.URL.Path == "/endless" {
+				http.NewResponseController(w).Flush()
+				<-r.Context().Done()
+			}
+		})).port
+		allowing := mapSite + `allow_hosts: ["` + site + `"]`
+		m.configure(allowing)
+		sh := m.startShell()
+		sh.do("curl -sN " + site + "/endless >$TMPDIR/out & until test -s $TMPDIR/out; do sleep 0.05; done")
+
+		m.configure(mapSite + "allow_hots: []")
+		m.mentions(sh.do("curl -s "+site), "a policy file is broken")
+		m.mentions(sh.do("wait; echo the open one was cut"), "was cut")
+
+		m.configure(allowing)
+		m.mentions(sh.do("curl -s "+site), "served")
+		m.mentions(sh.end(), "closed while a policy file was broken", "allow_hots")
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/printable"
 	"github.com/cordon/cordon/internal/sandbox"
 )
@@ -85,13 +86,17 @@ func (s *supervisor) summarise() {
 	var lines []string
 	settings := map[string][]string{}
 	for _, b := range blocks {
-		lines = append(lines, b.describe())
-		if key := b.setting[0]; key != "" && !slices.Contains(settings[key], strconv.Quote(b.setting[1])) {
-			settings[key] = append(settings[key], strconv.Quote(b.setting[1]))
+		key, entry := s.settingFor(b)
+		lines = append(lines, b.describe(key))
+		if key != "" && !slices.Contains(settings[key], entry) {
+			settings[key] = append(settings[key], entry)
 		}
 	}
-	modelFault := j.modelFault
+	modelFault, policyFault := j.modelFault, j.policyFault
 	j.mu.Unlock()
+	if policyFault != nil {
+		s.say("allowed hosts were closed while a policy file was broken: %v", policyFault)
+	}
 	if modelFault != "" {
 		s.say("%s", modelFault)
 	}
@@ -119,13 +124,24 @@ func (s *supervisor) summarise() {
 	}
 }
 
-func (b *block) describe() string {
+// settingFor returns the key and the YAML entry that would lift b in the next run, if there is one.
+func (s *supervisor) settingFor(b *block) (key, entry string) {
+	var remedy config.Allowed
+	// A later unattended run would not inherit what that command allows.
+	if s.Profile.Unattended && remedy.CarryOut(b.Remedy) == nil && len(remedy.Sandbox.Requests) == 1 {
+		return "allow_requests", remedy.Sandbox.Requests[0].YAML()
+	}
+	return b.setting[0], strconv.Quote(b.setting[1])
+}
+
+// describe leaves the remedy out where the setting under key takes its place.
+func (b *block) describe(key string) string {
 	line := b.target + " (" + b.Rule + ")"
 	if b.count > 1 {
 		line += fmt.Sprintf(", %d times", b.count)
 	}
 	switch {
-	case b.setting[0] == "allow_hosts":
+	case key == "allow_hosts", key == "allow_requests":
 	case b.Remedy != "":
 		line += "; to lift: " + b.Remedy
 	case b.Reason != "":

@@ -68,7 +68,7 @@ func (s *supervisor) close() error {
 
 func (s *supervisor) startProxy() (err error) {
 	c := egress.Config{
-		Rules: s.grants.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
+		Rules: s.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
 		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
 		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
 		OnModelContact: s.journal.modelTried, BeforeContact: s.watchGitServers(),
@@ -94,6 +94,7 @@ func (s *supervisor) startProxy() (err error) {
 	if s.settings.AllowNetwork {
 		return s.serveOpenProxy()
 	}
+	s.servers.Go(s.followGrants)
 	s.network = &network.Config{
 		Gateway: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused,
 		OnUnknownHost: s.proxy.Refused,

@@ -24,6 +24,7 @@ const (
 	keyRequests   = "allow_requests"
 	keyShow       = "show"
 	keyUnprotect  = "unprotect"
+	keyTools      = "tools"
 )
 
 // Setting is one entry of a list in a policy file.
@@ -75,7 +76,7 @@ func Suggest(ctx context.Context, log Log, q store.Query, policies Policies) ([]
 		}
 		b := newBlock(entry)
 		for _, setting := range b.settings() {
-			if setting.inForce(rules) {
+			if setting.inForce(rules, entry.Decision.Rule) {
 				continue
 			}
 			s := bySetting[setting]
@@ -166,11 +167,14 @@ func (b block) sandboxSetting() Setting {
 	namesHost := a.CarryOut(b.Decision.Remedy) == nil && len(a.Hosts) == 1
 	switch {
 	case s.Key != "":
+	case len(a.Sandbox.Requests) == 1:
+		r := a.Sandbox.Requests[0]
+		s.Key, s.Value, s.Method, s.Path = keyRequests, r.Host, r.Method, r.Path
 	case b.Decision.Rule == egress.RuleUnknownHost && namesHost:
 		s.Key, s.Value = keyHosts, a.Hosts[0]
 	case b.Decision.Rule == egress.RuleRequest && namesHost &&
 		slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, method):
-		s.Key, s.Value, s.Method, s.Path = keyRequests, a.Hosts[0], method, "/"+path // the remedy would open the whole host
+		s.Key, s.Value, s.Method, s.Path = keyRequests, a.Hosts[0], method, "/"+path // an older record's remedy names the whole host
 	default:
 		return Setting{Value: action(b.Decision)}
 	}
@@ -189,20 +193,23 @@ func (s Setting) address() (_ host.Address, ok bool) {
 	return pattern.Address, err == nil && (s.Key == keyHosts || s.Key == keyRequests)
 }
 
-func (s Setting) inForce(rules *policy.Policy) bool {
+// inForce reports whether the policy has s, or something wider that lifts a block by the rule blockedBy.
+func (s Setting) inForce(rules *policy.Policy, blockedBy string) bool {
 	sandbox := rules.Sandbox(profileNamed(s.Profile))
 	address, _ := s.address()
 	switch s.Key {
 	case keyHosts:
 		return sandbox.Hosts.Match(address)
 	case keyRequests:
-		return sandbox.Hosts.Match(address) || slices.ContainsFunc(sandbox.Requests, func(r policy.Request) bool {
+		return sandbox.Hosts.Match(address) && blockedBy != egress.RuleProviderPath || slices.ContainsFunc(sandbox.Requests, func(r policy.Request) bool {
 			return r.Host.Address == address && slices.Contains(r.Methods, s.Method) && slices.Contains(r.Paths, s.Path)
 		})
 	case keyExceptions:
 		return rules.Excepts(s.Rule, s.Value)
 	case keyCalls:
 		return rules.AllowsCall(s.Value)
+	case keyTools:
+		return slices.Contains(sandbox.Tools, s.Value)
 	case keyShow:
 		return slices.Contains(sandbox.Show, s.Value)
 	case keyUnprotect:

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/printable"
 )
 
@@ -63,7 +64,7 @@ func (s Setting) place() []string {
 	switch {
 	case s.Profile != "":
 		return []string{"profiles", s.Profile, s.Key}
-	case s.Key == keyRequests || s.Key == keyShow || s.Key == keyUnprotect:
+	case s.Key == keyRequests || s.Key == keyShow || s.Key == keyUnprotect || s.Key == keyTools:
 		return []string{"sandbox", s.Key}
 	}
 	return []string{s.Key}
@@ -76,7 +77,7 @@ func (s Setting) entry() string {
 	case keyExceptions:
 		return fmt.Sprintf("{rule: %s, target: %s}", quote(s.Rule), quote(s.Value))
 	case keyRequests:
-		return fmt.Sprintf("{host: %s, methods: [%s], paths: [%s]}", quote(s.Value), s.Method, quote(s.Path))
+		return config.Request{Method: s.Method, Host: s.Value, Path: s.Path}.YAML()
 	}
 	return quote(s.Value)
 }

@@ -237,6 +237,9 @@ func (p *plan) claudeSettings(run, user, env tree) error {
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1", "CLAUDE_CODE_ENABLE_TELEMETRY": "",
 		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
 	})
+	if !p.keepsConnectors() {
+		env["ENABLE_CLAUDEAI_MCP_SERVERS"] = "false"
+	}
 	for _, name := range keys(env) {
 		p.setenv(name, env[name].(string))
 	}

@@ -108,8 +108,10 @@ func (p *plan) codexPinned(effective, given tree) tree {
 	if len(p.dropped("web_search")) > 0 {
 		pinned["web_search"] = "disabled"
 	}
-	if p.o.Unattended {
+	if !p.keepsConnectors() {
 		set(pinned, false, "features", "apps")
+	}
+	if p.o.Unattended {
 		for _, source := range append(p.codexProjectFiles(), effective) {
 			p.disableCodexServers(pinned, get[tree](source, "mcp_servers"))
 		}

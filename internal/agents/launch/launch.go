@@ -193,6 +193,12 @@ func (p *plan) keepsServer(name string) bool {
 	return !p.o.Unattended || slices.Contains(p.o.MCPServers, name)
 }
 
+// keepsConnectors reports whether the agent may use the MCP servers of the user's
+// account, which the provider would call from outside the sandbox.
+func (p *plan) keepsConnectors() bool {
+	return !p.o.Unattended && slices.Contains(p.o.Tools, "remote_mcp")
+}
+
 // dropped returns those of an agent's web tools that the run may not keep.
 func (p *plan) dropped(tools ...string) []string {
 	return slices.DeleteFunc(tools, func(tool string) bool { return !p.o.Unattended || slices.Contains(p.o.Tools, tool) })

@@ -116,12 +116,12 @@ func Must[T any](v T, err error) T {
 func Hosts(entries ...string) host.List { return Must(host.ParseList(entries)) }
 
 // Allow returns rules for whole hosts.
-func Allow(entries ...string) func() []egress.Rule {
+func Allow(entries ...string) func() ([]egress.Rule, error) {
 	var rules []egress.Rule
 	for _, pattern := range Hosts(entries...) {
 		rules = append(rules, egress.Rule{Host: pattern})
 	}
-	return func() []egress.Rule { return rules }
+	return func() ([]egress.Rule, error) { return rules, nil }
 }
 
 // Listen serves connections on loopback until the test ends, and returns the address.
