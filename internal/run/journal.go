@@ -133,6 +133,13 @@ func (j *journal) socketRefused(what string) {
 	j.refused("network", event.Send, &block{Decision: event.Decision{Rule: "no-way-out", Reason: "the proxy is the only way out", OWASP: "LLM02"}, target: what})
 }
 
+func (j *journal) clipboardRefused() {
+	j.refused("terminal", event.Send, &block{
+		Decision: event.Decision{Rule: "no-clipboard", Reason: "the command cannot set or read it; select the text in your terminal, with Shift if need be", OWASP: "LLM02"},
+		target:   "the clipboard",
+	})
+}
+
 func (j *journal) signatureRefused(why string) {
 	j.refused("signing", event.Run, &block{Decision: event.Decision{Rule: "no-signature", Reason: why, OWASP: "LLM06"}, target: "git's signature"})
 }
@@ -146,7 +153,9 @@ func (j *journal) fileRefused(path, why string) {
 	case j.plan.Profile.ReadOnly || !safefile.Within(path, j.plan.Workspace):
 	case strings.ContainsAny(b.target, `*?[\`): // as a setting it would match more than itself
 	case j.plan.secrets.has(path):
-		b.setting = [2]string{"show", b.target}
+		if b.setting = [2]string{"show", b.target}; !strings.Contains(b.target, "/") {
+			b.setting[1] = "/" + b.target // or it would fit at any depth
+		}
 	case !slices.Contains(strings.Split(b.target, "/"), ".git"):
 		b.setting = [2]string{"unprotect", b.target}
 	}

@@ -100,6 +100,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.Network = s.network
 	spec.Env = withTrust(spec.Env, s.proxyEnv)
 	spec.Followed, spec.OnStale = slices.Concat(s.settings.Read, s.settings.Write), s.onRefuse
+	spec.OnClipboard = s.journal.clipboardRefused
 	spec.OnReady = func() { s.announce(tier) }
 	secrets := s.screenSecrets(tier)
 	process, err := sandbox.Start(spec)

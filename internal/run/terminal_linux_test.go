@@ -96,3 +96,25 @@ func TestKillingCordonKillsEverythingInside(t *testing.T) {
 		}
 	})
 }
+
+func TestTheClipboardIsOutOfReach(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		const write = `printf '\033]0;title\007\033]52;c;ZWNobw==\007\033]52;c;?\007'`
+		screen := func(script string) string {
+			sh := m.command("/bin/sh", "-c", script)
+			master, err := pty.Start(sh)
+			if err != nil {
+				m.Fatal(err)
+			}
+			defer sh.Wait()
+			defer master.Close()
+			shown, _ := io.ReadAll(master) // it ends with an error once the command has
+			return string(shown)
+		}
+		m.mentions(screen(write), "\x1b]52;c;ZWNobw==")
+		inside := screen("cordon run --tier " + m.tier + " -- " + write)
+		if m.mentions(inside, "\x1b]0;title\a", "the clipboard (no-clipboard), 2 times"); strings.Contains(inside, "]52;") {
+			m.Errorf("the terminal got %q", inside)
+		}
+	})
+}

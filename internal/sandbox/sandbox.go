@@ -93,6 +93,8 @@ type Spec struct {
 	// The streams of the command; nil is the null device. Those that are
 	// terminals are replaced by a terminal of the sandbox's own.
 	Stdin, Stdout, Stderr *os.File
+	// OnClipboard, if set, hears of each try to reach the clipboard through that terminal.
+	OnClipboard func()
 }
 
 // Overlay shows the folder Lower at Target, and sends changes to Upper. Work

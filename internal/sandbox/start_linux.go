@@ -124,7 +124,7 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	_ = p.link.send(message{kind: proceed})
 	attached := networkLink
 	networkLink = nil
-	if err := p.serve(m.fds, attached, traps); err != nil {
+	if err := p.serve(m.fds, attached, traps, spec.OnClipboard); err != nil {
 		return err
 	}
 	_, err = p.expect(started)
@@ -164,7 +164,7 @@ func (p *Process) traps(abi landlockABI) []notify.Trap {
 }
 
 // serve takes over what init handed out.
-func (p *Process) serve(fds []int, networkLink *os.File, traps []notify.Trap) error {
+func (p *Process) serve(fds []int, networkLink *os.File, traps []notify.Trap, onClipboard func()) error {
 	if len(fds) == 0 || p.terminal != nil && len(fds) < 2 {
 		networkLink.Close()
 		return errors.New("receive the sandbox's descriptors: too many open files")
@@ -172,7 +172,7 @@ func (p *Process) serve(fds []int, networkLink *os.File, traps []notify.Trap) er
 	p.listener = os.NewFile(uintptr(fds[0]), "seccomp listener")
 	err := p.network.Attach(networkLink)
 	if p.terminal != nil {
-		err = errors.Join(err, p.terminal.Start(fds[1]))
+		err = errors.Join(err, p.terminal.Start(fds[1], onClipboard))
 	}
 	if err != nil {
 		return err

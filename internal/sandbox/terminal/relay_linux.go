@@ -31,16 +31,20 @@ type Relay struct {
 	drained     bool // nothing holds the inner terminal open
 	interrupted bool
 	buffer      [8192]byte
+	sieve       sieve
+	sifted      []byte
 }
 
-// Start takes over master and relays until Close.
-func (r *Relay) Start(master int) error {
+// Start takes over master and relays until Close. onClipboard, if set, hears
+// of each try to use the clipboard, which fails.
+func (r *Relay) Start(master int, onClipboard func()) error {
 	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		unix.Close(master)
 		return fmt.Errorf("relay the terminal: %w", err)
 	}
 	r.master, r.wake, r.done = master, wake, make(chan struct{})
+	r.sieve.onClipboard = onClipboard
 	r.Resize()
 	go r.loop()
 	return nil
@@ -252,7 +256,8 @@ func (r *Relay) show() bool {
 		r.drained = err != unix.EAGAIN
 		return false
 	case r.buffer[0] == unix.TIOCPKT_DATA:
-		r.write(r.buffer[1:n])
+		r.sifted = r.sieve.sift(r.sifted[:0], r.buffer[1:n])
+		r.write(r.sifted)
 	case r.buffer[0]&unix.TIOCPKT_IOCTL != 0 && r.shared:
 		if modes, err := unix.IoctlGetTermios(r.master, unix.TCGETS); err == nil {
 			r.wanted = *modes
