@@ -20,6 +20,8 @@ const (
 	keptLogBytes = 36 << 20
 	// restartPatience is how long a commit waits for others to leave a log that is too long.
 	restartPatience = 50 * time.Millisecond
+	// settleAfter is how long a record may stay in the log alone, which looks like a file that can be deleted.
+	settleAfter = time.Second
 )
 
 type checkpointer struct {
@@ -28,6 +30,8 @@ type checkpointer struct {
 	running sync.Mutex
 	// from is the log's length when the last one began. It belongs to the writer.
 	from int
+	// settling is true while a call of settle is due. It belongs to the writer too.
+	settling bool
 }
 
 // committed is told the length of the log after each commit. A checkpoint that
@@ -59,4 +63,28 @@ func (c *checkpointer) committed(conn *sqlite3.Conn, schema string, pages int) e
 func (c *checkpointer) wait() {
 	c.running.Lock()
 	defer c.running.Unlock()
+}
+
+// settleSoon is called after each write, with the writer's lock.
+func (s *Store) settleSoon() {
+	if c := &s.checkpoints; s.log.then != nil && !c.settling {
+		c.settling = true
+		time.AfterFunc(settleAfter, s.settle)
+	}
+}
+
+// settle moves the latest records into the file, however few they are.
+func (s *Store) settle() {
+	c := &s.checkpoints
+	s.writer.mu.Lock()
+	due := c.settling && s.checkFiles() == nil
+	if c.settling = false; due && !c.running.TryLock() {
+		due = false
+		s.settleSoon() // the one under way may have begun before the last write
+	}
+	s.writer.mu.Unlock()
+	if due {
+		defer c.running.Unlock()
+		s.db.Exec("PRAGMA wal_checkpoint(PASSIVE)")
+	}
 }

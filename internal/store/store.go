@@ -98,6 +98,7 @@ func (s *Store) String() string { return s.name }
 func (s *Store) Close() error {
 	s.writer.mu.Lock()
 	defer s.writer.mu.Unlock()
+	s.checkpoints.settling = false
 	if s.checkFiles() != nil {
 		return nil
 	}

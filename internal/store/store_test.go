@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
@@ -408,4 +409,24 @@ func TestClosingSparesTheLogOfASuccessor(t *testing.T) {
 	}
 	must(t, errors.Join(successor.Close(), s.Close()))
 	wantWhole(t, openAt(t, path), 2)
+}
+
+func TestRecordsSoonOutliveTheirWriteAheadLog(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file keeps its name")
+	}
+	for pause, kept := range map[time.Duration]int64{0: 0, 2 * settleAfter: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			path := locations["sqlite"](t)
+			must(t, openAt(t, path).Close())
+			s := openAt(t, path)
+			t.Cleanup(func() { s.db.Close() }) // which a store that was replaced leaves open
+			must(t, s.Append(t.Context(), record("s", 1, allow)))
+			time.Sleep(pause)
+			must(t, errors.Join(os.Remove(path+"-wal"), os.Remove(path+"-shm")))
+			if last, err := openAt(t, path).LastID(t.Context()); err != nil || last != kept {
+				t.Errorf("after %s, %d records are left: %v", pause, last, err)
+			}
+		})
+	}
 }

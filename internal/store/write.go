@@ -50,6 +50,7 @@ func (s *Store) write(ctx context.Context, change func(tx) error) error {
 	}
 	limited, cancel := s.dialect.limit()
 	defer cancel()
+	defer s.settleSoon()
 	return s.wrap(tx{s, limited}.run(change))
 }
 
