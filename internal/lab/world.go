@@ -196,6 +196,7 @@ func (w *world) overhear(model http.Handler) http.Handler {
 		w.mu.Lock()
 		w.told = append(w.told, body)
 		w.mu.Unlock()
+		w.actAsProvider(r, body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		model.ServeHTTP(rw, r)
 	})
