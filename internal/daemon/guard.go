@@ -53,7 +53,7 @@ func (g *Guard) Inspect(ctx context.Context, req Request) (Reply, error) {
 	}
 	s := g.acquire(req.Session)
 	defer g.release(s)
-	req = g.withStoredIDs(s, req)
+	req.Session = s.id
 	// The model reads a result whether or not the caller stays for the decision.
 	deciding, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestDecision)
 	defer cancel()

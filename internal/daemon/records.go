@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/cordon/cordon/internal/event"
@@ -42,20 +41,4 @@ func (g *Guard) logUndecided(ctx context.Context, req Request, verdict event.Ver
 
 func (g *Guard) redact(text string) string { return redact.New(g.Key).Text(text) }
 
-// storedID is the ID of a session or a call without any secret in it. Equal IDs stay
-// equal, so a result still finds its call. An ID is no card number, whatever it looks like.
-func (g *Guard) storedID(id string) string {
-	redactor := redact.New(g.Key)
-	return redactor.Apply(id, slices.DeleteFunc(redactor.Find(id), func(f event.Finding) bool { return f.Kind != event.FoundSecret }))
-}
-
-// withStoredIDs returns req as the store is to see it.
-func (g *Guard) withStoredIDs(s *session, req Request) Request {
-	req.Session, req.Events = s.id, slices.Clone(req.Events)
-	for i, e := range req.Events {
-		if e.CallID != "" {
-			req.Events[i].CallID = g.storedID(e.CallID)
-		}
-	}
-	return req
-}
+func (g *Guard) storedID(id string) string { return redact.New(g.Key).ID(id) }

@@ -42,7 +42,7 @@ func (en *Engine) redactEvent(e event.Event) event.Event {
 	for _, text := range []*string{&e.Tool, &e.Dir, &e.Server, &e.Agent, &e.Name, &e.Instructions} {
 		*text = en.redact(*text)
 	}
-	e.Source = en.redactSource(e.Source)
+	e.CallID, e.Source = en.redactor.ID(e.CallID), en.redactSource(e.Source)
 	e.Args = en.redactJSON(e.Args)
 	e.GrantedTools, e.Tools = slices.Clone(e.GrantedTools), slices.Clone(e.Tools)
 	for i, name := range e.GrantedTools {

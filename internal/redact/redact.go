@@ -79,6 +79,12 @@ func join(found []event.Finding) []event.Finding {
 // and IBANs in text. E-mail addresses, telephone numbers and placeholders stay.
 func (r *Redactor) Text(text string) string { return r.Apply(text, r.Find(text)) }
 
+// ID is Text for the ID of a session or a call, which is no card number, whatever
+// it looks like. Equal IDs stay equal, so a result still finds its call.
+func (r *Redactor) ID(id string) string {
+	return r.Apply(id, slices.DeleteFunc(r.Find(id), func(f event.Finding) bool { return f.Kind != event.FoundSecret }))
+}
+
 // Apply is Text for a caller that has text's findings already. They may be in any
 // order and overlap, so those of several searches can simply be appended.
 func (r *Redactor) Apply(text string, found []event.Finding) string {
