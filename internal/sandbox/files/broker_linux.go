@@ -78,7 +78,7 @@ func New(c Config) (*Broker, error) {
 	b.tell(err)
 	b.config = rules.Config{
 		Workspace: workspace.path, Layout: layout, ReadOnly: c.ReadOnly,
-		Protected: c.Protected, Unprotected: c.Unprotected, Direct: c.Direct, Secret: b.isSecret, OnChange: b.wrote,
+		Protected: c.Protected, Unprotected: c.Unprotected, Direct: c.Direct, Secret: b.isSecret, OnChange: b.wrote, Keep: c.Keep,
 	}
 	if err = b.openTrees(); err == nil && !c.ReadOnly {
 		b.turns, err = openTurns(c.Lock, append(slices.Clip(b.roots), b.beside))

@@ -38,6 +38,9 @@ type Config struct {
 	Secret func(path string) bool
 	// Lock, if set, is a file by which the brokers of one user take turns where their trees overlap.
 	Lock string
+	// Keep, if set, is called before what is at path is changed or removed, or with below,
+	// moved with all that is in it. An error refuses the change, and says why.
+	Keep func(path string, below bool) error
 	// Direct lists the trees that the sandbox writes without the broker.
 	Direct []string
 	// History knows what the user had in protected files, and Proposals takes

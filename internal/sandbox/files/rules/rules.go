@@ -7,6 +7,7 @@
 package rules
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -25,6 +26,7 @@ type Config struct {
 	Secret                         func(path string) bool
 	// OnChange, if set, hears of each file that was made, written or moved.
 	OnChange func(path string)
+	Keep     func(path string, below bool) error
 }
 
 // A Refusal says why a path must not change.
@@ -93,6 +95,16 @@ func (r *Rules) Modify(p string) error {
 	ownHooks := v.class == gitFolder && foldPath(p) == foldPath(r.Common+"/hooks")
 	if v.class == locked || v.class == protected || ownHooks || v.checked() && !isDir(p) {
 		return &Refusal{p, v.why}
+	}
+	return r.keep(p, false)
+}
+
+// keep comes last in a judgement, since it may copy a large file.
+func (r *Rules) keep(p string, below bool) error {
+	if r.Keep != nil {
+		if err := r.Keep(p, below); err != nil {
+			return &Refusal{p, err.Error()}
+		}
 	}
 	return nil
 }
@@ -167,6 +179,13 @@ func (r *Rules) keepFromBecomingRepository(p string, kind fs.FileMode, v verdict
 
 // Remove judges deleting what is at p.
 func (r *Rules) Remove(p string) error {
+	if err := r.mayRemove(p); err != nil {
+		return err
+	}
+	return r.keep(p, false)
+}
+
+func (r *Rules) mayRemove(p string) error {
 	v := r.classify(p)
 	own := v.gitDir != "" && (v.gitDir == r.GitDir || v.gitDir == r.Common)
 	switch {
@@ -214,7 +233,7 @@ func (r *Rules) Touched(p string) bool {
 // Move judges renaming what is at src to dst, with all that is in it. If it is
 // allowed, the caller calls done once it has happened.
 func (r *Rules) Move(src, dst string, kind fs.FileMode) (done func(), err error) {
-	if err := r.Remove(src); err != nil {
+	if err := r.mayRemove(src); err != nil {
 		return nil, err
 	}
 	// A git folder stays where its entries were checked, and nothing unchecked becomes one.
@@ -236,6 +255,9 @@ func (r *Rules) Move(src, dst string, kind fs.FileMode) (done func(), err error)
 		if err := r.Create(dst+e.rel, e.kind); err != nil {
 			return nil, err
 		}
+	}
+	if err := cmp.Or(r.keep(src, true), r.keep(dst, false)); err != nil {
+		return nil, err
 	}
 	return func() {
 		for _, e := range entries {
