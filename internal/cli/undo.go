@@ -16,18 +16,21 @@ import (
 )
 
 func newUndoCommand() *cobra.Command {
-	var list, dryRun bool
+	var list, dryRun, forget, all bool
 	cmd := &cobra.Command{
 		Use:   "undo [POINT]",
 		Short: "Restore the workspace to its state before a run",
 		Long: `Restores the workspace to its state before the last "cordon run", or to a point
 from --list: tracked and untracked files, and git's HEAD, branches, index and stash.
 Your own edits since then are undone too. The present state is saved first, so an
-undo can be undone. Large ignored folders are left alone.`,
+undo can be undone. Caches such as node_modules are left alone.
+
+Exits with 1 if something could not be restored, and names it.`,
 		Example: `  cordon undo --dry-run    # see what would change
   cordon undo              # go back to before the last run
   cordon undo --list
-  cordon undo 12           # go to point 12, backwards or forwards`,
+  cordon undo 12           # go to point 12, backwards or forwards
+  cordon undo --forget 12  # free the space of point 12 and those before it`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := 0
@@ -38,30 +41,55 @@ undo can be undone. Large ignored folders are left alone.`,
 					return fmt.Errorf(`%q is not the number of a point (see "cordon undo --list")`, args[0])
 				}
 			}
+			if all && (!forget || id != 0) {
+				return errors.New("--all goes with --forget, and takes no point")
+			}
 			dirs, err := config.Locate()
 			if err != nil {
 				return err
+			} else if all {
+				forgotten, err := undo.ForgetEverywhere(dirs.State)
+				return printForgotten(cmd.OutOrStdout(), forgotten, err)
 			}
 			workspace, err := undo.Find(dirs.State, ".")
 			if err != nil {
 				return err
 			} else if list {
 				return listPoints(cmd.OutOrStdout(), dirs.State, workspace)
+			} else if forget {
+				forgotten, err := undo.Forget(dirs.State, workspace, id)
+				return printForgotten(cmd.OutOrStdout(), forgotten, err)
 			}
-			result, err := undo.Restore(dirs.State, workspace, id, dryRun)
-			if err != nil && result.Saved.ID != 0 {
-				return fmt.Errorf("the undo is incomplete:\n%w\nRun \"cordon undo %d\" to finish it, or \"cordon undo %d\" to take it back",
-					err, result.Restored.ID, result.Saved.ID)
-			} else if err == nil {
-				printUndo(cmd.OutOrStdout(), workspace, result, dryRun)
-			}
-			return err
+			return restore(cmd.OutOrStdout(), dirs.State, workspace, id, dryRun)
 		},
 	}
 	cmd.Flags().BoolVar(&list, "list", false, "print the points, newest first")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print every change, and make none")
-	cmd.MarkFlagsMutuallyExclusive("list", "dry-run")
+	cmd.Flags().BoolVar(&forget, "forget", false, "drop POINT and all before it, or by default all before the last run")
+	cmd.Flags().BoolVar(&all, "all", false, "with --forget: in every workspace")
+	cmd.MarkFlagsMutuallyExclusive("list", "dry-run", "forget")
 	return cmd
+}
+
+func restore(out io.Writer, stateDir, workspace string, id int, dryRun bool) error {
+	result, err := undo.Restore(stateDir, workspace, id, dryRun)
+	if err != nil && result.Saved.ID != 0 {
+		return fmt.Errorf("the undo is incomplete:\n%w\nRun \"cordon undo %d\" to finish it, or \"cordon undo %d\" to take it back",
+			err, result.Restored.ID, result.WayBack)
+	} else if err != nil {
+		return err
+	}
+	if printUndo(out, workspace, result, dryRun); !result.Complete() {
+		return exitStatus(1)
+	}
+	return nil
+}
+
+func printForgotten(out io.Writer, f undo.Forgotten, err error) error {
+	if err == nil {
+		fmt.Fprintf(out, "Points forgotten: %d. That freed %v; the points of all workspaces now take %v.\n", f.Points, f.Freed, f.Used)
+	}
+	return err
 }
 
 func listPoints(out io.Writer, stateDir, workspace string) error {
@@ -82,9 +110,14 @@ func describePoint(p undo.Point) string {
 
 func printUndo(out io.Writer, workspace string, r undo.Result, dryRun bool) {
 	verb := "Restored %s to"
-	if len(r.Changes) == 0 {
+	switch {
+	case !r.Complete() && dryRun:
+		verb = "Could not restore all of %s to"
+	case !r.Complete():
+		verb = "Did not restore all of %s to"
+	case len(r.Changes) == 0:
 		verb = "Nothing to restore: %s is at"
-	} else if dryRun {
+	case dryRun:
 		verb = "Would restore %s to"
 	}
 	fmt.Fprintf(out, verb+" point %d (%s)\n", printable.Line(workspace), r.Restored.ID, describePoint(r.Restored))
@@ -117,14 +150,25 @@ func printUndo(out io.Writer, workspace string, r undo.Result, dryRun bool) {
 	if inGit > 0 {
 		row("git", fmt.Sprintf("files of its own: %d", inGit))
 	}
-	for _, skip := range r.Left {
+	const fewLeft = 5 // a Python project has a cache in every folder
+	for i, skip := range r.Left {
+		if i == fewLeft && !dryRun {
+			row("", fmt.Sprintf("and %d more", len(r.Left)-fewLeft))
+			break
+		}
 		row("left", skip.Path+" ("+skip.Why+")")
+	}
+	for _, skip := range r.Stuck {
+		row("stays", skip.Path+" ("+skip.Why+")")
 	}
 	for _, skip := range r.Lost {
 		row("no copy", skip.Path+" ("+skip.Why+")")
 	}
-	if r.Saved.ID != 0 {
-		fmt.Fprintf(out, "To take this back: cordon undo %d\n", r.Saved.ID)
+	if r.Saved.ID != 0 && r.Saved.ID != r.WayBack {
+		fmt.Fprintf(out, "An earlier undo was interrupted. What it left, with any edits since, is point %d.\n", r.Saved.ID)
+	}
+	if r.WayBack != 0 {
+		fmt.Fprintf(out, "To take this back: cordon undo %d\n", r.WayBack)
 	} else if len(r.Changes) == 0 {
 		fmt.Fprintln(out, "For the points before other runs: cordon undo --list")
 	}

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -15,6 +14,7 @@ import (
 type snapshot struct {
 	saving       *undo.Saving
 	stopProgress func()
+	guard        *undo.Guard
 }
 
 // startSnapshot saves the workspace while the rest is planned.
@@ -25,7 +25,7 @@ func (p *plan) startSnapshot() error {
 		if screen := printable.Screen(p.Messages); screen != nil && p.getenv("TERM") != "dumb" {
 			meter.out, meter.inPlace = screen, true
 		}
-		p.snapshot = snapshot{saving, meter.follow(saving.Progress)}
+		p.snapshot = snapshot{saving: saving, stopProgress: meter.follow(saving.Progress)}
 	}
 	return nil
 }
@@ -35,18 +35,27 @@ func (p *plan) finishSnapshot() error {
 	if p.snapshot.saving == nil {
 		return nil
 	}
-	_, err := p.snapshot.saving.Finish()
+	_, guard, err := p.snapshot.saving.Finish()
 	p.snapshot.stopProgress()
-	if errors.Is(err, undo.ErrTooLarge) {
-		p.say("this run cannot be undone: %v", err)
-	} else if err != nil {
-		return fmt.Errorf("saving the workspace for undo: %w", err)
+	if err != nil {
+		return fmt.Errorf("nothing was run, since it could not have been undone: %w", err)
+	}
+	p.snapshot.guard = guard
+	if folders := guard.ReadOnly(); len(folders) > 0 {
+		more := ""
+		if len(folders) > 1 {
+			more = fmt.Sprintf(" and %d more", len(folders)-1)
+		}
+		p.say("undo has no copy of %s (%s)%s, so what is there now is read-only", folders[0].Path, folders[0].Why, more)
 	}
 	return nil
 }
 
+// keep is the file broker's last question before a change.
+func (s *snapshot) keep(path string, below bool) error { return s.guard.Keep(path, below) }
+
 // close leaves no point for a run that never started, since "cordon undo" would go to it.
-func (s snapshot) close() {
+func (s *snapshot) close() {
 	if s.saving != nil {
 		s.stopProgress()
 		s.saving.Cancel()

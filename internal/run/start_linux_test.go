@@ -30,7 +30,7 @@ func (c *cost) add(m *machine, cmd *exec.Cmd) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	start := time.Now()
-	if err := cmd.Run(); err != nil || bytes.Contains(stderr.Bytes(), []byte("cannot be undone")) {
+	if err := cmd.Run(); err != nil || bytes.Contains(stderr.Bytes(), []byte("undo has no copy")) {
 		m.Fatalf("%v: %v: %s", cmd.Args, err, &stderr)
 	}
 	c.wall += time.Since(start)

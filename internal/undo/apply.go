@@ -10,12 +10,16 @@ import (
 	"strconv"
 )
 
+// beforeStep is where tests kill an undo.
+var beforeStep = func() {}
+
 // apply carries out the plan. It goes on after a failure, so that one stuck
 // path does not hold back the rest.
 func (p *plan) apply(s *store, savedAs int) error {
 	var failures []error
 	each := func(entries []*entry, do func(dir *os.Root, name string, e *entry) error) {
 		for _, e := range entries {
+			beforeStep()
 			dir, err := p.now.disk.writable(path.Dir(e.path))
 			if err == nil {
 				err = do(dir, path.Base(e.path), e)

@@ -114,6 +114,11 @@ func (d *disk) lstat(p string) (parent *os.Root, info fs.FileInfo, err error) {
 	return parent, info, err
 }
 
+func (d *disk) exists(p string) bool {
+	_, _, err := d.lstat(p)
+	return err == nil
+}
+
 func (d *disk) entry(p string) (*entry, error) {
 	_, info, err := d.lstat(p)
 	if err != nil {
@@ -180,17 +185,6 @@ func (d *disk) file(p string) (*os.File, fs.FileInfo, error) {
 	return f, opened, nil
 }
 
-// head returns the start of a regular file, or nothing.
-func (d *disk) head(p string, limit int64) string {
-	f, _, err := d.file(p)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, limit))
-	return string(data)
-}
-
 // close sets the folders' modes, innermost first.
 func (d *disk) close() (failed error) {
 	modes := d.modes
@@ -221,6 +215,13 @@ func openError(p string, err error) error {
 }
 
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged) }
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
 
 // within reports whether p is dir or lies in it.
 func within(p, dir string) bool {

@@ -3,7 +3,6 @@
 package undo
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -75,12 +74,42 @@ func TestForgedPointerReachesNoOtherRepository(t *testing.T) {
 }
 
 func TestSubfolderOfARepository(t *testing.T) {
-	f := newFixture(t, "git init -q; echo /app/out >.gitignore; many app/out; git add -f app/out/1")
+	for layout, setup := range map[string]string{
+		"main":   "git init -qb main\n",
+		"linked": "git init -qb other ../other; (cd ../other; commit zero; git worktree add -q ../work -b main)\n",
+	} {
+		t.Run(layout, func(t *testing.T) {
+			f := newFixture(t, setup+"many app/node_modules; echo a >app/a; git add app/a app/node_modules/1; git commit -qm one; git branch old; echo mine >beside")
+			f.work += "/app"
+			const view = gitView + "git branch; cat a node_modules/1"
+			want := f.sh(view)
+			f.snapshot()
+			f.sh("git branch -qD old; git rm -q a node_modules/1; git commit -q --amend --allow-empty -m wiped; git reflog expire --expire=now --all; git gc -q --prune=now; echo later >../beside")
+			if f.sh(gitView) == want {
+				t.Fatal("git's state was not damaged")
+			}
+			release, err := Hold(f.state, f.other("work/sibling").work)
+			f.check(err)
+			if _, err := Restore(f.state, f.work, 0, false); err == nil {
+				t.Error("undo went ahead during a run that shares the branch")
+			}
+			release()
+			f.undo(0)
+			f.expect(view, want)
+			f.expect("cat ../beside", "later\n")
+		})
+	}
+}
+
+// No run can change it, so no undo should.
+func TestRepositoryOfTheHomeFolderIsNotRestored(t *testing.T) {
+	f := newFixture(t, "git init -q; commit one; mkdir app")
+	t.Setenv("HOME", f.work)
 	f.work += "/app"
-	f.skips(f.snapshot().Skipped, "out/")
-	f.sh("rm out/1")
+	f.snapshot()
+	f.sh("git branch mine")
 	f.undo(0)
-	f.expect("cat out/1", "app/out 1\n")
+	f.sh("git rev-parse -q --verify mine")
 }
 
 func TestIndexAgreesWithGit(t *testing.T) {
@@ -95,27 +124,11 @@ func TestIndexAgreesWithGit(t *testing.T) {
 	}
 }
 
-func TestIgnoreAgreesWithGit(t *testing.T) {
-	const rules = "out/\n/top\n*.bin\n!keep.bin\na/**/z\nin/**\n**/any\n[!x]y\n# c\n\\#h\nsp \nfile/\n"
-	dirs, files := strings.Fields("out a/out top a/top a/z a/b/c/z b/z in in/x b/any ay xy #h sp c"), strings.Fields("x.bin a/x.bin keep.bin file")
-	f := newFixture(t, "git init -q")
-	f.check(os.WriteFile(f.work+"/.gitignore", []byte(rules), 0o600))
-	f.sh("mkdir -p '" + strings.Join(dirs, "' '") + "'; touch " + strings.Join(files, " "))
-	for _, p := range slices.Concat(dirs, files) {
-		want := f.sh("git check-ignore '"+p+"' || true") != ""
-		if got := ignores(parseRules(nil, ".", rules), p, slices.Contains(dirs, p)); got != want {
-			t.Errorf("%s: ignored = %t, but git says %t", p, got, want)
-		}
-	}
-}
-
 func FuzzParsers(f *testing.F) {
-	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02"+strings.Repeat("\x00", 63)+"a\x00\x00\x00"), "a/b")
-	f.Add(appendPage(nil, []*entry{{path: "a", link: "b"}}), "a")
-	f.Add([]byte("!/**/a/[\n/\n!"), "a/b")
-	f.Fuzz(func(t *testing.T, data []byte, name string) {
+	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02" + strings.Repeat("\x00", 63) + "a\x00\x00\x00"))
+	f.Add(appendPage(nil, []*entry{{path: "a", link: "b"}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
 		indexPaths(data, 20)
-		ignores(parseRules(nil, ".", string(data)), name, true)
 		if page, err := decodePage(data); err == nil {
 			if again, err := decodePage(appendPage(nil, page)); err != nil || !slices.Equal(appendPage(nil, again), appendPage(nil, page)) {
 				t.Errorf("a tree does not survive being stored: %v", err)

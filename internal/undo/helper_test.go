@@ -3,13 +3,17 @@
 package undo
 
 import (
+	"context"
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"log"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -19,6 +23,47 @@ type fixture struct {
 	testing.TB
 	base, work, state string
 	limits            limits
+	guard             *Guard // of the last snapshot
+}
+
+func smallLimits() limits {
+	l := defaultLimits()
+	l.newCache, l.file = 10, 4<<20
+	return l
+}
+
+// TestMain is also an undo that is killed part way: see killedUndo.
+func TestMain(m *testing.M) {
+	var state, work string
+	var id, steps int
+	if n, _ := fmt.Sscanf(os.Getenv("KILLED_UNDO"), "%q %q %d %d", &state, &work, &id, &steps); n < 4 {
+		os.Exit(m.Run())
+	}
+	beforeStep = func() {
+		if steps--; steps < 0 {
+			syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			select {}
+		}
+	}
+	s, err := openStore(context.Background(), state, work, smallLimits())
+	if err == nil {
+		_, err = s.restore(id, false)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// killedUndo kills an undo after some changes, and reports whether it had more to make.
+func (f *fixture) killedUndo(id, steps int) bool {
+	f.Helper()
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), fmt.Sprintf("KILLED_UNDO=%q %q %d %d", f.state, f.work, id, steps))
+	out, err := cmd.CombinedOutput()
+	if err != nil && cmd.ProcessState.ExitCode() != -1 {
+		f.Fatalf("%v: %s", err, out)
+	}
+	return err != nil
 }
 
 func newFixture(t testing.TB, script string) *fixture {
@@ -26,8 +71,7 @@ func newFixture(t testing.TB, script string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{t, base, filepath.Join(base, "work"), filepath.Join(base, "state"), defaultLimits()}
-	f.limits.ignored = amount{10, 4096}
+	f := &fixture{t, base, filepath.Join(base, "work"), filepath.Join(base, "state"), smallLimits(), nil}
 	t.Cleanup(func() { exec.Command("chmod", "-R", "u+rwx", base).Run() })
 	f.check(os.Mkdir(f.work, 0o755))
 	f.sh(script)
@@ -41,10 +85,11 @@ func (f *fixture) check(err error) {
 	}
 }
 
-// sh runs a script in the workspace. "many DIR" makes a folder that counts as large.
+// sh runs a script in the workspace. "many DIR" makes a folder of 30 files, and "noise SIZE" prints random bytes.
 func (f *fixture) sh(script string) string {
 	f.Helper()
 	cmd := exec.Command("sh", "-ec", `many() { mkdir -p "$1"; for i in $(seq 30); do echo "$1 $i" >"$1/$i"; done; }
+noise() { head -c "$1" /dev/urandom; }
 commit() { echo "$1" >"$1"; git add -A; git commit -qm "$1"; }
 `+script)
 	cmd.Dir = f.work
@@ -66,10 +111,30 @@ func (f *fixture) expect(script, want string) {
 
 func (f *fixture) snapshot() Point {
 	f.Helper()
-	point, err := begin(f.state, f.work, "run", f.limits).Finish()
+	point, guard, err := begin(f.state, f.work, "run", f.limits).Finish()
 	f.check(err)
+	f.guard = guard
 	return point
 }
+
+// ask does what the file broker does before a change.
+func (f *fixture) ask(name string) error { return f.guard.Keep(filepath.Join(f.work, name), true) }
+
+// other is another workspace with the same state folder.
+func (f *fixture) other(name string) *fixture {
+	other := *f
+	other.work = filepath.Join(f.base, name)
+	f.check(os.MkdirAll(other.work, 0o755))
+	return &other
+}
+
+func (f *fixture) points() []int {
+	ids, err := pointIDs(storeDir(f.state, f.work))
+	f.check(err)
+	return ids
+}
+
+func (f *fixture) used() int64 { return diskUse(rootDir(f.state)) }
 
 func (f *fixture) open() *store {
 	s, err := openStore(f.Context(), f.state, f.work, f.limits)
@@ -108,7 +173,7 @@ func describe(dir string) map[string]string {
 			content, _ = os.ReadFile(path)
 		}
 		link, _ := os.Readlink(path)
-		all[rel] = fmt.Sprintf("%v %q %q", info.Mode(), content, link)
+		all[rel] = fmt.Sprintf("%v %.20q %x %q", info.Mode(), content, sha256.Sum256(content), link)
 		if info.Mode().Type() == fs.ModeDir {
 			entries, _ := os.ReadDir(path)
 			for _, entry := range entries {

@@ -1,36 +1,25 @@
 package undo
 
-import (
-	"time"
-)
-
-// amount is a number of names and the size of their content.
-type amount struct {
-	names int
-	bytes int64
-}
-
-func (a amount) plus(b amount) amount  { return amount{a.names + b.names, a.bytes + b.bytes} }
-func (a amount) minus(b amount) amount { return amount{a.names - b.names, a.bytes - b.bytes} }
-func (a amount) least(b amount) amount { return amount{min(a.names, b.names), min(a.bytes, b.bytes)} }
-func (a amount) over(b amount) bool    { return a.names > b.names || a.bytes > b.bytes }
+import "time"
 
 type limits struct {
-	workspace  amount // beyond this, Snapshot fails
-	gitObjects amount // of one repository
-	ignored    amount // of one ignored folder or file
-	allIgnored amount
-	file       int64
-	depth      int
-	points     int   // kept by pruning
-	store      int64 // bytes, for one workspace
-	age        time.Duration
+	names    int // of a workspace
+	newCache int // names of a new cache that an undo still saves and removes
+	depth    int
+
+	file  int64 // a larger file is copied at its first change, not at the start
+	start int64 // and so are the largest files of a workspace that holds more than this
+	store int64 // for all workspaces together
+	slack int64 // what may be copied even into a full store, so that small edits go on
+
+	points      int           // of runs, in one workspace
+	recent, age time.Duration // a workspace's last run gives way to others after recent, and expires after age
 }
 
 func defaultLimits() limits {
 	return limits{
-		workspace: amount{1_000_000, 4 << 30}, gitObjects: amount{50_000, 2 << 30},
-		ignored: amount{500, 32 << 20}, allIgnored: amount{10_000, 256 << 20},
-		file: 512 << 20, depth: 128, points: 20, store: 8 << 30, age: 30 * 24 * time.Hour,
+		names: 1_000_000, newCache: 10_000, depth: 128,
+		file: 256 << 20, start: 2 << 30, store: 10 << 30, slack: 64 << 20,
+		points: 20, recent: 7 * 24 * time.Hour, age: 30 * 24 * time.Hour,
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,13 +28,14 @@ func parseDigest(text string) (digest, bool) {
 	return digest(b), true
 }
 
-// maxPacked is the size beyond which an object gets a file of its own.
+// maxPacked is the size beyond which an object is cut into chunks.
 const maxPacked = 1 << 20
 
 // objects stores content by its digest, and knows nothing of workspaces:
 //
-//	objects/DIGEST   one object, which may be of any size
 //	packs/NAME       see pack
+//	clones/DIGEST    a whole file that shares its blocks with the original
+//	objects/DIGEST   a whole file, as the first release stored them
 //	tmp/             what is being written
 //
 // What was put is stored only once seal has returned. Several goroutines may
@@ -43,7 +45,7 @@ type objects struct {
 	added atomic.Int64 // bytes written since opening
 
 	mu      sync.Mutex
-	loose   map[digest]bool
+	loose   map[digest]string // the folder of each whole file
 	packed  map[digest]packed
 	packs   []*pack
 	filling *pack
@@ -52,24 +54,26 @@ type objects struct {
 
 // openObjects needs dir to be locked.
 func openObjects(dir string) (*objects, error) {
-	o := &objects{dir: dir, loose: map[digest]bool{}}
+	o := &objects{dir: dir, loose: map[digest]string{}}
 	var failed error
 	list := func(name string) []fs.DirEntry {
 		files, err := os.ReadDir(o.path(name))
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) && (name == "tmp" || name == "packs") {
 			err = os.Mkdir(o.path(name), 0o700)
 		}
-		failed = cmp.Or(failed, err)
+		failed = cmp.Or(failed, ignoreMissing(err))
 		return files
 	}
 	for _, file := range list("tmp") {
 		os.Remove(o.path("tmp", file.Name()))
 	}
-	for _, file := range list("objects") {
-		if d, ok := parseDigest(file.Name()); ok {
-			o.loose[d] = true
-		} else {
-			os.Remove(o.path("objects", file.Name()))
+	for _, folder := range []string{"objects", "clones"} {
+		for _, file := range list(folder) {
+			if d, ok := parseDigest(file.Name()); ok {
+				o.loose[d] = folder
+			} else {
+				os.Remove(o.path(folder, file.Name()))
+			}
 		}
 	}
 	count := 0
@@ -123,17 +127,22 @@ func (o *objects) abandon() {
 	}
 }
 
+// has reports whether an object of this size is there, with all its chunks.
 func (o *objects) has(d digest, size int64) bool {
+	parts, err := o.parts(d)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.hasLocked(d, size)
+	return err == nil && !slices.ContainsFunc(parts, func(part digest) bool {
+		_, ok := o.packed[part]
+		return !ok && (part != d || !o.hasLoose(d, size))
+	})
 }
 
-func (o *objects) hasLocked(d digest, size int64) bool {
-	if _, ok := o.packed[d]; ok || !o.loose[d] {
-		return ok
+func (o *objects) hasLoose(d digest, size int64) bool {
+	if o.loose[d] == "" {
+		return false
 	}
-	info, err := os.Lstat(o.path("objects", d.String()))
+	info, err := os.Lstat(o.file(d))
 	return err == nil && info.Size() == size
 }
 
@@ -142,7 +151,14 @@ func (o *objects) file(d digest) string {
 	if object, ok := o.packed[d]; ok {
 		return object.pack.path
 	}
-	return o.path("objects", d.String())
+	return o.path(cmp.Or(o.loose[d], "objects"), d.String())
+}
+
+func (o *objects) packedSize() (size int64) {
+	for _, p := range o.packs {
+		size += p.size
+	}
+	return size
 }
 
 var buffers = sync.Pool{New: func() any { return new([maxPacked]byte) }}
@@ -150,7 +166,7 @@ var buffers = sync.Pool{New: func() any { return new([maxPacked]byte) }}
 // put stores the first size bytes of r, or as many as there are.
 func (o *objects) put(r io.ReaderAt, size int64) (digest, error) {
 	if size > maxPacked {
-		return o.putLoose(r, size)
+		return o.putChunks(r, size)
 	}
 	buffer := buffers.Get().(*[maxPacked]byte)
 	defer buffers.Put(buffer)
@@ -162,26 +178,23 @@ func (o *objects) put(r io.ReaderAt, size int64) (digest, error) {
 }
 
 func (o *objects) putBytes(data []byte) (digest, error) {
-	if len(data) > maxPacked {
-		return o.putLoose(bytes.NewReader(data), int64(len(data)))
-	}
 	d := digest(sha256.Sum256(data))
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.hasLocked(d, int64(len(data))) {
+	if _, ok := o.packed[d]; ok { // not as a whole file, which cannot serve as a chunk
 		return d, nil
 	}
 	o.added.Add(int64(len(data)))
-	return d, o.pack(d, data)
+	return d, o.pack(d, data, encodingPlain)
 }
 
-func (o *objects) pack(d digest, data []byte) (err error) {
+func (o *objects) pack(d digest, data []byte, encoding byte) (err error) {
 	if o.filling == nil {
 		if o.filling, err = createPack(o.path("tmp")); err != nil {
 			return err
 		}
 	}
-	object, err := o.filling.add(d, data)
+	object, err := o.filling.add(d, data, encoding)
 	if err != nil {
 		return err
 	}
@@ -203,37 +216,61 @@ func (o *objects) seal() error {
 	return nil
 }
 
-// putLoose reads twice, so that what is stored already takes no space even for a moment.
-func (o *objects) putLoose(r io.ReaderAt, size int64) (digest, error) {
-	d, n, err := hashCopy(io.Discard, io.NewSectionReader(r, 0, size))
-	if err != nil || o.has(d, n) {
-		return d, err
+// putClone stores f by a reflink, if the file system has them.
+func (o *objects) putClone(f *os.File) (d digest, ok bool) {
+	clone, err := os.CreateTemp(o.path("tmp"), "")
+	if err != nil {
+		return d, false
 	}
-	err = o.write(func(w io.Writer) (name string, err error) {
-		d, n, err = hashCopy(w, io.NewSectionReader(r, 0, size))
-		return o.path("objects", d.String()), err
-	})
-	if err == nil {
-		o.added.Add(n)
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.loose[d] = true
+	defer os.Remove(clone.Name())
+	if err = reflink(clone, f); err == nil {
+		d, _, err = hashCopy(io.Discard, io.NewSectionReader(clone, 0, math.MaxInt64))
 	}
-	return d, err
+	if cmp.Or(err, clone.Close(), os.MkdirAll(o.path("clones"), 0o700)) != nil || os.Rename(clone.Name(), o.path("clones", d.String())) != nil {
+		return d, false
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.loose[d] = "clones"
+	return d, true
 }
 
-// write makes a file appear whole, under the name that fill returns.
-func (o *objects) write(fill func(io.Writer) (name string, err error)) error {
+// write makes a file appear whole, and if durable, puts it on disk.
+func (o *objects) write(name string, data []byte, durable bool) error {
 	f, err := os.CreateTemp(o.path("tmp"), "")
 	if err != nil {
 		return err
 	}
-	name, err := fill(f)
-	if err := errors.Join(err, f.Close()); err != nil {
+	if _, err = f.Write(data); err == nil && durable {
+		err = f.Sync()
+	}
+	if err = cmp.Or(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), name)
+	}
+	if err != nil {
 		os.Remove(f.Name())
+	} else if durable {
+		err = flush([]string{filepath.Dir(name)})
+	}
+	return err
+}
+
+// flush seals, and puts objects on disk, with some other files.
+func (o *objects) flush(objects []digest, files ...string) error {
+	if err := o.seal(); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), name)
+	files = append(files, o.dir)
+	for _, d := range objects {
+		parts, err := o.parts(d)
+		if err != nil {
+			return err
+		}
+		for _, part := range append(parts, d) {
+			files = append(files, o.file(part), filepath.Dir(o.file(part)))
+		}
+	}
+	return flush(inOrder(files))
 }
 
 func hashCopy(w io.Writer, r io.Reader) (d digest, n int64, err error) {
@@ -261,13 +298,36 @@ func (o *objects) open(d digest) (r io.Reader, done func() error, err error) {
 
 // extract writes an object to w, and fails if it is not what was stored.
 func (o *objects) extract(w io.Writer, d digest) error {
+	parts, err := o.parts(d)
+	if err != nil {
+		return err
+	} else if len(parts) == 1 && parts[0] == d {
+		return o.extractPart(w, d)
+	}
+	whole := sha256.New()
+	for _, part := range parts {
+		if err := o.extractPart(io.MultiWriter(w, whole), part); err != nil {
+			return err
+		}
+	}
+	return o.verify(d, digest(whole.Sum(nil)))
+}
+
+func (o *objects) extractPart(w io.Writer, d digest) error {
 	r, done, err := o.open(d)
 	if err != nil {
 		return err
 	}
 	got, _, err := hashCopy(w, r)
-	if done(); err != nil || got == d {
+	if done(); err != nil {
 		return err
+	}
+	return o.verify(d, got)
+}
+
+func (o *objects) verify(d, got digest) error {
+	if got == d {
+		return nil
 	}
 	return &fs.PathError{Op: "read", Path: o.discard(d), Err: errors.New("damaged")}
 }
@@ -292,14 +352,34 @@ func (o *objects) read(d digest) ([]byte, error) {
 	return b.Bytes(), err
 }
 
-// keepOnly frees the space of all other objects, but for a pack's last quarter.
+// keepOnly frees the space of all objects but these and their chunks, but for a pack's last quarter.
 // It also merges the small packs that each snapshot leaves.
-func (o *objects) keepOnly(needed map[digest]bool) error {
+func (o *objects) keepOnly(needed map[digest]bool) (err error) {
 	o.abandon()
 	o.durable = true // an undo may have left nothing else of what is moved
-	for d := range o.loose {
+	defer func() {
+		if o.durable = false; err != nil { // what was being moved is still in its old pack
+			o.abandon()
+			for _, p := range o.packs {
+				o.index(p)
+			}
+		}
+	}()
+	for d, object := range o.packed {
+		if !needed[d] || object.encoding() != encodingChunks {
+			continue
+		}
+		parts, err := o.parts(d)
+		if err != nil {
+			return err
+		}
+		for _, part := range parts {
+			needed[part] = true
+		}
+	}
+	for d, folder := range o.loose {
 		if !needed[d] {
-			os.Remove(o.path("objects", d.String()))
+			os.Remove(o.path(folder, d.String()))
 			delete(o.loose, d)
 		}
 	}
@@ -337,11 +417,11 @@ func (o *objects) keepOnly(needed map[digest]bool) error {
 func (o *objects) move(objects []packed) error {
 	slices.SortFunc(objects, func(a, b packed) int { return cmp.Compare(a.offset(), b.offset()) })
 	for _, object := range objects {
-		data := make([]byte, object.size())
-		if _, err := object.pack.file.ReadAt(data, object.offset()); err != nil {
+		data, err := object.read()
+		if err != nil {
 			return err
 		}
-		if err := o.pack(object.digest(), data); err != nil {
+		if err := o.pack(object.digest(), data, object.encoding()); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-// A pack is a file that holds many small objects:
+// A pack is a file that holds many objects:
 //
 //	the objects, one after another
 //	a record for each, sorted: digest, offset (4 bytes), size (4), encoding (1)
@@ -40,6 +40,7 @@ const (
 const (
 	encodingDamaged = iota
 	encodingPlain
+	encodingChunks // see putChunks
 )
 
 var errDamagedPack = errors.New("damaged pack")
@@ -55,8 +56,22 @@ func (o packed) digest() digest { return digest(o.record()) }
 func (o packed) offset() int64  { return int64(binary.BigEndian.Uint32(o.record()[sha256.Size:])) }
 func (o packed) size() int64    { return int64(binary.BigEndian.Uint32(o.record()[sha256.Size+4:])) }
 
+func (o packed) encoding() byte { return o.record()[recordSize-1] }
+
 func (o packed) usable() bool {
-	return o.record()[recordSize-1] == encodingPlain && o.offset()+o.size() <= o.pack.size
+	return (o.encoding() == encodingPlain || o.encoding() == encodingChunks) && o.offset()+o.size() <= o.pack.size
+}
+
+// read returns the object as it is stored, unchecked.
+func (o packed) read() ([]byte, error) {
+	if o.pack.buffer != nil {
+		if err := o.pack.buffer.Flush(); err != nil {
+			return nil, err
+		}
+	}
+	data := make([]byte, o.size())
+	_, err := o.pack.file.ReadAt(data, o.offset())
+	return data, err
 }
 
 func (o packed) markDamaged() {
@@ -105,12 +120,12 @@ func createPack(tempDir string) (*pack, error) {
 	return &pack{file: f, path: f.Name(), buffer: bufio.NewWriterSize(f, 256<<10)}, nil
 }
 
-func (p *pack) add(d digest, data []byte) (packed, error) {
+func (p *pack) add(d digest, data []byte, encoding byte) (packed, error) {
 	if _, err := p.buffer.Write(data); err != nil {
 		return packed{}, err
 	}
 	p.records = binary.BigEndian.AppendUint32(append(p.records, d[:]...), uint32(p.size))
-	p.records = append(binary.BigEndian.AppendUint32(p.records, uint32(len(data))), encodingPlain)
+	p.records = append(binary.BigEndian.AppendUint32(p.records, uint32(len(data))), encoding)
 	p.size += int64(len(data))
 	return packed{p, p.count() - 1}, nil
 }

@@ -115,7 +115,7 @@ func decodePage(b []byte) (entries []*entry, err error) {
 			}
 			b = b[size:]
 		}
-		if left := uint64(len(b)); n[0] > left || n[1] > left || n[0]+n[1]+sha256.Size > left || n[10] > uint64(damaged) {
+		if left := uint64(len(b)); n[0] > left || n[1] > left || n[0]+n[1]+sha256.Size > left || n[10] >= uint64(omissions) {
 			return nil, errDamagedTree
 		}
 		e := &entry{path: string(b[:n[0]]), link: string(b[n[0] : n[0]+n[1]]), mode: fs.FileMode(n[2]), uid: uint32(n[3]), gid: uint32(n[4]),

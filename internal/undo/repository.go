@@ -3,8 +3,8 @@ package undo
 import (
 	"bytes"
 	"encoding/binary"
+	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -26,15 +26,24 @@ type gitFolder struct {
 	Worktree string `json:",omitempty"` // the workspace's name in it, if that is a linked worktree
 }
 
+// findRepository agrees with the file broker on which git folder a run can change.
 func findRepository(workspace string) repository {
+	home, _ := os.UserHomeDir()
+	home = safefile.Resolve(home)
 	for top := workspace; ; top = filepath.Dir(top) {
-		if info, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+		info, err := os.Lstat(filepath.Join(top, ".git"))
+		if top != workspace && (contains(top, home) || err == nil && !sameOwner(workspace, info)) {
+			return repository{}
+		} else if err == nil {
 			prefix, _ := filepath.Rel(top, workspace)
-			r := repository{top: top, prefix: filepath.ToSlash(prefix)}
+			r, worktree := repository{top: top, prefix: filepath.ToSlash(prefix)}, ""
 			if info.IsDir() {
 				r.gitDir, r.common = filepath.Join(top, ".git"), filepath.Join(top, ".git")
 			} else {
-				r.follow()
+				worktree = r.follow()
+			}
+			if r.common != "" && !contains(workspace, r.common) && readText(r.common, "HEAD") != "" {
+				r.outside = gitFolder{r.common, worktree}
 			}
 			return r
 		}
@@ -44,25 +53,39 @@ func findRepository(workspace string) repository {
 	}
 }
 
+func sameOwner(dir string, other fs.FileInfo) bool {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return false
+	}
+	uid, _ := owner(info)
+	otherUID, _ := owner(other)
+	return uid == otherUID
+}
+
+// home is the same folder for all of a repository's worktrees: the main one, if there is one.
+func (r repository) home() string {
+	if filepath.Base(r.common) == ".git" {
+		return filepath.Dir(r.common)
+	}
+	return r.common
+}
+
 // follow reads a .git file. An agent may have written it, so it counts only if
-// the folder that it names points back.
-func (r *repository) follow() {
+// the folder that it names points back. It returns a linked worktree's name.
+func (r *repository) follow() (name string) {
 	pointer, ok := strings.CutPrefix(readText(r.top, ".git"), "gitdir: ")
 	if !ok {
-		return
+		return ""
 	}
-	dir, name := resolveFrom(r.top, pointer), ""
+	dir := resolveFrom(r.top, pointer)
 	switch {
 	case filepath.Base(filepath.Dir(dir)) == "worktrees" && resolveFrom(dir, readText(dir, "gitdir")) == filepath.Join(r.top, ".git"):
 		r.gitDir, r.common, name = dir, filepath.Dir(filepath.Dir(dir)), filepath.Base(dir)
 	case resolveFrom(dir, worktreeSetting(readText(dir, "config"))) == r.top && dir != r.top: // a submodule
 		r.gitDir, r.common = dir, dir
-	default:
-		return
 	}
-	if r.prefix == "." && !contains(r.top, r.common) && readText(r.common, "HEAD") != "" {
-		r.outside = gitFolder{r.common, name}
-	}
+	return name
 }
 
 func worktreeSetting(config string) string {
@@ -84,24 +107,8 @@ func resolveFrom(dir, p string) string {
 }
 
 func readText(dir, name string) string {
-	data, _ := safefile.ReadNoLink(filepath.Join(dir, name), maxIgnoreFile)
+	data, _ := safefile.ReadNoLink(filepath.Join(dir, name), 256<<10)
 	return strings.TrimSpace(string(data))
-}
-
-// rules returns the ignore rules that come from outside the workspace's own .gitignore files.
-func (r repository) rules() (rules []rule) {
-	if r.common != "" {
-		rules = parseRules(nil, ".", readText(r.common, "info/exclude"))
-	}
-	if r.top == "" || r.prefix == "." {
-		return rules
-	}
-	dir := "."
-	for name := range strings.SplitSeq(r.prefix, "/") {
-		rules = parseRules(rules, dir, readText(filepath.Join(r.top, dir), ".gitignore"))
-		dir = path.Join(dir, name)
-	}
-	return rules
 }
 
 // tracked lists the workspace's paths that are in git's index.

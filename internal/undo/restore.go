@@ -1,13 +1,17 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gofrs/flock"
 )
 
 // Action is what an undo does to a path.
@@ -36,35 +40,46 @@ type Change struct {
 type Result struct {
 	Restored Point
 	Saved    Point // the state before the undo; zero if nothing was changed
-	Changes  []Change
-	Git      []string // the changes to HEAD, branches, tags, the index and the stash, in words
-	Left     []Skip   // left as it is
-	Lost     []Skip   // gone, and there is no copy to restore
+	// WayBack is the point that takes the undo back, or 0. It is Saved, unless an interrupted undo came before.
+	WayBack int
+	Changes []Change
+	Git     []string // the changes to HEAD, branches, tags, the index and the stash, in words
+	Left    []Skip   // not looked into, such as caches
+	Lost    []Skip   // gone or changed, and there is no copy to restore
+	Stuck   []Skip   // new, but there is no copy, so it stays
 }
 
+// Complete reports whether all but what is in Left is as it was at the point.
+func (r Result) Complete() bool { return len(r.Lost)+len(r.Stuck) == 0 }
+
 // Restore brings workspace back to the point id, or if that is 0 to its state
-// before the last run. It first saves the present state as a new point. After
+// before the last run, or to where an interrupted undo was going. It first saves the present state as a new point. After
 // an interruption or an error, calling it again finishes the work.
 func Restore(stateDir, workspace string, id int, dryRun bool) (Result, error) {
 	s, err := openStore(context.Background(), stateDir, workspace, defaultLimits())
 	if err != nil {
-		return Result{}, err
+		return Result{}, withRemedy(err, stateDir)
 	}
 	defer s.close()
-	return s.restore(id, dryRun)
+	r, err := s.restore(id, dryRun)
+	if r.Saved.ID == 0 && (isFull(err) || s.added.Load() > maxPack) {
+		s.collect() // the copies made so far belong to no point
+	}
+	return r, withRemedy(err, stateDir)
 }
 
 func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 	if !dryRun {
-		runs := s.runs()
-		defer runs.Close()
-		if idle, err := runs.TryLock(); err != nil {
+		release, idle, err := lockRuns(s.stateDir, s.workspace, (*flock.Flock).TryLock)
+		if err != nil {
 			return r, err
 		} else if !idle {
-			return r, fmt.Errorf("a run is still going on in %s: end it first", s.workspace)
+			return r, s.stillRunning()
 		}
+		defer release()
 	}
-	target, err := s.choose(id)
+	interrupted := s.unfinished()
+	target, err := s.choose(cmp.Or(id, interrupted.Target))
 	if err != nil {
 		return r, err
 	}
@@ -72,15 +87,37 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 	if err != nil {
 		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
 	}
-	defer func() { err = errors.Join(err, now.close()) }()
+	r, err = s.move(now, target, interrupted.wayBack(target.ID), dryRun)
+	if err = errors.Join(err, now.close()); err == nil && !dryRun { // closing sets the folders' modes
+		err = s.finish()
+	}
+	return r, err
+}
 
+// move takes the workspace from now to target. wayBack is 0 unless now is half undone.
+func (s *store) move(now, target *state, wayBack int, dryRun bool) (r Result, err error) {
 	r.Restored = target.Point
 	plans, err := s.plan(target, now, &r)
-	if err != nil || dryRun || len(r.Changes) == 0 {
+	if err != nil || dryRun {
 		return r, err
 	}
+	if r.WayBack = wayBack; len(r.Changes) == 0 {
+		return r, nil
+	}
+	for _, p := range plans {
+		if err := p.checkClosed(); err != nil {
+			return r, err
+		}
+	}
 	now.Label, now.BeforeUndo = fmt.Sprintf("cordon undo %d", target.ID), true
-	if err := s.secure(now, plans); err != nil {
+	if r.WayBack != 0 {
+		now.Label += ", half undone"
+	}
+	if err = s.secure(now, plans); err == nil {
+		r.WayBack = cmp.Or(r.WayBack, now.ID)
+		err = s.setUnfinished(unfinished{target.ID, r.WayBack})
+	}
+	if err != nil {
 		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
 	}
 	r.Saved = now.Point
@@ -92,17 +129,12 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 }
 
 func (s *store) choose(id int) (*state, error) {
-	if id != 0 && !slices.Contains(s.ids, id) {
-		return nil, fmt.Errorf(`%s has no point %d (see "cordon undo --list")`, s.workspace, id)
-	} else if id != 0 {
-		return s.load(id)
+	if id = cmp.Or(id, lastRun(s.dir)); id == 0 {
+		return nil, fmt.Errorf("%w in %s", errNoPoints, s.workspace)
+	} else if !slices.Contains(s.ids, id) {
+		return nil, s.noSuchPoint(id)
 	}
-	for _, id := range slices.Backward(s.ids) {
-		if r, err := s.record(id); err != nil || !r.BeforeUndo {
-			return s.load(id)
-		}
-	}
-	return nil, fmt.Errorf("%w in %s", errNoPoints, s.workspace)
+	return s.load(id)
 }
 
 func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {
@@ -163,11 +195,7 @@ func (s *store) secure(now *state, plans []*plan) error {
 		}
 		needed = append(append(needed, root), pages...)
 	}
-	files := []string{s.dir, s.path("objects"), s.path("packs"), s.path("points"), s.pointFile(now.ID)}
-	for _, d := range needed {
-		files = append(files, s.file(d))
-	}
-	return flush(inOrder(files))
+	return s.flush(needed, s.dir, filepath.Join(s.dir, "points"), pointFile(s.dir, now.ID))
 }
 
 // plan is the way from one tree to another.
@@ -227,15 +255,10 @@ func (p *plan) findWrites(s *store, r *Result) {
 		if want.hasContent() && (have == nil || !have.same(want)) && s.extract(io.Discard, want.content) != nil {
 			r.Lost = append(r.Lost, Skip{p.now.show(want), damaged.String()})
 			p.goal[name] = &entry{path: name, omitted: damaged}
+			p.spareJournals(name)
 			continue
 		}
-		if want.omitted != kept && want.omitted != special && want.omitted != largeParent && want.omitted != ownState {
-			list := &r.Left
-			if have == nil || have.isDir() != want.isDir() {
-				list = &r.Lost
-			}
-			*list = append(*list, Skip{p.now.show(want), want.omitted.String()})
-		}
+		p.noteUnrestored(r, want, have)
 		switch {
 		case want.omitted != kept && !hasChildren[name]:
 			if want.isDir() && !have.isDir() {
@@ -247,6 +270,23 @@ func (p *plan) findWrites(s *store, r *Result) {
 	}
 }
 
+// noteUnrestored reports what the point has no exact copy of, unless it is known to be unchanged.
+func (p *plan) noteUnrestored(r *Result, want, have *entry) {
+	why := want.omitted
+	switch {
+	case want.inexact:
+		r.Lost = append(r.Lost, Skip{p.now.show(want), "another program was changing it, so the copy is from when the run first did"})
+	case why == kept, why == special, why == largeParent, why == ownState:
+	case have == nil, have.mode.Type() != want.mode.Type(),
+		want.isDir() && why != cache && have.stamp.mtime != want.stamp.mtime,
+		!want.isDir() && have.stamp != want.stamp:
+		r.Lost = append(r.Lost, Skip{p.now.show(want), why.String()})
+		p.spareJournals(want.path)
+	case want.isDir():
+		r.Left = append(r.Left, Skip{p.now.show(want), why.String()})
+	}
+}
+
 func (p *plan) findRemovals(r *Result) {
 	stays := map[string]bool{} // folders that hold something without a copy
 	for _, have := range slices.Backward(p.now.entries) {
@@ -255,7 +295,7 @@ func (p *plan) findRemovals(r *Result) {
 		switch {
 		case want.isDir() && have.isDir():
 			if want.omitted == kept && have.omitted != kept && have.omitted != largeParent {
-				r.Left = append(r.Left, Skip{p.now.show(have), "its new files are too many to keep a copy of"})
+				r.Stuck = append(r.Stuck, Skip{p.now.show(have), "its new files are too many to keep a copy of"})
 			}
 		case want != nil && want.omitted != kept && !want.isDir(), want == nil && !p.isNew(have.path):
 			stays[path.Dir(have.path)] = true
@@ -263,8 +303,12 @@ func (p *plan) findRemovals(r *Result) {
 			p.aside = append(p.aside, have)
 		case unsaved:
 			stays[path.Dir(have.path)] = true
-			if have.omitted != kept && have.omitted != largeParent {
-				r.Left = append(r.Left, Skip{p.now.show(have), have.omitted.String()})
+			switch skip := (Skip{p.now.show(have), have.omitted.String()}); have.omitted {
+			case kept, largeParent:
+			case cache, special, ownState:
+				r.Left = append(r.Left, skip)
+			default:
+				r.Stuck = append(r.Stuck, skip)
 			}
 		case want == nil || want.isDir() != have.isDir():
 			p.remove = append(p.remove, have)

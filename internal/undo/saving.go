@@ -15,6 +15,7 @@ type Saving struct {
 	cancel       context.CancelFunc
 	wanted, done chan struct{}
 	point        Point
+	guard        *Guard
 	err          error
 }
 
@@ -35,9 +36,10 @@ func Begin(stateDir, workspace, label string) *Saving {
 	return begin(stateDir, workspace, label, defaultLimits())
 }
 
-// Snapshot is Begin and Finish.
+// Snapshot is Begin and Finish, for a caller that runs nothing.
 func Snapshot(stateDir, workspace, label string) (Point, error) {
-	return Begin(stateDir, workspace, label).Finish()
+	point, _, err := Begin(stateDir, workspace, label).Finish()
+	return point, err
 }
 
 func begin(stateDir, workspace, label string, limits limits) *Saving {
@@ -53,7 +55,8 @@ func begin(stateDir, workspace, label string, limits limits) *Saving {
 	}
 	go func() {
 		defer close(s.done)
-		s.point, s.err = s.save(stateDir, workspace, label, limits)
+		s.point, s.guard, s.err = s.save(stateDir, workspace, label, limits)
+		s.err = withRemedy(s.err, stateDir)
 	}()
 	return s
 }
@@ -63,12 +66,13 @@ func (s *Saving) Progress() Progress {
 	return Progress{s.found.Load(), s.copied.Load(), s.toCopy.Load()}
 }
 
-// Finish waits for the snapshot, and records it as a point.
-func (s *Saving) Finish() (Point, error) {
+// Finish waits for the snapshot, and records it as a point. The run must not
+// start after an error, and must tell the Guard of each change.
+func (s *Saving) Finish() (Point, *Guard, error) {
 	defer s.cancel()
 	close(s.wanted)
 	<-s.done
-	return s.point, s.err
+	return s.point, s.guard, s.err
 }
 
 // Cancel gives the snapshot up. After Finish it does nothing.
@@ -77,10 +81,10 @@ func (s *Saving) Cancel() {
 	<-s.done
 }
 
-func (w *work) save(stateDir, workspace, label string, limits limits) (Point, error) {
+func (w *work) save(stateDir, workspace, label string, limits limits) (Point, *Guard, error) {
 	s, err := openStore(w.ctx, stateDir, workspace, limits)
 	if err != nil {
-		return Point{}, err
+		return Point{}, nil, err
 	}
 	defer s.close()
 	now, err := s.capture(w, nil)
@@ -91,23 +95,19 @@ func (w *work) save(stateDir, workspace, label string, limits limits) (Point, er
 		}
 	}
 	if !w.mayChange() {
-		return Point{}, w.ctx.Err() // the next snapshot can use the copies
+		return Point{}, nil, w.ctx.Err() // the next snapshot can use the copies
 	} else if err == nil {
 		err = s.add(now)
 	}
 	if err != nil {
 		s.collect() // the copies made so far belong to no point
-		return Point{}, fmt.Errorf("save %s: %w", s.workspace, err)
+		return Point{}, nil, fmt.Errorf("save %s: %w", s.workspace, err)
+	}
+	if err := s.finish(); err != nil {
+		return Point{}, nil, err
 	}
 	s.prune(now.ID)
-	for _, t := range now.trees() {
-		for _, e := range t.entries {
-			if e.omitted != kept && e.omitted != special && e.omitted != largeParent {
-				now.Skipped = append(now.Skipped, Skip{t.show(e), e.omitted.String()})
-			}
-		}
-	}
-	return now.Point, nil
+	return now.Point, newGuard(s, now), nil
 }
 
 // unwatched is the work of a scan that nothing holds back.

@@ -82,6 +82,7 @@ func (s shortcut) file(e *entry) (rawFile, bool) {
 // rawFile spares the calls that an os.File makes to join the poller.
 type rawFile int
 
+func (f rawFile) Fd() uintptr  { return uintptr(f) }
 func (f rawFile) Close() error { return unix.Close(int(f)) }
 
 func (f rawFile) ReadAt(b []byte, offset int64) (n int, err error) {

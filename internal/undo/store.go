@@ -1,13 +1,14 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,16 +20,17 @@ import (
 
 // store holds one workspace's points, and is locked while it is open:
 //
-//	points/ID   a record
-//	the rest    see objects, which holds the files and the trees
+//	points/ID    a record
+//	pool         the name of the store whose pool it uses, if not its own
+//	unfinished   see unfinished
+//	runs         see Hold
 //
 // Snapshots are not synced to disk. Instead every copy is checked against its
 // digest before anything depends on it.
 type store struct {
-	*objects
+	*pool
 	stateDir, workspace, dir string
 	limits                   limits
-	lock                     *flock.Flock
 	ids                      []int // ascending
 	last                     record
 }
@@ -39,88 +41,147 @@ type record struct {
 	Files, Git string // the digests of the trees
 	Repository gitFolder
 	Boot       string
-	Stored     int64 // about how much the store held with this point
 
 	saved time.Time // by the clock of the file system
 }
 
+func rootDir(stateDir string) string { return filepath.Join(stateDir, "undo") }
+func (s *store) root() string        { return filepath.Dir(s.dir) }
+
 func storeDir(stateDir, workspace string) string {
 	sum := sha256.Sum256([]byte(workspace))
-	return filepath.Join(stateDir, "undo", hex.EncodeToString(sum[:16]))
+	return filepath.Join(rootDir(stateDir), hex.EncodeToString(sum[:16]))
 }
 
-func makeStore(stateDir, workspace string) (s *store, err error) {
-	s = &store{}
+func openStore(ctx context.Context, stateDir, workspace string, limits limits) (s *store, err error) {
+	s = &store{limits: limits}
 	if s.workspace, err = resolve(workspace); err != nil {
 		return nil, err
 	}
-	s.dir = storeDir(stateDir, s.workspace)
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(storeDir(stateDir, s.workspace), "points"), 0o700); err != nil {
 		return nil, err
 	}
-	s.stateDir, err = resolve(stateDir)
-	return s, err
-}
-
-func openStore(ctx context.Context, stateDir, workspace string, limits limits) (*store, error) {
-	s, err := makeStore(stateDir, workspace)
+	if s.stateDir, err = resolve(stateDir); err != nil {
+		return nil, err
+	}
+	s.dir = storeDir(s.stateDir, s.workspace)
+	dir, err := s.choosePool(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.limits, s.lock = limits, flock.New(filepath.Join(s.dir, "lock"))
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	if _, err := s.lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", s.lock.Path(), err)
+	if s.pool, err = openPool(ctx, dir, lockPatience); err != nil {
+		return nil, err
 	}
-	s.ids = pointIDs(s.dir)
-	if err = os.MkdirAll(filepath.Join(s.dir, "points"), 0o700); err == nil {
-		s.objects, err = openObjects(s.dir)
-	}
-	if err != nil {
-		s.lock.Close()
+	if s.ids, err = pointIDs(s.dir); err != nil {
+		s.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *store) close() {
-	s.objects.close()
-	s.lock.Close()
+// choosePool has a new store join its repository's pool, and an old one stay where it is.
+func (s *store) choosePool(ctx context.Context) (string, error) {
+	lock, err := lockStore(ctx, s.dir, lockPatience)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if dir, err := poolOf(s.dir); err != nil || dir != s.dir {
+		return dir, err
+	} else if err := os.Mkdir(filepath.Join(s.dir, "packs"), 0o700); errors.Is(err, fs.ErrExist) || hasPoints(s.dir) {
+		return s.dir, nil
+	}
+	dir := storeDir(s.stateDir, cmp.Or(findRepository(s.workspace).home(), s.workspace))
+	if dir == s.dir {
+		return dir, nil
+	}
+	return dir, os.WriteFile(filepath.Join(s.dir, "pool"), []byte(filepath.Base(dir)), 0o600)
 }
 
 // Hold marks a run as going on in workspace until release is called. Restore
-// refuses to start meanwhile. Any number of runs can hold a workspace.
+// refuses to start meanwhile, there or elsewhere in the same checkout, whose
+// git state is shared. Any number of runs can hold a workspace.
 func Hold(stateDir, workspace string) (release func(), err error) {
-	s, err := makeStore(stateDir, workspace)
-	if err != nil {
+	if workspace, err = resolve(workspace); err != nil {
 		return nil, err
 	}
-	runs := s.runs()
-	return func() { runs.Close() }, runs.RLock()
+	release, _, err = lockRuns(stateDir, workspace, func(runs *flock.Flock) (bool, error) { return true, runs.RLock() })
+	return release, withRemedy(err, stateDir)
 }
 
-func (s *store) runs() *flock.Flock { return flock.New(filepath.Join(s.dir, "runs")) }
+func lockRuns(stateDir, workspace string, lock func(*flock.Flock) (bool, error)) (release func(), ok bool, err error) {
+	var held []*flock.Flock
+	release = func() {
+		for _, runs := range held {
+			runs.Close()
+		}
+	}
+	for _, folder := range inOrder([]string{workspace, cmp.Or(findRepository(workspace).top, workspace)}) {
+		dir := storeDir(stateDir, folder)
+		if err = os.MkdirAll(dir, 0o700); err == nil {
+			held = append(held, runsLock(dir))
+			ok, err = lock(held[len(held)-1])
+		}
+		if err != nil || !ok {
+			release()
+			return nil, false, err
+		}
+	}
+	return release, true, nil
+}
 
-func pointIDs(dir string) (ids []int) {
-	names, _ := os.ReadDir(filepath.Join(dir, "points"))
+func runsLock(dir string) *flock.Flock { return flock.New(filepath.Join(dir, "runs")) }
+
+func isHeld(dir string) bool {
+	runs := runsLock(dir)
+	defer runs.Close()
+	idle, _ := runs.TryLock()
+	return !idle
+}
+
+func (s *store) stillRunning() error {
+	return fmt.Errorf("a run is still going on in %s or its checkout: end it first", s.workspace)
+}
+
+func (s *store) noSuchPoint(id int) error {
+	return fmt.Errorf(`%s has no point %d (see "cordon undo --list")`, s.workspace, id)
+}
+
+func pointIDs(dir string) (ids []int, err error) {
+	names, err := os.ReadDir(filepath.Join(dir, "points"))
 	for _, name := range names {
 		if id, err := strconv.Atoi(name.Name()); err == nil {
 			ids = append(ids, id)
 		}
 	}
 	slices.Sort(ids)
-	return ids
+	return ids, ignoreMissing(err)
 }
 
-func (s *store) pointFile(id int) string { return filepath.Join(s.dir, "points", strconv.Itoa(id)) }
+func hasPoints(dir string) bool {
+	ids, _ := pointIDs(dir)
+	return len(ids) > 0
+}
 
-func (s *store) record(id int) (r record, err error) {
-	info, err := os.Stat(s.pointFile(id))
+// lastRun returns the point of the last run, or 0. A damaged record may be that one.
+func lastRun(dir string) int {
+	ids, _ := pointIDs(dir)
+	for _, id := range slices.Backward(ids) {
+		if r, err := readRecord(dir, id); err != nil || !r.BeforeUndo {
+			return id
+		}
+	}
+	return 0
+}
+
+func pointFile(dir string, id int) string { return filepath.Join(dir, "points", strconv.Itoa(id)) }
+
+func readRecord(dir string, id int) (r record, err error) {
+	info, err := os.Stat(pointFile(dir, id))
 	if err != nil {
 		return r, err
 	}
-	data, err := os.ReadFile(s.pointFile(id))
+	data, err := os.ReadFile(pointFile(dir, id))
 	if err == nil {
 		err = json.Unmarshal(data, &r)
 	}
@@ -143,7 +204,7 @@ func (r record) roots() (roots []digest, err error) {
 func (s *store) load(id int) (st *state, err error) {
 	st = &state{}
 	var roots []digest
-	if st.record, err = s.record(id); err == nil {
+	if st.record, err = readRecord(s.dir, id); err == nil {
 		roots, err = st.roots()
 	}
 	if err == nil {
@@ -154,6 +215,9 @@ func (s *store) load(id int) (st *state, err error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read point %d: %w", id, err)
+	}
+	for _, t := range st.trees() {
+		s.fillIn(t.entries)
 	}
 	return st, nil
 }
@@ -182,11 +246,14 @@ func (s *store) putTrees(st *state) error {
 
 // add makes st, whose trees are stored, a new point.
 func (s *store) add(st *state) error {
-	st.ID, st.Stored = 1, s.last.Stored+s.added.Load()
+	st.ID = 1
 	if len(s.ids) > 0 {
 		st.ID = s.ids[len(s.ids)-1] + 1
 	}
-	if err := s.writeRecord(st.record); err != nil {
+	data, err := json.Marshal(st.record)
+	if err != nil {
+		return err
+	} else if err := s.write(pointFile(s.dir, st.ID), data, false); err != nil {
 		return err
 	}
 	s.ids = append(s.ids, st.ID)
@@ -197,19 +264,8 @@ func (s *store) add(st *state) error {
 	return nil
 }
 
-func (s *store) writeRecord(r record) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return s.write(func(w io.Writer) (string, error) {
-		_, err := w.Write(data)
-		return s.pointFile(r.ID), err
-	})
-}
-
 func (s *store) drop(id int) {
-	os.Remove(s.pointFile(id))
+	os.Remove(pointFile(s.dir, id))
 	s.ids = slices.DeleteFunc(s.ids, func(other int) bool { return other == id })
 }
 

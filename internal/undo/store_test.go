@@ -41,7 +41,7 @@ func TestPointsOfTheRelease(t *testing.T) {
 
 	f.snapshot()
 	s := f.open()
-	s.collect()
+	f.check(s.collect())
 	s.close()
 	f.undo(1)
 	f.expect(view, first)
@@ -53,8 +53,8 @@ func TestManyFilesShareAPackAndUnchangedPages(t *testing.T) {
 	settle()
 	f.snapshot()
 	files, size := f.stored()
-	if len(files) != 2 {
-		t.Errorf("want a pack and the large file, got %q", files)
+	if len(files) != 1 {
+		t.Errorf("want one pack, got %q", files)
 	}
 	second := f.snapshot()
 	if again, _ := f.stored(); !slices.Equal(again, files) {
@@ -175,7 +175,7 @@ func TestNothingChangesBeforeFinish(t *testing.T) {
 func TestPathsBeyondPathMax(t *testing.T) {
 	descend := fmt.Sprintf("for i in $(seq 30); do mkdir -p %s; cd -P %[1]s; done; ", strings.Repeat("n", 200))
 	f := newFixture(t, descend+"echo a >a; echo b >b")
-	f.skips(f.snapshot().Skipped)
+	f.snapshot()
 	settle()
 	f.snapshot()
 	f.sh("mkdir new; (cd new; " + descend + "touch c); " + descend + "echo z >a; rm b")

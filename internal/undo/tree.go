@@ -11,9 +11,10 @@ import (
 // omission says why a file, or the unlisted part of a folder, was not kept.
 type omission uint8
 
+// The numbers are stored.
 const (
-	kept omission = iota
-	largeIgnored
+	kept         omission = iota
+	largeIgnored          // only in points of the first release
 	largeParent
 	tooLarge
 	tooDeep
@@ -22,12 +23,20 @@ const (
 	ownState
 	movedIn
 	damaged
+	cache
+	deferred // to be copied at its first change
+	journal
+	omissions
 )
 
 func (o omission) String() string {
-	return [...]string{"kept", "ignored and large", "in a large folder", "too large", "nested too deep", "unreadable",
-		"a socket, device or other worktree", "Cordon's own state", "moved here from a place that was not kept", "its copy is damaged"}[o]
+	return [omissions]string{"kept", "ignored and large", "in a large folder", "too large", "nested too deep", "unreadable",
+		"a socket, device or other worktree", "Cordon's own state", "moved here from a place that was not kept", "its copy is damaged",
+		"a cache or build output", "too large to copy", "its database cannot be restored"}[o]
 }
+
+// isReadOnly reports whether a run must leave such a thing alone, since it may be precious and cannot be copied.
+func (o omission) isReadOnly() bool { return o == tooLarge || o == tooDeep || o == unreadable }
 
 // stamp is what tells, without reading it, that a file is unchanged.
 type stamp struct {
@@ -45,9 +54,10 @@ type entry struct {
 	content  digest // of a file
 	link     string // of a symbolic link
 	omitted  omission
-	// grace is for how many more snapshots this is kept although it is ignored,
-	// so that editing .gitignore in one run does not expose it to the next.
-	grace uint8
+	// grace is for how many more snapshots this is kept although it lies in a cache,
+	// so that marking a folder as one in one run does not expose it to the next.
+	grace   uint8
+	inexact bool // the content is from after the point; see pool.late
 }
 
 func (e *entry) setInfo(info fs.FileInfo) {

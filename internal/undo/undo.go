@@ -3,24 +3,21 @@
 // is taken to be an attacker's.
 //
 // One rule keeps it from losing work: nothing is removed or replaced before a
-// copy of it is safely on disk. What is too large to copy is left alone.
+// copy of it is safely on disk. That holds for a run too: see Guard.
 package undo
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
 )
 
-var (
-	// ErrTooLarge is wrapped by the error for a workspace that is too large to keep.
-	ErrTooLarge = errors.New("too large to keep for undo")
-	// errNoPoints means that no run has been recorded for a folder.
-	errNoPoints = errors.New("nothing to undo: no run has been recorded")
-)
+// errNoPoints means that no run has been recorded for a folder.
+var errNoPoints = errors.New("nothing to undo: no run has been recorded")
 
 // Point is a saved state of a workspace.
 type Point struct {
@@ -29,25 +26,38 @@ type Point struct {
 	Label string
 	// BeforeUndo marks a point that Restore saved, as opposed to Snapshot.
 	BeforeUndo bool
-	// Skipped names what was not kept, and so cannot be brought back. Only a snapshot sets it.
-	Skipped []Skip `json:"-"`
 }
 
 // Skip is a path that undo leaves alone, and the reason.
 type Skip struct{ Path, Why string }
 
-// Find returns the workspace that dir belongs to: the nearest folder, going
-// up, that has points.
+// Find returns the workspace that dir belongs to: dir itself if it has points,
+// or else the nearest folder above that has, if that is the same project.
 func Find(stateDir, dir string) (workspace string, err error) {
 	if dir, err = resolve(dir); err != nil {
 		return "", err
 	}
-	for workspace = dir; len(pointIDs(storeDir(stateDir, workspace))) == 0; workspace = filepath.Dir(workspace) {
+	top := findRepository(dir).top
+	sameProject := top != "" // outside a checkout, nothing tells a subfolder from a project of its own
+	for workspace = dir; !hasPoints(storeDir(stateDir, workspace)); workspace = filepath.Dir(workspace) {
 		if workspace == filepath.Dir(workspace) {
 			return "", fmt.Errorf("%w in %s", errNoPoints, dir)
 		}
+		sameProject = sameProject && workspace != top && !hasManifest(workspace)
+	}
+	if workspace != dir && !sameProject {
+		return "", fmt.Errorf("%w in %s\nTo take back a run in all of %s, run this there", errNoPoints, dir, workspace)
 	}
 	return workspace, nil
+}
+
+// hasManifest tells the projects of one repository apart. A wrong guess costs a "cd".
+func hasManifest(dir string) bool {
+	manifests := []string{"go.mod", "package.json", "Cargo.toml", "pyproject.toml", "setup.py", "pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json"}
+	return slices.ContainsFunc(manifests, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	})
 }
 
 // List returns the points of a workspace, newest first.
@@ -58,7 +68,7 @@ func List(stateDir, workspace string) (points []Point, err error) {
 	}
 	defer s.close()
 	for _, id := range slices.Backward(s.ids) {
-		if r, err := s.record(id); err == nil {
+		if r, err := readRecord(s.dir, id); err == nil {
 			points = append(points, r.Point)
 		}
 	}
@@ -87,7 +97,7 @@ func (st *state) close() (err error) {
 }
 
 // capture copies what has changed into the store. With a target, it looks at
-// all that the target holds, whatever is ignored by now, and cannot be made to
+// all that the target holds, even where there is a cache by now. It cannot be made to
 // fail by size. The caller must close the result.
 func (s *store) capture(w *work, target *state) (*state, error) {
 	last := s.newest()
@@ -103,6 +113,7 @@ func (s *store) capture(w *work, target *state) (*state, error) {
 		files.saved = target.saved
 	}
 	var err error
+	scans := []*scan{&files}
 	if now.files, err = files.run(s.workspace, false); err != nil {
 		return nil, err
 	}
@@ -110,7 +121,10 @@ func (s *store) capture(w *work, target *state) (*state, error) {
 		if now.git, err = git.run(dir, true); err != nil {
 			return nil, errors.Join(err, now.close())
 		}
-		now.git.prefix = dir + "/"
+		now.git.prefix, scans = dir+"/", append(scans, &git)
+	}
+	if err := s.copyFiles(w, scans, target); err != nil {
+		return nil, errors.Join(err, now.close())
 	}
 	return now, nil
 }

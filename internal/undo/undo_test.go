@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -23,21 +24,21 @@ const repo = "git init -qb main; commit one; git branch old; git tag v1; echo s 
 
 func TestUndoAndRedo(t *testing.T) {
 	for name, c := range map[string]struct{ before, agent string }{
-		"edits":             {project, "echo z >src/a; rm src/deep/b .env pipe; rmdir empty; chmod 644 run; ln -sfn run link; mkdir -p new/er; echo n >new/er/n"},
-		"everything gone":   {project, "chmod -R u+rwx .; find . -mindepth 1 -delete"},
-		"types swapped":     {project, "rm -r src run link pipe; echo f >src; mkdir -p run/x pipe; mkfifo link; rmdir empty; mkfifo empty"},
-		"links out":         {project, "rm -r src run; ln -s ../outside src; ln -s ../outside/a run; ln -s ../outside new"},
-		"links within":      {project, "rm -r src/deep; ln -s ../empty src/deep"},
-		"hard link out":     {project, "rm run src/a; ln ../outside/a run; ln ../outside/a src/a"},
-		"closed folders":    {project, "echo z >src/deep/b; mkdir -p n/m; echo n >n/m/f; chmod 0 n/m/f n/m n src/deep/b src/deep src; chmod 700 locked; rm -f locked/l; chmod 100 locked; chmod 0 ."},
-		"hostile gitignore": {project, "rm .gitignore; mkfifo .gitignore; ln -s ../.env src/.gitignore; echo z >src/a"},
-		"commits":           {repo, "git checkout -qb topic; commit three; git branch -qD old main; git tag -d v1; git stash drop -q; git remote add o https://git.example/a"},
-		"history purged":    {repo, "git stash clear; git checkout -q --orphan x; commit three; git branch -qD old main; git tag -d v1; git reflog expire --expire=now --all; git gc -q --prune=now"},
-		"git removed":       {repo, "rm -rf .git"},
-		"git replaced":      {repo, "rm -rf .git; echo 'gitdir: ../outside' >.git"},
-		"git begun":         {"echo a >a", "git init -q; commit one"},
-		"stale lock":        {repo, "touch .git/index.lock"},
-		"worktree inside":   {repo, "git worktree add -q inner -b inner; cd inner; commit three"},
+		"edits":           {project, "echo z >src/a; rm src/deep/b .env pipe; rmdir empty; chmod 644 run; ln -sfn run link; mkdir -p new/er; echo n >new/er/n"},
+		"everything gone": {project, "chmod -R u+rwx .; find . -mindepth 1 -delete"},
+		"types swapped":   {project, "rm -r src run link pipe; echo f >src; mkdir -p run/x pipe; mkfifo link; rmdir empty; mkfifo empty"},
+		"links out":       {project, "rm -r src run; ln -s ../outside src; ln -s ../outside/a run; ln -s ../outside new"},
+		"links within":    {project, "rm -r src/deep; ln -s ../empty src/deep"},
+		"hard link out":   {project, "rm run src/a; ln ../outside/a run; ln ../outside/a src/a"},
+		"closed folders":  {project, "echo z >src/deep/b; mkdir -p n/m; echo n >n/m/f; chmod 0 n/m/f n/m n src/deep/b src/deep src; chmod 700 locked; rm -f locked/l; chmod 100 locked; chmod 0 ."},
+		"new cache":       {project, "mkdir -p src/__pycache__; echo planted >src/__pycache__/a.pyc"},
+		"commits":         {repo, "git checkout -qb topic; commit three; git branch -qD old main; git tag -d v1; git stash drop -q; git remote add o https://git.example/a"},
+		"history purged":  {repo, "git stash clear; git checkout -q --orphan x; commit three; git branch -qD old main; git tag -d v1; git reflog expire --expire=now --all; git gc -q --prune=now"},
+		"git removed":     {repo, "rm -rf .git"},
+		"git replaced":    {repo, "rm -rf .git; echo 'gitdir: ../outside' >.git"},
+		"git begun":       {"echo a >a", "git init -q; commit one"},
+		"stale lock":      {repo, "touch .git/index.lock"},
+		"worktree inside": {repo, "git worktree add -q inner -b inner; cd inner; commit three"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -59,7 +60,7 @@ func TestUndoAndRedo(t *testing.T) {
 
 			r := f.undo(0)
 			f.same("after undo", before, describe(f.work))
-			if fmt.Sprint(planned.Changes) != fmt.Sprint(r.Changes) || len(r.Left)+len(r.Lost) > 0 {
+			if fmt.Sprint(planned.Changes) != fmt.Sprint(r.Changes) || len(r.Left) > 0 || !r.Complete() {
 				t.Errorf("planned %v, but did %+v", planned.Changes, r)
 			}
 			if again := f.undo(0); len(again.Changes) > 0 || again.Saved.ID != 0 {
@@ -115,61 +116,80 @@ func TestFreshStampIsNotTrusted(t *testing.T) {
 	}
 }
 
-func TestLargeIgnoredFoldersAreLeftAlone(t *testing.T) {
-	f := newFixture(t, `git init -q; printf 'out/\n/data\n*.bin\nsmall\n' >.gitignore; many out; many data; many node_modules; mkdir small; echo s >small/s
-head -c 5000 /dev/zero >big.bin; git add -f out/7`)
-	f.skips(f.snapshot().Skipped, "big.bin", "data/", "node_modules/", "out/")
-	f.sh("rm .gitignore; rm -r data small; echo z >out/1; echo z >out/7; echo z >out/new; echo z >big.bin; many sub/node_modules; echo n >sub/n")
-	r := f.undo(0)
-	f.expect("cat out/1 out/new big.bin out/7 small/s node_modules/1; ls sub; test ! -e data", "z\nz\nz\nout 7\ns\nnode_modules 1\nnode_modules\n")
-	f.skips(r.Left, "big.bin", "node_modules/", "out/", "sub/node_modules/")
-	f.skips(r.Lost, "data/")
-}
-
-func TestIgnoringDoesNotExposeFiles(t *testing.T) {
-	f := newFixture(t, "many notes; head -c 5000 /dev/zero >thesis")
+func TestWhatGitIgnoresIsKept(t *testing.T) {
+	f := newFixture(t, `git init -q; echo '*' >.gitignore; truncate -s 33M dev.sqlite; echo tiny >zz.local; mkdir notes build target; echo b >build/b; echo t >target/t
+seq 501 | (cd notes; split -l1); seq 1100 | sed 's|.*|p&/__pycache__|' | xargs mkdir -p`)
+	f.limits = defaultLimits()
 	before := describe(f.work)
-	first := f.snapshot()
-	f.sh("echo '*' >.gitignore")
 	f.snapshot()
-	f.snapshot()
-	f.sh("rm -r notes thesis")
-	f.undo(0)
-	f.expect("cat notes/30; wc -c <thesis; echo z >notes/3", "notes 30\n5000\n")
-	f.undo(first.ID)
+	f.sh(": >dev.sqlite; rm -r notes zz.local build target")
+	if r := f.undo(0); !r.Complete() || len(r.Left) != 1100 {
+		t.Errorf("lost %v, and left %d", r.Lost, len(r.Left))
+	}
 	f.same("after undo", before, describe(f.work))
 }
 
-func TestWhatWasMovedOutOfALargeFolderStays(t *testing.T) {
-	f := newFixture(t, "printf 'data\\nmore\\n' >.gitignore; many data; many more; echo a >a")
-	if root, _ := os.OpenRoot(f.work); !bornBefore(root, "a", time.Now().Add(time.Hour)) {
+func TestCachesAreLeftAlone(t *testing.T) {
+	f := newFixture(t, "git init -q; many node_modules; many target; many .venv; touch target/CACHEDIR.TAG .venv/pyvenv.cfg; git add node_modules/7")
+	f.snapshot()
+	f.sh("echo z >node_modules/1; echo z >node_modules/7; many sub/node_modules; echo n >sub/n")
+	r := f.undo(0)
+	f.expect("cat node_modules/1 node_modules/7; ls sub", "z\nnode_modules 7\nnode_modules\n")
+	f.skips(r.Left, ".venv/", "node_modules/", "sub/node_modules/", "target/")
+	f.skips(r.Lost)
+	f.sh("rm -r target")
+	f.skips(f.undo(0).Lost, "target/")
+}
+
+func TestMarkingAsACacheDoesNotExposeFiles(t *testing.T) {
+	f := newFixture(t, "many env")
+	f.snapshot()
+	f.sh("touch env/pyvenv.cfg")
+	f.snapshot()
+	f.snapshot()
+	f.sh("rm -r env")
+	f.undo(0)
+	f.expect("cat env/30", "env 30\n")
+}
+
+func TestWhatWasMovedOutOfACacheStays(t *testing.T) {
+	f := newFixture(t, "many .tox; many node_modules; echo a >a")
+	if root, _ := os.OpenRoot(f.work); born(root, "a").IsZero() {
 		t.Skip("this file system records no time of birth")
 	}
 	settle()
 	f.snapshot()
-	f.sh("mv data renamed; mv more/1 one; mv a b; echo n >new")
-	f.skips(f.undo(0).Left, "more/", "one", "renamed/")
-	f.expect("ls; cat renamed/30", "a\nmore\none\nrenamed\ndata 30\n")
+	f.sh("mv .tox renamed; mv node_modules/1 one; mv a b; echo n >new")
+	f.skips(f.undo(0).Stuck, "one", "renamed/")
+	f.expect("ls; cat renamed/30", "a\nnode_modules\none\nrenamed\n.tox 30\n")
 }
 
 func TestAgentCannotBlockUndoBySize(t *testing.T) {
 	f := newFixture(t, "mkdir src; echo a >a; echo b >src/b; echo z >z")
-	f.limits.workspace, f.limits.file, f.limits.depth = amount{12, 1 << 20}, 1<<20, 4
+	f.limits.names, f.limits.depth = 12, 4
 	f.snapshot()
 	f.sh("many flood; many src; truncate -s 1T a; mkdir -p d/d/d/d/d/d; rm z src/b")
 	r := f.undo(0)
 	f.expect("cat a src/b z; ls", "a\nb\nz\na\na.before-undo-2\nd\nflood\nsrc\nz\n")
-	f.skips(r.Left, "d/d/d/d/", "flood/", "src/")
+	f.skips(r.Stuck, "d/d/d/d/", "flood/", "src/")
 }
 
-func TestTooLarge(t *testing.T) {
-	f := newFixture(t, "many a")
-	f.limits.workspace.names = 20
-	if _, err := begin(f.state, f.work, "", f.limits).Finish(); !errors.Is(err, ErrTooLarge) {
-		t.Fatalf("got %v", err)
+func TestFindKeepsToTheProject(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup string
+		found bool
+	}{
+		"a subfolder of a checkout": {"git init -q; mkdir -p a/b", true},
+		"no checkout":               {"mkdir -p a/b", false},
+		"a checkout of its own":     {"git init -q; mkdir -p a/b; git init -q a", false},
+		"a project of a repository": {"git init -q; mkdir -p a/b; touch a/go.mod", false},
+	} {
+		f := newFixture(t, c.setup)
+		f.snapshot()
+		if got, err := Find(f.state, f.work+"/a/b"); (got == f.work) != c.found || err != nil && !strings.HasSuffix(err.Error(), f.work+", run this there") {
+			t.Errorf("%s: found %q, %v", name, got, err)
+		}
 	}
-	f.expect("find ../state -type f -size +0; echo a >.gitignore", "")
-	f.snapshot()
 }
 
 func TestStateInsideTheWorkspace(t *testing.T) {
@@ -181,29 +201,22 @@ func TestStateInsideTheWorkspace(t *testing.T) {
 	f.expect("ls -A; stat -c %a .state/undo", ".state\n700\n")
 }
 
-func TestInterruptedUndo(t *testing.T) {
+func TestKilledUndo(t *testing.T) {
 	f := newFixture(t, project)
 	before := describe(f.work)
+	first := f.snapshot()
+	f.sh("echo second >run")
 	f.snapshot()
 	f.sh("rm -r src; echo work >run; echo work >new; mkdir .env.d")
 	after := describe(f.work)
 	for steps := range 6 {
-		s := f.open()
-		target, err := s.choose(0)
-		f.check(err)
-		now, err := s.capture(unwatched(), target)
-		f.check(err)
-		plans, err := s.plan(target, now, &Result{})
-		f.check(err)
-		now.BeforeUndo = true
-		f.check(s.secure(now, plans))
-		plans[0].write = plans[0].write[:steps]
-		f.check(errors.Join(plans[0].apply(s, now.ID), now.close()))
-		s.close()
-
-		f.undo(0)
+		if !f.killedUndo(first.ID, steps) {
+			t.Fatalf("the undo took only %d steps", steps)
+		}
+		f.killedUndo(0, 0)
+		r := f.undo(0) // not to the last run, but where the killed one was going
 		f.same("finished", before, describe(f.work))
-		f.undo(now.ID)
+		f.undo(r.WayBack)
 		f.same("taken back", after, describe(f.work))
 	}
 }
@@ -237,42 +250,6 @@ func TestDamagedCopies(t *testing.T) {
 	f.expect("cat a b", "changed\nb\n")
 	f.undo(r.Saved.ID)
 	f.expect("cat b", "work\n")
-}
-
-func TestPruning(t *testing.T) {
-	f := newFixture(t, "")
-	f.limits.points = 4
-	for i := range 20 {
-		f.check(os.WriteFile(f.work+"/a", fmt.Append(nil, i), 0o600))
-		f.snapshot()
-	}
-	points, err := List(f.state, f.work)
-	f.check(err)
-	s := f.open()
-	s.close()
-	if objects := len(s.packed); len(points) < 4 || len(points) > 6 || objects != 3*len(points) { // a file, a page and a tree
-		t.Errorf("%d points, %d objects", len(points), objects)
-	}
-	settle()
-	for range 20 { // runs that change nothing push nothing out
-		f.snapshot()
-	}
-	f.undo(19)
-	f.expect("cat a", "18")
-
-	f.limits.store = 10_000
-	for range 5 {
-		f.sh("head -c 3000 /dev/urandom >a")
-		f.snapshot()
-	}
-	f.sh("test $(cat ../state/undo/*/packs/* | wc -c) -le 11000")
-
-	f.sh("touch -d '60 days ago' ../state/undo/*/points; mkdir ../other")
-	_, err = Snapshot(f.state, f.base+"/other", "")
-	f.check(err)
-	if _, err := Find(f.state, f.work); !errors.Is(err, errNoPoints) {
-		t.Errorf("an abandoned workspace still has points: %v", err)
-	}
 }
 
 func TestConcurrentRuns(t *testing.T) {

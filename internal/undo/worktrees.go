@@ -55,7 +55,12 @@ func (g *gitState) spareOtherWorktrees(r *Result) error {
 		}
 	}
 	if e := g.now.at(path.Join(g.dir, "reftable")); e != nil {
-		r.Left = append(r.Left, Skip{g.now.show(e), "branches in this format are shared with other worktrees"})
+		const tables = "reftable/tables.list"
+		list := &r.Left
+		if g.text(g.then.at, tables) != g.text(g.now.at, tables) {
+			list = &r.Lost
+		}
+		*list = append(*list, Skip{g.now.show(e), "branches in this format are shared with other worktrees"})
 	}
 	return cmp.Or(g.mergePackedRefs(o, present), g.mergeStash(o), g.mergeConfig(o))
 }
