@@ -110,9 +110,14 @@ func TestLargeFilesAreCopiedOrReadOnly(t *testing.T) {
 	m := newMachine(t, sandbox.Full, os.Geteuid())
 	m.must(m.outside("mkdir data; echo data >.gitignore; truncate -s 257M db; echo end >>db; truncate -s 1T data/huge; echo s >small"))
 	o := m.must(m.inside("! rm data/huge && ! mv data moved && ! mv small data/huge && ! truncate -s 0 data/huge && ! sh -c ': >data/huge' && rm small && : >db"))
-	m.mentions(o.stderr, "data/huge", "undo could not copy it", "--forget")
+	m.mentions(o.stderr, "data/huge", "undo could not copy it", "--forget", "unprotect")
 	if o := m.must(m.outside("cordon undo >/dev/null; tail -c4 db; cat small; stat -c %s data/huge")); o.stdout != "end\ns\n1099511627776\n" {
 		m.Errorf("after undo:\n%s", o.stdout)
+	}
+	m.configure("sandbox: {unprotect: [data/huge]}")
+	m.must(m.inside("rm data/huge"))
+	if o := m.outside("cordon undo"); o.status != 1 || !strings.Contains(o.stdout, "no copy   data/huge") {
+		m.Errorf("an undo with no copy: %+v", o)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"sync"
 )
@@ -37,8 +38,7 @@ func (s *store) copyFiles(w *work, scans []*scan, target *state) error {
 		allowed := max(s.limits.start-reused, s.limits.slack)
 		room = min(allowed, s.room(min(need, allowed), s.last.ID))
 	} else {
-		// On a full disk it is better to fail before any change than to set every file aside.
-		room = max(s.room(need, s.last.ID, target.ID), s.limits.slack)
+		room = max(s.room(need, s.last.ID, target.ID), min(essential(files), s.limits.slack))
 	}
 	if need > room {
 		files = smallest(files, room)
@@ -49,6 +49,17 @@ func (s *store) copyFiles(w *work, scans []*scan, target *state) error {
 		defer w.copied.Add(1)
 		return cmp.Or(files[i].copy(&disk), w.ctx.Err())
 	})
+}
+
+// essential is the size of the files without whose copies an undo had better fail
+// than go on: it would set small files aside by the hundred, or misread git's state.
+func essential(files []uncopied) (size int64) {
+	for _, f := range files {
+		if f.stamp.size <= maxPacked || path.Base(f.path) == "packed-refs" {
+			size += f.stamp.size
+		}
+	}
+	return size
 }
 
 // smallest returns the files that fit in room, and defers the others.

@@ -112,10 +112,8 @@ func (g *Guard) refuseIfOld(dir, p string, why omission, below bool) error {
 	if isGone(err) || err == nil && (info.IsDir() && !below || !info.IsDir() && born(parent, path.Base(p)).After(g.point.Time)) {
 		return nil // a folder by itself can be removed only once it is empty
 	}
-	return fmt.Errorf("is read-only, since undo has no copy (%v): %s", why, changeOutside)
+	return fmt.Errorf("is read-only, since undo has no copy (%v)", why)
 }
-
-const changeOutside = "change it outside the sandbox, or move it out of the workspace and list it under sandbox.write"
 
 func (g *Guard) copy(dir string, t *tree, files []*entry) (err error) {
 	s, err := openStore(context.Background(), g.stateDir, g.workspace, g.limits)
@@ -183,7 +181,7 @@ func (s *store) copyLate(d *disk, e *entry, required bool, room func() *int64) e
 	}
 	if !cloned {
 		if info.Size() > *room() {
-			return fmt.Errorf("it takes %v, and there is room for %v. To make room, %s; or %s", Size(info.Size()), Size(*room()), howToFree, changeOutside)
+			return fmt.Errorf("it takes %v, and there is room for %v; %s", Size(info.Size()), Size(*room()), howToFree)
 		}
 		*room() -= info.Size()
 		if late.content, err = s.put(f, info.Size()); err != nil {

@@ -77,7 +77,7 @@ func TestWorkspaceBeyondTheLimits(t *testing.T) {
 	f.snapshot()
 	f.skips(f.guard.ReadOnly(), "d/d/d/d/", "flood/")
 	for _, name := range []string{"flood/1", "flood", "d", "d/d/d/d/d/f"} {
-		f.refused(name, "outside the sandbox")
+		f.refused(name, "undo has no copy")
 	}
 	settle()
 	f.sh("echo n >flood/new")

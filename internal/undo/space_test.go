@@ -140,7 +140,10 @@ func TestFullDisk(t *testing.T) {
 
 	_, err := ForgetEverywhere(f.state)
 	f.check(err)
-	_, err = Restore(f.state, f.work, 0, false)
+	f.sh("noise 2M >junk") // more than there is room for, which must not hold back the rest
+	r, err := Restore(f.state, f.work, 0, false)
 	f.check(err)
+	f.skips(r.Stuck, "junk")
+	f.sh("rm junk")
 	f.same("after undo", before, describe(f.work))
 }

@@ -39,7 +39,7 @@ type Config struct {
 	// Lock, if set, is a file by which the brokers of one user take turns where their trees overlap.
 	Lock string
 	// Keep, if set, is called before what is at path is changed or removed, or with below,
-	// moved with all that is in it. An error refuses the change, and says why.
+	// moved with all that is in it. An error refuses the change and says why, unless path is Unprotected.
 	Keep func(path string, below bool) error
 	// Direct lists the trees that the sandbox writes without the broker.
 	Direct []string

@@ -102,7 +102,7 @@ func (r *Rules) Modify(p string) error {
 // keep comes last in a judgement, since it may copy a large file.
 func (r *Rules) keep(p string, below bool) error {
 	if r.Keep != nil {
-		if err := r.Keep(p, below); err != nil {
+		if err := r.Keep(p, below); err != nil && r.classify(p).class != lifted {
 			return &Refusal{p, err.Error()}
 		}
 	}
