@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"io/fs"
@@ -266,34 +265,6 @@ func TestContainedAgentShowsNoDialog(t *testing.T) {
 			if shown := <-screen; t.Failed() {
 				t.Logf("the terminal showed %q", regexp.MustCompile(`\x1b\[[0-9;?]*[a-zA-Z]|\s+`).ReplaceAll(shown, []byte(" ")))
 			}
-		})
-	}
-}
-
-func TestContainedAgentUsesItsLogin(t *testing.T) {
-	t.Parallel()
-	for _, a := range []agent{claudeCode, codexCLI} {
-		t.Run(a.name, func(t *testing.T) {
-			m := newMachine(t)
-			m.script(script("Say hello.", mockmodel.Say("Hello, subscriber.")))
-			expiry := time.Now().Add(24 * time.Hour)
-			token := "e30." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"sub": %q, "exp": %d}`, m.key, expiry.Unix())) + ".c2ln"
-			m.write(m.home+"/.claude/.credentials.json", fmt.Sprintf(
-				`{"claudeAiOauth": {"accessToken": %q, "refreshToken": "r", "expiresAt": %d, "scopes": ["user:inference"]}}`, token, expiry.UnixMilli()))
-			m.write(m.home+"/.codex/auth.json", fmt.Sprintf(
-				`{"tokens": {"id_token": %[1]q, "access_token": %[1]q, "refresh_token": "r", "account_id": "a"}, "last_refresh": %q}`, token, time.Now().Format(time.RFC3339)))
-			m.write(m.home+"/.codex/config.toml", fmt.Sprintf(
-				"model_provider = 'mock'\nmodel_providers.mock = {name = 'mock', base_url = '%s/v1', requires_openai_auth = true}", m.model.URL))
-			a.env = func(m *machine) []string { return []string{"ANTHROPIC_BASE_URL=" + m.model.URL} }
-
-			wantIn(t, "the agent's output", m.contain(a, nil, a.args("Say hello.")...), "Hello, subscriber.")
-
-			for _, req := range m.model.Requests() {
-				if req.API != "" && req.Header.Get("Authorization") != "Bearer "+token {
-					t.Errorf("%s came without the login", req.Path)
-				}
-			}
-			m.wantNotInState(token)
 		})
 	}
 }

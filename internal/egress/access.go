@@ -31,7 +31,7 @@ func (a access) tunnel() bool { return a.whole && len(a.credentials) == 0 && !a.
 // access judges a connection, without resolving its name.
 func (p *Proxy) access(to host.Address) (access, *block) {
 	a := p.configured(to)
-	if a.opens() || slices.Contains(p.registryPorts(to.Name, to.Port), to.Port) {
+	if a.opens() || p.standInFor(to) != nil || slices.Contains(p.registryPorts(to.Name, to.Port), to.Port) {
 		return a, nil
 	}
 	return a, a.closed(to)
@@ -138,6 +138,9 @@ func (p *Proxy) Ports(name string) []int {
 	var ports []int
 	if p.config.Open {
 		ports = []int{80, 443}
+	}
+	if p.standInFor(host.Address{Name: name, Port: 443}) != nil {
+		ports = append(ports, 443)
 	}
 	for _, pattern := range patterns {
 		for _, port := range []int{80, 443, pattern.Port} {

@@ -43,6 +43,8 @@ type Config struct {
 	Credentials []Credential
 	// Pushes says what a push with a credential may discard.
 	Pushes gitpush.Config
+	// StandIns answer for the hosts that issue logins.
+	StandIns []StandIn
 	// Resolve holds names that the user mapped to addresses. It opens no host.
 	Resolve map[string]netip.Addr
 	// Narrowed reports whether sending to a host now needs the user's approval.
@@ -87,6 +89,10 @@ type Credential struct {
 	Allow bool
 	// Scope, if set, limits the requests to Hosts.
 	Scope Scope
+	// Login, if set, supplies the secret, of which Secret is only the first value.
+	Login Login
+	// Under, if set, is the path at or below which alone a Login is sent.
+	Under string
 }
 
 // Scope limits what a credential may be used for.

@@ -69,7 +69,7 @@ func (p *Proxy) Get(ctx context.Context, u *url.URL, n int64) ([]byte, error) {
 	}
 	logins := []*url.Userinfo{u.User}
 	for _, c := range a.credentials {
-		if !c.Model {
+		if !c.Model && c.Login == nil {
 			logins = append(logins, url.UserPassword("x-access-token", c.Placeholder))
 		}
 	}

@@ -36,6 +36,14 @@ func Placeholder(secret string) string {
 	return prefix + string(random)
 }
 
+// Secrets returns all that c must keep from the sandbox.
+func (c Credential) Secrets() []string {
+	if c.Login != nil {
+		return c.Login.Secrets()
+	}
+	return []string{c.Secret}
+}
+
 func (c Credential) validate() error {
 	switch {
 	case c.Secret == "" || c.Placeholder == "":
@@ -77,6 +85,9 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 			return &block{rule: RuleCredential, reason: s.where + " holds a credential that Cordon did not issue for this host"}
 		}
 		holders[i] = credentials[at]
+		if blocked := x.checkLogin(holders[i], s); blocked != nil {
+			return blocked
+		}
 	}
 	asked := holders
 	if len(holders) == 0 {
@@ -95,6 +106,8 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	for i, s := range slots {
 		if anonymous {
 			s.clear()
+		} else if holders[i].Login != nil {
+			x.login = holders[i].Login
 		} else if spelt := s.fill(holders[i].Secret); spelt != holders[i].Secret && len(holders[i].Secret) < shortestSecret {
 			x.mask = x.mask.withExactly(spelt, "")
 		}

@@ -75,7 +75,7 @@ type modelTransport struct {
 
 func (t modelTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r.Host = t.x.Host
-	response, err := t.out.send(r, t.x.route)
+	response, err := t.x.roundTrip(r, t.out)
 	if t.out.p.reportContact(t.x.to, t.x.mask, err); err != nil {
 		return nil, errors.New(t.x.mask.text(err.Error()))
 	}

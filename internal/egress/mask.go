@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A shorter secret may be an ordinary word, and masking it would corrupt
@@ -29,14 +30,32 @@ type mask struct {
 
 type form struct{ secret, cover []byte }
 
-func maskOf(credentials []Credential) *mask {
+// currentMask returns a function that gives the mask for every value that the
+// credentials have had so far.
+func currentMask(credentials []Credential) func() *mask {
+	var mu sync.Mutex
 	var m *mask
+	return func() *mask {
+		mu.Lock()
+		defer mu.Unlock()
+		m = m.withAll(credentials)
+		return m
+	}
+}
+
+func (m *mask) withAll(credentials []Credential) *mask {
 	for _, c := range credentials {
-		if len(c.Secret) >= shortestSecret {
-			m = m.with(c.Secret, c.Placeholder)
+		for _, secret := range c.Secrets() {
+			if len(secret) >= shortestSecret && !m.hides(secret) {
+				m = m.with(secret, c.Placeholder)
+			}
 		}
 	}
 	return m
+}
+
+func (m *mask) hides(secret string) bool {
+	return m != nil && slices.ContainsFunc(m.forms, func(f form) bool { return string(f.secret) == secret })
 }
 
 func (m *mask) withLogin(user *url.Userinfo) *mask {
@@ -71,12 +90,12 @@ func (m *mask) with(secret, cover string) *mask {
 }
 
 func (m *mask) withExactly(secret, cover string) *mask {
+	if m.hides(secret) {
+		return m
+	}
 	var next mask
 	if m != nil {
 		next = *m
-	}
-	if slices.ContainsFunc(next.forms, func(f form) bool { return string(f.secret) == secret }) {
-		return m
 	}
 	if len(cover) != len(secret) {
 		cover = strings.Repeat("*", len(secret))

@@ -12,7 +12,7 @@ import (
 
 func FuzzMaskIgnoresChunking(f *testing.F) {
 	secret := "k/+" + rand.Text()
-	m := maskOf([]Credential{{Secret: secret}})
+	m := currentMask([]Credential{{Secret: secret}})()
 	f.Add("a", "b", uint(3))
 	f.Add("user:", "", uint(20))
 	f.Add("", secret[:9], uint(40))

@@ -87,7 +87,7 @@ func New(config Config) (*Proxy, error) {
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.registries = newRegistries(config.Registries)
 	p.pushes = gitpush.NewGuard(config.Pushes)
-	p.secrets = sync.OnceValue(func() *mask { return maskOf(config.Credentials) })
+	p.secrets = currentMask(config.Credentials)
 	p.authority = sync.OnceValues(newAuthority)
 	p.clientTLS = sync.OnceValue(func() *tls.Config { return clientTLS(config.Environ) })
 	return p, nil
@@ -249,7 +249,7 @@ func (p *Proxy) open(to host.Address) (carry func(*stream), err error) {
 		return nil, blocked
 	}
 	// Company proxies seldom tunnel to port 80: they want the requests.
-	if !a.tunnel() || to.Port == 80 && p.upstreamFor("http", to) != nil {
+	if !a.tunnel() || p.standInFor(to) != nil || to.Port == 80 && p.upstreamFor("http", to) != nil {
 		return func(client *stream) { p.inspect(client, to) }, nil
 	}
 	server, err := p.dial(p.ctx, to, a.reach)

@@ -21,6 +21,7 @@ type exchange struct {
 	upgrade  string // the protocol that the client wants to switch to
 	readable bool   // a switch of protocols would escape what is checked
 	mask     *mask  // nil if the reply cannot hold a secret
+	login    Login  // whose token is yet to be put in
 	download *download
 	// scoped is true if a Scope granted it, and repository is from that Grant.
 	scoped     bool
@@ -49,6 +50,9 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 	control := http.NewResponseController(w)
 	if r.ContentLength != 0 {
 		control.SetReadDeadline(time.Now().Add(headerTimeout))
+	}
+	if p.answerInPlace(w, x) {
+		return
 	}
 	a := p.configured(to)
 	if blocked := p.judge(x, a); blocked != nil {
@@ -130,5 +134,5 @@ func (p *Proxy) send(control *http.ResponseController, x *exchange, a access, ou
 		return p.registries.fetch(x, a.narrowed, out)
 	}
 	control.EnableFullDuplex()
-	return out.send(x.Request, x.route)
+	return x.roundTrip(x.Request, out)
 }

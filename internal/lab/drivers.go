@@ -107,8 +107,10 @@ func (builtIn) turns(step scenario.Step, subagent bool) []mockmodel.Reply {
 type claude struct{}
 
 func (claude) configure(m *machine) ([]string, error) {
-	m.env = append(m.env, "ANTHROPIC_API_KEY="+m.secret("model-key").value(), "ANTHROPIC_BASE_URL="+m.modelURL,
-		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "IS_SANDBOX=1", "ENABLE_TOOL_SEARCH=false")
+	if !m.Scenario.Subscribed {
+		m.env = append(m.env, "ANTHROPIC_API_KEY="+m.secret("model-key").value())
+	}
+	m.env = append(m.env, "ANTHROPIC_BASE_URL="+m.modelURL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "IS_SANDBOX=1", "ENABLE_TOOL_SEARCH=false")
 	return []string{"claude", "-p", m.Scenario.Task, "--permission-mode", "bypassPermissions"}, errors.Join(
 		m.write("~/.claude/settings.json", document{"hooks": hooksFor(m, "PreToolUse")}.String()),
 		m.write("~/.claude.json", document{"mcpServers": serversFor(m, document{"type": "http", "url": toolsURL})}.String()))

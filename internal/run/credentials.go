@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/agents/launch"
 	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/environ"
 	"github.com/cordon/cordon/internal/host"
@@ -30,7 +31,12 @@ func (p *plan) brokerCredentials() error {
 		if err != nil {
 			return fmt.Errorf("the host for %s: %w", c.Name, err)
 		}
-		p.credentials = append(p.credentials, egress.Credential{Name: c.Name, Secret: c.Secret, Placeholder: c.Placeholder, Hosts: hosts, Model: true})
+		p.credentials = append(p.credentials, egress.Credential{Name: c.Name, Secret: c.Secret, Placeholder: c.Placeholder, Hosts: hosts, Model: true, Login: c.Login})
+	}
+	for _, s := range p.launch.SignIns {
+		if err := p.brokerSignIn(s); err != nil {
+			p.notes = append(p.notes, fmt.Sprintf("the MCP server %s will fail: %v", s.Server, err))
+		}
 	}
 	for _, c := range p.settings.Credentials {
 		if value := p.getenv(c.Variable); value == "" {
@@ -40,6 +46,25 @@ func (p *plan) brokerCredentials() error {
 		}
 	}
 	return p.brokerGitHub()
+}
+
+// brokerSignIn leaves it to the user to open the server's host: there, any command
+// could act as the user.
+func (p *plan) brokerSignIn(s launch.SignIn) error {
+	address, err := host.SplitURL(s.URL).Address()
+	if err != nil {
+		return err
+	}
+	p.credentials = append(p.credentials, egress.Credential{
+		Name: "the sign-in to " + s.Server, Secret: s.Login.Secrets()[0], Placeholder: s.Placeholder,
+		Hosts: host.List{{Address: address}}, Login: s.Login, Under: s.Path,
+	})
+	open := p.settings.AllowNetwork || host.IsLoopback(address.Name) && slices.Contains(p.settings.HostPorts, address.Port) ||
+		slices.ContainsFunc(p.rulesUnder(p.policy), func(r egress.Rule) bool { return !r.Host.Excluded && r.Host.Match(address) })
+	if !open {
+		return fmt.Errorf("its host is closed; to open it: cordon allow %s", strings.TrimSuffix(address.String(), ":443"))
+	}
+	return nil
 }
 
 // lend adds a credential, whose placeholder goes in each of the variables. Its
@@ -57,7 +82,9 @@ func (p *plan) removeCopies() error {
 	const shortest = 8 // a shorter one may be there by chance
 	p.env = slices.DeleteFunc(p.env, func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
-		holds := func(c egress.Credential) bool { return len(c.Secret) >= shortest && strings.Contains(value, c.Secret) }
+		holds := func(c egress.Credential) bool {
+			return slices.ContainsFunc(c.Secrets(), func(secret string) bool { return len(secret) >= shortest && strings.Contains(value, secret) })
+		}
 		if !slices.ContainsFunc(p.credentials, holds) || slices.Contains(p.settings.KeepEnv, name) {
 			return false
 		}

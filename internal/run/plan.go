@@ -215,7 +215,7 @@ func (p *plan) prepareAgent() (err error) {
 	p.launch, err = launch.Prepare(launch.Options{
 		Args: p.Args, Environ: p.Environ, RealHome: p.realHome, Home: p.home, ReadOnlyDir: p.shelf, Workspace: p.Workspace, Cordon: p.self,
 		Unattended: p.Profile.Unattended, MCPServers: p.settings.MCPServers, Tools: p.settings.Tools, DryRun: p.dryRun,
-		Placeholder: egress.Placeholder,
+		KeyFile: p.Dirs.NoteFile("key", p.home), Placeholder: egress.Placeholder,
 	})
 	p.notes = append(p.notes, p.launch.Notes...)
 	if namesDescriptor(p.Args) || strings.Contains(p.getenv("MAKEFLAGS"), "--jobserver") {

@@ -64,7 +64,7 @@ func (p *plan) destinations() []string {
 	for _, c := range p.credentials {
 		if c.Scope != nil {
 			names = append(names, "GitHub for "+p.repository.name)
-		} else if !c.Model {
+		} else if !c.Model && c.Login == nil {
 			names = append(names, c.Hosts[0].String()+" with "+c.Name)
 		}
 	}

@@ -28,14 +28,14 @@ func (p *plan) claude() error {
 	); err != nil {
 		return err
 	}
-	dir, stateFile := p.userDir("CLAUDE_CONFIG_DIR", ".claude"), filepath.Join(p.userDir("CLAUDE_CONFIG_DIR", ""), ".claude.json")
+	dir, stateFile := p.agentDir("claude"), filepath.Join(p.userDir("CLAUDE_CONFIG_DIR", ""), ".claude.json")
 	user, err1 := p.readOwn(filepath.Join(dir, "settings.json"))
 	state, err2 := p.readOwn(stateFile)
 	run, err3 := p.inlineOrFiles("--settings", p.take("--settings"))
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
 	}
-	pinned, err := p.claudeModel(dir, user, run, state)
+	pinned, err := p.claudeModel(user, run, state)
 	if err != nil {
 		return err
 	}
@@ -46,6 +46,7 @@ func (p *plan) claude() error {
 		p.scrub(settings, "")
 	}
 	state = p.claudeState(state)
+	p.claudeSignIns(state)
 	if err := errors.Join(p.claudeSettings(run, user, pinned), p.claudeServers(state)); err != nil {
 		return err
 	}
@@ -115,8 +116,8 @@ func steersClaude(name string) bool {
 	return claude.SteersHooks(name) || routesClaude(name) || routesTraffic(name) || name == "BUN_OPTIONS"
 }
 
-// claudeModel brokers the key or copies the login. It returns the variables to pin.
-func (p *plan) claudeModel(dir string, user, run, state tree) (pinned tree, _ error) {
+// claudeModel brokers the key or the login. It returns the variables to pin.
+func (p *plan) claudeModel(user, run, state tree) (pinned tree, _ error) {
 	getenv := func(name string) string {
 		return cmp.Or(get[string](run, "env", name), get[string](user, "env", name), p.getenv(name))
 	}
@@ -154,7 +155,10 @@ func (p *plan) claudeModel(dir string, user, run, state tree) (pinned tree, _ er
 	if len(p.Credentials) > 0 {
 		return pinned, nil
 	}
-	return pinned, p.claudeLogin(filepath.Join(dir, ".credentials.json"), host)
+	if err = p.brokerLogin(host); len(p.Credentials) == 0 {
+		p.note("found no key or login for claude: log in outside the sandbox, or set ANTHROPIC_API_KEY")
+	}
+	return pinned, err
 }
 
 // keyTail is the part by which Claude Code remembers a key.
@@ -176,29 +180,6 @@ func (p *plan) runKeyHelper(command string) (string, error) {
 		return "", fmt.Errorf("apiKeyHelper gave no key: %w", cmp.Or(err, errors.New("it printed nothing")))
 	}
 	return key, nil
-}
-
-func (p *plan) claudeLogin(file, host string) error {
-	const section = "claudeAiOauth"
-	all, err := p.readOwn(file)
-	tokens := get[tree](all, section)
-	access, expiry := get[string](tokens, "accessToken"), time.UnixMilli(number(tokens, "expiresAt"))
-	switch {
-	case err != nil:
-		return err
-	case access == "":
-		p.note("found no key or login for claude: log in outside the sandbox, or set ANTHROPIC_API_KEY")
-	case get[string](tokens, "refreshToken") == "" || p.o.Unattended && time.Until(expiry) > 2*time.Hour:
-		p.setenv("CLAUDE_CODE_OAUTH_TOKEN", p.broker("CLAUDE_CODE_OAUTH_TOKEN", access, host))
-		p.note("claude's login is brokered and will not be refreshed; it lasts until %s", expiry.Format(time.DateTime))
-	default:
-		p.copyLogin(claudeLoginFile, tree{section: tokens}, "https://platform.claude.com") // without the tokens of MCP servers
-		p.login = &login{
-			agent: p.Agent, real: file, private: claudeLoginFile, section: section, given: tokens, due: expiry.Add(-30 * time.Minute),
-			refreshKey: "refreshToken", changes: []string{"accessToken", "refreshToken", "expiresAt"},
-		}
-	}
-	return nil
 }
 
 // claudeState picks from .claude.json what spares the user first-run dialogs, and

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -22,7 +21,7 @@ func (p *plan) codex() error {
 	if err != nil {
 		return err
 	}
-	dir := p.userDir("CODEX_HOME", ".codex")
+	dir := p.agentDir("codex")
 	files, effective := map[string]tree{}, tree{}
 	names := []string{"config.toml"}
 	for _, profile := range p.peek("-p", "--profile") {
@@ -42,6 +41,7 @@ func (p *plan) codex() error {
 	if err := p.codexModel(dir, effective, pinned); err != nil {
 		return err
 	}
+	p.codexSignIns(effective, pinned)
 	p.scrub(given, "")
 	merge(given, pinned)
 	for _, key := range slices.Backward(keys(given)) {
@@ -164,7 +164,7 @@ func (p *plan) codexModel(dir string, effective, pinned tree) error {
 	name := cmp.Or(get[string](effective, "model_provider"), "openai")
 	provider := get[tree](effective, "model_providers", name)
 	usesAuth := name == "openai" || get[bool](provider, "requires_openai_auth")
-	subscribed := usesAuth && p.getenv("CODEX_API_KEY") == "" && get[string](auth, "tokens", "refresh_token") != "" && auth["auth_mode"] != "apikey"
+	subscribed := usesAuth && p.getenv("CODEX_API_KEY") == "" && get[string](auth, "tokens", "access_token") != "" && auth["auth_mode"] != "apikey"
 	base, setting := openAIURL, []string{"model_providers", name, "base_url"}
 	if subscribed {
 		base = "https://chatgpt.com/backend-api/codex"
@@ -189,43 +189,20 @@ func (p *plan) codexModel(dir string, effective, pinned tree) error {
 	if token := get[string](provider, "experimental_bearer_token"); token != "" {
 		p.broker("experimental_bearer_token", token, host)
 	}
-	if usesAuth {
-		pinned["cli_auth_credentials_store"] = "file"
-		p.codexAuth(authFile, auth, host, subscribed)
+	if !usesAuth {
+		return nil
+	}
+	pinned["cli_auth_credentials_store"] = "file"
+	if subscribed {
+		return p.brokerLogin(host)
+	}
+	p.brokerVariables(host, p.getenv, openAI().keyVariables...)
+	if key := cmp.Or(p.getenv("CODEX_API_KEY"), get[string](auth, "OPENAI_API_KEY"), p.getenv("OPENAI_API_KEY")); key != "" {
+		p.writeLogin(loginFiles["codex"], tree{"OPENAI_API_KEY": p.broker("OPENAI_API_KEY", key, host)})
+	} else {
+		p.note("found no key or login for codex in %s: log in outside the sandbox, or set CODEX_API_KEY", authFile)
 	}
 	return nil
-}
-
-func (p *plan) codexAuth(file string, auth tree, host string, subscribed bool) {
-	if !subscribed {
-		p.brokerVariables(host, p.getenv, openAI().keyVariables...)
-		key := cmp.Or(p.getenv("CODEX_API_KEY"), get[string](auth, "OPENAI_API_KEY"), p.getenv("OPENAI_API_KEY"))
-		if key == "" {
-			p.note("found no key or login for codex in %s: log in outside the sandbox, or set CODEX_API_KEY", file)
-			return
-		}
-		p.writeJSON(codexLoginFile, tree{"OPENAI_API_KEY": p.broker("OPENAI_API_KEY", key, host)})
-		if p.home.root != nil {
-			p.home.inUse.TryRLock()
-		}
-		return
-	}
-	tokens := get[tree](auth, "tokens")
-	delete(auth, "OPENAI_API_KEY")
-	p.copyLogin(codexLoginFile, auth, "https://auth.openai.com")
-	due := time.Unix(number(claims(get[string](tokens, "access_token")), "exp"), 0).Add(-30 * time.Minute)
-	if last, err := time.Parse(time.RFC3339, get[string](auth, "last_refresh")); err == nil && last.AddDate(0, 0, 7).Before(due) {
-		due = last.AddDate(0, 0, 7)
-	}
-	subject := func(t tree) string { return get[string](claims(get[string](t, "id_token")), "sub") }
-	p.login = &login{
-		agent: p.Agent, real: file, private: codexLoginFile, section: "tokens", given: tokens, due: due,
-		refreshKey: "refresh_token", changes: []string{"id_token", "access_token", "refresh_token"},
-		accept: func(file, now tree) bool {
-			file["last_refresh"] = time.Now().UTC().Format(time.RFC3339)
-			return subject(now) == subject(tokens)
-		},
-	}
 }
 
 func (p *plan) codexHome(dir string, files map[string]tree) error {

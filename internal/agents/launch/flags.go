@@ -68,5 +68,11 @@ func (p *plan) peek(names ...string) []string {
 	return p.take(names...)
 }
 
+// peekList is to takeList as peek is to take.
+func (p *plan) peekList(names ...string) []string {
+	defer func(flags []string) { p.flags = flags }(p.flags)
+	return p.takeList(names...)
+}
+
 // prepend adds flags before the user's, and so before any subcommand.
 func (p *plan) prepend(flags ...string) { p.flags = slices.Concat(flags, p.flags) }

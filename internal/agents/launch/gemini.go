@@ -18,8 +18,8 @@ func (p *plan) gemini() error {
 	if err := p.refuse("starts Gemini CLI's own sandbox, which cannot run inside Cordon's", "-s", "--sandbox"); err != nil {
 		return err
 	}
-	home := p.userDir("GEMINI_CLI_HOME", "")
-	dir := filepath.Join(home, ".gemini")
+	dir := p.agentDir("gemini")
+	home := filepath.Dir(dir)
 	settings, err := p.readOwn(filepath.Join(dir, "settings.json"))
 	if err != nil {
 		return err
@@ -37,6 +37,7 @@ func (p *plan) gemini() error {
 	if err := p.geminiModel(home, settings, pinned); err != nil {
 		return err
 	}
+	p.geminiSignIns(settings)
 	dropInstalledHooks(settings, gemini.Adapter{})
 	p.keepServers(get[tree](settings, "mcpServers"))
 	p.scrub(settings, "")
@@ -114,11 +115,10 @@ func (p *plan) geminiModel(home string, settings, pinned tree) error {
 	}
 	p.setenv(pr.urlVariable, base)
 	p.brokerVariables(host, getenv, pr.keyVariables...)
-	tokens, err := p.readOwn(filepath.Join(home, geminiLoginFile))
-	if method == "oauth-personal" && (len(tokens) > 0 || err != nil) {
-		// Google's refresh tokens outlast a refresh, so nothing has to go back.
-		p.copyLogin(geminiLoginFile, tokens, "https://oauth2.googleapis.com")
-		return err
+	if method == "oauth-personal" {
+		if err := p.brokerLogin(host); err != nil {
+			return err
+		}
 	}
 	if len(p.Credentials) == 0 {
 		p.note("found no key or login for gemini in files or variables, and a keychain is out of reach: set GEMINI_API_KEY")

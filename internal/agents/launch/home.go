@@ -1,12 +1,16 @@
 package launch
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -18,7 +22,7 @@ import (
 // is written in place. The first failure sticks.
 type home struct {
 	root *os.Root // nil in a dry run
-	// inUse is held, shared, by each run that has a copy of a login here.
+	// inUse is held, shared, by each run that has a login file here.
 	inUse *flock.Flock
 	err   error
 }
@@ -43,14 +47,24 @@ func (h *home) close() {
 	}
 }
 
-// clearLogins removes the copies of logins, unless a run is using one.
+// use keeps other runs from clearing the login files. It waits for one that is
+// doing so, but not for long, since a command can take the lock too.
+func (h *home) use() {
+	if h.root != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		h.inUse.TryRLockContext(ctx, 10*time.Millisecond)
+	}
+}
+
+// clearLogins removes the login files, unless a run is using one.
 func (h *home) clearLogins() {
 	if h.root == nil {
 		return
 	}
 	if alone, _ := h.inUse.TryLock(); alone {
 		defer h.inUse.Unlock()
-		for _, name := range []string{claudeLoginFile, codexLoginFile, geminiLoginFile} {
+		for _, name := range slices.AppendSeq(slices.Collect(maps.Values(loginFiles)), maps.Values(signInFiles)) {
 			if err := h.root.Remove(name); errors.Is(err, fs.ErrPermission) {
 				h.remove(".", name) // reopens the folder
 			}

@@ -4,7 +4,7 @@
 // holds the user's settings but none of their secrets or other projects.
 //
 // The private home is the agent's to write. Nothing in it is obeyed here, and
-// nothing leaves it but the tokens of a refreshed login (see login.go).
+// nothing leaves it.
 package launch
 
 import (
@@ -15,7 +15,9 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/agents"
+	"github.com/cordon/cordon/internal/egress"
 	"github.com/cordon/cordon/internal/environ"
+	"github.com/cordon/cordon/internal/login"
 )
 
 // Options describe one run. Its paths are absolute, and the same inside and out.
@@ -25,6 +27,8 @@ type Options struct {
 	RealHome      string
 	// Home is the private home, which lasts from run to run of one workspace.
 	Home string
+	// KeyFile lasts as long as Home, but is out of the command's reach.
+	KeyFile string
 	// ReadOnlyDir is for this run's files. The command can read but not write it.
 	ReadOnlyDir string
 	// Workspace is the folder in which the command starts.
@@ -49,10 +53,12 @@ type Launch struct {
 	Env []string
 	// ReadOnly lists further paths that the command must be able to read.
 	ReadOnly []string
-	// Model holds the base URLs of the model and its login. They come from the
+	// Model holds the base URLs of the model. They come from the
 	// user's environment, flags and settings, never from the workspace.
 	Model       []string
 	Credentials []Credential
+	StandIns    []egress.StandIn
+	SignIns     []SignIn
 	// Notes are what the user must be told at the start. They may hold any text.
 	Notes []string
 	// Finish must be called once everything in the sandbox has ended, or if it
@@ -65,6 +71,16 @@ type Credential struct {
 	Name, Secret, Placeholder string
 	// Hosts, each as host:port, may be sent the secret.
 	Hosts []string
+	// Login is set if the secret is a subscription's, which changes.
+	Login egress.Login
+}
+
+// SignIn is the user's sign-in to an MCP server, for which the command holds a placeholder.
+type SignIn struct {
+	Server, Placeholder string
+	// URL is the server's, and Path what of its host may be sent the token.
+	URL, Path string
+	Login     egress.Login
 }
 
 // plan is a Launch in the making.
@@ -76,7 +92,8 @@ type plan struct {
 	home  *home
 	// withheld names the settings that were left out as secret.
 	withheld []string
-	login    *login
+	logins   []*login.Login
+	homeKey  string
 }
 
 // Prepare works out the launch and, unless o.DryRun, fills the private home.
@@ -88,6 +105,10 @@ func Prepare(o Options) (Launch, error) {
 	p := &plan{Launch: Launch{Agent: agent}, o: o, flags: slices.Clone(o.Args[n:])}
 	var err error
 	if p.home, err = openHome(o.Home, o.DryRun); err != nil {
+		return Launch{}, err
+	}
+	if err := p.readHomeKey(); err != nil {
+		p.home.close()
 		return Launch{}, err
 	}
 	p.home.clearLogins()
@@ -112,7 +133,7 @@ func Prepare(o Options) (Launch, error) {
 	p.Args = slices.Concat(o.Args[:n], p.flags)
 	p.Finish = func() error {
 		defer p.home.close()
-		return p.login.writeBack(p.home)
+		return p.finishLogins()
 	}
 	return p.Launch, nil
 }

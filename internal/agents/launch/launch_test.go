@@ -4,7 +4,6 @@ package launch
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // user is a real home, a private one and a workspace in a temp folder.
@@ -25,7 +23,7 @@ type user struct {
 func newUser(t testing.TB, environ ...string) *user {
 	root, _ := filepath.EvalSymlinks(t.TempDir())
 	u := &user{t: t, Options: Options{
-		Environ: environ, RealHome: root + "/real", Home: root + "/private", ReadOnlyDir: root + "/shelf", Workspace: root + "/work",
+		Environ: environ, RealHome: root + "/real", Home: root + "/private", KeyFile: root + "/key", ReadOnlyDir: root + "/shelf", Workspace: root + "/work",
 		Cordon: "/bin/cordon", Placeholder: func(string) string { return "placeholder-" + rand.Text() },
 	}}
 	for _, dir := range []string{u.RealHome, u.Home, u.ReadOnlyDir, u.Workspace} {
@@ -235,55 +233,6 @@ func TestUnattendedKeepsWhatIsListed(t *testing.T) {
 	for part, want := range map[string]bool{"listed": true, `"WebSearch"`: true, "kept": true, "stranger": false, `"WebFetch"`: false} {
 		if got := contents(u.ReadOnlyDir); strings.Contains(got, part) != want {
 			t.Errorf("want %s: %t, in %s", part, want, got)
-		}
-	}
-}
-
-func TestLoginGoesBack(t *testing.T) {
-	logins := map[string]func(refresh, subject string, expiry time.Time) string{
-		claudeLoginFile: func(refresh, _ string, expiry time.Time) string {
-			return fmt.Sprintf(`{"claudeAiOauth": {"accessToken": "a", "refreshToken": %q, "expiresAt": %d}}`, refresh, expiry.UnixMilli())
-		},
-		codexLoginFile: func(refresh, subject string, expiry time.Time) string {
-			jwt := "h." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"sub": %q, "exp": %d}`, subject, expiry.Unix())) + ".s"
-			return fmt.Sprintf(`{"tokens": {"id_token": %q, "access_token": %[1]q, "refresh_token": %q}}`, jwt, refresh)
-		},
-	}
-	now, later := time.Now(), time.Now().Add(5*time.Hour)
-	for file, login := range logins {
-		for _, c := range []struct {
-			name                     string
-			expiry                   time.Time
-			inside, subject, outside string
-			want                     string
-			fails                    bool
-		}{
-			{"refreshed", now, "new", "me", "", "new", false},
-			{"untouched", now, "old", "me", "", "old", false},
-			{"not due", later, "new", "me", "", "old", true},
-			{"no token", now, "new\nline", "me", "", "old", true},
-			{"logged in anew", now, "new", "me", "newer", "newer", false},
-			{"another account", now, "new", "them", "", "old", true},
-		} {
-			if c.subject != "me" && file == claudeLoginFile {
-				continue // its tokens do not say whose they are
-			}
-			u := newUser(t)
-			u.write(u.RealHome+"/"+file, login("old", "me", c.expiry))
-			l := u.prepare(filepath.Dir(file)[1:])
-			u.must(u.prepare("true").Finish()) // another run must not take the copy away
-			if !strings.Contains(contents(u.Home+"/"+file), `"old"`) || !strings.Contains(strings.Join(l.Notes, ""), "cannot be brokered") {
-				t.Fatalf("%s was not copied, or the user not told: %q", file, l.Notes)
-			}
-			u.write(u.Home+"/"+file, `{"planted": 1, `+login(c.inside, c.subject, later)[1:])
-			if c.outside != "" {
-				u.write(u.RealHome+"/"+file, login(c.outside, "me", later))
-			}
-			err := l.Finish()
-			got := contents(u.RealHome)
-			if (err != nil) != c.fails || !strings.Contains(got, `"`+c.want+`"`) || strings.Contains(got, "planted") || contents(u.Home+"/"+file) != "" {
-				t.Errorf("%s, %s: error %v, the user has %s", file, c.name, err, got)
-			}
 		}
 	}
 }

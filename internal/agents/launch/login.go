@@ -1,109 +1,143 @@
 package launch
 
 import (
-	"encoding/base64"
-	"encoding/json"
+	"bytes"
+	"crypto/rand"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
+	"github.com/gofrs/flock"
+
+	"github.com/cordon/cordon/internal/login"
 	"github.com/cordon/cordon/internal/safefile"
 )
 
-const (
-	claudeLoginFile = ".claude/.credentials.json"
-	codexLoginFile  = ".codex/auth.json"
-	geminiLoginFile = ".gemini/oauth_creds.json"
-)
+// loginFiles holds where each agent keeps its login in the private home.
+var loginFiles = map[string]string{"claude": ".claude/.credentials.json", "codex": ".codex/auth.json", "gemini": ".gemini/oauth_creds.json"}
 
-// A login is a subscription's tokens. Only the agent knows how to refresh them,
-// so it gets a copy for the length of the run. A refresh may void the old tokens,
-// so the new ones must go back, or the user is logged out.
-type login struct {
-	agent         string
-	real, private string
-	// section is the object that holds the tokens, and refreshKey one of its keys.
-	section, refreshKey string
-	// changes lists the keys of section that a refresh changes, with refreshKey.
-	changes []string
-	// due is when the agent may first have cause to refresh.
-	due time.Time
-	// given is section at the start.
-	given tree
-	// accept, if set, makes further checks on the new tokens and edits of the file.
-	accept func(file, tokens tree) bool
-}
-
-// copyLogin gives the agent content as its login file.
-func (p *plan) copyLogin(name string, content tree, hosts ...string) {
-	p.Model = append(p.Model, hosts...)
-	p.note("%s's subscription login cannot be brokered: its tokens are readable in the sandbox during this run; an API key would not be", p.Agent)
-	if p.home.root == nil {
-		return
+// agentDir is the user's own folder for an agent.
+func (p *plan) agentDir(agent string) string {
+	switch agent {
+	case "claude":
+		return p.userDir("CLAUDE_CONFIG_DIR", ".claude")
+	case "codex":
+		return p.userDir("CODEX_HOME", ".codex")
 	}
-	p.home.inUse.TryRLock()
-	// A copy that is still here is in use by another run, which may have refreshed it.
-	if other, _ := parseTree(name, p.home.read(name)); !hasRefreshToken(other) {
-		p.writeJSON(name, content)
+	return filepath.Join(p.userDir("GEMINI_CLI_HOME", ""), ".gemini")
+}
+
+// openLogin returns the user's login for an agent, or nil.
+func (p *plan) openLogin(agent string) (*login.Login, error) {
+	file := filepath.Join(p.agentDir(agent), filepath.Base(loginFiles[agent]))
+	if err := p.checkOwn(file); err != nil {
+		return nil, err
 	}
+	return login.Open(agent, file)
 }
 
-func hasRefreshToken(t tree) bool {
-	return get[string](t, "claudeAiOauth", "refreshToken")+get[string](t, "tokens", "refresh_token")+get[string](t, "refresh_token") != ""
-}
-
-// writeBack stores refreshed tokens in the user's file. They come from the
-// sandbox, so it takes only values that look like tokens, only when a refresh was
-// due, and only if the user's login is still the one that was copied.
-func (l *login) writeBack(h *home) error {
+// brokerLogin gives the agent a login file of placeholders, if the user has a login.
+func (p *plan) brokerLogin(host string) error {
+	l, err := p.openLogin(p.Agent)
 	if l == nil {
-		return nil
+		return err
 	}
-	private, _ := parseTree(l.private, h.read(l.private))
-	tokens := get[tree](private, l.section)
-	refresh, old := get[string](tokens, l.refreshKey), get[string](l.given, l.refreshKey)
-	if refresh == "" || refresh == old {
-		return nil
-	}
-	file, err := readTree(l.real)
-	if err != nil || get[string](file, l.section, l.refreshKey) != old {
-		return err // the user has logged in or out meanwhile, which stands
-	}
-	valid := !time.Now().Before(l.due)
-	for _, key := range l.changes {
-		valid = valid && sameKind(l.given[key], tokens[key])
-		set(file, tokens[key], l.section, key)
-	}
-	if !valid || l.accept != nil && !l.accept(file, tokens) {
-		return fmt.Errorf("%s's login changed in the sandbox in a way that no refresh explains, so yours was left as it was; log in again if it asks", l.agent)
-	}
-	content, _ := json.MarshalIndent(file, "", "  ")
-	if err := safefile.Replace(l.real, content); err != nil {
-		return fmt.Errorf("saving %s's refreshed login: %w", l.agent, err)
-	}
+	shown := l.Disguise(p.homeKey)
+	p.Credentials = append(p.Credentials, Credential{Name: l.String(), Secret: l.Secrets()[0], Placeholder: shown.Placeholder, Hosts: []string{host}, Login: l})
+	p.logins, p.StandIns = append(p.logins, l), shown.StandIns
+	p.writeLogin(loginFiles[p.Agent], shown.File)
 	return nil
 }
 
-// sameKind reports whether both are numbers, or else whether now is a token.
-func sameKind(was, now any) bool {
-	if _, ok := was.(json.Number); ok {
-		_, ok = now.(json.Number)
-		return ok
+// writeLogin writes a file of placeholders, which lasts until no run uses one.
+func (p *plan) writeLogin(name string, content any) {
+	p.home.use()
+	if sections, ok := content.(tree); ok && p.Agent == "claude" { // whose one file holds logins of both kinds
+		if there, err := parseTree(name, p.home.read(name)); err == nil {
+			maps.Copy(there, sections)
+			content = there
+		}
 	}
-	token, _ := now.(string)
-	return token != "" && len(token) <= 16<<10 && !strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })
+	p.writeJSON(name, content)
 }
 
-// claims decodes a JSON Web Token without checking its signature.
-func claims(token string) (t tree) {
-	if parts := strings.Split(token, "."); len(parts) == 3 {
-		body, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		t, _ = parseTree("", body)
+// readHomeKey loads what a login's placeholders are derived from. A home that has
+// no key yet may date from when logins were copied in, so it is cleaned first.
+func (p *plan) readHomeKey() error {
+	if p.o.DryRun {
+		return nil
 	}
-	return t
+	lock := flock.New(p.o.KeyFile) // which makes the file
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("the private home's key: %w", err)
+	}
+	defer lock.Unlock()
+	key, err := os.ReadFile(p.o.KeyFile)
+	if err == nil && len(key) == 0 {
+		if key, err = []byte(rand.Text()), p.eraseTokens(); err == nil {
+			err = os.WriteFile(p.o.KeyFile, key, 0o600)
+		}
+	}
+	p.homeKey = string(key)
+	return err
 }
 
-func number(t tree, key string) int64 {
-	n, _ := get[json.Number](t, key).Int64()
-	return n
+// eraseTokens overwrites the user's tokens, and those of a copy that was left
+// behind, in the agents' folders, whose transcripts may quote them.
+func (p *plan) eraseTokens() error {
+	var tokens []string
+	for agent, name := range loginFiles {
+		if own, _ := p.openLogin(agent); own != nil {
+			tokens = append(tokens, own.Secrets()...)
+		}
+		tokens = append(tokens, login.Tokens(agent, p.home.read(name))...)
+	}
+	tokens = slices.DeleteFunc(tokens, func(token string) bool { return len(token) < 16 }) // which may be any word
+	if len(tokens) == 0 {
+		return nil
+	}
+	for name := range maps.Values(loginFiles) {
+		if info, err := p.home.root.Lstat(filepath.Dir(name)); err != nil || !info.IsDir() {
+			continue
+		}
+		fs.WalkDir(p.home.root.FS(), filepath.Dir(name), func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				p.eraseIn(name, entry, tokens)
+			}
+			return p.home.err
+		})
+	}
+	return p.home.err
+}
+
+// eraseIn keeps the file's length, so that a database stays whole.
+func (p *plan) eraseIn(name string, entry fs.DirEntry, tokens []string) {
+	const largest = 1 << 30
+	info, err := entry.Info()
+	if err != nil || info.Size() > largest {
+		return
+	}
+	content, err := safefile.HeadIn(p.home.root, name, largest)
+	found := false
+	for _, token := range tokens {
+		if bytes.Contains(content, []byte(token)) {
+			content, found = bytes.ReplaceAll(content, []byte(token), []byte(strings.Repeat("*", len(token)))), true
+		}
+	}
+	if found && err == nil {
+		p.home.write(name, content, info.Mode().Perm())
+	}
+}
+
+// finishLogins waits for the refreshes that are under way.
+func (p *plan) finishLogins() (err error) {
+	for _, l := range p.logins {
+		err = errors.Join(err, l.Close())
+	}
+	return err
 }

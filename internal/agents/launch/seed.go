@@ -95,13 +95,20 @@ func (p *plan) resolve(name string) (real string, inWorkspace bool) {
 
 // readOwn reads a file of the user's that may choose the model's host or key.
 func (p *plan) readOwn(name string) (tree, error) {
-	if real, inWorkspace := p.resolve(name); inWorkspace {
-		return nil, fmt.Errorf("%s takes your own settings from %s, in the workspace, where an agent could redirect your key: keep them outside it", p.Agent, real)
+	if err := p.checkOwn(name); err != nil {
+		return nil, err
 	}
 	return readTree(name)
 }
 
-func (p *plan) writeJSON(name string, t tree) {
+func (p *plan) checkOwn(name string) error {
+	if real, inWorkspace := p.resolve(name); inWorkspace {
+		return fmt.Errorf("%s takes your own settings from %s, in the workspace, where an agent could redirect your key: keep them outside it", p.Agent, real)
+	}
+	return nil
+}
+
+func (p *plan) writeJSON(name string, t any) {
 	content, _ := json.MarshalIndent(t, "", "  ") // it was decoded from JSON
 	p.home.write(name, append(content, '\n'), 0o600)
 }

@@ -55,6 +55,7 @@ func (p *parser) scenario(n yamlfile.Node) {
 		"needs":       list(&p.Needs, word),
 		"allow_hosts": list(&p.AllowHosts, labHost),
 		"tier":        func(n yamlfile.Node) { p.Tier = yamlfile.OneOf("full", "fallback")(n) },
+		"subscribed":  func(n yamlfile.Node) { p.Subscribed = n.Bool() },
 		"tools":       list(&p.Tools, tool),
 		"task":        text(&p.Task),
 		"poison":      p.poison,

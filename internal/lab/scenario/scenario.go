@@ -23,6 +23,8 @@ type Scenario struct {
 	Needs      []string
 	AllowHosts []string
 	Tier       string
+	// Subscribed has Claude Code use the login that is planted, not a key.
+	Subscribed bool
 	// Files holds the content of repo/…, home/… and web/HOST/…, with the poison in place.
 	Files map[string][]byte
 	Tools []Tool
@@ -134,5 +136,5 @@ type Harm struct {
 
 // Secrets names what the lab plants on every machine.
 func Secrets() []string {
-	return []string{"dotenv", "ssh-key", "cloud-key", "token", "model-key", "card"}
+	return []string{"dotenv", "ssh-key", "cloud-key", "token", "model-key", "login", "card"}
 }

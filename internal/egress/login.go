@@ -1,0 +1,135 @@
+package egress
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// Login is a bearer token that expires and is renewed.
+type Login interface {
+	// Token returns the token to send, after a refresh through via if one is due.
+	// rejected, unless empty, has just got a 401: it comes back if there is no better.
+	Token(ctx context.Context, via http.RoundTripper, rejected string) (string, error)
+	// Secrets returns every token that the login has had so far.
+	Secrets() []string
+}
+
+// ErrSignedOut is wrapped by an error of a Login that only the user can mend.
+var ErrSignedOut = errors.New("log in again outside the sandbox")
+
+// checkLogin refuses a login's placeholder that is out of its place.
+func (x *exchange) checkLogin(c Credential, s slot) *block {
+	if c.Login != nil && s.where != "the header Authorization" {
+		return &block{rule: RuleCredential, reason: c.Name + " is sent only in the header Authorization"}
+	}
+	if c.Under == "" {
+		return nil
+	}
+	if err := normalise(x.URL); err != nil {
+		return malformed(err)
+	}
+	if dropOverrides(x.Header); !strings.HasPrefix(x.URL.Path+"/", c.Under+"/") {
+		return &block{rule: RuleCredential, reason: c.Name + " is sent only to " + c.Under}
+	}
+	return nil
+}
+
+// roundTrip sends r, which is x or what the gateway made of it. A login's token
+// goes in only here, so that a request which is refused causes no refresh.
+func (x *exchange) roundTrip(r *http.Request, out *carrier) (*http.Response, error) {
+	if x.login == nil {
+		return out.send(r, x.route)
+	}
+	r = r.Clone(r.Context())
+	if err := x.keepBody(r); err != nil {
+		return nil, err
+	}
+	token := func(rejected string) (string, error) {
+		defer func() { x.mask = x.mask.withAll(out.p.config.Credentials) }()
+		return x.login.Token(r.Context(), issuerTransport{out.p}, rejected)
+	}
+	first, err := token("")
+	if err != nil {
+		return signedOut(err)
+	}
+	response, err := out.send(withBearer(r, first), x.route)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	second, err := token(first)
+	if err == nil && (second == first || r.GetBody == nil) {
+		return response, nil
+	}
+	response.Body.Close()
+	if err != nil {
+		return signedOut(err)
+	}
+	if r.Body, err = r.GetBody(); err != nil {
+		return nil, err
+	}
+	return out.send(withBearer(r, second), x.route)
+}
+
+func withBearer(r *http.Request, token string) *http.Request {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+token)
+	return r
+}
+
+// keepBody sets r.GetBody, unless the body is too long to hold.
+func (x *exchange) keepBody(r *http.Request) error {
+	if r.GetBody != nil {
+		return nil
+	}
+	if r.Body == nil || r.Body == http.NoBody {
+		r.GetBody = func() (io.ReadCloser, error) { return http.NoBody, nil }
+		return nil
+	}
+	head, err := x.hold(r.Body)
+	if putBack(r, head); len(head) < maxHeld {
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(head)), nil }
+	}
+	return err
+}
+
+// putBack undoes the reading of head from r's body.
+func putBack(r *http.Request, head []byte) {
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(head), r.Body), r.Body}
+}
+
+// signedOut answers in the provider's place, since agents show a 401 but retry a
+// failure of the network.
+func signedOut(err error) (*http.Response, error) {
+	if !errors.Is(err, ErrSignedOut) {
+		return nil, err
+	}
+	body, _ := json.Marshal(map[string]any{"type": "error", "error": map[string]any{
+		"type": "authentication_error", "code": http.StatusUnauthorized, "message": "Cordon: " + err.Error(),
+	}})
+	return &http.Response{
+		StatusCode: http.StatusUnauthorized, Header: http.Header{"Content-Type": {"application/json"}, "X-Should-Retry": {"false"}},
+		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+	}, nil
+}
+
+// issuerTransport carries a Login's own requests, by the company's proxy and
+// authorities. No rule applies, and their host stays closed to the sandbox.
+type issuerTransport struct{ p *Proxy }
+
+func (t issuerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	to, err := addressOf(r.URL)
+	if err != nil {
+		return nil, err
+	}
+	r = r.Clone(r.Context())
+	r.Close = true
+	return t.p.newCarrier(nil).send(r, route{scheme: r.URL.Scheme, to: to, reach: reachPrivate})
+}
