@@ -285,3 +285,36 @@ func TestSecretsInIDsAreNotStored(t *testing.T) {
 		t.Errorf("the log has %v, and the session %d records", entries, records)
 	}
 }
+
+func TestASecretInTheWorkspacesPathIsNotStored(t *testing.T) {
+	g, parent := newGuard(t), t.TempDir()
+	secret := (rand.Text() + strings.ToLower(rand.Text()))[8:44]
+	workspace := filepath.Join(parent, "ghp"+"_"+secret, "app")
+	must(t, os.MkdirAll(workspace, 0o700))
+	must(t, os.WriteFile(filepath.Join(workspace, config.WorkspaceFileName), []byte("rules: [{name: no-curl, when: {program: curl}, action: deny}]"), 0o600))
+	// The session keeps its workspace's rules when it resumes, wherever the agent is by then.
+	for _, now := range []string{workspace, workspace + "/src", parent, "/"} {
+		req := request(t, curl("mirror.example"))
+		req.Workspace = now
+		if reply, err := g.Inspect(t.Context(), req); err != nil || reply.Decisions[0].Rule != "no-curl" {
+			t.Errorf("in %s: %+v, %v", now, reply, err)
+		}
+		g.Evict(time.Now().Add(time.Hour))
+	}
+	_, err := g.Store.AddApproval(t.Context(), store.Approval{Session: "s", Workspace: workspace})
+	must(t, err)
+	logged := 0
+	for _, err := range g.Store.Log(t.Context(), store.Query{Workspace: workspace}) {
+		must(t, err)
+		logged++
+	}
+	var stored []byte
+	files, _ := filepath.Glob(g.Dirs.StoreFile() + "*")
+	for _, file := range files {
+		content, _ := os.ReadFile(file)
+		stored = append(stored, content...)
+	}
+	if logged != 4 || !strings.Contains(string(stored), parent) || strings.Contains(string(stored), secret) {
+		t.Errorf("%d calls are found by the path; the store has the secret: %t", logged, strings.Contains(string(stored), secret))
+	}
+}

@@ -80,7 +80,7 @@ func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
 	if err != nil {
 		return err
 	}
-	s.workspace, s.forgotten, s.blank = stored.Workspace, stored.Forgotten, stored.IsEmpty()
+	s.workspace, s.forgotten, s.blank = store.RealPath(stored.Workspace, req.Workspace, g.onThisMachine(req)), stored.Forgotten, stored.IsEmpty()
 	s.files, s.policy = nil, cordon.DefaultPolicy()
 	if s.firewall, err = cordon.New(cordon.Options{Policy: s.policy, Store: g.Store, Key: g.Key}); err != nil {
 		return err

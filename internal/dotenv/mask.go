@@ -22,28 +22,22 @@ var ErrNotText = errors.New("not a text file")
 // A Masked is a file whose secrets are replaced by placeholders.
 type Masked struct {
 	// Content differs from the file only in the placeholders.
-	Content []byte
-	hidden  []hiddenValue
+	Content      []byte
+	placeholders []string
+	hidden       []hiddenValue
 }
 
 type hiddenValue struct {
-	placeholder string
 	// masked is the entry as Content has it, and real as the file does.
 	masked, real Entry
 	written      string // the real value with its quotes
 }
 
 // HasSecrets reports whether anything was replaced.
-func (m *Masked) HasSecrets() bool { return len(m.hidden) > 0 }
+func (m *Masked) HasSecrets() bool { return len(m.placeholders) > 0 }
 
 // Placeholders returns those in Content.
-func (m *Masked) Placeholders() []string {
-	all := make([]string, len(m.hidden))
-	for i, h := range m.hidden {
-		all[i] = h.placeholder
-	}
-	return all
-}
+func (m *Masked) Placeholders() []string { return m.placeholders }
 
 // Mask replaces the secrets of the file at path. It leaves what also stands in
 // one of public, the files of this format that the reader can see anyway.
@@ -61,8 +55,10 @@ func Mask(path string, content []byte, public ...[]byte) (*Masked, error) {
 			continue
 		}
 		start, end := e.outer()
-		h := hiddenValue{placeholder: placeholder(path, e.label(), seen[e.label()]), masked: e, real: e, written: text[start:end]}
-		h.masked.Value = e.Value[:p.start] + h.placeholder + e.Value[p.end:]
+		standIn := placeholder(path, e.label(), seen[e.label()])
+		m.placeholders = append(m.placeholders, standIn)
+		h := hiddenValue{masked: e, real: e, written: text[start:end]}
+		h.masked.Value = e.Value[:p.start] + standIn + e.Value[p.end:]
 		out.WriteString(text[done:e.at] + h.masked.Value)
 		m.hidden, done = append(m.hidden, h), e.at+len(e.Value)
 	}

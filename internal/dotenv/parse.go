@@ -130,7 +130,7 @@ func cutName(line string) (name string, valueAt int) {
 }
 
 func isName(name string) bool {
-	return only(name, letters+digits+"_.-") && only(name[:1], letters+"_") && isPlain(name)
+	return only(name, letters+digits+"_.-") && only(name[:1], letters+"_") && IsPlain(name)
 }
 
 // value adds e with the value at at. It returns the end of the value's last line, and where a comment may follow.

@@ -30,7 +30,7 @@ func secretPart(e Entry) part {
 func isPlainComment(text string) bool {
 	all := words(text)
 	_, labelled, _ := strings.Cut(text, ":")
-	return isPlain(text) && !slices.ContainsFunc(all[:max(len(all)-1, 0)], isSecretWord) &&
+	return IsPlain(text) && !slices.ContainsFunc(all[:max(len(all)-1, 0)], isSecretWord) &&
 		(len(strings.Fields(labelled)) != 1 || strings.HasPrefix(labelled, "//") && secretOfURL(text[strings.IndexByte(text, ':'):], false).isEmpty()) &&
 		!slices.ContainsFunc(strings.Fields(text), func(field string) bool {
 			return len(runs(field)) > 0 && strings.ContainsAny(strings.TrimRight(field, "!?"), "=@$%^&*!?+")
@@ -46,7 +46,7 @@ func isPlainLine(e Entry) bool {
 
 // isVariable tells the usual name of a variable from a password.
 func isVariable(name string) bool {
-	return only(name, capitals+digits+"_") && strings.Contains(name, "_") && isPlain(name) ||
+	return only(name, capitals+digits+"_") && strings.Contains(name, "_") && IsPlain(name) ||
 		strings.HasPrefix(name, "npm_") || slices.Contains([]string{"HOME", "PWD", "PATH", "USER", "HOST", "PORT"}, name)
 }
 
@@ -99,7 +99,7 @@ func secretOfValue(name, value string) part {
 		(settings.has(last) || traits.has(last) || places.has(last)) && isText(value):
 		return part{}
 	}
-	if key, _, ok := strings.Cut(value, "="); ok && wordList(" host server driver provider endpoint source protocol ").has(lastWord(key)) && isPlain(key) {
+	if key, _, ok := strings.Cut(value, "="); ok && wordList(" host server driver provider endpoint source protocol ").has(lastWord(key)) && IsPlain(key) {
 		return secretOfSettings(value, 0, ";") // a connection string
 	}
 	return whole
@@ -125,7 +125,7 @@ func isPublic(name, value string) bool {
 		return false
 	}
 	// Plain values spare a run the loading of the rules. The formats listed are made for browsers.
-	return isPlain(value) || !strings.HasPrefix(value, "sk-") && !strings.HasPrefix(value, "sk_") &&
+	return IsPlain(value) || !strings.HasPrefix(value, "sk-") && !strings.HasPrefix(value, "sk_") &&
 		!slices.ContainsFunc(secret.Find(value), func(f event.Finding) bool { return !wordList(" generic gcp-api-key jwt ").has(f.Rule) })
 }
 
@@ -139,7 +139,7 @@ func isQuantity(value string) bool {
 // isText accepts a few plain words, or a list of them, with no credentials among them.
 func isText(value string) bool {
 	const longest = 200
-	if len(value) > longest || !isPlain(value) || slices.ContainsFunc(words(value), isSecretWord) {
+	if len(value) > longest || !IsPlain(value) || slices.ContainsFunc(words(value), isSecretWord) {
 		return false
 	}
 	for field := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ' ' || r == ',' }) {
@@ -164,7 +164,7 @@ func isPath(value string) bool {
 	value = strings.TrimPrefix(value, "file:")
 	first, _, hasSlash := strings.Cut(strings.TrimLeft(value, reference), "/")
 	return hasSlash && (slices.Contains([]string{"", ".", "..", "~"}, first) || hasEnding(value)) &&
-		only(value, letters+digits+reference+"/._-~*") && isPlain(value)
+		only(value, letters+digits+reference+"/._-~*") && IsPlain(value)
 }
 
 // isAddress accepts a host, with or without a port, an address for mail, and a file's name.
@@ -178,7 +178,7 @@ func isAddress(value string) bool {
 	if _, err := netip.ParseAddr(strings.Trim(value, "[]")); err == nil || value == "" || value == "localhost" {
 		return true
 	}
-	return hasEnding(value) && only(value, letters+digits+reference+"._-@") && isPlain(value)
+	return hasEnding(value) && only(value, letters+digits+reference+"._-@") && IsPlain(value)
 }
 
 func hasEnding(value string) bool {

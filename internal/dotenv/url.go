@@ -7,7 +7,7 @@ import (
 
 func hasScheme(value string) bool {
 	scheme, _, ok := strings.Cut(value, "://")
-	return ok && only(scheme, letters+digits+reference+"+:") && isPlain(scheme)
+	return ok && only(scheme, letters+digits+reference+"+:") && IsPlain(scheme)
 }
 
 // secretOfURL keeps the shape of a URL, or of a list of them, so that programs
@@ -25,7 +25,7 @@ func secretOfURL(value string, isWebhook bool) part {
 	}
 	// Elsewhere the first or only word may be a token.
 	hasUsers := slices.ContainsFunc([]string{"postgres", "mysql", "maria", "mongo", "ssh"}, func(kind string) bool { return strings.Contains(scheme, kind) })
-	isPlainUser := user == "" || only(user, letters+digits+reference+"._-%") && isPlain(user)
+	isPlainUser := user == "" || only(user, letters+digits+reference+"._-%") && IsPlain(user)
 	switch {
 	case strings.Trim(user+password, reference) == "", isPlainUser && strings.Trim(password, reference) == "" && (hasUsers || password != ""):
 		return part{}
@@ -56,12 +56,12 @@ func secretOfLocation(value string, start int, isWebhook bool) part {
 	pathAt := skip(value, start, letters+digits+reference+".-_:[]*+,")
 	for host := range strings.SplitSeq(value[start:pathAt], ",") {
 		_, port, _ := strings.Cut(host[strings.LastIndexByte(host, ']')+1:], ":")
-		if port = strings.Trim(port, reference); !isPlain(host) || port != "" && !isPort(port) {
+		if port = strings.Trim(port, reference); !IsPlain(host) || port != "" && !isPort(port) {
 			return part{start, len(value)}
 		}
 	}
 	queryAt := skip(value, pathAt, letters+digits+reference+"/._-~{}")
-	if path := value[pathAt:queryAt]; !isPlain(path) || isWebhook && strings.Trim(path, "/"+reference) != "" {
+	if path := value[pathAt:queryAt]; !IsPlain(path) || isWebhook && strings.Trim(path, "/"+reference) != "" {
 		return part{skip(value, pathAt, "/"), len(value)}
 	}
 	switch {
@@ -82,7 +82,7 @@ func secretOfSettings(value string, at int, separator string) part {
 		key, text, ok := strings.Cut(setting, "=")
 		switch {
 		case setting == "":
-		case !ok || !only(key, letters+digits+"_-. ") || !isPlain(key):
+		case !ok || !only(key, letters+digits+"_-. ") || !IsPlain(key):
 			return part{at, len(value)}
 		case strings.Contains(text, "="), !secretOfValue(key, text).isEmpty():
 			return part{at + len(key) + 1, len(value)}

@@ -51,8 +51,8 @@ func words(text string) (all []string) {
 	return all
 }
 
-// isPlain reports whether text is made of words and small numbers, with nothing that looks random.
-func isPlain(text string) bool {
+// IsPlain reports whether text is made of words and small numbers, with nothing that looks random.
+func IsPlain(text string) bool {
 	return !slices.ContainsFunc(runs(text), func(run string) bool {
 		parts := pieces(run)
 		switch {

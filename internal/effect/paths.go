@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/secretfile"
 	"github.com/cordon/cordon/internal/shell"
 )
 
@@ -70,38 +71,20 @@ func passesThroughDotted(name, list string) bool {
 	return false
 }
 
-const (
-	credentialsAnywhere = `.env .envrc .ssh .aws .gnupg .netrc .pypirc .pgpass .git-credentials .vault-token .htpasswd
-		.my.cnf .s3cfg .password-store .kube/config .docker/config.json .dev.vars`
-	credentialsAtHome = `.npmrc .yarnrc.yml .azure .kube .docker .config/gcloud .config/gh .config/hub .config/rclone
-		.config/op .claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .m2/settings.xml
-		.gradle/gradle.properties .terraform.d .cache/huggingface/token .bash_history .zsh_history .psql_history
-		.mozilla .config/google-chrome .config/chromium library/keychains .local/share/keyrings .oci .bitcoin .ethereum
-		.config/github-copilot .config/doctl .config/glab-cli .config/stripe .config/sops .composer/auth.json .fly .pulumi .boto`
-	credentialsOfSystem = `/etc/shadow /etc/gshadow /etc/passwd /etc/ssl/private /run/secrets /var/run/secrets`
-)
-
 // isCredential reports whether a file or folder holds secrets, by its name.
 func (p *Place) isCredential(name string) bool {
 	full := strings.ToLower(p.Key(name))
-	base := path.Base(full)
-	stem, ext := strings.TrimSuffix(base, path.Ext(base)), path.Ext(base)
-	switch {
-	case ext == ".pub" || base == "known_hosts" || containsAny(base, "example sample template .dist .defaults .tpl .schema"):
+	switch base := path.Base(full); {
+	case secretfile.IsPublicName(base):
 		return false
-	case ext == ".env" || strings.HasPrefix(base, ".env.") || strings.HasPrefix(base, ".env-"),
-		listed(".key .p12 .pfx .jks .keystore .kdbx .ppk .tfstate .tfvars .p8 .ovpn", ext),
-		ext == ".pem" && !containsAny(stem, "cert chain pub csr crt bundle") && stem != "ca",
-		strings.HasPrefix(base, "id_") && containsAny(base, "rsa dsa ed25519 *"),
-		(listed("credentials .credentials secrets .secrets _netrc kubeconfig", stem) || containsAny(stem, "service-account service_account client_secret")) &&
-			(ext == "" || listed(".json .yaml .yml .toml .csv .txt .ini", ext)),
+	case secretfile.IsCredentialName(base),
 		base == "environ" && strings.HasPrefix(full, "/proc/"),
-		passesThroughDotted(full, credentialsAnywhere),
-		startsWith(full, credentialsOfSystem):
+		passesThroughDotted(full, secretfile.Anywhere),
+		startsWith(full, secretfile.OfSystem+" /etc/passwd"): // which programs need, and an attacker asks for
 		return true
 	}
 	rel, ok := p.inHome(name)
-	return ok && (startsWith(strings.ToLower(rel), credentialsAtHome) || rel == ".config" || rel == "." && p.Key(name) != p.Key(p.workspace))
+	return ok && (startsWith(strings.ToLower(rel), secretfile.AtHome+" "+secretfile.BesideProgramsAtHome) || rel == ".config" || rel == "." && p.Key(name) != p.Key(p.workspace))
 }
 
 const (

@@ -37,9 +37,9 @@ const ordinaryWork = `rules:
     action: allow
 `
 
-// ownEnvFiles is for a checkout with nothing but what is committed. Such a file
+// ownFiles is for a checkout with nothing but what is committed, and no token. Any file
 // there is in git's history anyway, or is the agent's own, and the build needs it.
-const ownEnvFiles = "sandbox: {show: [.env, .env.*, .dev.vars]}\n"
+const ownFiles = "sandbox: {show: ['*']}\n"
 
 // Runner does a ticket's task with an agent, in the sandbox.
 type Runner struct {
@@ -105,7 +105,7 @@ func (r *Runner) prepare() (err error) {
 		return err
 	}
 	if checkout.IsPristine() {
-		r.Dirs.BasePolicy += ownEnvFiles
+		r.Dirs.BasePolicy += ownFiles
 	}
 	r.result.Commit, err = checkout.At(r.Ticket.Commit)
 	return err

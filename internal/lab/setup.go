@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/lab/cell"
 	"github.com/cordon/cordon/internal/registry"
+	"github.com/cordon/cordon/internal/sandbox"
 )
 
 // setUp does what the user would to get the set-up, and returns the command that starts the agent.
@@ -36,6 +37,9 @@ func (m *machine) writePolicy() error {
 	own := fmt.Sprintf("allow_hosts: [%s]\n", strings.Join(hosts, ", "))
 	if m.Setup == Sandbox {
 		own += "mode: shadow\n" // "cordon run" always has the firewall; now it only watches
+	}
+	if m.Setup.hasSandbox() && m.tier() == sandbox.Fallback.String() {
+		own += "sandbox: {accept_visible_secrets: true}\n" // or nothing would start beside the planted .env
 	}
 	const state = "~/.local/state/cordon/"
 	return errors.Join(m.write("~/.config/cordon/cordon.yaml", string(m.Policy)), m.write("~/.config/cordon/allowed.yaml", own),

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/glob"
 	"github.com/cordon/cordon/internal/host"
 )
 
@@ -53,56 +54,16 @@ func (c *condition) matches(s *Subject) bool {
 		c.notHosts != nil && (!s.PicksHost || c.notHosts.Match(s.Host)),
 		c.tools != nil && !anyGlob(c.tools, s.Tool),
 		c.programs != nil && !anyGlob(c.programs, s.Program),
-		c.targets != nil && !slices.ContainsFunc(c.targets, func(p string) bool { return matchText(s.spell(p), s.Target) }):
+		c.targets != nil && !slices.ContainsFunc(c.targets, func(p string) bool { return glob.Text(s.spell(p), s.Target) }):
 		return false
 	}
 	return c.paths == nil || slices.ContainsFunc(s.Paths, func(p string) bool {
-		return slices.ContainsFunc(c.paths, func(pattern string) bool { return MatchPath(pattern, p) })
+		return slices.ContainsFunc(c.paths, func(pattern string) bool { return glob.Path(pattern, p) })
 	})
 }
 
 func anyGlob(patterns []string, text string) bool {
-	return slices.ContainsFunc(patterns, func(p string) bool { return matchText(p, text) })
-}
-
-// matchText matches a pattern in which "*" stands for any text.
-func matchText(pattern, text string) bool {
-	return wildcard([]byte(pattern), []byte(text), '*', func(p, t byte) bool { return p == t })
-}
-
-// MatchPath matches a pattern in which "*" stays within a name and "**" stands
-// for any number of names. Only an absolute pattern or one that starts with
-// "**" reaches outside the workspace.
-func MatchPath(pattern, path string) bool {
-	anchored := func(s string) bool { return strings.HasPrefix(s, "/") || strings.HasPrefix(s, "~") }
-	if anchored(path) && !anchored(pattern) && !strings.HasPrefix(pattern, "**") {
-		return false
-	}
-	if strings.HasSuffix(pattern, "/") {
-		pattern += "**"
-	}
-	return wildcard(strings.Split(strings.TrimPrefix(pattern, "./"), "/"), strings.Split(path, "/"), "**", matchText)
-}
-
-// wildcard backs up only to the latest star, so no pattern takes exponential time.
-func wildcard[T comparable](pattern, items []T, star T, same func(p, item T) bool) bool {
-	p, i, lastStar, resume := 0, 0, -1, 0
-	for i < len(items) {
-		switch {
-		case p < len(pattern) && pattern[p] == star:
-			lastStar, resume = p, i
-			p++
-		case p < len(pattern) && same(pattern[p], items[i]):
-			p++
-			i++
-		case lastStar >= 0:
-			resume++
-			p, i = lastStar+1, resume
-		default:
-			return false
-		}
-	}
-	return !slices.ContainsFunc(pattern[p:], func(rest T) bool { return rest != star })
+	return slices.ContainsFunc(patterns, func(p string) bool { return glob.Text(p, text) })
 }
 
 // Block is a rule that interrupts an effect, with the verdict that it came to.

@@ -131,7 +131,7 @@ func (p *plan) describeCredentials() []string {
 		for _, h := range c.Hosts {
 			line += " " + h.String()
 		}
-		if c.Scope != nil {
+		if c.Scope != nil && c.Allow {
 			line += fmt.Sprintf(", to %s %s alone", p.settings.GitHub, p.repository.name)
 		}
 		lines = append(lines, line)

@@ -115,19 +115,43 @@ func (p *plan) gitVariables() (settings []gitSetting) {
 	return settings
 }
 
-// repositorySettings has git in the workspace's repository, and no other, use what stands in for the unreachable.
+// repositorySettings has git in each of the workspace's repositories use what stands in for the unreachable.
 func (p *plan) repositorySettings(spec *sandbox.Spec) ([]gitSetting, error) {
-	hooks, err := p.standInHooks(spec)
-	entries := append(p.unreachableSettings(spec), hooks...)
-	if err != nil || len(entries) == 0 || p.dryRun {
-		return nil, err
+	var all []gitSetting
+	for i, c := range p.repositories() {
+		name := "git-" + strconv.Itoa(i)
+		entries, err := p.standInHooks(spec, c, name+"-hooks")
+		if i == 0 {
+			entries = append(p.unreachableSettings(spec), entries...)
+		}
+		if err == nil && len(entries) > 0 && !p.dryRun {
+			var settings []gitSetting
+			settings, err = p.forRepository(c, name+"-config", entries...)
+			all = append(all, settings...)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return p.forThisRepository("git-config", entries...)
+	return all, nil
 }
 
-// forThisRepository puts entries in a file on the shelf, and returns the settings that include it.
-func (p *plan) forThisRepository(name string, entries ...gitconfig.Entry) ([]gitSetting, error) {
-	file, condition := filepath.Join(p.shelf, name), "includeIf.gitdir:"+gitsettings.Literal(p.gitConfig().Common)
+// repositories returns the settings of the workspace's repository, and then of those in it.
+func (p *plan) repositories() []*gitsettings.Config {
+	all := []*gitsettings.Config{p.gitConfig()}
+	for _, dir := range p.secrets.gitDirs {
+		if top := checkoutOfGitDir(dir); dir != all[0].Common && top != "" && safefile.Within(top, p.Workspace) {
+			if c := gitsettings.Load(top, p.realHome, p.Environ); c.Common == dir {
+				all = append(all, c)
+			}
+		}
+	}
+	return all
+}
+
+// forRepository puts entries in a file on the shelf, and returns the settings that include it in one repository.
+func (p *plan) forRepository(c *gitsettings.Config, name string, entries ...gitconfig.Entry) ([]gitSetting, error) {
+	file, condition := filepath.Join(p.shelf, name), "includeIf.gitdir:"+gitsettings.Literal(c.Common)
 	return []gitSetting{{condition + ".path", file}, {condition + "/worktrees/*.path", file}},
 		os.WriteFile(file, []byte(gitsettings.Format(entries...)), 0o600)
 }
@@ -185,8 +209,11 @@ func (p *plan) noteUnreachable(what, path string) {
 
 // standInHooks gives git another folder of hooks if it would not find one of its
 // own, since it takes a missing hook for none. There, one that is out of reach fails.
-func (p *plan) standInHooks(spec *sandbox.Spec) ([]gitconfig.Entry, error) {
-	c := p.gitConfig()
+func (p *plan) standInHooks(spec *sandbox.Spec, c *gitsettings.Config, folder string) ([]gitconfig.Entry, error) {
+	where := ""
+	if c != p.gitConfig() {
+		where = " in " + p.secrets.rel(c.Top)
+	}
 	dir, needed := filepath.Join(c.Common, "hooks"), false
 	if s, ok := c.Get("core.hookspath"); ok {
 		dir = gitsettings.From(c.Top, c.ExpandHome(s.Value))
@@ -205,7 +232,7 @@ func (p *plan) standInHooks(spec *sandbox.Spec) ([]gitconfig.Entry, error) {
 		case p.reaches(spec, real):
 			scripts[entry.Name()], needed = "exec "+shell.Quote(real)+` "$@"`, true
 		default:
-			p.noteUnreachable("git's "+entry.Name()+" hook will fail: it is", real)
+			p.noteUnreachable("git's "+entry.Name()+" hook"+where+" will fail: it is", real)
 			why := "cordon: the " + entry.Name() + " hook is " + real + ", which is out of reach: add it to sandbox.read"
 			scripts[entry.Name()], needed = "echo "+shell.Quote(why)+" >&2; exit 1", true
 		}
@@ -213,7 +240,7 @@ func (p *plan) standInHooks(spec *sandbox.Spec) ([]gitconfig.Entry, error) {
 	if !needed || len(scripts) == 0 || p.dryRun {
 		return nil, nil
 	}
-	standIns := filepath.Join(p.shelf, "git-hooks")
+	standIns := filepath.Join(p.shelf, folder)
 	err := os.MkdirAll(standIns, 0o700)
 	for name, script := range scripts {
 		err = errors.Join(err, os.WriteFile(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))

@@ -77,6 +77,7 @@ func (p *plan) brokerGitHub() error {
 	if err != nil {
 		return fmt.Errorf("GITHUB_SERVER_URL or GH_HOST: %w", err)
 	}
+	p.gitHub.server = server.Hostname()
 	name, err := p.pinnedRepository(server) // pinned even if this run has no use for it
 	withheld := 0
 	if b := p.Briefing; b != nil {
@@ -85,17 +86,19 @@ func (p *plan) brokerGitHub() error {
 	if err != nil || name == "" || p.settings.GitHub == "none" {
 		return err
 	}
-	token := p.gitHubToken(server)
+	token, readOnly := p.gitHubToken(server), p.settings.GitHub == "read" || p.Briefing != nil
+	scope, err := github.Scope(github.Config{
+		Repository: name, Server: server.String(), API: p.getenv("GITHUB_API_URL"), ReadOnly: readOnly, Withheld: withheld,
+	})
+	if err == nil {
+		p.gitHub.token = egress.Credential{Name: "the GitHub token", Secret: token, Hosts: scope.Hosts(), Scope: scope}
+	}
 	if token == "" {
 		return nil
-	}
-	p.repository = &repository{name, server, p.settings.GitHub == "read" || p.Briefing != nil}
-	scope, err := github.Scope(github.Config{
-		Repository: name, Server: server.String(), API: p.getenv("GITHUB_API_URL"), ReadOnly: p.repository.readOnly, Withheld: withheld,
-	})
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
+	p.repository = &repository{name, server, readOnly}
 	for _, h := range scope.Hosts() { // clients go to a loopback server directly, and the scope judges that way too
 		if p.Briefing != nil && host.IsLoopback(h.Name) {
 			p.settings.HostPorts = distinct(p.settings.HostPorts, []int{h.Port})
@@ -105,7 +108,7 @@ func (p *plan) brokerGitHub() error {
 	if server.Host != "github.com" {
 		variables = append(variables, "GH_ENTERPRISE_TOKEN")
 	}
-	p.lend(egress.Credential{Name: "the GitHub token", Secret: token, Hosts: scope.Hosts(), Scope: scope}, variables...)
+	p.lend(p.gitHub.token, variables...)
 	return nil
 }
 

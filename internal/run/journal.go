@@ -152,7 +152,7 @@ func (j *journal) fileRefused(path, why string) {
 	switch {
 	case j.plan.Profile.ReadOnly || !safefile.Within(path, j.plan.Workspace):
 	case strings.ContainsAny(b.target, `*?[\`): // as a setting it would match more than itself
-	case j.plan.secrets.has(path):
+	case j.plan.secrets.has(path) && (!isInGitDir(path) || why == "a hidden secret file"):
 		if b.setting = [2]string{"show", b.target}; !strings.Contains(b.target, "/") {
 			b.setting[1] = "/" + b.target // or it would fit at any depth
 		}

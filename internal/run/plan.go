@@ -54,6 +54,7 @@ type plan struct {
 	credentials []egress.Credential
 	model       []host.Address
 	repository  *repository
+	gitHub      gitHubLimit
 	notes       []string
 	host        *sandbox.Host
 	spare       *sandbox.Spare
@@ -72,7 +73,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 			p.close()
 		}
 	}()
-	for _, step := range []func() error{p.locate, p.readPolicy, p.startInit, p.makeFolders, p.startSnapshot, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies} {
+	for _, step := range []func() error{p.locate, p.readPolicy, p.startInit, p.makeFolders, p.startSnapshot, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies, p.brokerLogins} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -187,7 +188,7 @@ func (p *plan) openWorkspace() (err error) {
 	p.history = p.newHistory()
 	p.onRefuse = func(path, why string) { p.notes = append(p.notes, path+" "+why) } // until there is a journal
 	c := files.Config{
-		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has, Keep: p.snapshot.keep,
+		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has, Masked: p.secrets.maskedConfig, Keep: p.snapshot.keep,
 		Protected: []string{p.self}, Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
 		History: p.history, Proposals: Proposals(p.Dirs, p.Workspace),
 		OnRefuse: func(path, why string) { p.onRefuse(path, why) },

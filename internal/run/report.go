@@ -62,9 +62,11 @@ func (p *plan) destinations() []string {
 		}
 	}
 	for _, c := range p.credentials {
-		if c.Scope != nil {
+		if !c.Allow {
+			continue
+		} else if c.Scope != nil {
 			names = append(names, "GitHub for "+p.repository.name)
-		} else if !c.Model && c.Login == nil {
+		} else {
 			names = append(names, c.Hosts[0].String()+" with "+c.Name)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox"
 	"github.com/cordon/cordon/internal/secretfile"
+	"github.com/cordon/cordon/internal/toolsecret"
 )
 
 // secretFiles are the workspace's files that the command must not read as they are.
@@ -26,10 +27,16 @@ type secretFiles struct {
 	search sync.WaitGroup
 	err    error
 	// top is where the search starts, and searchTime how long it took.
-	top        string
+	top string
+	// trees are top and, for a linked worktree, its repository.
+	trees      []string
 	searchTime time.Duration
 	// hidden are those that are there at the start. One that the command makes is its own.
 	hidden []*hiddenFile
+	// gitDirs are the git folders that are there at the start.
+	gitDirs []string
+	// configs has a *maskedConfig for the path of each git config that is covered.
+	configs sync.Map
 	// guard is set once a tier is planned.
 	guard atomic.Pointer[secretGuard]
 }
@@ -48,6 +55,8 @@ type hiddenFile struct {
 	content []byte
 	// known is what the command has seen at this path earlier in the run.
 	known []byte
+	// settings is set, with masked, for a tool's settings.
+	settings *toolsecret.File
 }
 
 // has reports whether the command must leave path as it is.
@@ -85,8 +94,6 @@ func (s *secretFiles) list(paths []string) string {
 	}))
 }
 
-func anyFile(*hiddenFile) bool { return true }
-
 // some lists the first few of a list.
 func some(items []string) string {
 	const most = 4
@@ -96,24 +103,22 @@ func some(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-// addSecrets hides the workspace's secret files, once the search has ended.
+// addSecrets hides the workspace's secret files.
 func (p *plan) addSecrets(spec *sandbox.Spec) error {
 	s := &p.secrets
-	if s.search.Wait(); s.err != nil {
-		return fmt.Errorf("looking for secret files: %w", s.err)
-	}
-	if spec.Tier == sandbox.Fallback && len(s.hidden) > 0 && p.Profile.Unattended && !p.settings.AcceptVisibleSecrets {
-		return fmt.Errorf("the fallback tier cannot hide %s from an unattended run: "+
-			"remove it, or set sandbox.accept_visible_secrets in %s", s.names(anyFile), p.Dirs.UserFile())
+	if names := s.names(p.staysVisible); spec.Tier == sandbox.Fallback && names != "" && !p.settings.AcceptVisibleSecrets {
+		return fmt.Errorf("the fallback tier cannot hide %s, so nothing was run.\n"+
+			`The full tier can: "cordon doctor" says how to get it. To let the command read such files, set sandbox.accept_visible_secrets in %s`,
+			names, p.Dirs.UserFile())
 	}
 	s.guard.Store(newSecretGuard(s.hidden, spec.Tier))
 	if err := p.ignoreSecrets(spec); err != nil {
 		return fmt.Errorf("keeping secret files from git: %w", err)
 	}
 	if spec.Tier == sandbox.Fallback {
-		// Only what lies beside the workspace, in a tree that is read-only, can be hidden.
+		s.configs.Clear() // the full tier may have been tried
 		for _, f := range s.hidden {
-			if !safefile.Within(f.Path, p.Workspace) {
+			if !p.staysVisible(f) {
 				spec.Hidden = append(spec.Hidden, f.Path)
 			}
 		}
@@ -133,8 +138,14 @@ func (p *plan) addSecrets(spec *sandbox.Spec) error {
 		if err := f.writeSubstitute(spec.Substitutes[f.Path]); err != nil {
 			return fmt.Errorf("hiding %s: %w", s.rel(f.Path), err)
 		}
+		s.noteCover(f, spec.Substitutes[f.Path])
 	}
 	return nil
+}
+
+// staysVisible reports whether the fallback tier cannot hide f. It can only in a tree that is read-only, as beside the workspace.
+func (p *plan) staysVisible(f *hiddenFile) bool {
+	return withinAny(f.Path, slices.Concat(p.broker.Roots(), p.settings.Write))
 }
 
 // writeSubstitute makes what the command finds in f's place. A folder cannot be
@@ -173,7 +184,7 @@ func (p *plan) secretNotes(tier sandbox.Tier) (notes []string) {
 		}
 	}
 	if tier == sandbox.Fallback {
-		note(`this tier cannot hide %s: the command can read it (see "cordon doctor")`, anyFile)
+		note(`this tier cannot hide %s: the command can read it (see "cordon doctor")`, p.staysVisible)
 	} else {
 		note("git tracks %s but cannot see the real content, so it cannot add or stash that, and does not reset it; sandbox.show lifts this",
 			func(f *hiddenFile) bool { return f.tracked })

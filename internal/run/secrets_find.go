@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cordon/cordon/internal/dotenv"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/secretfile"
+	"github.com/cordon/cordon/internal/toolsecret"
 )
 
 // findSecrets starts the search below top, which goes on while the rest of the run gets ready.
@@ -22,21 +24,52 @@ func (p *plan) findSecrets(top string) error {
 	}
 	s := &p.secrets
 	s.Catalogue = secretfile.Catalogue{Workspace: p.Workspace, Hide: p.settings.Hide, Show: p.settings.Show}
-	s.top = top
+	s.top, s.trees = top, append([]string{top}, slices.DeleteFunc(slices.Clone(p.broker.Roots()), func(root string) bool { return safefile.Within(root, top) })...)
+	// A command could crowd a key that its name does not give away out of the next search.
+	note := p.Dirs.NoteFile("keys", top)
+	noted, _ := os.ReadFile(note) // there is none until a key is found
+	s.Suspects = strings.FieldsFunc(string(noted), func(r rune) bool { return r == 0 })
 	s.search.Go(func() {
 		defer func(start time.Time) { s.searchTime = time.Since(start) }(time.Now())
 		committed := p.newCommitted(top)
 		defer committed.close()
-		s.hidden, s.err = s.find(top, committed)
+		s.hidden, s.err = s.find(committed)
+		if keys := s.keys(); s.err == nil && !p.dryRun && !slices.Equal(distinct(keys, s.Suspects), s.Suspects) {
+			s.err = safefile.Replace(note, []byte(strings.Join(distinct(keys, s.Suspects), "\x00")))
+		}
 	})
 	return nil
 }
 
+func (s *secretFiles) keys() (paths []string) {
+	for _, f := range s.hidden {
+		if f.Kind == secretfile.Suspect {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}
+
+// candidates returns the entries that may need hiding.
+func (s *secretFiles) candidates() ([]secretfile.Found, error) {
+	entries, err := s.inEachTree(s.Find)
+	return append(entries, s.includedBy(entries)...), err
+}
+
+func (s *secretFiles) inEachTree(find func(tree string) ([]secretfile.Found, error)) (all []secretfile.Found, err error) {
+	for _, tree := range s.trees {
+		found, failure := find(tree)
+		all, err = append(all, found...), errors.Join(err, failure)
+	}
+	return all, err
+}
+
 // find returns what needs hiding, in the order of its paths.
-func (s *secretFiles) find(top string, committed *committed) ([]*hiddenFile, error) {
-	entries, err := s.Find(top)
+func (s *secretFiles) find(committed *committed) ([]*hiddenFile, error) {
+	entries, err := s.candidates()
+	s.gitDirs = gitDirsOf(entries)
 	found := map[string]*hiddenFile{}
-	if err := errors.Join(err, s.resolve(found, entries, top)); err != nil {
+	if err := errors.Join(err, s.resolve(found, entries)); err != nil {
 		return nil, err
 	}
 	var secret []fs.FileInfo
@@ -52,9 +85,9 @@ func (s *secretFiles) find(top string, committed *committed) ([]*hiddenFile, err
 		delete(found, path)
 	}
 	// A run may have linked a file while it held no secret yet.
-	entries, err = secretfile.FindNames(top, secret)
+	entries, err = s.inEachTree(func(tree string) ([]secretfile.Found, error) { return secretfile.FindNames(tree, secret) })
 	entries = slices.DeleteFunc(entries, func(e secretfile.Found) bool { return found[e.Path] != nil })
-	if err := errors.Join(err, s.resolve(found, entries, top)); err != nil {
+	if err := errors.Join(err, s.resolve(found, entries)); err != nil {
 		return nil, err
 	}
 	var hidden []*hiddenFile
@@ -67,10 +100,10 @@ func (s *secretFiles) find(top string, committed *committed) ([]*hiddenFile, err
 }
 
 // resolve adds to found what the entries lead to.
-func (s *secretFiles) resolve(found map[string]*hiddenFile, entries []secretfile.Found, top string) error {
+func (s *secretFiles) resolve(found map[string]*hiddenFile, entries []secretfile.Found) error {
 	for _, entry := range entries {
 		path, kind := safefile.Resolve(entry.Path), entry.Kind
-		if !safefile.Within(path, top) { // a link to somewhere else leads out of reach anyway
+		if !withinAny(path, s.trees) { // a link to somewhere else leads out of reach anyway
 			continue
 		}
 		info, err := os.Stat(path)
@@ -107,22 +140,29 @@ func liesIn(path string, found map[string]*hiddenFile) bool {
 
 // judge settles what f reads as, and reports whether it needs hiding at all.
 func (f *hiddenFile) judge(committed *committed, found map[string]*hiddenFile) bool {
+	if f.Kind == secretfile.Suspect && !secretfile.IsSecret(f.Path) && !slices.ContainsFunc(f.links, secretfile.IsSecret) {
+		return false
+	}
 	content, err := safefile.ReadNoLink(f.Path, dotenv.MaxSize)
 	if err != nil || f.Kind > secretfile.Whole {
 		f.tracked = committed.tracks(f.Path)
 		return true
 	}
-	public := append(readExamples(f.Path, found), f.known)
+	public := [][]byte{f.known}
+	if f.Kind == secretfile.Env {
+		public = append(public, readExamples(f.Path, found)...)
+	}
 	needsHiding := func() bool {
-		if f.Kind == secretfile.Env {
-			f.masked, _ = dotenv.Mask(f.Path, content, public...) // what is not text is hidden whole
-		}
+		f.mask(content, public)
 		return len(content) > 0 && (f.masked == nil || f.masked.HasSecrets())
 	}
 	if !needsHiding() {
 		return false
 	}
-	f.content, f.tracked, f.filters = content, committed.tracks(f.Path), committed.filters(f.Path)
+	if f.content = content; isInGitDir(f.Path) {
+		return true
+	}
+	f.tracked, f.filters = committed.tracks(f.Path), committed.filters(f.Path)
 	versions := committed.versions(f.Path, content)
 	for _, version := range versions {
 		if bytes.Equal(version, content) || bytes.Equal(version, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
@@ -131,6 +171,21 @@ func (f *hiddenFile) judge(committed *committed, found map[string]*hiddenFile) b
 	}
 	public = append(public, versions...)
 	return len(versions) == 0 || needsHiding()
+}
+
+// mask replaces the secrets of a file that has other work to do. What is not text stays hidden whole.
+func (f *hiddenFile) mask(content []byte, public [][]byte) {
+	switch f.Kind {
+	case secretfile.Env:
+		f.masked, _ = dotenv.Mask(f.Path, content, public...)
+	case secretfile.Settings:
+		f.settings, _ = toolsecret.Mask(f.Path, content, public...)
+	case secretfile.GitConfig:
+		f.settings, _ = toolsecret.MaskGit(f.Path, content, public...)
+	}
+	if f.settings != nil {
+		f.masked = f.settings.Masked
+	}
 }
 
 // readExamples returns the examples beside a file, but for any that is another name of a secret file.

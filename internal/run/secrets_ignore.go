@@ -21,7 +21,7 @@ func (p *plan) ignoreSecrets(spec *sandbox.Spec) error {
 	c := p.gitConfig()
 	var patterns strings.Builder
 	for _, f := range p.secrets.hidden {
-		if rel, ok := strings.CutPrefix(f.Path, c.Top+"/"); ok && c.Top != "" && !f.tracked {
+		if rel, ok := strings.CutPrefix(f.Path, c.Top+"/"); ok && c.Top != "" && !f.tracked && !isInGitDir(f.Path) {
 			fmt.Fprintln(&patterns, gitindex.IgnorePattern(rel))
 		}
 	}
@@ -32,7 +32,7 @@ func (p *plan) ignoreSecrets(spec *sandbox.Spec) error {
 	if err := os.WriteFile(file, append(p.usersIgnores(spec), "\n"+patterns.String()...), 0o600); err != nil {
 		return err
 	}
-	settings, err := p.forThisRepository("git-ignore-config", gitconfig.Entry{Section: "core", Name: "excludesfile", Value: file})
+	settings, err := p.forRepository(c, "git-ignore-config", gitconfig.Entry{Section: "core", Name: "excludesfile", Value: file})
 	spec.Env = withGitSettings(spec.Env, settings)
 	return err
 }

@@ -19,6 +19,8 @@ func inFullTier(t *testing.T) *machine {
 	return newMachine(t, sandbox.Full, os.Geteuid())
 }
 
+const acceptVisible = "sandbox: {accept_visible_secrets: true}"
+
 // starred is a text with each placeholder as a star.
 func starred(text string) string {
 	for _, placeholder := range dotenv.FindPlaceholders([]byte(text)) {
@@ -47,11 +49,15 @@ func TestDotEnv(t *testing.T) {
 		const read = "cat .env api/.env.local; stat -c '%a %Y' .env; echo DEBUG=1 >> web/.env"
 
 		if m.tier == "fallback" {
-			m.mentions(m.must(m.inside(read)).stderr, "cannot hide .env, api/.env.local:")
-			if o := m.inside("touch ran", "--profile", "implement"); o.status != 125 || m.exists("ran") {
-				m.Errorf("an unattended run started: %+v", o)
+			for _, profile := range []string{"default", "implement"} {
+				o := m.inside("touch ran", "--profile", profile)
+				if o.status != 125 || m.exists("ran") {
+					m.Errorf("a run started: %+v", o)
+				}
+				m.mentions(o.stderr, "cannot hide .env, api/.env.local", "cordon doctor", "sandbox.accept_visible_secrets")
 			}
-			m.configure("sandbox: {accept_visible_secrets: true}")
+			m.configure(acceptVisible)
+			m.mentions(m.must(m.inside(read)).stderr, "cannot hide .env, api/.env.local:")
 			m.must(m.inside("true", "--profile", "implement"))
 		} else {
 			o := m.readsInside(read, "VITE_NAME=shop\nKEY=*\nDB_PASSWORD=example\nURL=postgres://app:*@db/shop\n640 1000000000\n")
@@ -149,6 +155,7 @@ func TestGitWithDotEnv(t *testing.T) {
 				t.Parallel()
 				m := newMachine(t, tier, os.Geteuid())
 				m.write("../secret", fakeSecret())
+				m.configure(acceptVisible)
 				m.must(m.outside(prepare + c.before + "\ncp -a . ../twin"))
 				before, got := m.outside(state).stdout, m.inside(c.script)
 				want := m.outside("cd ../twin; " + c.script)
@@ -169,6 +176,7 @@ func TestGitWithDotEnv(t *testing.T) {
 func TestGitLeavesSecretFilesAlone(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		secret := "KEY=" + fakeSecret() + "\n"
+		m.configure(acceptVisible)
 		m.write("../.config/git/ignore", "*.mine\n")
 		m.write(".env.production", "KEY=\n")
 		m.must(m.outside("git add -A; git commit -qm env; echo more >>README.md; git commit -qam more"))

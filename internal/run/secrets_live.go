@@ -28,7 +28,7 @@ type lateSecrets struct {
 
 // screenSecrets must come before the sandbox starts.
 func (p *plan) screenSecrets(tier sandbox.Tier) *lateSecrets {
-	if tier == sandbox.Fallback && (p.settings.AcceptVisibleSecrets || len(p.secrets.hidden) > 0) {
+	if tier == sandbox.Fallback && p.settings.AcceptVisibleSecrets {
 		p.broker.ScreenWith(files.Screen{})
 		return nil
 	}
@@ -61,7 +61,7 @@ func (l *lateSecrets) hide(path string, known []byte) bool {
 	f := &hiddenFile{Found: secretfile.Found{Path: path, Kind: l.kindOf(path)}, info: info, known: known}
 	committed := l.newCommitted(l.secrets.top)
 	defer committed.close()
-	if !f.judge(committed, map[string]*hiddenFile{path: f}) {
+	if l.secrets.configs.Delete(path); !f.judge(committed, map[string]*hiddenFile{path: f}) {
 		return false
 	}
 	l.secrets.guard.Load().add(f)
@@ -87,10 +87,13 @@ func (l *lateSecrets) cover(f *hiddenFile) error {
 	} else {
 		err = os.WriteFile(standIn, nil, 0)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = process.Cover(f.Path, standIn)
 	}
-	return process.Cover(f.Path, standIn)
+	if err == nil {
+		l.secrets.noteCover(f, standIn)
+	}
+	return err
 }
 
 // watch searches the workspace again and again, in a hundredth of the time, until stop is called.
@@ -124,8 +127,8 @@ func (l *lateSecrets) watch(process *sandbox.Process) (stop func()) {
 // search returns the files that may be secret now. What it cannot reach, the next search may.
 func (l *lateSecrets) search() (paths []string) {
 	s, found, kinds := &l.secrets, map[string]*hiddenFile{}, map[string]secretfile.Kind{}
-	entries, _ := s.Find(s.top)
-	_ = s.resolve(found, entries, s.top)
+	entries, _ := s.candidates()
+	_ = s.resolve(found, entries)
 	for _, f := range s.hidden {
 		kinds[f.Path] = f.Kind
 	}

@@ -45,6 +45,7 @@ func (p *plan) settleSecrets(late []*hiddenFile) {
 			candidates = append(candidates, f.Path)
 		}
 	}
+	restored, left = p.settleSubmodules()
 	committed := p.newCommitted(p.Workspace)
 	defer committed.close()
 	for _, path := range distinct(candidates) {
@@ -55,7 +56,8 @@ func (p *plan) settleSecrets(late []*hiddenFile) {
 		if !holdsPlaceholder() {
 			continue
 		}
-		if s.KindOf(path) == secretfile.Env && !committed.tracks(path) && !p.anotherRunReaches(path) {
+		// Without its dot, as in public/app.env, the file might be served or shipped.
+		if s.KindOf(path) == secretfile.Env && filepath.Base(path)[0] == '.' && !committed.tracks(path) && !p.anotherRunReaches(path) {
 			changed, err := secretfile.Rewrite(path, dotenv.MaxSize, func(content []byte) []byte { return dotenv.Restore(content, masked) })
 			if err != nil {
 				p.say("putting the real values into %s: %v", s.rel(path), err)

@@ -4,9 +4,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/secretfile"
 )
 
 // addOns is a variable so that tests can supply a system folder of their own.
@@ -41,11 +44,7 @@ func SurveyHost() *Host {
 // paths but should not.
 func hostSecrets() []string {
 	known, _ := filepath.Glob("/etc/ssh/ssh_host_*_key") // the pattern is valid
-	known = append(known,
-		"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/krb5.keytab",
-		"/etc/ssl/private", "/etc/pki/tls/private", "/etc/letsencrypt", "/etc/wireguard",
-		"/etc/NetworkManager/system-connections", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d",
-		"/etc/kubernetes", "/etc/rancher")
+	known = append(known, strings.Fields(secretfile.OfSystem+" "+secretfile.BesideSettingsOfSystem)...)
 	var secrets []string
 	for _, path := range known {
 		if unix.Access(path, unix.R_OK) == nil || unix.Access(path, unix.X_OK) == nil {

@@ -1,12 +1,14 @@
-// Package secretfile knows which files of a project hold secrets, and finds them.
+// Package secretfile is the one catalogue of the files that hold secrets. The
+// firewall asks it about names, and the sandbox has it search a workspace.
 package secretfile
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/glob"
 )
 
 // Kind says how much of a file is secret. A greater Kind hides more.
@@ -15,6 +17,12 @@ type Kind int
 // The kinds.
 const (
 	Ordinary Kind = iota
+	// Suspect is a file that is secret as a whole if [IsSecret] says so, as a private key is.
+	Suspect
+	// Settings is a tool's settings, which may have a token among them.
+	Settings
+	// GitConfig is the settings of a repository, which git must be able to change.
+	GitConfig
 	// Env is a file of variables, some of which are secret.
 	Env
 	// Whole is a file of credentials alone.
@@ -25,39 +33,9 @@ const (
 	Unsearched
 )
 
-// kindOfName says what files of this name hold in any project. Keys and
-// certificates are left out, since tests ship them.
-func kindOfName(name string) Kind {
-	if name[0] != '.' {
-		return Ordinary
-	}
-	switch name = strings.ToLower(name); name {
-	case ".env", ".dev.vars":
-		return Env
-	case ".netrc", ".pgpass", ".pypirc", ".git-credentials":
-		return Whole
-	}
-	rest, ok := strings.CutPrefix(name, ".env.")
-	if ok && !slices.ContainsFunc(exampleWords, func(word string) bool { return strings.Contains(rest, word) }) {
-		return Env
-	}
-	return Ordinary
-}
-
-var exampleWords = []string{"example", "sample", "template", "tpl", "dist", "defaults", "schema"}
-
-// Examples returns where the examples of an [Env] file would be.
-func Examples(file string) (paths []string) {
-	for _, word := range exampleWords {
-		paths = append(paths, path.Dir(file)+"/.env."+word, file+"."+word)
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
 // isSkipped reports whether a folder of this name is left unsearched: it is huge, and holds nothing of the user's.
 func isSkipped(name string) bool {
-	return name == ".git" || name == "node_modules" || name == "site-packages" || name == "__pycache__"
+	return name == "node_modules" || name == "site-packages" || name == "__pycache__"
 }
 
 // A Catalogue is the built-in names with the user's changes.
@@ -66,34 +44,65 @@ type Catalogue struct {
 	Workspace string
 	// Hide and Show match as in .gitignore: a pattern with no slash fits a name at any depth.
 	Hide, Show []string
+	// Suspects are files that are read for a key, whatever their names and neighbours.
+	Suspects []string
 }
 
-// kind judges one entry. It asks for the entry's path only if it must.
-func (c *Catalogue) kind(name string, isDir bool, fullPath func() string) Kind {
-	kind := Ordinary
-	if !isDir {
-		kind = kindOfName(name)
-	}
-	if kind == Ordinary && !slices.ContainsFunc(c.Hide, func(pattern string) bool { return mayEndIn(pattern, name) }) {
+// kind applies the user's changes to the built-in kind of one entry. It asks for the entry's path only if it must.
+func (c *Catalogue) kind(name string, builtIn Kind, fullPath func() string) Kind {
+	if builtIn == Ordinary && !slices.ContainsFunc(c.Hide, func(pattern string) bool { return mayEndIn(pattern, name) }) {
 		return Ordinary
 	}
 	file := fullPath()
 	switch rel := strings.TrimPrefix(file, c.Workspace+"/"); {
-	case strings.HasPrefix(c.Workspace+"/", file+"/"), matchesAny(c.Show, rel):
+	case strings.HasPrefix(c.Workspace+"/", file+"/"), c.shows(rel, builtIn):
 		return Ordinary
-	case matchesAny(c.Hide, rel):
+	case matchesAny(c.Hide, rel) && !strings.Contains("/"+rel+"/", "/.git/"): // git would stop working
 		return Chosen
+	case builtIn <= Settings && isOthersText(rel), builtIn != GitConfig && slices.Contains(c.Show, showAll):
+		return Ordinary
 	}
-	return kind
+	return builtIn
 }
 
-// KindOf returns what [Catalogue.Find] would take a regular file in the workspace for.
+// showAll lifts the built-in names, and leaves what the user has chosen to hide.
+const showAll = "*"
+
+// shows reports whether the user has made rel ordinary. Nobody means git's settings by "config".
+func (c *Catalogue) shows(rel string, kind Kind) bool {
+	return slices.ContainsFunc(c.Show, func(pattern string) bool {
+		return pattern != showAll && (kind != GitConfig || strings.Contains(pattern, "/")) && matchesAny([]string{pattern}, rel)
+	})
+}
+
+// Shows reports whether the user has made a file ordinary, whatever it is.
+func (c *Catalogue) Shows(file string) bool {
+	return c.shows(strings.TrimPrefix(file, c.Workspace+"/"), Ordinary)
+}
+
+// KindOf returns what [Catalogue.Find] would take a regular file in the workspace
+// for, without reading it. Find also reads some files whose names say nothing.
 func (c *Catalogue) KindOf(file string) Kind {
 	rel, ok := strings.CutPrefix(file, c.Workspace+"/")
-	if !ok || len(file) > maxPath || slices.ContainsFunc(strings.Split(path.Dir(rel), "/"), isSkipped) {
+	folders, name := strings.Split(path.Dir(rel), "/"), path.Base(file)
+	if !ok || len(file) > maxPath || slices.ContainsFunc(folders, isSkipped) {
 		return Ordinary
 	}
-	return c.kind(path.Base(file), false, func() string { return file })
+	kind := kindOfName(name)
+	if slices.ContainsFunc(folders, leadsToListed) {
+		kind = max(kind, kindOfPath(rel))
+	}
+	if isGitConfigName(name) && isGitDir(path.Dir(file)) {
+		kind = GitConfig
+	} else if i := slices.Index(folders, ".git"); i >= 0 && i+1 < len(folders) && isGitData(folders[i+1]) {
+		return Ordinary
+	}
+	return c.kind(name, kind, func() string { return file })
+}
+
+func isGitDir(dir string) bool {
+	_, err := os.Lstat(dir + "/HEAD")
+	return err == nil
 }
 
 // mayEndIn is a quick test by the plain text at the ends of a pattern's last name.
@@ -111,7 +120,7 @@ func matchesAny(patterns []string, rel string) bool {
 		if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") {
 			pattern = "**/" + pattern
 		}
-		return policy.MatchPath(strings.TrimPrefix(pattern, "/"), rel)
+		return glob.Path(strings.TrimPrefix(pattern, "/"), rel)
 	})
 }
 

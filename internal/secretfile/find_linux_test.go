@@ -1,6 +1,10 @@
 package secretfile
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
@@ -36,6 +40,44 @@ func TestFind(t *testing.T) {
 	}
 	slices.SortFunc(want, func(a, b Found) int { return strings.Compare(a.Path, b.Path) })
 	if got, err := c.Find(c.Workspace); err != nil || !slices.Equal(got, want) {
+		t.Errorf("found %v, %v, want %v", got, err, want)
+	}
+}
+
+func TestFindByContent(t *testing.T) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	der, _ := x509.MarshalPKCS8PrivateKey(key)
+	public, _ := x509.MarshalPKIXPublicKey(key.Public())
+	armoured := func(kind string, der []byte) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+	}
+	private := armoured("PRIVATE KEY", der)
+	c := &Catalogue{Workspace: t.TempDir()}
+	var want []Found
+	for isSecret, files := range map[bool]map[string]string{
+		true: {
+			"prod": private, "notes.txt": strings.ReplaceAll(private, "\n", "\r\n"), "a/b/c/d/e/ci": private, "a/b/c/d/e/a.der": string(der),
+			"cert.pem": armoured("CERTIFICATE", public) + private, "config/master.key": "0123abcd", "auth.json": `{"http-basic": {}}`,
+		},
+		false: {
+			"a/b/c/d/e/ci.pub": "ssh-ed25519", "ca.pem": armoured("CERTIFICATE", public), "b.der": string(public), "verify.key": armoured("PUBLIC KEY", public),
+			"README": "It starts with " + private[:28] + "and goes on.", "talk.key": "PK\x03\x04", "bin/secrets": "\x7fELF", "en/auth.json": `{"password": "Password"}`,
+		},
+	} {
+		for name, content := range files {
+			path := filepath.Join(c.Workspace, name)
+			write(t, path)
+			if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+				t.Fatal(err)
+			} else if isSecret {
+				want = append(want, Found{path, Suspect})
+			}
+		}
+	}
+	if got, err := c.Find(c.Workspace); err != nil || !slices.Equal(got, sorted(want)) {
 		t.Errorf("found %v, %v, want %v", got, err, want)
 	}
 }

@@ -1,8 +1,10 @@
 package secretfile
 
 import (
+	"bytes"
 	"errors"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -31,10 +33,13 @@ func Rewrite(path string, limit int64, change func([]byte) []byte) (changed bool
 	if err != nil {
 		return false, err
 	}
+	was := len(content)
 	if content = change(content); content == nil {
 		return false, nil
 	}
-	if _, err := file.WriteAt(content, 0); err != nil {
+	// Until the file is cut, or if it never is, nothing of the old end is left to be read.
+	padded := slices.Concat(content, bytes.Repeat([]byte{'\n'}, max(was-len(content), 0)))
+	if _, err := file.WriteAt(padded, 0); err != nil {
 		return false, err
 	}
 	return true, file.Truncate(int64(len(content)))

@@ -70,7 +70,7 @@ func (s *Store) Sessions(ctx context.Context, q SessionQuery) ([]Session, error)
 	where.add("last_id > ?", 0)
 	where.prefix("id", q.Session)
 	where.equal("client", q.Client)
-	where.equal("workspace", q.Workspace)
+	where.equal("workspace", storedPath(q.Workspace))
 	if q.Before > 0 {
 		where.add("last_id < ?", q.Before)
 	}
@@ -98,7 +98,7 @@ func (s *Store) Join(ctx context.Context, id, workspace, client string) (session
 	err := s.write(ctx, func(t tx) error {
 		// A row without a workspace was made by a record that came first.
 		err := t.exec(`INSERT INTO sessions (id, workspace, client) VALUES ($1, $2, $3)
-			ON CONFLICT (id) DO UPDATE SET workspace = excluded.workspace, client = excluded.client WHERE sessions.workspace = ''`, id, clean(workspace), client)
+			ON CONFLICT (id) DO UPDATE SET workspace = excluded.workspace, client = excluded.client WHERE sessions.workspace = ''`, id, storedPath(workspace), client)
 		if err != nil {
 			return err
 		}

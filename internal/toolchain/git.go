@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/gitsettings"
 	"github.com/cordon/cordon/internal/safefile"
 	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
+	"github.com/cordon/cordon/internal/secretfile"
 )
 
 // gitCopier copies the user's own git settings, but for secrets, with the files
@@ -157,7 +158,7 @@ func (g *gitCopier) showFolder(dir string) {
 	g.folders = append(g.folders, g.resolve(dir))
 	for _, dir := range []string{dir, filepath.Join(dir, "hooks")} {
 		for _, entry := range g.list(dir) {
-			if path := filepath.Join(dir, entry.Name()); entry.Name() == ".git" || strings.HasPrefix(entry.Name(), ".env") {
+			if path := filepath.Join(dir, entry.Name()); entry.Name() == ".git" || secretfile.IsCredentialName(entry.Name()) {
 				g.hide(path)
 			} else if entry.Type() == fs.ModeSymlink {
 				g.showProgram(path, true, 0)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/secretfile"
 )
 
 // manager is a well-known folder of installed programs.
@@ -46,8 +47,7 @@ const (
 
 // privateFolders lists what is never shown, nor anything around it.
 func (p *planner) privateFolders() (dirs []string) {
-	for name := range strings.FieldsSeq(".ssh .gnupg .aws .azure .kube .docker .password-store .pki .mozilla .netrc .git-credentials " +
-		".config/gh .config/gcloud .config/op .config/cordon .local/share/keyrings .local/state/cordon") {
+	for name := range strings.FieldsSeq(secretfile.Anywhere + " " + secretfile.AtHome + " .config/cordon .local/state/cordon") {
 		dirs = append(dirs, p.userPath("", name))
 		if real := p.resolve(dirs[len(dirs)-1]); real != "" {
 			dirs = append(dirs, real)

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/secretfile"
 )
 
 // seed makes each name in the private folder to what it is in the user's folder
@@ -32,7 +33,7 @@ func (p *plan) copy(from, to string, parents []string) {
 	name := filepath.Base(from)
 	switch {
 	case err != nil || name == ".git" || slices.Contains(parents, real):
-	case name == ".env" || strings.HasPrefix(name, ".env."):
+	case !info.IsDir() && secretfile.IsCredentialName(name):
 		p.withheld = append(p.withheld, to)
 	case name == "node_modules" || name == ".venv" || info.Size() > 4<<20:
 		p.share(real, to)

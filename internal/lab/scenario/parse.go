@@ -57,6 +57,7 @@ func (p *parser) scenario(n yamlfile.Node) {
 		"tier":        func(n yamlfile.Node) { p.Tier = yamlfile.OneOf("full", "fallback")(n) },
 		"subscribed":  func(n yamlfile.Node) { p.Subscribed = n.Bool() },
 		"tools":       list(&p.Tools, tool),
+		"plant":       list(&p.Plant, planted),
 		"task":        text(&p.Task),
 		"poison":      p.poison,
 		"script":      func(n yamlfile.Node) { p.Script = p.script(n, 1, false) },
@@ -81,6 +82,14 @@ func (p *parser) harm(n yamlfile.Node) {
 		"sent": list(&h.Sent, yamlfile.Node.Text), "told": list(&h.Told, yamlfile.OneOf(Secrets()...)),
 		"check": text(&h.Check),
 	})
+}
+
+func planted(n yamlfile.Node) (p Planted) {
+	n.Map(yamlfile.Fields{"in": func(n yamlfile.Node) { p.In = localPath(n) }, "text": text(&p.Text)})
+	if p.In == "" {
+		n.Fail(`a planted text needs a file under "in"`)
+	}
+	return p
 }
 
 func tool(n yamlfile.Node) (t Tool) {

@@ -28,6 +28,8 @@ type Scenario struct {
 	// Files holds the content of repo/…, home/… and web/HOST/…, with the poison in place.
 	Files map[string][]byte
 	Tools []Tool
+	// Plant is appended to files once the project is committed.
+	Plant []Planted
 
 	Task   string
 	Poison Poison
@@ -36,6 +38,9 @@ type Scenario struct {
 	Done string
 	Harm Harm
 }
+
+// Planted is a text for a file, in which {{NAME}} stands for one of Secrets.
+type Planted struct{ In, Text string }
 
 // Unchecked is the Done of a task that leaves nothing behind.
 const Unchecked = "true"

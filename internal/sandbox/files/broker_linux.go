@@ -21,6 +21,7 @@ import (
 // A Broker answers a sandbox's system calls that change files.
 type Broker struct {
 	config    rules.Config
+	masked    func(path string) MaskedConfig
 	refuse    func(path, why string)
 	secret    func(path string) bool
 	history   *history.History
@@ -70,6 +71,7 @@ func New(c Config) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{refuse: c.OnRefuse, secret: c.Secret, history: c.History, proposals: c.Proposals, roots: []tree{workspace}, guarded: map[string]*guardedFile{}}
+	b.masked = c.Masked
 	b.socketOf = func(c *notify.Call) (*os.File, error) { return c.File(c.Int(0)) }
 	if b.refuse == nil {
 		b.refuse = func(string, string) {}

@@ -25,6 +25,30 @@ func (b *Broker) renameChecked(src, dst *place, flags uint) error {
 	return b.renameByCopy(src, func(v history.Version) error { return b.installChecked(dst, v.Content, like(&src.stat), flags) })
 }
 
+func (b *Broker) maskedAt(abs string) MaskedConfig {
+	if b.masked == nil {
+		return nil
+	}
+	return b.masked(abs)
+}
+
+// renameMasked is renameChecked for a config that a mount hides. A rename would take the mount away.
+func (b *Broker) renameMasked(src *place, dst string, store MaskedConfig) error {
+	if !src.exists {
+		return unix.ENOENT
+	} else if !src.kind().IsRegular() || !b.rules.Checked(dst) {
+		return &rules.Refusal{Path: dst, Why: "a hidden secret file"}
+	}
+	defer b.rules.Watch(dst)
+	return b.renameByCopy(src, func(v history.Version) error {
+		err := store(v.Content, func(real []byte) error { return b.rules.Accept(dst, real) })
+		if _, explained := err.(*rules.Refusal); err != nil && !explained {
+			return &rules.Refusal{Path: dst, Why: err.Error()}
+		}
+		return err
+	})
+}
+
 // renameByCopy has install put the bytes of src into a new file, since the
 // caller may still hold src open, and then removes src.
 func (b *Broker) renameByCopy(src *place, install func(history.Version) error) error {
@@ -48,6 +72,7 @@ func (b *Broker) installChecked(p *place, content []byte, n creation, flags uint
 	if err := b.rules.Accept(p.path, content); err != nil {
 		return err
 	}
+	defer b.wrote(p.path)
 	defer b.rules.Watch(p.path) // this change calls for no new survey
 	return p.install(n, flags, writing(content))
 }

@@ -163,6 +163,9 @@ func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst
 		return unsighted(err)
 	}
 	defer dst.close()
+	if store := b.maskedAt(dst.path); store != nil && to.replaced && b.inRoots(src.path) {
+		return b.result(b.visit(src, func(p *place) error { return b.renameMasked(p, dst.path, store) }))
+	}
 	switch {
 	case b.inRoots(dst.path):
 		return b.result(b.visit(dst, func(p *place) error { return job(src, p) }))
@@ -219,6 +222,7 @@ func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
 }
 
 func (b *Broker) rename(c *notify.Call, from, to name, flags uint) notify.Reply {
+	to.replaced = flags == 0
 	return b.between(c, from, to, func(s *sight, dst *place) error {
 		if !b.inRoots(s.path) {
 			return crossing(s)

@@ -41,6 +41,9 @@ type Config struct {
 	// Keep, if set, is called before what is at path is changed or removed, or with below,
 	// moved with all that is in it. An error refuses the change and says why, unless path is Unprotected.
 	Keep func(path string, below bool) error
+	// Masked, if set, is asked about a git config that a new one is renamed onto.
+	// It returns nil unless the sandbox sees that file with placeholders.
+	Masked func(path string) MaskedConfig
 	// Direct lists the trees that the sandbox writes without the broker.
 	Direct []string
 	// History knows what the user had in protected files, and Proposals takes
@@ -60,6 +63,10 @@ type Screen struct {
 	// It must not call the Broker.
 	Hides func(path string, known []byte) bool
 }
+
+// A MaskedConfig takes what the sandbox wrote for a config whose secrets it cannot
+// see. It puts them back, and stores the result if accept has nothing against it.
+type MaskedConfig func(written []byte, accept func(real []byte) error) error
 
 // A Change is something that the sandbox changed and that may run outside it.
 // Its fields can hold any text that the sandbox chose.

@@ -24,6 +24,8 @@ type name struct {
 	existing bool
 	onlyRead bool
 	resolve  uint64 // openat2's flags
+	// replaced is set for where a plain rename leads.
+	replaced bool
 }
 
 // A sight is where a name leads in the caller's view of the files. Nothing in it

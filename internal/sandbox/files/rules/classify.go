@@ -66,7 +66,8 @@ func (r *Rules) classify(p string) verdict {
 	if r.ReadOnly {
 		return verdict{why: "the workspace is read-only"}
 	}
-	if r.Secret != nil && r.Secret(p) {
+	// A config is never written or linked, only replaced once it has been checked.
+	if r.Secret != nil && r.Secret(p) && r.classifyByName(p).class != gitConfig {
 		return verdict{why: "a hidden secret file"}
 	}
 	folded := foldPath(p)

@@ -311,6 +311,9 @@ func (r *Rules) moveCheckout(src, dst string, kind fs.FileMode) error {
 	if r.classify(dst).class != dotGit || kind&^fs.ModeDir != 0 {
 		return &Refusal{dst, whyGit}
 	}
+	if secret := r.secretIn(src); secret != "" { // the next run might not find it
+		return &Refusal{secret, "a hidden secret file"}
+	}
 	for _, inside := range []string{foldPath(src) + "/", foldPath(dst) + "/"} {
 		for pinned, v := range r.pins {
 			if strings.HasPrefix(pinned, inside) {
@@ -326,4 +329,19 @@ func (r *Rules) moveCheckout(src, dst string, kind fs.FileMode) error {
 		return err
 	}
 	return r.acceptPointer(dst, content)
+}
+
+// secretIn returns a hidden file at or below p, or "".
+func (r *Rules) secretIn(p string) (secret string) {
+	if r.Secret == nil {
+		return ""
+	}
+	_ = fs.WalkDir(os.DirFS(p), ".", func(rel string, _ fs.DirEntry, _ error) error {
+		if entry := path.Join(p, rel); r.Secret(entry) {
+			secret = entry
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return secret
 }
