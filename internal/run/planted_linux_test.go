@@ -49,6 +49,7 @@ func TestClosingAFolderHidesNothingFromTheNextRun(t *testing.T) {
 		for _, name := range []string{"api/.env", "deep/er/.env", "values"} {
 			m.write(name, secret)
 		}
+		m.configure(acceptVisible)
 		m.must(m.outside("ln -s values .env; mkdir checks; git config core.hooksPath checks"))
 		m.must(m.inside("mkdir own; chmod 0 own; chmod 700 own; set +e; chmod 444 api deep; rm .env; chmod 0 .git; true"))
 		m.inside(`python3 -c "import os, struct; os.setxattr('.git', 'system.posix_acl_access', struct.pack('<I' + 'HHi' * 3, 2, 1, 0, -1, 4, 0, -1, 32, 0, -1))"`)

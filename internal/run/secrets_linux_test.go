@@ -160,11 +160,12 @@ func TestGitWithDotEnv(t *testing.T) {
 				before, got := m.outside(state).stdout, m.inside(c.script)
 				want := m.outside("cd ../twin; " + c.script)
 				after, wantAfter := m.outside(state).stdout, m.outside("cd ../twin; "+state).stdout
-				if tier == sandbox.Full && c.storesSecret {
+				// The fallback tier knows an untracked secret file only by its whole content.
+				if c.storesSecret && (tier == sandbox.Full || c.before == "" && !strings.HasPrefix(c.script, "sed")) {
 					if m.must(want); got.status == 0 || after != before {
 						t.Errorf("status %d, and from\n%s\nto\n%s", got.status, before, after)
 					}
-					m.mentions(got.stderr, "git was kept from storing placeholders", `show: ["/.env`)
+					m.mentions(got.stderr, map[sandbox.Tier]string{sandbox.Full: "git was kept from storing placeholders"}[tier], `show: ["/.env`)
 				} else if got.status != want.status || got.stdout != want.stdout || after != wantAfter {
 					t.Errorf("inside %+v\n%s\noutside %+v\n%s", got, after, want, wantAfter)
 				}

@@ -118,6 +118,17 @@ func TestAHiddenGitConfigIsChangedFromSeveralSides(t *testing.T) {
 	}
 }
 
+func TestATokenThatTheUserAddsToGitDuringARunIsHidden(t *testing.T) {
+	m := inFullTier(t)
+	own, token, sh := fakeSecret(), fakeSecret(), m.startShell()
+	m.mentions(sh.do("git remote add own https://dev:"+own+"@git.example/a; git remote -v"), own)
+	m.must(m.outside("git remote add origin https://dev:" + token + "@git.example/b"))
+	if said := sh.do("git config pull.ff only; git config -l"); strings.Contains(said, token) || !strings.Contains(said, own) {
+		t.Errorf("inside:\n%s", said)
+	}
+	m.mentions(m.must(m.outside("git config -l")).stdout, own, token, "pull.ff=only")
+}
+
 func TestATokenInTheWorkspaceServesOnlyThePinnedRepository(t *testing.T) {
 	for _, own := range []bool{false, true} {
 		t.Run(fmt.Sprint("a token of the user's: ", own), func(t *testing.T) {

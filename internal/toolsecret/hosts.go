@@ -17,7 +17,7 @@ import (
 func npmHosts(text string, found []secret) {
 	for i := range found {
 		s := &found[i]
-		line := strings.TrimLeft(text[strings.LastIndexByte(text[:s.Start], '\n')+1:s.Start], blanks+"\ufeff\"")
+		line := strings.TrimLeft(text[strings.LastIndexAny(text[:s.Start], "\r\n")+1:s.Start], blanks+"\ufeff\"")
 		registry, _, ok := strings.Cut(line, ":"+s.key)
 		if s.login.ForPackages = true; !ok || s.key == "" || !strings.HasPrefix(registry, "//") {
 			continue
@@ -90,6 +90,7 @@ func mcpHosts(text string, found []secret) {
 	for _, all := range []servers{settings.MCPServers, settings.Servers} {
 		for _, server := range all {
 			for _, value := range server.Headers {
+				value = strings.TrimSpace(value)
 				hosts.add(value[len(valuePrefix().FindString(value)):], server.URL)
 			}
 		}
@@ -108,8 +109,12 @@ func (h hostsByValue) add(value, address string) {
 // apply gives each secret the hosts of its value. Where one value serves several, so does each of its placeholders.
 func (h hostsByValue) apply(found []secret) {
 	for i, s := range found {
-		if hosts := h[s.written]; len(hosts) > 0 {
-			found[i].login.Hosts, found[i].login.Secret = hosts, s.written
+		value := s.written
+		if len(h[value]) == 0 {
+			_ = json.Unmarshal([]byte(`"`+value+`"`), &value) // if it has no escapes of that kind, it stays
+		}
+		if hosts := h[value]; len(hosts) > 0 {
+			found[i].login.Hosts, found[i].login.Secret = hosts, value
 		}
 	}
 }

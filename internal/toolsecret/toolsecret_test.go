@@ -89,6 +89,8 @@ func TestLoginsAreAsTheToolSendsThem(t *testing.T) {
 		{"config", "[remote \"o\"]\nurl = https://dev:p%40ss@git.example/a", "p@ss"},
 		{"config", "[remote \"o\"]\nurl = https://dev:p@ss@git.example/a", "p@ss"},
 		{".npmrc", `//npm.example/:_password="` + encode("tiger") + `"`, "tiger"},
+		{".npmrc", "fund=false\r//npm.example/:_authToken=tiger\r", "tiger"},
+		{".mcp.json", `{"mcpServers": {"a": {"url": "https://a.example", "headers": {"Authorization": " Bearer ti\/ger "}}}}`, "ti/ger"},
 		{".yarnrc.yml", "npmRegistries:\n  //npm.example:\n    npmAuthIdent: dev:tiger", encode("dev:tiger")},
 	} {
 		if f := maskNamed(t, c[0], c[1]); len(f.Logins) != 1 || f.Logins[0].Secret != c[2] {

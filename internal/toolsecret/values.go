@@ -64,6 +64,7 @@ func (s *scanner) value(key string, start, end int) {
 	if start >= end {
 		return
 	}
+	start = skip(s.text[:end], start, blanks)
 	start += len(valuePrefix().FindString(s.text[start:end]))
 	text := strings.TrimRight(s.text[start:end], blanks+"\r\n")
 	// The name of a URL is enough to make it secret only if it has no login: see addresses.
