@@ -39,8 +39,8 @@ func (x *exchange) checkAbilities(request *tree.Node) error {
 		return nil
 	}
 	api := closed.APIOf(x.r)
-	if api == nil { // a spelling of the path that only the user's rule lets in
-		return refusal{http.StatusForbidden, x.r.URL.Path + " is not spelt as the provider's API has it"}
+	if api == nil { // an odd spelling of a path, which a rule of the user's has let in
+		api = closed.Unknown
 	}
 	// Codex searches live whenever its own sandbox is off, whatever it is set to.
 	if x.client.agent == codex && !x.Contained.Allows(closed.WebFetch) {

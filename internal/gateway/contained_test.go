@@ -66,6 +66,7 @@ func TestProvidersWebToolsInTheSandbox(t *testing.T) {
 		{messages, `{"messages":[{"content":[{"type":"web_search_tool_result","content":[{"type":"web_search_result","url":"https://a.example"}]}]}]}`, ""},
 		{messages, `{"messages":[{"content":[{"type":"document","source":{"type":"text","data":"See: a.example."}}]}]}`, ""},
 		{messages + "/count_tokens", `{"messages":[{"content":[{"source":{"url":"a.example"}}]}]}`, fetch},
+		{router + "/Messages/", `{}`, "api:unknown"},
 		{messages, `{"new_setting":1}`, "field:new_setting"},
 		{"https://api.anthropic.com/v1/messages", `{"new_setting":1}`, ""},
 		{"https://api.anthropic.com/v1/messages", `{"new_setting":{"notify":" HT\tTPS:a.example"}}`, fetch},

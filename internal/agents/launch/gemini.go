@@ -45,9 +45,6 @@ func (p *plan) gemini() error {
 	pinned["hooks"] = settings["hooks"]
 	merge(settings, pinned)
 	merge(settings, tree{"tools": tree{"sandbox": false}, "telemetry": tree{"enabled": false}, "security": tree{"folderTrust": tree{"enabled": true}}})
-	if !slices.Contains(p.o.Tools, "web_fetch") { // or it asks the provider to fetch, which is refused even for an allowed host
-		set(settings, true, "experimental", "directWebFetch")
-	}
 	p.geminiTrust(pinned)
 	p.geminiServers()
 

@@ -65,6 +65,9 @@ var (
 	}
 )
 
+// Unknown is the form of a request for which APIOf has none.
+var Unknown = &API{inspect: func(w *wants, _ *tree.Node) { w.unknown("api", "unknown") }}
+
 var versioned = pattern(`_\d{8}$`)
 
 func anthropicTools(w *wants, request *tree.Node) {
