@@ -59,7 +59,7 @@ func (p *Proxy) configured(to host.Address) access {
 		}
 	}
 	isModel, how := listed(p.config.Model, to)
-	a.gatewayed = p.config.Gateway != nil && slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Model })
+	a.gatewayed = isModel && p.config.Gateway != nil
 	if p.config.Open {
 		a.whole, a.rule, a.reach = true, RuleOpen, reachAll
 		return a

@@ -61,6 +61,16 @@ func TestOnlyARuleForTheRequestOpensMoreOfTheModelsHost(t *testing.T) {
 	w.Passes("POST https://a.example/v1/messages {}", keyed)
 }
 
+func TestAModelWithoutAKeyIsBehindTheGatewayToo(t *testing.T) {
+	w := lab.New(t, egress.Config{Model: lab.Hosts("a.example"), Gateway: plainGateway{}}, echo)
+	w.Passes("POST https://a.example/v1/messages {}")
+	w.Refuses(egress.RuleCredential, "POST https://a.example/v1/messages {}", "X-Api-Key: "+newSecret(""))
+	w.Refuses(egress.RuleProviderPath, "POST https://a.example/api/push {}")
+	if status, _ := w.Do("GET https://a.example/v1/responses", "Connection: Upgrade", "Upgrade: websocket"); status != http.StatusUpgradeRequired || len(w.Blocks()) > 0 {
+		t.Errorf("a WebSocket got %d, or counts as a block", status)
+	}
+}
+
 func TestRulesThatCannotBeReadCloseAllThatTheyCouldLimit(t *testing.T) {
 	var broken atomic.Bool
 	key, lent := credential("model.example"), credential("lent.example")
