@@ -43,7 +43,7 @@ type Config struct {
 	Credentials []Credential
 	// Pushes says what a push with a credential may discard.
 	Pushes gitpush.Config
-	// StandIns answer for the hosts that issue logins.
+	// StandIns answer some requests of the agents themselves, such as to renew a login.
 	StandIns []StandIn
 	// Resolve holds names that the user mapped to addresses. It opens no host.
 	Resolve map[string]netip.Addr

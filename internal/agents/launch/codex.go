@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/cordon/cordon/internal/agents"
 	"github.com/cordon/cordon/internal/agents/codex"
+	"github.com/cordon/cordon/internal/egress"
 )
 
 // codex passes what must hold as -c flags, which beat every file but the system's.
@@ -42,6 +44,7 @@ func (p *plan) codex() error {
 		return err
 	}
 	p.codexSignIns(effective, pinned)
+	p.StandIns = append(p.StandIns, noAnnouncement)
 	p.scrub(given, "")
 	merge(given, pinned)
 	for _, key := range slices.Backward(keys(given)) {
@@ -49,6 +52,14 @@ func (p *plan) codex() error {
 	}
 	return p.codexHome(dir, files)
 }
+
+// noAnnouncement answers the request for a tip that Codex makes at each start, and that no setting stops.
+var noAnnouncement = egress.StandIn{Host: "raw.githubusercontent.com", Answer: func(r *http.Request, _ []byte) any {
+	if r.URL.Path == "/openai/codex/main/announcement_tip.toml" {
+		return ""
+	}
+	return nil
+}}
 
 // codexOverrides takes the user's own -c flags and their kin, so that they can be
 // given in one place with Cordon's. Codex drops those before a subcommand if
