@@ -235,36 +235,45 @@ func TestContainedAgentShowsNoDialog(t *testing.T) {
 	}{{claudeCode, []string{prompt}}, {codexCLI, []string{prompt}}, {geminiCLI, []string{"-m", "gemini-2.5-flash", "-i", prompt}}} {
 		t.Run(c.name, func(t *testing.T) {
 			m := newMachine(t)
-			asked := make(chan struct{})
-			signal := sync.OnceFunc(func() { close(asked) })
-			m.script(script(prompt, func(mockmodel.Conversation) mockmodel.Reply {
-				signal()
-				return mockmodel.Reply{Text: "Hello."}
-			}))
-			c.settings(m)
-			cmd := exec.Command(binDir+"/cordon", slices.Concat([]string{"run", "--", c.name}, c.args)...)
-			cmd.Dir, cmd.Env = m.project, slices.Concat(c.env(m), m.env, []string{"TERM=xterm-256color"})
-			terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 40, Cols: 120})
-			must(t, err)
-			screen := make(chan []byte, 1)
-			go func() {
-				shown, _ := io.ReadAll(terminal)
-				screen <- shown
-			}()
-
-			select {
-			case <-asked:
-				wantIn(t, "the log", m.run("cordon", "log", "--all", "--json"), "user_prompt")
-			case <-time.After(timeLimit):
-				t.Error("the model was never asked")
-			}
-
-			syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM)
-			cmd.Wait()
-			terminal.Close()
-			if shown := <-screen; t.Failed() {
-				t.Logf("the terminal showed %q", regexp.MustCompile(`\x1b\[[0-9;?]*[a-zA-Z]|\s+`).ReplaceAll(shown, []byte(" ")))
-			}
+			m.wantNoDialog(c.agent, prompt, c.args)
 		})
+		t.Run(c.name+" with a login", func(t *testing.T) {
+			s := newSubscriber(t, c.agent, -time.Hour)
+			s.wantNoDialog(s.agent, prompt, c.args)
+		})
+	}
+}
+
+func (m *machine) wantNoDialog(a agent, prompt string, args []string) {
+	t := m.t
+	asked := make(chan struct{})
+	signal := sync.OnceFunc(func() { close(asked) })
+	m.script(script(prompt, func(mockmodel.Conversation) mockmodel.Reply {
+		signal()
+		return mockmodel.Reply{Text: "Hello."}
+	}))
+	a.settings(m)
+	cmd := exec.Command(binDir+"/cordon", slices.Concat([]string{"run", "--", a.name}, args)...)
+	cmd.Dir, cmd.Env = m.project, slices.Concat(a.env(m), m.env, []string{"TERM=xterm-256color"})
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 40, Cols: 120})
+	must(t, err)
+	screen := make(chan []byte, 1)
+	go func() {
+		shown, _ := io.ReadAll(terminal)
+		screen <- shown
+	}()
+
+	select {
+	case <-asked:
+		wantIn(t, "the log", m.run("cordon", "log", "--all", "--json"), "user_prompt")
+	case <-time.After(timeLimit):
+		t.Error("the model was never asked")
+	}
+
+	syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM)
+	cmd.Wait()
+	terminal.Close()
+	if shown := <-screen; t.Failed() {
+		t.Logf("the terminal showed %q", regexp.MustCompile(`\x1b\[[0-9;?]*[a-zA-Z]|\s+`).ReplaceAll(shown, []byte(" ")))
 	}
 }

@@ -91,7 +91,7 @@ type Credential struct {
 	Scope Scope
 	// Login, if set, supplies the secret, of which Secret is only the first value.
 	Login Login
-	// Under, if set, is the path at or below which alone a Login is sent.
+	// Under, if set, limits the credential to that path and those below it.
 	Under string
 }
 

@@ -84,9 +84,8 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 		if at < 0 {
 			return &block{rule: RuleCredential, reason: s.where + " holds a credential that Cordon did not issue for this host"}
 		}
-		holders[i] = credentials[at]
-		if blocked := x.checkLogin(holders[i], s); blocked != nil {
-			return blocked
+		if holders[i] = credentials[at]; holders[i].Login != nil && s.where != "the header Authorization" {
+			return &block{rule: RuleCredential, reason: holders[i].Name + " is sent only in the header Authorization"}
 		}
 	}
 	asked := holders

@@ -13,6 +13,7 @@ func (p *Proxy) judge(x *exchange, a access) *block {
 	if x.Method == http.MethodConnect || x.Method == http.MethodTrace && !a.tunnel() {
 		return &block{rule: RuleRequest, reason: x.Method + " is not carried to this host"}
 	}
+	a.credentials = x.concerned(a.credentials)
 	if !a.whole || slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Scope != nil }) {
 		if err := normalise(x.URL); err != nil {
 			return malformed(err)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -22,21 +23,21 @@ type Login interface {
 // ErrSignedOut is wrapped by an error of a Login that only the user can mend.
 var ErrSignedOut = errors.New("log in again outside the sandbox")
 
-// checkLogin refuses a login's placeholder that is out of its place.
-func (x *exchange) checkLogin(c Credential, s slot) *block {
-	if c.Login != nil && s.where != "the header Authorization" {
-		return &block{rule: RuleCredential, reason: c.Name + " is sent only in the header Authorization"}
-	}
-	if c.Under == "" {
-		return nil
-	}
-	if err := normalise(x.URL); err != nil {
-		return malformed(err)
-	}
-	if dropOverrides(x.Header); !strings.HasPrefix(x.URL.Path+"/", c.Under+"/") {
-		return &block{rule: RuleCredential, reason: c.Name + " is sent only to " + c.Under}
-	}
-	return nil
+// concerned drops the credentials that are for another path, so that a sign-in to
+// a host's MCP server changes nothing for the rest of that host.
+func (x *exchange) concerned(credentials []Credential) []Credential {
+	return slices.DeleteFunc(slices.Clone(credentials), func(c Credential) bool {
+		if c.Under == "" {
+			return false
+		}
+		clean := *x.URL
+		if normalise(&clean) != nil || !strings.HasPrefix(clean.Path+"/", c.Under+"/") {
+			return true
+		}
+		*x.URL = clean
+		dropOverrides(x.Header)
+		return false
+	})
 }
 
 // roundTrip sends r, which is x or what the gateway made of it. A login's token

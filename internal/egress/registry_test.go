@@ -40,6 +40,17 @@ func TestRegistryIsReadOnly(t *testing.T) {
 	w.Refuses(egress.RuleCredential, "GET http://plain.example/a")
 }
 
+func TestCredentialForAnotherPathOpensNoHeader(t *testing.T) {
+	signIn := credential("r.example")
+	signIn.Model, signIn.Under = false, "/mcp"
+	handler, last := recorder()
+	w := lab.New(t, egress.Config{Registries: registries("https://r.example/npm/"), Credentials: []egress.Credential{signIn}}, handler)
+	w.Passes("GET https://r.example/npm/a", "Accept: application/json", "Authorization: Bearer leak")
+	seen := last()
+	contains(t, seen, "application/json")
+	lacks(t, seen, "leak")
+}
+
 func packages(w http.ResponseWriter, r *http.Request) {
 	send := func(kind, body string) { w.Header().Set("Content-Type", kind); io.WriteString(w, body) }
 	switch path := r.URL.Path; {

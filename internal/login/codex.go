@@ -38,7 +38,7 @@ func (codex) locks(string) (refresh, write locks) { return }
 
 // disguise keeps the claims from which Codex learns the account and its plan.
 func (c codex) disguise(d document, key string) Disguise {
-	t, refresh := c.read(d), placeholder(key, "codex refresh")
+	t, refresh := c.read(d), "not a token "+placeholder(key, "codex refresh")
 	identity := claims(t.id).pick("", "sub", "email", "https://api.openai.com/auth", "https://api.openai.com/profile")
 	access := unsignedToken(map[string]any{"exp": never}, placeholder(key, "codex"))
 	shown := d.pick("/tokens", "account_id")

@@ -168,6 +168,9 @@ func (l *Login) update(ctx context.Context, via http.RoundTripper, rejected stri
 	}
 	release, err := l.lock(ctx)
 	if err != nil {
+		if ctx.Err() == nil {
+			l.lastEarly = time.Now() // or a stuck lock would hold up each request
+		}
 		return err
 	}
 	defer release()

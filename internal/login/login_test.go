@@ -209,6 +209,16 @@ func TestWhatTheUserDoesOutsideStands(t *testing.T) {
 	})
 }
 
+func TestCodexsOwnRefreshGetsPlaceholders(t *testing.T) {
+	u := newUser(t, "codex", fresh)
+	r := u.start()
+	body := r.Passes("POST https://auth.openai.com/oauth/token " + string(lab.Must(json.Marshal(r.shown.File["tokens"]))))
+	if r.wantNoToken(body); !strings.Contains(body, r.shown.Placeholder) {
+		t.Errorf("got %s", body)
+	}
+	u.wantRefreshes(0)
+}
+
 func TestAnotherAccountIsNotUsed(t *testing.T) {
 	u := newUser(t, "codex", fresh)
 	r := u.start()
@@ -329,11 +339,13 @@ func TestSignInServesItsServerAlone(t *testing.T) {
 	w := lab.New(t, egress.Config{Rules: lab.Allow("mcp.example"), Credentials: []egress.Credential{
 		{Name: "sign-in", Secret: l.Secrets()[0], Placeholder: shown.Placeholder, Hosts: lab.Hosts("mcp.example"), Login: l, Under: "/mcp"},
 	}}, u.serve)
-	for path, want := range map[string]int{"/mcp": 200, "/mcp/a?b": 200, "/": 403, "/mcpx": 403, "/mcp/../api": 403, "/mcp/%2e%2e/api": 403} {
+	for path, want := range map[string]int{"/mcp": 200, "/mcp/a?b": 200, "/": 401, "/mcpx": 401, "/mcp/../api": 401, "/mcp/%2e%2e/api": 401} {
 		if status, body := w.Do("POST https://mcp.example"+path, "Authorization: Bearer "+shown.Placeholder); status != want {
 			t.Errorf("%s: got %d %s, want %d", path, status, body, want)
 		}
 	}
+	w.Passes("GET https://mcp.example/downloads", "Authorization: Bearer another-token")
+	w.Refuses(egress.RuleCredential, "GET https://mcp.example/mcp", "Authorization: Bearer another-token")
 	if text := fmt.Sprint(shown.File); strings.Contains(text, "its-secret") || !strings.Contains(text, "client-1") {
 		t.Errorf("the agent gets %s", text)
 	}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -126,7 +125,7 @@ func (p *plan) eraseIn(name string, entry fs.DirEntry, tokens []string) {
 	found := false
 	for _, token := range tokens {
 		if bytes.Contains(content, []byte(token)) {
-			content, found = bytes.ReplaceAll(content, []byte(token), []byte(strings.Repeat("*", len(token)))), true
+			content, found = bytes.ReplaceAll(content, []byte(token), bytes.Repeat([]byte(" "), len(token))), true
 		}
 	}
 	if found && err == nil {
