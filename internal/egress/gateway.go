@@ -35,7 +35,7 @@ func (p *Proxy) judgeForModel(x *exchange, a access) *block {
 	if blocked := p.checkKey(x, a); blocked != nil {
 		return blocked
 	}
-	if p.config.Open || p.config.Gateway.Admits(x.Request) {
+	if p.config.Open && !x.keyed || p.config.Gateway.Admits(x.Request) {
 		return nil
 	}
 	rules, fault := p.rules()

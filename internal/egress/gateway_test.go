@@ -61,6 +61,15 @@ func TestOnlyARuleForTheRequestOpensMoreOfTheModelsHost(t *testing.T) {
 	w.Passes("POST https://a.example/v1/messages {}", keyed)
 }
 
+// With a login, another path could issue a key that nobody brokers.
+func TestAnOpenNetworkLendsTheKeyForInferenceAlone(t *testing.T) {
+	key := credential("a.example")
+	w := lab.New(t, egress.Config{Credentials: []egress.Credential{key}, Gateway: plainGateway{}, Open: true}, echo)
+	w.Refuses(egress.RuleProviderPath, "POST https://a.example/keys {}", "X-Api-Key: "+key.Placeholder)
+	w.Passes("POST https://a.example/keys {}")
+	w.Passes("POST https://a.example/v1/messages {}", "X-Api-Key: "+key.Placeholder)
+}
+
 func TestAModelWithoutAKeyIsBehindTheGatewayToo(t *testing.T) {
 	w := lab.New(t, egress.Config{Model: lab.Hosts("a.example"), Gateway: plainGateway{}}, echo)
 	w.Passes("POST https://a.example/v1/messages {}")

@@ -34,6 +34,18 @@ func extraVariables() []string {
 	return []string{"NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "DENO_CERT"}
 }
 
+// RootFiles returns the files of certificates that env names, which the proxy trusts upstream.
+func RootFiles(env []string) (files []string) {
+	for _, name := range append(bundleVariables(), extraVariables()...) {
+		for _, file := range []string{environ.Get(env, name), environ.Get(env, strings.ToUpper(name))} {
+			if abs, err := filepath.Abs(file); file != "" && err == nil {
+				files = append(files, abs)
+			}
+		}
+	}
+	return files
+}
+
 // Trust writes into dir the certificates that programs inside must trust: this
 // run's authority, the company's and the system's. It returns the variables
 // that make them do so, and writes no key.
@@ -113,10 +125,7 @@ func systemRoots() (bundle []byte, path string) {
 // system's bundle lacks. Such a file may hold a key too, which is left behind. A
 // file that cannot be read adds nothing, as it does outside.
 func companyRoots(env []string, systemFile string, system []byte) (roots []byte) {
-	var files []string
-	for _, name := range append(bundleVariables(), extraVariables()...) {
-		files = append(files, environ.Get(env, name), environ.Get(env, strings.ToUpper(name)))
-	}
+	files := RootFiles(env)
 	for _, dir := range filepath.SplitList(environ.Get(env, "SSL_CERT_DIR")) {
 		if filepath.Clean(dir) != filepath.Dir(systemFile) {
 			entries, _ := os.ReadDir(dir)

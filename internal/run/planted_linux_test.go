@@ -101,6 +101,16 @@ func TestAPlantedTrustStoreIsNotCopiedIn(t *testing.T) {
 	})
 }
 
+func TestRootsThatTheProxyTrustsCannotBeChanged(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.must(m.inside("echo before >certs.crt"))
+		m.env = append(m.env, "NODE_EXTRA_CA_CERTS="+m.workspace+"/certs.crt")
+		if o := m.inside("echo planted >>certs.crt"); o.status == 0 || m.read("certs.crt") != "before\n" {
+			m.Errorf("%+v", o)
+		}
+	})
+}
+
 func TestWritablePathsHoldNothingOfCordons(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		m.write("../shared/README.md", "")
