@@ -95,6 +95,7 @@ func secretOfValue(name, value string) part {
 	case isSecretName:
 		return whole
 	case commonValues.has(bare), isQuantity(bare) && (len(bare) <= 2 || strings.Contains(bare, ".")), isOptions(value),
+		last == "code" && slices.ContainsFunc(nameWords, coded.has) && len(bare) <= len("zh-Hans-CN") && only(bare, letters+"-_"),
 		len(bare) <= len("#rrggbbaa") && bare[0] == '#' && only(bare[1:], hexes) && strings.Contains(strings.ToLower(name), "colo"),
 		(settings.has(last) || traits.has(last) || places.has(last)) && isText(value):
 		return part{}

@@ -101,6 +101,8 @@ const (
 	// traits end a name whose value describes something, even if that is a secret.
 	traits wordList = " algorithm alg type method provider strategy scheme driver backend mode issuer audience realm scope scopes " +
 		"host hosts hostname domain domains region version samesite "
+	// coded things have a short code that is no secret.
+	coded wordList = " language lang locale country currency region "
 	// settings end a name whose value is a few words.
 	settings wordList = " name title description label env environment stage profile profiles level format channel log logger debug " +
 		"locale locales lang language languages timezone tz zone currency country city charset encoding collation " +

@@ -82,12 +82,11 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 }
 
 func (p *plan) close() {
-	p.snapshot.close()
+	err := p.snapshot.close()
 	p.spare.Close()
 	p.git.close()
-	var err error
 	if p.launch.Finish != nil {
-		err = p.launch.Finish()
+		err = errors.Join(err, p.launch.Finish())
 	}
 	if p.broker != nil {
 		err = errors.Join(err, p.broker.Close())

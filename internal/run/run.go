@@ -101,9 +101,12 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.Env = withTrust(spec.Env, s.proxyEnv)
 	spec.Followed, spec.OnStale = slices.Concat(s.settings.Read, s.settings.Write), s.onRefuse
 	spec.OnClipboard = s.journal.clipboardRefused
-	spec.OnReady = func() { s.announce(tier) }
+	isReady := false
+	spec.OnReady = func() { isReady = true; s.announce(tier) }
 	secrets := s.screenSecrets(tier)
 	process, err := sandbox.Start(spec)
+	_, notExecuted := errors.AsType[*sandbox.ExecError](err)
+	s.snapshot.isNeeded = isReady && !notExecuted
 	if failed, ok := errors.AsType[*sandbox.ExecError](err); ok {
 		if s.say("%v", failed); len(s.Args) == 1 && strings.Contains(s.Args[0], " ") {
 			s.say("give the command as separate words, or run it with sh -c")
@@ -123,6 +126,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 		s.say("the command was ended at its time limit of %s", s.settings.TimeLimit)
 		status = sandbox.Status{Code: TimedOut}
 	}
+	s.noteOwnFiles()
 	s.settleSecrets(secrets.files())
 	s.summarise()
 	s.sayOverruns(spec.Limits, process.Overruns())

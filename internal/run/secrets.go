@@ -53,6 +53,8 @@ type hiddenFile struct {
 	// masked is what it reads as, and content what it is. Without them it cannot be read.
 	masked  *dotenv.Masked
 	content []byte
+	// staged is the loose object in which git has the file, though no commit has.
+	staged string
 	// known is what the command has seen at this path earlier in the run.
 	known []byte
 	// settings is set, with masked, for a tool's settings.
@@ -108,7 +110,7 @@ func (p *plan) addSecrets(spec *sandbox.Spec) error {
 	s := &p.secrets
 	if names := s.names(p.staysVisible); spec.Tier == sandbox.Fallback && names != "" && !p.settings.AcceptVisibleSecrets {
 		return fmt.Errorf("the fallback tier cannot hide %s, so nothing was run.\n"+
-			`The full tier can: "cordon doctor" says how to get it. To let the command read such files, set sandbox.accept_visible_secrets in %s`,
+			`The full tier can: "cordon doctor" says how to get it. To let the command read one, list it under sandbox.show in %s; sandbox.accept_visible_secrets does so for all`,
 			names, p.Dirs.UserFile())
 	}
 	s.guard.Store(newSecretGuard(s.hidden, spec.Tier))

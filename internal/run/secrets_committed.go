@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cordon/cordon/internal/gitindex"
 	"github.com/cordon/cordon/internal/gitobject"
@@ -21,12 +22,15 @@ type committed struct {
 	readable  []string
 	options   gitobject.Options
 	checkouts map[string]*indexedCheckout
+	// own returns the digests of what earlier commands wrote.
+	own func() []string
 }
 
 type indexedCheckout struct {
 	rules.Layout
 	objects *gitobject.Repository
 	index   *gitindex.Index
+	trees   func() []gitobject.ID
 	// unsure is set if the index may track more than could be read.
 	unsure bool
 }
@@ -37,6 +41,7 @@ func (p *plan) newCommitted(top string) *committed {
 		scratch = filepath.Dir(scratch)
 	}
 	return &committed{
+		own:      sync.OnceValue(p.ownFiles),
 		readable: append([]string{top}, p.broker.Roots()...), checkouts: map[string]*indexedCheckout{},
 		options: gitobject.Options{Git: func() string { return p.findTrusted("git", p.Environ) }, Scratch: scratch},
 	}
@@ -56,6 +61,7 @@ func (c *committed) checkoutOf(path string) (_ *indexedCheckout, name string) {
 	}
 	if c.checkouts[layout.Top] == nil {
 		checkout := &indexedCheckout{Layout: layout, objects: gitobject.Open(layout.Common, c.options)}
+		checkout.trees = sync.OnceValue(checkout.readTrees)
 		data, readErr := safefile.ReadNoLink(filepath.Join(layout.GitDir, "index"), 256<<20)
 		checkout.index, err = gitindex.Parse(data, checkout.objects.Format())
 		checkout.unsure = err != nil && !errors.Is(readErr, fs.ErrNotExist)
@@ -75,29 +81,66 @@ func (c *committed) tracks(path string) bool {
 	return checkout.unsure || len(checkout.index.Find(name)) > 0 || below < len(entries) && strings.HasPrefix(entries[below].Path, name+"/")
 }
 
-// versions returns what git has of a file that it tracks. For any other, git is not started.
-func (c *committed) versions(path string, content []byte) (versions [][]byte) {
+// isCommitted reports whether HEAD, or a commit that is being merged, has id at a path where the index has it.
+func (c *indexedCheckout) isCommitted(id gitobject.ID) bool {
+	return slices.ContainsFunc(c.index.Entries, func(e gitindex.Entry) bool {
+		return e.Object().ID == id && slices.ContainsFunc(c.trees(), func(tree gitobject.ID) bool {
+			entry, err := c.objects.Lookup(tree, e.Path)
+			return err == nil && entry.ID == id
+		})
+	})
+}
+
+// readTrees returns those of HEAD and of the commits that are being merged, as far as they can be read.
+func (c *indexedCheckout) readTrees() (trees []gitobject.ID) {
+	head, _ := c.objects.Head(c.GitDir)
+	if head.Target != "" {
+		refs, _ := c.objects.Refs()
+		head = refs[head.Target]
+	}
+	merging, _ := gitobject.MergeHeads(c.GitDir)
+	for _, tip := range append(merging, head.ID) {
+		if commit, err := c.objects.Commit(tip); err == nil {
+			trees = append(trees, commit.Tree)
+		}
+	}
+	return trees
+}
+
+// versions returns what git shows of a file, and the loose object of one that is only
+// staged, which can be hidden too. For a file that git does not know, it is not started.
+func (c *committed) versions(path string, content []byte) (versions [][]byte, staged string) {
 	const sides = 3 // of a conflict
 	checkout, name := c.checkoutOf(path)
 	if checkout == nil {
-		return nil
+		return nil, staged
 	}
 	var ids []gitobject.ID
 	for _, e := range checkout.index.Find(name) {
-		ids = append(ids, e.Object().ID)
+		id := e.Object().ID
+		loose := filepath.Join(checkout.Common, "objects", string(id[:2]), string(id[2:]))
+		if _, err := os.Lstat(loose); err == nil && !e.InConflict() && id != id.Format().BlobID(nil) && !checkout.isCommitted(id) {
+			staged = loose
+		} else {
+			ids = append(ids, id)
+		}
+	}
+	// As a fixture that a build has copied.
+	if id := checkout.objects.Format().BlobID(content); !slices.Contains(ids, id) && checkout.isCommitted(id) {
+		ids = append(ids, id)
 	}
 	if checkout.unsure {
 		ids = append(ids, checkout.objects.Format().BlobID(content))
 	}
 	if len(ids) == 0 || len(ids) > sides+1 || !c.canRead(filepath.Join(checkout.Common, "objects")) {
-		return nil
+		return nil, staged
 	}
 	for _, id := range ids {
 		if o, err := checkout.objects.Read(id); err == nil && o.Type == "blob" {
 			versions = append(versions, o.Content)
 		}
 	}
-	return versions
+	return versions, staged
 }
 
 // canRead reports whether the command can read all that git would find in an

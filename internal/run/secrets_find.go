@@ -74,9 +74,13 @@ func (s *secretFiles) find(committed *committed) ([]*hiddenFile, error) {
 	}
 	var secret []fs.FileInfo
 	var harmless []string
+	var staged []secretfile.Found
 	for path, f := range found {
 		if f.judge(committed, found) {
 			secret = append(secret, f.info)
+			if f.staged != "" {
+				staged = append(staged, secretfile.Found{Path: f.staged, Kind: secretfile.Whole})
+			}
 		} else {
 			harmless = append(harmless, path)
 		}
@@ -86,7 +90,7 @@ func (s *secretFiles) find(committed *committed) ([]*hiddenFile, error) {
 	}
 	// A run may have linked a file while it held no secret yet.
 	entries, err = s.inEachTree(func(tree string) ([]secretfile.Found, error) { return secretfile.FindNames(tree, secret) })
-	entries = slices.DeleteFunc(entries, func(e secretfile.Found) bool { return found[e.Path] != nil })
+	entries = slices.DeleteFunc(append(entries, staged...), func(e secretfile.Found) bool { return found[e.Path] != nil })
 	if err := errors.Join(err, s.resolve(found, entries)); err != nil {
 		return nil, err
 	}
@@ -156,20 +160,20 @@ func (f *hiddenFile) judge(committed *committed, found map[string]*hiddenFile) b
 		f.mask(content, public)
 		return len(content) > 0 && (f.masked == nil || f.masked.HasSecrets())
 	}
-	if !needsHiding() {
+	if !needsHiding() || slices.Contains(committed.own(), digestOf(content)) {
 		return false
 	}
 	if f.content = content; isInGitDir(f.Path) {
 		return true
 	}
 	f.tracked, f.filters = committed.tracks(f.Path), committed.filters(f.Path)
-	versions := committed.versions(f.Path, content)
+	versions, staged := committed.versions(f.Path, content)
 	for _, version := range versions {
 		if bytes.Equal(version, content) || bytes.Equal(version, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
 			return false
 		}
 	}
-	public = append(public, versions...)
+	f.staged, public = staged, append(public, versions...)
 	return len(versions) == 0 || needsHiding()
 }
 

@@ -264,3 +264,47 @@ func TestDotEnvBeyondTheLongestPath(t *testing.T) {
 		t.Errorf("%+v", o)
 	}
 }
+
+func TestAStagedSecretIsNotCommittedYet(t *testing.T) {
+	m := inFullTier(t)
+	secret := fakeSecret()
+	m.write(".env", "LANGUAGE_CODE=en-us\nAPI_TOKEN="+secret+"\n")
+	m.must(m.outside("git add -A"))
+	const read = "cat .env; git status --short; set +e; git diff --cached; git show :.env; true"
+	if o := m.must(m.inside(read)); strings.Contains(o.stdout+o.stderr, secret) || !strings.Contains(o.stdout, "=en-us\n") {
+		m.Errorf("%+v", o)
+	}
+	m.must(m.outside("git commit -qm env"))
+	m.mentions(m.must(m.inside(read)).stdout, secret)
+}
+
+func TestKeysThatARunMadeOrThatAreCommittedStayOrdinary(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("ssh-keygen")
+		const newKey = "ssh-keygen -qt ed25519 -N '' -f "
+		m.must(m.outside(newKey + "fixture.key; git add -A; git commit -qm key; cp fixture.key copied.key"))
+		m.must(m.inside(newKey + "made.key"))
+		m.must(m.inside("cat copied.key made.key; rm copied.key made.key"))
+		m.must(m.outside(newKey + "users.key"))
+		if o := m.inside("cat users.key"); o.status == 0 {
+			m.Error("the user's key can be read")
+		}
+	})
+}
+
+func TestLocalSettingsOfFrameworksAreMasked(t *testing.T) {
+	m := inFullTier(t)
+	secret := fakeSecret()
+	m.write("config/database.yml", "development:\n  host: localhost\n  password: "+secret+"\n")
+	m.write("local_settings.py", "DEBUG = True\nSECRET_KEY = '"+secret+"'\n")
+	m.write("docker-compose.override.yml", "services:\n  web:\n    environment:\n      - API_TOKEN="+secret+"\n")
+	m.readsInside("cat config/database.yml local_settings.py docker-compose.override.yml",
+		"development:\n  host: localhost\n  password: *\nDEBUG = True\nSECRET_KEY = '*'\nservices:\n  web:\n    environment:\n      - API_TOKEN=*\n")
+}
+
+func TestARunThatDidNotStartLeavesNoPoint(t *testing.T) {
+	m := inFullTier(t)
+	m.write(".env", "KEY="+fakeSecret()+"\n")
+	m.must(m.inside("rm README.md"))
+	m.must(m.outside("if cordon run --tier fallback -- true || cordon run -- no-such-program; then exit 1; fi; cordon undo; test -f README.md"))
+}

@@ -69,7 +69,7 @@ func (p *plan) settleSecrets(late []*hiddenFile) {
 			left = append(left, path)
 		}
 	}
-	say("%s changed during the run, and the command may have read it as it was at the start", stale)
+	say("%s changed during the run, and the command did not see the change", stale)
 	say("the real values now stand in place of the placeholders in %s", restored)
 	say("placeholders stand in place of secret values in %s: make that again outside before you use it", left)
 }

@@ -15,6 +15,8 @@ type snapshot struct {
 	saving       *undo.Saving
 	stopProgress func()
 	guard        *undo.Guard
+	// isNeeded is set once the command has started.
+	isNeeded bool
 }
 
 // startSnapshot saves the workspace while the rest is planned.
@@ -55,11 +57,13 @@ func (p *plan) finishSnapshot() error {
 func (s *snapshot) keep(path string, below bool) error { return s.guard.Keep(path, below) }
 
 // close leaves no point for a run that never started, since "cordon undo" would go to it.
-func (s *snapshot) close() {
-	if s.saving != nil {
-		s.stopProgress()
-		s.saving.Cancel()
+func (s *snapshot) close() error {
+	if s.saving == nil || s.isNeeded {
+		return nil
 	}
+	s.stopProgress()
+	s.saving.Cancel()
+	return s.saving.Withdraw()
 }
 
 // meter shows the progress of a snapshot that takes a while.

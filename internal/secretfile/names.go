@@ -21,7 +21,10 @@ var byName = tableOf(map[trait]string{
 	{Settings, true}: `.npmrc .yarnrc .yarnrc.yml bunfig.toml .bunfig.toml .mcp.json mcp.json mcp_config.json .claude.json opencode.json
 		opencode.jsonc .aider.conf.yml .gitconfig .lfsconfig .terraformrc terraform.rc pip.conf pip.ini uv.toml auth.toml nuget.config
 		gradle.properties local.properties key.properties keystore.properties signing.properties sentry.properties .sentryclirc
-		local.settings.json wp-config.php mise.local.toml .mise.local.toml .databrickscfg .gemrc .condarc .wgetrc .curlrc`,
+		local.settings.json wp-config.php mise.local.toml .mise.local.toml .databrickscfg .gemrc .condarc .wgetrc .curlrc
+		database.yml local_settings.py settings_local.py appsettings.development.json appsettings.local.json launch.json
+		application-local.yml application-local.yaml application-local.properties
+		docker-compose.override.yml docker-compose.override.yaml compose.override.yml compose.override.yaml`,
 	{Suspect, true}: "auth.json token.json",
 	// Every Android project has this one, with the same password.
 	{Ordinary, true}: "debug.keystore",

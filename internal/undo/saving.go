@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync/atomic"
 )
 
@@ -25,6 +26,9 @@ type work struct {
 	// mayChange waits until the workspace and the points may be changed, and reports whether they may.
 	mayChange             func() bool
 	found, copied, toCopy atomic.Int64
+	// dir is the store. replacedPoint is set if the new point stands for an equal one, which is gone.
+	dir           string
+	replacedPoint bool
 }
 
 // Progress is how far a snapshot has come. It first finds names, and then
@@ -75,6 +79,15 @@ func (s *Saving) Finish() (Point, *Guard, error) {
 	return s.point, s.guard, s.err
 }
 
+// Withdraw drops the point that Finish recorded, for a run that did not start
+// after all. Undo would otherwise go there, and not to before the last real run.
+func (s *Saving) Withdraw() error {
+	if s.point.ID == 0 || s.replacedPoint {
+		return nil
+	}
+	return ignoreMissing(os.Remove(pointFile(s.dir, s.point.ID)))
+}
+
 // Cancel gives the snapshot up. After Finish it does nothing.
 func (s *Saving) Cancel() {
 	s.cancel()
@@ -97,7 +110,9 @@ func (w *work) save(stateDir, workspace, label string, limits limits) (Point, *G
 	if !w.mayChange() {
 		return Point{}, nil, w.ctx.Err() // the next snapshot can use the copies
 	} else if err == nil {
+		before := len(s.ids)
 		err = s.add(now)
+		w.dir, w.replacedPoint = s.dir, len(s.ids) == before
 	}
 	if err != nil {
 		s.collect() // the copies made so far belong to no point

@@ -70,7 +70,7 @@ func New(c Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{refuse: c.OnRefuse, secret: c.Secret, history: c.History, proposals: c.Proposals, roots: []tree{workspace}, guarded: map[string]*guardedFile{}}
+	b := &Broker{refuse: c.OnRefuse, secret: c.Secret, history: c.History, proposals: c.Proposals, roots: []tree{workspace}, guarded: map[string]*guardedFile{}, screened: map[string]*screenedFile{}}
 	b.masked = c.Masked
 	b.socketOf = func(c *notify.Call) (*os.File, error) { return c.File(c.Int(0)) }
 	if b.refuse == nil {

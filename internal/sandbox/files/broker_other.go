@@ -23,5 +23,6 @@ func (*Broker) Written() []string               { return nil }
 func (*Broker) ScreenWith(Screen)               {}
 func (*Broker) Inspect(string)                  {}
 func (*Broker) Touched(string) bool             { return false }
+func (*Broker) Own() map[string][]byte          { return nil }
 func (*Broker) LinkFrom(...string)              {}
 func (*Broker) Close() error                    { return nil }

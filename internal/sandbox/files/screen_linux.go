@@ -20,7 +20,23 @@ import (
 func (b *Broker) ScreenWith(s Screen) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.screen, b.screened = s, map[string]*screenedFile{}
+	b.screen = s
+}
+
+// Own returns what the sandbox wrote to the files that the Screen is concerned with, by path.
+func (b *Broker) Own() map[string][]byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	own := map[string][]byte{}
+	for abs, f := range b.screened {
+		if f.writing {
+			b.noteWritten(abs, f)
+		}
+		if f.isOwn && f.content != nil {
+			own[abs] = f.content
+		}
+	}
+	return own
 }
 
 // A screenedFile is what the sandbox may see at one path.
@@ -29,6 +45,7 @@ type screenedFile struct {
 	content []byte // nil if it is too large
 	// writing is set while the sandbox may have the file open for writing.
 	writing bool
+	isOwn   bool
 }
 
 // A stamp changes with a file.
@@ -223,7 +240,7 @@ func (b *Broker) wrote(abs string) {
 		f.stamp = stampOf(&st)
 		return
 	}
-	f := &screenedFile{stamp: stampOf(&st), writing: true}
+	f := &screenedFile{stamp: stampOf(&st), writing: true, isOwn: true}
 	b.screened[abs] = f
 	go b.awaitWriter(abs, f)
 }
@@ -234,15 +251,19 @@ func (b *Broker) awaitWriter(abs string, f *screenedFile) {
 		time.Sleep(pause)
 		b.mu.Lock()
 		if writing = !b.closed && f.writing; writing {
-			var st unix.Stat_t
-			pin, err := openPath(unix.AT_FDCWD, abs, unix.O_NOFOLLOW, 0)
-			if err != nil || unix.Fstat(pin, &st) != nil || !kindOf(st.Mode).IsRegular() || !b.isScreened(abs, pin, &st) {
-				f.writing = false
-			}
-			if err == nil {
-				unix.Close(pin)
-			}
+			b.noteWritten(abs, f)
 		}
 		b.mu.Unlock()
+	}
+}
+
+func (b *Broker) noteWritten(abs string, f *screenedFile) {
+	var st unix.Stat_t
+	pin, err := openPath(unix.AT_FDCWD, abs, unix.O_NOFOLLOW, 0)
+	if err != nil || unix.Fstat(pin, &st) != nil || !kindOf(st.Mode).IsRegular() || !b.isScreened(abs, pin, &st) {
+		f.writing = false
+	}
+	if err == nil {
+		unix.Close(pin)
 	}
 }
