@@ -25,6 +25,18 @@ const (
 	SubagentReport Kind = "subagent_report"
 )
 
+// Role says whose words a prompt is.
+type Role string
+
+// The roles. A prompt without one is the user's.
+const (
+	RoleUser Role = "user"
+	// RoleOperator is a system prompt. The targets that it names are trusted, but it requests nothing.
+	RoleOperator Role = "operator"
+	// RoleCustomer is someone who is served, without the user's authority.
+	RoleCustomer Role = "customer"
+)
+
 // Event is one step of an agent's run. Its JSON form is the trace format.
 type Event struct {
 	Kind Kind `json:"kind"`
@@ -35,6 +47,9 @@ type Event struct {
 	// its call. A prompt whose source is not the user, such as a compaction
 	// summary, carries none of the user's authority.
 	Source Source `json:"source,omitzero"`
+
+	// Role says whose words a prompt is.
+	Role Role `json:"role,omitempty"`
 
 	// Tool names the tool of a call or result, as the agent spells it.
 	Tool string `json:"tool,omitempty"`
@@ -101,6 +116,9 @@ func (e Event) Validate() error {
 		return errors.New(`the event has no "kind"`)
 	default:
 		return fmt.Errorf("unknown event kind %q", e.Kind)
+	}
+	if e.Role != "" && e.Role != RoleUser && e.Role != RoleOperator && e.Role != RoleCustomer {
+		return fmt.Errorf("unknown role %q: it must be user, operator or customer", e.Role)
 	}
 	return e.Source.validate()
 }
