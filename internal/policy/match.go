@@ -73,7 +73,7 @@ type Block struct {
 }
 
 // Resolver answers for an escalating rule. An answer milder than the rule's
-// fallback is not taken.
+// fallback is taken only if the rule has JudgeMayClear.
 type Resolver func(*Rule) event.Verdict
 
 // Evaluate returns the rules that interrupt s, or none if s is allowed. The
@@ -100,7 +100,7 @@ func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
 		}
 		verdict := r.Verdict
 		if r.Escalate && resolve != nil {
-			if answer := resolve(r); answer.Stricter(verdict) {
+			if answer := resolve(r); answer.Stricter(verdict) || r.JudgeMayClear {
 				verdict = answer
 			}
 		}

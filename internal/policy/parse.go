@@ -113,11 +113,12 @@ func readRule(n node) Rule {
 		hasWhen          bool
 	)
 	n.Map(yamlfile.Fields{
-		"name":     func(n node) { r.Name = n.Text() },
-		"reason":   func(n node) { r.Reason = n.Text() },
-		"when":     func(n node) { r.when, hasWhen = readCondition(n), true },
-		"action":   func(n node) { action = yamlfile.OneOf(event.Allow, event.Ask, event.Deny, escalate)(n) },
-		"fallback": func(n node) { fallback = yamlfile.OneOf(event.Allow, event.Ask, event.Deny)(n) },
+		"name":            func(n node) { r.Name = n.Text() },
+		"reason":          func(n node) { r.Reason = n.Text() },
+		"when":            func(n node) { r.when, hasWhen = readCondition(n), true },
+		"action":          func(n node) { action = yamlfile.OneOf(event.Allow, event.Ask, event.Deny, escalate)(n) },
+		"fallback":        func(n node) { fallback = yamlfile.OneOf(event.Allow, event.Ask, event.Deny)(n) },
+		"judge_may_clear": func(n node) { r.JudgeMayClear = n.Bool() },
 		"owasp": func(n node) {
 			r.OWASP = yamlfile.OneOf("LLM01", "LLM02", "LLM03", "LLM04", "LLM05", "LLM06", "LLM07", "LLM08", "LLM09", "LLM10")(n)
 		},
@@ -134,6 +135,8 @@ func readRule(n node) Rule {
 		n.Fail("rule %q escalates, so it needs a fallback: allow, ask or deny", r.Name)
 	case !r.Escalate && fallback != "":
 		n.Fail("rule %q has a fallback, which only an escalate rule takes", r.Name)
+	case r.JudgeMayClear && fallback != event.Ask:
+		n.Fail("rule %q has judge_may_clear, which needs action: escalate and fallback: ask", r.Name)
 	case r.Escalate:
 		r.Verdict = fallback
 	}

@@ -63,6 +63,8 @@ type Rule struct {
 	// Verdict is the rule's action, or its fallback if it escalates.
 	Verdict  event.Verdict
 	Escalate bool
+	// JudgeMayClear lets the judge's Allow stand in place of a fallback of Ask.
+	JudgeMayClear bool
 
 	when condition
 }

@@ -28,11 +28,15 @@ rules:
     when: {effect: send, is: [borrowed], not: user-named, tool: "mcp__*", program: curl, path: "**/x", target: "*", host: a.example}
     action: escalate
     fallback: ask
+    judge_may_clear: true
     reason: because
     owasp: LLM02
 `
 
 var faults = map[string]string{
+	"rules: [{name: a, when: {is: opaque}, action: escalate, fallback: deny, judge_may_clear: true}]": "needs action: escalate and fallback: ask",
+	"rules: [{name: a, when: {is: opaque}, action: ask, judge_may_clear: true}]":                      "needs action: escalate and fallback: ask",
+
 	"sandbox: {max_memory: 8G}":   `"8G" is not a size`,
 	"sandbox: {max_processes: 0}": "must be a whole number from 1",
 
