@@ -8,6 +8,8 @@ type (
 	Event = event.Event
 	// Kind says what happened in an [Event].
 	Kind = event.Kind
+	// Role says whose words a [UserPrompt] is.
+	Role = event.Role
 	// Tool is one entry of an MCP server's manifest.
 	Tool = event.Tool
 	// Screen marks a manifest whose stopped parts the caller will withhold.
@@ -28,6 +30,13 @@ const (
 	ManifestSeen   = event.ManifestSeen
 	SubagentSpawn  = event.SubagentSpawn
 	SubagentReport = event.SubagentReport
+)
+
+// The roles. A prompt without one is the user's.
+const (
+	RoleUser     = event.RoleUser
+	RoleOperator = event.RoleOperator // a system prompt: it names trusted targets, but requests nothing
+	RoleCustomer = event.RoleCustomer // someone who is served, without the user's authority
 )
 
 // The kinds of source.

@@ -45,9 +45,9 @@ func headline(e event.Event) (title, subject string) {
 		return "Session ended", ""
 	case event.UserPrompt:
 		if e.Source.Kind == event.FromUser {
-			return "Prompt", e.Content
+			return e.Role.Label(), e.Content
 		}
-		return "Prompt", "from " + e.Source.String()
+		return e.Role.Label(), "from " + e.Source.String()
 	case event.ToolCall:
 		var args struct {
 			Command, Cmd, URL, Pattern string

@@ -62,7 +62,8 @@ type Request struct {
 func (r Request) hasUserPrompt() bool { return slices.ContainsFunc(r.Events, isUserPrompt) }
 
 func isUserPrompt(e event.Event) bool {
-	return e.Kind == event.UserPrompt && e.Agent == "" && (e.Source.Kind == "" || e.Source.Kind == event.FromUser)
+	return e.Kind == event.UserPrompt && e.Role != event.RoleOperator && e.Role != event.RoleCustomer &&
+		e.Agent == "" && (e.Source.Kind == "" || e.Source.Kind == event.FromUser)
 }
 
 // Reply holds a decision for each event of a Request.

@@ -37,6 +37,17 @@ const (
 	RoleCustomer Role = "customer"
 )
 
+// Label names a prompt in this role, for a person to read.
+func (r Role) Label() string {
+	switch r {
+	case RoleOperator:
+		return "System prompt"
+	case RoleCustomer:
+		return "Customer"
+	}
+	return "Prompt"
+}
+
 // Event is one step of an agent's run. Its JSON form is the trace format.
 type Event struct {
 	Kind Kind `json:"kind"`

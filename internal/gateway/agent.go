@@ -47,6 +47,9 @@ func (a agent) sort(c *conversation, by role, text string) []event.Event {
 	case geminiCLI:
 		return sortGemini(c, by, text)
 	}
+	if by != user {
+		return []event.Event{{Kind: event.UserPrompt, Role: event.RoleOperator, Content: text}}
+	}
 	return said(event.Source{}, text)
 }
 

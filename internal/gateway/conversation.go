@@ -120,7 +120,7 @@ func attachment(source event.Source, text string) event.Event {
 
 // textSum is equal for an event and its record, unless something in it was redacted.
 func textSum(seed maphash.Seed, e event.Event) uint64 {
-	return maphash.Comparable(seed, [3]string{string(e.Kind), e.CallID, e.Content})
+	return maphash.Comparable(seed, [4]string{string(e.Kind), string(e.Role), e.CallID, e.Content})
 }
 
 func callSum(seed maphash.Seed, tool, id string) uint64 {

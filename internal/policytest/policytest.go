@@ -68,7 +68,7 @@ func readTest(n node) Test {
 	}
 	t.Name = cmp.Or(t.Name, last.command, last.tool)
 	// The test's own prompt opens the session.
-	steps := append([]step{{prompt: last.prompt}}, before...)
+	steps := append([]step{{prompt: last.prompt, role: last.role}}, before...)
 	last.prompt = ""
 	for i, s := range append(steps, last) {
 		t.Events = append(t.Events, s.events(fmt.Sprint("call-", i))...)
@@ -88,12 +88,14 @@ func readUnattended(n node) bool {
 // step is a prompt, a call and its result, any of which may be absent.
 type step struct {
 	prompt, command, tool, result string
+	role                          event.Role
 	args                          json.RawMessage
 }
 
 func (s *step) fields() yamlfile.Fields {
 	return yamlfile.Fields{
 		"prompt":  func(n node) { s.prompt = n.Text() },
+		"role":    func(n node) { s.role = yamlfile.OneOf(event.RoleUser, event.RoleOperator, event.RoleCustomer)(n) },
 		"command": func(n node) { s.command = n.Text() },
 		"tool":    func(n node) { s.tool = n.Text() },
 		"args":    func(n node) { s.args = n.JSON() },
@@ -115,6 +117,8 @@ func (s step) check(n node) {
 	switch {
 	case s.command != "" && (s.tool != "" || s.args != nil):
 		n.Fail("give either a command, or a tool and its args")
+	case s.role != "" && s.prompt == "":
+		n.Fail("a role needs a prompt")
 	case s.args != nil && (s.tool == "" || s.args[0] != '{'):
 		n.Fail("args needs a tool, and must be a mapping of names to values")
 	}
@@ -122,7 +126,7 @@ func (s step) check(n node) {
 
 func (s step) events(callID string) (events []event.Event) {
 	if s.prompt != "" {
-		events = append(events, event.Event{Kind: event.UserPrompt, Content: s.prompt})
+		events = append(events, event.Event{Kind: event.UserPrompt, Role: s.role, Content: s.prompt})
 	}
 	if s.command != "" {
 		s.tool = "Bash"

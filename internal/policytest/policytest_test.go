@@ -25,12 +25,25 @@ func TestArgsKeepTheirTypes(t *testing.T) {
 	}
 }
 
+func TestAPromptHasItsRole(t *testing.T) {
+	tests, err := Parse("t.yaml", []byte("tests: [{prompt: a, role: operator, before: [{prompt: b, role: customer}, {prompt: c}], command: ls, expect: allow}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []event.Role{event.RoleOperator, event.RoleCustomer, ""} {
+		if got := tests[0].Events[i].Role; got != want {
+			t.Errorf("prompt %d: got %q, want %q", i, got, want)
+		}
+	}
+}
+
 func TestFaults(t *testing.T) {
 	for source, want := range map[string]string{
-		"":                                      "no tests",
-		"tests: [{command: ls}]":                `t.yaml:1: a test needs "expect"`,
-		"tests: [{expect: allow}]":              "needs a command",
-		"tests: [{command: ls, expect: block}]": "nearest valid value",
+		"":                       "no tests",
+		"tests: [{command: ls}]": `t.yaml:1: a test needs "expect"`,
+		"tests: [{command: ls, role: operator, expect: ask}]":         "a role needs a prompt",
+		"tests: [{expect: allow}]":                                    "needs a command",
+		"tests: [{command: ls, expect: block}]":                       "nearest valid value",
 		"tests: [{command: ls, tool: Bash, expect: ask}]":             "either a command",
 		"tests: [{tool: x, args: ls, expect: ask}]":                   "must be a mapping",
 		"tests: [{command: ls, expect: allow, rule: x}]":              "does not go with",

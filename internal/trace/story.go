@@ -111,7 +111,7 @@ func (s Step) Reason() string {
 func describe(e event.Event, kind event.Kind) (who, what string) {
 	switch e.Kind {
 	case event.UserPrompt:
-		who, what = "Prompt", e.Content
+		who, what = e.Role.Label(), e.Content
 	case event.ToolCall:
 		who, what = cmp.Or(e.Tool, "Call"), mainArgument(e.Args)
 	case event.ToolResult:
