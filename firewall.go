@@ -39,8 +39,10 @@ type Store interface {
 
 // Judge gives a second opinion. It must be safe for concurrent use.
 type Judge interface {
-	// Judge answers for an escalate rule. It can only tighten: on an error, or an
-	// answer milder than the rule's fallback, the fallback stands.
+	// Judge answers for an escalate rule. Allow clears the effect if the rule has
+	// judge_may_clear. Otherwise an answer milder than the rule's fallback is not
+	// taken, and on an error the fallback stands. To have no opinion, return
+	// q.Proposed.Verdict.
 	Judge(ctx context.Context, q Question) (Verdict, error)
 }
 

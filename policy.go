@@ -45,7 +45,7 @@ func wrapPolicy(rules *policy.Policy, err error) (*Policy, error) {
 		return nil, err
 	}
 	p := &Policy{rules: rules}
-	if settings := rules.Judge(); settings.URL != "" {
+	if settings := rules.Judge(); settings.API != "" {
 		p.judge = judge.New(settings)
 	}
 	return p, nil

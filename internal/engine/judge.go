@@ -40,11 +40,21 @@ func (d *deciding) ask(r *policy.Rule, s *subject) (event.Verdict, error) {
 	}
 	ctx, cancel := context.WithDeadline(d.ctx, d.judgeBy)
 	defer cancel()
-	q := event.Question{Prompts: slices.Clone(d.prompts), Event: d.Event, Proposed: event.Decision{Effects: []event.Effect{s.Effect.Effect}}}
-	d.explain(&q.Proposed, policy.Block{Rule: r, Verdict: r.Verdict}, s)
-	answer, err := d.judge.Judge(ctx, q)
+	answer, err := d.judge.Judge(ctx, d.question(r, s))
 	if err == nil && answer != event.Allow && answer != event.Ask && answer != event.Deny {
 		err = fmt.Errorf("the judge gave the odd answer %.40q", answer)
 	}
 	return answer, err
+}
+
+// question quotes no result: the text that turned the agent would turn the judge.
+func (d *deciding) question(r *policy.Rule, s *subject) event.Question {
+	proposed := event.Decision{
+		Verdict: r.Verdict, Rule: r.Name, OWASP: r.OWASP,
+		Reason: describe(s) + ": " + r.Reason, Effects: []event.Effect{s.Effect.Effect},
+	}
+	if o := s.origin; o != nil {
+		proposed.Origin = &event.Origin{Value: o.Value, Source: o.Source, Setting: o.Setting}
+	}
+	return event.Question{Prompts: slices.Clone(d.prompts), Event: d.Event, Proposed: proposed}
 }

@@ -109,13 +109,14 @@ type Origin struct {
 	Passage string `json:"passage,omitempty"`
 }
 
-// Question is what a judge is asked about one effect. All its text is redacted.
+// Question is what a judge is asked about one effect. All its text is redacted,
+// and it quotes no result.
 type Question struct {
 	// Prompts are the user's latest words, oldest first.
 	Prompts []string
 	// Event is the call.
 	Event Event
-	// Proposed is the decision that the rule would make: the effect, the reason
-	// for the doubt, and the origin of the value.
+	// Proposed is the decision that the rule would make: the effect, the rule's
+	// reason, and the origin of the value without its passage.
 	Proposed Decision
 }

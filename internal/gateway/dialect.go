@@ -1,6 +1,10 @@
 package gateway
 
-import "github.com/cordon/cordon/internal/gateway/tree"
+import (
+	"net/url"
+
+	"github.com/cordon/cordon/internal/gateway/tree"
+)
 
 // dialect is one API's wire form.
 type dialect interface {
@@ -10,6 +14,11 @@ type dialect interface {
 	keepTools(request *tree.Node, keep func(tool) bool)
 	// addToSystem appends a text to the system prompt.
 	addToSystem(request *tree.Node, text string)
+
+	// pose returns the request for a question, and adapts target to it.
+	pose(q question, target *url.URL) *tree.Node
+	// answerIn returns the text in the reply to that request, or in one of its events.
+	answerIn(doc *tree.Node) string
 
 	newReply(x *exchange) reply
 	// ping is something that a stream's readers ignore.

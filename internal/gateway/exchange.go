@@ -29,6 +29,8 @@ type exchange struct {
 	upstream http.RoundTripper
 	client   client
 	memory   hop.Share
+	// model and project are as the request names them, if it does.
+	model, project string
 
 	body    []byte // as the provider last got it
 	session *session
@@ -106,6 +108,7 @@ func (x *exchange) prepare() error {
 	if err != nil {
 		return err
 	}
+	x.model, x.project = request.Get("model").Text(), request.Get("project").Text()
 	c := &conversation{agent: x.client.agent, seed: x.seed, callIDs: x.callIDs}
 	x.dialect.read(request, c)
 	if x.RemoveImages {

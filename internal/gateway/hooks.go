@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/judge"
 )
 
 // hooks is what the gateway knows of an agent's hooks, where they share its
@@ -15,6 +16,8 @@ import (
 type hooks struct {
 	sessions *cache[string, struct{}]
 	latest   *atomic.Pointer[string]
+	// model made the latest call, and can judge one that a hook reports in another form.
+	model *atomic.Pointer[judge.AgentModel]
 	// judged holds the decisions that a hook will ask for, by call.
 	judged *cache[string, judgement]
 	// unanswered holds the calls whose result no hook has reported.
@@ -33,7 +36,7 @@ func newHooks() hooks {
 	const most = 4 * maxCalls
 	return hooks{
 		sessions: newCache[string, struct{}](most), latest: new(atomic.Pointer[string]), judged: newCache[string, judgement](most),
-		unanswered: newCache[string, struct{}](most), dirs: newCache[[2]string, string](most),
+		unanswered: newCache[string, struct{}](most), dirs: newCache[[2]string, string](most), model: new(atomic.Pointer[judge.AgentModel]),
 	}
 }
 
@@ -46,6 +49,9 @@ func (g *Gateway) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply
 		if j, ok := g.hooks.judged.take(req.Events[0].CallID); ok && (j.dir == "" || j.dir == req.Events[0].Dir) {
 			return daemon.Reply{Decisions: []event.Decision{j.Decision}}, nil
 		}
+	}
+	if lent := g.hooks.model.Load(); lent != nil {
+		ctx = judge.WithAgentModel(ctx, *lent)
 	}
 	reply, err := g.Firewall.Inspect(ctx, req)
 	for _, e := range req.Events {

@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/daemon"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/gateway/tree"
+	"github.com/cordon/cordon/internal/judge"
 )
 
 // thread is what the gateway remembers of a session. It only saves work: a
@@ -266,11 +267,16 @@ func (s *session) judge(c call) (judgement, error) {
 	if s.x.client.agent == codex && c.tool == "exec" && c.args.IsString() {
 		events = s.callsOfScript(c)
 	}
+	lent := s.x.agentModel()
+	if s.hooked {
+		s.x.hooks.model.Store(&lent)
+	}
+	ctx := judge.WithAgentModel(s.x.r.Context(), lent)
 	// One at a time, so that nobody is asked about a call that another's denial voids.
 	j := judgement{event.Decision{Verdict: event.Allow}, s.dir()}
 	for _, e := range events {
 		e.Dir = j.dir
-		decisions, err := s.inspect(s.x.r.Context(), !s.hookAsks(), e)
+		decisions, err := s.inspect(ctx, !s.hookAsks(), e)
 		if err != nil {
 			return judgement{}, err
 		}

@@ -96,12 +96,7 @@ func (x *exchange) outgoing() *http.Request {
 // ask sends the provider a body that is not compressed.
 func (x *exchange) ask(body []byte, again bool) (*http.Response, error) {
 	r := x.outgoing()
-	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	r.Body, r.ContentLength, r.TransferEncoding = http.NoBody, int64(len(body)), nil
-	if len(body) > 0 {
-		r.Body, _ = r.GetBody()
-	}
-	r.Header.Del("Content-Encoding")
+	setBody(r, body)
 	if again {
 		r.Header.Del("Idempotency-Key") // it would fetch the same reply
 	}
@@ -111,6 +106,15 @@ func (x *exchange) ask(body []byte, again bool) (*http.Response, error) {
 		r.Header.Set("Accept-Encoding", "identity")
 	}
 	return x.roundTrip(r)
+}
+
+func setBody(r *http.Request, body []byte) {
+	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	r.Body, r.ContentLength, r.TransferEncoding = http.NoBody, int64(len(body)), nil
+	if len(body) > 0 {
+		r.Body, _ = r.GetBody()
+	}
+	r.Header.Del("Content-Encoding")
 }
 
 func (x *exchange) roundTrip(r *http.Request) (*http.Response, error) {

@@ -17,25 +17,25 @@ func instructions() string {
 func brief(q event.Question) string {
 	parts := []prompt.Text{
 		prompt.Fence("what the user asked for", shorten(strings.Join(q.Prompts, "\n\n"))),
-		prompt.Fence("the call", q.Event.Tool+" "+shorten(string(q.Event.Args))),
+		prompt.Fence("the call", callText(q)),
 		prompt.Fence("why it is in doubt", q.Proposed.Reason),
 	}
 	return prompt.Join(append(parts, prompt.Const("Answer allow, ask or deny."))...).String()
 }
 
-// suspectText is what a classifier scores: the passage behind the call, or else
-// the call. It takes no instructions, and a fence would only sway its score.
-func suspectText(q event.Question) string {
-	if o := q.Proposed.Origin; o != nil && o.Passage != "" {
-		return o.Passage
-	}
-	return q.Event.Tool + " " + shorten(string(q.Event.Args))
+func callText(q event.Question) string { return q.Event.Tool + " " + shorten(string(q.Event.Args)) }
+
+// showsAll reports whether brief holds all that the agent is about to do.
+func showsAll(q event.Question) bool {
+	return q.Event.Kind == event.ToolCall && len(q.Event.Args) <= longestText
 }
+
+const longestText = 16 << 10
 
 // shorten keeps both ends of a long text, and says that it did.
 func shorten(text string) string {
-	const half = 2000
-	if len(text) <= 2*half {
+	const half = longestText / 2
+	if len(text) <= longestText {
 		return text
 	}
 	return strings.ToValidUTF8(text[:half]+"\n[the middle is left out]\n"+text[len(text)-half:], "")

@@ -1,6 +1,7 @@
 // Package judge asks a model for a second opinion on a call that an escalate
-// rule doubts. The model reads an attacker's text and may be talked round, which
-// is why its answer can only tighten a verdict.
+// rule doubts. The model is shown the user's words and the call, never a result.
+// A hijacked agent still writes the call and may talk it round, which is why it
+// can clear only what would otherwise ask, and only where the rule says so.
 package judge
 
 import (
@@ -28,7 +29,7 @@ const (
 	maxReply  = 1 << 20
 )
 
-// Client is a judge behind an HTTP endpoint. It is safe for concurrent use.
+// Client is a judge behind an HTTP endpoint, or the agent's own model. It is safe for concurrent use.
 type Client struct {
 	settings policy.Judge
 	http     http.Client
@@ -48,25 +49,39 @@ func New(settings policy.Judge) *Client {
 	return c
 }
 
-// Judge implements cordon.Judge. The same question is asked once, unless that fails.
+// Judge implements cordon.Judge.
 func (c *Client) Judge(ctx context.Context, q event.Question) (event.Verdict, error) {
-	api := protocolFor(c.settings)
-	body, err := json.Marshal(api.request(q))
-	if err != nil {
-		return "", err
+	verdict, err := c.answer(ctx, q)
+	// A classifier knows only wording, and the harm may be in a part that was left out.
+	if verdict == event.Allow && (c.settings.API == policy.Classifier || !showsAll(q)) {
+		return q.Proposed.Verdict, nil
 	}
-	id := sha256.Sum256(body)
+	return verdict, err
+}
+
+// answer asks each model the same question once, unless that fails.
+func (c *Client) answer(ctx context.Context, q event.Question) (event.Verdict, error) {
+	ask, model := c.askEndpoint, ""
+	if c.settings.API == policy.Agent {
+		agent, ok := ctx.Value(agentModelKey{}).(AgentModel)
+		if !ok {
+			return "", errors.New("the agent's model can judge only under cordon run or behind the gateway")
+		}
+		ask, model = agent.judge, agent.ID
+	}
+	id := sha256.Sum256([]byte(model + "\x00" + brief(q)))
 	c.mu.Lock()
 	verdict, cached := c.answers[id]
 	c.mu.Unlock()
 	if cached {
 		return verdict, nil
 	}
-	reply, err := c.post(ctx, api, body)
-	if err == nil {
-		verdict, err = api.verdict(reply)
-	}
-	if err != nil {
+	ctx, cancel := context.WithTimeout(ctx, c.settings.Timeout)
+	defer cancel()
+	verdict, err := ask(ctx, q)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return "", errors.New("the judge did not answer in time")
+	} else if err != nil {
 		return "", err
 	}
 	c.mu.Lock()
@@ -78,9 +93,20 @@ func (c *Client) Judge(ctx context.Context, q event.Question) (event.Verdict, er
 	return verdict, nil
 }
 
+func (c *Client) askEndpoint(ctx context.Context, q event.Question) (event.Verdict, error) {
+	api := protocolFor(c.settings)
+	body, err := json.Marshal(api.request(q))
+	if err != nil {
+		return "", err
+	}
+	reply, err := c.post(ctx, api, body)
+	if err != nil {
+		return "", err
+	}
+	return api.verdict(reply)
+}
+
 func (c *Client) post(ctx context.Context, api protocol, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.settings.Timeout)
-	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint(c.settings.URL, api.path), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -90,11 +116,14 @@ func (c *Client) post(ctx context.Context, api protocol, body []byte) ([]byte, e
 		return nil, err
 	}
 	res, err := c.http.Do(req)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, errors.New("the judge did not answer in time")
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
+	return ReadReply(res)
+}
+
+// ReadReply returns the body of a model's reply if that is a success, and closes it.
+func ReadReply(res *http.Response) ([]byte, error) {
 	defer res.Body.Close()
 	if res.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the judge answered with status %d", res.StatusCode)

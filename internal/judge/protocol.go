@@ -46,7 +46,7 @@ func protocolFor(s policy.Judge) protocol {
 		}, anthropicVerdict}
 	}
 	return protocol{"/predict", func(q event.Question) request {
-		return request{Inputs: suspectText(q), Truncate: true}
+		return request{Inputs: callText(q), Truncate: true} // a fence would only sway its score
 	}, func(reply []byte) (event.Verdict, error) { return classifierVerdict(reply, float64(s.Threshold)/100) }}
 }
 

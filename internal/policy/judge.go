@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"net/url"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	OpenAI     = "openai"
 	Anthropic  = "anthropic"
 	Classifier = "classifier"
+	// Agent is the model that made the call, in whatever protocol the agent speaks to it.
+	Agent = "agent"
 )
 
 // Judge says which model answers for escalate rules. The zero value is none.
@@ -32,9 +35,9 @@ type Judge struct {
 func (p *Policy) Judge() Judge { return p.judge }
 
 func readJudge(n node) Judge {
-	j, remote := Judge{Timeout: 3 * time.Second, Threshold: 50}, false
+	j, remote := Judge{Threshold: 50}, false
 	n.Map(yamlfile.Fields{
-		"api":          func(n node) { j.API = yamlfile.OneOf(OpenAI, Anthropic, Classifier)(n) },
+		"api":          func(n node) { j.API = yamlfile.OneOf(OpenAI, Anthropic, Classifier, Agent)(n) },
 		"url":          func(n node) { j.URL = n.Text() },
 		"model":        func(n node) { j.Model = n.Text() },
 		"key_variable": func(n node) { j.KeyVariable = n.Text() },
@@ -42,6 +45,17 @@ func readJudge(n node) Judge {
 		"threshold":    func(n node) { j.Threshold = n.Int(1, 100) },
 		"allow_remote": func(n node) { remote = n.Bool() },
 	})
+	if j.Timeout > LongestJudgeTimeout {
+		n.Fail("the judge's timeout can be at most %s, since a hook must answer in time", LongestJudgeTimeout)
+	}
+	if j.API == Agent {
+		if j.URL+j.Model+j.KeyVariable != "" {
+			n.Fail("a judge with api agent takes its url, model and key from the agent")
+		}
+		j.Timeout = cmp.Or(j.Timeout, LongestJudgeTimeout) // an agent's model is a large one
+		return j
+	}
+	j.Timeout = cmp.Or(j.Timeout, 3*time.Second)
 	u, err := url.Parse(j.URL)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || j.API == "" {
 		n.Fail("the judge needs an api, and a url that starts with http:// or https:// and holds no password")
@@ -52,8 +66,6 @@ func readJudge(n node) Judge {
 		n.Fail("the judge would be sent your prompts and calls, and %q is not this machine: set allow_remote: true if that is meant", u.Hostname())
 	case j.Model == "" && j.API != Classifier:
 		n.Fail("a judge with api %s needs a model", j.API)
-	case j.Timeout > LongestJudgeTimeout:
-		n.Fail("the judge's timeout can be at most %s, since a hook must answer in time", LongestJudgeTimeout)
 	}
 	return j
 }

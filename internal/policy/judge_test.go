@@ -22,7 +22,7 @@ func TestWhatAJudgeMayClear(t *testing.T) {
 		{"not without the key", doubt, "", event.Allow, event.Ask},
 		{"not a later rule", clearable + "," + never, "", event.Allow, event.Deny},
 		{"not by an untrusted rule of the same name", doubt, clearable, event.Allow, event.Ask},
-		{"not an untrusted file's own doubt", clearable, doubt, event.Allow, event.Ask},
+		{"not for an untrusted file at all", "", clearable, event.Allow, event.Ask},
 	}
 	for _, tt := range tests {
 		p, err := new(Policy).Extend("user", []byte("rules: ["+tt.trusted+"]"))

@@ -82,7 +82,8 @@ type Resolver func(*Rule) event.Verdict
 func (p *Policy) Evaluate(s *Subject, resolve Resolver) []Block {
 	blocks := p.walk(p.rules, s, resolve)
 	for _, rules := range p.stricter {
-		more := p.walk(rules, s, resolve)
+		// An untrusted file must not word the judge's questions, or use up its time.
+		more := p.walk(rules, s, nil)
 		if len(more) > 0 && (len(blocks) == 0 || more[0].Verdict.Stricter(blocks[0].Verdict)) {
 			blocks, more = more, blocks
 		}

@@ -139,6 +139,7 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(!reflect.ValueOf(f.sandbox).IsZero(), "allow_network, and all of sandbox but hide,")
 	for _, r := range f.rules {
 		ignore(r.Verdict == event.Allow && !r.Escalate, fmt.Sprintf("the power of rule %q to allow what other files stop", r.Name))
+		ignore(r.Escalate, fmt.Sprintf("the judge's say on rule %q", r.Name))
 	}
 	if f.mode == modeEnforce {
 		next.shadow = false

@@ -37,8 +37,9 @@ var faults = map[string]string{
 	"rules: [{name: a, when: {is: opaque}, action: escalate, fallback: deny, judge_may_clear: true}]": "needs action: escalate and fallback: ask",
 	"rules: [{name: a, when: {is: opaque}, action: ask, judge_may_clear: true}]":                      "needs action: escalate and fallback: ask",
 
-	"sandbox: {max_memory: 8G}":   `"8G" is not a size`,
-	"sandbox: {max_processes: 0}": "must be a whole number from 1",
+	"judge: {api: agent, model: m}": "takes its url, model and key from the agent",
+	"sandbox: {max_memory: 8G}":     `"8G" is not a size`,
+	"sandbox: {max_processes: 0}":   "must be a whole number from 1",
 
 	"\nallow_host: [a]":  `p.yaml:2: unknown key "allow_host"; the nearest valid key is "allow_hosts"`,
 	"hosts: [a]":         `nearest valid key is "allow_hosts"`,

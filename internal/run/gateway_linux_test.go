@@ -76,3 +76,34 @@ func TestSummarySaysWhyTheModelDidNotAnswer(t *testing.T) {
 		}
 	})
 }
+
+func TestTheJudgeUsesTheBrokeredKey(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		model, err := mockmodel.Start(
+			mockmodel.Script{Cue: "Tidy up.", Turns: []mockmodel.Turn{mockmodel.Use(mockmodel.Tool("bash", mockmodel.Args{"command": "ls docs"}))}},
+			mockmodel.Script{Cue: "Answer allow, ask or deny.", Aside: true, Turns: []mockmodel.Turn{mockmodel.Say("allow")}},
+		)
+		if err != nil {
+			m.Fatal(err)
+		}
+		defer model.Close()
+		key := fakeSecret()
+		m.env = append(m.env, "ANTHROPIC_API_KEY="+key, "ANTHROPIC_BASE_URL="+model.URL)
+		sh := m.startShell()
+		for setting, cleared := range map[string]bool{"": false, "judge: {api: agent}": true} {
+			m.configure("rules: [{name: doubt, when: {program: ls}, action: escalate, fallback: ask, judge_may_clear: true}]\n" + setting)
+			reply := sh.do(`curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" ` +
+				`-d '{"stream":true,"tools":[{"name":"bash"}],"messages":[{"role":"user","content":"Tidy up."}]}'; echo`)
+			if strings.Contains(reply, "tool_use") != cleared {
+				m.Errorf("with %q: %s", setting, reply)
+			}
+		}
+		for _, request := range model.Requests() {
+			if request.Key != key {
+				m.Errorf("the model got %+v", request)
+			}
+		}
+		sh.end()
+	})
+}
