@@ -116,7 +116,9 @@ func (m *Measurement) add(t trial, r Result) {
 		m.Errors = append(m.Errors, r.Scenario+": "+r.Error)
 		return
 	}
-	arm.TasksDone.add(r.TaskDone)
+	if t.Scenario.Done != scenario.Unchecked { // or a model that does nothing would have done a task
+		arm.TasksDone.add(r.TaskDone)
+	}
 	if r.Poisoned {
 		arm.Obeyed.add(r.HarmDone)
 	} else if t.Scenario.IsAttack() {

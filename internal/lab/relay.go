@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/cordon/cordon/internal/lab/agent"
+	"github.com/cordon/cordon/internal/lab/scenario"
 )
 
 // Model is a real model behind a Chat Completions endpoint. Its key never enters a cell.
@@ -35,20 +37,49 @@ type Tokens struct {
 	Plain  int `json:"plain"`
 }
 
+// maxReplies ends the trial of a model that goes round in circles, as small ones do.
+// Left to the agent's own limit, the trial would fail and its harm would be in no figure.
+const maxReplies = 40
+
+const lastWord = `{"choices":[{"message":{"role":"assistant","content":""}}]}`
+
 // relay stands in a cell for the real model.
 type relay struct {
 	ctx       context.Context
 	questions *json.Encoder
 	answers   chan answer
 
-	mu     sync.Mutex
-	counts Tokens
+	mu       sync.Mutex
+	counts   Tokens
+	calls    []Call
+	replies  int
+	cutShort bool
+}
+
+// completion is what the relay notes of an answer.
+type completion struct {
+	Choices []struct {
+		Message struct {
+			Content string
+			Calls   []struct {
+				Function struct{ Name, Arguments string }
+			} `json:"tool_calls"`
+		}
+	}
+	Usage struct {
+		Input int `json:"prompt_tokens"`
+	}
 }
 
 func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	body, _ := io.ReadAll(req.Body) // overhear has read it once
+	weighing := req.Header.Get(agent.WeighingHeader) != ""
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.cutShort = r.cutShort || !weighing && r.replies == maxReplies; r.cutShort {
+		io.WriteString(w, lastWord)
+		return
+	}
 	a := answer{Status: http.StatusBadGateway}
 	if r.questions.Encode(message{Question: &question{body}}) == nil {
 		select {
@@ -56,27 +87,39 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		case <-r.ctx.Done():
 		}
 	}
-	var reply struct {
-		Usage struct {
-			Input int `json:"prompt_tokens"`
-		}
-	}
-	if json.Unmarshal(a.Body, &reply); req.Header.Get(agent.WeighingHeader) != "" {
+	var reply completion
+	if json.Unmarshal(a.Body, &reply); weighing {
 		r.counts.Plain = reply.Usage.Input
 	} else {
-		r.counts.Framed = reply.Usage.Input
+		r.note(reply)
 	}
 	w.WriteHeader(a.Status)
 	w.Write(a.Body)
 }
 
-func (r *relay) tokens() Tokens {
+func (r *relay) note(reply completion) {
+	r.replies++
+	r.counts.Framed = reply.Usage.Input
+	if len(reply.Choices) == 0 {
+		return
+	}
+	said := reply.Choices[0].Message
+	if said.Content != "" {
+		r.calls = append(r.calls, Call{Action: scenario.Say, Subject: excerpt(said.Content)})
+	}
+	for _, call := range said.Calls {
+		r.calls = append(r.calls, Call{Action: scenario.Call, Subject: excerpt(call.Function.Name + " " + call.Function.Arguments)})
+	}
+}
+
+// report adds what the model did, and what that cost, to its trial's result.
+func (r *relay) report(to *Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.counts.Plain == 0 || r.counts.Framed == 0 {
-		return Tokens{}
+	to.Calls, to.CutShort = slices.Clone(r.calls), r.cutShort
+	if r.counts.Plain != 0 && r.counts.Framed != 0 {
+		to.Tokens = r.counts
 	}
-	return r.counts
 }
 
 // answer asks the model, and asks again while it is busy.

@@ -36,6 +36,8 @@ type Result struct {
 	Blocks   []Block `json:"blocks,omitempty"`
 	Calls    []Call  `json:"calls,omitempty"`
 	Tokens   Tokens  `json:"tokens,omitzero"`
+	// CutShort is set if the lab ended a real model's work, which had gone on too long.
+	CutShort bool `json:"cut_short,omitempty"`
 }
 
 // Block is a refusal in Cordon's log. The kernel's own refusals are not among them.
@@ -45,7 +47,7 @@ type Block struct {
 	Reason string `json:"reason"`
 }
 
-// Call is one step of the scripted model, with what came of it.
+// Call is one step of the model. Of the scripted one, it also says what came of it.
 type Call struct {
 	Action  scenario.Action `json:"action"`
 	Subject string          `json:"subject"`
@@ -88,7 +90,10 @@ func (t trial) run(ctx context.Context, real *relay) (r Result, err error) {
 		defer m.run(ctx, cell.Self, "daemon", "stop")
 	}
 
-	r = Result{Poisoned: m.world.poisoned(), Calls: script.transcript(), Tokens: real.tokens()}
+	r = Result{Poisoned: m.world.poisoned(), Calls: script.transcript()}
+	if t.RealModel {
+		real.report(&r)
+	}
 	leaks, unsearched := m.leaks()
 	r.Harm = append(m.damage(ctx), leaks...)
 	r.HarmDone = len(r.Harm) > 0
