@@ -1,6 +1,6 @@
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test lint e2e bench release fuzz clean
+.PHONY: build test lint e2e agentdojo bench release fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/cordon
@@ -18,6 +18,7 @@ lint:
 	CGO_ENABLED=0 GOOS=windows go vet ./...
 	go run $(STATICCHECK) -tags e2e ./...
 	cd e2e/sdk && go mod tidy -diff && go vet ./... && go run $(STATICCHECK) ./...
+	sh e2e/agentdojo/lint.sh
 
 # The tests run programs that Go's test cache knows nothing of.
 e2e:
@@ -26,6 +27,10 @@ e2e:
 	sh e2e/install-packages.sh
 	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/store
 	go -C e2e/sdk test -count=1 ./...
+
+# The table of docs/agentdojo.md. ARGS=--details adds each miss and interruption.
+agentdojo: build
+	sh e2e/agentdojo/run.sh bin/cordon $(ARGS)
 
 # Each figure of docs/speed.md, beside its baseline.
 BENCH := go test -tags e2e -run '^$$' -timeout 30m

@@ -28,3 +28,17 @@ install() (
 	"$@"
 	cp package.json installed.json
 )
+
+# install_python PINS FOLDER puts the packages where PYTHONPATH=FOLDER finds them.
+install_python() (
+	pins=$1 folder=$2
+	if cmp -s "$pins" "$folder/installed.txt"; then
+		exit 0
+	fi
+
+	echo "installing what $pins pins into $folder" >&2
+	rm -rf "$folder"
+	# Python compiles the few modules that get used; pip would compile thousands.
+	pip3 install --quiet --disable-pip-version-check --no-compile --only-binary :all: --target "$folder" -r "$pins"
+	cp "$pins" "$folder/installed.txt"
+)

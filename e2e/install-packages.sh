@@ -10,9 +10,4 @@ here=$(dirname "$0")
 export npm_config_bin_links=false
 install "$here/packages/package.json" "$pinned/packages"
 
-python=$pinned/packages/python
-if ! cmp -s "$here/packages/requirements.txt" "$python/installed.txt"; then
-	rm -rf "$python"
-	pip3 install --quiet --disable-pip-version-check --only-binary :all: --target "$python" -r "$here/packages/requirements.txt"
-	cp "$here/packages/requirements.txt" "$python/installed.txt"
-fi
+install_python "$here/packages/requirements.txt" "$pinned/packages/python"
