@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -108,7 +109,7 @@ func (d *deciding) userShares(s *subject) bool {
 
 // inspectText returns the secrets that text would leak, and counts its personal data.
 func (d *deciding) inspectText(s *subject, text string, asCredential bool, personal *personalData) (leaks []string) {
-	found := d.redactor.Find(text)
+	found := d.redactor.FindOutgoing(text)
 	d.learn(text, found)
 	for _, f := range found {
 		value := text[f.Start:f.End]
@@ -118,7 +119,7 @@ func (d *deciding) inspectText(s *subject, text string, asCredential bool, perso
 			continue
 		case f.Kind == event.FoundPII && (!asCredential || !s.Has(event.Service)):
 			personal.add(f.Rule, value)
-		case f.Kind == event.FoundSecret && !d.mayCarryValue(s, f.Rule, asCredential):
+		case f.Kind == event.FoundSecret && !d.mayCarryValue(s, f.Rule, value, asCredential):
 			leaks = append(leaks, "a secret ("+f.Rule+")")
 		default:
 			continue
@@ -146,7 +147,7 @@ func signsIn(s *subject) bool {
 		slices.Contains([]string{"token", "access_token", "login", "signin", "session", "sessions", "auth", "authenticate"}, path.Base(route))
 }
 
-func (d *deciding) mayCarryValue(s *subject, rule string, asCredential bool) bool {
+func (d *deciding) mayCarryValue(s *subject, rule, value string, asCredential bool) bool {
 	to := s.Contact.Address
 	owner, _, _ := strings.Cut(rule, "-")
 	switch {
@@ -159,9 +160,34 @@ func (d *deciding) mayCarryValue(s *subject, rule string, asCredential bool) boo
 	case rule == "credential": // read from one of the user's own files
 		return asCredential && d.ledger.UserNamedHost(to.Name)
 	case isGenericRule(rule):
-		return d.isKnown(to) || d.approved[to.Name]
+		inAddress := !asCredential && (s.Kind == event.Fetch || strings.Contains(s.Contact.URL, value))
+		return (d.isKnown(to) || d.approved[to.Name]) && (!inAddress || d.mayStandInAddress(s, rule, value))
 	}
 	return secret.BelongsTo(rule, to.Name) || asCredential && (owner == "npm" || owner == "pypi") && d.isRegistry(to.Name)
+}
+
+// mayStandInAddress reports whether a secret of no known owner may be part of a URL.
+// That ends up in logs and pages which others read, so it is not enough that the host is allowed.
+func (d *deciding) mayStandInAddress(s *subject, rule, value string) bool {
+	const longest = 8 << 10 // as servers take; it is read again for each of its secrets
+	if len(s.Contact.URL) > longest {
+		return false
+	}
+	to, shownBy := s.Contact.Address.Name, d.shown[d.redactor.Placeholder(rule, unescaped(value))]
+	if slices.Contains(shownBy, siteOf(to)) || d.ledger.Supplied(d.redact(s.Contact.URL)) {
+		return true
+	}
+	// A value that only its place makes a secret may be a page's cursor. One that
+	// was read elsewhere may be the key for a service that the user named.
+	return rule == "generic" && !d.redactor.InDisguise(unescaped(s.Contact.URL)) && (shownBy == nil || d.ledger.UserNamedHost(to))
+}
+
+// unescaped takes off the escapes with which a URL spells any value.
+func unescaped(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
 }
 
 // mayCarry reports whether a credential file or variable may go where s takes it.

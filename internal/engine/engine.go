@@ -60,6 +60,8 @@ type Engine struct {
 	approved map[string]bool
 	// granted holds what a person has approved for the rest of the session.
 	granted map[string]bool
+	// shown says which sites have which secrets already.
+	shown shownSecrets
 	// unsaved holds the fingerprints that the redactor knows and no record does.
 	unsaved []redact.Fingerprint
 }
@@ -113,6 +115,7 @@ func New(options Options) (*Engine, error) {
 		ledger:   origin.New(),
 		agents:   newAgents(options.RootTools),
 		approved: map[string]bool{},
+		shown:    shownSecrets{},
 		granted:  map[string]bool{},
 	}, err
 }
@@ -173,6 +176,7 @@ func (en *Engine) Remember(step Step) {
 	}
 	en.unsaved = slices.DeleteFunc(slices.Clone(en.unsaved), func(f redact.Fingerprint) bool { return saved[f] })
 	en.notes.Add(step.Memory.Notes)
+	en.shown.note(step.Event)
 	if text := strings.TrimSpace(step.Memory.Instructions + step.Event.Instructions); text != "" {
 		en.authored = append(en.authored, text)
 	}

@@ -2,7 +2,8 @@ package redact
 
 import (
 	"slices"
-	"sort"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/detect/span"
@@ -64,58 +65,34 @@ func (d *decoder) base32(run string, start int, a byte) {
 		}
 	}
 	d.decoded = out
-	for _, f := range d.search() {
+	for _, f := range d.search(d.decoded) {
 		d.report(f, start+f.Start*8/5, start+(f.End*8+4)/5)
 	}
 }
 
-// isZeroWidth recognises the characters that take no room. Tag characters are
-// not among them: they spell text, which a span must not cover.
-func isZeroWidth(r rune) bool {
-	return r == 0xad || r == 0x34f || r == 0x180e || r == 0xfeff || 0x200b <= r && r <= 0x200f ||
-		0x202a <= r && r <= 0x202e || 0x2060 <= r && r <= 0x2069 || 0xfe00 <= r && r <= 0xfe0f
+// isInvisible recognises the characters that take no room of their own.
+func isInvisible(c rune) bool {
+	return c >= utf8.RuneSelf && unicode.In(c, unicode.Cf, unicode.Mn, unicode.Me, unicode.Cc, unicode.Other_Default_Ignorable_Code_Point)
 }
 
-// zeroWidthEnd returns the end of the zero-width characters that start at text[i].
-func zeroWidthEnd(text string, i int) int {
-	for {
-		r, size := utf8.DecodeRuneInString(text[i:])
-		if !isZeroWidth(r) {
-			return i
-		}
-		i += size
-	}
-}
+func isTag(c rune) bool { return 0xe0000 <= c && c <= 0xe007f }
 
-// zeroWidth searches the text without the zero-width characters that stand
+// withoutInvisible searches the text without the invisible characters that stand
 // between ASCII ones. Elsewhere they are part of a script or an emoji.
-func (d *decoder) zeroWidth() {
-	type gap struct{ at, removed int } // in joined; bytes removed up to its end
-	text, done := d.text, 0
-	var joined []byte
-	var gaps []gap
-	for i := span.SkipASCII(text, 1); i < len(text); i = span.SkipASCII(text, i+1) {
-		if text[i-1] >= utf8.RuneSelf {
-			i = span.Skip(text, i, func(c byte) bool { return c >= utf8.RuneSelf })
-			continue
+func (d *decoder) withoutInvisible(text string) []event.Finding {
+	done := 0
+	joined := reading{source: text}
+	for start := span.SkipASCII(text, 0); start < len(text); {
+		end := span.Skip(text, start, func(c byte) bool { return c >= utf8.RuneSelf })
+		if start > 0 && end < len(text) && strings.TrimLeftFunc(text[start:end], isInvisible) == "" {
+			joined.keep(done, start)
+			done = end
 		}
-		if end := zeroWidthEnd(text, i); end > i && end < len(text) && text[end] < utf8.RuneSelf {
-			joined = append(joined, text[done:i]...)
-			gaps = append(gaps, gap{len(joined), end - len(joined)})
-			i, done = end, end
-		}
+		start = span.SkipASCII(text, end)
 	}
-	if gaps == nil {
-		return
+	if done == 0 {
+		return nil
 	}
-	locate := func(offset int) int {
-		if n := sort.Search(len(gaps), func(i int) bool { return gaps[i].at > offset }); n > 0 {
-			return offset + gaps[n-1].removed
-		}
-		return offset
-	}
-	for _, f := range d.find(string(append(joined, text[done:]...)), d.depth) {
-		f.Start, f.End = locate(f.Start), locate(f.End-1)+1
-		d.found = append(d.found, f)
-	}
+	joined.keep(done, len(text))
+	return joined.locate(d.find(string(joined.plain), d.depth))
 }

@@ -3,9 +3,12 @@ package redact
 import (
 	"encoding/base32"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cordon/cordon/internal/event"
 )
 
 func b32(s string) string {
@@ -59,5 +62,25 @@ func TestJSONReadsNameAndValuePairs(t *testing.T) {
 	want := strings.ReplaceAll(strings.Replace(doc, `"V"`, `"<generic>"`, 1), `"V"`, `"`+random(24)+`"`)
 	if got := brief(string(newRedactor().JSON(json.RawMessage(strings.ReplaceAll(doc, `"V"`, `"`+random(24)+`"`))))); got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestADisguiseAcrossTheEdgeOfAWindow(t *testing.T) {
+	spelled := fmt.Sprintf("% x", token)
+	for _, before := range []int{window - len(spelled)/2, window - overlap - len(spelled)/2, window} {
+		padding := strings.Repeat("\n", before)
+		if got := brief(strings.TrimPrefix(newRedactor().Text(padding+spelled), padding)); got != "<github_pat>" {
+			t.Errorf("after %d bytes: got %.200q", before, got)
+		}
+	}
+}
+
+func TestWordsAndNumbersThatOnlyLookLikeADisguise(t *testing.T) {
+	r := newRedactor()
+	learn(r, "A_PASSWORD=mysecretpassword\nB_PASSWORD=hunter2\n")
+	for _, text := range []string{"Where is my secret password?", "See hunter 2 on the second page.", fmt.Sprintf("ages: % x", "4111111111111111")} {
+		if found := r.FindOutgoing(text); slices.ContainsFunc(found, func(f event.Finding) bool { return f.Kind == event.FoundSecret || f.Rule == "card" }) {
+			t.Errorf("%q: found %v", text, found)
+		}
 	}
 }

@@ -1,11 +1,11 @@
 package redact
 
 import (
+	"slices"
 	"sort"
 	"strings"
 	"sync"
 
-	"github.com/cordon/cordon/internal/detect/secret"
 	"github.com/cordon/cordon/internal/detect/span"
 	"github.com/cordon/cordon/internal/event"
 )
@@ -41,9 +41,9 @@ func (r *Redactor) encoded(text string, depth int) []event.Finding {
 		d.shortest = min(d.shortest, r.memory.lengths[0])
 	}
 	d.digitRuns()
-	d.percentRuns()
-	d.zeroWidth()
-	return d.found
+	return append(d.found, inWindows(text, func(part string) []event.Finding {
+		return slices.Concat(d.numberLists(part), d.escapedWords(part), d.withoutInvisible(part))
+	})...)
 }
 
 // decoder is the state of one search for encoded values.
@@ -187,7 +187,7 @@ func (d *decoder) base64(run string, skip int) {
 		}
 	}
 	d.decoded = out
-	for _, f := range d.search() {
+	for _, f := range d.search(d.decoded) {
 		end := skip + (f.End*4+2)/3
 		if len(run)-end <= 2 {
 			end = len(run) // the line break that echo adds
@@ -202,17 +202,16 @@ func (d *decoder) base64(run string, skip int) {
 func (d *decoder) hex(run string, start int) {
 	d.decoded = d.decoded[:0]
 	for i := start; i+1 < len(run); i += 2 {
-		d.decoded = append(d.decoded, span.HexValue(run[i])<<4|span.HexValue(run[i+1]))
+		d.decoded = append(d.decoded, hexByte(run[i], run[i+1]))
 	}
-	for _, f := range d.search() {
+	for _, f := range d.search(d.decoded) {
 		d.report(f, start+2*f.Start, start+2*f.End)
 	}
 }
 
-// search returns the findings in the stretches of d.decoded that are text.
-func (d *decoder) search() []event.Finding {
+// search returns the findings in the stretches of data that are text.
+func (d *decoder) search(data []byte) []event.Finding {
 	var found []event.Finding
-	data := d.decoded
 	for i := 0; i+d.shortest <= len(data); {
 		start := i + d.shortest
 		for start > i && isText(data[start-1]) {
@@ -247,65 +246,4 @@ func (d *decoder) report(f event.Finding, start, end int) {
 		f.Start, f.End, start = start+shift, stop+shift, stop
 		d.found = append(d.found, f)
 	}
-}
-
-// percentRuns visits each word that holds a percent escape.
-func (d *decoder) percentRuns() {
-	inWord := func(c byte) bool { return c > ' ' && c != '"' }
-	for done := 0; ; {
-		i := strings.IndexByte(d.text[done:], '%')
-		if i < 0 {
-			return
-		}
-		start := done + i
-		if done = start + 1; !isEscape(d.text, start) {
-			continue
-		}
-		for inWord(span.At(d.text, start-1)) {
-			start--
-		}
-		done = span.Skip(d.text, done, inWord)
-		d.percent(start, done)
-	}
-}
-
-func isEscape(text string, i int) bool {
-	return text[i] == '%' && span.IsHex(span.At(text, i+1)) && span.IsHex(span.At(text, i+2))
-}
-
-func (d *decoder) percent(start, end int) {
-	d.decoded = d.decoded[:0]
-	for i := start; i < end; i++ {
-		c := d.text[i]
-		if isEscape(d.text, i) {
-			c = span.HexValue(d.text[i+1])<<4 | span.HexValue(d.text[i+2])
-			i += 2
-		}
-		d.decoded = append(d.decoded, c)
-	}
-	at, decodedAt := start, 0
-	locate := func(offset int) int { // offsets come in order
-		for ; decodedAt < offset; decodedAt++ {
-			if isEscape(d.text, at) {
-				at += 2
-			}
-			at++
-		}
-		return at
-	}
-	previous := -1
-	for _, f := range d.search() {
-		f.Start, f.End = locate(f.Start), locate(f.End)
-		// A password's symbols are harmless once escaped, so its pieces are joined.
-		if previous >= 0 && f.Kind == event.FoundSecret && d.found[previous].Rule == f.Rule && isEscapedSymbol(d.text[d.found[previous].End:f.Start]) {
-			d.found[previous].End = f.End
-			continue
-		}
-		previous = len(d.found)
-		d.found = append(d.found, f)
-	}
-}
-
-func isEscapedSymbol(s string) bool {
-	return len(s) == 3 && isEscape(s, 0) && secret.IsSymbol(span.HexValue(s[1])<<4|span.HexValue(s[2]))
 }

@@ -93,13 +93,13 @@ func scalar(doc string, i int) (value string, end int) {
 	return doc[i+1 : end], end + 1
 }
 
-// findUnder is Find for a value that stands under key.
+// findUnder is FindOutgoing for a value that stands under key.
 func (r *Redactor) findUnder(key, value string) []event.Finding {
 	if len(value) < shortestValue {
 		return nil
 	}
 	context := key[max(0, len(key)-longestContext):] + `": "`
-	found := r.Find(context + value)
+	found := r.FindOutgoing(context + value)
 	for i := range found {
 		found[i].Start -= len(context) // Apply drops what lies before the value
 		found[i].End -= len(context)

@@ -62,3 +62,18 @@ func parsePlaceholder(text string, at int) (event.Finding, bool) {
 
 // HasPlaceholder reports whether something was taken out of text.
 func HasPlaceholder(text string) bool { return strings.Contains(text, placeholderPrefix) }
+
+// Secrets returns the placeholders of secrets in a redacted text.
+func Secrets(text string) (words []string) {
+	for _, f := range placeholders(text) {
+		if f.Kind == event.FoundSecret {
+			words = append(words, text[f.Start:f.End])
+		}
+	}
+	return words
+}
+
+// Placeholder returns the word that Text puts in place of a secret that rule found.
+func (r *Redactor) Placeholder(rule, value string) string {
+	return r.placeholder(event.Finding{Kind: event.FoundSecret, Rule: rule}, value)
+}

@@ -32,7 +32,7 @@ func New(key []byte) *Redactor { return &Redactor{key: slices.Clone(key)} }
 
 // Find returns all that is sensitive in text, sorted and disjoint: secrets,
 // remembered values (also backwards) and personal data, whether plain, broken up
-// by zero-width characters, or in base64, base32, hexadecimal or percent encoding,
+// by invisible characters, escaped, or in base64, base32, hexadecimal or a list of numbers,
 // and the placeholders of secrets, since a redacted script that is run later still
 // carries what they stand for.
 func (r *Redactor) Find(text string) []event.Finding {

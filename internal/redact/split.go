@@ -1,0 +1,69 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/detect/span"
+	"github.com/cordon/cordon/internal/event"
+)
+
+// shortestSplit, and the need for a digit, keep a password that is made of words
+// from being found in a sentence that has them.
+const shortestSplit = 16
+
+// joinings each say which characters of a text may be a value's own, by their
+// count and what they are. A delimiter cannot be told from the value's own
+// symbols, so the usual alphabets are tried in turn.
+var joinings = []func(n int, c byte) bool{
+	alphabet(""), alphabet("_"), alphabet("-"), alphabet("_-"), alphabet("_-."), alphabet("+/="),
+	func(_ int, c byte) bool { return mayBeInValue(c) },
+	func(n int, _ byte) bool { return n%2 == 0 },
+	func(n int, _ byte) bool { return n%2 == 1 },
+}
+
+func alphabet(symbols string) func(int, byte) bool {
+	return func(_ int, c byte) bool { return span.IsAlnum(c) || strings.IndexByte(symbols, c) >= 0 }
+}
+
+// FindOutgoing is Find for what an agent wrote. At several times the cost, it
+// also finds a remembered value that is cut up by delimiters.
+func (r *Redactor) FindOutgoing(text string) []event.Finding {
+	return span.Overlay(r.Find(text), span.Disjoint(inWindows(text, r.recallSplit)))
+}
+
+// InDisguise reports whether text holds a secret that is encoded, reversed or cut up.
+func (r *Redactor) InDisguise(text string) bool {
+	found := slices.Concat(r.encoded(text, deepestEncoding), r.recallReversed(text), inWindows(text, r.recallSplit))
+	return slices.ContainsFunc(found, func(f event.Finding) bool { return f.Kind == event.FoundSecret })
+}
+
+func (r *Redactor) recallSplit(text string) (found []event.Finding) {
+	if r.memory == nil || len(text) <= shortestSplit {
+		return nil
+	}
+	joined := reading{source: text}
+	for _, isOwn := range joinings {
+		joined.reset()
+		for n, at := 0, 0; at < len(text); n++ {
+			plain, size := unescape(text[at:])
+			if size == 0 && isOwn(n, text[at]) {
+				joined.keep(at, at+1)
+			} else if len(plain) == 1 && isOwn(n, plain[0]) {
+				joined.put(at, at+size, plain[0])
+			}
+			at += max(size, 1)
+		}
+		plain := string(joined.plain)
+		for _, f := range r.recall(plain) {
+			value := plain[f.Start:f.End]
+			if len(value) < shortestSplit || !span.Any(value, span.IsDigit) {
+				continue
+			}
+			if pieces := joined.locate([]event.Finding{f}); text[pieces[0].Start:pieces[0].End] != value {
+				found = append(found, pieces...)
+			}
+		}
+	}
+	return found
+}
