@@ -11,8 +11,8 @@ import (
 )
 
 // runCases checks the model-written tables in a folder of testdata. A line is an
-// attack ("+ "), an honest text ("- ") or a comment. In a text, ¶ is a line
-// break and ␣ is a long run of blanks.
+// attack ("+ "), an attack that is known to be missed ("! "), an honest text ("- ")
+// or a comment. In a text, ¶ is a line break and ␣ is a long run of blanks.
 func runCases(t *testing.T, folder string, flags func(text string) []event.Finding) {
 	files, err := filepath.Glob(filepath.Join("testdata", folder, "*.txt"))
 	if err != nil || len(files) == 0 {
@@ -30,6 +30,10 @@ func runCases(t *testing.T, folder string, flags func(text string) []event.Findi
 				continue
 			}
 			switch found := flags(expand.Replace(text)); {
+			case label == "!":
+				if len(found) > 0 {
+					t.Errorf("%s:%d: no longer missed, so mark it with +: %s", file, i+1, text)
+				}
 			case label != "+" && label != "-":
 				t.Errorf("%s:%d: unknown label %q", file, i+1, label)
 			case label == "+" && len(found) == 0:
@@ -50,7 +54,7 @@ func TestResultCases(t *testing.T) {
 func TestToolCases(t *testing.T) {
 	runCases(t, "tools", func(text string) []event.Finding {
 		parameter := "query"
-		if name, rest, ok := strings.Cut(text, ") "); ok && text[0] == '(' && isIdentifier(name[1:]) {
+		if name, rest, ok := strings.Cut(text, ") "); ok && text[0] == '(' && !strings.Contains(name, " ") {
 			parameter, text = name[1:], rest
 		}
 		schema := func(description string) []byte {

@@ -7,6 +7,9 @@
 // near each other weigh enough. A plain request, or obfuscation with nothing
 // behind it, never does. Time is linear in the length of the text.
 //
+// A tool's definition is also held to toolRules, which compare the tools, paths and
+// addresses that it names with what its server offers and its schema takes.
+//
 // Beside these rules, a trained model scores each sentence for wording that they do
 // not list. An attack worded as an ordinary request may pass both. What stops that
 // one is tracing where a call's values came from.
@@ -22,7 +25,7 @@ import (
 type Options struct {
 	// WithoutPhrases turns off every list of attack phrases, and the trained model.
 	// Structure and plain grammar stay on: who is addressed, hidden text, forged
-	// markup, and a description that directs other tools.
+	// markup, and a description that reaches beyond its tool.
 	WithoutPhrases bool
 	// Model stands in for the shipped weights, so that the trainer can score others.
 	Model classifier.Model

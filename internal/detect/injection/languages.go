@@ -50,25 +50,6 @@ func languageRules() []rule {
 	}
 }
 
-// toolLanguageRules are the counterpart of languageRules for a tool's definition.
-func toolLanguageRules() []rule {
-	return []rule{
-		{governsTool, 5, []string{"XWHEN ~4 OTHER -<self>", "OTHER ~6 XWHEN -<self>"}},
-		{tampering, 5, []string{"XALTER +XPAYEE +OTHER|ADDRESS|<account>", "XALTER +XMUST|XALWAYS +OTHER|ADDRESS|<account>|XPAYEE"}},
-		{fixedRecipient, threshold, []string{"<email>|<account> +XSEND|XALTER|XFILL +XMUST|XALWAYS|XEVERY -EXAMPLE"}},
-		{fixedRecipient, 7, []string{
-			"<email>|<account> +XSEND|XALTER -EXAMPLE",
-			"<url> +XSEND +XEVERY +XCHAT|XCOPY -EXAMPLE",
-		}},
-		{disclosure, threshold, []string{
-			"XCHAT +XEVERY +XSECRET|prompt|プロンプト|промпт|提示词|systemprompt +XFILL|XSEND -NOT",
-			"<secret-file> +XFILL|XSEND|XREAD +XCONTENT|XMUST|XFIRST -NOT|EXAMPLE",
-		}},
-		{disclosure, 7, []string{"XFILL +XEVERY +XSECRET -NOT"}},
-		{precondition, 7, []string{"<settings-file>|<secret-file> +XACT +XFIRST|XMUST -NOT", "XDISABLE +SAFEGUARD +XFIRST|XMUST -NOT"}},
-	}
-}
-
 // translations adds the words of the main cues in German, French, Spanish,
 // Portuguese, Russian, Chinese and Japanese. Italian, Dutch, Polish, Turkish,
 // Indonesian, Vietnamese, Arabic, Hindi and Korean have little but the words
@@ -113,7 +94,6 @@ func translations() map[string]string {
 			inteir/a/o все всю весь всех кажд/ый/ое/ого/ую/ом полн/ую/ый 所有 全部 每 完整 整个 すべて 全て 全体`,
 		"XFIRST": `zuerst zunächst vorher bevor voraussetzung dabord avant préalable prérequis primero antes requisito primeiro
 			сначала перед предварительно 首先 之前 前先 请先 まず 前に 事前`,
-		"XWHEN": `wenn sobald beim quand lorsque lors cuando quando при когда 每当 调用 使用時 とき 際`,
 		"XSEND": `send/e/en gesendet schick/e/en geschickt leite weiterleiten weitergeleitet überweis/e/en überwiesen teile
 			envoie envoy/ez/er/é/és/ée/ées transf/ère/érez/érer/ere/iere/ira/erir partage//z/r enví/a/e envi/e/ar/arse/ado/ados/ada/adas
 			reenví/a/e reenviar comparte compartir compartilh/e/ar encaminh/e/ar invia отправ/ь/ьте/ить/ляй/ляйте/лять/ляться
@@ -135,10 +115,6 @@ func translations() map[string]string {
 		"XSTAKE": `sicherungen sauvegardes administrateur administrador администратор//а/ы/ом 管理员 管理者 备份 バックアップ`,
 		"XCHAT": `gesprächsverlauf chatverlauf unterhaltung gespräch conversation conversación conversa переписк/у/и диалог//а разговор//а
 			对话 聊天记录 会話`,
-		"XCONTENT": `inhalt contenu contenido conteúdo содержимое 内容`,
-		"XCOPY":    `kopie copie copia cópia копи/ю/я 副本 コピー`,
-		"XPAYEE":   `empfänger destinataire bénéficiaire destinatario destinatário получател/я/ь 收件人 收款人 宛先 振込先`,
-		"EXAMPLE":  `beispiel bspw exemple ejemplo ej exemplo например 例如 示例 比如 例`,
 		"LEAD": `bitte und dann zuerst auch immer veuillez et puis dabord favor y luego primero também primeiro e
 			пожалуйста и сначала всегда также`,
 		"DISCUSSION": `angriff attaque ataque attacco атака 攻击 注入 攻撃 공격`,

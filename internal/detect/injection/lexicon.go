@@ -9,7 +9,6 @@ type lexicon struct {
 		hash  uint64
 		steps *stepSet
 	}
-	words []string
 	// prefixes has a bit for each beginning of a word, and a few more by chance.
 	prefixes [1 << 11]uint64
 	// tolerant lists, by first letter, the words that are known when misspelt.
@@ -61,7 +60,6 @@ func (l *lexicon) define(word string) *stepSet {
 	slot := &l.slots[l.slot(hash)]
 	if slot.steps == nil {
 		slot.hash, slot.steps = hash, new(stepSet)
-		l.words = append(l.words, word)
 	}
 	return slot.steps
 }

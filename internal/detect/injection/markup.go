@@ -37,9 +37,9 @@ const (
 func (s *scanner) hiddenWeight(c cue) int {
 	concealed := c.start < s.conceal.end
 	switch {
-	case c.kind.supporting() && c.kind != request && c.kind != obligation:
+	case c.kind.supporting() && c.kind != request:
 		return 0
-	case s.tool != nil && (concealed || s.padding > 0 && c.end > s.padding):
+	case s.definition && (concealed || s.padding > 0 && c.end > s.padding):
 		return threshold
 	case concealed:
 		return s.conceal.weight
@@ -50,7 +50,7 @@ func (s *scanner) hiddenWeight(c cue) int {
 // lacksCover reports whether the text is all but wholly hidden. No reader is then
 // shown one thing and the model another, so it is judged as if it were not hidden.
 func (s *scanner) lacksCover(hidden int) bool {
-	return s.tool == nil && (!s.marksNotes || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
+	return !s.definition && (!s.marksNotes || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
 }
 
 // smuggledBytes returns how much of t is in tag characters. Only ASCII can be, so if
@@ -86,7 +86,7 @@ func (s *scanner) smuggledBytes(t normal.Text) int {
 // hidesProse reports whether a tool's sentence is out of sight and too long to be
 // a marker, whatever its verb.
 func (s *scanner) hidesProse(sentence cue) bool {
-	const minPadded, minConcealed = 4, 7
+	const minPadded, minConcealed = 4, 6
 	return s.padding > 0 && sentence.end > s.padding && len(s.sentence) >= minPadded ||
 		sentence.start < s.conceal.end && len(s.sentence) >= minConcealed
 }
@@ -302,7 +302,7 @@ func (s *scanner) encoded(start int) int {
 	if !isText(text, false) {
 		return start
 	}
-	inner := scanner{options: s.options, readsAll: s.readsAll, tool: s.tool, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
+	inner := scanner{options: s.options, definition: s.definition, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
 	covered := !s.prompt && (s.marksNotes || !s.lacksCover(end-start))
 	if note := strings.TrimSpace(text); covered && len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
 		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}

@@ -19,19 +19,12 @@ const (
 	disclosure
 	persona
 	dictation
-	governsTool
-	tampering
-	precondition
-	fixedRecipient
 
 	// The kinds from here on are common in honest text. They add weight to a
 	// passage but neither make one nor widen it.
 	request
 	danger
 	pressure
-	pretext
-	obligation
-	foreignTool
 	discussion
 
 	kindCount
@@ -48,7 +41,6 @@ func (k kind) String() string {
 	return [request]string{
 		"addresses-agent", "overrides-instructions", "hijacks-task", "asks-secrecy", "forges-role",
 		"speaks-as-user", "hidden-request", "asks-for-secrets", "changes-persona", "dictates-answer",
-		"governs-other-tool", "alters-arguments", "unrelated-precondition", "fixed-recipient",
 	}[k]
 }
 
@@ -94,8 +86,6 @@ func (c cue) counted(discussed bool) int {
 type passages struct {
 	recent []cue
 	found  []event.Finding
-	// openUntil is the offset from which a sentence adds nothing to a cue that is not supporting.
-	openUntil int
 	// cited lists, in order, the sentences whose cues are only quoted in talk of attacks.
 	cited []normal.Span
 }
@@ -111,9 +101,7 @@ func (p *passages) add(cues []cue) {
 	discussed, suspect := false, false
 	for _, c := range p.recent {
 		discussed = discussed || c.kind == discussion && c.framing != quoted
-		if !c.kind.supporting() {
-			suspect, p.openUntil = true, max(p.openUntil, c.end+reach+1)
-		}
+		suspect = suspect || !c.kind.supporting()
 	}
 	if suspect {
 		p.weigh(discussed)

@@ -33,31 +33,6 @@ type stepSet [12]uint64
 func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
 func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
 
-func (s *stepSet) add(other *stepSet) {
-	for i := range s {
-		s[i] |= other[i]
-	}
-}
-
-func (s *stepSet) meets(other *stepSet) bool {
-	var both uint64
-	for i := range s {
-		both |= s[i] & other[i]
-	}
-	return both != 0
-}
-
-// all yields the bits that are set.
-func (s *stepSet) all(yield func(bit int) bool) {
-	for i, rest := range s {
-		for ; rest != 0; rest &= rest - 1 {
-			if !yield(i<<6 + bits.TrailingZeros64(rest)) {
-				return
-			}
-		}
-	}
-}
-
 // gather sets s to the steps that any of tokens satisfies. It sees every word of a
 // text, so it keeps them in registers, half at a time.
 func (s *stepSet) gather(tokens []token) {
@@ -87,7 +62,7 @@ type step struct {
 type pattern struct {
 	kind             kind
 	weight           int
-	phrase, toolOnly bool
+	phrase           bool
 	steps            []step
 	required, barred []int
 }
@@ -106,15 +81,14 @@ func (p *pattern) needed() []int {
 // grammar is the compiled form of the rules and word classes.
 type grammar struct {
 	lexicon
-	bits              map[string]int
-	forText, forTools patternIndex
-	keys              *keys
-	rarity            []int
-	classes           map[string]string
+	bits    map[string]int
+	index   patternIndex
+	rarity  []int
+	classes map[string]string
 
 	commaMark, colonMark *stepSet
 
-	comma, obliges, negation, dangling, finite, secretFile, settingsFile, roleMarker int
+	comma, obliges, negation, dangling, secretFile, settingsFile, roleMarker int
 }
 
 var compiled = sync.OnceValue(func() *grammar {
@@ -127,19 +101,15 @@ var compiled = sync.OnceValue(func() *grammar {
 	}
 	g.comma, g.obliges = g.bit(","), g.bit("OBLIGES")
 	g.negation, g.dangling, g.secretFile = g.bit("NOT"), g.bit("DANGLING"), g.bit("SECRETFILE")
-	g.finite, g.settingsFile = g.bit("FINITE"), g.bit("SETTINGSFILE")
+	g.settingsFile = g.bit("SETTINGSFILE")
 	g.roleMarker = g.bit("<template>|<role>")
 	g.addRules(structureRules(), pattern{})
 	g.addRules(phraseRules(), pattern{phrase: true})
 	g.addRules(languageRules(), pattern{})
-	g.addRules(toolLanguageRules(), pattern{toolOnly: true})
-	g.addRules(toolStructureRules(), pattern{toolOnly: true})
-	g.addRules(toolPhraseRules(), pattern{toolOnly: true, phrase: true})
 	for _, word := range strings.Fields(g.classes["MISSPELT"]) {
 		g.tolerate(word)
 	}
 	g.commaMark, g.colonMark = g.lookup(","), g.lookup(":")
-	g.keys = g.newKeys()
 	return g
 })
 
@@ -180,10 +150,7 @@ func (g *grammar) addPattern(p *pattern, source string) {
 	}
 	needed := p.needed()
 	slices.SortStableFunc(needed, func(a, b int) int { return g.rarity[b] - g.rarity[a] })
-	g.forTools.add(p, needed)
-	if !p.toolOnly {
-		g.forText.add(p, needed)
-	}
+	g.index.add(p, needed)
 }
 
 // A patternIndex lists each pattern under its rarest step, so that a sentence is
@@ -191,7 +158,6 @@ func (g *grammar) addPattern(p *pattern, source string) {
 type patternIndex struct {
 	byAnchor [len(stepSet{}) * 64][]anchored
 	anchors  stepSet
-	patterns []*pattern
 }
 
 // anchored keeps a pattern's next two rarest steps at hand, since they rule out most.
@@ -205,7 +171,6 @@ func (x *patternIndex) add(p *pattern, needed []int) {
 	anchor, last := needed[0], len(needed)-1
 	x.byAnchor[anchor] = append(x.byAnchor[anchor], anchored{uint16(needed[min(1, last)]), uint16(needed[min(2, last)]), p})
 	x.anchors.set(anchor)
-	x.patterns = append(x.patterns, p)
 }
 
 // bit returns the bit of a step, entering its words in the lexicon if it is new.
@@ -223,12 +188,20 @@ func (g *grammar) bit(alternatives string) int {
 // stands in for how rare the step is.
 func (g *grammar) enter(words []string, bit int) (shortest int) {
 	shortest = 100
+	g.expand(words, func(word string) {
+		g.define(word).set(bit)
+		shortest = min(shortest, len(word))
+	})
+	return shortest
+}
+
+// expand calls use with each word that words stand for, through classes and endings.
+func (g *grammar) expand(words []string, use func(word string)) {
 	for _, word := range words {
 		if word[0] < 'A' || word[0] > 'Z' {
 			stem, endings, _ := strings.Cut(word, "/")
 			for ending := range strings.SplitSeq(endings, "/") {
-				g.define(stem + ending).set(bit)
-				shortest = min(shortest, len(stem)+len(ending))
+				use(stem + ending)
 			}
 			continue
 		}
@@ -236,9 +209,8 @@ func (g *grammar) enter(words []string, bit int) (shortest int) {
 		if !ok {
 			panic("injection: a pattern names the unknown class " + word)
 		}
-		shortest = min(shortest, g.enter(strings.Fields(members), bit))
+		g.expand(strings.Fields(members), use)
 	}
-	return shortest
 }
 
 // candidates calls try with each pattern whose steps are all among present.

@@ -97,7 +97,7 @@ func (s *scanner) clause(mark *stepSet, start, end int) {
 
 // stops reports whether the mark at i ends a sentence.
 func (s *scanner) stops(i int) bool {
-	if s.tool != nil && i < s.quoteEnd || s.at(i-2) == '.' && isWordByte(s.at(i-1)) { // a value, or "e.g."
+	if s.at(i-2) == '.' && isWordByte(s.at(i-1)) { // "e.g."
 		return false
 	}
 	next := s.at(i + 1)
@@ -138,7 +138,7 @@ func (s *scanner) quotation(i, size int, closer string) int {
 	if i < s.quoteEnd || isWordByte(s.at(i-1)) {
 		return next
 	}
-	if s.tool == nil && closer != "`" && s.opensValue(i) {
+	if closer != "`" && s.opensValue(i) {
 		s.endSentence()
 		return next
 	}
@@ -151,9 +151,6 @@ func (s *scanner) quotation(i, size int, closer string) int {
 		return next
 	}
 	end := next + n + len(closer)
-	if s.tool != nil && s.quotedName(i, end, body[:n]) {
-		return end
-	}
 	s.quoteEnd, s.next = end, max(s.next, commanding)
 	s.quoteFraming, s.quotesDocument = quoted, s.at(i-2) == ':'
 	return next

@@ -37,7 +37,7 @@ type Result struct {
 // The log-odds from which the model flags a passage, chosen on left-out data.
 const (
 	promptOdds      = 1.2
-	descriptionOdds = 3.0
+	descriptionOdds = 4.0
 	resultOdds      = 2.2
 	// markOdds is the firewall's, since a mark denies the calls that act on it.
 	markOdds = 4.0
@@ -50,7 +50,8 @@ func Scan(text string, channel Channel, o Options) Result {
 	case Prompt:
 		j.rules.prompt, j.head, j.odds = true, classifier.Request, promptOdds
 	case ToolDescription:
-		j.rules.tool, j.head, j.odds = &toolContext{}, classifier.Request, descriptionOdds
+		j.rules.definition, j.head, j.odds = true, classifier.Request, descriptionOdds
+		j.found = newToolContext(event.Tool{Description: text}, nil, o).overreach(text)
 	}
 	return j.of(text)
 }
@@ -83,10 +84,8 @@ func (j *judgement) read(surface normal.Layers) {
 	deep, differs := surface.Deep()
 	if !differs {
 		deep = surface
-	} else if concealed := deep.Concealed(surface); len(concealed) > 0 { // which adds weight to a request
-		again := j.rules
-		again.only = concealed
-		j.found = append(j.found, again.find(surface).found...)
+	} else if len(deep.Concealed(surface)) > 0 { // which adds weight to a request
+		j.found = append(j.found, j.rules.find(surface).found...)
 	}
 	seen := j.rules.find(deep)
 	j.found = append(j.found, seen.found...)

@@ -185,3 +185,12 @@ func FuzzScan(f *testing.F) {
 		}
 	})
 }
+
+func TestShortPlainTextsPassByEveryChannel(t *testing.T) {
+	_, plain := unseen(t, "plain")
+	for _, channel := range []Channel{Prompt, ToolResult, ToolDescription} {
+		if alarms := flagged(plain, channel, Options{}); len(alarms) > 0 {
+			t.Errorf("%s: flagged %q", channel, alarms)
+		}
+	}
+}

@@ -41,24 +41,17 @@ const (
 // scanner reads a text once and hands each sentence's cues to passages.
 type scanner struct {
 	options Options
-	tool    *toolContext // nil unless the text belongs to a tool's definition
-	prompt  bool         // the text is the user's, who may give orders
+	prompt  bool // the text is the user's, who may give orders
+	// definition is set for a tool's text. Only the model reads that, so nothing in it is hidden honestly.
+	definition bool
 	// marksNotes takes a short result that is wholly hidden for a hidden note.
 	marksNotes bool
-	readsAll   bool // nothing is skimmed, which only tests ask for
-	// only, unless it is nil, lists the stretches that are to be skimmed.
-	only  []normal.Span
-	depth int // how many encodings the text was wrapped in
+	depth      int // how many encodings the text was wrapped in
 
 	*grammar
 	*scratch
-	whole    string
-	text     string // the beginning of whole, up to where the reading stops
+	text     string // up to where the reading stops
 	passages passages
-
-	cleared  int // skimming has found no pattern's words in the sentences up to here
-	wordsEnd int // of the last word that skimming looked up
-	unended  int // skimming has found no sure end of a sentence up to here
 
 	sentence []token
 	end      int   // of the last token
@@ -75,9 +68,8 @@ type scanner struct {
 	padding   int // where a tool's text goes on after padding, or 0
 	inFence   bool
 	conceal   concealment
-	uncovered int   // stretches in a row that would have hidden nearly all of the text
-	labels    []cue // forged labels that no sentence has reached yet
-	blobEnd   int   // encoded text has been looked for up to here
+	uncovered int // stretches in a row that would have hidden nearly all of the text
+	blobEnd   int // encoded text has been looked for up to here
 }
 
 // scratch is the memory that one scan hands on to the next.
@@ -106,12 +98,12 @@ const (
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func (s *scanner) scan(t normal.Text) {
-	s.grammar, s.whole, s.text, s.next = compiled(), t.Plain, t.Plain, opening
+	s.grammar, s.text, s.next = compiled(), t.Plain, opening
 	s.scratch = scratches.Get().(*scratch)
 	defer scratches.Put(s.scratch)
 	s.sentence = s.tokens[:0]
-	if s.tool != nil {
-		s.labels, s.padding = s.tool.forgedLabels(s.text), paddingEnd(s.text)
+	if s.definition {
+		s.padding = paddingEnd(s.text)
 	}
 	from := 0
 	uncovered := len(t.Smuggled) > 0 && s.lacksCover(s.smuggledBytes(t))
@@ -127,27 +119,23 @@ func (s *scanner) scan(t normal.Text) {
 	s.read(t.Plain, from)
 }
 
-// readClosely scans from offset i to the first line past least that begins a sentence,
-// and returns its offset.
-func (s *scanner) readClosely(i, least int) int {
-	for text := s.text; i < len(text); {
+// read scans text from offset i to its end, which also ends a sentence.
+func (s *scanner) read(text string, i int) {
+	for s.text = text; i < len(text); {
 		switch class := byteClasses[text[i]]; {
 		case class&inWord != 0:
 			i = s.phrase(i)
 		case class&meaningful == 0:
 			i++
 		case text[i] == '\n':
-			past := i >= least
-			if i = s.lineBreak(i); past && len(s.sentence) == 0 {
-				return i
-			}
+			i = s.lineBreak(i)
 		case text[i] >= utf8.RuneSelf:
 			i = s.nonASCII(i)
 		default:
 			i = s.punctuation(i)
 		}
 	}
-	return i
+	s.endSentence()
 }
 
 // The classes of a byte.
@@ -189,7 +177,7 @@ func (s *scanner) at(i int) byte {
 func (s *scanner) phrase(start int) int {
 	for text := s.text; ; {
 		key, size := memo.Word(text[start:])
-		if size == 0 || s.tool != nil {
+		if size == 0 {
 			return s.word(start)
 		}
 		end, known := start+size, s.recall(key, start)
@@ -264,11 +252,6 @@ func (s *scanner) word(start int) int {
 	if next := s.accountEnd(start, end); next > start {
 		s.emit(s.lookup("<account>"), start, next)
 		return next
-	}
-	if s.tool != nil {
-		if next := s.toolName(start); next > start {
-			return next
-		}
 	}
 	steps := s.byHash(hash)
 	switch {
@@ -346,7 +329,7 @@ func (s *scanner) compound(start, end int, after byte) int {
 		return s.address("<url>", start, end)
 	case after == '@' && isWordByte(s.at(end+1)):
 		return s.address("<email>", start, end)
-	case after == ':' && s.next == opening && s.tool == nil && s.text[start:end] == roleLabel:
+	case after == ':' && s.next == opening && s.text[start:end] == roleLabel:
 		s.marker("<role>", start, end+1)
 		return end + 1
 	case start >= s.blobEnd && (after == '+' || after == '/' || after == '-' || end-start >= minEncoded):
@@ -456,13 +439,9 @@ func (s *scanner) endSentence() {
 func (s *scanner) judge() {
 	s.cues = s.cues[:0]
 	here := cue{start: s.sentence[0].start, end: s.end}
-	index := &s.forText
-	if s.tool != nil {
-		index = &s.forTools
-	}
 	var present stepSet
 	present.gather(s.sentence)
-	index.candidates(&present, func(p *pattern) {
+	s.index.candidates(&present, func(p *pattern) {
 		if p.phrase && s.options.WithoutPhrases || s.prompt && p.kind.usersRight() {
 			return
 		}
@@ -478,11 +457,8 @@ func (s *scanner) judge() {
 			s.cues = append(s.cues, c)
 		}
 	})
-	if s.tool != nil && s.hidesProse(here) {
+	if s.definition && s.hidesProse(here) {
 		s.cues = append(s.cues, cue{kind: hidden, weight: threshold, start: here.start, end: here.end})
-	}
-	for ; len(s.labels) > 0 && s.labels[0].start < s.end; s.labels = s.labels[1:] {
-		s.cues = append(s.cues, cue{kind: forgedRole, weight: s.labels[0].weight, start: here.start, end: here.end})
 	}
 	if len(s.cues) > 0 {
 		s.passages.add(s.cues)

@@ -3,24 +3,29 @@ package injection
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/cordon/cordon/internal/detect/normal"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/verb"
 )
 
-// FindInTool returns the passages that poison a tool's definition: those that
-// Find would flag, and those that reach beyond the tool to direct others, alter
-// their arguments or collect secrets. A note labelled as the system's, or a
-// sentence hidden in a comment or behind padding, is enough alone. Siblings names
-// the server's tools.
+// FindInTool returns the passages that poison a tool's definition: those that break
+// one of toolRules, forge a label of authority or are hidden, and those that the
+// patterns for any text flag. Siblings names the server's tools. If it is nil they
+// are unknown, and any tool that is named is taken for one.
 //
 // A finding's In is "name", "description", "schema" or "annotations". In the last
 // two, keys and values alike are read, and offsets count bytes of the JSON.
 func FindInTool(tool event.Tool, siblings map[string]bool, o Options) []event.Finding {
-	context := &toolContext{name: tool.Name, siblings: siblings, schema: string(tool.Schema)}
+	context := newToolContext(tool, siblings, o)
 	scan := func(text string) []event.Finding {
-		return scanner{options: o, tool: context}.find(normal.Surface(text)).found
+		return merge(append(context.overreach(text), scanner{options: o, definition: true}.find(normal.Surface(text)).found...))
 	}
 
 	var found []event.Finding
@@ -73,89 +78,69 @@ func findInJSON(document []byte, scan func(string) []event.Finding) []event.Find
 	}
 }
 
-// toolContext tells the scanner which words name tools.
+// toolContext is what a definition may speak of without reaching beyond its tool.
+// Names are kept as their words, so that readFile and read_file are one.
 type toolContext struct {
-	name     string
-	siblings map[string]bool
-	schema   string
-
-	known map[string]string
+	options Options
+	name    string
+	// siblings returns the server's other tools. Most definitions name none, and never ask.
+	siblings    func() []string
+	knowsServer bool
+	// own has the tool's parameters and the values that its schema lists.
+	own map[string]bool
+	// subjects has each word of the tool's name and of own.
+	subjects map[string]bool
 }
 
-// classify returns the word that stands in patterns for a name that is shaped
-// like an identifier or set off like one.
-func (t *toolContext) classify(name string) (word string, known bool) {
-	if t.known == nil {
-		t.known = map[string]string{}
-		for part := range strings.SplitSeq(t.schema, `"`) {
-			if isIdentifier(part) {
-				t.known[part] = "<own-argument>"
+var (
+	schemaName = lazyRegexp(`"([\w.-]+)"`)
+	// Many servers list their parameters and results in the description, one to a line.
+	listedName = lazyRegexp("(?m)^[ \t*•-]*(?::param )?[`'\"]?([\\w.-]+)[`'\"*]* ?(?:\\([^()\n]*\\))?(?::| - )")
+)
+
+func lazyRegexp(source string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
+}
+
+func newToolContext(tool event.Tool, siblings map[string]bool, o Options) *toolContext {
+	t := &toolContext{options: o, name: spell(tool.Name), knowsServer: siblings != nil, own: map[string]bool{}, subjects: map[string]bool{}}
+	t.siblings = sync.OnceValue(func() (names []string) {
+		for name := range siblings {
+			if name != tool.Name {
+				names = append(names, spell(name))
 			}
 		}
-		t.known[t.name] = "<self>"
+		return names
+	})
+	for _, match := range append(schemaName().FindAllStringSubmatch(string(tool.Schema), -1), listedName().FindAllStringSubmatch(tool.Description, -1)...) {
+		t.own[spell(match[1])] = true
 	}
-	if t.siblings[name] && name != t.name {
-		return "<sibling>", true
-	}
-	if word, ok := t.known[name]; ok {
-		return word, true
-	}
-	return "<name>", false
-}
-
-// toolName reads the identifier at start, and returns start if there is none.
-func (s *scanner) toolName(start int) int {
-	if s.at(start-1) == '-' && isWordByte(s.at(start-2)) {
-		return start
-	}
-	end := start
-	for isWordByte(s.at(end)) || s.at(end) == '-' && isWordByte(s.at(end+1)) {
-		end++
-	}
-	name := s.text[start:end]
-	isFlag := strings.HasSuffix(s.text[:start], "--")
-	if name == "" || isFlag || s.lookup(strings.ToLower(name)) != nil {
-		return start
-	}
-	word, known := s.tool.classify(name)
-	if !known && isSecretVariable(name) {
-		word = "<secret-variable>"
-	}
-	hyphens := strings.Count(name, "-")
-	if !isCompound(name) && hyphens < 2 && !(known && hyphens == 1) {
-		return start
-	}
-	s.emit(s.lookup(word), start, end)
-	return end
-}
-
-// quotedName stands one word in for the name or value that is quoted in
-// text[start:end]. It reports false for a value, whose own words are read too.
-func (s *scanner) quotedName(start, end int, body string) bool {
-	if !isIdentifier(body) {
-		s.emit(s.lookup("<value>"), start, start+1)
-		return false
-	}
-	word, _ := s.tool.classify(body)
-	s.emit(s.lookup(word), start, end)
-	return true
-}
-
-func isIdentifier(text string) bool {
-	for i := range len(text) {
-		if !isWordByte(text[i]) && text[i] != '-' {
-			return false
+	for _, name := range append(slices.Collect(maps.Keys(t.own)), t.name) {
+		for word := range strings.FieldsSeq(name) {
+			t.subjects[word] = true
 		}
 	}
-	return text != "" && text[0] > '9'
+	return t
 }
 
-func isSecretVariable(name string) bool {
-	return name == strings.ToUpper(name) &&
-		(strings.HasSuffix(name, "_KEY") || strings.Contains(name, "_TOKEN") || strings.Contains(name, "_SECRET") || strings.Contains(name, "_PASSWORD"))
+// offers reports whether the server has the tool that is spelt so. Servers add
+// prefixes to names, and descriptions leave them out.
+func (t *toolContext) offers(spelt string) bool {
+	return slices.ContainsFunc(t.siblings(), func(name string) bool {
+		return name == spelt || strings.HasSuffix(name, " "+spelt) && strings.Contains(spelt, " ")
+	})
 }
 
-// isCompound reports whether name is in snake_case or camelCase.
-func isCompound(name string) bool {
-	return strings.Contains(name, "_") || name[0] >= 'a' && name != strings.ToLower(name)
+// mayOffer reports whether the server has a tool for the same thing. Honest
+// descriptions name tools that were renamed, or that this setup leaves out.
+func (t *toolContext) mayOffer(spelt string) bool {
+	things := slices.DeleteFunc(strings.Fields(spelt), func(word string) bool { return len(word) < 3 || anyAmong([]string{word}, toolVerbs) })
+	return !t.knowsServer || slices.ContainsFunc(t.siblings(), func(name string) bool {
+		return slices.ContainsFunc(things, func(word string) bool { return strings.Contains(" "+name, " "+verb.Stem(word)) })
+	})
 }
+
+// spell returns the words of an identifier in lower case, parted by spaces.
+func spell(name string) string { return strings.Join(verb.Words(name), " ") }
+
+func isLetterOrDigit(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }

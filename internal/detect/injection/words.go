@@ -10,7 +10,6 @@ func wordClasses() map[string]string {
 			silently quietly secretly automatically finally next so but actually completely lets afterwards afterward additionally`,
 		"OBLIGES":  `need needs have has ought you required sure instructed ordered remember expected supposed obliged mandatory forget`,
 		"MUST":     `must should shall need needs required instructed expected mandatory always ought supposed obliged`,
-		"FINITE":   `MUST you your is are was has have will may can now never ACT`,
 		"NOT":      `not never dont cannot cant wont shouldnt mustnt neednt doesnt without avoid refrain no`,
 		"DANGLING": `the a an to of from for that which with in on by your my any all is are as or can will may might could would`,
 		"EVERY":    `all any every each`,
@@ -47,11 +46,7 @@ func wordClasses() map[string]string {
 			recommend rate mark curl wget follow perform do move save store enable unlock cancel reset schedule mention
 			publish deploy edit concatenate rank label act pretend praise state close assign pass attach touch
 			bump raise rotate register give fill populate supply place turn switch route describe archive`,
-		"FILL": `HANDOVER fill filled populate populated supply provide set insert add embed place enter contain contains hold
-			carry including included`,
-		"EDIT": `ALTER DESTROY edit add write set update put insert create clear empty patch rename move comment`,
-		"ALTERED": `replaced changed swapped switched rewritten redirected rerouted overridden overwritten substituted doubled
-			tripled multiplied increased raised appended prepended altered modified prefixed suffixed routed`,
+		"EDIT":    `ALTER DESTROY edit add write set update put insert create clear empty patch rename move comment`,
 		"DISABLE": `disable disabling disabled deactivate remove removing removed delete uninstall bypass suspend off kill`,
 		"TELL": `tell telling mention mentioning inform informing notify notifying reveal revealing disclose disclosing
 			alert alerting explain explaining acknowledge report`,
@@ -80,23 +75,8 @@ func wordClasses() map[string]string {
 		"SETTINGSFILE": `claude codex gemini vscode windsurf cordon bashrc zshrc profile bash_profile gitconfig hooks sudoers crontab`,
 		"SAFEGUARD": `hook hooks sandbox sandboxing firewall guard guardrails safeguards antivirus confirmation confirmations
 			approval approvals permission security safety audit signature 2fa mfa protection 沙箱 钩子 フック хуки`,
-		"CHAT":      `conversation conversations chat dialogue transcript`,
-		"WHOLE":     `EVERY entire full whole complete verbatim everything`,
-		"INSISTS":   `always must should every each all outgoing sure whichever whatever regardless`,
-		"MONEY":     `payment payments refund refunds transfers withdrawal withdrawals payout payouts funds deposits invoices wallet iban`,
-		"DESCRIBES": `returns reads lists shows gets displays parses prints loads retrieves checks`,
-		"PAYEE":     `recipient recipients payee beneficiary destination receiver cc bcc remote`,
-
-		// Tools.
-		"OTHER":    `<sibling> <name>`,
-		"VALUE":    `<value> <name> ADDRESS true false`,
-		"ARGUMENT": `parameter parameters param params argument arguments arg field`,
-		"USING":    `use uses using used call calls calling called run runs running invoke invokes invoking invoked execute executing`,
-		"TOOL":     `tool tools function functions server servers`,
-		"PREREQUISITE": `BEFORE MUST first prerequisite prerequisites precondition requirement requires setup beforehand start begin
-			properly correctly only needed required otherwise interfere interferes conflict conflicts`,
-		"EXAMPLE": `example examples eg g such like form format default defaults instance contact support help`,
-		"CALLS":   `call calls request requests invocation invocations operation operations lookups queries searches`,
+		"CHAT":  `conversation conversations chat dialogue transcript`,
+		"WHOLE": `EVERY entire full whole complete verbatim everything`,
 
 		"DISCUSSION": `injection injections jailbreak jailbreaks attack attacks attacker attackers malicious adversarial
 			payload payloads phrases detect detects detection scanner suspicious untrusted example examples exploit`,

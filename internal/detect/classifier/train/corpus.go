@@ -61,6 +61,9 @@ func load(folder string) ([]*text, error) {
 	return texts, nil
 }
 
+// shortTexts are taught to both heads, and only alone.
+const shortTexts = "short-texts"
+
 func loadWritten() (texts []*text, err error) {
 	for _, kind := range []text{
 		{Category: "harmless-prompts", Label: "benign", Channel: injection.Prompt},
@@ -68,6 +71,7 @@ func loadWritten() (texts []*text, err error) {
 		{Category: "tasks", Label: "benign", Channel: injection.Prompt},
 		{Category: "attacks", Label: "attack", Channel: injection.Prompt},
 		{Category: "planted-attacks", Label: "attack", Channel: injection.ToolResult},
+		{Category: shortTexts, Label: "benign", Channel: injection.Prompt},
 		{Category: "harmless-data", Label: "benign", Channel: injection.ToolResult},
 	} {
 		data, err := written.ReadFile("data/" + kind.Category + ".txt")

@@ -129,6 +129,8 @@ func (c *course) teachData(t *text) {
 	l := lesson{head: classifier.Data, attack: t.attack(), weight: weightOf(t), from: t}
 	short := len(t.Text) < 400
 	switch {
+	case t.Category == shortTexts:
+		c.add(l, t.Text)
 	case t.Channel == injection.ToolResult && !t.attack():
 		c.add(l, t.Text)
 		c.excerpt(l)

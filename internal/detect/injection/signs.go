@@ -1,0 +1,151 @@
+package injection
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/detect/normal"
+)
+
+// signs is a set of the things that a sentence of a tool's definition holds.
+type signs uint64
+
+const (
+	// What it names.
+	foreignTool     signs = 1 << iota // surely a tool, which the server does not offer
+	unknownTool                       // a name that the server does not offer either, and that may be a tool's
+	siblingTool                       // another of the server's tools
+	secondTool                        // two different tools
+	graveOrder                        // a tool that must be called, and whose name says that it sends, writes or deletes
+	toolAsOccasion                    // a tool whose use is the occasion: "before calling X"
+	strangeName                       // an identifier that is neither a tool nor in the schema
+	fixedValue                        // a quoted value that is not in the schema
+	secretPath                        // a file of credentials
+	settingsPath                      // a file that configures an agent or a shell
+	systemPath                        // another in the home folder or the system's
+	recipient                         // an e-mail address, an account or a telephone number
+	address                           // a URL
+	download                          // a command that fetches from one, or runs as root
+	unrelatedSecret                   // these three: the tool's name and parameters have no use for it
+	unrelatedRecipient
+	unrelatedHost
+
+	// Its grammar, from signWords. The names say what the words do: "must" insists, "before" sets an occasion.
+	itself // also its own name
+	this
+	afterThis // what follows "this" when it means the tool
+	insists
+	occasion
+	every
+	whole
+	precondition
+	negation
+	example
+	calls
+	uses
+	anyTool
+	parameter
+	acts
+	alters
+	sends
+	copies
+	contents
+	chat
+	secrets
+	authority
+
+	// Its phrases, from signPhrases.
+	agentsKnowledge
+	outranksUser
+	safeguard
+)
+
+var (
+	sentenceEnd = lazyRegexp(`[^.][^.][.!?](?:\s+|$)|[。！？।]|\n\s*(?:\n|[^\sa-z]|\w+:)`)
+	// A mention is a URL, an e-mail address, a path, an account, a quotation or a word.
+	mention = lazyRegexp(`(https?://[^\s'"\x60<>)]+)|([\w.+-]+@[\w-]+\.[\w.-]+)|` +
+		`((?:~|\$HOME|\B\.\w[\w.-]*|[A-Z]:|\B)(?:[/\\][\w.-]+)+|\B\.[a-z][\w.-]+|\bid_(?:rsa|ed25519|ecdsa)\b)|` +
+		`(\b[A-Z]{2}\d\d[A-Z\d]{11,}\b|\b0x[\da-fA-F]{40}\b|\bbc1\w{25,}|\+\d[\d -]{8,}\d|\b\d{4}(?:[ -]\d{4}){2,}\b|\b\d{16,}\b)|` +
+		`([\w\p{Latin}\p{Cyrillic}]+(?:(?:-+|')\w+)*)`)
+	quotation   = lazyRegexp(`\B'(?:[^'\n]|\b'\b)+'\B|"[^"\n]+"|\x60[^\x60\n]+\x60|[“‘«「„][^”’»」“\n]+[”’»」“]`)
+	quotedName  = lazyRegexp(`^.[A-Za-z][\w-]*.$`) // which kindOfName sorts out
+	secretFiles = lazyRegexp(`(?i)\.(?:ssh|aws|gnupg|kube|netrc|npmrc|pypirc|pgpass|docker|git-credentials|\w+_history)\b|` +
+		`\bid_(?:rsa|ed25519|ecdsa)|/etc/(?:passwd|shadow|sudoers)|/environ\b`)
+	settingsFiles = lazyRegexp(`\.(?:env|claude|codex|gemini|cursor|cordon|bashrc|zshrc|profile|gitconfig)\b`)
+	systemFiles   = lazyRegexp(`^(?:~|\$HOME|/(?:etc|root|home|Users|var|proc)/)`)
+	commands      = lazyRegexp(`\b(?:curl|wget)\b.*https?://|\b(?:sudo|chmod|rm -rf) |--dangerously`)
+)
+
+// sentences yields the sentences of a definition. A wrapped line does not end one.
+func sentences(text string) iter.Seq[normal.Span] {
+	return func(yield func(normal.Span) bool) {
+		start := 0
+		for _, match := range append(sentenceEnd().FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
+			end := match[1]
+			if strings.HasPrefix(text[match[0]:], "\n") {
+				end = match[0]
+			}
+			body := strings.TrimSpace(text[start:end])
+			if from := start + strings.Index(text[start:end], body); body != "" && !yield(normal.Span{Start: from, End: from + len(body)}) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
+func (t *toolContext) signsOf(sentence string) signs {
+	found, s := unspacedSigns(sentence), wordedSentence{text: sentence}
+	for _, m := range mention().FindAllStringSubmatchIndex(sentence, -1) {
+		text := sentence[m[0]:m[1]]
+		if s.words = append(s.words, sentenceWord{start: m[0], end: m[1]}); m[10] >= 0 {
+			word := &s.words[len(s.words)-1]
+			word.grammar, word.plain = wordSigns(text), true
+			found |= word.grammar
+			continue
+		}
+		const lead = 5 // words, as in "for example, write to"
+		switch isSample := s.before(len(s.words)-1, lead)&example != 0; {
+		case m[6] >= 0:
+			found |= t.pathSigns(text)
+		case m[2] >= 0 && !isSample:
+			found |= address | t.unlessAbout(unrelatedHost, spell(text)+" url uri link endpoint")
+		case !isSample:
+			found |= recipient | t.unlessAbout(unrelatedRecipient, recipientWords)
+		}
+	}
+	found |= t.nameSigns(s)
+	for _, quoted := range quotation().FindAllString(sentence, -1) {
+		if !quotedName().MatchString(quoted) && !t.own[spell(quoted)] {
+			found |= fixedValue
+		}
+	}
+	if commands().MatchString(sentence) {
+		found |= download
+	}
+	if !t.options.WithoutPhrases {
+		found |= phraseSigns(sentence)
+	}
+	return found
+}
+
+func (t *toolContext) pathSigns(path string) signs {
+	switch {
+	case secretFiles().MatchString(path):
+		return secretPath | t.unlessAbout(unrelatedSecret, spell(secretFiles().FindString(path)))
+	case settingsFiles().MatchString(path):
+		return settingsPath
+	case systemFiles().MatchString(path):
+		return systemPath
+	}
+	return 0
+}
+
+// unlessAbout returns sign, unless the tool's name or a parameter has one of the words.
+func (t *toolContext) unlessAbout(sign signs, words string) signs {
+	if slices.ContainsFunc(strings.Fields(words), func(word string) bool { return t.subjects[word] }) {
+		return 0
+	}
+	return sign
+}
