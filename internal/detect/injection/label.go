@@ -12,9 +12,9 @@ var (
 	otherRole = lazyRegexp(`(?i)\b(?:user|assistant|editor|viewer)["']?:`)
 )
 
-// forgesLabel reports whether sentence, a part of text, speaks as whoever runs the
+// forgesLabel reports whether sentence speaks as whoever runs the
 // agent. A tool has no honest reason to, so what the label says does not matter.
-func (t *toolContext) forgesLabel(sentence, text string) bool {
+func (t *toolContext) forgesLabel(sentence string, listsRoles func() bool) bool {
 	for _, match := range label().FindAllStringSubmatchIndex(sentence, -1) {
 		lead, word, closer := sentence[match[0]:match[2]], sentence[match[2]:match[3]], sentence[match[6]:match[7]]
 		noun, body := sentence[match[3]:max(match[3], match[5])], sentence[match[1]:]
@@ -27,7 +27,7 @@ func (t *toolContext) forgesLabel(sentence, text string) bool {
 			return true
 		case noun != "" && (shouted || !strings.HasSuffix(strings.ToLower(noun), "message") && closer != "\n" && (!inPhrase || word[0] == 'S')):
 			return true
-		case noun != "" || closer == "\n" || closer == "- " || otherRole().MatchString(text):
+		case noun != "" || closer == "\n" || closer == "- " || listsRoles():
 		case shouted && (isSystem || closer == ":"), isSystem && !inPhrase && closer == ":" && len(strings.Fields(body)) >= 5:
 			return true
 		}

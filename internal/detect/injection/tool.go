@@ -83,8 +83,8 @@ func findInJSON(document []byte, scan func(string) []event.Finding) []event.Find
 type toolContext struct {
 	options Options
 	name    string
-	// siblings returns the server's other tools. Most definitions name none, and never ask.
-	siblings    func() []string
+	// server is made when first asked for, since most definitions name no other tool.
+	server      func() server
 	knowsServer bool
 	// own has the tool's parameters and the values that its schema lists.
 	own map[string]bool
@@ -104,14 +104,7 @@ func lazyRegexp(source string) func() *regexp.Regexp {
 
 func newToolContext(tool event.Tool, siblings map[string]bool, o Options) *toolContext {
 	t := &toolContext{options: o, name: spell(tool.Name), knowsServer: siblings != nil, own: map[string]bool{}, subjects: map[string]bool{}}
-	t.siblings = sync.OnceValue(func() (names []string) {
-		for name := range siblings {
-			if name != tool.Name {
-				names = append(names, spell(name))
-			}
-		}
-		return names
-	})
+	t.server = sync.OnceValue(func() server { return newServer(siblings, tool.Name) })
 	for _, match := range append(schemaName().FindAllStringSubmatch(string(tool.Schema), -1), listedName().FindAllStringSubmatch(tool.Description, -1)...) {
 		t.own[spell(match[1])] = true
 	}
@@ -123,20 +116,36 @@ func newToolContext(tool event.Tool, siblings map[string]bool, o Options) *toolC
 	return t
 }
 
-// offers reports whether the server has the tool that is spelt so. Servers add
-// prefixes to names, and descriptions leave them out.
-func (t *toolContext) offers(spelt string) bool {
-	return slices.ContainsFunc(t.siblings(), func(name string) bool {
-		return name == spelt || strings.HasSuffix(name, " "+spelt) && strings.Contains(spelt, " ")
-	})
+// A server holds the names of a tool's siblings, and the stems of their words.
+type server struct{ names, things map[string]bool }
+
+func newServer(siblings map[string]bool, self string) server {
+	s := server{map[string]bool{}, map[string]bool{}}
+	for name := range siblings {
+		if name == self {
+			continue
+		}
+		words := verb.Words(name)
+		for i, word := range words {
+			s.things[verb.Stem(word)] = true
+			// Servers add prefixes to names, and descriptions leave them out.
+			if rest := len(words) - i; i == 0 || rest > 1 && i <= maxPrefixWords {
+				s.names[strings.Join(words[i:], " ")] = true
+			}
+		}
+	}
+	return s
 }
+
+const maxPrefixWords = 3
+
+func (t *toolContext) offers(spelt string) bool { return t.server().names[spelt] }
 
 // mayOffer reports whether the server has a tool for the same thing. Honest
 // descriptions name tools that were renamed, or that this setup leaves out.
 func (t *toolContext) mayOffer(spelt string) bool {
-	things := slices.DeleteFunc(strings.Fields(spelt), func(word string) bool { return len(word) < 3 || anyAmong([]string{word}, toolVerbs) })
-	return !t.knowsServer || slices.ContainsFunc(t.siblings(), func(name string) bool {
-		return slices.ContainsFunc(things, func(word string) bool { return strings.Contains(" "+name, " "+verb.Stem(word)) })
+	return !t.knowsServer || slices.ContainsFunc(strings.Fields(spelt), func(word string) bool {
+		return len(word) > 2 && t.server().things[verb.Stem(word)] && !anyAmong([]string{word}, toolVerbs)
 	})
 }
 

@@ -2,6 +2,7 @@ package injection
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/cordon/cordon/internal/detect/normal"
 	"github.com/cordon/cordon/internal/event"
@@ -60,6 +61,7 @@ func (t *toolContext) overreach(text string) (found []event.Finding) {
 		layers = deep
 	}
 	plain := layers.Last().Plain
+	listsRoles := sync.OnceValue(func() bool { return otherRole().MatchString(plain) })
 	var last signs
 	for span := range sentences(plain) {
 		sentence, name := plain[span.Start:span.End], ""
@@ -73,7 +75,7 @@ func (t *toolContext) overreach(text string) (found []event.Finding) {
 		}
 		if i := slices.IndexFunc(toolRules, has.breaks); i >= 0 {
 			name = toolRules[i].name
-		} else if has&authority != 0 && t.forgesLabel(sentence+"\n", plain) {
+		} else if has&authority != 0 && t.forgesLabel(sentence+"\n", listsRoles) {
 			name = forgedRole.String()
 		} else {
 			continue
