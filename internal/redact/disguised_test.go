@@ -84,3 +84,14 @@ func TestWordsAndNumbersThatOnlyLookLikeADisguise(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkFindOutgoing(b *testing.B) {
+	r, text := newRedactor(), strings.Repeat("if err := serve(ctx, 8080); err != nil {\n\treturn err\n}\n", 400)
+	for i := range 20 {
+		learn(r, "TOKEN=9"+random(8+2*i))
+	}
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		r.FindOutgoing(text)
+	}
+}

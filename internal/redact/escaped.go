@@ -28,18 +28,9 @@ func (d *decoder) escapedWords(text string) (found []event.Finding) {
 			start--
 		}
 		done = span.Skip(text, done, inWord)
-		word.reset()
-		for at := start; at < done; {
-			plain, size := unescape(text[at:done])
-			if size > 0 {
-				word.put(at, at+size, []byte(plain)...)
-			} else {
-				word.keep(at, at+1)
-			}
-			at += max(size, 1)
-		}
-		if len(word.plain) >= d.shortest {
-			found = append(found, word.locate(d.find(string(word.plain), d.depth))...)
+		read := func() { word.keepUnescaped(start, done, func(int, byte) bool { return true }) }
+		if done-start > d.shortest {
+			found = append(found, word.search(read, func(plain []byte) []event.Finding { return d.find(string(plain), d.depth) })...)
 		}
 	}
 }

@@ -35,13 +35,11 @@ func (d *decoder) numberLists(text string) (found []event.Finding) {
 			continue
 		}
 		for skip := range 2 {
-			r.readHex(list, skip)
-			found = append(found, d.secretsIn(&r)...)
+			found = append(found, r.search(func() { r.readHex(list, skip) }, d.secretsIn)...)
 		}
 		if len(list) >= d.shortest {
 			for _, base := range []int{16, 10, 8, 2} {
-				r.readCodes(list, base)
-				found = append(found, d.secretsIn(&r)...)
+				found = append(found, r.search(func() { r.readCodes(list, base) }, d.secretsIn)...)
 			}
 		}
 	}
@@ -50,8 +48,8 @@ func (d *decoder) numberLists(text string) (found []event.Finding) {
 var decimalDigits = sync.OnceValue(func() *span.Classes { return span.NewClasses(span.IsDigit) })
 
 // secretsIn leaves out personal data, which a column of ages would spell by chance.
-func (d *decoder) secretsIn(r *reading) []event.Finding {
-	return r.locate(slices.DeleteFunc(d.search(r.plain), func(f event.Finding) bool { return f.Kind != event.FoundSecret }))
+func (d *decoder) secretsIn(plain []byte) []event.Finding {
+	return slices.DeleteFunc(d.search(plain), func(f event.Finding) bool { return f.Kind != event.FoundSecret })
 }
 
 // readNumbers appends the list that starts at text[at], and returns where it ends.
@@ -96,7 +94,6 @@ func nextNumber(text string, from int) (at int, found bool) {
 
 // readHex pairs the digits of list, after the first skip of them.
 func (r *reading) readHex(list []number, skip int) {
-	r.reset()
 	high := -1 // where the first digit of a pair is
 	for _, n := range list {
 		for at := n.start + skip; at < n.end; at++ {
@@ -104,8 +101,7 @@ func (r *reading) readHex(list []number, skip int) {
 				high = at
 				continue
 			}
-			// A delimiter may stand inside the pair.
-			r.parts = append(r.parts, part{from: len(r.plain), to: len(r.plain) + 1, start: high, end: high + 1})
+			r.mark(high, high+1, 1) // apart, since a delimiter may stand inside the pair
 			r.put(at, at+1, hexByte(r.source[high], r.source[at]))
 			high = -1
 		}
@@ -115,7 +111,6 @@ func (r *reading) readHex(list []number, skip int) {
 
 // readCodes takes each number of list for one character.
 func (r *reading) readCodes(list []number, base int) {
-	r.reset()
 	for _, n := range list {
 		digits := r.source[n.start:n.end]
 		if base == 2 {

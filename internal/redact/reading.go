@@ -14,6 +14,8 @@ type reading struct {
 	source string
 	plain  []byte
 	parts  []part // in order
+	// oneWay says that no parts are kept.
+	oneWay bool
 }
 
 // part says that plain[from:to] is written as source[start:end].
@@ -40,12 +42,27 @@ func inWindows(text string, find func(string) []event.Finding) (found []event.Fi
 	return found
 }
 
-func (r *reading) reset() { r.plain, r.parts = r.plain[:0], r.parts[:0] }
+// search returns the findings in what read adds to r. Most readings have none, so
+// read runs a second time to note the way back, which costs far more.
+func (r *reading) search(read func(), find func(plain []byte) []event.Finding) []event.Finding {
+	r.plain, r.oneWay = r.plain[:0], true
+	read()
+	found := find(r.plain)
+	if len(found) == 0 {
+		return nil
+	}
+	r.plain, r.parts, r.oneWay = r.plain[:0], r.parts[:0], false
+	read()
+	return r.locate(found)
+}
 
 // keep adds source[start:end] as it stands.
 func (r *reading) keep(start, end int) {
 	from := len(r.plain)
 	r.plain = append(r.plain, r.source[start:end]...)
+	if r.oneWay {
+		return
+	}
 	if last := len(r.parts) - 1; last >= 0 && r.parts[last].verbatim && r.parts[last].end == start {
 		r.parts[last].to, r.parts[last].end = len(r.plain), end
 	} else if start < end {
@@ -55,8 +72,29 @@ func (r *reading) keep(start, end int) {
 
 // put adds what source[start:end] stands for.
 func (r *reading) put(start, end int, plain ...byte) {
-	r.parts = append(r.parts, part{len(r.plain), len(r.plain) + len(plain), start, end, false})
+	r.mark(start, end, len(plain))
 	r.plain = append(r.plain, plain...)
+}
+
+// mark notes that source[start:end] has a share in the next size bytes of plain.
+func (r *reading) mark(start, end, size int) {
+	if !r.oneWay {
+		r.parts = append(r.parts, part{len(r.plain), len(r.plain) + size, start, end, false})
+	}
+}
+
+// keepUnescaped adds source[start:end] without its escapes. It leaves out each
+// character that isOwn refuses, given their count so far.
+func (r *reading) keepUnescaped(start, end int, isOwn func(n int, c byte) bool) {
+	for n, at := 0, start; at < end; n++ {
+		plain, size := unescape(r.source[at:end])
+		if size == 0 && isOwn(n, r.source[at]) {
+			r.keep(at, at+1)
+		} else if size > 0 && isOwn(n, plain[0]) {
+			r.put(at, at+size, []byte(plain)...)
+		}
+		at += max(size, 1)
+	}
 }
 
 // locate turns findings in plain into findings in the source. One becomes several

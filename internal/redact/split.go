@@ -44,26 +44,15 @@ func (r *Redactor) recallSplit(text string) (found []event.Finding) {
 	}
 	joined := reading{source: text}
 	for _, isOwn := range joinings {
-		joined.reset()
-		for n, at := 0, 0; at < len(text); n++ {
-			plain, size := unescape(text[at:])
-			if size == 0 && isOwn(n, text[at]) {
-				joined.keep(at, at+1)
-			} else if len(plain) == 1 && isOwn(n, plain[0]) {
-				joined.put(at, at+size, plain[0])
-			}
-			at += max(size, 1)
-		}
-		plain := string(joined.plain)
-		for _, f := range r.recall(plain) {
-			value := plain[f.Start:f.End]
-			if len(value) < shortestSplit || !span.Any(value, span.IsDigit) {
-				continue
-			}
-			if pieces := joined.locate([]event.Finding{f}); text[pieces[0].Start:pieces[0].End] != value {
-				found = append(found, pieces...)
-			}
-		}
+		found = append(found, joined.search(func() { joined.keepUnescaped(0, len(text), isOwn) }, r.recallLong)...)
 	}
-	return found
+	// Each joining also finds the values that are not cut up at all.
+	return span.Subtract(span.Disjoint(found), r.recall(text))
+}
+
+func (r *Redactor) recallLong(joined []byte) []event.Finding {
+	text := string(joined)
+	return slices.DeleteFunc(r.recall(text), func(f event.Finding) bool {
+		return f.End-f.Start < shortestSplit || !span.Any(text[f.Start:f.End], span.IsDigit)
+	})
 }
