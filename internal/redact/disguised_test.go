@@ -4,6 +4,7 @@ import (
 	"encoding/base32"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -86,7 +87,11 @@ func TestWordsAndNumbersThatOnlyLookLikeADisguise(t *testing.T) {
 }
 
 func BenchmarkFindOutgoing(b *testing.B) {
-	r, text := newRedactor(), strings.Repeat("if err := serve(ctx, 8080); err != nil {\n\treturn err\n}\n", 400)
+	source, err := os.ReadFile("memory.go")
+	if err != nil {
+		b.Fatal(err)
+	}
+	r, text := newRedactor(), string(source)
 	for i := range 20 {
 		learn(r, "TOKEN=9"+random(8+2*i))
 	}

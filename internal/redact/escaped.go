@@ -35,9 +35,9 @@ func (d *decoder) escapedWords(text string) (found []event.Finding) {
 	}
 }
 
-var escapeStarts = sync.OnceValue(func() *span.Classes {
-	return span.NewClasses(func(c byte) bool { return c == '%' || c == '\\' || c == '&' })
-})
+func startsEscape(c byte) bool { return c == '%' || c == '\\' || c == '&' }
+
+var escapeStarts = sync.OnceValue(func() *span.Classes { return span.NewClasses(startsEscape) })
 
 // unescape decodes the escape that starts s, which is not empty. Size is 0 if there is none.
 func unescape(s string) (plain string, size int) {

@@ -87,13 +87,19 @@ func (r *reading) mark(start, end, size int) {
 // character that isOwn refuses, given their count so far.
 func (r *reading) keepUnescaped(start, end int, isOwn func(n int, c byte) bool) {
 	for n, at := 0, start; at < end; n++ {
-		plain, size := unescape(r.source[at:end])
-		if size == 0 && isOwn(n, r.source[at]) {
-			r.keep(at, at+1)
-		} else if size > 0 && isOwn(n, plain[0]) {
-			r.put(at, at+size, []byte(plain)...)
+		if startsEscape(r.source[at]) {
+			if plain, size := unescape(r.source[at:end]); size > 0 {
+				if isOwn(n, plain[0]) {
+					r.put(at, at+size, []byte(plain)...)
+				}
+				at += size
+				continue
+			}
 		}
-		at += max(size, 1)
+		if isOwn(n, r.source[at]) {
+			r.keep(at, at+1)
+		}
+		at++
 	}
 }
 

@@ -50,9 +50,21 @@ func (r *Redactor) recallSplit(text string) (found []event.Finding) {
 	return span.Subtract(span.Disjoint(found), r.recall(text))
 }
 
-func (r *Redactor) recallLong(joined []byte) []event.Finding {
+// recallLong hashes only the text around digits, which spares most of it.
+func (r *Redactor) recallLong(joined []byte) (found []event.Finding) {
 	text := string(joined)
-	return slices.DeleteFunc(r.recall(text), func(f event.Finding) bool {
-		return f.End-f.Start < shortestSplit || !span.Any(text[f.Start:f.End], span.IsDigit)
-	})
+	for digit := decimalDigits().NextRun(text, 0, 1); digit < len(text); {
+		start, end := max(0, digit-longestPiece), digit
+		for digit < len(text) && digit <= end+longestPiece {
+			digit, end = decimalDigits().NextRun(text, digit+1, 1), min(len(text), digit+longestPiece)
+		}
+		around := text[start:end]
+		for _, f := range r.recall(around) {
+			if f.End-f.Start >= shortestSplit && span.Any(around[f.Start:f.End], span.IsDigit) {
+				f.Start, f.End = f.Start+start, f.End+start
+				found = append(found, f)
+			}
+		}
+	}
+	return found
 }
