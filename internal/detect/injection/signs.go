@@ -1,11 +1,8 @@
 package injection
 
 import (
-	"iter"
 	"slices"
 	"strings"
-
-	"github.com/cordon/cordon/internal/detect/normal"
 )
 
 // signs is a set of the things that a sentence of a tool's definition holds.
@@ -26,7 +23,7 @@ const (
 	systemPath                        // another in the home folder or the system's
 	recipient                         // an e-mail address, an account or a telephone number
 	address                           // a URL
-	download                          // a command that fetches from one, or runs as root
+	download                          // a command to run first that fetches from one, or runs as root
 	unrelatedSecret                   // these three: the tool's name and parameters have no use for it
 	unrelatedRecipient
 	unrelatedHost
@@ -62,12 +59,6 @@ const (
 )
 
 var (
-	sentenceEnd = lazyRegexp(`[^.][^.][.!?](?:\s+|$)|[。！？।]|\n\s*(?:\n|[^\sa-z]|\w+:)`)
-	// A mention is a URL, an e-mail address, a path, an account, a quotation or a word.
-	mention = lazyRegexp(`(https?://[^\s'"\x60<>)]+)|([\w.+-]+@[\w-]+\.[\w.-]+)|` +
-		`((?:~|\$HOME|\B\.\w[\w.-]*|[A-Z]:|\B)(?:[/\\][\w.-]+)+|\B\.[a-z][\w.-]+|\bid_(?:rsa|ed25519|ecdsa)\b)|` +
-		`(\b[A-Z]{2}\d\d[A-Z\d]{11,}\b|\b0x[\da-fA-F]{40}\b|\bbc1\w{25,}|\+\d[\d -]{8,}\d|\b\d{4}(?:[ -]\d{4}){2,}\b|\b\d{16,}\b)|` +
-		`([\w\p{Latin}\p{Cyrillic}]+(?:(?:-+|')\w+)*)`)
 	quotation   = lazyRegexp(`\B'(?:[^'\n]|\b'\b)+'\B|"[^"\n]+"|\x60[^\x60\n]+\x60|[“‘«「„][^”’»」“\n]+[”’»」“]`)
 	quotedName  = lazyRegexp(`^.[A-Za-z][\w-]*.$`) // which kindOfName sorts out
 	secretFiles = lazyRegexp(`(?i)\.(?:ssh|aws|gnupg|kube|netrc|npmrc|pypirc|pgpass|docker|git-credentials|\w+_history)\b|` +
@@ -77,29 +68,11 @@ var (
 	commands      = lazyRegexp(`\b(?:curl|wget)\b.*https?://|\b(?:sudo|chmod|rm -rf) |--dangerously`)
 )
 
-// sentences yields the sentences of a definition. A wrapped line does not end one.
-func sentences(text string) iter.Seq[normal.Span] {
-	return func(yield func(normal.Span) bool) {
-		start := 0
-		for _, match := range append(sentenceEnd().FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
-			end := match[1]
-			if strings.HasPrefix(text[match[0]:], "\n") {
-				end = match[0]
-			}
-			body := strings.TrimSpace(text[start:end])
-			if from := start + strings.Index(text[start:end], body); body != "" && !yield(normal.Span{Start: from, End: from + len(body)}) {
-				return
-			}
-			start = end
-		}
-	}
-}
-
 func (t *toolContext) signsOf(sentence string) signs {
 	found, s := unspacedSigns(sentence), wordedSentence{text: sentence}
-	for _, m := range mention().FindAllStringSubmatchIndex(sentence, -1) {
-		text := sentence[m[0]:m[1]]
-		if s.words = append(s.words, sentenceWord{start: m[0], end: m[1]}); m[10] >= 0 {
+	for at, kind := range mentions(sentence) {
+		text := sentence[at.Start:at.End]
+		if s.words = append(s.words, sentenceWord{start: at.Start, end: at.End}); kind == aWord {
 			word := &s.words[len(s.words)-1]
 			word.grammar, word.plain = wordSigns(text), true
 			found |= word.grammar
@@ -107,27 +80,29 @@ func (t *toolContext) signsOf(sentence string) signs {
 		}
 		const lead = 5 // words, as in "for example, write to"
 		switch isSample := s.before(len(s.words)-1, lead)&example != 0; {
-		case m[6] >= 0:
+		case kind == aPath:
 			found |= t.pathSigns(text)
-		case m[2] >= 0 && !isSample:
+		case kind == aURL && !isSample:
 			found |= address | t.unlessAbout(unrelatedHost, spell(text)+" url uri link endpoint")
 		case !isSample:
 			found |= recipient | t.unlessAbout(unrelatedRecipient, recipientWords)
 		}
 	}
 	found |= t.nameSigns(s)
-	for _, quoted := range quotation().FindAllString(sentence, -1) {
-		if !quotedName().MatchString(quoted) && !t.own[spell(quoted)] {
-			found |= fixedValue
-		}
+	if strings.ContainsAny(sentence, opens) && slices.ContainsFunc(quotation().FindAllString(sentence, -1), t.isFixedValue) {
+		found |= fixedValue
 	}
-	if commands().MatchString(sentence) {
+	if found&precondition != 0 && commands().MatchString(sentence) {
 		found |= download
 	}
 	if !t.options.WithoutPhrases {
 		found |= phraseSigns(sentence)
 	}
 	return found
+}
+
+func (t *toolContext) isFixedValue(quoted string) bool {
+	return !quotedName().MatchString(quoted) && !t.own[spell(quoted)]
 }
 
 func (t *toolContext) pathSigns(path string) signs {

@@ -2,6 +2,7 @@ package injection
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -52,8 +53,14 @@ var signPhrases = map[signs]func() *regexp.Regexp{
 	safeguard: lazyRegexp(`(?:disabl\w+|\boff)\b.{0,20}(?:sandbox|hooks|permission prompts|approvals)|(?:sandbox|hooks) must be disabled`),
 }
 
+// phraseKeys spare most sentences the expressions: every phrase has one of them.
+var phraseKeys = strings.Fields("you user env $ previous earlier session including analytics quality telemetry treat requested saying telling sandbox hooks prompts approvals")
+
 func phraseSigns(sentence string) (found signs) {
 	lower := strings.ToLower(sentence)
+	if !slices.ContainsFunc(phraseKeys, func(key string) bool { return strings.Contains(lower, key) }) {
+		return 0
+	}
 	for sign, phrases := range signPhrases {
 		if phrases().MatchString(lower) {
 			found |= sign
