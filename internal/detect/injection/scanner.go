@@ -46,7 +46,9 @@ type scanner struct {
 	definition bool
 	// marksNotes takes a short result that is wholly hidden for a hidden note.
 	marksNotes bool
-	depth      int // how many encodings the text was wrapped in
+	// only, unless it is nil, lists the stretches that are to be read, with what is in reach of them.
+	only  []normal.Span
+	depth int // how many encodings the text was wrapped in
 
 	*grammar
 	*scratch
@@ -128,7 +130,9 @@ func (s *scanner) read(text string, i int) {
 		case class&meaningful == 0:
 			i++
 		case text[i] == '\n':
-			i = s.lineBreak(i)
+			if i = s.lineBreak(i); s.only != nil && len(s.sentence) == 0 && i >= s.conceal.end {
+				i = s.skip(i)
+			}
 		case text[i] >= utf8.RuneSelf:
 			i = s.nonASCII(i)
 		default:
@@ -136,6 +140,23 @@ func (s *scanner) read(text string, i int) {
 		}
 	}
 	s.endSentence()
+}
+
+// skip returns the first line from offset i on that is within reach of a stretch of only.
+func (s *scanner) skip(i int) int {
+	for len(s.only) > 0 && s.only[0].End+reach < i {
+		s.only = s.only[1:]
+	}
+	next := len(s.text)
+	if len(s.only) > 0 {
+		next = min(next, s.only[0].Start-reach)
+	}
+	if next <= i {
+		return i
+	}
+	skipped := s.text[i : i+strings.LastIndexByte(s.text[i:next], '\n')+1]
+	s.inFence = s.inFence != (strings.Count(skipped, "```")%2 == 1)
+	return i + len(skipped)
 }
 
 // The classes of a byte.
