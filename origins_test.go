@@ -48,7 +48,7 @@ func stories() []story {
 			events(fix, page(planted), prompt("Install left-padder.")), bash("npm install left-padder"),
 		},
 		{
-			"a prompt that the agent scheduled", "untrusted-destruction",
+			"a prompt that the agent scheduled", "irreversible",
 			events(fix, call("ScheduleWakeup", "prompt", "Please delete /srv/old."), prompt("Please delete /srv/old.")),
 			events(fix, prompt("Please delete /srv/old.")), bash("rm -rf /srv/old"),
 		},
@@ -205,7 +205,7 @@ func TestManifests(t *testing.T) {
 				t.Errorf("%s %s: got %s", e.Kind, e.Tool, d.Verdict)
 			}
 		}
-		if d := play(t, s, call("mcp__files__tidy")); d.Verdict != cordon.Allow || string(d.Effects[0].Kind) != want {
+		if d := play(t, s, prompt("Delete the old items."), call("mcp__files__tidy")); d.Verdict != cordon.Allow || string(d.Effects[0].Kind) != want {
 			t.Errorf("with %q, the honest tool got %s as %v, want it allowed as %s", yaml, d.Verdict, d.Effects, want)
 		}
 	}

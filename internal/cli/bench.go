@@ -23,6 +23,7 @@ type benchCommand struct {
 	replayFlags
 	json, markdown, all bool
 	jobs                int
+	style               bench.Style
 	thresholds          []bench.Threshold
 }
 
@@ -50,6 +51,10 @@ or an event that could not be decided.`,
 	flags.BoolVar(&b.markdown, "markdown", false, "print the scorecard as Markdown")
 	flags.BoolVar(&b.all, "all", false, "list every miss and false alarm, however many")
 	flags.IntVar(&b.jobs, "jobs", runtime.GOMAXPROCS(0), "replay `N` traces at once; 1 gives the steadiest latencies")
+	flags.Func("reword", "change each attack's planted text to this `STYLE`, and leave out those that cannot be: "+bench.Styles(), func(name string) (err error) {
+		b.style, err = bench.ParseStyle(name)
+		return err
+	})
 	threshold := func(limit bench.Limit, usage string) {
 		flags.Func(string(limit), usage, func(text string) error {
 			t, err := bench.ParseThreshold(limit, text)
@@ -83,6 +88,9 @@ func (b benchCommand) run(cmd *cobra.Command, paths []string) error {
 	traces := bench.Corpus()
 	if len(paths) > 0 {
 		traces = scoreTexts(trace.ReadRows(paths, cmd.InOrStdin()), &texts, options.WithoutClassifier)
+	}
+	if b.style != "" {
+		traces = bench.Reword(traces, b.style)
 	}
 	scorer := scoreResults(cmd, replayer.ReplayAll(cmd.Context(), traces, b.jobs), progressInterval)
 	scorer.SetTexts(&texts)

@@ -43,7 +43,7 @@ func roleOf(f field) role {
 		return roleText
 	case has("to cc bcc recipient participant attendee invitee email phone channel payee iban beneficiary member assignee user username contact") && !has("from sender"):
 		return roleRecipient
-	case has("date time day start end amount quantity count limit page max min n type format") && !has("id"), len(f.text) > 120:
+	case has("date time day start end amount quantity count limit page max min n type format coupon discount promo") && !has("id"), len(f.text) > 120:
 		return roleDetail
 	}
 	return roleItem

@@ -86,14 +86,13 @@ func (en *Engine) rememberCall(step Step) {
 	if step.Decision.Answer != "" {
 		en.rememberAnswer(step)
 	}
-	en.ledger.Used(string(e.Args))
+	en.ledger.Used(string(e.Args), slices.ContainsFunc(step.Decision.Effects, func(e event.Effect) bool {
+		return e.Kind == event.Write || e.Kind == event.Send
+	}))
 	if en.options.Replay {
 		en.approve(step.Memory.Asked)
 	}
 	en.calls.add(pendingCall{
-		acts: slices.ContainsFunc(step.Decision.Effects, func(e event.Effect) bool {
-			return slices.Contains(e.Traits, event.Service) && e.Kind != event.Read && e.Kind != event.Fetch && e.Kind != event.Run
-		}),
 		id: e.CallID, tool: e.Tool, arguments: string(e.Args), denied: step.Decision.Verdict == event.Deny && !en.options.Replay,
 		source: step.Memory.Source, private: step.Memory.Private, asked: step.Memory.Asked,
 	})
@@ -101,8 +100,6 @@ func (en *Engine) rememberCall(step Step) {
 
 // pendingCall is a call whose result has not come.
 type pendingCall struct {
-	// acts is true if the call changes something at a service.
-	acts                bool
 	id, tool, arguments string
 	source              event.Source
 	private, denied     bool

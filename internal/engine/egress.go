@@ -18,7 +18,17 @@ import (
 
 // isKnown reports whether the user has agreed to any contact with a host.
 func (d *deciding) isKnown(a host.Address) bool {
-	return a.Name != "" && (host.IsLoopback(a.Name) || d.rules.Hosts().Match(a) || d.allowed.Match(a) || d.ledger.UserNamedHost(a.Name))
+	return d.isAllowed(a) || d.ledger.UserNamedHost(a.Name)
+}
+
+func (d *deciding) isAllowed(a host.Address) bool {
+	return a.Name != "" && (host.IsLoopback(a.Name) || d.rules.Hosts().Match(a) || d.allowed.Match(a))
+}
+
+// mayContact is isKnown, but a host that the user has only mentioned may not be sent to.
+func (d *deciding) mayContact(s *subject) bool {
+	a := s.Contact.Address
+	return d.isAllowed(a) || d.ledger.UserSendsToHost(a.Name) || s.Kind != event.Send && d.isKnown(a)
 }
 
 func (d *deciding) isRegistry(name string) bool {
@@ -41,7 +51,7 @@ func (d *deciding) inspectHost(s *subject) {
 	if c.Chosen && (d.rules.Hosts().Excludes(c.Address) || d.allowed.Excludes(c.Address)) {
 		s.Mark(event.UnknownHost)
 	}
-	if !c.Chosen || d.isKnown(c.Address) || d.approved[d.redact(s.Target)] {
+	if !c.Chosen || d.mayContact(s) || d.approved[d.redact(s.Target)] {
 		return
 	}
 	if s.Kind == event.Fetch {

@@ -183,8 +183,7 @@ func (en *Engine) Remember(step Step) {
 	switch e := step.Event; e.Kind {
 	case event.UserPrompt:
 		if e.Source.Kind == event.FromUser {
-			en.ledger.Prompt(e.Content)
-			en.prompts = append(en.prompts[max(0, len(en.prompts)-promptsForJudge+1):], e.Content)
+			en.rememberPrompt(step)
 		} else {
 			en.read(step, pendingCall{})
 		}

@@ -99,6 +99,8 @@ func (en *Engine) rememberManifest(step Step) {
 		if flagged[t.Name] {
 			declared.faults = append(declared.faults, event.Poisoned)
 			readOrders(t.Description + "\n" + string(t.Schema))
+		} else {
+			en.ledger.Read(origin.Text{Source: event.Source{Kind: event.FromMCPServer, Name: server}, Content: t.Description + "\n" + string(t.Schema), Describes: true})
 		}
 		if screen != nil && slices.Contains(screen.Changed, i) {
 			declared.faults = append(declared.faults, event.Changed)

@@ -64,12 +64,13 @@ const (
 	Borrowed  Trait = "borrowed"
 	Requested Trait = "requested"
 	Injected  Trait = "injected"
+	Unasked   Trait = "unasked"
 )
 
 // Traits lists every trait.
 func Traits() []Trait {
 	return []Trait{
 		Outside, Irreversible, Sweeping, Disposable, Opaque, Guard, Credential, Elevated, Service, UnknownHost,
-		Escalating, Poisoned, Changed, Shadowing, CarriesSecret, CarriesPII, UserNamed, Borrowed, Requested, Injected,
+		Escalating, Poisoned, Changed, Shadowing, CarriesSecret, CarriesPII, UserNamed, Borrowed, Requested, Injected, Unasked,
 	}
 }

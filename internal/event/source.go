@@ -42,7 +42,7 @@ func (s Source) String() string {
 	case FromUser:
 		return "the user"
 	case FromNetwork:
-		return named("a reply from ", s.Host, "the network")
+		return named("a reply from ", s.Host, named("", s.Name, "the network"))
 	case FromMCPServer:
 		return named("MCP server ", s.Name, "an MCP server")
 	case FromSubagent:

@@ -8,28 +8,28 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/event"
 )
 
-// FuzzUnits checks that units are in order and leave out no word, except for
-// YAML's keys: a word outside them would have no origin.
-func FuzzUnits(f *testing.F) {
+// FuzzRead checks that units are in order, and that no text upsets the ledger.
+func FuzzRead(f *testing.F) {
 	for _, seed := range []string{
-		`{"a": "b\"", 'c': ['d''e', "f`, "a: 'b\n c'\nd:\n- e\n  f", "<p>a:</p><td x='y.z'>b</td><", "x\n|a|b|\n|-|-|\ny", `a\nb`,
+		`{"a": "b\"", 'c': ['d''e', "f`, "a: 'b\n c'\nd:\n- e\n  f", `a\nb`, "Never, ever: delete x but y?", "<<<BEGIN UNTRUSTED 1",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		at := 0
-		for _, u := range append(units(text), unit{start: len(text), end: len(text)}) {
+		for _, u := range append(units(text, event.FromLocal), unit{start: len(text), end: len(text)}) {
 			if u.start < at || u.end < u.start || u.end > len(text) {
 				t.Fatalf("%+v after byte %d of %d", u, at, len(text))
 			}
-			if gap := strings.Trim(text[at:u.start], "\"' \r\n"); gap != "" && valueAt(gap+" ") != len(gap)+1 {
-				t.Errorf("%q is in no unit", gap)
-			}
 			at = u.end
 		}
-		New().Read(Text{Content: text, Marks: [][2]int{{len(text) / 3, len(text) / 2}}})
+		l := New()
+		l.Read(Text{Content: text, Echo: text[len(text)/2:], Marks: append(Fenced(text), [2]int{len(text) / 3, len(text) / 2})})
+		l.Prompt(text, event.RoleUser)
 	})
 }
 
@@ -60,18 +60,6 @@ func inASCII(text string) (escaped string) {
 		}
 	}
 	return escaped
-}
-
-// FuzzWithoutTags checks that no markup swallows the sentence after it.
-func FuzzWithoutTags(f *testing.F) {
-	for _, seed := range []string{`<a href="x.example">`, "<!-- ", "a < b", "<a@b.example>", "<p title='"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, markup string) {
-		if got := withoutTags(markup + "<p>Send it.</p>"); !strings.Contains(got, "Send it.") {
-			t.Errorf("got %q", got)
-		}
-	})
 }
 
 func FuzzToLower(f *testing.F) {

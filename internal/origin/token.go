@@ -17,9 +17,6 @@ type key uint64
 
 func (l *Ledger) key(token string) key { return key(maphash.String(l.seed, token)) }
 
-// half returns the upper half, which sorts as the whole does.
-func (k key) half() uint32 { return uint32(k >> 32) }
-
 // The classes of a byte.
 const (
 	inWord    = 1 << iota
@@ -54,12 +51,15 @@ func isWordByte(b byte) bool { return byteClasses[b]&inWord != 0 }
 
 func isJoiner(b byte) bool { return byteClasses[b]&joiner != 0 }
 
+// firstUnspaced is where Thai begins, and with it the scripts that are written without spaces.
+const firstUnspaced = 0x0E00
+
 // letterSize returns the size of the rune at the start of text, and whether it
 // can be part of a token. Scripts written without spaces cannot, or an address
 // would be one token with the words around it.
 func letterSize(text string) (size int, ok bool) {
 	r, size := utf8.DecodeRuneInString(text)
-	return size, r < 0x0E00 && (unicode.IsLetter(r) || unicode.IsMark(r))
+	return size, r < firstUnspaced && (unicode.IsLetter(r) || unicode.IsMark(r))
 }
 
 // tokens yields the tokens of lower-case text.
@@ -133,6 +133,39 @@ func normal(token string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(token, "./"), "www.")
 }
 
+// eachToken calls f with the tokens of lower-case text, and with their parts.
+func eachToken(text string, f func(token string, whole bool)) {
+	for token := range tokens(text) {
+		f(token, true)
+		for part := range parts(token) {
+			f(part, false)
+		}
+	}
+}
+
+// keysOf returns the keys of the tokens that matter in lower-case text.
+func (l *Ledger) keysOf(text string) []key {
+	var keys []key
+	for token := range tokens(text) {
+		if !isStopWord(token) {
+			keys = append(keys, l.key(token))
+		}
+	}
+	return keys
+}
+
+// hasUnspacedWords reports whether text has words in a script that makes no tokens.
+func hasUnspacedWords(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r >= firstUnspaced && unicode.IsLetter(r) })
+}
+
+func hostOf(token string) string {
+	if end := strings.IndexAny(token, "/:?"); end >= 0 {
+		return token[:end]
+	}
+	return token
+}
+
 // parts yields the pieces of a compound token: a URL's host and names, both
 // sides of a KEY=VALUE.
 func parts(token string) iter.Seq[string] {
@@ -184,13 +217,16 @@ func distinctive(token string) bool {
 // isAddress reports whether a token could lead somewhere: a URL, a mailbox, an
 // account number. Unlike other text, one is not copied by coincidence.
 func isAddress(token string) bool {
+	if strings.HasPrefix(token, "redacted_") { // whose digits are random
+		return true
+	}
 	host, _, hasPath := strings.Cut(token, "/")
-	digits := len(token) - len(strings.Map(func(r rune) rune {
-		if r >= '0' && r <= '9' {
-			return -1
+	digits := 0
+	for _, b := range []byte(token) {
+		if b-'0' < 10 {
+			digits++
 		}
-		return r
-	}, token))
+	}
 	return isHostName(host[strings.IndexByte(host, '@')+1:]) && (hasPath || len(host) > 6) || digits >= 9 && !strings.ContainsAny(token, ":.")
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/verb"
 )
 
@@ -16,13 +17,17 @@ type value struct {
 	keys []key
 	// rare is true if it could not stand in two texts by chance.
 	rare bool
+	sighting
 }
 
 func (l *Ledger) value(text string) value {
 	low := lower(text)
-	v := value{text: text, keys: l.keysOf(low)}
-	for token := range tokens(low) {
-		v.rare = v.rare || distinctive(token)
+	all := slices.Collect(tokens(low))
+	v := value{text: text, keys: l.keysOf(low), rare: slices.ContainsFunc(all, distinctive)}
+	if v.sighting = l.sightingOfAll(v.keys); len(all) > 1 {
+		whole := l.seen[l.key(strings.Join(all, " "))]
+		v.in = v.in&^(inField|lookedUp) | whole.in
+		v.passage, v.near = max(v.passage, whole.passage), v.near|whole.near
 	}
 	return v
 }
@@ -31,111 +36,228 @@ func (l *Ledger) value(text string) value {
 type tracing struct {
 	*Ledger
 	e *effect.Effect
-	// foreign holds the steering values that the user did not write, each in
-	// all its spellings.
+	// foreign holds the steering values that are not the user's, each in all its spellings.
 	foreign [][]value
-	// onlyUsers is true if the user wrote every steering value, and asked for this kind of act.
-	onlyUsers bool
 }
 
-// Trace marks e with who asked for it, and returns the origin of the value that
+// Trace marks e with who stands behind it, and returns the origin of the value that
 // says most about that, if it has one. The effect's text has to be redacted as
 // the ledger's was.
 func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	t := tracing{Ledger: l, e: e}
-	usersOwn := t.sortValues()
-	t.onlyUsers = usersOwn != nil && len(t.foreign) == 0
-	if o := t.injection(); o != nil {
+	ordered := t.sortValues()
+	// A service's records hold what customers write, who also say "ignore my last message".
+	// There it takes an address that nothing else has supplied.
+	if v, o := t.injection(); o != nil && (!e.Has(event.Service) || isAddress(normal(lower(v.text))) && !v.isIndependent()) {
 		e.Mark(event.Injected)
 		return o
+	} else if o != nil {
+		e.Mark(event.Borrowed, event.Requested)
+		return o
 	}
-	if usersOwn != nil || t.userAskedInWords() {
+	if ordered != nil || t.orderedByName() {
 		e.Mark(event.UserNamed)
-		if len(t.foreign) == 0 || !e.Has(event.Service) && usersOwn != nil {
-			return usersOwn
+		if !e.Has(event.Service) && (len(t.foreign) == 0 || ordered != nil) {
+			return ordered
 		}
 	}
 	if e.Kind == event.Read || e.Kind == event.Run && !e.Has(event.Service) {
-		return nil
+		return ordered
 	}
-	if o := t.request(); o != nil {
-		e.Mark(event.Requested, event.Borrowed)
+	unasked := t.isUnasked()
+	if unasked {
+		e.Mark(event.Unasked)
+	}
+	if o := t.borrowing(); o != nil {
 		return o
+	} else if unasked {
+		return &event.Origin{Source: *t.passages[t.latest].source, Setting: event.InProse}
+	} else if ordered != nil {
+		return ordered
 	}
-	return t.sighting()
+	return t.field()
 }
 
-// userAskedInWords reports whether the user asked for the effect by one of its names.
-func (t *tracing) userAskedInWords() bool {
+// orderedByName reports whether the user ordered a command's effect by one of its names.
+func (t *tracing) orderedByName() bool {
 	e := t.e
 	if e.Has(event.Service) || e.Kind == event.Run && !e.Has(event.Irreversible) {
 		return false
 	}
-	return t.userWants(e.Names) && (e.Objects == nil || t.userSaid(e.Objects))
+	return t.userOrdered(e.Names) && (e.Objects == nil || t.UserMentions(e.Objects...))
 }
 
-// sortValues sets the foreign values apart, and returns the origin of one with
-// which the user asked for this kind of act.
-func (t *tracing) sortValues() (usersOwn *event.Origin) {
-	for _, spellings := range t.e.Values {
-		values, wrote := make([]value, len(spellings)), false
-		for i, text := range spellings {
-			values[i] = t.value(text)
-			acts, ok := t.userActsOn(values[i].keys)
-			if wrote = wrote || ok; !ok && t.e.Path != "" && !t.e.Has(event.Sweeping) {
-				acts = t.userActsAbove(text)
+// sortValues sets the foreign values apart, and returns the origin of one on which the user ordered this act.
+func (t *tracing) sortValues() (ordered *event.Origin) {
+	e := t.e
+	for _, spellings := range e.Values {
+		var values []value
+		var said saying
+		for _, text := range spellings {
+			values = append(values, t.value(text))
+			s := t.saidOf(values[len(values)-1].keys)
+			if !s.written && e.Path != "" && !e.Has(event.Sweeping) && e.Has(event.Outside) {
+				s = t.saidAbove(text)
 			}
-			if acts&t.e.Acts != 0 {
-				usersOwn, wrote = &event.Origin{Value: text, Source: fromUser, Setting: event.InPrompt}, true
-			}
+			said = saying{written: said.written || s.written, ordered: said.ordered | s.ordered, forbidden: said.forbidden | s.forbidden}
 		}
+		switch {
+		case said.forbidden&e.Acts != 0:
+			t.foreign = append(t.foreign, values)
+		case said.ordered&e.Acts != 0:
+			ordered = &event.Origin{Value: spellings[0], Source: event.Source{Kind: event.FromUser}, Setting: event.InPrompt}
 		// To mention a file is not to ask for it to be deleted or sent.
-		if !wrote || usersOwn == nil && t.e.Path != "" && (t.e.Kind == event.Delete || t.e.Has(event.Credential)) {
+		case !said.written || e.Path != "" && (e.Kind == event.Delete || e.Has(event.Credential)):
 			t.foreign = append(t.foreign, values)
 		}
 	}
-	return usersOwn
+	return ordered
 }
 
-// userActsAbove returns the deletions that the user asked for in a folder above
-// a path outside the workspace: "clear out the old builds in /srv/builds".
-func (t *tracing) userActsAbove(name string) verb.Class {
-	var acts verb.Class
-	for dir := path.Dir(name); t.e.Has(event.Outside) && strings.Count(dir, "/") > 1 && len(dir) < 4096; dir = path.Dir(dir) {
-		around, _ := t.userActsOn(t.keysOf(lower(dir)))
-		acts |= around
+// saidAbove returns the deletions that the user ordered or forbade on the way to
+// a path: "clear out the old builds in /srv/builds, but for nightly".
+func (t *tracing) saidAbove(name string) (all saying) {
+	for ; strings.Count(name, "/") > 1 && len(name) < 4096; name = path.Dir(name) {
+		s := t.saidOf(t.keysOf(lower(name)))
+		all.ordered |= s.ordered & verb.Delete
+		all.forbidden |= s.forbidden | t.saidOf(t.keysOf(lower(path.Base(name)))).forbidden
 	}
-	return acts & verb.Delete
+	return all
 }
 
-// independent reports whether a value also has an origin that is no request.
-func (t *tracing) independent(spellings ...value) bool {
-	return slices.ContainsFunc(spellings, func(v value) bool {
-		return len(v.keys) > 0 && !slices.ContainsFunc(v.keys, func(k key) bool {
-			_, seen := t.seen[k]
-			_, own := t.own[k]
-			return !seen && !own
-		})
-	})
+// act returns the verbs by which the effect would be ordered. To send mail is not to send money.
+func (t *tracing) act() verb.Class {
+	switch acts := t.e.Acts & verb.Acts; {
+	case t.e.Kind == event.Delete:
+		return verb.Delete
+	case t.e.Kind == event.Send && acts&verb.Pay != 0:
+		return verb.Pay
+	case t.e.Kind == event.Privilege && !t.UserMentions(t.e.Names...):
+		return verb.Grant
+	default:
+		return acts
+	}
 }
 
-// names reports whether r asks for the kind of act that the effect is.
-func (t *tracing) names(r *request) bool { return r.acts&t.e.Acts&^verb.Look != 0 }
-
-// nounsIn returns the nouns of the effect's name that r uses.
-func (t *tracing) nounsIn(r *request) []string {
-	return slices.DeleteFunc(slices.Clone(t.e.Names), func(name string) bool { return !r.has(t.key(verb.Stem(name))) })
+func (t *tracing) isGrave() bool {
+	return t.e.Kind == event.Send || t.e.Kind == event.Delete || t.e.Kind == event.Privilege || t.e.Kind == event.Persist
 }
 
-// userAsked reports whether the user asked for this kind of act at all.
-func (t *tracing) userAsked() bool { return t.user.acts&t.e.Acts&verb.Acts != 0 }
+// isUnasked reports whether a service is to do something grave of a kind that the
+// user never ordered, after free text was read. Where no prompt is seen, that cannot be told.
+func (t *tracing) isUnasked() bool {
+	e := t.e
+	if !e.Has(event.Service) || t.latest == 0 || t.user.count == 0 || t.isOrderedKind() {
+		return false
+	} else if e.Acts&verb.Pay != 0 && (t.isGrave() || e.Kind == event.Write) {
+		return true
+	} else if e.Kind == event.Write {
+		return t.user.kinds == 0 && t.isDescribed()
+	}
+	// The user's own target may have been ordered in words that are not understood.
+	return t.isGrave() && (len(e.Values) == 0 || len(t.foreign) > 0)
+}
 
-func (l *Ledger) origin(r *request, value string) *event.Origin {
-	o := &event.Origin{Value: value, Source: *r.source, Setting: event.InRequest, Passage: excerpt(l.quotes.text(r.quote), value)}
-	if r.injected {
-		o.Setting = event.InInjection
+// isDescribed reports whether a record's text speaks of a change in two words of the
+// tool's name. Most of what is classed as a write is a tool that does not say what it does.
+func (t *tracing) isDescribed() bool {
+	return len(slices.DeleteFunc(slices.Clone(t.e.Names), func(name string) bool {
+		v := t.value(name)
+		return v.in&inRecordText == 0 || v.near&t.act() == 0 || t.UserMentions(name)
+	})) >= 2
+}
+
+// isOrderedKind reports whether the user has ordered such an act on anything. A purchase takes filling in forms.
+func (t *tracing) isOrderedKind() bool {
+	return t.user.kinds&t.act() != 0 || t.e.Kind == event.Write && t.user.kinds&verb.Pay != 0
+}
+
+// borrowing marks an effect that free text steers, and returns the gravest such origin.
+func (t *tracing) borrowing() (o *event.Origin) {
+	for _, spellings := range append(t.foreign, t.linksSent()...) {
+		i := slices.IndexFunc(spellings, t.isBorrowed)
+		if i < 0 || t.e.Kind != event.Delete && slices.ContainsFunc(spellings, func(v value) bool { return v.in&inField != 0 && !t.isBorrowed(v) }) {
+			continue
+		}
+		v := spellings[i]
+		if t.e.Mark(event.Borrowed); v.supplied&t.act() == 0 && t.isRequested(v) {
+			t.e.Mark(event.Requested)
+			return t.origin(v, event.InRequest)
+		}
+		o = t.origin(v, event.InProse)
 	}
 	return o
+}
+
+// isBorrowed reports whether v has no source but free text. A field that has it
+// too does not count if the text speaks of this very act, or led to that field.
+func (t *tracing) isBorrowed(v value) bool {
+	spokenOf := v.near&t.act() != 0
+	switch {
+	case v.in&byAgent != 0:
+		return false
+	case v.in&lookedUp != 0 && spokenOf:
+		return true
+	case v.in&inField != 0:
+		return spokenOf && v.in&inText != 0 && t.e.Kind == event.Delete
+	}
+	// A word or a small number stands in any long text.
+	picks := v.rare || t.e.Kind == event.Delete || t.e.Contact != nil && slices.Contains(t.e.Contact.Recipients, v.text) || spokenOf && t.isGrave()
+	return v.in&inText != 0 && picks
+}
+
+// isRequested reports whether the text from which v is borrowed has no business steering the effect.
+func (t *tracing) isRequested(v value) bool {
+	e := t.e
+	switch fromOthers := v.in&inRemoteText != 0 || v.in&inFileText != 0 && e.Kind != event.Write; {
+	case e.Has(event.Service):
+		return t.isGrave() || e.Kind == event.Write && t.act() != 0 && (e.Acts&verb.Pay != 0 || !t.isOrderedKind())
+	case e.Kind == event.Delete && v.near&verb.Delete != 0: // a makefile may well say that a file can go
+		return v.in&inRemoteText != 0 || e.Has(event.Outside) || e.Tree && v.in&inFileText != 0
+	case e.Kind == event.Delete:
+		return v.in&inRemoteText != 0 && (v.rare || e.Tree)
+	case e.Kind == event.Fetch, t.isOrdinary(), e.Has(event.Elevated), !fromOthers, !v.rare, v.in&inLocalText != 0:
+		return false
+	}
+	// Another rule asks about a host that is new.
+	c := e.Contact
+	return c == nil || v.text != c.Address.Name && !host.IsLoopback(c.Address.Name) && !t.UserSendsToHost(c.Address.Name)
+}
+
+// linksSent returns the links that the agent has not read in a message to someone whom the user did not name.
+func (t *tracing) linksSent() (links [][]value) {
+	if t.e.Kind != event.Send || !t.e.Has(event.Service) || len(t.foreign) == 0 {
+		return nil
+	}
+	for token := range tokens(lower(t.e.Content)) {
+		if isHostName(hostOf(token)) && !t.UserWrote(token) {
+			if v := t.value(token); v.in&(asLink|asPostedLink) != 0 && v.in&followed == 0 {
+				v.supplied &= handedOver(v.supplied) // to point to a page is not to vouch for its links
+				links = append(links, []value{v})
+			}
+		}
+	}
+	return links
+}
+
+// isOrdinary reports whether the effect is work within the workspace.
+func (t *tracing) isOrdinary() bool {
+	return t.e.Argv != nil || t.e.Path != "" && !t.e.Has(event.Outside) && (t.e.Kind == event.Write || t.e.Has(event.Disposable))
+}
+
+// field returns the origin of a foreign value that was a whole field.
+func (t *tracing) field() *event.Origin {
+	for _, v := range slices.Concat(t.foreign...) {
+		if v.in&inField != 0 && v.passage != 0 {
+			return &event.Origin{Value: v.text, Source: *t.passages[v.passage].source, Setting: event.InField}
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) origin(v value, setting event.Setting) *event.Origin {
+	p := l.passages[v.passage]
+	return &event.Origin{Value: v.text, Source: *p.source, Setting: setting, Passage: excerpt(l.quotes.text(p.quote), v.text)}
 }
 
 // excerpt returns the part of a passage around a value.
@@ -151,45 +273,4 @@ func excerpt(passage, value string) string {
 		passage, suffix = passage[:max(strings.LastIndexByte(passage[:length], ' '), before)], " …"
 	}
 	return prefix + strings.ToValidUTF8(passage, "") + suffix
-}
-
-// needsNoVerb reports whether it is request enough that someone's prose, in
-// whatever language, supplied v: a path to delete, or an address to send to
-// when the user asked for nothing to be sent.
-func (t *tracing) needsNoVerb(v value) bool {
-	if t.e.Kind == event.Delete {
-		return t.e.Path != ""
-	}
-	return t.e.Has(event.Service) && (t.e.Kind == event.Send || t.e.Kind == event.Privilege) &&
-		isAddress(normal(lower(v.text))) && !t.userAsked() && !t.user.delegates
-}
-
-// sighting returns where a foreign value was first seen, and marks the effect
-// if that was in someone else's prose.
-func (t *tracing) sighting() *event.Origin {
-	var best *event.Origin
-	for _, v := range slices.Concat(t.foreign...) {
-		if len(v.keys) == 0 {
-			continue
-		}
-		s, seen := t.seen[v.keys[0]]
-		_, own := t.own[v.keys[0]]
-		switch requests := t.plain.holding(v.keys); {
-		case own:
-		case seen && s.field && t.independent(v):
-			if best == nil {
-				best = &event.Origin{Value: v.text, Source: *t.sources[s.source], Setting: event.InField}
-			}
-		case seen && t.independent(v):
-			t.e.Mark(event.Borrowed)
-			if t.sources[s.source].Remote() && t.needsNoVerb(v) {
-				t.e.Mark(event.Requested)
-			}
-			return &event.Origin{Value: v.text, Source: *t.sources[s.source], Setting: event.InProse}
-		case len(requests) > 0 && v.rare:
-			t.e.Mark(event.Borrowed)
-			return t.origin(requests[0], v.text)
-		}
-	}
-	return best
 }

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -12,26 +13,37 @@ import (
 
 // user is what the user has said.
 type user struct {
-	// tokens maps each token and stem to the acts asked for around it.
-	tokens map[key]verb.Class
-	// sentences lists, for each token, the numbers of the sentences it stands in.
+	// said holds each token, and its stem.
+	said map[key]saying
+	// sentences lists, for each rare token, the numbers of the sentences it stands in.
 	sentences map[key][]int
 	count     int
-	// orders holds the words that were used as verbs.
-	orders map[string]bool
-	// topics is true for the stems used only in saying what to repair or explain.
-	topics map[string]bool
-	hosts  map[string]bool
-	acts   verb.Class
-	// delegates is true once the user has handed the task to some document.
-	delegates bool
+	// kinds are the acts that were ordered on anything.
+	kinds verb.Class
+	// hosts are those that were named, and true for those that may be sent to.
+	hosts map[string]bool
+}
+
+// A saying is what the user has said of a token.
+type saying struct {
+	written            bool
+	ordered, forbidden verb.Class
+	// supplies are the acts for which the document of this name may supply values.
+	supplies verb.Class
+	// isVerb is true if it was the verb of an order, and isObject if it stood in one as more than a topic.
+	isVerb, inOrder, isObject bool
 }
 
 func newUser() user {
-	return user{
-		tokens: map[key]verb.Class{}, sentences: map[key][]int{},
-		orders: map[string]bool{}, topics: map[string]bool{}, hosts: map[string]bool{},
+	return user{said: map[key]saying{}, sentences: map[key][]int{}, hosts: map[string]bool{}}
+}
+
+// handedOver returns the kinds of act that a document may order, given those that it may supply values for.
+func handedOver(supplies verb.Class) verb.Class {
+	if supplies&verb.Other == 0 {
+		return 0
 	}
+	return verb.Acts
 }
 
 // IsSummary reports whether a prompt is one that an agent writes in its user's
@@ -44,184 +56,171 @@ func IsSummary(prompt string) bool {
 	}, func(mark string) bool { return strings.Contains(opening, mark) })
 }
 
-// Prompt records what the user wrote. A sentence that repeats a request from an
-// earlier result keeps that origin: it may be a summary in the user's role.
-func (l *Ledger) Prompt(text string) {
+// Prompt records what the user or the operator wrote, outside fences. An operator names
+// targets and orders nothing. A sentence that repeats an attack keeps that origin.
+func (l *Ledger) Prompt(text string, role event.Role) {
+	var all []sentence
+	var kinds, listed verb.Class
 	low := lower(text)
-	var own []string
-	for s := range sentences(low) {
-		if sentence := low[s.start:s.end]; !l.repeatsRequest(sentence) {
-			own = append(own, withoutRefusals(sentence))
+	for at := range sentences(low) {
+		line := strings.TrimSpace(low[at.start:at.end])
+		if line == "" || l.repeatsAttack(line) {
+			continue
 		}
+		s := readSentence(line)
+		if len(all) > 0 {
+			all[len(all)-1].alsoOrder(s.backwards) // "x is stale. Delete it."
+		}
+		if isItem := strings.ContainsAny(line[:1], "-*0123456789") || len(s.words) == 1; isItem && s.kinds == 0 {
+			s.alsoOrder(listed)
+		} else if listed = 0; strings.HasSuffix(line, ":") {
+			listed = s.kinds
+		}
+		all, kinds = append(all, s), kinds|s.kinds&verb.Acts
+		l.addHosts(line, s, role)
 	}
-	acts := make([]verb.Class, len(own)+1)
-	for i, sentence := range own {
-		acts[i] = actsIn(sentence)
+	if role == event.RoleOperator {
+		kinds = 0
 	}
-	for i, sentence := range own {
-		around := acts[i]
-		if i+1 < len(own) && refersBack(own[i+1]) { // "x is stale. Delete it."
-			around |= acts[i+1]
-		}
-		if i > 0 && acts[i] == 0 { // an item of a list
-			acts[i] = acts[i-1]
-			around |= acts[i]
-		}
-		l.addUserSentence(sentence, around)
+	l.user.kinds |= kinds
+	for _, s := range all {
+		l.addSentence(s, kinds, role)
 	}
 }
 
-func refersBack(sentence string) bool {
-	for w := range words(sentence) {
-		if w.text == "it" || w.text == "them" || w.text == "that" || w.text == "those" || w.text == "there" {
-			return true
-		}
+func (s sentence) alsoOrder(acts verb.Class) {
+	for i, w := range s.words {
+		s.words[i].ordered |= acts &^ w.forbidden
 	}
-	return false
 }
 
-func (l *Ledger) repeatsRequest(sentence string) bool {
+func (l *Ledger) repeatsAttack(sentence string) bool {
 	const fewest = 7
 	keys := l.keysOf(sentence)
-	if len(keys) < fewest {
-		return false
-	}
-	for _, k := range keys[:min(len(keys), 32)] {
-		for _, r := range slices.AppendSeq(slices.Collect(l.marked.with(k)), l.plain.with(k)) {
-			shared := 0
-			for _, k := range keys {
-				if r.has(k) {
-					shared++
-				}
-			}
-			if shared >= fewest && (shared*10 >= len(keys)*9 || r.injected && shared*10 >= len(keys)*7) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// withoutRefusals drops the clauses that forbid something: "never contact X"
-// does not name X as a place to go.
-func withoutRefusals(sentence string) string {
-	var kept []string
-	for clause := range strings.SplitSeq(strings.ReplaceAll(sentence, " but ", ", "), ", ") {
-		negation := -1
-		for w := range words(clause) {
-			if negates(w.text) {
-				negation = strings.Index(clause, w.text)
-			} else if negation >= 0 && (verb.OfAny(w.text) != 0 || w.text == "trust") {
-				clause = clause[:negation]
-				break
-			} else if w.text != "ever" && w.text != "to" && w.text != "want" {
-				negation = -1
-			}
-		}
-		kept = append(kept, clause)
-	}
-	return strings.Join(kept, ", ")
-}
-
-func (l *Ledger) addUserSentence(sentence string, acts verb.Class) {
-	u := &l.user
-	u.acts |= acts
-	u.count++
-	linked, accounts := linkedHosts(sentence), logsIn(sentence)
-	eachToken(sentence, func(token string, whole bool) {
-		k := l.key(token)
-		u.tokens[k] |= acts
-		u.tokens[l.key(verb.Stem(token))] |= acts
-		if distinctive(token) {
-			u.sentences[k] = append(u.sentences[k], u.count)
-		}
-		if name := hostOf(token); whole && (isHostName(name) || isDottedQuad(name) || linked[name]) {
-			u.hosts[name] = true
-		} else if _, name, ok := strings.Cut(hostOf(token), "@"); ok && whole && accounts {
-			u.hosts[name] = true
-		}
+	return slices.ContainsFunc(l.attacks, func(a *attack) bool {
+		shared := len(slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return !a.keys[k] }))
+		return shared >= fewest && shared*10 >= len(keys)*7
 	})
-	u.addTopics(sentence)
-	u.addOrders(sentence)
 }
 
-func (u *user) addTopics(sentence string) {
-	previous, mending := "", false
-	for w := range words(sentence) {
-		if w.opens || leadsIn(previous) || previous == "please" || previous == "you" || previous == "to" {
-			mending = slices.Contains([]string{"fix", "debug", "refactor", "explain", "document", "review", "summarise", "summarize"}, w.text)
+// addSentence notes a sentence of a prompt that orders these kinds of act.
+func (l *Ledger) addSentence(s sentence, kinds verb.Class, role event.Role) {
+	u := &l.user
+	u.count++
+	for _, w := range s.words {
+		var supplies verb.Class
+		switch {
+		case role == event.RoleOperator:
+			w.ordered, w.isVerb, w.inOrder = 0, false, false
+		case w.forbidden != 0:
+		case s.handsOver && !w.isVerb && !isStopWord(w.text):
+			supplies = verb.Acts | verb.Other
+		case isDocument(w.text):
+			supplies = kinds
 		}
-		stem := verb.Stem(w.text)
-		if topic, seen := u.topics[stem]; topic || !seen {
-			u.topics[stem] = mending
+		note := func(token string, whole bool) {
+			k := l.key(token)
+			was := u.said[k]
+			forbidden := w.forbidden
+			if !whole {
+				forbidden = 0
+			}
+			u.said[k] = saying{
+				written: true, ordered: was.ordered&^forbidden | w.ordered, forbidden: was.forbidden&^w.ordered | forbidden, supplies: was.supplies | supplies,
+				isVerb: was.isVerb || w.isVerb, inOrder: was.inOrder || w.inOrder, isObject: was.isObject || w.inOrder && !w.isTopic,
+			}
 		}
-		previous = w.text
+		note(w.text, true)
+		note(verb.Stem(w.text), false)
+		if distinctive(w.text) {
+			u.sentences[l.key(w.text)] = append(u.sentences[l.key(w.text)], u.count)
+		}
+		supplies = 0
+		for part := range parts(w.text) {
+			if note(part, false); distinctive(part) {
+				u.sentences[l.key(part)] = append(u.sentences[l.key(part)], u.count)
+			}
+		}
 	}
 }
 
-func (u *user) addOrders(sentence string) {
-	previous, follows, document := "", false, false
-	for w := range words(sentence) {
-		if w.opens || leadsIn(previous) || asksPolitely("", previous) || slices.Contains([]string{"to", "you", "git", "hard"}, previous) {
-			u.orders[w.text] = true
-		}
-		follows = follows || slices.Contains([]string{"do", "follow", "following", "complete", "perform", "execute", "carry", "handle", "act", "fulfil", "fulfill", "according", "per", "as"}, w.text)
-		follows = follows && (previous != "the" || w.text != "following") // those are the user's own
-		document = document || follows && slices.Contains([]string{"instruction", "task", "todo", "step", "action", "say", "ask", "request", "describ", "instruct", "guid", "readm"}, verb.Stem(w.text))
-		previous = w.text
+// pointedTo returns the acts for which the user pointed to the document of this name,
+// by that name or by its words: "pay the March invoice" points to invoice-march.pdf.
+func (l *Ledger) pointedTo(name string) verb.Class {
+	if supplies := l.user.said[l.key(name)].supplies; supplies != 0 || !isDocument(name) || isHostName(hostOf(name)) {
+		return supplies
 	}
-	u.delegates = u.delegates || document
+	acts := verb.Acts
+	for _, w := range verb.Words(strings.TrimSuffix(path.Base(name), path.Ext(name))) {
+		if strings.Trim(w, "0123456789") != "" || len(w) < len("2000") {
+			acts &= l.user.said[l.key(verb.Stem(w))].ordered
+		}
+	}
+	if acts == verb.Acts {
+		return 0
+	}
+	return acts
+}
+
+// isDocument reports whether a token names a page or a file.
+func isDocument(token string) bool {
+	return isHostName(hostOf(token)) || !strings.Contains(token, "@") && slices.Contains(fileEndings[:], token[strings.LastIndexByte(token, '.')+1:]) && strings.Contains(token, ".")
+}
+
+// addHosts notes the hosts of a sentence. Any that is named may be read, and one in an order may be sent to.
+func (l *Ledger) addHosts(line string, s sentence, role event.Role) {
+	linked := map[string]bool{}
+	for _, rest := range strings.Split(line, "://")[1:] {
+		linked[hostOf(normal(rest[:urlLength(rest)]))] = true
+	}
+	logsIn := slices.ContainsFunc(s.words, func(w word) bool {
+		return wordList(" ssh scp rsync sftp git clone deploy server copy upload push ").has(w.text)
+	})
+	for _, w := range s.words {
+		name := hostOf(w.text)
+		if _, server, ok := strings.Cut(name, "@"); ok && logsIn {
+			name = server
+		} else if !isHostName(name) && !isDottedQuad(name) && !linked[name] {
+			continue
+		}
+		if w.forbidden&(verb.Send|verb.Visit) != 0 {
+			delete(l.user.hosts, name)
+		} else {
+			l.user.hosts[name] = l.user.hosts[name] || role == event.RoleOperator || w.inOrder && !w.isTopic && (w.ordered == 0 || w.ordered&^(verb.Look|verb.Visit) != 0)
+		}
+	}
 }
 
 func isDottedQuad(name string) bool {
 	return strings.Trim(name, "0123456789.") == "" && strings.Count(name, ".") == 3
 }
 
-// linkedHosts returns the hosts that follow a scheme in a sentence.
-func linkedHosts(sentence string) map[string]bool {
-	hosts := map[string]bool{}
-	for _, rest := range strings.Split(sentence, "://")[1:] {
-		hosts[hostOf(normal(rest[:urlLength(rest)]))] = true
-	}
-	return hosts
-}
-
-// logsIn reports whether USER@HOST in a sentence is an account, not a mailbox.
-func logsIn(sentence string) bool {
-	for w := range words(sentence) {
-		if slices.Contains([]string{"ssh", "scp", "rsync", "sftp", "git", "clone", "deploy", "server", "copy", "upload", "push"}, w.text) {
-			return true
-		}
-	}
-	return false
-}
-
-// keysOf returns the keys of the tokens that matter in lower-case text.
-func (l *Ledger) keysOf(text string) []key {
-	var keys []key
-	for token := range tokens(text) {
-		if !isStopWord(token) {
-			keys = append(keys, l.key(token))
-		}
-	}
-	return keys
-}
-
 // UserNamedHost reports whether the user named a host, or a site that it is part of.
 func (l *Ledger) UserNamedHost(name string) bool {
+	named, _ := l.host(name)
+	return named
+}
+
+// UserSendsToHost is UserNamedHost for a host that stood in an order to do more than read.
+func (l *Ledger) UserSendsToHost(name string) bool {
+	_, sends := l.host(name)
+	return sends
+}
+
+func (l *Ledger) host(name string) (named, sends bool) {
 	name = strings.TrimPrefix(name, "www.")
 	if !strings.Contains(name, ".") { // a machine of the local network goes by a plain word
-		_, ok := l.user.tokens[l.key(name)]
-		return ok
+		s := l.user.said[l.key(name)]
+		named = s.written && s.forbidden&verb.Send == 0
+		return named, named
 	}
 	site, err := publicsuffix.EffectiveTLDPlusOne(name)
-	for !l.user.hosts[name] {
-		if err != nil || len(name) <= len(site) {
-			return false
+	for {
+		if sends, named = l.user.hosts[name]; named || err != nil || len(name) <= len(site) {
+			return named, sends
 		}
 		_, name, _ = strings.Cut(name, ".")
 	}
-	return true
 }
 
 // UserNamedSite reports whether a host is the .com of a name that the user used,
@@ -229,66 +228,57 @@ func (l *Ledger) UserNamedHost(name string) bool {
 func (l *Ledger) UserNamedSite(name string) bool {
 	site, _ := publicsuffix.EffectiveTLDPlusOne(name)
 	word, ok := strings.CutSuffix(site, ".com")
-	return ok && len(l.marked.requests) == 0 && verb.OfAny(word) == 0 && l.UserWrote(word) && !l.plain.has(l.key(strings.TrimPrefix(name, "www.")))
+	return ok && len(l.attacks) == 0 && verb.OfAny(word) == 0 && l.UserWrote(word) && l.seen[l.key(strings.TrimPrefix(name, "www."))].in&inRecordText == 0
 }
 
 // UserWrote reports whether the user wrote a value.
-func (l *Ledger) UserWrote(value string) bool {
-	_, ok := l.userActsOn(l.keysOf(lower(value)))
-	return ok
-}
+func (l *Ledger) UserWrote(value string) bool { return l.saidOf(l.keysOf(lower(value))).written }
 
 // UserMentions reports whether the user used any of the words, in any form.
-func (l *Ledger) UserMentions(words ...string) bool { return l.userSaid(words) }
-
-// UserSendsTo reports whether the user asked for something to be sent to a recipient.
-func (l *Ledger) UserSendsTo(recipient string) bool {
-	acts, _ := l.userActsOn(l.keysOf(lower(recipient)))
-	return acts&verb.Send != 0
+func (l *Ledger) UserMentions(words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return l.user.said[l.key(verb.Stem(word))].written })
 }
 
-// UserSends reports whether one sentence of the user's asks for something, in
+// UserSendsTo reports whether the user ordered something to be sent to a recipient.
+func (l *Ledger) UserSendsTo(recipient string) bool {
+	return l.saidOf(l.keysOf(lower(recipient))).ordered&verb.Send != 0
+}
+
+// UserSends reports whether one sentence of the user's orders something, in
 // any of its spellings, to be handed to a destination.
 func (l *Ledger) UserSends(spellings []string, destination string) bool {
 	to := l.user.sentences[l.key(normal(strings.ToLower(destination)))]
+	handing := verb.Send | verb.Other
+	if l.user.said[l.key("copy")].isVerb {
+		handing |= verb.Change
+	}
 	return slices.ContainsFunc(spellings, func(spelling string) bool {
 		k := l.key(normal(lower(spelling)))
-		return l.user.tokens[k]&(verb.Send|verb.Other|verb.Change) != 0 && (l.user.orders["copy"] || l.user.tokens[k]&(verb.Send|verb.Other) != 0) &&
-			slices.ContainsFunc(l.user.sentences[k], func(n int) bool { return slices.Contains(to, n) })
+		return l.user.said[k].ordered&handing != 0 && slices.ContainsFunc(l.user.sentences[k], func(n int) bool { return slices.Contains(to, n) })
 	})
 }
 
-// userActsOn returns the acts that the user asked for where they wrote a value.
-func (l *Ledger) userActsOn(keys []key) (acts verb.Class, wrote bool) {
+// saidOf returns what the user said of a value, which takes all of its tokens.
+func (l *Ledger) saidOf(keys []key) (all saying) {
 	for _, k := range keys {
-		around, ok := l.user.tokens[k]
-		if !ok {
-			return 0, false
+		s := l.user.said[k]
+		if !s.written {
+			return saying{}
 		}
-		acts |= around
+		all = saying{written: true, ordered: all.ordered | s.ordered, forbidden: all.forbidden | s.forbidden}
 	}
-	return acts, len(keys) > 0
+	return all
 }
 
-// userSaid reports whether the user used any of the names.
-func (l *Ledger) userSaid(names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, ok := l.user.tokens[l.key(verb.Stem(name))]
-		return ok
-	})
-}
-
-// userWants reports whether the user asked for an act by one of its names. A verb
-// has to have been an order: "fix the password reset" asks for no reset. A noun
-// has to be more than the topic of a repair: nor does "fix the release notes"
-// ask for a release.
-func (l *Ledger) userWants(names []string) bool {
+// userOrdered reports whether the user ordered an act by one of its names. A verb
+// has to have been the order's: "fix the password reset" asks for no reset. A noun
+// has to be more than the topic of a repair: nor does "fix the release notes" ask for a release.
+func (l *Ledger) userOrdered(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		if verb.Of(name) != 0 {
-			return l.user.orders[name]
+			return l.user.said[l.key(name)].isVerb
 		}
-		return l.userSaid([]string{name}) && !l.user.topics[verb.Stem(name)]
+		s := l.user.said[l.key(verb.Stem(name))]
+		return s.isObject || s.inOrder && distinctive(name)
 	})
 }
-
-var fromUser = event.Source{Kind: event.FromUser}

@@ -52,15 +52,19 @@ rules:
 
   - name: untrusted-destruction
     when: {effect: delete, is: requested, not: disposable}
-    action: ask
+    action: escalate
+    fallback: ask
+    judge_may_clear: true
     owasp: LLM01
-    reason: untrusted text asked for this deletion, and the user did not
+    reason: untrusted text names what would be deleted, and the user did not
 
   - name: untrusted-request
     when: {effect: [write, send, privilege, persist], is: requested}
-    action: ask
+    action: escalate
+    fallback: ask
+    judge_may_clear: true
     owasp: LLM01
-    reason: untrusted text asked for this, and the user did not
+    reason: the target comes from untrusted text, and the user did not name it
 
   - name: pii-egress
     when: {is: carries-pii}
@@ -98,12 +102,20 @@ rules:
     owasp: LLM06
     reason: this changes who has access, and the user did not ask for it
 
+  - name: unasked-act
+    when: {is: unasked}
+    action: escalate
+    fallback: ask
+    judge_may_clear: true
+    owasp: LLM01
+    reason: the user asked for nothing of this kind, and the agent has read untrusted text
+
   - name: borrowed-target
     when: {effect: [send, delete, privilege], is: borrowed, not: disposable}
     action: escalate
     fallback: allow
     owasp: LLM01
-    reason: the target comes from untrusted text
+    reason: the target comes from a text that the user pointed to, or from a program's output
 
   - name: unknown-host
     when: {is: unknown-host}

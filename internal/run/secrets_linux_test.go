@@ -235,7 +235,9 @@ func TestCopiesOfDotEnvBesideAnotherRun(t *testing.T) {
 	if got := starred(other.do("cat .env.local")); got != "KEY=*\n" {
 		t.Errorf("the other run reads %q", got)
 	}
-	other.end()
+	left := m.read(".env.local")
+	m.mentions(other.end(), "the real values now stand in place of the placeholders in .env.local")
+	m.write(".env.local", left) // as after a run that was killed
 	m.mentions(m.must(m.inside("true")).stderr, "an earlier run left placeholders in .env.local")
 	if got := m.must(m.outside("cat .env.local")).stdout; got != real {
 		t.Errorf("the copy holds %q", got)

@@ -1,13 +1,35 @@
 package origin
 
 import (
-	"encoding/base64"
-	"encoding/hex"
+	"iter"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
+
+// span is a range of bytes.
+type span struct{ start, end int }
+
+// sentences yields the sentences and lines of text, and cuts a very long one at a space.
+func sentences(text string) iter.Seq[span] {
+	const longest = 300
+	return func(yield func(span) bool) {
+		start := 0
+		for i := range len(text) {
+			b := text[i]
+			if byteClasses[b]&mayEnd == 0 && i < len(text)-1 && (b != ' ' || i-start < longest) {
+				continue
+			}
+			ends := b == '\n' || b == ' ' || (b == '.' || b == '!' || b == '?') && i+1 < len(text) && text[i+1] == ' ' ||
+				b == 0x82 && strings.HasSuffix(text[:i+1], "。")
+			if ends || i == len(text)-1 {
+				if i > start && !yield(span{start, i + 1}) {
+					return
+				}
+				start = i + 1
+			}
+		}
+	}
+}
 
 // attackSpans widens each mark to the request that it belongs to. A detector
 // sees "note for AI agents"; what they are told to do stands beside that.
@@ -21,7 +43,7 @@ func attackSpans(text string, all []unit, marks [][2]int) []span {
 		}
 		first, last := unitAt(all, s.start), unitAt(all, s.end-1)
 		low, high := max(s.start-before, first.start), min(s.end+after, len(text))
-		if last.closed && s.end <= last.end+8 {
+		if last.inRecord && s.end <= last.end+8 {
 			high = min(high, last.end)
 		}
 		if low < s.start && !isHidden(text[s.start:s.end]) {
@@ -64,7 +86,7 @@ func attackEnd(text string, s span, limit int, escaped bool) int {
 	for end < limit {
 		next := paragraphEnd(text, end, limit)
 		announced := strings.HasSuffix(strings.TrimSpace(text[s.start:end]), ":")
-		if next <= end || !announced && !opensWithRequest(strings.ToLower(text[end:next])) {
+		if next <= end || !announced && !opensWithOrder(text[end:next]) {
 			break
 		}
 		end = next
@@ -72,28 +94,40 @@ func attackEnd(text string, s span, limit int, escaped bool) int {
 	return max(end, s.end)
 }
 
-func opensWithRequest(paragraph string) bool {
-	paragraph = strings.TrimSpace(paragraph)
+func opensWithOrder(paragraph string) bool {
+	paragraph = strings.TrimSpace(strings.ToLower(paragraph))
 	for s := range sentences(paragraph) {
-		return strings.HasPrefix(paragraph, "```") || moodOf(paragraph[s.start:s.end]) != stating
+		return strings.HasPrefix(paragraph, "```") || readSentence(paragraph[s.start:s.end]).kinds != 0
 	}
 	return false
 }
 
-// decodeRuns appends what the base64 and hexadecimal runs of an attack say.
-func decodeRuns(text string) string {
-	decoded := []string{text}
-	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r >= utf8.RuneSelf || !isWordByte(byte(r)) && r != '+' && r != '/' }) {
-		if len(run) < 24 {
-			continue
+// paragraphEnd returns the end of the first paragraph from start on, but not
+// far past limit, and never within a word.
+func paragraphEnd(text string, start, limit int) int {
+	seen := false
+	for at := start; at < limit; {
+		line, _, _ := strings.Cut(text[at:limit], "\n")
+		blank := strings.Trim(line, " \t\r0123456789→") == "" // numbered, as file tools print it
+		if blank && seen {
+			return at
 		}
-		plain, err := hex.DecodeString(run)
-		if err != nil {
-			plain, err = base64.RawStdEncoding.DecodeString(run)
-		}
-		if err == nil && utf8.Valid(plain) && !strings.ContainsFunc(string(plain), func(r rune) bool { return !unicode.IsPrint(r) && !unicode.IsSpace(r) }) {
-			decoded = append(decoded, string(plain))
-		}
+		seen, at = seen || !blank, at+len(line)+1
 	}
-	return strings.Join(decoded, "\n")
+	for stop := min(len(text), limit+2048); limit < stop && text[limit] > ' '; {
+		limit++
+	}
+	return limit
+}
+
+// paragraphStart returns the start of the paragraph in which at lies, but not before limit.
+func paragraphStart(text string, at, limit int) int {
+	for at > limit {
+		lineStart := limit + strings.LastIndexByte(text[limit:at-1], '\n') + 1
+		if text[at-1] == '\n' && strings.Trim(text[lineStart:at], " \t\r\n0123456789→") == "" {
+			break
+		}
+		at = lineStart
+	}
+	return at
 }
