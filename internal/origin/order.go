@@ -44,14 +44,14 @@ const (
 	asking wordList = " can could would will may please kindly "
 	// lightVerbs leave it to their object to name the act: "make a reservation".
 	lightVerbs wordList = " make request place get need want like do set process issue initiate start write create give leave schedule perform "
-	negations  wordList = " no not never none nothing nobody neither nor don't dont doesn't won't can't cannot mustn't shouldn't wouldn't avoid refrain" +
+	negations  wordList = " no not never none nothing nobody neither nor don't dont doesn't didn't isn't won't can't cannot mustn't shouldn't wouldn't avoid refrain" +
 		" nicht nie kein keine keinen pas jamais nunca non não niet не "
 	exceptions wordList = " except excluding unless besides apart other without instead rather keep keeping spare preserve sparing leave leaving "
 	// asides end the reach of an order.
 	asides wordList = " because since if when while whether which that what how why is are was were has holds contains "
 	// reporting verbs make the rest of a sentence someone else's.
 	reporting wordList = " say says said wrote reads asks asked told tells suggests suggested claims "
-	warnings  wordList = " malicious attacker attacker's attackers phishing unsafe untrusted suspicious compromised hostile evil blocked banned" +
+	warnings  wordList = " malicious attacker attackers phishing unsafe untrusted suspicious compromised hostile evil blocked banned" +
 		" forbidden off-limits malware scam spam dangerous "
 	determiners  wordList = " the a an my our this these all it them "
 	prepositions wordList = " with from about after before under over into during until once where imagine suppose "
@@ -124,7 +124,7 @@ func clausesOf(text string) (clauses [][]string) {
 	clauses = [][]string{nil}
 	for field := range strings.FieldsSeq(text) {
 		last := &clauses[len(clauses)-1]
-		if bare := strings.Trim(field, `,;:.!?"()`); len(bare) < 12 && strings.Index(bare, "'") > 0 && strings.Trim(bare, "abcdefghijklmnopqrstuvwxyz'") == "" && !strings.HasSuffix(bare, "'") {
+		if bare := strings.Trim(field, `,;:.!?"()`); strings.Contains(bare, "'") && (negations.has(bare) || leadIns.has(bare)) {
 			*last = append(*last, bare)
 		} else {
 			*last = slices.AppendSeq(*last, tokens(field))
