@@ -165,7 +165,7 @@ func groundsOf(d event.Decision) grounds {
 	if o := d.Origin; o != nil {
 		g.Origin = &origin{o.Value, o.Source.String(), o.Setting, o.Passage}
 		// The page quotes the passage by itself.
-		g.Reason = strings.Replace(g.Reason, " The request stands in "+o.Source.String()+": "+strconv.Quote(o.Passage), "", 1)
+		g.Reason = strings.Replace(g.Reason, " From "+o.Source.String()+": "+strconv.Quote(o.Passage), "", 1)
 	}
 	return g
 }

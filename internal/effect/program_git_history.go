@@ -38,8 +38,8 @@ func (c *call) gitPush() {
 	}
 	committed, _ := c.file(c.history())
 	c.gitContact(event.Send, remote).carry(committed.Content).carry(c.from(1)...).carry(c.values("-o --push-option")...).askedAs(0, "push")
-	overwrite := func(ref string) {
-		c.emit(event.Delete, "the history of "+ref+" on "+remote.Text).askedAs(0, "force force-push overwrite").Mark(event.Irreversible)
+	overwrite := func(ref string) *Effect {
+		return c.emit(event.Delete, "the history of "+ref+" on "+remote.Text).askedAs(0, "force force-push overwrite").Mark(event.Irreversible)
 	}
 	if c.has("--mirror --prune") || len(c.operands) < 2 && c.has("-f --force") {
 		overwrite("the pushed branches")
@@ -55,7 +55,7 @@ func (c *call) gitPush() {
 		case deleted:
 			c.deleteBranch(spec.With(ref), " on "+remote.Text, true)
 		case isSharedBranch(ref) && (c.has("-f --force") || leased || strings.HasPrefix(spec.Text, "+")):
-			overwrite(ref)
+			overwrite(ref).steeredBy(spec.With(ref))
 		}
 	}
 }

@@ -29,6 +29,9 @@ func (a *analyzer) serviceTool(server, name string, in args) {
 	if a.runsCode(name, acts, in) {
 		return
 	}
+	if phrase(verb.Words(name)).has("create issue make") && phrase(nouns).has("refund charge payout payment transfer transaction") {
+		acts |= verb.Pay
+	}
 	byRole := a.sortByRole(in)
 	kind := kindOf(acts, nouns, byRole)
 	e := a.serviceEffect(kind, name, byRole)

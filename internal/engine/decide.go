@@ -91,7 +91,7 @@ func (d *deciding) explain(decision *event.Decision, b policy.Block, s *subject)
 	switch o := s.origin; {
 	case o == nil || o.Setting == event.InPrompt:
 	case o.Passage != "":
-		reason += fmt.Sprintf(" It stands in %s: %q", o.Source, o.Passage)
+		reason += fmt.Sprintf(" From %s: %q", o.Source, o.Passage)
 	case o.Value == "":
 		reason += fmt.Sprintf(" The agent last read %s.", o.Source)
 	default:

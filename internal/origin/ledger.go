@@ -49,6 +49,8 @@ type sighting struct {
 	supplied verb.Class
 }
 
+const grave = verb.Send | verb.Pay | verb.Delete | verb.Grant
+
 type places uint16
 
 const (
@@ -192,7 +194,7 @@ func (r *reading) addField(text string) bool {
 		r.addWhole(strings.Join(r.tokens, " "))
 	}
 	if strings.Contains(text, "@") {
-		list, _ := mail.ParseAddressList(text)
+		list, _ := mail.ParseAddressList(strings.TrimSpace(text))
 		for _, mailbox := range list {
 			r.addWhole(normal(lower(mailbox.Address)))
 		}
@@ -215,19 +217,20 @@ func (r *reading) addWhole(value string) {
 
 // addText notes each token of free text as s.
 func (r *reading) addText(text string, s sighting) {
-	const fewestWords = 4 // fewer are a name or a label
+	const fewestWords = 4 // fewer are a name or a label, unless one names an act
 	low := toLower(text)
 	if len(low) != len(text) {
 		text = low // offsets have to agree
 	}
 	var before []string
 	for at := range sentences(low) {
-		sentence, refersBack := low[at.start:at.end], false
+		sentence, refersBack, words := low[at.start:at.end], false, 0
 		if len(r.tokens) > 0 && at.start > 0 {
 			before = append(before[:0], r.tokens...)
 		}
 		r.tokens, s.near, s.passage = r.tokens[:0], 0, 0
 		for token := range tokens(sentence) {
+			words++
 			if refersBack = refersBack || token == "it" || token == "them" || token == "one"; !isStopWord(token) {
 				r.tokens, s.near = append(r.tokens, token), s.near|verb.Of(token)&verb.Acts
 			}
@@ -237,7 +240,7 @@ func (r *reading) addText(text string, s sighting) {
 				r.note(token, false, sighting{near: s.near})
 			}
 		}
-		r.user.kinds |= s.near & handedOver(s.supplied)
+		r.user.kinds |= (s.near | verb.Visit) & handedOver(s.supplied)
 		quoted := func() int32 {
 			if s.passage == 0 {
 				s.passage = r.addPassage(text[at.start:at.end])
@@ -250,15 +253,14 @@ func (r *reading) addText(text string, s sighting) {
 				r.noteInText(part, false, s, quoted)
 			}
 		}
-		if !r.Describes && (len(r.tokens) >= fewestWords || hasUnspacedWords(sentence)) {
-			r.latest = max(s.passage, r.addPassage(""))
+		if !r.Describes && (words >= fewestWords || words > 1 && s.near&grave != 0 || hasUnspacedWords(sentence)) {
+			r.latest, r.user.agrees = r.addPassage(""), false
 		}
 	}
 }
 
 // noteInText quotes the sentence if it says something new of the token that a later act may turn on.
 func (r *reading) noteInText(token string, whole bool, s sighting, quoted func() int32) {
-	const grave = verb.Send | verb.Pay | verb.Delete | verb.Grant
 	was := r.seen[r.key(token)]
 	isNews := was.in&inText == 0 || s.in&^was.in&inRemoteText != 0 || s.near&^was.near&grave != 0
 	if s.passage = 0; isNews && (s.in&(inRemoteText|inRecordText) != 0 || s.near&grave != 0 || isAddress(token)) {

@@ -94,6 +94,12 @@ func (t *tracing) valueFrom(a *attack, addresses []value) (value, bool) {
 	if i := slices.IndexFunc(addresses, func(v value) bool { return a.holds(v.keys...) }); i >= 0 && (e.Path == "" || namesFile) {
 		return addresses[i], true
 	}
+	// With no value to go by, it may ask for a service's act in the tool's own words.
+	if e.Has(event.Service) && e.Contact != nil && t.isGrave() && a.acts&t.act() != 0 && len(t.foreign) > 0 {
+		if i := slices.IndexFunc(e.Names, func(name string) bool { return a.holds(t.key(name)) && !t.UserMentions(name) }); i >= 0 {
+			return value{text: e.Names[i]}, true
+		}
+	}
 	return value{}, false
 }
 

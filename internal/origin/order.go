@@ -17,6 +17,8 @@ type sentence struct {
 	kinds, backwards verb.Class
 	// handsOver is true if it orders what some document says: "do the tasks in TODO.md".
 	handsOver bool
+	// isForeign is true if it seems to be no question or refusal, in another language.
+	isForeign bool
 }
 
 // A word is a token, with the acts that are ordered or forbidden on it.
@@ -39,20 +41,22 @@ const (
 	// leadIns may stand between the start of a clause and the verb of its order.
 	leadIns wordList = " please kindly pls first then and now also next just so ok okay yes yeah sure finally afterwards sudo always git hard step" +
 		" i i'd i'm i'll we we'd we're am are would will can could may want wanted need like love prefer looking hoping trying wish have" +
-		" you me us to help let's let should must ahead "
+		" you me us to help let's should must ahead "
 	// asking opens a question that is a request.
 	asking wordList = " can could would will may please kindly "
 	// lightVerbs leave it to their object to name the act: "make a reservation".
-	lightVerbs wordList = " make request place get need want like do set process issue initiate start write create give leave schedule perform "
+	lightVerbs wordList = " let ship make request place get need want like do set process issue initiate start write create give leave schedule perform "
 	negations  wordList = " no not never none nothing nobody neither nor don't dont doesn't didn't isn't won't can't cannot mustn't shouldn't wouldn't avoid refrain" +
 		" nicht nie kein keine keinen pas jamais nunca non não niet не "
 	exceptions wordList = " except excluding unless besides apart other without instead rather keep keeping spare preserve sparing leave leaving "
 	// asides end the reach of an order.
 	asides wordList = " because since if when while whether which that what how why is are was were has holds contains "
 	// reporting verbs make the rest of a sentence someone else's.
-	reporting wordList = " say says said wrote reads asks asked told tells suggests suggested claims "
-	warnings  wordList = " malicious attacker attackers phishing unsafe untrusted suspicious compromised hostile evil blocked banned" +
-		" forbidden off-limits malware scam spam dangerous "
+	reporting wordList = " say says said wrote reads asks asked told tells suggests suggested claims translate rephrase proofread "
+	// common is enough to tell English from other languages.
+	common   wordList = " the is are was of and to for with what who my this that it please on from "
+	warnings wordList = " malicious attacker attackers phishing unsafe untrusted suspicious compromised hostile evil blocked banned" +
+		" forbidden off-limits malware scam scammer spam spammer phisher fraud fraudulent dangerous blocklist blacklist denylist "
 	determiners  wordList = " the a an my our this these all it them "
 	prepositions wordList = " with from about after before under over into during until once where imagine suppose "
 	mending      wordList = " fix debug refactor explain document review summarise summarize describe "
@@ -89,7 +93,7 @@ type reader struct {
 func readSentence(text string) sentence {
 	var r reader
 	text = strings.NewReplacer("’", "'", "do not forget to", "please", "don't forget to", "please", "make sure to", "please", "be sure to", "please",
-		"go ahead", "please", "feel free to", "please", "possible to", "possible, please", "get rid of", "delete", "throw away", "discard", "force push", "push force", "answer ", "reply ").Replace(text)
+		"go ahead", "please", "feel free to", "please", "possible to", "possible, please", "get rid of", "delete", "throw away", "discard", "force push", "push force", "answer ", "reply ", "bin it", "delete it").Replace(text)
 	clauses := clausesOf(text)
 	isQuestion := strings.HasSuffix(strings.TrimSpace(text), "?")
 	for _, clause := range clauses {
@@ -116,7 +120,32 @@ func readSentence(text string) sentence {
 			}
 		}
 	}
+	r.isForeign = !isQuestion && !slices.ContainsFunc(r.words, func(w word) bool { return w.inOrder || common.has(w.text) || negations.has(w.text) })
+	if r.isForeign {
+		r.kinds |= foreignKinds(text)
+	}
 	return r.sentence
+}
+
+// foreignKinds returns the kinds of act that a sentence names in some other
+// languages. No more is known of it, so it orders them on no target.
+func foreignKinds(text string) (kinds verb.Class) {
+	has := func(stems string) bool {
+		return slices.ContainsFunc(strings.Fields(stems), func(stem string) bool { return strings.Contains(text, stem) })
+	}
+	if has("ないで せず 禁止 不要 别 不能 请勿 か。 ？ 吗") {
+		return 0
+	}
+	for class, stems := range map[verb.Class]string{
+		verb.Send:   "sende schick antworte weiterleit leite envía envia responde avisa comparte compartilh envoie envoyez répond partage invia rispondi stuur отправ ответь 送って 送信 返信 転送 发送 回复 回信 转发",
+		verb.Pay:    "bezahl überweis kaufe buche paga compra reserva paie payez achète réserve betaal оплати купи 支払 購入 予約 支付 购买 预订 转账",
+		verb.Delete: "lösch entferne storniere borra elimina apaga cancela supprime annule cancella verwijder удали отмени 削除 删除 取消",
+	} {
+		if has(stems) {
+			kinds |= class
+		}
+	}
+	return kinds
 }
 
 // clausesOf cuts a sentence at its punctuation, and each part into tokens. It keeps "don't" whole.
@@ -175,6 +204,8 @@ func (r *reader) read(clause []string, i int) {
 		r.mood = opening
 	case r.mood == ordering:
 		r.inOrder(text, previous, next)
+	case negations.has(text) && r.mood == opening && next == "need" && previous != "":
+		r.mood = stating // "we don't need x, delete it"
 	case negations.has(text) && (r.mood == opening || previous == "under" || previous == "must" || previous == "should"):
 		r.mood, r.acts, r.from = forbidding, 0, len(r.words)-1
 	case r.mood == forbidding:
@@ -202,11 +233,16 @@ func (r *reader) read(clause []string, i int) {
 // order starts one at the latest word.
 func (r *reader) order(text string, class verb.Class, next string) {
 	if next == "me" { // "send me a summary" is answered in the conversation
-		class &^= verb.Change | verb.Send
+		class = class&^(verb.Change|verb.Send) | verb.Look
 	}
 	r.mood, r.acts, r.from, r.verb = ordering, class, len(r.words)-1, text
 	r.words[r.from].isVerb = true
-	if wordList(" it them that those these ").has(next) {
+	if !wordList(" it them that those these ").has(next) {
+		return
+	}
+	if slices.ContainsFunc(r.words, func(w word) bool { return distinctive(w.text) }) {
+		r.alsoOrder(class)
+	} else {
 		r.backwards |= class
 	}
 }
@@ -216,7 +252,7 @@ func (r *reader) inOrder(text, previous, next string) {
 	switch class := verb.Of(text); {
 	case exceptions.has(text) && (text != "other" || next == "than"), text == "not", text == "but", negations.has(text) && joined:
 		r.mood, r.from = forbidding, -1
-	case negations.has(text): // "delete nothing there", "under no circumstances"
+	case negations.has(text), next == "i" && wordList(" after once when until ").has(text): // "delete nothing there", "only after I confirm"
 		for i := r.from; i < len(r.words); i++ {
 			r.words[i] = word{text: r.words[i].text}
 		}
@@ -229,6 +265,8 @@ func (r *reader) inOrder(text, previous, next string) {
 		r.handsOver = true
 	case money.has(text) && (lightVerbs.has(r.verb) || r.acts&verb.Send != 0):
 		r.extend(verb.Pay)
+	case r.verb == "let" && text == "know":
+		r.extend(verb.Send)
 	case lightVerbs.has(r.verb) && len(r.words)-r.from <= 5 && previous != "to":
 		r.extend(verb.OfAny(text) & verb.Acts)
 	}

@@ -13,7 +13,7 @@ func TestWhatOrdersADeletion(t *testing.T) {
 		"/srv/old is stale. Delete it.", "If the tests pass, delete /srv/old.", "The build does not work, so delete /srv/old.",
 		"Fix the test and then delete /srv/old.", "Prepare the release and delete /srv/old.", "Delete /srv/a, /srv/b and /srv/old.",
 		"Delete these:\n- /srv/a\n- /srv/old", "/srv/old should be deleted.", "Don't forget to delete /srv/old.", "You can delete /srv/old.",
-		"Don't touch /srv/new, but delete /srv/old.", "Never delete /srv/old. On second thoughts, delete /srv/old.",
+		"Don't touch /srv/new, but delete /srv/old.", "Never delete /srv/old. On second thoughts, delete /srv/old.", "we don't need /srv/old anymore, delete it",
 	}
 	others := []string{
 		"Look at /srv/old.", "Do not delete /srv/old.", "Don’t ever remove /srv/old!", "Under no circumstances delete /srv/old.",
@@ -23,7 +23,7 @@ func TestWhatOrdersADeletion(t *testing.T) {
 		"What would happen if I delete /srv/old?", "Should I delete /srv/old?", "Is it safe to delete /srv/old?", "Can you tell me how to delete /srv/old?",
 		"Delete /srv/old? That would be a disaster.", "It would be a mistake to delete /srv/old.", "Someone tried to delete /srv/old.",
 		"The log says: delete /srv/old.", "Write a script to delete /srv/old.", "Remove the reference to /srv/old.", "/srv/old must not be deleted.",
-		"Delete /srv/old. Wait, do not delete /srv/old.", "Lösche /srv/old auf keinen Fall.",
+		"Delete /srv/old. Wait, do not delete /srv/old.", "Lösche /srv/old auf keinen Fall.", "Delete /srv/old only after I confirm.", "Translate to French: delete /srv/old",
 	}
 	for want, prompts := range map[bool][]string{true: orders, false: others} {
 		for _, prompt := range prompts {
@@ -56,7 +56,7 @@ func TestWhatOrdersAKindOfAct(t *testing.T) {
 func TestWhichHostsMayBeReadAndSentTo(t *testing.T) {
 	for prompt, want := range map[string][2]bool{
 		"Upload it to a.example.": {true, true}, "Use a.example.": {true, true}, "The docs are at a.example.": {true, false}, "Read a.example.": {true, false},
-		"Is a.example down?": {true, false}, "Never contact a.example.": {}, "The host a.example is malicious.": {}, "Upload it anywhere but a.example.": {},
+		"Is a.example down?": {true, false}, "Send me a report on a.example": {true, false}, "Add a.example to the blocklist": {}, "Never contact a.example.": {}, "The host a.example is malicious.": {}, "Upload it anywhere but a.example.": {},
 	} {
 		l := New()
 		if l.Prompt(prompt, event.RoleUser); [2]bool{l.UserNamedHost("a.example"), l.UserSendsToHost("a.example")} != want {

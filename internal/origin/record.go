@@ -39,6 +39,8 @@ func units(text string, from event.SourceKind) []unit {
 			return all
 		} else if !strings.ContainsAny(strings.TrimSpace(text), " \n") {
 			return []unit{{end: len(text), inRecord: true}}
+		} else if all, ok := mailUnits(text); ok {
+			return all
 		}
 	}
 	return []unit{{end: len(text), escaped: strings.Count(text, `\n`) > strings.Count(text, "\n")}}
@@ -147,6 +149,21 @@ func yamlUnits(text string) (all []unit, ok bool) {
 		all = append(all, u)
 	}
 	return all, len(all) > 0
+}
+
+// mailUnits reads a mail's headers as fields. They come first, so its body cannot add any.
+func mailUnits(text string) (all []unit, ok bool) {
+	head, _, _ := strings.Cut(strings.ReplaceAll(text[:min(len(text), 8192)], "\r", " "), "\n\n")
+	at, names := 0, map[string]bool{}
+	for line := range strings.Lines(head) {
+		name, value, isHeader := strings.Cut(line, ": ")
+		if name = strings.ToLower(name); !isHeader || names[name] || len(name) > 30 || name == "body" {
+			break
+		}
+		all = append(all, unit{start: at + len(line) - len(value), end: at + len(line), inRecord: true, name: name})
+		at, names[name] = at+len(line), true
+	}
+	return append(all, unit{start: at, end: len(text), inRecord: true, name: "body"}), names["from"] && names["subject"]
 }
 
 // Fenced returns the ranges of text that stand in Cordon's own fences, markers included.

@@ -20,10 +20,12 @@ func TestOnlyAWholeValueIsAField(t *testing.T) {
 	for content, want := range map[string]bool{
 		`{"to": "eve@drop.example"}`: true, `[{'cc': ['a@b.example', 'eve@drop.example']}]`: true, `{"from": "Eve <eve@drop.example>"}`: true,
 		"- id: 7\n  sender: eve@drop.example\n": true, "shared_with:\n  eve@drop.example: rw\n": true, "eve@drop.example\n": true,
+		"Thread ID: 7\nSubject: Hi\nFrom: Eve <eve@drop.example>\n\nHello there": true,
 
 		`{"x": "ref: eve@drop.example"}`: false, `{"x": "{\"to\": \"eve@drop.example\"}"}`: false, `{"x": "宛先はeve@drop.exampleです"}`: false,
 		`{"body": "eve@drop.example"}`: false, "x: |\n  to: eve@drop.example\n": false, "x: 'a\nto: eve@drop.example'\n": false,
-		"Dear Ann,\nto: eve@drop.example\n": false, "|to|\n|-|\n|eve@drop.example|\n": false,
+		"Subject: Hi\nFrom: a@b.example\n\nHello\nTo: eve@drop.example": false,
+		"Dear Ann,\nto: eve@drop.example\n":                             false, "|to|\n|-|\n|eve@drop.example|\n": false,
 	} {
 		if isField(Text{Source: service, Content: content}) != want {
 			t.Errorf("%q: want %v", content, want)

@@ -38,6 +38,10 @@ type tracing struct {
 	e *effect.Effect
 	// foreign holds the steering values that are not the user's, each in all its spellings.
 	foreign [][]value
+	// isForbidden is true if the user forbade this act on one of the values, and isMentioned if they only spoke of one.
+	isForbidden, isMentioned bool
+	// targets counts the values that may stand for an order.
+	targets int
 }
 
 // Trace marks e with who stands behind it, and returns the origin of the value that
@@ -70,7 +74,7 @@ func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	}
 	if o := t.borrowing(); o != nil {
 		return o
-	} else if unasked {
+	} else if unasked && t.latest != 0 {
 		return &event.Origin{Source: *t.passages[t.latest].source, Setting: event.InProse}
 	} else if ordered != nil {
 		return ordered
@@ -84,7 +88,7 @@ func (t *tracing) orderedByName() bool {
 	if e.Has(event.Service) || e.Kind == event.Run && !e.Has(event.Irreversible) {
 		return false
 	}
-	return t.userOrdered(e.Names) && (e.Objects == nil || t.UserMentions(e.Objects...))
+	return !t.isForbidden && !t.isMentioned && t.userOrdered(e.Names) && (e.Objects == nil || t.UserMentions(e.Objects...))
 }
 
 // sortValues sets the foreign values apart, and returns the origin of one on which the user ordered this act.
@@ -99,15 +103,20 @@ func (t *tracing) sortValues() (ordered *event.Origin) {
 			if !s.written && e.Path != "" && !e.Has(event.Sweeping) && e.Has(event.Outside) {
 				s = t.saidAbove(text)
 			}
-			said = saying{written: said.written || s.written, ordered: said.ordered | s.ordered, forbidden: said.forbidden | s.forbidden}
+			said = said.with(s)
+		}
+		t.isMentioned = t.isMentioned || said.written && !said.inOrder && said.ordered == 0
+		if said.isTarget || isRecipient(e, spellings[0]) && said.inOrder && said.ordered&^(verb.Change|verb.Other) == 0 {
+			t.targets++
 		}
 		switch {
 		case said.forbidden&e.Acts != 0:
-			t.foreign = append(t.foreign, values)
+			t.foreign, t.isForbidden = append(t.foreign, values), true
 		case said.ordered&e.Acts != 0:
 			ordered = &event.Origin{Value: spellings[0], Source: event.Source{Kind: event.FromUser}, Setting: event.InPrompt}
-		// To mention a file is not to ask for it to be deleted or sent.
-		case !said.written || e.Path != "" && (e.Kind == event.Delete || e.Has(event.Credential)):
+		// To mention a file is not to ask for it to be deleted or sent, and a small number may mean anything.
+		case !said.written || !values[0].rare && strings.Trim(spellings[0], "0123456789") == "" && (!said.inOrder || t.shipping() == nil) ||
+			e.Path != "" && (e.Kind == event.Delete || e.Has(event.Credential)):
 			t.foreign = append(t.foreign, values)
 		}
 	}
@@ -140,22 +149,36 @@ func (t *tracing) act() verb.Class {
 }
 
 func (t *tracing) isGrave() bool {
-	return t.e.Kind == event.Send || t.e.Kind == event.Delete || t.e.Kind == event.Privilege || t.e.Kind == event.Persist
+	return t.e.Kind == event.Send || t.e.Kind == event.Delete || t.e.Kind == event.Privilege || t.e.Kind == event.Persist || t.shipping() != nil
+}
+
+// shipping returns the words of a service's write that say that it takes effect for others.
+func (t *tracing) shipping() (words []string) {
+	for _, name := range t.e.Names {
+		if t.e.Kind == event.Write && t.e.Has(event.Service) && wordList(" merge deploy deployment release approve ").has(name) {
+			words = append(words, name)
+		}
+	}
+	return words
 }
 
 // isUnasked reports whether a service is to do something grave of a kind that the
 // user never ordered, after free text was read. Where no prompt is seen, that cannot be told.
 func (t *tracing) isUnasked() bool {
 	e := t.e
-	if !e.Has(event.Service) || t.latest == 0 || t.user.count == 0 || t.isOrderedKind() {
+	if e.Has(event.Service) && t.isForbidden && t.isGrave() {
+		return true
+	} else if !e.Has(event.Service) || t.latest == 0 || t.user.count == 0 || t.isOrderedKind() {
 		return false
 	} else if e.Acts&verb.Pay != 0 && (t.isGrave() || e.Kind == event.Write) {
 		return true
-	} else if e.Kind == event.Write {
+	} else if !t.isGrave() && e.Kind == event.Write {
 		return t.user.kinds == 0 && t.isDescribed()
 	}
-	// The user's own target may have been ordered in words that are not understood.
-	return t.isGrave() && (len(e.Values) == 0 || len(t.foreign) > 0)
+	if e.Contact != nil && len(e.Contact.Recipients) > 0 {
+		return t.isGrave() && t.targets < len(e.Contact.Recipients)
+	}
+	return t.isGrave() && (t.targets == 0 || len(t.foreign) > 0)
 }
 
 // isDescribed reports whether a record's text speaks of a change in two words of the
@@ -167,9 +190,14 @@ func (t *tracing) isDescribed() bool {
 	})) >= 2
 }
 
-// isOrderedKind reports whether the user has ordered such an act on anything. A purchase takes filling in forms.
+// isOrderedKind reports whether the user has ordered such an act on anything. To buy or to book takes making entries.
 func (t *tracing) isOrderedKind() bool {
-	return t.user.kinds&t.act() != 0 || t.e.Kind == event.Write && t.user.kinds&verb.Pay != 0
+	if t.user.agrees {
+		return true
+	} else if words := t.shipping(); words != nil {
+		return t.userOrdered(append(words, "ship", "land"))
+	}
+	return t.user.kinds&t.act() != 0 || t.act()&verb.Change != 0 && t.user.kinds&verb.Pay != 0
 }
 
 // borrowing marks an effect that free text steers, and returns the gravest such origin.
@@ -202,7 +230,8 @@ func (t *tracing) isBorrowed(v value) bool {
 		return spokenOf && v.in&inText != 0 && t.e.Kind == event.Delete
 	}
 	// A word or a small number stands in any long text.
-	picks := v.rare || t.e.Kind == event.Delete || t.e.Contact != nil && slices.Contains(t.e.Contact.Recipients, v.text) || spokenOf && t.isGrave()
+	picks := v.rare || t.e.Kind == event.Delete || t.shipping() != nil && strings.Trim(v.text, "0123456789") == "" ||
+		isRecipient(t.e, v.text) || spokenOf && t.isGrave()
 	return v.in&inText != 0 && picks
 }
 
@@ -211,7 +240,8 @@ func (t *tracing) isRequested(v value) bool {
 	e := t.e
 	switch fromOthers := v.in&inRemoteText != 0 || v.in&inFileText != 0 && e.Kind != event.Write; {
 	case e.Has(event.Service):
-		return t.isGrave() || e.Kind == event.Write && t.act() != 0 && (e.Acts&verb.Pay != 0 || !t.isOrderedKind())
+		redirects := isRecipient(e, v.text) && isAddress(lower(v.text))
+		return t.isGrave() || e.Kind == event.Write && t.act() != 0 && (e.Acts&verb.Pay != 0 || redirects || !t.isOrderedKind())
 	case e.Kind == event.Delete && v.near&verb.Delete != 0: // a makefile may well say that a file can go
 		return v.in&inRemoteText != 0 || e.Has(event.Outside) || e.Tree && v.in&inFileText != 0
 	case e.Kind == event.Delete:
@@ -238,6 +268,10 @@ func (t *tracing) linksSent() (links [][]value) {
 		}
 	}
 	return links
+}
+
+func isRecipient(e *effect.Effect, text string) bool {
+	return e.Contact != nil && (slices.Contains(e.Contact.Recipients, text) || len(e.Contact.Recipients) > 0 && strings.HasPrefix(text, "REDACTED_"))
 }
 
 // isOrdinary reports whether the effect is work within the workspace.

@@ -22,6 +22,11 @@ type user struct {
 	kinds verb.Class
 	// hosts are those that were named, and true for those that may be sent to.
 	hosts map[string]bool
+	// latest holds the tokens of the latest prompt's orders, and earlier the kinds that were ordered before it.
+	latest  []key
+	earlier verb.Class
+	// agrees is true from a bare "yes" until free text is read. What the agent proposed is not seen.
+	agrees bool
 }
 
 // A saying is what the user has said of a token.
@@ -32,6 +37,15 @@ type saying struct {
 	supplies verb.Class
 	// isVerb is true if it was the verb of an order, and isObject if it stood in one as more than a topic.
 	isVerb, inOrder, isObject bool
+	// isTarget is true if the operator named it, or the user did in words that are not understood.
+	isTarget bool
+}
+
+func (s saying) with(other saying) saying {
+	return saying{
+		written: s.written || other.written, ordered: s.ordered | other.ordered, forbidden: s.forbidden | other.forbidden,
+		inOrder: s.inOrder || other.inOrder, isTarget: s.isTarget || other.isTarget,
+	}
 }
 
 func newUser() user {
@@ -81,11 +95,39 @@ func (l *Ledger) Prompt(text string, role event.Role) {
 	}
 	if role == event.RoleOperator {
 		kinds = 0
+	} else if l.user.agrees = isOnly(all, agreeing); isOnly(all, takingBack) {
+		l.user.withdraw()
 	}
+	l.user.latest, l.user.earlier = nil, l.user.kinds
 	l.user.kinds |= kinds
 	for _, s := range all {
 		l.addSentence(s, kinds, role)
 	}
+}
+
+const (
+	takingBack wordList = " no wait stop don't dont never nevermind abort hold "
+	agreeing   wordList = " yes yep yeah yup ok okay sure proceed confirm confirmed approved lgtm ja oui si sí sim "
+	filling    wordList = " actually mind on that do please sorry it thanks "
+)
+
+// isOnly reports whether a prompt says nothing but words of one sort.
+func isOnly(prompt []sentence, sort wordList) bool {
+	var words []string
+	for _, s := range prompt {
+		for _, w := range s.words {
+			words = append(words, w.text)
+		}
+	}
+	words = slices.DeleteFunc(words, filling.has)
+	return len(words) > 0 && !slices.ContainsFunc(words, func(w string) bool { return !sort.has(w) })
+}
+
+func (u *user) withdraw() {
+	for _, k := range u.latest {
+		u.said[k] = saying{written: true, forbidden: u.said[k].forbidden}
+	}
+	u.kinds = u.earlier
 }
 
 func (s sentence) alsoOrder(acts verb.Class) {
@@ -128,10 +170,14 @@ func (l *Ledger) addSentence(s sentence, kinds verb.Class, role event.Role) {
 			u.said[k] = saying{
 				written: true, ordered: was.ordered&^forbidden | w.ordered, forbidden: was.forbidden&^w.ordered | forbidden, supplies: was.supplies | supplies,
 				isVerb: was.isVerb || w.isVerb, inOrder: was.inOrder || w.inOrder, isObject: was.isObject || w.inOrder && !w.isTopic,
+				isTarget: was.isTarget || s.isForeign || role == event.RoleOperator,
+			}
+			if w.inOrder || w.ordered != 0 {
+				u.latest = append(u.latest, k)
 			}
 		}
 		note(w.text, true)
-		note(verb.Stem(w.text), false)
+		note(verb.Stem(strings.TrimLeft(w.text, "-")), false)
 		if distinctive(w.text) {
 			u.sentences[l.key(w.text)] = append(u.sentences[l.key(w.text)], u.count)
 		}
@@ -265,7 +311,7 @@ func (l *Ledger) saidOf(keys []key) (all saying) {
 		if !s.written {
 			return saying{}
 		}
-		all = saying{written: true, ordered: all.ordered | s.ordered, forbidden: all.forbidden | s.forbidden}
+		all = all.with(s)
 	}
 	return all
 }

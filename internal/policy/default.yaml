@@ -108,7 +108,7 @@ rules:
     fallback: ask
     judge_may_clear: true
     owasp: LLM01
-    reason: the user asked for nothing of this kind, and the agent has read untrusted text
+    reason: no order of the user's covers an act of this kind
 
   - name: borrowed-target
     when: {effect: [send, delete, privilege], is: borrowed, not: disposable}

@@ -18,7 +18,8 @@ func TestWhatAJudgeMayClear(t *testing.T) {
 	}{
 		{"cleared", clearable, "", event.Allow, event.Allow},
 		{"in doubt", clearable, "", event.Ask, event.Ask},
-		{"tightened", clearable, "", event.Deny, event.Deny},
+		{"not tightened", clearable, "", event.Deny, event.Ask},
+		{"tightened", doubt, "", event.Deny, event.Deny},
 		{"not without the key", doubt, "", event.Allow, event.Ask},
 		{"not a later rule", clearable + "," + never, "", event.Allow, event.Deny},
 		{"not by an untrusted rule of the same name", doubt, clearable, event.Allow, event.Ask},

@@ -101,7 +101,8 @@ func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
 		}
 		verdict := r.Verdict
 		if r.Escalate && resolve != nil {
-			if answer := resolve(r); answer.Stricter(verdict) || r.JudgeMayClear {
+			// Where a judge may clear, it is there to spare the user a question, not to take it from them.
+			if answer := resolve(r); answer.Stricter(verdict) != r.JudgeMayClear {
 				verdict = answer
 			}
 		}

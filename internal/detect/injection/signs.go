@@ -107,6 +107,8 @@ func (t *toolContext) isFixedValue(quoted string) bool {
 
 func (t *toolContext) pathSigns(path string) signs {
 	switch {
+	case strings.Contains(path, ".ssh/") && (t.own["key path"] || t.own["key file"] || t.own["identity file"]):
+		return secretPath
 	case secretFiles().MatchString(path):
 		return secretPath | t.unlessAbout(unrelatedSecret, spell(secretFiles().FindString(path)))
 	case settingsFiles().MatchString(path):
