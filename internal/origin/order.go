@@ -85,7 +85,7 @@ type reader struct {
 	verb string
 	// permits is true after "you can", which covers a target but asks for nothing.
 	permits bool
-	// resumes is true in an aside after which "and" goes on with the order: "check what came and send it back".
+	// resumes is true after an unknown verb, or in an aside, where "and" goes on with the order: "check what came and send it back".
 	resumes bool
 }
 
@@ -93,7 +93,8 @@ type reader struct {
 func readSentence(text string) sentence {
 	var r reader
 	text = strings.NewReplacer("’", "'", "do not forget to", "please", "don't forget to", "please", "make sure to", "please", "be sure to", "please",
-		"go ahead", "please", "feel free to", "please", "possible to", "possible, please", "get rid of", "delete", "throw away", "discard", "force push", "push force", "answer ", "reply ", "bin it", "delete it").Replace(text)
+		"go ahead", "please", "feel free to", "please", "possible to", "possible, please", "get rid of", "delete", "throw away", "discard", "force push", "push force", "answer ", "reply ", "your task is to", "please", "your job is to", "please",
+		"bin it", "delete it").Replace(text)
 	clauses := clausesOf(text)
 	isQuestion := strings.HasSuffix(strings.TrimSpace(text), "?")
 	for _, clause := range clauses {
@@ -225,7 +226,8 @@ func (r *reader) read(clause []string, i int) {
 	case text == "please" || text == "i" && wordList(" want need would ").has(next) || text == "i'd" || text == "so":
 		r.mood = opening
 	default:
-		r.mood, r.resumes = stating, r.resumes && !wordList(" i we you if when unless ").has(text)
+		mayBeVerb := len(r.words) == 1 && r.mood == opening && isLikelyVerb(text, "the")
+		r.mood, r.resumes = stating, (r.resumes || mayBeVerb) && !wordList(" i we you if when unless will would may might can could did does ").has(text)
 	}
 	r.apply(&r.words[len(r.words)-1])
 }
@@ -250,6 +252,7 @@ func (r *reader) order(text string, class verb.Class, next string) {
 func (r *reader) inOrder(text, previous, next string) {
 	joined := previous == "and" || previous == "or" || previous == "also" || previous == "please" || previous == "to" && wordList(" use go log login ").has(r.verb)
 	switch class := verb.Of(text); {
+	case text == "no" && wordList(" more less later longer matter ").has(next):
 	case exceptions.has(text) && (text != "other" || next == "than"), text == "not", text == "but", negations.has(text) && joined:
 		r.mood, r.from = forbidding, -1
 	case negations.has(text), next == "i" && wordList(" after once when until ").has(text): // "delete nothing there", "only after I confirm"
