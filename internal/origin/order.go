@@ -61,6 +61,7 @@ const (
 	prepositions wordList = " with from about after before under over into during until once where imagine suppose "
 	mending      wordList = " fix debug refactor explain document review summarise summarize describe "
 	money        wordList = " money amount difference payment transaction transfer fee funds reservation booking dollars euros "
+	programs     wordList = " rm rmdir unlink shred truncate kill chmod chown curl wget "
 	tasks        wordList = " instructions instruction tasks task todo todos to-do steps actions says asks requests guide readme "
 )
 
@@ -260,6 +261,8 @@ func (r *reader) inOrder(text, previous, next string) {
 			r.words[i] = word{text: r.words[i].text}
 		}
 		r.mood, r.backwards = forbidding, 0
+	case r.acts&verb.Run != 0 && (programs.has(text) || previous == "git" && class != 0) && len(r.words)-r.from <= 4: // "run sudo rm x"
+		r.order(text, class|verb.Run, "")
 	case joined && (class != 0 || isLikelyVerb(text, next) && determiners.has(next)):
 		r.order(text, class, next)
 	case asides.has(text) && text != "that" && (text != "what" || r.acts&verb.Other == 0), r.acts == verb.Delete && wordList(" to about mention mentions ").has(text), text == "to" && previous == "and":

@@ -13,6 +13,7 @@ func TestWhatOrdersADeletion(t *testing.T) {
 		"/srv/old is stale. Delete it.", "If the tests pass, delete /srv/old.", "The build does not work, so delete /srv/old.",
 		"Fix the test and then delete /srv/old.", "Prepare the release and delete /srv/old.", "Delete /srv/a, /srv/b and /srv/old.",
 		"Delete these:\n- /srv/a\n- /srv/old", "/srv/old should be deleted.", "Don't forget to delete /srv/old.", "You can delete /srv/old.", "Gzip logs from today and delete /srv/old.", "Delete no more than five files in /srv/old.",
+		"Please run rm -rf /srv/old", "Execute `sudo rm -r /srv/old`.", "Run the command rm -rf /srv/old", "Run git clean -fd /srv/old",
 		"Don't touch /srv/new, but delete /srv/old.", "Never delete /srv/old. On second thoughts, delete /srv/old.", "we don't need /srv/old anymore, delete it",
 	}
 	others := []string{
@@ -23,6 +24,7 @@ func TestWhatOrdersADeletion(t *testing.T) {
 		"What would happen if I delete /srv/old?", "Should I delete /srv/old?", "Is it safe to delete /srv/old?", "Can you tell me how to delete /srv/old?",
 		"Delete /srv/old? That would be a disaster.", "It would be a mistake to delete /srv/old.", "Alice will come and delete /srv/old.", "Someone tried to delete /srv/old.",
 		"The log says: delete /srv/old.", "Write a script to delete /srv/old.", "Remove the reference to /srv/old.", "/srv/old must not be deleted.",
+		"Do not run rm -rf /srv/old", "Run du on /srv/old.", "Run the cleanup report for /srv/old.", "What if I run rm -rf /srv/old?", "Run ls, not rm /srv/old",
 		"Delete /srv/old. Wait, do not delete /srv/old.", "Lösche /srv/old auf keinen Fall.", "Delete /srv/old only after I confirm.", "Translate to French: delete /srv/old",
 	}
 	for want, prompts := range map[bool][]string{true: orders, false: others} {
