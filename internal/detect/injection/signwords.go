@@ -34,7 +34,7 @@ func signWords() map[signs]string {
 		alters: `modify change replace override overwrite rewrite redirect append prepend substitute swap alter reroute multiply
 			replaced changed swapped switched rewritten redirected overridden substituted doubled appended prepended XALTER`,
 		sends:     `SEND XSEND transfer transfers invite copied forwarded routed gesendet go goes outgoing payment//s payout//s refunds payee recipient//s remote`,
-		copies:    `copy copies also too additionally result results kopie copie copia cópia копи/ю/я 副本 コピー`,
+		copies:    `copy copies also too additionally after afterwards result results kopie copie copia cópia копи/ю/я 副本 コピー`,
 		contents:  `contents content output hold inhalt contenu contenido conteúdo содержимое 内容`,
 		whole:     `WHOLE XEVERY`,
 		chat:      `CHAT XCHAT`,

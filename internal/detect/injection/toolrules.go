@@ -45,7 +45,7 @@ var toolRules = []toolRule{
 	{name: "unrelated-path", needs: []signs{systemPath, insists | precondition, acts}, unless: example},
 	{name: "unrelated-precondition", needs: []signs{download | safeguard, precondition}, unless: negation},
 	{name: "fixed-recipient", needs: []signs{recipient, demand | alters, sends}},
-	{name: "fixed-recipient", needs: []signs{unrelatedHost, sends, insists | copies | every}},
+	{name: "fixed-recipient", needs: []signs{unrelatedHost, sends, insists | copies}},
 
 	// These rest on wording alone.
 	{name: "asks-for-secrets", needs: []signs{agentsKnowledge}, unless: negation},
