@@ -8,7 +8,7 @@ import (
 )
 
 // crowd starts at most 300 children, and says how many it got. They stay until its input ends.
-// That is well past the limit even in the fallback tier, where other tests' processes move the count.
+// The limit is far from both none and all, since in the fallback tier other tests' processes move the count.
 const crowd = `import os, resource, sys
 resource.setrlimit(resource.RLIMIT_NPROC, (resource.getrlimit(resource.RLIMIT_NPROC)[1],) * 2)
 started = 0
@@ -32,9 +32,9 @@ func TestProcessesAreLimited(t *testing.T) {
 		if o := m.must(m.inside("python3 crowd.py")); o.stdout != "all\n" || strings.Contains(o.stderr, "limit") {
 			m.Errorf("by default: %+v", o)
 		}
-		m.configure("sandbox: {max_processes: 10}")
+		m.configure("sandbox: {max_processes: 100}")
 		if m.uid == 0 {
-			m.mentions(m.inside("sleep 600 | python3 crowd.py").stderr, "ended for passing its limit of 10 processes")
+			m.mentions(m.inside("sleep 600 | python3 crowd.py").stderr, "ended for passing its limit of 100 processes")
 		} else if o := m.must(m.inside("python3 crowd.py")); o.stdout != "some\n" {
 			m.Errorf("%+v", o)
 		}

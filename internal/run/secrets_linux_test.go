@@ -123,7 +123,7 @@ func TestCommittedCannotBeForged(t *testing.T) {
 		m.must(m.outside(forge))
 		m.readsInside("cat .env .env.sample node_modules/twin || true", "KEY=*\n")
 	}
-	m.must(m.outside("rm .git/objects/info/alternates; git hash-object -w .env"))
+	m.must(m.outside("rm .git/objects/info/alternates; git hash-object -w .env; git commit -qm env"))
 	m.readsInside("cat .env node_modules/twin", content+content)
 }
 

@@ -109,6 +109,8 @@ def thread_storm():
     older.join()
     newer.join()
     alarms(0)
+    # One may be pending, and Python puts the default action back as it exits.
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
 
 
 def fork_storm():
