@@ -167,5 +167,6 @@ func (en *Engine) read(step Step, call pendingCall) {
 	en.readPrivate = en.readPrivate || step.Memory.Sensitive
 	en.ledger.Read(origin.Text{
 		Source: step.Event.Source, Content: step.Event.Content, Marks: step.Memory.Marks, Echo: call.arguments, Private: step.Memory.Private,
+		Retold: source.Kind == event.FromSubagent || source.Kind == event.FromLocal && step.Event.Kind == event.UserPrompt,
 	})
 }

@@ -93,6 +93,9 @@ type Text struct {
 	Private bool
 	// Describes is true for a tool's description, which is there before any task.
 	Describes bool
+	// Retold is true if a model wrote the text from what it had read, as a summary
+	// or a report. That is no second source for a value.
+	Retold bool
 }
 
 // reading is the state of one Read.
@@ -277,6 +280,9 @@ func (r *reading) note(token string, whole bool, s sighting) {
 		return
 	}
 	was := r.seen[k]
+	if r.Retold && was.in&inText != 0 {
+		s.in, s.passage = s.in&^(inField|inLocalText|outsideAttacks), was.passage
+	}
 	if whole && s.in&outsideAttacks != 0 && r.isLink(token) {
 		if s.in&inRecordText == 0 || s.supplied != 0 {
 			s.in |= asLink
