@@ -146,24 +146,32 @@ type Entry struct {
 }
 
 // FindEntry returns the first entry called name in a tree's content, or the zero Entry.
-func (f Format) FindEntry(tree []byte, name string) (Entry, error) {
+func (f Format) FindEntry(tree []byte, name string) (found Entry, _ error) {
+	err := f.EachEntry(tree, func(entryName string, e Entry) bool {
+		if entryName == name {
+			found = e
+		}
+		return entryName != name
+	})
+	return found, err
+}
+
+// EachEntry calls visit with the entries in a tree's content, until it returns false.
+func (f Format) EachEntry(tree []byte, visit func(name string, e Entry) bool) error {
 	size := f.newHash().Size()
 	for len(tree) > 0 {
 		head, rest, _ := bytes.Cut(tree, []byte{0})
-		octal, entryName, ok := bytes.Cut(head, []byte{' '})
+		octal, name, ok := bytes.Cut(head, []byte{' '})
 		if !ok || len(rest) < size {
-			return Entry{}, ErrMalformed
+			return ErrMalformed
 		}
-		if string(entryName) == name {
-			mode, err := parseMode(string(octal))
-			if err != nil {
-				return Entry{}, err
-			}
-			return Entry{mode, ID(hex.EncodeToString(rest[:size]))}, nil
+		mode, err := parseMode(string(octal))
+		if err != nil || !visit(string(name), Entry{mode, ID(hex.EncodeToString(rest[:size]))}) {
+			return err
 		}
 		tree = rest[size:]
 	}
-	return Entry{}, nil
+	return nil
 }
 
 // parseMode drops the permissions that early versions of git recorded.

@@ -7,35 +7,37 @@ import (
 	"github.com/cordon/cordon/internal/sandbox"
 )
 
-// crowd starts at most 300 children, and says how many it got. They stay until its input ends.
-// The limit is far from both none and all, since in the fallback tier other tests' processes move the count.
+// crowd starts at most 300 children. If it gets them all, it waits for its input to end.
 const crowd = `import os, resource, sys
 resource.setrlimit(resource.RLIMIT_NPROC, (resource.getrlimit(resource.RLIMIT_NPROC)[1],) * 2)
-started = 0
 try:
-    while started < 300:
+    for _ in range(300):
         os.posix_spawn("/bin/sleep", ["sleep", "600"], {})
-        started += 1
 except BlockingIOError:
-    pass
-print("all" if started == 300 else "some", flush=True)
+    sys.exit(print("some"))
+print("all", flush=True)
 sys.stdin.read()
 `
 
 // outlastASample returns once Cordon has killed a process for its 80 MiB, and so has looked at the run.
 const outlastASample = `python3 -c 'import time; held = b"x" * (80 << 20); time.sleep(600)'`
 
+// loners are users that no other test has, by tier.
+var loners = map[string]int{"full": 61001, "fallback": 61002}
+
 func TestProcessesAreLimited(t *testing.T) {
-	everywhere(t, func(m *machine) {
+	// In the fallback tier the kernel counts all of a user's processes, so no other test may run as this one's.
+	asEach(t, loners, func(m *machine) {
 		m.needs("python3")
 		m.write("crowd.py", crowd)
 		if o := m.must(m.inside("python3 crowd.py")); o.stdout != "all\n" || strings.Contains(o.stderr, "limit") {
 			m.Errorf("by default: %+v", o)
 		}
 		m.configure("sandbox: {max_processes: 100}")
-		if m.uid == 0 {
-			m.mentions(m.inside("sleep 600 | python3 crowd.py").stderr, "ended for passing its limit of 100 processes")
-		} else if o := m.must(m.inside("python3 crowd.py")); o.stdout != "some\n" {
+		o := m.inside("mkfifo $TMPDIR/input; python3 crowd.py <>$TMPDIR/input")
+		stopped, ended := o.stdout == "some\n", strings.Contains(o.stderr, "ended for passing its limit of 100 processes")
+		// The kernel exempts root. For a user whose other processes come and go, either may happen.
+		if m.uid == 0 && !ended || m.uid == loners[m.tier] && !stopped || !stopped && !ended {
 			m.Errorf("%+v", o)
 		}
 		m.configure("sandbox: {max_processes: unlimited}")

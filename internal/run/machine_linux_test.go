@@ -60,11 +60,16 @@ type machine struct {
 
 // everywhere runs a test in each tier, as this user and, for root, as another.
 func everywhere(t *testing.T, test func(*machine)) {
-	users := []int{os.Geteuid()}
-	if users[0] == 0 {
-		users = append(users, nobody)
-	}
+	asEach(t, map[string]int{"full": nobody, "fallback": nobody}, test)
+}
+
+// asEach is everywhere with a choice of the ordinary user in each tier.
+func asEach(t *testing.T, ordinary map[string]int, test func(*machine)) {
 	for _, tier := range []sandbox.Tier{sandbox.Full, sandbox.Fallback} {
+		users := []int{os.Geteuid()}
+		if users[0] == 0 {
+			users = append(users, ordinary[tier.String()])
+		}
 		for _, uid := range users {
 			t.Run(fmt.Sprintf("%s/uid=%d", tier, uid), func(t *testing.T) {
 				t.Parallel()

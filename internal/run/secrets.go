@@ -35,6 +35,10 @@ type secretFiles struct {
 	hidden []*hiddenFile
 	// gitDirs are the git folders that are there at the start.
 	gitDirs []string
+	// reflogs are those in which a login was blanked at the start.
+	reflogs []string
+	// copies has the *gitCopies for each git folder.
+	copies sync.Map
 	// configs has a *maskedConfig for the path of each git config that is covered.
 	configs sync.Map
 	// guard is set once a tier is planned.
@@ -53,8 +57,10 @@ type hiddenFile struct {
 	// masked is what it reads as, and content what it is. Without them it cannot be read.
 	masked  *dotenv.Masked
 	content []byte
-	// staged is the loose object in which git has the file, though no commit has.
-	staged string
+	// object is where git would store its content.
+	object string
+	// copyOf is set for a git object, to the file that it holds.
+	copyOf string
 	// known is what the command has seen at this path earlier in the run.
 	known []byte
 	// settings is set, with masked, for a tool's settings.
@@ -71,6 +77,9 @@ func (s *secretFiles) has(path string) bool {
 func (s *secretFiles) rel(path string) string {
 	if g := s.guard.Load(); g != nil {
 		path = g.sourceOf(path)
+	}
+	if i := slices.IndexFunc(s.hidden, func(f *hiddenFile) bool { return f.Path == path && f.copyOf != "" }); i >= 0 {
+		return "git's copy of " + s.rel(s.hidden[i].copyOf)
 	}
 	return filepath.ToSlash(strings.TrimPrefix(path, s.Workspace+string(filepath.Separator)))
 }
@@ -192,5 +201,8 @@ func (p *plan) secretNotes(tier sandbox.Tier) (notes []string) {
 			func(f *hiddenFile) bool { return f.tracked })
 	}
 	note("an earlier run left placeholders in %s", (*hiddenFile).hasLeftovers)
+	if logs := p.secrets.reflogs; len(logs) > 0 {
+		notes = append(notes, "the token in the URL of a pull or fetch is blanked in "+p.secrets.list(logs))
+	}
 	return notes
 }

@@ -24,6 +24,8 @@ type committed struct {
 	checkouts map[string]*indexedCheckout
 	// own returns the digests of what earlier commands wrote.
 	own func() []string
+	// copies returns the record of a repository's uncommitted objects.
+	copies func(commonDir string) *gitCopies
 }
 
 type indexedCheckout struct {
@@ -42,6 +44,7 @@ func (p *plan) newCommitted(top string) *committed {
 	}
 	return &committed{
 		own:      sync.OnceValue(p.ownFiles),
+		copies:   p.gitCopiesOf,
 		readable: append([]string{top}, p.broker.Roots()...), checkouts: map[string]*indexedCheckout{},
 		options: gitobject.Options{Git: func() string { return p.findTrusted("git", p.Environ) }, Scratch: scratch},
 	}
@@ -93,13 +96,8 @@ func (c *indexedCheckout) isCommitted(id gitobject.ID) bool {
 
 // readTrees returns those of HEAD and of the commits that are being merged, as far as they can be read.
 func (c *indexedCheckout) readTrees() (trees []gitobject.ID) {
-	head, _ := c.objects.Head(c.GitDir)
-	if head.Target != "" {
-		refs, _ := c.objects.Refs()
-		head = refs[head.Target]
-	}
 	merging, _ := gitobject.MergeHeads(c.GitDir)
-	for _, tip := range append(merging, head.ID) {
+	for _, tip := range append(merging, headOf(c.objects, c.GitDir)) {
 		if commit, err := c.objects.Commit(tip); err == nil {
 			trees = append(trees, commit.Tree)
 		}
@@ -107,40 +105,77 @@ func (c *indexedCheckout) readTrees() (trees []gitobject.ID) {
 	return trees
 }
 
-// versions returns what git shows of a file, and the loose object of one that is only
-// staged, which can be hidden too. For a file that git does not know, it is not started.
-func (c *committed) versions(path string, content []byte) (versions [][]byte, staged string) {
+func headOf(objects *gitobject.Repository, gitDir string) gitobject.ID {
+	head, _ := objects.Head(gitDir)
+	if head.Target != "" {
+		refs, _ := objects.Refs()
+		head = refs[head.Target]
+	}
+	return head.ID
+}
+
+// wasCommitted reports whether one of the latest commits of HEAD's first-parent line has id at name.
+func wasCommitted(objects *gitobject.Repository, gitDir, name string, id gitobject.ID) bool {
+	const most = 2000 // git packs its objects about this often
+	next := []gitobject.ID{headOf(objects, gitDir)}
+	for i := 0; i < most && len(next) > 0; i++ {
+		commit, err := objects.Commit(next[0])
+		if err != nil {
+			return false
+		}
+		if entry, _ := objects.Lookup(commit.Tree, name); entry.ID == id {
+			return true
+		}
+		next = commit.Parents
+	}
+	return false
+}
+
+// versions returns what git shows of a secret file. It notes the loose objects that hold
+// the file though it is not committed, to be hidden too. For a file that git does not know, git is not started.
+func (c *committed) versions(path string, content []byte) (versions [][]byte) {
 	const sides = 3 // of a conflict
 	checkout, name := c.checkoutOf(path)
 	if checkout == nil {
-		return nil, staged
+		return nil
+	}
+	copies := c.copies(checkout.Common)
+	isShown := func(id gitobject.ID, inConflict bool) bool {
+		if !copies.isLoose(id) || id == id.Format().BlobID(nil) {
+			return true
+		}
+		inHistory := inConflict || checkout.isCommitted(id) || wasCommitted(checkout.objects, checkout.GitDir, name, id)
+		return !copies.hideUnless(inHistory, checkout.objects, id, gitCopy{File: path, Name: name})
 	}
 	var ids []gitobject.ID
 	for _, e := range checkout.index.Find(name) {
-		id := e.Object().ID
-		loose := filepath.Join(checkout.Common, "objects", string(id[:2]), string(id[2:]))
-		if _, err := os.Lstat(loose); err == nil && !e.InConflict() && id != id.Format().BlobID(nil) && !checkout.isCommitted(id) {
-			staged = loose
-		} else {
+		if id := e.Object().ID; isShown(id, e.InConflict()) {
 			ids = append(ids, id)
 		}
 	}
-	// As a fixture that a build has copied.
-	if id := checkout.objects.Format().BlobID(content); !slices.Contains(ids, id) && checkout.isCommitted(id) {
+	// The same content may be committed under another name, as a fixture that a build has copied.
+	if id := checkout.objects.Format().BlobID(content); !slices.Contains(ids, id) && isShown(id, false) && (checkout.unsure || checkout.isCommitted(id)) {
 		ids = append(ids, id)
 	}
-	if checkout.unsure {
-		ids = append(ids, checkout.objects.Format().BlobID(content))
-	}
 	if len(ids) == 0 || len(ids) > sides+1 || !c.canRead(filepath.Join(checkout.Common, "objects")) {
-		return nil, staged
+		return nil
 	}
 	for _, id := range ids {
 		if o, err := checkout.objects.Read(id); err == nil && o.Type == "blob" {
 			versions = append(versions, o.Content)
 		}
 	}
-	return versions, staged
+	return versions
+}
+
+// objectFor returns the loose object that git would make of a file, or "" if it is there already.
+func (c *committed) objectFor(path string, content []byte) string {
+	if checkout, _ := c.checkoutOf(path); checkout != nil {
+		if id := checkout.objects.Format().BlobID(content); !c.copies(checkout.Common).isLoose(id) {
+			return looseObject(checkout.Common, id)
+		}
+	}
+	return ""
 }
 
 // canRead reports whether the command can read all that git would find in an

@@ -33,7 +33,9 @@ func (p *plan) findSecrets(top string) error {
 		defer func(start time.Time) { s.searchTime = time.Since(start) }(time.Now())
 		committed := p.newCommitted(top)
 		defer committed.close()
-		s.hidden, s.err = s.find(committed)
+		if s.hidden, s.err = p.findHidden(committed); s.err == nil {
+			s.reflogs, s.err = p.blankReflogs(time.Time{})
+		}
 		if keys := s.keys(); s.err == nil && !p.dryRun && !slices.Equal(distinct(keys, s.Suspects), s.Suspects) {
 			s.err = safefile.Replace(note, []byte(strings.Join(distinct(keys, s.Suspects), "\x00")))
 		}
@@ -64,8 +66,9 @@ func (s *secretFiles) inEachTree(find func(tree string) ([]secretfile.Found, err
 	return all, err
 }
 
-// find returns what needs hiding, in the order of its paths.
-func (s *secretFiles) find(committed *committed) ([]*hiddenFile, error) {
+// findHidden returns what needs hiding, in the order of its paths.
+func (p *plan) findHidden(committed *committed) ([]*hiddenFile, error) {
+	s := &p.secrets
 	entries, err := s.candidates()
 	s.gitDirs = gitDirsOf(entries)
 	found := map[string]*hiddenFile{}
@@ -74,13 +77,9 @@ func (s *secretFiles) find(committed *committed) ([]*hiddenFile, error) {
 	}
 	var secret []fs.FileInfo
 	var harmless []string
-	var staged []secretfile.Found
 	for path, f := range found {
 		if f.judge(committed, found) {
 			secret = append(secret, f.info)
-			if f.staged != "" {
-				staged = append(staged, secretfile.Found{Path: f.staged, Kind: secretfile.Whole})
-			}
 		} else {
 			harmless = append(harmless, path)
 		}
@@ -90,13 +89,18 @@ func (s *secretFiles) find(committed *committed) ([]*hiddenFile, error) {
 	}
 	// A run may have linked a file while it held no secret yet.
 	entries, err = s.inEachTree(func(tree string) ([]secretfile.Found, error) { return secretfile.FindNames(tree, secret) })
-	entries = slices.DeleteFunc(append(entries, staged...), func(e secretfile.Found) bool { return found[e.Path] != nil })
-	if err := errors.Join(err, s.resolve(found, entries)); err != nil {
+	copies, copiesErr := p.findGitCopies(committed)
+	for object := range copies {
+		entries = append(entries, secretfile.Found{Path: object, Kind: secretfile.Whole})
+	}
+	entries = slices.DeleteFunc(entries, func(e secretfile.Found) bool { return found[e.Path] != nil })
+	if err := errors.Join(err, copiesErr, s.resolve(found, entries)); err != nil {
 		return nil, err
 	}
 	var hidden []*hiddenFile
 	for _, path := range slices.Sorted(maps.Keys(found)) {
 		if !liesIn(filepath.Dir(path), found) {
+			found[path].copyOf = copies[path]
 			hidden = append(hidden, found[path])
 		}
 	}
@@ -156,25 +160,27 @@ func (f *hiddenFile) judge(committed *committed, found map[string]*hiddenFile) b
 	if f.Kind == secretfile.Env {
 		public = append(public, readExamples(f.Path, found)...)
 	}
-	needsHiding := func() bool {
-		f.mask(content, public)
-		return len(content) > 0 && (f.masked == nil || f.masked.HasSecrets())
-	}
-	if !needsHiding() || slices.Contains(committed.own(), digestOf(content)) {
+	if !f.holdsSecrets(content, public) || slices.Contains(committed.own(), digestOf(content)) {
 		return false
 	}
 	if f.content = content; isInGitDir(f.Path) {
 		return true
 	}
 	f.tracked, f.filters = committed.tracks(f.Path), committed.filters(f.Path)
-	versions, staged := committed.versions(f.Path, content)
+	f.object = committed.objectFor(f.Path, content)
+	versions := committed.versions(f.Path, content)
 	for _, version := range versions {
 		if bytes.Equal(version, content) || bytes.Equal(version, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
 			return false
 		}
 	}
-	f.staged, public = staged, append(public, versions...)
-	return len(versions) == 0 || needsHiding()
+	return len(versions) == 0 || f.holdsSecrets(content, append(public, versions...))
+}
+
+// holdsSecrets masks content, and reports whether it has a secret that none of the public versions has.
+func (f *hiddenFile) holdsSecrets(content []byte, public [][]byte) bool {
+	f.mask(content, public)
+	return len(content) > 0 && (f.masked == nil || f.masked.HasSecrets())
 }
 
 // mask replaces the secrets of a file that has other work to do. What is not text stays hidden whole.

@@ -34,11 +34,18 @@ func (p *plan) screenSecrets(tier sandbox.Tier) *lateSecrets {
 	}
 	l, kinds := &lateSecrets{plan: p}, map[string]secretfile.Kind{}
 	for _, f := range p.secrets.hidden {
-		kinds[f.Path] = f.Kind
+		l.expect(f, kinds)
 	}
 	l.kinds.Store(&kinds)
 	p.broker.ScreenWith(files.Screen{Concerns: func(path string) bool { return l.kindOf(path) != secretfile.Ordinary }, Hides: l.hide})
 	return l
+}
+
+// expect adds a hidden file to kinds, with the object that git makes of it if the user stages or stashes it.
+func (l *lateSecrets) expect(f *hiddenFile, kinds map[string]secretfile.Kind) {
+	if kinds[f.Path] = f.Kind; f.object != "" {
+		kinds[f.object] = secretfile.Whole
+	}
 }
 
 func (l *lateSecrets) kindOf(path string) secretfile.Kind {
@@ -104,7 +111,7 @@ func (l *lateSecrets) watch(process *sandbox.Process) (stop func()) {
 	l.process.Store(process)
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		for pause := l.secrets.searchTime; ; {
+		for pause, since := l.secrets.searchTime, time.Now().Add(-time.Minute); ; {
 			select {
 			case <-ctx.Done():
 				return
@@ -112,7 +119,8 @@ func (l *lateSecrets) watch(process *sandbox.Process) (stop func()) {
 			}
 			start := time.Now()
 			paths := l.search()
-			pause = time.Since(start)
+			_, _ = l.blankReflogs(since) // the next start reports what fails
+			pause, since = time.Since(start), start.Add(-time.Second)
 			for _, path := range paths {
 				l.broker.Inspect(path)
 			}
@@ -129,8 +137,8 @@ func (l *lateSecrets) search() (paths []string) {
 	s, found, kinds := &l.secrets, map[string]*hiddenFile{}, map[string]secretfile.Kind{}
 	entries, _ := s.candidates()
 	_ = s.resolve(found, entries)
-	for _, f := range s.hidden {
-		kinds[f.Path] = f.Kind
+	for _, f := range slices.Concat(s.hidden, l.files()) {
+		l.expect(f, kinds)
 	}
 	for path, f := range found {
 		if f.info.Mode().IsRegular() && (s.KindOf(path) != secretfile.Ordinary || !l.broker.Touched(path)) {

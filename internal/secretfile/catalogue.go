@@ -33,8 +33,8 @@ const (
 	Unsearched
 )
 
-// isSkipped reports whether a folder of this name is left unsearched: it is huge, and holds nothing of the user's.
-func isSkipped(name string) bool {
+// IsSkipped reports whether a folder of this name is left unsearched: it is huge, and holds nothing of the user's.
+func IsSkipped(name string) bool {
 	return name == "node_modules" || name == "site-packages" || name == "__pycache__"
 }
 
@@ -85,7 +85,7 @@ func (c *Catalogue) Shows(file string) bool {
 func (c *Catalogue) KindOf(file string) Kind {
 	rel, ok := strings.CutPrefix(file, c.Workspace+"/")
 	folders, name := strings.Split(path.Dir(rel), "/"), path.Base(file)
-	if !ok || len(file) > maxPath || slices.ContainsFunc(folders, isSkipped) {
+	if !ok || len(file) > maxPath || slices.ContainsFunc(folders, IsSkipped) {
 		return Ordinary
 	}
 	kind := kindOfName(name)

@@ -15,6 +15,12 @@ const sniffed = 32 << 10
 // IsSecret reports whether the start of a [Suspect] file shows it to be secret.
 func IsSecret(file string) bool {
 	head, _ := safefile.Head(file, sniffed) // what cannot be read here cannot be read inside
+	return IsSecretContent(file, head)
+}
+
+// IsSecretContent is [IsSecret] for content that is not on disk.
+func IsSecretContent(file string, content []byte) bool {
+	head := content[:min(len(content), sniffed)]
 	text, name := safefile.Text(head), strings.ToLower(filepath.Base(file))
 	first := original(name)
 	switch {

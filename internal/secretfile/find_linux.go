@@ -210,7 +210,7 @@ func (s *search) list(fd int, dir *folder, buffer []byte) (children []*folder) {
 			}
 			if kind := s.kind(dir, name, isDir, binary.NativeEndian.Uint64(rest)); kind != Ordinary {
 				s.add(dir.child(name), kind)
-			} else if isDir && !(s.selective && isSkipped(name)) {
+			} else if isDir && !(s.selective && IsSkipped(name)) {
 				children = append(children, dir.child(strings.Clone(name)))
 			} else if !isDir && s.selective {
 				hasHead = hasHead || name == "HEAD"

@@ -42,5 +42,8 @@ func Rewrite(path string, limit int64, change func([]byte) []byte) (changed bool
 	if _, err := file.WriteAt(padded, 0); err != nil {
 		return false, err
 	}
+	if len(content) >= was { // and what another program has appended meanwhile stays
+		return true, nil
+	}
 	return true, file.Truncate(int64(len(content)))
 }

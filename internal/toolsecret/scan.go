@@ -86,6 +86,17 @@ func lazily(expression string) func() *regexp.Regexp {
 // address has the scheme, the login and the host of a URL. People leave "@" and "/" in a password unescaped.
 var address = lazily(`([A-Za-z][\w+]*)://([^\s"/:]*(?::(?:[^\s"/]*|[^\s"/]*[^\s"/\d][^\s"/]*/[^\s"@]*[^\s"@/]))?)@([\w.\[\]:-]*)`)
 
+// BlankLogins returns text with an "x" for each byte of the passwords and tokens in its URLs.
+func BlankLogins(text []byte) []byte {
+	s := &scanner{text: string(text), judged: make([]bool, len(text))}
+	s.addresses()
+	blanked := slices.Clone(text)
+	for _, found := range s.found {
+		copy(blanked[found.Start:], strings.Repeat("x", found.End-found.Start))
+	}
+	return blanked
+}
+
 // addresses finds the logins in URLs. Either half may be the secret.
 func (s *scanner) addresses() {
 	for _, m := range address().FindAllStringSubmatchIndex(s.text, -1) {
