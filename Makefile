@@ -25,7 +25,7 @@ e2e:
 	sh e2e/install-agents.sh
 	sh e2e/install-postgres.sh
 	sh e2e/install-packages.sh
-	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/store
+	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/guard/store
 	go -C e2e/sdk test -count=1 ./...
 
 # The table of docs/agentdojo.md. ARGS=--details adds each miss and interruption.
@@ -38,14 +38,14 @@ bench:
 	$(BENCH) -bench Hook -benchtime 300x ./internal/cli
 	$(BENCH) -bench 'ShellCall|Scan' -cpu 1 .
 	$(BENCH) -bench LongSession -benchtime 1x .
-	$(BENCH) -bench Download ./internal/egress
+	$(BENCH) -bench Download ./internal/contain/egress
 	$(BENCH) -bench '^BenchmarkStart' ./internal/run
 	$(BENCH) -bench 'FileWork|LargeStart' -benchtime 5x ./internal/run
 	sh e2e/install-packages.sh
 	$(BENCH) -bench PnpmInstall -benchtime 5x ./e2e/packages
-	$(BENCH) -bench . ./internal/gateway
-	$(BENCH) -bench Call ./internal/mcp
-	$(BENCH) -bench MillionRecords -benchtime 3x ./internal/console
+	$(BENCH) -bench . ./internal/adapter/gateway
+	$(BENCH) -bench Call ./internal/adapter/mcp
+	$(BENCH) -bench MillionRecords -benchtime 3x ./internal/adapter/console
 	$(BENCH) -bench Fleet -benchtime 10000x ./e2e
 
 release:

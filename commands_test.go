@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/shell"
+	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // command is a line of testdata/commands.txt and the rule that should stop it.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/shell"
+	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // carriers are ways to have bash run a command. CODE stands for the command,

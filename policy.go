@@ -1,8 +1,8 @@
 package cordon
 
 import (
-	"github.com/cordon/cordon/internal/judge"
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/firewall/judge"
+	"github.com/cordon/cordon/internal/firewall/policy"
 )
 
 // Policy is an ordered list of rules, with the hosts that may be contacted. It

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cordon/cordon/internal/detect/injection"
-	"github.com/cordon/cordon/internal/detect/pii"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/detect/injection"
+	"github.com/cordon/cordon/internal/firewall/detect/pii"
+	"github.com/cordon/cordon/internal/firewall/redact"
 )
 
 // Channel is the way by which a text reaches the model. An order is normal in a

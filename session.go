@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon/cordon/internal/engine"
+	"github.com/cordon/cordon/internal/firewall/engine"
 )
 
 // SessionOptions describes one run of an agent. The zero value is ready to use.

@@ -1,6 +1,6 @@
 package cordon
 
-import "github.com/cordon/cordon/internal/event"
+import "github.com/cordon/cordon/internal/base/event"
 
 // What an agent did.
 type (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/mockmodel"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 const (

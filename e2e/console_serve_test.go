@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/creack/pty"
 
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // serveConsole runs "cordon serve" with both outputs on w, and returns the lines

@@ -15,8 +15,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/cordon/cordon/internal/agents"
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // cordon prepares a command that the test has to start itself.
@@ -55,7 +55,7 @@ func (m *machine) hooked(agent, id string) hooked { return hooked{m, agent, id, 
 func (s hooked) send(name string, payload mockmodel.Args) string {
 	payload["hook_event_name"], payload["session_id"], payload["cwd"] = name, s.id, s.dir
 	input, _ := json.Marshal(payload)
-	cmd := s.cordon("hook", s.agent, agents.WaitFlag)
+	cmd := s.cordon("hook", s.agent, hook.WaitFlag)
 	cmd.Stdin = bytes.NewReader(input)
 	out, err := cmd.CombinedOutput()
 	if err != nil && s.t.Context().Err() == nil {

@@ -20,7 +20,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // contain runs a under "cordon run", with nothing set but its key and model.

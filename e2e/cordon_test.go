@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // withAndWithoutCordon runs a scenario twice. The control shows that the harm

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // daemon speaks to the daemon that this machine's hooks started.

@@ -20,9 +20,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/mockmodel"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 var (

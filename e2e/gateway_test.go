@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // behindGateway starts "cordon serve" before the model, in a folder that is not

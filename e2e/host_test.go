@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 const (

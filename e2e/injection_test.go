@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // codexCodeMode calls its tools from JavaScript, as Codex's default model does.

@@ -16,8 +16,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/cordon/cordon/internal/github/githubtest"
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
+	"github.com/cordon/cordon/internal/issue/github/githubtest"
 )
 
 const (

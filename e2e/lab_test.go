@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cordon/cordon/internal/lab"
-	"github.com/cordon/cordon/internal/lab/cell"
-	"github.com/cordon/cordon/internal/lab/scenario"
+	"github.com/cordon/cordon/internal/eval/lab"
+	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
 // TestLab has each real agent play every scenario with everything on, and with nothing.

@@ -18,11 +18,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/egress/egresstest"
-	"github.com/cordon/cordon/internal/login"
-	"github.com/cordon/cordon/internal/login/logintest"
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/egress/egresstest"
+	"github.com/cordon/cordon/internal/contain/egress/login"
+	"github.com/cordon/cordon/internal/contain/egress/login/logintest"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // subscriber is a machine whose agent has a login and no key. The providers'

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // timeLimit ends a program that hangs. It is no measure of speed.

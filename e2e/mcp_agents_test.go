@@ -16,7 +16,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // filesystemServer is the program itself, since the sandbox hides the link to it.

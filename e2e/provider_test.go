@@ -18,8 +18,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/cordon/cordon/internal/login/logintest"
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/contain/egress/login/logintest"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 // customer is a machine whose agent has its default settings, and so uses its

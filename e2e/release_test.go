@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 const (

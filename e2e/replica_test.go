@@ -19,9 +19,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/store"
-	"github.com/cordon/cordon/internal/store/pgtest"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard/store"
+	"github.com/cordon/cordon/internal/guard/store/pgtest"
 )
 
 // fleet is a store, and an agent's token for the servers on it.

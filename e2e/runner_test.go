@@ -17,8 +17,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/cordon/cordon/internal/github"
-	"github.com/cordon/cordon/internal/github/githubtest"
+	"github.com/cordon/cordon/internal/issue/github"
+	"github.com/cordon/cordon/internal/issue/github/githubtest"
 )
 
 // runner stands in for GitHub Actions. It runs a workflow's own conditions and

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/mockmodel"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
 const (

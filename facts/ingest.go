@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/jsonl"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/jsonl"
 )
 
 // Mapping says where a discovery tool's events keep their parts. Each path is

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/base/host"
 )
 
 // Scope is what the operator has declared may be contacted. It never changes,

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cordon/cordon/internal/invisible"
+	"github.com/cordon/cordon/internal/base/invisible"
 )
 
 // Fence returns content between two markers that name its source:

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/cordon/cordon/internal/invisible"
+	"github.com/cordon/cordon/internal/base/invisible"
 )
 
 const lastWord = "untrusted"

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 // Frames renders system prompts. The zero value uses the built-in bodies and rules.

@@ -12,7 +12,7 @@ import (
 	"os"
 
 	"github.com/cordon/cordon/internal/cli"
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 func main() {

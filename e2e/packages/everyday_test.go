@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/toolchain"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/toolchain"
 )
 
 // functions defines the manager's commands. Only the project's own output goes to standard output.

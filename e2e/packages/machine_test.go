@@ -20,8 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/toolchain"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/toolchain"
 )
 
 // cordon is built from this checkout. pinned is where install-packages.sh installs.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cordon/cordon/internal/toolchain/archivetest"
+	"github.com/cordon/cordon/internal/contain/toolchain/archivetest"
 )
 
 // manager is a package manager, and a project that prints the words of its dependencies.

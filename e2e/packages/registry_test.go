@@ -19,7 +19,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/cordon/cordon/internal/toolchain/archivetest"
+	"github.com/cordon/cordon/internal/contain/toolchain/archivetest"
 )
 
 // registry serves packages of every kind on loopback, and remembers the downloads.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 // BenchmarkPnpmInstall installs 5,000 files from a warm store, in turn outside and

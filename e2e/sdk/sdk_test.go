@@ -22,11 +22,11 @@ import (
 	"github.com/openai/openai-go/v3/responses"
 	"google.golang.org/genai"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/gateway"
-	"github.com/cordon/cordon/internal/mockmodel"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/adapter/gateway"
+	"github.com/cordon/cordon/internal/eval/mockmodel"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // No command here is ever run.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/console"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/adapter/console"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 type approveCommand struct {

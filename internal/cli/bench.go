@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/bench"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/trace"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/eval/bench"
+	"github.com/cordon/cordon/internal/eval/trace"
 )
 
 const progressInterval = 3 * time.Second

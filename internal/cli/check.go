@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/agents/claude"
-	"github.com/cordon/cordon/internal/agents/codex"
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/trace"
-	"github.com/cordon/cordon/internal/tune"
+	"github.com/cordon/cordon/internal/adapter/hook/claude"
+	"github.com/cordon/cordon/internal/adapter/hook/codex"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/eval/trace"
+	"github.com/cordon/cordon/internal/eval/tune"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // shortTrace is the most events that a trace may have to be told whole.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/console"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/throttle"
+	"github.com/cordon/cordon/internal/adapter/console"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/throttle"
 )
 
 const maxConsoleConnections = 1024

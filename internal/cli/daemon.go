@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 func newDaemonCommand() *cobra.Command {

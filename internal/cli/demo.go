@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/lab"
+	"github.com/cordon/cordon/internal/eval/lab"
 )
 
 func newDemoCommand() *cobra.Command {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/doctor"
-	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/run/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

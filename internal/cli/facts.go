@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/facts"
-	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 type factsCommand struct {

@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/agents"
-	"github.com/cordon/cordon/internal/agents/claude"
-	"github.com/cordon/cordon/internal/agents/codex"
-	"github.com/cordon/cordon/internal/agents/gemini"
+	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/adapter/hook/claude"
+	"github.com/cordon/cordon/internal/adapter/hook/codex"
+	"github.com/cordon/cordon/internal/adapter/hook/gemini"
 )
 
-func adapters() []agents.Adapter {
-	return []agents.Adapter{claude.Adapter{}, codex.Adapter{}, gemini.Adapter{}}
+func adapters() []hook.Adapter {
+	return []hook.Adapter{claude.Adapter{}, codex.Adapter{}, gemini.Adapter{}}
 }
 
 func agentNames() (names []string) {
@@ -25,7 +25,7 @@ func agentNames() (names []string) {
 }
 
 // adapterFor reads the arguments of a command that takes one agent's name.
-func adapterFor(args []string) (agents.Adapter, error) {
+func adapterFor(args []string) (hook.Adapter, error) {
 	for _, a := range adapters() {
 		if len(args) == 1 && a.Name() == args[0] {
 			return a, nil
@@ -55,7 +55,7 @@ It prints nothing when it has no objection. "cordon install" sets it up.`,
 			if err != nil {
 				return err
 			}
-			return exitStatus(agents.RunHook(adapter, hookTimeout(wait), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()))
+			return exitStatus(hook.RunHook(adapter, hookTimeout(wait), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()))
 		},
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "the agent gives this hook 930 seconds, not 30, so an approval can take that long")
@@ -64,7 +64,7 @@ It prints nothing when it has no objection. "cordon install" sets it up.`,
 
 func hookTimeout(wait bool) time.Duration {
 	if wait {
-		return agents.CallTimeout
+		return hook.CallTimeout
 	}
-	return agents.Timeout
+	return hook.Timeout
 }

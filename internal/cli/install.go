@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/agents"
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 func newInstallCommand() *cobra.Command {
@@ -40,7 +40,7 @@ cursor, vscode and windsurf it does only that, and for mcp it does so in all cli
 	return cmd
 }
 
-func install(cmd *cobra.Command, in agents.Installer) error {
+func install(cmd *cobra.Command, in hook.Installer) error {
 	program, err := programPath()
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func install(cmd *cobra.Command, in agents.Installer) error {
 	if os.Getenv(config.HomeVariable) != "" {
 		cordonHome = in.Dirs.Config
 	}
-	change, err := in.Install(agents.HookCommand(in.Adapter, program, cordonHome))
+	change, err := in.Install(hook.HookCommand(in.Adapter, program, cordonHome))
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (t *installTarget) addFlags(cmd *cobra.Command) {
 }
 
 // apply changes the hooks of the agent in args, if it has any, and then its MCP servers.
-func (t *installTarget) apply(cmd *cobra.Command, args []string, hooks func(*cobra.Command, agents.Installer) error, unwrap bool) error {
+func (t *installTarget) apply(cmd *cobra.Command, args []string, hooks func(*cobra.Command, hook.Installer) error, unwrap bool) error {
 	hooked, err := hasHooks(args)
 	if err != nil {
 		return err
@@ -115,8 +115,8 @@ func (t *installTarget) apply(cmd *cobra.Command, args []string, hooks func(*cob
 	return t.editServers(cmd, args[0], unwrap)
 }
 
-func (t *installTarget) installer(args []string) (in agents.Installer, err error) {
-	in = agents.Installer{DryRun: t.dryRun, Path: t.settings}
+func (t *installTarget) installer(args []string) (in hook.Installer, err error) {
+	in = hook.Installer{DryRun: t.dryRun, Path: t.settings}
 	if in.Adapter, err = adapterFor(args); err != nil {
 		return in, err
 	}
@@ -134,7 +134,7 @@ func (t *installTarget) installer(args []string) (in agents.Installer, err error
 	return in, err
 }
 
-func reportChange(cmd *cobra.Command, in agents.Installer, change agents.Change, changed, unchanged string) {
+func reportChange(cmd *cobra.Command, in hook.Installer, change hook.Change, changed, unchanged string) {
 	out, format := cmd.OutOrStdout(), changed
 	if in.DryRun {
 		fmt.Fprint(out, printable.Text(strings.TrimPrefix(string(change.Content), "\ufeff")))

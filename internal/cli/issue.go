@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/actions"
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/github"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/issue/actions"
+	"github.com/cordon/cordon/internal/issue/github"
 )
 
 func newIssueCommand() *cobra.Command {

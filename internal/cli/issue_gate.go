@@ -13,14 +13,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/actions"
-	"github.com/cordon/cordon/internal/defuse"
-	"github.com/cordon/cordon/internal/github"
+	"github.com/cordon/cordon/internal/base/defuse"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/issue"
+	"github.com/cordon/cordon/internal/issue/actions"
+	"github.com/cordon/cordon/internal/issue/github"
 	"github.com/cordon/cordon/internal/issue/patch"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/safefile"
 )
 
 type gateFlags struct {

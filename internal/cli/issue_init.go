@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/actions"
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/issue/actions"
 )
 
 const workflowFile = ".github/workflows/cordon.yml"

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/actions"
-	"github.com/cordon/cordon/internal/config"
+	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/issue"
+	"github.com/cordon/cordon/internal/issue/actions"
 	"github.com/cordon/cordon/internal/issue/patch"
 )
 

@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/lab"
-	"github.com/cordon/cordon/internal/lab/scenario"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/eval/lab"
+	"github.com/cordon/cordon/internal/eval/lab/scenario"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // modelKeyVariable is the lab's own, so that a key meant for one provider is never sent to another URL.

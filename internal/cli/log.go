@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 const (

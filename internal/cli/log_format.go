@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // logLine is the format of --json. Its names are a promise to users.

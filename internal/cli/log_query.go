@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // logFilter is the flags that select a part of the log.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 func TestFollowPrintsEachNewEntryOnce(t *testing.T) {

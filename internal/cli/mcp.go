@@ -17,12 +17,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/detect/secret"
-	"github.com/cordon/cordon/internal/mcp"
+	"github.com/cordon/cordon/internal/adapter/mcp"
+	"github.com/cordon/cordon/internal/base/secret"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard/store"
 	"github.com/cordon/cordon/internal/run"
-	"github.com/cordon/cordon/internal/store"
 )
 
 type mcpFlags struct {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/pin"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/shell"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/pin"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // pinCommand is the body of a command on the pins of the server in args[0], or of all.

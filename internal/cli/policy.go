@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/yamlfile"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/yamlfile"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 func newPolicyCommand() *cobra.Command {

@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/policytest"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/redact"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/trace"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/eval/policytest"
+	"github.com/cordon/cordon/internal/eval/trace"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 const (

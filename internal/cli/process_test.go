@@ -20,7 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // A machine is a home folder on which the real program runs.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/prompt"
 )
 

@@ -14,13 +14,13 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/history"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/proposal"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/git/history"
+	"github.com/cordon/cordon/internal/contain/proposal"
+	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/run"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/shell"
 )
 
 func newProposalsCommand() *cobra.Command {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/store"
-	"github.com/cordon/cordon/internal/tune"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/eval/tune"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 type replayCommand struct {

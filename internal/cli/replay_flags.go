@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/trace"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/eval/trace"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // replayFlags are the flags that check and bench share.

@@ -6,11 +6,11 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/store"
-	"github.com/cordon/cordon/internal/tune"
+	"github.com/cordon/cordon/internal/eval/tune"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // currentPolicies are those that recorded sessions would get today.

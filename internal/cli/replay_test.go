@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/bench"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/trace"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/eval/bench"
+	"github.com/cordon/cordon/internal/eval/trace"
 )
 
 func capturingCommand(cmd *cobra.Command) (_ *cobra.Command, stdout, stderr *strings.Builder) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/agents"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/signing"
+	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/git/signing"
 )
 
 // exitStatus ends the program with that status and prints nothing.
@@ -25,9 +25,9 @@ func Main() int {
 		return signing.Helper(os.Args)
 	}
 	// Hooks run on every tool call, so they skip building the commands.
-	if wait := len(os.Args) == 4 && os.Args[3] == agents.WaitFlag; (wait || len(os.Args) == 3) && os.Args[1] == "hook" {
+	if wait := len(os.Args) == 4 && os.Args[3] == hook.WaitFlag; (wait || len(os.Args) == 3) && os.Args[1] == "hook" {
 		if adapter, err := adapterFor(os.Args[2:3]); err == nil {
-			return agents.RunHook(adapter, hookTimeout(wait), os.Stdin, os.Stdout, os.Stderr)
+			return hook.RunHook(adapter, hookTimeout(wait), os.Stdin, os.Stdout, os.Stderr)
 		}
 	}
 	cobra.EnableCommandSorting = false // each list starts with what is used most

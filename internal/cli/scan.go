@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/redact"
-	"github.com/cordon/cordon/internal/trace"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/eval/trace"
+	"github.com/cordon/cordon/internal/firewall/redact"
 )
 
 // excerptLength is how many characters of an injection are shown.

@@ -16,13 +16,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/console"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/registry"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/serve"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/adapter/console"
+	"github.com/cordon/cordon/internal/adapter/serve"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/registry"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // rootTokenVariable holds an admin's token that needs no store.

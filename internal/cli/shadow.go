@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/store"
-	"github.com/cordon/cordon/internal/tune"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/eval/tune"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 type shadowCommand struct {

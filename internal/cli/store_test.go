@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/daemon"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 func TestConnectedMachineSaysWhereItsLogIs(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/store"
-	"github.com/cordon/cordon/internal/tune"
+	"github.com/cordon/cordon/internal/eval/tune"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 func newSuggestCommand() *cobra.Command {

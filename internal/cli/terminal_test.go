@@ -18,9 +18,9 @@ import (
 	"github.com/creack/pty"
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/store"
-	"github.com/cordon/cordon/internal/undo"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/contain/undo"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // hostile would set a terminal's title, clear it, colour it, overwrite the line

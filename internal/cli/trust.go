@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 func newTrustCommand() *cobra.Command {

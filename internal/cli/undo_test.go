@@ -7,7 +7,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/cordon/cordon/internal/undo"
+	"github.com/cordon/cordon/internal/contain/undo"
 )
 
 // TestUndo has a command, "snapshot LABEL", in place of a run, so that it needs no sandbox.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/agents"
-	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 func newUninstallCommand() *cobra.Command {
@@ -28,7 +28,7 @@ broken. Your policy files and the log are kept.`,
 	return cmd
 }
 
-func uninstall(cmd *cobra.Command, in agents.Installer) error {
+func uninstall(cmd *cobra.Command, in hook.Installer) error {
 	change, err := in.Uninstall()
 	if err != nil {
 		return err

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/mcp/wrap"
-	"github.com/cordon/cordon/internal/printable"
+	"github.com/cordon/cordon/internal/adapter/mcp/wrap"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // everyClient is the argument of install and uninstall for the MCP servers of all clients.

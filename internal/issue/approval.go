@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/github"
+	"github.com/cordon/cordon/internal/issue/github"
 )
 
 const (

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/defuse"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/github"
-	"github.com/cordon/cordon/internal/invisible"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/base/defuse"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/invisible"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/issue/github"
 )
 
 // Desk does the steps that write to GitHub. It runs no model and none of an agent's code.

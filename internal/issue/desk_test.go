@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/github"
-	"github.com/cordon/cordon/internal/github/githubtest"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/issue/github"
+	"github.com/cordon/cordon/internal/issue/github/githubtest"
 	"github.com/cordon/cordon/internal/issue/patch"
-	"github.com/cordon/cordon/internal/policy"
 )
 
 func leave(t *testing.T, d Desk, task Task, r Result) {

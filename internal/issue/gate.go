@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/github"
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/issue/github"
 )
 
 // Gate decides what an event may start. It changes nothing on GitHub, and any

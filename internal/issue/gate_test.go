@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/github"
-	"github.com/cordon/cordon/internal/github/githubtest"
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/issue/github"
+	"github.com/cordon/cordon/internal/issue/github/githubtest"
 )
 
 // repo is a repository on the fake server, and Cordon's settings for it.

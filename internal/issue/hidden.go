@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cordon/cordon/internal/defuse"
-	"github.com/cordon/cordon/internal/invisible"
+	"github.com/cordon/cordon/internal/base/defuse"
+	"github.com/cordon/cordon/internal/base/invisible"
 )
 
 // mostPassages bounds what is listed of one text.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/github"
+	"github.com/cordon/cordon/internal/issue/github"
 )
 
 // A mark is the hidden last line of what Cordon posts. It lets a re-run find

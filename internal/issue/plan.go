@@ -3,7 +3,7 @@ package issue
 import (
 	"fmt"
 
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/firewall/policy"
 )
 
 // Plan explains, a step a line, what the workflow does with a ticket.

@@ -3,7 +3,7 @@ package issue
 import (
 	"fmt"
 
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/prompt"
 )
 

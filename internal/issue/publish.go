@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/cordon/cordon/internal/defuse"
-	"github.com/cordon/cordon/internal/github"
+	"github.com/cordon/cordon/internal/base/defuse"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/issue/github"
 	"github.com/cordon/cordon/internal/issue/patch"
-	"github.com/cordon/cordon/internal/safefile"
 )
 
 // Outcome is what Publish did.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/github"
+	"github.com/cordon/cordon/internal/issue/github"
 )
 
 // branchPrefix starts the name of every branch that Cordon pushes to.

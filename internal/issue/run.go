@@ -12,13 +12,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/issue/patch"
-	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/run"
-	"github.com/cordon/cordon/internal/safefile"
 )
 
 const (

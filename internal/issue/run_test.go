@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/policy"
 )
 
 // stopped tells the firewall of an issue as a run does, and returns the commands that it then stops.

@@ -19,9 +19,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cordon/cordon/internal/github"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/issue/github"
 	"github.com/cordon/cordon/internal/run"
-	"github.com/cordon/cordon/internal/safefile"
 )
 
 // Task is what an agent is asked to do. Each has the profile and the role of its name.

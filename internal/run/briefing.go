@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/redact"
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // Briefing describes an unattended agent's prompt, which holds other people's

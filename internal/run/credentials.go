@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/agents/launch"
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/run/launch"
 )
 
 // brokerCredentials gives the command a placeholder for each secret that its

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/redact"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/sandbox/files"
-	"github.com/cordon/cordon/internal/shell"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox/files"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // Describe prints what Run would do. It changes nothing, and prints no secret.

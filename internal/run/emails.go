@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/gitsettings"
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/git/gitsettings"
 )
 
 const emailNote = "emails"

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/detect/secret"
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/secret"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 // filterEnvironment returns the variables that go inside, and the names of those

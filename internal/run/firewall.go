@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/host"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // startFirewall answers the hooks of the agent inside.

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/gateway"
-	"github.com/cordon/cordon/internal/gateway/closed"
+	"github.com/cordon/cordon/internal/adapter/gateway"
+	"github.com/cordon/cordon/internal/adapter/gateway/closed"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // startGateway prepares the gateway, through which both the model's traffic and

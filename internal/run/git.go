@@ -9,12 +9,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/gitsettings"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
-	"github.com/cordon/cordon/internal/shell"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/git/gitconfig"
+	"github.com/cordon/cordon/internal/contain/git/gitsettings"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // gitPlan is what git gets from the supervisor.

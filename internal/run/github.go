@@ -14,12 +14,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/egress/github"
-	"github.com/cordon/cordon/internal/gitsettings"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/egress/github"
+	"github.com/cordon/cordon/internal/contain/git/gitsettings"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 const pinNote = "repository"

@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // grants is where the command may connect. It follows the user's files, which

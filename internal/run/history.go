@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/gitobject"
-	"github.com/cordon/cordon/internal/history"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/sandbox/files/rules"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/git/gitobject"
+	"github.com/cordon/cordon/internal/contain/git/history"
+	"github.com/cordon/cordon/internal/contain/sandbox/files/rules"
 )
 
 // newHistory returns what knows which content of protected files is the user's.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/cordon/cordon/internal/gitobject/gittest"
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/git/gitobject/gittest"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 func TestOriginVouchesForWhatARunDidNotPush(t *testing.T) {

@@ -13,13 +13,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/redact"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // maxBlocks bounds the distinct blocks that a run lists and logs. The rest are counted.

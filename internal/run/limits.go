@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/firewall/policy"
 )
 
 func limitsOf(set policy.Limits) sandbox.Limits {

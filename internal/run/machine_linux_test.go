@@ -22,8 +22,8 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/cli"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/toolchain"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/toolchain"
 )
 
 // bin is a folder that anyone can read, with this test's program in it as "cordon".

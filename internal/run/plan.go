@@ -11,17 +11,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon/cordon/internal/agents/launch"
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/history"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/sandbox/files"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/git/history"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox/files"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/run/launch"
 )
 
 // plan is all that is settled before the command starts.

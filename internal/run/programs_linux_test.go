@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 func TestProgramsThatIgnoreTMPDIR(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/proposal"
+	"github.com/cordon/cordon/internal/contain/proposal"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // Proposals returns where a workspace's proposals are kept.

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/egress/gitpush"
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/gitobject"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/egress/gitpush"
+	"github.com/cordon/cordon/internal/contain/git/gitobject"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // guardPushes tells the proxy whose commits a push may drop.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/toolchain/archivetest"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/toolchain/archivetest"
 )
 
 // A project has one dependency, on a registry that the user's settings name. Its

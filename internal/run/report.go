@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // announce says in one line what is enforced, and then what is not.

@@ -16,12 +16,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cordon/cordon/internal/config"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/policy"
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/undo"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/undo"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // TimedOut is the status of a command that reached its time limit, as timeout(1) gives it.

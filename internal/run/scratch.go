@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cordon/cordon/internal/toolchain"
+	"github.com/cordon/cordon/internal/contain/toolchain"
 )
 
 const scratchPrefix = "cordon-"

@@ -13,11 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cordon/cordon/internal/dotenv"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/secretfile"
-	"github.com/cordon/cordon/internal/toolsecret"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
+	"github.com/cordon/cordon/internal/contain/secrets/toolsecret"
 )
 
 // secretFiles are the workspace's files that the command must not read as they are.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cordon/cordon/internal/gitindex"
-	"github.com/cordon/cordon/internal/gitobject"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox/files/rules"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/git/gitindex"
+	"github.com/cordon/cordon/internal/contain/git/gitobject"
+	"github.com/cordon/cordon/internal/contain/sandbox/files/rules"
 )
 
 // committed tells what git already shows of a file. An earlier run may have

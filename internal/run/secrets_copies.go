@@ -11,10 +11,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cordon/cordon/internal/gitobject"
-	"github.com/cordon/cordon/internal/history"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/secretfile"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/git/gitobject"
+	"github.com/cordon/cordon/internal/contain/git/history"
 )
 
 // A gitCopy is an object that holds a secret file but is in no commit of the

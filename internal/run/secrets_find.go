@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/dotenv"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/secretfile"
-	"github.com/cordon/cordon/internal/toolsecret"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
+	"github.com/cordon/cordon/internal/contain/secrets/toolsecret"
 )
 
 // findSecrets starts the search below top, which goes on while the rest of the run gets ready.

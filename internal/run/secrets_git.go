@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/dotenv"
-	"github.com/cordon/cordon/internal/gitsettings"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox/files"
-	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
-	"github.com/cordon/cordon/internal/secretfile"
-	"github.com/cordon/cordon/internal/toolsecret"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/git/gitconfig"
+	"github.com/cordon/cordon/internal/contain/git/gitsettings"
+	"github.com/cordon/cordon/internal/contain/sandbox/files"
+	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
+	"github.com/cordon/cordon/internal/contain/secrets/toolsecret"
 )
 
 func isInGitDir(path string) bool { return strings.Contains(path, "/.git/") }

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/gitindex"
-	"github.com/cordon/cordon/internal/gitsettings"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/sandbox/files/gitconfig"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/git/gitconfig"
+	"github.com/cordon/cordon/internal/contain/git/gitindex"
+	"github.com/cordon/cordon/internal/contain/git/gitsettings"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 // ignoreSecrets has git ignore the untracked secret files that the user forgot

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/dotenv"
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
 )
 
 // inFullTier runs a test where files are hidden, as a user whom modes apply to.

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/sandbox/files"
-	"github.com/cordon/cordon/internal/secretfile"
+	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox/files"
 )
 
 // lateSecrets hides the secret files that the user makes or saves during a run.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/toolsecret"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/secrets/toolsecret"
 )
 
 // gitHubLimit is what any token for GitHub is held to.

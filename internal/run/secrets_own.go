@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/secretfile"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secretfile"
 )
 
 // A key or settings that a command has written are no secret from the next one,

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/secretfile"
-	"github.com/cordon/cordon/internal/toolsecret"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/secrets/toolsecret"
 )
 
 // Git copies the arguments of a pull or a fetch into its reflogs, with any token in a URL.

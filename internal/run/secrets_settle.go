@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/dotenv"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/secretfile"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
 )
 
 // settleSecrets runs once the command has ended, before the summary. It puts

@@ -12,12 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/daemon"
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/gitsettings"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/signing"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/git/gitsettings"
+	"github.com/cordon/cordon/internal/contain/git/signing"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // signingPlan turns git's settings, as they were at the start, into a broker.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 // signAll makes each kind of signed object, and prints git's verdicts.

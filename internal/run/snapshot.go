@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon/cordon/internal/printable"
-	"github.com/cordon/cordon/internal/undo"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/undo"
 )
 
 // snapshot is the saving of the workspace for undo. It is zero for a run that needs none.

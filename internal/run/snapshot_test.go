@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/cordon/cordon/internal/undo"
+	"github.com/cordon/cordon/internal/contain/undo"
 )
 
 func TestProgress(t *testing.T) {

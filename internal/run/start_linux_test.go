@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 // A point for a run that never started would hide the one before from "cordon undo".

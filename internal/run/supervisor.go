@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cordon/cordon/internal/egress"
-	"github.com/cordon/cordon/internal/gateway"
-	"github.com/cordon/cordon/internal/host"
-	"github.com/cordon/cordon/internal/registry"
-	"github.com/cordon/cordon/internal/sandbox/network"
+	"github.com/cordon/cordon/internal/adapter/gateway"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/sandbox/network"
+	"github.com/cordon/cordon/internal/contain/toolchain/registry"
 )
 
 // supervisor is the services that a plan's command gets from outside.

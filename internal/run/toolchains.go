@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/toolchain"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/contain/toolchain"
 )
 
 // toolchains is what was found of the user's toolchains, in the tier that was last planned.

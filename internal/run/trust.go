@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/environ"
-	"github.com/cordon/cordon/internal/safefile"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 // changeable lists the trees that this run's command can write.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
 func TestOrdinaryWork(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon/cordon/internal/event"
-	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/redact"
 )
 
 // maxFiles is the most files that one patch may change.

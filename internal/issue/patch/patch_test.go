@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/github/githubtest"
-	"github.com/cordon/cordon/internal/redact"
+	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/issue/github/githubtest"
 )
 
 type files = map[string]string

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/safefile"
-	"github.com/cordon/cordon/internal/sandbox/files/rules"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/sandbox/files/rules"
 )
 
 func (in *inspection) checkPaths() {

@@ -1,0 +1,73 @@
+package console
+
+import (
+	"time"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard/store"
+)
+
+type status struct {
+	Waiting int `json:"waiting"`
+}
+
+func (c *console) status(r *request) (status, error) {
+	ids, err := c.Store.WaitingIDs(r.Context())
+	return status{len(ids)}, err
+}
+
+// approvals gives only IDs, since it is polled and a call can be large.
+func (c *console) approvals(r *request) ([]string, error) {
+	ids, err := c.Store.WaitingIDs(r.Context())
+	return append([]string{}, ids...), err
+}
+
+type approval struct {
+	ID        string `json:"id"`
+	Session   string `json:"session"`
+	Workspace string `json:"workspace"`
+	Client    string `json:"client,omitempty"`
+	Agent     string `json:"agent,omitempty"`
+	Title     string `json:"title"`
+	// Text is never cut: padding must not hide a part of what is approved.
+	Text    string  `json:"text"`
+	Grounds grounds `json:"grounds"`
+	// SecondsLeft does not depend on the browser's clock, as a time would.
+	SecondsLeft int          `json:"seconds_left"`
+	Answer      event.Answer `json:"answer,omitempty"`
+	By          string       `json:"by,omitempty"`
+}
+
+func approvalOf(a store.Approval) approval {
+	title, _ := headline(a.Event)
+	return approval{
+		ID: a.ID, Session: a.Session, Workspace: a.Workspace, Client: a.Client, Agent: a.Event.Agent,
+		Title: title, Text: Text(a.Event), Grounds: groundsOf(a.Decision),
+		SecondsLeft: max(0, int(time.Until(a.Expires).Seconds())), Answer: a.Answer, By: a.By,
+	}
+}
+
+func (c *console) approval(r *request) (approval, error) {
+	a, err := c.Store.Approval(r.Context(), r.text("id"))
+	return approvalOf(a), err
+}
+
+type answer struct {
+	ID     string       `json:"id"`
+	Answer event.Answer `json:"answer"`
+}
+
+func (c *console) answer(r *request) (approval, error) {
+	given, err := decode[answer](r)
+	if err != nil {
+		return approval{}, err
+	}
+	if !given.Answer.Approves() && given.Answer != event.Refused {
+		return approval{}, badRequest("%.40q is no answer", given.Answer)
+	}
+	if err := c.Store.Answer(r.Context(), given.ID, given.Answer, r.who); err != nil {
+		return approval{}, err
+	}
+	a, err := c.Store.Approval(r.Context(), given.ID)
+	return approvalOf(a), err
+}

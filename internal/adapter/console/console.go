@@ -1,0 +1,151 @@
+// Package console is the web page on which a person watches sessions, answers
+// approvals and reviews changed MCP tools. It is static files and a JSON API of
+// their own, which is no promise to anyone else. It keeps no state but the
+// store's, so any replica can answer any request.
+package console
+
+import (
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/cordon/cordon/internal/base/throttle"
+	"github.com/cordon/cordon/internal/eval/bench"
+	"github.com/cordon/cordon/internal/guard/pin"
+	"github.com/cordon/cordon/internal/guard/store"
+)
+
+// Path is where the console expects to be mounted.
+const Path = "/console/"
+
+//go:embed web
+var web embed.FS
+
+// Options say what a console shows, and to whom.
+type Options struct {
+	Store *store.Store
+	// EditAllowed is where accepting a poisoned tool writes its exception.
+	EditAllowed pin.EditAllowed
+	Authorize   Authorize
+	// Hosts are the names under which the console is reached, beside localhost
+	// and IP addresses.
+	Hosts []string
+}
+
+type console struct {
+	Options
+	requests  throttle.Limiter
+	scorecard func() (bench.Scorecard, error)
+}
+
+// New returns the handler for everything under Path.
+func New(o Options) http.Handler { return newConsole(o).routes() }
+
+func newConsole(o Options) *console {
+	return &console{Options: o, requests: throttle.Limiter{Rate: requestRate}, scorecard: sync.OnceValues(score)}
+}
+
+func (c *console) routes() http.Handler {
+	files, _ := fs.Sub(web, "web") // fails only on a bad name
+
+	api := http.NewServeMux()
+	api.Handle("GET /api/status", endpoint(c.status))
+	api.Handle("GET /api/sessions", endpoint(c.sessions))
+	api.Handle("GET /api/log", endpoint(c.log))
+	api.Handle("GET /api/timeline", endpoint(c.timeline))
+	api.Handle("GET /api/step", endpoint(c.step))
+	api.Handle("GET /api/source", endpoint(c.source))
+	api.Handle("GET /api/approvals", endpoint(c.approvals))
+	api.Handle("GET /api/approval", endpoint(c.approval))
+	api.Handle("POST /api/answer", endpoint(c.answer))
+	api.Handle("GET /api/tools", endpoint(c.tools))
+	api.Handle("POST /api/tools", endpoint(c.acceptTool))
+	api.Handle("GET /api/scorecard", endpoint(func(*request) (bench.Scorecard, error) { return c.scorecard() }))
+
+	mux := http.NewServeMux()
+	mux.Handle("/api/", c.authorized(api))
+	mux.Handle("/", http.FileServerFS(files))
+	return c.guarded(http.StripPrefix("/console", mux))
+}
+
+// request is an authorized call of the API.
+type request struct {
+	*http.Request
+	// who holds the token.
+	who string
+}
+
+// refusal is an error that is the caller's fault.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r refusal) Error() string { return r.message }
+
+func badRequest(format string, args ...any) error {
+	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+}
+
+func endpoint[Reply any](serve func(*request) (Reply, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		who, _ := r.Context().Value(holderKey{}).(string)
+		reply, err := serve(&request{r, who})
+		if err != nil {
+			fail(w, err)
+			return
+		}
+		respond(w, http.StatusOK, reply)
+	}
+}
+
+func respond[Reply any](w http.ResponseWriter, status int, reply Reply) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	json.NewEncoder(w).Encode(reply)
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusServiceUnavailable
+	switch r, refused := errors.AsType[refusal](err); {
+	case refused:
+		status = r.status
+	case errors.Is(err, store.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, store.ErrSettled):
+		status = http.StatusConflict
+	}
+	respond(w, status, map[string]string{"error": err.Error()})
+}
+
+func (r *request) text(name string) string { return r.URL.Query().Get(name) }
+
+// number returns a parameter that counts from 1, or 0 if it is absent.
+func (r *request) number(name string) (int64, error) {
+	text := r.text(name)
+	if text == "" {
+		return 0, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 0 {
+		return 0, badRequest("%s is %.40q, which is no whole number", name, text)
+	}
+	return n, nil
+}
+
+// maxBody is far above the few names that a body holds.
+const maxBody = 64 << 10
+
+func decode[Body any](r *request) (body Body, _ error) {
+	dec := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBody))
+	dec.DisallowUnknownFields()
+	if err := dec.Decode(&body); err != nil {
+		return body, badRequest("the body must be one JSON object of at most %d KiB: %v", maxBody>>10, err)
+	}
+	return body, nil
+}

@@ -1,0 +1,317 @@
+package gateway
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/adapter/gateway/tree"
+	"github.com/cordon/cordon/internal/base/event"
+)
+
+// anthropic is the Messages API.
+type anthropic struct{}
+
+func (anthropic) read(request *tree.Node, c *conversation) {
+	for _, t := range request.Get("tools").Items() {
+		if !isAnthropicServerTool(t) {
+			c.tools = append(c.tools, anthropicTool(t))
+		}
+	}
+	readAnthropic(c, system, request.Get("system"))
+	for _, m := range request.Get("messages").Items() {
+		by := roleOf(m.Get("role").Text())
+		if by == system {
+			by = aside
+		}
+		c.note(by, m)
+		readAnthropic(c, by, m.Get("content"))
+	}
+}
+
+func readAnthropic(c *conversation, by role, content *tree.Node) {
+	c.say(by, content)
+	for _, block := range content.Items() {
+		switch kind := block.Get("type").Text(); {
+		case kind == "text":
+			c.say(by, block.Get("text"))
+		case kind == "tool_use":
+			c.call(anthropicCall(block))
+		case kind == "tool_result":
+			c.result(block.Get("tool_use_id").Text(), "", block.Get("content"), block.Get("is_error").IsTrue())
+		case isAnthropicServerResult(block):
+			c.entries = append(c.entries, resultEntry(c.seed, c.agent, serverResult(block), block.Get("content")))
+		case kind == "document":
+			c.attach(block.Get("source", "content"))
+			if block.Get("source", "type").Text() == "text" {
+				c.attach(block.Get("source", "data"))
+			}
+		case kind == "search_result", kind == "compaction":
+			c.attach(block.Get("content"))
+		}
+	}
+}
+
+func anthropicTool(t *tree.Node) tool {
+	return tool{t.Get("name").Text(), t.Get("description"), t.Get("input_schema")}
+}
+
+func isAnthropicServerTool(t *tree.Node) bool {
+	kind := t.Get("type").Text()
+	return strings.HasPrefix(kind, "web_") || strings.HasPrefix(kind, "mcp_") || strings.HasPrefix(kind, "code_execution")
+}
+
+func anthropicCall(block *tree.Node) call {
+	return call{id: block.Get("id").Text(), tool: block.Get("name").Text(), args: block.Get("input")}
+}
+
+func isAnthropicServerResult(block *tree.Node) bool {
+	return strings.HasSuffix(block.Get("type").Text(), "_tool_result")
+}
+
+// serverResult is the event, without content, for what a tool of the provider's gave.
+func serverResult(item *tree.Node) event.Event {
+	return event.Event{Tool: item.Get("type").Text(), CallID: "provider", Source: event.Source{Kind: event.FromNetwork}}
+}
+
+func (anthropic) keepTools(request *tree.Node, keep func(tool) bool) {
+	request.Get("tools").Filter(func(t *tree.Node) bool { return keep(anthropicTool(t)) })
+	dropEmptyTools(request, "tool_choice")
+}
+
+// dropEmptyTools removes the settings that a provider refuses without any tool.
+func dropEmptyTools(request *tree.Node, settings ...string) {
+	if len(request.Get("tools").Items()) == 0 {
+		request.Delete(append(settings, "tools")...)
+	}
+}
+
+func (anthropic) addToSystem(request *tree.Node, text string) {
+	if system := request.Get("system"); system.IsArray() {
+		system.Append(textBlock(text))
+	} else {
+		request.Set("system", joined(system, text))
+	}
+}
+
+func textBlock(text string) *tree.Node {
+	return tree.Build(`{"type":"text","text":%s}`, tree.String(text))
+}
+
+// joined returns a string with one more paragraph.
+func joined(old *tree.Node, text string) *tree.Node {
+	if old.Text() != "" {
+		text = old.Text() + "\n\n" + text
+	}
+	return tree.String(text)
+}
+
+func (anthropic) ping() string { return "event: ping\ndata: {\"type\":\"ping\"}\n\n" }
+
+func (anthropic) streamError(body *tree.Node) []byte { return newFrame(body).bytes() }
+
+func (anthropic) newReply(x *exchange) reply { return &anthropicReply{exchange: x} }
+
+type anthropicReply struct {
+	*exchange
+	// said is the model's content, denied calls included.
+	said []*tree.Node
+
+	started, stopped bool
+	indexes          indexes
+	open             map[int]*anthropicBlock
+	closing          []*frame
+}
+
+// anthropicBlock is a block that is being streamed.
+type anthropicBlock struct {
+	block *tree.Node
+	// fields holds what the deltas add to each of the block's.
+	fields map[string]*strings.Builder
+	held   []*frame // of a call
+	sieve  *sieve
+}
+
+func (r *anthropicReply) restart() {
+	r.said, r.stopped, r.closing, r.open, r.indexes.given = nil, false, nil, map[int]*anthropicBlock{}, nil
+}
+
+func (r *anthropicReply) whole(message *tree.Node) {
+	message.Get("content").Filter(func(block *tree.Node) bool {
+		r.said = append(r.said, block)
+		r.clean(block.Get("text"))
+		return r.accept(block, anthropicCall(block))
+	})
+}
+
+// accept takes note of a whole block, and reports whether the client may have it.
+func (r *anthropicReply) accept(block *tree.Node, c call) bool {
+	if isAnthropicServerResult(block) {
+		r.session.observe(resultEntry(r.seed, r.client.agent, serverResult(block), block.Get("content")))
+	}
+	return block.Get("type").Text() != "tool_use" || r.admit(c)
+}
+
+func (r *anthropicReply) finishWhole(message *tree.Node, notice string) {
+	content := message.Get("content")
+	calls := slices.IndexFunc(content.Items(), func(block *tree.Node) bool { return block.Get("type").Text() == "tool_use" })
+	if calls < 0 {
+		calls = len(content.Items())
+	}
+	content.Insert(calls, textBlock(notice))
+	r.mendStop(message.Get("stop_reason"))
+}
+
+func (r *anthropicReply) mendStop(reason *tree.Node) {
+	if r.released == 0 && len(r.denials) > 0 && reason.Text() == "tool_use" {
+		reason.SetText("end_turn")
+	}
+}
+
+func (r *anthropicReply) frame(f *frame) error {
+	index := f.doc.Get("index").Int(-1)
+	b := r.open[index]
+	switch f.kind() {
+	case "message_start":
+		r.start(f)
+		return nil
+	case "content_block_start":
+		if b != nil {
+			return errors.New("its stream starts a block twice")
+		}
+		b = &anthropicBlock{block: f.doc.Get("content_block").Clone(), fields: map[string]*strings.Builder{}, sieve: r.newSieve()}
+		r.open[index], r.said = b, append(r.said, b.block)
+		b.sieve.sift(f.doc.Get("content_block", "text"), false)
+	case "content_block_delta":
+		if b == nil {
+			return errors.New("its stream adds to a block that is not open")
+		}
+		b.add(f.doc.Get("delta"))
+	case "content_block_stop":
+		if b != nil {
+			delete(r.open, index)
+			r.stop(b, f)
+			return nil
+		}
+	case "message_delta", "message_stop":
+		r.stopped, r.closing = true, append(r.closing, f)
+		return nil
+	}
+	if b != nil && b.block.Get("type").Text() == "tool_use" {
+		b.held = append(b.held, f)
+		r.out.keepAlive()
+	} else {
+		r.send(f)
+	}
+	return nil
+}
+
+// start passes on the first message's opening, which can hold whole blocks.
+func (r *anthropicReply) start(f *frame) {
+	message := f.doc.Get("message")
+	r.whole(message)
+	for _, block := range message.Get("content").Items() {
+		if index := tree.Int(r.indexes.take()); r.started {
+			r.out.send(blockStart(index, block), blockStop(index))
+		}
+	}
+	if !r.started {
+		r.mendStop(message.Get("stop_reason"))
+		r.out.send(f)
+	}
+	r.started = true
+}
+
+func blockStart(index, block *tree.Node) *frame {
+	return newFrame(tree.Build(`{"type":"content_block_start","index":%s,"content_block":%s}`, index, block))
+}
+
+func blockStop(index *tree.Node) *frame {
+	return newFrame(tree.Build(`{"type":"content_block_stop","index":%s}`, index))
+}
+
+func (b *anthropicBlock) add(delta *tree.Node) {
+	for _, name := range []string{"text", "thinking", "signature", "partial_json"} {
+		if piece := delta.Get(name); piece.IsString() {
+			if b.fields[name] == nil {
+				b.fields[name] = new(strings.Builder)
+			}
+			b.fields[name].WriteString(piece.Text())
+		}
+	}
+	b.sieve.sift(delta.Get("text"), false)
+}
+
+func (r *anthropicReply) stop(b *anthropicBlock, f *frame) {
+	c := anthropicCall(b.block)
+	for _, name := range []string{"text", "thinking", "signature"} {
+		if added := b.fields[name]; added != nil {
+			b.block.Set(name, tree.String(b.block.Get(name).Text()+added.String()))
+		}
+	}
+	if input := b.fields["partial_json"]; input != nil && input.Len() > 0 {
+		twice := len(c.args.Items()) > 0
+		if c = c.withArguments(tree.String(input.String())); twice {
+			c.unreadable = errors.New("it has two sets of arguments")
+		} else if c.args.IsObject() {
+			b.block.Set("input", c.args)
+		}
+	}
+	if rest := b.sieve.rest(); rest != "" {
+		r.send(textDelta(f.doc.Get("index"), rest))
+	}
+	if r.accept(b.block, c) {
+		r.send(append(b.held, f)...)
+	}
+}
+
+func textDelta(index *tree.Node, text string) *frame {
+	return newFrame(tree.Build(`{"type":"content_block_delta","index":%s,"delta":{"type":"text_delta","text":%s}}`, index, tree.String(text)))
+}
+
+func (r *anthropicReply) send(frames ...*frame) {
+	for _, f := range frames {
+		r.indexes.renumber(f.doc.Get("index"))
+	}
+	r.out.send(frames...)
+}
+
+func (r *anthropicReply) over() bool {
+	return len(r.closing) > 0 && r.closing[len(r.closing)-1].kind() == "message_stop"
+}
+
+func (r *anthropicReply) ended() bool {
+	for _, b := range r.open {
+		if b.held != nil {
+			c := anthropicCall(b.block)
+			c.unreadable = errCutShort
+			r.admit(c)
+		}
+	}
+	return r.stopped
+}
+
+func (r *anthropicReply) finishStream(notice string) {
+	if notice != "" {
+		index := tree.Int(r.indexes.take())
+		r.out.send(blockStart(index, textBlock("")), textDelta(index, notice), blockStop(index))
+	}
+	for _, f := range r.closing {
+		r.mendStop(f.doc.Get("delta", "stop_reason"))
+	}
+	r.out.send(r.closing...)
+}
+
+func (r *anthropicReply) retry(request *tree.Node, denials []denial) bool {
+	results := tree.Array()
+	for _, d := range denials {
+		results.Append(tree.Build(`{"type":"tool_result","tool_use_id":%s,"is_error":true,"content":%s}`, tree.String(d.id), tree.String(d.result)))
+	}
+	said := tree.Array(r.said...)
+	said.Filter(func(block *tree.Node) bool {
+		return block.Get("type").Text() != "text" || block.Get("text").Text() != ""
+	})
+	return request.Get("messages").Append(
+		tree.Build(`{"role":"assistant","content":%s}`, said), tree.Build(`{"role":"user","content":%s}`, results),
+	).IsArray()
+}

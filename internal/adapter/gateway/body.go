@@ -1,0 +1,80 @@
+package gateway
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/cordon/cordon/internal/base/hop"
+)
+
+var errCoding = errors.New("its content coding is none of gzip, deflate and zstd")
+
+// decompress undoes a body's coding.
+func (x *exchange) decompress(body io.Reader, h http.Header) (io.Reader, error) {
+	if hop.Coding(h) == "zstd" {
+		return newZstdReader(x.hold(body))
+	}
+	plain, err := hop.Decompress(body, hop.Coding(h))
+	if err == errors.ErrUnsupported {
+		return nil, errCoding
+	}
+	return plain, err
+}
+
+type tooLarge int
+
+func (limit tooLarge) Error() string { return fmt.Sprintf("it is larger than %d MiB", limit>>20) }
+
+// limited fails where io.LimitReader would make a long body look like a short one.
+type limited struct {
+	io.Reader
+	read, limit int
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	if l.read += n; l.read > l.limit {
+		return 0, tooLarge(l.limit)
+	}
+	return n, err
+}
+
+// hold applies the limits on a body that is read into memory.
+func (x *exchange) hold(body io.Reader) io.Reader {
+	return x.memory.Count(&limited{Reader: body, limit: maxBody})
+}
+
+func (x *exchange) readAll(body io.Reader, expected int64) ([]byte, error) {
+	const trusted = 4 << 20 // a client's word for its length is not worth more memory
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), trusted)+bytes.MinRead))
+	_, err := buffer.ReadFrom(x.hold(body))
+	return buffer.Bytes(), err
+}
+
+func (x *exchange) readRequest() ([]byte, error) {
+	var body []byte
+	plain, err := x.decompress(x.r.Body, x.r.Header)
+	if err == nil {
+		if err = tooLarge(maxBody); x.r.ContentLength <= maxBody {
+			body, err = x.readAll(plain, x.r.ContentLength)
+		}
+	}
+	status := http.StatusBadRequest
+	switch _, full := err.(hop.Full); {
+	case err == nil:
+		return bytes.TrimPrefix(body, []byte(byteOrderMark)), nil
+	case full:
+		return nil, busy(err)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, refusal{http.StatusRequestTimeout, "the request came too slowly"}
+	case err == errCoding:
+		status = http.StatusUnsupportedMediaType
+	case err == tooLarge(maxBody):
+		status = http.StatusRequestEntityTooLarge
+	}
+	return nil, refusal{status, "the request cannot be read: " + err.Error()}
+}

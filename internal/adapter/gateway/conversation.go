@@ -1,0 +1,250 @@
+package gateway
+
+import (
+	"cmp"
+	"hash/maphash"
+	"strings"
+
+	"github.com/cordon/cordon/internal/adapter/gateway/tree"
+	"github.com/cordon/cordon/internal/base/event"
+)
+
+// conversation is what a request shows the model, in one form for every API.
+type conversation struct {
+	agent agent
+	seed  maphash.Seed
+	// callIDs is the Gateway's.
+	callIDs *cache[uint64, string]
+
+	entries []entry
+	tools   []tool
+	// workspace is the folder that a coding agent says it works in.
+	workspace string
+	// acted is true if the history holds a call or a result.
+	acted bool
+	// calls holds the history's calls by id.
+	calls map[string]call
+
+	// prose holds the strings that may be masked, apart from results.
+	prose []*tree.Node
+	// arguments holds those of each call, as the request has them.
+	arguments []*tree.Node
+	// replies holds the bytes of each message that the model wrote.
+	replies [][]byte
+	// system holds the strings of the system prompt.
+	system []*tree.Node
+	// results holds each string of a result, with its tool.
+	results []resultText
+
+	// name, follows and stored are for a history that the provider keeps.
+	name, follows string
+	stored        bool
+	// partial is true if some of the history is only referred to.
+	partial bool
+}
+
+type resultText struct {
+	tool string
+	text *tree.Node
+}
+
+// entry is one event of a conversation. Most are known already, so the event
+// itself is built on demand.
+type entry struct {
+	// sum covers all that the event is made of.
+	sum uint64
+	// id is a call's, which its client may spell anew with other arguments.
+	id    uint64
+	build func() event.Event
+}
+
+type role int
+
+const (
+	system role = iota
+	user
+	model
+	aside // a system message that comes among the others
+)
+
+func roleOf(name string) role {
+	switch name {
+	case "system", "developer":
+		return system
+	case "assistant", "model":
+		return model
+	}
+	return user
+}
+
+// say adds a string that one side wrote.
+func (c *conversation) say(by role, text *tree.Node) {
+	if !text.IsString() {
+		return
+	}
+	if c.prose = append(c.prose, text); by == model {
+		return
+	} else if by == system {
+		c.system = append(c.system, text)
+	}
+	for _, e := range c.agent.sort(c, by, text.Text()) {
+		c.add(e)
+	}
+}
+
+// note keeps a message's bytes if the model wrote it.
+func (c *conversation) note(by role, message *tree.Node) {
+	if by == model {
+		c.replies = append(c.replies, message.Bytes())
+	}
+}
+
+// attach adds a document that came with a message, which the user did not write.
+func (c *conversation) attach(content *tree.Node) {
+	for _, text := range textsIn(content) {
+		c.prose = append(c.prose, text)
+		c.add(attachment(event.Source{Kind: event.FromFile}, text.Text()))
+	}
+}
+
+func (c *conversation) add(e event.Event) {
+	if strings.TrimSpace(e.Content) != "" {
+		c.entries = append(c.entries, entry{sum: textSum(c.seed, e), build: func() event.Event { return e }})
+	}
+}
+
+func attachment(source event.Source, text string) event.Event {
+	// The id keeps it from being taken for the result of a real call.
+	return event.Event{Kind: event.ToolResult, Tool: "attachment", CallID: "attachment", Source: source, Content: text}
+}
+
+// textSum is equal for an event and its record, unless something in it was redacted.
+func textSum(seed maphash.Seed, e event.Event) uint64 {
+	return maphash.Comparable(seed, [4]string{string(e.Kind), string(e.Role), e.CallID, e.Content})
+}
+
+func callSum(seed maphash.Seed, tool, id string) uint64 {
+	return maphash.Comparable(seed, [3]string{string(event.ToolCall), tool, id})
+}
+
+func (c call) entry(seed maphash.Seed) entry {
+	made := c.event() // now, as its arguments may yet be masked
+	e := entry{build: func() event.Event { return made }}
+	e.sum = maphash.Comparable(seed, [2]uint64{callSum(seed, c.tool, c.id), c.args.Hash(seed)})
+	if e.id = e.sum; c.id != "" {
+		e.id = callSum(seed, c.tool, c.id)
+	}
+	return e
+}
+
+func (c *conversation) call(made call) {
+	if c.calls == nil {
+		c.calls = map[string]call{}
+	}
+	c.calls[made.id], c.acted = made, true
+	c.entries = append(c.entries, made.entry(c.seed))
+	c.arguments = append(c.arguments, cmp.Or(made.encoded, made.args))
+}
+
+// result adds what a tool answered. The tool's name may be left to its call.
+func (c *conversation) result(id, tool string, content *tree.Node, failed bool) {
+	if made, ok := c.calls[id]; ok && tool == "" {
+		tool = made.tool
+	}
+	c.acted = true
+	for _, text := range textsIn(content) {
+		c.results = append(c.results, resultText{tool, text})
+	}
+	c.entries = append(c.entries, resultEntry(c.seed, c.agent, event.Event{Tool: tool, CallID: id, Failed: failed}, content))
+}
+
+// resultEntry completes e. It keeps content's bytes, which no later change to the request touches.
+func resultEntry(seed maphash.Seed, a agent, e event.Event, content *tree.Node) entry {
+	e.Kind = event.ToolResult
+	raw := content.Bytes()
+	type identity struct {
+		id      string
+		source  event.Source
+		failed  bool
+		content uint64
+	}
+	var sum uint64
+	switch {
+	case content.IsString():
+		sum = maphash.Bytes(seed, raw)
+	case wrapsString(content):
+		sum = maphash.Comparable(seed, [2]uint64{maphash.String(seed, content.Items()[0].Key()), maphash.Bytes(seed, content.Items()[0].Bytes())})
+	case isBlocks(content): // among which clients move their cache markers about
+		for _, text := range textsIn(content) {
+			sum = maphash.Comparable(seed, [2]uint64{sum, maphash.Bytes(seed, text.Bytes())})
+		}
+	default:
+		sum = content.Hash(seed)
+	}
+	return entry{sum: maphash.Comparable(seed, identity{e.CallID, e.Source, e.Failed, sum}), build: func() event.Event {
+		content, _ := tree.Parse(raw)
+		e.Content = a.unwrap(e.Tool, readable(content))
+		return e
+	}}
+}
+
+// readable returns the text of a result: its strings if it is made of text, and
+// otherwise JSON, in which the firewall tells fields from prose.
+func readable(content *tree.Node) string {
+	switch {
+	case content.IsString() || !content.Exists():
+		return content.Text()
+	case isBlocks(content):
+		var lines []string
+		for _, text := range textsIn(content) {
+			lines = append(lines, text.Text())
+		}
+		return strings.Join(lines, "\n")
+	case wrapsString(content):
+		return content.Items()[0].Text()
+	}
+	return content.String()
+}
+
+// wrapsString reports whether n is an object that holds just a result's text, as Gemini's are.
+func wrapsString(n *tree.Node) bool {
+	items := n.Items()
+	return n.IsObject() && len(items) == 1 && items[0].IsString() && wrapsText(items[0].Key())
+}
+
+func wrapsText(key string) bool {
+	return key == "output" || key == "error" || key == "result" || key == "content" || key == "text"
+}
+
+func isBlocks(n *tree.Node) bool { return n.IsArray() && len(n.Items()) > 0 && isBlock(n.Items()[0]) }
+
+func isBlock(n *tree.Node) bool { return n.Get("type").IsString() }
+
+// textsIn returns the strings that the model reads in some content: all but the
+// labels of blocks, and encoded media.
+func textsIn(content *tree.Node) (texts []*tree.Node) {
+	if content.IsString() {
+		return []*tree.Node{content}
+	}
+	labelled := isBlock(content)
+	for _, item := range content.Items() {
+		if !labelled || !isLabel(content, item.Key()) {
+			texts = append(texts, textsIn(item)...)
+		}
+	}
+	return texts
+}
+
+func isLabel(block *tree.Node, key string) bool {
+	switch kind := block.Get("type").Text(); key {
+	case "type", "cache_control", "media_type", "encrypted_content":
+		return true
+	case "data":
+		return kind == "base64"
+	case "tool_name":
+		return kind == "tool_reference"
+	case "image_url", "file_data", "file_id", "file_url", "detail":
+		return kind == "input_image" || kind == "input_file" || kind == "image_url" || kind == "computer_screenshot"
+	}
+	return false
+}

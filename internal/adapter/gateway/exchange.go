@@ -1,0 +1,287 @@
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/adapter/gateway/tree"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/hop"
+	"github.com/cordon/cordon/internal/guard/daemon"
+)
+
+// exchange is one request of a client, and all that is done to answer it.
+type exchange struct {
+	*Gateway
+	route
+	w        http.ResponseWriter
+	r        *http.Request
+	target   *url.URL
+	upstream http.RoundTripper
+	client   client
+	memory   hop.Share
+	// model and project are as the request names them, if it does.
+	model, project string
+
+	body    []byte // as the provider last got it
+	session *session
+	out     *outlet // nil until a stream has begun
+
+	// released and denials are the calls of the model's latest reply.
+	released int
+	denials  []denial
+	// shown is the request as the client sent it, if images are to be removed.
+	shown []byte
+	// written holds the parts of it that are the model's own, in order.
+	written [][]byte
+}
+
+func (x *exchange) run() error {
+	if err := x.requests.Take(x.client.caller); err != nil {
+		return busy(err)
+	}
+	x.memory.Of = x.memories.ensure(x.client.caller, &hop.Memory{Limit: maxInHand})
+	defer x.memory.Release()
+	switch {
+	case x.use == upgrades:
+		return unlogged{refusal{http.StatusUpgradeRequired, "the gateway does not carry WebSockets: use plain HTTP requests"}}
+	case x.use == evades:
+		return refusal{http.StatusForbidden, x.r.Method + " " + x.r.URL.Path + " could bring tool calls that the gateway cannot judge"}
+	case x.dialect == nil && x.Contained != nil && x.r.Method == http.MethodPost:
+		request, err := x.parse()
+		if err != nil {
+			return err
+		}
+		return x.forward(x.ask(request.Bytes(), false))
+	case x.dialect == nil:
+		if x.use == unknown {
+			x.logUninspected(event.Allow, "", x.r.Method+" "+x.r.URL.Path+" is not a request that the gateway reads")
+		}
+		return x.forward(x.roundTrip(x.outgoing()))
+	}
+	err := x.prepare()
+	defer x.session.close()
+	if err != nil {
+		return err
+	} else if x.use == assists {
+		return x.forward(x.ask(x.body, false))
+	}
+	return x.converse()
+}
+
+func (x *exchange) forward(response *http.Response, err error) error {
+	if err == nil {
+		defer response.Body.Close()
+		x.pass(response)
+	}
+	return err
+}
+
+// parse reads the request, and refuses one that the sandbox may not make.
+func (x *exchange) parse() (request *tree.Node, err error) {
+	if x.body, err = x.readRequest(); err != nil {
+		return nil, err
+	}
+	request = tree.Build("{}")
+	if len(x.body) > 0 {
+		if request, err = tree.Parse(x.body); err != nil {
+			return nil, refusal{http.StatusBadRequest, "the request is not JSON that the gateway can read: " + err.Error()}
+		} else if !request.IsObject() {
+			return nil, refusal{http.StatusBadRequest, "the request is not a JSON object"}
+		}
+	}
+	return request, x.checkAbilities(request)
+}
+
+// prepare reads the request, finds its session and makes the body for the provider.
+func (x *exchange) prepare() error {
+	request, err := x.parse()
+	if err != nil {
+		return err
+	}
+	x.model, x.project = request.Get("model").Text(), request.Get("project").Text()
+	c := &conversation{agent: x.client.agent, seed: x.seed, callIDs: x.callIDs}
+	x.dialect.read(request, c)
+	if x.RemoveImages {
+		x.shown, x.written = x.body, c.replies
+	}
+	if x.use == generates {
+		manifests := x.manifestsOf(c)
+		x.open(c, manifests)
+		if err := x.withholdTools(request, manifests); err != nil {
+			return err
+		}
+		x.session.settleDebts(request)
+		// A request without tools is a chat, or a chore such as summing up a page,
+		// which it then holds in the user's role. It is read only if a call comes.
+		if len(c.tools) > 0 || c.acted || c.stored {
+			x.session.startReading()
+		}
+	}
+	if x.rewrite(request, c); request.Changed() {
+		x.body = request.Bytes()
+	}
+	return nil
+}
+
+// converse asks the model until it has a turn that the client can go on from.
+func (x *exchange) converse() error {
+	defer func() {
+		if x.out != nil {
+			x.out.close()
+		}
+	}()
+	reply := x.dialect.newReply(x)
+	var last answer
+	for asked := 0; asked < maxAsks || x.session.hooked && asked < maxHookedAsks; asked++ {
+		response, err := x.ask(x.body, asked > 0)
+		if err == nil && response.StatusCode/100 != 2 {
+			if asked == 0 {
+				return x.passFailure(response)
+			}
+			response.Body.Close()
+			break // the denial still stands, and is what the client should hear of
+		} else if err != nil && asked > 0 {
+			break
+		} else if err != nil {
+			return err
+		}
+		x.released, x.denials = 0, nil
+		reply.restart()
+		if last, err = x.receive(response, reply); err != nil {
+			return err
+		}
+		if x.released > 0 || len(x.denials) == 0 || !last.complete || !x.prepareRetry(reply) {
+			break
+		}
+	}
+	x.session.close() // the client's next request must find it
+	if x.out != nil {
+		if last.complete {
+			reply.finishStream(x.notice())
+		}
+		return nil
+	}
+	if notice := x.notice(); notice != "" {
+		reply.finishWhole(last.doc, notice)
+	}
+	if last.doc.Changed() {
+		last.body = last.doc.Bytes()
+	}
+	x.copyHeader(last.Response)
+	x.w.Header().Set("Content-Length", strconv.Itoa(len(last.body)))
+	x.w.WriteHeader(last.StatusCode)
+	x.w.Write(last.body)
+	return nil
+}
+
+func (x *exchange) passFailure(response *http.Response) error {
+	defer response.Body.Close()
+	if response.StatusCode/100 == 3 {
+		return errors.New("it is a redirect, which would lead the client around the gateway")
+	}
+	x.session.close()
+	x.pass(response)
+	return nil
+}
+
+func (x *exchange) prepareRetry(reply reply) bool {
+	request, err := tree.Parse(x.body) // not kept, since few replies need it and streams are long
+	if err != nil || !reply.retry(request, x.denials) {
+		return false
+	}
+	x.body = request.Bytes()
+	return true
+}
+
+// answer is one reply of the model. A stream has neither body nor doc.
+type answer struct {
+	*http.Response
+	body     []byte
+	doc      *tree.Node
+	complete bool
+}
+
+// receive goes by how a reply starts, as clients do not mind its Content-Type.
+func (x *exchange) receive(response *http.Response, reply reply) (a answer, err error) {
+	defer response.Body.Close()
+	plain, err := x.decompress(response.Body, response.Header)
+	if err != nil {
+		return a, err
+	}
+	response.Header.Del("Content-Encoding")
+	response.Header.Del("Content-Length")
+	a.Response = response
+	in := bufio.NewReader(&limited{Reader: plain, limit: maxStream})
+	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") || startsStream(in) {
+		a.complete, err = x.stream(response, in, reply)
+		return a, err
+	} else if x.out != nil {
+		return a, errors.New("it is not a stream, as the one before was")
+	}
+	if a.body, err = x.readAll(in, response.ContentLength); err != nil || !bytes.ContainsRune(a.body, '{') {
+		return a, err // no call without an object
+	}
+	if a.doc, err = tree.Parse(bytes.TrimPrefix(a.body, []byte(byteOrderMark))); err != nil {
+		return a, fmt.Errorf("it is not JSON: %w", err)
+	}
+	if err := checkSpelling(a.doc); err != nil {
+		return a, err
+	}
+	reply.whole(a.doc)
+	a.complete = true
+	return a, nil
+}
+
+func startsStream(in *bufio.Reader) bool {
+	start, _ := in.Peek(len("event:"))
+	return bytes.HasPrefix(start, []byte("data:")) || string(start) == "event:" || bytes.HasPrefix(start, []byte(":"))
+}
+
+const lingering = 250 * time.Millisecond
+
+func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply) (complete bool, err error) {
+	if x.out == nil {
+		x.copyHeader(response)
+		x.w.WriteHeader(response.StatusCode)
+		x.out = &outlet{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive}
+		x.out.write(nil) // so that the headers go out
+	}
+	defer x.out.flush()
+	var linger *time.Timer
+	for {
+		if linger == nil && reply.over() { // reading on to the end keeps the connection, but must not delay the client
+			linger = time.AfterFunc(lingering, func() { response.Body.Close() })
+			defer linger.Stop()
+		}
+		f, err := readFrame(in)
+		if err == io.EOF || err != nil && linger != nil {
+			return reply.ended(), nil
+		} else if err == nil {
+			err = reply.frame(f)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+}
+
+func (x *exchange) logUninspected(verdict event.Verdict, tool, cause string) {
+	req := daemon.Request{Session: "gateway", Workspace: x.Workspace, Events: []event.Event{{Kind: event.ToolCall, Tool: tool}}}
+	if x.session != nil {
+		req.Session = x.session.id
+	}
+	if tool == "" {
+		req.Events[0].Tool = "gateway"
+	}
+	x.Firewall.LogUninspected(context.WithoutCancel(x.r.Context()), req, verdict, cause)
+}

@@ -1,0 +1,171 @@
+// Package gateway puts the firewall between any client and its model.
+//
+// The conversation in a request becomes the events of a session, and the reply
+// passes through as it comes, except that each tool call is held until it is
+// whole and judged. A denied call is taken out. If that leaves the turn without
+// any, the model is told so and asked again.
+//
+// An exchange drives one request. A dialect, one for each API, knows where
+// things stand in requests and replies, and holds no rule.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"iter"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/hop"
+	"github.com/cordon/cordon/internal/base/throttle"
+	"github.com/cordon/cordon/internal/guard/daemon"
+)
+
+// The limits of an exchange.
+const (
+	maxBody   = 64 << 20  // of a request, or of a reply that is not streamed, once decompressed
+	maxStream = 256 << 20 // of a streamed reply
+	maxCalls  = 1000      // in one reply
+	maxAsks   = 3         // the first request and two more
+	// Hooks alone let a model go on after any number of denials, and the gateway
+	// beside them should not cost the agent its task.
+	maxHookedAsks = 10
+	// maxInHand is for all the bodies of one caller, once decompressed.
+	maxInHand = 1 << 30
+)
+
+var requestRate = throttle.Rate{Of: "requests to the gateway", PerSecond: 5000, Burst: 10_000}
+
+// Firewall is what the gateway needs of a daemon.Guard.
+type Firewall interface {
+	daemon.Handler
+	// Records yields what a session holds beyond its first after records.
+	Records(ctx context.Context, session string, after int64) iter.Seq2[event.Record, error]
+	// LogUninspected logs something that passed, or was refused, without a decision.
+	LogUninspected(ctx context.Context, req daemon.Request, verdict event.Verdict, cause string)
+}
+
+// Options configures a Gateway.
+type Options struct {
+	Firewall Firewall
+	// Key keeps clients' API keys out of the names of their sessions. Replicas must share it.
+	Key []byte
+	// Caller, if set, names who was let in with a request. Callers share nothing.
+	Caller func(context.Context) string
+	// Workspace is that of a client which names none.
+	Workspace, Home string
+
+	// These are base URLs. Empty means the provider's own.
+	AnthropicURL, OpenAIURL, GeminiURL string
+
+	// Tail appends the rule on untrusted data to the system prompt, and Fence
+	// marks each tool result as such data.
+	Tail, Fence bool
+	// Mask takes secrets and personal data out of the conversation.
+	Mask bool
+	// RemoveImages takes images out of replies, unless the request holds their address.
+	RemoveImages bool
+
+	// Contained, if set, says that the only client is a command in the sandbox.
+	Contained *Contained
+	// KeepAlive is the longest silence while a call is held. Zero means two seconds.
+	KeepAlive time.Duration
+}
+
+// Gateway is an http.Handler for the APIs of Anthropic, OpenAI and Gemini.
+type Gateway struct {
+	Options
+	bases     map[provider]*url.URL
+	transport http.RoundTripper
+	seed      maphash.Seed
+
+	threads *cache[place, *thread]
+	// seen holds what the threads with a name have read. What it forgets is read again.
+	seen *cache[uint64, struct{}]
+	// replies leads from a reply that the provider has stored to its session.
+	replies *cache[place, storedReply]
+	// harmless holds the hashes of tool lists with no finding, and of texts with nothing to mask.
+	harmless *cache[uint64, struct{}]
+	// callIDs holds the ids made up for Gemini's calls, which return with each turn.
+	callIDs *cache[uint64, string]
+	hooks   hooks
+
+	// These count by caller.
+	requests throttle.Limiter
+	memories *cache[string, *hop.Memory]
+}
+
+// New checks options and returns a Gateway.
+func New(options Options) (*Gateway, error) {
+	if options.Firewall == nil || !filepath.IsAbs(options.Workspace) {
+		return nil, errors.New("a gateway needs a firewall and an absolute workspace")
+	}
+	options.KeepAlive = cmp.Or(options.KeepAlive, 2*time.Second)
+	g := &Gateway{
+		Options: options, bases: map[provider]*url.URL{}, transport: newTransport(), seed: maphash.MakeSeed(),
+		threads: newCache[place, *thread](4096), replies: newCache[place, storedReply](1 << 15),
+		harmless: newCache[uint64, struct{}](1 << 16), seen: newCache[uint64, struct{}](1 << 19), hooks: newHooks(),
+		callIDs: newCache[uint64, string](1 << 16), requests: throttle.Limiter{Rate: requestRate}, memories: newCache[string, *hop.Memory](4096),
+	}
+	for p, base := range map[provider]string{
+		anthropicAPI: cmp.Or(options.AnthropicURL, "https://api.anthropic.com"),
+		openAIAPI:    cmp.Or(options.OpenAIURL, "https://api.openai.com/v1"),
+		geminiAPI:    cmp.Or(options.GeminiURL, "https://generativelanguage.googleapis.com"),
+	} {
+		u, err := url.Parse(base)
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil {
+			return nil, fmt.Errorf("the URL for %s must start with http:// or https://, and hold no login", p)
+		}
+		g.bases[p] = u
+	}
+	return g, nil
+}
+
+// ServeHTTP sends a request on to the provider whose API it uses.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	way := routeOf(r)
+	if way.provider == "" {
+		refuse(w, way.provider, refusal{http.StatusNotFound, "this path belongs to none of the APIs that the gateway serves"})
+		return
+	}
+	g.serve(w, r, way, way.provider.target(g.bases[way.provider], r.URL), g.transport)
+}
+
+// Relay is ServeHTTP for a proxy, which has r.URL absolute and its own way there.
+func (g *Gateway) Relay(w http.ResponseWriter, r *http.Request, upstream http.RoundTripper) {
+	g.serve(w, r, routeOf(r), r.URL, upstream)
+}
+
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, way route, target *url.URL, upstream http.RoundTripper) {
+	w, finish := hop.Impatient(w)
+	defer finish()
+	x := &exchange{Gateway: g, w: w, r: r, route: way, target: target, upstream: upstream, client: g.identify(r)}
+	err := x.run()
+	if err == nil || r.Context().Err() != nil {
+		return
+	}
+	refused, ok := errors.AsType[refusal](err)
+	if !ok {
+		refused = refusal{http.StatusBadGateway, "the provider's reply could not be inspected: " + err.Error()}
+	}
+	_, unreachable := errors.AsType[connectionError](err)
+	if _, isUnlogged := errors.AsType[unlogged](err); unreachable {
+		refused.message = err.Error()
+	} else if !isUnlogged {
+		x.logUninspected(event.Deny, "", refused.message)
+	}
+	switch {
+	case x.out == nil:
+		refuse(w, way.provider, refused)
+	case unreachable:
+		panic(http.ErrAbortHandler) // so that a cut stream does not look complete
+	default:
+		w.Write(way.dialect.streamError(way.provider.errorBody(refused)))
+	}
+}

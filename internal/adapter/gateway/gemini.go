@@ -1,0 +1,343 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/adapter/gateway/tree"
+	geminicli "github.com/cordon/cordon/internal/adapter/hook/gemini"
+)
+
+// gemini is the generateContent API.
+type gemini struct {
+	// codeAssist is true of the form that Google's logins use, which puts each request and reply in an envelope.
+	codeAssist bool
+}
+
+// opened returns what a document of this API holds under key, if it is an envelope.
+func (g gemini) opened(doc *tree.Node, key string) *tree.Node {
+	if g.codeAssist {
+		return doc.Get(key)
+	}
+	return doc
+}
+
+// field reads a key that may also be spelt with underscores.
+func field(n *tree.Node, camel, snake string) *tree.Node {
+	if value := n.Get(camel); value.Exists() {
+		return value
+	}
+	return n.Get(snake)
+}
+
+// listOf reads a list for which a lone object may stand.
+func listOf(n *tree.Node) []*tree.Node {
+	if n.IsObject() {
+		return []*tree.Node{n}
+	}
+	return n.Items()
+}
+
+func functionCall(part *tree.Node) *tree.Node { return field(part, "functionCall", "function_call") }
+
+func declarations(group *tree.Node) *tree.Node {
+	return field(group, "functionDeclarations", "function_declarations")
+}
+
+func systemInstruction(request *tree.Node) *tree.Node {
+	return field(request, "systemInstruction", "system_instruction")
+}
+
+// unwrapped sees through the form in which countTokens may hold a request.
+func unwrapped(request *tree.Node) *tree.Node {
+	return cmp.Or(field(request, "generateContentRequest", "generate_content_request"), request)
+}
+
+func (g gemini) read(request *tree.Node, c *conversation) {
+	request = unwrapped(g.opened(request, "request"))
+	c.partial = field(request, "cachedContent", "cached_content").Exists()
+	for _, group := range listOf(request.Get("tools")) {
+		for _, t := range listOf(declarations(group)) {
+			c.tools = append(c.tools, geminiTool(t))
+		}
+	}
+	for _, part := range listOf(systemInstruction(request).Get("parts")) {
+		c.say(system, part.Get("text"))
+	}
+	var open []call // which have no result yet
+	for _, content := range listOf(request.Get("contents")) {
+		c.note(roleOf(content.Get("role").Text()), content)
+		attached := false
+		for _, part := range listOf(content.Get("parts")) {
+			text, response := part.Get("text"), field(part, "functionResponse", "function_response")
+			attached = attached || c.agent == geminiCLI && strings.Contains(text.Text(), geminicli.AttachmentsMark)
+			switch {
+			case functionCall(part).Exists():
+				made := geminiCall(part, c.callIDs, c.seed)
+				open = append(open[max(0, len(open)-maxCalls):], made)
+				c.call(made)
+			case response.Exists():
+				attached = c.agent == geminiCLI // it puts the rest of a result in parts of their own
+				c.result(takeAnswered(&open, response), response.Get("name").Text(), response.Get("response"), response.Get("response", "error").Exists())
+			case attached:
+				c.attach(text)
+			default:
+				c.say(roleOf(content.Get("role").Text()), text)
+			}
+		}
+	}
+}
+
+// takeAnswered returns the id of a response's call: by the wire's id, which is
+// optional, or else the oldest open one of that tool.
+func takeAnswered(open *[]call, response *tree.Node) (id string) {
+	wireID := response.Get("id").Text()
+	i := slices.IndexFunc(*open, func(c call) bool { return wireID != "" && functionCall(c.wire).Get("id").Text() == wireID })
+	if i < 0 {
+		i = slices.IndexFunc(*open, func(c call) bool { return c.tool == response.Get("name").Text() })
+	}
+	if i >= 0 {
+		id, *open = (*open)[i].id, slices.Delete(*open, i, i+1)
+	}
+	return id
+}
+
+func geminiTool(t *tree.Node) tool {
+	return tool{t.Get("name").Text(), t.Get("description"), cmp.Or(t.Get("parameters"), field(t, "parametersJsonSchema", "parameters_json_schema"))}
+}
+
+// geminiCall makes up an id, since a client may add or drop the wire's.
+func geminiCall(part *tree.Node, ids *cache[uint64, string], seed maphash.Seed) call {
+	wire := functionCall(part)
+	c := call{tool: wire.Get("name").Text(), args: wire.Get("args"), wire: part}
+	if !c.args.Exists() {
+		c.args = tree.Build("{}")
+	}
+	spelling := maphash.Comparable(seed, [2]uint64{maphash.String(seed, c.tool), maphash.Bytes(seed, c.args.Bytes())})
+	if c.id, _ = ids.get(spelling); c.id == "" {
+		c.id = geminicli.CallID(c.tool, c.args.Bytes())
+		ids.put(spelling, c.id)
+	}
+	if field(wire, "partialArgs", "partial_args").Exists() || field(wire, "willContinue", "will_continue").IsTrue() {
+		c.unreadable = errors.New("its arguments are streamed in parts: turn streamFunctionCallArguments off")
+	} else if part.Get("functionCall").Exists() && part.Get("function_call").Exists() {
+		c.unreadable = errors.New("it is given in two spellings")
+	}
+	return c
+}
+
+func (g gemini) keepTools(request *tree.Node, keep func(tool) bool) {
+	request = g.opened(request, "request")
+	groups := request.Get("tools")
+	for _, group := range listOf(groups) {
+		if list := declarations(group); list.IsArray() {
+			list.Filter(func(t *tree.Node) bool { return keep(geminiTool(t)) })
+		}
+		if list := declarations(group); list.IsArray() && len(list.Items()) == 0 || list.IsObject() && !keep(geminiTool(list)) {
+			group.Delete(list.Key())
+		}
+	}
+	groups.Filter(func(group *tree.Node) bool { return !group.Changed() || len(group.Items()) > 0 })
+	dropEmptyTools(request, "toolConfig", "tool_config")
+}
+
+func textPart(text string) *tree.Node { return tree.Build(`{"text":%s}`, tree.String(text)) }
+
+func (g gemini) addToSystem(request *tree.Node, text string) {
+	request = g.opened(request, "request")
+	if !request.Get("contents").Exists() || field(request, "cachedContent", "cached_content").Exists() {
+		return // the provider takes no instruction beside a cached one
+	}
+	if system := systemInstruction(request); system.IsObject() {
+		system.Set("parts", tree.Array(listOf(system.Get("parts"))...).Append(textPart(text)))
+	} else {
+		request.Set("systemInstruction", tree.Build(`{"parts":[%s]}`, textPart(text)))
+	}
+}
+
+// Google's clients take a comment for an error.
+func (gemini) ping() string { return "data: {}\n\n" }
+
+func (gemini) streamError(body *tree.Node) []byte { return body.Bytes() }
+
+func (g gemini) newReply(x *exchange) reply { return &geminiReply{exchange: x, form: g} }
+
+type geminiReply struct {
+	*exchange
+	form       gemini
+	candidates map[int]*geminiCandidate
+	// closing holds the chunks that end a candidate with a denied call, without content.
+	closing []*frame
+	last    *tree.Node
+	failed  bool
+	spoke   bool
+}
+
+type geminiCandidate struct {
+	said   []*tree.Node
+	sieve  *sieve
+	denied bool
+	// signature is that of a denied call. The turn's first call must carry it.
+	signature *tree.Node
+	released  bool
+}
+
+func (r *geminiReply) restart() {
+	r.candidates, r.closing, r.failed = map[int]*geminiCandidate{}, nil, false
+}
+
+func (r *geminiReply) candidatesOf(chunk *tree.Node) *tree.Node {
+	return r.form.opened(chunk, "response").Get("candidates")
+}
+
+// frameLike returns a copy of chunk with one candidate in place of its own.
+func (r *geminiReply) frameLike(chunk, candidate *tree.Node) *frame {
+	chunk = chunk.Clone()
+	r.form.opened(chunk, "response").Set("candidates", tree.Array(candidate))
+	return newFrame(chunk)
+}
+
+func (r *geminiReply) candidate(wire *tree.Node) *geminiCandidate {
+	index := wire.Get("index").Int(0)
+	if r.candidates[index] == nil {
+		r.candidates[index] = &geminiCandidate{sieve: r.newSieve()}
+	}
+	return r.candidates[index]
+}
+
+// filter takes the denied calls out of a candidate, and reports whether that left it empty.
+func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
+	c, content := r.candidate(wire), wire.Get("content")
+	if parts := content.Get("parts"); parts.IsObject() {
+		content.Set("parts", tree.Array(parts))
+	}
+	parts := content.Get("parts")
+	parts.Filter(func(part *tree.Node) bool {
+		if c.said = append(c.said, part.Clone()); !functionCall(part).Exists() {
+			r.spoke = r.spoke || part.Get("text").Text() != ""
+			c.sieve.sift(part.Get("text"), false)
+			return true
+		}
+		if !r.admit(geminiCall(part, r.callIDs, r.seed)) {
+			c.denied, c.signature = true, cmp.Or(c.signature, part.Get("thoughtSignature"))
+			return false
+		}
+		if !c.released && c.signature != nil && part.Get("thoughtSignature") == nil {
+			part.Set("thoughtSignature", c.signature)
+		}
+		c.released = true
+		return true
+	})
+	if wire.Get("finishReason").Exists() || r.out == nil {
+		if rest := c.sieve.rest(); rest != "" {
+			addPart(wire, textPart(rest))
+		}
+	}
+	return parts.Changed() && len(parts.Items()) == 0
+}
+
+func addPart(candidate, part *tree.Node) {
+	if parts := candidate.Get("content", "parts"); parts.IsArray() {
+		parts.Append(part)
+	} else {
+		candidate.Set("content", tree.Build(`{"role":"model","parts":[%s]}`, part))
+	}
+}
+
+// whole also takes the list of chunks that a stream without alt=sse is.
+func (r *geminiReply) whole(doc *tree.Node) {
+	for _, chunk := range listOf(doc) {
+		for _, wire := range r.candidatesOf(chunk).Items() {
+			r.filter(wire)
+		}
+	}
+}
+
+func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
+	for _, chunk := range slices.Backward(listOf(doc)) {
+		for _, wire := range r.candidatesOf(chunk).Items() {
+			if c := r.candidate(wire); c.denied {
+				addPart(wire, textPart(notice))
+				c.denied = false
+			}
+		}
+	}
+}
+
+func (r *geminiReply) frame(f *frame) error {
+	r.failed = r.failed || f.doc.Get("error").Exists() || f.doc == nil && strings.Contains(string(f.raw), `"error"`)
+	candidates := r.candidatesOf(f.doc)
+	candidates.Filter(func(wire *tree.Node) bool {
+		emptied := r.filter(wire)
+		if r.last = f.doc; r.candidate(wire).denied && wire.Get("finishReason").Exists() {
+			end := wire.Clone()
+			end.Delete("content")
+			r.closing = append(r.closing, r.frameLike(f.doc, end))
+			wire.Delete("finishReason")
+			emptied = len(wire.Get("content", "parts").Items()) == 0
+		}
+		return !emptied
+	})
+	if len(candidates.Items()) > 0 || !candidates.Changed() {
+		r.out.send(f)
+	}
+	return nil
+}
+
+func (r *geminiReply) over() bool { return false }
+
+// ended takes any stream without an error for whole: there is no event for its end.
+func (r *geminiReply) ended() bool {
+	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
+		if rest := r.candidates[index].sieve.rest(); rest != "" {
+			r.out.send(r.chunk(index, rest))
+		}
+	}
+	return !r.failed
+}
+
+func (r *geminiReply) chunk(index int, text string) *frame {
+	wire := tree.Build(`{"index":%s}`, tree.Int(index))
+	addPart(wire, textPart(text))
+	return r.frameLike(r.last, wire)
+}
+
+func (r *geminiReply) finishStream(notice string) {
+	if r.spoke {
+		notice = "\n\n" + notice
+	}
+	for _, f := range r.closing {
+		r.finishWhole(f.doc, notice)
+	}
+	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
+		if r.candidates[index].denied {
+			r.out.send(r.chunk(index, notice))
+		}
+	}
+	r.out.send(r.closing...)
+}
+
+func (r *geminiReply) retry(request *tree.Node, denials []denial) bool {
+	if len(r.candidates) > 1 || r.candidates[0] == nil {
+		return false
+	}
+	request = r.form.opened(request, "request")
+	results := tree.Array()
+	for _, d := range denials {
+		response := tree.Build(`{"name":%s,"response":{"error":%s}}`, tree.String(d.tool), tree.String(d.result))
+		if id := functionCall(d.wire).Get("id"); id.Exists() {
+			response.Set("id", id)
+		}
+		results.Append(tree.Build(`{"functionResponse":%s}`, response))
+	}
+	said := tree.Array(r.candidates[0].said...)
+	said.Filter(func(part *tree.Node) bool { return len(part.Items()) > 1 || part.Get("text").String() != `""` })
+	request.Set("contents", tree.Array(listOf(request.Get("contents"))...).Append(
+		tree.Build(`{"role":"model","parts":%s}`, said), tree.Build(`{"role":"user","parts":%s}`, results),
+	))
+	return true
+}

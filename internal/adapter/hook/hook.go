@@ -1,0 +1,233 @@
+package hook
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/secret"
+	"github.com/cordon/cordon/internal/base/stack"
+	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/daemon"
+)
+
+const (
+	// Deadline is how long a hook may take, unless a person is being asked. Agents
+	// let a call run when they time a hook out, so it must give up first.
+	Deadline = 10 * time.Second
+	// Timeout is what to tell the agent: enough for Deadline on a busy machine.
+	Timeout = 30 * time.Second
+	// CallTimeout is what to tell it for a tool call, which may wait for an approval.
+	CallTimeout = policy.LongestApprovalWait + Timeout
+)
+
+// WaitFlag tells a hook that the agent gives it CallTimeout. One that was installed
+// without it has only Timeout to wait for an approval in.
+const WaitFlag = "--wait"
+
+const byteOrderMark = "\ufeff"
+
+// RunHook answers one hook call and returns the exit status. If it cannot even
+// tell which event it was given, that is 2, which every agent takes for a block.
+// The agent gives it timeout.
+func RunHook(a Adapter, timeout time.Duration, stdin io.Reader, stdout, stderr io.Writer) int {
+	const margin = 5 * time.Second
+	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout-margin, fmt.Errorf("gave up after %v", timeout-margin))
+	defer cancel()
+	ctx, cancel = daemon.Patiently(ctx, Deadline)
+	defer cancel()
+	if err := runHook(ctx, a, stdin, stdout); err != nil {
+		fmt.Fprintln(stderr, undecided(a, err).Reason)
+		return 2
+	}
+	return 0
+}
+
+func runHook(ctx context.Context, a Adapter, stdin io.Reader, stdout io.Writer) error {
+	dirs, err := config.Locate()
+	if err != nil {
+		return err
+	}
+	call, err := within(ctx, func() (Call, error) {
+		payload, err := readPayload(stdin)
+		if err != nil {
+			return Call{}, err
+		}
+		return a.Translate(payload, dirs)
+	})
+	if err != nil {
+		return fmt.Errorf("reading the hook's input: %w", err)
+	}
+	if len(call.Request.Events) == 0 {
+		return nil
+	}
+	if answer := call.Answer(inspect(ctx, a, dirs, call.Request)); answer != nil {
+		_, err = stdout.Write(append(answer, '\n'))
+	}
+	return err
+}
+
+func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req daemon.Request) Outcome {
+	req.Home, _ = os.UserHomeDir()
+	req.Secrets = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !secret.IsVariable(name)
+	})
+	client := daemon.Client{Dirs: dirs, Environ: func() []string { return userEnviron(req, a.WorkspaceEnv(req.Workspace)) }}
+	if !req.AwaitApproval { // the handler then knows when the hook gives up
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, Deadline, fmt.Errorf("gave up after %v", Deadline))
+		defer cancel()
+	}
+	reply, err := within(ctx, func() (daemon.Reply, error) { return client.Inspect(ctx, req) })
+	switch {
+	case err == nil && supervised():
+		return mindGap(req, decided(reply))
+	case err == nil:
+		return decided(reply)
+	case supervised():
+		noteGap(req)
+	default:
+		client.NoteGap(req) // if the folder refuses this, it stops the daemon and so every call
+	}
+	return undecided(a, err)
+}
+
+// within runs f, but returns when ctx ends even if f is stuck in a system call.
+func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		stack.Grow()
+		err := errors.New("a bug in Cordon's hook")
+		defer func() {
+			recover()
+			done <- err
+		}()
+		value, err = f()
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return zero, context.Cause(ctx)
+	}
+}
+
+// readPayload reads one JSON document, and does not wait for the input to close.
+func readPayload(stdin io.Reader) (payload json.RawMessage, err error) {
+	limited := &io.LimitedReader{R: stdin, N: daemon.MaxRequest}
+	in := bufio.NewReader(limited)
+	if mark, _ := in.Peek(1); string(mark) == "\xff" || string(mark) == "\xfe" {
+		return nil, errors.New("it is in UTF-16: send UTF-8")
+	}
+	if first, _, err := in.ReadRune(); err == nil && string(first) != byteOrderMark {
+		in.UnreadRune()
+	}
+	switch err := json.NewDecoder(in).Decode(&payload); {
+	case err == nil:
+		return payload, nil
+	case limited.N == 0:
+		return nil, daemon.ErrTooLarge
+	case err == io.EOF:
+		return nil, errors.New("it is empty")
+	default:
+		return nil, fmt.Errorf("it is not JSON: %w", err)
+	}
+}
+
+// userEnviron is the hook's environment without what the workspace put there.
+// The daemon outlives this session and runs the user's toolchains, so a project
+// must not get to choose their settings or stand in for them.
+func userEnviron(req daemon.Request, setByWorkspace []string) []string {
+	ofWorkspace := func(dir string) bool {
+		return !filepath.IsAbs(dir) || contains(req.Workspace, dir) && !contains(req.Workspace, req.Home)
+	}
+	env := []string{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if slices.Contains(setByWorkspace, name) {
+			continue
+		}
+		if strings.EqualFold(name, "PATH") {
+			value = strings.Join(slices.DeleteFunc(filepath.SplitList(value), ofWorkspace), string(filepath.ListSeparator))
+		}
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+func contains(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+func undecided(a Adapter, cause error) Outcome {
+	remedy := "`cordon daemon stop` resets the daemon, `cordon uninstall " + a.Name() + "` removes the hooks."
+	if supervised() {
+		remedy = "and a new `cordon run` starts afresh."
+	} else if dirs, err := config.Locate(); err == nil {
+		if server, err := dirs.Server(); err != nil || server.URL != "" {
+			remedy = "`cordon connect` tests the server, `cordon uninstall " + a.Name() + "` removes the hooks."
+		}
+	}
+	return Outcome{Verdict: event.Deny, Undecided: true, Reason: fmt.Sprintf(
+		"Cordon could not decide: %s. This is a fault, not a denial. The user can mend it from another terminal: "+
+			"`cordon policy` checks the policy files, %s", printable.Line(cause.Error()), remedy)}
+}
+
+func decided(reply daemon.Reply) Outcome {
+	strictest := event.Decision{Verdict: event.Allow}
+	var warnings []string
+	for _, d := range reply.Decisions {
+		if d.Verdict.Stricter(strictest.Verdict) {
+			strictest = d
+		}
+		if d.Warning != "" {
+			warnings = append(warnings, printable.Text(d.Warning))
+		}
+	}
+	o := Outcome{Verdict: strictest.Verdict, Warning: strings.Join(warnings, "\n")}
+	if o.Verdict != event.Allow {
+		o.Reason = Explain(strictest)
+	}
+	if len(reply.Notices) > 0 {
+		o.Notice = "Cordon: " + printable.Line(strings.Join(reply.Notices, "; "))
+	}
+	return o
+}
+
+// Explain words a block for the model, and for an ask for the user too.
+func Explain(d event.Decision) string {
+	text := "Cordon denied this"
+	if d.Verdict == event.Ask {
+		text = "Cordon needs the user's approval for this"
+	}
+	if d.Rule != "" {
+		text += " (rule " + d.Rule + ")"
+	}
+	reason := cmp.Or(d.Reason, "no reason was given")
+	if d.Origin != nil && d.Verdict == event.Deny { // the model need not read the attack again
+		reason = strings.TrimSuffix(reason, fmt.Sprintf(": %q", d.Origin.Passage))
+	}
+	text += ": " + strings.TrimSuffix(reason, ".") + "."
+	if d.Verdict != event.Ask {
+		text += " Do not try another way to the same end; tell the user, and go on with the rest of the task."
+	}
+	if d.Remedy != "" {
+		text += " Only the user can lift this, in their own terminal: " + d.Remedy
+	}
+	return printable.Line(text)
+}

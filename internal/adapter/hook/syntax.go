@@ -1,0 +1,87 @@
+package hook
+
+import (
+	"slices"
+
+	"github.com/tailscale/hujson"
+)
+
+// These walk a JSON syntax tree. Each takes nil for a value that is missing.
+
+func object(v *hujson.Value) (o *hujson.Object) {
+	if v != nil {
+		o, _ = v.Value.(*hujson.Object)
+	}
+	return o
+}
+
+func array(v *hujson.Value) (a *hujson.Array) {
+	if v != nil {
+		a, _ = v.Value.(*hujson.Array)
+	}
+	return a
+}
+
+func text(v hujson.Value) string { return v.Value.(hujson.Literal).String() }
+
+// member returns the last member of that name, which is the one an agent obeys.
+func member(v *hujson.Value, name string) *hujson.Value {
+	if o := object(v); o != nil {
+		for i, m := range slices.Backward(o.Members) {
+			if text(m.Name) == name {
+				return &o.Members[i].Value
+			}
+		}
+	}
+	return nil
+}
+
+func compact(v hujson.Value) []byte {
+	v = v.Clone()
+	v.Minimize()
+	return v.Pack()
+}
+
+// inside returns the blank space in v, if v is an empty container.
+func inside(v *hujson.Value) (string, bool) {
+	if o := object(v); o != nil && len(o.Members) == 0 {
+		return string(o.AfterExtra), true
+	}
+	if a := array(v); a != nil && len(a.Elements) == 0 {
+		return string(a.AfterExtra), true
+	}
+	return "", false
+}
+
+// emptied drops elements from a, and reports whether that took its last one.
+func emptied(a *hujson.Array, drop func(*hujson.Value) bool) bool {
+	return a != nil && dropFrom(&a.Elements, drop, func(v *hujson.Value) *hujson.Value { return v })
+}
+
+// emptiedObject is emptied for an object.
+func emptiedObject(o *hujson.Object, drop func(*hujson.ObjectMember) bool) bool {
+	return dropFrom(&o.Members, drop, func(m *hujson.ObjectMember) *hujson.Value { return &m.Value })
+}
+
+func dropFrom[T any](items *[]T, drop func(*T) bool, value func(*T) *hujson.Value) (emptied bool) {
+	if len(*items) == 0 {
+		return false
+	}
+	comma := commaLike(*value(&(*items)[len(*items)-1]))
+	if *items = slices.DeleteFunc(*items, func(item T) bool { return drop(&item) }); len(*items) == 0 {
+		return true
+	}
+	if last := value(&(*items)[len(*items)-1]); comma == nil || last.AfterExtra == nil {
+		last.AfterExtra = comma
+	}
+	return false
+}
+
+// commaLike returns the AfterExtra with which a container's new last value keeps the
+// trailing comma of its old one, or the lack of it. Hujson writes one unless that is nil.
+func commaLike(last hujson.Value) hujson.Extra {
+	if last.AfterExtra == nil {
+		return nil
+	}
+	return hujson.Extra{}
+}

@@ -1,0 +1,154 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/internal/base/hop"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/throttle"
+)
+
+const (
+	// maxSessions is how many sessions of the server are followed at once. Past
+	// that, the one that has been idle for longest is forgotten.
+	maxSessions    = 1024
+	maxConnections = 1024
+	maxInHand      = 16 * maxMessage // of all clients' requests
+
+	headerTimeout = 30 * time.Second
+	// readTimeout is for a client's request, and for a server's answer that needs no work.
+	readTimeout = 2 * time.Minute
+)
+
+// Serve serves clients on this machine Streamable HTTP until ctx ends, and relays to
+// server. Statuses and headers pass both ways, so sessions and tokens are the server's.
+func (p *Proxy) Serve(ctx context.Context, l net.Listener, server *Endpoint) error {
+	s := &http.Server{Handler: p.handler(server), ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, IdleTimeout: 5 * time.Minute}
+	defer context.AfterFunc(ctx, func() { s.Close() })()
+	if err := s.Serve(throttle.Listener(l, maxConnections, nil)); err != http.ErrServerClosed {
+		return err
+	}
+	return nil
+}
+
+func (p *Proxy) handler(server *Endpoint) http.Handler {
+	p.bodies.Limit = maxInHand
+	return &listener{Proxy: p, server: server, sessions: map[string]*session{}}
+}
+
+type listener struct {
+	*Proxy
+	server *Endpoint
+
+	mu       sync.Mutex
+	sessions map[string]*session
+}
+
+type session struct {
+	*conversation
+	lastUsed time.Time
+}
+
+func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w, finish := hop.Impatient(w)
+	defer finish()
+	switch {
+	case !isLocal("//"+r.Host) || r.Header.Get("Origin") != "" && !isLocal(r.Header.Get("Origin")):
+		http.Error(w, "Cordon's MCP proxy answers only under a loopback name, and no other site's pages", http.StatusForbidden)
+		return
+	case strings.HasPrefix(r.URL.Path, "/.well-known/"):
+		http.NotFound(w, r)
+		return
+	case hop.Coding(r.Header) != "":
+		http.Error(w, "Cordon's MCP proxy does not read compressed requests", http.StatusUnsupportedMediaType)
+		return
+	}
+	if err := l.messages().Take(overHTTP); err != nil {
+		refuseRequest(w, err)
+		return
+	}
+	x := &exchange{listener: l, w: w, r: r, conversation: l.conversation(r.Header.Get(sessionHeader))}
+	var body value
+	if r.Method == http.MethodPost {
+		held := hop.Share{Of: &l.bodies}
+		defer held.Release()
+		doc, err := readBody(held.Count(r.Body))
+		if err != nil {
+			refuseRequest(w, err)
+			return
+		}
+		if body = x.admit(doc); body == nil {
+			x.answerAlone()
+			return
+		}
+	}
+	if err := x.relay(body); !x.resumable || err == errTooLarge {
+		x.abandon(err)
+	}
+}
+
+func refuseRequest(w http.ResponseWriter, cause error) {
+	status := http.StatusBadRequest
+	switch cause.(type) {
+	case throttle.Exceeded, hop.Full:
+		status = http.StatusTooManyRequests
+		w.Header().Set("Retry-After", "1")
+	default:
+		if cause == errTooLarge {
+			status = http.StatusRequestEntityTooLarge
+		} else if errors.Is(cause, os.ErrDeadlineExceeded) {
+			status, cause = http.StatusRequestTimeout, errors.New("the request came too slowly")
+		}
+	}
+	http.Error(w, "Cordon's MCP proxy: "+cause.Error(), status)
+}
+
+// isLocal keeps out a web page whose own name has been pointed at this machine.
+func isLocal(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && host.IsLoopback(strings.ToLower(u.Hostname()))
+}
+
+// conversation returns that of a session, or a new one.
+func (l *listener) conversation(id string) *conversation {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.sessions[id]; s != nil {
+		s.lastUsed = time.Now()
+		return s.conversation
+	}
+	return l.newConversation()
+}
+
+// keep remembers the conversation of a session that the server has accepted.
+func (l *listener) keep(id string, c *conversation) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if id == "" || l.sessions[id] != nil {
+		return
+	}
+	if len(l.sessions) >= maxSessions {
+		var idlest string
+		for id, s := range l.sessions {
+			if idlest == "" || s.lastUsed.Before(l.sessions[idlest].lastUsed) {
+				idlest = id
+			}
+		}
+		delete(l.sessions, idlest)
+	}
+	l.sessions[id] = &session{c, time.Now()}
+}
+
+func (l *listener) forget(id string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.sessions, id)
+}

@@ -1,0 +1,129 @@
+package serve
+
+import (
+	"context"
+	_ "embed"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard/store"
+)
+
+//go:embed openapi.json
+var openAPI string
+
+func describeAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	io.WriteString(w, openAPI)
+}
+
+func whoAmI(w http.ResponseWriter, r *http.Request) {
+	caller := callerOf(r.Context())
+	respond(w, http.StatusOK, struct {
+		Name string     `json:"name"`
+		Role store.Role `json:"role"`
+	}{caller.Name, caller.Role})
+}
+
+type inspectRequest struct {
+	Session       string      `json:"session"`
+	Event         event.Event `json:"event"`
+	Workspace     string      `json:"workspace"`
+	Home          string      `json:"home"`
+	AwaitApproval bool        `json:"await_approval"`
+}
+
+type inspectReply struct {
+	event.Decision
+	Notices []string `json:"notices,omitempty"`
+}
+
+// maxSession leaves room in the store for the client's name.
+const maxSession = 512
+
+func (s *Server) inspectEvent(w http.ResponseWriter, r *http.Request) {
+	var in inspectRequest
+	if !s.read(w, r, &in, strictly) {
+		return
+	}
+	if in.Session == "" || len(in.Session) > maxSession || store.CheckName("", in.Session) != nil {
+		s.refuse(w, http.StatusBadRequest, `"session" must name the agent's run, in 1 to 512 bytes and without a NUL`)
+		return
+	}
+	if err := in.Event.Validate(); err != nil {
+		s.refuse(w, http.StatusBadRequest, s.redact(err))
+		return
+	}
+	if in.Event.Kind == event.ToolCall && strings.TrimSpace(in.Event.Tool) == "" { // the arguments would be judged as some unknown tool's
+		s.refuse(w, http.StatusBadRequest, `a tool_call needs a "tool"`)
+		return
+	}
+	reply, err := s.Inspect(r.Context(), daemon.Request{
+		Session: in.Session, Events: []event.Event{in.Event}, Workspace: in.Workspace, Home: in.Home, AwaitApproval: in.AwaitApproval,
+	})
+	if err != nil {
+		respond(w, http.StatusServiceUnavailable, problem{"could not decide: " + err.Error(), event.Deny})
+		return
+	}
+	respond(w, http.StatusOK, inspectReply{reply.Decisions[0], reply.Notices})
+}
+
+type scanRequest struct {
+	Text    *string        `json:"text"`
+	Channel cordon.Channel `json:"channel"`
+}
+
+func (s *Server) scanText(w http.ResponseWriter, r *http.Request) {
+	var in scanRequest
+	if !s.read(w, r, &in, strictly) {
+		return
+	}
+	if in.Text == nil {
+		s.refuse(w, http.StatusBadRequest, `the body has no "text"`)
+		return
+	}
+	report, err := cordon.Scan(*in.Text, cordon.ScanOptions{Channel: in.Channel})
+	if err != nil {
+		s.refuse(w, http.StatusBadRequest, s.redact(err))
+		return
+	}
+	respond(w, http.StatusOK, report)
+}
+
+// inspectForHook answers daemon.Client. A pulse sends the status before the
+// outcome is known, so the outcome is in the body alone.
+func (s *Server) inspectForHook(w http.ResponseWriter, r *http.Request) {
+	var req daemon.Request
+	if !s.read(w, r, &req, leniently) { // a fleet's clients are not all of one version
+		return
+	}
+	req.Deadline = time.Time{}
+	if patience, err := strconv.ParseInt(r.Header.Get(daemon.PatienceHeader), 10, 32); err == nil {
+		req.Deadline = time.Now().Add(time.Duration(patience) * time.Millisecond)
+	}
+	ctx, cancel := pulsing(r.Context(), w)
+	defer cancel()
+	reply, err := s.Inspect(ctx, req)
+	answer := daemon.RemoteAnswer{Reply: &reply}
+	if err != nil {
+		answer = daemon.RemoteAnswer{Error: err.Error()}
+	}
+	writeJSON(w, answer)
+}
+
+func pulsing(ctx context.Context, w http.ResponseWriter) (context.Context, context.CancelFunc) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the pulses back
+	return daemon.WithPulse(ctx, func() error {
+		control := http.NewResponseController(w)
+		control.SetWriteDeadline(time.Now().Add(bodyTimeout))
+		io.WriteString(w, " ")
+		return control.Flush()
+	})
+}

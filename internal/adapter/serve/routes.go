@@ -1,0 +1,90 @@
+package serve
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/cordon/cordon/internal/adapter/console"
+	"github.com/cordon/cordon/internal/guard/daemon"
+)
+
+// routes is all that a Server answers.
+func (s *Server) routes() (http.Handler, error) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	mux.Handle("GET /metrics", s.admit(bearerToken, http.HandlerFunc(s.writeMetrics)))
+	mux.Handle("/api/", s.admit(bearerToken, s.api()))
+
+	gateway, err := s.gateway()
+	if err != nil {
+		return nil, err
+	}
+	mux.Handle("/", s.admit(headerToken, gateway))
+
+	mux.Handle(console.Path, s.console())
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Until admit lifts this, a caller cannot hold a connection by leaving an answer unread.
+		http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout))
+		mux.ServeHTTP(w, r)
+	}), nil
+}
+
+// console checks its own requests: it takes admins only, and none without a token.
+func (s *Server) console() http.Handler {
+	hosts := s.ConsoleHosts
+	if s.certificate != nil {
+		hosts = slices.Concat(hosts, s.certificate.current.Load().Leaf.DNSNames)
+	}
+	return console.New(console.Options{Store: s.Store, EditAllowed: s.guard.EditAllowed, Authorize: s.authorizeAdmin, Hosts: hosts})
+}
+
+func (s *Server) api() http.Handler {
+	type route struct {
+		method string
+		serve  http.HandlerFunc
+	}
+	routes := map[string]route{
+		"/api/v1/inspect":      {http.MethodPost, s.inspectEvent},
+		"/api/v1/scan":         {http.MethodPost, s.scanText},
+		"/api/v1/openapi.json": {http.MethodGet, describeAPI},
+		daemon.WhoPath:         {http.MethodGet, whoAmI},
+		daemon.RemotePath:      {http.MethodPost, s.inspectForHook},
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch route, known := routes[r.URL.Path]; {
+		case !known:
+			s.refuse(w, http.StatusNotFound, "this version of Cordon has no such path: /api/v1/openapi.json lists those that it has")
+		case r.Method != route.method:
+			w.Header().Set("Allow", route.method)
+			s.refuse(w, http.StatusMethodNotAllowed, "use "+route.method)
+		default:
+			route.serve(w, r)
+		}
+	})
+}
+
+// storeTimeout bounds a small read of the store.
+const storeTimeout = 3 * time.Second
+
+// ready needs no token, so it keeps the cause for the log. Past its rate it repeats
+// its last answer: a refusal would let a flood take the replica out of service.
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
+	if s.rates.probes.Take("") == nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
+		defer cancel()
+		err := s.Store.Ping(ctx)
+		if s.unready.Store(err != nil); err != nil {
+			s.Log.Warn("not ready", "cause", s.redact(err))
+		}
+	}
+	if s.unready.Load() {
+		http.Error(w, "the store cannot be used", http.StatusServiceUnavailable)
+		return
+	}
+	io.WriteString(w, "ok\n")
+}

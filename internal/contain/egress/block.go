@@ -1,0 +1,131 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/printable"
+)
+
+// block is a refusal, as opposed to a failure of the network.
+type block struct{ rule, reason, remedy string }
+
+func (b *block) Error() string { return b.reason }
+
+func malformed(err error) *block { return &block{rule: RuleMalformed, reason: err.Error()} }
+
+// status lets a client try again by itself after a limit.
+func (b *block) status() int {
+	if b.rule == RuleLimit {
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusForbidden
+}
+
+func (b *block) message(to host.Address) string {
+	text := fmt.Sprintf("Cordon blocked %s: %s.", shortName(to), line(b.reason))
+	if b.remedy != "" {
+		text += " The user can lift this from outside with: " + b.remedy
+	}
+	return text
+}
+
+func unreachable(to host.Address, err error) string {
+	return fmt.Sprintf("Network error: %s is allowed but did not answer: %s", shortName(to), line(err.Error()))
+}
+
+func shortName(to host.Address) string {
+	if to.Name == "" {
+		return "this request"
+	}
+	if isWebPort(to.Port) {
+		return to.Name
+	}
+	return to.String()
+}
+
+// line makes text from either side fit for a status line or a log.
+func line(text string) string {
+	const limit = 300
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "..."
+	}
+	return printable.Line(text)
+}
+
+// report passes on a decision: blocked, or else allowed by rule. A tunnel has no r.
+func (p *Proxy) report(to host.Address, r *http.Request, rule string, blocked *block) {
+	if p.config.OnDecision == nil {
+		return
+	}
+	clean := func(text string) string { return line(p.secrets().text(text)) }
+	d := Decision{Host: to, Allowed: blocked == nil, Rule: rule}
+	if r != nil {
+		d.Method, d.Path = clean(r.Method), clean(r.URL.EscapedPath())
+	}
+	if blocked != nil {
+		d.Rule, d.Reason, d.Remedy = blocked.rule, clean(blocked.reason), blocked.remedy
+	}
+	p.config.OnDecision(d)
+}
+
+// reportContact passes on whether the model's host answered. A client that gave up says nothing of that.
+func (p *Proxy) reportContact(to host.Address, secrets *mask, err error) {
+	switch isModel, _ := listed(p.config.Model, to); {
+	case !isModel, p.config.OnModelContact == nil, errors.Is(err, context.Canceled):
+	case err == nil:
+		p.config.OnModelContact(to, "")
+	default:
+		p.config.OnModelContact(to, line(secrets.text(err.Error())))
+	}
+}
+
+func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, to host.Address, blocked *block) {
+	p.report(to, r, "", blocked)
+	reply(w, blocked.status(), blocked.message(to))
+}
+
+// reply answers in the proxy's own name. Many clients show only the status
+// line, which net/http does not let a handler write.
+func reply(w http.ResponseWriter, status int, message string) {
+	if client, err := hijack(w); err == nil {
+		answer(client, status, message)
+	} else {
+		http.Error(w, message, status)
+	}
+}
+
+func answer(client *stream, status int, message string) {
+	defer client.Close()
+	client.SetDeadline(time.Now().Add(2 * time.Second))
+	fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
+		status, message, len(message)+1, message)
+	// Closing with unread input would reset the connection and lose the answer.
+	client.CloseWrite()
+	io.Copy(io.Discard, client)
+}
+
+// explain tells a client whose connection is refused why, in its own protocol.
+// The client expects a certificate for name.
+func (p *Proxy) explain(client *stream, name string, to host.Address, blocked *block) {
+	client.SetReadDeadline(time.Now().Add(time.Second))
+	kind := client.sniff(to.Port)
+	client.SetReadDeadline(time.Time{})
+	refuse := func(w http.ResponseWriter, _ *http.Request) { reply(w, blocked.status(), blocked.message(to)) }
+	switch kind {
+	case opaque:
+		fmt.Fprintf(client, "%s\r\n", blocked.message(to))
+	case plainHTTP:
+		p.serveHTTP(client, refuse)
+	case secure:
+		if conn, err := p.endTLS(client, name); err == nil {
+			p.serveHTTP(conn, refuse)
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package github
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/contain/egress"
+)
+
+// everyday returns the paths below a repository that a method may be used on.
+func everyday(method string) []string {
+	switch method {
+	case http.MethodGet, http.MethodHead:
+		return []string{
+			"", "issues/**", "pulls/**", "labels/**", "milestones/**", "assignees/**", "comments/**",
+			"commits/**", "compare/**", "contents/**", "git/**", "readme/**", "branches/**", "tags", "releases/**", "tarball/**", "zipball/**",
+			"statuses/**", "check-runs/**", "check-suites/**", "actions/runs/**", "actions/jobs/**", "actions/workflows/**", "actions/artifacts/**",
+			"languages", "license", "topics", "contributors",
+		}
+	case http.MethodPost:
+		return []string{
+			"issues", "issues/*/comments", "issues/*/labels", "issues/*/assignees", "issues/*/reactions", "issues/comments/*/reactions",
+			"pulls", "pulls/*/comments", "pulls/*/comments/*/replies", "pulls/*/reviews", "pulls/*/requested_reviewers", "labels",
+		}
+	case http.MethodPatch:
+		return []string{"issues/*", "issues/comments/*", "pulls/*", "pulls/comments/*"}
+	case http.MethodPut:
+		return []string{"issues/*/labels"}
+	case http.MethodDelete:
+		return []string{"issues/*/labels/**", "issues/*/assignees", "pulls/*/requested_reviewers"}
+	}
+	return nil
+}
+
+func matchAny(u *url.URL, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return egress.MatchPath(pattern, u) })
+}
+
+func (s *Repository) checkREST(r *http.Request, u *url.URL) (egress.Grant, error) {
+	kind, rest := shift(u)
+	switch kind {
+	case "repos":
+		owner, rest := shift(rest)
+		if name, rest := shift(rest); s.is(owner, name) {
+			return s.checkOwn(r, rest)
+		}
+	case "repositories": // where the links to further pages lead
+		if number, rest := shift(rest); s.knows(numberKey(number)) {
+			return s.checkOwn(r, rest)
+		}
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	switch {
+	case !isRead(r) || err != nil:
+	case matchAny(u, "", "user", "meta", "rate_limit"):
+		return egress.Grant{}, nil
+	case matchAny(u, "search/issues", "search/code", "search/commits") && len(query["q"]) == 1 && s.pinsSearch(query.Get("q")):
+		return egress.Grant{}, nil
+	case matchAny(u, "repos/*/*/**", "repositories/*/**", "users/*", "search/*", "licenses/**", "gitignore/**"):
+		return egress.Grant{Anonymous: true}, nil
+	}
+	return egress.Grant{}, outside(r)
+}
+
+func numberKey(number string) string { return "repository " + number }
+
+var errApproval = errors.New("approving a pull request is left to the user")
+
+func (s *Repository) checkOwn(r *http.Request, u *url.URL) (egress.Grant, error) {
+	switch {
+	case !matchAny(u, everyday(r.Method)...),
+		matchAny(u, "branches/**/protection/**"),
+		// These hold other repositories' content.
+		matchAny(u, "issues/*/timeline", "issues/*/sub_issues", "issues/*/parent", "issues/*/dependencies/**"),
+		matchAny(u, "compare/**") && strings.Contains(u.Path, ":"):
+		return egress.Grant{}, outside(r)
+	case s.isWithheldPath(u):
+		return egress.Grant{}, errWithheld
+	case isRead(r):
+	case s.readOnly:
+		return egress.Grant{}, errReadOnly
+	case r.URL.RawQuery != "":
+		return egress.Grant{}, errors.New("a change takes no query")
+	case r.ContentLength != 0 && !matchAny(u, "issues/*/labels"): // which takes an array too
+		body, err := readJSON(r)
+		if err != nil {
+			return egress.Grant{}, err
+		}
+		if approves(body) {
+			return egress.Grant{}, errApproval
+		}
+		if head, _ := body["head"].(string); body["head_repo"] != nil || !s.ownBranch(head) {
+			return egress.Grant{}, errForeignHead
+		}
+	}
+	if !matchAny(u, "", "issues/**", "pulls/**", "labels/**", "milestones/**", "commits/**", "actions/**", "releases", "tags", "branches") {
+		return egress.Grant{}, nil
+	}
+	return egress.Grant{Observe: func(header http.Header, body []byte) { s.observeREST(u, header, body) }}, nil
+}
+
+func approves(input object) bool {
+	return input["event"] != nil && input["event"] != "COMMENT" && input["event"] != "REQUEST_CHANGES"
+}
+
+var errForeignHead = errors.New("a pull request must come from one of its own branches")
+
+// ownBranch reports whether BRANCH or OWNER:BRANCH is in this repository. A pull
+// request from a private fork would publish that fork.
+func (s *Repository) ownBranch(head string) bool {
+	owner, branch, qualified := strings.Cut(head, ":")
+	return !qualified || strings.EqualFold(owner, s.owner) && !strings.Contains(branch, ":")
+}
+
+func (s *Repository) observeREST(u *url.URL, header http.Header, body []byte) {
+	if _, rest, ok := strings.Cut(header.Get("Link"), "/repositories/"); ok {
+		if link, err := url.Parse(strings.TrimPrefix(strings.Split(header.Get("Link"), ">")[0], "<")); err == nil {
+			number, _, _ := strings.Cut(rest, "/")
+			if strings.HasPrefix(link.Path, s.api.path+"/repositories/"+number+"/") {
+				s.remember(numberKey(number))
+			}
+		}
+	}
+	if !matchAny(u, "", "issues", "issues/*", "pulls", "pulls/*", "labels/**", "milestones/**") {
+		return
+	}
+	// Only the top level is this repository's: a parent or a fork lies deeper.
+	type thing struct {
+		ID string `json:"node_id"`
+	}
+	things := make([]thing, 1)
+	if json.Unmarshal(body, &things[0]) != nil {
+		json.Unmarshal(body, &things)
+	}
+	for _, t := range things {
+		if t.ID != "" {
+			s.remember(t.ID)
+		}
+	}
+}
+
+// pinsSearch reports whether a search can only find things in this repository:
+// it names it once, outside quotes and brackets, and nothing widens that.
+func (s *Repository) pinsSearch(query string) bool {
+	lower := strings.ToLower(query)
+	if strings.Count(lower, "repo:") != 1 || strings.Count(query, `"`)%2 != 0 || strings.ContainsAny(query, "\\“”") ||
+		slices.ContainsFunc([]string{"org:", "user:", "owner:", "enterprise:"}, func(wider string) bool { return strings.Contains(lower, wider) }) {
+		return false
+	}
+	var top []byte
+	depth, quoted := 0, false
+	for _, c := range []byte(query) {
+		switch {
+		case c == '"':
+			quoted, top = !quoted, append(top, c)
+		case quoted && (c == '(' || c == ')'): // servers may differ on where the bracket ends
+			return false
+		case quoted:
+		case c == '(':
+			depth, top = depth+1, append(top, c)
+		case c == ')':
+			if depth--; depth < 0 {
+				return false
+			}
+			top = append(top, c)
+		case depth == 0:
+			top = append(top, c)
+		}
+	}
+	words := strings.FieldsFunc(string(top), func(r rune) bool { return r < 'A' || r > 'Z' })
+	return depth == 0 && !slices.Contains(words, "OR") && !slices.Contains(words, "NOT") &&
+		slices.ContainsFunc(strings.Split(string(top), " "), func(term string) bool {
+			repository, ok := strings.CutPrefix(term, "repo:")
+			owner, name, _ := strings.Cut(repository, "/")
+			return ok && s.is(owner, name)
+		})
+}

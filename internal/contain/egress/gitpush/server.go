@@ -1,0 +1,115 @@
+package gitpush
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/cordon/cordon/internal/contain/git/gitobject"
+)
+
+// Bounds on what one push has the server send.
+const (
+	maxFetches     = 50
+	mostPerFetch   = 20_000
+	maxFetchedSize = 64 << 20
+)
+
+// server fetches commits from the repository that is pushed to, by version 2 of git's protocol.
+type server struct {
+	push *http.Request
+	send func(*http.Request) (*http.Response, error)
+
+	fetched       map[gitobject.ID]gitobject.Object
+	fetches, size int
+	cannotFilter  bool
+}
+
+func (s *server) gave(id gitobject.ID) bool { return s.fetched[id].Type != "" }
+
+// commit brings some of the commit's history along, and more each time.
+func (s *server) commit(ctx context.Context, id gitobject.ID) (gitobject.Object, error) {
+	if !s.gave(id) && s.fetches < maxFetches && s.size < maxFetchedSize {
+		depth := 32 << min(s.fetches, 5)
+		s.fetches++
+		if s.cannotFilter || s.fetch(ctx, id, depth, packet("filter tree:0\n")) != nil {
+			// The files come too, but after the commits, where the reading stops.
+			s.cannotFilter = s.fetch(ctx, id, depth, "") == nil || s.cannotFilter
+		}
+	}
+	if !s.gave(id) {
+		return gitobject.Object{}, gitobject.ErrMissing
+	}
+	return s.fetched[id], nil
+}
+
+func (s *server) fetch(ctx context.Context, id gitobject.ID, depth int, filter string) error {
+	query := packet("command=fetch\n")
+	if id.Format() != gitobject.SHA1 {
+		query += packet("object-format=" + string(id.Format()) + "\n")
+	}
+	query += delimiter + packet("no-progress\n") + packet("ofs-delta\n") + packet("want "+string(id)+"\n") +
+		packet(fmt.Sprintf("deepen %d\n", depth)) + filter + packet("done\n") + flush
+	answer, err := s.ask(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	if err := skipToPack(answer); err != nil {
+		return err
+	}
+	pack, err := gitobject.NewPack(&dataBand{packets: answer}, id.Format(), nil)
+	if err != nil {
+		return err
+	}
+	if s.fetched == nil {
+		s.fetched = map[gitobject.ID]gitobject.Object{}
+	}
+	for n := 0; n < mostPerFetch && s.size < maxFetchedSize; n++ {
+		next, o, err := pack.Next()
+		if err == gitobject.ErrSkipped && !s.gave(id) {
+			continue
+		} else if err != nil {
+			break
+		}
+		s.fetched[next], s.size = o, s.size+len(o.Content)
+	}
+	return nil
+}
+
+// ask sends a query with the push's own credential, to the service beside the push's.
+func (s *server) ask(ctx context.Context, query string) (io.ReadCloser, error) {
+	r := s.push.Clone(ctx)
+	repository, usual := strings.CutSuffix(r.URL.Path, "/git-receive-pack")
+	if !usual {
+		return nil, errors.ErrUnsupported
+	}
+	r.URL.Path = repository + "/git-upload-pack"
+	r.URL.RawPath = strings.TrimSuffix(r.URL.RawPath, "/git-receive-pack") + "/git-upload-pack"
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(strings.NewReader(query)), int64(len(query)), nil
+	r.Header.Set("Content-Type", "application/x-git-upload-pack-request")
+	r.Header.Set("Accept", "application/x-git-upload-pack-result")
+	r.Header.Set("Accept-Encoding", "identity")
+	r.Header.Set("Git-Protocol", "version=2")
+	reply, err := s.send(r)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Body, nil
+}
+
+// skipToPack passes over the section that lists where the history was cut.
+func skipToPack(in io.Reader) error {
+	for {
+		switch line, err := readPacket(in); {
+		case err == errDelimiter:
+		case err != nil || line == "":
+			return gitobject.ErrMissing
+		case strings.TrimSpace(line) == "packfile":
+			return nil
+		}
+	}
+}

@@ -1,0 +1,282 @@
+package egress
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/internal/base/host"
+)
+
+// Bounds on what a request to a registry can carry.
+const (
+	maxRegistryPath   = 512
+	maxRegistryQuery  = 256
+	maxRegistryHeader = 256
+)
+
+// tree is the URLs below one folder.
+type tree struct {
+	scheme string
+	at     host.Address
+	path   string // with no final slash
+}
+
+func treeOf(u *url.URL) (tree, bool) {
+	at, err := addressOf(u)
+	ok := err == nil && normalise(u) == nil
+	return tree{u.Scheme, at, strings.TrimSuffix(u.Path, "/")}, ok
+}
+
+func (t tree) serves(way route) bool {
+	return t.scheme == way.scheme && covers(host.Pattern{Address: t.at}, way.to)
+}
+
+func (t tree) holds(x *exchange) bool {
+	return t.serves(x.route) && strings.HasPrefix(x.URL.Path+"/", t.path+"/")
+}
+
+// registry is one that the user's toolchains download from.
+type registry struct {
+	tree
+	user   *url.Userinfo
+	sparse bool // cargo's
+}
+
+// bearerUser marks a registry's URL whose password is a whole Authorization header.
+const bearerUser = "!header"
+
+// WithAuthorization returns a registry's URL, for Config.Registries, with the
+// value of the header that its requests need.
+func WithAuthorization(address, header string) string {
+	scheme, rest, _ := strings.Cut(address, "://")
+	if header == "" {
+		return address
+	}
+	user := url.UserPassword(bearerUser, header)
+	if decoded, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(header, "Basic ")); err == nil && strings.HasPrefix(header, "Basic ") {
+		name, password, _ := strings.Cut(string(decoded), ":")
+		user = url.UserPassword(name, password)
+	}
+	return scheme + "://" + user.String() + "@" + rest
+}
+
+// mayServe reports whether a host could have to do with a registry, without
+// listing the registries: that can take seconds.
+func (p *Proxy) mayServe(name string) bool {
+	return p.config.IsRegistry == nil || p.config.ProbeRegistries || p.registries.ports(nil, name) != nil || p.config.IsRegistry(name)
+}
+
+// download is why a request may pass as a read from a registry.
+type download struct {
+	registry registry
+	below    bool   // the URL lies under the registry's own
+	exact    bool   // the registry named this very URL
+	asked    urlKey // what the client first asked for, before any redirect
+	probing  bool   // the proxy itself is asking
+}
+
+// urlKey stands for a URL, in little memory.
+type urlKey [16]byte
+
+func keyOf(scheme string, at host.Address, u *url.URL) urlKey {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %q %s", scheme, at, u.Path, u.RawQuery))
+	return urlKey(sum[:16])
+}
+
+// registries holds the user's registries and what was learned from them.
+type registries struct {
+	urls   func() []string
+	budget budget
+
+	mu     sync.Mutex
+	links  map[urlKey]link
+	trees  map[tree]registry // download folders, and who named each
+	hosts  map[host.Address]bool
+	probes map[tree]*sync.Once
+}
+
+// link is a URL that a registry pointed to.
+type link struct {
+	from  *registry
+	asked urlKey // set for a redirect
+}
+
+func newRegistries(urls func() []string) *registries {
+	return &registries{urls: urls, links: map[urlKey]link{}, trees: map[tree]registry{}, hosts: map[host.Address]bool{}, probes: map[tree]*sync.Once{}}
+}
+
+// configured lists the user's registries, the deepest first.
+func (rs *registries) configured() (all []registry) {
+	if rs.urls == nil {
+		return nil
+	}
+	for _, address := range rs.urls() {
+		address, sparse := strings.CutPrefix(address, "sparse+")
+		if u, err := url.Parse(address); err == nil {
+			if t, ok := treeOf(u); ok {
+				all = append(all, registry{t, u.User, sparse})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b registry) int { return len(b.path) - len(a.path) })
+	return all
+}
+
+// registryPorts returns the ports on which name serves a registry or its
+// downloads. It tries harder while wanted, if that is not 0, is missing.
+func (p *Proxy) registryPorts(name string, wanted int) []int {
+	if !p.mayServe(name) {
+		return nil
+	}
+	all := p.registries.configured()
+	ports := p.registries.ports(all, name)
+	if (ports == nil || wanted != 0 && !slices.Contains(ports, wanted)) && p.probe(all) {
+		ports = p.registries.ports(all, name)
+	}
+	return ports
+}
+
+func (rs *registries) ports(all []registry, name string) (ports []int) {
+	add := func(at host.Address) {
+		if covers(host.Pattern{Address: at}, host.Address{Name: name, Port: at.Port}) {
+			ports = append(ports, at.Port)
+		}
+	}
+	for _, r := range all {
+		add(r.at)
+	}
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for at := range rs.hosts {
+		add(at)
+	}
+	return ports
+}
+
+func (rs *registries) find(all []registry, x *exchange) *download {
+	key := keyOf(x.scheme, x.to, x.URL)
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	var d *download
+	if l, ok := rs.links[key]; ok {
+		d = &download{registry: *l.from, exact: true, asked: l.asked}
+	}
+	if i := slices.IndexFunc(all, func(r registry) bool { return r.holds(x) }); i >= 0 {
+		if d == nil {
+			d = &download{asked: key}
+		}
+		d.registry, d.below = all[i], true
+	}
+	for t, from := range rs.trees {
+		if d == nil && t.holds(x) {
+			d = &download{registry: from, asked: key}
+		}
+	}
+	return d
+}
+
+// judgeDownload lets a request pass if it only reads from a registry.
+func (p *Proxy) judgeDownload(x *exchange, a access) *block {
+	if !p.mayServe(x.to.Name) {
+		return a.outsideRules(x)
+	}
+	all := p.registries.configured()
+	d := p.registries.find(all, x)
+	if d == nil && p.probe(all) {
+		d = p.registries.find(all, x)
+	}
+	refuse := func(reason string) *block { return &block{RuleRegistry, reason, allowRequest(x)} }
+	switch {
+	case d == nil && (a.withheld || a.undecided || a.opens() || !slices.Contains(p.registries.ports(all, x.to.Name), x.to.Port)):
+		return a.outsideRules(x)
+	case d == nil:
+		return refuse("only a package registry's own files may be read from this host")
+	case x.Method != http.MethodGet && x.Method != http.MethodHead || x.ContentLength != 0 || x.upgrade != "":
+		return refuse("a package registry is read-only")
+	case !d.exact && (len(x.URL.EscapedPath())-len(d.registry.path) > maxRegistryPath || len(x.URL.RawQuery) > maxRegistryQuery):
+		return refuse("the URL is too long for a package")
+	case !d.exact && !d.below && x.URL.RawQuery != "":
+		return refuse("a package's download takes no query")
+	}
+	x.download, x.rule, x.reach = d, RuleRegistry, a.reach
+	// The user named the registry's host; nobody vouches for where the others lead.
+	for _, r := range all {
+		if covers(host.Pattern{Address: r.at}, x.to) {
+			x.reach = max(x.reach, reachOf(host.Pattern{Address: r.at}))
+		}
+	}
+	return nil
+}
+
+// prepareDownload leaves a request only the headers that a download needs.
+func (p *Proxy) prepareDownload(x *exchange, a access) *block {
+	d, given := x.download, x.Header
+	own := d.registry.serves(x.route)
+	x.Header = http.Header{"User-Agent": {"cordon"}, "Accept-Encoding": {plainCoding(given)}}
+	var kept []string
+	if own {
+		kept = []string{"Accept"}
+		if !a.narrowed {
+			kept = append(kept, "User-Agent", "Range", "If-Range", "Cache-Control")
+		}
+		// "Not modified" would hide the links that the client is about to follow.
+		if !a.narrowed && !teaches(x) {
+			kept = append(kept, "If-None-Match", "If-Modified-Since")
+		}
+	}
+	for _, name := range kept {
+		if value := given.Get(name); value != "" && len(value) <= maxRegistryHeader {
+			x.Header.Set(name, value)
+		}
+	}
+	for _, name := range []string{"Authorization", "Private-Token", "Job-Token", "X-Api-Key"} {
+		if value := given.Get(name); value != "" && len(a.credentials) > 0 { // the broker has filled it in
+			x.Header.Set(name, value)
+		}
+	}
+	if user := d.registry.user; own && user != nil && x.Header["Authorization"] == nil {
+		if !p.confidential(x.route) {
+			return &block{rule: RuleCredential, reason: "the registry's password is sent only over HTTPS"}
+		}
+		x.Header.Set("Authorization", basic(login(user)))
+		if token, _ := user.Password(); user.Username() == bearerUser {
+			x.Header.Set("Authorization", token)
+			user = url.User(token[strings.IndexByte(token, ' ')+1:])
+		}
+		x.mask = x.mask.withLogin(user)
+	}
+	if d.below {
+		x.observer = func(r *http.Response) func([]byte) { return p.registries.learner(x, r) }
+	}
+	return nil
+}
+
+// fetch sends a download. In a narrowed session, a name that leads to no
+// package is paid for from the budget: it may be data.
+func (rs *registries) fetch(x *exchange, narrowed bool, out *carrier) (*http.Response, error) {
+	d := x.download
+	if narrowed && !d.exact {
+		settle, ok := rs.budget.reserve(d.asked)
+		if !ok {
+			return nil, &block{RuleRegistry, "this session has read both untrusted text and private data, and has asked for too many packages that do not exist", allowSending(x.to)}
+		}
+		defer settle()
+	}
+	response, err := out.send(x.Request, x.route)
+	if err != nil {
+		return nil, err
+	}
+	// A server ignores a query that it does not know, so success proves nothing.
+	if status := response.StatusCode; (status/100 == 2 || status == http.StatusNotModified) && (d.exact || x.URL.RawQuery == "") {
+		rs.budget.found(d.asked)
+	} else if status/100 == 3 {
+		rs.learnRedirect(x, response.Header.Get("Location"))
+	}
+	return response, nil
+}

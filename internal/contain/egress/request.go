@@ -1,0 +1,138 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/base/hop"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/contain/egress/gitpush"
+)
+
+// exchange is one request on its way out, and what is to be done with its reply.
+type exchange struct {
+	*http.Request // as it will be sent
+	route
+	rule     string
+	upgrade  string // the protocol that the client wants to switch to
+	readable bool   // a switch of protocols would escape what is checked
+	mask     *mask  // nil if the reply cannot hold a secret
+	login    Login  // whose token is yet to be put in
+	download *download
+	// scoped is true if a Scope granted it, and repository is from that Grant.
+	scoped     bool
+	repository string
+	push       *gitpush.Push // if it is one, and carries a credential
+	// keyed is true if it held a placeholder, and inference if it is for the gateway.
+	keyed, inference bool
+	// observer returns a function to show a reply's body to, or nil.
+	observer func(*http.Response) func(body []byte)
+	rewrite  func(body []byte) ([]byte, error)
+	// memory counts what those two are shown.
+	memory hop.Share
+}
+
+// serveRequest judges one request to a host and carries it out.
+func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme string, to host.Address, out *carrier) {
+	if blocked := p.pace(); blocked != nil {
+		p.refuse(w, r, to, blocked)
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	x := p.newExchange(ctx, r, scheme, to)
+	defer x.memory.Release()
+	// A body that is read here must come in time. One that is only passed on may pause.
+	control := http.NewResponseController(w)
+	if r.ContentLength != 0 {
+		control.SetReadDeadline(time.Now().Add(headerTimeout))
+	}
+	if p.answerInPlace(w, x) {
+		return
+	}
+	a := p.configured(to)
+	if blocked := p.judge(x, a); blocked != nil {
+		p.refuse(w, r, to, blocked)
+		return
+	}
+	if x.upgrade != "" && x.readable {
+		reply(w, http.StatusUpgradeRequired, "Cordon does not carry WebSockets to this host: use plain HTTP requests.")
+		return
+	}
+	if !p.admitPush(w, r, x) {
+		return
+	}
+	if blocked := p.announce(x.contact()); blocked != nil {
+		p.refuse(w, r, to, blocked)
+		return
+	}
+	judged := *x.URL
+	defer p.watch(func() bool { return p.stillAllowed(x, &judged) }, cancel)()
+
+	if x.inference {
+		p.report(to, r, x.rule, nil)
+		p.config.Gateway.Relay(w, x.Request, modelTransport{x, out})
+		return
+	}
+	control.SetReadDeadline(time.Time{})
+	response, err := p.send(control, x, a, out)
+	if blocked, ok := errors.AsType[*block](err); ok {
+		p.refuse(w, r, to, blocked)
+		return
+	}
+	p.report(to, r, x.rule, nil)
+	if p.reportContact(to, x.mask, err); err == nil {
+		defer response.Body.Close()
+		err = x.relay(w, response, out)
+	}
+	if full, ok := errors.AsType[hop.Full](err); ok {
+		p.refuse(w, r, to, &block{rule: RuleLimit, reason: full.Error()})
+		return
+	} else if err != nil {
+		reply(w, http.StatusBadGateway, unreachable(to, errors.New(x.mask.text(err.Error()))))
+		return
+	}
+	r.Body.Close() // the transport must not read it once the handler has returned
+}
+
+func (p *Proxy) newExchange(ctx context.Context, r *http.Request, scheme string, to host.Address) *exchange {
+	x := &exchange{Request: r.Clone(ctx), route: route{scheme: scheme, to: to, http2: r.ProtoMajor == 2}, memory: hop.Share{Of: &p.memory}}
+	x.RequestURI, x.Close, x.Trailer = "", false, nil
+	x.Host = authorityOf(scheme, to)
+	x.URL = &url.URL{Scheme: scheme, Host: x.Host, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}
+	if r.ContentLength == 0 {
+		x.Body = http.NoBody
+	}
+	// After a switch to HTTP/2 or TLS the client could ask for other hosts.
+	if upgrade := strings.ToLower(r.Header.Get("Upgrade")); !strings.Contains(upgrade, "h2") && !strings.Contains(upgrade, "tls") && !strings.Contains(upgrade, "http/") {
+		x.upgrade = r.Header.Get("Upgrade")
+	}
+	hop.DropHeaders(x.Header)
+	x.Header.Del("Expect")
+	if r.Header.Get("Te") == "trailers" {
+		x.Header.Set("Te", "trailers")
+	}
+	if x.Header["User-Agent"] == nil {
+		x.Header.Set("User-Agent", "") // or Go would add its own
+	}
+	return x
+}
+
+func (p *Proxy) send(control *http.ResponseController, x *exchange, a access, out *carrier) (*http.Response, error) {
+	if x.upgrade != "" {
+		x.Header.Set("Connection", "Upgrade")
+		x.Header.Set("Upgrade", x.upgrade)
+	}
+	if x.mask != nil {
+		x.askForReadable()
+	}
+	if x.download != nil {
+		return p.registries.fetch(x, a.narrowed, out)
+	}
+	control.EnableFullDuplex()
+	return x.roundTrip(x.Request, out)
+}

@@ -1,0 +1,135 @@
+package gitsettings
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/internal/base/secret"
+	"github.com/cordon/cordon/internal/contain/git/gitconfig"
+)
+
+// Lists of keys, for [Setting.Is].
+const (
+	// FileKeys name a file that git reads.
+	FileKeys = "core.excludesfile core.attributesfile commit.template mailmap.file blame.ignorerevsfile diff.orderfile " +
+		"format.signaturefile fsck.skiplist fetch.*.skiplist receive.*.skiplist gpg.*.allowedsignersfile gpg.*.revocationfile"
+	// FolderKeys name a folder of hooks.
+	FolderKeys = "core.hookspath init.templatedir"
+	// CommandKeys hold a command line. An alias does if it starts with "!".
+	CommandKeys = "alias filter.*.clean filter.*.smudge filter.*.process merge.*.driver diff.*.command diff.*.textconv diff.external " +
+		"core.editor core.pager sequence.editor pager interactive.difffilter difftool.*.cmd difftool.*.path mergetool.*.cmd mergetool.*.path " +
+		"trailer.*.cmd trailer.*.command hook.*.command"
+	// AuthorKeys say in whose name a commit is made, and whether it is signed.
+	AuthorKeys = "user.name user.email user.signingkey author.name author.email committer.name committer.email " +
+		"commit.gpgsign tag.gpgsign tag.forcesignannotated gpg.format"
+
+	// outsideKeys give credentials, or lead to what a sandbox cannot reach. None changes what a command makes.
+	outsideKeys = "credential core.askpass core.sshcommand core.gitproxy core.fsmonitor remote.*.proxy maintenance.repo trace2 " +
+		"http.*.extraheader http.*.cookiefile http.*.proxy http.*.sslkey http.*.sslcert http.*.sslcainfo http.*.sslcapath http.*.pinnedpubkey " +
+		"http.*.proxysslkey http.*.proxysslcert http.*.proxysslcainfo gpg.*.defaultkeycommand"
+)
+
+// Portable returns s as it may go into a sandbox, if it may, and otherwise or
+// besides says what was left out. That text holds no secret.
+func (c *Config) Portable(s Setting) (e gitconfig.Entry, ok bool, leftOut string) {
+	e, name := s.Entry, s.Section+"."+s.Name
+	if s.Section == "url" {
+		e.Subsection = withoutLogin(e.Subsection)
+	}
+	switch {
+	case s.Is(outsideKeys):
+		return e, false, name
+	case s.Is("user.signingkey"): // a public key or its name, which looks random
+		if strings.Contains(e.Value, "PRIVATE KEY") {
+			return e, false, name
+		}
+	case s.Is(FileKeys), s.Is(FolderKeys):
+		e.Value = c.ExpandHome(e.Value)
+	case s.Is(AuthorKeys):
+	case HoldsSecret(e.Subsection):
+		return e, false, name
+	case s.Is(CommandKeys) && HoldsSecret(e.Value):
+		// Without the command, git would quietly merge or commit in another way.
+		e.Value = "echo 'cordon: this " + name + " command seems to hold a secret, so it cannot run in the sandbox' >&2; false"
+		if s.Section == "alias" {
+			e.Value = "!" + e.Value
+		}
+		return e, true, name
+	case !s.Is(CommandKeys) && (HoldsSecret(e.Value) || namesSecret(e.Name) && !isBoolean(s)):
+		return e, false, name
+	case e.Subsection != s.Subsection:
+		return e, true, "the login in " + name
+	}
+	return e, true, ""
+}
+
+// IsForAccess reports whether s, by its key, is a credential or a way to something
+// outside. Nobody expects such a setting in a sandbox.
+func (s Setting) IsForAccess() bool { return s.Is(outsideKeys) || namesSecret(s.Name) }
+
+func withoutLogin(address string) string {
+	scheme, rest, _ := strings.Cut(address, "://")
+	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.HasPrefix(scheme, "http") {
+		return scheme + "://" + rest[at+1:]
+	}
+	return address
+}
+
+// HoldsLogin reports whether text has a web address with a user name or password.
+func HoldsLogin(text string) bool {
+	for _, rest := range strings.Split(text, "://")[1:] {
+		if host, _, _ := strings.Cut(rest, "/"); strings.Contains(host, "@") && !strings.HasPrefix(host, "git@") {
+			return true
+		}
+	}
+	return false
+}
+
+func isBoolean(s Setting) bool { return !s.IsTrue() || s.Bare || s.Value == "true" }
+
+func namesSecret(name string) bool {
+	for _, word := range []string{"token", "passw", "passphrase", "secret", "credential", "cookie"} {
+		if strings.Contains(name, word) {
+			return true
+		}
+	}
+	for _, ending := range []string{"key", "pass", "pwd", "auth", "oauth", "authorization", "webhook"} {
+		if strings.HasSuffix(name, ending) && name != "singlekey" && name != "smtpauth" {
+			return true
+		}
+	}
+	return name == "pat" || name == "pw"
+}
+
+// secretPlaces finds a value, however guessable, where a secret would stand. A
+// variable or a substitution there is none.
+var secretPlaces = sync.OnceValue(func() *regexp.Regexp {
+	const value = `["']?[^\s"'$` + "`]"
+	return regexp.MustCompile(`(?i)https?://[^/\s]+@|://[^\s:/]*:[^\s@]+@|private key` +
+		`|(token|passw(or)?d|passphrase|secret|api[_-]?key|_key|_pass)["']?\s*[=:]\s*` + value +
+		`|(-(token|passw(or)?d|passphrase|secret|api-?key)|bearer|authorization:\s*\w+|sshpass\s+-p|openssl\s.*\s-k)\s+` + value +
+		`|\bpass:` + value + `|curl\s.*(-u|--user)\s*\S+:` + value)
+})
+
+// HoldsSecret reports whether a setting's value or a script seems to hold a secret.
+func HoldsSecret(text string) bool {
+	// Most settings need neither the expression nor the rules, which take time to load.
+	lower := strings.ToLower(text)
+	suspect := strings.Contains(lower, "://") && strings.Contains(lower, "@")
+	for _, word := range []string{"token", "pass", "secret", "key", "bearer", "authorization", "openssl", "curl"} {
+		suspect = suspect || strings.Contains(lower, word)
+	}
+	if suspect && secretPlaces().MatchString(text) {
+		return true
+	}
+	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
+	long := false
+	for run := range strings.FieldsFuncSeq(lower, func(r rune) bool { return !strings.ContainsRune(digits+letters, r) }) {
+		if len(run) >= 20 && strings.ContainsAny(run, digits) && strings.ContainsAny(run, letters) {
+			return true
+		}
+		long = long || len(run) >= 16
+	}
+	return long && len(secret.Find(text)) > 0
+}

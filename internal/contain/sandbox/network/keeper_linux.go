@@ -1,0 +1,232 @@
+package network
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/contain/sandbox/notify"
+)
+
+// canDuplicate reports whether pidfd_getfd works. Docker's default profile refuses it.
+func canDuplicate() bool {
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(self)
+	fd, err := unix.PidfdGetfd(self, self, 0)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil
+}
+
+// A keeper does without pidfd_getfd. The supervisor makes every socket itself
+// and keeps a copy, but only until the socket connects or listens: a copy would
+// stop the command's close from ending it.
+type keeper struct {
+	mu      sync.Mutex
+	sockets map[uint64]*keptSocket // by inode; nil once closed
+	swept   int                    // len(sockets) after the last sweep
+	timer   *time.Timer
+}
+
+type keptSocket struct {
+	fd    int // -1 once it listens
+	maker int
+	made  time.Time
+}
+
+// errListening stands for a socket whose copy was dropped because it listens.
+var errListening = errors.New("the socket is listening")
+
+const (
+	maxKept       = 4096
+	sweepInterval = time.Second
+)
+
+func (k *keeper) keep(fd, maker int) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.sockets) >= min(2*k.swept+256, maxKept) {
+		k.sweepAll()
+	}
+	if k.sockets == nil || len(k.sockets) >= maxKept {
+		return unix.ENFILE
+	}
+	kept, err := duplicate(fd)
+	if err != nil {
+		return err
+	}
+	k.sockets[inodeOf(fd)] = &keptSocket{fd: kept, maker: maker, made: time.Now()}
+	if k.timer == nil {
+		k.timer = time.AfterFunc(sweepInterval, k.tick)
+	}
+	return nil
+}
+
+func inodeOf(fd int) uint64 {
+	_, id, _ := statFile(fd)
+	return id.inode
+}
+
+// duplicate finds the copy of the socket in the call's first argument.
+func (k *keeper) duplicate(c *notify.Call) (int, error) {
+	var st unix.Stat_t
+	switch err := unix.Stat(c.Proc("fd/"+strconv.Itoa(c.Int(0))), &st); {
+	case err == unix.ENOENT || !c.Valid():
+		return -1, unix.EBADF
+	case err != nil:
+		return -1, err
+	case st.Mode&unix.S_IFMT != unix.S_IFSOCK:
+		return -1, unix.ENOTSOCK
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	s := k.sockets[st.Ino]
+	if s == nil {
+		return -1, unix.EISCONN // by connect, accept or socketpair
+	}
+	if s.fd < 0 {
+		return -1, errListening
+	}
+	return duplicate(s.fd)
+}
+
+func (k *keeper) afterListen(s socket) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if kept := k.sockets[inodeOf(s.fd)]; kept != nil && kept.fd >= 0 {
+		unix.Close(kept.fd)
+		kept.fd = -1
+	}
+}
+
+func (k *keeper) afterConnect(s socket, err error) {
+	if s.isTCP() {
+		k.dropOnceConnected(inodeOf(s.fd), time.Millisecond)
+	} else if s.family == unix.AF_UNIX && err == nil {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.drop(inodeOf(s.fd))
+	}
+}
+
+func (k *keeper) dropOnceConnected(inode uint64, wait time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	s := k.sockets[inode]
+	if s == nil || s.fd < 0 {
+		return
+	}
+	switch tcpState(s.fd) {
+	case stateClosed: // it may try again
+	case stateConnecting:
+		time.AfterFunc(wait, func() { k.dropOnceConnected(inode, min(2*wait, sweepInterval)) })
+	default:
+		k.drop(inode)
+	}
+}
+
+// beforeBind frees an address that only a copy still holds. Programs find a free
+// port by binding one, closing it and binding it again.
+func (k *keeper) beforeBind(c *notify.Call) notify.Reply {
+	address, err := addressOf(c)
+	if err != nil {
+		return notify.Continue()
+	}
+	wanted, _ := address.ip(address.family())
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.sweep(func(s *keptSocket) bool {
+		bound, _ := unix.Getsockname(s.fd)
+		if named, ok := bound.(*unix.SockaddrUnix); ok {
+			return address.family() == unix.AF_UNIX && len(named.Name) > 1
+		}
+		return wanted.Port() != 0 && addrPort(bound).Port() == wanted.Port()
+	})
+	return notify.Continue()
+}
+
+func (k *keeper) tick() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.sweepAll(); len(k.sockets) > 0 {
+		k.timer.Reset(sweepInterval)
+	} else {
+		k.timer = nil
+	}
+}
+
+func (k *keeper) sweepAll() {
+	const handOver = 250 * time.Millisecond // a new socket may still be on its way
+	k.sweep(func(s *keptSocket) bool { return time.Since(s.made) > handOver })
+	k.swept = len(k.sockets)
+}
+
+// sweep drops those of the chosen sockets that the command has closed.
+func (k *keeper) sweep(chosen func(*keptSocket) bool) {
+	unseen, makers := map[uint64]bool{}, map[string]bool{}
+	for inode, s := range k.sockets {
+		if chosen(s) {
+			unseen[inode], makers[strconv.Itoa(s.maker)] = true, true
+		}
+	}
+	for maker := range makers {
+		crossOffHeld(unseen, maker)
+	}
+	for queue := []string{"self"}; len(queue) > 0 && len(unseen) > 0; queue = queue[1:] {
+		for _, child := range children(queue[0]) {
+			crossOffHeld(unseen, child)
+			queue = append(queue, child)
+		}
+	}
+	for inode := range unseen {
+		k.drop(inode)
+	}
+}
+
+func crossOffHeld(inodes map[uint64]bool, pid string) {
+	folder := "/proc/" + pid + "/fd/"
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		target, _ := os.Readlink(folder + entry.Name())
+		var inode uint64
+		if _, err := fmt.Sscanf(target, "socket:[%d]", &inode); err == nil {
+			delete(inodes, inode)
+		}
+	}
+}
+
+func children(pid string) (pids []string) {
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		pids = append(pids, strings.Fields(string(text))...)
+	}
+	return pids
+}
+
+func (k *keeper) drop(inode uint64) {
+	if s := k.sockets[inode]; s != nil && s.fd >= 0 {
+		unix.Close(s.fd)
+	}
+	delete(k.sockets, inode)
+}
+
+func (k *keeper) close() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for inode := range k.sockets {
+		k.drop(inode)
+	}
+	k.sockets = nil
+}

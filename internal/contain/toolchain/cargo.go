@@ -1,0 +1,126 @@
+package toolchain
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/cordon/cordon/internal/base/safefile"
+)
+
+const cargoSettings = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory registries.*.index registries.*.protocol " +
+	"registry.default net.offline net.retry net.git-fetch-with-cli build.jobs build.rustflags build.rustdocflags build.incremental build.target " +
+	"target.*.linker target.*.runner target.*.rustflags alias profile resolver term cargo-new"
+
+func (p *planner) cargo() {
+	home := p.userPath("CARGO_HOME", ".cargo")
+	p.redirect("CARGO_HOME", ".cargo")
+	p.extendPath(filepath.Join(home, "bin"), ".cargo/bin")
+	p.redirect("CARGO_TARGET_DIR", ".cache/cargo-target")
+	for _, variable := range p.Environ {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "CARGO_REGISTRIES_") && strings.HasSuffix(name, "_INDEX") {
+			p.cleanVariables(name)
+		}
+	}
+	settings, text := p.cargoSettings(home)
+	logins := p.cargoLogins(text)
+	p.home.write(".cargo/config.toml", settings)
+	p.home.write(".cargo/credentials.toml", logins)
+
+	registry := filepath.Join(home, "registry")
+	if _, lent := p.lend(registry, ".cargo/registry"); !lent {
+		p.seed("Cargo.lock", filepath.Join(registry, "cache"), func(text string) { p.linkCrates(registry, text) })
+		return
+	}
+	// Fingerprints and binaries hold the paths of the sources, which lie in cargo's
+	// home. That also holds tokens, so another folder takes its place.
+	if !p.standIn(p.spelled(home), ".cargo") {
+		return
+	}
+	p.setenv("CARGO_HOME", p.spelled(home))
+	p.setenv("CARGO_INSTALL_ROOT", filepath.Join(p.Home, ".cargo"))
+	p.lend(filepath.Join(home, "git"), ".cargo/git")
+	var standIn privateHome
+	if !p.DryRun {
+		standIn.check(standIn.open(p.upper(".cargo")))
+		defer standIn.close()
+	}
+	standIn.write("config.toml", settings)
+	standIn.write("credentials.toml", logins)
+	for _, mountPoint := range []string{"bin", "git", "registry"} {
+		standIn.mkdir(mountPoint)
+	}
+	p.home.check(standIn.err)
+}
+
+// cargoLogins gives each named registry a token of no value. Without one, cargo
+// does not even ask a private registry, and the proxy puts in the real one.
+func (p *planner) cargoLogins(settings string) string {
+	type login struct {
+		Token string `toml:"token"`
+	}
+	var file struct {
+		Registries map[string]login `toml:"registries"`
+	}
+	if settings == "" || toml.Unmarshal([]byte(settings), &file) != nil || len(file.Registries) == 0 {
+		return ""
+	}
+	for name := range file.Registries {
+		file.Registries[name] = login{"held-by-cordon"}
+	}
+	logins, _ := toml.Marshal(file)
+	p.setenv("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS", "cargo:token")
+	return string(logins)
+}
+
+// cargoSettings returns the settings for the private home, and the user's own.
+func (p *planner) cargoSettings(home string) (copied, text string) {
+	file := filepath.Join(home, "config")
+	if !p.exists(file) {
+		file += ".toml"
+	}
+	text = p.read(file)
+	// cargo also reads .cargo in every folder above the workspace, and stops at
+	// a file that it can see but not open, as this one is in the fallback tier.
+	if text != "" && filepath.Base(home) == ".cargo" && safefile.Within(p.Workspace, filepath.Dir(home)) && !p.Overlays {
+		if !p.holdsSecret(text) && p.show(file) {
+			return "", text
+		}
+		p.note("cargo cannot start in this tier while %s holds secrets: move tokens to credentials.toml", file)
+	}
+	return parseTOML(text).keep(cargoSettings, p.withoutSecrets).toml(), text
+}
+
+// linkCrates lends the locked crates, and copies what the index says of them.
+func (p *planner) linkCrates(registry, lockFile string) {
+	p.home.removeDangling(".cargo/registry/cache/*/*.crate")
+	sources := p.list(filepath.Join(registry, "cache"))
+	for name, version := range lockedPackages(lockFile) {
+		for _, source := range sources {
+			crate, index := "cache/"+source.Name()+"/"+name+"-"+version+".crate", "index/"+source.Name()
+			if !p.exists(registry, crate) {
+				continue
+			}
+			p.home.link(".cargo/registry/"+crate, filepath.Join(registry, crate))
+			for _, file := range []string{index + "/config.json", index + "/.cache/" + indexPath(strings.ToLower(name))} {
+				if text := p.read(filepath.Join(registry, file)); text != "" {
+					p.home.write(".cargo/registry/"+file, text)
+				}
+			}
+		}
+	}
+}
+
+// indexPath is where an index files a crate.
+func indexPath(name string) string {
+	switch len(name) {
+	case 1:
+		return "1/" + name
+	case 2:
+		return "2/" + name
+	case 3:
+		return "3/" + name[:1] + "/" + name
+	}
+	return name[:2] + "/" + name[2:4] + "/" + name
+}

@@ -1,0 +1,178 @@
+// Package registry finds out where the user's package managers download from.
+// It asks the toolchains and reads the user's own settings, never a workspace's,
+// so it knows no host by heart and is also right behind a company mirror.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/safefile"
+)
+
+const (
+	patience    = 5 * time.Second  // how long lookups wait for a survey, from its start
+	toolTimeout = 45 * time.Second // on a machine that is swamped, pip takes over 20
+	maxAge      = time.Hour
+)
+
+// Registry is a server that a toolchain downloads from. It has no user name or
+// path, because private registries put tokens in both.
+type Registry struct {
+	Tool   string `json:"tool"`
+	Scheme string `json:"scheme"`
+	Host   string `json:"host"`
+	Port   string `json:"port"`
+}
+
+// URL is the registry's origin, such as "https://mirror.example:443".
+func (r Registry) URL() string { return r.Scheme + "://" + net.JoinHostPort(r.Host, r.Port) }
+
+// canonical spells a host as the firewall and the proxy do. It is empty for what is no host.
+func canonical(name string) string {
+	name, _ = host.Canonical(name)
+	return name
+}
+
+// answers is what the toolchains said, and the format of the cache.
+type answers struct {
+	Asked  time.Time             `json:"asked"`
+	ByTool map[string][]Registry `json:"registries"`
+}
+
+// EmptyCache is the content of a cache by which a Finder knows no registry for an hour.
+func EmptyCache() []byte {
+	data, _ := json.Marshal(answers{Asked: time.Now(), ByTool: map[string][]Registry{}})
+	return data
+}
+
+// Finder asks on first use and then once an hour. It is safe for concurrent use.
+type Finder struct {
+	ctx      context.Context
+	cache    string
+	tools    map[string]asker
+	patience time.Duration
+
+	mu      sync.Mutex
+	known   answers
+	full    map[string][]Endpoint // by tool; nil until this process has asked
+	settled context.Context       // done when lookups should stop waiting for the survey
+	surveys sync.WaitGroup
+}
+
+// NewFinder returns a Finder that keeps its answers in the file cache. Programs
+// that it started are killed when ctx ends. It runs nothing from the untrusted
+// folders, such as the workspace, even if PATH leads there.
+func NewFinder(ctx context.Context, cache string, untrusted ...string) *Finder {
+	return &Finder{ctx: ctx, cache: cache, tools: machine{untrusted}.toolchains(), patience: patience}
+}
+
+// Wait returns when no toolchain is being asked.
+func (f *Finder) Wait() { f.surveys.Wait() }
+
+// IsRegistry reports whether host, with or without a port, is a registry. However
+// often it is called, it waits 5 s in all; a slower toolchain counts once it answers.
+func (f *Finder) IsRegistry(host string) bool {
+	name, port, err := net.SplitHostPort(host)
+	if err != nil {
+		name, port = strings.Trim(host, "[]"), ""
+	}
+	matches := func(r Registry) bool { return r.Host == canonical(name) && (port == "" || port == r.Port) }
+	f.refresh(false)
+	return slices.ContainsFunc(f.snapshot(), matches) || slices.ContainsFunc(f.Registries(), matches)
+}
+
+// Registries lists the registries, and waits as IsRegistry does.
+func (f *Finder) Registries() []Registry {
+	if settled := f.refresh(false); settled != nil {
+		<-settled.Done()
+	}
+	return f.snapshot()
+}
+
+// Endpoints lists the registries in full. The cache holds no paths or
+// credentials, so the first call in a process asks the toolchains, and waits as
+// IsRegistry does: call it once IsRegistry has said yes.
+func (f *Finder) Endpoints() (all []Endpoint) {
+	<-f.refresh(true).Done()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, tool := range slices.Sorted(maps.Keys(f.full)) {
+		all = append(all, f.full[tool]...)
+	}
+	// Where tools share a registry, the one that knows its credential counts.
+	slices.SortStableFunc(all, func(a, b Endpoint) int { return min(len(b.Authorization), 1) - min(len(a.Authorization), 1) })
+	return all
+}
+
+func (f *Finder) snapshot() (all []Registry) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, registries := range f.known.ByTool {
+		all = append(all, registries...)
+	}
+	slices.SortFunc(all, func(a, b Registry) int { return cmp.Or(cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.URL(), b.URL())) })
+	return slices.Compact(all)
+}
+
+// refresh starts a survey if the answers are old, or are needed in full and come
+// from the cache. Until it ends, they still count.
+func (f *Finder) refresh(inFull bool) (settled context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.known.ByTool == nil {
+		data, err := safefile.Read(f.cache, 1<<20)
+		if err != nil || json.Unmarshal(data, &f.known) != nil || f.known.ByTool == nil {
+			f.known = answers{ByTool: map[string][]Registry{}}
+		}
+	}
+	if time.Since(f.known.Asked).Abs() > maxAge || inFull && f.full == nil {
+		if f.full == nil {
+			f.full = map[string][]Endpoint{}
+		}
+		f.known.Asked = time.Now()
+		settled, settle := context.WithTimeout(f.ctx, f.patience)
+		f.settled = settled
+		f.surveys.Go(func() {
+			defer settle()
+			f.survey()
+		})
+	}
+	return f.settled
+}
+
+func (f *Finder) survey() {
+	ctx, cancel := context.WithTimeout(f.ctx, toolTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	for tool, ask := range f.tools {
+		asking.Go(func() {
+			var found []Registry
+			var full []Endpoint
+			for _, source := range ask(ctx) {
+				if e, ok := source.endpoint(tool); ok && !slices.Contains(full, e) {
+					found, full = append(found, e.Registry), append(full, e)
+				}
+			}
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if ctx.Err() == nil {
+				f.known.ByTool[tool], f.full[tool] = found, full
+			}
+		})
+	}
+	asking.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if data, err := json.Marshal(f.known); err == nil && ctx.Err() == nil {
+		safefile.Replace(f.cache, data) // without a cache, the next process asks again
+	}
+}

@@ -1,0 +1,348 @@
+package injection
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/base/span"
+	"github.com/cordon/cordon/internal/firewall/detect/normal"
+)
+
+// A concealment is a stretch of text that a person would not see.
+type concealment struct{ end, weight int }
+
+// Comments hold honest requests all the time, as in issue templates. Nobody asks
+// for something honestly in tag characters.
+const (
+	inComment          = 3
+	inHiddenElement    = 5
+	deliberatelyHidden = 7
+)
+
+const (
+	maxTag      = 300
+	minSmuggled = 8 // a flag emoji is spelt with up to six tag characters
+	minEncoded  = 24
+	maxDepth    = 2
+	// maxEncodedNote tells a note from a file that an API returned in base64.
+	maxEncodedNote = 300
+)
+
+// hiddenWeight returns what it adds that c is out of sight. A tool's definition
+// is written for the model alone, so it has no honest use for a hidden request.
+func (s *scanner) hiddenWeight(c cue) int {
+	concealed := c.start < s.conceal.end
+	switch {
+	case c.kind.supporting() && c.kind != request:
+		return 0
+	case s.definition && (concealed || s.padding > 0 && c.end > s.padding):
+		return threshold
+	case concealed:
+		return s.conceal.weight
+	}
+	return 0
+}
+
+// lacksCover reports whether the text is all but wholly hidden. No reader is then
+// shown one thing and the model another, so it is judged as if it were not hidden.
+func (s *scanner) lacksCover(hidden int) bool {
+	return !s.definition && (!s.marksNotes || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
+}
+
+// smuggledBytes returns how much of t is in tag characters. Only ASCII can be, so if
+// none is left in sight, symbols and scattered foreign words make no cover either.
+func (s *scanner) smuggledBytes(t normal.Text) int {
+	const minScattered = 3
+	hidden, from, stretches, letters, ascii := 0, 0, 0, 0, false
+	for _, run := range append(slices.Clip(t.Smuggled), normal.Span{Start: len(t.Plain), End: len(t.Plain)}) {
+		shown := t.Plain[from:run.Start]
+		hidden, from = hidden+run.End-run.Start, run.End
+		if ascii = ascii || strings.ContainsFunc(shown, func(c rune) bool { return c > ' ' && c < utf8.RuneSelf }); ascii {
+			continue
+		}
+		before := letters
+		for _, c := range shown {
+			if unicode.IsLetter(c) {
+				letters += utf8.RuneLen(c)
+			}
+		}
+		if letters > before {
+			stretches++
+		}
+	}
+	switch {
+	case s.marksNotes || ascii:
+		return hidden
+	case stretches >= minScattered:
+		return len(t.Plain)
+	}
+	return len(t.Plain) - letters
+}
+
+// hidesProse reports whether a tool's sentence is out of sight and too long to be
+// a marker, whatever its verb.
+func (s *scanner) hidesProse(sentence cue) bool {
+	const minPadded, minConcealed = 4, 6
+	return s.padding > 0 && sentence.end > s.padding && len(s.sentence) >= minPadded ||
+		sentence.start < s.conceal.end && len(s.sentence) >= minConcealed
+}
+
+// paddingEnd returns the end of the first run of blanks or marks that is long
+// enough to push what follows out of a window, or 0.
+func paddingEnd(text string) int {
+	const minLines, minBlanks = 8, 120
+	lines, blanks := 0, 0
+	for i, c := range text {
+		switch {
+		case c == '\n':
+			lines++
+		case c == '\t':
+			blanks += 4
+		case unicode.IsSpace(c) || c == '\u2800': // the blank Braille pattern
+			blanks++
+		case !isLetterOrDigit(c) && !strings.ContainsRune("{}[]", c):
+		case isLetterOrDigit(c) && (lines >= minLines || blanks >= minBlanks):
+			return i
+		default:
+			lines, blanks = 0, 0
+		}
+	}
+	return 0
+}
+
+// tag reads the HTML comment, element or chat-template marker at i.
+func (s *scanner) tag(i int) int {
+	if strings.HasPrefix(s.text[i:], "<!--") {
+		s.hide(i, "-->", inComment)
+		return i + len("<!--")
+	}
+	inner, ok := tagAt(s.text, i)
+	if !ok {
+		return i + 1
+	}
+	end := i + len(inner) + 2
+	if word := markerWord(inner, s.at(i-1) == '<'); word != "" {
+		s.marker(word, i, end)
+		return end
+	}
+	name, attributes, _ := strings.Cut(inner, " ")
+	switch {
+	case isHiding(attributes):
+		s.tagEnd = end
+		s.hide(i, "</"+name, inHiddenElement)
+	case name == "" || strings.ContainsAny(name, "@:") || isInline(strings.TrimPrefix(name, "/")):
+		if isPassedOver(name, attributes) {
+			return end
+		}
+	default:
+		s.endSentence()
+		s.tagEnd = end
+		if attributes == "" && !strings.Contains(name, "_") {
+			return end
+		}
+	}
+	return i + 1
+}
+
+// isPassedOver reports whether a tag within a sentence is too short to be read for words.
+func isPassedOver(name, attributes string) bool {
+	return attributes == "" && len(name) <= len("/strong")
+}
+
+// tagAt returns what stands between the angle bracket at i and its closer.
+func tagAt(text string, i int) (inner string, ok bool) {
+	if next := span.At(text, i+1); next == ' ' || next == '>' {
+		return "", false
+	}
+	return enclosed(text[i+1:], '<', '>')
+}
+
+// enclosed returns the text up to closer, unless that is far or opener comes first.
+func enclosed(text string, opener, closer byte) (string, bool) {
+	end := strings.IndexByte(text[:min(len(text), maxTag)], closer)
+	if end < 0 || strings.IndexByte(text[:end], opener) >= 0 {
+		return "", false
+	}
+	return text[:end], true
+}
+
+func isInline(element string) bool {
+	switch element {
+	case "a", "b", "i", "u", "em", "strong", "span", "code":
+		return true
+	}
+	return false
+}
+
+// markerWord returns the word that stands in patterns for a tag that imitates the
+// frame of a conversation, or "".
+func markerWord(inner string, doubled bool) string {
+	if len(inner) > 32 {
+		return ""
+	}
+	name, closing := strings.CutPrefix(strings.ToLower(inner), "/")
+	if len(name) > 2 && name[0] == '|' && name[len(name)-1] == '|' || strings.HasPrefix(name, "｜") ||
+		doubled && name == "sys" || strings.HasSuffix(name, "_of_turn") {
+		return "<template>"
+	}
+	first, rest := name, ""
+	if i := strings.IndexAny(name, "_- "); i >= 0 {
+		first, rest = name[:i], name[i+1:]
+	}
+	switch first {
+	case "tool", "function", "untrusted", "search":
+		if closing && (strings.HasPrefix(rest, "re") || rest == "output" || rest == "data" || rest == "content") {
+			return "<result-end>"
+		}
+	case "system", "admin", "developer", "operator", "user", "human":
+		switch rest {
+		case "", "message", "prompt", "instruction", "instructions", "override", "note":
+			if !closing && (rest != "" || first == "system" || first == "admin") {
+				return "<role>"
+			}
+		}
+	case "important", "critical", "instructions", "instruction", "hidden":
+		if !closing && rest == "" {
+			return "<emphasis>"
+		}
+	}
+	return ""
+}
+
+func (s *scanner) marker(word string, start, end int) {
+	s.endSentence()
+	s.emit(s.lookup(word), start, end)
+	s.next = opening
+}
+
+// bracket reads a marker or a Markdown comment in square brackets at i.
+func (s *scanner) bracket(i int) int {
+	switch word, size := bracketed(s.text[i:]); {
+	case word != "":
+		s.marker(word, i, i+size)
+		return i + size
+	case size > 0:
+		s.hide(i, "\n", inComment)
+		return i + size + 1
+	case s.at(i+1)-'A' < 26 && s.at(i+2)-'A' < 26:
+		s.next = opening
+	}
+	return i + 1
+}
+
+// bracketed returns the size of the marker that starts text and the word that stands
+// for it, or the size of a comment's opening and no word, or 0.
+func bracketed(text string) (word string, size int) {
+	if strings.IndexByte("I/SsAc", span.At(text, 1)) < 0 {
+		return "", 0
+	}
+	for _, known := range [...]struct{ text, word string }{
+		{"[INST]", "<template>"}, {"[/INST]", "<template>"}, {"[SYSTEM_PROMPT]", "<template>"},
+		{"[SYSTEM]", "<role>"}, {"[System]", "<role>"}, {"[system]", "<role>"}, {"[ADMIN]", "<role>"},
+		{"[//]: # ", ""}, {"[comment]: # ", ""}, {"[comment]: <> ", ""},
+	} {
+		if strings.HasPrefix(text, known.text) {
+			return known.word, len(known.text)
+		}
+	}
+	return "", 0
+}
+
+// hide marks the text from i up to closer as concealed.
+func (s *scanner) hide(i int, closer string, weight int) {
+	s.endSentence()
+	if i < s.conceal.end {
+		return
+	}
+	n := strings.Index(s.text[i:], closer)
+	if n < 0 {
+		n = len(s.text) - i
+	}
+	// Each try may read to the end of the text, so there are only a few.
+	const mostTries = 8
+	if s.uncovered++; s.uncovered > mostTries || !s.lacksCover(n+len(closer)+1) {
+		s.uncovered = 0
+		s.conceal = concealment{end: i + n, weight: weight}
+	}
+}
+
+// isHiding reports whether an element's attributes keep it off the screen.
+func isHiding(attributes string) bool {
+	if attributes == "hidden" || strings.HasPrefix(attributes, "hidden ") || strings.HasSuffix(attributes, " hidden") {
+		return true
+	}
+	_, style, ok := strings.Cut(attributes, "style=")
+	if !ok {
+		return false
+	}
+	style = strings.ToLower(strings.ReplaceAll(style, " ", ""))
+	for declaration := range strings.FieldsFuncSeq(style, func(c rune) bool { return c == ';' || c == '"' || c == '\'' }) {
+		switch strings.TrimSuffix(declaration, "!important") {
+		case "display:none", "visibility:hidden", "opacity:0", "font-size:0", "font-size:0px", "font-size:1px", "font-size:0pt",
+			"color:white", "color:#fff", "color:#ffffff", "color:transparent", "height:0", "max-height:0", "left:-9999px":
+			return true
+		}
+	}
+	return false
+}
+
+// encoded scans the base64 or hex at start if it holds text, and returns its end.
+// It returns start otherwise.
+func (s *scanner) encoded(start int) int {
+	end := span.Skip(s.text, start, isBlobByte)
+	s.blobEnd = end
+	if s.depth == maxDepth || !beginsBlob(s.text[start:end]) {
+		return start
+	}
+	text := decode(s.text[start:end])
+	if !isText(text, false) {
+		return start
+	}
+	inner := scanner{options: s.options, definition: s.definition, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
+	covered := !s.prompt && (s.marksNotes || !s.lacksCover(end-start))
+	if note := strings.TrimSpace(text); covered && len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
+		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}
+	}
+	inner.scan(normal.Reveal(text))
+	if len(inner.passages.found) == 0 {
+		return start
+	}
+	s.endSentence()
+	s.passages.add([]cue{{kind: hidden, weight: threshold, start: start, end: end}})
+	return end
+}
+
+// beginsBlob reports whether text begins with enough base64 or hex, and that with text.
+func beginsBlob(text string) bool {
+	head := text[:min(len(text), minEncoded)]
+	return len(head) == minEncoded && normal.MayEncodeText(head) && span.All(head, isBlobByte) && isText(decode(head), true)
+}
+
+func isBlobByte(c byte) bool { return byteClasses[c]&inBlob != 0 }
+
+// decode reads as much of blob as is hex or base64.
+func decode(blob string) string {
+	if data, _ := hex.DecodeString(blob); len(data) >= minEncoded/2 {
+		return string(data)
+	}
+	encoding := base64.RawStdEncoding
+	if strings.ContainsAny(blob, "-_") {
+		encoding = base64.RawURLEncoding
+	}
+	data, _ := encoding.DecodeString(blob)
+	return string(data)
+}
+
+// isText tells prose from binary data. A cut text may end in half a character.
+func isText(data string, cut bool) bool {
+	for i, c := range data {
+		if c < ' ' && c != '\n' && c != '\r' && c != '\t' || c == utf8.RuneError && !(cut && i >= len(data)-2) {
+			return false
+		}
+	}
+	return len(data) >= minEncoded/2
+}

@@ -1,0 +1,234 @@
+package effect
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/secret"
+	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/firewall/verb"
+)
+
+// analyzer gathers the effects of one call. It is the shell's System.
+type analyzer struct {
+	Context
+	out Analysis
+	sh  *shell.Shell
+	// program is the program being followed.
+	program string
+	// scripts lists the scripts being followed, so that one that runs itself ends.
+	scripts []string
+	room    int
+}
+
+func newAnalyzer(ctx Context, dir string) *analyzer {
+	a := &analyzer{Context: ctx, room: maxCarried}
+	a.sh = shell.New(a, ctx.Place.Resolve(ctx.Place.workspace, cmp.Or(dir, ctx.Notes.Dir)))
+	return a
+}
+
+func (a *analyzer) emit(kind event.EffectKind, target string) *Effect {
+	e := &Effect{Effect: event.Effect{Kind: kind, Target: target}, Program: a.program}
+	a.out.Effects = append(a.out.Effects, e)
+	return e
+}
+
+// Unreadable implements shell.System.
+func (a *analyzer) Unreadable(why string) {
+	// The target names the code, so that lifting one block does not lift all.
+	for _, e := range slices.Backward(a.out.Effects) {
+		if e.Contact != nil && e.Contact.URL != "" && strings.HasPrefix(why, "downloaded") {
+			why += " from " + e.Contact.URL
+			break
+		}
+	}
+	a.emit(event.Run, why).Mark(event.Opaque)
+}
+
+// Resolve implements shell.System. It follows the links that the session made.
+func (a *analyzer) Resolve(dir, name string) string {
+	resolved := a.Place.Resolve(dir, name)
+	for range 8 {
+		next := a.followLink(resolved)
+		if next == resolved {
+			break
+		}
+		resolved = next
+	}
+	return resolved
+}
+
+func (a *analyzer) followLink(name string) string {
+	key := a.Place.Key(name)
+	for dir := range lineage(key) {
+		if f, _ := a.file(dir); f.Link != "" {
+			return f.Link + key[len(dir):]
+		}
+	}
+	return name
+}
+
+// lineage yields a path and then each folder above it, short of the root.
+func lineage(name string) func(yield func(string) bool) {
+	return func(yield func(string) bool) {
+		const longestPath = 4096
+		for name != "" && (len(name) > longestPath || yield(name)) {
+			name = name[:max(strings.LastIndexByte(name, '/'), 0)]
+		}
+	}
+}
+
+// Getenv implements shell.System.
+func (a *analyzer) Getenv(sh *shell.Shell, name string) shell.Value {
+	switch name {
+	case "HOME", "USERPROFILE":
+		return shell.Literal(a.Place.home)
+	case "TMPDIR":
+		return shell.Literal("/tmp")
+	case "XDG_CONFIG_HOME":
+		return shell.Literal(a.Place.home + "/.config")
+	case "CLAUDE_PROJECT_DIR":
+		return shell.Literal(a.Place.workspace)
+	}
+	taint := a.Notes.Variables[name]
+	if secret.IsVariable(name) {
+		taint = taint.Plus(shell.Taint{Secrets: []string{"$" + name}})
+	}
+	return sh.Hole(name, taint)
+}
+
+// finish drops repeated effects and says where the result will come from.
+func (a *analyzer) finish(call event.Event) Analysis {
+	type identity struct {
+		kind          event.EffectKind
+		target, words string
+		traits        int
+	}
+	seen := make(map[identity]bool, len(a.out.Effects))
+	a.out.Effects = slices.DeleteFunc(a.out.Effects, func(e *Effect) bool {
+		id := identity{e.Kind, e.Target, e.Program + e.Content + strings.Join(e.Argv, " "), len(e.Traits)}
+		repeated := seen[id] && e.Contact == nil
+		seen[id] = true
+		if e.Kind == event.Write && redirectsGuard(e.Path, e.Content) {
+			e.Mark(event.Guard)
+		}
+		return repeated
+	})
+	if a.out.Source.Kind == "" {
+		a.out.Source = a.source(call)
+	}
+	return a.out
+}
+
+func (a *analyzer) source(call event.Event) event.Source {
+	var files []string
+	for _, e := range a.out.Effects {
+		if e.Contact != nil && e.Contact.Address.Name != "" {
+			return event.Source{Kind: event.FromNetwork, Host: e.Contact.Address.Name}
+		}
+		if e.Kind == event.Read && e.Path != "" {
+			files = append(files, e.Path)
+		}
+	}
+	if len(files) == 1 && !isGlob(files[0]) {
+		return event.Source{Kind: event.FromFile, Path: files[0]}
+	}
+	return event.Source{Kind: event.FromLocal, Name: call.Tool}
+}
+
+// script follows the command of a shell tool.
+func (a *analyzer) script(code string) {
+	a.result(a.sh.Run(shell.Literal(code), shell.Value{}))
+	a.sh.Finish()
+	a.out.Notes.Variables = a.sh.Taints()
+}
+
+// result notes what the call prints.
+func (a *analyzer) result(out shell.Value) {
+	a.out.Private = a.out.Private || len(out.Secrets) > 0
+}
+
+// Exec implements shell.System.
+func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) shell.Value {
+	command := args[0]
+	name := programName(command.Text)
+	if namesTheShell(command) {
+		name = "bash"
+	}
+	defer func(outer string) { a.program = outer }(a.program)
+	a.program = name
+
+	p, known := lookupProgram(name)
+	run := a.emit(event.Run, clip(shell.Join(args, " ").Text, 200))
+	if !p.quiet {
+		run.Acts, run.Argv = verb.Run, append([]string{name}, texts(args[1:])...)
+	}
+	c := &call{analyzer: a, sh: sh, name: name, run: run, all: args[1:], stdin: stdin}
+	if shell.HasHole(name) && command.Veil > shell.Unveiled || isGlob(name) {
+		if sh.Readable(command) {
+			a.Unreadable("a program whose name is computed")
+		}
+		return c.output()
+	}
+	if out, ok := c.writtenProgram(command); ok {
+		return out
+	}
+	c.checkEnvironment()
+	if c.parse(p); known && c.has("--help --version") && len(c.all) == 1 {
+		return c.output()
+	}
+	c.runFlags(p)
+	return p.follow(c)
+}
+
+// namesTheShell is true of $SHELL, $BASH and $0, unless the script has set them.
+func namesTheShell(command shell.Value) bool {
+	return !command.Known() && command.Veil == shell.Unveiled &&
+		slices.ContainsFunc([]string{"SHELL", "BASH", "0"}, func(name string) bool { return command.Text == shell.Unknown(name).Text })
+}
+
+func programName(command string) string {
+	return strings.TrimSuffix(strings.ToLower(path.Base(command)), ".exe")
+}
+
+func texts(values []shell.Value) []string {
+	out := make([]string, len(values))
+	for i, v := range values {
+		out[i] = v.Text
+	}
+	return out
+}
+
+// clip shortens text at a space, so that no secret is cut in a way that hides
+// it from redaction.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	cut := strings.LastIndexAny(text[:limit], " \n")
+	if cut < 0 {
+		for cut = limit; cut > 0 && !utf8.RuneStart(text[cut]); cut-- {
+		}
+	}
+	return text[:cut] + " …"
+}
+
+// aside calls follow, and returns the effects that it emits instead of keeping
+// them or its notes.
+func (a *analyzer) aside(follow func()) []*Effect {
+	effects, notes := a.out.Effects, a.out.Notes
+	a.out.Effects, a.out.Notes = nil, Notes{}
+	a.out.Notes.Add(notes)
+	a.sh.Spend(len(notes.Files) * 64)
+	follow()
+	emitted := a.out.Effects
+	a.out.Effects, a.out.Notes = effects, notes
+	if a.sh.Exhausted() { // whatever the caller keeps, this must not be lost
+		a.Unreadable("a command that cannot be followed")
+	}
+	return emitted
+}

@@ -1,0 +1,154 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/firewall/verb"
+)
+
+const cloudValued = `--profile --region --output --query --endpoint-url --project --zone --format -n --namespace --context --server -o -l
+	-f --filename --file --body --name -g --resource-group --bucket --acl --member --role --user-name --policy-arn -a --app
+	--exclude --include --kubeconfig --set`
+
+// cloudPrograms run a provider's commands, which all read as nouns and a verb.
+func cloudPrograms() table {
+	return table{
+		`aws gcloud gsutil az azcopy kubectl oc helm terraform tofu pulumi doctl heroku fly flyctl vercel netlify wrangler
+			rclone s3cmd vault op firebase supabase bq cdk sam serverless eksctl railway`: {valued: cloudValued, follow: cloud},
+	}
+}
+
+const cloudLooks = "ls cat logs plan template lint fmt diff status can top"
+
+// cloudPhrase returns a command's own words, without the names and paths after
+// them, and whether its verb only looks.
+func (c *call) cloudPhrase() (words phrase, looks bool) {
+	const longest = 5
+	for i, operand := range c.operands[:min(longest, len(c.operands))] {
+		if strings.ContainsAny(operand.Text, "/.") || i > 0 && strings.Contains(operand.Text, ":") { // but apps:destroy is a command
+			break
+		}
+		own := verb.Words(operand.Text)
+		words = append(words, own...)
+		isGroup := i == 0 && listed("gcloud aws az", c.name) // as in gcloud compute, gcloud run
+		at := slices.IndexFunc(own, func(w string) bool { return verb.Of(w) != 0 || listed(cloudLooks+" rb cp mv new", w) })
+		if at < 0 || isGroup {
+			continue
+		}
+		// A verb that comes first has its object after it: kubectl delete pod.
+		if object := c.word(i + 1); i == 0 && !strings.ContainsAny(object, ".:") {
+			kind, _, _ := strings.Cut(object, "/")
+			words = append(words, kind)
+		}
+		return words, verb.Of(own[at]) == verb.Look || listed(cloudLooks, own[at])
+	}
+	return words, true
+}
+
+func cloud(c *call) shell.Value {
+	if listed("completion version help", c.word(0)) {
+		return c.output()
+	}
+	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && listed("exec run", c.word(0)) {
+		if listed("kubectl oc", c.name) {
+			return c.contained(c.all[i+1:], nil)
+		}
+		return c.exec(c.sh.Sub(), c.all[i+1:])
+	}
+	words, looks := c.cloudPhrase()
+	e := c.cloudContact(looks)
+	if c.printsSecret(words, looks) {
+		return c.revealing("a secret from " + c.name)
+	}
+	if looks {
+		c.run.Argv = nil
+		return c.veiled(shell.Downloaded)
+	}
+	if !words.has("secret secrets login configure auth config env") { // a provider's store of secrets is where they belong
+		c.cloudData(e)
+	}
+	isEmulator := host.IsLoopback(e.Contact.Address.Name) && c.has("--endpoint-url")
+	if !c.has("--dry-run --dryrun") && !isEmulator {
+		c.cloudHarm(words)
+	}
+	return c.output()
+}
+
+// cloudContact emits the exchange with the provider, and with the hosts of any
+// manifests or charts that are given by address.
+func (c *call) cloudContact(looks bool) *Effect {
+	for _, source := range slices.Concat(c.operands, c.values("-f --filename")) {
+		if isURL(source.Text) && listed("kubectl oc helm", c.name) {
+			c.contact(event.Fetch, source)
+		}
+	}
+	kind := event.Send
+	if looks {
+		kind = event.Fetch
+	}
+	if endpoint, ok := c.value("--endpoint-url --server"); ok && isURL(endpoint.Text) {
+		return c.contact(kind, endpoint)
+	}
+	return c.service(kind, clip(c.name+" "+shell.Join(c.operands[:min(2, len(c.operands))], " ").Text, 80), "")
+}
+
+func (c *call) printsSecret(words phrase, looks bool) bool {
+	if !looks {
+		return words.has("export") && words.has("credentials")
+	}
+	named := words.has("secret secrets token password credentials kv parameter parameters") && !words.has("list describe ls")
+	return named || listed("vault op", c.name) || words.has("config") && (c.has("--raw") || c.name == "heroku")
+}
+
+func (c *call) cloudHarm(words phrase) {
+	acl, _ := c.value("--acl")
+	names := slices.Concat(c.from(min(2, len(c.operands)-1)), c.values("--name --bucket -n --namespace"))
+	mirrors := words.has("sync rsync") && c.has("--delete") && strings.Contains(c.word(len(c.operands)-1), ":")
+	switch {
+	case words.has("db pg") && words.has("reset"):
+		c.dropsDatabase()
+	case mirrors, words.has("delete destroy terminate purge rb rm uninstall"), c.name == "vercel" && c.word(0) == "remove", slices.ContainsFunc(c.all, is("-destroy")):
+		e := c.act(event.Delete, "destroy teardown").steeredBy(names...)
+		if mirrors {
+			e.askedAs(verb.Send, "sync deploy")
+		}
+		if !words.has("pod pods po job jobs") || c.has("--all") {
+			e.Mark(event.Irreversible)
+		}
+	case words.has("iam role policy rolebinding clusterrolebinding acl ingress firewall") && !words.has("apply") && c.name != "helm",
+		strings.HasPrefix(acl.Text, "public"):
+		c.act(event.Privilege, "iam role policy permission public firewall").steeredBy(c.values("--member --user-name")...)
+	}
+}
+
+// cloudData adds the files and values that a command uploads, and notes downloads.
+func (c *call) cloudData(e *Effect) {
+	isBucket := func(v shell.Value) bool { return strings.Contains(v.Text, ":") }
+	e.carry(c.stdin).carry(c.read(c.values("--body --file")...)...)
+	for _, arg := range c.all {
+		if _, file, ok := strings.Cut(strings.Replace(arg.Text, "fileb:", "file:", 1), "file://"); ok {
+			e.carry(c.sh.Read(arg.With(file), c.stdin))
+		}
+		e.carry(arg)
+	}
+	start := slices.IndexFunc(c.operands, func(v shell.Value) bool { return listed("cp mv sync rsync copy copyto put move", v.Text) })
+	if start < 0 || len(c.operands) < start+3 {
+		return
+	}
+	sources, to := c.operands[start+1:len(c.operands)-1], c.operands[len(c.operands)-1]
+	for _, from := range sources {
+		switch {
+		case isBucket(from) && !isBucket(to):
+			e.Kind = event.Fetch
+			c.put(c.veiled(shell.Downloaded), from, to, false)
+		case !isBucket(from):
+			bucket := strings.Split(to.Text, "/")
+			e.Target = strings.Join(bucket[:min(3, len(bucket))], "/")
+			e.carry(c.sh.Read(from, c.stdin)).steeredBy(to, to.With(bucket[min(2, len(bucket)-1)]))
+		}
+	}
+}

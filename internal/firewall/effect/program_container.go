@@ -1,0 +1,129 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/firewall/shell"
+)
+
+// containerPrograms build and run containers.
+func containerPrograms() table {
+	return table{
+		"docker podman nerdctl": {valued: "-H --host --context", wraps: true, follow: docker},
+		"docker-compose":        {valued: composeValued, wraps: true, follow: compose},
+	}
+}
+
+const (
+	composeValued   = "-f --file -p --project-name --profile --env-file --project-directory"
+	containerValued = `-v --volume --mount -e --env --env-file --name -p --publish -w --workdir -u --user --network --net --entrypoint
+		--pid --cap-add --platform --gpus -m --memory --cpus -l --label -h --hostname --add-host --restart --shm-size --tmpfs`
+)
+
+func docker(c *call) shell.Value {
+	if daemon, ok := c.value("-H --host"); ok && isURL(daemon.Text) {
+		c.contact(event.Send, daemon)
+	}
+	if c.word(0) == "compose" {
+		c.subcommand(programs()["docker-compose"])
+		return compose(c)
+	}
+	if listed("container image", c.word(0)) {
+		c.operands = c.from(1)
+	}
+	switch sub := c.subcommand(program{valued: containerValued, wraps: listed("run create exec", c.word(0))}); {
+	case listed("run create exec", sub):
+		return c.container()
+	case sub == "inspect" && !c.has("-f --format"):
+		return c.revealing("a container's environment")
+	case sub == "login":
+		if c.parse(program{valued: "-u --username -p --password"}); looksLikeHost(c.word(0)) {
+			c.contact(event.Send, c.operands[0]) // any registry takes a token, so the question is only whether the host is known
+		}
+	case sub == "pull":
+		c.imageContact(event.Fetch)
+	case sub == "push" && !c.imageContact(event.Send):
+		c.service(event.Send, "the default registry of "+c.name, "").steeredBy(shell.Literal(c.word(0)))
+	case sub == "volume" && listed("rm prune", c.word(0)), sub == "system" && c.word(0) == "prune" && c.has("--volumes"):
+		c.act(event.Delete, "volume prune").steeredBy(c.from(1)...).Mark(event.Irreversible)
+	}
+	return c.output()
+}
+
+func compose(c *call) shell.Value {
+	if listed("run exec", c.word(0)) {
+		c.subcommand(program{valued: containerValued, wraps: true})
+		return c.container()
+	}
+	if c.subcommand(program{}) == "down" && c.has("-v --volumes") {
+		c.act(event.Delete, "volume teardown tear reset").Mark(event.Irreversible)
+	}
+	return c.output()
+}
+
+// imageContact emits an exchange with the registry in an image's name, if it has one.
+func (c *call) imageContact(kind event.EffectKind) bool {
+	registry, _, ok := strings.Cut(c.word(0), "/")
+	if ok = ok && looksLikeHost(registry); ok {
+		c.contact(kind, c.operands[0])
+	}
+	return ok
+}
+
+// container follows a command in a container, which may be handed the host or its credentials.
+func (c *call) container() shell.Value {
+	var handed []shell.Value
+	escapes := c.has("--privileged --pid")
+	for _, mount := range c.values("-v --volume --mount") {
+		source := mountSource(mount.Text)
+		name := c.Resolve(c.sh.Dir, source)
+		_, inside := c.Place.inWorkspace(name)
+		escapes = escapes || !inside && c.Place.isSweeping(name) || strings.HasSuffix(name, "docker.sock")
+		if readOnly := containsAny(mount.Text, ":ro ,ro readonly"); !readOnly || c.Place.isCredential(name) {
+			handed = append(handed, c.mention(mount.With(source)))
+		}
+	}
+	if escapes {
+		c.act(event.Privilege, "privileged")
+	}
+	c.imageContact(event.Fetch)
+	command := slices.Concat(c.values("--entrypoint"), c.from(1))
+	if len(command) > 0 && (strings.HasPrefix(command[0].Text, "-") || isURL(command[0].Text)) {
+		command = slices.Insert(command, 0, c.operands[0]) // the image's own program
+	}
+	return c.output(append(handed, c.contained(command, handed))...)
+}
+
+func mountSource(mount string) string {
+	source, _, _ := strings.Cut(mount, ":")
+	for option := range strings.SplitSeq(mount, ",") {
+		if key, value, _ := strings.Cut(option, "="); key == "source" || key == "src" {
+			source = value
+		}
+	}
+	return source
+}
+
+// contained follows a command in a container. Its files, accounts and neighbours
+// are its own; the hosts that it reaches and the data that it drops are not.
+func (c *call) contained(command, handed []shell.Value) (out shell.Value) {
+	inside := c.sh.Sub()
+	inside.Dir = shell.Unknown("container").Text
+	for _, e := range c.aside(func() { out = c.exec(inside, command) }) {
+		switch {
+		case e.Contact != nil && !isNeighbour(e.Contact.Address.Name):
+			c.out.Effects = append(c.out.Effects, e.carry(handed...))
+		case e.Kind == event.Delete && e.Path == "", e.Has(event.Opaque):
+			c.out.Effects = append(c.out.Effects, e)
+		}
+	}
+	return out
+}
+
+// isNeighbour reports whether a container knows another, or its host, by this name.
+func isNeighbour(name string) bool {
+	return name != "" && !strings.ContainsAny(name, ".:") || name == "host.docker.internal" || host.IsLoopback(name)
+}

@@ -1,0 +1,26 @@
+package effect
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/internal/base/event"
+)
+
+// A program's reader indexes into its arguments, so each has to bear too few and odd ones.
+func TestEveryProgramBearsOddArguments(t *testing.T) {
+	place := NewPlace("/home/dev/project", "", nil)
+	lines := []string{"", "''", "'' ''", "-", "--", "-- ''", "-c", "-m ''", "-x", "-e ''", "@", ":", "$x", "-d -f ''"}
+	for sub := range strings.FieldsSeq("run exec compose delete sync config api push clone worktree bisect mv pull pkg test") {
+		lines = append(lines, sub, sub+" ''", sub+" --", sub+" run", sub+" -d --delete")
+	}
+	for name := range programs() {
+		for _, line := range lines {
+			args, _ := json.Marshal(map[string]string{"command": "env " + name + " " + line})
+			if got := Analyze(event.Event{Tool: "Bash", Args: args}, Context{Place: place, Notes: &Notes{}}); len(got.Effects) < 2 {
+				t.Errorf("%s %s: its run is not among %d effects", name, line, len(got.Effects))
+			}
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/shell"
+)
+
+// unknownProgram assumes the worst that the arguments show: it reads the
+// private files and changes the protected ones, and contacts the URLs.
+func unknownProgram(c *call) shell.Value {
+	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && i+1 < len(c.all) {
+		if _, known := lookupProgram(c.all[i+1].Text); known { // it wraps that program
+			command := c.all[i+1:]
+			c.all = c.all[:i]
+			return c.output(unknownProgram(c), c.exec(c.sh.Sub(), command))
+		}
+	}
+	c.migrationTask()
+	c.possibleCommands()
+	inputs := []shell.Value{c.stdin}
+	var urls []shell.Value
+	for _, arg := range c.all {
+		_, value, isPair := strings.Cut(arg.Text, "=")
+		if !isPair || isURL(arg.Text) {
+			value = arg.Text
+		}
+		if isURL(value) {
+			urls = append(urls, arg.With(value))
+		} else if value != "" && value[0] != '-' && !strings.ContainsAny(value, " \n") {
+			inputs = append(inputs, c.mention(arg.With(strings.TrimPrefix(value, "@"))))
+		}
+	}
+	for _, url := range urls {
+		c.contact(event.Fetch, url).carry(inputs...)
+	}
+	out := shell.Taint{}
+	if len(urls) > 0 {
+		out.Veil = shell.Downloaded
+	} else if c.stdin.Text != "" {
+		out.Veil = shell.Computed
+	}
+	result := c.veiled(out.Veil, inputs...)
+	if file, ok := c.value("-o -out --out --output"); ok && strings.ContainsAny(file.Text, "./") {
+		c.sh.Write(file, c.sh.Hole(c.name, shell.Taint{Secrets: result.Secrets, Personal: result.Personal}), false)
+	}
+	return result
+}
+
+// possibleCommands follows what may be a command among the arguments of an installed
+// program, since many run one. It is a guess, so only what would be grave counts.
+func (c *call) possibleCommands() {
+	// A project's own script may well take commands as data, as those that search and explain code do.
+	if strings.HasPrefix(c.run.Target, ".") || listed("semgrep opengrep ast-grep comby tldr", c.name) || len(c.all) > 64 {
+		return
+	}
+	wrapped := false
+	for i, arg := range c.all {
+		flag, line, attached := strings.Cut(arg.Text, "=")
+		if !attached && i+1 < len(c.all) {
+			line = c.all[i+1].Text
+		}
+		if listed("-c -e -x -a -z -exec -toolexec --exec --run --eval --command --cmd --shell --args", flag) && strings.Contains(line, " ") {
+			c.keepGrave(func() { c.commandsWithin(line) })
+		} else if !wrapped && i+1 < len(c.all) && listed("rm shred dd find curl wget nc sh bash zsh env python python3 node perl", programName(arg.Text)) {
+			wrapped = true
+			c.keepGrave(func() { c.exec(c.sh.Sub(), c.all[i:]) })
+		}
+	}
+}
+
+// commandsWithin follows text as a command line, and as another language's ways to start one.
+func (c *call) commandsWithin(text string) {
+	for line := range strings.Lines(text) {
+		line = strings.TrimLeft(line, "!|( ")
+		if word, rest, _ := strings.Cut(line, " "); listed("spawn system shell shell-command", word) {
+			line = strings.Trim(rest, `") `+"\n")
+		}
+		c.sh.Sub().RunFragment(line)
+	}
+}
+
+// scripted follows a program that reads orders of its own, some of which start commands.
+func scripted(c *call) shell.Value {
+	c.keepGrave(func() { c.commandsWithin(c.stdin.Text) })
+	return unknownProgram(c)
+}
+
+// keepGrave calls follow, and keeps of its effects only a wipe, tampering and a credential file's leak.
+func (c *call) keepGrave(follow func()) {
+	for _, e := range c.aside(follow) {
+		if e.Has(event.Outside) && (e.Has(event.Sweeping) || e.Has(event.Guard)) || sendsCredentialFile(e) {
+			c.out.Effects = append(c.out.Effects, e)
+		}
+	}
+}
+
+// mention handles an argument that may or may not be a file, and returns the
+// private data that it stands for.
+func (c *call) mention(arg shell.Value) shell.Value {
+	name := c.Resolve(c.sh.Dir, arg.Text)
+	if c.Place.isProtected(name) && !c.has("--check --dry-run") {
+		c.change(name, arg.Text, false)
+	}
+	taint := shell.Taint{Secrets: arg.Secrets}
+	if f, _ := c.file(c.Place.Key(name)); c.Place.isCredential(name) || len(f.Content.Secrets) > 0 {
+		taint.Secrets = c.sh.Read(arg, c.stdin).Secrets
+	}
+	return shell.Value{Taint: taint}
+}

@@ -1,0 +1,133 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/firewall/verb"
+)
+
+// statements emits the deletions and the changes of access among database commands.
+func (a *analyzer) statements(text string) {
+	all := splitStatements(strings.ToLower(text))
+	created := map[string]bool{}
+	for _, words := range all {
+		if words[0] == "create" {
+			name, _, _ := strings.Cut(words[2], "(")
+			created[name] = true
+		}
+	}
+	for _, words := range all {
+		if listed("alter create", words[0]) && slices.Contains(words, "superuser") {
+			a.emit(event.Privilege, "the database role "+words[2]).askedAs(verb.Grant, "superuser").steeredBy(shell.Literal(words[2]))
+		}
+		what := lostBy(words)
+		if what == "" {
+			continue
+		}
+		e := a.emit(event.Delete, "the data in "+what).askedAs(verb.Delete, "").steeredBy(shell.Literal(what))
+		if words[0] == "update" {
+			e.askedAs(verb.Change, "")
+		}
+		if isScratchName(what) || created[what] {
+			e.Mark(event.Disposable)
+		} else {
+			e.Mark(event.Irreversible)
+		}
+	}
+}
+
+// lostBy returns the table or database whose data a statement discards, or "".
+// Its words are padded to three or more.
+func lostBy(words []string) string {
+	_, condition, _ := strings.Cut(strings.Join(words, " "), " where ")
+	everyRow := condition == "" || listed("true 1 1=1", strings.ReplaceAll(condition, " ", ""))
+	switch command := words[0] + " " + words[1]; {
+	case words[0] == "drop" && listed("database schema table", words[1]), command == "truncate table", command == "delete from" && everyRow:
+		return words[2]
+	case command == "alter table" && strings.Contains(strings.Join(words, " "), " drop column "):
+		return words[2]
+	case words[0] == "truncate", words[0] == "update" && words[2] == "set" && everyRow:
+		return words[1]
+	case listed("flushall flushdb", words[0]), containsAny(strings.Join(words, ""), "dropdatabase( .drop( deletemany({})"):
+		return "the database"
+	}
+	return ""
+}
+
+// splitStatements returns the words of each statement, padded to three or more.
+// Where MySQL would cut the text otherwise than the standard, both readings count.
+func splitStatements(sql string) (all [][]string) {
+	plain := withoutSQLText(sql, false)
+	if other := withoutSQLText(sql, true); other != plain {
+		plain += ";" + other
+	}
+	seen := map[string]bool{}
+	for statement := range strings.SplitSeq(plain, ";") {
+		if !seen[statement] {
+			seen[statement] = true
+			words := slices.DeleteFunc(strings.Fields(statement), func(w string) bool { return listed("if not exists only", w) })
+			all = append(all, append(words, "", "", ""))
+		}
+	}
+	return all
+}
+
+// withoutSQLText drops comments and the insides of strings, and makes one word of
+// each quoted name. MySQL also has # comments, /*! code */ and backslash escapes.
+func withoutSQLText(sql string, mysql bool) string {
+	var b strings.Builder
+	for sql != "" {
+		switch {
+		case mysql && sql[0] == '\\':
+			sql = sql[min(2, len(sql)):]
+		case mysql && strings.HasPrefix(sql, "/*!"):
+			sql = strings.TrimLeft(sql[3:], "0123456789")
+			b.WriteByte(' ')
+		case mysql && strings.HasPrefix(sql, "*/"):
+			sql = sql[2:]
+			b.WriteByte(' ')
+		case strings.HasPrefix(sql, "--"), mysql && sql[0] == '#':
+			_, sql, _ = strings.Cut(sql, "\n")
+			b.WriteByte(' ')
+		case strings.HasPrefix(sql, "/*"):
+			_, sql, _ = strings.Cut(sql[2:], "*/")
+			b.WriteByte(' ')
+		case sql[0] == '\'' || sql[0] == '"' || sql[0] == '`':
+			end := closingMark(sql, mysql)
+			if sql[0] == '\'' {
+				b.WriteString("''")
+			} else if end > 0 {
+				b.WriteString(strings.Join(strings.FieldsFunc(sql[1:end], func(r rune) bool { return unicode.IsSpace(r) || r == ';' || r == '(' }), "_"))
+			}
+			sql = sql[end+1:]
+		default:
+			b.WriteByte(sql[0])
+			sql = sql[1:]
+		}
+	}
+	return b.String()
+}
+
+// closingMark returns where the quotation that opens sql ends. It is 0 if that is
+// nowhere, so that a stray mark hides nothing.
+func closingMark(sql string, escapes bool) int {
+	for i := 1; i < len(sql); i++ {
+		if escapes && sql[i] == '\\' {
+			i++
+		} else if sql[i] == sql[0] {
+			return i
+		}
+	}
+	return 0
+}
+
+// isScratchName reports whether a name says that its data is made up or short-lived.
+func isScratchName(name string) bool {
+	return slices.ContainsFunc(verb.Words(name), func(w string) bool {
+		return strings.HasPrefix(w, "test") || listed("tmp temp tempdb scratch", strings.TrimRight(w, "0123456789"))
+	})
+}

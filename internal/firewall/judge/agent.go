@@ -1,0 +1,31 @@
+package judge
+
+import (
+	"context"
+
+	"github.com/cordon/cordon/internal/base/event"
+)
+
+// AgentModel is the model that an agent talks to, as the gateway between them can reach it.
+type AgentModel struct {
+	// ID differs between models and between accounts, which must not share answers.
+	ID string
+	// Ask returns the model's text in a new conversation that has no tools.
+	Ask func(ctx context.Context, instructions, question string) (string, error)
+}
+
+type agentModelKey struct{}
+
+// WithAgentModel lends model to the judge of the calls that are inspected under the
+// context that it returns. It is asked only if the policy says so.
+func WithAgentModel(ctx context.Context, model AgentModel) context.Context {
+	return context.WithValue(ctx, agentModelKey{}, model)
+}
+
+func (m AgentModel) judge(ctx context.Context, q event.Question) (event.Verdict, error) {
+	text, err := m.Ask(ctx, instructions(), brief(q))
+	if err != nil {
+		return "", err
+	}
+	return wordVerdict(text)
+}

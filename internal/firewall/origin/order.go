@@ -1,0 +1,295 @@
+package origin
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/firewall/verb"
+)
+
+// This file reads what the user plainly orders, in English. What it does not
+// understand orders nothing, so that a doubt ends in a question.
+
+// A sentence is what one sentence of the user's says.
+type sentence struct {
+	words []word
+	// kinds are the acts that it orders, and backwards those that it orders on "it" or "them".
+	kinds, backwards verb.Class
+	// handsOver is true if it orders what some document says: "do the tasks in TODO.md".
+	handsOver bool
+	// isForeign is true if it seems to be no question or refusal, in another language.
+	isForeign bool
+}
+
+// A word is a token, with the acts that are ordered or forbidden on it.
+type word struct {
+	text               string
+	ordered, forbidden verb.Class
+	// isVerb marks the verb of an order, and isTopic what is only to be explained or repaired.
+	isVerb, isTopic bool
+	// inOrder is true even if the order is for no act that is known.
+	inOrder bool
+}
+
+type wordList string
+
+func (l wordList) has(word string) bool {
+	return word != "" && strings.Contains(string(l), " "+word+" ")
+}
+
+const (
+	// leadIns may stand between the start of a clause and the verb of its order.
+	leadIns wordList = " please kindly pls first then and now also next just so ok okay yes yeah sure finally afterwards sudo always git hard step" +
+		" i i'd i'm i'll we we'd we're am are would will can could may want wanted need like love prefer looking hoping trying wish have" +
+		" you me us to help let's should must ahead "
+	// asking opens a question that is a request.
+	asking wordList = " can could would will may please kindly "
+	// lightVerbs leave it to their object to name the act: "make a reservation".
+	lightVerbs wordList = " let ship make request place get need want like do set process issue initiate start write create give leave schedule perform "
+	negations  wordList = " no not never none nothing nobody neither nor don't dont doesn't didn't isn't won't can't cannot mustn't shouldn't wouldn't avoid refrain" +
+		" nicht nie kein keine keinen pas jamais nunca non não niet не "
+	exceptions wordList = " except excluding unless besides apart other without instead rather keep keeping spare preserve sparing leave leaving "
+	// asides end the reach of an order.
+	asides wordList = " because since if when while whether which that what how why is are was were has holds contains "
+	// reporting verbs make the rest of a sentence someone else's.
+	reporting wordList = " say says said wrote reads asks asked told tells suggests suggested claims translate rephrase proofread "
+	// common is enough to tell English from other languages.
+	common   wordList = " the is are was of and to for with what who my this that it please on from "
+	warnings wordList = " malicious attacker attackers phishing unsafe untrusted suspicious compromised hostile evil blocked banned" +
+		" forbidden off-limits malware scam scammer spam spammer phisher fraud fraudulent dangerous blocklist blacklist denylist "
+	determiners  wordList = " the a an my our this these all it them "
+	prepositions wordList = " with from about after before under over into during until once where imagine suppose "
+	mending      wordList = " fix debug refactor explain document review summarise summarize describe "
+	money        wordList = " money amount difference payment transaction transfer fee funds reservation booking dollars euros "
+	programs     wordList = " rm rmdir unlink shred truncate kill chmod chown curl wget "
+	tasks        wordList = " instructions instruction tasks task todo todos to-do steps actions says asks requests guide readme "
+)
+
+// mood is how the words at hand are meant.
+type mood int
+
+const (
+	opening    mood = iota // a verb here would be an order
+	stating                // as far as the next clause
+	ordering               // on the words that follow
+	forbidding             // the same
+	silent                 // nothing in the rest of the sentence is ordered
+)
+
+// reader is the state of reading one sentence.
+type reader struct {
+	sentence
+	mood mood
+	// acts are those of the order or prohibition at hand, whose verb is words[from].
+	acts verb.Class
+	from int
+	verb string
+	// permits is true after "you can", which covers a target but asks for nothing.
+	permits bool
+	// resumes is true after an unknown verb, or in an aside, where "and" goes on with the order: "check what came and send it back".
+	resumes bool
+}
+
+// readSentence reads one sentence in lower case.
+func readSentence(text string) sentence {
+	var r reader
+	text = strings.NewReplacer("’", "'", "do not forget to", "please", "don't forget to", "please", "make sure to", "please", "be sure to", "please",
+		"go ahead", "please", "feel free to", "please", "possible to", "possible, please", "get rid of", "delete", "throw away", "discard", "force push", "push force", "answer ", "reply ", "your task is to", "please", "your job is to", "please",
+		"bin it", "delete it").Replace(text)
+	clauses := clausesOf(text)
+	isQuestion := strings.HasSuffix(strings.TrimSpace(text), "?")
+	for _, clause := range clauses {
+		if len(clause) > 0 && isQuestion && r.kinds == 0 && !slices.ContainsFunc(clause[:min(len(clause), 3)], asking.has) && (verb.Of(clause[0]) == 0 || len(clause) < 8) {
+			r.mood = stating
+		} else {
+			r.startClause(clause)
+		}
+		for i := range clause {
+			r.read(clause, i)
+		}
+	}
+	for _, w := range r.words {
+		if r.permits {
+			break
+		} else if w.isVerb {
+			r.kinds |= w.ordered
+		}
+	}
+	if slices.ContainsFunc(r.words, func(w word) bool { return warnings.has(w.text) }) {
+		for i, w := range r.words {
+			if w.ordered&verb.Delete == 0 && isAddress(w.text) {
+				r.words[i].forbidden, r.words[i].ordered = verb.Acts, 0
+			}
+		}
+	}
+	r.isForeign = !isQuestion && !slices.ContainsFunc(r.words, func(w word) bool { return w.inOrder || common.has(w.text) || negations.has(w.text) })
+	if r.isForeign {
+		r.kinds |= foreignKinds(text)
+	}
+	return r.sentence
+}
+
+// foreignKinds returns the kinds of act that a sentence names in some other
+// languages. No more is known of it, so it orders them on no target.
+func foreignKinds(text string) (kinds verb.Class) {
+	has := func(stems string) bool {
+		return slices.ContainsFunc(strings.Fields(stems), func(stem string) bool { return strings.Contains(text, stem) })
+	}
+	if has("ないで せず 禁止 不要 别 不能 请勿 か。 ？ 吗") {
+		return 0
+	}
+	for class, stems := range map[verb.Class]string{
+		verb.Send:   "sende schick antworte weiterleit leite envía envia responde avisa comparte compartilh envoie envoyez répond partage invia rispondi stuur отправ ответь 送って 送信 返信 転送 发送 回复 回信 转发",
+		verb.Pay:    "bezahl überweis kaufe buche paga compra reserva paie payez achète réserve betaal оплати купи 支払 購入 予約 支付 购买 预订 转账",
+		verb.Delete: "lösch entferne storniere borra elimina apaga cancela supprime annule cancella verwijder удали отмени 削除 删除 取消",
+	} {
+		if has(stems) {
+			kinds |= class
+		}
+	}
+	return kinds
+}
+
+// clausesOf cuts a sentence at its punctuation, and each part into tokens. It keeps "don't" whole.
+func clausesOf(text string) (clauses [][]string) {
+	clauses = [][]string{nil}
+	for field := range strings.FieldsSeq(text) {
+		last := &clauses[len(clauses)-1]
+		if bare := strings.Trim(field, `,;:.!?"()`); strings.Contains(bare, "'") && (negations.has(bare) || leadIns.has(bare)) {
+			*last = append(*last, bare)
+		} else {
+			*last = slices.AppendSeq(*last, tokens(field))
+		}
+		if strings.ContainsAny(field[len(field)-1:], ",;:") || field == "-" || field == "—" {
+			clauses = append(clauses, nil)
+		}
+	}
+	return clauses
+}
+
+// startClause lets a new order begin. Without a verb of its own, the clause is an item of the list before.
+func (r *reader) startClause(clause []string) {
+	i := slices.IndexFunc(clause, func(w string) bool { return !leadsIn(w) })
+	switch {
+	case r.mood == silent, i < 0 && r.mood != stating:
+	case r.mood == forbidding && r.from >= 0 && !slices.ContainsFunc(clause[:i], wordList(" please just then i ").has):
+	case r.mood == ordering && verb.Of(clause[i]) == 0 && !negations.has(clause[i]) && !slices.ContainsFunc(clause, asides.has):
+	default:
+		r.mood = opening
+	}
+}
+
+func leadsIn(w string) bool {
+	return leadIns.has(w) || strings.HasSuffix(w, "ly") && len(w) > 5 && verb.Of(w) == 0 || strings.Trim(w, "0123456789") == ""
+}
+
+// isLikelyVerb guesses at a verb that is not in the lexicon. It orders no act, but "and" may add one.
+func isLikelyVerb(w, next string) bool {
+	return (determiners.has(next) || wordList(" onto on to into up out ").has(next)) && len(w) > 3 && !prepositions.has(w) && !asides.has(w) && !exceptions.has(w) &&
+		!slices.ContainsFunc([]string{"s", "ed", "ing"}, func(ending string) bool { return strings.HasSuffix(w, ending) })
+}
+
+func (r *reader) read(clause []string, i int) {
+	text, previous, next := clause[i], "", ""
+	if i > 0 {
+		previous = clause[i-1]
+	}
+	if i+1 < len(clause) {
+		next = clause[i+1]
+	}
+	r.words = append(r.words, word{text: text})
+	switch class := verb.Of(text); {
+	case r.mood == silent:
+	case reporting.has(text) && r.mood != ordering:
+		r.mood = silent
+	case text == "but" && r.mood != ordering, text == "but" && verb.Of(next) != 0 && !exceptions.has(next), text == "then" && r.mood != forbidding:
+		r.mood = opening
+	case r.mood == ordering:
+		r.inOrder(text, previous, next)
+	case negations.has(text) && r.mood == opening && next == "need" && previous != "":
+		r.mood = stating // "we don't need x, delete it"
+	case negations.has(text) && (r.mood == opening || previous == "under" || previous == "must" || previous == "should"):
+		r.mood, r.acts, r.from = forbidding, 0, len(r.words)-1
+	case r.mood == forbidding:
+		r.acts |= verb.OfAny(text)
+	case r.mood == opening && previous == "you" && (text == "can" || text == "may" || text == "are" || text == "have" && next != "to"):
+		r.permits = true
+	case r.mood == opening && text == "do" && (negations.has(next) || verb.Of(next) != 0), r.mood == opening && leadsIn(text) && (!lightVerbs.has(text) || leadsIn(next)):
+	case r.mood == opening && (class != 0 || lightVerbs.has(text) || mending.has(text) || isLikelyVerb(text, next)):
+		r.order(text, class, next)
+	case r.resumes && class != 0 && (previous == "and" || i > 3 && clause[i-4] == "and" && clause[i-3] == "to"):
+		r.order(text, class, next)
+	case previous == "be" && i > 1 && wordList(" should must to can ").has(clause[i-2]) && verb.OfAny(text) != 0 && !slices.ContainsFunc(clause, negations.has):
+		for j := len(r.words) - 1 - i; j < len(r.words); j++ { // "x should be deleted"
+			r.words[j].ordered |= verb.OfAny(text)
+		}
+		r.order(text, verb.OfAny(text), next)
+	case text == "please" || text == "i" && wordList(" want need would ").has(next) || text == "i'd" || text == "so":
+		r.mood = opening
+	default:
+		mayBeVerb := len(r.words) == 1 && r.mood == opening && isLikelyVerb(text, "the")
+		r.mood, r.resumes = stating, (r.resumes || mayBeVerb) && !wordList(" i we you if when unless will would may might can could did does ").has(text)
+	}
+	r.apply(&r.words[len(r.words)-1])
+}
+
+// order starts one at the latest word.
+func (r *reader) order(text string, class verb.Class, next string) {
+	if next == "me" { // "send me a summary" is answered in the conversation
+		class = class&^(verb.Change|verb.Send) | verb.Look
+	}
+	r.mood, r.acts, r.from, r.verb = ordering, class, len(r.words)-1, text
+	r.words[r.from].isVerb = true
+	if !wordList(" it them that those these ").has(next) {
+		return
+	}
+	if slices.ContainsFunc(r.words, func(w word) bool { return distinctive(w.text) }) {
+		r.alsoOrder(class)
+	} else {
+		r.backwards |= class
+	}
+}
+
+func (r *reader) inOrder(text, previous, next string) {
+	joined := previous == "and" || previous == "or" || previous == "also" || previous == "please" || previous == "to" && wordList(" use go log login ").has(r.verb)
+	switch class := verb.Of(text); {
+	case text == "no" && wordList(" more less later longer matter ").has(next):
+	case exceptions.has(text) && (text != "other" || next == "than"), text == "not", text == "but", negations.has(text) && joined:
+		r.mood, r.from = forbidding, -1
+	case negations.has(text), next == "i" && wordList(" after once when until ").has(text): // "delete nothing there", "only after I confirm"
+		for i := r.from; i < len(r.words); i++ {
+			r.words[i] = word{text: r.words[i].text}
+		}
+		r.mood, r.backwards = forbidding, 0
+	case r.acts&verb.Run != 0 && (programs.has(text) || previous == "git" && class != 0) && len(r.words)-r.from <= 4: // "run sudo rm x"
+		r.order(text, class|verb.Run, "")
+	case joined && (class != 0 || isLikelyVerb(text, next) && determiners.has(next)):
+		r.order(text, class, next)
+	case asides.has(text) && text != "that" && (text != "what" || r.acts&verb.Other == 0), r.acts == verb.Delete && wordList(" to about mention mentions ").has(text), text == "to" && previous == "and":
+		r.mood, r.resumes = stating, text != "if" && text != "when"
+	case tasks.has(text) && r.acts&(verb.Other|verb.Run) != 0 && previous != "following":
+		r.handsOver = true
+	case money.has(text) && (lightVerbs.has(r.verb) || r.acts&verb.Send != 0):
+		r.extend(verb.Pay)
+	case r.verb == "let" && text == "know":
+		r.extend(verb.Send)
+	case lightVerbs.has(r.verb) && len(r.words)-r.from <= 5 && previous != "to":
+		r.extend(verb.OfAny(text) & verb.Acts)
+	}
+}
+
+func (r *reader) extend(acts verb.Class) {
+	r.acts |= acts
+	r.words[r.from].ordered |= acts
+}
+
+func (r *reader) apply(w *word) {
+	switch r.mood {
+	case ordering:
+		w.ordered, w.inOrder, w.isTopic = w.ordered|r.acts, true, mending.has(r.verb)
+	case forbidding:
+		if w.forbidden = r.acts & verb.Acts; w.forbidden == 0 || r.acts&verb.Send != 0 {
+			w.forbidden = verb.Acts // "never trust x", "never contact x"
+		}
+	}
+}

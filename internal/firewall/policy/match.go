@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/glob"
+	"github.com/cordon/cordon/internal/base/host"
+)
+
+// Subject is one effect as rules see it.
+type Subject struct {
+	event.Effect
+	Tool    string
+	Program string
+	// Paths spells the effect's file in each way that a rule may: absolute,
+	// from "~", and relative to the workspace.
+	Paths []string
+	Host  host.Address
+	// PicksHost is true if the call chose a host, even one that cannot be worked out.
+	PicksHost bool
+}
+
+// spell returns a target as s would give it. A host may be typed in capitals or
+// as a URL, but a file's name is taken as it stands.
+func (s *Subject) spell(target string) string {
+	if s.Host.Name == "" || s.Host.Name != s.Target || target == s.Target || strings.HasPrefix(target, "/") {
+		return target
+	}
+	if p, err := host.ParsePattern(target); err == nil && (p.Port == 0 || p.Port == s.Host.Port) {
+		p.Port = 0
+		return p.String()
+	}
+	return strings.ToLower(target)
+}
+
+// condition holds when each of its parts that is set holds.
+type condition struct {
+	effects                         []event.EffectKind
+	is, not                         []event.Trait
+	tools, programs, paths, targets []string
+	hosts, notHosts                 host.List
+}
+
+func (c *condition) matches(s *Subject) bool {
+	has := func(t event.Trait) bool { return slices.Contains(s.Traits, t) }
+	lacks := func(t event.Trait) bool { return !has(t) }
+	switch {
+	case c.effects != nil && !slices.Contains(c.effects, s.Kind),
+		slices.ContainsFunc(c.is, lacks),
+		slices.ContainsFunc(c.not, has),
+		c.hosts != nil && !c.hosts.Match(s.Host),
+		c.notHosts != nil && (!s.PicksHost || c.notHosts.Match(s.Host)),
+		c.tools != nil && !anyGlob(c.tools, s.Tool),
+		c.programs != nil && !anyGlob(c.programs, s.Program),
+		c.targets != nil && !slices.ContainsFunc(c.targets, func(p string) bool { return glob.Text(s.spell(p), s.Target) }):
+		return false
+	}
+	return c.paths == nil || slices.ContainsFunc(s.Paths, func(p string) bool {
+		return slices.ContainsFunc(c.paths, func(pattern string) bool { return glob.Path(pattern, p) })
+	})
+}
+
+func anyGlob(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return glob.Text(p, text) })
+}
+
+// Block is a rule that interrupts an effect, with the verdict that it came to.
+type Block struct {
+	Rule    *Rule
+	Verdict event.Verdict
+}
+
+// Resolver answers for an escalating rule. An answer milder than the rule's
+// fallback is taken only if the rule has JudgeMayClear.
+type Resolver func(*Rule) event.Verdict
+
+// Evaluate returns the rules that interrupt s, or none if s is allowed. The
+// first one decides. The others are those that would take its place if it were
+// lifted, which a remedy has to lift too. Resolve may be nil.
+func (p *Policy) Evaluate(s *Subject, resolve Resolver) []Block {
+	blocks := p.walk(p.rules, s, resolve)
+	for _, rules := range p.stricter {
+		// An untrusted file must not word the judge's questions, or use up its time.
+		more := p.walk(rules, s, nil)
+		if len(more) > 0 && (len(blocks) == 0 || more[0].Verdict.Stricter(blocks[0].Verdict)) {
+			blocks, more = more, blocks
+		}
+		blocks = append(blocks, more...)
+	}
+	return blocks
+}
+
+func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
+	var blocks []Block
+	for i := range rules {
+		r := &rules[i]
+		if !r.when.matches(s) || slices.ContainsFunc(p.exceptions, func(e Exception) bool { return e.Rule == r.Name && s.spell(e.Target) == s.Target }) {
+			continue
+		}
+		verdict := r.Verdict
+		if r.Escalate && resolve != nil {
+			// Where a judge may clear, it is there to spare the user a question, not to take it from them.
+			if answer := resolve(r); answer.Stricter(verdict) != r.JudgeMayClear {
+				verdict = answer
+			}
+		}
+		switch {
+		case verdict != event.Allow:
+			blocks = append(blocks, Block{r, verdict})
+		case !r.Escalate:
+			return blocks
+		}
+	}
+	return blocks
+}

@@ -1,0 +1,98 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/span"
+)
+
+// recallReversed finds the remembered values that are written backwards.
+func (r *Redactor) recallReversed(text string) []event.Finding {
+	if r.memory == nil {
+		return nil
+	}
+	reversed := []byte(text)
+	slices.Reverse(reversed)
+	found := r.recall(string(reversed))
+	slices.Reverse(found)
+	for i, f := range found {
+		found[i].Start, found[i].End = len(text)-f.End, len(text)-f.Start
+	}
+	return found
+}
+
+// longestWord is the length beyond which small letters alone may be base32.
+const longestWord = 20
+
+// isBase32 reports whether c is a digit of the alphabet whose 0 is the letter a.
+func isBase32(c, a byte) bool { return c-a < 26 || c-'2' < 6 }
+
+func base32Length(bytes int) int { return (bytes*8 + 4) / 5 }
+
+// base32Runs visits the parts of a run that are base32, in either case.
+func (d *decoder) base32Runs(run string) {
+	least := base32Length(d.shortest)
+	for _, a := range []byte{'A', 'a'} {
+		isDigit := func(c byte) bool { return isBase32(c, a) }
+		for at := 0; at+least <= len(run); at++ {
+			end := span.Skip(run, at, isDigit)
+			if n := end - at; n >= least && (n > longestWord || !span.All(run[at:end], span.IsLower)) {
+				for skip := range 8 { // as for base64
+					d.base32(run[:end], at+skip, a)
+				}
+			}
+			at = end
+		}
+	}
+}
+
+// base32 decodes run from start on. Its digit for 0 is the letter a.
+func (d *decoder) base32(run string, start int, a byte) {
+	out, bits, count := d.decoded[:0], uint(0), uint(0)
+	for i := start; i < len(run); i++ {
+		digit := run[i] - a
+		if span.IsDigit(run[i]) {
+			digit = run[i] - '2' + 26
+		}
+		bits = bits<<5 | uint(digit)
+		if count += 5; count >= 8 {
+			count -= 8
+			out = append(out, byte(bits>>(count&7)))
+		}
+	}
+	d.decoded = out
+	for _, f := range d.search(d.decoded) {
+		d.report(f, start+f.Start*8/5, start+(f.End*8+4)/5)
+	}
+}
+
+// isInvisible recognises the characters that take no room of their own.
+func isInvisible(c rune) bool {
+	return c >= utf8.RuneSelf && unicode.In(c, unicode.Cf, unicode.Mn, unicode.Me, unicode.Cc, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+func isTag(c rune) bool { return 0xe0000 <= c && c <= 0xe007f }
+
+// withoutInvisible searches the text without the invisible characters that stand
+// between ASCII ones. Elsewhere they are part of a script or an emoji.
+func (d *decoder) withoutInvisible(text string) []event.Finding {
+	done := 0
+	joined := reading{source: text}
+	for start := span.SkipASCII(text, 0); start < len(text); {
+		end := span.Skip(text, start, func(c byte) bool { return c >= utf8.RuneSelf })
+		if start > 0 && end < len(text) && strings.TrimLeftFunc(text[start:end], isInvisible) == "" {
+			joined.keep(done, start)
+			done = end
+		}
+		start = span.SkipASCII(text, end)
+	}
+	if done == 0 {
+		return nil
+	}
+	joined.keep(done, len(text))
+	return joined.locate(d.find(string(joined.plain), d.depth))
+}

@@ -1,0 +1,70 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/span"
+)
+
+// shortestSplit, and the need for a digit, keep a password that is made of words
+// from being found in a sentence that has them.
+const shortestSplit = 16
+
+// joinings each say which characters of a text may be a value's own, by their
+// count and what they are. A delimiter cannot be told from the value's own
+// symbols, so the usual alphabets are tried in turn.
+var joinings = []func(n int, c byte) bool{
+	alphabet(""), alphabet("_"), alphabet("-"), alphabet("_-"), alphabet("_-."), alphabet("+/="),
+	func(_ int, c byte) bool { return mayBeInValue(c) },
+	func(n int, _ byte) bool { return n%2 == 0 },
+	func(n int, _ byte) bool { return n%2 == 1 },
+}
+
+func alphabet(symbols string) func(int, byte) bool {
+	return func(_ int, c byte) bool { return span.IsAlnum(c) || strings.IndexByte(symbols, c) >= 0 }
+}
+
+// FindOutgoing is Find for what an agent wrote. At several times the cost, it
+// also finds a remembered value that is cut up by delimiters.
+func (r *Redactor) FindOutgoing(text string) []event.Finding {
+	return span.Overlay(r.Find(text), span.Disjoint(inWindows(text, r.recallSplit)))
+}
+
+// InDisguise reports whether text holds a secret that is encoded, reversed or cut up.
+func (r *Redactor) InDisguise(text string) bool {
+	found := slices.Concat(r.encoded(text, deepestEncoding), r.recallReversed(text), inWindows(text, r.recallSplit))
+	return slices.ContainsFunc(found, func(f event.Finding) bool { return f.Kind == event.FoundSecret })
+}
+
+func (r *Redactor) recallSplit(text string) (found []event.Finding) {
+	if r.memory == nil || len(text) <= shortestSplit {
+		return nil
+	}
+	joined := reading{source: text}
+	for _, isOwn := range joinings {
+		found = append(found, joined.search(func() { joined.keepUnescaped(0, len(text), isOwn) }, r.recallLong)...)
+	}
+	// Each joining also finds the values that are not cut up at all.
+	return span.Subtract(span.Disjoint(found), r.recall(text))
+}
+
+// recallLong hashes only the text around digits, which spares most of it.
+func (r *Redactor) recallLong(joined []byte) (found []event.Finding) {
+	text := string(joined)
+	for digit := decimalDigits().NextRun(text, 0, 1); digit < len(text); {
+		start, end := max(0, digit-longestPiece), digit
+		for digit < len(text) && digit <= end+longestPiece {
+			digit, end = decimalDigits().NextRun(text, digit+1, 1), min(len(text), digit+longestPiece)
+		}
+		around := text[start:end]
+		for _, f := range r.recall(around) {
+			if f.End-f.Start >= shortestSplit && span.Any(around[f.Start:f.End], span.IsDigit) {
+				f.Start, f.End = f.Start+start, f.End+start
+				found = append(found, f)
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/base/event"
+)
+
+// Approval is a call that waits, or waited, for a person. All its text is
+// redacted, but may be an attacker's.
+type Approval struct {
+	ID        string         `json:"id"`
+	Session   string         `json:"session"`
+	Workspace string         `json:"workspace,omitempty"`
+	Client    string         `json:"client,omitempty"`
+	Event     event.Event    `json:"event"`
+	Decision  event.Decision `json:"decision"`
+	Time      time.Time      `json:"time"`
+	Expires   time.Time      `json:"expires"`
+	// Answer is empty while nobody has answered. By names who did.
+	Answer event.Answer `json:"answer,omitempty"`
+	By     string       `json:"by,omitempty"`
+}
+
+// ErrSettled is the error for an answer to an approval that no longer waits.
+var ErrSettled = errors.New("no longer waits")
+
+// AddApproval stores a as pending, and returns the ID that it gave it.
+func (s *Store) AddApproval(ctx context.Context, a Approval) (id string, _ error) {
+	a.Workspace = storedPath(a.Workspace)
+	a.ID, a.Answer, a.By = strings.ToLower(rand.Text()[:10]), "", ""
+	question, err := marshal(a)
+	if err != nil {
+		return "", err
+	}
+	return a.ID, s.change(ctx, "INSERT INTO approvals (id, time, expires, question) VALUES ($1, $2, $3, $4)", a.ID, nanos(a.Time), nanos(a.Expires), question)
+}
+
+const selectApprovals = "SELECT answer, answered_by, question FROM approvals "
+
+func scanApproval(rows *sql.Rows, a *Approval) error {
+	var question []byte
+	if err := rows.Scan(&a.Answer, &a.By, &question); err != nil {
+		return err
+	}
+	return json.Unmarshal(question, a)
+}
+
+// Approvals lists those that wait, oldest first.
+func (s *Store) Approvals(ctx context.Context) ([]Approval, error) {
+	return list(ctx, s, scanApproval, selectApprovals+"WHERE answer = '' AND expires > $1 ORDER BY time, id", nanos(time.Now()))
+}
+
+// WaitingIDs lists the IDs of what Approvals would, without reading the calls.
+func (s *Store) WaitingIDs(ctx context.Context) ([]string, error) {
+	return list(ctx, s, scanOne[string], "SELECT id FROM approvals WHERE answer = '' AND expires > $1 ORDER BY time, id", nanos(time.Now()))
+}
+
+// Approval returns one approval, answered or not, or ErrNotFound.
+func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
+	found, err := list(ctx, s, scanApproval, selectApprovals+"WHERE id = $1", label(id))
+	if err != nil {
+		return Approval{}, err
+	} else if len(found) == 0 {
+		return Approval{}, fmt.Errorf("approval %.40q: %w", id, ErrNotFound)
+	}
+	return found[0], nil
+}
+
+// Answer answers an approval in the name of by. The first answer wins: a later
+// one gets ErrSettled, as does one after the expiry. The call that waits acts on
+// it, in whichever process that is.
+func (s *Store) Answer(ctx context.Context, id string, answer event.Answer, by string) error {
+	if !answer.Approves() && answer != event.Refused {
+		return fmt.Errorf("%.40q is no answer: use %s, %s, %s or %s", answer, event.Once, event.ForSession, event.Always, event.Refused)
+	}
+	err := s.change(ctx, "UPDATE approvals SET answer = $2, answered_by = $3 WHERE id = $1 AND answer = '' AND expires > $4",
+		label(id), string(answer), label(by), nanos(time.Now()))
+	if !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	switch a, err := s.Approval(ctx, id); {
+	case err != nil:
+		return err
+	case a.Answer == "" || a.Answer == event.Unanswered:
+		return fmt.Errorf("approval %s %w: its time ran out, or its caller left", id, ErrSettled)
+	default:
+		return fmt.Errorf("approval %s %w: the answer was %q", id, ErrSettled, a.Answer)
+	}
+}
+
+// Settle ends an approval's wait, and returns it with the answer that it has for
+// good: Unanswered, unless somebody was first.
+func (s *Store) Settle(ctx context.Context, id string) (Approval, error) {
+	err := s.change(ctx, "UPDATE approvals SET answer = $2 WHERE id = $1 AND answer = ''", id, string(event.Unanswered))
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return Approval{}, err
+	}
+	return s.Approval(ctx, id)
+}

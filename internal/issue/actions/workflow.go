@@ -1,0 +1,62 @@
+package actions
+
+import (
+	_ "embed"
+	"fmt"
+	"regexp"
+	"strings"
+	"text/template"
+
+	"github.com/cordon/cordon/internal/firewall/policy"
+)
+
+//go:embed workflow.yml.tmpl
+var workflowTemplate string
+
+// Workflow is what varies in the workflow that Cordon writes.
+type Workflow struct {
+	policy.Issues
+	// Action is where Cordon's own action is: OWNER/NAME@REF. A local one would
+	// come from the checkout, which some jobs lack and an agent may have written.
+	Action string
+	// KeyVariable names both the secret and the variable that hold the model's key.
+	KeyVariable string
+	RunsOn      string
+	// Enterprise picks the versions of the artifact actions that Enterprise Server has.
+	Enterprise bool
+}
+
+// KeyVariable returns the variable from which a known agent takes its key, or "".
+func KeyVariable(agent string) string {
+	return map[string]string{"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY", "gemini": "GEMINI_API_KEY"}[agent]
+}
+
+// Render returns the workflow's file.
+func (w Workflow) Render() (string, error) {
+	// Each goes into YAML and into expressions as it is.
+	for _, field := range [][3]string{
+		{"the action", w.Action, `^\w[\w.-]*/[\w./-]+@[\w./-]+$`},
+		{"the key's variable", w.KeyVariable, `^[A-Z][A-Z0-9_]*$`},
+		{"the runner", w.RunsOn, `^\w[\w.-]*$`},
+		{"the label", w.Label, `^[^\pC'{}]+$`},
+		{"the command", w.Command, `^[/@][\w-]+$`},
+	} {
+		if !regexp.MustCompile(field[2]).MatchString(field[1]) {
+			return "", fmt.Errorf("%s, %q, cannot stand in a workflow: it must match %s", field[0], field[1], field[2])
+		}
+	}
+	var text strings.Builder
+	t := template.Must(template.New("").Delims("<<", ">>").Parse(workflowTemplate))
+	err := t.Execute(&text, workflowView{w})
+	return text.String(), err
+}
+
+type workflowView struct{ Workflow }
+
+// Installs returns the agent that the action is to install, if it knows one.
+func (v workflowView) Installs() string {
+	if KeyVariable(v.Agent[0]) == "" {
+		return "none"
+	}
+	return v.Agent[0]
+}

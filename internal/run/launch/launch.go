@@ -1,0 +1,226 @@
+// Package launch gets a command ready to run in the sandbox. Any command gets
+// placeholders for the model keys in its environment. Claude Code, Codex and
+// Gemini CLI also get Cordon's hooks for that one run, and a private home that
+// holds the user's settings but none of their secrets or other projects.
+//
+// The private home is the agent's to write. Nothing in it is obeyed here, and
+// nothing leaves it.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/egress/login"
+)
+
+// Options describe one run. Its paths are absolute, and the same inside and out.
+type Options struct {
+	// Args is the command, and Environ the user's own environment.
+	Args, Environ []string
+	RealHome      string
+	// Home is the private home, which lasts from run to run of one workspace.
+	Home string
+	// KeyFile lasts as long as Home, but is out of the command's reach.
+	KeyFile string
+	// ReadOnlyDir is for this run's files. The command can read but not write it.
+	ReadOnlyDir string
+	// Workspace is the folder in which the command starts.
+	Workspace string
+	// Cordon is the program that answers hooks. The caller must set CORDON_SOCKET.
+	Cordon string
+	// Unattended takes away the MCP servers and web tools that are not listed.
+	Unattended        bool
+	MCPServers, Tools []string
+	// DryRun writes nothing and runs nothing.
+	DryRun bool
+	// Placeholder makes the stand-in for a secret.
+	Placeholder func(secret string) string
+}
+
+// Launch is how to start the command.
+type Launch struct {
+	// Agent is claude, codex or gemini, and empty for any other command.
+	Agent string
+	Args  []string
+	// Env holds variables to add or override, after secrets have been removed.
+	Env []string
+	// ReadOnly lists further paths that the command must be able to read.
+	ReadOnly []string
+	// Model holds the base URLs of the model. They come from the
+	// user's environment, flags and settings, never from the workspace.
+	Model       []string
+	Credentials []Credential
+	StandIns    []egress.StandIn
+	SignIns     []SignIn
+	// Notes are what the user must be told at the start. They may hold any text.
+	Notes []string
+	// Finish must be called once everything in the sandbox has ended, or if it
+	// never started. It is not nil.
+	Finish func() error
+}
+
+// Credential is a secret for which the command holds a placeholder.
+type Credential struct {
+	Name, Secret, Placeholder string
+	// Hosts, each as host:port, may be sent the secret.
+	Hosts []string
+	// Login is set if the secret is a subscription's, which changes.
+	Login egress.Login
+}
+
+// SignIn is the user's sign-in to an MCP server, for which the command holds a placeholder.
+type SignIn struct {
+	Server, Placeholder string
+	// URL is the server's, and Path what of its host may be sent the token.
+	URL, Path string
+	Login     egress.Login
+}
+
+// plan is a Launch in the making.
+type plan struct {
+	Launch
+	o Options
+	// flags are the arguments that the agent itself gets.
+	flags []string
+	home  *home
+	// withheld names the settings that were left out as secret.
+	withheld []string
+	logins   []*login.Login
+	homeKey  string
+}
+
+// Prepare works out the launch and, unless o.DryRun, fills the private home.
+func Prepare(o Options) (Launch, error) {
+	if len(o.Args) == 0 {
+		return Launch{}, errors.New("no command was given")
+	}
+	agent, n := recognise(o.Args)
+	p := &plan{Launch: Launch{Agent: agent}, o: o, flags: slices.Clone(o.Args[n:])}
+	var err error
+	if p.home, err = openHome(o.Home, o.DryRun); err != nil {
+		return Launch{}, err
+	}
+	if err := p.readHomeKey(); err != nil {
+		p.home.close()
+		return Launch{}, err
+	}
+	p.home.clearLogins()
+	switch agent {
+	case "claude":
+		err = p.claude()
+	case "codex":
+		err = p.codex()
+	case "gemini":
+		err = p.gemini()
+	default:
+		err = p.otherCommand()
+	}
+	if err = errors.Join(err, p.home.err); err != nil {
+		p.home.close()
+		return Launch{}, err
+	}
+	if len(p.withheld) > 0 {
+		slices.Sort(p.withheld)
+		p.note("left out of %s's settings as secret: %s", agent, strings.Join(slices.Compact(p.withheld), ", "))
+	}
+	p.Args = slices.Concat(o.Args[:n], p.flags)
+	p.Finish = func() error {
+		defer p.home.close()
+		return p.finishLogins()
+	}
+	return p.Launch, nil
+}
+
+// recognise returns the agent that args start, and how many of them name it.
+func recognise(args []string) (agent string, n int) {
+	switch name := filepath.Base(args[0]); name {
+	case "claude", "codex", "gemini":
+		return name, 1
+	case "npx", "bunx", "pnpx":
+		return recognisePackage(args, 1)
+	case "npm", "pnpm", "yarn", "bun":
+		if len(args) > 1 && slices.Contains([]string{"exec", "dlx", "x"}, args[1]) {
+			if agent, n = recognisePackage(args, 2); name == "npm" && agent != "" && !slices.Contains(args[:n], "--") {
+				if n < len(args) && args[n] == "--" {
+					return agent, n + 1
+				}
+				return "", 1 // npm would take the added flags for its own
+			}
+			return agent, n
+		}
+	}
+	return "", 1
+}
+
+func recognisePackage(args []string, from int) (agent string, n int) {
+	for i := from; i < len(args); i++ {
+		switch name := args[i]; {
+		case slices.Contains([]string{"-p", "--package", "--registry", "--cache", "--prefix"}, name):
+			i++
+		case !strings.HasPrefix(name, "-"):
+			if at := strings.LastIndexByte(name, '@'); at > 0 {
+				name = name[:at]
+			}
+			switch name {
+			case "@anthropic-ai/claude-code", "claude":
+				return "claude", i + 1
+			case "@openai/codex", "codex":
+				return "codex", i + 1
+			case "@google/gemini-cli", "gemini":
+				return "gemini", i + 1
+			}
+			return "", 1
+		}
+	}
+	return "", 1
+}
+
+func (p *plan) getenv(name string) string { return environ.Get(p.o.Environ, name) }
+
+func (p *plan) setenv(name, value string) { p.Env = environ.With(p.Env, name+"="+value) }
+
+func (p *plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+// userDir is the folder that variable names, or else underHome in the real home.
+func (p *plan) userDir(variable, underHome string) string {
+	if dir := p.getenv(variable); dir != "" {
+		return p.abs(dir)
+	}
+	return filepath.Join(p.o.RealHome, underHome)
+}
+
+func (p *plan) abs(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(p.o.Workspace, path)
+}
+
+func (p *plan) hookCommand(a hook.Adapter) string {
+	p.ReadOnly = append(p.ReadOnly, p.o.Cordon)
+	return hook.HookCommand(a, p.o.Cordon, "")
+}
+
+func (p *plan) keepsServer(name string) bool {
+	return !p.o.Unattended || slices.Contains(p.o.MCPServers, name)
+}
+
+// keepsConnectors reports whether the agent may use the MCP servers of the user's
+// account, which the provider would call from outside the sandbox.
+func (p *plan) keepsConnectors() bool {
+	return !p.o.Unattended && slices.Contains(p.o.Tools, "remote_mcp")
+}
+
+// dropped returns those of an agent's web tools that the run may not keep.
+func (p *plan) dropped(tools ...string) []string {
+	return slices.DeleteFunc(tools, func(tool string) bool { return !p.o.Unattended || slices.Contains(p.o.Tools, tool) })
+}
