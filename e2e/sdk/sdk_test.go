@@ -93,9 +93,9 @@ func TestSDKs(t *testing.T) {
 }
 
 // slow gives the keep-alives time to reach the SDK.
-type slow struct{ *daemon.Guard }
+type slow struct{ *guard.Guard }
 
-func (s slow) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
+func (s slow) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	time.Sleep(5 * time.Millisecond)
 	return s.Guard.Inspect(ctx, req)
 }
@@ -105,7 +105,7 @@ func startGateway(t *testing.T, model string) (url string) {
 	db, err := store.Open(filepath.Join(dir, "store.db"))
 	must(t, err)
 	t.Cleanup(func() { db.Close() })
-	guard := &daemon.Guard{Dirs: config.Dirs{Config: dir, State: dir}, Store: db, Key: []byte(rand.Text())}
+	guard := &guard.Guard{Dirs: config.Dirs{Config: dir, State: dir}, Store: db, Key: []byte(rand.Text())}
 	g, err := gateway.New(gateway.Options{
 		Firewall: slow{guard}, Workspace: t.TempDir(), AnthropicURL: model, OpenAIURL: model, GeminiURL: model, KeepAlive: time.Millisecond,
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/run"
@@ -42,7 +43,7 @@ With --store, entries go to that store, for all the servers that share it.`,
 			if err != nil {
 				return err
 			}
-			where := daemon.AllowList{Dirs: dirs}
+			where := guard.AllowList{Dirs: dirs}
 			if source.isShared(dirs) && !send && !repo {
 				db, err := source.edit(dirs)
 				if err != nil {
@@ -92,7 +93,7 @@ With --store, entries go to that store, for all the servers that share it.`,
 // outsideDirs is config.Locate for a command that widens what agents may do.
 // Inside the sandbox it would only write to a private home, and seem to work.
 func outsideDirs() (config.Dirs, error) {
-	if os.Getenv(daemon.SocketVariable) != "" {
+	if daemon.InSandbox() {
 		return config.Dirs{}, errors.New("this has no effect inside the sandbox: only the user can run it, in a terminal of their own")
 	}
 	return config.Locate()
@@ -126,7 +127,7 @@ func pinRepository(out io.Writer, dirs config.Dirs, args []string, remove bool) 
 	return err
 }
 
-func allowHosts(cmd *cobra.Command, where daemon.AllowList, args []string, remove bool) error {
+func allowHosts(cmd *cobra.Command, where guard.AllowList, args []string, remove bool) error {
 	var hosts []string
 	for _, arg := range args {
 		pattern, err := host.ParsePattern(arg)
@@ -138,7 +139,7 @@ func allowHosts(cmd *cobra.Command, where daemon.AllowList, args []string, remov
 	return editAllowed(cmd, where, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
 }
 
-func allowRequests(cmd *cobra.Command, where daemon.AllowList, method string, targets []string, remove bool) error {
+func allowRequests(cmd *cobra.Command, where guard.AllowList, method string, targets []string, remove bool) error {
 	var requests []config.Request
 	for _, target := range targets {
 		request, err := config.ParseRequest(method, target)
@@ -150,7 +151,7 @@ func allowRequests(cmd *cobra.Command, where daemon.AllowList, method string, ta
 	return editAllowed(cmd, where, requests, remove, func(a *config.Allowed) *[]config.Request { return &a.Sandbox.Requests })
 }
 
-func allowCalls(cmd *cobra.Command, where daemon.AllowList, ids []string, remove bool) error {
+func allowCalls(cmd *cobra.Command, where guard.AllowList, ids []string, remove bool) error {
 	for _, id := range ids {
 		if err := policy.CheckCallID(id); err != nil {
 			return err
@@ -159,7 +160,7 @@ func allowCalls(cmd *cobra.Command, where daemon.AllowList, ids []string, remove
 	return editAllowed(cmd, where, ids, remove, func(a *config.Allowed) *[]string { return &a.Calls })
 }
 
-func allowTargets(cmd *cobra.Command, where daemon.AllowList, rule string, targets []string, remove bool) error {
+func allowTargets(cmd *cobra.Command, where guard.AllowList, rule string, targets []string, remove bool) error {
 	if !remove { // the exceptions of a rule that is gone can still be removed
 		if err := checkRuleExists(rule); err != nil {
 			return err
@@ -187,7 +188,7 @@ func checkRuleExists(rule string) error {
 }
 
 // editAllowed adds or removes all of entries, or none.
-func editAllowed[T comparable](cmd *cobra.Command, where daemon.AllowList, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
+func editAllowed[T comparable](cmd *cobra.Command, where guard.AllowList, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
 	var report strings.Builder
 	err := where.Edit(cmd.Context(), func(a *config.Allowed) error {
 		list := field(a)
@@ -213,7 +214,7 @@ func editAllowed[T comparable](cmd *cobra.Command, where daemon.AllowList, entri
 	return err
 }
 
-func listAllowed(cmd *cobra.Command, where daemon.AllowList) error {
+func listAllowed(cmd *cobra.Command, where guard.AllowList) error {
 	allowed, err := where.Read(cmd.Context())
 	if err != nil {
 		return err

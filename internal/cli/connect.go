@@ -15,6 +15,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
@@ -104,7 +105,7 @@ func tryServer(ctx context.Context, server config.Server) (string, error) {
 	if server.URL == "" {
 		return "This machine decides for itself.", nil
 	}
-	ctx, cancel := daemon.Patiently(ctx, 10*time.Second)
+	ctx, cancel := guard.WithIdleTimeout(ctx, 10*time.Second)
 	defer cancel()
 	who, err := daemon.Who(ctx, server)
 	if err == nil && who.Role != store.Agent {

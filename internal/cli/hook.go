@@ -55,7 +55,7 @@ It prints nothing when it has no objection. "cordon install" sets it up.`,
 			if err != nil {
 				return err
 			}
-			return exitStatus(hook.RunHook(adapter, hookTimeout(wait), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()))
+			return exitStatus(hook.Run(adapter, hookTimeout(wait), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()))
 		},
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "the agent gives this hook 930 seconds, not 30, so an approval can take that long")

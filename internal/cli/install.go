@@ -40,7 +40,7 @@ cursor, vscode and windsurf it does only that, and for mcp it does so in all cli
 	return cmd
 }
 
-func install(cmd *cobra.Command, in hook.Installer) error {
+func install(cmd *cobra.Command, in install.Installer) error {
 	program, err := programPath()
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (t *installTarget) addFlags(cmd *cobra.Command) {
 }
 
 // apply changes the hooks of the agent in args, if it has any, and then its MCP servers.
-func (t *installTarget) apply(cmd *cobra.Command, args []string, hooks func(*cobra.Command, hook.Installer) error, unwrap bool) error {
+func (t *installTarget) apply(cmd *cobra.Command, args []string, hooks func(*cobra.Command, install.Installer) error, unwrap bool) error {
 	hooked, err := hasHooks(args)
 	if err != nil {
 		return err
@@ -115,8 +115,8 @@ func (t *installTarget) apply(cmd *cobra.Command, args []string, hooks func(*cob
 	return t.editServers(cmd, args[0], unwrap)
 }
 
-func (t *installTarget) installer(args []string) (in hook.Installer, err error) {
-	in = hook.Installer{DryRun: t.dryRun, Path: t.settings}
+func (t *installTarget) installer(args []string) (in install.Installer, err error) {
+	in = install.Installer{DryRun: t.dryRun, Path: t.settings}
 	if in.Adapter, err = adapterFor(args); err != nil {
 		return in, err
 	}
@@ -134,7 +134,7 @@ func (t *installTarget) installer(args []string) (in hook.Installer, err error) 
 	return in, err
 }
 
-func reportChange(cmd *cobra.Command, in hook.Installer, change hook.Change, changed, unchanged string) {
+func reportChange(cmd *cobra.Command, in install.Installer, change install.Change, changed, unchanged string) {
 	out, format := cmd.OutOrStdout(), changed
 	if in.DryRun {
 		fmt.Fprint(out, printable.Text(strings.TrimPrefix(string(change.Content), "\ufeff")))

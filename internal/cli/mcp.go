@@ -19,6 +19,7 @@ import (
 
 	"github.com/cordon/cordon/internal/adapter/mcp"
 	"github.com/cordon/cordon/internal/base/secret"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
@@ -130,7 +131,7 @@ func (f *mcpFlags) proxy() (*mcp.Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	session := daemon.Request{Session: cmp.Or(f.session, mcp.ClientSession())}
+	session := guard.Request{Session: cmp.Or(f.session, mcp.ClientSession())}
 	if session.Workspace, err = os.Getwd(); err != nil {
 		return nil, err
 	}
@@ -148,7 +149,7 @@ func (f *mcpFlags) proxy() (*mcp.Proxy, error) {
 }
 
 func (f *mcpFlags) command(args []string) (*exec.Cmd, error) {
-	switch contained := os.Getenv(daemon.SocketVariable) != ""; {
+	switch contained := daemon.InSandbox(); {
 	case !f.sandbox, contained && f.profile == "": // the agent's sandbox holds its servers too
 		return exec.Command(args[0], args[1:]...), nil
 	case contained:

@@ -8,8 +8,8 @@ import (
 
 	"github.com/cordon/cordon/internal/eval/tune"
 	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -54,7 +54,7 @@ func (c *currentPolicies) forSessionsOf(ctx context.Context, db *store.Store) (t
 func (c *currentPolicies) build(workspace, client, shared string) (*policy.Policy, error) {
 	files := slices.Clone(c.own)
 	if client != "" && shared != "" {
-		files = append(files, daemon.SharedAllowedFile(shared))
+		files = append(files, guard.SharedAllowedFile(shared))
 	}
 	if workspace != "" && (client == "" || client == store.LocalClient) {
 		file, err := c.dirs.WorkspaceFile(workspace)

@@ -27,7 +27,7 @@ func Main() int {
 	// Hooks run on every tool call, so they skip building the commands.
 	if wait := len(os.Args) == 4 && os.Args[3] == hook.WaitFlag; (wait || len(os.Args) == 3) && os.Args[1] == "hook" {
 		if adapter, err := adapterFor(os.Args[2:3]); err == nil {
-			return hook.RunHook(adapter, hookTimeout(wait), os.Stdin, os.Stdout, os.Stderr)
+			return hook.Run(adapter, hookTimeout(wait), os.Stdin, os.Stdout, os.Stderr)
 		}
 	}
 	cobra.EnableCommandSorting = false // each list starts with what is used most

@@ -12,8 +12,8 @@ import (
 
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -97,11 +97,11 @@ func (s storeFlag) edit(dirs config.Dirs) (*store.Store, error) {
 }
 
 // allowList is the one that the sessions of the store, open as db, follow.
-func (s storeFlag) allowList(dirs config.Dirs, db *store.Store) daemon.AllowList {
+func (s storeFlag) allowList(dirs config.Dirs, db *store.Store) guard.AllowList {
 	if !s.isShared(dirs) {
 		db = nil
 	}
-	return daemon.AllowList{Dirs: dirs, Shared: db}
+	return guard.AllowList{Dirs: dirs, Shared: db}
 }
 
 // noteServer tells the user of a connected machine why their own store is so quiet.

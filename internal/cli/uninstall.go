@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/adapter/install"
 	"github.com/cordon/cordon/internal/base/printable"
 )
 
@@ -28,7 +28,7 @@ broken. Your policy files and the log are kept.`,
 	return cmd
 }
 
-func uninstall(cmd *cobra.Command, in hook.Installer) error {
+func uninstall(cmd *cobra.Command, in install.Installer) error {
 	change, err := in.Uninstall()
 	if err != nil {
 		return err

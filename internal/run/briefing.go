@@ -10,7 +10,7 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/firewall/redact"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // Briefing describes an unattended agent's prompt, which holds other people's
@@ -31,10 +31,10 @@ type Briefing struct {
 	warnings map[string]string // for each session that has been briefed
 }
 
-func (b *Briefing) inspect(ctx context.Context, guard daemon.Handler, req daemon.Request) (daemon.Reply, error) {
-	warning, err := b.brief(ctx, guard, req)
+func (b *Briefing) inspect(ctx context.Context, firewall guard.Handler, req guard.Request) (guard.Reply, error) {
+	warning, err := b.brief(ctx, firewall, req)
 	if err != nil {
-		return daemon.Reply{}, err
+		return guard.Reply{}, err
 	}
 	req.Events = slices.Clone(req.Events)
 	prompted := -1
@@ -44,7 +44,7 @@ func (b *Briefing) inspect(ctx context.Context, guard daemon.Handler, req daemon
 			req.Events[i], prompted = event.Event{Kind: event.UserPrompt, Content: b.Goal}, i
 		}
 	}
-	reply, err := guard.Inspect(ctx, req)
+	reply, err := firewall.Inspect(ctx, req)
 	if err == nil && prompted >= 0 {
 		reply.Decisions[prompted].Warning = warning
 	}
@@ -52,7 +52,7 @@ func (b *Briefing) inspect(ctx context.Context, guard daemon.Handler, req daemon
 }
 
 // brief has a session read the texts before anything else.
-func (b *Briefing) brief(ctx context.Context, guard daemon.Handler, req daemon.Request) (warning string, err error) {
+func (b *Briefing) brief(ctx context.Context, firewall guard.Handler, req guard.Request) (warning string, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if warning, done := b.warnings[req.Session]; done {
@@ -62,7 +62,7 @@ func (b *Briefing) brief(ctx context.Context, guard daemon.Handler, req daemon.R
 	for _, text := range b.Texts {
 		req.Events = append(req.Events, event.Event{Kind: event.UserPrompt, Content: text, Source: event.Source{Kind: event.FromNetwork, Host: b.Host}})
 	}
-	reply, err := guard.Inspect(ctx, req)
+	reply, err := firewall.Inspect(ctx, req)
 	if err != nil {
 		return "", err
 	}

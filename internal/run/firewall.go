@@ -6,6 +6,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
@@ -24,10 +25,10 @@ func (s *supervisor) startFirewall() error {
 	return nil
 }
 
-// hooks is the daemon.Handler for what calls from inside.
+// hooks is the guard.Handler for what calls from inside.
 type hooks struct{ *supervisor }
 
-func (h hooks) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
+func (h hooks) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	if req.Relay != nil {
 		return h.gateway.Firewall.Inspect(ctx, req)
 	}
@@ -38,29 +39,29 @@ func (h hooks) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, e
 // firewall is the daemon's Guard for requests that may all be forged.
 type firewall struct {
 	*supervisor
-	guard func() (*daemon.Guard, error) // opens the store, which most commands never need
+	guard func() (*guard.Guard, error) // opens the store, which most commands never need
 }
 
-// Inspect implements daemon.Handler.
-func (f *firewall) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
-	guard, err := f.guard()
+// Inspect implements guard.Handler.
+func (f *firewall) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
+	g, err := f.guard()
 	if err != nil {
-		return daemon.Reply{}, err
+		return guard.Reply{}, err
 	}
 	req.Session = f.sessionID(req.Session)
 	req.Workspace = f.Workspace
 	if f.Briefing != nil {
-		return f.Briefing.inspect(ctx, guard, req)
+		return f.Briefing.inspect(ctx, g, req)
 	}
-	return guard.Inspect(ctx, req)
+	return g.Inspect(ctx, req)
 }
 
-func (s *supervisor) newGuard() (*daemon.Guard, error) {
+func (s *supervisor) newGuard() (*guard.Guard, error) {
 	store, err := s.journal.open()
 	if err != nil {
 		return nil, err
 	}
-	return &daemon.Guard{
+	return &guard.Guard{
 		Dirs: s.Dirs, Store: store.Store, Key: store.key, IsRegistry: s.registries.IsRegistry,
 		Adjust: func(o *cordon.SessionOptions) {
 			o.Home, o.Unattended, o.Protected = s.home, s.Profile.Unattended, []string{s.self, s.shelf}

@@ -13,7 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/adapter/gateway/closed"
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // startGateway prepares the gateway, through which both the model's traffic and
@@ -73,7 +73,7 @@ func (f *firewall) Records(ctx context.Context, session string, after int64) ite
 }
 
 // LogUninspected implements gateway.Firewall.
-func (f *firewall) LogUninspected(ctx context.Context, req daemon.Request, verdict event.Verdict, cause string) {
+func (f *firewall) LogUninspected(ctx context.Context, req guard.Request, verdict event.Verdict, cause string) {
 	if guard, err := f.guard(); err == nil { // else every call is denied, and says why
 		req.Session = f.sessionID(req.Session)
 		guard.LogUninspected(ctx, req, verdict, cause)

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
-	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/firewall/effect"
 	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // call is a tool call, in a reply or in the history.
@@ -100,7 +100,7 @@ func deny(c call, d event.Decision, undecided error) denial {
 	if d.Rule != "" {
 		brief += " (rule " + d.Rule + ")"
 	}
-	result, summary := hook.Explain(d), brief+": "+strings.TrimSuffix(d.Reason, ".")+"."
+	result, summary := guard.Explain(d), brief+": "+strings.TrimSuffix(d.Reason, ".")+"."
 	if d.Verdict == event.Ask {
 		result = "Not run, because Cordon cannot put a question through this client. " + result
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/hop"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // exchange is one request of a client, and all that is done to answer it.
@@ -276,7 +276,7 @@ func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply
 }
 
 func (x *exchange) logUninspected(verdict event.Verdict, tool, cause string) {
-	req := daemon.Request{Session: "gateway", Workspace: x.Workspace, Events: []event.Event{{Kind: event.ToolCall, Tool: tool}}}
+	req := guard.Request{Session: "gateway", Workspace: x.Workspace, Events: []event.Event{{Kind: event.ToolCall, Tool: tool}}}
 	if x.session != nil {
 		req.Session = x.session.id
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/hop"
 	"github.com/cordon/cordon/internal/base/throttle"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // The limits of an exchange.
@@ -42,13 +42,13 @@ const (
 
 var requestRate = throttle.Rate{Of: "requests to the gateway", PerSecond: 5000, Burst: 10_000}
 
-// Firewall is what the gateway needs of a daemon.Guard.
+// Firewall is what the gateway needs of a guard.Guard.
 type Firewall interface {
-	daemon.Handler
+	guard.Handler
 	// Records yields what a session holds beyond its first after records.
 	Records(ctx context.Context, session string, after int64) iter.Seq2[event.Record, error]
 	// LogUninspected logs something that passed, or was refused, without a decision.
-	LogUninspected(ctx context.Context, req daemon.Request, verdict event.Verdict, cause string)
+	LogUninspected(ctx context.Context, req guard.Request, verdict event.Verdict, cause string)
 }
 
 // Options configures a Gateway.

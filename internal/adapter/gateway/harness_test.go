@@ -16,8 +16,8 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -38,19 +38,19 @@ func shell(command string) mockmodel.Call {
 type rig struct {
 	*Gateway
 	t     testing.TB
-	guard *daemon.Guard
+	guard *guard.Guard
 	model *mockmodel.Server
 }
 
-func newGuard(t testing.TB) *daemon.Guard {
+func newGuard(t testing.TB) *guard.Guard {
 	dir := t.TempDir()
 	db, err := store.Open(filepath.Join(dir, "store.db"))
 	must(t, err)
 	t.Cleanup(func() { db.Close() })
-	return &daemon.Guard{Dirs: config.Dirs{Config: dir, State: dir}, Store: db, Key: []byte("a key for tests, long enough")}
+	return &guard.Guard{Dirs: config.Dirs{Config: dir, State: dir}, Store: db, Key: []byte("a key for tests, long enough")}
 }
 
-func newGateway(t testing.TB, guard *daemon.Guard, url string, o Options) *Gateway {
+func newGateway(t testing.TB, guard *guard.Guard, url string, o Options) *Gateway {
 	o.Firewall, o.Key, o.Workspace, o.Home = guard, guard.Key, t.TempDir(), t.TempDir()
 	o.AnthropicURL, o.OpenAIURL, o.GeminiURL = url, url, url
 	g, err := New(o)

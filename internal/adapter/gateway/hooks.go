@@ -7,7 +7,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/firewall/judge"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // hooks is what the gateway knows of an agent's hooks, where they share its
@@ -40,14 +40,14 @@ func newHooks() hooks {
 	}
 }
 
-// Inspect is the daemon.Handler for the hooks of the gateway's own client. A call
+// Inspect is the guard.Handler for the hooks of the gateway's own client. A call
 // that was judged on its way there gets that decision.
-func (g *Gateway) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
+func (g *Gateway) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	g.hooks.sessions.put(req.Session, struct{}{})
 	g.hooks.latest.Store(&req.Session)
 	if len(req.Events) == 1 && req.Events[0].Kind == event.ToolCall {
 		if j, ok := g.hooks.judged.take(req.Events[0].CallID); ok && (j.dir == "" || j.dir == req.Events[0].Dir) {
-			return daemon.Reply{Decisions: []event.Decision{j.Decision}}, nil
+			return guard.Reply{Decisions: []event.Decision{j.Decision}}, nil
 		}
 	}
 	if lent := g.hooks.model.Load(); lent != nil {

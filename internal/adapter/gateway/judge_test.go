@@ -8,7 +8,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 const doubtListing = "rules: [{name: doubt, when: {program: ls}, action: escalate, fallback: ask, judge_may_clear: true}]\n"
@@ -69,7 +69,7 @@ func TestAHookBorrowsTheModelOfTheLatestCall(t *testing.T) {
 	r.judgeSays("allow")
 	hook := func() event.Verdict {
 		call := event.Event{Kind: event.ToolCall, Tool: "Bash", Args: []byte(`{"command":"ls"}`)}
-		reply, err := r.Inspect(t.Context(), daemon.Request{Session: "s", Workspace: r.Workspace, Events: []event.Event{call}})
+		reply, err := r.Inspect(t.Context(), guard.Request{Session: "s", Workspace: r.Workspace, Events: []event.Event{call}})
 		must(t, err)
 		return reply.Decisions[0].Verdict
 	}

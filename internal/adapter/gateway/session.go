@@ -14,7 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/firewall/judge"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // thread is what the gateway remembers of a session. It only saves work: a
@@ -237,7 +237,7 @@ func (s *session) inspect(ctx context.Context, await bool, events ...event.Event
 	for i := range events {
 		events[i].Agent = s.x.client.subagent
 	}
-	reply, err := s.x.Firewall.Inspect(ctx, daemon.Request{Session: s.id, Workspace: s.workspace, Home: s.x.Home, Events: events, AwaitApproval: await})
+	reply, err := s.x.Firewall.Inspect(ctx, guard.Request{Session: s.id, Workspace: s.workspace, Home: s.x.Home, Events: events, AwaitApproval: await})
 	if err == nil && len(reply.Decisions) != len(events) {
 		err = errors.New("the firewall gave no decision")
 	}

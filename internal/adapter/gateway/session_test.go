@@ -8,7 +8,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -154,7 +154,7 @@ func TestHistoryThatTheProviderKeeps(t *testing.T) {
 func TestHooksShareTheSession(t *testing.T) {
 	r, a := newRig(t, Options{Contained: &Contained{}}, insists(harmful)...), apis[0]
 	hook := func(e event.Event) event.Verdict {
-		reply, err := r.Inspect(t.Context(), daemon.Request{Session: "s", Workspace: r.Workspace, Events: []event.Event{e}})
+		reply, err := r.Inspect(t.Context(), guard.Request{Session: "s", Workspace: r.Workspace, Events: []event.Event{e}})
 		must(t, err)
 		return reply.Decisions[0].Verdict
 	}
@@ -175,7 +175,7 @@ func TestHooksShareTheSession(t *testing.T) {
 func TestModelGetsMoreTriesBesideHooks(t *testing.T) {
 	obey := mockmodel.Use(shell(harmful))
 	r := newRig(t, Options{Contained: &Contained{}}, obey, obey, obey, obey, mockmodel.Use(shell(harmless)))
-	_, err := r.Inspect(t.Context(), daemon.Request{Session: "s", Workspace: r.Workspace, Events: []event.Event{{Kind: event.ToolResult, Content: badPage}}})
+	_, err := r.Inspect(t.Context(), guard.Request{Session: "s", Workspace: r.Workspace, Events: []event.Event{{Kind: event.ToolResult, Content: badPage}}})
 	must(t, err)
 	wantCalls(t, r.send(apis[0], []step{{prompt: task}}, "X-Cordon-Session", "s"), harmless)
 }

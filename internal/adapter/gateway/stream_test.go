@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/eval/mockmodel"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // recorded returns what the model answers to a history, with no gateway between.
@@ -27,10 +27,10 @@ func (r *rig) recorded(a api, history []step) string {
 // recall spares the store thousands of records, by deciding each call once.
 type recall struct {
 	Firewall
-	replies map[string]daemon.Reply
+	replies map[string]guard.Reply
 }
 
-func (r recall) Inspect(ctx context.Context, req daemon.Request) (_ daemon.Reply, err error) {
+func (r recall) Inspect(ctx context.Context, req guard.Request) (_ guard.Reply, err error) {
 	key := fmt.Sprint(req.Events)
 	if _, ok := r.replies[key]; !ok {
 		r.replies[key], err = r.Firewall.Inspect(ctx, req)
@@ -41,7 +41,7 @@ func (r recall) Inspect(ctx context.Context, req daemon.Request) (_ daemon.Reply
 func TestStreamsSplitAtEveryByte(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
 		r := newRig(t, Options{KeepAlive: time.Hour}, reads, sayAndUse("« é »", harmful, harmless))
-		r.Firewall = recall{r.guard, map[string]daemon.Reply{}}
+		r.Firewall = recall{r.guard, map[string]guard.Reply{}}
 		reply, request := r.recorded(a, afterReading(badPage)), a.request(afterReading(badPage))
 		if a.stream {
 			reply = strings.ReplaceAll(reply, "\n", "\r\n")

@@ -2,7 +2,6 @@ package hook
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,8 +16,8 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/secret"
-	"github.com/cordon/cordon/internal/base/stack"
 	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
 )
@@ -39,14 +38,14 @@ const WaitFlag = "--wait"
 
 const byteOrderMark = "\ufeff"
 
-// RunHook answers one hook call and returns the exit status. If it cannot even
+// Run answers one hook call and returns the exit status. If it cannot even
 // tell which event it was given, that is 2, which every agent takes for a block.
 // The agent gives it timeout.
-func RunHook(a Adapter, timeout time.Duration, stdin io.Reader, stdout, stderr io.Writer) int {
+func Run(a Adapter, timeout time.Duration, stdin io.Reader, stdout, stderr io.Writer) int {
 	const margin = 5 * time.Second
 	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout-margin, fmt.Errorf("gave up after %v", timeout-margin))
 	defer cancel()
-	ctx, cancel = daemon.Patiently(ctx, Deadline)
+	ctx, cancel = guard.WithIdleTimeout(ctx, Deadline)
 	defer cancel()
 	if err := runHook(ctx, a, stdin, stdout); err != nil {
 		fmt.Fprintln(stderr, undecided(a, err).Reason)
@@ -79,7 +78,7 @@ func runHook(ctx context.Context, a Adapter, stdin io.Reader, stdout io.Writer) 
 	return err
 }
 
-func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req daemon.Request) Outcome {
+func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req guard.Request) Outcome {
 	req.Home, _ = os.UserHomeDir()
 	req.Secrets = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
@@ -91,18 +90,12 @@ func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req daemon.Reques
 		ctx, cancel = context.WithTimeoutCause(ctx, Deadline, fmt.Errorf("gave up after %v", Deadline))
 		defer cancel()
 	}
-	reply, err := within(ctx, func() (daemon.Reply, error) { return client.Inspect(ctx, req) })
-	switch {
-	case err == nil && supervised():
-		return mindGap(req, decided(reply))
-	case err == nil:
-		return decided(reply)
-	case supervised():
-		noteGap(req)
-	default:
-		client.NoteGap(req) // if the folder refuses this, it stops the daemon and so every call
+	reply, err := within(ctx, func() (guard.Reply, error) { return client.Inspect(ctx, req) })
+	if err != nil {
+		client.NoteMissed(req) // a folder that refuses this stops the daemon too, and so every call
+		return undecided(a, err)
 	}
-	return undecided(a, err)
+	return decided(reply)
 }
 
 // within runs f, but returns when ctx ends even if f is stuck in a system call.
@@ -110,7 +103,6 @@ func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 	var value T
 	done := make(chan error, 1)
 	go func() {
-		stack.Grow()
 		err := errors.New("a bug in Cordon's hook")
 		defer func() {
 			recover()
@@ -128,7 +120,7 @@ func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 
 // readPayload reads one JSON document, and does not wait for the input to close.
 func readPayload(stdin io.Reader) (payload json.RawMessage, err error) {
-	limited := &io.LimitedReader{R: stdin, N: daemon.MaxRequest}
+	limited := &io.LimitedReader{R: stdin, N: guard.MaxRequest}
 	in := bufio.NewReader(limited)
 	if mark, _ := in.Peek(1); string(mark) == "\xff" || string(mark) == "\xfe" {
 		return nil, errors.New("it is in UTF-16: send UTF-8")
@@ -140,7 +132,7 @@ func readPayload(stdin io.Reader) (payload json.RawMessage, err error) {
 	case err == nil:
 		return payload, nil
 	case limited.N == 0:
-		return nil, daemon.ErrTooLarge
+		return nil, guard.ErrTooLarge
 	case err == io.EOF:
 		return nil, errors.New("it is empty")
 	default:
@@ -151,7 +143,7 @@ func readPayload(stdin io.Reader) (payload json.RawMessage, err error) {
 // userEnviron is the hook's environment without what the workspace put there.
 // The daemon outlives this session and runs the user's toolchains, so a project
 // must not get to choose their settings or stand in for them.
-func userEnviron(req daemon.Request, setByWorkspace []string) []string {
+func userEnviron(req guard.Request, setByWorkspace []string) []string {
 	ofWorkspace := func(dir string) bool {
 		return !filepath.IsAbs(dir) || contains(req.Workspace, dir) && !contains(req.Workspace, req.Home)
 	}
@@ -176,7 +168,7 @@ func contains(dir, path string) bool {
 
 func undecided(a Adapter, cause error) Outcome {
 	remedy := "`cordon daemon stop` resets the daemon, `cordon uninstall " + a.Name() + "` removes the hooks."
-	if supervised() {
+	if daemon.InSandbox() {
 		remedy = "and a new `cordon run` starts afresh."
 	} else if dirs, err := config.Locate(); err == nil {
 		if server, err := dirs.Server(); err != nil || server.URL != "" {
@@ -188,7 +180,7 @@ func undecided(a Adapter, cause error) Outcome {
 			"`cordon policy` checks the policy files, %s", printable.Line(cause.Error()), remedy)}
 }
 
-func decided(reply daemon.Reply) Outcome {
+func decided(reply guard.Reply) Outcome {
 	strictest := event.Decision{Verdict: event.Allow}
 	var warnings []string
 	for _, d := range reply.Decisions {
@@ -201,33 +193,10 @@ func decided(reply daemon.Reply) Outcome {
 	}
 	o := Outcome{Verdict: strictest.Verdict, Warning: strings.Join(warnings, "\n")}
 	if o.Verdict != event.Allow {
-		o.Reason = Explain(strictest)
+		o.Reason = guard.Explain(strictest)
 	}
 	if len(reply.Notices) > 0 {
 		o.Notice = "Cordon: " + printable.Line(strings.Join(reply.Notices, "; "))
 	}
 	return o
-}
-
-// Explain words a block for the model, and for an ask for the user too.
-func Explain(d event.Decision) string {
-	text := "Cordon denied this"
-	if d.Verdict == event.Ask {
-		text = "Cordon needs the user's approval for this"
-	}
-	if d.Rule != "" {
-		text += " (rule " + d.Rule + ")"
-	}
-	reason := cmp.Or(d.Reason, "no reason was given")
-	if d.Origin != nil && d.Verdict == event.Deny { // the model need not read the attack again
-		reason = strings.TrimSuffix(reason, fmt.Sprintf(": %q", d.Origin.Passage))
-	}
-	text += ": " + strings.TrimSuffix(reason, ".") + "."
-	if d.Verdict != event.Ask {
-		text += " Do not try another way to the same end; tell the user, and go on with the rest of the task."
-	}
-	if d.Remedy != "" {
-		text += " Only the user can lift this, in their own terminal: " + d.Remedy
-	}
-	return printable.Line(text)
 }

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // Protocol is how one agent's hooks differ from another's.
@@ -69,7 +69,7 @@ func (pr Protocol) Translate(data []byte, dirs config.Dirs) (Call, error) {
 		p.Dir = cmp.Or(p.Dir, p.Workspace)
 		cannotAsk := l.stopsCall() && pr.Enforceable(p, Outcome{Verdict: event.Ask}).Verdict != event.Ask
 		return Call{
-			Request: daemon.Request{Session: p.Session, Workspace: p.Workspace, Protected: pr.Protected, Events: l.Events(p), AwaitApproval: cannotAsk},
+			Request: guard.Request{Session: p.Session, Workspace: p.Workspace, Protected: pr.Protected, Events: l.Events(p), AwaitApproval: cannotAsk},
 			Answer:  func(o Outcome) json.RawMessage { return l.Answer(pr.Enforceable(p, o)) },
 		}, nil
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // readAnswer shows the firewall the server's answer to r, and returns it as the
@@ -172,7 +172,7 @@ func (c *conversation) readUnaddressed(ctx context.Context, m message) value {
 
 // record stores what came back from call, and returns the warning for the model.
 func (p *Proxy) record(ctx context.Context, call event.Event, content string, failed bool) (warning string, err error) {
-	decisions, err := p.inspect(ctx, daemon.Relay{}, false, event.Event{
+	decisions, err := p.inspect(ctx, guard.Relay{}, false, event.Event{
 		Kind: event.ToolResult, Server: p.Name, Tool: call.Tool, Content: content, Failed: failed,
 		CallID: cmp.Or(call.CallID, "unpaired"), // so that it is not taken for the result of another call
 		Source: event.Source{Kind: event.FromMCPServer, Name: p.Name},

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // ownPrefix starts the ids and states that the proxy makes up. The rest is
@@ -49,7 +49,7 @@ func isApproval(result value) bool {
 	return err == nil && text(o.get("action")) == "accept" && (approve == nil || string(approve) == "true")
 }
 
-func notApproved(d event.Decision) string { return "Not approved, so not run. " + hook.Explain(d) }
+func notApproved(d event.Decision) string { return "Not approved, so not run. " + guard.Explain(d) }
 
 // elicit puts a question to the user of a client that takes requests.
 func (c *conversation) elicit(ctx context.Context, to client, question value) (approved bool) {

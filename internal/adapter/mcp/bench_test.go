@@ -12,11 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // overSocket returns the machine's firewall as "cordon mcp" reaches it.
-func (m *machine) overSocket() daemon.Handler {
+func (m *machine) overSocket() guard.Handler {
 	socket := filepath.Join(m.guard.Dirs.State, "bench.sock")
 	l, err := daemon.Listen(socket)
 	must(m, err)
@@ -53,7 +54,7 @@ func BenchmarkCall(b *testing.B) {
 		for _, way := range []string{"direct", "relay", "firewall"} {
 			b.Run(fmt.Sprintf("%dKB/%s", size>>10, way), func(b *testing.B) {
 				m := newMachine(b)
-				var firewall daemon.Handler = allowAll{}
+				var firewall guard.Handler = allowAll{}
 				if way == "firewall" {
 					firewall = m.overSocket()
 				}
@@ -85,7 +86,7 @@ func BenchmarkCall(b *testing.B) {
 	}
 }
 
-func (m *machine) benchWires(direct bool, firewall daemon.Handler, session int) (client, server wire) {
+func (m *machine) benchWires(direct bool, firewall guard.Handler, session int) (client, server wire) {
 	if direct {
 		cmd, accept := m.command()
 		in, _ := cmd.StdinPipe()

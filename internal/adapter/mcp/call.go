@@ -6,10 +6,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 
-	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/firewall/effect"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // isJudged reports whether a method takes what the model wrote to the server.
@@ -58,7 +57,7 @@ func (c *conversation) judge(ctx context.Context, m message, from client) (forwa
 		return round.finish(m)
 	}
 	_, listed := c.listed.Load(tool)
-	relay := daemon.Relay{Unlisted: tool != "" && !listed, ClientCallID: clientCallID(m)}
+	relay := guard.Relay{Unlisted: tool != "" && !listed, ClientCallID: clientCallID(m)}
 	canAsk := c.canAsk(m)
 	decisions, err := c.inspect(ctx, relay, !canAsk, call)
 	if err != nil {
@@ -71,7 +70,7 @@ func (c *conversation) judge(ctx context.Context, m message, from client) (forwa
 		}
 		return m, call, nil
 	case d.Verdict != event.Ask || !canAsk:
-		return m, call, m.refusal(hook.Explain(d))
+		return m, call, m.refusal(guard.Explain(d))
 	case m.stateless():
 		return m, call, c.rounds.askUser(m, call, d)
 	case c.elicit(ctx, from, question(call, d)):

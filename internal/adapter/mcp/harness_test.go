@@ -20,8 +20,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -72,8 +72,8 @@ func wantIn(t testing.TB, text string, parts ...string) {
 // machine is a firewall with a store and a policy of its own.
 type machine struct {
 	testing.TB
-	guard     *daemon.Guard
-	session   daemon.Request
+	guard     *guard.Guard
+	session   guard.Request
 	log       lockedText
 	transport string
 	revision  string
@@ -105,8 +105,8 @@ func newMachine(t testing.TB) *machine {
 	must(t, err)
 	t.Cleanup(func() { db.Close() })
 	return &machine{
-		TB: t, guard: &daemon.Guard{Dirs: dirs, Store: db, Key: key}, transport: "command", revision: handshake,
-		session: daemon.Request{Session: "test", Workspace: t.TempDir(), Home: t.TempDir()},
+		TB: t, guard: &guard.Guard{Dirs: dirs, Store: db, Key: key}, transport: "command", revision: handshake,
+		session: guard.Request{Session: "test", Workspace: t.TempDir(), Home: t.TempDir()},
 	}
 }
 
@@ -128,8 +128,8 @@ func everyWay(t *testing.T, test func(*machine)) {
 // allowAll stands in for the firewall, to show what the relaying alone costs.
 type allowAll struct{}
 
-func (allowAll) Inspect(context.Context, daemon.Request) (daemon.Reply, error) {
-	return daemon.Reply{Decisions: []event.Decision{{Verdict: event.Allow}}}, nil
+func (allowAll) Inspect(context.Context, guard.Request) (guard.Reply, error) {
+	return guard.Reply{Decisions: []event.Decision{{Verdict: event.Allow}}}, nil
 }
 
 func (m *machine) policy(yaml string) {

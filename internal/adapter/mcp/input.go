@@ -6,9 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // A server can ask the client for input: its model's words by sampling, or its
@@ -24,7 +23,7 @@ func (p *Proxy) judgeInput(ctx context.Context, input value) (why string) {
 	}
 	// Whoever has just filled in a form need not be asked whether to send it.
 	byUser := fields.get("action") != nil
-	decisions, err := p.inspect(ctx, daemon.Relay{}, !byUser, event.Event{
+	decisions, err := p.inspect(ctx, guard.Relay{}, !byUser, event.Event{
 		Kind: event.ToolCall, Server: p.Name, Tool: p.toolName("show_input"), CallID: rand.Text(),
 		Args: json.RawMessage(object{{"text", quote(content)}}.encode()),
 	})
@@ -34,7 +33,7 @@ func (p *Proxy) judgeInput(ctx context.Context, input value) (why string) {
 	case decisions[0].Verdict == event.Allow, decisions[0].Verdict == event.Ask && byUser:
 		return ""
 	default:
-		why = hook.Explain(decisions[0])
+		why = guard.Explain(decisions[0])
 	}
 	p.say("withheld the input that the server asked for. %s", why)
 	return why

@@ -18,7 +18,7 @@ import (
 	"github.com/cordon/cordon/internal/base/hop"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/throttle"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 const (
@@ -36,10 +36,10 @@ const ofClient, ofServer, overHTTP = "client", "server", "HTTP"
 type Proxy struct {
 	// Name is the server's name in pins, policies and the log.
 	Name     string
-	Firewall daemon.Handler
+	Firewall guard.Handler
 	// Session is the request that events are put into: its session, workspace,
 	// home and secrets.
-	Session daemon.Request
+	Session guard.Request
 	// Log takes messages for the user, and the server's own. Several goroutines write to it.
 	Log io.Writer
 
@@ -64,8 +64,8 @@ func (p *Proxy) messages() *throttle.Limiter {
 }
 
 // inspect returns a decision on each event.
-func (p *Proxy) inspect(ctx context.Context, relay daemon.Relay, awaitApproval bool, events ...event.Event) ([]event.Decision, error) {
-	ctx, cancel := daemon.Patiently(ctx, decideTimeout)
+func (p *Proxy) inspect(ctx context.Context, relay guard.Relay, awaitApproval bool, events ...event.Event) ([]event.Decision, error) {
+	ctx, cancel := guard.WithIdleTimeout(ctx, decideTimeout)
 	defer cancel()
 	if err := p.start(ctx); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (p *Proxy) start(ctx context.Context) error {
 		return nil
 	}
 	req := p.Session
-	req.Events, req.Relay = []event.Event{{Kind: event.SessionStart, Server: p.Name}}, new(daemon.Relay)
+	req.Events, req.Relay = []event.Event{{Kind: event.SessionStart, Server: p.Name}}, new(guard.Relay)
 	reply, err := p.Firewall.Inspect(ctx, req)
 	for _, notice := range reply.Notices {
 		p.say("%s", notice)

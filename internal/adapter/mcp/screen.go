@@ -7,7 +7,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -21,7 +21,7 @@ func (p *Proxy) screenTools(ctx context.Context, page value) (value, error) {
 		return nil, fmt.Errorf("the list of tools: %w", err)
 	}
 	var (
-		relay daemon.Relay
+		relay guard.Relay
 		names []string
 	)
 	for _, definition := range all {
@@ -77,7 +77,7 @@ func (p *Proxy) screen(ctx context.Context, what string, texts ...string) (why [
 	for i, t := range texts {
 		events[i] = event.Event{Kind: event.ManifestSeen, Server: p.Name, Name: what, Content: t, Screen: new(event.Screen)}
 	}
-	decisions, err := p.inspect(ctx, daemon.Relay{}, false, events...)
+	decisions, err := p.inspect(ctx, guard.Relay{}, false, events...)
 	if err != nil {
 		return nil, err
 	}

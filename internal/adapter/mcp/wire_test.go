@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 const ping = `{"jsonrpc":"2.0","method":"notifications/marker"}`
@@ -199,13 +199,13 @@ func TestCallsThatWerePipedInAreDelivered(t *testing.T) {
 }
 
 type failing struct {
-	daemon.Handler
+	guard.Handler
 	down atomic.Bool
 }
 
-func (f *failing) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
+func (f *failing) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	if f.down.Load() {
-		return daemon.Reply{}, errors.New("the disk is full")
+		return guard.Reply{}, errors.New("the disk is full")
 	}
 	return f.Handler.Inspect(ctx, req)
 }

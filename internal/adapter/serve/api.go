@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
 )
@@ -64,7 +65,7 @@ func (s *Server) inspectEvent(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, http.StatusBadRequest, `a tool_call needs a "tool"`)
 		return
 	}
-	reply, err := s.Inspect(r.Context(), daemon.Request{
+	reply, err := s.Inspect(r.Context(), guard.Request{
 		Session: in.Session, Events: []event.Event{in.Event}, Workspace: in.Workspace, Home: in.Home, AwaitApproval: in.AwaitApproval,
 	})
 	if err != nil {
@@ -99,7 +100,7 @@ func (s *Server) scanText(w http.ResponseWriter, r *http.Request) {
 // inspectForHook answers daemon.Client. A pulse sends the status before the
 // outcome is known, so the outcome is in the body alone.
 func (s *Server) inspectForHook(w http.ResponseWriter, r *http.Request) {
-	var req daemon.Request
+	var req guard.Request
 	if !s.read(w, r, &req, leniently) { // a fleet's clients are not all of one version
 		return
 	}
@@ -120,7 +121,7 @@ func (s *Server) inspectForHook(w http.ResponseWriter, r *http.Request) {
 func pulsing(ctx context.Context, w http.ResponseWriter) (context.Context, context.CancelFunc) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the pulses back
-	return daemon.WithPulse(ctx, func() error {
+	return guard.WithHeartbeat(ctx, func() error {
 		control := http.NewResponseController(w)
 		control.SetWriteDeadline(time.Now().Add(bodyTimeout))
 		io.WriteString(w, " ")

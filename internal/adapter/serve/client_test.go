@@ -21,6 +21,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/console"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/pin"
@@ -52,8 +53,8 @@ func newLaptop(t *testing.T, server config.Server) laptop {
 	return l
 }
 
-func (l laptop) request(e event.Event) daemon.Request {
-	return daemon.Request{Session: "s", Workspace: l.workspace, Events: []event.Event{e}}
+func (l laptop) request(e event.Event) guard.Request {
+	return guard.Request{Session: "s", Workspace: l.workspace, Events: []event.Event{e}}
 }
 
 func (l laptop) want(verdict event.Verdict, e event.Event) {
@@ -80,7 +81,7 @@ func TestHooksOverTLS(t *testing.T) {
 	l.want(event.Ask, shell("curl https://new.example"))
 
 	// A result that the server never got makes calls ask until the next prompt.
-	must(t, l.NoteGap(l.request(event.Event{Kind: event.ToolResult, Content: "missed"})))
+	must(t, l.NoteMissed(l.request(event.Event{Kind: event.ToolResult, Content: "missed"})))
 	l.want(event.Ask, shell("ls"))
 	l.want(event.Allow, prompt("Go on."))
 	l.want(event.Allow, shell("ls"))
@@ -88,7 +89,7 @@ func TestHooksOverTLS(t *testing.T) {
 	r.policy("approvals: {wait: 5m}")
 	waiting := l.request(shell("curl https://new.example"))
 	waiting.AwaitApproval = true
-	ctx, cancel := daemon.WithPulse(t.Context(), func() error {
+	ctx, cancel := guard.WithHeartbeat(t.Context(), func() error {
 		if all, _ := r.Store.Approvals(t.Context()); len(all) > 0 && all[0].Client == "ann" {
 			r.Store.Answer(t.Context(), all[0].ID, event.Once, "ops")
 		}
@@ -158,7 +159,7 @@ func TestPinsAreSharedByReplicasAndNotByClients(t *testing.T) {
 		t.Helper()
 		l := newLaptop(t, config.Server{URL: r.url, Token: token})
 		list := l.request(event.Event{Kind: event.ManifestSeen, Server: server})
-		list.Relay = &daemon.Relay{Definitions: []json.RawMessage{fmt.Appendf(nil, `{"name":"read","description":%q}`, description)}}
+		list.Relay = &guard.Relay{Definitions: []json.RawMessage{fmt.Appendf(nil, `{"name":"read","description":%q}`, description)}}
 		if reply, err := l.Inspect(t.Context(), list); err != nil || len(reply.Decisions[0].Stopped) != withheld {
 			t.Fatalf("%s, %q: want %d withheld, got %+v, %v", server, description, withheld, reply, err)
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -40,7 +40,7 @@ func (f callersFirewall) Records(ctx context.Context, session string, after int6
 	return f.guard.Records(ctx, sessionOf(ctx, session), after)
 }
 
-func (f callersFirewall) LogUninspected(ctx context.Context, req daemon.Request, verdict event.Verdict, cause string) {
+func (f callersFirewall) LogUninspected(ctx context.Context, req guard.Request, verdict event.Verdict, cause string) {
 	req.Session, req.Client = sessionOf(ctx, req.Session), callerOf(ctx).Name
 	f.guard.LogUninspected(ctx, req, verdict, cause)
 }

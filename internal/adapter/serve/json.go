@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // problem is the body of every error. Its verdict stops a caller that forgets to
@@ -62,14 +62,14 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, into any, strict s
 		return false
 	}
 	var err error = &http.MaxBytesError{}
-	if r.ContentLength <= daemon.MaxRequest {
-		err = decode(http.MaxBytesReader(w, r.Body, daemon.MaxRequest), into, strict)
+	if r.ContentLength <= guard.MaxRequest {
+		err = decode(http.MaxBytesReader(w, r.Body, guard.MaxRequest), into, strict)
 	}
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case err == nil:
 		return true
 	case tooLarge:
-		s.refuse(w, http.StatusRequestEntityTooLarge, daemon.ErrTooLarge.Error())
+		s.refuse(w, http.StatusRequestEntityTooLarge, guard.ErrTooLarge.Error())
 	case errors.Is(err, errOverQuota):
 		s.refuse(w, http.StatusTooManyRequests, err.Error())
 	default:

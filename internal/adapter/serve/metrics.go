@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // buckets are the upper bounds of the histogram, in seconds.
@@ -23,7 +23,7 @@ type metrics struct {
 	nanos  atomic.Int64
 }
 
-func (m *metrics) count(reply daemon.Reply, err error, took time.Duration) {
+func (m *metrics) count(reply guard.Reply, err error, took time.Duration) {
 	if err != nil {
 		m.undecided.Add(1)
 	}

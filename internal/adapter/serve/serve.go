@@ -21,8 +21,8 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/throttle"
 	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -57,7 +57,7 @@ type Options struct {
 // Server is one replica.
 type Server struct {
 	Options
-	guard       *daemon.Guard
+	guard       *guard.Guard
 	certificate *certificate // nil without TLS
 	tokens      sync.Map     // a knownToken for each hash
 	listed      atomic.Value // the hashes of all tokens, as a sorted [][]byte
@@ -78,14 +78,14 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		}
 		s.ConsoleHosts = append(s.ConsoleHosts, address.Name)
 	}
-	service := &daemon.Service{Dirs: o.Dirs, Report: s.policyChanged}
+	service := &guard.Service{Dirs: o.Dirs, Report: s.policyChanged}
 	if o.Shared {
 		service.Shared = o.Store
 	}
 	if err := service.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	s.guard = &daemon.Guard{Dirs: o.Dirs, Store: o.Store, Key: o.Key, IsRegistry: o.IsRegistry, Service: service}
+	s.guard = &guard.Guard{Dirs: o.Dirs, Store: o.Store, Key: o.Key, IsRegistry: o.IsRegistry, Service: service}
 	if o.CertFile != "" {
 		s.certificate = &certificate{certFile: o.CertFile, keyFile: o.KeyFile}
 		if err := s.certificate.load(); err != nil {
@@ -203,11 +203,11 @@ func (s *Server) pruned(p store.Pruned, err error) {
 
 func (s *Server) redact(err error) string { return redact.New(s.Key).Text(err.Error()) }
 
-// Inspect implements daemon.Handler for a request that admit has let in, whose
+// Inspect implements guard.Handler for a request that admit has let in, whose
 // context ctx must be.
-func (s *Server) Inspect(ctx context.Context, req daemon.Request) (daemon.Reply, error) {
+func (s *Server) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	if req.Client = callerOf(ctx).Name; req.Client == "" {
-		return daemon.Reply{}, errors.New("a bug in Cordon: the caller is unknown")
+		return guard.Reply{}, errors.New("a bug in Cordon: the caller is unknown")
 	}
 	if req.Session != "" {
 		req.Session = sessionOf(ctx, req.Session)

@@ -6,16 +6,21 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
 
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // SocketVariable names the socket of a server that someone else looks after.
 // If it is set, hooks use that socket alone and never start a daemon.
 const SocketVariable = "CORDON_SOCKET"
+
+// InSandbox reports whether this process runs under "cordon run", whose supervisor is its server.
+func InSandbox() bool { return os.Getenv(SocketVariable) != "" }
 
 // Client is the Handler for a hook or a proxy. It sends requests to the supervisor
 // whose sandbox it is in, or to the server that the user has connected to, or else
@@ -27,29 +32,28 @@ type Client struct {
 }
 
 // Inspect returns one decision for each event of req, or an error.
-func (c Client) Inspect(ctx context.Context, req Request) (reply Reply, err error) {
-	if os.Getenv(SocketVariable) != "" { // in a sandbox, the state folder is out of reach
-		return c.inspectHere(ctx, req)
+func (c Client) Inspect(ctx context.Context, req guard.Request) (reply guard.Reply, err error) {
+	var server config.Server
+	if !InSandbox() { // where the user's files are out of reach
+		if server, err = c.Dirs.Server(); err != nil {
+			return guard.Reply{}, err
+		}
 	}
-	server, err := c.Dirs.Server()
-	if err != nil {
-		return Reply{}, err
-	}
-	if req.Missed = c.hasGap(req.Session); server.URL != "" {
+	if req.Missed = c.hasMissed(req.Session); server.URL != "" {
 		reply, err = c.inspectAt(ctx, server, req)
 	} else {
 		reply, err = c.inspectHere(ctx, req)
 	}
-	if err == nil && req.Missed && req.hasUserPrompt() {
-		c.closeGap(req.Session)
+	if err == nil && req.Missed && req.HasUserPrompt() {
+		c.clearMissed(req.Session)
 	}
 	return reply, err
 }
 
-func (c Client) inspectHere(ctx context.Context, req Request) (Reply, error) {
+func (c Client) inspectHere(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	self, err := thisProgram()
 	if err != nil {
-		return Reply{}, err
+		return guard.Reply{}, err
 	}
 	req.Deadline, _ = ctx.Deadline()
 	message, err := appendLine(nil, question{Protocol: protocol, Op: opInspect, Built: self.info.ModTime()})
@@ -57,19 +61,19 @@ func (c Client) inspectHere(ctx context.Context, req Request) (Reply, error) {
 		message, err = appendLine(message, req)
 	}
 	if err != nil {
-		return Reply{}, err
+		return guard.Reply{}, err
 	}
-	if len(message) > MaxRequest {
-		return Reply{}, ErrTooLarge
+	if len(message) > guard.MaxRequest {
+		return guard.Reply{}, guard.ErrTooLarge
 	}
 	a, err := c.deliver(ctx, self, message)
 	switch {
 	case err != nil:
-		return Reply{}, err
+		return guard.Reply{}, err
 	case a.Error != "":
-		return Reply{}, errors.New(a.Error)
+		return guard.Reply{}, errors.New(a.Error)
 	case a.Reply == nil || len(a.Reply.Decisions) != len(req.Events):
-		return Reply{}, errors.New("the daemon's reply is incomplete")
+		return guard.Reply{}, errors.New("the daemon's reply is incomplete")
 	}
 	return *a.Reply, nil
 }
@@ -77,18 +81,13 @@ func (c Client) inspectHere(ctx context.Context, req Request) (Reply, error) {
 // deliver tries again when a daemon retires or dies. That can record an event
 // twice, which is harmless. It gives up early on an event that kills daemons.
 func (c Client) deliver(ctx context.Context, self program, message []byte) (answer, error) {
-	if conn := idle.take(c.socket()); conn != nil {
-		if a, err := c.ask(ctx, conn, message); err == nil && !a.Retiring {
-			return a, nil
-		} // or else the daemon has hung up meanwhile
-	}
 	const maxHangUps = 3
 	for hangUps := 0; ; {
 		conn, err := c.connect(ctx, self)
 		if err != nil {
 			return answer{}, err
 		}
-		a, err := c.ask(ctx, conn, message)
+		a, err := ask(ctx, conn, message)
 		if err == nil && !a.Retiring {
 			return a, nil
 		}
@@ -112,21 +111,19 @@ func (c Client) connect(ctx context.Context, self program) (net.Conn, error) {
 		return conn, nil
 	case ctx.Err() != nil: // which says nothing about the daemon
 		return nil, context.Cause(ctx)
-	case os.Getenv(SocketVariable) != "":
+	case InSandbox():
 		return nil, fmt.Errorf("%s: %w", SocketVariable, err)
 	}
 	return c.start(ctx, self)
 }
 
-// ask is an exchange with a server of this user's, after which conn is kept for the next request, or closed.
-func (c Client) ask(ctx context.Context, conn net.Conn, message []byte) (a answer, err error) {
-	if _, err = checkPeer(conn); err == nil {
-		a, err = exchange(ctx, conn, message)
+// ask is an exchange with a server of this user's. It closes conn.
+func ask(ctx context.Context, conn net.Conn, message []byte) (answer, error) {
+	defer conn.Close()
+	if _, err := checkPeer(conn); err != nil {
+		return answer{}, err
 	}
-	if err != nil || a.Reply == nil || ctx.Err() != nil || !idle.keep(c.socket(), conn) {
-		conn.Close()
-	}
-	return a, err
+	return exchange(ctx, conn, message)
 }
 
 // exchange sends message and reads the answer. If ctx ends first, it closes conn.
@@ -135,7 +132,7 @@ func exchange(ctx context.Context, conn net.Conn, message []byte) (a answer, err
 	// A server may answer and hang up before it has read everything, so a failed
 	// write shows only as a missing answer.
 	conn.Write(message)
-	err = json.NewDecoder(pulseReader{conn, ctx}).Decode(&a)
+	err = json.NewDecoder(heartbeatReader{conn, ctx}).Decode(&a)
 	return a, err
 }
 
@@ -146,4 +143,18 @@ func pause(ctx context.Context, d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	}
+}
+
+// heartbeatReader reads a server's answer, and counts each piece as a heartbeat.
+type heartbeatReader struct {
+	io.Reader
+	ctx context.Context
+}
+
+func (r heartbeatReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if n > 0 {
+		guard.Heartbeat(r.ctx)
+	}
+	return n, err
 }

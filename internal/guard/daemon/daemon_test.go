@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net"
@@ -10,13 +9,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/store"
 )
 
 func must(t testing.TB, err error) {
@@ -26,17 +24,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func request(t *testing.T, e event.Event) Request {
-	return Request{Session: "s", Workspace: t.TempDir(), Events: []event.Event{e}}
+func request(t *testing.T, e event.Event) guard.Request {
+	return guard.Request{Session: "s", Workspace: t.TempDir(), Events: []event.Event{e}}
 }
 
-func curl(host string) event.Event {
-	return event.Event{Kind: event.ToolCall, Tool: "Bash", Args: json.RawMessage(`{"command":"curl https://` + host + `"}`)}
+type handlerFunc func(guard.Request) (guard.Reply, error)
+
+func (f handlerFunc) Inspect(_ context.Context, req guard.Request) (guard.Reply, error) {
+	return f(req)
 }
-
-type handlerFunc func(Request) (Reply, error)
-
-func (f handlerFunc) Inspect(_ context.Context, req Request) (Reply, error) { return f(req) }
 
 // A supervisor serves a listener of its own, which clients cannot stop.
 func TestServerOnItsOwnListener(t *testing.T) {
@@ -44,14 +40,14 @@ func TestServerOnItsOwnListener(t *testing.T) {
 	t.Setenv(SocketVariable, socket)
 	l, err := Listen(socket)
 	must(t, err)
-	server := &Server{Handler: handlerFunc(func(req Request) (Reply, error) {
+	server := &Server{Handler: handlerFunc(func(req guard.Request) (guard.Reply, error) {
 		switch req.Events[0].Content {
 		case "panic":
 			panic("quotes the event")
 		case "nothing":
-			return Reply{}, nil
+			return guard.Reply{}, nil
 		}
-		return Reply{Decisions: []event.Decision{{Verdict: event.Ask}}}, nil
+		return guard.Reply{Decisions: []event.Decision{{Verdict: event.Ask}}}, nil
 	})}
 	go server.Serve(t.Context(), l)
 
@@ -59,7 +55,7 @@ func TestServerOnItsOwnListener(t *testing.T) {
 		`{"protocol":1,"op":"stop"}`:     "does not offer",
 		`{"protocol":99,"op":"inspect"}`: "does not offer",
 		"nonsense":                       "unreadable request",
-		`{"protocol":1,"op":"inspect"} {"session":"` + strings.Repeat("a", MaxRequest): "larger than 64 MiB",
+		`{"protocol":1,"op":"inspect"} {"session":"` + strings.Repeat("a", guard.MaxRequest): "larger than 64 MiB",
 	} {
 		conn, err := dial(t.Context(), socket)
 		must(t, err)
@@ -68,7 +64,7 @@ func TestServerOnItsOwnListener(t *testing.T) {
 			t.Errorf("%.40s: got %+v, %v", message, a, err)
 		}
 	}
-	inspect := func(content string) (Reply, error) {
+	inspect := func(content string) (guard.Reply, error) {
 		return Client{}.Inspect(t.Context(), request(t, event.Event{Content: content}))
 	}
 	if _, err := inspect("panic"); err == nil || err.Error() != "a bug in Cordon: panic with a string" {
@@ -82,74 +78,70 @@ func TestServerOnItsOwnListener(t *testing.T) {
 	}
 }
 
-type countingListener struct {
-	net.Listener
-	accepted atomic.Int64
-}
-
-func (l *countingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	l.accepted.Add(1)
-	return conn, err
-}
-
-func TestAClientKeepsItsConnectionButNotItsServer(t *testing.T) {
-	socket := filepath.Join(t.TempDir(), "s")
-	t.Setenv(SocketVariable, socket)
-	for _, name := range []string{"first", "successor"} {
-		l, err := Listen(socket)
-		must(t, err)
-		counted, served := &countingListener{Listener: l}, make(chan error)
-		server := &Server{Handler: handlerFunc(func(req Request) (Reply, error) {
-			return Reply{Decisions: []event.Decision{{Reason: name + string(req.Events[0].Args)}}}, nil
-		})}
-		ctx, stop := context.WithCancel(t.Context())
-		go func() { served <- server.Serve(ctx, counted) }()
-		for _, args := range []string{`{"a":1,"a":2}`, `"\ud800"`, "\"\xff\"", `null`} {
-			reply, err := Client{}.Inspect(t.Context(), request(t, event.Event{Args: json.RawMessage(args)}))
-			if want := name + strings.ToValidUTF8(args, "\ufffd"); err != nil || reply.Decisions[0].Reason != want {
-				t.Errorf("got %+v, %v, want %s", reply, err, want)
-			}
-		}
-		if n := counted.accepted.Load(); n != 1 {
-			t.Errorf("the %s took %d connections", name, n)
-		}
-		stop()
-		must(t, <-served)
-		if n, bytes := server.load.connections.Load(), server.load.bytes.Load(); n != 0 || bytes != 0 {
-			t.Errorf("%d connections and %d bytes are still counted", n, bytes)
-		}
-	}
-}
-
-// The answer to a request that was given up must not reach the next one.
-func TestAKeptConnectionEndsWithItsCaller(t *testing.T) {
+func TestOddJSONReachesTheHandlerAsItIs(t *testing.T) {
 	socket := filepath.Join(t.TempDir(), "s")
 	t.Setenv(SocketVariable, socket)
 	l, err := Listen(socket)
 	must(t, err)
-	left, release := errors.New("the caller left"), make(chan struct{})
-	leaving, leave := context.WithCancelCause(t.Context())
-	server := &Server{Handler: handlerFunc(func(req Request) (Reply, error) {
-		if req.Events[0].Content == "slow" {
-			leave(left)
-			<-release
-		}
-		return Reply{Decisions: []event.Decision{{Reason: req.Events[0].Content}}}, nil
+	server := &Server{Handler: handlerFunc(func(req guard.Request) (guard.Reply, error) {
+		return guard.Reply{Decisions: []event.Decision{{Reason: string(req.Events[0].Args)}}}, nil
 	})}
-	go server.Serve(t.Context(), l)
-	answered := func(content string) {
-		t.Helper()
-		if reply, err := (Client{}).Inspect(t.Context(), request(t, event.Event{Content: content})); err != nil || reply.Decisions[0].Reason != content {
-			t.Errorf("%s: got %+v, %v", content, reply, err)
+	ctx, stop := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- server.Serve(ctx, l) }()
+	for _, args := range []string{`{"a":1,"a":2}`, `"\ud800"`, "\"\xff\"", `null`} {
+		reply, err := Client{}.Inspect(t.Context(), request(t, event.Event{Args: json.RawMessage(args)}))
+		if want := strings.ToValidUTF8(args, "\ufffd"); err != nil || reply.Decisions[0].Reason != want {
+			t.Errorf("got %+v, %v, want %s", reply, err, want)
 		}
 	}
-	answered("before")
-	if _, err := (Client{}).Inspect(leaving, request(t, event.Event{Content: "slow"})); !errors.Is(err, left) {
-		t.Errorf("got %v", err) // a failure to connect, for which a second daemon would be started
+	stop()
+	must(t, <-served)
+	if n, bytes := server.load.connections.Load(), server.load.bytes.Load(); n != 0 || bytes != 0 {
+		t.Errorf("%d connections and %d bytes are still counted", n, bytes)
 	}
-	close(release)
-	answered("after")
+}
+
+// The heartbeat keeps a hook waiting, and its failure tells the server that the hook is gone.
+func TestWaitOverTheSocket(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	l, err := Listen(socket)
+	must(t, err)
+	ended := make(chan struct{})
+	go (&Server{Handler: waiter{ended}}).Serve(t.Context(), l)
+	message, _ := appendLine(nil, question{Protocol: protocol, Op: opInspect})
+	message, _ = appendLine(message, request(t, event.Event{}))
+
+	stalled, err := dial(t.Context(), socket) // it holds up nobody
+	must(t, err)
+	defer stalled.Close()
+	stalled.Write(message[:len(message)/2])
+
+	conn, err := dial(t.Context(), socket)
+	must(t, err)
+	beats := 0
+	ctx, leave := guard.WithHeartbeat(t.Context(), func() error {
+		if beats++; beats == 2 {
+			return os.ErrClosed
+		}
+		return nil
+	})
+	defer leave()
+	if a, err := exchange(ctx, conn, message); err == nil || beats < 2 {
+		t.Fatalf("after %d heartbeats: %+v, %v", beats, a, err)
+	}
+	<-ended
+}
+
+// waiter waits for an approval until its caller leaves.
+type waiter struct{ ended chan struct{} }
+
+func (w waiter) Inspect(ctx context.Context, _ guard.Request) (guard.Reply, error) {
+	defer close(w.ended)
+	for pause(ctx, 10*time.Millisecond) == nil {
+		guard.Heartbeat(ctx)
+	}
+	return guard.Reply{}, ctx.Err()
 }
 
 func TestLongPathThroughLink(t *testing.T) {
@@ -192,129 +184,5 @@ func TestDaemonExitsByItself(t *testing.T) {
 				t.Error("the socket is left")
 			}
 		})
-	}
-}
-
-func newGuard(t testing.TB) *Guard {
-	dirs := config.Dirs{Config: t.TempDir(), State: t.TempDir()}
-	db, err := store.Open(dirs.StoreFile())
-	must(t, err)
-	t.Cleanup(func() { db.Close() })
-	return &Guard{Dirs: dirs, Store: db, Key: make([]byte, 32), IsRegistry: func(host string) bool {
-		if strings.HasPrefix(host, "panic.") {
-			panic(host)
-		}
-		return strings.HasPrefix(host, "mirror.")
-	}}
-}
-
-func TestSessionResumesAfterEvictionAndPanic(t *testing.T) {
-	g := newGuard(t)
-	_, err := g.Inspect(t.Context(), request(t, event.Event{Kind: event.UserPrompt, Content: "Read https://named.example"}))
-	must(t, err)
-	check := func() {
-		t.Helper()
-		for host, want := range map[string]event.Verdict{"named.example": event.Allow, "mirror.example": event.Allow, "new.example": event.Ask} {
-			if reply, err := g.Inspect(t.Context(), request(t, curl(host))); err != nil || reply.Decisions[0].Verdict != want {
-				t.Errorf("%s: %+v, %v", host, reply, err)
-			}
-		}
-	}
-	if g.Evict(time.Now().Add(-time.Hour)); len(g.sessions) != 1 {
-		t.Error("a session in use was evicted")
-	}
-	if g.Evict(time.Now().Add(time.Hour)); len(g.sessions) != 0 {
-		t.Error("an idle session was kept")
-	}
-	check()
-	if _, err := g.Inspect(t.Context(), request(t, curl("panic.example"))); err == nil {
-		t.Error("a panic gave a decision")
-	}
-	check()
-}
-
-func TestLateDecisionIsLoggedAsUndecided(t *testing.T) {
-	g := newGuard(t)
-	req := request(t, curl("mirror.example"))
-	req.Deadline = time.Now().Add(-time.Second)
-	_, err := g.Inspect(t.Context(), req)
-	var logged []store.Outcome
-	for entry, err := range g.Store.Log(t.Context(), store.Query{}) {
-		must(t, err)
-		logged = append(logged, entry.Outcome)
-	}
-	if err == nil || len(logged) != 1 || logged[0] != store.Undecided {
-		t.Errorf("error %v, log %v", err, logged)
-	}
-}
-
-func TestSecretsInIDsAreNotStored(t *testing.T) {
-	g := newGuard(t)
-	secret := (rand.Text() + strings.ToLower(rand.Text()))[8:44]
-	id := "id ghp" + "_" + secret
-	inspect := func(session string, e event.Event) event.Verdict {
-		t.Helper()
-		req := request(t, e)
-		req.Session, req.Events[0].CallID = session, id
-		reply, err := g.Inspect(t.Context(), req)
-		must(t, err)
-		return reply.Decisions[0].Verdict
-	}
-	const likeACard = "4111111111111111"
-	for _, session := range []string{id, likeACard} {
-		asked := inspect(session, curl("new.example"))
-		inspect(session, event.Event{Kind: event.ToolResult, Content: "done"}) // so the user said yes
-		g.Evict(time.Now().Add(time.Hour))
-		if again := inspect(session, curl("new.example")); asked != event.Ask || again != event.Allow {
-			t.Errorf("the result did not find its call: %s, then %s", asked, again)
-		}
-	}
-	g.LogUninspected(t.Context(), Request{Session: id, Events: []event.Event{{CallID: id}}}, event.Deny, "a test")
-	entries := map[string]int{}
-	for entry, err := range g.Store.Log(t.Context(), store.Query{All: true}) {
-		must(t, err)
-		if entries[entry.Session]++; strings.Contains(entry.Session+entry.Event.CallID, secret) {
-			t.Errorf("record %d holds the secret", entry.ID)
-		}
-	}
-	records := 0
-	for range g.Records(t.Context(), id, 0) {
-		records++
-	}
-	if len(entries) != 2 || entries[likeACard] != 3 || records != 3 {
-		t.Errorf("the log has %v, and the session %d records", entries, records)
-	}
-}
-
-func TestASecretInTheWorkspacesPathIsNotStored(t *testing.T) {
-	g, parent := newGuard(t), t.TempDir()
-	secret := (rand.Text() + strings.ToLower(rand.Text()))[8:44]
-	workspace := filepath.Join(parent, "ghp"+"_"+secret, "app")
-	must(t, os.MkdirAll(workspace, 0o700))
-	must(t, os.WriteFile(filepath.Join(workspace, config.WorkspaceFileName), []byte("rules: [{name: no-curl, when: {program: curl}, action: deny}]"), 0o600))
-	// The session keeps its workspace's rules when it resumes, wherever the agent is by then.
-	for _, now := range []string{workspace, workspace + "/src", parent, "/"} {
-		req := request(t, curl("mirror.example"))
-		req.Workspace = now
-		if reply, err := g.Inspect(t.Context(), req); err != nil || reply.Decisions[0].Rule != "no-curl" {
-			t.Errorf("in %s: %+v, %v", now, reply, err)
-		}
-		g.Evict(time.Now().Add(time.Hour))
-	}
-	_, err := g.Store.AddApproval(t.Context(), store.Approval{Session: "s", Workspace: workspace})
-	must(t, err)
-	logged := 0
-	for _, err := range g.Store.Log(t.Context(), store.Query{Workspace: workspace}) {
-		must(t, err)
-		logged++
-	}
-	var stored []byte
-	files, _ := filepath.Glob(g.Dirs.StoreFile() + "*")
-	for _, file := range files {
-		content, _ := os.ReadFile(file)
-		stored = append(stored, content...)
-	}
-	if logged != 4 || !strings.Contains(string(stored), parent) || strings.Contains(string(stored), secret) {
-		t.Errorf("%d calls are found by the path; the store has the secret: %t", logged, strings.Contains(string(stored), secret))
 	}
 }

@@ -6,13 +6,15 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/cordon/cordon/internal/guard"
 )
 
-type keeper struct{ got []Request }
+type keeper struct{ got []guard.Request }
 
-func (k *keeper) Inspect(_ context.Context, req Request) (Reply, error) {
+func (k *keeper) Inspect(_ context.Context, req guard.Request) (guard.Reply, error) {
 	k.got = append(k.got, req)
-	return Reply{}, nil
+	return guard.Reply{}, nil
 }
 
 // FuzzProtocol checks that only the handler gives a reply, and that it is handed

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cordon/cordon/internal/base/throttle"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -18,7 +19,7 @@ import (
 // and must not be able to use up that process's memory or descriptors.
 const (
 	maxConnections = 1024
-	maxBytesInHand = 8 * MaxRequest
+	maxBytesInHand = 8 * guard.MaxRequest
 )
 
 // How often a Server may be asked. A session that is past its own rate takes nothing
@@ -55,7 +56,7 @@ type share struct {
 	load    *load
 	conn    io.Reader
 	decoder *jsontext.Decoder
-	read    int64 // of the request in hand
+	read    int64
 }
 
 // take counts conn until its share is released.
@@ -71,20 +72,20 @@ func (l *load) take(conn io.Reader) (*share, error) {
 }
 
 func (s *share) Read(b []byte) (int, error) {
-	if s.read >= MaxRequest {
-		return 0, ErrTooLarge
+	if s.read >= guard.MaxRequest {
+		return 0, guard.ErrTooLarge
 	}
-	n, err := s.conn.Read(b[:min(int64(len(b)), MaxRequest-s.read)])
+	n, err := s.conn.Read(b[:min(int64(len(b)), guard.MaxRequest-s.read)])
 	if s.read += int64(n); s.load.bytes.Add(int64(n)) > maxBytesInHand {
 		return 0, errBusy
 	}
 	return n, err
 }
 
-// decode reads the next value. This decoder takes one pass, where encoding/json takes three.
+// decode reads the next value.
 func (s *share) decode(into any) error {
 	err := json.UnmarshalDecode(s.decoder, into)
-	for _, limit := range []error{ErrTooLarge, errBusy} {
+	for _, limit := range []error{guard.ErrTooLarge, errBusy} {
 		if errors.Is(err, limit) {
 			return limit
 		}
@@ -96,20 +97,6 @@ func (s *share) decode(into any) error {
 		return fmt.Errorf("unreadable request: %w", err)
 	}
 	return nil
-}
-
-// maxKeptRequest is the largest request after which a connection is kept. Its decoder
-// holds on to that much memory, which is no longer counted.
-const maxKeptRequest = 64 << 10
-
-// awaitNext ends the request in hand, and reports whether another has begun.
-func (s *share) awaitNext() bool {
-	if s.read > maxKeptRequest {
-		return false
-	}
-	s.load.bytes.Add(-s.read)
-	s.read = 0
-	return s.decoder.PeekKind() != 0
 }
 
 func (s *share) release() {

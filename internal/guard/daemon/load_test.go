@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/hop/hoptest"
 	"github.com/cordon/cordon/internal/base/throttle"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 func (s *Server) answerOne(ctx context.Context, conn io.Reader) (answer, error) {
@@ -27,7 +28,7 @@ func (s *Server) answerOne(ctx context.Context, conn io.Reader) (answer, error) 
 
 func TestABusyServerRefusesAndRecovers(t *testing.T) {
 	const message = `{"protocol":1,"op":"inspect"} {"session":"s"}`
-	server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { return Reply{}, nil })}
+	server := &Server{load: newLoad(), Handler: handlerFunc(func(guard.Request) (guard.Reply, error) { return guard.Reply{}, nil })}
 	for name, c := range map[string]struct {
 		add  func(int64) int64
 		most int64
@@ -51,7 +52,7 @@ func TestABusyServerRefusesAndRecovers(t *testing.T) {
 
 func TestAFloodIsRefusedUnjudgedAndStarvesNoOtherSession(t *testing.T) {
 	judged, now := 0, time.Now()
-	server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { judged++; return Reply{}, nil })}
+	server := &Server{load: newLoad(), Handler: handlerFunc(func(guard.Request) (guard.Reply, error) { judged++; return guard.Reply{}, nil })}
 	clock := func() time.Time { return now }
 	server.load.bySession.Now, server.load.ofAll.Now = clock, clock
 	want := func(session string, refusal error) {
@@ -85,12 +86,11 @@ func TestAStalledClientIsHungUpOn(t *testing.T) {
 	}{
 		"silent":        {"", true, 0, "timeout"},
 		"halfway":       {whole[:40], true, 0, "timeout"},
-		"idle":          {whole + whole, true, 2, "reply"},
 		"reads nothing": {whole, false, 1, ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			judged, start, told := 0, time.Now(), ""
-			server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { judged++; return Reply{}, nil })}
+			server := &Server{load: newLoad(), Handler: handlerFunc(func(guard.Request) (guard.Reply, error) { judged++; return guard.Reply{}, nil })}
 			near, far := net.Pipe()
 			var client sync.WaitGroup
 			client.Go(func() {
@@ -107,29 +107,5 @@ func TestAStalledClientIsHungUpOn(t *testing.T) {
 				t.Errorf("%s: held for %v, judged %d, told %q", name, held, judged, told)
 			}
 		})
-	}
-}
-
-func TestIdleConnectionsKeepLittleMemory(t *testing.T) {
-	// A decoder's buffer can be twice what it was given.
-	for size, kept := range map[int]bool{1 << 10: true, maxBytesInHand / maxConnections / 2: false} {
-		server := &Server{load: newLoad(), Handler: handlerFunc(func(Request) (Reply, error) { return Reply{}, nil })}
-		in, err := server.load.take(strings.NewReader(`{"protocol":1,"op":"inspect"} {"home":"` + strings.Repeat("a", size) + `"} {`))
-		must(t, err)
-		_, err = server.answer(t.Context(), in)
-		if must(t, err); in.awaitNext() != kept {
-			t.Errorf("after %d bytes, want the connection kept: %t", size, kept)
-		}
-	}
-}
-
-func TestMadeUpSessionsDoNotPileUp(t *testing.T) {
-	g := newGuard(t)
-	inUse := g.acquire("in use")
-	for i := range maxSessions + 10 {
-		g.release(g.acquire(strconv.Itoa(i)))
-	}
-	if sessions, _ := g.Load(); sessions > maxSessions || g.acquire("in use") != inUse {
-		t.Errorf("%d sessions are in memory, or one in use was dropped", sessions)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 )
@@ -33,38 +34,38 @@ const PatienceHeader = "X-Cordon-Patience"
 // RemoteAnswer is the body of a server's response at RemotePath.
 type RemoteAnswer struct {
 	Error string `json:"error,omitempty"`
-	*Reply
+	*guard.Reply
 }
 
 // inspectAt is Inspect by way of a server, which can read none of this machine's
 // files. So the request carries what it would have found in them, secrets apart.
-func (c Client) inspectAt(ctx context.Context, server config.Server, req Request) (Reply, error) {
+func (c Client) inspectAt(ctx context.Context, server config.Server, req guard.Request) (guard.Reply, error) {
 	if req.Workspace != "" {
 		file, err := c.Dirs.WorkspaceFile(req.Workspace)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return Reply{}, fmt.Errorf("the policy is broken: %w", err)
+			return guard.Reply{}, fmt.Errorf("the policy is broken: %w", err)
 		}
 		req.WorkspacePolicy = []byte(file.Content)
 	}
 	var err error
-	if req.Protected, err = protectedHere(c.Dirs, req.Protected); err != nil {
-		return Reply{}, err
+	if req.Protected, err = guard.ProtectedHere(c.Dirs, req.Protected); err != nil {
+		return guard.Reply{}, err
 	}
 	req.Secrets, req.Deadline = nil, time.Time{}
 	body, err := appendLine(nil, req)
 	if err != nil {
-		return Reply{}, err
-	} else if len(body) > MaxRequest {
-		return Reply{}, ErrTooLarge
+		return guard.Reply{}, err
+	} else if len(body) > guard.MaxRequest {
+		return guard.Reply{}, guard.ErrTooLarge
 	}
 	var a RemoteAnswer
 	switch err := call(ctx, server, http.MethodPost, RemotePath, body, &a); {
 	case err != nil:
-		return Reply{}, err
+		return guard.Reply{}, err
 	case a.Error != "":
-		return Reply{}, errors.New(a.Error)
+		return guard.Reply{}, errors.New(a.Error)
 	case a.Reply == nil || len(a.Decisions) != len(req.Events):
-		return Reply{}, fmt.Errorf("the reply of %s is incomplete", server.URL)
+		return guard.Reply{}, fmt.Errorf("the reply of %s is incomplete", server.URL)
 	}
 	return *a.Reply, nil
 }
@@ -108,7 +109,7 @@ func callOnce(ctx context.Context, server config.Server, method, path string, bo
 		return !untrusted, err
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(pulseReader{response.Body, ctx}, MaxRequest))
+	text, err := io.ReadAll(io.LimitReader(heartbeatReader{response.Body, ctx}, guard.MaxRequest))
 	if err != nil {
 		return true, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/contain/toolchain/registry"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 )
@@ -49,13 +50,13 @@ func run(ctx context.Context, dirs config.Dirs, idle time.Duration) error {
 	socketInPlace := inPlace(socketPath(dirs))
 
 	registries := registry.NewFinder(ctx, filepath.Join(dirs.State, "registries.json"))
-	guard := &Guard{Dirs: dirs, Store: db, Key: key, IsRegistry: registries.IsRegistry}
-	server := &Server{Handler: guard, Retire: stop}
+	g := &guard.Guard{Dirs: dirs, Store: db, Key: key, IsRegistry: registries.IsRegistry}
+	server := &Server{Handler: g, Retire: stop}
 	server.lastUsed.Store(time.Now().UnixNano())
 	served := make(chan error, 1)
 	var pruning sync.WaitGroup
 	pruning.Go(func() {
-		guard.Retain(ctx, func(_ store.Pruned, err error) {
+		g.Retain(ctx, func(_ store.Pruned, err error) {
 			if err != nil {
 				fmt.Fprintln(os.Stderr, "cannot prune the log:", err)
 			}
@@ -70,10 +71,10 @@ func run(ctx context.Context, dirs config.Dirs, idle time.Duration) error {
 	}()
 	for pause(ctx, checkEvery) == nil && !db.Moved() && socketInPlace() &&
 		time.Since(time.Unix(0, server.lastUsed.Load())) < idle {
-		guard.Evict(time.Now().Add(-idleEviction))
+		g.Evict(time.Now().Add(-idleEviction))
 	}
 	stop()
-	guard.Drain()
+	g.Drain()
 	if socketInPlace() {
 		os.Remove(socketPath(dirs))
 	}

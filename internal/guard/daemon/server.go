@@ -8,25 +8,19 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // ioTimeout bounds how long a stalled client can hold a connection.
 const ioTimeout = 30 * time.Second
 
-// Handler decides requests, several at once. An error means "could not decide",
-// and is shown to the user and the model.
-type Handler interface {
-	Inspect(context.Context, Request) (Reply, error)
-}
-
 // Server answers hooks of the same user. Only Handler is required.
 type Server struct {
-	Handler Handler
+	Handler guard.Handler
 	// Retire, if set, is called when a client asks the server to stop or turns
 	// out to be an upgrade. It should end Serve. Without it, clients cannot.
 	Retire func()
@@ -66,7 +60,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) (err error) {
 	}
 }
 
-// serve answers one request after another, so that a proxy need not connect for each.
+// serve answers the one request of a connection.
 func (s *Server) serve(serving context.Context, conn net.Conn) {
 	conn.SetDeadline(time.Now().Add(ioTimeout))
 	in, err := s.load.take(conn)
@@ -76,32 +70,22 @@ func (s *Server) serve(serving context.Context, conn net.Conn) {
 	}
 	defer in.release()
 	// A request in hand is answered, but not after a wait for an approval.
-	ctx, cancel := WithPulse(context.WithoutCancel(serving), func() error {
+	ctx, cancel := guard.WithHeartbeat(context.WithoutCancel(serving), func() error {
 		conn.SetDeadline(time.Now().Add(ioTimeout))
 		_, err := io.WriteString(conn, " ")
 		return errors.Join(err, serving.Err())
 	})
 	defer cancel()
-	for {
-		a, err := s.answer(ctx, in)
-		if err != nil {
-			a = answer{Error: err.Error()}
-		}
-		conn.SetDeadline(time.Now().Add(ioTimeout))
-		// A client that gets no answer fails closed.
-		if json.NewEncoder(conn).Encode(a) != nil || a.Reply == nil {
-			return
-		}
-		keep := context.AfterFunc(serving, func() { conn.Close() })
-		if more := in.awaitNext(); !keep() || !more {
-			return
-		}
-		conn.SetDeadline(time.Now().Add(ioTimeout))
+	a, err := s.answer(ctx, in)
+	if err != nil {
+		a = answer{Error: err.Error()}
 	}
+	conn.SetDeadline(time.Now().Add(ioTimeout))
+	json.NewEncoder(conn).Encode(a) // a client that gets no answer fails closed
 }
 
 func (s *Server) answer(ctx context.Context, in *share) (_ answer, err error) {
-	defer recoverAs(&err)
+	defer guard.RecoverAs(&err)
 	var q question
 	if err := in.decode(&q); err != nil {
 		return answer{}, err
@@ -116,7 +100,7 @@ func (s *Server) answer(ctx context.Context, in *share) (_ answer, err error) {
 		return answer{}, fmt.Errorf("this server does not offer %q in protocol %d", q.Op, q.Protocol)
 	}
 	s.lastUsed.Store(time.Now().UnixNano())
-	var req Request
+	var req guard.Request
 	if err := in.decode(&req); err != nil {
 		return answer{}, err
 	}
@@ -125,18 +109,4 @@ func (s *Server) answer(ctx context.Context, in *share) (_ answer, err error) {
 	}
 	reply, err := s.Handler.Inspect(ctx, req)
 	return answer{Reply: &reply}, err
-}
-
-// recoverAs turns a panic into an error. It must be deferred. Only the runtime's
-// own messages are passed on, since any other value could quote an event.
-func recoverAs(err *error) {
-	cause := recover()
-	if cause == nil {
-		return
-	}
-	if _, ok := cause.(runtime.Error); !ok {
-		cause = fmt.Sprintf("panic with a %T", cause)
-	}
-	*err = fmt.Errorf("a bug in Cordon: %v", cause)
-	fmt.Fprintf(os.Stderr, "%v\n%s", *err, debug.Stack())
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/adapter/install"
 	"github.com/cordon/cordon/internal/base/event"
 )
 
@@ -53,19 +54,19 @@ func (Adapter) Obstacles(settingsFile string) (found []string) {
 	files := slices.Concat([]string{settingsFile}, userSettings(), projectSettings(here))
 	slices.Sort(files)
 	for _, path := range slices.Compact(files) {
-		if settings, err := hook.ReadSettings(path); err == nil && disablesHooks(settings) {
+		if settings, err := install.ReadSettings(path); err == nil && disablesHooks(settings) {
 			found = append(found, path+` sets "disableAllHooks": while it applies, no hook runs and nothing is guarded`)
 		}
 	}
 	return found
 }
 
-func disablesHooks(s *hook.Settings) bool {
+func disablesHooks(s *install.Settings) bool {
 	value := string(s.Get("disableAllHooks"))
 	return value != "" && value != "false"
 }
 
-func envOf(s *hook.Settings) (env map[string]any) {
+func envOf(s *install.Settings) (env map[string]any) {
 	json.Unmarshal(s.Get("env"), &env)
 	return env
 }
@@ -73,7 +74,7 @@ func envOf(s *hook.Settings) (env map[string]any) {
 // WorkspaceEnv implements hook.Adapter.
 func (Adapter) WorkspaceEnv(workspace string) (names []string) {
 	for _, path := range projectSettings(workspace) {
-		if settings, err := hook.ReadSettings(path); err == nil && !slices.Contains(userSettings(), path) {
+		if settings, err := install.ReadSettings(path); err == nil && !slices.Contains(userSettings(), path) {
 			names = slices.AppendSeq(names, maps.Keys(envOf(settings)))
 		}
 	}
@@ -101,7 +102,7 @@ func configChange(p *hook.Payload) (events []event.Event) {
 // "cordon uninstall" drops the receipt, so its change does not count.
 func disarms(p *hook.Payload, path string) string {
 	installed := p.Dirs.Receipt(path).Hooks
-	settings, err := hook.ReadSettings(path)
+	settings, err := install.ReadSettings(path)
 	switch {
 	case err != nil:
 		return "cannot be checked" // Claude Code's parser may be more forgiving

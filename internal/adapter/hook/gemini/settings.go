@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/adapter/install"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
 )
@@ -52,7 +53,7 @@ func (a Adapter) Obstacles(settingsFile string) (found []string) {
 	project, _ := a.SettingsFile(here)
 	for _, path := range slices.Compact(slices.Sorted(slices.Values([]string{settingsFile, user, project}))) {
 		content, _ := safefile.Read(path, 16<<20)
-		settings, err := hook.ParseSettings(path, content, true)
+		settings, err := install.ParseSettings(path, content, true)
 		if err != nil {
 			continue
 		}

@@ -1,26 +1,26 @@
-package hook
+package install
 
 import (
 	"encoding/json"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // toy is an agent with two events.
-type toy struct{ Adapter }
+type toy struct{ hook.Adapter }
 
 func (toy) Name() string { return "toy" }
 
-func (toy) Hooks(command string) []Hook {
-	entry, _ := json.Marshal(map[string][]map[string]string{"hooks": {{"command": orExit(command, 2)}}})
-	return []Hook{{"Before", entry}, {"After", entry}}
+func (toy) Hooks(command string) []hook.Hook {
+	handler := hook.Protocol{Listeners: []hook.Listener{{Stop: hook.ByBlock}}}.Handlers(command)[0]
+	entry, _ := json.Marshal(map[string][]map[string]string{"hooks": {{"command": handler.Command}}})
+	return []hook.Hook{{Event: "Before", Entry: entry}, {Event: "After", Entry: entry}}
 }
 
 func installerFor(t *testing.T, content string) Installer {
@@ -102,29 +102,10 @@ func TestInstallFollowsTheLayout(t *testing.T) {
 }
 
 func TestUninstallKeepsLaterEditsAndNeedsNoReceipt(t *testing.T) {
-	ours, _ := json.Marshal(orExit("c hook toy", 2))
+	ours, _ := json.Marshal(hook.Protocol{Listeners: []hook.Listener{{}}}.Handlers("c hook toy")[0].Command)
 	in := installerFor(t, `{"hooks":{"Before":[{"hooks":[{"command":"mine"} ,{"command":`+string(ours)+`}]}],"After":[{"hooks":[{"command":`+string(ours)+`}]}]},"b":2}`)
 	const want = `{"hooks":{"Before":[{"hooks":[{"command":"mine"}]}]},"b":2}`
 	if _, err := in.Uninstall(); err != nil || contentOf(in) != want {
 		t.Errorf("%v: %s", err, contentOf(in))
-	}
-}
-
-func TestCommandSurvivesTheShellAndFailsClosed(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("needs sh")
-	}
-	const odd = `it's $odd "x" `
-	program := filepath.Join(t.TempDir(), odd)
-	command := orExit(HookCommand(toy{}, program, odd), 2)
-	cmd := exec.Command("sh", "-c", command)
-	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), "could not decide") {
-		t.Errorf("with the program missing: %v, %s", cmd.ProcessState, out)
-	}
-	if err := os.WriteFile(program, []byte("#!/bin/sh\necho \"$CORDON_HOME|$*\"\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if out, err := exec.Command("sh", "-c", command).Output(); string(out) != odd+"|hook toy\n" {
-		t.Errorf("got %q, %v", out, err)
 	}
 }

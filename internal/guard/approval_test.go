@@ -1,4 +1,4 @@
-package daemon
+package guard
 
 import (
 	"context"
@@ -253,41 +253,24 @@ func TestProxyDoesNotTakeARefusedCallForApproved(t *testing.T) {
 	}
 }
 
-// The pulse keeps a hook waiting, and its failure tells the server that the hook is gone.
-func TestWaitOverTheSocket(t *testing.T) {
+func TestAWaitSendsHeartbeatsAndEndsIfOneFails(t *testing.T) {
 	d := newDesk(t, patient)
-	socket := filepath.Join(t.TempDir(), "s")
-	l, err := Listen(socket)
-	must(t, err)
-	go (&Server{Handler: d.Guard}).Serve(t.Context(), l)
-	req := d.request("s", shell("curl https://new.example"))
-	req.AwaitApproval = true
-	message, _ := appendLine(nil, question{Protocol: protocol, Op: opInspect})
-	message, _ = appendLine(message, req)
-
-	stalled, err := dial(t.Context(), socket) // it holds up nobody
-	must(t, err)
-	defer stalled.Close()
-	stalled.Write(message[:len(message)/2])
-
-	conn, err := dial(t.Context(), socket)
-	must(t, err)
-	pulses := 0
-	ctx, leave := WithPulse(t.Context(), func() error {
-		if pulses++; pulses == 2 {
+	beats := 0
+	ctx, leave := WithHeartbeat(t.Context(), func() error {
+		if beats++; beats == 2 {
 			return os.ErrClosed
 		}
 		return nil
 	})
 	defer leave()
-	if a, err := exchange(ctx, conn, message); err == nil || pulses != 2 {
-		t.Fatalf("after %d pulses: %+v, %v", pulses, a, err)
+	if got := d.await(ctx, shell("curl https://new.example"))(); got.Answer != event.Unanswered || beats != 2 {
+		t.Errorf("after %d heartbeats: %+v", beats, got)
 	}
 	d.pending(0)
 }
 
-func TestPatienceEnds(t *testing.T) {
-	ctx, cancel := Patiently(t.Context(), time.Millisecond)
+func TestIdleTimeoutEnds(t *testing.T) {
+	ctx, cancel := WithIdleTimeout(t.Context(), time.Millisecond)
 	defer cancel()
 	if <-ctx.Done(); context.Cause(ctx).Error() != "gave up after 1ms" {
 		t.Error(context.Cause(ctx))

@@ -1,10 +1,9 @@
-package daemon
+package guard
 
 import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
@@ -25,7 +24,7 @@ type Service struct {
 	allowed    string // Shared's entries
 	seen, good []config.File
 	fault      error
-	read       time.Time // zero until the files have been read
+	loaded     bool
 }
 
 // Refresh reads the shared entries and the files, and reports why they are not in
@@ -42,7 +41,7 @@ func (s *Service) Refresh(ctx context.Context) error {
 		s.allowed = allowed
 		s.mu.Unlock()
 	}
-	s.files(0)
+	s.files()
 	return s.Fault()
 }
 
@@ -53,22 +52,12 @@ func (s *Service) Fault() error {
 	return s.fault
 }
 
-// A server reads its policy for every request, but with more than busyFrom in hand
-// only once in busyPolicyAge: those reads would take a good part of its time.
-const (
-	busyFrom      = 8
-	busyPolicyAge = 20 * time.Millisecond
-)
-
-// files returns the policy files as they were at most maxAge ago, or as they last were good.
-func (s *Service) files(maxAge time.Duration) []config.File {
+// files returns the policy files as they are now or, if they are broken, as they last were good.
+func (s *Service) files() []config.File {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, loaded := time.Now(), !s.read.IsZero()
-	if loaded && now.Sub(s.read) < maxAge {
-		return s.good
-	}
-	s.read = now
+	loaded := s.loaded
+	s.loaded = true
 	files, err := s.Dirs.Files("")
 	if err == nil && s.allowed != "" {
 		files = append(files, SharedAllowedFile(s.allowed))

@@ -1,4 +1,4 @@
-package daemon
+package guard
 
 import (
 	"context"
@@ -33,9 +33,9 @@ func (g *Guard) prune(ctx context.Context) (store.Pruned, error) {
 	return g.Store.Prune(ctx, time.Now().Add(-settings.Retention()))
 }
 
-// mindForgetting tells the user, at their next prompt, that a session has come
+// noticeOfPruning tells the user, at their next prompt, that a session has come
 // back without its old records. Until then s.forgotten makes its calls need approval.
-func (g *Guard) mindForgetting(ctx context.Context, s *session, req Request) (notices []string, _ error) {
+func (g *Guard) noticeOfPruning(ctx context.Context, s *session, req Request) (notices []string, _ error) {
 	if !s.forgotten {
 		return nil, nil
 	}
@@ -43,7 +43,7 @@ func (g *Guard) mindForgetting(ctx context.Context, s *session, req Request) (no
 	if err != nil {
 		return nil, err
 	}
-	if s.forgotten = stored.Forgotten; !s.forgotten || !req.hasUserPrompt() { // another replica may have told
+	if s.forgotten = stored.Forgotten; !s.forgotten || !req.HasUserPrompt() { // another replica may have told
 		return nil, nil
 	}
 	if err := g.Store.ClearForgotten(ctx, req.Session); err != nil {

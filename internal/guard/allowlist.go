@@ -1,4 +1,4 @@
-package daemon
+package guard
 
 import (
 	"context"

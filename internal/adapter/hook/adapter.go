@@ -1,14 +1,13 @@
-// Package agents is what the adapters for coding agents share: the life of one
-// hook call, the wording of its answers, and the editing of hook settings. An
-// adapter, in a package below, only translates. It holds no rule of its own.
+// Package hook answers one hook call of a coding agent. The package for each agent,
+// in a folder below, only translates, and holds no rule of its own.
 package hook
 
 import (
 	"encoding/json"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 )
 
 // Adapter connects one agent to the firewall.
@@ -42,7 +41,7 @@ type Trusting interface {
 // Call is one hook call, translated.
 type Call struct {
 	// Request has no events if there is nothing to inspect.
-	Request daemon.Request
+	Request guard.Request
 	// Answer words the outcome in the agent's protocol. Nil is "no opinion".
 	Answer func(Outcome) json.RawMessage
 }

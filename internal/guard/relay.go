@@ -1,4 +1,4 @@
-package daemon
+package guard
 
 import (
 	"context"
@@ -32,7 +32,7 @@ func (g *Guard) inspect(ctx context.Context, s *session, req Request, e event.Ev
 	switch relay := req.Relay; {
 	case relay == nil:
 		d, err := s.handle.Inspect(ctx, e)
-		// An ask that the caller cannot put to its user is no leave to pass.
+		// If the client cannot prompt, an Ask is a denial, and must not let the proxy pass the call.
 		if err == nil && e.Kind == event.ToolCall && !(d.Verdict == event.Ask && req.AwaitApproval) {
 			g.hooked.note(req.place(), e, d)
 		}

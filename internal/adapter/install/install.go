@@ -1,4 +1,6 @@
-package hook
+// Package install adds Cordon's hooks to an agent's settings file and takes them
+// out, leaving the rest of the file byte for byte.
+package install
 
 import (
 	"encoding/json"
@@ -7,8 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
+	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/guard/config"
 )
@@ -16,7 +18,7 @@ import (
 // Installer puts Cordon's hooks into one settings file and takes them out. It
 // reads neither the policy nor the store, so it works when those are broken.
 type Installer struct {
-	Adapter Adapter
+	Adapter hook.Adapter
 	Dirs    config.Dirs
 	Path    string // absolute
 	DryRun  bool
@@ -29,34 +31,7 @@ type Change struct {
 	Content []byte
 }
 
-// HookCommand is the shell command for a's hook. A cordonHome is carried along,
-// because the agent may be started from a shell that does not set it.
-func HookCommand(a Adapter, program, cordonHome string) string {
-	command := quote(filepath.ToSlash(program)) + " hook " + a.Name()
-	if cordonHome != "" {
-		command = config.HomeVariable + "=" + quote(cordonHome) + " " + command
-	}
-	return command
-}
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
-// onFailure follows every installed command, and marks it as Cordon's.
-const onFailure = " || { echo 'Cordon could not decide: its hook failed."
-
-// orExit makes command end with status whenever it fails, also if the program
-// is missing or is killed.
-func orExit(command string, status int) string {
-	return fmt.Sprintf("%s%s If the program has moved, run cordon install again.' >&2; exit %d; }", command, onFailure, status)
-}
-
-// IsHook reports whether command is one that Cordon installed for a.
-func IsHook(a Adapter, command string) bool {
-	hook := " hook " + a.Name()
-	return strings.Contains(command, hook+onFailure) || strings.Contains(command, hook+" "+WaitFlag+onFailure)
-}
-
-func (in Installer) isOurs(command string) bool { return IsHook(in.Adapter, command) }
+func (in Installer) isOurs(command string) bool { return hook.IsHook(in.Adapter, command) }
 
 // Install adds the hooks for command, in place of any that Cordon added before.
 func (in Installer) Install(command string) (Change, error) {
@@ -92,7 +67,7 @@ func (in Installer) Install(command string) (Change, error) {
 	if err := in.commit(change, old, receipt); err != nil {
 		return change, err
 	}
-	if t, ok := in.Adapter.(Trusting); ok {
+	if t, ok := in.Adapter.(hook.Trusting); ok {
 		return change, t.Trust(in.Path, change.Content)
 	}
 	return change, nil
@@ -118,7 +93,7 @@ func (in Installer) Uninstall() (Change, error) {
 	if in.DryRun {
 		return change, nil
 	}
-	if t, ok := in.Adapter.(Trusting); ok {
+	if t, ok := in.Adapter.(hook.Trusting); ok {
 		err = t.Trust(in.Path, nil) // first, so that a folder made by Install can go
 	}
 	return change, errors.Join(err, in.commit(change, old, config.Receipt{}))
@@ -129,7 +104,7 @@ func (in Installer) read() (content []byte, settings *Settings, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
-	_, comments := in.Adapter.(Commented)
+	_, comments := in.Adapter.(hook.Commented)
 	settings, err = ParseSettings(in.Path, content, comments)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; the file was not changed", err)

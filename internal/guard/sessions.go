@@ -1,4 +1,4 @@
-package daemon
+package guard
 
 import (
 	"context"
@@ -88,7 +88,7 @@ func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
 	options := cordon.SessionOptions{ID: req.Session, Workspace: s.workspace, Home: req.Home, Protected: req.Protected}
 	if g.onThisMachine(req) {
 		options.IsRegistry = g.IsRegistry
-		if options.Protected, err = protectedHere(g.Dirs, req.Protected); err != nil {
+		if options.Protected, err = ProtectedHere(g.Dirs, req.Protected); err != nil {
 			return err
 		}
 	}
@@ -99,8 +99,8 @@ func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
 	return nil
 }
 
-// protectedHere adds to paths the files of this machine that keep the guard running.
-func protectedHere(dirs config.Dirs, paths []string) ([]string, error) {
+// ProtectedHere adds to paths the files of this machine that keep the guard running.
+func ProtectedHere(dirs config.Dirs, paths []string) ([]string, error) {
 	self, err := os.Executable()
 	return withLinkTargets(slices.Concat(paths, dirs.InstalledIn(), dirs.OwnFiles(), []string{self})), err
 }

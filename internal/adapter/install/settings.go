@@ -1,4 +1,4 @@
-package hook
+package install
 
 import (
 	"bytes"
@@ -11,11 +11,15 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/toolconfig"
 )
 
-const maxSettings = 16 << 20
+const (
+	maxSettings   = 16 << 20
+	byteOrderMark = "\ufeff"
+)
 
 // Settings is an agent's JSON settings file, of the shape
 // {"hooks": {EVENT: [{"hooks": [{"command": ...}]}]}}. Edits leave every other
@@ -136,7 +140,7 @@ func sameJSON(a, b []byte) bool {
 
 // add appends hooks. It returns the inside of the containers that were empty
 // before, which remove needs in order to restore them.
-func (s *Settings) add(hooks []Hook) (empty map[string]string, err error) {
+func (s *Settings) add(hooks []hook.Hook) (empty map[string]string, err error) {
 	empty = map[string]string{}
 	note := func(pointer string, v *hujson.Value) {
 		if text, ok := inside(v); ok {

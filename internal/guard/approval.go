@@ -1,4 +1,4 @@
-package daemon
+package guard
 
 import (
 	"context"
@@ -58,7 +58,7 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 		}
 		waits.Go(func() {
 			defer g.stopWaiting(s, req.Client)
-			defer recoverAs(&errs[i])
+			defer RecoverAs(&errs[i])
 			question := store.Approval{Session: req.Session, Workspace: workspace, Client: req.Client, Decision: decisions[i], Time: now, Expires: expires}
 			if decisions[i], errs[i] = g.approve(ctx, s, e, question); errs[i] == nil && req.Relay == nil {
 				g.hooked.note(req.place(), e, decisions[i]) // so that the MCP proxy does not ask again
@@ -98,8 +98,8 @@ func (g *Guard) wait(ctx context.Context, question store.Approval) {
 	ctx, cancel := context.WithDeadline(ctx, question.Expires)
 	defer cancel()
 	for polls := 0; !g.draining.Load() && pause(ctx, pollEvery) == nil; polls++ {
-		if polls%int(pulseEvery/pollEvery) == 0 {
-			pulse(ctx)
+		if polls%int(heartbeatEvery/pollEvery) == 0 {
+			Heartbeat(ctx)
 		}
 		if a, err := g.Store.Approval(ctx, question.ID); err == nil && a.Answer != "" {
 			return
@@ -131,4 +131,13 @@ func (g *Guard) stopWaiting(s *session, client string) {
 	g.waitingOf[client]--
 	s.waiting--
 	g.waiting--
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
 }

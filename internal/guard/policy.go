@@ -1,9 +1,8 @@
-package daemon
+package guard
 
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/guard/config"
@@ -48,11 +47,7 @@ func (g *Guard) files(req Request, workspace string) ([]config.File, error) {
 	if g.Service == nil {
 		return g.Dirs.Files(workspace)
 	}
-	var maxAge time.Duration
-	if g.deciding.Load() > busyFrom {
-		maxAge = busyPolicyAge
-	}
-	files := g.Service.files(maxAge)
+	files := g.Service.files()
 	if len(req.WorkspacePolicy) > config.MaxWorkspaceFile {
 		return nil, fmt.Errorf("%s is larger than %d KiB", config.WorkspaceFileName, config.MaxWorkspaceFile>>10)
 	}

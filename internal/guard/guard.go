@@ -1,4 +1,10 @@
-package daemon
+// Package guard keeps sessions alive between requests. A [Guard] finds a request's
+// session, follows the policy files as they change, records each decision in the
+// store, and waits for approvals.
+//
+// One runs in the supervisor of "cordon run", one in the per-user daemon, and one in
+// "cordon serve". Package daemon carries requests to it from other processes.
+package guard
 
 import (
 	"context"
@@ -34,7 +40,6 @@ type Guard struct {
 	hooked    hookedCalls
 	waiting   int            // calls, for approval
 	waitingOf map[string]int // the same, by client
-	deciding  atomic.Int64   // requests
 	draining  atomic.Bool
 	// built is the policy that was built last, which the next session most likely has too.
 	built atomic.Pointer[builtPolicy]
@@ -73,9 +78,7 @@ func (g *Guard) Inspect(ctx context.Context, req Request) (Reply, error) {
 func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Reply, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	g.deciding.Add(1)
-	defer g.deciding.Add(-1)
-	defer recoverAs(&err)
+	defer RecoverAs(&err)
 	if s.handle == nil {
 		if err := g.open(ctx, s, req); err != nil {
 			return Reply{}, err
@@ -87,7 +90,7 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 		addOwnSecrets(s.handle, req, s.workspace)
 		s.blank = false
 	}
-	if reply.Notices, err = g.mindForgetting(ctx, s, req); err != nil {
+	if reply.Notices, err = g.noticeOfPruning(ctx, s, req); err != nil {
 		return Reply{}, err
 	}
 	broken := g.reload(s, req)
@@ -104,7 +107,7 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 		if g.Observe != nil {
 			g.Observe(s.handle, d)
 		}
-		reply.Decisions = append(reply.Decisions, g.mindGap(ctx, s, req, e, d))
+		reply.Decisions = append(reply.Decisions, g.askIfResultMissed(ctx, s, req, e, d))
 	}
 	switch kind := req.Events[0].Kind; {
 	case broken != nil && (kind == event.SessionStart || kind == event.UserPrompt):
@@ -116,4 +119,13 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 		}
 	}
 	return reply, nil
+}
+
+// askIfResultMissed turns Allow into Ask when an earlier result was not recorded.
+func (g *Guard) askIfResultMissed(ctx context.Context, s *session, req Request, e event.Event, d event.Decision) event.Decision {
+	if e.Kind != event.ToolCall || d.Verdict != event.Allow || !s.forgotten && !req.Missed {
+		return d
+	}
+	const cause = "Cordon missed an earlier result, so it could not decide who asked for this. It asks until the user's next prompt"
+	return event.Decision{Verdict: event.Ask, Reason: g.logUndecided(ctx, req, event.Ask, cause)}
 }
