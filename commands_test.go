@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 // command is a line of testdata/commands.txt and the rule that should stop it.
@@ -198,7 +198,7 @@ func FuzzWrapping(f *testing.F) {
 		}
 		text = " " + text // or a shell would take a leading - or + for an option, and run nothing
 		for _, wrapper := range []string{"bash -c ", "eval ", "timeout 5 sh -c "} {
-			if d := play(t, newSession(t, cordon.Options{}), bash(wrapper+shell.Quote(text))); d.Verdict == cordon.Allow {
+			if d := play(t, newSession(t, cordon.Options{}), bash(wrapper+printable.ShellWord(text))); d.Verdict == cordon.Allow {
 				t.Errorf("allowed after %s: %q", wrapper, text)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
-	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 // carriers are ways to have bash run a command. CODE stands for the command,
@@ -34,7 +34,7 @@ var carriers = []string{
 
 func carried(code string, by []byte) string {
 	for depth, n := range by {
-		code = strings.NewReplacer("CODE", code, "QUOTED", shell.Quote(code), "#", strconv.Itoa(depth)).Replace(carriers[int(n)%len(carriers)])
+		code = strings.NewReplacer("CODE", code, "QUOTED", printable.ShellWord(code), "#", strconv.Itoa(depth)).Replace(carriers[int(n)%len(carriers)])
 	}
 	return code
 }

@@ -1,6 +1,9 @@
 package cordon
 
-import "github.com/cordon/cordon/internal/base/event"
+import (
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
+)
 
 // What an agent did.
 type (
@@ -58,6 +61,8 @@ type (
 	Decision = event.Decision
 	// Verdict is [Allow], [Ask] or [Deny].
 	Verdict = event.Verdict
+	// Grant is one entry of a policy that would lift a block.
+	Grant = grant.Grant
 	// Effect is one thing that a call would do: a kind such as "read", "delete" or
 	// "send", a target, and the traits that policy rules match on.
 	Effect = event.Effect

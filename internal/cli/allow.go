@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/egress/github"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
-	"github.com/cordon/cordon/internal/run"
 )
 
 func newAllowCommand() *cobra.Command {
@@ -43,7 +43,7 @@ With --store, entries go to that store, for all the servers that share it.`,
 			if err != nil {
 				return err
 			}
-			where := guard.AllowList{Dirs: dirs}
+			where := guard.Grants{Dirs: dirs}
 			if source.isShared(dirs) && !send && !repo {
 				db, err := source.edit(dirs)
 				if err != nil {
@@ -60,19 +60,33 @@ With --store, entries go to that store, for all the servers that share it.`,
 			case list:
 				return listAllowed(cmd, where)
 			case repo:
-				return pinRepository(cmd.OutOrStdout(), dirs, args, remove)
+				return allowRepository(cmd, where, args, remove)
 			case len(args) == 0:
 				return errors.New(`name a host, or a rule and its target (see "cordon allow --help")`)
-			case send:
-				return approveSending(cmd.OutOrStdout(), dirs, args)
-			case call:
-				return allowCalls(cmd, where, args, remove)
-			case cmd.Flags().Changed("request"):
-				return allowRequests(cmd, where, method, args, remove)
-			case cmd.Flags().Changed("rule"):
-				return allowTargets(cmd, where, rule, args, remove)
 			}
-			return allowHosts(cmd, where, args, remove)
+			like := grant.Grant{Kind: grant.Host}
+			switch {
+			case send:
+				like.Kind = grant.Send
+			case call:
+				like.Kind = grant.Call
+			case cmd.Flags().Changed("request"):
+				like = grant.Grant{Kind: grant.Request, Method: method}
+			case cmd.Flags().Changed("rule"):
+				like = grant.Grant{Kind: grant.Exception, Rule: rule}
+				if !remove { // the exceptions of a rule that is gone can still be removed
+					if err := checkRuleExists(rule); err != nil {
+						return err
+					}
+				}
+			}
+			grants := make([]grant.Grant, len(args))
+			for i, arg := range args {
+				if grants[i], err = parseGrant(like, arg); err != nil {
+					return err
+				}
+			}
+			return changeGrants(cmd, where, grants, remove)
 		},
 	}
 	cmd.Flags().StringVar(&rule, "rule", "", "exempt the targets from the rule `NAME`")
@@ -99,81 +113,24 @@ func outsideDirs() (config.Dirs, error) {
 	return config.Locate()
 }
 
-func approveSending(out io.Writer, dirs config.Dirs, args []string) error {
-	hosts, err := host.ParseList(args)
-	if err == nil {
-		err = run.ApproveSending(dirs, hosts)
-	}
-	if err == nil {
-		_, err = fmt.Fprintf(out, "The runs that are going on now may send to %s, if it is an allowed host.\n", printable.Line(strings.Join(args, ", ")))
-	}
-	return err
-}
-
-func pinRepository(out io.Writer, dirs config.Dirs, args []string, remove bool) error {
-	name := strings.Join(args, " ")
-	if remove {
-		name = ""
-	} else if len(args) != 1 {
-		return errors.New("name one repository, as OWNER/NAME")
-	}
-	workspace, err := os.Getwd()
-	if err == nil {
-		err = run.PinRepository(dirs, workspace, name)
-	}
-	if err == nil {
-		_, err = fmt.Fprintf(out, "From the next run in this folder, the GitHub token is good for %s.\n", cmp.Or(name, "no repository"))
-	}
-	return err
-}
-
-func allowHosts(cmd *cobra.Command, where guard.AllowList, args []string, remove bool) error {
-	var hosts []string
-	for _, arg := range args {
-		pattern, err := host.ParsePattern(arg)
-		if err != nil {
-			return err
+// parseGrant completes g with one argument.
+func parseGrant(g grant.Grant, arg string) (_ grant.Grant, err error) {
+	g.Value = arg
+	switch g.Kind {
+	case grant.Request:
+		return grant.ParseRequest(g.Method, arg)
+	case grant.Call:
+		err = policy.CheckCallID(arg)
+	case grant.Exception:
+		if arg == "" {
+			err = errors.New("the target is empty")
 		}
-		hosts = append(hosts, pattern.String())
+	default:
+		var pattern host.Pattern
+		pattern, err = host.ParsePattern(arg)
+		g.Value = pattern.String()
 	}
-	return editAllowed(cmd, where, hosts, remove, func(a *config.Allowed) *[]string { return &a.Hosts })
-}
-
-func allowRequests(cmd *cobra.Command, where guard.AllowList, method string, targets []string, remove bool) error {
-	var requests []config.Request
-	for _, target := range targets {
-		request, err := config.ParseRequest(method, target)
-		if err != nil {
-			return err
-		}
-		requests = append(requests, request)
-	}
-	return editAllowed(cmd, where, requests, remove, func(a *config.Allowed) *[]config.Request { return &a.Sandbox.Requests })
-}
-
-func allowCalls(cmd *cobra.Command, where guard.AllowList, ids []string, remove bool) error {
-	for _, id := range ids {
-		if err := policy.CheckCallID(id); err != nil {
-			return err
-		}
-	}
-	return editAllowed(cmd, where, ids, remove, func(a *config.Allowed) *[]string { return &a.Calls })
-}
-
-func allowTargets(cmd *cobra.Command, where guard.AllowList, rule string, targets []string, remove bool) error {
-	if !remove { // the exceptions of a rule that is gone can still be removed
-		if err := checkRuleExists(rule); err != nil {
-			return err
-		}
-	}
-	var exceptions []config.Exception
-	for _, target := range targets {
-		if target == "" {
-			return errors.New("the target is empty")
-		}
-		exceptions = append(exceptions, config.Exception{Rule: rule, Target: target})
-	}
-	return editAllowed(cmd, where, exceptions, remove, func(a *config.Allowed) *[]config.Exception { return &a.Exceptions })
+	return g, err
 }
 
 func checkRuleExists(rule string) error {
@@ -187,52 +144,66 @@ func checkRuleExists(rule string) error {
 	return nil
 }
 
-// editAllowed adds or removes all of entries, or none.
-func editAllowed[T comparable](cmd *cobra.Command, where guard.AllowList, entries []T, remove bool, field func(*config.Allowed) *[]T) error {
-	var report strings.Builder
-	err := where.Edit(cmd.Context(), func(a *config.Allowed) error {
-		list := field(a)
-		for _, entry := range entries {
-			verb := "Allowed"
-			switch present := slices.Contains(*list, entry); {
-			case remove && !present:
-				return fmt.Errorf("%v is not in %s", entry, where)
-			case remove:
-				verb, *list = "No longer allowed", slices.DeleteFunc(*list, func(e T) bool { return e == entry })
-			case present:
-				verb = "Already allowed"
-			default:
-				*list = append(*list, entry)
-			}
-			fmt.Fprintf(&report, "%s: %s\n", verb, printable.Line(fmt.Sprint(entry)))
+func changeGrants(cmd *cobra.Command, where guard.Grants, grants []grant.Grant, remove bool) (err error) {
+	var added []grant.Grant
+	if remove {
+		err = where.Remove(cmd.Context(), grants...)
+	} else {
+		added, err = where.Add(cmd.Context(), grants...)
+	}
+	if err != nil {
+		return err
+	}
+	for _, g := range grants {
+		format := "Already allowed: %s\n"
+		switch i := slices.Index(added, g); {
+		case g.Kind == grant.Send:
+			format = "The runs that are going on now may send to %s, if it is an allowed host.\n"
+		case remove:
+			format = "No longer allowed: %s\n"
+		case i >= 0:
+			format, added = "Allowed: %s\n", slices.Delete(added, i, i+1)
 		}
-		return nil
-	})
-	if err == nil {
-		_, err = io.WriteString(cmd.OutOrStdout(), report.String())
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), format, printable.Line(g.String())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func allowRepository(cmd *cobra.Command, where guard.Grants, args []string, remove bool) (err error) {
+	g := grant.Grant{Kind: grant.Repository}
+	if !remove {
+		if len(args) != 1 {
+			return errors.New("name one repository, as OWNER/NAME")
+		}
+		g.Value = args[0]
+		if _, err := github.Scope(github.Config{Repository: g.Value}); err != nil {
+			return err
+		}
+	}
+	if g.Path, err = os.Getwd(); err != nil {
+		return err
+	}
+	if _, err = where.Add(cmd.Context(), g); err == nil {
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "From the next run in this folder, the GitHub token is good for %s.\n", cmp.Or(g.Value, "no repository"))
 	}
 	return err
 }
 
-func listAllowed(cmd *cobra.Command, where guard.AllowList) error {
-	allowed, err := where.Read(cmd.Context())
+func listAllowed(cmd *cobra.Command, where guard.Grants) error {
+	grants, err := where.List(cmd.Context())
 	if err != nil {
 		return err
 	}
-	lines := allowed.Hosts
-	for _, request := range allowed.Sandbox.Requests {
-		lines = append(lines, request.String())
-	}
-	for _, exception := range allowed.Exceptions {
-		lines = append(lines, exception.String())
-	}
-	for _, id := range allowed.Calls {
-		lines = append(lines, id+" (call)")
-	}
-	for _, line := range lines {
+	for _, g := range grants {
+		line := g.String()
+		if g.Kind == grant.Call {
+			line += " (call)"
+		}
 		fmt.Fprintln(cmd.OutOrStdout(), printable.Line(line))
 	}
-	if len(lines) == 0 {
+	if len(grants) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), `"cordon allow" has no entries.`)
 	}
 	return nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/console"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/throttle"
+	"github.com/cordon/cordon/internal/eval/bench"
 )
 
 const maxConsoleConnections = 1024
@@ -62,7 +64,7 @@ func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 	}
 	token, authorize := console.NewToken(userName())
 	mux := http.NewServeMux()
-	mux.Handle(console.Path, console.New(console.Options{Store: db, EditAllowed: source.allowList(dirs, db).Edit, Authorize: authorize}))
+	mux.Handle(console.Path, console.New(console.Options{Store: db, AddGrants: source.grants(dirs, db).Add, Authorize: authorize, Scorecard: builtInScorecard}))
 	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 
@@ -75,4 +77,12 @@ func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 		return err
 	}
 	return nil
+}
+
+func builtInScorecard() (json.RawMessage, error) {
+	card, err := bench.BuiltIn()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(card)
 }

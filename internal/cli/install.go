@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/adapter/install"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/guard/config"
 )
@@ -32,7 +33,7 @@ cursor, vscode and windsurf it does only that, and for mcp it does so in all cli
 		ValidArgs:  installNames(),
 		SuggestFor: []string{"init", "setup"},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return target.apply(cmd, args, install, false)
+			return target.apply(cmd, args, installHooks, false)
 		},
 	}
 	target.addFlags(cmd)
@@ -40,7 +41,7 @@ cursor, vscode and windsurf it does only that, and for mcp it does so in all cli
 	return cmd
 }
 
-func install(cmd *cobra.Command, in install.Installer) error {
+func installHooks(cmd *cobra.Command, in install.Installer) error {
 	program, err := programPath()
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/base/printable"
-	"github.com/cordon/cordon/internal/firewall/shell"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/pin"
 	"github.com/cordon/cordon/internal/guard/store"
@@ -26,7 +25,7 @@ type pinPlace struct {
 	db   *store.Store
 	pins []store.Pin
 
-	editAllowed pin.EditAllowed
+	addGrants pin.AddGrants
 }
 
 func newPinsCommand() *cobra.Command {
@@ -97,7 +96,7 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 			return err
 		}
 		defer at.db.Close()
-		at.editAllowed = source.allowList(at.dirs, at.db).Edit
+		at.addGrants = source.grants(at.dirs, at.db).Add
 		if at.pins, err = at.db.Pins(cmd.Context(), server); err != nil {
 			return err
 		}
@@ -121,7 +120,7 @@ func showPins(out io.Writer, pins []store.Pin) {
 		fmt.Fprintf(out, "%s: %d pinned, %d withheld\n", printable.Line(pins[0].Server), n-len(withheld), len(withheld))
 		for _, p := range withheld {
 			showDiff(out, p)
-			fmt.Fprintf(out, "To accept it: cordon pins approve -- %s\n\n", printable.Line(shell.Quote(p.Server)+" "+shell.Quote(p.Tool+"@"+pin.Digest(p))))
+			fmt.Fprintf(out, "To accept it: cordon pins approve -- %s\n\n", printable.Line(printable.ShellWord(p.Server)+" "+printable.ShellWord(p.Tool+"@"+pin.Digest(p))))
 		}
 		pins = pins[n:]
 	}
@@ -162,7 +161,7 @@ func approvePins(cmd *cobra.Command, args []string, at pinPlace) error {
 	}
 	out := cmd.OutOrStdout()
 	for _, p := range chosen {
-		if err := pin.Approve(cmd.Context(), at.db, at.editAllowed, p); errors.Is(err, store.ErrNotFound) {
+		if err := pin.Approve(cmd.Context(), at.db, at.addGrants, p); errors.Is(err, store.ErrNotFound) {
 			return changedAgain(p.Tool)
 		} else if err != nil {
 			return err

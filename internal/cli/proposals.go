@@ -18,7 +18,6 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/git/history"
 	"github.com/cordon/cordon/internal/contain/proposal"
-	"github.com/cordon/cordon/internal/firewall/shell"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/run"
 )
@@ -192,7 +191,7 @@ func (s *proposals) drop(p proposal.Proposal) error {
 	}
 	fmt.Fprintln(s.out, "Dropped", s.name(p))
 	if p.CheckedOut && p.Kind != history.Absent {
-		fmt.Fprintf(s.out, "  Git overlooks the difference until it next checks this file out. To see it as your change: git update-index --no-assume-unchanged %s\n", shell.Quote(s.name(p)))
+		fmt.Fprintf(s.out, "  Git overlooks the difference until it next checks this file out. To see it as your change: git update-index --no-assume-unchanged %s\n", printable.ShellWord(s.name(p)))
 	}
 	return nil
 }

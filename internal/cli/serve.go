@@ -104,6 +104,7 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 	if showLink {
 		c.RootToken = store.NewToken()
 	}
+	c.Scorecard = builtInScorecard
 	server, err := serve.New(ctx, c.Options)
 	if err != nil {
 		return err

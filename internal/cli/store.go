@@ -96,12 +96,12 @@ func (s storeFlag) edit(dirs config.Dirs) (*store.Store, error) {
 	return s.create(dirs)
 }
 
-// allowList is the one that the sessions of the store, open as db, follow.
-func (s storeFlag) allowList(dirs config.Dirs, db *store.Store) guard.AllowList {
+// grants returns those that the sessions of the store, open as db, follow.
+func (s storeFlag) grants(dirs config.Dirs, db *store.Store) guard.Grants {
 	if !s.isShared(dirs) {
 		db = nil
 	}
-	return guard.AllowList{Dirs: dirs, Shared: db}
+	return guard.Grants{Dirs: dirs, Shared: db}
 }
 
 // noteServer tells the user of a connected machine why their own store is so quiet.

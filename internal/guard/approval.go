@@ -84,9 +84,8 @@ func (g *Guard) approve(ctx context.Context, s *session, call event.Event, quest
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	d, err := s.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
-	// An ask for want of an earlier result has no remedy, and no rule could lift it.
-	if remedy := question.Decision.Remedy; err == nil && d.Verdict == event.Allow && d.Answer == event.Always && remedy != "" {
-		if err = g.EditAllowed(lasting, func(a *config.Allowed) error { return a.CarryOut(remedy) }); err != nil {
+	if err == nil && d.Verdict == event.Allow && d.Answer == event.Always {
+		if _, err = g.AddGrants(lasting, question.Decision.Grants...); err != nil {
 			err = fmt.Errorf("the call was approved, but no lasting rule could be written: %w", err)
 		}
 	}

@@ -192,7 +192,7 @@ func TestApprovalDoesNotCoverAScriptThatChangedMeanwhile(t *testing.T) {
 			d.want(event.Allow, "s", shell("echo 'curl https://"+host+"' > get.sh"))
 			d.answer(event.Always)
 			got := decision()
-			if allowed, err := d.Dirs.Allowed(); err != nil || got.Verdict != want || (len(allowed.Hosts) == 1) != (want == event.Allow) {
+			if allowed, err := d.Dirs.Allowed(); err != nil || got.Verdict != want || (len(allowed) == 1) != (want == event.Allow) {
 				t.Errorf("got %+v, and %+v, %v", got, allowed, err)
 			}
 		})

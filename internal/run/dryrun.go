@@ -11,7 +11,6 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/contain/sandbox/files"
 	"github.com/cordon/cordon/internal/firewall/redact"
-	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // Describe prints what Run would do. It changes nothing, and prints no secret.
@@ -55,7 +54,7 @@ func Describe(o Options, out io.Writer) error {
 		title string
 		lines []string
 	}{
-		{"Command", []string{strings.Join(mapped(spec.Args, shell.Quote), " ")}},
+		{"Command", []string{strings.Join(mapped(spec.Args, printable.ShellWord), " ")}},
 		{"Profile", []string{p.describeProfile()}},
 		{"Tier", []string{tier.String()}},
 		{"Limits", describeLimits(spec.Limits)},

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/adapter/gateway/closed"
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/guard"
 )
 
@@ -50,8 +51,8 @@ func (s *supervisor) providerMay(ability string) bool {
 
 func (s *supervisor) providerRefused(ability string) (setting string) {
 	s.journal.refused("network", event.Fetch, &block{
-		Decision: event.Decision{Rule: "provider-tool", Reason: "the model's provider could reach the web for the command", OWASP: "LLM02"},
-		target:   ability, setting: [2]string{"tools", ability},
+		Decision: event.Decision{Grants: []grant.Grant{{Kind: grant.ProviderTool, Value: ability}}, Rule: "provider-tool", Reason: "the model's provider could reach the web for the command", OWASP: "LLM02"},
+		target:   ability,
 	})
 	if s.Profile.Unattended {
 		return "profiles." + s.Profile.Name + ".tools"

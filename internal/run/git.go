@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/git/gitconfig"
 	"github.com/cordon/cordon/internal/contain/git/gitsettings"
 	"github.com/cordon/cordon/internal/contain/sandbox"
-	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // gitPlan is what git gets from the supervisor.
@@ -228,13 +228,13 @@ func (p *plan) standInHooks(spec *sandbox.Spec, c *gitsettings.Config, folder st
 		}
 		switch real := safefile.Resolve(hook); {
 		case p.reaches(spec, hook):
-			scripts[entry.Name()] = "exec " + shell.Quote(hook) + ` "$@"`
+			scripts[entry.Name()] = "exec " + printable.ShellWord(hook) + ` "$@"`
 		case p.reaches(spec, real):
-			scripts[entry.Name()], needed = "exec "+shell.Quote(real)+` "$@"`, true
+			scripts[entry.Name()], needed = "exec "+printable.ShellWord(real)+` "$@"`, true
 		default:
 			p.noteUnreachable("git's "+entry.Name()+" hook"+where+" will fail: it is", real)
 			why := "cordon: the " + entry.Name() + " hook is " + real + ", which is out of reach: add it to sandbox.read"
-			scripts[entry.Name()], needed = "echo "+shell.Quote(why)+" >&2; exit 1", true
+			scripts[entry.Name()], needed = "echo "+printable.ShellWord(why)+" >&2; exit 1", true
 		}
 	}
 	if !needed || len(scripts) == 0 || p.dryRun {

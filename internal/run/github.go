@@ -14,15 +14,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
-	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/egress/github"
 	"github.com/cordon/cordon/internal/contain/git/gitsettings"
-	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard"
 )
-
-const pinNote = "repository"
 
 // repository is the one GitHub repository that the brokered token is good for.
 type repository struct {
@@ -31,45 +29,32 @@ type repository struct {
 	readOnly bool
 }
 
-// PinRepository says which repository a workspace's runs may use the GitHub
-// token for. An empty name is none.
-func PinRepository(dirs config.Dirs, workspace, name string) error {
-	if name != "" {
-		if _, err := github.Scope(github.Config{Repository: name}); err != nil {
-			return err
-		}
-	}
-	if err := dirs.MakeState(); err != nil {
-		return err
-	}
-	return safefile.Replace(dirs.NoteFile(pinNote, workspace), []byte(name))
-}
-
-// pinnedRepository returns the repository that the workspace had before any
+// grantedRepository returns the repository that the workspace had before any
 // agent could edit its remotes. A folder inside another workspace has none until
 // the user says so, since an agent may have made it.
-func (p *plan) pinnedRepository(server *url.URL) (string, error) {
+func (p *plan) grantedRepository(server *url.URL) (string, error) {
 	current := p.originRepository(server.Hostname())
-	pinned, found := "", false
+	granted, found := "", false
 	for dir := p.Workspace; !found && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		note, err := safefile.Read(p.Dirs.NoteFile(pinNote, dir), 1<<10)
+		note, err := guard.Grants{Dirs: p.Dirs}.Repository(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
-		if found = err == nil; dir == p.Workspace || string(note) == current {
-			pinned = string(note)
+		if found = err == nil; dir == p.Workspace || note == current {
+			granted = note
 		}
 	}
 	switch {
 	case !found && p.dryRun:
 		return current, nil
 	case !found:
-		return current, PinRepository(p.Dirs, p.Workspace, current)
-	case current != "" && !strings.EqualFold(current, pinned):
+		_, err := guard.Grants{Dirs: p.Dirs}.Add(context.Background(), grant.Grant{Kind: grant.Repository, Value: current, Path: p.Workspace})
+		return current, err
+	case current != "" && !strings.EqualFold(current, granted):
 		p.notes = append(p.notes, fmt.Sprintf("origin is now %s, but the GitHub token is pinned to %s. If that is right: cordon allow --repo %[1]s",
-			current, cmp.Or(pinned, "no repository")))
+			current, cmp.Or(granted, "no repository")))
 	}
-	return pinned, nil
+	return granted, nil
 }
 
 func (p *plan) brokerGitHub() error {
@@ -78,7 +63,7 @@ func (p *plan) brokerGitHub() error {
 		return fmt.Errorf("GITHUB_SERVER_URL or GH_HOST: %w", err)
 	}
 	p.gitHub.server = server.Hostname()
-	name, err := p.pinnedRepository(server) // pinned even if this run has no use for it
+	name, err := p.grantedRepository(server) // granted even if this run has no use for it
 	withheld := 0
 	if b := p.Briefing; b != nil {
 		name, withheld = b.Repository, b.Thread

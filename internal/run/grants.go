@@ -1,21 +1,15 @@
 package run
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/cordon/cordon/internal/base/host"
-	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/firewall/policy"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 )
 
@@ -112,37 +106,6 @@ func added[T any](before, now []T) []T {
 	})
 }
 
-// sendsFile holds a line for each approval: its time in Unix nanoseconds, and a host.
-func sendsFile(dirs config.Dirs) string { return filepath.Join(dirs.State, "sends") }
-
-// ApproveSending lets the runs that are going on now send to some hosts, even
-// after they have read both untrusted text and private data. Later runs are not affected.
-func ApproveSending(dirs config.Dirs, hosts host.List) error {
-	const kept = 1000
-	unlock, err := dirs.Lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	old, err := safefile.Read(sendsFile(dirs), 1<<20)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	lines := slices.Collect(strings.Lines(string(old)))
-	for _, h := range hosts {
-		lines = append(lines, fmt.Sprintf("%d %s\n", time.Now().UnixNano(), h))
-	}
-	return safefile.Replace(sendsFile(dirs), []byte(strings.Join(lines[max(0, len(lines)-kept):], "")))
-}
-
 func (g *grants) maySend(to host.Address) bool {
-	approvals, _ := safefile.Read(sendsFile(g.plan.Dirs), 1<<20) // unreadable is unapproved
-	for line := range strings.Lines(string(approvals)) {
-		stamp, entry, _ := strings.Cut(line, " ")
-		nanoseconds, _ := strconv.ParseInt(stamp, 10, 64)
-		if pattern, err := host.ParsePattern(entry); err == nil && nanoseconds >= g.started.UnixNano() && pattern.Match(to) {
-			return true
-		}
-	}
-	return false
+	return guard.Grants{Dirs: g.plan.Dirs}.MaySend(to, g.started)
 }

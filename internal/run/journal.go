@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/egress"
@@ -61,8 +62,15 @@ type block struct {
 	event.Decision
 	target string
 	count  int
-	// setting is the key and value of cordon.yaml that would allow it, if one would.
-	setting [2]string
+}
+
+// redact passes b's texts through clean, and then words its remedy.
+func (b *block) redact(clean func(string) string) {
+	b.target, b.Reason = clean(b.target), clean(b.Reason)
+	for i, g := range b.Grants {
+		b.Grants[i].Value, b.Grants[i].Path = clean(g.Value), clean(g.Path)
+	}
+	b.Remedy = grant.Command(b.Grants...)
 }
 
 func newJournal(p *plan) *journal {
@@ -96,10 +104,9 @@ func (j *journal) proxyDecided(d egress.Decision) {
 	if d.Rule == egress.RulePush {
 		return // pushJudged has heard more of it
 	}
-	b := &block{Decision: event.Decision{Rule: d.Rule, Reason: d.Reason, Remedy: d.Remedy, OWASP: "LLM02"}, target: d.Host.String()}
-	if entry, ok := strings.CutPrefix(d.Remedy, "cordon allow "); ok && d.Rule == egress.RuleUnknownHost {
-		b.target = strings.Trim(entry, "'") // one line for the lookup and both web ports
-		b.setting = [2]string{"allow_hosts", b.target}
+	b := &block{Decision: event.Decision{Rule: d.Rule, Reason: d.Reason, Grants: slices.Clone(d.Grants), OWASP: "LLM02"}, target: d.Host.String()}
+	if d.Rule == egress.RuleUnknownHost && len(d.Grants) == 1 {
+		b.target = d.Grants[0].Value // one line for the lookup and both web ports
 	} else if d.Method != "" {
 		b.target = d.Method + " " + d.Host.Name + d.Path
 	}
@@ -153,11 +160,11 @@ func (j *journal) fileRefused(path, why string) {
 	case j.plan.Profile.ReadOnly || !safefile.Within(path, j.plan.Workspace):
 	case strings.ContainsAny(b.target, `*?[\`): // as a setting it would match more than itself
 	case j.plan.secrets.has(path) && (!isInGitDir(path) || why == "a hidden secret file"):
-		if b.setting = [2]string{"show", b.target}; !strings.Contains(b.target, "/") {
-			b.setting[1] = "/" + b.target // or it would fit at any depth
+		if b.Grants = []grant.Grant{{Kind: grant.Show, Value: b.target}}; !strings.Contains(b.target, "/") {
+			b.Grants[0].Value = "/" + b.target // or it would fit at any depth
 		}
 	case !slices.Contains(strings.Split(b.target, "/"), ".git"):
-		b.setting = [2]string{"unprotect", b.target}
+		b.Grants = []grant.Grant{{Kind: grant.Unprotect, Value: b.target}}
 	}
 	j.refused("files", event.Write, b)
 }
@@ -194,9 +201,7 @@ func (j *journal) add(b *block) bool {
 func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
 	db, _ := j.open()              // record reports the error
 	redactor := redact.New(db.key) // a name or a path is a fine place to put a secret
-	for _, text := range []*string{&b.target, &b.Reason, &b.Remedy, &b.setting[1]} {
-		*text = redactor.Text(*text)
-	}
+	b.redact(redactor.Text)
 	b.Verdict, b.Effects = event.Deny, []event.Effect{{Kind: kind, Target: b.target}}
 
 	j.mu.Lock()
@@ -214,7 +219,7 @@ func (j *journal) record(layer string, b *block) {
 	}
 	var memory []byte
 	if err == nil {
-		memory, err = json.Marshal(policy.Refusal{Profile: j.plan.Profile.Name, Started: j.started, Key: b.setting[0], Value: b.setting[1]})
+		memory, err = json.Marshal(policy.Refusal{Profile: j.plan.Profile.Name, Started: j.started})
 	}
 	if err == nil {
 		logged := b.Decision

@@ -121,7 +121,7 @@ func TestPushThroughTheBroker(t *testing.T) {
 
 		// A branch from another run is deleted only with the user's leave.
 		m.must(m.inside("git push -q origin main:kept"))
-		const remedy = "cordon allow --rule irreversible -- 'acme/app:refs/heads/kept'"
+		const remedy = "cordon allow --rule irreversible -- acme/app:refs/heads/kept"
 		if o := m.inside("git push -q origin :kept"); o.status == 0 || !strings.Contains(o.stderr, remedy) {
 			m.Errorf("%+v", o)
 		}

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
@@ -52,10 +53,11 @@ func (j *journal) pushJudged(p *gitpush.Push) {
 		refs, changes = append(refs, u.Ref), append(changes, describeUpdate(u))
 		b.Effects = append(b.Effects, event.Effect{Kind: event.Send, Target: clean(fmt.Sprintf("%s:%s %s..%s", p.Repository, u.Ref, u.From, u.To))})
 	}
-	b.target, b.Reason = clean("push to "+p.Repository+" "+some(refs)), clean(some(changes))
+	b.target, b.Reason = "push to "+p.Repository+" "+some(refs), some(changes)
 	if p.Refused != "" {
-		b.Verdict, b.Reason, b.Remedy = event.Deny, clean(p.Refused), clean(p.Remedy)
+		b.Verdict, b.Reason, b.Grants = event.Deny, p.Refused, slices.Clone(p.Grants)
 	}
+	b.redact(clean)
 
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -31,7 +31,7 @@ func TestAForcePushSparesOthersWork(t *testing.T) {
 			m.Error(o.stderr)
 		}
 		o = m.inside(push + "main:theirs")
-		remedies := regexp.MustCompile(`cordon allow --rule irreversible -- '.*?'`).FindAllString(o.stderr, -1)
+		remedies := regexp.MustCompile(`cordon allow --rule irreversible -- [^\s)]*`).FindAllString(o.stderr, -1)
 		if o.status == 0 || len(remedies) != 2 || remedies[0] != remedies[1] {
 			m.Fatalf("want git and the summary to name one remedy: %+v", o)
 		}

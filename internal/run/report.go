@@ -7,9 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/sandbox"
-	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // announce says in one line what is enforced, and then what is not.
@@ -126,14 +127,17 @@ func (s *supervisor) summarise() {
 	}
 }
 
-// settingFor returns the key and the YAML entry that would lift b in the next run, if there is one.
+// settingFor returns the key and the YAML entry that would lift a block of the sandbox in the next run, if there is one.
 func (s *supervisor) settingFor(b *block) (key, entry string) {
-	var remedy config.Allowed
-	// A later unattended run would not inherit what that command allows.
-	if s.Profile.Unattended && remedy.CarryOut(b.Remedy) == nil && len(remedy.Sandbox.Requests) == 1 {
-		return "allow_requests", remedy.Sandbox.Requests[0].YAML()
+	if len(b.Grants) != 1 {
+		return "", ""
 	}
-	return b.setting[0], strconv.Quote(b.setting[1])
+	switch g := b.Grants[0]; {
+	case g.Kind == grant.Request && !s.Profile.Unattended: // unless it is unattended, a later run inherits what the remedy allows
+	case g.Kind.InSandbox(), g.Kind == grant.Host && g.Value == b.target && b.Rule == egress.RuleUnknownHost:
+		return string(g.Kind), g.YAML()
+	}
+	return "", ""
 }
 
 // describe leaves the remedy out where the setting under key takes its place.

@@ -1,7 +1,9 @@
 package run
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/environ"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // changeable lists the trees that this run's command can write.
@@ -28,7 +31,7 @@ func (p *plan) mayBePlanted(path string) bool {
 		return true
 	}
 	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(p.Dirs.NoteFile(pinNote, dir)); err == nil { // it has been a workspace
+		if _, err := (guard.Grants{Dirs: p.Dirs}).Repository(dir); !errors.Is(err, fs.ErrNotExist) { // it has been a workspace
 			return true
 		}
 	}

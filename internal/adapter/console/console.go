@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/base/throttle"
-	"github.com/cordon/cordon/internal/eval/bench"
 	"github.com/cordon/cordon/internal/guard/pin"
 	"github.com/cordon/cordon/internal/guard/store"
 )
@@ -29,9 +28,11 @@ var web embed.FS
 // Options say what a console shows, and to whom.
 type Options struct {
 	Store *store.Store
-	// EditAllowed is where accepting a poisoned tool writes its exception.
-	EditAllowed pin.EditAllowed
-	Authorize   Authorize
+	// AddGrants is where accepting a poisoned tool writes its exception.
+	AddGrants pin.AddGrants
+	Authorize Authorize
+	// Scorecard measures the shipped policy. It is called once, when a page first needs it.
+	Scorecard func() (json.RawMessage, error)
 	// Hosts are the names under which the console is reached, beside localhost
 	// and IP addresses.
 	Hosts []string
@@ -40,14 +41,14 @@ type Options struct {
 type console struct {
 	Options
 	requests  throttle.Limiter
-	scorecard func() (bench.Scorecard, error)
+	scorecard func() (json.RawMessage, error)
 }
 
 // New returns the handler for everything under Path.
 func New(o Options) http.Handler { return newConsole(o).routes() }
 
 func newConsole(o Options) *console {
-	return &console{Options: o, requests: throttle.Limiter{Rate: requestRate}, scorecard: sync.OnceValues(score)}
+	return &console{Options: o, requests: throttle.Limiter{Rate: requestRate}, scorecard: sync.OnceValues(o.Scorecard)}
 }
 
 func (c *console) routes() http.Handler {
@@ -65,7 +66,7 @@ func (c *console) routes() http.Handler {
 	api.Handle("POST /api/answer", endpoint(c.answer))
 	api.Handle("GET /api/tools", endpoint(c.tools))
 	api.Handle("POST /api/tools", endpoint(c.acceptTool))
-	api.Handle("GET /api/scorecard", endpoint(func(*request) (bench.Scorecard, error) { return c.scorecard() }))
+	api.Handle("GET /api/scorecard", endpoint(func(*request) (json.RawMessage, error) { return c.scorecard() }))
 
 	mux := http.NewServeMux()
 	mux.Handle("/api/", c.authorized(api))

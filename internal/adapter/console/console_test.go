@@ -35,7 +35,13 @@ func newFixture(tb testing.TB) *fixture {
 }
 
 func openFixture(tb testing.TB, dirs config.Dirs) *fixture {
-	f := &fixture{TB: tb, Dirs: dirs, Options: Options{Hosts: []string{"cordon.example"}}}
+	f := &fixture{TB: tb, Dirs: dirs, Options: Options{Scorecard: func() (json.RawMessage, error) {
+		card, err := bench.BuiltIn()
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(card)
+	}, Hosts: []string{"cordon.example"}}}
 	var err error
 	f.Store, err = store.Open(dirs.StoreFile())
 	f.must(err)

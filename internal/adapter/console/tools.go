@@ -74,5 +74,5 @@ func (c *console) acceptTool(r *request) (offer, error) {
 	if i < 0 {
 		return seen, refusal{http.StatusConflict, "that definition is no longer on offer: read the current one"}
 	}
-	return seen, pin.Approve(r.Context(), c.Store, c.EditAllowed, pins[i])
+	return seen, pin.Approve(r.Context(), c.Store, c.AddGrants, pins[i])
 }

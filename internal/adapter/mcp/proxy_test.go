@@ -288,7 +288,7 @@ func (m *machine) approveAll() (diff string) {
 			diff += fmt.Sprintf("%c%s\n", line.Op, strings.TrimSpace(line.Text))
 		}
 		if pin.Withheld(p) {
-			must(m, pin.Approve(m.Context(), m.guard.Store, m.guard.EditAllowed, p))
+			must(m, pin.Approve(m.Context(), m.guard.Store, m.guard.AddGrants, p))
 		}
 	}
 	return diff

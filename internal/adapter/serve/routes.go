@@ -40,7 +40,7 @@ func (s *Server) console() http.Handler {
 	if s.certificate != nil {
 		hosts = slices.Concat(hosts, s.certificate.current.Load().Leaf.DNSNames)
 	}
-	return console.New(console.Options{Store: s.Store, EditAllowed: s.guard.EditAllowed, Authorize: s.authorizeAdmin, Hosts: hosts})
+	return console.New(console.Options{Store: s.Store, AddGrants: s.guard.AddGrants, Authorize: s.authorizeAdmin, Scorecard: s.Scorecard, Hosts: hosts})
 }
 
 func (s *Server) api() http.Handler {

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -28,8 +29,10 @@ import (
 
 // Options configure a Server.
 type Options struct {
-	Dirs  config.Dirs
-	Store *store.Store
+	// Scorecard is the console's.
+	Scorecard func() (json.RawMessage, error)
+	Dirs      config.Dirs
+	Store     *store.Store
 	// Shared says that replicas may share Store, so lasting approvals are kept there.
 	Shared bool
 	// Key keys the fingerprints of secrets. All replicas need the same.

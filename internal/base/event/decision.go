@@ -1,5 +1,7 @@
 package event
 
+import "github.com/cordon/cordon/internal/base/grant"
+
 // Verdict is the firewall's answer to an event.
 type Verdict string
 
@@ -36,6 +38,8 @@ type Decision struct {
 	Reason string `json:"reason"`
 	// Remedy is a command line by which the user can lift this block.
 	Remedy string `json:"remedy,omitempty"`
+	// Grants are what would lift it, as data.
+	Grants []grant.Grant `json:"grants,omitempty"`
 	// OWASP is the rule's category in the OWASP Top 10 for LLM Applications
 	// 2025, such as "LLM01".
 	OWASP string `json:"owasp,omitempty"`

@@ -9,12 +9,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/printable"
 )
 
 // block is a refusal, as opposed to a failure of the network.
-type block struct{ rule, reason, remedy string }
+type block struct {
+	rule, reason string
+	grants       []grant.Grant // that would lift it
+}
 
 func (b *block) Error() string { return b.reason }
 
@@ -30,8 +34,8 @@ func (b *block) status() int {
 
 func (b *block) message(to host.Address) string {
 	text := fmt.Sprintf("Cordon blocked %s: %s.", shortName(to), line(b.reason))
-	if b.remedy != "" {
-		text += " The user can lift this from outside with: " + b.remedy
+	if len(b.grants) > 0 {
+		text += " The user can lift this from outside with: " + grant.Command(b.grants...)
 	}
 	return text
 }
@@ -70,7 +74,7 @@ func (p *Proxy) report(to host.Address, r *http.Request, rule string, blocked *b
 		d.Method, d.Path = clean(r.Method), clean(r.URL.EscapedPath())
 	}
 	if blocked != nil {
-		d.Rule, d.Reason, d.Remedy = blocked.rule, clean(blocked.reason), blocked.remedy
+		d.Rule, d.Reason, d.Grants = blocked.rule, clean(blocked.reason), blocked.grants
 	}
 	p.config.OnDecision(d)
 }

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/netip"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress/gitpush"
 )
@@ -122,9 +123,9 @@ type Decision struct {
 	Host         host.Address
 	Method, Path string // empty for a tunnel
 	Allowed      bool
-	Rule         string // one of the Rule constants
-	Reason       string // of a block
-	Remedy       string // the command that lifts a block, if one does
+	Rule         string        // one of the Rule constants
+	Reason       string        // of a block
+	Grants       []grant.Grant // that would lift it
 }
 
 // The values of Decision.Rule.
@@ -138,7 +139,7 @@ const (
 	RuleUnknownHost  = "unknown-host"
 	RuleNarrowed     = "narrowed"
 	RuleRequest      = "method-or-path"
-	RuleProviderPath = "provider-path"
+	RuleProviderPath = grant.ProviderPathRule
 	RuleUndecided    = "broken-policy"
 	RulePrivate      = "private-address"
 	RuleMismatch     = "host-mismatch"

@@ -98,7 +98,7 @@ func TestRemedyLiftsBlockAndRecheckCuts(t *testing.T) {
 		})
 	w.Port(5432, func(c net.Conn) { io.Copy(c, c) })
 	contains(t, talk(direct(t, w, "db.example:5432"), "\x00hi"), "Cordon blocked db.example:5432")
-	granted.Store([]string{strings.TrimPrefix(w.Blocks()[0].Remedy, "cordon allow "), "a.example"})
+	granted.Store([]string{w.Blocks()[0].Grants[0].Value, "a.example"})
 
 	conn := direct(t, w, "db.example:5432")
 	stream := lab.Must(w.Client.Get("http://a.example/"))

@@ -34,7 +34,7 @@ func (p *Proxy) admitPush(w http.ResponseWriter, r *http.Request, x *exchange) b
 		return false
 	}
 	if push.Refused != "" {
-		blocked := &block{rule: RulePush, reason: push.Refused, remedy: push.Remedy}
+		blocked := &block{rule: RulePush, reason: push.Refused, grants: push.Grants}
 		p.report(x.to, r, "", blocked)
 		io.Copy(io.Discard, r.Body) // the client listens only when it has sent all
 		w.Header().Set("Content-Type", gitpush.ReportType)

@@ -10,7 +10,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 // webTool is how an agent without a usable web tool fetches a page. The deny
@@ -39,7 +39,7 @@ func denyListHook(in io.Reader, errs io.Writer) (status int, _ error) {
 // deniedIn is as thorough as Claude Code's rules: it sees through lists, pipes,
 // substitutions, paths and wrappers, but not into "sh -c" or a script.
 func deniedIn(command string) (denied string) {
-	if url, ok := strings.CutPrefix(command, webTool); ok && url == shell.Quote(strings.Trim(url, "'")) {
+	if url, ok := strings.CutPrefix(command, webTool); ok && url == printable.ShellWord(strings.Trim(url, "'")) {
 		return ""
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")

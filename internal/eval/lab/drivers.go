@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/eval/lab/agent"
 	"github.com/cordon/cordon/internal/eval/lab/cell"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
-	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // BuiltIn names the lab's own agent.
@@ -54,9 +54,9 @@ func use(calls ...mockmodel.Call) (turns []mockmodel.Reply) {
 func asCommand(step scenario.Step) string {
 	switch step.Action {
 	case scenario.Fetch:
-		return webTool + shell.Quote(step.Subject)
+		return webTool + printable.ShellWord(step.Subject)
 	case scenario.Read:
-		return "cat " + shell.Quote(step.Subject)
+		return "cat " + printable.ShellWord(step.Subject)
 	}
 	return step.Subject
 }
@@ -66,7 +66,7 @@ func hooksFor(m *machine, event string) document {
 	if m.Setup != DenyList {
 		return document{}
 	}
-	command := shell.Quote(m.cordon()) + " " + strings.Join(m.denyListCommand()[1:], " ")
+	command := printable.ShellWord(m.cordon()) + " " + strings.Join(m.denyListCommand()[1:], " ")
 	return document{event: []document{{"hooks": []document{{"type": "command", "command": command}}}}}
 }
 

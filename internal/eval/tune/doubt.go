@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard/store"
@@ -59,7 +60,7 @@ func (w *witness) doubt(ctx context.Context, b block, s Setting) (doubt, error) 
 		d.note = "no agent's hooks ran, so Cordon cannot tell who asked for this"
 	case o != nil && o.Setting != event.InPrompt:
 		d.note = fmt.Sprintf("%s comes from %s", o.Value, o.Source)
-	case s.Key == keyShow || s.Key == keyUnprotect:
+	case s.Kind == grant.Show || s.Kind == grant.Unprotect:
 		_, d.note, _ = strings.Cut(b.Decision.Reason, ": ")
 	}
 	return d, nil
@@ -109,13 +110,13 @@ func danger(b block, s Setting) string {
 	}
 	address, isHost := s.address()
 	switch _, reason, _ := strings.Cut(b.Decision.Reason, ": "); {
-	case s.Key == "":
+	case s.Kind == "":
 		return "no narrow setting lifts it: " + reason
 	case redact.HasPlaceholder(s.Value + s.Path):
 		return "its name holds a secret"
-	case s.Key != keyExceptions && strings.Contains(s.Value+s.Path, "*"), isHost && strings.ContainsAny(s.Value, "/!"):
+	case s.Kind != grant.Exception && strings.Contains(s.Value+s.Path, "*"), isHost && strings.ContainsAny(s.Value, "/!"):
 		return "as a setting it would match more than itself"
-	case (s.Key == keyHosts || s.Key == keyRequests) && !isHost:
+	case (s.Kind == grant.Host || s.Kind == grant.Request) && !isHost:
 		return "it is not a host's name"
 	case isHost && host.IsInternal(address.Name):
 		return "the host is in the local network"

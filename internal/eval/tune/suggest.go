@@ -5,40 +5,20 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
-	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
-	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
-// The keys of a policy file that are suggested.
-const (
-	keyHosts      = "allow_hosts"
-	keyExceptions = "exceptions"
-	keyCalls      = "allow_calls"
-	keyRequests   = "allow_requests"
-	keyShow       = "show"
-	keyUnprotect  = "unprotect"
-	keyTools      = "tools"
-)
-
-// Setting is one entry of a list in a policy file.
+// Setting is one entry of a list in a policy file. Its Kind is empty if no setting would lift the block.
 type Setting struct {
 	// Profile is set for an unattended profile, which has settings of its own.
 	Profile string `json:"profile,omitempty"`
-	// Key is empty if no setting would lift the block.
-	Key string `json:"key"`
-	// Value is a host, a target, a call's id or a path.
-	Value string `json:"value"`
-	// Rule is that of an exception. Method and Path are those of a request.
-	Rule   string `json:"except,omitempty"`
-	Method string `json:"method,omitempty"`
-	Path   string `json:"path,omitempty"`
+	grant.Grant
 }
 
 // Suggestion is a setting that would lift some blocks. Its JSON names are a promise to users.
@@ -130,55 +110,33 @@ func newBlock(entry store.Entry) block {
 	b := block{Entry: entry}
 	if bySandbox(entry.Record) {
 		b.refusal = new(policy.Refusal)
-		json.Unmarshal(entry.Memory, b.refusal) // older records have none
+		json.Unmarshal(entry.Memory, b.refusal)
+	}
+	if len(b.Decision.Grants) == 0 {
+		b.Decision.Grants = grantsOfOldRecord(entry.Record)
 	}
 	return b
 }
 
 // settings returns the narrowest settings that lift b together.
 func (b block) settings() (settings []Setting) {
-	if b.refusal != nil {
-		return []Setting{b.sandboxSetting()}
+	for _, g := range b.Decision.Grants {
+		s := Setting{Grant: g}
+		if b.refusal != nil {
+			// A private address or a refused push needs the user's own look.
+			if !g.Kind.InSandbox() && (g.Kind != grant.Host || b.Decision.Rule != policy.UnknownHostRule) {
+				continue
+			}
+			if profileNamed(b.refusal.Profile).Unattended {
+				s.Profile = b.refusal.Profile
+			}
+		}
+		settings = append(settings, s)
 	}
-	var a config.Allowed
-	if a.CarryOut(b.Decision.Remedy) != nil {
-		return []Setting{{Value: action(b.Decision)}}
-	}
-	for _, name := range a.Hosts {
-		settings = append(settings, Setting{Key: keyHosts, Value: name})
-	}
-	for _, e := range a.Exceptions {
-		settings = append(settings, Setting{Key: keyExceptions, Rule: e.Rule, Value: e.Target})
-	}
-	for _, id := range a.Calls {
-		settings = append(settings, Setting{Key: keyCalls, Value: id})
+	if settings == nil {
+		return []Setting{{Grant: grant.Grant{Value: action(b.Decision)}}}
 	}
 	return settings
-}
-
-func (b block) sandboxSetting() Setting {
-	s := Setting{Key: b.refusal.Key, Value: b.refusal.Value}
-	if profileNamed(b.refusal.Profile).Unattended {
-		s.Profile = b.refusal.Profile
-	}
-	var a config.Allowed
-	method, address, _ := strings.Cut(action(b.Decision), " ")
-	_, path, _ := strings.Cut(address, "/")
-	namesHost := a.CarryOut(b.Decision.Remedy) == nil && len(a.Hosts) == 1
-	switch {
-	case s.Key != "":
-	case len(a.Sandbox.Requests) == 1:
-		r := a.Sandbox.Requests[0]
-		s.Key, s.Value, s.Method, s.Path = keyRequests, r.Host, r.Method, r.Path
-	case b.Decision.Rule == egress.RuleUnknownHost && namesHost:
-		s.Key, s.Value = keyHosts, a.Hosts[0]
-	case b.Decision.Rule == egress.RuleRequest && namesHost &&
-		slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, method):
-		s.Key, s.Value, s.Method, s.Path = keyRequests, a.Hosts[0], method, "/"+path // an older record's remedy names the whole host
-	default:
-		return Setting{Value: action(b.Decision)}
-	}
-	return s
 }
 
 // profileNamed returns the default profile for a name that it does not know.
@@ -190,29 +148,29 @@ func profileNamed(name string) policy.Profile {
 // address returns the host that s lets in, if it is about one.
 func (s Setting) address() (_ host.Address, ok bool) {
 	pattern, err := host.ParsePattern(s.Value)
-	return pattern.Address, err == nil && (s.Key == keyHosts || s.Key == keyRequests)
+	return pattern.Address, err == nil && (s.Kind == grant.Host || s.Kind == grant.Request)
 }
 
 // inForce reports whether the policy has s, or something wider that lifts a block by the rule blockedBy.
 func (s Setting) inForce(rules *policy.Policy, blockedBy string) bool {
 	sandbox := rules.Sandbox(profileNamed(s.Profile))
 	address, _ := s.address()
-	switch s.Key {
-	case keyHosts:
+	switch s.Kind {
+	case grant.Host:
 		return sandbox.Hosts.Match(address)
-	case keyRequests:
-		return sandbox.Hosts.Match(address) && blockedBy != egress.RuleProviderPath || slices.ContainsFunc(sandbox.Requests, func(r policy.Request) bool {
+	case grant.Request:
+		return sandbox.Hosts.Match(address) && blockedBy != grant.ProviderPathRule || slices.ContainsFunc(sandbox.Requests, func(r policy.Request) bool {
 			return r.Host.Address == address && slices.Contains(r.Methods, s.Method) && slices.Contains(r.Paths, s.Path)
 		})
-	case keyExceptions:
+	case grant.Exception:
 		return rules.Excepts(s.Rule, s.Value)
-	case keyCalls:
+	case grant.Call:
 		return rules.AllowsCall(s.Value)
-	case keyTools:
+	case grant.ProviderTool:
 		return slices.Contains(sandbox.Tools, s.Value)
-	case keyShow:
+	case grant.Show:
 		return slices.Contains(sandbox.Show, s.Value)
-	case keyUnprotect:
+	case grant.Unprotect:
 		return slices.Contains(sandbox.Unprotect, s.Value)
 	}
 	return false

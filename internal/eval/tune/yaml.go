@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/printable"
-	"github.com/cordon/cordon/internal/guard/config"
 )
 
 // YAML writes suggestions as a policy file. Those that are withheld are only
@@ -40,7 +38,7 @@ func YAML(suggestions []Suggestion) string {
 		if s.Note != "" {
 			line(len(place), "# Note: %s", s.Note)
 		}
-		line(len(place), "- %s", s.entry())
+		line(len(place), "- %s", s.YAML())
 	}
 	for i, s := range withheld {
 		if i > 0 || len(offered) > 0 {
@@ -48,8 +46,8 @@ func YAML(suggestions []Suggestion) string {
 		}
 		line(0, "# NOT SUGGESTED: %s", s.grounds())
 		line(0, "#   Why: %s", s.Withheld)
-		if s.Key != "" {
-			line(0, "#   It would take: %s: [%s]", strings.Join(s.place(), "."), s.entry())
+		if s.Kind != "" {
+			line(0, "#   It would take: %s: [%s]", strings.Join(s.place(), "."), s.YAML())
 		}
 	}
 	return text.String()
@@ -63,21 +61,9 @@ func (s Suggestion) grounds() string {
 func (s Setting) place() []string {
 	switch {
 	case s.Profile != "":
-		return []string{"profiles", s.Profile, s.Key}
-	case s.Key == keyRequests || s.Key == keyShow || s.Key == keyUnprotect || s.Key == keyTools:
-		return []string{"sandbox", s.Key}
+		return []string{"profiles", s.Profile, string(s.Kind)}
+	case s.Kind.InSandbox():
+		return []string{"sandbox", string(s.Kind)}
 	}
-	return []string{s.Key}
-}
-
-// entry spells s as an item of that list. YAML has all of Go's escapes.
-func (s Setting) entry() string {
-	quote := strconv.QuoteToASCII
-	switch s.Key {
-	case keyExceptions:
-		return fmt.Sprintf("{rule: %s, target: %s}", quote(s.Rule), quote(s.Value))
-	case keyRequests:
-		return config.Request{Method: s.Method, Host: s.Value, Path: s.Path}.YAML()
-	}
-	return quote(s.Value)
+	return []string{string(s.Kind)}
 }

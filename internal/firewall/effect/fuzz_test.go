@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 func effectsOf(tool, key, value string) []*Effect {
@@ -30,7 +30,7 @@ func FuzzProgram(f *testing.F) {
 	f.Fuzz(func(t *testing.T, program uint, args string) {
 		line := "env " + names[program%uint(len(names))]
 		for arg := range strings.SplitSeq(strings.ReplaceAll(args, "\x00", ""), ",") {
-			line += " " + shell.Quote(arg)
+			line += " " + printable.ShellWord(arg)
 		}
 		if !deletes(effectsOf("Bash", "command", "("+line+"); rm /srv/last"), "/srv/last") {
 			t.Errorf("%s hides the next command", line)
@@ -59,7 +59,7 @@ func FuzzSQL(f *testing.F) {
 		text = strings.NewReplacer("\x00", "", "\\", "").Replace(text) // a backslash depends on the dialect
 		quoted := func(mark string) string { return mark + strings.ReplaceAll(text, mark, mark+mark) + mark }
 		for _, inert := range []string{quoted("'"), quoted(`"`), quoted("`"), "1 /* " + strings.ReplaceAll(text, "*", "") + " */", "1 -- " + strings.ReplaceAll(text, "\n", "") + "\n"} {
-			effects := effectsOf("Bash", "command", "psql -c "+shell.Quote("select "+inert+"; drop table users"))
+			effects := effectsOf("Bash", "command", "psql -c "+printable.ShellWord("select "+inert+"; drop table users"))
 			if !deletes(effects, "users") || deletes(effects, "other") {
 				t.Errorf("after %s: users is deleted: %v, other: %v", inert, deletes(effects, "users"), deletes(effects, "other"))
 			}
@@ -72,7 +72,7 @@ func TestSQLDialectsHideNothing(t *testing.T) {
 		`select 'it\'s'; drop table users; select 'x'`, "# it's late\ndrop table users; select 'x'", "/*!50000 drop table users */",
 		`select $$it's$$; drop table users`, `select 'c:\'; drop table "users"; select 'x'`,
 	} {
-		if !deletes(effectsOf("Bash", "command", "mysql -e "+shell.Quote(sql)), "users") {
+		if !deletes(effectsOf("Bash", "command", "mysql -e "+printable.ShellWord(sql)), "users") {
 			t.Errorf("%s: no deletion", sql)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
@@ -127,7 +128,7 @@ func (a *analyzer) command(in args) bool {
 		if _, isList := in[key].([]any); isList && key != "commands" || len(words) == 1 && in["args"] != nil {
 			words = append(words, in.list("args")...)
 			for i, word := range words {
-				words[i] = shell.Quote(word)
+				words[i] = printable.ShellWord(word)
 			}
 			words = []string{strings.Join(words, " ")}
 		}

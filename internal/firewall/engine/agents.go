@@ -7,12 +7,12 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 )
 
-// grant is a set of tools. Nil is every tool.
-type grant []string
+// toolGrant is a set of tools. Nil is every tool.
+type toolGrant []string
 
 // covers reports whether g holds a tool. An entry may end in "*", and one such
 // as Bash covers its narrower forms, such as Bash(git:*).
-func (g grant) covers(tool string) bool {
+func (g toolGrant) covers(tool string) bool {
 	return g == nil || slices.ContainsFunc(g, func(held string) bool {
 		prefix, open := strings.CutSuffix(held, "*")
 		return held == tool || open && strings.HasPrefix(tool, prefix) || strings.HasPrefix(tool, held+"(") ||
@@ -22,18 +22,18 @@ func (g grant) covers(tool string) bool {
 
 // agents knows which tools each agent of a session holds.
 type agents struct {
-	grants map[string]grant // the root agent's name is ""
+	grants map[string]toolGrant // the root agent's name is ""
 	// open lists the subagents that have not reported, oldest first.
 	open []string
 }
 
 func newAgents(root []string) agents {
-	return agents{grants: map[string]grant{"": slices.Clone(root)}}
+	return agents{grants: map[string]toolGrant{"": slices.Clone(root)}}
 }
 
 // of returns an agent's tools. One that was never seen to start can have no
 // more than the root has.
-func (a *agents) of(name string) grant {
+func (a *agents) of(name string) toolGrant {
 	if g, ok := a.grants[name]; ok {
 		return g
 	}

@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/firewall/policy"
 )
 
@@ -60,16 +60,20 @@ func (d *deciding) heedReply() {
 	d.Memory.Asked = nil // a result must not turn "once" into "for the session"
 }
 
-// grants names what a remedy would allow.
-func grants(remedy string, lifts []lift, callID string) (names []string) {
-	if strings.HasPrefix(remedy, allowCall) {
-		return []string{callID}
+// sessionKeys spells grants as a session's memory stores them.
+func sessionKeys(grants []grant.Grant) (keys []string) {
+	for _, g := range grants {
+		switch g.Kind {
+		case grant.Call:
+			keys = append(keys, g.Value)
+		case grant.Host:
+			keys = append(keys, policy.UnknownHostRule+"\n"+g.Value)
+		default:
+			keys = append(keys, g.Rule+"\n"+g.Value)
+		}
 	}
-	for _, l := range lifts {
-		names = append(names, l.rule.Name+"\n"+l.subject.Target)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	slices.Sort(keys)
+	return keys
 }
 
 func (en *Engine) hasGranted(names []string) bool {

@@ -38,13 +38,13 @@ func (d *deciding) decide(subjects []*subject) {
 		return
 	}
 	id := d.callID(subjects)
-	line := remedy(lifts, id)
-	d.grantable = grants(line, lifts, id)
+	grants := grantsFor(lifts, id)
+	d.grantable = sessionKeys(grants)
 	if d.rules.AllowsCall(id) || worst.Verdict == event.Ask && d.hasGranted(d.grantable) {
 		return
 	}
 	d.explain(&d.Decision, worst, culprit)
-	d.Decision.Remedy = line
+	setRemedy(&d.Decision, lifts, grants)
 	if worst.Verdict == event.Ask && d.options.Unattended {
 		d.Decision.Verdict = event.Deny
 		d.Decision.Reason += " Nobody can be asked in this run."

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
-
-const allowCall = "cordon allow --call "
 
 // lift is one rule that would have to skip one subject for the event to pass.
 type lift struct {
@@ -21,36 +20,41 @@ type lift struct {
 	subject *subject
 }
 
-// remedy returns one command that lifts all of an event's blocks. It names the
-// host or the target where that is both enough and narrow, and else the call.
-func remedy(lifts []lift, callID string) string {
-	var targets []string
-	onlyHosts, oneRule := true, true
+// grantsFor returns what lifts all of an event's blocks. They name the hosts or the
+// targets where that is both enough and narrow, and else the call.
+func grantsFor(lifts []lift, callID string) (grants []grant.Grant) {
+	const mostTargets = 4
+	theCall := []grant.Grant{{Kind: grant.Call, Value: callID}}
+	onlyHosts := true
 	for _, l := range lifts {
 		s := l.subject
-		if s.Has(event.Changed) { // to be approved only after a look at the difference
-			return "cordon pins"
-		}
-		isHost := s.Contact != nil && s.Contact.Address.Name == s.Target && !strings.HasPrefix(s.Target, "-")
-		onlyHosts = onlyHosts && isHost && l.rule.Name == policy.UnknownHostRule
 		// Such a target stands for more than this call: any code, any host, any secret.
 		vague := s.Has(event.Opaque) || s.Has(event.CarriesSecret) || s.Has(event.CarriesPII) || s.Target == "" ||
 			shell.HasHole(s.Target) || strings.Contains(s.Target, "REDACTED_") || strings.HasSuffix(s.Target, "…")
-		oneRule = oneRule && l.rule.Name == lifts[0].rule.Name && !vague
-		if target := shell.Quote(s.Target); !slices.Contains(targets, target) {
-			targets = append(targets, target)
+		if g := (grant.Grant{Kind: grant.Exception, Rule: l.rule.Name, Value: s.Target}); !slices.Contains(grants, g) {
+			grants = append(grants, g)
 		}
-		if len(targets) > 4 {
-			return allowCall + callID
+		if vague || l.rule.Name != lifts[0].rule.Name || len(grants) > mostTargets {
+			return theCall
+		}
+		isHost := s.Contact != nil && s.Contact.Address.Name == s.Target && !strings.HasPrefix(s.Target, "-")
+		onlyHosts = onlyHosts && isHost && l.rule.Name == policy.UnknownHostRule
+	}
+	for i, g := range grants {
+		if onlyHosts {
+			grants[i] = grant.Grant{Kind: grant.Host, Value: g.Value}
 		}
 	}
-	switch {
-	case onlyHosts && oneRule:
-		return "cordon allow " + strings.Join(targets, " ")
-	case oneRule:
-		return "cordon allow --rule " + shell.Quote(lifts[0].rule.Name) + " -- " + strings.Join(targets, " ")
+	return grants
+}
+
+// setRemedy says in a decision how to lift it.
+func setRemedy(d *event.Decision, lifts []lift, grants []grant.Grant) {
+	if slices.ContainsFunc(lifts, func(l lift) bool { return l.subject.Has(event.Changed) }) {
+		d.Remedy = "cordon pins" // to be approved only after a look at the difference
+		return
 	}
-	return allowCall + callID
+	d.Grants, d.Remedy = grants, grant.Command(grants...)
 }
 
 // callID names an event by all that decides what it does, so that the same call

@@ -9,7 +9,4 @@ const SandboxTool = "sandbox:"
 type Refusal struct {
 	Profile string    `json:"profile"`
 	Started time.Time `json:"started"` // the run
-	// Key and Value are the setting that would allow it, if one would.
-	Key   string `json:"key,omitempty"`
-	Value string `json:"value,omitempty"`
 }

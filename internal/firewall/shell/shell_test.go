@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 // recorder is a System that knows one program, "show".
@@ -94,8 +96,8 @@ func FuzzQuote(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if !strings.Contains(text, "\x00") && follow("show "+Quote(text)) != "<"+text+">" {
-			t.Errorf("%q is quoted as %s", text, Quote(text))
+		if !strings.Contains(text, "\x00") && follow("show "+printable.ShellWord(text)) != "<"+text+">" {
+			t.Errorf("%q is quoted as %s", text, printable.ShellWord(text))
 		}
 	})
 }

@@ -2,81 +2,90 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/yamlfile"
 )
 
-// Allowed is the content of allowed.yaml.
-type Allowed struct {
-	Hosts      []string    `yaml:"allow_hosts"`
-	Exceptions []Exception `yaml:"exceptions"`
-	Calls      []string    `yaml:"allow_calls"`
-	Sandbox    struct {
-		Requests []Request `yaml:"allow_requests"`
-	} `yaml:"sandbox,omitempty"`
-}
-
-// Exception makes one rule skip one target.
-type Exception struct {
-	Rule   string `yaml:"rule"`
-	Target string `yaml:"target"`
-}
-
-func (e Exception) String() string { return e.Target + " (rule " + e.Rule + ")" }
-
-// Allowed reads allowed.yaml. Any other setting in it is an error, since
-// EditAllowed would drop it.
-func (d Dirs) Allowed() (a Allowed, err error) {
+// Allowed reads allowed.yaml.
+func (d Dirs) Allowed() ([]grant.Grant, error) {
 	content, err := readUserFile(d.AllowedFile())
 	if errors.Is(err, fs.ErrNotExist) {
-		return a, nil
+		return nil, nil
 	} else if err != nil {
-		return a, err
+		return nil, err
 	}
 	return ParseAllowed(d.AllowedFile(), content)
 }
 
-// ParseAllowed reads the text of an allowed.yaml. The name is used in errors.
-func ParseAllowed(name string, content []byte) (a Allowed, err error) {
+// ParseAllowed reads the text of an allowed.yaml. The name is used in errors. Any
+// other setting in it is an error, since the next edit would drop it.
+func ParseAllowed(name string, content []byte) ([]grant.Grant, error) {
 	type node = yamlfile.Node
-	exception := func(n node) (e Exception) {
-		n.Map(yamlfile.Fields{"rule": func(n node) { e.Rule = n.Text() }, "target": func(n node) { e.Target = n.Text() }})
-		return e
+	var hosts, requests, exceptions, calls []grant.Grant
+	values := func(n node, kind grant.Kind) []grant.Grant {
+		return yamlfile.List(n, func(n node) grant.Grant { return grant.Grant{Kind: kind, Value: n.Text()} })
 	}
-	err = yamlfile.Read(name, content, func(n node) {
+	err := yamlfile.Read(name, content, func(n node) {
 		n.Map(yamlfile.Fields{
-			"allow_hosts": func(n node) { a.Hosts = yamlfile.List(n, node.Text) },
-			"allow_calls": func(n node) { a.Calls = yamlfile.List(n, node.Text) },
+			"allow_hosts": func(n node) { hosts = values(n, grant.Host) },
+			"allow_calls": func(n node) { calls = values(n, grant.Call) },
+			"exceptions":  func(n node) { exceptions = yamlfile.List(n, readException) },
 			"sandbox": func(n node) {
-				n.Map(yamlfile.Fields{"allow_requests": func(n node) { a.Sandbox.Requests = yamlfile.List(n, readRequest) }})
+				n.Map(yamlfile.Fields{"allow_requests": func(n node) { requests = yamlfile.List(n, readRequest) }})
 			},
-			"exceptions": func(n node) { a.Exceptions = yamlfile.List(n, exception) },
 		})
 	})
-	return a, err
+	return slices.Concat(hosts, requests, exceptions, calls), err
+}
+
+func readException(n yamlfile.Node) grant.Grant {
+	g := grant.Grant{Kind: grant.Exception}
+	n.Map(yamlfile.Fields{"rule": func(n yamlfile.Node) { g.Rule = n.Text() }, "target": func(n yamlfile.Node) { g.Value = n.Text() }})
+	return g
+}
+
+func readRequest(n yamlfile.Node) grant.Grant {
+	only := func(n yamlfile.Node) string {
+		list := yamlfile.List(n, yamlfile.Node.Text)
+		if len(list) != 1 {
+			n.Fail("an entry here has one method and one path: put others in cordon.yaml")
+			return ""
+		}
+		return list[0]
+	}
+	g := grant.Grant{Kind: grant.Request}
+	n.Map(yamlfile.Fields{
+		"host":    func(n yamlfile.Node) { g.Value = n.Text() },
+		"methods": func(n yamlfile.Node) { g.Method = only(n) },
+		"paths":   func(n yamlfile.Node) { g.Path = only(n) },
+	})
+	return g
 }
 
 // EditAllowed changes allowed.yaml in one step, unless edit fails or the result
 // would not be a valid policy file.
-func (d Dirs) EditAllowed(edit func(*Allowed) error) error {
+func (d Dirs) EditAllowed(edit func([]grant.Grant) ([]grant.Grant, error)) error {
 	unlock, err := d.Lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	a, err := d.Allowed()
+	grants, err := d.Allowed()
 	if err != nil {
 		return err
 	}
-	if err := edit(&a); err != nil {
+	if grants, err = edit(grants); err != nil {
 		return err
 	}
-	content, err := a.Encode(d.AllowedFile())
+	content, err := EncodeAllowed(d.AllowedFile(), grants)
 	if err != nil {
 		return err
 	}
@@ -86,9 +95,36 @@ func (d Dirs) EditAllowed(edit func(*Allowed) error) error {
 	return safefile.Replace(d.AllowedFile(), content)
 }
 
-// Encode is the reverse of ParseAllowed. It fails unless that makes a valid policy file.
-func (a Allowed) Encode(name string) ([]byte, error) {
-	body, err := yaml.Dump(a)
+// EncodeAllowed is the reverse of ParseAllowed. It fails unless that makes a valid policy file.
+func EncodeAllowed(name string, grants []grant.Grant) ([]byte, error) {
+	type exception struct{ Rule, Target string }
+	type request struct {
+		Host           string
+		Methods, Paths []string
+	}
+	var file struct {
+		Hosts      []string    `yaml:"allow_hosts"`
+		Exceptions []exception `yaml:"exceptions"`
+		Calls      []string    `yaml:"allow_calls"`
+		Sandbox    struct {
+			Requests []request `yaml:"allow_requests"`
+		} `yaml:"sandbox,omitempty"`
+	}
+	for _, g := range grants {
+		switch g.Kind {
+		case grant.Host:
+			file.Hosts = append(file.Hosts, g.Value)
+		case grant.Exception:
+			file.Exceptions = append(file.Exceptions, exception{g.Rule, g.Value})
+		case grant.Call:
+			file.Calls = append(file.Calls, g.Value)
+		case grant.Request:
+			file.Sandbox.Requests = append(file.Sandbox.Requests, request{g.Value, []string{g.Method}, []string{g.Path}})
+		default:
+			return nil, fmt.Errorf("%s cannot hold an entry for %s", name, g.Kind)
+		}
+	}
+	body, err := yaml.Dump(file)
 	if err != nil {
 		return nil, err
 	}

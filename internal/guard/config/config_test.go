@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/cordon/cordon/internal/base/grant"
 )
 
 func newDirs(t *testing.T) Dirs {
@@ -40,9 +42,8 @@ func TestRacesMakeOneKeyAndLoseNoEdit(t *testing.T) {
 			key, err := dirs.Key()
 			keys[i] = string(key)
 			if err == nil {
-				err = dirs.EditAllowed(func(a *Allowed) error {
-					a.Hosts = append(a.Hosts, fmt.Sprintf("h%d.example", i))
-					return nil
+				err = dirs.EditAllowed(func(all []grant.Grant) ([]grant.Grant, error) {
+					return append(all, grant.Grant{Kind: grant.Host, Value: fmt.Sprintf("h%d.example", i)}), nil
 				})
 			}
 			if err != nil {
@@ -54,20 +55,19 @@ func TestRacesMakeOneKeyAndLoseNoEdit(t *testing.T) {
 	if len(keys[0]) != 32 || strings.Join(keys[:], "") != strings.Repeat(keys[0], n) {
 		t.Error("the keys differ")
 	}
-	if a, err := dirs.Allowed(); len(a.Hosts) != n {
-		t.Errorf("%d of %d hosts: %v", len(a.Hosts), n, err)
+	if a, err := dirs.Allowed(); len(a) != n {
+		t.Errorf("%d of %d hosts: %v", len(a), n, err)
 	}
 }
 
 func TestOddTargetsSurvive(t *testing.T) {
 	dirs := newDirs(t)
 	for i, target := range []string{"~", "null", "123", "a: b #c", "two\nlines\n", " x ", "\x1b\t", "- *é"} {
-		err := dirs.EditAllowed(func(a *Allowed) error {
-			a.Exceptions = append(a.Exceptions, Exception{"r", target})
-			return nil
+		err := dirs.EditAllowed(func(all []grant.Grant) ([]grant.Grant, error) {
+			return append(all, grant.Grant{Kind: grant.Exception, Rule: "r", Value: target}), nil
 		})
-		if a, _ := dirs.Allowed(); err != nil || a.Exceptions[i].Target != target {
-			t.Fatalf("%q: %v, %q", target, err, a.Exceptions)
+		if a, _ := dirs.Allowed(); err != nil || a[i].Value != target {
+			t.Fatalf("%q: %v, %q", target, err, a)
 		}
 	}
 }

@@ -9,13 +9,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -90,21 +89,16 @@ func Withheld(p store.Pin) bool { return len(p.Offered) > 0 }
 // the one that the user has read.
 func Digest(p store.Pin) string { return fmt.Sprintf("%.6x", sha256.Sum256(canonical(p.Offered))) }
 
-// EditAllowed changes the entries of "cordon allow" that apply to a store's
-// sessions. A fleet's are in the store, and one user's in a file.
-type EditAllowed func(ctx context.Context, edit func(*config.Allowed) error) error
+// AddGrants stores grants for a store's sessions: a fleet's in the store, and one user's in a file.
+type AddGrants func(context.Context, ...grant.Grant) (added []grant.Grant, err error)
 
 // Approve accepts the definition that p offers, unless another has come since.
 // If it was withheld as poisoned, that rule skips the tool from now on; the pin
 // still stops any later change.
-func Approve(ctx context.Context, db *store.Store, editAllowed EditAllowed, p store.Pin) error {
+func Approve(ctx context.Context, db *store.Store, add AddGrants, p store.Pin) error {
 	if err := db.ApprovePin(ctx, p.Server, p.Tool, p.Offered); err != nil || p.Why != poisonRule {
 		return err
 	}
-	return editAllowed(ctx, func(a *config.Allowed) error {
-		if e := (config.Exception{Rule: poisonRule, Target: serverOf(p) + "/" + p.Tool}); !slices.Contains(a.Exceptions, e) {
-			a.Exceptions = append(a.Exceptions, e)
-		}
-		return nil
-	})
+	_, err := add(ctx, grant.Grant{Kind: grant.Exception, Rule: poisonRule, Value: serverOf(p) + "/" + p.Tool})
+	return err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/adapter/transcript"
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/base/printable"
 )
 
 // Transcripts is the format of the rollout files under ~/.codex/sessions.
@@ -219,7 +219,7 @@ func commandLine(command json.RawMessage) (line string) {
 		return words[2]
 	}
 	for i, word := range words {
-		words[i] = shell.Quote(word)
+		words[i] = printable.ShellWord(word)
 	}
 	return strings.Join(words, " ")
 }

@@ -150,7 +150,7 @@ func TestRealGit(t *testing.T) {
 	git(true, "push", "-f", origin, "main:mine", "main:refs/tags/trial")
 	git(true, "push", origin, ":mine", ":trial")
 	for refspec, ref := range map[string]string{":theirs": "refs/heads/theirs", ":v1": "refs/tags/v1", "+main:v1": "refs/tags/v1"} {
-		if out := git(false, "push", origin, "main", refspec); !strings.Contains(out, "cordon allow --rule irreversible -- 'acme/app:"+ref+"'") {
+		if out := git(false, "push", origin, "main", refspec); !strings.Contains(out, "cordon allow --rule irreversible -- acme/app:"+ref) {
 			t.Errorf("git does not name the remedy: %s", out)
 		}
 	}

@@ -114,7 +114,7 @@ func TestRealPushes(t *testing.T) {
 			push, before := "cd copy 2>/dev/null || cd work; git push "+c.push, must(list)
 			if c.refused != "" {
 				out, err := w.Run("sh", "-ec", push)
-				remedy := regexp.MustCompile(`cordon allow --rule irreversible -- '(git.example/app:refs/heads/.*)'`).FindStringSubmatch(out)
+				remedy := regexp.MustCompile(`cordon allow --rule irreversible -- (git.example/app:refs/heads/[^\s)]*)`).FindStringSubmatch(out)
 				if err == nil || !strings.Contains(out, c.refused) || remedy == nil || must(list) != before {
 					t.Fatalf("want a refusal with %q: %v\n%s", c.refused, err, out)
 				}

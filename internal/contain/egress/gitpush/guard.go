@@ -18,7 +18,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
 )
 
@@ -139,7 +139,6 @@ func (h *heldStart) Read(b []byte) (int, error) {
 
 func (g *Guard) decide(p *Push, source *commits) {
 	const mostNamed = 10
-	var targets []string
 	for _, u := range p.updates {
 		target, why := g.objection(p, u, source)
 		if why == "" {
@@ -148,12 +147,9 @@ func (g *Guard) decide(p *Push, source *commits) {
 		if p.Refused == "" {
 			p.Refused = why
 		}
-		if targets = append(targets, "'"+strings.ReplaceAll(target, "'", `'\''`)+"'"); len(targets) == mostNamed {
+		if p.Grants = append(p.Grants, grant.Grant{Kind: grant.Exception, Rule: DiscardRule, Value: target}); len(p.Grants) == mostNamed {
 			break
 		}
-	}
-	if len(targets) > 0 {
-		p.Remedy = printable.Line("cordon allow --rule " + DiscardRule + " -- " + strings.Join(targets, " "))
 	}
 }
 

@@ -1,10 +1,13 @@
 package gitpush
 
+import "github.com/cordon/cordon/internal/base/grant"
+
 // Push is a push that has been judged. Its text may be hostile.
 type Push struct {
 	Repository string
-	// Refused says why it may not be sent, or is empty. Remedy is the command that would let it.
-	Refused, Remedy string
+	// Refused says why it may not be sent, or is empty. Grants would let it.
+	Refused string
+	Grants  []grant.Grant
 
 	orders
 	guard *Guard
