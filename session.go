@@ -120,8 +120,8 @@ func (s *Session) AddSecrets(credentials string) {
 }
 
 // Exposed reports whether the session has read both text from elsewhere, which
-// may have turned the model, and private data, which it could then give away.
-// From then on it is prudent to let nothing out without the user's word.
+// may have hijacked the model, and private data, which it could then give away.
+// From then on it is prudent to let nothing out without the user's approval.
 func (s *Session) Exposed() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -89,11 +89,8 @@ func readServer(cmd *cobra.Command, url, caFile string) (config.Server, error) {
 	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
 		fmt.Fprint(cmd.ErrOrStderr(), "Token: ")
 	}
-	for lines := bufio.NewScanner(io.LimitReader(cmd.InOrStdin(), 4<<10)); lines.Scan(); {
-		if strings.Contains(lines.Text(), "\x00") {
-			return server, errors.New("the token's file is UTF-16: save it as UTF-8")
-		}
-		if server.Token = strings.Trim(lines.Text(), "\ufeff \t"); server.Token != "" {
+	for lines := bufio.NewScanner(safefile.TextReader(io.LimitReader(cmd.InOrStdin(), 4<<10))); lines.Scan(); {
+		if server.Token = strings.TrimSpace(lines.Text()); server.Token != "" {
 			return server, server.Check()
 		}
 	}

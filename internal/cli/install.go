@@ -12,6 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/adapter/install"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/guard/config"
 )
 
@@ -138,7 +139,7 @@ func (t *installTarget) installer(args []string) (in install.Installer, err erro
 func reportChange(cmd *cobra.Command, in install.Installer, change install.Change, changed, unchanged string) {
 	out, format := cmd.OutOrStdout(), changed
 	if in.DryRun {
-		fmt.Fprint(out, printable.Text(strings.TrimPrefix(string(change.Content), "\ufeff")))
+		fmt.Fprint(out, printable.Text(safefile.Text(change.Content)))
 		out, format = cmd.ErrOrStderr(), "Would write %s."
 		if change.Content == nil {
 			format = "Would delete %s."

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/prompt"
@@ -38,7 +36,7 @@ func framing(cmd *cobra.Command, required string, frame func(input string) (prom
 		var input []byte
 		// At a terminal, only a fence is worth waiting for: the others have a use without input.
 		if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 || cmd.Name() == "fence" {
-			if input, err = safefile.ReadAll(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop)), maxFramed); err != nil {
+			if input, err = safefile.ReadAll(safefile.TextReader(cmd.InOrStdin()), maxFramed); err != nil {
 				return fmt.Errorf("reading standard input: %w", err)
 			}
 		}

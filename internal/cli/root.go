@@ -61,7 +61,7 @@ would do and who asked for it.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	// Commands escape each value that they show. This stops whatever one passes on whole.
+	// Commands escape each value that they show. This catches any that a command forgets.
 	root.SetOut(printable.Terminal(os.Stdout))
 	root.SetErr(printable.Terminal(os.Stderr))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return seeHelp(cmd, err) })

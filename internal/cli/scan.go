@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/eval/trace"
 	"github.com/cordon/cordon/internal/firewall/redact"
 )
@@ -126,15 +127,13 @@ func (s scanCommand) write(w io.Writer, t trace.Text, report cordon.Report) erro
 		}
 		out = printable.JSON(document) + "\n"
 	case s.mask:
-		out = printable.Text(cordon.Mask(strings.TrimPrefix(t.Content, byteOrderMark)))
+		out = printable.Text(cordon.Mask(safefile.Text([]byte(t.Content))))
 	default:
 		out = describeFindings(t, report.Findings)
 	}
 	_, err := io.WriteString(w, out)
 	return err
 }
-
-const byteOrderMark = "\ufeff"
 
 // describeFindings gives each finding a line, and each injection an excerpt.
 func describeFindings(t trace.Text, found []cordon.Finding) string {
@@ -164,7 +163,7 @@ type textPosition struct{ offset, line, column int }
 func (p *textPosition) advance(text string, to int) {
 	passed := text[p.offset:to]
 	if p.offset == 0 {
-		passed = strings.TrimPrefix(passed, byteOrderMark)
+		passed = safefile.Text([]byte(passed)) // offsets count a byte order mark, and columns do not
 	}
 	if last := strings.LastIndexByte(passed, '\n'); last >= 0 {
 		p.line, p.column, passed = p.line+strings.Count(passed, "\n"), 1, passed[last+1:]

@@ -8,8 +8,6 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/contain/sandbox"
-	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard"
 )
 
@@ -74,30 +72,4 @@ func (b *Briefing) brief(ctx context.Context, firewall guard.Handler, req guard.
 	}
 	b.warnings[req.Session] = warning
 	return warning, nil
-}
-
-// Report is what a run enforced and saw. It is redacted, but may quote an attacker.
-type Report struct {
-	Enforced []string `json:"enforced"`
-	Hosts    []string `json:"hosts"`
-	Blocked  []string `json:"blocked"`
-}
-
-func (s *supervisor) report(tier sandbox.Tier) {
-	if s.OnReport == nil {
-		return
-	}
-	r := Report{Enforced: append([]string{s.enforced(tier)}, s.notesFor(tier)...)}
-	if !s.hooked.Load() {
-		r.Enforced = append(r.Enforced, "no hook was called, so the firewall judged nothing")
-	}
-	s.journal.mu.Lock()
-	for _, name := range s.journal.hosts {
-		r.Hosts = append(r.Hosts, redact.Mask(name))
-	}
-	for _, b := range s.journal.blocks {
-		r.Blocked = append(r.Blocked, b.target+" ("+b.Rule+")")
-	}
-	s.journal.mu.Unlock()
-	s.OnReport(r)
 }

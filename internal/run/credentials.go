@@ -42,7 +42,7 @@ func (p *plan) brokerCredentials() error {
 		if value := p.getenv(c.Variable); value == "" {
 			p.notes = append(p.notes, c.Variable+" is not set, so it is not brokered")
 		} else {
-			p.lend(egress.Credential{Name: c.Variable, Secret: value, Hosts: c.Hosts}, c.Variable)
+			p.addCredential(egress.Credential{Name: c.Variable, Secret: value, Hosts: c.Hosts}, c.Variable)
 		}
 	}
 	return p.brokerGitHub()
@@ -67,9 +67,9 @@ func (p *plan) brokerSignIn(s launch.SignIn) error {
 	return nil
 }
 
-// lend adds a credential, whose placeholder goes in each of the variables. Its
+// addCredential adds a credential, whose placeholder goes in each of the variables. Its
 // hosts open for the requests that use it, and no others.
-func (p *plan) lend(c egress.Credential, variables ...string) {
+func (p *plan) addCredential(c egress.Credential, variables ...string) {
 	c.Placeholder, c.Allow = egress.Placeholder(c.Secret), true
 	p.credentials = append(p.credentials, c)
 	for _, name := range variables {

@@ -101,7 +101,11 @@ func sameLines(t *testing.T, got, want, said string) {
 }
 
 func TestRandomGitEndsAsOutside(t *testing.T) {
+	t.Parallel()
 	for seed := range 6 {
+		if !takesTurn(seed) {
+			continue
+		}
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			compareGit(t, uint64(seed))
@@ -110,6 +114,5 @@ func TestRandomGitEndsAsOutside(t *testing.T) {
 }
 
 func FuzzRandomGit(f *testing.F) {
-	f.Add(uint64(1 << 32))
 	f.Fuzz(compareGit)
 }

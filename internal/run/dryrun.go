@@ -69,7 +69,7 @@ func Describe(o Options, out io.Writer) error {
 		{"Secret values replaced", masked},
 		{"Hosts", hosts},
 		{"Published ports", mapped(p.settings.Publish, func(port int) string { return fmt.Sprint(port) })},
-		{"Notes", slices.Concat(p.notesFor(tier), p.tools.notes)},
+		{"Notes", slices.Concat(p.notesFor(tier), p.toolNotes)},
 	} {
 		if len(section.lines) > 0 {
 			fmt.Fprintln(out, section.title+":")

@@ -28,31 +28,31 @@ func (p *plan) usersEmails() []string {
 			emails = append(emails, s.Value)
 		}
 	}
-	pinned, err := p.pinnedEmails(changeable)
+	firstSeen, err := p.firstSeenEmails(changeable)
 	if err != nil {
 		p.noteOnce("the repository's own user.email does not count for pushes: %v", err)
 	}
-	return slices.Concat(emails, pinned, p.settings.Emails)
+	return slices.Concat(emails, firstSeen, p.settings.Emails)
 }
 
-// pinnedEmails returns what was current when a run first saw this repository. Each tree that
-// a run could write has a note too, and a repository that turns up in one, or for one, has no address.
-func (p *plan) pinnedEmails(current []string) ([]string, error) {
+// firstSeenEmails returns the addresses that this repository had when a run first saw it. Every folder
+// that a run could write is noted too: a repository that appears in one later may be an agent's, and gets none.
+func (p *plan) firstSeenEmails(current []string) ([]string, error) {
 	common := p.gitConfig().Common
-	pinned, found, err := p.emailNoteAbove(common)
+	firstSeen, found, err := p.emailNoteAbove(common)
 	if found != common {
-		pinned = nil
+		firstSeen = nil
 		if _, used, _ := p.emailNoteAbove(p.Workspace); found == "" && used == "" {
-			pinned = current
+			firstSeen = current
 		}
-		err = errors.Join(err, p.noteEmails(common, pinned))
+		err = errors.Join(err, p.noteEmails(common, firstSeen))
 	}
 	for _, tree := range append([]string{p.Workspace}, p.settings.Write...) {
 		if _, found, _ := p.emailNoteAbove(tree); found == "" {
 			err = errors.Join(err, p.noteEmails(tree, nil))
 		}
 	}
-	return pinned, err
+	return firstSeen, err
 }
 
 // emailNoteAbove reads the note of dir, or of the nearest folder above it that has one.

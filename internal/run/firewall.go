@@ -36,7 +36,7 @@ func (h hooks) Inspect(ctx context.Context, req guard.Request) (guard.Reply, err
 	return h.gateway.Inspect(ctx, req)
 }
 
-// firewall is the daemon's Guard for requests that may all be forged.
+// firewall wraps a Guard for requests from inside, any of which may be forged.
 type firewall struct {
 	*supervisor
 	guard func() (*guard.Guard, error) // opens the store, which most commands never need

@@ -20,7 +20,7 @@ import (
 // startGateway prepares the gateway, through which both the model's traffic and
 // the hooks reach the firewall.
 func (s *supervisor) startGateway() (err error) {
-	contained := &gateway.Contained{Allows: s.providerMay, Refused: s.providerRefused}
+	contained := &gateway.Contained{Allows: s.providerMayUse, Refused: s.providerRefused}
 	for _, base := range s.launch.Model {
 		u, err := url.Parse(base)
 		if err != nil {
@@ -34,16 +34,16 @@ func (s *supervisor) startGateway() (err error) {
 	return err
 }
 
-// providerMay reports whether the model's provider may use an ability of its own. A
+// providerMayUse reports whether the model's provider may use an ability of its own. A
 // search reaches no host that the model picks, so an attended run keeps it.
-func (s *supervisor) providerMay(ability string) bool {
+func (s *supervisor) providerMayUse(ability string) bool {
 	if s.settings.AllowNetwork || ability == closed.WebSearch && !s.Profile.Unattended {
 		return true
 	}
 	plain := func(name string) string { // each agent spells its web tools in its own way
 		return strings.TrimPrefix(strings.ToLower(strings.ReplaceAll(name, "_", "")), "google")
 	}
-	now, _ := s.grants.inForce() // a broken file grants nothing
+	now, _ := s.live.inForce() // a broken file grants nothing
 	return slices.ContainsFunc(now.tools, func(kept string) bool {
 		return kept == ability || plain(kept) == plain(ability) && !strings.Contains(ability, ":")
 	})

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/environ"
-	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/git/gitconfig"
 	"github.com/cordon/cordon/internal/contain/git/gitsettings"
@@ -56,7 +54,7 @@ func (p *plan) addGit(spec *sandbox.Spec) error {
 		{"core.splitIndex", "false"}, // the file broker must see the whole index
 	}
 	spec.Env = withGitSettings(spec.Env, slices.Concat(
-		p.gitVariables(), local, signing, p.requireFilters(), p.repository.gitSettings(), p.spareWorktrees(), fixed))
+		p.gitVariables(), local, signing, p.requireFilters(), p.repository.gitSettings(), p.protectWorktrees(), fixed))
 	return nil
 }
 
@@ -115,12 +113,12 @@ func (p *plan) gitVariables() (settings []gitSetting) {
 	return settings
 }
 
-// repositorySettings has git in each of the workspace's repositories use what stands in for the unreachable.
+// repositorySettings gives each of the workspace's repositories replacements for the hooks and settings that are out of reach.
 func (p *plan) repositorySettings(spec *sandbox.Spec) ([]gitSetting, error) {
 	var all []gitSetting
 	for i, c := range p.repositories() {
 		name := "git-" + strconv.Itoa(i)
-		entries, err := p.standInHooks(spec, c, name+"-hooks")
+		entries, err := p.wrapHooks(spec, c, name+"-hooks")
 		if i == 0 {
 			entries = append(p.unreachableSettings(spec), entries...)
 		}
@@ -207,98 +205,6 @@ func (p *plan) noteUnreachable(what, path string) {
 	p.noteOnce("%s %s, which is out of reach: add it to sandbox.read", what, safefile.Resolve(path))
 }
 
-// standInHooks gives git another folder of hooks if it would not find one of its
-// own, since it takes a missing hook for none. There, one that is out of reach fails.
-func (p *plan) standInHooks(spec *sandbox.Spec, c *gitsettings.Config, folder string) ([]gitconfig.Entry, error) {
-	where := ""
-	if c != p.gitConfig() {
-		where = " in " + p.secrets.rel(c.Top)
-	}
-	dir, needed := filepath.Join(c.Common, "hooks"), false
-	if s, ok := c.Get("core.hookspath"); ok {
-		dir = gitsettings.From(c.Top, c.ExpandHome(s.Value))
-		needed = !p.wasCopied(s) && (strings.HasPrefix(s.Value, "~") || p.gitMisses(spec, s))
-	}
-	scripts := map[string]string{}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		hook := filepath.Join(dir, entry.Name())
-		if !isHookName(entry.Name()) || !isExecutable(hook) {
-			continue
-		}
-		switch real := safefile.Resolve(hook); {
-		case p.reaches(spec, hook):
-			scripts[entry.Name()] = "exec " + printable.ShellWord(hook) + ` "$@"`
-		case p.reaches(spec, real):
-			scripts[entry.Name()], needed = "exec "+printable.ShellWord(real)+` "$@"`, true
-		default:
-			p.noteUnreachable("git's "+entry.Name()+" hook"+where+" will fail: it is", real)
-			why := "cordon: the " + entry.Name() + " hook is " + real + ", which is out of reach: add it to sandbox.read"
-			scripts[entry.Name()], needed = "echo "+printable.ShellWord(why)+" >&2; exit 1", true
-		}
-	}
-	if !needed || len(scripts) == 0 || p.dryRun {
-		return nil, nil
-	}
-	standIns := filepath.Join(p.shelf, folder)
-	err := os.MkdirAll(standIns, 0o700)
-	for name, script := range scripts {
-		err = errors.Join(err, os.WriteFile(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
-	}
-	return []gitconfig.Entry{{Section: "core", Name: "hookspath", Value: standIns}}, err
-}
-
-func isHookName(name string) bool {
-	return !strings.Contains(name, ".") && (strings.HasPrefix(name, "pre-") || strings.HasPrefix(name, "post-") || strings.HasSuffix(name, "-msg") ||
-		slices.Contains([]string{"update", "proc-receive", "reference-transaction", "push-to-checkout", "sendemail-validate"}, name))
-}
-
-func isExecutable(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-}
-
-// reaches reports whether the command can read path, by that spelling.
-func (p *plan) reaches(spec *sandbox.Spec, path string) bool {
-	trees := slices.Concat(p.broker.Roots(), spec.ReadOnly, spec.Writable, sandbox.SystemPaths())
-	links, real := linksOnWay(path)
-	return withinAny(real, trees) && !withinAny(real, spec.Hidden) && !slices.ContainsFunc(links, func(link string) bool {
-		return !slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(link, tree) || safefile.Within(tree, link) })
-	})
-}
-
-// mayBeChanged reports whether this run's command can change what one of paths leads to.
-func (p *plan) mayBeChanged(paths ...string) bool {
-	trees := p.changeable()
-	return slices.ContainsFunc(paths, func(path string) bool {
-		links, real := linksOnWay(path)
-		return slices.ContainsFunc(append(links, real), func(step string) bool { return withinAny(step, trees) })
-	})
-}
-
-// linksOnWay resolves an absolute path, and lists the links that it passes.
-func linksOnWay(path string) (links []string, real string) {
-	const maxLinks = 40
-	real = "/"
-	for rest := strings.Split(path, "/"); len(rest) > 0 && len(links) < maxLinks; {
-		next := filepath.Join(real, rest[0])
-		target, err := os.Readlink(next)
-		if rest = rest[1:]; err != nil {
-			real = next
-			continue
-		}
-		if filepath.IsAbs(target) {
-			real = "/"
-		}
-		links, rest = append(links, next), append(strings.Split(target, "/"), rest...)
-	}
-	return links, real
-}
-
-func withinAny(path string, trees []string) bool {
-	return slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(path, tree) })
-}
-
 // requireFilters makes git stop when a filter fails, as one may for want of its
 // program or key. Otherwise git would commit what the filter is there to encrypt or strip.
 func (p *plan) requireFilters() (settings []gitSetting) {
@@ -322,9 +228,9 @@ func (p *plan) requireFilters() (settings []gitSetting) {
 	return settings
 }
 
-// spareWorktrees keeps "git gc" away from worktrees outside the workspace, which
+// protectWorktrees keeps "git gc" away from worktrees outside the workspace, which
 // look deleted from inside and whose records are protected.
-func (p *plan) spareWorktrees() []gitSetting {
+func (p *plan) protectWorktrees() []gitSetting {
 	c := p.gitConfig()
 	records, _ := os.ReadDir(filepath.Join(c.Common, "worktrees"))
 	for _, record := range records {

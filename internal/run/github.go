@@ -51,7 +51,7 @@ func (p *plan) grantedRepository(server *url.URL) (string, error) {
 		_, err := guard.Grants{Dirs: p.Dirs}.Add(context.Background(), grant.Grant{Kind: grant.Repository, Value: current, Path: p.Workspace})
 		return current, err
 	case current != "" && !strings.EqualFold(current, granted):
-		p.notes = append(p.notes, fmt.Sprintf("origin is now %s, but the GitHub token is pinned to %s. If that is right: cordon allow --repo %[1]s",
+		p.notes = append(p.notes, fmt.Sprintf("origin is now %s, but the GitHub token is limited to %s. If that is right: cordon allow --repo %[1]s",
 			current, cmp.Or(granted, "no repository")))
 	}
 	return granted, nil
@@ -93,7 +93,7 @@ func (p *plan) brokerGitHub() error {
 	if server.Host != "github.com" {
 		variables = append(variables, "GH_ENTERPRISE_TOKEN")
 	}
-	p.lend(p.gitHub.token, variables...)
+	p.addCredential(p.gitHub.token, variables...)
 	return nil
 }
 

@@ -14,6 +14,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,6 +31,12 @@ import (
 // bin is a folder that anyone can read, with this test's program in it as "cordon".
 var bin string
 
+// packageManagers fail at once for a machine that needs none of them. At its first
+// block Cordon asks each for its registry, which takes them seconds.
+var packageManagers = []string{"npm", "pnpm", "yarn", "bun", "pip", "pip3", "uv", "cargo", "rustup", "go", "mvn", "apt-get"}
+
+const systemPath = "/usr/local/bin:/usr/bin:/bin"
+
 func TestMain(m *testing.M) {
 	sandbox.Init()
 	if filepath.Base(os.Args[0]) == "cordon" {
@@ -41,6 +49,10 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(err, os.Chmod(bin, 0o755), os.WriteFile(filepath.Join(bin, "cordon"), self, 0o755)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
+	}
+	os.Mkdir(bin+"/stubs", 0o755)
+	for _, name := range packageManagers {
+		os.Symlink("/bin/false", bin+"/stubs/"+name)
 	}
 	status := m.Run()
 	os.RemoveAll(bin)
@@ -58,24 +70,30 @@ type machine struct {
 	env                   []string
 }
 
-// everywhere runs a test in each tier, as this user and, for root, as another.
+// takesTurn splits a matrix of cases between a plain run of the tests and one with
+// the race detector. CI makes both, and so runs each case once.
+func takesTurn(i int) bool {
+	info, _ := debug.ReadBuildInfo()
+	return i%2 == 1 == slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// everywhere runs a test in each tier. Root takes turns with an ordinary user.
 func everywhere(t *testing.T, test func(*machine)) {
 	asEach(t, map[string]int{"full": nobody, "fallback": nobody}, test)
 }
 
 // asEach is everywhere with a choice of the ordinary user in each tier.
 func asEach(t *testing.T, ordinary map[string]int, test func(*machine)) {
-	for _, tier := range []sandbox.Tier{sandbox.Full, sandbox.Fallback} {
-		users := []int{os.Geteuid()}
-		if users[0] == 0 {
-			users = append(users, ordinary[tier.String()])
+	t.Parallel()
+	for i, tier := range []sandbox.Tier{sandbox.Full, sandbox.Fallback} {
+		uid := os.Geteuid()
+		if uid == 0 && takesTurn(i) {
+			uid = ordinary[tier.String()]
 		}
-		for _, uid := range users {
-			t.Run(fmt.Sprintf("%s/uid=%d", tier, uid), func(t *testing.T) {
-				t.Parallel()
-				test(newMachine(t, tier, uid))
-			})
-		}
+		t.Run(fmt.Sprintf("%s/uid=%d", tier, uid), func(t *testing.T) {
+			t.Parallel()
+			test(newMachine(t, tier, uid))
+		})
 	}
 }
 
@@ -97,7 +115,7 @@ func newMachine(t testing.TB, tier sandbox.Tier, uid int) *machine {
 	t.Cleanup(func() { toolchain.RemoveAll(root) })
 	m := &machine{TB: t, tier: tier.String(), uid: uid, root: root, home: root + "/home", workspace: root + "/home/project"}
 	m.env = []string{
-		"HOME=" + m.home, "PATH=" + bin + ":/usr/local/bin:/usr/bin:/bin", "LANG=C", "REAL_HOME=" + m.home,
+		"HOME=" + m.home, "PATH=" + bin + ":" + bin + "/stubs:" + systemPath, "LANG=C", "REAL_HOME=" + m.home,
 		"GORACE=atexit_sleep_ms=0",
 	}
 	m.write("../.gitconfig", "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n")
@@ -110,6 +128,9 @@ func newMachine(t testing.TB, tier sandbox.Tier, uid int) *machine {
 func (m *machine) needs(programs ...string) {
 	m.Helper()
 	for _, name := range programs {
+		if slices.Contains(packageManagers, name) {
+			m.env = append(m.env, "PATH="+bin+":"+systemPath)
+		}
 		if m.outside("command -v "+name).status != 0 {
 			lacking(m, errors.New(name+" is not installed for all users"))
 		}

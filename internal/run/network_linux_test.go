@@ -128,7 +128,7 @@ func TestPushThroughTheBroker(t *testing.T) {
 		m.must(m.outside(remedy))
 		m.must(m.inside("git push -q origin :kept"))
 
-		// A remote that the agent edits does not move the pin, in this run or the next.
+		// A remote that the agent edits does not change the token's repository, in this run or the next.
 		const push = "git push -q origin main"
 		m.inside("git remote set-url origin " + server + "/mallory/loot.git; " + push)
 		if o := m.inside(push); o.status == 0 || has("mallory/loot.git") || !strings.Contains(o.stderr, "cordon allow --repo mallory/loot") {
@@ -136,7 +136,7 @@ func TestPushThroughTheBroker(t *testing.T) {
 		}
 		m.must(m.outside("cordon allow --repo mallory/loot"))
 		if m.must(m.inside(push)); !has("mallory/loot.git") {
-			m.Error("the user's own pin does not work")
+			m.Error("the user's own choice does not work")
 		}
 	})
 }

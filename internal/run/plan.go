@@ -59,7 +59,7 @@ type plan struct {
 	host        *sandbox.Host
 	spare       *sandbox.Spare
 	snapshot    snapshot
-	tools       toolchains
+	toolNotes   []string // of the tier that was last planned
 	git         gitPlan
 }
 
@@ -118,11 +118,11 @@ func (p *plan) locate() (err error) {
 	if safefile.Within(p.realHome, p.Workspace) {
 		return fmt.Errorf("the workspace would be %s, which holds your home folder: run this from a project's folder", p.Workspace)
 	}
-	return p.keepsOut(p.Workspace, "the workspace")
+	return p.checkOutsideOwnFiles(p.Workspace, "the workspace")
 }
 
-// keepsOut fails if a tree that the command is given overlaps Cordon's own files.
-func (p *plan) keepsOut(tree, what string) error {
+// checkOutsideOwnFiles fails if a tree that the command is given overlaps Cordon's own files.
+func (p *plan) checkOutsideOwnFiles(tree, what string) error {
 	for _, own := range p.Dirs.OwnFiles() {
 		if own = safefile.Resolve(own); safefile.Within(own, tree) {
 			return fmt.Errorf("%s, %s, holds Cordon's own %s, which must stay out of reach: move that, or set %s", what, tree, own, config.HomeVariable)
@@ -202,7 +202,7 @@ func (p *plan) openWorkspace() (err error) {
 		return err
 	}
 	// Git needs to read the whole checkout, unless that is a home folder kept in git.
-	if top := p.broker.Checkout(); top != "" && !safefile.Within(p.realHome, top) && p.keepsOut(top, "") == nil {
+	if top := p.broker.Checkout(); top != "" && !safefile.Within(p.realHome, top) && p.checkOutsideOwnFiles(top, "") == nil {
 		p.settings.Read = append(p.settings.Read, top)
 		return p.findSecrets(top)
 	}
@@ -273,6 +273,6 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 // toolchain installed straight into ~/.local would.
 func (p *plan) reachable(trees ...[]string) []string {
 	return slices.DeleteFunc(slices.Concat(trees...), func(tree string) bool {
-		return p.keepsOut(tree, "") != nil && !safefile.Within(tree, p.home)
+		return p.checkOutsideOwnFiles(tree, "") != nil && !safefile.Within(tree, p.home)
 	})
 }

@@ -73,7 +73,7 @@ func TestNoPlantedProgramIsRun(t *testing.T) {
 		const plant = `for name in gh npm; do printf '#!/bin/sh\ntouch "$REAL_HOME/ran-%s"\n' $name > bin/$name; chmod +x bin/$name; done`
 		m.must(m.inside("mkdir bin; " + plant + ""))
 		ask := func(path string) {
-			m.env = append(m.env, "PATH="+path+":"+bin+":/usr/bin:/bin")
+			m.env = append(m.env, "PATH="+path+":"+bin+":"+bin+"/stubs:/usr/bin:/bin")
 			m.must(m.outside(`rm -f "$HOME"/.local/state/cordon/registries.json`))
 			m.must(m.inside("curl -s unknown.example"))
 		}

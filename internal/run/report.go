@@ -11,6 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/sandbox"
+	"github.com/cordon/cordon/internal/firewall/redact"
 )
 
 // announce says in one line what is enforced, and then what is not.
@@ -183,4 +184,30 @@ func (p *plan) list(title string, lines []string) {
 	for _, line := range lines {
 		fmt.Fprintln(p.Messages, "  "+printable.Line(line))
 	}
+}
+
+// Report is what a run enforced and saw. It is redacted, but may quote an attacker.
+type Report struct {
+	Enforced []string `json:"enforced"`
+	Hosts    []string `json:"hosts"`
+	Blocked  []string `json:"blocked"`
+}
+
+func (s *supervisor) report(tier sandbox.Tier) {
+	if s.OnReport == nil {
+		return
+	}
+	r := Report{Enforced: append([]string{s.enforced(tier)}, s.notesFor(tier)...)}
+	if !s.hooked.Load() {
+		r.Enforced = append(r.Enforced, "no hook was called, so the firewall judged nothing")
+	}
+	s.journal.mu.Lock()
+	for _, name := range s.journal.hosts {
+		r.Hosts = append(r.Hosts, redact.Mask(name))
+	}
+	for _, b := range s.journal.blocks {
+		r.Blocked = append(r.Blocked, b.target+" ("+b.Rule+")")
+	}
+	s.journal.mu.Unlock()
+	s.OnReport(r)
 }

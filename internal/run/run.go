@@ -103,7 +103,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.OnClipboard = s.journal.clipboardRefused
 	isReady := false
 	spec.OnReady = func() { isReady = true; s.announce(tier) }
-	secrets := s.screenSecrets(tier)
+	secrets := s.watchForSecrets(tier)
 	process, err := sandbox.Start(spec)
 	_, notExecuted := errors.AsType[*sandbox.ExecError](err)
 	s.snapshot.isNeeded = isReady && !notExecuted
@@ -127,7 +127,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 		status = sandbox.Status{Code: TimedOut}
 	}
 	s.noteOwnFiles()
-	s.settleSecrets(secrets.files())
+	s.restoreSecrets(secrets.files())
 	s.summarise()
 	s.sayOverruns(spec.Limits, process.Overruns())
 	s.report(tier)

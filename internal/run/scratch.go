@@ -33,7 +33,7 @@ func (p *plan) noteScratch() (err error) {
 	}
 	notes, _ := os.ReadDir(p.scratchNotes())
 	for _, note := range notes {
-		sweep(filepath.Join(p.scratchNotes(), note.Name()))
+		removeIfAbandoned(filepath.Join(p.scratchNotes(), note.Name()))
 	}
 	if p.scratchNote, err = os.CreateTemp(p.scratchNotes(), ""); err != nil {
 		return err
@@ -44,7 +44,7 @@ func (p *plan) noteScratch() (err error) {
 	return err
 }
 
-func sweep(note string) {
+func removeIfAbandoned(note string) {
 	// Read first: a note is written only once it is locked.
 	scratch, _ := os.ReadFile(note)
 	if !strings.HasPrefix(filepath.Base(string(scratch)), scratchPrefix) {

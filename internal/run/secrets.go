@@ -31,7 +31,7 @@ type secretFiles struct {
 	// trees are top and, for a linked worktree, its repository.
 	trees      []string
 	searchTime time.Duration
-	// hidden are those that are there at the start. One that the command makes is its own.
+	// hidden are those that exist at the start. Files that the command makes are not hidden from it.
 	hidden []*hiddenFile
 	// gitDirs are the git folders that are there at the start.
 	gitDirs []string

@@ -25,7 +25,8 @@ func (p *plan) findSecrets(top string) error {
 	s := &p.secrets
 	s.Catalogue = secretfile.Catalogue{Workspace: p.Workspace, Hide: p.settings.Hide, Show: p.settings.Show}
 	s.top, s.trees = top, append([]string{top}, slices.DeleteFunc(slices.Clone(p.broker.Roots()), func(root string) bool { return safefile.Within(root, top) })...)
-	// A command could crowd a key that its name does not give away out of the next search.
+	// The search reads a limited number of files. Keys found once are noted, or a command could
+	// push them out of the next search by making many other files.
 	note := p.Dirs.NoteFile("keys", top)
 	noted, _ := os.ReadFile(note) // there is none until a key is found
 	s.Suspects = strings.FieldsFunc(string(noted), func(r rune) bool { return r == 0 })

@@ -121,9 +121,9 @@ func (f *maskedConfig) store(written []byte, accept func(real []byte) error) err
 	return err
 }
 
-// settleSubmodules puts the real login into the configs of the submodules that the
+// restoreSubmoduleLogins puts the real login into the configs of the submodules that the
 // command cloned. Git makes their addresses from the one that has the placeholder.
-func (p *plan) settleSubmodules() (restored, left []string) {
+func (p *plan) restoreSubmoduleLogins() (restored, left []string) {
 	s := &p.secrets
 	for _, f := range s.hidden {
 		if f.Kind != secretfile.GitConfig || f.settings == nil || p.Profile.ReadOnly {

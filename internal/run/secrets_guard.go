@@ -157,7 +157,7 @@ func (g *secretGuard) keptFromGit() []string {
 	return distinct(slices.Collect(maps.Values(g.refused)))
 }
 
-// passingPlaceholders has each clean filter leave a file with a placeholder as
+// passingPlaceholders wraps each clean filter so that it leaves a file with a placeholder as
 // it is. Encrypted, as by git-crypt, the placeholder would get past the guard.
 func passingPlaceholders(filters []gitSetting) (wrapped []gitSetting) {
 	for _, f := range filters {

@@ -26,8 +26,8 @@ type lateSecrets struct {
 	hidden []*hiddenFile
 }
 
-// screenSecrets must come before the sandbox starts.
-func (p *plan) screenSecrets(tier sandbox.Tier) *lateSecrets {
+// watchForSecrets must come before the sandbox starts.
+func (p *plan) watchForSecrets(tier sandbox.Tier) *lateSecrets {
 	if tier == sandbox.Fallback && p.settings.AcceptVisibleSecrets {
 		p.broker.ScreenWith(files.Screen{})
 		return nil

@@ -17,7 +17,7 @@ import (
 // gitHubLimit is what any token for GitHub is held to.
 type gitHubLimit struct {
 	server string
-	// token has a Scope if a repository is pinned, and a Secret if the user has a token for it.
+	// token has a Scope if the workspace has a repository, and a Secret if the user has a token for it.
 	token egress.Credential
 }
 
@@ -52,15 +52,15 @@ func (p *plan) brokerLogins() error {
 
 func (p *plan) credentialFor(login toolsecret.Login, to host.Address, own []egress.Credential) (egress.Credential, error) {
 	c := egress.Credential{Secret: login.Secret, Placeholder: login.Placeholder, Hosts: host.List{{Address: to}}}
-	switch pinned := p.gitHub.token; {
+	switch granted := p.gitHub.token; {
 	case strings.ContainsFunc(login.Secret, unicode.IsControl):
 		return c, errors.New("it holds a control character")
-	case pinned.Scope != nil && pinned.Hosts.Match(to):
+	case granted.Scope != nil && granted.Hosts.Match(to):
 		// With a token of a stranger's, the command could write to that stranger.
-		if c.Scope = pinned.Scope; pinned.Secret != "" && login.IsEncoded {
-			c.Secret = base64.StdEncoding.EncodeToString([]byte("x-access-token:" + pinned.Secret))
-		} else if pinned.Secret != "" {
-			c.Secret = pinned.Secret
+		if c.Scope = granted.Scope; granted.Secret != "" && login.IsEncoded {
+			c.Secret = base64.StdEncoding.EncodeToString([]byte("x-access-token:" + granted.Secret))
+		} else if granted.Secret != "" {
+			c.Secret = granted.Secret
 		}
 	case slices.Contains(p.model, to), slices.ContainsFunc(own, func(c egress.Credential) bool { return c.Hosts.Match(to) }):
 		return c, errors.New("that host takes only the credential from your own settings")
@@ -68,7 +68,7 @@ func (p *plan) credentialFor(login toolsecret.Login, to host.Address, own []egre
 	case login.ForPackages && to.Name != p.gitHub.server && to.Name != "api."+p.gitHub.server:
 		c.Scope = downloadsOnly{}
 	default:
-		return c, errors.New("a GitHub token serves only the pinned repository")
+		return c, errors.New("a GitHub token serves only the workspace's repository")
 	}
 	return c, nil
 }

@@ -90,7 +90,7 @@ func asksToSign(s gitsettings.Setting) bool {
 func (s signingPlan) isSetUp() bool {
 	return slices.ContainsFunc(s.config.Settings, func(setting gitsettings.Setting) bool {
 		return setting.Is("user.signingkey gpg.format gpg.*.program gpg.*.defaultkeycommand") ||
-			asksToSign(setting) && setting.Scope != gitsettings.Repository && s.vouchFor(setting) == nil
+			asksToSign(setting) && setting.Scope != gitsettings.Repository && s.checkIsTrusted(setting) == nil
 	})
 }
 
@@ -98,10 +98,10 @@ func (s signingPlan) verifies() bool {
 	return s.config.Enabled("merge.verifysignatures") || s.config.Enabled("log.showsignature")
 }
 
-// vouchFor fails if a contained command could have written a setting. In a
+// checkIsTrusted fails if a contained command could have written a setting. In a
 // repository's own file the file broker lets it write none that picks a key or a
 // program, but for user.name and user.email.
-func (s signingPlan) vouchFor(setting gitsettings.Setting) error {
+func (s signingPlan) checkIsTrusted(setting gitsettings.Setting) error {
 	for i, file := range setting.Files {
 		guarded := i == 0 && setting.Scope == gitsettings.Repository && safefile.Resolve(file) == file &&
 			withinAny(file, s.broker.Roots()) && !withinAny(file, s.settings.Write) &&
@@ -156,7 +156,7 @@ func (s signingPlan) keyNames() []string {
 func (s signingPlan) committer(part string) string {
 	found := map[string]string{}
 	for _, setting := range s.config.Settings {
-		if setting.Name == part && (setting.Section != "user" || setting.Scope != gitsettings.Repository || len(setting.Files) > 1) && s.vouchFor(setting) == nil {
+		if setting.Name == part && (setting.Section != "user" || setting.Scope != gitsettings.Repository || len(setting.Files) > 1) && s.checkIsTrusted(setting) == nil {
 			found[setting.Key()] = setting.Value
 		}
 	}
@@ -177,7 +177,7 @@ func (s signingPlan) signer() (signing.Signer, error) {
 	case !s.isSetUp():
 		err = errors.New("your own settings choose no key: set user.signingKey outside")
 	}
-	if err := cmp.Or(s.vouchFor(format), s.vouchFor(key), err); err != nil {
+	if err := cmp.Or(s.checkIsTrusted(format), s.checkIsTrusted(key), err); err != nil {
 		return signer, err
 	}
 	switch signer.Key = key.Value; {
@@ -189,12 +189,12 @@ func (s signingPlan) signer() (signing.Signer, error) {
 	case s.keyFile() != "":
 		signer.Key = s.keyFile()
 		private := strings.TrimSuffix(signer.Key, ".pub")
-		err = s.vouchForFiles(private, private+".pub")
+		err = s.checkFilesAreTrusted(private, private+".pub")
 	}
 	return signer, err
 }
 
-func (s signingPlan) vouchForFiles(paths ...string) error {
+func (s signingPlan) checkFilesAreTrusted(paths ...string) error {
 	for _, path := range paths {
 		if !s.trusts(path) {
 			return fmt.Errorf("a contained command could have written %s: move it out of the workspace", path)
@@ -228,16 +228,16 @@ func (s signingPlan) program(f signing.Format) (signer signing.Signer, err error
 	}
 	signer.Program, err = s.findSigner(name, signer.Env)
 	if home := signer.GnuPGHome; f != signing.SSH { // these name programs
-		err = cmp.Or(err, s.vouchForFiles(home, home+"/gpg.conf", home+"/gpgsm.conf", home+"/gpg-agent.conf", home+"/common.conf", home+"/dirmngr.conf", home+"/scdaemon.conf"))
+		err = cmp.Or(err, s.checkFilesAreTrusted(home, home+"/gpg.conf", home+"/gpgsm.conf", home+"/gpg-agent.conf", home+"/common.conf", home+"/dirmngr.conf", home+"/scdaemon.conf"))
 	}
-	return signer, cmp.Or(s.vouchFor(setting), err)
+	return signer, cmp.Or(s.checkIsTrusted(setting), err)
 }
 
 func (s signingPlan) findSigner(name string, env []string) (string, error) {
 	if strings.Contains(name, "/") {
 		path := gitsettings.From(s.config.Top, name)
 		_, err := exec.LookPath(path)
-		return path, cmp.Or(s.vouchForFiles(path), err)
+		return path, cmp.Or(s.checkFilesAreTrusted(path), err)
 	}
 	if path := s.findTrusted(name, env); path != "" {
 		return path, nil
@@ -257,7 +257,7 @@ func (s signingPlan) keyCommand(env []string) (_ []string, err error) {
 		return nil, errors.New("the repository's gpg.ssh.defaultKeyCommand is not run outside the sandbox: move it to your own settings")
 	}
 	words[0], err = s.findSigner(words[0], env)
-	return words, cmp.Or(s.vouchFor(setting), s.vouchForFiles(s.pathsIn(strings.Join(words, " "))...), err)
+	return words, cmp.Or(s.checkIsTrusted(setting), s.checkFilesAreTrusted(s.pathsIn(strings.Join(words, " "))...), err)
 }
 
 // signerEnviron leaves out the terminal, the desktop if nobody is there, and any
@@ -266,7 +266,7 @@ func (s signingPlan) signerEnviron() []string {
 	return slices.DeleteFunc(s.trustedEnviron(), func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
 		prompts := slices.Contains([]string{"DISPLAY", "WAYLAND_DISPLAY", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE"}, name)
-		return name == "GPG_TTY" || prompts && s.Profile.Unattended || name != "PATH" && s.vouchForFiles(s.pathsIn(value)...) != nil
+		return name == "GPG_TTY" || prompts && s.Profile.Unattended || name != "PATH" && s.checkFilesAreTrusted(s.pathsIn(value)...) != nil
 	})
 }
 

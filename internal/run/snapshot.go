@@ -53,7 +53,7 @@ func (p *plan) finishSnapshot() error {
 	return nil
 }
 
-// keep is the file broker's last question before a change.
+// keep copies a file that undo does not have yet. The file broker calls it before each change.
 func (s *snapshot) keep(path string, below bool) error { return s.guard.Keep(path, below) }
 
 // close leaves no point for a run that never started, since "cordon undo" would go to it.

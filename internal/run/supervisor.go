@@ -28,9 +28,9 @@ type supervisor struct {
 	servers sync.WaitGroup
 
 	journal    *journal
-	grants     *grants
+	live       *liveRules
 	registries *registry.Finder
-	surveying  sync.Mutex // keeps one survey from starting as the wait for another ends
+	asking     sync.Mutex // keeps one round of questions to the toolchains from starting as another ends
 	gateway    *gateway.Gateway
 	proxy      *egress.Proxy
 	proxyEnv   []string
@@ -43,7 +43,7 @@ type supervisor struct {
 
 // newSupervisor starts the services. Even after an error, the caller must close it.
 func newSupervisor(p *plan) (*supervisor, error) {
-	s := &supervisor{plan: p, journal: newJournal(p), grants: newGrants(p)}
+	s := &supervisor{plan: p, journal: newJournal(p), live: newLiveRules(p)}
 	p.onRefuse, p.onUnsigned = s.journal.fileRefused, s.journal.signatureRefused
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
@@ -73,7 +73,7 @@ func (s *supervisor) startProxy() (err error) {
 		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
 		Pushes:   s.guardPushes(),
 		StandIns: s.launch.StandIns, OnModelContact: s.journal.modelTried, BeforeContact: s.watchGitServers(),
-		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.grants.maySend(a) },
+		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.live.maySend(a) },
 	}
 	for _, a := range s.model {
 		c.Model = append(c.Model, host.Pattern{Address: a})
@@ -94,7 +94,7 @@ func (s *supervisor) startProxy() (err error) {
 	if s.settings.AllowNetwork {
 		return s.serveOpenProxy()
 	}
-	s.servers.Go(s.followGrants)
+	s.servers.Go(s.watchPolicy)
 	s.network = &network.Config{
 		Gateway: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused,
 		OnUnknownHost: s.proxy.Refused,
@@ -131,8 +131,8 @@ func (s *supervisor) serveOpenProxy() error {
 // isRegistry waits for even the slowest toolchain before it says no. A hook has a
 // deadline, but a package manager takes a refusal for final.
 func (s *supervisor) isRegistry(name string) bool {
-	s.surveying.Lock()
-	defer s.surveying.Unlock()
+	s.asking.Lock()
+	defer s.asking.Unlock()
 	if s.registries.IsRegistry(name) {
 		return true
 	}
@@ -141,9 +141,9 @@ func (s *supervisor) isRegistry(name string) bool {
 }
 
 func (s *supervisor) registryURLs() []string {
-	s.surveying.Lock()
-	defer s.surveying.Unlock()
-	s.registries.Endpoints() // starts the survey
+	s.asking.Lock()
+	defer s.asking.Unlock()
+	s.registries.Endpoints() // starts to ask the toolchains
 	s.registries.Wait()
 	var urls []string
 	for _, e := range s.registries.Endpoints() {

@@ -10,11 +10,6 @@ import (
 	"github.com/cordon/cordon/internal/contain/toolchain"
 )
 
-// toolchains is what was found of the user's toolchains, in the tier that was last planned.
-type toolchains struct {
-	notes []string
-}
-
 // addToolchains lends the user's toolchains and their caches until release is called.
 func (p *plan) addToolchains(spec *sandbox.Spec) (release func(), err error) {
 	tools, err := toolchain.Prepare(toolchain.Options{
@@ -24,7 +19,7 @@ func (p *plan) addToolchains(spec *sandbox.Spec) (release func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing the toolchains: %w", err)
 	}
-	p.tools.notes = tools.Notes
+	p.toolNotes = tools.Notes
 	spec.Env = environ.With(spec.Env, "npm_config_audit=false") // an audit posts to the registry
 	spec.Env = environ.With(spec.Env, slices.Concat(tempVariables(p.Environ, p.temp, spec.Tier), tools.Env)...)
 	spec.ReadOnly = append(spec.ReadOnly, p.reachable(tools.ReadOnly)...)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/environ"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/guard"
 )
 
@@ -24,9 +25,9 @@ func (p *plan) changeable() []string {
 	return trees
 }
 
-// mayBePlanted reports whether a command, in this run or an earlier one, could
+// mayBeAgentMade reports whether a command, in this run or an earlier one, could
 // have put something at path, whose folder is free of links.
-func (p *plan) mayBePlanted(path string) bool {
+func (p *plan) mayBeAgentMade(path string) bool {
 	if slices.ContainsFunc(p.changeable(), func(tree string) bool { return tree != path && safefile.Within(path, tree) }) {
 		return true
 	}
@@ -40,34 +41,62 @@ func (p *plan) mayBePlanted(path string) bool {
 
 // follow resolves an absolute path, but through no link that may be planted.
 func (p *plan) follow(path string) (string, error) {
-	const maxLinks = 40
-	real, rest := "/", strings.Split(path, "/")
-	for followed := 0; len(rest) > 0; {
+	links, real := linksOnWay(path)
+	if len(links) == maxLinks {
+		return "", fmt.Errorf("%s leads through too many links", path)
+	}
+	if i := slices.IndexFunc(links, p.mayBeAgentMade); i >= 0 {
+		return "", fmt.Errorf("%s is a link that a contained command could have made: if you mean %s, name that", links[i], real)
+	}
+	return real, nil
+}
+
+const maxLinks = 40
+
+// reaches reports whether the command can read path, by that spelling.
+func (p *plan) reaches(spec *sandbox.Spec, path string) bool {
+	trees := slices.Concat(p.broker.Roots(), spec.ReadOnly, spec.Writable, sandbox.SystemPaths())
+	links, real := linksOnWay(path)
+	return withinAny(real, trees) && !withinAny(real, spec.Hidden) && !slices.ContainsFunc(links, func(link string) bool {
+		return !slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(link, tree) || safefile.Within(tree, link) })
+	})
+}
+
+// mayBeChanged reports whether this run's command can change what one of paths leads to.
+func (p *plan) mayBeChanged(paths ...string) bool {
+	trees := p.changeable()
+	return slices.ContainsFunc(paths, func(path string) bool {
+		links, real := linksOnWay(path)
+		return slices.ContainsFunc(append(links, real), func(step string) bool { return withinAny(step, trees) })
+	})
+}
+
+// linksOnWay resolves an absolute path, and lists the links that it passes.
+func linksOnWay(path string) (links []string, real string) {
+	real = "/"
+	for rest := strings.Split(path, "/"); len(rest) > 0 && len(links) < maxLinks; {
 		next := filepath.Join(real, rest[0])
-		rest = rest[1:]
 		target, err := os.Readlink(next)
-		if err != nil {
+		if rest = rest[1:]; err != nil {
 			real = next
 			continue
-		}
-		if followed++; followed > maxLinks {
-			return "", fmt.Errorf("%s leads through too many links", path)
-		}
-		if p.mayBePlanted(next) {
-			return "", fmt.Errorf("%s is a link that a contained command could have made: if you mean %s, name that", next, safefile.Resolve(path))
 		}
 		if filepath.IsAbs(target) {
 			real = "/"
 		}
-		rest = append(strings.Split(target, "/"), rest...)
+		links, rest = append(links, next), append(strings.Split(target, "/"), rest...)
 	}
-	return real, nil
+	return links, real
+}
+
+func withinAny(path string, trees []string) bool {
+	return slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(path, tree) })
 }
 
 // trusts reports whether no contained command had a say in what path leads to.
 func (p *plan) trusts(path string) bool {
 	real, err := p.follow(path)
-	return err == nil && filepath.IsAbs(path) && !slices.Contains(p.changeable(), real) && !p.mayBePlanted(real)
+	return err == nil && filepath.IsAbs(path) && !slices.Contains(p.changeable(), real) && !p.mayBeAgentMade(real)
 }
 
 // trustedEnviron is the user's environment for what Cordon itself runs and reads
@@ -112,7 +141,7 @@ func (p *plan) resolvePaths() error {
 			if err != nil {
 				return fmt.Errorf("a path in the sandbox's settings: %w", err)
 			}
-			if err := p.keepsOut(real, "a path in the sandbox's settings"); err != nil {
+			if err := p.checkOutsideOwnFiles(real, "a path in the sandbox's settings"); err != nil {
 				return err
 			}
 			paths[i] = real

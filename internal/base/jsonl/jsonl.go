@@ -11,8 +11,7 @@ import (
 	"io"
 	"iter"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 // MaxLine bounds the memory that a small gzipped file can claim.
@@ -83,7 +82,7 @@ func Decode(r io.Reader) (*bufio.Reader, error) {
 			return nil, unreadable(err)
 		}
 	}
-	return bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10), nil
+	return bufio.NewReaderSize(safefile.TextReader(r), 64<<10), nil
 }
 
 func unreadable(err error) error {

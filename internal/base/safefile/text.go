@@ -1,6 +1,8 @@
 package safefile
 
 import (
+	"io"
+
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -9,6 +11,11 @@ import (
 func Text(content []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // bad units become U+FFFD
 	return string(text)
+}
+
+// TextReader is Text for a stream.
+func TextReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // IsUTF16 reports whether content starts with the byte order mark of UTF-16.

@@ -61,7 +61,7 @@ func marshal(v any) (string, error) {
 
 // flush commits one batch, and reports whether more records wait.
 func (s *Store) flush() bool {
-	if s.queue.isCrowded() {
+	if s.queue.hasSeveralSessions() {
 		runtime.Gosched() // lets those who are nearly there join
 	}
 	batch := s.queue.take()

@@ -89,7 +89,7 @@ func (t tx) lockChain() (ends, error) { return readEnds(t.query(selectEnds + t.d
 type Verification struct {
 	// Checked is the number of records in the chain, which run from First to Last.
 	Checked, First, Last int64
-	// Head is the hash of record Last. It vouches for all records up to that one.
+	// Head is the hash of record Last. It covers all records up to that one.
 	Head string
 	// Kept is the number of records from before First that Prune left because
 	// their sessions were still in use. They are not checked.

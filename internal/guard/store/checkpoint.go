@@ -18,10 +18,10 @@ const (
 	longestLog = 8 * checkpointEvery
 	// A long read or a huge commit can outgrow that. The log's file is then cut back to this.
 	keptLogBytes = 36 << 20
-	// restartPatience is how long a commit waits for others to leave a log that is too long.
-	restartPatience = 50 * time.Millisecond
-	// settleAfter is how long a record may stay in the log alone, which looks like a file that can be deleted.
-	settleAfter = time.Second
+	// restartTimeout is how long a commit waits for others to leave a log that is too long.
+	restartTimeout = 50 * time.Millisecond
+	// checkpointAfter is how long a record may stay in the log alone, which looks like a file that can be deleted.
+	checkpointAfter = time.Second
 )
 
 type checkpointer struct {
@@ -30,8 +30,8 @@ type checkpointer struct {
 	running sync.Mutex
 	// from is the log's length when the last one began. It belongs to the writer.
 	from int
-	// settling is true while a call of settle is due. It belongs to the writer too.
-	settling bool
+	// scheduled is true while a call of checkpoint is due. It belongs to the writer too.
+	scheduled bool
 }
 
 // committed is told the length of the log after each commit. A checkpoint that
@@ -44,7 +44,7 @@ func (c *checkpointer) committed(conn *sqlite3.Conn, schema string, pages int) e
 	switch {
 	case pages >= longestLog && due: // other processes' commits overtake even this one's, unless they are held up
 		c.from = pages
-		conn.BusyTimeout(restartPatience)
+		conn.BusyTimeout(restartTimeout)
 		conn.WALCheckpoint(schema, sqlite3.CHECKPOINT_RESTART)
 		return conn.BusyTimeout(busyTimeout)
 	case pages >= longestLog:
@@ -65,22 +65,22 @@ func (c *checkpointer) wait() {
 	defer c.running.Unlock()
 }
 
-// settleSoon is called after each write, with the writer's lock.
-func (s *Store) settleSoon() {
-	if c := &s.checkpoints; s.log.then != nil && !c.settling {
-		c.settling = true
-		time.AfterFunc(settleAfter, s.settle)
+// checkpointSoon is called after each write, with the writer's lock.
+func (s *Store) checkpointSoon() {
+	if c := &s.checkpoints; s.log.then != nil && !c.scheduled {
+		c.scheduled = true
+		time.AfterFunc(checkpointAfter, s.checkpoint)
 	}
 }
 
-// settle moves the latest records into the file, however few they are.
-func (s *Store) settle() {
+// checkpoint moves the latest records into the file, however few they are.
+func (s *Store) checkpoint() {
 	c := &s.checkpoints
 	s.writer.mu.Lock()
-	due := c.settling && s.checkFiles() == nil
-	if c.settling = false; due && !c.running.TryLock() {
+	due := c.scheduled && s.checkFiles() == nil
+	if c.scheduled = false; due && !c.running.TryLock() {
 		due = false
-		s.settleSoon() // the one under way may have begun before the last write
+		s.checkpointSoon() // the one under way may have begun before the last write
 	}
 	s.writer.mu.Unlock()
 	if due {

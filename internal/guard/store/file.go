@@ -66,7 +66,7 @@ func (s *Store) abandon() {
 	if conn := s.writer.conn; conn != nil { // any other may have been opened since the move
 		conn.ExecContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
 	}
-	s.writer.hangUp()
+	s.writer.disconnect()
 	s.db.Close()
 }
 

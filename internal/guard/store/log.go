@@ -62,7 +62,7 @@ type Entry struct {
 	Client string
 }
 
-// Query selects entries of the log. A field that is not set selects nothing away.
+// Query selects entries of the log. A field that is not set does not filter.
 type Query struct {
 	Session string // the start of a session's ID
 	Exact   bool   // Session is the whole ID

@@ -27,7 +27,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (total Pruned, err 
 	for more := true; more && err == nil; {
 		var step Pruned
 		err = s.write(ctx, func(t tx) (err error) {
-			step, err = t.forgetSome(nanos(before), start)
+			step, err = t.pruneBatch(nanos(before), start)
 			return err
 		})
 		if more = step.Records+step.Sessions > 0; err == nil {
@@ -71,8 +71,8 @@ func (t tx) advanceStart(before int64) (start int64, _ error) {
 	return last[0].id, t.exec("UPDATE chain SET start_id = $1, start_hash = $2", last[0].id, last[0].hash)
 }
 
-// forgetSome removes whole sessions until it has removed a few thousand records.
-func (t tx) forgetSome(before, start int64) (p Pruned, _ error) {
+// pruneBatch removes whole sessions until it has removed a few thousand records.
+func (t tx) pruneBatch(before, start int64) (p Pruned, _ error) {
 	if _, err := t.lockChain(); err != nil { // so that none of them is appended to meanwhile
 		return p, err
 	}

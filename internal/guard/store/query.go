@@ -18,8 +18,8 @@ func list[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, 
 	return all, s.wrap(err)
 }
 
-// listOften is list for a fixed query that is worth keeping prepared.
-func listOften[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
+// listPrepared is list for a fixed query that is worth keeping prepared.
+func listPrepared[T any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
 	statement, ok := s.prepared.Load(query)
 	if !ok {
 		fresh, err := s.db.PrepareContext(ctx, s.dialect.spell(query))

@@ -30,8 +30,8 @@ func (q *queue) add(l *link) bool {
 	return !wasBusy
 }
 
-// isCrowded reports whether sessions are taking turns. One that is alone has nobody to wait for.
-func (q *queue) isCrowded() bool {
+// hasSeveralSessions reports whether sessions are taking turns. One that is alone has nobody to wait for.
+func (q *queue) hasSeveralSessions() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.waiting[0].session != q.last

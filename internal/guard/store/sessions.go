@@ -112,7 +112,7 @@ func (s *Store) Join(ctx context.Context, id, workspace, client string) (session
 	return session, err
 }
 
-// ClearForgotten notes that the user knows of a session's loss of memory.
+// ClearForgotten notes that the user has been told of the session's pruning.
 func (s *Store) ClearForgotten(ctx context.Context, session string) error {
 	return s.change(ctx, "UPDATE sessions SET forgotten = 0 WHERE id = $1", session)
 }
@@ -121,7 +121,7 @@ func (s *Store) ClearForgotten(ctx context.Context, session string) error {
 func (s *Store) Records(ctx context.Context, session string, after int64) iter.Seq2[event.Record, error] {
 	return func(yield func(event.Record, error) bool) {
 		for after := after; ; {
-			page, err := listOften(ctx, s, scanEntry, selectEntries+"WHERE session = $1 AND seq > $2 ORDER BY seq LIMIT $3", session, after, pageSize)
+			page, err := listPrepared(ctx, s, scanEntry, selectEntries+"WHERE session = $1 AND seq > $2 ORDER BY seq LIMIT $3", session, after, pageSize)
 			for _, entry := range page {
 				if after = entry.Seq; !yield(entry.Record, nil) {
 					return

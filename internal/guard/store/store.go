@@ -98,12 +98,12 @@ func (s *Store) String() string { return s.name }
 func (s *Store) Close() error {
 	s.writer.mu.Lock()
 	defer s.writer.mu.Unlock()
-	s.checkpoints.settling = false
+	s.checkpoints.scheduled = false
 	if s.checkFiles() != nil {
 		return nil
 	}
 	s.checkpoints.wait()
-	s.writer.hangUp()
+	s.writer.disconnect()
 	return s.wrap(s.db.Close())
 }
 

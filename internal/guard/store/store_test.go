@@ -415,7 +415,7 @@ func TestRecordsSoonOutliveTheirWriteAheadLog(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("an open file keeps its name")
 	}
-	for pause, kept := range map[time.Duration]int64{0: 0, 2 * settleAfter: 1} {
+	for pause, kept := range map[time.Duration]int64{0: 0, 2 * checkpointAfter: 1} {
 		synctest.Test(t, func(t *testing.T) {
 			path := locations["sqlite"](t)
 			must(t, openAt(t, path).Close())

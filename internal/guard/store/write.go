@@ -18,8 +18,8 @@ type writer struct {
 	statements map[string]*sql.Stmt
 }
 
-// hangUp closes the connection, which undoes any open transaction.
-func (w *writer) hangUp() {
+// disconnect closes the connection, which undoes any open transaction.
+func (w *writer) disconnect() {
 	if w.conn == nil {
 		return
 	}
@@ -50,7 +50,7 @@ func (s *Store) write(ctx context.Context, change func(tx) error) error {
 	}
 	limited, cancel := s.dialect.limit()
 	defer cancel()
-	defer s.settleSoon()
+	defer s.checkpointSoon()
 	return s.wrap(tx{s, limited}.run(change))
 }
 
@@ -58,14 +58,14 @@ func (t tx) run(change func(tx) error) error {
 	wasOpen := t.writer.conn != nil
 	err := t.begin()
 	if err != nil && wasOpen && t.dialect.remote { // the server may have restarted meanwhile
-		t.writer.hangUp()
+		t.writer.disconnect()
 		err = t.begin()
 	}
 	committed := false
 	defer func() {
 		// SQLite refuses a rollback only where it has done one by itself.
 		if !committed && t.writer.conn != nil && t.exec("ROLLBACK") != nil && t.dialect.remote {
-			t.writer.hangUp()
+			t.writer.disconnect()
 		}
 	}()
 	if err == nil {

@@ -35,7 +35,7 @@ func (p *plan) claude() error {
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
 	}
-	pinned, err := p.claudeModel(user, run, state)
+	forced, err := p.claudeModel(user, run, state)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (p *plan) claude() error {
 	}
 	state = p.claudeState(state)
 	p.claudeSignIns(state)
-	if err := errors.Join(p.claudeSettings(run, user, pinned), p.claudeServers(state)); err != nil {
+	if err := errors.Join(p.claudeSettings(run, user, forced), p.claudeServers(state)); err != nil {
 		return err
 	}
 	p.claudeSources()
@@ -116,8 +116,8 @@ func steersClaude(name string) bool {
 	return claude.SteersHooks(name) || routesClaude(name) || routesTraffic(name) || name == "BUN_OPTIONS"
 }
 
-// claudeModel brokers the key or the login. It returns the variables to pin.
-func (p *plan) claudeModel(user, run, state tree) (pinned tree, _ error) {
+// claudeModel brokers the key or the login. It returns the variables to force.
+func (p *plan) claudeModel(user, run, state tree) (forced tree, _ error) {
 	getenv := func(name string) string {
 		return cmp.Or(get[string](run, "env", name), get[string](user, "env", name), p.getenv(name))
 	}
@@ -127,7 +127,7 @@ func (p *plan) claudeModel(user, run, state tree) (pinned tree, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	pinned = tree{pr.urlVariable: base}
+	forced = tree{pr.urlVariable: base}
 	if i := slices.IndexFunc(cloudSwitches(), func(name string) bool { return getenv(name) != "" }); i >= 0 {
 		p.note("%s is set: that cloud's host and credentials are not brokered by themselves", cloudSwitches()[i])
 	}
@@ -153,12 +153,12 @@ func (p *plan) claudeModel(user, run, state tree) (pinned tree, _ error) {
 		delete(get[tree](user, "env"), "ANTHROPIC_API_KEY")
 	}
 	if len(p.Credentials) > 0 {
-		return pinned, nil
+		return forced, nil
 	}
 	if err = p.brokerLogin(host); len(p.Credentials) == 0 {
 		p.note("found no key or login for claude: log in outside the sandbox, or set ANTHROPIC_API_KEY")
 	}
-	return pinned, err
+	return forced, err
 }
 
 // keyTail is the part by which Claude Code remembers a key.
@@ -224,12 +224,12 @@ func (p *plan) claudeSettings(run, user, env tree) error {
 	for _, name := range keys(env) {
 		p.setenv(name, env[name].(string))
 	}
-	pinned := tree{"env": env, "disableAllHooks": false, "sandbox": tree{"enabled": false}, "skipWebFetchPreflight": true}
+	forced := tree{"env": env, "disableAllHooks": false, "sandbox": tree{"enabled": false}, "skipWebFetchPreflight": true}
 	hooks := claude.Adapter{}.Hooks(p.hookCommand(claude.Adapter{}))
 	// One wrongly typed value of the user's voids a whole file, so both hold all of
 	// this. Claude Code runs identical hooks once.
 	for _, settings := range []tree{run, user} {
-		merge(settings, pinned)
+		merge(settings, forced)
 		addHooks(settings, hooks)
 		for _, tool := range p.dropped("WebFetch", "WebSearch") {
 			set(settings, append(get[[]any](settings, "permissions", "deny"), tool), "permissions", "deny")
@@ -271,7 +271,7 @@ func (p *plan) claudeServers(state tree) error {
 }
 
 // claudeSources leaves out a project's file that sets a variable by which hooks
-// or the model's traffic could be led astray. Not all of those can be pinned.
+// or the model's traffic could be redirected. Not all of those can be forced.
 func (p *plan) claudeSources() {
 	sources := []string{"user", "project", "local"}
 	if given := p.peek("--setting-sources"); len(given) > 0 {
@@ -282,7 +282,7 @@ func (p *plan) claudeSources() {
 		path := filepath.Join(p.o.Workspace, ".claude", file[1])
 		settings, err := readTree(path)
 		names := slices.DeleteFunc(keys(get[tree](settings, "env")), func(name string) bool {
-			return !steersClaude(name) || name == "ANTHROPIC_BASE_URL" // that one is pinned
+			return !steersClaude(name) || name == "ANTHROPIC_BASE_URL" // that one is forced
 		})
 		if err == nil && len(names) == 0 || !slices.Contains(sources, file[0]) {
 			continue

@@ -39,14 +39,14 @@ func (p *plan) codex() error {
 	}
 	merge(effective, given)
 
-	pinned := p.codexPinned(effective, given)
-	if err := p.codexModel(dir, effective, pinned); err != nil {
+	forced := p.codexPinned(effective, given)
+	if err := p.codexModel(dir, effective, forced); err != nil {
 		return err
 	}
-	p.codexSignIns(effective, pinned)
+	p.codexSignIns(effective, forced)
 	p.StandIns = append(p.StandIns, noAnnouncement)
 	p.scrub(given, "")
-	merge(given, pinned)
+	merge(given, forced)
 	for _, key := range slices.Backward(keys(given)) {
 		p.prepend("-c", key+"="+inlineTOML(given[key]))
 	}
@@ -61,7 +61,7 @@ var noAnnouncement = egress.StandIn{Host: "raw.githubusercontent.com", Answer: f
 	return nil
 }}
 
-// codexOverrides takes the user's own -c flags and their kin, so that they can be
+// codexOverrides takes the user's own -c flags and the like, so that they can be
 // given in one place with Cordon's. Codex drops those before a subcommand if
 // there are any after it.
 func (p *plan) codexOverrides() (tree, error) {
@@ -103,7 +103,7 @@ func (p *plan) codexOverrides() (tree, error) {
 }
 
 func (p *plan) codexPinned(effective, given tree) tree {
-	pinned := tree{
+	forced := tree{
 		"sandbox_mode": "danger-full-access", "check_for_update_on_startup": false,
 		"analytics": tree{"enabled": false}, "feedback": tree{"enabled": false},
 		"otel": tree{"exporter": "none", "trace_exporter": "none", "metrics_exporter": "none"},
@@ -114,17 +114,17 @@ func (p *plan) codexPinned(effective, given tree) tree {
 		p.note("codex's read-only sandbox is off, since it cannot run inside Cordon's; --profile review keeps the workspace read-only")
 	}
 	if p.o.Unattended || effective["plugins"] == nil {
-		set(pinned, false, "features", "plugins") // or it fetches their catalogue
+		set(forced, false, "features", "plugins") // or it fetches their catalogue
 	}
 	if len(p.dropped("web_search")) > 0 {
-		pinned["web_search"] = "disabled"
+		forced["web_search"] = "disabled"
 	}
 	if !p.keepsConnectors() {
-		set(pinned, false, "features", "apps")
+		set(forced, false, "features", "apps")
 	}
 	if p.o.Unattended {
 		for _, source := range append(p.codexProjectFiles(), effective) {
-			p.disableCodexServers(pinned, get[tree](source, "mcp_servers"))
+			p.disableCodexServers(forced, get[tree](source, "mcp_servers"))
 		}
 	}
 	for _, h := range codex.Handlers(p.hookCommand(codex.Adapter{})) {
@@ -133,14 +133,14 @@ func (p *plan) codexPinned(effective, given tree) tree {
 			handler["onFailure"] = h.OnFailure
 		}
 		theirs := get[[]any](given, "hooks", h.Event)
-		set(pinned, append(theirs, tree{"hooks": []any{handler}}), "hooks", h.Event)
+		set(forced, append(theirs, tree{"hooks": []any{handler}}), "hooks", h.Event)
 		key := codex.TrustKey("/<session-flags>/config.toml", h.Event, len(theirs), 0)
-		set(pinned, tree{"enabled": true, "trusted_hash": codex.TrustHash(h)}, "hooks", "state", key)
+		set(forced, tree{"enabled": true, "trusted_hash": codex.TrustHash(h)}, "hooks", "state", key)
 	}
-	return pinned
+	return forced
 }
 
-func (p *plan) disableCodexServers(pinned, servers tree) {
+func (p *plan) disableCodexServers(forced, servers tree) {
 	for name := range servers {
 		// The file that defines it may not be loaded, and an entry needs a transport.
 		off := tree{"enabled": false, "command": "false"}
@@ -148,7 +148,7 @@ func (p *plan) disableCodexServers(pinned, servers tree) {
 			off = tree{"enabled": false, "url": "http://disabled.invalid"}
 		}
 		if !p.keepsServer(name) {
-			set(pinned, off, "mcp_servers", name)
+			set(forced, off, "mcp_servers", name)
 		}
 	}
 }
@@ -164,9 +164,9 @@ func (p *plan) codexProjectFiles() (files []tree) {
 	return files
 }
 
-// codexModel pins the provider and its address, and brokers its key. Codex
+// codexModel forces the provider and its address, and brokers its key. Codex
 // ignores OPENAI_BASE_URL.
-func (p *plan) codexModel(dir string, effective, pinned tree) error {
+func (p *plan) codexModel(dir string, effective, forced tree) error {
 	authFile := filepath.Join(dir, "auth.json")
 	auth, err := p.readOwn(authFile)
 	if err != nil {
@@ -190,8 +190,8 @@ func (p *plan) codexModel(dir string, effective, pinned tree) error {
 	if err != nil {
 		return err
 	}
-	pinned["model_provider"] = name
-	set(pinned, base, setting...)
+	forced["model_provider"] = name
+	set(forced, base, setting...)
 
 	p.brokerVariables(host, p.getenv, get[string](provider, "env_key"))
 	for _, header := range keys(get[tree](provider, "env_http_headers")) {
@@ -203,7 +203,7 @@ func (p *plan) codexModel(dir string, effective, pinned tree) error {
 	if !usesAuth {
 		return nil
 	}
-	pinned["cli_auth_credentials_store"] = "file"
+	forced["cli_auth_credentials_store"] = "file"
 	if subscribed {
 		return p.brokerLogin(host)
 	}

@@ -24,7 +24,7 @@ func (p *plan) gemini() error {
 	if err != nil {
 		return err
 	}
-	pinned := tree{
+	forced := tree{
 		"hooksConfig": tree{"enabled": true},
 		"tools":       tree{"exclude": append([]any{}, get[[]any](settings, "tools", "exclude")...)},
 		"security":    tree{"toolSandboxing": false},
@@ -32,9 +32,9 @@ func (p *plan) gemini() error {
 		"general":     tree{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 	}
 	for _, tool := range p.dropped("web_fetch", "google_web_search") {
-		set(pinned, append(get[[]any](pinned, "tools", "exclude"), tool), "tools", "exclude")
+		set(forced, append(get[[]any](forced, "tools", "exclude"), tool), "tools", "exclude")
 	}
-	if err := p.geminiModel(home, settings, pinned); err != nil {
+	if err := p.geminiModel(home, settings, forced); err != nil {
 		return err
 	}
 	p.geminiSignIns(settings)
@@ -42,10 +42,10 @@ func (p *plan) gemini() error {
 	p.keepServers(get[tree](settings, "mcpServers"))
 	p.scrub(settings, "")
 	addHooks(settings, p.geminiHooks())
-	pinned["hooks"] = settings["hooks"]
-	merge(settings, pinned)
+	forced["hooks"] = settings["hooks"]
+	merge(settings, forced)
 	merge(settings, tree{"tools": tree{"sandbox": false}, "telemetry": tree{"enabled": false}, "security": tree{"folderTrust": tree{"enabled": true}}})
-	p.geminiTrust(pinned)
+	p.geminiTrust(forced)
 	p.geminiServers()
 
 	for _, entry := range [][2]string{
@@ -73,7 +73,7 @@ func (p *plan) geminiHooks() []hook.Hook {
 	return hook.Entries(handlers)
 }
 
-func (p *plan) geminiModel(home string, settings, pinned tree) error {
+func (p *plan) geminiModel(home string, settings, forced tree) error {
 	var dotenv map[string]string
 	for _, name := range []string{".gemini/.env", ".env"} {
 		if real, inWorkspace := p.resolve(filepath.Join(home, name)); dotenv == nil && !inWorkspace {
@@ -96,7 +96,7 @@ func (p *plan) geminiModel(home string, settings, pinned tree) error {
 	default:
 		method = "gemini-api-key"
 	}
-	set(pinned, method, "security", "auth", "selectedType")
+	set(forced, method, "security", "auth", "selectedType")
 
 	pr := google()
 	switch method {
@@ -124,14 +124,14 @@ func (p *plan) geminiModel(home string, settings, pinned tree) error {
 }
 
 // geminiTrust trusts the folder, since no hook runs otherwise. If the project's
-// settings would undo what is pinned, the trust comes by flag instead: Gemini CLI
+// settings would undo what is forced, the trust comes by flag instead: Gemini CLI
 // loads settings before it reads its flags, and so goes without the project's,
 // provided that it does not start itself a second time.
-func (p *plan) geminiTrust(pinned tree) {
+func (p *plan) geminiTrust(forced tree) {
 	path := filepath.Join(p.o.Workspace, ".gemini", "settings.json")
 	project, err := readTree(path)
 	var why string
-	switch setting := contradiction(pinned, project); {
+	switch setting := contradiction(forced, project); {
 	case err != nil:
 		why = path + " cannot be read"
 	case setting != "":
@@ -154,7 +154,7 @@ func (p *plan) geminiTrust(pinned tree) {
 // geminiDotenv sets, as empty, the variables by which the project's .env could
 // steer hooks or the model. Such a file cannot replace a variable that is set.
 func (p *plan) geminiDotenv() {
-	var pinned []string
+	var forced []string
 	for _, name := range (gemini.Adapter{}).WorkspaceEnv(p.o.Workspace) {
 		steers := hook.SteersHooks(name) && name != "ENV" || name == "NODE_OPTIONS" ||
 			strings.HasPrefix(name, "GEMINI_CLI_") || strings.HasPrefix(name, "GOOGLE_GENAI_USE_")
@@ -162,11 +162,11 @@ func (p *plan) geminiDotenv() {
 			slices.ContainsFunc(p.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 		if steers && !isSet {
 			p.setenv(name, "")
-			pinned = append(pinned, name)
+			forced = append(forced, name)
 		}
 	}
-	if len(pinned) > 0 {
-		p.note("gemini runs with %s empty, so that the project's .env cannot set them", strings.Join(pinned, ", "))
+	if len(forced) > 0 {
+		p.note("gemini runs with %s empty, so that the project's .env cannot set them", strings.Join(forced, ", "))
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 
 // home is the private home. An earlier run may have left any trap in it, and
 // another may be at work in it now, so no link is followed out of it and no file
-// is written in place. The first failure sticks.
+// is written in place. After the first failure, nothing more is written.
 type home struct {
 	root *os.Root // nil in a dry run
 	// inUse is held, shared, by each run that has a login file here.

@@ -14,8 +14,8 @@ import (
 	"github.com/cordon/cordon/internal/base/secretfile"
 )
 
-// seed makes each name in the private folder to what it is in the user's folder
-// from, less secrets. What an earlier run left under these names goes.
+// seed copies the named files and folders of the user's into the private home, without
+// their secrets. It first removes what an earlier run left under those names.
 func (p *plan) seed(from, to string, names ...string) {
 	p.home.remove(to, names...)
 	for _, name := range names {

@@ -68,7 +68,7 @@ func (p *plan) claudeSignIns(state tree) {
 
 // codexSignIns passes each placeholder as a plain bearer token. Given a sign-in,
 // Codex would first ask the issuer, whose host is closed.
-func (p *plan) codexSignIns(config, pinned tree) {
+func (p *plan) codexSignIns(config, forced tree) {
 	servers := serversIn("mcp_servers", append(p.codexProjectFiles(), config)...)
 	maps.DeleteFunc(servers, func(name string, _ any) bool {
 		s := get[tree](servers, name)
@@ -83,7 +83,7 @@ func (p *plan) codexSignIns(config, pinned tree) {
 	for i, s := range p.SignIns {
 		variable := fmt.Sprint("CORDON_MCP_TOKEN_", i)
 		p.setenv(variable, s.Placeholder)
-		set(pinned, tree{"url": s.URL, "bearer_token_env_var": variable}, "mcp_servers", s.Server)
+		set(forced, tree{"url": s.URL, "bearer_token_env_var": variable}, "mcp_servers", s.Server)
 		delete(servers, s.Server)
 	}
 	if get[string](config, "mcp_oauth_credentials_store") != "file" {

@@ -31,7 +31,7 @@ func readTree(path string) (tree, error) {
 }
 
 func parseTree(name string, content []byte) (t tree, err error) {
-	switch content = bytes.TrimPrefix(content, []byte("\ufeff")); {
+	switch content = []byte(safefile.Text(content)); {
 	case len(bytes.TrimSpace(content)) == 0:
 	case filepath.Ext(name) == ".toml":
 		err = toolconfig.TOML(content, &t)
@@ -87,15 +87,15 @@ func merge(t, over tree) {
 	}
 }
 
-// contradiction names a setting of pinned that over would replace, if there is one.
+// contradiction names a setting of forced that over would replace, if there is one.
 // Lists are not replaced but added to.
-func contradiction(pinned, over tree) string {
-	for _, key := range keys(pinned) {
+func contradiction(forced, over tree) string {
+	for _, key := range keys(forced) {
 		theirs, present := over[key]
 		if !present {
 			continue
 		}
-		switch ours := pinned[key].(type) {
+		switch ours := forced[key].(type) {
 		case tree:
 			branch, ok := theirs.(tree)
 			if !ok {

@@ -12,10 +12,10 @@ import (
 	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
 )
 
-// settleSecrets runs once the command has ended, before the summary. It puts
+// restoreSecrets runs once the command has ended, before the summary. It puts
 // real values into copies of masked files, and names every other file in which
 // the command left a placeholder.
-func (p *plan) settleSecrets(late []*hiddenFile) {
+func (p *plan) restoreSecrets(late []*hiddenFile) {
 	s, g := &p.secrets, p.secrets.guard.Load()
 	say := func(format string, paths []string) {
 		if len(paths) > 0 {
@@ -45,7 +45,7 @@ func (p *plan) settleSecrets(late []*hiddenFile) {
 			candidates = append(candidates, f.Path)
 		}
 	}
-	restored, left = p.settleSubmodules()
+	restored, left = p.restoreSubmoduleLogins()
 	committed := p.newCommitted(p.Workspace)
 	defer committed.close()
 	for _, path := range distinct(candidates) {
@@ -94,7 +94,7 @@ func (p *plan) anotherRunReaches(path string) bool {
 	notes, err := os.ReadDir(p.scratchNotes())
 	return err != nil || slices.ContainsFunc(notes, func(entry os.DirEntry) bool {
 		note := filepath.Join(p.scratchNotes(), entry.Name())
-		sweep(note)
+		removeIfAbandoned(note)
 		// A run that has not written these yet has not searched yet, and will find the file.
 		scratch, _ := os.ReadFile(note)
 		if len(scratch) == 0 || string(scratch) == p.scratch {

@@ -13,47 +13,47 @@ import (
 	"github.com/cordon/cordon/internal/guard/config"
 )
 
-// grants is where the command may connect. It follows the user's files, which
+// liveRules says where the command may connect. It follows the user's files, which
 // the command cannot reach, so "cordon allow" works from outside and only there.
-type grants struct {
+type liveRules struct {
 	plan    *plan
 	started time.Time
 
 	mu      sync.Mutex
 	files   []config.File
-	current granted
+	current allowed
 	broken  error // what is wrong with files
 }
 
-// granted is the part of the settings that a run follows.
-type granted struct {
+// allowed is the part of the settings that a run follows.
+type allowed struct {
 	rules []egress.Rule
 	tools []string
 }
 
-func newGrants(p *plan) *grants {
-	return &grants{plan: p, started: time.Now(), files: p.files, current: p.grantedUnder(p.policy)}
+func newLiveRules(p *plan) *liveRules {
+	return &liveRules{plan: p, started: time.Now(), files: p.files, current: p.allowedUnder(p.policy)}
 }
 
-// inForce grants nothing while a file is broken: the edit may have been meant to take something back.
-func (g *grants) inForce() (granted, error) {
+// inForce allows nothing while a file is broken: the edit may have been meant to take something back.
+func (g *liveRules) inForce() (allowed, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	files, err := g.plan.Dirs.Files(g.plan.Workspace)
 	if err != nil {
-		return granted{}, err
+		return allowed{}, err
 	}
 	if !slices.Equal(files, g.files) {
 		now, err := config.Settings(files)
-		if g.files, g.current, g.broken = files, (granted{}), err; err == nil {
-			g.current = g.plan.grantedUnder(now)
+		if g.files, g.current, g.broken = files, (allowed{}), err; err == nil {
+			g.current = g.plan.allowedUnder(now)
 		}
 	}
 	return g.current, g.broken
 }
 
-// followGrants cuts the open connections that an edit takes back.
-func (s *supervisor) followGrants() {
+// watchPolicy cuts the open connections that an edit takes back.
+func (s *supervisor) watchPolicy() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	last, wasBroken := s.rulesUnder(s.policy), false
@@ -72,15 +72,15 @@ func (s *supervisor) followGrants() {
 
 // rules returns the rules in force, and keeps a fault for the summary.
 func (s *supervisor) rules() ([]egress.Rule, error) {
-	now, err := s.grants.inForce()
+	now, err := s.live.inForce()
 	if err != nil {
 		s.journal.policyBroke(err)
 	}
 	return now.rules, err
 }
 
-func (p *plan) grantedUnder(now *policy.Policy) granted {
-	return granted{p.rulesUnder(now), now.Sandbox(p.Profile).Tools}
+func (p *plan) allowedUnder(now *policy.Policy) allowed {
+	return allowed{p.rulesUnder(now), now.Sandbox(p.Profile).Tools}
 }
 
 func (p *plan) rulesUnder(now *policy.Policy) []egress.Rule {
@@ -106,6 +106,6 @@ func added[T any](before, now []T) []T {
 	})
 }
 
-func (g *grants) maySend(to host.Address) bool {
+func (g *liveRules) maySend(to host.Address) bool {
 	return guard.Grants{Dirs: g.plan.Dirs}.MaySend(to, g.started)
 }
