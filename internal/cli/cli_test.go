@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -28,6 +29,11 @@ func TestScripts(t *testing.T) {
 			env.Setenv("USERPROFILE", home)
 			cordonHome := filepath.Join(env.WorkDir, "cordon-home")
 			env.Setenv("CORDON_HOME", cordonHome)
+			release, err := filepath.Abs(filepath.Join("testdata", "release"))
+			if err != nil {
+				return err
+			}
+			env.Setenv("RELEASE", release)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Defer(func() { clientFor(cordonHome).Stop(context.Background()) })
 			return os.MkdirAll(home, 0o700)
@@ -39,6 +45,14 @@ func TestScripts(t *testing.T) {
 			"kill-daemon": cmdKillDaemon,
 		},
 	})
+}
+
+// The release's examples of the Go API compile, and print what they did.
+func TestTheReleasesExamples(t *testing.T) {
+	t.Parallel()
+	if out, err := exec.Command("go", "test", "-v", "./testdata/release").CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: Example")) {
+		t.Errorf("%v\n%s", err, out)
+	}
 }
 
 // cmdStatus is "status N PROGRAM ARG...": exec, with an exact exit status.
