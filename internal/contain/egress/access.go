@@ -75,7 +75,7 @@ func (p *Proxy) configured(to host.Address) access {
 			continue
 		}
 		a.reach = max(a.reach, reachOf(rule.Host))
-		if len(rule.Methods)+len(rule.Paths) == 0 {
+		if !rule.isLimited() {
 			a.whole, a.rule = true, RuleAllowed
 		} else {
 			a.limits = append(a.limits, rule)

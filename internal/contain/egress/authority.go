@@ -7,30 +7,22 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"net"
-	"sync"
 	"time"
 )
-
-const maxCachedCertificates = 1024
 
 // authority signs for the hosts whose TLS the proxy ends. Its key never leaves
 // memory, and only the sandbox trusts it.
 type authority struct {
-	key     *ecdsa.PrivateKey
-	der     []byte
-	root    func() (*x509.Certificate, error)
-	hostKey func() (*ecdsa.PrivateKey, error)
-
-	mu     sync.Mutex
-	issued map[string]tls.Certificate
+	key, hostKey *ecdsa.PrivateKey
+	root         *x509.Certificate
 }
 
-func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
-
 func newAuthority() (*authority, error) {
-	key, err := newKey()
-	if err != nil {
+	key, keyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	hostKey, hostKeyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err := errors.Join(keyErr, hostKeyErr); err != nil {
 		return nil, err
 	}
 	template := &x509.Certificate{
@@ -43,29 +35,14 @@ func newAuthority() (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &authority{
-		key: key, der: der, hostKey: sync.OnceValues(newKey), issued: map[string]tls.Certificate{},
-		root: sync.OnceValues(func() (*x509.Certificate, error) { return x509.ParseCertificate(der) }),
-	}, nil
+	root, err := x509.ParseCertificate(der)
+	return &authority{key, hostKey, root}, err
 }
 
 func (a *authority) issue(name string) (tls.Certificate, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if certificate, ok := a.issued[name]; ok {
-		return certificate, nil
-	}
-	root, err := a.root()
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	key, err := a.hostKey()
-	if err != nil {
-		return tls.Certificate{}, err
-	}
 	template := &x509.Certificate{
 		Subject:   pkix.Name{Organization: []string{"Cordon"}},
-		NotBefore: root.NotBefore, NotAfter: root.NotAfter,
+		NotBefore: a.root.NotBefore, NotAfter: a.root.NotAfter,
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
 	}
@@ -76,13 +53,6 @@ func (a *authority) issue(name string) (tls.Certificate, error) {
 	} else {
 		template.DNSNames = []string{name}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, root, key.Public(), a.key)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	if len(a.issued) >= maxCachedCertificates {
-		clear(a.issued)
-	}
-	a.issued[name] = tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
-	return a.issued[name], nil
+	der, err := x509.CreateCertificate(rand.Reader, template, a.root, a.hostKey.Public(), a.key)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.hostKey}, err
 }

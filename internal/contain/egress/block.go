@@ -24,6 +24,8 @@ func (b *block) Error() string { return b.reason }
 
 func malformed(err error) *block { return &block{rule: RuleMalformed, reason: err.Error()} }
 
+func overloaded(err error) *block { return &block{rule: RuleLimit, reason: err.Error()} }
+
 // status lets a client try again by itself after a limit.
 func (b *block) status() int {
 	if b.rule == RuleLimit {
@@ -118,11 +120,8 @@ func answer(client *stream, status int, message string) {
 // explain tells a client whose connection is refused why, in its own protocol.
 // The client expects a certificate for name.
 func (p *Proxy) explain(client *stream, name string, to host.Address, blocked *block) {
-	client.SetReadDeadline(time.Now().Add(time.Second))
-	kind := client.sniff(to.Port)
-	client.SetReadDeadline(time.Time{})
 	refuse := func(w http.ResponseWriter, _ *http.Request) { reply(w, blocked.status(), blocked.message(to)) }
-	switch kind {
+	switch client.sniffWithin(time.Second, to.Port) {
 	case opaque:
 		fmt.Fprintf(client, "%s\r\n", blocked.message(to))
 	case plainHTTP:

@@ -16,16 +16,15 @@ type budget struct {
 	proven   map[urlKey]bool
 }
 
-func (b *budget) lock() {
-	b.mu.Lock()
-	if b.settled == nil {
-		b.settled, b.unproven, b.proven = sync.NewCond(&b.mu), map[urlKey]bool{}, map[urlKey]bool{}
-	}
+func newBudget() *budget {
+	b := &budget{unproven: map[urlKey]bool{}, proven: map[urlKey]bool{}}
+	b.settled = sync.NewCond(&b.mu)
+	return b
 }
 
 // reserve pays for a name. Call settle when its reply has been dealt with.
 func (b *budget) reserve(name urlKey) (settle func(), ok bool) {
-	b.lock()
+	b.mu.Lock()
 	defer b.mu.Unlock()
 	for !b.proven[name] && !b.unproven[name] {
 		switch {
@@ -39,7 +38,7 @@ func (b *budget) reserve(name urlKey) (settle func(), ok bool) {
 	}
 	b.inFlight++
 	return func() {
-		b.lock()
+		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.inFlight--
 		b.settled.Broadcast()
@@ -47,7 +46,7 @@ func (b *budget) reserve(name urlKey) (settle func(), ok bool) {
 }
 
 func (b *budget) found(name urlKey) {
-	b.lock()
+	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.unproven, name)
 	if len(b.proven) < maxLinks {

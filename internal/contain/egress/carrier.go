@@ -18,8 +18,6 @@ const maxRoutes = 16
 // with it, as they would without a proxy.
 type carrier struct {
 	p *Proxy
-	// client is set if the proxy ends the client's TLS.
-	client *batchedClient
 
 	mu         sync.Mutex
 	dialled    net.Conn // made before the client turned out to speak HTTP
@@ -38,14 +36,14 @@ func (p *Proxy) newCarrier(dialled net.Conn) *carrier {
 	return &carrier{p: p, dialled: dialled, transports: map[route]*http.Transport{}}
 }
 
+// close closes each connection as soon as it is idle.
 func (c *carrier) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.forget()
+	c.closeLocked()
 }
 
-// forget closes each connection as soon as it is idle.
-func (c *carrier) forget() {
+func (c *carrier) closeLocked() {
 	for _, transport := range c.transports {
 		transport.CloseIdleConnections()
 	}
@@ -75,7 +73,7 @@ func (c *carrier) transport(way route) *http.Transport {
 		return transport
 	}
 	if len(c.transports) == maxRoutes {
-		c.forget()
+		c.closeLocked()
 	}
 	transport := &http.Transport{
 		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx, way) },
@@ -96,15 +94,9 @@ func (c *carrier) transport(way route) *http.Transport {
 	if way.scheme == "https" || via != nil && via.Scheme == "https" {
 		transport.TLSClientConfig = c.p.clientTLS().Clone()
 	}
-	if c.batches(way) {
-		transport.DialContext = c.client.servers(transport.DialContext)
-	}
 	c.transports[way] = transport
 	return transport
 }
-
-// batches is false for HTTP/2, whose connections another goroutine reads.
-func (c *carrier) batches(way route) bool { return c.client != nil && !way.http2 }
 
 func (c *carrier) dial(ctx context.Context, way route) (net.Conn, error) {
 	c.mu.Lock()

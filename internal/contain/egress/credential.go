@@ -67,6 +67,10 @@ type slot struct {
 	clear func()
 }
 
+func (s slot) foreign() *block {
+	return &block{rule: RuleCredential, reason: s.where + " holds a credential that Cordon did not issue for this host"}
+}
+
 // broker swaps placeholders for secrets in a request to their host.
 func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	if len(credentials) == 0 {
@@ -82,7 +86,7 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	for i, s := range slots {
 		at := holderOf(s.token)
 		if at < 0 {
-			return &block{rule: RuleCredential, reason: s.where + " holds a credential that Cordon did not issue for this host"}
+			return s.foreign()
 		}
 		if holders[i] = credentials[at]; holders[i].Login != nil && s.where != "the header Authorization" {
 			return &block{rule: RuleCredential, reason: holders[i].Name + " is sent only in the header Authorization"}
@@ -92,11 +96,11 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	if len(holders) == 0 {
 		asked = credentials
 	}
-	anonymous, scoped, blocked := x.checkScopes(asked)
+	anonymous, blocked := x.checkScopes(asked)
 	if blocked != nil {
 		return blocked
 	}
-	if x.rule == RuleBrokered && (anonymous || len(holders) == 0 && !scoped) {
+	if x.rule == RuleBrokered && (anonymous || len(holders) == 0 && !x.scoped) {
 		return &block{RuleUnknownHost, "the host is allowed only for the work that its credential is for", allow(x.to)}
 	}
 	if len(slots) > 0 && !anonymous && !p.confidential(x.route) {
@@ -116,16 +120,16 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	return nil
 }
 
-func (x *exchange) checkScopes(credentials []Credential) (anonymous, scoped bool, _ *block) {
+func (x *exchange) checkScopes(credentials []Credential) (anonymous bool, _ *block) {
 	for _, c := range credentials {
 		if c.Scope == nil {
 			continue
 		}
 		grant, err := c.Scope.Check(x.Request)
 		if err != nil {
-			return false, true, &block{rule: RuleScope, reason: err.Error()}
+			return false, &block{rule: RuleScope, reason: err.Error()}
 		}
-		anonymous, scoped = anonymous || grant.Anonymous, true
+		anonymous = anonymous || grant.Anonymous
 		x.scoped, x.repository = true, cmp.Or(grant.Repository, x.repository)
 		if grant.Rewrite != nil {
 			x.rewrite = grant.Rewrite
@@ -139,7 +143,7 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous, scoped bool
 			}
 		}
 	}
-	return anonymous, scoped, nil
+	return anonymous, nil
 }
 
 // confidential reports whether nobody but the host can read what takes this way.

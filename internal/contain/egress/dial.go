@@ -74,7 +74,7 @@ func (p *Proxy) resolve(ctx context.Context, to host.Address, how reach) ([]neti
 func (p *Proxy) allowsIP(ip netip.Addr, port int) bool {
 	rules, _ := p.rules() // none allows nothing
 	return slices.ContainsFunc(rules, func(r Rule) bool {
-		return len(r.Methods)+len(r.Paths) == 0 && covers(r.Host, host.Address{Name: ip.String(), Port: port})
+		return !r.isLimited() && covers(r.Host, host.Address{Name: ip.String(), Port: port})
 	})
 }
 

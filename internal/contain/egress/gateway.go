@@ -40,7 +40,7 @@ func (p *Proxy) judgeForModel(x *exchange, a access) *block {
 	}
 	rules, fault := p.rules()
 	named := slices.ContainsFunc(rules, func(rule Rule) bool {
-		return len(rule.Methods)+len(rule.Paths) > 0 && covers(rule.Host, x.to) && rule.permits(x.Method, x.URL)
+		return rule.isLimited() && covers(rule.Host, x.to) && rule.permits(x.Method, x.URL)
 	})
 	held := access{undecided: fault != nil, excluded: excludes(rules, x.to)}
 	held.withheld = named && !held.excluded && p.config.Narrowed != nil && p.config.Narrowed(x.to)
@@ -58,7 +58,7 @@ func (p *Proxy) checkKey(x *exchange, a access) *block {
 	if len(a.credentials) == 0 && !p.config.Open { // so the broker has not looked
 		x.Header.Del("Cookie")
 		if slots, _ := credentialSlots(x.Request, func(string) bool { return false }); len(slots) > 0 {
-			return &block{rule: RuleCredential, reason: slots[0].where + " holds a credential that Cordon did not issue for this host"}
+			return slots[0].foreign()
 		}
 	}
 	if x.inference && !x.keyed && slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Model }) {

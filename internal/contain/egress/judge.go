@@ -53,14 +53,11 @@ func (p *Proxy) judge(x *exchange, a access) *block {
 // dropOverrides removes the headers with which a server can be told to act on
 // another method, path or host than the one that was judged.
 func dropOverrides(h http.Header) {
+	overrides := []string{"x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url", "x-host", "forwarded"}
 	for name := range h {
-		switch plain := strings.ToLower(strings.ReplaceAll(name, "_", "-")); plain {
-		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url", "x-host", "forwarded":
+		plain := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+		if slices.Contains(overrides, plain) || strings.HasPrefix(plain, "x-forwarded-") {
 			delete(h, name)
-		default:
-			if strings.HasPrefix(plain, "x-forwarded-") {
-				delete(h, name)
-			}
 		}
 	}
 }

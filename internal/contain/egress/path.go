@@ -99,6 +99,8 @@ func glob[T comparable](pattern, input []T, star T, match func(p, in T) bool) bo
 	return !slices.ContainsFunc(pattern[p:], func(t T) bool { return t != star })
 }
 
+func (rule Rule) isLimited() bool { return len(rule.Methods)+len(rule.Paths) > 0 }
+
 func (rule Rule) permits(method string, u *url.URL) bool {
 	return (len(rule.Methods) == 0 || slices.ContainsFunc(rule.Methods, func(m string) bool { return strings.ToUpper(m) == method })) &&
 		(len(rule.Paths) == 0 || slices.ContainsFunc(rule.Paths, func(pattern string) bool { return MatchPath(pattern, u) }))

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -49,7 +50,6 @@ type Proxy struct {
 	connections atomic.Int32
 	arrivals    throttle.Limiter
 	memory      hop.Memory
-	batches     batches
 }
 
 // watch is a tunnel or request in progress.
@@ -105,10 +105,7 @@ func (p *Proxy) Close() error {
 // Recheck cuts the tunnels and requests that would now be refused.
 func (p *Proxy) Recheck() {
 	p.mu.Lock()
-	var open []*watch
-	for w := range p.watches {
-		open = append(open, w)
-	}
+	open := slices.Collect(maps.Keys(p.watches))
 	p.mu.Unlock()
 	for _, w := range open {
 		if !w.allowed() {
@@ -151,7 +148,7 @@ func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
 	open := p.connections.Add(1)
 	blocked := p.pace()
 	if open > maxConnections {
-		blocked = &block{rule: RuleLimit, reason: fmt.Sprintf("%d connections are open already", maxConnections)}
+		blocked = overloaded(fmt.Errorf("%d connections are open already", maxConnections))
 	} else if blocked == nil {
 		serve()
 		return
@@ -165,7 +162,7 @@ func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
 // pace counts a connection or a request, and refuses one that comes too soon.
 func (p *Proxy) pace() *block {
 	if err := p.arrivals.Take(""); err != nil {
-		return &block{rule: RuleLimit, reason: err.Error()}
+		return overloaded(err)
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func (p *Proxy) admitPush(w http.ResponseWriter, r *http.Request, x *exchange) b
 		Send:       func(r *http.Request) (*http.Response, error) { return out.send(r, x.route) },
 	})
 	if full, ok := errors.AsType[hop.Full](err); ok {
-		p.refuse(w, r, x.to, &block{rule: RuleLimit, reason: full.Error()})
+		p.refuse(w, r, x.to, overloaded(full))
 		return false
 	} else if err != nil {
 		p.refuse(w, r, x.to, malformed(err))

@@ -92,7 +92,7 @@ func keyOf(scheme string, at host.Address, u *url.URL) urlKey {
 // registries holds the user's registries and what was learned from them.
 type registries struct {
 	urls   func() []string
-	budget budget
+	budget *budget
 
 	mu     sync.Mutex
 	links  map[urlKey]link
@@ -108,7 +108,7 @@ type link struct {
 }
 
 func newRegistries(urls func() []string) *registries {
-	return &registries{urls: urls, links: map[urlKey]link{}, trees: map[tree]registry{}, hosts: map[host.Address]bool{}, probes: map[tree]*sync.Once{}}
+	return &registries{urls: urls, budget: newBudget(), links: map[urlKey]link{}, trees: map[tree]registry{}, hosts: map[host.Address]bool{}, probes: map[tree]*sync.Once{}}
 }
 
 // configured lists the user's registries, the deepest first.

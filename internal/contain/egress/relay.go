@@ -34,7 +34,7 @@ func plainCoding(h http.Header) string {
 }
 
 // relay passes a reply to the client. If it returns an error, it wrote nothing.
-func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *carrier) error {
+func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
 	if response.StatusCode == http.StatusSwitchingProtocols {
 		return x.switchProtocols(w, response)
 	}
@@ -59,9 +59,6 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *ca
 	out := flusher{w, http.NewResponseController(w)}
 	if response.ContentLength < 0 {
 		out.control.Flush()
-	}
-	if via.batches(x.route) && !x.memory.Holds() {
-		defer via.client.batch()()
 	}
 	if x.mask.copy(out, body) != nil {
 		panic(http.ErrAbortHandler) // so that a cut reply does not look complete

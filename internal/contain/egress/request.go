@@ -87,16 +87,15 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 	p.report(to, r, x.rule, nil)
 	if p.reportContact(to, x.mask, err); err == nil {
 		defer response.Body.Close()
-		err = x.relay(w, response, out)
+		err = x.relay(w, response)
 	}
 	if full, ok := errors.AsType[hop.Full](err); ok {
-		p.refuse(w, r, to, &block{rule: RuleLimit, reason: full.Error()})
-		return
+		p.refuse(w, r, to, overloaded(full))
 	} else if err != nil {
 		reply(w, http.StatusBadGateway, unreachable(to, errors.New(x.mask.text(err.Error()))))
-		return
+	} else {
+		r.Body.Close() // the transport must not read it once the handler has returned
 	}
-	r.Body.Close() // the transport must not read it once the handler has returned
 }
 
 func (p *Proxy) newExchange(ctx context.Context, r *http.Request, scheme string, to host.Address) *exchange {

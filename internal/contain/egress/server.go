@@ -6,7 +6,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -20,13 +19,14 @@ const (
 // serveHTTP serves the requests of one connection and returns when it has ended.
 func (p *Proxy) serveHTTP(conn net.Conn, handle http.HandlerFunc) {
 	defer conn.Close()
-	listener := &oneConn{conn: conn, ended: make(chan struct{})}
+	ctx, end := context.WithCancel(context.Background())
+	defer end()
 	var hijacked atomic.Bool
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			defer func() {
 				if hijacked.Load() {
-					listener.Close()
+					end()
 				}
 			}()
 			handle(w, r)
@@ -36,7 +36,7 @@ func (p *Proxy) serveHTTP(conn net.Conn, handle http.HandlerFunc) {
 			case http.StateHijacked:
 				hijacked.Store(true)
 			case http.StateClosed:
-				listener.Close()
+				end()
 			}
 		},
 		BaseContext:       func(net.Listener) context.Context { return p.ctx },
@@ -49,15 +49,14 @@ func (p *Proxy) serveHTTP(conn net.Conn, handle http.HandlerFunc) {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	server.Serve(listener)
+	server.Serve(&oneConn{conn: conn, ended: ctx.Done()})
 }
 
-// oneConn is a listener that accepts one connection and then waits to be closed.
+// oneConn is a listener that accepts one connection and then waits for it to end.
 type oneConn struct {
 	conn     net.Conn
 	accepted bool
-	ended    chan struct{}
-	once     sync.Once
+	ended    <-chan struct{}
 }
 
 func (l *oneConn) Accept() (net.Conn, error) {
@@ -69,9 +68,6 @@ func (l *oneConn) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-func (l *oneConn) Close() error {
-	l.once.Do(func() { close(l.ended) })
-	return nil
-}
+func (l *oneConn) Close() error { return nil }
 
 func (l *oneConn) Addr() net.Addr { return l.conn.LocalAddr() }

@@ -35,16 +35,6 @@ func (s *stream) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-// WriteTo hands io.Copy the bare connection, which it can splice in the kernel.
-func (s *stream) WriteTo(w io.Writer) (int64, error) {
-	n, err := bytes.NewReader(s.pending).WriteTo(w)
-	if s.pending = nil; err != nil {
-		return n, err
-	}
-	rest, err := io.Copy(w, s.Conn)
-	return n + rest, err
-}
-
 func (s *stream) CloseWrite() error { return closeWrite(s.Conn) }
 
 func closeWrite(c io.Closer) error {
@@ -79,6 +69,13 @@ const (
 	plainHTTP
 	secure
 )
+
+// sniffWithin is sniff with a limit on the wait for the first bytes.
+func (s *stream) sniffWithin(limit time.Duration, port int) protocol {
+	s.SetReadDeadline(time.Now().Add(limit))
+	defer s.SetReadDeadline(time.Time{})
+	return s.sniff(port)
+}
 
 // sniff waits for the client's first bytes and says what they begin. A line of
 // text that pauses before it shows itself to be HTTP counts as opaque.

@@ -21,22 +21,19 @@ import (
 
 const maxBundle = 16 << 20
 
-// bundleVariables name a file that replaces a program's roots.
-func bundleVariables() []string {
-	return []string{
+var (
+	// bundleVariables name a file that replaces a program's trusted roots.
+	bundleVariables = []string{
 		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO",
 		"npm_config_cafile", "AWS_CA_BUNDLE", "NIX_SSL_CERT_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 	}
-}
-
-// extraVariables name a file that adds to them.
-func extraVariables() []string {
-	return []string{"NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "DENO_CERT"}
-}
+	// extraVariables name a file that adds to them.
+	extraVariables = []string{"NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "DENO_CERT"}
+)
 
 // RootFiles returns the files of certificates that env names, which the proxy trusts upstream.
 func RootFiles(env []string) (files []string) {
-	for _, name := range append(bundleVariables(), extraVariables()...) {
+	for _, name := range slices.Concat(bundleVariables, extraVariables) {
 		for _, file := range []string{environ.Get(env, name), environ.Get(env, strings.ToUpper(name))} {
 			if abs, err := filepath.Abs(file); file != "" && err == nil {
 				files = append(files, abs)
@@ -53,38 +50,28 @@ func (p *Proxy) Trust(dir string) (env []string, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	var own *authority
-	made := make(chan error)
-	go func() {
-		var err error
-		own, err = p.authority()
-		made <- err
-	}()
-	system, systemFile := systemRoots()
-	company := companyRoots(p.config.Environ, systemFile, system)
-	var store *keyStore
-	if hasJava(p.config.Environ) {
-		store = newKeyStore(p.config.Environ, system)
-	}
-	if err := <-made; err != nil {
+	ca, err := p.authority()
+	if err != nil {
 		return nil, fmt.Errorf("making this run's certificate authority: %w", err)
 	}
-	extra := append(encodeCertificate(own.der), company...)
+	system, systemFile := systemRoots()
+	extra := append(encodeCertificate(ca.root.Raw), companyRoots(p.config.Environ, systemFile, system)...)
 
-	write := func(name string, parts ...[]byte) string {
+	write := func(name string, content []byte) string {
 		path := filepath.Join(dir, name)
-		err = errors.Join(err, writeNew(path, parts))
+		err = errors.Join(err, writeNew(path, content))
 		return path
 	}
 	err = os.MkdirAll(dir, 0o700)
-	extraFile, bundleFile := write("ca.pem", extra), write("bundle.pem", extra, system)
-	for _, name := range extraVariables() {
+	extraFile, bundleFile := write("ca.pem", extra), write("bundle.pem", slices.Concat(extra, system))
+	for _, name := range extraVariables {
 		env = append(env, name+"="+extraFile)
 	}
-	for _, name := range bundleVariables() {
+	for _, name := range bundleVariables {
 		env = append(env, name+"="+bundleFile)
 	}
-	if store != nil {
+	if hasJava(p.config.Environ) {
+		store := newKeyStore(p.config.Environ, system)
 		store.add(extra)
 		option := `-Djavax.net.ssl.trustStore="` + write("truststore.jks", store.finish()) + `"`
 		env = append(env, "JAVA_TOOL_OPTIONS="+option)
@@ -96,16 +83,13 @@ func (p *Proxy) Trust(dir string) (env []string, err error) {
 }
 
 // writeNew follows no link that an earlier run may have left at path.
-func writeNew(path string, parts [][]byte) error {
+func writeNew(path string, content []byte) error {
 	os.Remove(path)
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return err
 	}
-	for _, part := range parts {
-		_, failed := f.Write(part)
-		err = errors.Join(err, failed)
-	}
+	_, err = f.Write(content)
 	return errors.Join(err, f.Close())
 }
 
@@ -199,8 +183,7 @@ func newKeyStore(env []string, system []byte) *keyStore {
 			return &keyStore{data[:len(data)-sha1.Size], int(binary.BigEndian.Uint32(data[8:]))}
 		}
 	}
-	k := &keyStore{data: make([]byte, headerSize, headerSize+len(system))}
-	copy(k.data, magicAndVersion)
+	k := &keyStore{data: []byte(magicAndVersion + "\x00\x00\x00\x00")} // finish fills in the count
 	k.add(system)
 	return k
 }

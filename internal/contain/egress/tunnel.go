@@ -122,17 +122,13 @@ func passFirstLine(server io.Writer, client *stream) bool {
 
 // inspect serves a connection whose requests must each be judged.
 func (p *Proxy) inspect(client *stream, to host.Address) {
-	client.SetReadDeadline(time.Now().Add(headerTimeout))
-	kind := client.sniff(to.Port)
-	client.SetReadDeadline(time.Time{})
-	switch out := p.newCarrier(nil); {
+	switch kind := client.sniffWithin(headerTimeout, to.Port); {
 	case len(client.pending) == 0:
 	case kind != secure:
-		p.serveHost(client, "http", to, out)
+		p.serveHost(client, "http", to, p.newCarrier(nil))
 	default:
-		out.client = &batchedClient{stream: client, buffers: &p.batches}
-		if conn, err := p.endTLS(out.client, to.Name); err == nil {
-			p.serveHost(conn, "https", to, out)
+		if conn, err := p.endTLS(client, to.Name); err == nil {
+			p.serveHost(conn, "https", to, p.newCarrier(nil))
 		}
 	}
 }

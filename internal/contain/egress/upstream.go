@@ -31,11 +31,7 @@ func findUpstream(env []string) (upstream, error) {
 	}
 	settings := map[string]string{}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
-		if get(name) == "" {
-			settings[name] = get("ALL_PROXY")
-		} else {
-			settings[name] = get(name)
-		}
+		settings[name] = cmp.Or(get(name), get("ALL_PROXY"))
 		if value := settings[name]; value != "" && !isProxyURL(value) {
 			// The value is left out because it may hold a password.
 			return nil, fmt.Errorf("%s (or ALL_PROXY) is not an http, https or socks5 proxy URL", name)

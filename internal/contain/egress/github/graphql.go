@@ -192,7 +192,7 @@ func (op *operation) enterRoot(field string, arguments object) (zone, error) {
 
 func (op *operation) checkMutation(name string, arguments object) error {
 	input, _ := arguments["input"].(object)
-	if !slices.Contains(fields().mutations, name) || len(arguments) != 1 {
+	if !slices.Contains(allowedMutations, name) || len(arguments) != 1 {
 		return fmt.Errorf("the GraphQL mutation %q is not part of that", name)
 	}
 	if approves(input) {
@@ -220,7 +220,7 @@ func (op *operation) checkIDs(input any) (pinned, ok bool) {
 			switch {
 			case !isID:
 				nested = append(nested, value)
-			case value == nil || value == "" || isList && len(list) == 0 || slices.Contains(fields().people, key):
+			case value == nil || value == "" || isList && len(list) == 0 || slices.Contains(personIDs, key):
 			case op.knowsAll(value):
 				pinned = true
 			default:

@@ -11,29 +11,24 @@ import (
 	"github.com/cordon/cordon/internal/contain/egress"
 )
 
-// everyday returns the paths below a repository that a method may be used on.
-func everyday(method string) []string {
-	switch method {
-	case http.MethodGet, http.MethodHead:
-		return []string{
-			"", "issues/**", "pulls/**", "labels/**", "milestones/**", "assignees/**", "comments/**",
-			"commits/**", "compare/**", "contents/**", "git/**", "readme/**", "branches/**", "tags", "releases/**", "tarball/**", "zipball/**",
-			"statuses/**", "check-runs/**", "check-suites/**", "actions/runs/**", "actions/jobs/**", "actions/workflows/**", "actions/artifacts/**",
-			"languages", "license", "topics", "contributors",
-		}
-	case http.MethodPost:
-		return []string{
-			"issues", "issues/*/comments", "issues/*/labels", "issues/*/assignees", "issues/*/reactions", "issues/comments/*/reactions",
-			"pulls", "pulls/*/comments", "pulls/*/comments/*/replies", "pulls/*/reviews", "pulls/*/requested_reviewers", "labels",
-		}
-	case http.MethodPatch:
-		return []string{"issues/*", "issues/comments/*", "pulls/*", "pulls/comments/*"}
-	case http.MethodPut:
-		return []string{"issues/*/labels"}
-	case http.MethodDelete:
-		return []string{"issues/*/labels/**", "issues/*/assignees", "pulls/*/requested_reviewers"}
-	}
-	return nil
+// everyday holds, by method, the paths below a repository that may be used.
+var everyday = map[string][]string{
+	http.MethodGet:  readable,
+	http.MethodHead: readable,
+	http.MethodPost: {
+		"issues", "issues/*/comments", "issues/*/labels", "issues/*/assignees", "issues/*/reactions", "issues/comments/*/reactions",
+		"pulls", "pulls/*/comments", "pulls/*/comments/*/replies", "pulls/*/reviews", "pulls/*/requested_reviewers", "labels",
+	},
+	http.MethodPatch:  {"issues/*", "issues/comments/*", "pulls/*", "pulls/comments/*"},
+	http.MethodPut:    {"issues/*/labels"},
+	http.MethodDelete: {"issues/*/labels/**", "issues/*/assignees", "pulls/*/requested_reviewers"},
+}
+
+var readable = []string{
+	"", "issues/**", "pulls/**", "labels/**", "milestones/**", "assignees/**", "comments/**",
+	"commits/**", "compare/**", "contents/**", "git/**", "readme/**", "branches/**", "tags", "releases/**", "tarball/**", "zipball/**",
+	"statuses/**", "check-runs/**", "check-suites/**", "actions/runs/**", "actions/jobs/**", "actions/workflows/**", "actions/artifacts/**",
+	"languages", "license", "topics", "contributors",
 }
 
 func matchAny(u *url.URL, patterns ...string) bool {
@@ -72,7 +67,7 @@ var errApproval = errors.New("approving a pull request is left to the user")
 
 func (s *Repository) checkOwn(r *http.Request, u *url.URL) (egress.Grant, error) {
 	switch {
-	case !matchAny(u, everyday(r.Method)...),
+	case !matchAny(u, everyday[r.Method]...),
 		matchAny(u, "branches/**/protection/**"),
 		// These hold other repositories' content.
 		matchAny(u, "issues/*/timeline", "issues/*/sub_issues", "issues/*/parent", "issues/*/dependencies/**"),

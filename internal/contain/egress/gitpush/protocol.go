@@ -142,8 +142,9 @@ func (o orders) accepted(report []byte) map[string]bool {
 	return done
 }
 
-// rejection is a report in which every update has failed.
-func (o orders) rejection(message string) []byte {
+// Rejection returns a report of ReportType in which every update has failed. Git shows
+// its message to the user, but would not show the body of a 403.
+func (o orders) Rejection(message string) []byte {
 	var out bytes.Buffer
 	write := func(data string) {
 		if o.banded {

@@ -28,9 +28,6 @@ func (p *Push) Tips() (ids []string) {
 	return ids
 }
 
-// Rejection returns an answer of ReportType, which git shows its user, as it does not the body of a 403.
-func (p *Push) Rejection(message string) []byte { return p.rejection(message) }
-
 // Reported takes the server's answer. Until then an update is only a wish, and makes nothing the run's own.
 func (p *Push) Reported(report []byte) {
 	g, done := p.guard, p.accepted(report)

@@ -42,7 +42,7 @@ func readDocument(path string) (document, error) {
 }
 
 func parseDocument(content []byte) (d document, err error) {
-	if _, err = toolconfig.JSON(bytes.Clone(content)); err == nil { // which bounds the depth
+	if err = toolconfig.CheckDepth(content); err == nil {
 		d.root, err = hujson.Parse(content)
 	}
 	return d, err

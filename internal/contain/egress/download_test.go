@@ -14,7 +14,7 @@ import (
 )
 
 // The server sends each piece only once the client has the one before, so a byte
-// that waits for a batch to fill would stop both.
+// that waits in a buffer would stop both.
 func TestDownloadsAreNotHeldBack(t *testing.T) {
 	sizes := []int{1, 5000, 70_000, 1<<20 + 1, 3, 300_000}
 	for _, sized := range []bool{false, true} {
@@ -47,7 +47,7 @@ func TestDownloadsAreNotHeldBack(t *testing.T) {
 	}
 }
 
-// With secrets back to back, every record and every batch ends within one.
+// With secrets back to back, every TLS record ends within one.
 func TestDownloadsAreMaskedThroughout(t *testing.T) {
 	key := credential("api.example")
 	const count = 20_000
