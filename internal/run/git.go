@@ -169,9 +169,9 @@ func (p *plan) unreachableSettings(spec *sandbox.Spec) (entries []gitconfig.Entr
 		e, portable, _ := c.Portable(s)
 		switch missed := p.gitMisses(spec, s); {
 		case !counts || !portable:
-		case missed && !s.Is(gitsettings.AuthorKeys) && !p.reaches(spec, safefile.Resolve(s.File())):
+		case missed && !s.HasKey(gitsettings.AuthorKeys...) && !p.reaches(spec, safefile.Resolve(s.File())):
 			p.noteUnreachable("git's settings include", s.File())
-		case s.Is(gitsettings.FileKeys) && filepath.IsAbs(e.Value):
+		case s.HasKey(gitsettings.FileKeys...) && filepath.IsAbs(e.Value):
 			real := safefile.Resolve(e.Value)
 			if _, err := os.Stat(real); err == nil && !p.reaches(spec, real) {
 				p.noteUnreachable("git's "+s.Key()+" is", e.Value)
@@ -211,7 +211,7 @@ func (p *plan) requireFilters() (settings []gitSetting) {
 	c := p.gitConfig()
 	var filters []string
 	for _, s := range c.Settings {
-		if s.Is("filter.*.clean filter.*.smudge filter.*.process") && s.Value != "" && !c.Enabled("filter."+s.Subsection+".required") {
+		if s.HasKey("filter.*.clean", "filter.*.smudge", "filter.*.process") && s.Value != "" && !c.Enabled("filter."+s.Subsection+".required") {
 			if _, ok, _ := c.Portable(s); ok {
 				filters = append(filters, "filter."+s.Subsection)
 			}

@@ -53,7 +53,7 @@ func (g gitServers) contacted(c egress.Contact) error {
 		return nil
 	}
 	if g.layout.Common != "" {
-		g.history.Begin(g.layout.Common, g.layout.GitDir) // a push need not change a file
+		g.history.Begin(g.layout.Common) // a push need not change a file
 	}
 	var err error
 	switch {

@@ -47,7 +47,7 @@ func (p *plan) gitCopiesOf(commonDir string) *gitCopies {
 	c.saved = maps.Clone(c.byID)
 	c.usersOwn = func(name string, content []byte) bool {
 		if !p.dryRun {
-			p.history.Begin(commonDir, "")
+			p.history.Begin(commonDir)
 		}
 		return p.history.Had(commonDir, name, history.Version{Kind: history.File, Content: content})
 	}

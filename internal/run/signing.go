@@ -83,13 +83,13 @@ func (s signingPlan) start(offer signing.Offer) error {
 }
 
 func asksToSign(s gitsettings.Setting) bool {
-	return s.Is("commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign") && s.IsTrue()
+	return s.HasKey("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign") && s.IsTrue()
 }
 
 // isSetUp does not go by a repository's gpgSign alone, which a contained command can set.
 func (s signingPlan) isSetUp() bool {
 	return slices.ContainsFunc(s.config.Settings, func(setting gitsettings.Setting) bool {
-		return setting.Is("user.signingkey gpg.format gpg.*.program gpg.*.defaultkeycommand") ||
+		return setting.HasKey("user.signingkey", "gpg.format", "gpg.*.program", "gpg.*.defaultkeycommand") ||
 			asksToSign(setting) && setting.Scope != gitsettings.Repository && s.checkIsTrusted(setting) == nil
 	})
 }

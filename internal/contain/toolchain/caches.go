@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // maxLayers is how many runs in one workspace can have overlays at once.
@@ -20,8 +21,8 @@ const maxLayers = 4
 
 // ifUsed runs steps, which get overlays only if the project has one of these manifests:
 // each overlay slows the start. Without one, a tool gets a private cache, as in the fallback tier.
-func (p *planner) ifUsed(manifests string, steps ...func()) {
-	p.unused = p.Overlays && !p.hasManifest(strings.Fields(manifests))
+func (p *planner) ifUsed(manifests []string, steps ...func()) {
+	p.unused = p.Overlays && !p.hasManifest(manifests)
 	for _, step := range steps {
 		step()
 	}
@@ -180,12 +181,12 @@ func (p *planner) seedLinks(lockFile, cache, underHome string, patterns ...strin
 func lockedPackages(lockFile string) iter.Seq2[string, string] {
 	return func(yield func(name, version string) bool) {
 		name := ""
-		for _, s := range parseINI(lockFile, false) {
-			value := strings.Trim(s.value, `"`)
-			if s.key == "name" {
+		for _, s := range userconfig.INI(lockFile, false) {
+			value := strings.Trim(s.Value, `"`)
+			if s.Key == "name" {
 				name = value
 			}
-			if s.key == "version" && name != "" && !strings.ContainsAny(name, `./\`) && !strings.ContainsAny(value, `/\`) && !yield(name, value) {
+			if s.Key == "version" && name != "" && !strings.ContainsAny(name, `./\`) && !strings.ContainsAny(value, `/\`) && !yield(name, value) {
 				return
 			}
 		}

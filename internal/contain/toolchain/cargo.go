@@ -4,17 +4,19 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
-const cargoSettings = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory registries.*.index registries.*.protocol " +
-	"registry.default net.offline net.retry net.git-fetch-with-cli build.jobs build.rustflags build.rustdocflags build.incremental build.target " +
-	"target.*.linker target.*.runner target.*.rustflags alias profile resolver term cargo-new"
+var cargoSettings = []string{
+	"source.*.replace-with", "source.*.registry", "source.*.local-registry", "source.*.directory", "registries.*.index",
+	"registries.*.protocol", "registry.default", "net.offline", "net.retry", "net.git-fetch-with-cli", "build.jobs",
+	"build.rustflags", "build.rustdocflags", "build.incremental", "build.target", "target.*.linker", "target.*.runner",
+	"target.*.rustflags", "alias", "profile", "resolver", "term", "cargo-new",
+}
 
 func (p *planner) cargo() {
-	home := p.userPath("CARGO_HOME", ".cargo")
+	home := p.user.Path("CARGO_HOME", ".cargo")
 	p.redirect("CARGO_HOME", ".cargo")
 	p.extendPath(filepath.Join(home, "bin"), ".cargo/bin")
 	p.redirect("CARGO_TARGET_DIR", ".cache/cargo-target")
@@ -57,30 +59,20 @@ func (p *planner) cargo() {
 // cargoLogins gives each named registry a token of no value. Without one, cargo
 // does not even ask a private registry, and the proxy puts in the real one.
 func (p *planner) cargoLogins(settings string) string {
-	type login struct {
-		Token string `toml:"token"`
+	registries := map[string]any{}
+	for name := range userconfig.TOML(settings).Table("registries") {
+		registries[name] = map[string]any{"token": "held-by-cordon"}
 	}
-	var file struct {
-		Registries map[string]login `toml:"registries"`
-	}
-	if settings == "" || toml.Unmarshal([]byte(settings), &file) != nil || len(file.Registries) == 0 {
+	if len(registries) == 0 {
 		return ""
 	}
-	for name := range file.Registries {
-		file.Registries[name] = login{"held-by-cordon"}
-	}
-	logins, _ := toml.Marshal(file)
 	p.setenv("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS", "cargo:token")
-	return string(logins)
+	return userconfig.Document{"registries": registries}.TOML()
 }
 
 // cargoSettings returns the settings for the private home, and the user's own.
 func (p *planner) cargoSettings(home string) (copied, text string) {
-	file := filepath.Join(home, "config")
-	if !p.exists(file) {
-		file += ".toml"
-	}
-	text = p.read(file)
+	file, text := p.user.Cargo("config")
 	// cargo also reads .cargo in every folder above the workspace, and stops at
 	// a file that it can see but not open, as this one is in the fallback tier.
 	if text != "" && filepath.Base(home) == ".cargo" && safefile.Within(p.Workspace, filepath.Dir(home)) && !p.Overlays {
@@ -89,7 +81,7 @@ func (p *planner) cargoSettings(home string) (copied, text string) {
 		}
 		p.note("cargo cannot start in this tier while %s holds secrets: move tokens to credentials.toml", file)
 	}
-	return parseTOML(text).keep(cargoSettings, p.withoutSecrets).toml(), text
+	return userconfig.TOML(text).Keep(cargoSettings, p.withoutSecrets).TOML(), text
 }
 
 // linkCrates lends the locked crates, and copies what the index says of them.

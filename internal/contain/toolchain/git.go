@@ -68,11 +68,11 @@ func (g *gitCopier) copySettings(settings []gitsettings.Setting) (entries []gitc
 		switch {
 		case !ok:
 			continue
-		case s.Is(gitsettings.FileKeys):
+		case s.HasKey(gitsettings.FileKeys...):
 			e.Value = g.copyFile(e.Value)
-		case s.Is(gitsettings.FolderKeys):
+		case s.HasKey(gitsettings.FolderKeys...):
 			g.showFolder(e.Value)
-		case s.Is(gitsettings.CommandKeys):
+		case s.HasKey(gitsettings.CommandKeys...):
 			e.Value = g.showCommand(e.Value)
 		case s.Section == "url":
 			if e, ok = g.withoutSSH(e); !ok {
@@ -193,7 +193,7 @@ func (g *gitCopier) showCommand(command string) string {
 	if g.showProgram(program, true, 0); program == word {
 		return command
 	}
-	return strings.Replace(command, word, "'"+strings.ReplaceAll(program, "'", `'\''`)+"'", 1)
+	return strings.Replace(command, word, shellQuote(program), 1)
 }
 
 // withoutSSH adapts a rewrite of addresses. It drops one that only has a host
@@ -212,7 +212,7 @@ func (g *gitCopier) withoutSSH(e gitconfig.Entry) (gitconfig.Entry, bool) {
 // hookManagers lends what husky and pre-commit keep in the user's home.
 func (g *gitCopier) hookManagers() {
 	for _, name := range []string{".config/husky/init.sh", ".huskyrc"} {
-		script := g.read(g.userPath("", name))
+		script := g.user.File("", name)
 		if gitsettings.HoldsSecret(script) {
 			script = "echo 'cordon: ~/" + name + " seems to hold a secret, so the hooks run without it' >&2\n"
 		}
@@ -220,7 +220,7 @@ func (g *gitCopier) hookManagers() {
 	}
 	// pre-commit's index names each environment by its full path. Beside them lie
 	// other projects' unstaged changes, which stay out of reach.
-	cache := g.userPath("PRE_COMMIT_HOME", ".cache/pre-commit")
+	cache := g.user.Path("PRE_COMMIT_HOME", ".cache/pre-commit")
 	g.redirect("PRE_COMMIT_HOME", ".cache/pre-commit")
 	if _, err := os.Lstat(filepath.Join(g.config.Top, ".pre-commit-config.yaml")); err != nil {
 		return

@@ -7,16 +7,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
-const goSettings = "GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE GOVCS GOFLAGS GOTOOLCHAIN GOEXPERIMENT GO111MODULE GOOS GOARCH " +
-	"GOAMD64 GOARM GOARM64 GOFIPS140 GODEBUG GOWORK CGO_ENABLED CGO_CFLAGS CGO_CPPFLAGS CGO_CXXFLAGS CGO_LDFLAGS CC CXX"
+var goSettings = []string{
+	"GOPROXY", "GOSUMDB", "GONOSUMDB", "GONOPROXY", "GOPRIVATE", "GOINSECURE", "GOVCS", "GOFLAGS", "GOTOOLCHAIN", "GOEXPERIMENT",
+	"GO111MODULE", "GOOS", "GOARCH", "GOAMD64", "GOARM", "GOARM64", "GOFIPS140", "GODEBUG", "GOWORK", "CGO_ENABLED",
+	"CGO_CFLAGS", "CGO_CPPFLAGS", "CGO_CXXFLAGS", "CGO_LDFLAGS", "CC", "CXX",
+}
 
 func (p *planner) golang() {
 	user, kept := map[string]string{}, map[string]string{}
-	for _, s := range parseINI(p.read(p.userPath("GOENV", ".config/go/env")), false) {
-		if user[s.key] = s.value; listed(goSettings, s.key) {
-			kept[s.key] = p.withoutSecrets(s.value)
+	for _, s := range userconfig.INI(p.user.File("GOENV", ".config/go/env"), false) {
+		if user[s.Key] = s.Value; slices.Contains(goSettings, s.Key) {
+			kept[s.Key] = p.withoutSecrets(s.Value)
 		}
 	}
 	get := func(name string) string { return cmp.Or(p.env[name], user[name]) }
@@ -33,7 +38,7 @@ func (p *planner) golang() {
 			proxy = strings.ReplaceAll(local.String(), ",", "%2C") + "," + proxy
 		}
 	}
-	p.overlay(cmp.Or(get("GOCACHE"), p.userPath("", ".cache/go-build")), ".cache/go-build")
+	p.overlay(cmp.Or(get("GOCACHE"), p.user.Path("", ".cache/go-build")), ".cache/go-build")
 
 	if proxy != "" { // not in the file, which runs in different tiers share
 		p.setenv("GOPROXY", proxy)
@@ -56,9 +61,9 @@ func (p *planner) golang() {
 // manager's shim there is none to read, and the user's downloads are not reused.
 func (p *planner) defaultGoProxy() string {
 	root := cmp.Or(p.env["GOROOT"], filepath.Dir(filepath.Dir(p.resolve(p.find("go")))))
-	for _, s := range parseINI(p.read(filepath.Join(root, "go.env")), false) {
-		if s.key == "GOPROXY" {
-			return p.withoutSecrets(s.value)
+	for _, s := range userconfig.INI(p.read(filepath.Join(root, "go.env")), false) {
+		if s.Key == "GOPROXY" {
+			return p.withoutSecrets(s.Value)
 		}
 	}
 	return ""

@@ -76,15 +76,22 @@ func (h *privateHome) write(name, content string) {
 	if info, err := h.root.Lstat(name); err == nil && info.IsDir() {
 		safefile.RemoveAll(h.root, name)
 	}
+	h.check(replaceFile(h.root, name, []byte(content), 0o600))
+}
+
+// replaceFile writes by renaming, so it follows no link that stands at name.
+func replaceFile(root *os.Root, name string, content []byte, mode fs.FileMode) error {
 	temp := name + "." + rand.Text()
-	f, err := h.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		_, err = f.WriteString(content)
-		if err = cmp.Or(err, f.Close(), h.root.Rename(temp, name)); err != nil {
-			h.root.Remove(temp)
-		}
+	f, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
 	}
-	h.check(err)
+	defer root.Remove(temp)
+	_, err = f.Write(content)
+	if err := cmp.Or(err, f.Chmod(mode), f.Close()); err != nil {
+		return err
+	}
+	return root.Rename(temp, name)
 }
 
 func (h *privateHome) holds(name, content string) bool {

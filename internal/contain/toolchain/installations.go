@@ -8,47 +8,51 @@ import (
 
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/secretfile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // manager is a well-known folder of installed programs.
 type manager struct {
 	variable  string // moves it; set inside, where the default would be in the private home
 	underHome string
-	parts     string // what to show of it, if not all
+	parts     []string // what to show of it, if not all
 }
 
 var managers = [...]manager{
-	{"NVM_DIR", ".nvm", ""},
-	{"FNM_DIR", ".local/share/fnm", ""},
-	{"FNM_DIR", ".fnm", ""},
-	{"VOLTA_HOME", ".volta", "bin tools layout.v3 layout.v4"},
-	{"NODENV_ROOT", ".nodenv", ""},
-	{"ASDF_DATA_DIR", ".asdf", ""},
-	{"MISE_DATA_DIR", ".local/share/mise", ""},
-	{"PYENV_ROOT", ".pyenv", ""},
-	{"RBENV_ROOT", ".rbenv", ""},
-	{"GOENV_ROOT", ".goenv", ""},
-	{"RUSTUP_HOME", ".rustup", ""},
-	{"SDKMAN_DIR", ".sdkman", "bin candidates contrib libexec src"},
-	{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", ""},
-	{"", ".local/share/uv/tools", ""},
-	{"", ".local/share/pipx", "venvs shared"},
-	{"", ".local/pipx", "venvs shared"},
-	{"", ".local/share/claude", "versions"},
-	{"", ".bun", "bin install/global/node_modules"},
+	{"NVM_DIR", ".nvm", nil},
+	{"FNM_DIR", ".local/share/fnm", nil},
+	{"FNM_DIR", ".fnm", nil},
+	{"VOLTA_HOME", ".volta", []string{"bin", "tools", "layout.v3", "layout.v4"}},
+	{"NODENV_ROOT", ".nodenv", nil},
+	{"ASDF_DATA_DIR", ".asdf", nil},
+	{"MISE_DATA_DIR", ".local/share/mise", nil},
+	{"PYENV_ROOT", ".pyenv", nil},
+	{"RBENV_ROOT", ".rbenv", nil},
+	{"GOENV_ROOT", ".goenv", nil},
+	{"RUSTUP_HOME", ".rustup", nil},
+	{"SDKMAN_DIR", ".sdkman", []string{"bin", "candidates", "contrib", "libexec", "src"}},
+	{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", nil},
+	{"", ".local/share/uv/tools", nil},
+	{"", ".local/share/pipx", []string{"venvs", "shared"}},
+	{"", ".local/pipx", []string{"venvs", "shared"}},
+	{"", ".local/share/claude", []string{"versions"}},
+	{"", ".bun", []string{"bin", "install/global/node_modules"}},
 	{"", ".linuxbrew", brewParts},
 }
 
-const (
-	brewParts = "bin sbin lib libexec include share opt Cellar Caskroom Homebrew Library etc/ca-certificates etc/openssl@3"
+var (
+	brewParts = []string{
+		"bin", "sbin", "lib", "libexec", "include", "share", "opt", "Cellar", "Caskroom", "Homebrew", "Library",
+		"etc/ca-certificates", "etc/openssl@3",
+	}
 	// prefixParts hold code. The likes of etc and var hold the user's data.
-	prefixParts = "bin sbin lib lib64 libexec include"
+	prefixParts = []string{"bin", "sbin", "lib", "lib64", "libexec", "include"}
 )
 
 // privateFolders lists what is never shown, nor anything around it.
 func (p *planner) privateFolders() (dirs []string) {
 	for name := range strings.FieldsSeq(secretfile.Anywhere + " " + secretfile.AtHome + " .config/cordon .local/state/cordon") {
-		dirs = append(dirs, p.userPath("", name))
+		dirs = append(dirs, p.user.Path("", name))
 		if real := p.resolve(dirs[len(dirs)-1]); real != "" {
 			dirs = append(dirs, real)
 		}
@@ -58,9 +62,9 @@ func (p *planner) privateFolders() (dirs []string) {
 
 // mixedFolders lists what is never shown whole, though programs may live in it.
 func (p *planner) mixedFolders() []string {
-	dirs := []string{p.RealHome, p.userPath("CARGO_HOME", ".cargo"), "/tmp", "/var/tmp"}
-	for name := range strings.FieldsSeq(".config/. .cache/. .local/share/. .claude .codex .gemini") {
-		dirs = append(dirs, p.userPath("", name))
+	dirs := []string{p.RealHome, p.user.Path("CARGO_HOME", ".cargo"), "/tmp", "/var/tmp"}
+	for _, name := range []string{".config/.", ".cache/.", ".local/share/.", ".claude", ".codex", ".gemini"} {
+		dirs = append(dirs, p.user.Path("", name))
 	}
 	return slices.Concat(dirs, p.private, p.untrusted)
 }
@@ -91,8 +95,8 @@ func (p *planner) show(path string) bool {
 	return true
 }
 
-func (p *planner) showParts(root, parts string) {
-	for part := range strings.FieldsSeq(parts) {
+func (p *planner) showParts(root string, parts ...string) {
+	for _, part := range parts {
 		p.show(filepath.Join(root, part))
 	}
 }
@@ -124,24 +128,24 @@ func (p *planner) installations() {
 
 func (p *planner) showManagers() {
 	for _, m := range managers {
-		dir := p.userPath(m.variable, m.underHome)
+		dir := p.user.Path(m.variable, m.underHome)
 		real := p.resolve(dir)
 		if !p.mayShow(real) {
 			continue
 		}
-		if p.whole = append(p.whole, real); m.parts == "" {
+		if p.whole = append(p.whole, real); m.parts == nil {
 			p.show(dir)
 		}
-		p.showParts(dir, m.parts)
+		p.showParts(dir, m.parts...)
 		// uv would then fail to install a Python that is missing.
 		if m.variable != "" && m.variable != "UV_PYTHON_INSTALL_DIR" {
 			p.setenv(m.variable, dir)
 		}
 	}
-	p.showParts(p.userPath("PNPM_HOME", ".local/share/pnpm"), "global .tools nodejs package-manager-store") // where the scripts on PATH lead
+	p.showParts(p.user.Path("PNPM_HOME", ".local/share/pnpm"), "global", ".tools", "nodejs", "package-manager-store") // where the scripts on PATH lead
 	// The default versions of asdf and mise. The rest of mise's file may hold secrets.
-	p.home.write(".tool-versions", p.read(p.userPath("", ".tool-versions")))
-	p.home.write(".config/mise/config.toml", parseTOML(p.read(p.userPath("", ".config/mise/config.toml"))).keep("tools", p.withoutSecrets).toml())
+	p.home.write(".tool-versions", p.user.File("", ".tool-versions"))
+	p.home.write(".config/mise/config.toml", userconfig.TOML(p.user.File("", ".config/mise/config.toml")).Keep([]string{"tools"}, p.withoutSecrets).TOML())
 }
 
 func (p *planner) showPathFolder(dir string) {
@@ -216,8 +220,8 @@ func (p *planner) showInstallation(dir string) bool {
 	case filepath.Base(dir) != "bin" && filepath.Base(dir) != "sbin" && filepath.Base(dir) != "condabin":
 	case root == p.RealHome || p.showMarked(root):
 	default:
-		p.showParts(root, prefixParts)
-		if !safefile.Within(p.userPath("", ".local/share/."), root) && root != filepath.Join(p.RealHome, ".local") {
+		p.showParts(root, prefixParts...)
+		if !safefile.Within(p.user.Path("", ".local/share/."), root) && root != filepath.Join(p.RealHome, ".local") {
 			p.showParts(root, "share")
 		}
 	}
@@ -238,7 +242,7 @@ func (p *planner) showNix(real string) bool {
 func (p *planner) showMarked(root string) bool {
 	switch {
 	case p.exists(root, "Cellar"):
-		p.showParts(root, brewParts)
+		p.showParts(root, brewParts...)
 	case p.exists(root, "conda-meta"):
 		if envs := filepath.Dir(root); filepath.Base(envs) == "envs" && p.exists(envs, "..", "conda-meta") {
 			p.showMarked(filepath.Dir(envs))
@@ -250,7 +254,7 @@ func (p *planner) showMarked(root string) bool {
 			}
 		}
 	case p.exists(root, "pyvenv.cfg"):
-		p.showParts(root, prefixParts+" share pyvenv.cfg")
+		p.showParts(root, slices.Concat(prefixParts, []string{"share", "pyvenv.cfg"})...)
 		p.whole = append(p.whole, root)
 		p.showProgram(filepath.Join(root, "bin", "python"), false, 0)
 		return true
@@ -276,12 +280,7 @@ func (p *planner) isProject(dir string) bool {
 	if safefile.Within(p.RealHome, dir) || parent == dir {
 		return false
 	}
-	is, known := p.projects[dir]
-	if !known {
-		is = p.isProject(parent) || !strings.Contains(dir, "/node_modules/") && p.isProjectRoot(dir)
-		p.projects[dir] = is
-	}
-	return is
+	return p.isProject(parent) || !strings.Contains(dir, "/node_modules/") && p.isProjectRoot(dir)
 }
 
 func (p *planner) isProjectRoot(dir string) bool {

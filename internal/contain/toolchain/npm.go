@@ -5,20 +5,25 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // npmSettings are copied besides the switches.
-const npmSettings = "registry replace-registry-host save-prefix before min-release-age fetch-timeout install-strategy omit omit[] include include[] tag " +
-	"loglevel init-author-name init-author-email init-license init-version"
+var npmSettings = []string{
+	"registry", "replace-registry-host", "save-prefix", "before", "min-release-age", "fetch-timeout", "install-strategy", "omit",
+	"omit[]", "include", "include[]", "tag", "loglevel", "init-author-name", "init-author-email", "init-license", "init-version",
+}
 
-func (p *planner) javaScript() { p.ifUsed("package.json", p.pnpm, p.yarn, p.corepack, p.bun) }
+func (p *planner) javaScript() { p.ifUsed([]string{"package.json"}, p.pnpm, p.yarn, p.corepack, p.bun) }
 
 func (p *planner) npm() {
 	global := filepath.Join(filepath.Dir(filepath.Dir(p.resolve(p.find("node")))), "etc", "npmrc")
 	var all string
 	for _, file := range []string{
-		cmp.Or(p.configVariable("npm", "globalconfig"), global), cmp.Or(p.configVariable("npm", "userconfig"), p.userPath("", ".npmrc")),
+		cmp.Or(p.configVariable("npm", "globalconfig"), global), cmp.Or(p.configVariable("npm", "userconfig"), p.user.Path("", ".npmrc")),
 	} {
 		text := p.read(file)
 		all += text + "\n"
@@ -33,13 +38,13 @@ func (p *planner) npm() {
 			p.redirect(name, place[1])
 		}
 	}
-	for _, version := range p.list(p.userPath("NVM_DIR", ".nvm") + "/versions/node") {
-		file := filepath.Join(p.userPath("NVM_DIR", ".nvm"), "versions", "node", version.Name(), "etc", "npmrc")
+	for _, version := range p.list(p.user.Path("NVM_DIR", ".nvm") + "/versions/node") {
+		file := filepath.Join(p.user.Path("NVM_DIR", ".nvm"), "versions", "node", version.Name(), "etc", "npmrc")
 		p.hideIfSecret(file, p.read(file))
 	}
 
 	// Not the logs beside it, which name other projects.
-	store := filepath.Join(cmp.Or(p.configVariable("npm", "cache"), p.expandHome(p.npmPaths["cache"]), p.userPath("", ".npm")), "_cacache")
+	store := filepath.Join(cmp.Or(p.configVariable("npm", "cache"), p.expandHome(p.npmPaths["cache"]), p.user.Path("", ".npm")), "_cacache")
 	if content := filepath.Join(store, "content-v2"); !p.overlay(store, ".npm/_cacache") {
 		p.seed("package-lock.json", content, func(text string) { p.linkNPMPackages(content, text) })
 	}
@@ -49,12 +54,12 @@ func (p *planner) npm() {
 // those that name a cache.
 func (p *planner) npmFile(text string) (kept string, paths map[string]string) {
 	paths = map[string]string{}
-	for _, s := range parseINI(text, false) {
-		switch value := p.expandNPM(strings.Trim(s.value, `"'`)); {
-		case listed("cache cache-dir store-dir", s.key):
-			paths[s.key] = value
-		case listed(npmSettings, s.key), listed(pnpmSettings, s.key), isScopeRegistry(s.key), isSwitch(s.key, value):
-			kept += s.key + "=" + p.withoutSecrets(value) + "\n"
+	for _, s := range userconfig.NPM(text) {
+		switch value := p.expandNPM(s.Value); {
+		case s.Key == "cache", s.Key == "cache-dir", s.Key == "store-dir":
+			paths[s.Key] = value
+		case slices.Contains(npmSettings, s.Key), slices.Contains(pnpmSettings, s.Key), isScopeRegistry(s.Key), userconfig.IsSwitch(s.Key, value):
+			kept += s.Key + "=" + p.withoutSecrets(value) + "\n"
 		}
 	}
 	return kept, paths

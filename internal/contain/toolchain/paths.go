@@ -86,7 +86,7 @@ func (p *planner) read(path string) string {
 		return ""
 	}
 	data, _ := safefile.Read(real, maxSettings)
-	return strings.TrimPrefix(string(data), "\ufeff")
+	return safefile.Text(data)
 }
 
 // list returns the entries of one of the user's folders.

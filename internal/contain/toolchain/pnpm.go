@@ -7,20 +7,29 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 const (
 	pnpmStore = ".local/share/pnpm/store"
 	pnpmCache = ".cache/pnpm"
-	// pnpmSettings are spelled as in .npmrc, and pnpmYAMLSettings as in config.yaml.
-	pnpmSettings = "node-linker package-import-method resolution-mode hoist-pattern hoist-pattern[] public-hoist-pattern public-hoist-pattern[] " +
-		"virtual-store-dir modules-dir save-workspace-protocol link-workspace-packages verify-deps-before-run trust-policy " +
-		"minimum-release-age-exclude minimum-release-age-exclude[] only-built-dependencies only-built-dependencies[] reporter"
-	pnpmYAMLSettings = "registry registries nodeLinker packageImportMethod resolutionMode hoistPattern publicHoistPattern virtualStoreDir modulesDir " +
-		"savePrefix saveWorkspaceProtocol linkWorkspacePackages verifyDepsBeforeRun trustPolicy minimumReleaseAgeExclude allowBuilds reporter loglevel"
 )
 
 var (
+	// pnpmSettings are spelled as in .npmrc, and pnpmYAMLSettings as in config.yaml.
+	pnpmSettings = []string{
+		"node-linker", "package-import-method", "resolution-mode", "hoist-pattern", "hoist-pattern[]", "public-hoist-pattern",
+		"public-hoist-pattern[]", "virtual-store-dir", "modules-dir", "save-workspace-protocol", "link-workspace-packages",
+		"verify-deps-before-run", "trust-policy", "minimum-release-age-exclude", "minimum-release-age-exclude[]",
+		"only-built-dependencies", "only-built-dependencies[]", "reporter",
+	}
+	pnpmYAMLSettings = []string{
+		"registry", "registries", "nodeLinker", "packageImportMethod", "resolutionMode", "hoistPattern", "publicHoistPattern",
+		"virtualStoreDir", "modulesDir", "savePrefix", "saveWorkspaceProtocol", "linkWorkspacePackages", "verifyDepsBeforeRun",
+		"trustPolicy", "minimumReleaseAgeExclude", "allowBuilds", "reporter", "loglevel",
+	}
+
 	//go:embed pnpm.sh
 	pnpmWrapper string
 	//go:embed pnpm_seed.py
@@ -30,11 +39,11 @@ var (
 // pnpm names the store in pnpm's settings. Left to itself, pnpm would find that it
 // cannot link from its home to the workspace, and make a store in the workspace.
 func (p *planner) pnpm() {
-	rc, rcPaths := p.npmFile(p.read(p.userPath("", ".config/pnpm/rc")))
-	settings := parseYAML(p.read(p.userPath("", ".config/pnpm/config.yaml")))
-	home := p.userPath("PNPM_HOME", ".local/share/pnpm")
+	rc, rcPaths := p.npmFile(p.user.File("", ".config/pnpm/rc"))
+	settings := userconfig.YAML(p.user.File("", ".config/pnpm/config.yaml"))
+	home := p.user.Path("PNPM_HOME", ".local/share/pnpm")
 	place := func(key, yamlKey string) string {
-		return p.absolute(cmp.Or(p.configVariable("pnpm", key), p.configVariable("npm", key), p.npmPaths[key], settings.text(yamlKey), rcPaths[key]))
+		return p.absolute(cmp.Or(p.configVariable("pnpm", key), p.configVariable("npm", key), p.npmPaths[key], settings.Text(yamlKey), rcPaths[key]))
 	}
 	user := p.spelled(cmp.Or(place("store-dir", "storeDir"), p.pnpmStoreOnOtherDisk(), filepath.Join(home, "store")))
 
@@ -53,9 +62,9 @@ func (p *planner) pnpm() {
 		return restorePnpmStore(workspace, filepath.Join(p.Home, pnpmStore), user)
 	})
 
-	kept := settings.keep(pnpmYAMLSettings, p.withoutSecrets)
+	kept := settings.Keep(pnpmYAMLSettings, p.withoutSecrets)
 	kept["storeDir"] = store
-	p.home.write(".config/pnpm/config.yaml", kept.yaml())
+	p.home.write(".config/pnpm/config.yaml", kept.YAML())
 	p.home.write(".config/pnpm/rc", rc+"store-dir="+store+"\n")
 	for _, tool := range []string{"npm", "pnpm"} {
 		for _, name := range configVariables(tool, "store-dir") {
@@ -69,7 +78,7 @@ func (p *planner) pnpm() {
 	}
 	p.cleanVariables(configVariables("pnpm", "registry")...)
 
-	if cache := cmp.Or(place("cache-dir", "cacheDir"), p.userPath("", pnpmCache)); !p.overlay(cache, pnpmCache) {
+	if cache := cmp.Or(place("cache-dir", "cacheDir"), p.user.Path("", pnpmCache)); !p.overlay(cache, pnpmCache) {
 		p.seedLinks("pnpm-lock.yaml", cache, pnpmCache,
 			"metadata*/*/*.json", "metadata*/*/@*/*.json", "v*/metadata*/*/*.jsonl", "v*/metadata*/*/@*/*.jsonl")
 	}

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // Options describe one run. All paths are absolute.
@@ -56,10 +57,10 @@ type planner struct {
 	Options
 	plan      Plan
 	home      privateHome
+	user      userconfig.User
 	env       map[string]string
 	untrusted []string          // what the agent can write
 	resolved  map[string]lookup // see resolve
-	projects  map[string]bool   // see isProject
 	whole     []string          // the known installations that exist
 	private   []string          // see privateFolders
 	mixed     []string          // see mixedFolders
@@ -76,7 +77,7 @@ func Prepare(o Options) (Plan, error) {
 			return Plan{}, fmt.Errorf("%q is not an absolute path", dir)
 		}
 	}
-	p := &planner{Options: o, env: map[string]string{}, resolved: map[string]lookup{}, projects: map[string]bool{}}
+	p := &planner{Options: o, env: map[string]string{}, resolved: map[string]lookup{}}
 	for _, variable := range o.Environ {
 		name, value, _ := strings.Cut(variable, "=")
 		p.env[name] = value
@@ -90,6 +91,7 @@ func Prepare(o Options) (Plan, error) {
 	p.RealHome = cmp.Or(p.resolve(o.RealHome), o.RealHome)
 	p.Workspace, p.untrusted, p.resolved = untrusted[0], untrusted, map[string]lookup{}
 	p.plan.workspace, p.path = p.Workspace, p.env["PATH"]
+	p.user = userconfig.User{Home: p.RealHome, Getenv: func(name string) string { return p.env[name] }, Read: p.read}
 	p.private = p.privateFolders()
 	p.mixed = p.mixedFolders()
 	if !o.DryRun {
@@ -150,20 +152,6 @@ func (p *planner) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(p.plan.Notes, note) {
 		p.plan.Notes = append(p.plan.Notes, note)
 	}
-}
-
-// userPath is the value of a variable, or else a path under the real home. For
-// the latter, the XDG variables move .config, .cache and .local/share.
-func (p *planner) userPath(variable, underHome string) string {
-	if value := p.env[variable]; filepath.IsAbs(value) {
-		return filepath.Clean(value)
-	}
-	for _, xdg := range [...][2]string{{".config/", "XDG_CONFIG_HOME"}, {".cache/", "XDG_CACHE_HOME"}, {".local/share/", "XDG_DATA_HOME"}} {
-		if rest, ok := strings.CutPrefix(underHome, xdg[0]); ok && filepath.IsAbs(p.env[xdg[1]]) {
-			return filepath.Join(p.env[xdg[1]], rest)
-		}
-	}
-	return filepath.Join(p.RealHome, underHome)
 }
 
 // expandHome replaces a leading "~/".

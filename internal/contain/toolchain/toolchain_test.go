@@ -56,7 +56,7 @@ func TestWhatIsShown(t *testing.T) {
 			f.Command = f.expand(c.command)
 			plan := f.prepare()
 			for file := range strings.FieldsSeq(c.shown + " " + c.closed) {
-				if want := listed(c.shown, file); withinAny(filepath.Join(f.RealHome, file), plan.ReadOnly) != want {
+				if want := slices.Contains(strings.Fields(c.shown), file); withinAny(filepath.Join(f.RealHome, file), plan.ReadOnly) != want {
 					t.Errorf("%s: shown = %t; all: %q", file, !want, plan.ReadOnly)
 				}
 			}

@@ -9,9 +9,12 @@ import (
 	"strings"
 )
 
-const uvSettings = "index index-url extra-index-url find-links index-strategy allow-insecure-host exclude-newer exclude-newer-package resolution " +
-	"prerelease fork-strategy link-mode add-bounds python-preference python-downloads required-version no-binary-package no-build-package " +
-	"pip.index-url pip.extra-index-url pip.only-binary pip.no-binary"
+var uvSettings = []string{
+	"index", "index-url", "extra-index-url", "find-links", "index-strategy", "allow-insecure-host", "exclude-newer",
+	"exclude-newer-package", "resolution", "prerelease", "fork-strategy", "link-mode", "add-bounds", "python-preference",
+	"python-downloads", "required-version", "no-binary-package", "no-build-package", "pip.index-url", "pip.extra-index-url",
+	"pip.only-binary", "pip.no-binary",
+}
 
 const (
 	uvCache    = ".cache/uv"
@@ -21,13 +24,13 @@ const (
 )
 
 func (p *planner) uv() {
-	settings := parseTOML(p.read(p.userPath("UV_CONFIG_FILE", ".config/uv/uv.toml")))
-	p.home.write(".config/uv/uv.toml", settings.keep(uvSettings, p.withoutSecrets).toml())
+	settings := p.user.UV()
+	p.home.write(".config/uv/uv.toml", settings.Keep(uvSettings, p.withoutSecrets).TOML())
 	p.redirect("UV_CONFIG_FILE", ".config/uv/uv.toml")
-	p.home.write(".config/uv/.python-version", p.read(p.userPath("", ".config/uv/.python-version")))
+	p.home.write(".config/uv/.python-version", p.user.File("", ".config/uv/.python-version"))
 	p.cleanVariables("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
-	user := cmp.Or(p.absolute(cmp.Or(p.env["UV_CACHE_DIR"], settings.text("cache-dir"))), p.userPath("", uvCache))
+	user := cmp.Or(p.absolute(cmp.Or(p.env["UV_CACHE_DIR"], settings.Text("cache-dir"))), p.user.Path("", uvCache))
 	if cache, lent := p.lend(user, uvCache); lent {
 		p.setenv("UV_CACHE_DIR", cache)
 		p.linkable(filepath.Join(user, uvArchives))
@@ -40,7 +43,7 @@ func (p *planner) uv() {
 	}
 
 	// A virtual environment names its Python by this path, which leads to it outside too.
-	pythons := p.userPath("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
+	pythons := p.user.Path("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
 	for _, python := range p.list(pythons) {
 		if !strings.HasPrefix(python.Name(), ".") {
 			p.home.link(".local/share/uv/python/"+python.Name(), filepath.Join(pythons, python.Name()))

@@ -6,17 +6,25 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
-const (
-	berryFolder   = ".yarn/berry"
-	berrySettings = "npmRegistryServer npmScopes.*.npmRegistryServer unsafeHttpWhitelist nodeLinker nmMode nmHoistingLimits pnpMode compressionLevel " +
-		"checksumBehavior defaultSemverRangePrefix npmMinimalAgeGate npmPreapprovedPackages supportedArchitectures"
-	classicSettings = "registry save-prefix init-license init-author-name init-author-email version-tag-prefix"
+const berryFolder = ".yarn/berry"
+
+var (
+	berrySettings = []string{
+		"npmRegistryServer", "npmScopes.*.npmRegistryServer", "unsafeHttpWhitelist", "nodeLinker", "nmMode", "nmHoistingLimits",
+		"pnpMode", "compressionLevel", "checksumBehavior", "defaultSemverRangePrefix", "npmMinimalAgeGate", "npmPreapprovedPackages",
+		"supportedArchitectures",
+	}
+	classicSettings = []string{
+		"registry", "save-prefix", "init-license", "init-author-name", "init-author-email", "version-tag-prefix",
+	}
 )
 
 func (p *planner) yarn() {
@@ -28,18 +36,18 @@ func (p *planner) yarn() {
 
 func (p *planner) yarnClassic() {
 	const underHome = ".cache/yarn"
-	cache := p.userPath("", underHome)
+	cache := p.user.Path("", underHome)
 	if os.Geteuid() == 0 && p.env["XDG_CACHE_HOME"] == "" {
 		cache = "/usr/local/share/" + underHome // root's home, as Yarn sees it
 	}
 	var kept strings.Builder
-	for line := range lines(p.read(p.userPath("", ".yarnrc"))) {
+	for line := range userconfig.Lines(p.user.File("", ".yarnrc")) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		key, value = strings.Trim(key, `"`), strings.Trim(value, `" `)
 		if key == "cache-folder" {
 			cache = cmp.Or(p.absolute(value), cache)
-		} else if listed(classicSettings, key) || isScopeRegistry(key) || isSwitch(key, value) {
-			if !isSwitch(key, value) {
+		} else if slices.Contains(classicSettings, key) || isScopeRegistry(key) || userconfig.IsSwitch(key, value) {
+			if !userconfig.IsSwitch(key, value) {
 				value = strconv.Quote(p.withoutSecrets(value))
 			}
 			kept.WriteString(strconv.Quote(key) + " " + value + "\n")
@@ -53,14 +61,14 @@ func (p *planner) yarnClassic() {
 }
 
 func (p *planner) yarnBerry() {
-	settings := parseYAML(p.read(p.userPath("", ".yarnrc.yml")))
-	user := p.userPath("", berryFolder)
+	settings := userconfig.YAML(p.user.File("", ".yarnrc.yml"))
+	user := p.user.Path("", berryFolder)
 	if p.env["XDG_DATA_HOME"] != "" {
-		user = p.userPath("", ".local/share/yarn/berry")
+		user = p.user.Path("", ".local/share/yarn/berry")
 	}
-	user = cmp.Or(p.absolute(cmp.Or(p.env["YARN_GLOBAL_FOLDER"], settings.text("globalFolder"))), user)
+	user = cmp.Or(p.absolute(cmp.Or(p.env["YARN_GLOBAL_FOLDER"], settings.Text("globalFolder"))), user)
 
-	kept := settings.keep(berrySettings, p.withoutSecrets)
+	kept := settings.Keep(berrySettings, p.withoutSecrets)
 	folder, lent := p.lend(user, berryFolder)
 	if lent {
 		kept["globalFolder"] = folder
@@ -73,7 +81,7 @@ func (p *planner) yarnBerry() {
 	if p.absolute(p.env["YARN_GLOBAL_FOLDER"]) != "" {
 		p.setenv("YARN_GLOBAL_FOLDER", folder)
 	}
-	p.home.write(".yarnrc.yml", kept.yaml())
+	p.home.write(".yarnrc.yml", kept.YAML())
 }
 
 // rescueArchives moves the project's references to packages that only the overlay
@@ -175,7 +183,7 @@ for (const name of ["readFile", "readFileSync"]) {
 // corepack keeps the copies of pnpm and Yarn that projects ask for.
 func (p *planner) corepack() {
 	const underHome = ".cache/node/corepack"
-	cache := p.userPath("COREPACK_HOME", underHome)
+	cache := p.user.Path("COREPACK_HOME", underHome)
 	p.redirect("COREPACK_HOME", underHome)
 	p.cleanVariables("COREPACK_NPM_REGISTRY")
 	if !p.overlay(cache, underHome) {

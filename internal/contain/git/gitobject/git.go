@@ -78,18 +78,13 @@ func (r *Repository) ask(extensions string, files []string, args ...string) (_ s
 	}
 	context.AfterFunc(ctx, func() { out.Close() })
 	answer, readErr := safefile.ReadAll(out, maxListSize)
-	if err = cmd.Wait(); isStatus(err, 1) {
+	if err = cmd.Wait(); cmd.ProcessState.ExitCode() == 1 {
 		err = nil
 	}
 	if err := errors.Join(readErr, err); err != nil {
 		return "", fmt.Errorf("git %s: %w", args[0], err)
 	}
 	return string(answer), nil
-}
-
-func isStatus(err error, status int) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == status
 }
 
 // batch is a running "git cat-file --batch".

@@ -48,15 +48,7 @@ type ID string
 
 // ParseID accepts a whole hash of either format, other than all zeros.
 func ParseID(s string) (ID, bool) {
-	if len(s) != 2*sha1.Size && len(s) != 2*sha256.Size {
-		return "", false
-	}
-	for _, c := range []byte(s) {
-		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
-			return "", false
-		}
-	}
-	if strings.Trim(s, "0") == "" {
+	if len(s) != 2*sha1.Size && len(s) != 2*sha256.Size || strings.Trim(s, "0123456789abcdef") != "" || strings.Trim(s, "0") == "" {
 		return "", false
 	}
 	return ID(s), true

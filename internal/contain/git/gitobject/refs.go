@@ -94,14 +94,18 @@ func (r *Repository) Stashes() ([]ID, error) {
 }
 
 // MergeHeads returns the further parents that a checkout's next commit will have.
-func MergeHeads(gitDir string) (ids []ID, _ error) {
+func MergeHeads(gitDir string) ([]ID, error) {
 	list, err := safefile.Read(filepath.Join(gitDir, "MERGE_HEAD"), 1<<20)
-	for line := range strings.Lines(string(list)) {
+	return parseIDs(string(list)), ignoreAbsent(err)
+}
+
+func parseIDs(list string) (ids []ID) {
+	for line := range strings.Lines(list) {
 		if id := parseRef(line).ID; id != "" {
 			ids = append(ids, id)
 		}
 	}
-	return ids, ignoreAbsent(err)
+	return ids
 }
 
 // AdvertisedHead returns HEAD from the start of a server's answer to

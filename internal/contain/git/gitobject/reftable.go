@@ -34,11 +34,5 @@ func (r *Repository) reftableHead(gitDir string) (Ref, error) {
 
 func (r *Repository) reftableStashes() ([]ID, error) {
 	list, err := r.askReftable(r.dir, "rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
-	var ids []ID
-	for line := range strings.Lines(list) {
-		if id := parseRef(line).ID; id != "" {
-			ids = append(ids, id)
-		}
-	}
-	return ids, err
+	return parseIDs(list), err
 }

@@ -70,7 +70,7 @@ func (c *Config) holds(condition string, remotes []string) bool {
 
 func remoteURLs(settings []Setting) (urls []string) {
 	for _, s := range settings {
-		if s.Is("remote.*.url") {
+		if s.HasKey("remote.*.url") {
 			urls = append(urls, s.Value)
 		} else if s.Include != nil && s.Section == "include" {
 			urls = append(urls, remoteURLs(s.Include.Settings)...)

@@ -172,7 +172,7 @@ func (c *Config) settingsOf(entries []gitconfig.Entry, origin Setting) []Setting
 	settings := make([]Setting, len(entries))
 	for i, e := range entries {
 		s := origin
-		if s.Entry = e; e.Key() == "include.path" || s.Is("includeif.*.path") {
+		if s.Entry = e; e.Key() == "include.path" || s.HasKey("includeif.*.path") {
 			file := From(filepath.Dir(s.File()), c.ExpandHome(e.Value))
 			s.Include = &Include{File: file, Condition: c.absolute(e.Subsection, s.File())}
 			if filepath.IsAbs(file) && e.Value != "" {
@@ -233,13 +233,10 @@ func isTrue(value string) bool {
 	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(value))
 }
 
-// Is reports whether s has one of the keys in a list that blanks divide. A key is
-// "section.name", "section.*.name" for any subsection or none, or a section alone.
-func (s Setting) Is(keys string) bool {
-	if !strings.Contains(keys, s.Section) {
-		return false
-	}
-	for key := range strings.FieldsSeq(keys) {
+// HasKey reports whether s has one of keys. A key is "section.name", "section.*.name"
+// for any subsection or none, or a section alone.
+func (s Setting) HasKey(keys ...string) bool {
+	for _, key := range keys {
 		section, rest, _ := strings.Cut(key, ".")
 		name, anywhere := strings.CutPrefix(rest, "*.")
 		if section == s.Section && (rest == "" || name == s.Name && (anywhere || s.Subsection == "")) {

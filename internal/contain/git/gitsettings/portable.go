@@ -9,25 +9,35 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitconfig"
 )
 
-// Lists of keys, for [Setting.Is].
-const (
+// Lists of keys, for [Setting.HasKey].
+var (
 	// FileKeys name a file that git reads.
-	FileKeys = "core.excludesfile core.attributesfile commit.template mailmap.file blame.ignorerevsfile diff.orderfile " +
-		"format.signaturefile fsck.skiplist fetch.*.skiplist receive.*.skiplist gpg.*.allowedsignersfile gpg.*.revocationfile"
+	FileKeys = []string{
+		"core.excludesfile", "core.attributesfile", "commit.template", "mailmap.file", "blame.ignorerevsfile", "diff.orderfile",
+		"format.signaturefile", "fsck.skiplist", "fetch.*.skiplist", "receive.*.skiplist", "gpg.*.allowedsignersfile",
+		"gpg.*.revocationfile",
+	}
 	// FolderKeys name a folder of hooks.
-	FolderKeys = "core.hookspath init.templatedir"
+	FolderKeys = []string{"core.hookspath", "init.templatedir"}
 	// CommandKeys hold a command line. An alias does if it starts with "!".
-	CommandKeys = "alias filter.*.clean filter.*.smudge filter.*.process merge.*.driver diff.*.command diff.*.textconv diff.external " +
-		"core.editor core.pager sequence.editor pager interactive.difffilter difftool.*.cmd difftool.*.path mergetool.*.cmd mergetool.*.path " +
-		"trailer.*.cmd trailer.*.command hook.*.command"
+	CommandKeys = []string{
+		"alias", "filter.*.clean", "filter.*.smudge", "filter.*.process", "merge.*.driver", "diff.*.command", "diff.*.textconv",
+		"diff.external", "core.editor", "core.pager", "sequence.editor", "pager", "interactive.difffilter", "difftool.*.cmd",
+		"difftool.*.path", "mergetool.*.cmd", "mergetool.*.path", "trailer.*.cmd", "trailer.*.command", "hook.*.command",
+	}
 	// AuthorKeys say in whose name a commit is made, and whether it is signed.
-	AuthorKeys = "user.name user.email user.signingkey author.name author.email committer.name committer.email " +
-		"commit.gpgsign tag.gpgsign tag.forcesignannotated gpg.format"
+	AuthorKeys = []string{
+		"user.name", "user.email", "user.signingkey", "author.name", "author.email", "committer.name", "committer.email",
+		"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "gpg.format",
+	}
 
 	// outsideKeys give credentials, or lead to what a sandbox cannot reach. None changes what a command makes.
-	outsideKeys = "credential core.askpass core.sshcommand core.gitproxy core.fsmonitor remote.*.proxy maintenance.repo trace2 " +
-		"http.*.extraheader http.*.cookiefile http.*.proxy http.*.sslkey http.*.sslcert http.*.sslcainfo http.*.sslcapath http.*.pinnedpubkey " +
-		"http.*.proxysslkey http.*.proxysslcert http.*.proxysslcainfo gpg.*.defaultkeycommand"
+	outsideKeys = []string{
+		"credential", "core.askpass", "core.sshcommand", "core.gitproxy", "core.fsmonitor", "remote.*.proxy", "maintenance.repo",
+		"trace2", "http.*.extraheader", "http.*.cookiefile", "http.*.proxy", "http.*.sslkey", "http.*.sslcert", "http.*.sslcainfo",
+		"http.*.sslcapath", "http.*.pinnedpubkey", "http.*.proxysslkey", "http.*.proxysslcert", "http.*.proxysslcainfo",
+		"gpg.*.defaultkeycommand",
+	}
 )
 
 // Portable returns s as it may go into a sandbox, if it may, and otherwise or
@@ -38,25 +48,25 @@ func (c *Config) Portable(s Setting) (e gitconfig.Entry, ok bool, leftOut string
 		e.Subsection = withoutLogin(e.Subsection)
 	}
 	switch {
-	case s.Is(outsideKeys):
+	case s.HasKey(outsideKeys...):
 		return e, false, name
-	case s.Is("user.signingkey"): // a public key or its name, which looks random
+	case s.HasKey("user.signingkey"): // a public key or its name, which looks random
 		if strings.Contains(e.Value, "PRIVATE KEY") {
 			return e, false, name
 		}
-	case s.Is(FileKeys), s.Is(FolderKeys):
+	case s.HasKey(FileKeys...), s.HasKey(FolderKeys...):
 		e.Value = c.ExpandHome(e.Value)
-	case s.Is(AuthorKeys):
+	case s.HasKey(AuthorKeys...):
 	case HoldsSecret(e.Subsection):
 		return e, false, name
-	case s.Is(CommandKeys) && HoldsSecret(e.Value):
+	case s.HasKey(CommandKeys...) && HoldsSecret(e.Value):
 		// Without the command, git would quietly merge or commit in another way.
 		e.Value = "echo 'cordon: this " + name + " command seems to hold a secret, so it cannot run in the sandbox' >&2; false"
 		if s.Section == "alias" {
 			e.Value = "!" + e.Value
 		}
 		return e, true, name
-	case !s.Is(CommandKeys) && (HoldsSecret(e.Value) || namesSecret(e.Name) && !isBoolean(s)):
+	case !s.HasKey(CommandKeys...) && (HoldsSecret(e.Value) || namesSecret(e.Name) && !isBoolean(s)):
 		return e, false, name
 	case e.Subsection != s.Subsection:
 		return e, true, "the login in " + name
@@ -66,7 +76,7 @@ func (c *Config) Portable(s Setting) (e gitconfig.Entry, ok bool, leftOut string
 
 // IsForAccess reports whether s, by its key, is a credential or a way to something
 // outside. Nobody expects such a setting in a sandbox.
-func (s Setting) IsForAccess() bool { return s.Is(outsideKeys) || namesSecret(s.Name) }
+func (s Setting) IsForAccess() bool { return s.HasKey(outsideKeys...) || namesSecret(s.Name) }
 
 func withoutLogin(address string) string {
 	scheme, rest, _ := strings.Cut(address, "://")
@@ -114,18 +124,12 @@ var secretPlaces = sync.OnceValue(func() *regexp.Regexp {
 
 // HoldsSecret reports whether a setting's value or a script seems to hold a secret.
 func HoldsSecret(text string) bool {
-	// Most settings need neither the expression nor the rules, which take time to load.
-	lower := strings.ToLower(text)
-	suspect := strings.Contains(lower, "://") && strings.Contains(lower, "@")
-	for _, word := range []string{"token", "pass", "secret", "key", "bearer", "authorization", "openssl", "curl"} {
-		suspect = suspect || strings.Contains(lower, word)
-	}
-	if suspect && secretPlaces().MatchString(text) {
+	if secretPlaces().MatchString(text) {
 		return true
 	}
 	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
 	long := false
-	for run := range strings.FieldsFuncSeq(lower, func(r rune) bool { return !strings.ContainsRune(digits+letters, r) }) {
+	for run := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return !strings.ContainsRune(digits+letters, r) }) {
 		if len(run) >= 20 && strings.ContainsAny(run, digits) && strings.ContainsAny(run, letters) {
 			return true
 		}

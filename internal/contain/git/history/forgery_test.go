@@ -204,7 +204,7 @@ func TestRefsThatCannotBeReadAtTheEnd(t *testing.T) {
 	w := newWorld(t)
 	link := filepath.Join(w.GitDir(), "refs", "heads", "link")
 	h := w.history()
-	h.Begin(w.GitDir(), w.GitDir())
+	h.Begin(w.GitDir())
 	w.Commit(settings, "evil")
 	must(t, os.Symlink("../remotes", link))
 	if err := h.Close(); err == nil || !strings.Contains(err.Error(), link) {

@@ -110,7 +110,7 @@ func (h *History) enter(tree string) error {
 // Begin notes a repository's tips, those of all its checkouts included, whichever
 // one's git folder is given. Call it before the command's first change to any
 // file, and again at no cost. Close reports its errors.
-func (h *History) Begin(commonDir, _ string) {
+func (h *History) Begin(commonDir string) {
 	unconfined(func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -47,7 +47,7 @@ func (w *world) run(command func(*history.History)) {
 	w.T.Helper()
 	h := w.history()
 	h.Enter(w.Dir)
-	h.Begin(w.GitDir(), w.GitDir())
+	h.Begin(w.GitDir())
 	command(h)
 	must(w.T, h.Close())
 }

@@ -280,7 +280,7 @@ func (b *Broker) begin() {
 	var err error
 	aside(func() {
 		for _, l := range b.rules.Repositories() {
-			b.history.Begin(l.Common, l.GitDir)
+			b.history.Begin(l.Common)
 		}
 		if b.release, err = b.proposals.Use(); err == nil {
 			earlier, err = b.proposals.List()

@@ -100,7 +100,8 @@ func secretOfValue(name, value string) part {
 		(settings.has(last) || traits.has(last) || places.has(last)) && isText(value):
 		return part{}
 	}
-	if key, _, ok := strings.Cut(value, "="); ok && wordList(" host server driver provider endpoint source protocol ").has(lastWord(key)) && IsPlain(key) {
+	firstKeys := wordList{"host", "server", "driver", "provider", "endpoint", "source", "protocol"}
+	if key, _, ok := strings.Cut(value, "="); ok && firstKeys.has(lastWord(key)) && IsPlain(key) {
 		return secretOfSettings(value, 0, ";") // a connection string
 	}
 	return whole
@@ -127,7 +128,7 @@ func isPublic(name, value string) bool {
 	}
 	// Plain values spare a run the loading of the rules. The formats listed are made for browsers.
 	return IsPlain(value) || !strings.HasPrefix(value, "sk-") && !strings.HasPrefix(value, "sk_") &&
-		!slices.ContainsFunc(secret.Find(value), func(f event.Finding) bool { return !wordList(" generic gcp-api-key jwt ").has(f.Rule) })
+		!slices.ContainsFunc(secret.Find(value), func(f event.Finding) bool { return !wordList{"generic", "gcp-api-key", "jwt"}.has(f.Rule) })
 }
 
 // isQuantity accepts a number or a version, with a short unit.

@@ -16,12 +16,10 @@ const (
 // only reports whether text is not empty and has only characters of set.
 func only(text, set string) bool { return text != "" && strings.Trim(text, set) == "" }
 
-// A wordList has lower-case words, with a space before and after each.
-type wordList string
+// A wordList has lower-case words.
+type wordList []string
 
-func (l wordList) has(word string) bool {
-	return !strings.Contains(word, " ") && strings.Contains(string(l), " "+strings.ToLower(word)+" ")
-}
+func (l wordList) has(word string) bool { return slices.Contains(l, strings.ToLower(word)) }
 
 func runs(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
@@ -76,8 +74,7 @@ func isUnpronounceable(piece string) bool {
 
 // isSecretWord reports whether a word from [words] speaks of a secret.
 func isSecretWord(word string) bool {
-	const whole wordList = " pw pin auth authorization bearer salt pepper seed iv sk pat cookie login mnemonic phrase sig signature otp totp creds "
-	return whole.has(word) || isNeverPublic(word) || strings.HasSuffix(word, "key") || strings.HasSuffix(word, "keys") ||
+	return secretWords.has(word) || isNeverPublic(word) || strings.HasSuffix(word, "key") || strings.HasSuffix(word, "keys") ||
 		strings.Contains(word, "token") || strings.Contains(word, "credential")
 }
 
@@ -86,32 +83,57 @@ func isNeverPublic(word string) bool {
 	return slices.ContainsFunc([]string{"pass", "pwd", "secret", "private"}, func(part string) bool { return strings.Contains(word, part) })
 }
 
-const (
+var (
+	// secretWords name a secret only as whole words.
+	secretWords = wordList{
+		"pw", "pin", "auth", "authorization", "bearer", "salt", "pepper", "seed", "iv", "sk", "pat", "cookie", "login", "mnemonic",
+		"phrase", "sig", "signature", "otp", "totp", "creds",
+	}
 	// switches are harmless under any name.
-	switches wordList = " true false yes no on off null none nil undefined enabled disabled 0 1 "
+	switches = wordList{
+		"true", "false", "yes", "no", "on", "off", "null", "none", "nil", "undefined", "enabled", "disabled", "0", "1",
+	}
 	// commonValues are harmless under any name but a secret's.
-	commonValues wordList = " development production staging testing dev prod local localhost debug info warn warning error trace verbose " +
-		"silent auto always never all json text utf-8 utf8 utc http https tcp tls ssl require prefer disable low medium high "
+	commonValues = wordList{
+		"development", "production", "staging", "testing", "dev", "prod", "local", "localhost", "debug", "info", "warn", "warning",
+		"error", "trace", "verbose", "silent", "auto", "always", "never", "all", "json", "text", "utf-8", "utf8", "utc", "http",
+		"https", "tcp", "tls", "ssl", "require", "prefer", "disable", "low", "medium", "high",
+	}
 	// measures are the words of a name whose value is a quantity.
-	measures wordList = " port ports timeout ttl lifetime expires expire expiry expiration age interval delay duration period window " +
-		"ms seconds secs sec minutes hours days size bytes length limit max min count retries attempts rounds cost rate " +
-		"workers threads concurrency connections pool uid gid puid pgid width height threshold "
+	measures = wordList{
+		"port", "ports", "timeout", "ttl", "lifetime", "expires", "expire", "expiry", "expiration", "age", "interval", "delay",
+		"duration", "period", "window", "ms", "seconds", "secs", "sec", "minutes", "hours", "days", "size", "bytes", "length",
+		"limit", "max", "min", "count", "retries", "attempts", "rounds", "cost", "rate", "workers", "threads", "concurrency",
+		"connections", "pool", "uid", "gid", "puid", "pgid", "width", "height", "threshold",
+	}
 	// places end a name whose value says where something is.
-	places wordList = " url urls uri endpoint path paths dir directory folder root home file files filename credentials pythonpath gopath classpath "
+	places = wordList{
+		"url", "urls", "uri", "endpoint", "path", "paths", "dir", "directory", "folder", "root", "home", "file", "files", "filename",
+		"credentials", "pythonpath", "gopath", "classpath",
+	}
 	// traits end a name whose value describes something, even if that is a secret.
-	traits wordList = " algorithm alg type method provider strategy scheme driver backend mode issuer audience realm scope scopes " +
-		"host hosts hostname domain domains region version samesite "
+	traits = wordList{
+		"algorithm", "alg", "type", "method", "provider", "strategy", "scheme", "driver", "backend", "mode", "issuer", "audience",
+		"realm", "scope", "scopes", "host", "hosts", "hostname", "domain", "domains", "region", "version", "samesite",
+	}
 	// coded things have a short code that is no secret.
-	coded wordList = " language lang locale country currency region "
+	coded = wordList{"language", "lang", "locale", "country", "currency", "region"}
 	// settings end a name whose value is a few words.
-	settings wordList = " name title description label env environment stage profile profiles level format channel log logger debug " +
-		"locale locales lang language languages timezone tz zone currency country city charset encoding collation " +
-		"user username email from sender to address addr server servers brokers origin origins proxies " +
-		"db database schema table collection index bucket queue topic exchange namespace prefix suffix group cluster " +
-		"connection store disk mailer adapter engine dialect client transport protocol encryption sslmode platform arch target " +
-		"module model deployment project org organization owner repo repository branch tag image network service " +
-		"editor browser shell theme color features flags schedule cron pattern extensions methods catalog source "
+	settings = wordList{
+		"name", "title", "description", "label", "env", "environment", "stage", "profile", "profiles", "level", "format", "channel",
+		"log", "logger", "debug", "locale", "locales", "lang", "language", "languages", "timezone", "tz", "zone", "currency",
+		"country", "city", "charset", "encoding", "collation", "user", "username", "email", "from", "sender", "to", "address",
+		"addr", "server", "servers", "brokers", "origin", "origins", "proxies", "db", "database", "schema", "table", "collection",
+		"index", "bucket", "queue", "topic", "exchange", "namespace", "prefix", "suffix", "group", "cluster", "connection", "store",
+		"disk", "mailer", "adapter", "engine", "dialect", "client", "transport", "protocol", "encryption", "sslmode", "platform",
+		"arch", "target", "module", "model", "deployment", "project", "org", "organization", "owner", "repo", "repository", "branch",
+		"tag", "image", "network", "service", "editor", "browser", "shell", "theme", "color", "features", "flags", "schedule",
+		"cron", "pattern", "extensions", "methods", "catalog", "source",
+	}
 	// endings are those of host names and file names, and seldom of a password.
-	endings wordList = " com org net io dev app ai co cloud local localhost internal test example " +
-		"js mjs ts py rb php json yaml yml toml ini conf xml txt log db sqlite sqlite3 pem crt html "
+	endings = wordList{
+		"com", "org", "net", "io", "dev", "app", "ai", "co", "cloud", "local", "localhost", "internal", "test", "example", "js",
+		"mjs", "ts", "py", "rb", "php", "json", "yaml", "yml", "toml", "ini", "conf", "xml", "txt", "log", "db", "sqlite", "sqlite3",
+		"pem", "crt", "html",
+	}
 )

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-	"go.yaml.in/yaml/v4"
-
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/toolconfig"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // npmHosts reads lines such as //HOST/PATH/:_authToken=SECRET.
@@ -38,21 +37,12 @@ func npmHosts(text string, found []secret) {
 }
 
 func yarnHosts(text string, found []secret) {
-	type server struct {
-		Address string `yaml:"npmRegistryServer"`
-		Token   string `yaml:"npmAuthToken"`
-		Ident   string `yaml:"npmAuthIdent"`
-	}
-	var settings struct {
-		Default    server            `yaml:",inline"`
-		Scopes     map[string]server `yaml:"npmScopes"`
-		Registries map[string]server `yaml:"npmRegistries"`
-	}
-	if yaml.Unmarshal([]byte(text), &settings) != nil {
+	settings, err := userconfig.ParseYarn(text)
+	if err != nil {
 		return
 	}
 	hosts := hostsByValue{}
-	add := func(address string, s server) {
+	add := func(address string, s userconfig.YarnServer) {
 		if strings.HasPrefix(address, "//") {
 			address = "https:" + address
 		}
@@ -82,7 +72,7 @@ func mcpHosts(text string, found []secret) {
 		Headers map[string]string
 	}
 	var settings struct{ MCPServers, Servers servers }
-	plain, err := hujson.Standardize([]byte(strings.TrimPrefix(text, "\ufeff")))
+	plain, err := toolconfig.JSON([]byte(text))
 	if err != nil || json.Unmarshal(plain, &settings) != nil {
 		return
 	}

@@ -28,10 +28,7 @@ func scan(name, text string) []secret {
 	s := &scanner{text: text, judged: make([]bool, len(text))}
 	// Kubernetes' manifests and their templates go by that name too.
 	s.strict = strings.HasPrefix(strings.TrimPrefix(name, "."), "secrets.") && !strings.Contains(text, "apiVersion") && !strings.Contains(text, "{{")
-	// Most files need none of the rules, which take time to load.
-	if strings.Contains(text, "@") && strings.Contains(text, "://") {
-		s.addresses()
-	}
+	s.addresses()
 	mentions := s.strict || speaksOfSecrets(text)
 	if mentions {
 		s.namedValues()
@@ -58,8 +55,8 @@ func looksRandom(text string) bool {
 
 func speaksOfSecrets(text string) bool {
 	text = strings.ToLower(text)
-	return slices.ContainsFunc(strings.Fields("token pass pw secret key auth cred cookie header _pat webhook dsn connection"),
-		func(word string) bool { return strings.Contains(text, word) })
+	words := []string{"token", "pass", "pw", "secret", "key", "auth", "cred", "cookie", "header", "_pat", "webhook", "dsn", "connection"}
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
 // add takes a part of the text for a secret, unless some of it has been judged. It returns nil then.

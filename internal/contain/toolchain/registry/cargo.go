@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,23 +12,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/base/toolconfig"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // askCargo reads the settings itself, because stable cargo cannot print them.
 func (m machine) askCargo(ctx context.Context) (found []source) {
-	home := userPath("CARGO_HOME", ".cargo")
 	indexes, tokens := map[string]string{}, map[string]string{}
-	for _, name := range []string{"config.toml", "config", "credentials.toml", "credentials"} {
-		var settings struct {
-			Source, Registries map[string]struct{ Registry, Index, Token string }
-		}
-		toolconfig.TOML(m.read(home, name), &settings)
-		for _, table := range []map[string]struct{ Registry, Index, Token string }{settings.Source, settings.Registries} {
-			for name, entry := range table {
-				name = strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-				indexes[name] = cmp.Or(entry.Index, entry.Registry, indexes[name])
-				tokens[name] = cmp.Or(entry.Token, tokens[name])
+	for _, file := range []string{"config", "credentials"} {
+		_, text := m.Cargo(file)
+		settings := userconfig.TOML(text)
+		for _, table := range []userconfig.Document{settings.Table("source"), settings.Table("registries")} {
+			for name := range table {
+				entry, name := table.Table(name), strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+				indexes[name] = cmp.Or(entry.Text("index"), entry.Text("registry"), indexes[name])
+				tokens[name] = cmp.Or(entry.Text("token"), tokens[name])
 			}
 		}
 	}
@@ -43,7 +41,7 @@ func (m machine) askCargo(ctx context.Context) (found []source) {
 	// The default index needs no token: the user's is for publishing.
 	found = append(found, source{address: m.cargoDefaultIndex(ctx)})
 	for _, index := range found {
-		found = append(found, m.cargoDownloads(home, index)...)
+		found = append(found, m.cargoDownloads(index)...)
 	}
 	return found
 }
@@ -72,19 +70,25 @@ func (m machine) cargoDefaultIndex(ctx context.Context) string {
 }
 
 // cargoDownloads reads where an index serves crates from, in cargo's copy of its settings.
-func (m machine) cargoDownloads(home string, index source) (found []source) {
+func (m machine) cargoDownloads(index source) (found []source) {
 	e, ok := index.endpoint("")
 	if !ok {
 		return nil
 	}
-	copies, _ := os.ReadDir(filepath.Join(home, "registry", "index"))
+	cache := filepath.Join(m.Path("CARGO_HOME", ".cargo"), "registry", "index")
+	copies, _ := os.ReadDir(cache)
 	for _, dir := range copies { // named HOST-HASH
 		if hash, ok := strings.CutPrefix(dir.Name(), e.Host+"-"); !ok || strings.Contains(hash, ".") {
 			continue
 		}
-		address, needsToken := cargoIndexSettings(m.read(home, "registry", "index", dir.Name(), "config.json"))
-		downloads := source{address: address}
-		if needsToken {
+		var config struct {
+			DL           string
+			AuthRequired bool `json:"auth-required"`
+		}
+		json.Unmarshal([]byte(m.Read(filepath.Join(cache, dir.Name(), "config.json"))), &config)
+		var downloads source
+		downloads.address, _, _ = strings.Cut(config.DL, "{") // the rest is a template
+		if config.AuthRequired {
 			downloads.authorization = index.authorization
 		}
 		found = append(found, downloads)

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"net/url"
 	"strings"
 )
@@ -49,14 +48,4 @@ func (s source) endpoint(tool string) (Endpoint, bool) {
 
 func basic(user, password string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
-}
-
-func cargoIndexSettings(configJSON []byte) (downloads string, needsToken bool) {
-	var settings struct {
-		DL           string
-		AuthRequired bool `json:"auth-required"`
-	}
-	json.Unmarshal(configJSON, &settings)
-	downloads, _, _ = strings.Cut(settings.DL, "{") // the rest is a template
-	return downloads, settings.AuthRequired
 }

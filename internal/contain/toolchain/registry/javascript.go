@@ -12,18 +12,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"go.yaml.in/yaml/v4"
-
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 func (m machine) askNPM(ctx context.Context) []source {
 	var printed map[string]any
 	json.Unmarshal([]byte(m.output(ctx, "npm", "config", "list", "--json")), &printed)
 	file, _ := printed["userconfig"].(string)
-	return m.withNPMLogins(registriesAmong(printed), cmp.Or(file, userPath("npm_config_userconfig", ".npmrc")))
+	return m.withNPMLogins(registriesAmong(printed), cmp.Or(file, m.npmrc()))
 }
+
+func (m machine) npmrc() string { return m.Path("npm_config_userconfig", ".npmrc") }
 
 func registriesAmong(settings map[string]any) (addresses []string) {
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
@@ -38,9 +38,8 @@ func registriesAmong(settings map[string]any) (addresses []string) {
 func (m machine) withNPMLogins(addresses []string, files ...string) (found []source) {
 	settings := map[string]string{}
 	for _, file := range files {
-		for line := range strings.Lines(string(m.read(file))) {
-			key, value, _ := strings.Cut(line, "=")
-			settings[strings.TrimSpace(key)] = expand(strings.Trim(strings.TrimSpace(value), `"'`), "${")
+		for _, s := range userconfig.NPM(m.Read(file)) {
+			settings[s.Key] = expand(s.Value, "${")
 		}
 	}
 	for _, address := range addresses {
@@ -78,24 +77,15 @@ func (m machine) askPnpm(ctx context.Context) []source {
 		}
 	}
 	slices.Sort(addresses)
-	return m.withNPMLogins(addresses, userPath("npm_config_userconfig", ".npmrc"), configPath("pnpm/rc"), configPath("pnpm/auth.ini"))
+	return m.withNPMLogins(addresses, m.npmrc(), m.Path("", ".config/pnpm/rc"), m.Path("", ".config/pnpm/auth.ini"))
 }
 
 // askYarn reads the settings of Yarn 2 and later from their file, because a project
 // may bring such a Yarn along while the one on PATH is Yarn 1.
 func (m machine) askYarn(ctx context.Context) (found []source) {
-	type server struct {
-		Address string `yaml:"npmRegistryServer"`
-		Token   string `yaml:"npmAuthToken"`
-	}
-	var settings struct {
-		Default    server            `yaml:",inline"`
-		Scopes     map[string]server `yaml:"npmScopes"`
-		Registries map[string]server `yaml:"npmRegistries"`
-	}
-	yaml.Unmarshal(m.read(userPath("", ".yarnrc.yml")), &settings)
+	settings, _ := userconfig.ParseYarn(m.File("", ".yarnrc.yml"))
 	settings.Default.Address = cmp.Or(os.Getenv("YARN_NPM_REGISTRY_SERVER"), settings.Default.Address)
-	servers := []server{settings.Default}
+	servers := []userconfig.YarnServer{settings.Default}
 	for _, scope := range slices.Sorted(maps.Keys(settings.Scopes)) {
 		servers = append(servers, settings.Scopes[scope])
 	}
@@ -114,7 +104,7 @@ func (m machine) askYarn(ctx context.Context) (found []source) {
 		key = "npmRegistryServer"
 	}
 	if address := strings.TrimSpace(m.output(ctx, "yarn", "config", "get", key)); address != settings.Default.Address {
-		found = append(found, m.withNPMLogins([]string{address}, userPath("npm_config_userconfig", ".npmrc"))...)
+		found = append(found, m.withNPMLogins([]string{address}, m.npmrc())...)
 	}
 	return found
 }
@@ -144,30 +134,19 @@ func (m machine) askCorepack(context.Context) (found []source) {
 
 // askBun reads bun's own file. Without one, bun goes by npm's settings.
 func (m machine) askBun(context.Context) (found []source) {
-	var settings struct {
-		Install struct {
-			Registry any
-			Scopes   map[string]any
-		}
-	}
-	for _, file := range []string{userPath("", ".bunfig.toml"), configPath(".bunfig.toml")} {
-		toml.Unmarshal(m.read(file), &settings)
-	}
-	registries := []any{os.Getenv("BUN_CONFIG_REGISTRY"), settings.Install.Registry}
-	for _, scope := range slices.Sorted(maps.Keys(settings.Install.Scopes)) {
-		registries = append(registries, settings.Install.Scopes[scope])
+	install := m.Bun().Table("install")
+	registries := []userconfig.Document{{"url": os.Getenv("BUN_CONFIG_REGISTRY")}, install.Table("registry")}
+	for _, scope := range slices.Sorted(maps.Keys(install.Table("scopes"))) {
+		registries = append(registries, install.Table("scopes").Table(scope))
 	}
 	for _, registry := range registries {
-		table, _ := registry.(map[string]any)
 		field := func(name string) string {
-			value, _ := table[name].(string)
-			if variable, ok := strings.CutPrefix(value, "$"); ok {
+			if variable, ok := strings.CutPrefix(registry.Text(name), "$"); ok {
 				return os.Getenv(variable)
 			}
-			return value
+			return registry.Text(name)
 		}
-		address, _ := registry.(string)
-		s := source{cmp.Or(address, field("url")), bearer(field("token"))}
+		s := source{field("url"), bearer(field("token"))}
 		if password := field("password"); password != "" {
 			s.authorization = basic(field("username"), password)
 		}

@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -12,11 +10,22 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // machine runs the user's programs and reads their settings. That happens
 // outside any sandbox, so nothing that an agent could have written is used.
-type machine struct{ untrusted []string }
+type machine struct {
+	userconfig.User
+	untrusted []string
+}
+
+func newMachine(untrusted ...string) machine {
+	m := machine{untrusted: untrusted}
+	home, _ := os.UserHomeDir()
+	m.User = userconfig.User{Home: home, Getenv: os.Getenv, Read: m.readTrusted}
+	return m
+}
 
 // trusts reports whether path, as spelled and as resolved, is outside the untrusted folders.
 func (m machine) trusts(path string) bool {
@@ -78,22 +87,10 @@ func (m machine) leadsAstray(variable string) bool {
 	})
 }
 
-// userPath is the value of variable, or else a path in the home folder.
-func userPath(variable, underHome string) string {
-	home, _ := os.UserHomeDir()
-	return cmp.Or(os.Getenv(variable), filepath.Join(home, underHome))
-}
-
-// configPath is a path in the user's folder of settings.
-func configPath(name string) string {
-	return filepath.Join(userPath("XDG_CONFIG_HOME", ".config"), name)
-}
-
-// read returns a settings file, or nothing.
-func (m machine) read(path ...string) []byte {
-	if !m.trusts(filepath.Join(path...)) {
-		return nil
+func (m machine) readTrusted(path string) string {
+	if !m.trusts(path) {
+		return ""
 	}
-	data, _ := safefile.Read(filepath.Join(path...), 1<<20)
-	return bytes.TrimPrefix(data, []byte("\ufeff"))
+	data, _ := safefile.Read(path, 1<<20)
+	return safefile.Text(data)
 }

@@ -72,7 +72,7 @@ type Finder struct {
 // that it started are killed when ctx ends. It runs nothing from the untrusted
 // folders, such as the workspace, even if PATH leads there.
 func NewFinder(ctx context.Context, cache string, untrusted ...string) *Finder {
-	return &Finder{ctx: ctx, cache: cache, tools: machine{untrusted}.toolchains(), patience: patience}
+	return &Finder{ctx: ctx, cache: cache, tools: newMachine(untrusted...).toolchains(), patience: patience}
 }
 
 // Wait returns when no toolchain is being asked.

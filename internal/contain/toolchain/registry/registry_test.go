@@ -141,7 +141,7 @@ func TestRunsNothingFromAProject(t *testing.T) {
 		}
 		t.Setenv("PATH", filepath.Join(dir, c.bin))
 		t.Setenv("PYTHONPATH", filepath.Join(dir, "work", "src"))
-		out := machine{[]string{filepath.Join(dir, "work")}}.output(t.Context(), "go")
+		out := newMachine(filepath.Join(dir, "work")).output(t.Context(), "go")
 		if want := map[bool]string{true: "ran\n"}[c.runs]; out != want {
 			t.Errorf("%s: got %q, want %q", c.bin, out, want)
 		}

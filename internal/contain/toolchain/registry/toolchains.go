@@ -2,11 +2,9 @@ package registry
 
 import (
 	"archive/zip"
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/xml"
-	"io"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -15,10 +13,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // An asker returns the addresses that one toolchain downloads from: none if it
@@ -50,7 +47,7 @@ func (m machine) askGo(ctx context.Context) []source {
 // withNetrc gives each address the login that ~/.netrc has for exactly its host.
 func (m machine) withNetrc(addresses []string) []source {
 	found := sources(addresses...)
-	words := strings.Fields(string(m.read(userPath("NETRC", ".netrc"))))
+	words := strings.Fields(m.File("NETRC", ".netrc"))
 	logins := map[string]string{}
 	var server, user, password string
 	for i := 0; i+1 < len(words) && words[i] != "default"; i++ {
@@ -121,7 +118,7 @@ func (m machine) askPip(ctx context.Context) []source {
 func (m machine) pipFileHosts(version string, indexes []string) (found []string) {
 	_, dir, _ := strings.Cut(version, " from ") // pip 25.0 from DIR (python 3.13)
 	dir, _, _ = strings.Cut(dir, " (python")
-	for _, call := range strings.Split(string(m.read(dir, "_internal", "models", "index.py")), "PackageIndex(")[1:] {
+	for _, call := range strings.Split(m.Read(filepath.Join(dir, "_internal", "models", "index.py")), "PackageIndex(")[1:] {
 		call, _, _ = strings.Cut(call, ")")
 		args := strings.Split(strings.ReplaceAll(call, "'", `"`), `"`) // "URL", file_storage_domain="HOST"
 		if len(args) == 5 && slices.ContainsFunc(indexes, func(index string) bool { return strings.HasPrefix(index, args[1]) }) {
@@ -133,20 +130,19 @@ func (m machine) pipFileHosts(version string, indexes []string) (found []string)
 
 // askUV reads uv's settings, and its help text for the index that it has built in.
 func (m machine) askUV(ctx context.Context) []source {
-	var settings struct {
-		IndexURL string   `toml:"index-url"`
-		Extra    []string `toml:"extra-index-url"`
-		Index    []struct {
-			URL     string
-			Default bool
-		}
+	settings := m.UV()
+	found := strings.Fields(os.Getenv("UV_INDEX") + " " + os.Getenv("UV_EXTRA_INDEX_URL"))
+	extra, _ := settings["extra-index-url"].([]any)
+	for _, address := range extra {
+		found = append(found, fmt.Sprint(address))
 	}
-	toml.Unmarshal(m.read(cmp.Or(os.Getenv("UV_CONFIG_FILE"), configPath("uv/uv.toml"))), &settings)
-	found := slices.Concat(settings.Extra, strings.Fields(os.Getenv("UV_INDEX")+" "+os.Getenv("UV_EXTRA_INDEX_URL")))
-	first := cmp.Or(os.Getenv("UV_DEFAULT_INDEX"), os.Getenv("UV_INDEX_URL"), settings.IndexURL)
-	for _, index := range settings.Index {
-		if found = append(found, index.URL); index.Default {
-			first = cmp.Or(first, index.URL)
+	first := cmp.Or(os.Getenv("UV_DEFAULT_INDEX"), os.Getenv("UV_INDEX_URL"), settings.Text("index-url"))
+	indexes, _ := settings["index"].([]any)
+	for _, entry := range indexes {
+		index, _ := entry.(map[string]any)
+		address, _ := index["url"].(string)
+		if found = append(found, address); index["default"] == true {
+			first = cmp.Or(first, address)
 		}
 	}
 	if first == "" {
@@ -164,33 +160,15 @@ func (m machine) askUV(ctx context.Context) []source {
 
 // askMaven reads files, because Maven downloads a plugin in order to print them.
 func (m machine) askMaven(context.Context) (found []source) {
-	type repository struct {
-		ID  string `xml:"id"`
-		URL string `xml:"url"`
-	}
-	var doc struct {
-		Mirrors  []repository `xml:"mirrors>mirror"`
-		Profiles []repository `xml:"profiles>profile>repositories>repository"`
-		Plugins  []repository `xml:"profiles>profile>pluginRepositories>pluginRepository"`
-		BuiltIn  []repository `xml:"repositories>repository"`
-		Servers  []struct {
-			ID       string `xml:"id"`
-			Username string `xml:"username"`
-			Password string `xml:"password"`
-		} `xml:"servers>server"`
-	}
-	for _, file := range [][]byte{m.read(userPath("", ".m2"), "settings.xml"), m.mavenSuperPOM()} {
-		decoder := xml.NewDecoder(bytes.NewReader(bytes.ToValidUTF8(file, nil)))
-		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // addresses are ASCII
-		decoder.Decode(&doc)
-	}
+	doc, _ := userconfig.ParseMaven(m.File("", ".m2/settings.xml"))
+	pom, _ := userconfig.ParseMaven(string(m.mavenSuperPOM()))
 	logins := map[string]string{}
 	for _, s := range doc.Servers {
 		if s.Password != "" && !strings.HasPrefix(s.Password, "{") { // braces hold an encrypted one
 			logins[s.ID] = basic(expand(s.Username, "${env."), expand(s.Password, "${env."))
 		}
 	}
-	for _, r := range slices.Concat(doc.Mirrors, doc.Profiles, doc.Plugins, doc.BuiltIn) {
+	for _, r := range slices.Concat(doc.Repositories(), pom.Repositories(), pom.Project) {
 		found = append(found, source{expand(r.URL, "${env."), logins[r.ID]})
 	}
 	return found

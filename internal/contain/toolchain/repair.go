@@ -2,8 +2,6 @@ package toolchain
 
 import (
 	"bytes"
-	"cmp"
-	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"os"
@@ -56,17 +54,7 @@ func rewrite(workspace *os.Root, name string, change func([]byte) []byte) error 
 	if bytes.Equal(text, old) {
 		return nil
 	}
-	temp := name + "." + rand.Text()
-	defer workspace.Remove(temp)
-	f, err := workspace.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(text)
-	if err := cmp.Or(err, f.Chmod(info.Mode().Perm()), f.Close()); err != nil {
-		return err
-	}
-	return workspace.Rename(temp, name)
+	return replaceFile(workspace, name, text, info.Mode().Perm())
 }
 
 func isFolderIn(root *os.Root, name string) bool {

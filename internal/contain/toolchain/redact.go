@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"iter"
 	"net/url"
 	"slices"
 	"strings"
@@ -66,51 +65,6 @@ func (p *planner) cleanVariables(names ...string) {
 			p.setenv(name, p.withoutSecrets(value))
 		}
 	}
-}
-
-// setting is one key of an INI file.
-type setting struct{ section, key, value string }
-
-// parseINI reads the files of npm, pip and go. With continued, an indented
-// line adds to the value before it, and a colon may stand for "=".
-func parseINI(text string, continued bool) (settings []setting) {
-	section, separators, indent := "", "=", 0
-	if continued {
-		separators = "=:"
-	}
-	for raw := range lines(text) {
-		line := strings.TrimSpace(raw)
-		depth := len(raw) - len(strings.TrimLeft(raw, " \t"))
-		switch i := strings.IndexAny(line, separators); {
-		case line == "" || line[0] == '#' || line[0] == ';':
-		case line[0] == '[':
-			section, indent = strings.Trim(line, "[]"), len(text)
-		case continued && depth > indent && len(settings) > 0:
-			last := &settings[len(settings)-1]
-			last.value = strings.TrimSpace(last.value + " " + line)
-		case i > 0:
-			settings, indent = append(settings, setting{section, strings.TrimSpace(line[:i]), strings.TrimSpace(line[i+1:])}), depth
-		}
-	}
-	return settings
-}
-
-// lines also splits at a lone carriage return, or a token would pass as part of the value before it.
-func lines(text string) iter.Seq[string] {
-	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' })
-}
-
-func listed(list, word string) bool {
-	return !strings.Contains(word, " ") && strings.Contains(" "+list+" ", " "+word+" ")
-}
-
-// isSwitch reports whether a setting is a truth value or a small number. Such a one
-// is copied whatever its name, as it can hold neither a secret nor a path.
-func isSwitch(key, value string) bool {
-	isNumber := value != "" && len(value) <= 6 && strings.Trim(value, "0123456789") == ""
-	isCode := slices.ContainsFunc([]string{"otp", "pin", "pass", "auth", "token", "secret", "key", "/"},
-		func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
-	return (isNumber || value == "true" || value == "false") && !isCode
 }
 
 // hideIfSecret hides a settings file that holds a credential and would be readable.
