@@ -84,9 +84,9 @@ func isGitHubToken(login toolsecret.Login) bool {
 // downloadsOnly is the scope of a GitHub token at a package registry.
 type downloadsOnly struct{}
 
-func (downloadsOnly) Check(r *http.Request) (egress.Grant, error) {
+func (downloadsOnly) Check(r *http.Request) (egress.Permit, error) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		return egress.Grant{}, errors.New("with a GitHub token, packages can only be downloaded")
+		return egress.Permit{}, errors.New("with a GitHub token, packages can only be downloaded")
 	}
-	return egress.Grant{}, nil
+	return egress.Permit{}, nil
 }

@@ -71,8 +71,8 @@ func (s *supervisor) startProxy() (err error) {
 		Rules: s.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
 		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
 		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
-		Pushes:   s.guardPushes(),
-		StandIns: s.launch.StandIns, OnModelContact: s.journal.modelTried, BeforeContact: s.watchGitServers(),
+		Pushes: s.guardPushes(),
+		Stubs:  s.launch.Stubs, OnModelContact: s.journal.modelTried, BeforeContact: s.watchGitServers(),
 		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.live.maySend(a) },
 	}
 	for _, a := range s.model {

@@ -10,39 +10,39 @@ import (
 // access is what the configuration allows at one host and port, before any
 // registry is considered.
 type access struct {
-	rule        string // the reason for whole
-	whole       bool   // anything may be sent
-	limits      []Rule // otherwise, requests that match one of these
-	brokered    bool   // otherwise, requests that a credential is for
-	narrowed    bool   // the host needs approval
-	withheld    bool   // and would be allowed without that
-	excluded    bool   // a rule takes the host out
-	gatewayed   bool   // the host is the model's, and a Gateway reads its traffic
-	undecided   bool   // the rules cannot be read
-	reach       reach
-	credentials []Credential
+	rule          string // the rule that set allowAll
+	allowAll      bool   // any request may be sent
+	limits        []Rule // otherwise, requests that match one of these
+	brokered      bool   // otherwise, requests that a credential is for
+	narrowed      bool   // the session is narrowed, so this host needs approval
+	needsApproval bool   // narrowed, and would otherwise be allowed
+	excluded      bool   // a "!" rule excludes the host
+	viaGateway    bool   // the host is the model's, and its requests go to the Gateway
+	policyBroken  bool   // the rules cannot be read
+	reach         reach
+	credentials   []Credential
 }
 
-func (a access) opens() bool { return a.whole || a.brokered || len(a.limits) > 0 }
+func (a access) allowsAny() bool { return a.allowAll || a.brokered || len(a.limits) > 0 }
 
 // tunnel reports whether the proxy has no need to see inside TLS.
-func (a access) tunnel() bool { return a.whole && len(a.credentials) == 0 && !a.gatewayed }
+func (a access) tunnel() bool { return a.allowAll && len(a.credentials) == 0 && !a.viaGateway }
 
 // access judges a connection, without resolving its name.
 func (p *Proxy) access(to host.Address) (access, *block) {
 	a := p.configured(to)
-	if a.opens() || p.standInFor(to) != nil || slices.Contains(p.registryPorts(to.Name, to.Port), to.Port) {
+	if a.allowsAny() || p.stubFor(to) != nil || slices.Contains(p.registryPorts(to.Name, to.Port), to.Port) {
 		return a, nil
 	}
-	return a, a.closed(to)
+	return a, a.denial(to)
 }
 
-// closed is the block for a host that nothing opens.
-func (a access) closed(to host.Address) *block {
-	if a.undecided { // the fault's own text could quote the user's file
+// denial is the block for a host that nothing allows.
+func (a access) denial(to host.Address) *block {
+	if a.policyBroken { // the error's text could quote the user's file
 		return &block{rule: RuleUndecided, reason: `it could not decide, since a policy file is broken; "cordon policy" shows the user where`}
 	}
-	if a.withheld {
+	if a.needsApproval {
 		return &block{RuleNarrowed, "this session has read both untrusted text and private data, so sending needs the user's approval", allowSending(to)}
 	}
 	if a.excluded { // allowing it as well would change nothing
@@ -59,39 +59,39 @@ func (p *Proxy) configured(to host.Address) access {
 		}
 	}
 	isModel, how := listed(p.config.Model, to)
-	a.gatewayed = isModel && p.config.Gateway != nil
+	a.viaGateway = isModel && p.config.Gateway != nil
 	if p.config.Open {
-		a.whole, a.rule, a.reach = true, RuleOpen, reachAll
+		a.allowAll, a.rule, a.reach = true, RuleOpen, reachAll
 		return a
 	}
 	if isModel {
-		a.whole, a.rule, a.reach = true, RuleModel, how
+		a.allowAll, a.rule, a.reach = true, RuleModel, how
 		return a
 	}
-	rules, fault := p.rules()
-	a.excluded, a.undecided = excludes(rules, to), fault != nil
+	rules, rulesErr := p.rules()
+	a.excluded, a.policyBroken = excludes(rules, to), rulesErr != nil
 	for _, rule := range rules {
 		if a.excluded || !covers(rule.Host, to) {
 			continue
 		}
 		a.reach = max(a.reach, reachOf(rule.Host))
 		if !rule.isLimited() {
-			a.whole, a.rule = true, RuleAllowed
+			a.allowAll, a.rule = true, RuleAllowed
 		} else {
 			a.limits = append(a.limits, rule)
 		}
 	}
 	if isLocalhost(to.Name) && slices.Contains(p.config.HostPorts, to.Port) {
-		a.whole, a.rule, a.reach = true, RuleHostPort, reachHostPort
+		a.allowAll, a.rule, a.reach = true, RuleHostPort, reachHostPort
 	}
 	for _, c := range a.credentials {
-		if c.Allow && !a.opens() && !a.undecided { // a rule may have limited it
+		if c.Allow && !a.allowsAny() && !a.policyBroken { // a rule's limits take precedence
 			a.brokered = true
 			_, a.reach = listed(c.Hosts, to)
 		}
 	}
 	if p.config.Narrowed != nil && p.config.Narrowed(to) {
-		return access{narrowed: true, withheld: a.opens(), excluded: a.excluded, undecided: a.undecided, credentials: a.credentials}
+		return access{narrowed: true, needsApproval: a.allowsAny(), excluded: a.excluded, policyBroken: a.policyBroken, credentials: a.credentials}
 	}
 	return a
 }
@@ -113,8 +113,8 @@ func excludes(rules []Rule, to host.Address) bool {
 
 // Refused reports a connection that was turned away because Ports lacks its port.
 func (p *Proxy) Refused(to host.Address) {
-	rules, fault := p.rules()
-	p.report(to, nil, "", access{excluded: excludes(rules, to), undecided: fault != nil}.closed(to))
+	rules, rulesErr := p.rules()
+	p.report(to, nil, "", access{excluded: excludes(rules, to), policyBroken: rulesErr != nil}.denial(to))
 }
 
 // Ports returns the ports that name may be reached on, or nil. It does not
@@ -126,7 +126,7 @@ func (p *Proxy) Ports(name string) []int {
 		return nil
 	}
 	patterns := slices.Clone(p.config.Model)
-	rules, _ := p.rules() // Refused names the fault
+	rules, _ := p.rules() // Refused reports the error
 	for _, rule := range rules {
 		patterns = append(patterns, rule.Host)
 	}
@@ -139,7 +139,7 @@ func (p *Proxy) Ports(name string) []int {
 	if p.config.Open {
 		ports = []int{80, 443}
 	}
-	if p.standInFor(host.Address{Name: name, Port: 443}) != nil {
+	if p.stubFor(host.Address{Name: name, Port: 443}) != nil {
 		ports = append(ports, 443)
 	}
 	for _, pattern := range patterns {
@@ -152,14 +152,14 @@ func (p *Proxy) Ports(name string) []int {
 	if ports == nil {
 		ports = p.registryPorts(name, 0)
 	}
-	if ports == nil && !isIP(name) { // an address is not looked up but dialled, with a port
+	if ports == nil && !isIP(name) { // an IP address is reported when it is dialled, with its port
 		p.Refused(host.Address{Name: name})
 	}
 	slices.Sort(ports)
 	return slices.Compact(ports)
 }
 
-// covers is Pattern.Match, except that no port means the web's two.
+// covers is Pattern.Match, except that a pattern without a port matches only 80 and 443.
 func covers(pattern host.Pattern, to host.Address) bool {
 	if pattern.Port == 0 && !isWebPort(to.Port) {
 		return false

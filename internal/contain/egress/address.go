@@ -9,12 +9,12 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 )
 
-// reach is how far inward a name may lead. It grows with how exactly the user
-// named the host.
+// reach is which IP addresses a host may resolve to. The more exactly the user named the host, the
+// more it may reach.
 type reach int
 
 const (
-	reachPublic   reach = iota // a wildcard, or a host learned from a registry
+	reachPublic   reach = iota // a wildcard, or a registry's download host
 	reachPrivate               // an exact name: also private and loopback addresses
 	reachHostPort              // the same, on either loopback address
 	reachAll                   // an IP address: also link-local and metadata
@@ -44,7 +44,7 @@ func reachNeeded(ip netip.Addr) reach {
 	return reachPublic
 }
 
-// embeddedIPv4 returns the address that a translating gateway would deliver to.
+// embeddedIPv4 returns the IPv4 address that NAT64 or 6to4 would deliver to.
 func embeddedIPv4(ip netip.Addr) netip.Addr {
 	b := ip.As16()
 	switch {

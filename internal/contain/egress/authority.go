@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// authority signs for the hosts whose TLS the proxy ends. Its key never leaves
-// memory, and only the sandbox trusts it.
+// authority is the certificate authority for the hosts whose TLS the proxy terminates. Its key never
+// leaves memory, and only the sandbox trusts it.
 type authority struct {
 	key, hostKey *ecdsa.PrivateKey
 	root         *x509.Certificate

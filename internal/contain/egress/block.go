@@ -26,7 +26,7 @@ func malformed(err error) *block { return &block{rule: RuleMalformed, reason: er
 
 func overloaded(err error) *block { return &block{rule: RuleLimit, reason: err.Error()} }
 
-// status lets a client try again by itself after a limit.
+// status is 503 for an overload, so that clients retry.
 func (b *block) status() int {
 	if b.rule == RuleLimit {
 		return http.StatusServiceUnavailable
@@ -35,7 +35,7 @@ func (b *block) status() int {
 }
 
 func (b *block) message(to host.Address) string {
-	text := fmt.Sprintf("Cordon blocked %s: %s.", shortName(to), line(b.reason))
+	text := fmt.Sprintf("Cordon blocked %s: %s.", shortName(to), oneLine(b.reason))
 	if len(b.grants) > 0 {
 		text += " The user can lift this from outside with: " + grant.Command(b.grants...)
 	}
@@ -43,7 +43,7 @@ func (b *block) message(to host.Address) string {
 }
 
 func unreachable(to host.Address, err error) string {
-	return fmt.Sprintf("Network error: %s is allowed but did not answer: %s", shortName(to), line(err.Error()))
+	return fmt.Sprintf("Network error: %s is allowed but did not answer: %s", shortName(to), oneLine(err.Error()))
 }
 
 func shortName(to host.Address) string {
@@ -56,8 +56,8 @@ func shortName(to host.Address) string {
 	return to.String()
 }
 
-// line makes text from either side fit for a status line or a log.
-func line(text string) string {
+// oneLine makes untrusted text fit for a status line or a log.
+func oneLine(text string) string {
 	const limit = 300
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "..."
@@ -65,12 +65,12 @@ func line(text string) string {
 	return printable.Line(text)
 }
 
-// report passes on a decision: blocked, or else allowed by rule. A tunnel has no r.
+// report calls OnDecision: the request was blocked, or else allowed by rule. For a tunnel, r is nil.
 func (p *Proxy) report(to host.Address, r *http.Request, rule string, blocked *block) {
 	if p.config.OnDecision == nil {
 		return
 	}
-	clean := func(text string) string { return line(p.secrets().text(text)) }
+	clean := func(text string) string { return oneLine(p.secrets().text(text)) }
 	d := Decision{Host: to, Allowed: blocked == nil, Rule: rule}
 	if r != nil {
 		d.Method, d.Path = clean(r.Method), clean(r.URL.EscapedPath())
@@ -81,14 +81,14 @@ func (p *Proxy) report(to host.Address, r *http.Request, rule string, blocked *b
 	p.config.OnDecision(d)
 }
 
-// reportContact passes on whether the model's host answered. A client that gave up says nothing of that.
-func (p *Proxy) reportContact(to host.Address, secrets *mask, err error) {
+// reportModelContact calls OnModelContact. A request that the client cancelled says nothing about the host.
+func (p *Proxy) reportModelContact(to host.Address, secrets *mask, err error) {
 	switch isModel, _ := listed(p.config.Model, to); {
 	case !isModel, p.config.OnModelContact == nil, errors.Is(err, context.Canceled):
 	case err == nil:
 		p.config.OnModelContact(to, "")
 	default:
-		p.config.OnModelContact(to, line(secrets.text(err.Error())))
+		p.config.OnModelContact(to, oneLine(secrets.text(err.Error())))
 	}
 }
 
@@ -97,8 +97,8 @@ func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, to host.Address, 
 	reply(w, blocked.status(), blocked.message(to))
 }
 
-// reply answers in the proxy's own name. Many clients show only the status
-// line, which net/http does not let a handler write.
+// reply sends the proxy's own response. The message goes in the status line too, because many clients
+// show only that, and net/http does not let a handler write it.
 func reply(w http.ResponseWriter, status int, message string) {
 	if client, err := hijack(w); err == nil {
 		answer(client, status, message)
@@ -117,9 +117,9 @@ func answer(client *stream, status int, message string) {
 	io.Copy(io.Discard, client)
 }
 
-// explain tells a client whose connection is refused why, in its own protocol.
-// The client expects a certificate for name.
-func (p *Proxy) explain(client *stream, name string, to host.Address, blocked *block) {
+// explainBlock tells a client why its connection is refused, in the protocol that it speaks. The
+// client expects a certificate for name.
+func (p *Proxy) explainBlock(client *stream, name string, to host.Address, blocked *block) {
 	refuse := func(w http.ResponseWriter, _ *http.Request) { reply(w, blocked.status(), blocked.message(to)) }
 	switch client.sniffWithin(time.Second, to.Port) {
 	case opaque:
@@ -127,7 +127,7 @@ func (p *Proxy) explain(client *stream, name string, to host.Address, blocked *b
 	case plainHTTP:
 		p.serveHTTP(client, refuse)
 	case secure:
-		if conn, err := p.endTLS(client, name); err == nil {
+		if conn, err := p.terminateTLS(client, name); err == nil {
 			p.serveHTTP(conn, refuse)
 		}
 	}

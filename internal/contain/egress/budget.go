@@ -2,34 +2,34 @@ package egress
 
 import "sync"
 
-// missBudget is how many names that lead nowhere a narrowed session may ask
-// registries for. Go and Maven try a few such names for each new dependency.
+// missBudget is how many nonexistent packages a narrowed session may ask registries for, since such a
+// name could carry data. Go and Maven try a few for each new dependency.
 const missBudget = 200
 
-// budget counts those names. Each is paid for before it is sent and refunded
-// once found, so that parallel requests cannot overdraw.
+// budget counts those names. Each is charged before it is sent and refunded once found, so that
+// parallel requests cannot exceed the limit.
 type budget struct {
-	mu       sync.Mutex
-	settled  *sync.Cond
-	inFlight int
-	unproven map[urlKey]bool
-	proven   map[urlKey]bool
+	mu          sync.Mutex
+	settled     *sync.Cond
+	inFlight    int
+	unconfirmed map[urlKey]bool
+	confirmed   map[urlKey]bool
 }
 
 func newBudget() *budget {
-	b := &budget{unproven: map[urlKey]bool{}, proven: map[urlKey]bool{}}
+	b := &budget{unconfirmed: map[urlKey]bool{}, confirmed: map[urlKey]bool{}}
 	b.settled = sync.NewCond(&b.mu)
 	return b
 }
 
-// reserve pays for a name. Call settle when its reply has been dealt with.
+// reserve charges for a name. Call settle once its response has been handled.
 func (b *budget) reserve(name urlKey) (settle func(), ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for !b.proven[name] && !b.unproven[name] {
+	for !b.confirmed[name] && !b.unconfirmed[name] {
 		switch {
-		case len(b.unproven) < missBudget:
-			b.unproven[name] = true
+		case len(b.unconfirmed) < missBudget:
+			b.unconfirmed[name] = true
 		case b.inFlight == 0:
 			return nil, false
 		default:
@@ -48,8 +48,8 @@ func (b *budget) reserve(name urlKey) (settle func(), ok bool) {
 func (b *budget) found(name urlKey) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.unproven, name)
-	if len(b.proven) < maxLinks {
-		b.proven[name] = true
+	delete(b.unconfirmed, name)
+	if len(b.confirmed) < maxLinks {
+		b.confirmed[name] = true
 	}
 }

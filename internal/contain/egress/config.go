@@ -2,11 +2,10 @@
 // by name and port, keeps package registries read-only, and puts real
 // credentials in place of the placeholders that the contained program holds.
 //
-// A host is canonicalised once and judged before it is resolved, and the
-// addresses that were checked are the ones dialled. Where a rule, a registry or
-// a credential needs it, the proxy ends TLS with a per-run authority and judges
-// each request. Other connections are tunnels, whose TLS server name or HTTP
-// Host must be the host that was allowed.
+// A host is canonicalised once and judged before it is resolved, and the addresses that were checked
+// are the ones dialled. Where a rule, a registry or a credential needs it, the proxy terminates TLS
+// with a per-run certificate authority and judges each request. Other connections are tunnels, whose
+// TLS server name or HTTP Host must be the host that was allowed.
 package egress
 
 import (
@@ -34,18 +33,18 @@ type Config struct {
 	Registries func() []string
 	// IsRegistry, if set, is a quick way to rule out a host before Registries is asked.
 	IsRegistry func(name string) bool
-	// ProbeRegistries lets the proxy itself ask a cargo ("sparse+" URL) or Python
-	// (".../simple") registry for its download host, once, before it calls a host
-	// unknown. Installs from a lock file need that: they skip the index.
+	// ProbeRegistries lets the proxy ask each cargo ("sparse+" URL) or Python (".../simple") registry for
+	// its download host, once, before it refuses an unknown host. Installs from a lock file need that,
+	// because they skip the index.
 	ProbeRegistries bool
 	// HostPorts are ports of this machine's loopback that may be reached.
 	HostPorts []int
-	// Credentials are brokered. They open no host unless Model or Allow is set.
+	// Credentials replace their placeholders in requests. They open no host unless Model or Allow is set.
 	Credentials []Credential
 	// Pushes says what a push with a credential may discard.
 	Pushes gitpush.Config
-	// StandIns answer some requests of the agents themselves, such as to renew a login.
-	StandIns []StandIn
+	// Stubs answer some of the agent's own requests locally, such as to renew a login.
+	Stubs []Stub
 	// Resolve holds names that the user mapped to addresses. It opens no host.
 	Resolve map[string]netip.Addr
 	// Narrowed reports whether sending to a host now needs the user's approval.
@@ -56,12 +55,12 @@ type Config struct {
 	Open bool
 	// Gateway, if set, is given the requests for inference.
 	Gateway Gateway
-	// OnDecision hears of each tunnel and request.
+	// OnDecision is called for each tunnel and request.
 	OnDecision func(Decision)
-	// BeforeContact hears of what could fetch from or write to a git repository,
-	// before any of it is sent. An error refuses it.
+	// BeforeContact is called before anything is sent that could fetch from or write to a git repository.
+	// An error refuses it.
 	BeforeContact func(Contact) error
-	// OnModelContact hears of each try to reach a host of Model: why it failed, or "".
+	// OnModelContact is called after each attempt to reach a host of Model. On success, failure is "".
 	OnModelContact func(to host.Address, failure string)
 
 	// Dial and Lookup replace the system's network.
@@ -69,9 +68,9 @@ type Config struct {
 	Lookup func(ctx context.Context, name string) ([]netip.Addr, error)
 }
 
-// Rule allows a host: without a port, on 80 and 443. With Methods or Paths, TLS
-// is ended and only requests that match both pass. In a path, * stands for any
-// part of one segment and ** for any number of segments.
+// Rule allows a host: without a port, on 80 and 443. With Methods or Paths, TLS is terminated and only
+// requests that match both pass. In a path, * stands for any part of one segment and ** for any number
+// of segments.
 type Rule struct {
 	Host           host.Pattern
 	Methods, Paths []string
@@ -85,8 +84,8 @@ type Credential struct {
 	Hosts host.List
 	// Model marks the model's key: Hosts count as part of Config.Model.
 	Model bool
-	// Allow opens those of Hosts that no Rule names, for requests that Scope
-	// grants the secret or, with no Scope, that hold the placeholder.
+	// Allow opens those of Hosts that no Rule names, but only for requests that use the secret: those that
+	// Scope permits or, with no Scope, those that hold the placeholder.
 	Allow bool
 	// Scope, if set, limits the requests to Hosts.
 	Scope Scope
@@ -101,15 +100,15 @@ type Scope interface {
 	// Check judges a request, whose URL is absolute and whose path is normalised.
 	// If it reads the body it must put one back. An error refuses the request,
 	// and its text is the reason shown.
-	Check(*http.Request) (Grant, error)
+	Check(*http.Request) (Permit, error)
 }
 
-// Grant is how a request that a Scope accepted is sent.
-type Grant struct {
+// Permit says how to send a request that a Scope accepted.
+type Permit struct {
 	// Anonymous sends it without the secret.
 	Anonymous bool
-	// Repository is what remedies call the repository, if the request is a push. A Scope
-	// grants no other way to move a ref.
+	// Repository names the repository in remedies, if the request is a push. A Scope permits no other way
+	// to move a ref.
 	Repository string
 	// Observe, if set, sees a successful JSON reply before the client does.
 	Observe func(header http.Header, body []byte)

@@ -18,14 +18,14 @@ type Contact struct {
 	Host host.Address
 	// Fetches is set for each request of a fetch, and StartsFetch for the first.
 	Fetches, StartsFetch bool
-	// Pushes holds the ids to which it sets refs, if it is a push that a Scope granted.
+	// Pushes holds the refs' new ids, if it is a push that a Scope permitted.
 	Pushes []string
 	// MayWrite is set if it could move a ref in some other way.
 	MayWrite bool
 }
 
-// announce tells Config.BeforeContact, which may refuse.
-func (p *Proxy) announce(c Contact) *block {
+// reportGitContact calls Config.BeforeContact, which may refuse.
+func (p *Proxy) reportGitContact(c Contact) *block {
 	if p.config.BeforeContact == nil || !c.Fetches && !c.MayWrite && len(c.Pushes) == 0 {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (p *Proxy) announce(c Contact) *block {
 
 func (x *exchange) contact() Contact {
 	c := Contact{Host: x.to}
-	if x.push != nil && x.scoped { // elsewhere, what looks like a push may be a call of an API too
+	if x.push != nil && x.scoped { // without a Scope, an API call could be made to look like a push
 		c.Pushes = x.push.Tips()
 	}
 	path := x.URL.EscapedPath()
@@ -46,13 +46,13 @@ func (x *exchange) contact() Contact {
 		slices.Equal(x.Header["Content-Type"], []string{"application/x-git-upload-pack-request"})
 	reads := asksForPack || (x.Method == http.MethodGet || x.Method == http.MethodHead) && x.ContentLength == 0
 	for name := range x.Header {
-		reads = reads && !strings.Contains(squash(name), "method") // an override
+		reads = reads && !strings.Contains(foldName(name), "method") // such as X-HTTP-Method-Override
 	}
 	c.Fetches, c.MayWrite = c.StartsFetch || asksForPack, !x.scoped && (!reads || x.upgrade != "")
 	return c
 }
 
-// ErrPrivate is the error of Get for a document that no credential of the sandbox opens.
+// ErrPrivate is the error of Get for a document that the sandbox's credentials cannot read.
 var ErrPrivate = errors.New("the server wants a login")
 
 // Get returns the first n bytes of a document, for Cordon's own use. The rules
@@ -64,8 +64,8 @@ func (p *Proxy) Get(ctx context.Context, u *url.URL, n int64) ([]byte, error) {
 		return nil, err
 	}
 	a := p.configured(to)
-	if !a.opens() {
-		return nil, a.closed(to)
+	if !a.allowsAny() {
+		return nil, a.denial(to)
 	}
 	logins := []*url.Userinfo{u.User}
 	for _, c := range a.credentials {
@@ -73,7 +73,7 @@ func (p *Proxy) Get(ctx context.Context, u *url.URL, n int64) ([]byte, error) {
 			logins = append(logins, url.UserPassword("x-access-token", c.Placeholder))
 		}
 	}
-	out := p.newCarrier(nil)
+	out := p.newConnPool(nil)
 	defer out.close()
 	for _, user := range logins {
 		r := &http.Request{Method: http.MethodGet, URL: u, Header: http.Header{"User-Agent": {"git/cordon"}}}
@@ -88,7 +88,7 @@ func (p *Proxy) Get(ctx context.Context, u *url.URL, n int64) ([]byte, error) {
 	return nil, err
 }
 
-func (p *Proxy) get(x *exchange, a access, out *carrier, n int64) ([]byte, error) {
+func (p *Proxy) get(x *exchange, a access, out *connPool, n int64) ([]byte, error) {
 	if blocked := p.judge(x, a); blocked != nil {
 		return nil, blocked
 	}

@@ -15,8 +15,8 @@ import (
 
 const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-// Placeholder returns a random stand-in for secret. It keeps a well-known prefix
-// and, unless the secret is short, its length, because clients check both.
+// Placeholder returns a random substitute for secret. It keeps a well-known prefix and, unless the
+// secret is short, its length, because clients check both.
 func Placeholder(secret string) string {
 	var prefix string
 	for _, known := range []string{
@@ -62,7 +62,7 @@ func (c Credential) validate() error {
 type slot struct {
 	where string
 	token string
-	// fill puts a value in the token's place, and returns it as spelt there.
+	// fill replaces the token with a secret, and returns the text that it wrote.
 	fill  func(secret string) string
 	clear func()
 }
@@ -76,7 +76,7 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	if len(credentials) == 0 {
 		return nil
 	}
-	x.mask, x.readable = p.secrets(), true
+	x.mask, x.mustInspect = p.secrets(), true
 	x.Header.Del("Cookie") // a login that we did not issue
 	holderOf := func(token string) int {
 		return slices.IndexFunc(credentials, func(c Credential) bool { return c.Placeholder == token })
@@ -111,12 +111,12 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 			s.clear()
 		} else if holders[i].Login != nil {
 			x.login = holders[i].Login
-		} else if spelt := s.fill(holders[i].Secret); spelt != holders[i].Secret && len(holders[i].Secret) < shortestSecret {
-			x.mask = x.mask.withExactly(spelt, "")
+		} else if written := s.fill(holders[i].Secret); written != holders[i].Secret && len(holders[i].Secret) < shortestSecret {
+			x.mask = x.mask.withExactly(written, "")
 		}
 	}
 	done()
-	x.keyed = len(slots) > 0
+	x.hasCredential = len(slots) > 0
 	return nil
 }
 
@@ -125,43 +125,43 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous bool, _ *blo
 		if c.Scope == nil {
 			continue
 		}
-		grant, err := c.Scope.Check(x.Request)
+		permit, err := c.Scope.Check(x.Request)
 		if err != nil {
 			return false, &block{rule: RuleScope, reason: err.Error()}
 		}
-		anonymous = anonymous || grant.Anonymous
-		x.scoped, x.repository = true, cmp.Or(grant.Repository, x.repository)
-		if grant.Rewrite != nil {
-			x.rewrite = grant.Rewrite
+		anonymous = anonymous || permit.Anonymous
+		x.scoped, x.repository = true, cmp.Or(permit.Repository, x.repository)
+		if permit.Rewrite != nil {
+			x.rewrite = permit.Rewrite
 		}
-		if grant.Observe != nil {
+		if permit.Observe != nil {
 			x.observer = func(r *http.Response) func([]byte) {
 				if !strings.Contains(r.Header.Get("Content-Type"), "json") {
 					return nil
 				}
-				return func(body []byte) { grant.Observe(r.Header, body) }
+				return func(body []byte) { permit.Observe(r.Header, body) }
 			}
 		}
 	}
 	return anonymous, nil
 }
 
-// confidential reports whether nobody but the host can read what takes this way.
-func (p *Proxy) confidential(way route) bool {
-	if ip, mapped := p.config.Resolve[way.to.Name]; mapped {
-		return way.scheme == "https" || ip.IsLoopback()
+// confidential reports whether only the host can read a request on this route.
+func (p *Proxy) confidential(dest route) bool {
+	if ip, mapped := p.config.Resolve[dest.to.Name]; mapped {
+		return dest.scheme == "https" || ip.IsLoopback()
 	}
-	return way.scheme == "https" || host.IsLoopback(way.to.Name)
+	return dest.scheme == "https" || host.IsLoopback(dest.to.Name)
 }
 
-// credentialSlots finds a request's credentials. Changes to them count once done is called.
+// credentialSlots finds a request's credentials. Call done after changing them.
 func credentialSlots(r *http.Request, issued func(string) bool) (slots []slot, done func()) {
 	for name, values := range r.Header {
 		for i, value := range values {
 			if isCredentialHeader(name) && value != "" {
-				token, spell := parseCredential(value, issued)
+				token, format := parseCredential(value, issued)
 				slots = append(slots, slot{"the header " + name, token, func(secret string) string {
-					values[i] = spell(secret)
+					values[i] = format(secret)
 					return values[i]
 				}, func() { delete(r.Header, name) }})
 			}
@@ -192,7 +192,7 @@ func credentialSlots(r *http.Request, issued func(string) bool) (slots []slot, d
 
 // parseCredential reads TOKEN, SCHEME TOKEN, or Basic with the token as the
 // password or, if that is empty or a filler, as the user name.
-func parseCredential(value string, issued func(string) bool) (token string, spell func(secret string) string) {
+func parseCredential(value string, issued func(string) bool) (token string, format func(secret string) string) {
 	scheme, token, ok := strings.Cut(value, " ")
 	if !ok || len(scheme) > 16 {
 		return value, func(secret string) string { return secret }
@@ -211,12 +211,12 @@ func parseCredential(value string, issued func(string) bool) (token string, spel
 	return password, func(secret string) string { return basic(user + ":" + secret) }
 }
 
-func squash(name string) string {
+func foldName(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", ""))
 }
 
 func isCredentialHeader(name string) bool {
-	name = squash(name)
+	name = foldName(name)
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(name, word) })
 	}
@@ -225,7 +225,7 @@ func isCredentialHeader(name string) bool {
 }
 
 func isCredentialParameter(name, value string) bool {
-	switch squash(strings.TrimPrefix(name, "$")) {
+	switch foldName(strings.TrimPrefix(name, "$")) {
 	case "apikey", "accesstoken", "authtoken", "apitoken", "privatetoken", "oauthtoken", "clientsecret":
 		return value != ""
 	case "key", "token": // also ordinary names, with short values

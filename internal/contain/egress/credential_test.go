@@ -58,7 +58,7 @@ func TestSecretGoesOnlyWhereCredentialsDo(t *testing.T) {
 	w := lab.New(t, egress.Config{Credentials: []egress.Credential{key, other}, Rules: lab.Allow("a.example"),
 		Resolve: map[string]netip.Addr{"local.example": netip.MustParseAddr("127.0.0.1")}}, handler)
 	const api = "POST https://api.example/"
-	for _, spell := range []func(string) string{
+	for _, format := range []func(string) string{
 		func(s string) string { return "Authorization: Bearer " + s },
 		func(s string) string { return "Authorization: token " + s },
 		func(s string) string { return "Authorization: Basic " + s },
@@ -68,11 +68,11 @@ func TestSecretGoesOnlyWhereCredentialsDo(t *testing.T) {
 		func(s string) string { return "X-Goog-Api-Key: " + s },
 		func(s string) string { return "Private-Token: " + s },
 	} {
-		lacks(t, w.Passes(api, spell(key.Placeholder)), key.Secret, spell(key.Secret))
-		contains(t, last(), spell(key.Secret))
-		w.Refuses(egress.RuleCredential, api, spell(newSecret("sk-")))
-		w.Refuses(egress.RuleCredential, api, spell(other.Placeholder))
-		w.Refuses(egress.RuleCredential, api, spell(key.Placeholder), spell(newSecret("")))
+		lacks(t, w.Passes(api, format(key.Placeholder)), key.Secret, format(key.Secret))
+		contains(t, last(), format(key.Secret))
+		w.Refuses(egress.RuleCredential, api, format(newSecret("sk-")))
+		w.Refuses(egress.RuleCredential, api, format(other.Placeholder))
+		w.Refuses(egress.RuleCredential, api, format(key.Placeholder), format(newSecret("")))
 	}
 	lacks(t, w.Passes(api+"?alt=sse&key="+key.Placeholder+"&b=1"), key.Secret)
 	contains(t, last(), "?alt=sse&key="+key.Secret+"&b=1")

@@ -25,7 +25,7 @@ func (p *Proxy) dial(ctx context.Context, to host.Address, how reach) (net.Conn,
 	if via == nil {
 		return p.dialDirect(ctx, to, how)
 	}
-	if blocked := p.vet(ctx, to, how); blocked != nil {
+	if blocked := p.checkResolved(ctx, to, how); blocked != nil {
 		return nil, blocked
 	}
 	return p.dialThrough(ctx, via, to)
@@ -72,7 +72,7 @@ func (p *Proxy) resolve(ctx context.Context, to host.Address, how reach) ([]neti
 }
 
 func (p *Proxy) allowsIP(ip netip.Addr, port int) bool {
-	rules, _ := p.rules() // none allows nothing
+	rules, _ := p.rules() // a broken policy allows nothing
 	return slices.ContainsFunc(rules, func(r Rule) bool {
 		return !r.isLimited() && covers(r.Host, host.Address{Name: ip.String(), Port: port})
 	})

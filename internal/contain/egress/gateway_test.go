@@ -46,19 +46,19 @@ func TestOnlyARuleForTheRequestOpensMoreOfTheModelsHost(t *testing.T) {
 		Narrowed: func(host.Address) bool { return narrowed.Load() },
 	}, echo)
 	const upload = "POST https://a.example/v1/files data"
-	keyed := "X-Api-Key: " + key.Placeholder
+	hasCredential := "X-Api-Key: " + key.Placeholder
 
 	rules.Store(lab.Allow("a.example"))
-	contains(t, w.Refuses(egress.RuleProviderPath, upload, keyed), "with: cordon allow --request POST a.example/v1/files\n")
+	contains(t, w.Refuses(egress.RuleProviderPath, upload, hasCredential), "with: cordon allow --request POST a.example/v1/files\n")
 	for _, path := range []string{"/v1/*", "/v1/a;reboot", "/v1/a%2Fb"} {
-		lacks(t, w.Refuses(egress.RuleProviderPath, "POST https://a.example"+path, keyed), "cordon allow")
+		lacks(t, w.Refuses(egress.RuleProviderPath, "POST https://a.example"+path, hasCredential), "cordon allow")
 	}
 	rules.Store(limited([]string{"POST"}, "/v1/files"))
-	w.Passes(upload, keyed)
-	w.Refuses(egress.RuleProviderPath, "POST https://a.example/v1/batches", keyed)
+	w.Passes(upload, hasCredential)
+	w.Refuses(egress.RuleProviderPath, "POST https://a.example/v1/batches", hasCredential)
 	narrowed.Store(true)
-	contains(t, w.Refuses(egress.RuleNarrowed, upload, keyed), "cordon allow --send a.example")
-	w.Passes("POST https://a.example/v1/messages {}", keyed)
+	contains(t, w.Refuses(egress.RuleNarrowed, upload, hasCredential), "cordon allow --send a.example")
+	w.Passes("POST https://a.example/v1/messages {}", hasCredential)
 }
 
 // With a login, another path could issue a key that nobody brokers.

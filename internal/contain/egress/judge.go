@@ -13,8 +13,8 @@ func (p *Proxy) judge(x *exchange, a access) *block {
 	if x.Method == http.MethodConnect || x.Method == http.MethodTrace && !a.tunnel() {
 		return &block{rule: RuleRequest, reason: x.Method + " is not carried to this host"}
 	}
-	a.credentials = x.concerned(a.credentials)
-	if !a.whole || slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Scope != nil }) {
+	a.credentials = x.credentialsForPath(a.credentials)
+	if !a.allowAll || slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Scope != nil }) {
 		if err := normalise(x.URL); err != nil {
 			return malformed(err)
 		}
@@ -22,10 +22,10 @@ func (p *Proxy) judge(x *exchange, a access) *block {
 	}
 	x.reach = a.reach
 	switch limit := slices.IndexFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, x.URL) }); {
-	case a.whole:
+	case a.allowAll:
 		x.rule = a.rule
 	case limit >= 0:
-		x.rule, x.readable = RuleAllowed, len(a.limits[limit].Methods) > 0
+		x.rule, x.mustInspect = RuleAllowed, len(a.limits[limit].Methods) > 0
 	case a.brokered:
 		x.rule = RuleBrokered
 	default:
@@ -65,7 +65,7 @@ func dropOverrides(h http.Header) {
 // outsideRules is the block for a request that neither a rule nor a registry covers.
 func (a access) outsideRules(x *exchange) *block {
 	if len(a.limits) == 0 {
-		return a.closed(x.to)
+		return a.denial(x.to)
 	}
 	return &block{RuleRequest, fmt.Sprintf("%s %s is not among the requests allowed to this host", x.Method, x.URL.EscapedPath()), allowRequest(x)}
 }
@@ -75,6 +75,6 @@ func (p *Proxy) stillAllowed(x *exchange, u *url.URL) bool {
 		return true
 	}
 	a := p.configured(x.to)
-	return a.whole || a.brokered && x.rule == RuleBrokered ||
+	return a.allowAll || a.brokered && x.rule == RuleBrokered ||
 		slices.ContainsFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, u) })
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // pipedProxy allows *.example. Each server is a pipe that answers every read
-// with an empty page, so that the tests can run on a make-believe clock.
+// with an empty page, so that the tests can run on a fake clock.
 func pipedProxy(t *testing.T) *Proxy {
 	p, err := New(Config{
 		Rules: func() ([]Rule, error) {
@@ -73,13 +73,13 @@ func TestRateIsLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := pipedProxy(t)
 		for range arrivalRate.Burst - 2 {
-			p.pace()
+			p.checkRate()
 		}
 		const first, refused = "GET http://a.example/ HTTP/1.1\r\nHost: a.example\r\n\r\n", ": more than 10000 connections and requests a second"
 		if said := hoptest.Ask(pipeTo(p.ServeProxy), first+lastRequest); !strings.Contains(said, " 204 ") || !strings.Contains(said, "503 Cordon blocked a.example"+refused) {
 			t.Errorf("the last request of a burst, and the next: %q", said)
 		}
-		for p.pace() == nil {
+		for p.checkRate() == nil {
 		}
 		if said := hoptest.Ask(pipeTo(p.ServeProxy), lastRequest); !strings.Contains(said, "503 Cordon blocked this request"+refused) {
 			t.Errorf("a connection past the limit: %q", said)
@@ -94,9 +94,9 @@ func TestRateIsLimited(t *testing.T) {
 // readingScope reads each request's body, and has each reply held.
 type readingScope struct{}
 
-func (readingScope) Check(r *http.Request) (Grant, error) {
+func (readingScope) Check(r *http.Request) (Permit, error) {
 	_, err := io.ReadAll(r.Body)
-	return Grant{Observe: func(http.Header, []byte) {}}, err
+	return Permit{Observe: func(http.Header, []byte) {}}, err
 }
 
 // readingProxy has a readingScope for a.example, where server answers.
@@ -177,7 +177,7 @@ func TestStalledClientsAreDropped(t *testing.T) {
 }
 
 func TestOneClientKeepsFewServers(t *testing.T) {
-	out := pipedProxy(t).newCarrier(nil)
+	out := pipedProxy(t).newConnPool(nil)
 	for i := range 3 * maxRoutes {
 		if out.transport(route{scheme: "http", to: host.Address{Name: fmt.Sprint(i, ".example"), Port: 80}}); len(out.transports) > maxRoutes {
 			t.Fatalf("%d routes are kept", len(out.transports))

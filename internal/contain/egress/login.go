@@ -13,19 +13,19 @@ import (
 
 // Login is a bearer token that expires and is renewed.
 type Login interface {
-	// Token returns the token to send, after a refresh through via if one is due.
-	// rejected, unless empty, has just got a 401: it comes back if there is no better.
+	// Token returns the token to send, after a refresh through via if one is due. rejected is "" or a
+	// token that has just got a 401; it is returned again if there is no newer one.
 	Token(ctx context.Context, via http.RoundTripper, rejected string) (string, error)
 	// Secrets returns every token that the login has had so far.
 	Secrets() []string
 }
 
-// ErrSignedOut is wrapped by an error of a Login that only the user can mend.
+// ErrSignedOut is wrapped by an error of a Login that only the user can fix.
 var ErrSignedOut = errors.New("log in again outside the sandbox")
 
-// concerned drops the credentials that are for another path, so that a sign-in to
-// a host's MCP server changes nothing for the rest of that host.
-func (x *exchange) concerned(credentials []Credential) []Credential {
+// credentialsForPath drops the credentials that are for another path, so that a sign-in to a host's
+// MCP server changes nothing for the rest of that host.
+func (x *exchange) credentialsForPath(credentials []Credential) []Credential {
 	return slices.DeleteFunc(slices.Clone(credentials), func(c Credential) bool {
 		if c.Under == "" {
 			return false
@@ -40,9 +40,9 @@ func (x *exchange) concerned(credentials []Credential) []Credential {
 	})
 }
 
-// roundTrip sends r, which is x or what the gateway made of it. A login's token
-// goes in only here, so that a request which is refused causes no refresh.
-func (x *exchange) roundTrip(r *http.Request, out *carrier) (*http.Response, error) {
+// roundTrip sends r, which is x's request or the gateway's version of it. A login's token is added
+// only here, so that a refused request causes no refresh.
+func (x *exchange) roundTrip(r *http.Request, out *connPool) (*http.Response, error) {
 	if x.login == nil {
 		return out.send(r, x.route)
 	}
@@ -106,8 +106,7 @@ func putBack(r *http.Request, head []byte) {
 	}{io.MultiReader(bytes.NewReader(head), r.Body), r.Body}
 }
 
-// signedOut answers in the provider's place, since agents show a 401 but retry a
-// failure of the network.
+// signedOut turns ErrSignedOut into a 401. Agents show a 401 to the user, but retry a network error.
 func signedOut(err error) (*http.Response, error) {
 	if !errors.Is(err, ErrSignedOut) {
 		return nil, err
@@ -121,8 +120,8 @@ func signedOut(err error) (*http.Response, error) {
 	}, nil
 }
 
-// issuerTransport carries a Login's own requests, by the company's proxy and
-// authorities. No rule applies, and their host stays closed to the sandbox.
+// issuerTransport sends a Login's own requests, using the company's proxy and certificates. No rule
+// applies to them, and their host stays closed to the sandbox.
 type issuerTransport struct{ p *Proxy }
 
 func (t issuerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -132,5 +131,5 @@ func (t issuerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	r = r.Clone(r.Context())
 	r.Close = true
-	return t.p.newCarrier(nil).send(r, route{scheme: r.URL.Scheme, to: to, reach: reachPrivate})
+	return t.p.newConnPool(nil).send(r, route{scheme: r.URL.Scheme, to: to, reach: reachPrivate})
 }

@@ -20,15 +20,15 @@ const (
 	shortestPassword = 16
 )
 
-// mask overwrites secrets, in the spellings that servers echo them in, with text
-// of the same length, so that lengths and framing stay right. A nil mask hides nothing.
+// mask overwrites secrets, in each encoding that a server may echo them in, with text of the same
+// length, so that lengths and framing stay right. A nil mask hides nothing.
 type mask struct {
 	forms   []form
 	longest int
 	inForm  [256]bool // bytes that may be part of a secret
 }
 
-type form struct{ secret, cover []byte }
+type form struct{ secret, replacement []byte }
 
 // currentMask returns a function that gives the mask for every value that the
 // credentials have had so far.
@@ -70,11 +70,11 @@ func (m *mask) withLogin(user *url.Userinfo) *mask {
 	return m
 }
 
-// with returns a mask that also hides secret, with cover if that is as long.
-func (m *mask) with(secret, cover string) *mask {
+// with returns a mask that also hides secret: with replacement if that has the same length, or else with stars.
+func (m *mask) with(secret, replacement string) *mask {
 	quoted, _ := json.Marshal(secret)
 	inJSON := string(quoted[1 : len(quoted)-1])
-	m = m.withExactly(secret, cover)
+	m = m.withExactly(secret, replacement)
 	spellings := []string{url.QueryEscape(secret), url.PathEscape(secret), inJSON, strings.ReplaceAll(inJSON, "/", `\/`), hex.EncodeToString([]byte(secret))}
 	for offset := range 3 {
 		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
@@ -89,7 +89,7 @@ func (m *mask) with(secret, cover string) *mask {
 	return m
 }
 
-func (m *mask) withExactly(secret, cover string) *mask {
+func (m *mask) withExactly(secret, replacement string) *mask {
 	if m.hides(secret) {
 		return m
 	}
@@ -97,10 +97,10 @@ func (m *mask) withExactly(secret, cover string) *mask {
 	if m != nil {
 		next = *m
 	}
-	if len(cover) != len(secret) {
-		cover = strings.Repeat("*", len(secret))
+	if len(replacement) != len(secret) {
+		replacement = strings.Repeat("*", len(secret))
 	}
-	next.forms = append(slices.Clip(next.forms), form{[]byte(secret), []byte(cover)})
+	next.forms = append(slices.Clip(next.forms), form{[]byte(secret), []byte(replacement)})
 	// Longest first: one secret may contain another.
 	slices.SortStableFunc(next.forms, func(a, b form) int { return len(b.secret) - len(a.secret) })
 	next.longest = len(next.forms[0].secret)
@@ -110,8 +110,8 @@ func (m *mask) withExactly(secret, cover string) *mask {
 	return &next
 }
 
-// overwrite searches only the words that are long enough to hold a secret. It looks
-// from their far end, so most bytes are never read.
+// overwrite searches only the words that are long enough to hold a secret. Searching all of data once
+// for each encoding of each secret would slow large downloads.
 func (m *mask) overwrite(data []byte) {
 	shortest := max(1, len(m.forms[len(m.forms)-1].secret))
 	for start := 0; start+shortest <= len(data); {
@@ -139,7 +139,7 @@ func (m *mask) overwriteIn(data []byte) {
 			if at < 0 {
 				break
 			}
-			rest = rest[at+copy(rest[at:], f.cover):]
+			rest = rest[at+copy(rest[at:], f.replacement):]
 		}
 	}
 }
@@ -171,9 +171,9 @@ func (m *mask) header(h http.Header) http.Header {
 	return h
 }
 
-// copy masks a stream. It holds back only an unfinished word, so a line or an
-// event goes out at once. Whether the word begins like a secret plays no part:
-// the delay would let the client guess the secret a letter at a time.
+// copy masks a stream. It holds back only an unfinished word, so a line or an event goes out at once.
+// It does so whether or not the word begins like a secret, or the client could guess the secret a
+// letter at a time from the delay.
 func (m *mask) copy(to io.Writer, from io.Reader) error {
 	if m == nil {
 		_, err := io.Copy(to, from)

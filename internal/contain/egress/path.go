@@ -28,7 +28,7 @@ func defaultPort(scheme string) int {
 	return 80
 }
 
-// authorityOf spells an address for a URL or a Host header.
+// authorityOf formats an address for a URL or a Host header.
 func authorityOf(scheme string, to host.Address) string {
 	if to.Port == defaultPort(scheme) {
 		return to.String()[:strings.LastIndexByte(to.String(), ':')]
@@ -36,8 +36,8 @@ func authorityOf(scheme string, to host.Address) string {
 	return to.String()
 }
 
-// normalise removes a path's empty and dot segments, and refuses one in which
-// only some servers would find more of them.
+// normalise removes a path's empty and dot segments. It refuses a path that servers could read in
+// different ways, such as one with an encoded dot segment.
 func normalise(u *url.URL) error {
 	escaped := u.EscapedPath()
 	clean := path.Clean("/" + escaped)
@@ -78,8 +78,8 @@ func MatchPath(pattern string, u *url.URL) bool {
 	return matches(literal) && matches(strings.Split(strings.TrimPrefix(u.Path, "/"), "/"))
 }
 
-// glob matches a sequence in which star stands for any run. It returns only to
-// the latest star, so no input makes it slow.
+// glob matches a sequence in which star stands for any run of elements. It backtracks only to the
+// latest star, so no input makes it slow.
 func glob[T comparable](pattern, input []T, star T, match func(p, in T) bool) bool {
 	p, in, afterStar, resume := 0, 0, -1, 0
 	for in < len(input) {

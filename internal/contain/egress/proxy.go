@@ -22,7 +22,7 @@ import (
 const (
 	// maxConnections keeps a sandbox from using up its supervisor's descriptors.
 	maxConnections = 2048
-	// maxTurnedAway is how many more are held for long enough to be told so.
+	// maxTurnedAway is how many further connections get an error message before they are closed.
 	maxTurnedAway = 64
 )
 
@@ -30,7 +30,7 @@ const (
 // few thousand in all.
 var arrivalRate = throttle.Rate{Of: "connections and requests", PerSecond: 10_000, Burst: 50_000}
 
-// Proxy judges and carries a sandbox's connections. It is safe for concurrent use.
+// Proxy judges and forwards a sandbox's connections. It is safe for concurrent use.
 type Proxy struct {
 	config     Config
 	upstream   upstream
@@ -114,8 +114,8 @@ func (p *Proxy) Recheck() {
 	}
 }
 
-// watch submits something to Recheck until done is called. It checks once
-// itself, since a Recheck may have passed after the caller's decision.
+// watch registers a tunnel or request for Recheck until done is called. It also checks at once, since
+// a Recheck may have run after the caller's decision.
 func (p *Proxy) watch(allowed func() bool, cut func()) (done func()) {
 	w := &watch{allowed, cut}
 	p.mu.Lock()
@@ -131,9 +131,9 @@ func (p *Proxy) watch(allowed func() bool, cut func()) (done func()) {
 	}
 }
 
-// own runs serve, and closes c when it returns or the Proxy is closed. Past
-// a limit it refuses c, whose destination is to if that is known.
-func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
+// serveConn runs serve, and closes c when it returns or the Proxy is closed. Past a limit it refuses c
+// instead. to is the destination, if known.
+func (p *Proxy) serveConn(c net.Conn, to host.Address, serve func()) {
 	defer c.Close()
 	p.mu.Lock()
 	if p.ctx.Err() != nil {
@@ -146,7 +146,7 @@ func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
 	defer context.AfterFunc(p.ctx, func() { c.Close() })()
 	defer p.connections.Add(-1)
 	open := p.connections.Add(1)
-	blocked := p.pace()
+	blocked := p.checkRate()
 	if open > maxConnections {
 		blocked = overloaded(fmt.Errorf("%d connections are open already", maxConnections))
 	} else if blocked == nil {
@@ -159,8 +159,8 @@ func (p *Proxy) own(c net.Conn, to host.Address, serve func()) {
 	}
 }
 
-// pace counts a connection or a request, and refuses one that comes too soon.
-func (p *Proxy) pace() *block {
+// checkRate counts a connection or a request, and refuses it if the rate is too high.
+func (p *Proxy) checkRate() *block {
 	if err := p.arrivals.Take(""); err != nil {
 		return overloaded(err)
 	}
@@ -169,8 +169,8 @@ func (p *Proxy) pace() *block {
 
 // ServeProxy serves a connection to the HTTP proxy until it ends, and closes it.
 func (p *Proxy) ServeProxy(c net.Conn) {
-	p.own(c, host.Address{}, func() {
-		out := p.newCarrier(nil)
+	p.serveConn(c, host.Address{}, func() {
+		out := p.newConnPool(nil)
 		defer out.close()
 		p.serveHTTP(c, func(w http.ResponseWriter, r *http.Request) {
 			to, err := proxyTarget(r)
@@ -186,10 +186,9 @@ func (p *Proxy) ServeProxy(c net.Conn) {
 	})
 }
 
-// ServeDirect serves a connection made to an address that stands for to, until
-// it ends, and closes it.
+// ServeDirect serves a connection that was addressed to to and not to the proxy, until it ends, and closes it.
 func (p *Proxy) ServeDirect(c net.Conn, to host.Address) {
-	p.own(c, to, func() {
+	p.serveConn(c, to, func() {
 		to, err := host.Parse(to.String())
 		if err != nil || to.Port == 0 {
 			p.report(to, nil, "", malformed(errors.New("the destination is not a host and port")))
@@ -197,11 +196,11 @@ func (p *Proxy) ServeDirect(c net.Conn, to host.Address) {
 		}
 		client := &stream{Conn: c}
 		var blocked *block
-		if carry, err := p.open(to); err == nil {
-			carry(client)
+		if serve, err := p.open(to); err == nil {
+			serve(client)
 		} else if errors.As(err, &blocked) {
 			p.report(to, nil, "", blocked)
-			p.explain(client, to.Name, to, blocked)
+			p.explainBlock(client, to.Name, to, blocked)
 		}
 	})
 }
@@ -226,7 +225,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, to host.Address)
 	if err != nil {
 		return
 	}
-	carry, err := p.open(to)
+	serve, err := p.open(to)
 	if blocked, ok := errors.AsType[*block](err); ok {
 		p.report(to, nil, "", blocked)
 		answer(client, blocked.status(), blocked.message(to))
@@ -234,23 +233,22 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, to host.Address)
 		answer(client, http.StatusBadGateway, unreachable(to, err))
 	} else {
 		client.Write([]byte("HTTP/1.1 200 Connection established\r\n\r\n"))
-		carry(client)
+		serve(client)
 	}
 }
 
-// open judges a connection and, if it is to be a tunnel, dials. The caller must
-// call carry.
-func (p *Proxy) open(to host.Address) (carry func(*stream), err error) {
+// open judges a connection and, if it is to be a tunnel, dials. The caller must call serve.
+func (p *Proxy) open(to host.Address) (serve func(*stream), err error) {
 	a, blocked := p.access(to)
 	if blocked != nil {
 		return nil, blocked
 	}
-	// Company proxies seldom tunnel to port 80: they want the requests.
-	if !a.tunnel() || p.standInFor(to) != nil || to.Port == 80 && p.upstreamFor("http", to) != nil {
+	// Company proxies seldom allow CONNECT to port 80, so those requests are sent one by one.
+	if !a.tunnel() || p.stubFor(to) != nil || to.Port == 80 && p.upstreamFor("http", to) != nil {
 		return func(client *stream) { p.inspect(client, to) }, nil
 	}
 	server, err := p.dial(p.ctx, to, a.reach)
-	if p.reportContact(to, nil, err); err != nil {
+	if p.reportModelContact(to, nil, err); err != nil {
 		return nil, err
 	}
 	return func(client *stream) { p.tunnel(client, server, to, a) }, nil

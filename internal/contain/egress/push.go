@@ -11,13 +11,13 @@ import (
 	"github.com/cordon/cordon/internal/contain/egress/gitpush"
 )
 
-// admitPush judges a request that is a git push with a credential, whichever its
-// host. It reports whether the request may go on, and otherwise has answered it.
+// admitPush judges a git push that uses a credential, on any host. If it returns false, it has
+// answered the request.
 func (p *Proxy) admitPush(w http.ResponseWriter, r *http.Request, x *exchange) bool {
-	if !x.keyed && !x.scoped || !gitpush.IsPush(x.Request) {
+	if !x.hasCredential && !x.scoped || !gitpush.IsPush(x.Request) {
 		return true
 	}
-	out := p.newCarrier(nil) // the client's own connection to the server is for the push
+	out := p.newConnPool(nil) // leave the client's connection for the push itself
 	defer out.close()
 	path, _, _ := strings.Cut(x.URL.EscapedPath(), "/git-receive-pack")
 	push, err := p.pushes.Judge(gitpush.Request{
@@ -36,7 +36,7 @@ func (p *Proxy) admitPush(w http.ResponseWriter, r *http.Request, x *exchange) b
 	if push.Refused != "" {
 		blocked := &block{rule: RulePush, reason: push.Refused, grants: push.Grants}
 		p.report(x.to, r, "", blocked)
-		io.Copy(io.Discard, r.Body) // the client listens only when it has sent all
+		io.Copy(io.Discard, r.Body) // git reads the response only after it has sent everything
 		w.Header().Set("Content-Type", gitpush.ReportType)
 		w.Write(push.Rejection(blocked.message(x.to)))
 		return false

@@ -20,30 +20,30 @@ const (
 	maxRegistryHeader = 256
 )
 
-// tree is the URLs below one folder.
-type tree struct {
+// urlPrefix is all URLs below one folder.
+type urlPrefix struct {
 	scheme string
 	at     host.Address
 	path   string // with no final slash
 }
 
-func treeOf(u *url.URL) (tree, bool) {
+func prefixOf(u *url.URL) (urlPrefix, bool) {
 	at, err := addressOf(u)
 	ok := err == nil && normalise(u) == nil
-	return tree{u.Scheme, at, strings.TrimSuffix(u.Path, "/")}, ok
+	return urlPrefix{u.Scheme, at, strings.TrimSuffix(u.Path, "/")}, ok
 }
 
-func (t tree) serves(way route) bool {
-	return t.scheme == way.scheme && covers(host.Pattern{Address: t.at}, way.to)
+func (t urlPrefix) serves(dest route) bool {
+	return t.scheme == dest.scheme && covers(host.Pattern{Address: t.at}, dest.to)
 }
 
-func (t tree) holds(x *exchange) bool {
+func (t urlPrefix) holds(x *exchange) bool {
 	return t.serves(x.route) && strings.HasPrefix(x.URL.Path+"/", t.path+"/")
 }
 
 // registry is one that the user's toolchains download from.
 type registry struct {
-	tree
+	urlPrefix
 	user   *url.Userinfo
 	sparse bool // cargo's
 }
@@ -72,7 +72,7 @@ func (p *Proxy) mayServe(name string) bool {
 	return p.config.IsRegistry == nil || p.config.ProbeRegistries || p.registries.ports(nil, name) != nil || p.config.IsRegistry(name)
 }
 
-// download is why a request may pass as a read from a registry.
+// download describes a request that is allowed as a read from a registry.
 type download struct {
 	registry registry
 	below    bool   // the URL lies under the registry's own
@@ -81,7 +81,7 @@ type download struct {
 	probing  bool   // the proxy itself is asking
 }
 
-// urlKey stands for a URL, in little memory.
+// urlKey is the hash of a URL, which bounds the memory that each takes.
 type urlKey [16]byte
 
 func keyOf(scheme string, at host.Address, u *url.URL) urlKey {
@@ -89,16 +89,16 @@ func keyOf(scheme string, at host.Address, u *url.URL) urlKey {
 	return urlKey(sum[:16])
 }
 
-// registries holds the user's registries and what was learned from them.
+// registries holds the user's registries and the download URLs that they have named.
 type registries struct {
 	urls   func() []string
 	budget *budget
 
-	mu     sync.Mutex
-	links  map[urlKey]link
-	trees  map[tree]registry // download folders, and who named each
-	hosts  map[host.Address]bool
-	probes map[tree]*sync.Once
+	mu       sync.Mutex
+	links    map[urlKey]link
+	prefixes map[urlPrefix]registry // download folders, and who named each
+	hosts    map[host.Address]bool
+	probes   map[urlPrefix]*sync.Once
 }
 
 // link is a URL that a registry pointed to.
@@ -108,7 +108,7 @@ type link struct {
 }
 
 func newRegistries(urls func() []string) *registries {
-	return &registries{urls: urls, budget: newBudget(), links: map[urlKey]link{}, trees: map[tree]registry{}, hosts: map[host.Address]bool{}, probes: map[tree]*sync.Once{}}
+	return &registries{urls: urls, budget: newBudget(), links: map[urlKey]link{}, prefixes: map[urlPrefix]registry{}, hosts: map[host.Address]bool{}, probes: map[urlPrefix]*sync.Once{}}
 }
 
 // configured lists the user's registries, the deepest first.
@@ -119,7 +119,7 @@ func (rs *registries) configured() (all []registry) {
 	for _, address := range rs.urls() {
 		address, sparse := strings.CutPrefix(address, "sparse+")
 		if u, err := url.Parse(address); err == nil {
-			if t, ok := treeOf(u); ok {
+			if t, ok := prefixOf(u); ok {
 				all = append(all, registry{t, u.User, sparse})
 			}
 		}
@@ -128,8 +128,8 @@ func (rs *registries) configured() (all []registry) {
 	return all
 }
 
-// registryPorts returns the ports on which name serves a registry or its
-// downloads. It tries harder while wanted, if that is not 0, is missing.
+// registryPorts returns the ports on which name serves a registry or its downloads. It probes the
+// registries if there are none, or if wanted is neither 0 nor among them.
 func (p *Proxy) registryPorts(name string, wanted int) []int {
 	if !p.mayServe(name) {
 		return nil
@@ -173,7 +173,7 @@ func (rs *registries) find(all []registry, x *exchange) *download {
 		}
 		d.registry, d.below = all[i], true
 	}
-	for t, from := range rs.trees {
+	for t, from := range rs.prefixes {
 		if d == nil && t.holds(x) {
 			d = &download{registry: from, asked: key}
 		}
@@ -193,7 +193,7 @@ func (p *Proxy) judgeDownload(x *exchange, a access) *block {
 	}
 	refuse := func(reason string) *block { return &block{RuleRegistry, reason, allowRequest(x)} }
 	switch {
-	case d == nil && (a.withheld || a.undecided || a.opens() || !slices.Contains(p.registries.ports(all, x.to.Name), x.to.Port)):
+	case d == nil && (a.needsApproval || a.policyBroken || a.allowsAny() || !slices.Contains(p.registries.ports(all, x.to.Name), x.to.Port)):
 		return a.outsideRules(x)
 	case d == nil:
 		return refuse("only a package registry's own files may be read from this host")
@@ -205,7 +205,7 @@ func (p *Proxy) judgeDownload(x *exchange, a access) *block {
 		return refuse("a package's download takes no query")
 	}
 	x.download, x.rule, x.reach = d, RuleRegistry, a.reach
-	// The user named the registry's host; nobody vouches for where the others lead.
+	// Only a host that the user configured may have a private address. A download host may not.
 	for _, r := range all {
 		if covers(host.Pattern{Address: r.at}, x.to) {
 			x.reach = max(x.reach, reachOf(host.Pattern{Address: r.at}))
@@ -225,8 +225,8 @@ func (p *Proxy) prepareDownload(x *exchange, a access) *block {
 		if !a.narrowed {
 			kept = append(kept, "User-Agent", "Range", "If-Range", "Cache-Control")
 		}
-		// "Not modified" would hide the links that the client is about to follow.
-		if !a.narrowed && !teaches(x) {
+		// After a 304 the proxy would not see the links that the client is about to follow.
+		if !a.narrowed && !listsDownloads(x) {
 			kept = append(kept, "If-None-Match", "If-Modified-Since")
 		}
 	}
@@ -252,14 +252,14 @@ func (p *Proxy) prepareDownload(x *exchange, a access) *block {
 		x.mask = x.mask.withLogin(user)
 	}
 	if d.below {
-		x.observer = func(r *http.Response) func([]byte) { return p.registries.learner(x, r) }
+		x.observer = func(r *http.Response) func([]byte) { return p.registries.linkReader(x, r) }
 	}
 	return nil
 }
 
-// fetch sends a download. In a narrowed session, a name that leads to no
-// package is paid for from the budget: it may be data.
-func (rs *registries) fetch(x *exchange, narrowed bool, out *carrier) (*http.Response, error) {
+// fetch sends a download. In a narrowed session, a name that matches no package is charged to the
+// budget, because it may carry data.
+func (rs *registries) fetch(x *exchange, narrowed bool, out *connPool) (*http.Response, error) {
 	d := x.download
 	if narrowed && !d.exact {
 		settle, ok := rs.budget.reserve(d.asked)
@@ -276,7 +276,7 @@ func (rs *registries) fetch(x *exchange, narrowed bool, out *carrier) (*http.Res
 	if status := response.StatusCode; (status/100 == 2 || status == http.StatusNotModified) && (d.exact || x.URL.RawQuery == "") {
 		rs.budget.found(d.asked)
 	} else if status/100 == 3 {
-		rs.learnRedirect(x, response.Header.Get("Location"))
+		rs.addRedirect(x, response.Header.Get("Location"))
 	}
 	return response, nil
 }

@@ -18,8 +18,8 @@ const (
 	maxHeldInAll = 512 << 20
 )
 
-// askForReadable asks for a reply in which a secret can be found: whole, and in
-// a coding that the proxy can undo.
+// askForReadable asks for a response that can be searched for secrets: no ranges, and no compression
+// that the proxy cannot undo.
 func (x *exchange) askForReadable() {
 	x.Header.Del("Range")
 	x.Header.Del("If-Range")
@@ -51,7 +51,7 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
 	maps.Copy(w.Header(), x.mask.header(response.Header))
 	w.WriteHeader(response.StatusCode)
 
-	if x.memory.Holds() { // which a client that has stalled must not keep from the others
+	if x.memory.Holds() { // a stalled client must not hold the shared memory for ever
 		var finish func()
 		w, finish = hop.Impatient(w)
 		defer finish()
@@ -138,8 +138,8 @@ func (x *exchange) switchProtocols(w http.ResponseWriter, response *http.Respons
 	io.WriteString(client, "HTTP/1.1 101 Switching Protocols\r\n")
 	x.mask.header(response.Header).Write(client)
 	io.WriteString(client, "\r\n")
-	go pour(server, client)
-	pour(client, server)
+	go copyHalf(server, client)
+	copyHalf(client, server)
 	return nil
 }
 

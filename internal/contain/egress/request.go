@@ -17,28 +17,28 @@ import (
 type exchange struct {
 	*http.Request // as it will be sent
 	route
-	rule     string
-	upgrade  string // the protocol that the client wants to switch to
-	readable bool   // a switch of protocols would escape what is checked
-	mask     *mask  // nil if the reply cannot hold a secret
-	login    Login  // whose token is yet to be put in
-	download *download
-	// scoped is true if a Scope granted it, and repository is from that Grant.
+	rule        string
+	upgrade     string // the protocol that the client wants to switch to
+	mustInspect bool   // refuse an upgrade, which would bypass the checks
+	mask        *mask  // nil if the reply cannot hold a secret
+	login       Login  // whose token is yet to be put in
+	download    *download
+	// scoped is true if a Scope permitted it, and repository is from that Permit.
 	scoped     bool
 	repository string
 	push       *gitpush.Push // if it is one, and carries a credential
-	// keyed is true if it held a placeholder, and inference if it is for the gateway.
-	keyed, inference bool
-	// observer returns a function to show a reply's body to, or nil.
+	// hasCredential is true if it held a placeholder, and inference if it is for the gateway.
+	hasCredential, inference bool
+	// observer returns the function to call with a response's body, or nil.
 	observer func(*http.Response) func(body []byte)
 	rewrite  func(body []byte) ([]byte, error)
-	// memory counts what those two are shown.
+	// memory counts the bodies that are buffered for this request.
 	memory hop.Share
 }
 
 // serveRequest judges one request to a host and carries it out.
-func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme string, to host.Address, out *carrier) {
-	if blocked := p.pace(); blocked != nil {
+func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme string, to host.Address, out *connPool) {
+	if blocked := p.checkRate(); blocked != nil {
 		p.refuse(w, r, to, blocked)
 		return
 	}
@@ -46,12 +46,12 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 	defer cancel()
 	x := p.newExchange(ctx, r, scheme, to)
 	defer x.memory.Release()
-	// A body that is read here must come in time. One that is only passed on may pause.
+	// A body that the proxy reads has a deadline. One that it only forwards may pause.
 	control := http.NewResponseController(w)
 	if r.ContentLength != 0 {
 		control.SetReadDeadline(time.Now().Add(headerTimeout))
 	}
-	if p.answerInPlace(w, x) {
+	if p.answerWithStub(w, x) {
 		return
 	}
 	a := p.configured(to)
@@ -59,14 +59,14 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 		p.refuse(w, r, to, blocked)
 		return
 	}
-	if x.upgrade != "" && x.readable {
+	if x.upgrade != "" && x.mustInspect {
 		reply(w, http.StatusUpgradeRequired, "Cordon does not carry WebSockets to this host: use plain HTTP requests.")
 		return
 	}
 	if !p.admitPush(w, r, x) {
 		return
 	}
-	if blocked := p.announce(x.contact()); blocked != nil {
+	if blocked := p.reportGitContact(x.contact()); blocked != nil {
 		p.refuse(w, r, to, blocked)
 		return
 	}
@@ -85,7 +85,7 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 		return
 	}
 	p.report(to, r, x.rule, nil)
-	if p.reportContact(to, x.mask, err); err == nil {
+	if p.reportModelContact(to, x.mask, err); err == nil {
 		defer response.Body.Close()
 		err = x.relay(w, response)
 	}
@@ -121,7 +121,7 @@ func (p *Proxy) newExchange(ctx context.Context, r *http.Request, scheme string,
 	return x
 }
 
-func (p *Proxy) send(control *http.ResponseController, x *exchange, a access, out *carrier) (*http.Response, error) {
+func (p *Proxy) send(control *http.ResponseController, x *exchange, a access, out *connPool) (*http.Response, error) {
 	if x.upgrade != "" {
 		x.Header.Set("Connection", "Upgrade")
 		x.Header.Set("Upgrade", x.upgrade)

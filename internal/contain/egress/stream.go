@@ -44,8 +44,8 @@ func closeWrite(c io.Closer) error {
 	return c.Close()
 }
 
-// pour copies one direction of a connection and passes its end on.
-func pour(to, from io.ReadWriteCloser) {
+// copyHalf copies one direction of a connection, and then half-closes it.
+func copyHalf(to, from io.ReadWriteCloser) {
 	if _, err := io.Copy(to, from); err == nil {
 		closeWrite(to)
 	} else {
@@ -77,15 +77,15 @@ func (s *stream) sniffWithin(limit time.Duration, port int) protocol {
 	return s.sniff(port)
 }
 
-// sniff waits for the client's first bytes and says what they begin. A line of
-// text that pauses before it shows itself to be HTTP counts as opaque.
+// sniff waits for the client's first bytes and detects their protocol. A line of text that pauses
+// before it is recognisable as HTTP counts as opaque.
 func (s *stream) sniff(port int) protocol {
 	for len(s.pending) == 0 || len(s.pending) == 1 && s.pending[0] == 0x16 {
 		if s.fill() != nil {
 			return opaque
 		}
 	}
-	// Off 443 a length field may begin like a TLS record, so ask for more.
+	// On other ports, a binary protocol's length field may look like a TLS record, so check two bytes.
 	if first := s.pending[0]; first == 0x16 && s.pending[1] == 3 || port == 443 && first >= 0x14 && first <= 0x17 {
 		return secure
 	}
@@ -130,20 +130,20 @@ func (f *firstLine) scan(data []byte) {
 func (s *stream) serverName() (name string, ok bool) {
 	s.SetReadDeadline(time.Now().Add(headerTimeout))
 	defer s.SetReadDeadline(time.Time{})
-	tls.Server(&eavesdropper{stream: s}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	tls.Server(&peeker{stream: s}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		name, ok = hello.ServerName, true
 		return nil, errors.ErrUnsupported
 	}}).Handshake()
 	return name, ok
 }
 
-// eavesdropper reads a stream without using it up, and writes nothing.
-type eavesdropper struct {
+// peeker reads a stream without consuming it, and discards writes.
+type peeker struct {
 	*stream
 	seen int
 }
 
-func (e *eavesdropper) Read(b []byte) (int, error) {
+func (e *peeker) Read(b []byte) (int, error) {
 	if e.seen == len(e.pending) {
 		if err := e.fill(); err != nil {
 			return 0, err
@@ -154,4 +154,4 @@ func (e *eavesdropper) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-func (*eavesdropper) Write(b []byte) (int, error) { return len(b), nil }
+func (*peeker) Write(b []byte) (int, error) { return len(b), nil }

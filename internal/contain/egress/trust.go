@@ -105,9 +105,8 @@ func systemRoots() (bundle []byte, path string) {
 	return nil, ""
 }
 
-// companyRoots returns the certificates that the user's variables name and the
-// system's bundle lacks. Such a file may hold a key too, which is left behind. A
-// file that cannot be read adds nothing, as it does outside.
+// companyRoots returns the certificates that the user's variables name and the system's bundle lacks.
+// A key in such a file is not copied. A file that cannot be read is skipped, as it is outside.
 func companyRoots(env []string, systemFile string, system []byte) (roots []byte) {
 	files := RootFiles(env)
 	for _, dir := range filepath.SplitList(environ.Get(env, "SSL_CERT_DIR")) {
@@ -147,7 +146,7 @@ func encodeCertificate(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
 
-// clientTLS is how the proxy checks the servers whose TLS it ends.
+// clientTLS is how the proxy verifies the servers that it connects to.
 func clientTLS(env []string) *tls.Config {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
@@ -170,8 +169,7 @@ type keyStore struct {
 	count int
 }
 
-// newKeyStore starts from Java's own store if that has this format, which is
-// quicker than converting the system's bundle.
+// newKeyStore starts from Java's own store if that is in this format, or else from the system's bundle.
 func newKeyStore(env []string, system []byte) *keyStore {
 	const magicAndVersion, headerSize = "\xfe\xed\xfe\xed\x00\x00\x00\x02", 12
 	paths := []string{"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"}

@@ -16,8 +16,8 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 )
 
-// tunnel joins a client to the server that was dialled for it. One server may
-// carry many names, so TLS and HTTP must ask for the name that was allowed.
+// tunnel joins a client to the server that was dialled for it. One server may host many names, so TLS
+// and HTTP must ask for the name that was allowed.
 func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a access) {
 	cut := func() { client.Close(); server.Close() }
 	defer cut()
@@ -26,12 +26,12 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 	defer unwatch()
 
 	// The server may be the first to speak, so this direction starts at once.
-	var spoke int64
+	var serverBytes int64
 	replied := make(chan struct{})
 	go func() {
 		defer close(replied)
 		var err error
-		if spoke, err = io.Copy(client.Conn, server); err == nil {
+		if serverBytes, err = io.Copy(client.Conn, server); err == nil {
 			client.CloseWrite()
 		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
 			cut()
@@ -41,11 +41,11 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 		server.SetReadDeadline(time.Unix(1, 0))
 		<-replied
 		server.SetReadDeadline(time.Time{})
-		return spoke == 0
+		return serverBytes == 0
 	}
 
 	announced := sync.OnceValue(func() bool {
-		blocked := p.announce(Contact{Host: to, MayWrite: true})
+		blocked := p.reportGitContact(Contact{Host: to, MayWrite: true})
 		if blocked != nil {
 			p.report(to, nil, "", blocked)
 		}
@@ -58,7 +58,7 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 		case plainHTTP:
 			if takeOver() {
 				unwatch() // each request is watched instead
-				p.serveHost(client, "http", to, p.newCarrier(server))
+				p.serveHost(client, "http", to, p.newConnPool(server))
 			}
 			return
 		case secure:
@@ -66,7 +66,7 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 				p.report(to, nil, "", blocked)
 				if takeOver() {
 					server.Close()
-					p.explain(client, cmp.Or(name, to.Name), to, blocked)
+					p.explainBlock(client, cmp.Or(name, to.Name), to, blocked)
 				}
 				return
 			}
@@ -84,7 +84,7 @@ func (p *Proxy) tunnel(client *stream, server net.Conn, to host.Address, a acces
 		return
 	}
 	p.report(to, nil, a.rule, nil)
-	pour(server, client)
+	copyHalf(server, client)
 	<-replied
 }
 
@@ -125,16 +125,16 @@ func (p *Proxy) inspect(client *stream, to host.Address) {
 	switch kind := client.sniffWithin(headerTimeout, to.Port); {
 	case len(client.pending) == 0:
 	case kind != secure:
-		p.serveHost(client, "http", to, p.newCarrier(nil))
+		p.serveHost(client, "http", to, p.newConnPool(nil))
 	default:
-		if conn, err := p.endTLS(client, to.Name); err == nil {
-			p.serveHost(conn, "https", to, p.newCarrier(nil))
+		if conn, err := p.terminateTLS(client, to.Name); err == nil {
+			p.serveHost(conn, "https", to, p.newConnPool(nil))
 		}
 	}
 }
 
-// endTLS answers a client's TLS as name.
-func (p *Proxy) endTLS(client net.Conn, name string) (net.Conn, error) {
+// terminateTLS answers a client's TLS handshake as name.
+func (p *Proxy) terminateTLS(client net.Conn, name string) (net.Conn, error) {
 	authority, err := p.authority()
 	if err != nil {
 		return nil, err
@@ -148,10 +148,10 @@ func (p *Proxy) endTLS(client net.Conn, name string) (net.Conn, error) {
 }
 
 // serveHost serves the requests of a connection that was made to one host.
-func (p *Proxy) serveHost(client net.Conn, scheme string, to host.Address, out *carrier) {
+func (p *Proxy) serveHost(client net.Conn, scheme string, to host.Address, out *connPool) {
 	defer out.close()
 	p.serveHTTP(client, func(w http.ResponseWriter, r *http.Request) {
-		named, err := host.Parse(r.Host) // its port is replaced: tunnelling agents get it wrong
+		named, err := host.Parse(r.Host) // the port is ignored: some HTTP libraries send a wrong one
 		same := named.Name == to.Name || isLocalhost(named.Name) && isLocalhost(to.Name)
 		if r.Host != "" && (err != nil || !same) {
 			p.refuse(w, r, to, &block{rule: RuleMismatch, reason: fmt.Sprintf("the request asks for %q, not for this host", r.Host)})

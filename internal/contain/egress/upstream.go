@@ -59,9 +59,9 @@ func (p *Proxy) upstreamFor(scheme string, to host.Address) *url.URL {
 	return via
 }
 
-// vet checks a name that the company's proxy will resolve for itself. Such
-// networks often have no outside DNS, so only a bad answer refuses.
-func (p *Proxy) vet(ctx context.Context, to host.Address, how reach) *block {
+// checkResolved checks the addresses of a name that the company's proxy will resolve for itself. Such
+// networks often have no outside DNS, so a failed lookup does not block.
+func (p *Proxy) checkResolved(ctx context.Context, to host.Address, how reach) *block {
 	if how != reachPublic {
 		return nil
 	}

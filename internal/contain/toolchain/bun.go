@@ -26,15 +26,15 @@ func (p *planner) bun() {
 	user := cmp.Or(p.absolute(cmp.Or(p.env["BUN_INSTALL_CACHE_DIR"], install.Table("cache").Text("dir"), install.Text("cache"))),
 		filepath.Join(home, "install", "cache"))
 	p.redirect("BUN_INSTALL", ".bun")
-	cache, lent := p.lend(user, underHome)
-	if lent {
-		p.noteStrandedLinks(cache, underHome, "bun install --force")
+	cache, mounted := p.overlayInPlace(user, underHome)
+	if mounted {
+		p.warnOfBrokenLinks(cache, underHome, "bun install --force")
 	} else {
 		for _, lockFile := range []string{"bun.lock", "bun.lockb"} {
 			p.seedLinks(lockFile, user, underHome, "*.npm", "[^@]*@@@*", "@*/*@@@*")
 		}
 	}
-	if p.linkable(user); lent || p.absolute(p.env["BUN_INSTALL_CACHE_DIR"]) != "" {
+	if p.linkable(user); mounted || p.absolute(p.env["BUN_INSTALL_CACHE_DIR"]) != "" {
 		p.setenv("BUN_INSTALL_CACHE_DIR", cache)
 	}
 }

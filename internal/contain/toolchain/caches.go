@@ -50,20 +50,19 @@ func (p *planner) hasManifest(names []string) bool {
 	return len(folders) > mostFolders || slices.ContainsFunc(folders, func(e fs.DirEntry) bool { return holds(filepath.Join(p.Workspace, e.Name())) })
 }
 
-// lend overlays one of the user's caches at its own path, and returns that path
-// as the user's tools spell it. Tools record it in the project and in build
-// keys, which then hold on both sides. If the cache cannot be lent, the result is
-// underHome in the private home.
-func (p *planner) lend(cache, underHome string) (path string, lent bool) {
-	if cache = p.spelled(cache); p.mount(cache, cache, underHome) {
+// overlayInPlace overlays one of the user's caches at its own path, and returns that path as the
+// user's tools write it. Tools record it in the project and in build keys, which then stay valid
+// outside. If it cannot be mounted, the result is underHome in the private home.
+func (p *planner) overlayInPlace(cache, underHome string) (path string, mounted bool) {
+	if cache = p.viaHOME(cache); p.mount(cache, cache, underHome) {
 		return cache, true
 	}
 	return filepath.Join(p.Home, underHome), false
 }
 
-// overlay lends a cache whose path nothing records, at its default place in the
-// private home. It reports whether it could.
-func (p *planner) overlay(cache, underHome string) bool {
+// overlayInHome overlays a cache at its default place in the private home, and reports whether it
+// could. It is for a cache whose path no tool records.
+func (p *planner) overlayInHome(cache, underHome string) bool {
 	mounted := p.mount(cache, filepath.Join(p.Home, underHome), underHome)
 	if mounted {
 		p.home.mkdir(underHome)
@@ -79,9 +78,8 @@ func (p *planner) mount(cache, target, underHome string) bool {
 	return lower.mode.IsDir() && p.mayShow(lower.real) && p.claimLayer() != "" && p.addOverlay(lower.real, target, underHome)
 }
 
-// standIn shows a folder of the sandbox's own at path, in place of the user's, and
-// reports whether it could.
-func (p *planner) standIn(path, underHome string) bool {
+// mountEmpty mounts a private, writable folder over path, and reports whether it could.
+func (p *planner) mountEmpty(path, underHome string) bool {
 	if !p.Overlays || p.unused || p.claimLayer() == "" {
 		return false
 	}
@@ -99,13 +97,13 @@ func (p *planner) addOverlay(lower, target, underHome string) bool {
 	return true
 }
 
-// upper is the folder that holds this run's changes to a lent cache.
+// upper is the folder that holds this run's changes to an overlaid cache.
 func (p *planner) upper(underHome string) string {
 	return filepath.Join(p.layer, strings.ReplaceAll(strings.TrimPrefix(underHome, "."), "/", "-"), "upper")
 }
 
-// spelled writes a path in the real home as HOME does, which may lead through a link.
-func (p *planner) spelled(path string) string {
+// viaHOME rewrites a path in the real home to start with $HOME, which may be a link.
+func (p *planner) viaHOME(path string) string {
 	if rest, ok := strings.CutPrefix(path, p.RealHome+"/"); ok && p.resolve(p.env["HOME"]) == p.RealHome {
 		return filepath.Join(p.env["HOME"], rest)
 	}
@@ -136,10 +134,9 @@ func (p *planner) linkable(store string) {
 	}
 }
 
-// seed calls fill with a lock file of the workspace if that or the cache has
-// changed since the last run. It is for tools that cannot consult a second,
-// read-only cache: fill links what the project needs into the private one. The
-// text is hostile.
+// seed calls fill with the text of a lock file in the workspace, if that or the cache has changed
+// since the last run. It is for tools that cannot consult a second, read-only cache: fill links what
+// the project needs into the private one. The text is untrusted.
 func (p *planner) seed(lockFile, cache string, fill func(text string)) {
 	path := filepath.Join(p.Workspace, lockFile)
 	info, err := os.Lstat(path)

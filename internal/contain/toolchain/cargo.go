@@ -31,33 +31,33 @@ func (p *planner) cargo() {
 	p.home.write(".cargo/credentials.toml", logins)
 
 	registry := filepath.Join(home, "registry")
-	if _, lent := p.lend(registry, ".cargo/registry"); !lent {
+	if _, mounted := p.overlayInPlace(registry, ".cargo/registry"); !mounted {
 		p.seed("Cargo.lock", filepath.Join(registry, "cache"), func(text string) { p.linkCrates(registry, text) })
 		return
 	}
-	// Fingerprints and binaries hold the paths of the sources, which lie in cargo's
-	// home. That also holds tokens, so another folder takes its place.
-	if !p.standIn(p.spelled(home), ".cargo") {
+	// Fingerprints and binaries hold the paths of the sources, which are in cargo's home, so that path
+	// must stay. But the folder also holds tokens, so an empty one is mounted over it.
+	if !p.mountEmpty(p.viaHOME(home), ".cargo") {
 		return
 	}
-	p.setenv("CARGO_HOME", p.spelled(home))
+	p.setenv("CARGO_HOME", p.viaHOME(home))
 	p.setenv("CARGO_INSTALL_ROOT", filepath.Join(p.Home, ".cargo"))
-	p.lend(filepath.Join(home, "git"), ".cargo/git")
-	var standIn privateHome
+	p.overlayInPlace(filepath.Join(home, "git"), ".cargo/git")
+	var cargoHome privateHome
 	if !p.DryRun {
-		standIn.check(standIn.open(p.upper(".cargo")))
-		defer standIn.close()
+		cargoHome.check(cargoHome.open(p.upper(".cargo")))
+		defer cargoHome.close()
 	}
-	standIn.write("config.toml", settings)
-	standIn.write("credentials.toml", logins)
+	cargoHome.write("config.toml", settings)
+	cargoHome.write("credentials.toml", logins)
 	for _, mountPoint := range []string{"bin", "git", "registry"} {
-		standIn.mkdir(mountPoint)
+		cargoHome.mkdir(mountPoint)
 	}
-	p.home.check(standIn.err)
+	p.home.check(cargoHome.err)
 }
 
-// cargoLogins gives each named registry a token of no value. Without one, cargo
-// does not even ask a private registry, and the proxy puts in the real one.
+// cargoLogins gives each named registry a dummy token, which the proxy replaces. Without one, cargo
+// does not even contact a private registry.
 func (p *planner) cargoLogins(settings string) string {
 	registries := map[string]any{}
 	for name := range userconfig.TOML(settings).Table("registries") {
@@ -84,7 +84,7 @@ func (p *planner) cargoSettings(home string) (copied, text string) {
 	return userconfig.TOML(text).Keep(cargoSettings, p.withoutSecrets).TOML(), text
 }
 
-// linkCrates lends the locked crates, and copies what the index says of them.
+// linkCrates links the locked crates into the private cache, and copies their index entries.
 func (p *planner) linkCrates(registry, lockFile string) {
 	p.home.removeDangling(".cargo/registry/cache/*/*.crate")
 	sources := p.list(filepath.Join(registry, "cache"))

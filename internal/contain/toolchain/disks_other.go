@@ -2,7 +2,7 @@
 
 package toolchain
 
-// Only Linux has a sandbox, so no store is lent elsewhere.
+// Only Linux has a sandbox, so nothing is overlaid elsewhere.
 
 func sameDevice(_, _ string) bool { return true }
 

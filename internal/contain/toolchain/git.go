@@ -16,8 +16,8 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitsettings"
 )
 
-// gitCopier copies the user's own git settings, but for secrets, with the files
-// and programs that they name. What the agent can write makes nothing readable.
+// gitCopier copies the user's git settings without their secrets, along with the files and programs
+// that they name. A setting that the agent could have written exposes nothing.
 type gitCopier struct {
 	*planner
 	config *gitsettings.Config
@@ -91,7 +91,7 @@ func (g *gitCopier) copyInclude(include *gitsettings.Include) []gitconfig.Entry 
 	switch {
 	case len(include.Settings) == 0 || !include.CanApplyIn(g.Workspace):
 		return nil
-	case !g.exists(include.File): // as with dotfiles for a workspace: git reads it there, if it may
+	case !g.exists(include.File): // it may be in the workspace, as with a dotfiles repository
 		if e.Value = safefile.Resolve(include.File); !safefile.Within(e.Value, g.Workspace) {
 			return nil
 		}
@@ -116,8 +116,8 @@ func (g *gitCopier) store(source, content string) string {
 	return filepath.Join(g.Home, name)
 }
 
-// copyFile returns the path by which the sandbox finds one of the user's files.
-// A copy serves also for one beside keys, such as ~/.ssh/allowed_signers.
+// copyFile returns the path of one of the user's files in the sandbox. It makes a copy, which works
+// even for a file in a hidden folder, such as ~/.ssh/allowed_signers.
 func (g *gitCopier) copyFile(path string) string {
 	switch content, ok := g.readNamed(path); {
 	case content != "":
@@ -138,7 +138,7 @@ func (g *gitCopier) readNamed(path string) (content string, ok bool) {
 	return content, true
 }
 
-// copyList puts the list that counts now in its default place.
+// copyList copies the ignore or attributes file that git now uses to its default place.
 func (g *gitCopier) copyList(name, key string) {
 	path := g.config.UserFile(name)
 	for _, s := range g.config.Settings {
@@ -167,7 +167,7 @@ func (g *gitCopier) showFolder(dir string) {
 	}
 }
 
-// hideSourcesInFolders serves a user who keeps hooks and settings together.
+// hideSourcesInFolders hides settings files that are in an exposed folder of hooks.
 func (g *gitCopier) hideSourcesInFolders() {
 	for _, file := range append(g.sources, g.resolve(g.config.UserFile("credentials"))) {
 		if withinAny(file, g.folders) {
@@ -176,8 +176,8 @@ func (g *gitCopier) hideSourcesInFolders() {
 	}
 }
 
-// showCommand shows the program that a command line starts by its path, and
-// spells out the home folder, which is another one inside.
+// showCommand exposes the program that a command line names by its path, and expands "~" and $HOME,
+// which differ inside.
 func (g *gitCopier) showCommand(command string) string {
 	line := strings.TrimLeft(command, "! ")
 	word, _, _ := strings.Cut(line, " ")
@@ -196,8 +196,7 @@ func (g *gitCopier) showCommand(command string) string {
 	return strings.Replace(command, word, shellQuote(program), 1)
 }
 
-// withoutSSH adapts a rewrite of addresses. It drops one that only has a host
-// reached by SSH instead of HTTPS.
+// withoutSSH adapts a url.*.insteadOf setting to HTTPS. It drops one that only switches a host from HTTPS to SSH.
 func (g *gitCopier) withoutSSH(e gitconfig.Entry) (gitconfig.Entry, bool) {
 	for _, pair := range g.toHTTPS {
 		if rest, ok := strings.CutPrefix(e.Subsection, pair[0]); ok {
@@ -209,7 +208,7 @@ func (g *gitCopier) withoutSSH(e gitconfig.Entry) (gitconfig.Entry, bool) {
 	return e, !fromHTTPS || !strings.Contains(e.Subsection, "@"+host)
 }
 
-// hookManagers lends what husky and pre-commit keep in the user's home.
+// hookManagers provides what husky and pre-commit keep in the user's home.
 func (g *gitCopier) hookManagers() {
 	for _, name := range []string{".config/husky/init.sh", ".huskyrc"} {
 		script := g.user.File("", name)

@@ -99,13 +99,13 @@ func TestWhatGitSettingsNameBringsNoCredentials(t *testing.T) {
 
 func TestPreCommitsEnvironmentsAreLent(t *testing.T) {
 	for _, c := range []struct {
-		index string
-		lent  bool
+		index   string
+		mounted bool
 	}{{"https://git.example/hooks", true}, {"https://me:SECRET@git.example/hooks", false}} {
 		f := newFixture(t)
 		f.write("work/.pre-commit-config.yaml", "", ".cache/pre-commit/db.db", c.index, ".cache/pre-commit/repo1/x", "", ".cache/pre-commit/patch1", "")
 		shown, copied := f.prepare().ReadOnly, strings.Contains(contents(f.Home), "git.example")
-		if copied != c.lent || slices.Equal(shown, []string{f.RealHome + "/.cache/pre-commit/repo1"}) != c.lent {
+		if copied != c.mounted || slices.Equal(shown, []string{f.RealHome + "/.cache/pre-commit/repo1"}) != c.mounted {
 			t.Errorf("%s: copied = %t, shown = %q", c.index, copied, shown)
 		}
 	}

@@ -30,15 +30,15 @@ func (p *planner) golang() {
 
 	p.redirect("GOMODCACHE", "go/pkg/mod")
 	proxy := p.withoutSecrets(get("GOPROXY"))
-	if lentAt, lent := p.lend(modules, "go/pkg/mod"); lent {
-		p.setenv("GOMODCACHE", lentAt) // the build cache's keys hold this path
+	if mountedAt, mounted := p.overlayInPlace(modules, "go/pkg/mod"); mounted {
+		p.setenv("GOMODCACHE", mountedAt) // the build cache's keys hold this path
 	} else if downloads := filepath.Join(modules, "cache", "download"); p.exists(downloads) {
 		if proxy = cmp.Or(proxy, p.defaultGoProxy()); proxy != "" && p.show(downloads) {
 			local := url.URL{Scheme: "file", Path: downloads}
 			proxy = strings.ReplaceAll(local.String(), ",", "%2C") + "," + proxy
 		}
 	}
-	p.overlay(cmp.Or(get("GOCACHE"), p.user.Path("", ".cache/go-build")), ".cache/go-build")
+	p.overlayInHome(cmp.Or(get("GOCACHE"), p.user.Path("", ".cache/go-build")), ".cache/go-build")
 
 	if proxy != "" { // not in the file, which runs in different tiers share
 		p.setenv("GOPROXY", proxy)

@@ -11,8 +11,8 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// privateHome writes to a folder in which an agent may have left anything, or
-// may be at work now. Unopened, for a dry run, it does nothing.
+// privateHome writes to a folder in which an agent may have left anything, or may be working now. In a
+// dry run it is not opened, and does nothing.
 type privateHome struct {
 	root *os.Root
 	err  error // the first failure
@@ -37,7 +37,7 @@ func (h *privateHome) close() {
 
 func (h *privateHome) check(err error) { h.err = cmp.Or(h.err, err) }
 
-// mkdir makes a real, open folder at each step of name, whatever is there.
+// mkdir makes each component of name a real, writable folder, replacing whatever is there.
 func (h *privateHome) mkdir(name string) {
 	if h.root == nil || name == "." {
 		return

@@ -13,9 +13,9 @@ import (
 
 // manager is a well-known folder of installed programs.
 type manager struct {
-	variable  string // moves it; set inside, where the default would be in the private home
+	variable  string // overrides its path; set inside, where HOME differs
 	underHome string
-	parts     []string // what to show of it, if not all
+	parts     []string // the subfolders to expose, or nil for all
 }
 
 var managers = [...]manager{
@@ -49,7 +49,7 @@ var (
 	prefixParts = []string{"bin", "sbin", "lib", "lib64", "libexec", "include"}
 )
 
-// privateFolders lists what is never shown, nor anything around it.
+// privateFolders lists folders that are never exposed, and nor are their parents.
 func (p *planner) privateFolders() (dirs []string) {
 	for name := range strings.FieldsSeq(secretfile.Anywhere + " " + secretfile.AtHome + " .config/cordon .local/state/cordon") {
 		dirs = append(dirs, p.user.Path("", name))
@@ -81,7 +81,7 @@ func (p *planner) mayShow(real string) bool {
 		!withinAny(real, p.private) && !withinAny(real, []string{"/proc", "/sys", "/dev"})
 }
 
-// show makes a path readable, as it is spelled and where it leads.
+// show makes a path readable, both as written and with its links resolved.
 func (p *planner) show(path string) bool {
 	real := p.resolve(path)
 	if !p.mayShow(real) {
@@ -133,7 +133,7 @@ func (p *planner) showManagers() {
 		if !p.mayShow(real) {
 			continue
 		}
-		if p.whole = append(p.whole, real); m.parts == nil {
+		if p.installs = append(p.installs, real); m.parts == nil {
 			p.show(dir)
 		}
 		p.showParts(dir, m.parts...)
@@ -156,7 +156,7 @@ func (p *planner) showPathFolder(dir string) {
 	case isSystem(real) && real != "/usr/local/bin":
 		p.show(dir)
 		return
-	case withinAny(real, p.whole), p.showNix(real):
+	case withinAny(real, p.installs), p.showNix(real):
 		if withinAny(real, p.plan.ReadOnly) {
 			p.show(dir)
 		}
@@ -212,7 +212,7 @@ func (p *planner) showProgram(path string, isCommand bool, depth int) {
 func (p *planner) showInstallation(dir string) bool {
 	root := filepath.Dir(dir)
 	switch {
-	case isSystem(dir), withinAny(dir, p.whole), p.showNix(dir):
+	case isSystem(dir), withinAny(dir, p.installs), p.showNix(dir):
 		return true
 	case p.isProject(dir):
 		return false
@@ -238,7 +238,7 @@ func (p *planner) showNix(real string) bool {
 	return safefile.Within(real, "/nix/store") && p.show("/nix/store")
 }
 
-// showMarked shows an installation that is known by what is in it.
+// showMarked shows an installation that is recognised by its marker files.
 func (p *planner) showMarked(root string) bool {
 	switch {
 	case p.exists(root, "Cellar"):
@@ -255,7 +255,7 @@ func (p *planner) showMarked(root string) bool {
 		}
 	case p.exists(root, "pyvenv.cfg"):
 		p.showParts(root, slices.Concat(prefixParts, []string{"share", "pyvenv.cfg"})...)
-		p.whole = append(p.whole, root)
+		p.installs = append(p.installs, root)
 		p.showProgram(filepath.Join(root, "bin", "python"), false, 0)
 		return true
 	case p.isGoRoot(root), p.exists(root, "release") && p.exists(root, "bin", "java"), p.exists(root, "bin", "m2.conf"):
@@ -265,7 +265,7 @@ func (p *planner) showMarked(root string) bool {
 	default:
 		return false
 	}
-	p.whole = append(p.whole, root)
+	p.installs = append(p.installs, root)
 	return true
 }
 

@@ -18,7 +18,7 @@ func (p *planner) java() {
 
 	gradle := p.user.Path("GRADLE_USER_HOME", ".gradle")
 	p.setenv("GRADLE_USER_HOME", filepath.Join(p.Home, ".gradle"))
-	p.overlay(filepath.Join(gradle, "wrapper", "dists"), ".gradle/wrapper/dists")
+	p.overlayInHome(filepath.Join(gradle, "wrapper", "dists"), ".gradle/wrapper/dists")
 	if p.show(filepath.Join(gradle, "caches", "modules-2")) { // Gradle's locks rule out an overlay, but it has this
 		p.setenv("GRADLE_RO_DEP_CACHE", filepath.Join(gradle, "caches"))
 	}
@@ -28,10 +28,10 @@ func (p *planner) maven() {
 	const underHome = ".m2/repository"
 	settings, exists := p.mavenSettings()
 	user := cmp.Or(p.absolute(strings.Replace(strings.TrimSpace(settings.Local), "${user.home}", "~", 1)), p.user.Path("", underHome))
-	repository, lent := p.lend(user, underHome)
+	repository, mounted := p.overlayInPlace(user, underHome)
 	// Java takes its home folder from the user database, not from HOME.
 	options := "-Duser.home=" + p.Home
-	if settings.Local = repository; !lent && p.show(user) {
+	if settings.Local = repository; !mounted && p.show(user) {
 		addFirst(&settings, user)
 		options += " -Daether.offline.protocols=file"
 	}
@@ -44,7 +44,7 @@ func (p *planner) maven() {
 		p.home.write(".m2/settings.xml", string(data)+"\n")
 	}
 	p.redirect("MAVEN_USER_HOME", ".m2")
-	p.overlay(filepath.Join(p.user.Path("MAVEN_USER_HOME", ".m2"), "wrapper", "dists"), ".m2/wrapper/dists")
+	p.overlayInHome(filepath.Join(p.user.Path("MAVEN_USER_HOME", ".m2"), "wrapper", "dists"), ".m2/wrapper/dists")
 }
 
 // mavenSettings returns the user's settings without their secrets.

@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
-// npmSettings are copied besides the switches.
+// npmSettings are copied, along with booleans and small numbers.
 var npmSettings = []string{
 	"registry", "replace-registry-host", "save-prefix", "before", "min-release-age", "fetch-timeout", "install-strategy", "omit",
 	"omit[]", "include", "include[]", "tag", "loglevel", "init-author-name", "init-author-email", "init-license", "init-version",
@@ -45,13 +45,12 @@ func (p *planner) npm() {
 
 	// Not the logs beside it, which name other projects.
 	store := filepath.Join(cmp.Or(p.configVariable("npm", "cache"), p.expandHome(p.npmPaths["cache"]), p.user.Path("", ".npm")), "_cacache")
-	if content := filepath.Join(store, "content-v2"); !p.overlay(store, ".npm/_cacache") {
+	if content := filepath.Join(store, "content-v2"); !p.overlayInHome(store, ".npm/_cacache") {
 		p.seed("package-lock.json", content, func(text string) { p.linkNPMPackages(content, text) })
 	}
 }
 
-// npmFile returns the settings of an .npmrc that are copied, and apart from them
-// those that name a cache.
+// npmFile returns the settings of an .npmrc that are copied, and separately those that name a cache.
 func (p *planner) npmFile(text string) (kept string, paths map[string]string) {
 	paths = map[string]string{}
 	for _, s := range userconfig.NPM(text) {

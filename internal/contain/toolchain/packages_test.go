@@ -23,7 +23,7 @@ func (f *fixture) overlayAt(plan Plan, name string) Overlay {
 	f.Helper()
 	i := slices.IndexFunc(plan.Overlays, func(o Overlay) bool { return o.Target == filepath.Join(f.RealHome, name) })
 	if i < 0 {
-		f.Fatalf("nothing is lent at %s: %+v", name, plan.Overlays)
+		f.Fatalf("nothing is overlaid at %s: %+v", name, plan.Overlays)
 	}
 	return plan.Overlays[i]
 }

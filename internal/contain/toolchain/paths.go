@@ -37,7 +37,7 @@ func (p *planner) lookup(path string) lookup {
 	if known, ok := p.resolved[path]; ok {
 		return known
 	}
-	p.resolved[path] = lookup{} // which ends a loop of links
+	p.resolved[path] = lookup{} // so that a loop of links ends
 	parent := p.resolve(dir)
 	real := filepath.Join(parent, name)
 	if parent == "" || withinAny(real, p.untrusted) {

@@ -36,8 +36,8 @@ var (
 	pnpmSeeder string
 )
 
-// pnpm names the store in pnpm's settings. Left to itself, pnpm would find that it
-// cannot link from its home to the workspace, and make a store in the workspace.
+// pnpm sets the store's path explicitly. Otherwise pnpm would find that it cannot link from its home
+// to the workspace, and make a store in the workspace.
 func (p *planner) pnpm() {
 	rc, rcPaths := p.npmFile(p.user.File("", ".config/pnpm/rc"))
 	settings := userconfig.YAML(p.user.File("", ".config/pnpm/config.yaml"))
@@ -45,20 +45,20 @@ func (p *planner) pnpm() {
 	place := func(key, yamlKey string) string {
 		return p.absolute(cmp.Or(p.configVariable("pnpm", key), p.configVariable("npm", key), p.npmPaths[key], settings.Text(yamlKey), rcPaths[key]))
 	}
-	user := p.spelled(cmp.Or(place("store-dir", "storeDir"), p.pnpmStoreOnOtherDisk(), filepath.Join(home, "store")))
+	user := p.viaHOME(cmp.Or(place("store-dir", "storeDir"), p.pnpmStoreOnOtherDisk(), filepath.Join(home, "store")))
 
-	store, lent := p.lend(user, pnpmStore)
+	store, mounted := p.overlayInPlace(user, pnpmStore)
 	switch {
-	case lent:
+	case mounted:
 		p.linkable(user)
 		p.dropStaleIndexes(user)
-		p.noteStrandedLinks(user, pnpmStore, "pnpm install --force")
-	case p.isVacant(user) && p.standIn(user, pnpmStore):
+		p.warnOfBrokenLinks(user, pnpmStore, "pnpm install --force")
+	case p.isVacant(user) && p.mountEmpty(user, pnpmStore):
 		store = user
 	default:
 		p.wrapPnpm(user, store)
 	}
-	p.afterwards(func(workspace *os.Root) string {
+	p.afterRun(func(workspace *os.Root) string {
 		return restorePnpmStore(workspace, filepath.Join(p.Home, pnpmStore), user)
 	})
 
@@ -78,20 +78,20 @@ func (p *planner) pnpm() {
 	}
 	p.cleanVariables(configVariables("pnpm", "registry")...)
 
-	if cache := cmp.Or(place("cache-dir", "cacheDir"), p.user.Path("", pnpmCache)); !p.overlay(cache, pnpmCache) {
+	if cache := cmp.Or(place("cache-dir", "cacheDir"), p.user.Path("", pnpmCache)); !p.overlayInHome(cache, pnpmCache) {
 		p.seedLinks("pnpm-lock.yaml", cache, pnpmCache,
 			"metadata*/*/*.json", "metadata*/*/@*/*.json", "v*/metadata*/*/*.jsonl", "v*/metadata*/*/@*/*.jsonl")
 	}
 	// The versions of itself that pnpm fetches for a project's packageManager field.
 	p.redirect("PNPM_HOME", ".local/share/pnpm")
-	p.overlay(filepath.Join(home, "package-manager-store"), ".local/share/pnpm/package-manager-store")
-	if tools := filepath.Join(home, ".tools"); !p.overlay(tools, ".local/share/pnpm/.tools") {
+	p.overlayInHome(filepath.Join(home, "package-manager-store"), ".local/share/pnpm/package-manager-store")
+	if tools := filepath.Join(home, ".tools"); !p.overlayInHome(tools, ".local/share/pnpm/.tools") {
 		p.seedLinks("pnpm-lock.yaml", tools, ".local/share/pnpm/.tools", "*/[0-9]*")
 	}
 }
 
-// pnpmStoreOnOtherDisk finds the store that pnpm keeps high on the workspace's file
-// system, if the home folder is on another.
+// pnpmStoreOnOtherDisk finds the store that pnpm keeps near the root of the workspace's file system,
+// if the home folder is on another.
 func (p *planner) pnpmStoreOnOtherDisk() (store string) {
 	if sameDevice(p.Workspace, p.RealHome) {
 		return ""
@@ -132,8 +132,8 @@ func (p *planner) wrapPnpm(user, private string) {
 		return
 	}
 	p.show(user)
-	p.shelve("pnpm/seed.py", pnpmSeeder)
-	wrapper := p.shelve("pnpm/bin/pnpm", "#!/bin/sh\nuser_store="+shellQuote(user)+" private_store="+shellQuote(private)+"\n"+pnpmWrapper)
+	p.writeProgram("pnpm/seed.py", pnpmSeeder)
+	wrapper := p.writeProgram("pnpm/bin/pnpm", "#!/bin/sh\nuser_store="+shellQuote(user)+" private_store="+shellQuote(private)+"\n"+pnpmWrapper)
 	p.path = filepath.Dir(wrapper) + string(filepath.ListSeparator) + p.path
 }
 

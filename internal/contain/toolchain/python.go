@@ -18,7 +18,7 @@ func (p *planner) python() {
 	p.pipSettings()
 	p.ifUsed([]string{"pyproject.toml", "requirements.txt", "uv.lock"}, p.uv)
 	p.cleanVariables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
-	p.overlay(p.user.Path("PIP_CACHE_DIR", ".cache/pip"), ".cache/pip")
+	p.overlayInHome(p.user.Path("PIP_CACHE_DIR", ".cache/pip"), ".cache/pip")
 	p.redirect("PIP_CONFIG_FILE", ".config/pip/pip.conf")
 	p.redirect("PIP_CACHE_DIR", ".cache/pip")
 	p.redirect("PYTHONUSERBASE", ".local")

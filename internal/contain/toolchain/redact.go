@@ -42,7 +42,7 @@ func (p *planner) withoutSecrets(value string) string {
 	}
 }
 
-// hasPassword tells "user:pass/word" from "host:443/path".
+// hasPassword distinguishes "user:pass/word" from "host:443/path".
 func hasPassword(s string) bool {
 	authority, _, _ := strings.Cut(s, "/")
 	_, err := url.Parse("//" + authority)

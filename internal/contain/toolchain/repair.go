@@ -11,11 +11,11 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// A repair makes the project fit for use outside again, after a run. What it cannot
-// repair, it returns as advice. All that it reads is hostile.
+// A repair makes the project usable outside again after a run. If it cannot, it returns advice for the
+// user. All that it reads is untrusted.
 type repair func(workspace *os.Root) (note string)
 
-func (p *planner) afterwards(r repair) {
+func (p *planner) afterRun(r repair) {
 	if !p.DryRun && !p.ReadOnly {
 		p.plan.repairs = append(p.plan.repairs, r)
 	}
@@ -62,10 +62,10 @@ func isFolderIn(root *os.Root, name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// noteStrandedLinks watches a store that projects may link to instead of copying from.
-// A link to a package that was fetched inside leads nowhere outside.
-func (p *planner) noteStrandedLinks(store, underHome, remedy string) {
-	p.afterwards(func(workspace *os.Root) string {
+// warnOfBrokenLinks is for a store that projects link to instead of copying from. A link to a package
+// that was fetched in the sandbox is broken outside.
+func (p *planner) warnOfBrokenLinks(store, underHome, remedy string) {
+	p.afterRun(func(workspace *os.Root) string {
 		upper := p.upper(underHome)
 		if !slices.ContainsFunc([]string{"links", "v10/links", "v11/links"}, func(dir string) bool { return fileExists(upper, dir) }) {
 			return ""

@@ -1,7 +1,7 @@
-// Package toolchain makes the user's compilers and package managers work in a
-// sandbox whose HOME is private and which cannot read the rest of the real one.
-// It finds the installations, copies the settings without their secrets, and
-// lends the build caches in a way that cannot change them. It runs no program.
+// Package toolchain makes the user's compilers and package managers work in a sandbox whose HOME is
+// private and which cannot read the rest of the real one. It finds the installations, copies the
+// settings without their secrets, and shares the build caches in a way that cannot change them. It
+// runs no program.
 package toolchain
 
 import (
@@ -61,7 +61,7 @@ type planner struct {
 	env       map[string]string
 	untrusted []string          // what the agent can write
 	resolved  map[string]lookup // see resolve
-	whole     []string          // the known installations that exist
+	installs  []string          // the known installations that exist
 	private   []string          // see privateFolders
 	mixed     []string          // see mixedFolders
 	layer     string            // see claimLayer
@@ -131,16 +131,16 @@ func (p *planner) addOptions(name, options string) {
 	p.setenv(name, options)
 }
 
-// extendPath lets the programs that are installed inside be found, if the user's own
-// folder for them is on PATH. They come last, so that none takes a command's place in a later run.
+// extendPath adds a folder of the private home to PATH, if the user's equivalent is on it. It comes
+// last, so that a program installed there cannot shadow a command in a later run.
 func (p *planner) extendPath(userFolder, underHome string) {
-	if slices.Contains(filepath.SplitList(p.env["PATH"]), p.spelled(userFolder)) {
+	if slices.Contains(filepath.SplitList(p.env["PATH"]), p.viaHOME(userFolder)) {
 		p.path += string(filepath.ListSeparator) + filepath.Join(p.Home, underHome)
 	}
 }
 
-// shelve writes a program for this run, and returns its path.
-func (p *planner) shelve(name, content string) string {
+// writeProgram writes a program for this run into Shelf, and returns its path.
+func (p *planner) writeProgram(name, content string) string {
 	path := filepath.Join(p.Shelf, name)
 	if !p.DryRun {
 		p.home.check(cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)))

@@ -19,7 +19,7 @@ var uvSettings = []string{
 const (
 	uvCache    = ".cache/uv"
 	uvArchives = "archive-v0"
-	// originSuffix marks the link from a lent wheel's folder to the user's, by which its end is noticed.
+	// originSuffix names a link to the user's copy of a wheel. The link dangles once that copy is deleted.
 	originSuffix = ".origin"
 )
 
@@ -31,14 +31,14 @@ func (p *planner) uv() {
 	p.cleanVariables("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
 	user := cmp.Or(p.absolute(cmp.Or(p.env["UV_CACHE_DIR"], settings.Text("cache-dir"))), p.user.Path("", uvCache))
-	if cache, lent := p.lend(user, uvCache); lent {
+	if cache, mounted := p.overlayInPlace(user, uvCache); mounted {
 		p.setenv("UV_CACHE_DIR", cache)
 		p.linkable(filepath.Join(user, uvArchives))
 	} else {
 		p.redirect("UV_CACHE_DIR", uvCache)
 		p.seed("uv.lock", filepath.Join(user, uvArchives), func(text string) { p.linkWheels(user, text) })
 		if p.find("uv") != "" || fileExists(p.Workspace, "uv.lock") {
-			p.setenv("UV_LINK_MODE", "copy") // a hard link to a lent file would be a symbolic one
+			p.setenv("UV_LINK_MODE", "copy") // the cached files are symbolic links, and a hard link to one would be too
 		}
 	}
 
@@ -51,7 +51,7 @@ func (p *planner) uv() {
 	}
 }
 
-// linkWheels lends the unpacked wheels that a lock file names.
+// linkWheels links the unpacked wheels that a lock file names into the private cache.
 func (p *planner) linkWheels(cache, lockFile string) {
 	for _, origin := range p.home.removeDangling(uvCache + "/" + uvArchives + "/*" + originSuffix) {
 		p.home.write(strings.TrimSuffix(origin, originSuffix), "")

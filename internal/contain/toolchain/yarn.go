@@ -53,7 +53,7 @@ func (p *planner) yarnClassic() {
 			kept.WriteString(strconv.Quote(key) + " " + value + "\n")
 		}
 	}
-	if cache = cmp.Or(p.absolute(p.env["YARN_CACHE_FOLDER"]), cache); !p.overlay(cache, underHome) {
+	if cache = cmp.Or(p.absolute(p.env["YARN_CACHE_FOLDER"]), cache); !p.overlayInHome(cache, underHome) {
 		p.seedLinks("yarn.lock", filepath.Join(cache, "v6"), underHome+"/v6", "npm-*")
 	}
 	p.redirect("YARN_CACHE_FOLDER", underHome)
@@ -69,14 +69,14 @@ func (p *planner) yarnBerry() {
 	user = cmp.Or(p.absolute(cmp.Or(p.env["YARN_GLOBAL_FOLDER"], settings.Text("globalFolder"))), user)
 
 	kept := settings.Keep(berrySettings, p.withoutSecrets)
-	folder, lent := p.lend(user, berryFolder)
-	if lent {
+	folder, mounted := p.overlayInPlace(user, berryFolder)
+	if mounted {
 		kept["globalFolder"] = folder
-		p.afterwards(func(workspace *os.Root) string { return p.rescueArchives(workspace, folder) })
+		p.afterRun(func(workspace *os.Root) string { return p.copyOutArchives(workspace, folder) })
 	} else {
 		p.show(filepath.Join(user, "cache")) // .pnp.cjs names the archives there
 		p.seedLinks("yarn.lock", filepath.Join(user, "cache"), berryFolder+"/cache", "*.zip")
-		p.afterwards(func(workspace *os.Root) string { return p.restoreArchives(workspace, p.spelled(user)) })
+		p.afterRun(func(workspace *os.Root) string { return p.restoreArchives(workspace, p.viaHOME(user)) })
 	}
 	if p.absolute(p.env["YARN_GLOBAL_FOLDER"]) != "" {
 		p.setenv("YARN_GLOBAL_FOLDER", folder)
@@ -84,10 +84,10 @@ func (p *planner) yarnBerry() {
 	p.home.write(".yarnrc.yml", kept.YAML())
 }
 
-// rescueArchives moves the project's references to packages that only the overlay
-// holds into the private home, which is there outside too. Nothing from inside
-// may enter the user's cache, which other projects trust.
-func (p *planner) rescueArchives(workspace *os.Root, folder string) (note string) {
+// copyOutArchives copies the packages that only the overlay holds into the private home, which exists
+// outside too, and points the project at them. Nothing from inside may enter the user's cache, which
+// other projects trust.
+func (p *planner) copyOutArchives(workspace *os.Root, folder string) (note string) {
 	upper, err := os.OpenRoot(p.upper(berryFolder))
 	if err != nil {
 		return ""
@@ -115,8 +115,8 @@ func (p *planner) restoreArchives(workspace *os.Root, folder string) (note strin
 	return p.moveArchives(workspace, filepath.Join(p.Home, berryFolder), folder, func(name string) bool { return fileExists(folder, name) })
 }
 
-// moveArchives changes Plug'n'Play's table, so that it finds those archives of the
-// folder from, for which move says so, in the folder to.
+// moveArchives edits Plug'n'Play's table: each archive in the folder from, for which move returns
+// true, is then looked up in the folder to.
 func (p *planner) moveArchives(workspace *os.Root, from, to string, move func(name string) bool) (note string) {
 	for _, table := range []string{".pnp.cjs", ".pnp.data.json"} {
 		err := rewrite(workspace, table, func(text []byte) []byte {
@@ -137,8 +137,8 @@ func (p *planner) moveArchives(workspace *os.Root, from, to string, move func(na
 	return note
 }
 
-// pnpPath spells a folder as seen from the workspace. After a virtual package's
-// prefix, a number stands for the steps up from .yarn.
+// pnpPath returns a folder's path relative to the workspace. After a virtual package's prefix, a
+// number stands for the steps up from .yarn.
 func (p *planner) pnpPath(folder string, virtual bool) string {
 	path, _ := filepath.Rel(p.Workspace, folder)
 	if !virtual {
@@ -168,7 +168,7 @@ func (p *planner) redirectYarnSettings() {
 		return
 	}
 	table, _ := json.Marshal(copies)
-	module := p.shelve("yarn-settings.cjs", `const fs = require("fs"), copies = new Map(Object.entries(`+string(table)+`));
+	module := p.writeProgram("yarn-settings.cjs", `const fs = require("fs"), copies = new Map(Object.entries(`+string(table)+`));
 for (const name of ["readFile", "readFileSync"]) {
   const read = fs[name];
   fs[name] = function (path, ...rest) {
@@ -186,7 +186,7 @@ func (p *planner) corepack() {
 	cache := p.user.Path("COREPACK_HOME", underHome)
 	p.redirect("COREPACK_HOME", underHome)
 	p.cleanVariables("COREPACK_NPM_REGISTRY")
-	if !p.overlay(cache, underHome) {
+	if !p.overlayInHome(cache, underHome) {
 		p.home.write(underHome+"/lastKnownGood.json", p.read(filepath.Join(cache, "lastKnownGood.json")))
 		p.seedLinks("package.json", filepath.Join(cache, "v1"), underHome+"/v1", "*/[0-9]*")
 	}

@@ -44,7 +44,7 @@ func (p *plan) codex() error {
 		return err
 	}
 	p.codexSignIns(effective, forced)
-	p.StandIns = append(p.StandIns, noAnnouncement)
+	p.Stubs = append(p.Stubs, noAnnouncement)
 	p.scrub(given, "")
 	merge(given, forced)
 	for _, key := range slices.Backward(keys(given)) {
@@ -54,7 +54,7 @@ func (p *plan) codex() error {
 }
 
 // noAnnouncement answers the request for a tip that Codex makes at each start, and that no setting stops.
-var noAnnouncement = egress.StandIn{Host: "raw.githubusercontent.com", Answer: func(r *http.Request, _ []byte) any {
+var noAnnouncement = egress.Stub{Host: "raw.githubusercontent.com", Answer: func(r *http.Request, _ []byte) any {
 	if r.URL.Path == "/openai/codex/main/announcement_tip.toml" {
 		return ""
 	}

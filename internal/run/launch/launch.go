@@ -57,7 +57,7 @@ type Launch struct {
 	// user's environment, flags and settings, never from the workspace.
 	Model       []string
 	Credentials []Credential
-	StandIns    []egress.StandIn
+	Stubs       []egress.Stub
 	SignIns     []SignIn
 	// Notes are what the user must be told at the start. They may hold any text.
 	Notes []string

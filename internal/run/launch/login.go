@@ -46,9 +46,9 @@ func (p *plan) brokerLogin(host string) error {
 	if l == nil {
 		return err
 	}
-	shown := l.Disguise(p.homeKey)
+	shown := l.Mask(p.homeKey)
 	p.Credentials = append(p.Credentials, Credential{Name: l.String(), Secret: l.Secrets()[0], Placeholder: shown.Placeholder, Hosts: []string{host}, Login: l})
-	p.logins, p.StandIns = append(p.logins, l), shown.StandIns
+	p.logins, p.Stubs = append(p.logins, l), shown.Stubs
 	p.writeLogin(loginFiles[p.Agent], shown.File)
 	return nil
 }

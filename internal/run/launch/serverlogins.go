@@ -43,7 +43,7 @@ func (p *plan) brokerSignIns(uses func(login.Server) bool, clientSecret func(nam
 			p.note("the MCP server %s will fail, since its sign-in names no https address: sign in again outside the sandbox", s.Name)
 			continue
 		}
-		shown := s.Disguise(p.homeKey)
+		shown := s.Mask(p.homeKey)
 		maps.Copy(entries, shown.File)
 		p.logins = append(p.logins, s.Login)
 		p.SignIns = append(p.SignIns, SignIn{

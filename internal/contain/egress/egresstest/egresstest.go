@@ -1,5 +1,5 @@
-// Package egresstest puts a proxy in front of a make-believe internet, in which
-// every name and address leads to one local handler.
+// Package egresstest puts a proxy in front of a fake internet, in which every name and address leads
+// to one local handler.
 package egresstest
 
 import (

@@ -12,7 +12,7 @@ import (
 type zone int
 
 const (
-	inside    zone = iota // this repository's things: any scalar, and listed fields
+	inside    zone = iota // this repository's objects: any scalar, and listed fields
 	mentioned             // people, projects and other repositories: only their names
 	schema                // introspection, which holds no data
 )
@@ -38,7 +38,7 @@ var (
 		"headRepositoryOwner", "headRef", "parent", "templateRepository", "closingIssuesReferences", "closedByPullRequestsReferences", "subIssues",
 		"blockedBy", "blocking", "projects", "projectsV2", "projectCards", "projectItems", "project", "column", "fieldValueByName",
 	}
-	// All that may be asked of what lies outside.
+	// The only fields allowed outside it.
 	nameFields = []string{
 		"nodes", "edges", "node", "pageInfo", "hasNextPage", "endCursor", "totalCount", "__typename", "id", "databaseId", "login", "name", "slug",
 		"combinedSlug", "nameWithOwner", "number", "title", "state", "closed", "url", "resourcePath", "optionId", "isAuthor", "isCommenter", "date",

@@ -11,9 +11,9 @@ import (
 func isGitPath(u *url.URL) bool { return matchAny(u, "*/*/info/**", "*/*/git-*-pack") }
 
 // checkGit judges a request to the web host: git's smart HTTP, LFS, or a page.
-func (s *Repository) checkGit(r *http.Request, u *url.URL) (egress.Grant, error) {
-	owner, u := shift(u)
-	name, u := shift(u)
+func (s *Repository) checkGit(r *http.Request, u *url.URL) (egress.Permit, error) {
+	owner, u := cutSegment(u)
+	name, u := cutSegment(u)
 	ours := s.is(owner, strings.TrimSuffix(name, ".git"))
 	post := r.Method == http.MethodPost
 	var writes bool
@@ -26,7 +26,7 @@ func (s *Repository) checkGit(r *http.Request, u *url.URL) (egress.Grant, error)
 	case post && u.Path == "/info/lfs/objects/batch":
 		body, err := readJSON(r)
 		if err != nil {
-			return egress.Grant{}, err
+			return egress.Permit{}, err
 		}
 		writes = body["operation"] != "download"
 	case isRead(r) && matchAny(u, "info/lfs/**"):
@@ -35,15 +35,15 @@ func (s *Repository) checkGit(r *http.Request, u *url.URL) (egress.Grant, error)
 	case isRead(r):
 		ours = false
 	default:
-		return egress.Grant{}, outside(r)
+		return egress.Permit{}, notAllowed(r)
 	}
 	switch {
 	case writes && !ours:
-		return egress.Grant{}, outside(r)
+		return egress.Permit{}, notAllowed(r)
 	case writes && s.readOnly:
-		return egress.Grant{}, errReadOnly
+		return egress.Permit{}, errReadOnly
 	case post && u.Path == "/git-receive-pack":
-		return egress.Grant{Repository: s.owner + "/" + s.name}, nil
+		return egress.Permit{Repository: s.owner + "/" + s.name}, nil
 	}
-	return egress.Grant{Anonymous: !ours}, nil
+	return egress.Permit{Anonymous: !ours}, nil
 }

@@ -21,11 +21,11 @@ const (
 	maxDepth  = 64
 )
 
-// shape is what a reply will hold, by the keys that it will use.
-type shape struct {
+// replyShape is the structure of a query's response, by the keys that it will use.
+type replyShape struct {
 	field    string
-	ownID    bool // the id of one of this repository's things
-	children map[string]*shape
+	ownID    bool // the id of an object in this repository
+	children map[string]*replyShape
 }
 
 // operation is one GraphQL request being checked.
@@ -37,36 +37,36 @@ type operation struct {
 	steps     int
 }
 
-func (s *Repository) checkGraphQL(r *http.Request) (egress.Grant, error) {
+func (s *Repository) checkGraphQL(r *http.Request) (egress.Permit, error) {
 	if r.Method != http.MethodPost {
-		return egress.Grant{}, outside(r)
+		return egress.Permit{}, notAllowed(r)
 	}
 	body, err := readJSON(r)
 	if err != nil {
-		return egress.Grant{}, err
+		return egress.Permit{}, err
 	}
 	query, _ := body["query"].(string)
 	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: query}, maxTokens)
 	if err != nil || len(document.Operations) != 1 {
-		return egress.Grant{}, errors.New("a GraphQL request must hold one well-formed operation")
+		return egress.Permit{}, errors.New("a GraphQL request must hold one well-formed operation")
 	}
 	variables, _ := body["variables"].(object)
 	op, err := s.newOperation(document, variables)
 	if err != nil {
-		return egress.Grant{}, err
+		return egress.Permit{}, err
 	}
 	if s.withheld != 0 {
 		askForAddresses(document)
 	}
-	var reply shape
-	if err := op.walk(document.Operations[0].SelectionSet, &reply, place{root: true}); err != nil {
-		return egress.Grant{}, err
+	var reply replyShape
+	if err := op.walk(document.Operations[0].SelectionSet, &reply, position{root: true}); err != nil {
+		return egress.Permit{}, err
 	}
 	// Send what was checked, not the text that it was read from.
 	var checked strings.Builder
 	formatter.NewFormatter(&checked, formatter.WithIndent("")).FormatQueryDocument(document)
 	err = writeJSON(r, object{"query": checked.String(), "variables": op.variables})
-	return egress.Grant{Rewrite: s.withholding(&reply), Observe: func(_ http.Header, body []byte) {
+	return egress.Permit{Rewrite: s.redactor(&reply), Observe: func(_ http.Header, body []byte) {
 		var result struct{ Data object }
 		json.Unmarshal(body, &result)
 		s.collectIDs(&reply, result.Data)
@@ -106,15 +106,15 @@ func (s *Repository) newOperation(document *ast.QueryDocument, given object) (*o
 
 func repeated(name string) error { return fmt.Errorf("the query gives %q two meanings", name) }
 
-// place is where in a query a selection stands.
-type place struct {
+// position is where in a query a selection stands.
+type position struct {
 	zone     zone
 	root     bool
 	searched bool // reached by a search, whose results prove nothing about an id
 	depth    int
 }
 
-func (op *operation) walk(selections ast.SelectionSet, into *shape, at place) error {
+func (op *operation) walk(selections ast.SelectionSet, into *replyShape, at position) error {
 	at.depth++
 	for _, selection := range selections {
 		if op.steps++; op.steps > maxSteps || at.depth > maxDepth {
@@ -140,8 +140,8 @@ func (op *operation) walk(selections ast.SelectionSet, into *shape, at place) er
 	return nil
 }
 
-func (op *operation) walkField(field *ast.Field, into *shape, at place) error {
-	next := place{searched: at.searched || at.root && field.Name == "search", depth: at.depth}
+func (op *operation) walkField(field *ast.Field, into *replyShape, at position) error {
+	next := position{searched: at.searched || at.root && field.Name == "search", depth: at.depth}
 	var allowed bool
 	if at.root {
 		arguments := object{}
@@ -160,9 +160,9 @@ func (op *operation) walkField(field *ast.Field, into *shape, at place) error {
 	child := into.children[field.Alias]
 	if child == nil {
 		if into.children == nil {
-			into.children = map[string]*shape{}
+			into.children = map[string]*replyShape{}
 		}
-		child = &shape{field: field.Name, ownID: field.Name == "id" && at.zone == inside && !at.searched}
+		child = &replyShape{field: field.Name, ownID: field.Name == "id" && at.zone == inside && !at.searched}
 		into.children[field.Alias] = child
 	} else if child.field != field.Name {
 		return repeated(field.Alias)
@@ -182,7 +182,7 @@ func (op *operation) enterRoot(field string, arguments object) (zone, error) {
 	case field == "viewer" || field == "user":
 		return mentioned, nil
 	case field == "repository" && op.is(text("owner"), text("name")),
-		field == "search" && op.pinsSearch(text("query")) && strings.HasPrefix(text("type"), "ISSUE"),
+		field == "search" && op.searchesOnlyHere(text("query")) && strings.HasPrefix(text("type"), "ISSUE"),
 		field == "node" && op.knowsAll(arguments["id"]),
 		field == "nodes" && op.knowsAll(arguments["ids"]):
 		return inside, nil
@@ -201,14 +201,14 @@ func (op *operation) checkMutation(name string, arguments object) error {
 	if head, _ := input["headRefName"].(string); !op.ownBranch(head) {
 		return errForeignHead
 	}
-	if pinned, ok := op.checkIDs(input); !pinned || !ok {
+	if hasID, ok := op.checkIDs(input); !hasID || !ok {
 		return fmt.Errorf("%s names something that was not seen in it", name)
 	}
 	return nil
 }
 
 // checkIDs reports whether an input has an id, and whether all are this repository's.
-func (op *operation) checkIDs(input any) (pinned, ok bool) {
+func (op *operation) checkIDs(input any) (hasID, ok bool) {
 	var nested []any
 	switch input := input.(type) {
 	case []any:
@@ -222,7 +222,7 @@ func (op *operation) checkIDs(input any) (pinned, ok bool) {
 				nested = append(nested, value)
 			case value == nil || value == "" || isList && len(list) == 0 || slices.Contains(personIDs, key):
 			case op.knowsAll(value):
-				pinned = true
+				hasID = true
 			default:
 				return false, false
 			}
@@ -233,7 +233,7 @@ func (op *operation) checkIDs(input any) (pinned, ok bool) {
 			return false, false
 		}
 	}
-	return pinned, true
+	return hasID, true
 }
 
 func (op *operation) knowsAll(ids any) bool {
@@ -278,7 +278,7 @@ func (op *operation) value(v *ast.Value) (any, error) {
 	return v.Value(nil)
 }
 
-func (s *Repository) collectIDs(at *shape, data any) {
+func (s *Repository) collectIDs(at *replyShape, data any) {
 	switch data := data.(type) {
 	case string:
 		if at.ownID && data != "" {

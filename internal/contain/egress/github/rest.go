@@ -11,8 +11,8 @@ import (
 	"github.com/cordon/cordon/internal/contain/egress"
 )
 
-// everyday holds, by method, the paths below a repository that may be used.
-var everyday = map[string][]string{
+// allowedPaths holds, by method, the paths below a repository that may be used.
+var allowedPaths = map[string][]string{
 	http.MethodGet:  readable,
 	http.MethodHead: readable,
 	http.MethodPost: {
@@ -35,16 +35,16 @@ func matchAny(u *url.URL, patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return egress.MatchPath(pattern, u) })
 }
 
-func (s *Repository) checkREST(r *http.Request, u *url.URL) (egress.Grant, error) {
-	kind, rest := shift(u)
+func (s *Repository) checkREST(r *http.Request, u *url.URL) (egress.Permit, error) {
+	kind, rest := cutSegment(u)
 	switch kind {
 	case "repos":
-		owner, rest := shift(rest)
-		if name, rest := shift(rest); s.is(owner, name) {
+		owner, rest := cutSegment(rest)
+		if name, rest := cutSegment(rest); s.is(owner, name) {
 			return s.checkOwn(r, rest)
 		}
 	case "repositories": // where the links to further pages lead
-		if number, rest := shift(rest); s.knows(numberKey(number)) {
+		if number, rest := cutSegment(rest); s.knows(numberKey(number)) {
 			return s.checkOwn(r, rest)
 		}
 	}
@@ -52,50 +52,50 @@ func (s *Repository) checkREST(r *http.Request, u *url.URL) (egress.Grant, error
 	switch {
 	case !isRead(r) || err != nil:
 	case matchAny(u, "", "user", "meta", "rate_limit"):
-		return egress.Grant{}, nil
-	case matchAny(u, "search/issues", "search/code", "search/commits") && len(query["q"]) == 1 && s.pinsSearch(query.Get("q")):
-		return egress.Grant{}, nil
+		return egress.Permit{}, nil
+	case matchAny(u, "search/issues", "search/code", "search/commits") && len(query["q"]) == 1 && s.searchesOnlyHere(query.Get("q")):
+		return egress.Permit{}, nil
 	case matchAny(u, "repos/*/*/**", "repositories/*/**", "users/*", "search/*", "licenses/**", "gitignore/**"):
-		return egress.Grant{Anonymous: true}, nil
+		return egress.Permit{Anonymous: true}, nil
 	}
-	return egress.Grant{}, outside(r)
+	return egress.Permit{}, notAllowed(r)
 }
 
 func numberKey(number string) string { return "repository " + number }
 
 var errApproval = errors.New("approving a pull request is left to the user")
 
-func (s *Repository) checkOwn(r *http.Request, u *url.URL) (egress.Grant, error) {
+func (s *Repository) checkOwn(r *http.Request, u *url.URL) (egress.Permit, error) {
 	switch {
-	case !matchAny(u, everyday[r.Method]...),
+	case !matchAny(u, allowedPaths[r.Method]...),
 		matchAny(u, "branches/**/protection/**"),
 		// These hold other repositories' content.
 		matchAny(u, "issues/*/timeline", "issues/*/sub_issues", "issues/*/parent", "issues/*/dependencies/**"),
 		matchAny(u, "compare/**") && strings.Contains(u.Path, ":"):
-		return egress.Grant{}, outside(r)
+		return egress.Permit{}, notAllowed(r)
 	case s.isWithheldPath(u):
-		return egress.Grant{}, errWithheld
+		return egress.Permit{}, errWithheld
 	case isRead(r):
 	case s.readOnly:
-		return egress.Grant{}, errReadOnly
+		return egress.Permit{}, errReadOnly
 	case r.URL.RawQuery != "":
-		return egress.Grant{}, errors.New("a change takes no query")
+		return egress.Permit{}, errors.New("a change takes no query")
 	case r.ContentLength != 0 && !matchAny(u, "issues/*/labels"): // which takes an array too
 		body, err := readJSON(r)
 		if err != nil {
-			return egress.Grant{}, err
+			return egress.Permit{}, err
 		}
 		if approves(body) {
-			return egress.Grant{}, errApproval
+			return egress.Permit{}, errApproval
 		}
 		if head, _ := body["head"].(string); body["head_repo"] != nil || !s.ownBranch(head) {
-			return egress.Grant{}, errForeignHead
+			return egress.Permit{}, errForeignHead
 		}
 	}
 	if !matchAny(u, "", "issues/**", "pulls/**", "labels/**", "milestones/**", "commits/**", "actions/**", "releases", "tags", "branches") {
-		return egress.Grant{}, nil
+		return egress.Permit{}, nil
 	}
-	return egress.Grant{Observe: func(header http.Header, body []byte) { s.observeREST(u, header, body) }}, nil
+	return egress.Permit{Observe: func(header http.Header, body []byte) { s.observeREST(u, header, body) }}, nil
 }
 
 func approves(input object) bool {
@@ -123,24 +123,24 @@ func (s *Repository) observeREST(u *url.URL, header http.Header, body []byte) {
 	if !matchAny(u, "", "issues", "issues/*", "pulls", "pulls/*", "labels/**", "milestones/**") {
 		return
 	}
-	// Only the top level is this repository's: a parent or a fork lies deeper.
-	type thing struct {
+	// Only the top-level object belongs to this repository. Nested ones may be a parent or a fork.
+	type node struct {
 		ID string `json:"node_id"`
 	}
-	things := make([]thing, 1)
-	if json.Unmarshal(body, &things[0]) != nil {
-		json.Unmarshal(body, &things)
+	nodes := make([]node, 1)
+	if json.Unmarshal(body, &nodes[0]) != nil {
+		json.Unmarshal(body, &nodes)
 	}
-	for _, t := range things {
+	for _, t := range nodes {
 		if t.ID != "" {
 			s.remember(t.ID)
 		}
 	}
 }
 
-// pinsSearch reports whether a search can only find things in this repository:
+// searchesOnlyHere reports whether a search can only find things in this repository:
 // it names it once, outside quotes and brackets, and nothing widens that.
-func (s *Repository) pinsSearch(query string) bool {
+func (s *Repository) searchesOnlyHere(query string) bool {
 	lower := strings.ToLower(query)
 	if strings.Count(lower, "repo:") != 1 || strings.Count(query, `"`)%2 != 0 || strings.ContainsAny(query, "\\“”") ||
 		slices.ContainsFunc([]string{"org:", "user:", "owner:", "enterprise:"}, func(wider string) bool { return strings.Contains(lower, wider) }) {

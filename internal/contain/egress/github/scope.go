@@ -41,7 +41,7 @@ type Repository struct {
 	api, graphQL base
 
 	mu    sync.Mutex
-	known map[string]bool // the ids that this repository's replies gave to its own things
+	known map[string]bool // ids of objects that responses showed to be in this repository
 }
 
 // base is a host and the segments that its paths begin with.
@@ -105,8 +105,8 @@ func withPath(u *url.URL, escaped string) *url.URL {
 	return &url.URL{Path: path, RawPath: escaped, RawQuery: u.RawQuery}
 }
 
-// shift takes the first segment, still escaped, off a path.
-func shift(u *url.URL) (string, *url.URL) {
+// cutSegment takes the first segment, still escaped, off a path.
+func cutSegment(u *url.URL) (string, *url.URL) {
 	first, rest, _ := strings.Cut(strings.TrimPrefix(u.EscapedPath(), "/"), "/")
 	return first, withPath(u, "/"+rest)
 }
@@ -120,20 +120,20 @@ func (s *Repository) Hosts() host.List {
 }
 
 // Check implements egress.Scope.
-func (s *Repository) Check(r *http.Request) (egress.Grant, error) {
-	grant, err := s.check(r)
-	if err == nil && grant.Anonymous && s.withheld != 0 {
-		err = outside(r) // a page, or a search, could show the withheld text
+func (s *Repository) Check(r *http.Request) (egress.Permit, error) {
+	permit, err := s.check(r)
+	if err == nil && permit.Anonymous && s.withheld != 0 {
+		err = notAllowed(r) // a page, or a search, could show the withheld text
 	}
 	if err != nil {
-		return egress.Grant{}, fmt.Errorf("the GitHub token is limited to everyday work in %s/%s, and %w", s.owner, s.name, err)
+		return egress.Permit{}, fmt.Errorf("the GitHub token is limited to everyday work in %s/%s, and %w", s.owner, s.name, err)
 	}
-	return grant, nil
+	return permit, nil
 }
 
-func (s *Repository) check(r *http.Request) (egress.Grant, error) {
+func (s *Repository) check(r *http.Request) (egress.Permit, error) {
 	if isRead(r) && r.ContentLength != 0 {
-		return egress.Grant{}, errors.New("a read takes no body")
+		return egress.Permit{}, errors.New("a read takes no body")
 	}
 	if u, ok := s.graphQL.below(r.URL); ok && u.Path == "" {
 		return s.checkGraphQL(r)
@@ -141,14 +141,14 @@ func (s *Repository) check(r *http.Request) (egress.Grant, error) {
 	// With one base for both, git's paths are the ones that can be told apart.
 	web, onWeb := s.web.below(r.URL)
 	if u, ok := s.api.below(r.URL); ok && (s.api != s.web || !isGitPath(web)) {
-		grant, err := s.checkREST(r, u)
-		grant.Rewrite = s.withholding(nil)
-		return grant, err
+		permit, err := s.checkREST(r, u)
+		permit.Rewrite = s.redactor(nil)
+		return permit, err
 	}
 	if onWeb {
 		return s.checkGit(r, web)
 	}
-	return egress.Grant{}, outside(r)
+	return egress.Permit{}, notAllowed(r)
 }
 
 func (s *Repository) is(owner, name string) bool {
@@ -169,7 +169,7 @@ func (s *Repository) knows(id string) bool {
 
 func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
-func outside(r *http.Request) error {
+func notAllowed(r *http.Request) error {
 	return fmt.Errorf("%s %s is not part of that", r.Method, r.URL.EscapedPath())
 }
 

@@ -12,13 +12,13 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 )
 
-// An agent that works from an approved copy of a thread must not read the live
-// one, which its author can edit. Lists and searches lead there too, and finding
-// duplicates needs those, so the thread's text is taken out of every reply.
+// An agent that works from an approved copy of a thread must not read the live one, which its author
+// can edit. Lists and searches include it too, but the agent needs those to find duplicates, so the
+// thread's text is removed from every response.
 
 const (
 	withheldText = "[withheld by Cordon: use the copy in your prompt]"
-	// addressAlias is added to a query wherever it asks for text, to tell whose that is.
+	// addressAlias adds the URL wherever a query asks for text, to tell which thread the text is from.
 	addressAlias = "cordonAddress"
 )
 
@@ -75,9 +75,9 @@ func addAddress(selections *ast.SelectionSet) {
 	}
 }
 
-// withholding returns the rewriter for a GraphQL reply of this shape, or for a
-// REST reply if that is nil. It is nil if nothing is withheld.
-func (s *Repository) withholding(query *shape) func([]byte) ([]byte, error) {
+// redactor returns the Permit.Rewrite for a GraphQL response of this shape, or for a REST response if
+// query is nil. It returns nil if nothing is withheld.
+func (s *Repository) redactor(query *replyShape) func([]byte) ([]byte, error) {
 	if s.withheld == 0 {
 		return nil
 	}
@@ -91,13 +91,13 @@ func (s *Repository) withholding(query *shape) func([]byte) ([]byte, error) {
 		if query == nil {
 			s.withhold(reply, nil)
 		} else {
-			s.withhold(reply, &shape{children: map[string]*shape{"data": query}})
+			s.withhold(reply, &replyShape{children: map[string]*replyShape{"data": query}})
 		}
 		return json.Marshal(reply)
 	}
 }
 
-func (s *Repository) withhold(value any, at *shape) {
+func (s *Repository) withhold(value any, at *replyShape) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
@@ -110,7 +110,7 @@ func (s *Repository) withhold(value any, at *shape) {
 		})
 		delete(value, addressAlias)
 		for key, member := range value {
-			field, below := key, (*shape)(nil)
+			field, below := key, (*replyShape)(nil)
 			if at != nil && at.children[key] != nil {
 				field, below = at.children[key].field, at.children[key]
 			}

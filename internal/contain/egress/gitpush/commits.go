@@ -14,9 +14,9 @@ const maxSteps = 1_000_000
 
 var errTooLong = errors.New("its history takes too long to search")
 
-// commits finds the commits for one push, the cheapest way first: in its pack, in the
-// workspace, and at the server, which has what a shallow clone or one elsewhere leaves out.
-// The place does not matter, since each is hashed.
+// commits finds the commits for one push, cheapest source first: its pack, the workspace, and then the
+// server, which has what a shallow clone or another clone lacks. Each is checked against its hash, so
+// no source has to be trusted.
 type commits struct {
 	ctx    context.Context
 	local  func(gitobject.ID) (gitobject.Object, error)
@@ -38,14 +38,14 @@ func (s *commits) get(id gitobject.ID) (commit, error) {
 	if c, ok := s.pushed(id); ok {
 		return c, nil
 	}
-	if s.spent() {
+	if s.exhausted() {
 		return commit{}, errTooLong
 	}
 	if o, err := s.outsidePack(id); err == nil {
 		return s.parse(id, o)
 	}
-	for s.pack != nil && s.inPack[id].Type == "" && !s.spent() {
-		s.readOn()
+	for s.pack != nil && s.inPack[id].Type == "" && !s.exhausted() {
+		s.readNext()
 	}
 	if c, ok := s.pushed(id); ok {
 		return c, nil
@@ -53,7 +53,7 @@ func (s *commits) get(id gitobject.ID) (commit, error) {
 	return commit{}, fmt.Errorf("neither the push, the workspace nor the server gave commit %s", Short(id))
 }
 
-func (s *commits) spent() bool { return s.steps > maxSteps || s.ctx.Err() != nil }
+func (s *commits) exhausted() bool { return s.steps > maxSteps || s.ctx.Err() != nil }
 
 func (s *commits) parse(id gitobject.ID, o gitobject.Object) (commit, error) {
 	c, err := gitobject.ParseCommit(o.Content)
@@ -63,14 +63,14 @@ func (s *commits) parse(id gitobject.ID, o gitobject.Object) (commit, error) {
 	return commit{id, c}, nil
 }
 
-// pushed reads no more of the pack than it takes to find id among the commits at
-// its start, so that the size of the rest costs nothing.
+// pushed looks for id among the commits at the start of the pack. It stops there, so a large pack
+// costs no more than a small one.
 func (s *commits) pushed(id gitobject.ID) (commit, bool) {
 	if s.body != nil {
 		s.pack, _ = gitobject.NewPack(s.body, id.Format(), s.outsidePack)
 		s.body = nil
 	}
-	for !s.spent() {
+	for !s.exhausted() {
 		if o, ok := s.inPack[id]; ok {
 			c, err := s.parse(id, o)
 			return c, err == nil
@@ -78,24 +78,24 @@ func (s *commits) pushed(id gitobject.ID) (commit, bool) {
 		if s.pack == nil || s.pastCommits {
 			break
 		}
-		s.readOn()
+		s.readNext()
 	}
 	return commit{}, false
 }
 
-func (s *commits) readOn() {
+func (s *commits) readNext() {
 	switch id, o, err := s.pack.Next(); err {
 	case nil:
 		s.inPack[id] = o
 	case gitobject.ErrSkipped:
 		s.pastCommits = true
-	default: // a pack that is damaged proves nothing, and the server says what is wrong with it
+	default: // ignore a damaged pack: the server will report it
 		s.pack = nil
 	}
 }
 
 func (s *commits) outsidePack(id gitobject.ID) (gitobject.Object, error) {
-	if s.local != nil && !s.server.gave(id) {
+	if s.local != nil && !s.server.hasFetched(id) {
 		if o, err := s.local(id); err == nil {
 			return o, nil
 		} else if !errors.Is(err, gitobject.ErrMissing) {

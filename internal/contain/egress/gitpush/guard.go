@@ -1,9 +1,9 @@
-// Package gitpush keeps a push over git's smart HTTP from discarding other
-// people's work. A push may create a ref, move a branch forward, and take back
-// what is the user's own or this run's. What it cannot be shown to be is refused.
+// Package gitpush keeps a push over git's smart HTTP from discarding other people's work. A push may
+// create a ref, move a branch forward, and drop commits that are the user's or that this run added.
+// Any push that cannot be shown to do only that is refused.
 //
-// All that comes from inside can be forged, so it goes only by the old id that
-// the server itself checks, and by commits that it has hashed.
+// Anything from the sandbox can be forged, so the guard relies only on each ref's old id, which the
+// server checks, and on commits whose hashes it has checked.
 package gitpush
 
 import (
@@ -26,22 +26,22 @@ import (
 const DiscardRule = "irreversible"
 
 const (
-	maxOrders = 2 << 20
+	maxCommandBytes = 2 << 20
 	// maxHeld bounds the start of a push that is held back while its commits are read.
 	maxHeld   = 64 << 20
 	timeLimit = time.Minute
 )
 
-// Config says whose work is whose. Its functions may be nil.
+// Config tells the user's commits from other people's. Its functions may be nil.
 type Config struct {
 	// Emails are the user's addresses. They must not come from where a command can write.
 	Emails []string
 	// Local reads an object from the workspace's repository, and checks its hash.
 	Local func(gitobject.ID) (gitobject.Object, error)
-	// MayDiscard reports whether the user has excepted a target: REPOSITORY:REF, or
-	// REPOSITORY:REF:COMMIT for only what the ref holds at that commit.
+	// MayDiscard reports whether the user has granted an exception for a target: REPOSITORY:REF, or
+	// REPOSITORY:REF:COMMIT for the ref only while it is at that commit.
 	MayDiscard func(target string) bool
-	// OnJudged hears of each push, before any of it is sent.
+	// OnJudged is called for each push, before any of it is sent.
 	OnJudged func(*Push)
 }
 
@@ -52,18 +52,18 @@ type Guard struct {
 	judging chan struct{}
 
 	mu    sync.Mutex
-	moved map[place]move
+	moved map[remoteRef]refMove
 }
 
-// place is a ref at a URL. Two spellings may be two repositories, so none is folded.
-type place struct{ url, ref string }
+// remoteRef is a ref at a URL. URLs are not normalised, since two spellings may be two repositories.
+type remoteRef struct{ url, ref string }
 
-// move is where the run found a ref, and where it has put it since, with nobody else's push between.
-type move struct{ found, put gitobject.ID }
+// refMove is a ref's id before this run's pushes and after them, with nobody else's push in between.
+type refMove struct{ original, current gitobject.ID }
 
 // NewGuard returns a Guard that knows of no push.
 func NewGuard(c Config) *Guard {
-	return &Guard{config: c, judging: make(chan struct{}, 1), moved: map[place]move{}}
+	return &Guard{config: c, judging: make(chan struct{}, 1), moved: map[remoteRef]refMove{}}
 }
 
 // IsPush reports whether any server could take r for a push.
@@ -81,7 +81,7 @@ type Request struct {
 	*http.Request
 	// Repository is its name in messages and exceptions.
 	Repository string
-	// Held wraps the reader of what is kept in memory. Its error is Judge's.
+	// Held wraps the reader of what is kept in memory. Judge returns its errors.
 	Held func(io.Reader) io.Reader
 	// Send makes another request to the same server.
 	Send func(*http.Request) (*http.Response, error)
@@ -89,16 +89,16 @@ type Request struct {
 
 // Judge decides on a push. After an error, too, it must not be sent.
 func (g *Guard) Judge(r Request) (*Push, error) {
-	start := &heldStart{from: r.Held(io.LimitReader(r.Body, maxHeld))}
-	o, err := readOrders(io.LimitReader(start, maxOrders))
+	start := &recorder{from: r.Held(io.LimitReader(r.Body, maxHeld))}
+	o, err := readCommands(io.LimitReader(start, maxCommandBytes))
 	if start.err != nil {
 		return nil, start.err
 	}
 	if err != nil || r.Header.Get("Content-Encoding") != "" {
 		return nil, errors.New("a push must open with at most 2 MiB of commands, neither signed nor compressed")
 	}
-	p := &Push{Repository: r.Repository, orders: o, guard: g, url: r.URL.String()}
-	if len(o.updates) > 0 { // git asks with none before it sends a large pack
+	p := &Push{Repository: r.Repository, commands: o, guard: g, url: r.URL.String()}
+	if len(o.updates) > 0 { // git sends an empty push as a probe before a large one
 		select {
 		case g.judging <- struct{}{}:
 		case <-r.Context().Done():
@@ -122,14 +122,14 @@ func (g *Guard) Judge(r Request) (*Push, error) {
 	return p, nil
 }
 
-// heldStart keeps what is read, and the error that lost some of it.
-type heldStart struct {
+// recorder keeps what is read, so that it can be sent later, and any read error.
+type recorder struct {
 	from io.Reader
 	read bytes.Buffer
 	err  error
 }
 
-func (h *heldStart) Read(b []byte) (int, error) {
+func (h *recorder) Read(b []byte) (int, error) {
 	n, err := h.from.Read(b)
 	if h.read.Write(b[:n]); err != nil && err != io.EOF {
 		h.err = err
@@ -140,7 +140,7 @@ func (h *heldStart) Read(b []byte) (int, error) {
 func (g *Guard) decide(p *Push, source *commits) {
 	const mostNamed = 10
 	for _, u := range p.updates {
-		target, why := g.objection(p, u, source)
+		target, why := g.checkUpdate(p, u, source)
 		if why == "" {
 			continue
 		}
@@ -153,10 +153,10 @@ func (g *Guard) decide(p *Push, source *commits) {
 	}
 }
 
-// objection says why u may not be made, if it may not, and which exception would let it.
-func (g *Guard) objection(p *Push, u Update, source *commits) (target, why string) {
-	found := g.found(place{p.url, u.Ref}, u.From)
-	if found == "" && (u.From != "" || u.To != "") {
+// checkUpdate returns why u is refused and the exception that would allow it, or "" if it is allowed.
+func (g *Guard) checkUpdate(p *Push, u Update, source *commits) (target, why string) {
+	original := g.original(remoteRef{p.url, u.Ref}, u.From)
+	if original == "" && (u.From != "" || u.To != "") {
 		return "", "" // all that the ref holds is from this run
 	}
 	excepted := func(target string) bool { return g.config.MayDiscard != nil && g.config.MayDiscard(target) }
@@ -167,13 +167,13 @@ func (g *Guard) objection(p *Push, u Update, source *commits) (target, why strin
 		}
 		return ref, fmt.Sprintf("this push would discard what %s holds", u.Ref)
 	}
-	foreign, err := firstLost(source, u.From, u.To, g.isUsers)
-	if (foreign != nil || err != nil) && found != u.From {
-		// What the run has added to this ref it may take off again. To have pushed a
-		// commit elsewhere is not enough, since it can push anyone's.
-		foreign, err = firstLost(source, found, u.To, g.isUsers)
+	foreign, err := firstDropped(source, u.From, u.To, g.isUsersCommit)
+	if (foreign != nil || err != nil) && original != u.From {
+		// The run may drop what it added to this ref. That it pushed a commit to another ref is not enough,
+		// since it can push anyone's.
+		foreign, err = firstDropped(source, original, u.To, g.isUsersCommit)
 	}
-	target = ref + ":" + Short(found)
+	target = ref + ":" + Short(original)
 	switch {
 	case foreign == nil && err == nil, excepted(target), excepted(ref):
 		return "", ""
@@ -187,25 +187,25 @@ func (g *Guard) objection(p *Push, u Update, source *commits) (target, why strin
 	return target, fmt.Sprintf("this push would drop commit %s by <%.80s> from %s; fetch, and merge or rebase onto it", Short(foreign.id), other, u.Ref)
 }
 
-// found returns where the run found a ref that now stands at id.
-func (g *Guard) found(at place, id gitobject.ID) gitobject.ID {
+// original returns the id that a ref, now at id, had before this run's pushes.
+func (g *Guard) original(at remoteRef, id gitobject.ID) gitobject.ID {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if m, ok := g.moved[at]; ok && m.put == id {
-		return m.found
+	if m, ok := g.moved[at]; ok && m.current == id {
+		return m.original
 	}
 	return id
 }
 
-// isUsers wants both names: a commit that someone else amended holds their work too.
-func (g *Guard) isUsers(c gitobject.Commit) bool {
-	const gitHubsPages = "noreply@github.com" // commits what its author does in a browser
-	return g.isOwnAddress(c.Author) && (g.isOwnAddress(c.Committer) || c.Committer == gitHubsPages)
+// isUsersCommit checks both author and committer: a commit that someone else amended holds their work too.
+func (g *Guard) isUsersCommit(c gitobject.Commit) bool {
+	const gitHubWeb = "noreply@github.com" // the committer of edits made on GitHub's website
+	return g.isOwnAddress(c.Author) && (g.isOwnAddress(c.Committer) || c.Committer == gitHubWeb)
 }
 
 func (g *Guard) isOwnAddress(address string) bool {
 	return address != "" && slices.ContainsFunc(g.config.Emails, func(own string) bool { return strings.EqualFold(own, address) })
 }
 
-// Short abbreviates an id, as exceptions and messages have it.
+// Short abbreviates an id for exceptions and messages.
 func Short(id gitobject.ID) string { return string(id[:min(len(id), 12)]) }

@@ -57,8 +57,8 @@ func TestPushesThatDiscard(t *testing.T) {
 		update + "0001" + commandLine(oldID, none, "refs/heads/old") + flush:       false,
 		packet("push-cert\x00") + commandLine(oldID, none, "refs/heads/a") + flush: false,
 		update: false,
-		commandLine(oldID, newID, "refs/heads/main") + flush:           false, // with no commit to go by
-		strings.Repeat(packet("shallow "+oldID), maxOrders/40) + flush: false,
+		commandLine(oldID, newID, "refs/heads/main") + flush:                 false, // with no commit to go by
+		strings.Repeat(packet("shallow "+oldID), maxCommandBytes/40) + flush: false,
 	} {
 		if passes(g, pushOf(body)) != want {
 			t.Errorf("%.200q: want %t", body, want)

@@ -22,18 +22,18 @@ const (
 	maxRef    = 1024
 )
 
-// An Update sets Ref from one object to another. An empty id is none. A server
-// carries it out only while Ref stands at From, so that is no mere claim.
+// An Update sets Ref from one object to another. An empty id means no object. The server applies it
+// only if Ref is at From, so From can be trusted.
 type Update struct {
 	Ref      string
 	From, To gitobject.ID
 }
 
-// orders is all of a push that comes before its pack.
-type orders struct {
+// commands is the part of a push that comes before its pack.
+type commands struct {
 	updates []Update
-	// banded says that the client wants the server's report inside packets of band 1.
-	banded bool
+	// sideBand says that the client wants the server's report inside packets of band 1.
+	sideBand bool
 }
 
 var (
@@ -41,8 +41,8 @@ var (
 	errDelimiter = errors.New("the end of a section")
 )
 
-// readOrders reads up to the pack.
-func readOrders(in io.Reader) (o orders, _ error) {
+// readCommands reads up to the pack.
+func readCommands(in io.Reader) (o commands, _ error) {
 	seen, hasOptions := map[string]bool{}, false
 	for {
 		packet, err := readPacket(in)
@@ -54,7 +54,7 @@ func readOrders(in io.Reader) (o orders, _ error) {
 		}
 		line, rest, _ := strings.Cut(strings.TrimSuffix(packet, "\n"), "\x00")
 		capabilities := strings.Fields(rest)
-		o.banded = o.banded || slices.Contains(capabilities, "side-band-64k")
+		o.sideBand = o.sideBand || slices.Contains(capabilities, "side-band-64k")
 		hasOptions = hasOptions || slices.Contains(capabilities, "push-options")
 		switch f := strings.Split(line, " "); {
 		case len(f) == 2 && f[0] == "shallow" && isID(f[1]):
@@ -128,9 +128,9 @@ func (d *dataBand) Read(b []byte) (int, error) {
 }
 
 // accepted returns the refs that the server's report says it has set.
-func (o orders) accepted(report []byte) map[string]bool {
+func (o commands) accepted(report []byte) map[string]bool {
 	var in io.Reader = bytes.NewReader(report)
-	if o.banded {
+	if o.sideBand {
 		in = &dataBand{packets: in}
 	}
 	done := map[string]bool{}
@@ -144,10 +144,10 @@ func (o orders) accepted(report []byte) map[string]bool {
 
 // Rejection returns a report of ReportType in which every update has failed. Git shows
 // its message to the user, but would not show the body of a 403.
-func (o orders) Rejection(message string) []byte {
+func (o commands) Rejection(message string) []byte {
 	var out bytes.Buffer
 	write := func(data string) {
-		if o.banded {
+		if o.sideBand {
 			data = packet("\x01" + data)
 		}
 		out.WriteString(data)
@@ -157,7 +157,7 @@ func (o orders) Rejection(message string) []byte {
 		write(packet("ng " + u.Ref + " " + message + "\n"))
 		message = "Cordon blocked the whole push"
 	}
-	if write(flush); o.banded {
+	if write(flush); o.sideBand {
 		out.WriteString(flush)
 	}
 	return out.Bytes()

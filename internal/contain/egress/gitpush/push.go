@@ -5,11 +5,11 @@ import "github.com/cordon/cordon/internal/base/grant"
 // Push is a push that has been judged. Its text may be hostile.
 type Push struct {
 	Repository string
-	// Refused says why it may not be sent, or is empty. Grants would let it.
+	// Refused says why it may not be sent, or is empty. Grants would lift that.
 	Refused string
 	Grants  []grant.Grant
 
-	orders
+	commands
 	guard *Guard
 	url   string
 	done  map[string]bool // under guard.mu
@@ -28,12 +28,12 @@ func (p *Push) Tips() (ids []string) {
 	return ids
 }
 
-// Reported takes the server's answer. Until then an update is only a wish, and makes nothing the run's own.
+// Reported records the server's response. Only updates that the server confirms count as this run's.
 func (p *Push) Reported(report []byte) {
 	g, done := p.guard, p.accepted(report)
 	for _, u := range p.updates {
-		if at := (place{p.url, u.Ref}); done[u.Ref] {
-			g.note(at, move{g.found(at, u.From), u.To})
+		if at := (remoteRef{p.url, u.Ref}); done[u.Ref] {
+			g.note(at, refMove{g.original(at, u.From), u.To})
 		}
 	}
 	g.mu.Lock()
@@ -48,10 +48,10 @@ func (p *Push) Confirmed(u Update) bool {
 	return p.done[u.Ref]
 }
 
-func (g *Guard) note(at place, m move) {
+func (g *Guard) note(at remoteRef, m refMove) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.moved[at] = m; m.put == "" {
+	if g.moved[at] = m; m.current == "" {
 		delete(g.moved, at)
 	}
 }

@@ -28,19 +28,19 @@ type server struct {
 	cannotFilter  bool
 }
 
-func (s *server) gave(id gitobject.ID) bool { return s.fetched[id].Type != "" }
+func (s *server) hasFetched(id gitobject.ID) bool { return s.fetched[id].Type != "" }
 
-// commit brings some of the commit's history along, and more each time.
+// commit fetches a commit with some of its history, and more history at each call.
 func (s *server) commit(ctx context.Context, id gitobject.ID) (gitobject.Object, error) {
-	if !s.gave(id) && s.fetches < maxFetches && s.size < maxFetchedSize {
+	if !s.hasFetched(id) && s.fetches < maxFetches && s.size < maxFetchedSize {
 		depth := 32 << min(s.fetches, 5)
 		s.fetches++
 		if s.cannotFilter || s.fetch(ctx, id, depth, packet("filter tree:0\n")) != nil {
-			// The files come too, but after the commits, where the reading stops.
+			// Without the filter, files come too. They follow the commits, so reading stops before them.
 			s.cannotFilter = s.fetch(ctx, id, depth, "") == nil || s.cannotFilter
 		}
 	}
-	if !s.gave(id) {
+	if !s.hasFetched(id) {
 		return gitobject.Object{}, gitobject.ErrMissing
 	}
 	return s.fetched[id], nil
@@ -70,7 +70,7 @@ func (s *server) fetch(ctx context.Context, id gitobject.ID, depth int, filter s
 	}
 	for n := 0; n < mostPerFetch && s.size < maxFetchedSize; n++ {
 		next, o, err := pack.Next()
-		if err == gitobject.ErrSkipped && !s.gave(id) {
+		if err == gitobject.ErrSkipped && !s.hasFetched(id) {
 			continue
 		} else if err != nil {
 			break
@@ -80,7 +80,7 @@ func (s *server) fetch(ctx context.Context, id gitobject.ID, depth int, filter s
 	return nil
 }
 
-// ask sends a query with the push's own credential, to the service beside the push's.
+// ask sends a query to the same repository's upload-pack service, with the push's credential.
 func (s *server) ask(ctx context.Context, query string) (io.ReadCloser, error) {
 	r := s.push.Clone(ctx)
 	repository, usual := strings.CutSuffix(r.URL.Path, "/git-receive-pack")

@@ -31,7 +31,7 @@ func (claude) request(d document, t tokens, _ fetcher) (*http.Request, error) {
 	return postJSON("https://platform.claude.com/v1/oauth/token", body)
 }
 
-func (claude) changes(_ document, g grant) map[string]any {
+func (claude) changes(_ document, g tokenResponse) map[string]any {
 	return map[string]any{"/claudeAiOauth/accessToken": g.Access, "/claudeAiOauth/refreshToken": g.Refresh, "/claudeAiOauth/expiresAt": g.expiry.UnixMilli()}
 }
 
@@ -42,10 +42,10 @@ func (claude) locks(path string) (refresh, write locks) {
 	return refresh, write
 }
 
-// disguise gives no refresh token, so Claude Code never calls the issuer.
-func (claude) disguise(d document, key string) Disguise {
+// mask gives no refresh token, so Claude Code never calls the issuer.
+func (claude) mask(d document, key string) Masked {
 	access := "sk-ant-oat01-" + placeholder(key, "claude")
-	shown := d.pick("/claudeAiOauth", "scopes", "subscriptionType", "rateLimitTier", "refreshTokenExpiresAt")
-	shown["accessToken"], shown["refreshToken"], shown["expiresAt"] = access, nil, never*1000
-	return Disguise{Placeholder: access, File: map[string]any{"claudeAiOauth": shown}}
+	copied := d.pick("/claudeAiOauth", "scopes", "subscriptionType", "rateLimitTier", "refreshTokenExpiresAt")
+	copied["accessToken"], copied["refreshToken"], copied["expiresAt"] = access, nil, farFuture*1000
+	return Masked{Placeholder: access, File: map[string]any{"claudeAiOauth": copied}}
 }

@@ -27,7 +27,7 @@ func (codex) request(_ document, t tokens, _ fetcher) (*http.Request, error) {
 		map[string]string{"grant_type": "refresh_token", "refresh_token": t.refresh, "client_id": "app_EMoamEEZ73f0CkXaXp7hrann"})
 }
 
-func (codex) changes(_ document, g grant) map[string]any {
+func (codex) changes(_ document, g tokenResponse) map[string]any {
 	return map[string]any{
 		"/tokens/access_token": g.Access, "/tokens/refresh_token": g.Refresh, "/tokens/id_token": g.ID,
 		"/last_refresh": time.Now().UTC().Format(time.RFC3339),
@@ -36,22 +36,22 @@ func (codex) changes(_ document, g grant) map[string]any {
 
 func (codex) locks(string) (refresh, write locks) { return }
 
-// disguise keeps the claims from which Codex learns the account and its plan.
-func (c codex) disguise(d document, key string) Disguise {
+// mask keeps the claims from which Codex reads the account and its plan.
+func (c codex) mask(d document, key string) Masked {
 	t, refresh := c.read(d), "not a token "+placeholder(key, "codex refresh")
 	identity := claims(t.id).pick("", "sub", "email", "https://api.openai.com/auth", "https://api.openai.com/profile")
-	access := unsignedToken(map[string]any{"exp": never}, placeholder(key, "codex"))
-	shown := d.pick("/tokens", "account_id")
-	shown["access_token"], shown["refresh_token"], shown["id_token"] = access, refresh, unsignedToken(identity, "none")
-	// Codex tries a refresh of its own after a 401 that the proxy could not mend.
+	access := unsignedToken(map[string]any{"exp": farFuture}, placeholder(key, "codex"))
+	copied := d.pick("/tokens", "account_id")
+	copied["access_token"], copied["refresh_token"], copied["id_token"] = access, refresh, unsignedToken(identity, "none")
+	// Codex tries a refresh of its own after a 401 that the proxy could not fix.
 	renew := func(r *http.Request, body []byte) any {
 		if r.URL.Path != "/oauth/token" || !bytes.Contains(body, []byte(refresh)) {
 			return nil
 		}
-		return shown
+		return copied
 	}
-	return Disguise{
-		Placeholder: access, StandIns: []egress.StandIn{{Host: codexIssuer, Answer: renew}},
-		File: map[string]any{"auth_mode": "chatgpt", "tokens": shown, "last_refresh": time.Now().UTC().Format(time.RFC3339)},
+	return Masked{
+		Placeholder: access, Stubs: []egress.Stub{{Host: codexIssuer, Answer: renew}},
+		File: map[string]any{"auth_mode": "chatgpt", "tokens": copied, "last_refresh": time.Now().UTC().Format(time.RFC3339)},
 	}
 }

@@ -44,9 +44,9 @@ func newFetcher(ctx context.Context, via http.RoundTripper) fetcher {
 	}
 }
 
-// mayName reports whether a server may send Cordon to an address. Only one on this
-// machine may name this machine, or do without TLS.
-func mayName(server, address string) bool {
+// isSafeURL reports whether Cordon may contact an address that server gave it. It must use HTTPS and
+// not be on loopback, unless both are on loopback.
+func isSafeURL(server, address string) bool {
 	from, err1 := url.Parse(server)
 	to, err2 := url.Parse(address)
 	if err1 != nil || err2 != nil || to.Hostname() == "" {
@@ -63,8 +63,8 @@ type tokenEndpoint struct {
 	secretInBody bool
 }
 
-// discover finds where an MCP server's tokens are refreshed, by RFC 9728 and RFC 8414.
-// An issuer that was recorded at the sign-in is not the server's to change.
+// discover finds where an MCP server's tokens are refreshed, by RFC 9728 and RFC 8414. If an issuer
+// was recorded at sign-in, the server cannot change it.
 func discover(server, issuer string, fetch fetcher) (tokenEndpoint, error) {
 	first := func(pointer string, addresses ...string) (d document, err error) {
 		for _, address := range slices.Compact(addresses) {
@@ -83,7 +83,7 @@ func discover(server, issuer string, fetch fetcher) (tokenEndpoint, error) {
 		}
 		issuer = cmp.Or(get[string](d, "/authorization_servers/0"), origin)
 	}
-	if !mayName(server, issuer) {
+	if !isSafeURL(server, issuer) {
 		return tokenEndpoint{}, errors.New("its issuer is not a public https URL")
 	}
 	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"

@@ -23,7 +23,7 @@ var errBlank = errors.New("its file is empty")
 // document is a login file. Its values are named by JSON pointer.
 type document struct{ root hujson.Value }
 
-// readDocument takes a missing file for one that holds nothing.
+// readDocument treats a missing file as an empty object.
 func readDocument(path string) (document, error) {
 	content, err := safefile.Read(path, maxFile)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -35,7 +35,7 @@ func readDocument(path string) (document, error) {
 		return document{}, errBlank
 	}
 	d, err := parseDocument(content)
-	if err != nil { // whose text may quote a token
+	if err != nil { // the parser's message may quote a token
 		return d, fmt.Errorf("%s is not JSON: log in again outside the sandbox", path)
 	}
 	return d, nil
@@ -77,8 +77,8 @@ func (d document) pick(pointer string, names ...string) map[string]any {
 	return picked
 }
 
-// with returns the text with values set, and every other byte as it was. An
-// empty string is a token that the issuer left as it was.
+// with returns the text with changes applied, and every other byte as it was. It skips an empty
+// string, which is a token that the issuer did not replace.
 func (d document) with(changes map[string]any) ([]byte, error) {
 	root := d.root.Clone()
 	for _, pointer := range slices.Sorted(maps.Keys(changes)) {

@@ -13,8 +13,8 @@ import (
 // gemini is the Google login in Gemini CLI's oauth_creds.json. Its refresh token
 // outlasts a refresh, and Gemini CLI has no lock.
 type gemini struct {
-	// clientSecret is built into Gemini CLI, and is Google's to publish or change.
-	// It is learnt from the agent's own request: a false one only fails the refresh.
+	// clientSecret is built into Gemini CLI, and Google may change it, so it is taken from the agent's own
+	// request. A false one only makes the refresh fail.
 	clientSecret atomic.Pointer[string]
 }
 
@@ -39,15 +39,15 @@ func (g *gemini) request(_ document, t tokens, _ fetcher) (*http.Request, error)
 	return postForm("https://"+geminiIssuer+"/token", form)
 }
 
-func (*gemini) changes(_ document, g grant) map[string]any {
+func (*gemini) changes(_ document, g tokenResponse) map[string]any {
 	return map[string]any{"/access_token": g.Access, "/refresh_token": g.Refresh, "/id_token": g.ID, "/expiry_date": g.expiry.UnixMilli()}
 }
 
 func (*gemini) locks(string) (refresh, write locks) { return }
 
-// disguise gives a token that is always about to expire, so that each Gemini CLI
-// that reads the shared file asks its own run for another.
-func (g *gemini) disguise(d document, key string) Disguise {
+// mask gives a token that is always about to expire, so that each Gemini CLI that reads the shared
+// file asks its own run for another.
+func (g *gemini) mask(d document, key string) Masked {
 	access, refresh := "ya29."+placeholder(key, "gemini"), placeholder(key, "gemini refresh")
 	scope := get[string](d, "/scope")
 	issuer := func(r *http.Request, body []byte) any {
@@ -68,8 +68,8 @@ func (g *gemini) disguise(d document, key string) Disguise {
 		}
 		return claims(g.read(d).id).pick("", "email")
 	}
-	return Disguise{
-		Placeholder: access, StandIns: []egress.StandIn{{Host: geminiIssuer, Answer: issuer}, {Host: "www.googleapis.com", Answer: profile}},
+	return Masked{
+		Placeholder: access, Stubs: []egress.Stub{{Host: geminiIssuer, Answer: issuer}, {Host: "www.googleapis.com", Answer: profile}},
 		File: map[string]any{"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "scope": scope, "expiry_date": 1},
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 const (
 	lockPoll = 50 * time.Millisecond
-	// A lock folder is touched while it is held, and given up for dead once it is stale.
+	// A lock folder is touched while it is held, and counts as abandoned once it is stale.
 	touchEvery, staleAfter = 2 * time.Second, time.Minute
 	lockTimeout            = staleAfter + refreshTimeout
 )
@@ -27,8 +27,8 @@ const (
 // npm's proper-lockfile, where whoever makes the folder has the lock.
 type locks struct{ files, folders []string }
 
-// lock keeps out other runs, and the agent itself if it has a lock. Cordon's
-// lies beside the file, since runs may have different state folders.
+// lock keeps out other runs, and the agent itself if it has a lock. Cordon's lock file is beside the
+// login file, since runs may have different state folders.
 func (l *Login) lock(ctx context.Context) (release func(), _ error) {
 	all, _ := l.issuer.locks(l.path)
 	all.files = append([]string{safefile.Resolve(l.path) + ".cordon-lock"}, all.files...)

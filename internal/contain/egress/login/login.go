@@ -3,8 +3,8 @@
 // of tokens, and only the issuer's replies are ever written to it. The agent
 // inside gets placeholders.
 //
-// A refresh token may work only once, so a refresh is made under a lock, after
-// a second look at the file, and is saved before its token is used.
+// A refresh token may work only once. So a refresh takes a lock, reads the file again, and saves the
+// new tokens before they are used.
 package login
 
 import (
@@ -20,12 +20,11 @@ import (
 )
 
 const (
-	// margin is longer than the agents' own five minutes, so that one which runs
-	// outside and takes no lock does not refresh at the same moment.
-	margin = 10 * time.Minute
-	// pause is the least time between refreshes of a token that has not expired.
-	// The command can provoke a 401 at will.
-	pause = time.Minute
+	// refreshMargin is how long before expiry a token is refreshed. It exceeds the agents' own five
+	// minutes, so that an agent outside, which may take no lock, does not refresh at the same moment.
+	refreshMargin = 10 * time.Minute
+	// minRefreshInterval applies to tokens that have not expired, since the command can provoke a 401 at will.
+	minRefreshInterval = time.Minute
 )
 
 // tokens is a login at one moment.
@@ -47,20 +46,20 @@ type issuer interface {
 	// request asks for the tokens that follow t.
 	request(d document, t tokens, fetch fetcher) (*http.Request, error)
 	// changes says what a refresh sets in the file, by JSON pointer.
-	changes(document, grant) map[string]any
-	// locks returns those by which the agent itself guards a refresh, and a write.
+	changes(document, tokenResponse) map[string]any
+	// locks returns the locks that the agent itself takes for a refresh, and for a write.
 	locks(path string) (refresh, write locks)
-	// disguise returns what the agent gets in place of the login.
-	disguise(d document, key string) Disguise
+	// mask returns what the agent gets in place of the login.
+	mask(d document, key string) Masked
 }
 
-// Disguise is a login as the sandbox knows it. It holds no token.
-type Disguise struct {
+// Masked is a login as the sandbox sees it. It holds no real token.
+type Masked struct {
 	// Placeholder stands for the access token, and File is the agent's login file.
 	Placeholder string
 	File        map[string]any
-	// StandIns answer the agent's own calls to the issuer.
-	StandIns []egress.StandIn
+	// Stubs answer the agent's own calls to the issuer.
+	Stubs []egress.Stub
 }
 
 // Login is an egress.Login that lives in an agent's file.
@@ -77,7 +76,7 @@ type Login struct {
 	lastEarly time.Time
 	// refused is a refresh token that the issuer turned down.
 	refused string
-	unsaved *grant
+	unsaved *tokenResponse
 	failure error
 	closed  bool
 
@@ -98,7 +97,7 @@ func Open(agent, path string) (*Login, error) {
 
 func newLogin(name, path string, i issuer, d document) *Login {
 	l := &Login{name: name, path: path, issuer: i, opened: d}
-	if l.adopt(i.read(d)); l.current.access == "" {
+	if l.setTokens(i.read(d)); l.current.access == "" {
 		return nil
 	}
 	l.account = l.current.account
@@ -108,9 +107,9 @@ func newLogin(name, path string, i issuer, d document) *Login {
 // String names the login to the user.
 func (l *Login) String() string { return l.name }
 
-// Disguise derives the placeholders from key, so that runs which share a home,
-// and with it a login file, can share them too.
-func (l *Login) Disguise(key string) Disguise { return l.issuer.disguise(l.opened, key) }
+// Mask derives the placeholders from key, so that runs which share a home, and with it a login file,
+// can share them too.
+func (l *Login) Mask(key string) Masked { return l.issuer.mask(l.opened, key) }
 
 // Secrets implements egress.Login. The first is the access token at the start.
 func (l *Login) Secrets() []string {
@@ -119,7 +118,7 @@ func (l *Login) Secrets() []string {
 	return slices.Clip(l.seen)
 }
 
-func (l *Login) adopt(t tokens) {
+func (l *Login) setTokens(t tokens) {
 	l.current = t
 	l.remember(t.access, t.refresh, t.id)
 }
@@ -160,7 +159,7 @@ func (l *Login) update(ctx context.Context, via http.RoundTripper, rejected stri
 		}
 		return nil
 	}
-	// The last tokens serve while the file cannot be read: Codex rewrites it in place.
+	// Keep the last tokens while the file cannot be read: Codex rewrites it in place.
 	if _, err := l.reload(); errors.Is(err, egress.ErrSignedOut) {
 		return err
 	} else if !l.due(rejected) {
@@ -187,16 +186,16 @@ func (l *Login) update(ctx context.Context, via http.RoundTripper, rejected stri
 
 func (l *Login) due(rejected string) bool {
 	t := l.current
-	return t.expiresWithin(0) || (t.access == rejected || t.expiresWithin(margin)) && time.Since(l.lastEarly) > pause
+	return t.expiresWithin(0) || (t.access == rejected || t.expiresWithin(refreshMargin)) && time.Since(l.lastEarly) > minRefreshInterval
 }
 
-// reload follows what the user, or an agent outside, did to the file.
+// reload picks up changes that the user, or an agent outside, made to the file.
 func (l *Login) reload() (document, error) {
 	d, err := readDocument(l.path)
 	if err != nil {
 		return d, err
 	}
-	switch l.adopt(l.issuer.read(d)); {
+	switch l.setTokens(l.issuer.read(d)); {
 	case l.current.access == "":
 		return d, fmt.Errorf("you have logged out: %w", egress.ErrSignedOut)
 	case l.current.account != l.account:
@@ -219,7 +218,7 @@ func (l *Login) Close() error {
 	return l.failure
 }
 
-// Tokens returns those in the text of an agent's login file.
+// Tokens returns the tokens in the text of an agent's login file.
 func Tokens(agent string, content []byte) []string {
 	d, _ := parseDocument(content)
 	t := newIssuer(agent).read(d)

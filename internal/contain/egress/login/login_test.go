@@ -90,7 +90,7 @@ type run struct {
 	*lab.World
 	*user
 	login  *Login
-	shown  Disguise
+	copied Masked
 	bearer string
 }
 
@@ -103,13 +103,13 @@ func (u *user) open() *Login {
 
 func (u *user) start() *run {
 	l := u.open()
-	r := &run{user: u, login: l, shown: l.Disguise("key")}
-	r.bearer = "Authorization: Bearer " + r.shown.Placeholder
-	r.World = lab.New(u.t, egress.Config{Rules: lab.Allow("other.example"), StandIns: r.shown.StandIns, Credentials: []egress.Credential{
-		{Name: "login", Secret: l.Secrets()[0], Placeholder: r.shown.Placeholder, Hosts: lab.Hosts("model.example"), Model: true, Login: l},
+	r := &run{user: u, login: l, copied: l.Mask("key")}
+	r.bearer = "Authorization: Bearer " + r.copied.Placeholder
+	r.World = lab.New(u.t, egress.Config{Rules: lab.Allow("other.example"), Stubs: r.copied.Stubs, Credentials: []egress.Credential{
+		{Name: "login", Secret: l.Secrets()[0], Placeholder: r.copied.Placeholder, Hosts: lab.Hosts("model.example"), Model: true, Login: l},
 	}}, u.serve)
 	if u.Agent == "gemini" && !u.MCP {
-		form := url.Values{"refresh_token": {r.shown.File["refresh_token"].(string)}, "client_id": {geminiClient}, "client_secret": {"built-in"}}
+		form := url.Values{"refresh_token": {r.copied.File["refresh_token"].(string)}, "client_id": {geminiClient}, "client_secret": {"built-in"}}
 		r.wantNoToken(r.Passes("POST https://oauth2.googleapis.com/token " + form.Encode()))
 	}
 	return r
@@ -137,12 +137,12 @@ func TestTokenGoesToTheModelAlone(t *testing.T) {
 	eachAgent(t, fresh, func(t *testing.T, u *user) {
 		before := u.file()
 		r := u.start()
-		r.wantNoToken(string(lab.Must(json.Marshal(r.shown.File))))
+		r.wantNoToken(string(lab.Must(json.Marshal(r.copied.File))))
 		r.ask("/", http.StatusOK)
-		if status, body := r.Do("GET https://other.example/", r.bearer); status != http.StatusUnauthorized || !strings.Contains(body, r.shown.Placeholder) {
+		if status, body := r.Do("GET https://other.example/", r.bearer); status != http.StatusUnauthorized || !strings.Contains(body, r.copied.Placeholder) {
 			t.Errorf("another host answered %d %s", status, body)
 		}
-		r.Refuses(egress.RuleCredential, "GET https://model.example/", "X-Api-Key: "+r.shown.Placeholder)
+		r.Refuses(egress.RuleCredential, "GET https://model.example/", "X-Api-Key: "+r.copied.Placeholder)
 		r.Refuses(egress.RuleCredential, "GET http://model.example/", r.bearer)
 		r.Seen()
 		for _, issuer := range []string{"platform.claude.com/v1/oauth/token", "auth.openai.com/oauth/token", "oauth2.googleapis.com/token", "www.googleapis.com/upload"} {
@@ -155,7 +155,7 @@ func TestTokenGoesToTheModelAlone(t *testing.T) {
 }
 
 func TestRunsShareOneRefresh(t *testing.T) {
-	for _, life := range []time.Duration{expired, margin / 2} {
+	for _, life := range []time.Duration{expired, refreshMargin / 2} {
 		eachAgent(t, life, func(t *testing.T, u *user) {
 			var all sync.WaitGroup
 			for _, r := range []*run{u.start(), u.start(), u.start()} {
@@ -212,8 +212,8 @@ func TestWhatTheUserDoesOutsideStands(t *testing.T) {
 func TestCodexsOwnRefreshGetsPlaceholders(t *testing.T) {
 	u := newUser(t, "codex", fresh)
 	r := u.start()
-	body := r.Passes("POST https://auth.openai.com/oauth/token " + string(lab.Must(json.Marshal(r.shown.File["tokens"]))))
-	if r.wantNoToken(body); !strings.Contains(body, r.shown.Placeholder) {
+	body := r.Passes("POST https://auth.openai.com/oauth/token " + string(lab.Must(json.Marshal(r.copied.File["tokens"]))))
+	if r.wantNoToken(body); !strings.Contains(body, r.copied.Placeholder) {
 		t.Errorf("got %s", body)
 	}
 	u.wantRefreshes(0)
@@ -255,7 +255,7 @@ func TestBadRepliesChangeNothing(t *testing.T) {
 		via := transport(func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(reply))}, nil
 		})
-		for life, works := range map[time.Duration]bool{expired: false, margin / 2: true} {
+		for life, works := range map[time.Duration]bool{expired: false, refreshMargin / 2: true} {
 			u := newUser(t, "claude", life)
 			before := u.file()
 			_, err := lab.Must(Open(u.Agent, u.path)).Token(t.Context(), via, "")
@@ -335,18 +335,18 @@ func TestClaudesOwnLockIsHonoured(t *testing.T) {
 func TestSignInServesItsServerAlone(t *testing.T) {
 	u := userOf(t, &logintest.Issuer{Agent: "claude", MCP: true}, fresh)
 	l := u.open()
-	shown := l.Disguise("key")
+	copied := l.Mask("key")
 	w := lab.New(t, egress.Config{Rules: lab.Allow("mcp.example"), Credentials: []egress.Credential{
-		{Name: "sign-in", Secret: l.Secrets()[0], Placeholder: shown.Placeholder, Hosts: lab.Hosts("mcp.example"), Login: l, Under: "/mcp"},
+		{Name: "sign-in", Secret: l.Secrets()[0], Placeholder: copied.Placeholder, Hosts: lab.Hosts("mcp.example"), Login: l, Under: "/mcp"},
 	}}, u.serve)
 	for path, want := range map[string]int{"/mcp": 200, "/mcp/a?b": 200, "/": 401, "/mcpx": 401, "/mcp/../api": 401, "/mcp/%2e%2e/api": 401} {
-		if status, body := w.Do("POST https://mcp.example"+path, "Authorization: Bearer "+shown.Placeholder); status != want {
+		if status, body := w.Do("POST https://mcp.example"+path, "Authorization: Bearer "+copied.Placeholder); status != want {
 			t.Errorf("%s: got %d %s, want %d", path, status, body, want)
 		}
 	}
 	w.Passes("GET https://mcp.example/downloads", "Authorization: Bearer another-token")
 	w.Refuses(egress.RuleCredential, "GET https://mcp.example/mcp", "Authorization: Bearer another-token")
-	if text := fmt.Sprint(shown.File); strings.Contains(text, "its-secret") || !strings.Contains(text, "client-1") {
+	if text := fmt.Sprint(copied.File); strings.Contains(text, "its-secret") || !strings.Contains(text, "client-1") {
 		t.Errorf("the agent gets %s", text)
 	}
 }
@@ -357,7 +357,7 @@ func TestServerCannotNameThisMachine(t *testing.T) {
 		{"https://a.example", "http://b.example"}: false, {"https://a.example", "http://localhost:2"}: false,
 		{"https://a.example", "https://127.0.0.1"}: false, {"https://a.example", "file:///x"}: false, {"", ""}: false,
 	} {
-		if mayName(pair[0], pair[1]) != want {
+		if isSafeURL(pair[0], pair[1]) != want {
 			t.Errorf("%q: want %t", pair, want)
 		}
 	}

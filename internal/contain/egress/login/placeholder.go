@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// never is an expiry, in seconds since 1970, that gives an agent no cause to refresh.
-const never int64 = 4102444800
+// farFuture is an expiry, in seconds since 1970, that gives an agent no cause to refresh.
+const farFuture int64 = 4102444800
 
 func placeholder(key, name string) string {
 	mac := hmac.New(sha256.New, []byte(key))

@@ -19,19 +19,19 @@ import (
 
 const refreshTimeout = 30 * time.Second
 
-// grant is an issuer's reply to a refresh (RFC 6749, section 5.1).
-type grant struct {
+// tokenResponse is an issuer's reply to a refresh (RFC 6749, section 5.1).
+type tokenResponse struct {
 	Access   string      `json:"access_token"`
 	Refresh  string      `json:"refresh_token"`
 	ID       string      `json:"id_token"`
 	Lifetime json.Number `json:"expires_in"`
 
-	// spent is the refresh token that was given for it.
-	spent  string
-	expiry time.Time
+	// usedRefresh is the refresh token that was exchanged for it.
+	usedRefresh string
+	expiry      time.Time
 }
 
-// refresh spends the refresh token of d, which was read under the lock.
+// refresh uses the refresh token of d, which was read under the lock.
 func (l *Login) refresh(ctx context.Context, via http.RoundTripper, d document) error {
 	old := l.current
 	if old.refresh == "" || old.refresh == l.refused {
@@ -41,11 +41,11 @@ func (l *Login) refresh(ctx context.Context, via http.RoundTripper, d document) 
 	if err != nil {
 		return err
 	}
-	// Tokens that could not be saved would log the user out.
+	// Check first that the file can be written: tokens that could not be saved would log the user out.
 	if err := l.edit(old.refresh, nil); err != nil {
 		return fmt.Errorf("its file cannot be replaced: %w", err)
 	}
-	// So would a reply that nobody waits for.
+	// So would a lost response, so the client cannot cancel the request.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), refreshTimeout)
 	defer cancel()
 	g, err := exchange(request.WithContext(ctx), via)
@@ -56,14 +56,14 @@ func (l *Login) refresh(ctx context.Context, via http.RoundTripper, d document) 
 	if err != nil {
 		return err
 	}
-	g.spent, l.unsaved = old.refresh, &g
-	l.adopt(tokens{access: g.Access, refresh: cmp.Or(g.Refresh, old.refresh), id: g.ID, account: old.account, expiry: g.expiry})
+	g.usedRefresh, l.unsaved = old.refresh, &g
+	l.setTokens(tokens{access: g.Access, refresh: cmp.Or(g.Refresh, old.refresh), id: g.ID, account: old.account, expiry: g.expiry})
 	l.save() // tried again at each request, and by Close
 	return nil
 }
 
 // exchange quotes nothing of a reply in its errors, which the sandbox gets to read.
-func exchange(request *http.Request, via http.RoundTripper) (g grant, _ error) {
+func exchange(request *http.Request, via http.RoundTripper) (g tokenResponse, _ error) {
 	response, err := via.RoundTrip(request)
 	if err != nil {
 		return g, err
@@ -90,7 +90,7 @@ func isToken(text string) bool {
 }
 
 func (l *Login) save() error {
-	err := l.edit(l.unsaved.spent, l.unsaved)
+	err := l.edit(l.unsaved.usedRefresh, l.unsaved)
 	if err == nil {
 		l.unsaved = nil
 	}
@@ -106,9 +106,9 @@ func (l *Login) saveAgain() error {
 	return l.save()
 }
 
-// edit replaces the user's file, with g in it unless that is nil, if the file still
-// holds that refresh token. A login or logout that was made meanwhile stands.
-func (l *Login) edit(refresh string, g *grant) error {
+// edit rewrites the user's file with g, or unchanged if g is nil. It does nothing if the file no
+// longer holds refresh, so that a login or logout made meanwhile is kept.
+func (l *Login) edit(refresh string, g *tokenResponse) error {
 	_, write := l.issuer.locks(l.path)
 	release, err := write.hold(context.Background())
 	if err != nil {

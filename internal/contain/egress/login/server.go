@@ -28,14 +28,14 @@ type layout struct {
 	entries                            string
 	name, url, access, refresh, expiry string
 	client, secret, issuer, tokenURL   string
-	// shown lists the members that the agent gets as they are.
-	shown []string
+	// copied lists the members that the agent gets unchanged.
+	copied []string
 }
 
 var layouts = map[string]layout{
 	"claude": {
 		entries: "/mcpOAuth", name: "/serverName", url: "/serverUrl", access: "/accessToken", refresh: "/refreshToken", expiry: "/expiresAt",
-		client: "/clientId", secret: "/clientSecret", issuer: "/discoveryState/authorizationServerUrl", shown: []string{"serverName", "serverUrl", "clientId", "scope"},
+		client: "/clientId", secret: "/clientSecret", issuer: "/discoveryState/authorizationServerUrl", copied: []string{"serverName", "serverUrl", "clientId", "scope"},
 	},
 	"codex": {
 		name: "/server_name", url: "/server_url", access: "/access_token", refresh: "/refresh_token", expiry: "/expires_at",
@@ -43,7 +43,7 @@ var layouts = map[string]layout{
 	},
 	"gemini": {
 		name: "/serverName", url: "/mcpServerUrl", access: "/token/accessToken", refresh: "/token/refreshToken", expiry: "/token/expiresAt",
-		client: "/clientId", tokenURL: "/tokenUrl", shown: []string{"serverName", "mcpServerUrl", "clientId"},
+		client: "/clientId", tokenURL: "/tokenUrl", copied: []string{"serverName", "mcpServerUrl", "clientId"},
 	},
 }
 
@@ -69,7 +69,7 @@ func OpenServers(agent, path string, clientSecret func(server string) string) ([
 		s.address, s.settingsSecret = s.text(d, s.url), clientSecret(name)
 		if l := newLogin("the sign-in to the MCP server "+name, path, s, d); l != nil {
 			var u *url.URL
-			if mayName(s.address, s.address) {
+			if isSafeURL(s.address, s.address) {
 				u, _ = url.Parse(s.address)
 			}
 			servers = append(servers, Server{l, name, u})
@@ -134,7 +134,7 @@ func (s signIn) request(d document, t tokens, fetch fetcher) (*http.Request, err
 		form.Set("client_secret", secret)
 	}
 	r, err := postForm(endpoint.url, form)
-	if err != nil || !mayName(s.address, endpoint.url) {
+	if err != nil || !isSafeURL(s.address, endpoint.url) {
 		return nil, errors.New("its token endpoint is not a public https URL")
 	}
 	if secret != "" && !endpoint.secretInBody {
@@ -143,7 +143,7 @@ func (s signIn) request(d document, t tokens, fetch fetcher) (*http.Request, err
 	return r, nil
 }
 
-func (s signIn) changes(d document, g grant) map[string]any {
+func (s signIn) changes(d document, g tokenResponse) map[string]any {
 	root := s.root(d)
 	return map[string]any{root + s.access: g.Access, root + s.refresh: g.Refresh, root + s.expiry: g.expiry.UnixMilli()}
 }
@@ -162,15 +162,15 @@ func (s signIn) locks(path string) (refresh, write locks) {
 	return refresh, write
 }
 
-// disguise gives a File that holds this entry alone, under its key.
-func (s signIn) disguise(d document, key string) Disguise {
-	access, entry := placeholder(key, s.agent+" "+s.key), d.pick(s.root(d), s.shown...)
+// mask gives a File that holds only this entry, under its key.
+func (s signIn) mask(d document, key string) Masked {
+	access, entry := placeholder(key, s.agent+" "+s.key), d.pick(s.root(d), s.copied...)
 	token := entry
 	if s.agent == "gemini" {
 		token = map[string]any{"tokenType": "Bearer"}
 		entry["token"] = token
 	}
 	last := func(pointer string) string { return pointer[strings.LastIndexByte(pointer, '/')+1:] }
-	token[last(s.access)], token[last(s.expiry)] = access, never*1000
-	return Disguise{Placeholder: access, File: map[string]any{s.key: entry}}
+	token[last(s.access)], token[last(s.expiry)] = access, farFuture*1000
+	return Masked{Placeholder: access, File: map[string]any{s.key: entry}}
 }

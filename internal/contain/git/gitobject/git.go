@@ -16,9 +16,9 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// standIn makes a git folder with Cordon's settings and nothing else, so that
-// git reads none of the real one's. The caller must remove it.
-func (r *Repository) standIn(extensions string) (string, error) {
+// tempGitDir makes a git folder with only Cordon's settings, so that git reads none of the real one's.
+// The caller must remove it.
+func (r *Repository) tempGitDir(extensions string) (string, error) {
 	if r.options.Git == nil || r.options.Git() == "" {
 		return "", errors.New("there is no git that is safe to run")
 	}
@@ -43,20 +43,20 @@ func (r *Repository) standIn(extensions string) (string, error) {
 	return dir, nil
 }
 
-func (r *Repository) command(ctx context.Context, standIn string, args ...string) *exec.Cmd {
+func (r *Repository) command(ctx context.Context, tempGitDir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, r.options.Git(), args...)
-	cmd.Dir = standIn
+	cmd.Dir = tempGitDir
 	cmd.Env = []string{
-		"GIT_DIR=" + standIn, "GIT_OBJECT_DIRECTORY=" + filepath.Join(r.dir, "objects"),
+		"GIT_DIR=" + tempGitDir, "GIT_OBJECT_DIRECTORY=" + filepath.Join(r.dir, "objects"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_NO_REPLACE_OBJECTS=1",
 		"GIT_ALLOC_LIMIT=256m", // a small delta can claim any size
 	}
 	return cmd
 }
 
-// ask runs git once, with links to some of the real files. Status 1 is git's "there is none".
-func (r *Repository) ask(extensions string, files []string, args ...string) (_ string, err error) {
-	dir, err := r.standIn(extensions)
+// runGit runs git once, with links to some of the real files. Exit status 1 means "not found", and is no error.
+func (r *Repository) runGit(extensions string, files []string, args ...string) (_ string, err error) {
+	dir, err := r.tempGitDir(extensions)
 	if err != nil {
 		return "", err
 	}
@@ -89,15 +89,15 @@ func (r *Repository) ask(extensions string, files []string, args ...string) (_ s
 
 // batch is a running "git cat-file --batch".
 type batch struct {
-	standIn  string
-	cmd      *exec.Cmd
-	kill     context.CancelFunc
-	requests io.Writer
-	answers  *bufio.Reader
+	tempGitDir string
+	cmd        *exec.Cmd
+	kill       context.CancelFunc
+	requests   io.Writer
+	answers    *bufio.Reader
 }
 
 func (r *Repository) startBatch() (*batch, error) {
-	dir, err := r.standIn("")
+	dir, err := r.tempGitDir("")
 	if err != nil {
 		return nil, err
 	}
@@ -118,8 +118,8 @@ func (r *Repository) startBatch() (*batch, error) {
 
 func (b *batch) stop() error {
 	b.kill()
-	_ = b.cmd.Wait() // says that it was killed
-	return os.RemoveAll(b.standIn)
+	_ = b.cmd.Wait() // the error only says that it was killed
+	return os.RemoveAll(b.tempGitDir)
 }
 
 // read gives up after timeout, since a FIFO among the objects stops git for ever.

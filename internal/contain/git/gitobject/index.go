@@ -7,9 +7,8 @@ import (
 	"strings"
 )
 
-// Staged returns what a checkout's index holds where it differs from a commit,
-// which is empty before the first. A deleted path has the zero Entry. Like a
-// ref, the index is only a claim.
+// Staged returns the entries in which a checkout's index differs from a commit, which is "" before the
+// first. A deleted path has the zero Entry. Like a ref, the index can be forged.
 func (r *Repository) Staged(gitDir string, commit ID) (map[string]Entry, error) {
 	entries, err := os.ReadDir(gitDir)
 	if err != nil {
@@ -22,7 +21,7 @@ func (r *Repository) Staged(gitDir string, commit ID) (map[string]Entry, error) 
 		}
 	}
 	base := cmp.Or(commit, r.Format().Sum(Object{Type: "tree"}))
-	list, err := r.ask("", files, "diff-index", "--cached", "-z", "--no-abbrev", string(base), "--")
+	list, err := r.runGit("", files, "diff-index", "--cached", "-z", "--no-abbrev", string(base), "--")
 	staged := map[string]Entry{}
 	for list != "" {
 		var change, path string

@@ -1,7 +1,6 @@
-// Package gitobject reads a git repository whose folder a hostile program can
-// write. It obeys none of the repository's settings, hooks, grafts or replace
-// refs, and returns an object only if its content has the hash that was asked
-// for. Refs have no such proof: they say what the last writer wanted.
+// Package gitobject reads a git repository whose folder a hostile program can write. It obeys none of
+// the repository's settings, hooks, grafts or replace refs, and returns an object only if its content
+// has the hash that was asked for. Refs cannot be verified in that way.
 package gitobject
 
 import (
@@ -71,13 +70,13 @@ type Object struct {
 // ErrMalformed is the error for content that git would not have written.
 var ErrMalformed = errors.New("malformed git data")
 
-// A Commit is what places a commit in history.
+// A Commit is the header of a commit. Anyone can forge its time and addresses.
 type Commit struct {
 	Tree    ID
 	Parents []ID
-	// Time is the committer's claim, in Unix seconds, or 0.
+	// Time is the commit date, in Unix seconds, or 0.
 	Time int64
-	// Author and Committer are the e-mail addresses that it claims.
+	// Author and Committer are e-mail addresses.
 	Author, Committer string
 }
 

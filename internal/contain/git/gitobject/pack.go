@@ -11,12 +11,12 @@ import (
 	"io"
 )
 
-// The kinds of a pack's entries, but for trees and blobs.
+// The types of a pack's entries, other than trees and blobs.
 const (
-	packedCommit = 1
-	packedTag    = 4
-	deltaByPlace = 6
-	deltaByID    = 7
+	packedCommit  = 1
+	packedTag     = 4
+	deltaByOffset = 6
+	deltaByID     = 7
 )
 
 // maxUnpacked bounds what a Pack holds or skips, counting entryCost more for each entry.
@@ -31,37 +31,37 @@ var ErrSkipped = errors.New("not a commit or tag")
 
 // A Pack reads the commits of a pack as it arrives. Each id is computed from the content.
 type Pack struct {
-	in      packInput
-	format  Format
-	outside func(ID) (Object, error)
+	in       packInput
+	format   Format
+	external func(ID) (Object, error)
 
 	left     uint32
 	unpacked int64
 	inflater io.ReadCloser
-	byPlace  map[int64]Object
+	byOffset map[int64]Object
 	byID     map[ID]Object
 }
 
 // packInput counts what is read. As a ByteReader, it keeps zlib from reading ahead.
 type packInput struct {
-	from  *bufio.Reader
-	place int64
+	from   *bufio.Reader
+	offset int64
 }
 
 func (in *packInput) Read(b []byte) (int, error) {
 	n, err := in.from.Read(b)
-	in.place += int64(n)
+	in.offset += int64(n)
 	return n, err
 }
 
 func (in *packInput) ReadByte() (byte, error) {
-	in.place++
+	in.offset++
 	return in.from.ReadByte()
 }
 
-// NewPack reads a pack's header. If the pack is thin, outside gives the objects that it builds on.
-func NewPack(r io.Reader, format Format, outside func(ID) (Object, error)) (*Pack, error) {
-	p := &Pack{in: packInput{from: bufio.NewReader(r)}, format: format, outside: outside, byPlace: map[int64]Object{}, byID: map[ID]Object{}}
+// NewPack reads a pack's header. If the pack is thin, external gives the base objects that it leaves out.
+func NewPack(r io.Reader, format Format, external func(ID) (Object, error)) (*Pack, error) {
+	p := &Pack{in: packInput{from: bufio.NewReader(r)}, format: format, external: external, byOffset: map[int64]Object{}, byID: map[ID]Object{}}
 	var header [12]byte
 	if _, err := io.ReadFull(&p.in, header[:]); err != nil || string(header[:8]) != "PACK\x00\x00\x00\x02" {
 		return nil, ErrMalformed
@@ -75,7 +75,7 @@ func (p *Pack) Next() (ID, Object, error) {
 	if p.left == 0 {
 		return "", Object{}, io.EOF
 	}
-	place := p.in.place
+	offset := p.in.offset
 	o, err := p.entry()
 	if p.left--; err != nil {
 		if err != ErrSkipped {
@@ -84,12 +84,12 @@ func (p *Pack) Next() (ID, Object, error) {
 		return "", Object{}, err
 	}
 	id := p.format.Sum(o)
-	p.byPlace[place], p.byID[id] = o, o
+	p.byOffset[offset], p.byID[id] = o, o
 	return id, o, nil
 }
 
 func (p *Pack) entry() (o Object, err error) {
-	place := p.in.place
+	offset := p.in.offset
 	first, err := p.in.ReadByte()
 	var more uint64
 	if err == nil && first&0x80 != 0 {
@@ -108,8 +108,8 @@ func (p *Pack) entry() (o Object, err error) {
 		o.Type = "commit"
 	case packedTag:
 		o.Type = "tag"
-	case deltaByPlace:
-		o, err = p.baseBefore(place)
+	case deltaByOffset:
+		o, err = p.baseBefore(offset)
 	case deltaByID:
 		o, err = p.baseByID()
 	}
@@ -119,12 +119,12 @@ func (p *Pack) entry() (o Object, err error) {
 	case o.Type == "":
 		return o, cmp.Or(p.inflate(io.Discard, size), ErrSkipped)
 	case o.Type != "commit" && o.Type != "tag":
-		return o, io.EOF // a copied part builds on nothing outside, so the commits are over
+		return o, io.EOF // only a thin pack's trees and blobs have such a base, and they follow the commits
 	case size > MaxSize:
 		return o, ErrTooLarge
 	}
 	var data bytes.Buffer
-	if err = p.inflate(&data, size); err != nil || kind < deltaByPlace {
+	if err = p.inflate(&data, size); err != nil || kind < deltaByOffset {
 		return Object{o.Type, bytes.Clone(data.Bytes())}, err
 	}
 	o.Content, err = applyDelta(o.Content, data.Bytes())
@@ -133,14 +133,14 @@ func (p *Pack) entry() (o Object, err error) {
 }
 
 // baseBefore returns the zero Object for one that was skipped.
-func (p *Pack) baseBefore(place int64) (Object, error) {
-	for distance := int64(-1); distance < place; {
+func (p *Pack) baseBefore(offset int64) (Object, error) {
+	for distance := int64(-1); distance < offset; {
 		b, err := p.in.ReadByte()
 		if err != nil {
 			break
 		}
 		if distance = (distance+1)<<7 | int64(b&0x7f); b&0x80 == 0 {
-			return p.byPlace[place-distance], nil
+			return p.byOffset[offset-distance], nil
 		}
 	}
 	return Object{}, ErrMalformed
@@ -155,10 +155,10 @@ func (p *Pack) baseByID() (Object, error) {
 	if base, found := p.byID[id]; found {
 		return base, nil
 	}
-	if p.outside == nil {
+	if p.external == nil {
 		return Object{}, ErrMissing
 	}
-	return p.outside(id)
+	return p.external(id)
 }
 
 func (p *Pack) inflate(to io.Writer, size int64) (err error) {
@@ -176,7 +176,7 @@ func (p *Pack) inflate(to io.Writer, size int64) (err error) {
 	return nil
 }
 
-// applyDelta follows a delta's orders, each of which inserts new bytes or copies some of base.
+// applyDelta runs a delta's instructions, each of which inserts new bytes or copies some of base.
 func applyDelta(base, delta []byte) ([]byte, error) {
 	in := bytes.NewBuffer(delta)
 	baseSize, baseErr := binary.ReadUvarint(in)
@@ -189,17 +189,17 @@ func applyDelta(base, delta []byte) ([]byte, error) {
 	}
 	var out []byte
 	for in.Len() > 0 && uint64(len(out)) < size {
-		order, _ := in.ReadByte()
-		if order&0x80 == 0 {
-			if order == 0 || int(order) > in.Len() {
+		op, _ := in.ReadByte()
+		if op&0x80 == 0 {
+			if op == 0 || int(op) > in.Len() {
 				return nil, ErrMalformed
 			}
-			out = append(out, in.Next(int(order))...)
+			out = append(out, in.Next(int(op))...)
 			continue
 		}
 		var fields [8]byte // four bytes of offset and three of length, given only where not zero
 		for i := range 7 {
-			if order&(1<<i) == 0 {
+			if op&(1<<i) == 0 {
 				continue
 			}
 			var err error

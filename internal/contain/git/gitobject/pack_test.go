@@ -41,7 +41,7 @@ func TestThinPack(t *testing.T) {
 // Whatever a pack holds, what comes out has the id that it is given.
 func FuzzPack(f *testing.F) {
 	f.Add(packOf(packedCommit, nil, "tree"))
-	f.Add(packOf(deltaByPlace, []byte{0xff, 0xff, 1}, "\x00\x01\x01x"))
+	f.Add(packOf(deltaByOffset, []byte{0xff, 0xff, 1}, "\x00\x01\x01x"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p, err := NewPack(bytes.NewReader(data), SHA1, nil)
 		for err == nil {

@@ -8,7 +8,7 @@ import (
 func (r *Repository) usesReftable() bool { return r.extension("refstorage") == "reftable" }
 
 func (r *Repository) askReftable(gitDir string, args ...string) (string, error) {
-	return r.ask("refstorage = reftable\n", []string{filepath.Join(gitDir, "reftable")}, args...)
+	return r.runGit("refstorage = reftable\n", []string{filepath.Join(gitDir, "reftable")}, args...)
 }
 
 func (r *Repository) reftableRefs() (map[string]Ref, error) {

@@ -115,7 +115,7 @@ func (r *Repository) Read(id ID) (Object, error) {
 	switch {
 	case errors.Is(err, ErrMissing):
 	case err != nil:
-		err = errors.Join(err, r.stopBatch()) // the rest of its answer would be taken for the next
+		err = errors.Join(err, r.stopBatch()) // or the rest of this answer would be read as the next
 	case id.Format().Sum(o) != id:
 		err = ErrForged
 	default:

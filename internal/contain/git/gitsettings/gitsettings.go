@@ -33,7 +33,7 @@ const (
 type Setting struct {
 	gitconfig.Entry
 	Scope Scope
-	// Files lead to the entry: each includes the next, and the last holds it.
+	// Files is the chain of includes that leads to the entry. The last one holds it.
 	Files []string
 	// ViaHome says that one of them was included as "~/...", which depends on HOME.
 	ViaHome bool
@@ -44,7 +44,7 @@ type Setting struct {
 // Include is a file of settings, and when it counts.
 type Include struct {
 	File string
-	// Condition is an includeIf's, spelled so that it holds from any file and any home folder.
+	// Condition is an includeIf's, rewritten so that it means the same in any file and with any home folder.
 	Condition string
 	// Applies says whether the condition holds now.
 	Applies  bool
@@ -112,7 +112,7 @@ func (c *Config) UserFile(name string) string {
 	return filepath.Join(cmp.Or(environ.Get(c.env, "XDG_CONFIG_HOME"), filepath.Join(c.home, ".config")), "git", name)
 }
 
-// systemFile goes by where git is installed, as Homebrew's and conda's builds do.
+// systemFile looks beside git's installation first, as Homebrew's and conda's builds do.
 func (c *Config) systemFile() string {
 	if file := environ.Get(c.env, "GIT_CONFIG_SYSTEM"); file != "" {
 		return From(c.Top, file)
@@ -150,7 +150,7 @@ func (c *Config) addFile(scope Scope, file string) []Setting {
 	return include.Settings
 }
 
-// read returns the settings in the file of origin, which has no entry.
+// read returns the settings in origin.File(). Each inherits origin's scope and chain of includes.
 func (c *Config) read(origin Setting) []Setting {
 	file, scope := origin.File(), origin.Scope
 	if c.files++; c.files > maxFiles || len(origin.Files) > maxDepth+1 {
@@ -194,7 +194,7 @@ func (c *Config) apply(settings []Setting, remotes []string) {
 	}
 }
 
-// Get returns the setting that counts among those with one of the keys.
+// Get returns the last setting with one of the keys, which is the one that git uses.
 func (c *Config) Get(keys ...string) (Setting, bool) {
 	for _, s := range slices.Backward(c.Settings) {
 		if slices.Contains(keys, s.Key()) {
@@ -301,7 +301,7 @@ func From(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	if strings.HasPrefix(path, "../") { // which leads up from where a link points
+	if strings.HasPrefix(path, "../") { // ".." is relative to where a link points
 		dir = safefile.Resolve(dir)
 	}
 	return filepath.Join(dir, path)

@@ -31,7 +31,7 @@ var (
 		"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "gpg.format",
 	}
 
-	// outsideKeys give credentials, or lead to what a sandbox cannot reach. None changes what a command makes.
+	// outsideKeys give credentials, or name something that a sandbox cannot reach. None changes a command's result.
 	outsideKeys = []string{
 		"credential", "core.askpass", "core.sshcommand", "core.gitproxy", "core.fsmonitor", "remote.*.proxy", "maintenance.repo",
 		"trace2", "http.*.extraheader", "http.*.cookiefile", "http.*.proxy", "http.*.sslkey", "http.*.sslcert", "http.*.sslcainfo",
@@ -40,8 +40,8 @@ var (
 	}
 )
 
-// Portable returns s as it may go into a sandbox, if it may, and otherwise or
-// besides says what was left out. That text holds no secret.
+// Portable returns the form of s that may go into a sandbox, if ok. leftOut describes what was dropped
+// or changed, and holds no secret.
 func (c *Config) Portable(s Setting) (e gitconfig.Entry, ok bool, leftOut string) {
 	e, name := s.Entry, s.Section+"."+s.Name
 	if s.Section == "url" {
@@ -74,8 +74,8 @@ func (c *Config) Portable(s Setting) (e gitconfig.Entry, ok bool, leftOut string
 	return e, true, ""
 }
 
-// IsForAccess reports whether s, by its key, is a credential or a way to something
-// outside. Nobody expects such a setting in a sandbox.
+// IsForAccess reports whether s's key is for a credential or for reaching something outside. Users do
+// not expect such a setting in a sandbox.
 func (s Setting) IsForAccess() bool { return s.HasKey(outsideKeys...) || namesSecret(s.Name) }
 
 func withoutLogin(address string) string {
@@ -112,8 +112,8 @@ func namesSecret(name string) bool {
 	return name == "pat" || name == "pw"
 }
 
-// secretPlaces finds a value, however guessable, where a secret would stand. A
-// variable or a substitution there is none.
+// secretPlaces matches any literal value, even a weak one, where a secret would stand. A variable or a
+// command substitution does not match.
 var secretPlaces = sync.OnceValue(func() *regexp.Regexp {
 	const value = `["']?[^\s"'$` + "`]"
 	return regexp.MustCompile(`(?i)https?://[^/\s]+@|://[^\s:/]*:[^\s@]+@|private key` +

@@ -1,12 +1,10 @@
 // Package history answers the question behind protected files: did the user
 // already have this content at this path?
 //
-// The user had what they accepted, what their local branches and stashes held
-// when a run began, and what is on origin's default branch, each with its
-// history. Since a contained command can write nearly all of .git, Cordon keeps
-// its own log of who moved each ref, and believes only objects that hash
-// correctly from a tip in that log. What the user's own git does outside is
-// the user's doing.
+// The user had what they accepted, what their local branches and stashes held when a run began, and
+// what is on origin's default branch, each with its history. Since a contained command can write
+// nearly all of .git, Cordon keeps its own log of who moved each ref, and trusts only objects that it
+// reaches, by checked hashes, from a tip in that log. Changes made outside a run count as the user's.
 package history
 
 import (
@@ -54,10 +52,10 @@ type Options struct {
 	Git func() string
 	// Scratch is a folder that no contained command can write. The default is in StateDir.
 	Scratch string
-	// Protects, if set, picks the paths to note when a run has changed too many to note all.
+	// Protects, if set, picks the paths to record when a run has staged too many to record all.
 	Protects func(rel string) bool
-	// Trusts, if set, reports whether no contained command has had a say in a
-	// path. An origin at such a path is asked for its default branch.
+	// Trusts, if set, reports whether a path is out of every contained command's reach. An origin at such
+	// a path is asked for its default branch.
 	Trusts func(path string) bool
 }
 
@@ -70,7 +68,7 @@ type History struct {
 	mu           sync.Mutex
 	repositories map[string]*repository // by common folder
 	servers      map[string]*server
-	trees        []*presence
+	trees        []*activeRun
 	errs         []error
 	asking       sync.WaitGroup
 }
@@ -87,9 +85,8 @@ func New(o Options) *History {
 	return h
 }
 
-// Enter notes that a command can write in workspace from now until Close, so
-// that a repository which it makes there is not later taken for the user's.
-// Close reports its errors.
+// Enter records that a command can write in workspace from now until Close, so that a repository which
+// it makes there is not later taken for the user's. Close reports its errors.
 func (h *History) Enter(workspace string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -97,7 +94,7 @@ func (h *History) Enter(workspace string) {
 }
 
 func (h *History) enter(tree string) error {
-	if slices.ContainsFunc(h.trees, func(p *presence) bool { return safefile.Within(tree, p.tree) }) {
+	if slices.ContainsFunc(h.trees, func(p *activeRun) bool { return safefile.Within(tree, p.tree) }) {
 		return nil
 	}
 	p, err := enter(h.dir, tree)
@@ -107,9 +104,8 @@ func (h *History) enter(tree string) error {
 	return err
 }
 
-// Begin notes a repository's tips, those of all its checkouts included, whichever
-// one's git folder is given. Call it before the command's first change to any
-// file, and again at no cost. Close reports its errors.
+// Begin records a repository's tips, including those of all its checkouts. Call it before the
+// command's first change to any file; further calls do nothing. Close reports its errors.
 func (h *History) Begin(commonDir string) {
 	unconfined(func() {
 		h.mu.Lock()
@@ -125,12 +121,12 @@ func (h *History) Begin(commonDir string) {
 	})
 }
 
-// Had reports whether the user had v at rel, a slash-separated path from the
-// checkout's top. On any doubt it is false. Without Begin, it knows only what
-// Remember was told. Absent was had if a commit of the user's lacks the path.
+// Had reports whether the user had v at rel, a slash-separated path from the checkout's top. It is
+// false unless that can be proved. Without Begin, it knows only what Remember was told. Absent counts
+// if one of the user's commits lacks the path.
 func (h *History) Had(commonDir, rel string, v Version) (had bool) {
 	unconfined(func() {
-		note := h.noteOf(commonDir, rel, v)
+		note := h.markerOf(commonDir, rel, v)
 		if _, err := os.Lstat(note); err == nil {
 			had = true
 			return
@@ -154,21 +150,21 @@ func (h *History) repository(commonDir string) *repository {
 	return h.repositories[commonDir]
 }
 
-// Remember makes v the user's for good: it stood in their working tree, or they
-// accepted it. It needs no Begin, and commonDir may be any folder.
+// Remember records for good that the user had v: it was in their working tree, or they accepted it. It
+// needs no Begin, and commonDir may be any folder.
 func (h *History) Remember(commonDir, rel string, v Version) (err error) {
-	unconfined(func() { err = touch(h.noteOf(commonDir, rel, v)) })
+	unconfined(func() { err = touch(h.markerOf(commonDir, rel, v)) })
 	return err
 }
 
-func (h *History) noteOf(commonDir, rel string, v Version) string {
+func (h *History) markerOf(commonDir, rel string, v Version) string {
 	if v.Kind == Absent {
 		v.Content = nil
 	}
 	return filepath.Join(h.dir, "versions", digest(commonDir, rel, fmt.Sprint(int(v.Kind)), string(v.Content)))
 }
 
-// Close notes the tips at the end. Call it once nothing contained is running.
+// Close records the tips at the end of the run. Call it once nothing contained is running.
 func (h *History) Close() error {
 	h.asking.Wait()
 	errs := []error{}

@@ -13,8 +13,8 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
 )
 
-// maxStateFile bounds what is read. A log grows by 60 bytes for each commit that
-// git keeps, so only an attack gets there, and then nothing counts.
+// maxStateFile bounds what is read. A log grows by 60 bytes a commit, so only an attack reaches this
+// size, and then the log proves nothing.
 const maxStateFile = 256 << 20
 
 // mark says where a tip came from.
@@ -25,23 +25,23 @@ const (
 	remote mark = "remote" // origin's default branch
 	agent  mark = "agent"  // any tip that moved during a run
 	pushed mark = "pushed" // a tip that a run sent to a server
-	unsure mark = "unsure" // origin's default branch, after a run may have written to it unseen
-	staged mark = "staged" // no tip, but the stagedKey of a version that a run left in an index
+	unsure mark = "unsure" // origin's default branch, after a run may have changed it uninspected
+	staged mark = "staged" // not a tip: the stagedKey of a version that a run left in an index
 )
 
-// record is a line of a repository's log. Its place there is its rank.
+// record is a line of a repository's log. Its rank is its position in the log.
 type record struct {
 	mark mark
 	id   gitobject.ID
 	time int64 // only orders the search
 }
 
-// appendLog adds records. Those that cast doubt reach the disk before it returns.
+// appendLog adds records. Those that taint a commit are synced to disk before it returns.
 func appendLog(path string, m mark, ids []gitobject.ID) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	lines := []byte{'\n'} // ends a line that a crash has torn
+	lines := []byte{'\n'} // ends a line that a crash left unfinished
 	for _, id := range ids {
 		lines = fmt.Appendf(lines, "%s %s %d\n", m, id, time.Now().Unix())
 	}

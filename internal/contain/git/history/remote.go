@@ -16,11 +16,11 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
 )
 
-// Servers reaches an origin over HTTP. A command can forge a tracking ref, so
-// what it fetches counts only once origin itself has said so.
+// Servers reaches an origin over HTTP. A command can forge a tracking ref, so a fetched commit counts
+// only once origin itself has confirmed it.
 type Servers interface {
-	// Name names the server of a remote's URL as the calls to Fetching, Pushing and
-	// Writing do. It returns "" unless they are made for all that reaches it.
+	// Name returns the name that Fetching, Pushing and Writing are given for a remote's URL. It returns ""
+	// if some traffic can reach that server without those calls.
 	Name(url string) string
 	// Get returns the first n bytes at a URL.
 	Get(url string, n int64) ([]byte, error)
@@ -32,14 +32,14 @@ var ErrPrivate = errors.New("the repository is private")
 // UseServers must be called before the command starts, or not at all.
 func (h *History) UseServers(s Servers) { h.network = s }
 
-// writingPrefix starts the name of a file that says that a run may have written
-// to origin unseen. It is locked until that run ends, and removed once origin's
-// tip has been logged after that.
+// writingPrefix starts the name of a marker file: a run may have written to origin in a way that the
+// proxy could not inspect. The file is locked until that run ends, and removed once origin's tip has
+// been logged after that.
 const writingPrefix = "writing-"
 
 // server is what the command has done at one server.
 type server struct {
-	// lastAsk is the one before the first unseen write, after which closed is set.
+	// lastAsk is the last query before the first uninspected write. After it, closed is set.
 	lastAsk    sync.Once
 	closed     atomic.Bool
 	beforePush sync.Once
@@ -64,9 +64,8 @@ func (h *History) server(name string) *server {
 	return h.servers[name]
 }
 
-// Fetching is told that the command reads a repository at a server. At the
-// start of a fetch origin is asked at once, since the tip that it gives later
-// may be one that was never fetched.
+// Fetching records that the command reads a repository at a server. At the start of a fetch, origin is
+// asked for its tip at once, since a later tip may never have been fetched.
 func (h *History) Fetching(server string, start bool) {
 	_, repositories := h.at(server)
 	for _, r := range repositories {
@@ -82,10 +81,10 @@ func (h *History) Fetching(server string, start bool) {
 // Pushing must return nil before the command's push of tips is sent to a server.
 func (h *History) Pushing(server string, tips []gitobject.ID) error {
 	s, repositories := h.at(server)
-	// What origin has now comes first in the log, or the push would claim all that it builds on.
+	// Log origin's tip first, or the commits that the push builds on would count as the run's.
 	s.beforePush.Do(func() { ask(repositories) })
 	var errs []error
-	for _, r := range h.begun() { // also where origin is elsewhere for now
+	for _, r := range h.begun() { // all of them, since origin may be pointed at this server later
 		errs = append(errs, r.locked(func() error { return appendLog(r.file(logFile), pushed, tips) }))
 	}
 	return errors.Join(errs...)
@@ -98,8 +97,8 @@ func (h *History) Writing(server string) error {
 	s.close(repositories)
 	var errs []error
 	for _, r := range h.begun() {
-		if r.displaced || slices.Contains(repositories, r) {
-			errs = append(errs, r.noteWriting())
+		if r.originChanged || slices.Contains(repositories, r) {
+			errs = append(errs, r.markWriting())
 		}
 	}
 	return errors.Join(errs...)
@@ -130,7 +129,7 @@ func (r *repository) serverName() string {
 	return r.h.network.Name(r.url)
 }
 
-func (r *repository) noteWriting() error {
+func (r *repository) markWriting() error {
 	r.asking.Lock()
 	defer r.asking.Unlock()
 	if r.writing != nil || r.private {
@@ -143,11 +142,11 @@ func (r *repository) noteWriting() error {
 			return err
 		}
 		r.writing = lock
-		return removeAll(ended) // this one stands for them
+		return removeAll(ended) // the new marker replaces them
 	})
 }
 
-// askIfStale logs origin's tip, if there is a reason to ask. A failure only leaves doubt.
+// askIfStale logs origin's tip, if it may have changed. After a failure, origin's new commits just do not count.
 func (r *repository) askIfStale() {
 	r.asking.Lock()
 	defer r.asking.Unlock()
@@ -160,7 +159,7 @@ func (r *repository) askIfStale() {
 	if !r.stale.Swap(false) || s.closed.Load() {
 		return
 	}
-	if tip, err := r.askServer(); err == nil && !s.closed.Load() { // no write has overtaken the answer
+	if tip, err := r.askServer(); err == nil && !s.closed.Load() { // no write began while waiting for the answer
 		r.logAnswer(tip, []gitobject.ID{tip})
 	}
 }
@@ -206,7 +205,7 @@ func (r *repository) originFolder() string {
 	for _, dir := range []string{filepath.Join(path, ".git"), path, filepath.Join(path+".git", ".git"), path + ".git"} {
 		if head := filepath.Join(dir, "HEAD"); filepath.IsAbs(dir) && exists(head) {
 			if !r.h.options.Trusts(head) || exists(filepath.Join(r.h.repositoryDir(safefile.Resolve(dir)), lockFile)) {
-				return "" // the latter has been written from a linked worktree or a subfolder
+				return "" // a run has used it, from a linked worktree or a subfolder
 			}
 			return dir
 		}
@@ -214,14 +213,14 @@ func (r *repository) originFolder() string {
 	return ""
 }
 
-// askAtEnd learns what a fetch brought, or how far an unseen write may have gone.
+// askAtEnd logs origin's tip at the end of a run, to cover what was fetched or written uninspected.
 func (r *repository) askAtEnd() {
 	r.asking.Lock()
 	defer r.asking.Unlock()
 	if r.serverName() == "" {
 		r.askFolder()
 	}
-	if r.writing == nil || r.writing.Unlock() != nil || r.displaced {
+	if r.writing == nil || r.writing.Unlock() != nil || r.originChanged {
 		return
 	}
 	if tip, err := r.askServer(); err == nil {
@@ -245,7 +244,7 @@ func (r *repository) logRemote(ids []gitobject.ID) error {
 	return removeAll(ended)
 }
 
-// writers counts the runs that may have written unseen, and returns the files of those that have ended.
+// writers counts the marker files (see writingPrefix), and returns those whose runs have ended.
 func (r *repository) writers() (count int, ended []string, _ error) {
 	entries, err := os.ReadDir(r.dir)
 	for _, e := range entries {

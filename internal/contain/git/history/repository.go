@@ -20,7 +20,7 @@ import (
 const (
 	logFile    = "log"
 	stateFile  = "state.json"
-	openFile   = "open"   // there from a run's Begin until all that it did is logged
+	openFile   = "open"   // exists from a run's Begin until all that it did is logged
 	activeFile = "active" // each run holds a shared lock
 	lockFile   = "lock"   // held while the others change
 )
@@ -45,9 +45,9 @@ type repository struct {
 	began     bool
 	tips      map[string]gitobject.ID
 	checkouts map[string]checkout
-	// url is origin's, unless a run has displaced the user's.
-	url       string
-	displaced bool
+	// url is origin's, or "" if a run has changed it from the user's.
+	url           string
+	originChanged bool
 
 	searching sync.Mutex
 	search    *search
@@ -90,8 +90,8 @@ func (r *repository) begin() error {
 		}
 		stored, identity := before, statOf(r.commonDir).identity()
 		if identity != before.Identity || before.Tips == nil {
-			arrivedByUser, err := r.arrived(identity, &before)
-			if byUser = byUser && arrivedByUser; err != nil {
+			placed, err := r.placedByUser(identity, &before)
+			if byUser = byUser && placed; err != nil {
 				return err
 			}
 		}
@@ -101,7 +101,7 @@ func (r *repository) begin() error {
 		}
 		after := state{identity, now.tips, now.origin, before.Trusted}
 		if byUser {
-			after.Trusted = before.adopt(now.origin)
+			after.Trusted = before.withUserChanges(now.origin)
 			err = r.logUser(before, now, after.Trusted)
 		} else {
 			err = r.logAgent(before, now, nil)
@@ -110,15 +110,16 @@ func (r *repository) begin() error {
 			return err
 		}
 		r.began, r.tips, r.checkouts = true, now.tips, now.checkouts
-		if r.displaced = now.URL != after.Trusted.URL; !r.displaced {
+		if r.originChanged = now.URL != after.Trusted.URL; !r.originChanged {
 			r.url = now.url
 		}
 		return r.writeState(stored, after)
 	})
 }
 
-// adopt takes the user's changes to origin, and none of a run's that they left alone.
-func (s state) adopt(now origin) origin {
+// withUserChanges returns the trusted origin, updated with what the user has changed since it was last
+// seen. A change that a run made earlier stays untrusted.
+func (s state) withUserChanges(now origin) origin {
 	pick := func(now, seen, trusted string) string {
 		if now != seen {
 			return now
@@ -128,9 +129,9 @@ func (s state) adopt(now origin) origin {
 	return origin{pick(now.URL, s.Seen.URL, s.Trusted.URL), pick(now.Refspecs, s.Seen.Refspecs, s.Trusted.Refspecs), pick(now.Head, s.Seen.Head, s.Trusted.Head)}
 }
 
-// arrived reports whether it was the user who put a repository at this path,
-// where Cordon last saw none or another. One that was moved brings its log.
-func (r *repository) arrived(identity string, before *state) (byUser bool, err error) {
+// placedByUser reports whether the user put a repository at this path, where Cordon last saw none or
+// another. If the repository was moved here, its log is copied.
+func (r *repository) placedByUser(identity string, before *state) (byUser bool, err error) {
 	note := filepath.Join(r.h.dir, "folder-"+identity)
 	name, err := safefile.Read(note, 1<<10)
 	if from := filepath.Join(r.h.dir, string(name)); err != nil || statOf(r.commonDir).born == 0 { // inode numbers alone are reused
@@ -161,7 +162,7 @@ func (r *repository) logUser(before state, now snapshot, trusted origin) error {
 // logAgent logs what a run may have done. checkouts is how those stood before it, if that is known.
 func (r *repository) logAgent(before state, now snapshot, checkouts map[string]checkout) error {
 	buildsOn := func(name string) bool { return isLocal(name) || strings.HasPrefix(name, indirectTip) }
-	// The ancestors are named too: once the user amends a tip, git may drop it.
+	// Log the ancestors too: once the user amends a tip, git may delete it.
 	ids := ancestors(r.objects, now.moved(before.Tips, buildsOn), before.Tips)
 	ids = append(ids, now.moved(before.Tips, func(name string) bool { return !buildsOn(name) })...)
 	return errors.Join(appendLog(r.file(logFile), agent, ids), appendLog(r.file(logFile), staged, r.stagedBetween(checkouts, now.checkouts)))
@@ -204,7 +205,7 @@ func readState(dir string) (s state, _ error) {
 	return s, nil
 }
 
-// writeState does not wait for the disk: a state that cannot be read only causes doubt.
+// writeState does not sync: if the state is lost, fewer commits count as the user's, which is safe.
 func (r *repository) writeState(before, after state) error {
 	if before.Identity == after.Identity && before.Seen == after.Seen && before.Trusted == after.Trusted && maps.Equal(before.Tips, after.Tips) {
 		return nil

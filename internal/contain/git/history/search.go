@@ -12,7 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
 )
 
-// What one question may cost. Commits and trees are kept for the next.
+// Limits on one query. Commits and trees are cached for the next.
 const (
 	maxCommits     = 20_000 // from each source
 	maxSearchTime  = 5 * time.Second
@@ -21,14 +21,15 @@ const (
 	maxVersionSize = 1 << 20
 )
 
-// never is the rank of what is not in the log.
-const never = math.MaxInt
+// notLogged is the rank of what is not in the log.
+const notLogged = math.MaxInt
 
 // search looks for versions in the history behind a log's tips.
 //
-// A walk from a tip stops at the commits that were in doubt when that tip was
-// logged. Where any were, a commit vouches only for what it introduced, so the
-// user's commit on top of the agent's does not vouch for the agent's.
+// A commit is tainted once the log says that a run may have made it. A walk from a tip stops at the
+// commits that were tainted when that tip was logged. If there were any, a commit proves only the
+// versions that it introduced, so that the user's commit on top of the agent's does not make the
+// agent's content the user's.
 type search struct {
 	objects *gitobject.Repository
 	logSize int64
@@ -47,7 +48,7 @@ func newSearch(objects *gitobject.Repository) *search {
 	return s
 }
 
-// load takes in what has been added to the log.
+// load reads what has been added to the log.
 func (s *search) load(path string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Size() == s.logSize {
@@ -97,10 +98,10 @@ type visit struct {
 // walk goes through the commits behind one kind of tip, newest first.
 type walk struct {
 	source mark
-	doubts []mark
-	// doubted holds the first rank at which each id was in doubt, and firstDoubt the least of them.
-	doubted    map[gitobject.ID]int
-	firstDoubt int
+	taints []mark
+	// tainted holds the rank at which each id was first tainted, and firstTaint the least of them.
+	tainted    map[gitobject.ID]int
+	firstTaint int
 
 	queue   visits
 	ranks   map[gitobject.ID]int
@@ -108,15 +109,15 @@ type walk struct {
 	missing []visit
 }
 
-func newWalk(source mark, doubts ...mark) *walk {
-	return &walk{source: source, doubts: doubts, doubted: map[gitobject.ID]int{}, firstDoubt: never, ranks: map[gitobject.ID]int{}}
+func newWalk(source mark, taints ...mark) *walk {
+	return &walk{source: source, taints: taints, tainted: map[gitobject.ID]int{}, firstTaint: notLogged, ranks: map[gitobject.ID]int{}}
 }
 
 func (w *walk) add(r record, rank int) {
 	if r.mark == w.source {
 		w.push(visit{r.id, rank, r.time})
-	} else if slices.Contains(w.doubts, r.mark) {
-		w.doubted[r.id], w.firstDoubt = min(rank, rankIn(w.doubted, r.id)), min(rank, w.firstDoubt)
+	} else if slices.Contains(w.taints, r.mark) {
+		w.tainted[r.id], w.firstTaint = min(rank, rankIn(w.tainted, r.id)), min(rank, w.firstTaint)
 	}
 }
 
@@ -124,12 +125,12 @@ func rankIn(ranks map[gitobject.ID]int, id gitobject.ID) int {
 	if rank, ok := ranks[id]; ok {
 		return rank
 	}
-	return never
+	return notLogged
 }
 
 // push queues a commit, again if an earlier tip turns out to reach it.
 func (w *walk) push(v visit) {
-	if v.rank < rankIn(w.doubted, v.id) && v.rank < rankIn(w.ranks, v.id) {
+	if v.rank < rankIn(w.tainted, v.id) && v.rank < rankIn(w.ranks, v.id) {
 		w.ranks[v.id] = v.rank
 		heap.Push(&w.queue, v)
 	}
@@ -180,14 +181,14 @@ func (q *visits) Pop() any {
 	return last
 }
 
-// query is one question.
+// query is a search for one version at one path.
 type query struct {
 	*search
 	rel    string
 	wanted []gitobject.Entry
 }
 
-// newQuery fails for content that is in no object, as a command's own edits are not.
+// newQuery returns false if no git object has this content, as is usual for a command's own edits.
 func (s *search) newQuery(rel string, v Version) (*query, bool) {
 	q := &query{search: s, rel: rel}
 	mode := map[Kind]gitobject.Mode{File: gitobject.File, Executable: gitobject.Executable, Symlink: gitobject.Symlink}[v.Kind]
@@ -208,7 +209,7 @@ func (s *search) newQuery(rel string, v Version) (*query, bool) {
 	return q, len(q.wanted) > 0
 }
 
-func (q *query) found() bool { return q.until(q.vouches) }
+func (q *query) found() bool { return q.until(q.proves) }
 
 // files returns the latest contents of a regular file in the commits behind the tips, whoever made those.
 func (s *search) files(rel string) (contents [][]byte) {
@@ -226,7 +227,7 @@ func (s *search) files(rel string) (contents [][]byte) {
 	return contents
 }
 
-// until goes through the commits until done says so, and reports whether it did.
+// until visits commits until done returns true, and reports whether it did.
 func (s *search) until(done func(*walk, visit) bool) bool {
 	deadline := time.Now().Add(maxSearchTime)
 	s.remote.retry()
@@ -247,11 +248,11 @@ func (s *search) until(done func(*walk, visit) bool) bool {
 	return false
 }
 
-func (q *query) vouches(w *walk, v visit) bool {
+func (q *query) proves(w *walk, v visit) bool {
 	if held, _ := q.holds(v.id); !held {
 		return false
 	}
-	if v.rank < w.firstDoubt {
+	if v.rank < w.firstTaint {
 		return true
 	}
 	for _, parent := range q.commits[v.id].Parents {
@@ -259,7 +260,7 @@ func (q *query) vouches(w *walk, v visit) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(q.wanted, func(e gitobject.Entry) bool { return rankIn(w.doubted, stagedKey(q.rel, e)) < v.rank })
+	return !slices.ContainsFunc(q.wanted, func(e gitobject.Entry) bool { return rankIn(w.tainted, stagedKey(q.rel, e)) < v.rank })
 }
 
 func (q *query) holds(commit gitobject.ID) (bool, error) {

@@ -13,15 +13,14 @@ func stagedKey(rel string, e gitobject.Entry) gitobject.ID {
 	return gitobject.ID(digest(rel, fmt.Sprint(e.Mode), string(e.ID)))
 }
 
-// checkout is how a checkout's HEAD and index stand.
+// checkout is the state of a checkout's HEAD and index.
 type checkout struct {
 	head  gitobject.ID
 	index fileStat
 }
 
-// stagedBetween returns the keys of the versions that a run has put in an index
-// and not in the working tree. The user's next commit, amend or squash would take
-// them in unseen.
+// stagedBetween returns the keys of the versions that a run has put in an index and not in the working
+// tree. The user's next commit, amend or squash would include them unnoticed.
 func (r *repository) stagedBetween(before, after map[string]checkout) (keys []gitobject.ID) {
 	const few = 256
 	for dir, now := range after {
@@ -30,11 +29,11 @@ func (r *repository) stagedBetween(before, after map[string]checkout) (keys []gi
 		}
 		changes, err := r.objects.Staged(dir, before[dir].head)
 		if err != nil {
-			changes, _ = r.objects.Staged(dir, "") // an index that git cannot read, it cannot commit
+			changes, _ = r.objects.Staged(dir, "") // if this fails too, git cannot commit the index either
 		}
 		for rel, e := range changes {
 			matters := len(changes) <= few || r.h.options.Protects == nil || r.h.options.Protects(rel)
-			if matters && e.Mode != 0 && !standsAt(topOf(dir), rel, e) {
+			if matters && e.Mode != 0 && !inWorkingTree(topOf(dir), rel, e) {
 				keys = append(keys, stagedKey(rel, e))
 			}
 		}
@@ -42,7 +41,7 @@ func (r *repository) stagedBetween(before, after map[string]checkout) (keys []gi
 	return keys
 }
 
-func standsAt(top, rel string, e gitobject.Entry) bool {
+func inWorkingTree(top, rel string, e gitobject.Entry) bool {
 	if top == "" || !filepath.IsLocal(rel) {
 		return false
 	}

@@ -25,7 +25,7 @@ const folderName, offerName, socketName = "git-signing", "offer.json", "socket"
 // DefaultKey stands for the SSH key where the sandbox cannot be told which that is.
 const DefaultKey = "the-users-default-key"
 
-// Folder is where the helper's files lie, in a shelf that the sandbox can only read.
+// Folder holds the helper's files. shelf is a per-run folder that the sandbox can only read.
 func Folder(shelf string) string { return filepath.Join(shelf, folderName) }
 
 // Socket is where the broker must listen.
@@ -81,7 +81,7 @@ func (h *helper) run() error {
 	switch {
 	case h.format == SSH && h.after("-Y") == "sign":
 		return h.signSSH()
-	case h.format == SSH, !h.meansUsersKeys():
+	case h.format == SSH, !h.usesUsersKeys():
 	case h.after("-bsau") != "":
 		return h.signGnuPG()
 	case h.format == OpenPGP:
@@ -92,7 +92,7 @@ func (h *helper) run() error {
 	return h.command(h.args...).Run()
 }
 
-func (h *helper) meansUsersKeys() bool {
+func (h *helper) usesUsersKeys() bool {
 	return os.Getenv("HOME") == h.Home && os.Getenv("GNUPGHOME") == h.GnuPGHome
 }
 
@@ -115,7 +115,7 @@ func (h *helper) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// signsItself tries a key that is not the user's, such as one that a test made.
+// signsItself signs inside the sandbox if the key is not the user's, such as one that a test made.
 func (h *helper) signsItself(key string, input []byte) bool {
 	cmd := h.command(h.args...)
 	cmd.Stdin = bytes.NewReader(input)
@@ -156,8 +156,8 @@ func (h *helper) signSSH() error {
 	return os.WriteFile(file+".sig", answer.Signature, 0o600)
 }
 
-// verifyOpenPGP runs gpg here, on a copy of the user's public keys: a stranger's
-// signature is not for a parser outside.
+// verifyOpenPGP runs gpg in the sandbox, on a copy of the user's public keys, so that a stranger's
+// signature is never parsed outside.
 func (h *helper) verifyOpenPGP() error {
 	home := filepath.Join(os.TempDir(), "cordon-public-keys")
 	if _, err := os.Stat(home); err != nil {
@@ -210,7 +210,7 @@ func (h *helper) fetchKeyring(home string) error {
 }
 
 func (h *helper) ask(req request) (answer reply, err error) {
-	req.Object = req.Object[:min(len(req.Object), maxObject+1)] // enough to be refused
+	req.Object = req.Object[:min(len(req.Object), maxObject+1)] // just enough for the broker to refuse it
 	folder, err := os.Open(h.folder)
 	if err != nil {
 		return answer, err

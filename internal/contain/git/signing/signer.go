@@ -16,7 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// Signer runs the user's program outside the sandbox. The caller vouches for every field.
+// Signer runs the user's program outside the sandbox. Every field must come from a trusted source.
 type Signer struct {
 	Program string
 	// Key is user.signingKey: for SSH a full path, or a key as git takes it literally.
@@ -101,7 +101,7 @@ func (s Signer) export(ctx context.Context) (k keyring, err error) {
 	return k, err
 }
 
-// run runs a program with no terminal: the user's belongs to the sandbox's command.
+// run runs a program with no terminal, because the sandbox's command is using the user's.
 func (s Signer) run(ctx context.Context, input []byte, program string, args ...string) (stdout []byte, stderr string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()

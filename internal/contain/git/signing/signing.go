@@ -1,7 +1,6 @@
-// Package signing lets git in a sandbox sign commits and tags with a key that
-// stays outside. Git takes [Helper] for gpg or ssh-keygen; the helper hands the
-// object to a [Broker], which runs the real program. The broker takes nothing
-// from the sandbox but the object.
+// Package signing lets git in a sandbox sign commits and tags with a key that stays outside. Git runs
+// [Helper] in place of gpg or ssh-keygen; the helper hands the object to a [Broker], which runs the
+// real program. The broker takes nothing from the sandbox but the object.
 package signing
 
 import (
@@ -29,15 +28,14 @@ func (f Format) Program() string {
 	return map[Format]string{OpenPGP: "gpg", X509: "gpgsm", SSH: "ssh-keygen"}[f]
 }
 
-// Offer is what the sandbox may know of a broker.
+// Offer is the part of a broker's settings that the sandbox may read.
 type Offer struct {
 	Format Format
 	// Names are what git in the sandbox calls the user's key.
 	Names []string
 	// Programs verify, and sign with the sandbox's own keys. They run inside.
 	Programs map[Format]string
-	// Home and GnuPGHome are the sandbox's HOME and GNUPGHOME. A command that
-	// changes either means keys of its own.
+	// Home and GnuPGHome are the sandbox's HOME and GNUPGHOME. A command that changes either is using keys of its own.
 	Home, GnuPGHome string
 }
 
@@ -46,7 +44,7 @@ type Broker struct {
 	Offer
 	// Signer gives the user's program and key, or says why nothing can be signed.
 	Signer func() (Signer, error)
-	// Keyring gives the user's gpg, for its public keys. Nil means that there are none to lend.
+	// Keyring gives the user's gpg, to export its public keys. It is nil if there are none.
 	Keyring func() (Signer, error)
 	// OnRefuse is told why a request failed.
 	OnRefuse func(why string)
@@ -81,12 +79,12 @@ func (b *Broker) Serve(ctx context.Context, l net.Listener) {
 }
 
 func (b *Broker) serve(ctx context.Context, conn net.Conn) {
-	const patience = 10 * time.Second
+	const ioTimeout = 10 * time.Second
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	var req request
 	var answer reply
-	conn.SetDeadline(time.Now().Add(patience))
+	conn.SetDeadline(time.Now().Add(ioTimeout))
 	err := json.NewDecoder(io.LimitReader(conn, 2*maxObject)).Decode(&req)
 	if err != nil {
 		err = errors.New("the request is not the helper's")
@@ -97,13 +95,13 @@ func (b *Broker) serve(ctx context.Context, conn net.Conn) {
 		b.OnRefuse(err.Error())
 		answer = reply{Error: err.Error()}
 	}
-	conn.SetDeadline(time.Now().Add(patience))
+	conn.SetDeadline(time.Now().Add(ioTimeout))
 	json.NewEncoder(conn).Encode(answer)
 }
 
 func (b *Broker) answer(ctx context.Context, req request) (answer reply, err error) {
 	if req.Keyring {
-		return b.lendKeyring(ctx)
+		return b.exportKeyring(ctx)
 	}
 	signer, err := b.Signer()
 	if err != nil {
@@ -118,7 +116,7 @@ func (b *Broker) answer(ctx context.Context, req request) (answer reply, err err
 	return signer.sign(ctx, b.Format, req.Object)
 }
 
-func (b *Broker) lendKeyring(ctx context.Context) (answer reply, err error) {
+func (b *Broker) exportKeyring(ctx context.Context) (answer reply, err error) {
 	if b.Keyring == nil {
 		return answer, nil
 	}

@@ -39,8 +39,8 @@ func (m *Masked) HasSecrets() bool { return len(m.placeholders) > 0 }
 // Placeholders returns those in Content.
 func (m *Masked) Placeholders() []string { return m.placeholders }
 
-// Mask replaces the secrets of the file at path. It leaves what also stands in
-// one of public, the files of this format that the reader can see anyway.
+// Mask replaces the secrets of the file at path. It leaves values that also appear in public: .env
+// files that the sandbox can read anyway.
 func Mask(path string, content []byte, public ...[]byte) (*Masked, error) {
 	text, err := decode(content)
 	if err != nil {
@@ -55,10 +55,10 @@ func Mask(path string, content []byte, public ...[]byte) (*Masked, error) {
 			continue
 		}
 		start, end := e.outer()
-		standIn := placeholder(path, e.label(), seen[e.label()])
-		m.placeholders = append(m.placeholders, standIn)
+		replacement := placeholder(path, e.label(), seen[e.label()])
+		m.placeholders = append(m.placeholders, replacement)
 		h := hiddenValue{masked: e, real: e, written: text[start:end]}
-		h.masked.Value = e.Value[:p.start] + standIn + e.Value[p.end:]
+		h.masked.Value = e.Value[:p.start] + replacement + e.Value[p.end:]
 		out.WriteString(text[done:e.at] + h.masked.Value)
 		m.hidden, done = append(m.hidden, h), e.at+len(e.Value)
 	}
@@ -77,8 +77,8 @@ func (e Entry) label() string {
 	return e.Name
 }
 
-// secretParts judges each entry of a file. Where there are secrets, any comment
-// may be a note of one, and no program misses it.
+// secretParts judges each entry of a file. If the file has secrets, its comments are hidden too: one
+// may mention a secret, and no program needs them.
 func secretParts(entries []Entry, public map[[2]string]bool) []part {
 	parts, hasSecrets := make([]part, len(entries)), false
 	for i, e := range entries {
@@ -123,7 +123,7 @@ const PlaceholderPrefix = "cordon-hidden-"
 // A placeholder is safe in a URL and a shell, and long enough for checks that ask for 32 characters.
 const placeholderDigits = 20
 
-// placeholder owes nothing to the value, and is the same in every run, so that build caches stay warm.
+// placeholder does not depend on the value, and is the same in every run, so that build caches stay warm.
 func placeholder(path, label string, occurrence int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d", path, label, occurrence))
 	return fmt.Sprintf("%s%x", PlaceholderPrefix, sum[:placeholderDigits/2])
@@ -148,7 +148,8 @@ func FindPlaceholders(content []byte) (found []string) {
 	return slices.DeleteFunc(found, func(text string) bool { return !only(text[len(PlaceholderPrefix):], hexes) })
 }
 
-// decode returns content as text. A mark of UTF-8 stays, and the parser passes over it.
+// decode returns content as text that encodeLike turns back into the same bytes. So a UTF-8 byte order
+// mark stays, and the parser skips it.
 func decode(content []byte) (string, error) {
 	text := string(content)
 	if safefile.IsUTF16(content) {

@@ -88,7 +88,7 @@ func (p *parser) line(text string, at int) int {
 	return end
 }
 
-// comment reads text, which ends with its line, from the sign at at.
+// comment reads the comment whose "#" is at at. text ends where the line does.
 func (p *parser) comment(text string, at int) {
 	at = skip(text, at, blanks+"#")
 	if name, valueAt := cutName(text[at:]); valueAt > 0 && text[at+valueAt-1] == '=' {
@@ -104,8 +104,8 @@ func (p *parser) prose(text string, at int) {
 	}
 }
 
-// cutName returns the last word before the sign, and where the value starts,
-// which is 0 unless line is an assignment.
+// cutName returns the last word before the "=" or ":", and where the value starts, which is 0 unless
+// line is an assignment.
 func cutName(line string) (name string, valueAt int) {
 	sign := strings.IndexAny(line, "=:")
 	if sign < 0 {

@@ -27,7 +27,7 @@ func Restore(content []byte, from []*Masked) []byte {
 			values[i] = h
 		}
 	}
-	// The second try is without the values that would have shown.
+	// The second try leaves out the values that Mask would not have hidden again.
 	for range 2 {
 		restored, tried := withValues(text, entries, values), len(values)
 		after := Parse(restored)

@@ -26,7 +26,7 @@ func secretPart(e Entry) part {
 	return secretOfValue(e.Name, withoutReferences(e.Value))
 }
 
-// isPlainComment accepts prose, unless it goes on after it has spoken of a secret or pairs a label with one word.
+// isPlainComment accepts prose, unless text follows a word such as "password", or it has the form "label: word".
 func isPlainComment(text string) bool {
 	all := words(text)
 	_, labelled, _ := strings.Cut(text, ":")
@@ -84,20 +84,20 @@ func secretOfValue(name, value string) part {
 	nameWords, last := words(name), lastWord(name)
 	isSecretName, isURL := slices.ContainsFunc(nameWords, isSecretWord), hasScheme(value)
 	switch {
-	case isPublic(name, value), isQuantity(bare) && slices.ContainsFunc(nameWords, measures.has):
+	case isPublic(name, value), isQuantity(bare) && slices.ContainsFunc(nameWords, quantities.has):
 		return part{}
-	case isSecretName && !places.has(last) && !traits.has(last):
+	case isSecretName && !locations.has(last) && !descriptors.has(last):
 		return whole
 	case isURL:
 		return secretOfURL(value, strings.Contains(strings.ToLower(name), "hook"))
-	case isPath(value), isAddress(bare), isSecretName && traits.has(last) && isText(value):
+	case isPath(value), isAddress(bare), isSecretName && descriptors.has(last) && isText(value):
 		return part{}
 	case isSecretName:
 		return whole
 	case commonValues.has(bare), isQuantity(bare) && (len(bare) <= 2 || strings.Contains(bare, ".")), isOptions(value),
-		last == "code" && slices.ContainsFunc(nameWords, coded.has) && len(bare) <= len("zh-Hans-CN") && only(bare, letters+"-_"),
+		last == "code" && slices.ContainsFunc(nameWords, codeNames.has) && len(bare) <= len("zh-Hans-CN") && only(bare, letters+"-_"),
 		len(bare) <= len("#rrggbbaa") && bare[0] == '#' && only(bare[1:], hexes) && strings.Contains(strings.ToLower(name), "colo"),
-		(settings.has(last) || traits.has(last) || places.has(last)) && isText(value):
+		(settings.has(last) || descriptors.has(last) || locations.has(last)) && isText(value):
 		return part{}
 	}
 	firstKeys := wordList{"host", "server", "driver", "provider", "endpoint", "source", "protocol"}
@@ -126,7 +126,7 @@ func isPublic(name, value string) bool {
 		strings.Contains(value, "=") && slices.ContainsFunc(words(value), isNeverPublic) {
 		return false
 	}
-	// Plain values spare a run the loading of the rules. The formats listed are made for browsers.
+	// The formats listed are meant for browsers.
 	return IsPlain(value) || !strings.HasPrefix(value, "sk-") && !strings.HasPrefix(value, "sk_") &&
 		!slices.ContainsFunc(secret.Find(value), func(f event.Finding) bool { return !wordList{"generic", "gcp-api-key", "jwt"}.has(f.Rule) })
 }
@@ -165,7 +165,7 @@ func isPort(text string) bool { return len(text) <= len("65535") && only(text, d
 func isPath(value string) bool {
 	value = strings.TrimPrefix(value, "file:")
 	first, _, hasSlash := strings.Cut(strings.TrimLeft(value, reference), "/")
-	return hasSlash && (slices.Contains([]string{"", ".", "..", "~"}, first) || hasEnding(value)) &&
+	return hasSlash && (slices.Contains([]string{"", ".", "..", "~"}, first) || hasKnownSuffix(value)) &&
 		only(value, letters+digits+reference+"/._-~*") && IsPlain(value)
 }
 
@@ -180,12 +180,12 @@ func isAddress(value string) bool {
 	if _, err := netip.ParseAddr(strings.Trim(value, "[]")); err == nil || value == "" || value == "localhost" {
 		return true
 	}
-	return hasEnding(value) && only(value, letters+digits+reference+"._-@") && IsPlain(value)
+	return hasKnownSuffix(value) && only(value, letters+digits+reference+"._-@") && IsPlain(value)
 }
 
-func hasEnding(value string) bool {
+func hasKnownSuffix(value string) bool {
 	dot := strings.LastIndexByte(value, '.')
-	return dot >= 0 && endings.has(value[dot+1:])
+	return dot >= 0 && suffixes.has(value[dot+1:])
 }
 
 // isOptions accepts long options and Java's sizes, where none takes a word.

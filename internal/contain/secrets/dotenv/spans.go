@@ -7,12 +7,12 @@ type Span struct {
 	Start, End int
 	// Label goes into the placeholder, which is the same for the same path, label and position among spans with that label.
 	Label string
-	// Spell, if set, returns what is written for the placeholder, which must be part of it.
-	Spell func(placeholder string) string
+	// Format, if set, returns the text to write, which must contain the placeholder.
+	Format func(placeholder string) string
 }
 
-// MaskSpans is [Mask] for any text. The spans that find returns must be in order
-// and apart, and the result has a placeholder for each. [Restore] passes over it.
+// MaskSpans is [Mask] for any text. The spans that find returns must be in order and must not overlap.
+// The result has a placeholder for each, which [Restore] ignores.
 func MaskSpans(path string, content []byte, find func(text string) []Span) (*Masked, error) {
 	text, err := decode(content)
 	if err != nil {
@@ -23,8 +23,8 @@ func MaskSpans(path string, content []byte, find func(text string) []Span) (*Mas
 	for _, s := range find(text) {
 		seen[s.Label]++
 		written := placeholder(path, s.Label, seen[s.Label])
-		if m.placeholders = append(m.placeholders, written); s.Spell != nil {
-			written = s.Spell(written)
+		if m.placeholders = append(m.placeholders, written); s.Format != nil {
+			written = s.Format(written)
 		}
 		out.WriteString(text[done:s.Start] + written)
 		done = s.End

@@ -35,7 +35,8 @@ func secretOfURL(value string, isWebhook bool) part {
 	return part{start, at}
 }
 
-// secretAfterUser judges the host that starts at start, and what follows. All is hidden from the first doubt on.
+// secretAfterUser judges the host that starts at start, and what follows. Everything from the first
+// possible secret on is hidden.
 func secretAfterUser(value string, start int, isWebhook bool) part {
 	for {
 		end := len(value)
@@ -75,8 +76,8 @@ func secretOfLocation(value string, start int, isWebhook bool) part {
 	return part{start, len(value)}
 }
 
-// secretOfSettings judges key=value pairs. All is hidden from the first doubt
-// on, since a password may hold the separator.
+// secretOfSettings judges key=value pairs. Everything from the first possible secret on is hidden,
+// since a password may hold the separator.
 func secretOfSettings(value string, at int, separator string) part {
 	for setting := range strings.SplitSeq(value[at:], separator) {
 		key, text, ok := strings.Cut(setting, "=")

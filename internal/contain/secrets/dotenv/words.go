@@ -72,7 +72,7 @@ func isUnpronounceable(piece string) bool {
 		slices.ContainsFunc(clusters, func(cluster string) bool { return len(cluster) > mostConsonants })
 }
 
-// isSecretWord reports whether a word from [words] speaks of a secret.
+// isSecretWord reports whether a word from [words] suggests a secret.
 func isSecretWord(word string) bool {
 	return secretWords.has(word) || isNeverPublic(word) || strings.HasSuffix(word, "key") || strings.HasSuffix(word, "keys") ||
 		strings.Contains(word, "token") || strings.Contains(word, "credential")
@@ -99,25 +99,25 @@ var (
 		"error", "trace", "verbose", "silent", "auto", "always", "never", "all", "json", "text", "utf-8", "utf8", "utc", "http",
 		"https", "tcp", "tls", "ssl", "require", "prefer", "disable", "low", "medium", "high",
 	}
-	// measures are the words of a name whose value is a quantity.
-	measures = wordList{
+	// quantities are the words of a name whose value is a number.
+	quantities = wordList{
 		"port", "ports", "timeout", "ttl", "lifetime", "expires", "expire", "expiry", "expiration", "age", "interval", "delay",
 		"duration", "period", "window", "ms", "seconds", "secs", "sec", "minutes", "hours", "days", "size", "bytes", "length",
 		"limit", "max", "min", "count", "retries", "attempts", "rounds", "cost", "rate", "workers", "threads", "concurrency",
 		"connections", "pool", "uid", "gid", "puid", "pgid", "width", "height", "threshold",
 	}
-	// places end a name whose value says where something is.
-	places = wordList{
+	// locations end a name whose value says where something is.
+	locations = wordList{
 		"url", "urls", "uri", "endpoint", "path", "paths", "dir", "directory", "folder", "root", "home", "file", "files", "filename",
 		"credentials", "pythonpath", "gopath", "classpath",
 	}
-	// traits end a name whose value describes something, even if that is a secret.
-	traits = wordList{
+	// descriptors end a name whose value only describes something, as in TOKEN_TYPE.
+	descriptors = wordList{
 		"algorithm", "alg", "type", "method", "provider", "strategy", "scheme", "driver", "backend", "mode", "issuer", "audience",
 		"realm", "scope", "scopes", "host", "hosts", "hostname", "domain", "domains", "region", "version", "samesite",
 	}
-	// coded things have a short code that is no secret.
-	coded = wordList{"language", "lang", "locale", "country", "currency", "region"}
+	// codeNames have a short code that is no secret, as in COUNTRY_CODE.
+	codeNames = wordList{"language", "lang", "locale", "country", "currency", "region"}
 	// settings end a name whose value is a few words.
 	settings = wordList{
 		"name", "title", "description", "label", "env", "environment", "stage", "profile", "profiles", "level", "format", "channel",
@@ -130,8 +130,8 @@ var (
 		"tag", "image", "network", "service", "editor", "browser", "shell", "theme", "color", "features", "flags", "schedule",
 		"cron", "pattern", "extensions", "methods", "catalog", "source",
 	}
-	// endings are those of host names and file names, and seldom of a password.
-	endings = wordList{
+	// suffixes end host names and file names, and seldom a password.
+	suffixes = wordList{
 		"com", "org", "net", "io", "dev", "app", "ai", "co", "cloud", "local", "localhost", "internal", "test", "example", "js",
 		"mjs", "ts", "py", "rb", "php", "json", "yaml", "yml", "toml", "ini", "conf", "xml", "txt", "log", "db", "sqlite", "sqlite3",
 		"pem", "crt", "html",

@@ -29,8 +29,8 @@ func npmHosts(text string, found []secret) {
 		if s.login.Secret = string(password); strings.HasSuffix(line, `"`) && strings.HasPrefix(text[s.End:], `"`) {
 			s.Start, s.End = s.Start-1, s.End+1 // a comment cannot follow quotes
 		}
-		// npm decodes it. The comment lets Cordon know a copy.
-		s.Spell = func(placeholder string) string {
+		// npm decodes the value. The comment lets Cordon recognise a copy of the file.
+		s.Format = func(placeholder string) string {
 			return base64.StdEncoding.EncodeToString([]byte(placeholder)) + " ; " + placeholder
 		}
 	}
@@ -88,7 +88,7 @@ func mcpHosts(text string, found []secret) {
 	hosts.apply(found)
 }
 
-// hostsByValue has the hosts that a parser saw each value go to.
+// hostsByValue maps each value in a file to the hosts that it is sent to.
 type hostsByValue map[string][]host.Address
 
 func (h hostsByValue) add(value, address string) {
@@ -96,7 +96,8 @@ func (h hostsByValue) add(value, address string) {
 	slices.SortFunc(h[value], func(a, b host.Address) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-// apply gives each secret the hosts of its value. Where one value serves several, so does each of its placeholders.
+// apply gives each secret the hosts of its value. If one value is used for several hosts, each of its
+// placeholders works for all of them.
 func (h hostsByValue) apply(found []secret) {
 	for i, s := range found {
 		value := s.written

@@ -14,28 +14,29 @@ import (
 // gitConfigName stands for the name of any of git's files of settings.
 const gitConfigName = ".gitconfig"
 
-// scanner is the state of one search. The rules that know most run first, and what one has judged stays so.
+// scanner is the state of one search. The most specific rules run first, and later rules skip the text
+// that they claim.
 type scanner struct {
-	text   string
-	found  []secret
-	judged []bool // by byte
+	text    string
+	found   []secret
+	claimed []bool // by byte
 	// strict takes a value for a secret unless it is plainly harmless.
 	strict bool
 }
 
 // scan returns the secrets in a file of this lower-case name, in order.
 func scan(name, text string) []secret {
-	s := &scanner{text: text, judged: make([]bool, len(text))}
+	s := &scanner{text: text, claimed: make([]bool, len(text))}
 	// Kubernetes' manifests and their templates go by that name too.
 	s.strict = strings.HasPrefix(strings.TrimPrefix(name, "."), "secrets.") && !strings.Contains(text, "apiVersion") && !strings.Contains(text, "{{")
 	s.addresses()
-	mentions := s.strict || speaksOfSecrets(text)
+	mentions := s.strict || mentionsSecrets(text)
 	if mentions {
 		s.namedValues()
 	}
 	if mentions || looksRandom(text) {
 		for _, f := range detect.FindInCredentials(text) {
-			if !isStandIn(text[f.Start:f.End]) {
+			if !isReference(text[f.Start:f.End]) {
 				s.add(f.Start, f.End, "")
 			}
 		}
@@ -53,39 +54,39 @@ func looksRandom(text string) bool {
 	return slices.ContainsFunc(runs, func(run string) bool { return len(run) > longestWord }) || !dotenv.IsPlain(text)
 }
 
-func speaksOfSecrets(text string) bool {
+func mentionsSecrets(text string) bool {
 	text = strings.ToLower(text)
 	words := []string{"token", "pass", "pw", "secret", "key", "auth", "cred", "cookie", "header", "_pat", "webhook", "dsn", "connection"}
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
-// add takes a part of the text for a secret, unless some of it has been judged. It returns nil then.
+// add records a part of the text as a secret. It returns nil if some of it is already claimed.
 func (s *scanner) add(start, end int, key string) *secret {
-	if start >= end || slices.Contains(s.judged[start:end], true) || strings.Contains(s.text[start:end], dotenv.PlaceholderPrefix) {
+	if start >= end || slices.Contains(s.claimed[start:end], true) || strings.Contains(s.text[start:end], dotenv.PlaceholderPrefix) {
 		return nil
 	}
-	s.pass(start, end)
+	s.claim(start, end)
 	s.found = append(s.found, secret{Span: dotenv.Span{Start: start, End: end}, written: s.text[start:end], key: key})
 	return &s.found[len(s.found)-1]
 }
 
-// pass keeps later rules off a part of the text.
-func (s *scanner) pass(start, end int) {
+// claim makes later rules skip a part of the text.
+func (s *scanner) claim(start, end int) {
 	for i := start; i < end; i++ {
-		s.judged[i] = true
+		s.claimed[i] = true
 	}
 }
 
-func lazily(expression string) func() *regexp.Regexp {
+func lazyRegexp(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 // address has the scheme, the login and the host of a URL. People leave "@" and "/" in a password unescaped.
-var address = lazily(`([A-Za-z][\w+]*)://([^\s"/:]*(?::(?:[^\s"/]*|[^\s"/]*[^\s"/\d][^\s"/]*/[^\s"@]*[^\s"@/]))?)@([\w.\[\]:-]*)`)
+var address = lazyRegexp(`([A-Za-z][\w+]*)://([^\s"/:]*(?::(?:[^\s"/]*|[^\s"/]*[^\s"/\d][^\s"/]*/[^\s"@]*[^\s"@/]))?)@([\w.\[\]:-]*)`)
 
 // BlankLogins returns text with an "x" for each byte of the passwords and tokens in its URLs.
 func BlankLogins(text []byte) []byte {
-	s := &scanner{text: string(text), judged: make([]bool, len(text))}
+	s := &scanner{text: string(text), claimed: make([]bool, len(text))}
 	s.addresses()
 	blanked := slices.Clone(text)
 	for _, found := range s.found {
@@ -101,7 +102,7 @@ func (s *scanner) addresses() {
 		user, password, _ := strings.Cut(s.text[start:end], ":")
 		hasPassword := len(password) > 1 && password != "x-oauth-basic"
 		add := func(start, end int) {
-			if isStandIn(s.text[start:end]) {
+			if isReference(s.text[start:end]) {
 				return
 			}
 			if found := s.add(start, end, ""); found != nil {
@@ -118,14 +119,14 @@ func (s *scanner) addresses() {
 		if hasPassword {
 			add(end-len(password), end)
 		}
-		s.pass(start, end)
+		s.claim(start, end)
 	}
 }
 
 var (
-	longRun = lazily(`[A-Za-z0-9]{24,}`)
-	// digestMark comes shortly before what is random and public.
-	digestMark = lazily(`(?i)sha\d|checksum|hash|digest|integrity|commit|\brev\b|fingerprint|thumbprint|public|ssh-|/nix/store|(\b|_)ids?\b|github\.com|githubusercontent`)
+	longRun = lazyRegexp(`[A-Za-z0-9]{24,}`)
+	// digestMark matches words that precede a value that looks random but is public.
+	digestMark = lazyRegexp(`(?i)sha\d|checksum|hash|digest|integrity|commit|\brev\b|fingerprint|thumbprint|public|ssh-|/nix/store|(\b|_)ids?\b|github\.com|githubusercontent`)
 )
 
 // randomWords finds the tokens of services that no rule knows, under names that say nothing.
@@ -135,7 +136,7 @@ func (s *scanner) randomWords() {
 		word := strings.LastIndexAny(s.text[:m[0]], " \t\r\n\"'=") + 1
 		before := s.text[max(word-markReach, 0):m[0]]
 		before = before[strings.LastIndexByte(before, '\n')+1:]
-		if run := s.text[m[0]:m[1]]; s.judged[m[0]] || !strings.ContainsAny(run, "0123456789") || digestMark().MatchString(before) {
+		if run := s.text[m[0]:m[1]]; s.claimed[m[0]] || !strings.ContainsAny(run, "0123456789") || digestMark().MatchString(before) {
 			continue
 		}
 		set := alphanumerics + "_+-"
@@ -157,8 +158,8 @@ func skip(text string, at int, set string) int {
 	return len(text) - len(strings.TrimLeft(text[at:], set))
 }
 
-// standIn is a value that says where the secret is kept, or is a switch.
-var standIn = lazily(`^(\$[({].*|\$[A-Z_][A-Z0-9_]*|\$[a-z]+_[a-z_]+|%\w+%|\{(\{|env:|file:).*|<%.*|` + "`.*" +
+// reference matches a value that only says where the secret is kept, or is a boolean.
+var reference = lazyRegexp(`^(\$[({].*|\$[A-Z_][A-Z0-9_]*|\$[a-z]+_[a-z_]+|%\w+%|\{(\{|env:|file:).*|<%.*|` + "`.*" +
 	`|(op|vault)://.*|(var|local)\.\w+|(~|\.\.?|\$\w+)/[\w./-]*|(?i:true|false|yes|no|on|off|null|none|nil|[01~]))$`)
 
-func isStandIn(value string) bool { return standIn().MatchString(value) }
+func isReference(value string) bool { return reference().MatchString(value) }

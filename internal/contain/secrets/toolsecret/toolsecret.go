@@ -1,9 +1,9 @@
 // Package toolsecret replaces the secrets in a tool's settings, such as .npmrc or
 // git's config, and leaves the rest for the tool to work with.
 //
-// Most of such a file is no secret, so a value is one only by its name, its place
-// or its look. That needs no parser for each format, and covers comments and
-// broken files too. A format is parsed only to learn which host a secret is for.
+// Most of such a file is not secret, so a value is hidden only for its name, its position or its
+// appearance. That needs no parser for each format, and covers comments and broken files too. A format
+// is parsed only to find which host a secret is for.
 package toolsecret
 
 import (
@@ -49,8 +49,8 @@ type secret struct {
 // salt keeps another user of this machine from working out a placeholder that the proxy honours.
 var salt = sync.OnceValue(rand.Text)
 
-// Mask replaces the secrets of the file at path. It leaves those that also stand
-// in one of public, the versions of the file that the reader can see anyway.
+// Mask replaces the secrets of the file at path. It leaves those that also appear in public: versions
+// of the file that the sandbox can read anyway.
 func Mask(path string, content []byte, public ...[]byte) (*File, error) {
 	name := strings.ToLower(filepath.Base(path))
 	return mask(path, content, func(text string) []secret {

@@ -8,15 +8,15 @@ import (
 	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
 )
 
-// name ends where a value starts. Of its groups, one has the name.
-var name = lazily(`(?i)\bkey="([\w.:-]+)"\s+value=` + // NuGet
+// name matches up to the start of a value. One of its groups captures the name.
+var name = lazyRegexp(`(?i)\bkey="([\w.:-]+)"\s+value=` + // NuGet
 	`|(?:["']--|define\(\s*["'])([\w.-]+)["']\s*,\s*` + // arguments in a list, and PHP
 	`|<([\w.-]+)>` +
 	`|(_auth\w*|_password)"?[ \t]+\B` + // Yarn 1
 	`|([a-z_][\w.-]*)["']?[ \t]*(?:=>|[=:])[ \t]*`)
 
-// valuePrefix is what stays of a header: a name, and a scheme.
-var valuePrefix = lazily(`(?i)^(?:[\w-]+:[ \t]+)?(?:(?:bearer|basic|token)[ \t]+)?`)
+// valuePrefix matches the part of a header that is not hidden: its name and scheme.
+var valuePrefix = lazyRegexp(`(?i)^(?:[\w-]+:[ \t]+)?(?:(?:bearer|basic|token)[ \t]+)?`)
 
 func isSecretName(key string) bool {
 	lower := strings.ToLower(key)
@@ -32,7 +32,7 @@ func (s *scanner) namedValues() {
 	for _, m := range name().FindAllStringSubmatchIndex(s.text, -1) {
 		group := 2 + slices.IndexFunc(m[2:], func(at int) bool { return at >= 0 })
 		key, at := s.text[m[group]:m[group+1]], m[1]
-		if s.judged[m[group]] || at == len(s.text) || !isSecretName(key) && !s.strict {
+		if s.claimed[m[group]] || at == len(s.text) || !isSecretName(key) && !s.strict {
 			continue
 		}
 		line := s.text[strings.LastIndexByte(s.text[:m[0]], '\n')+1 : m[0]]
@@ -67,11 +67,11 @@ func (s *scanner) value(key string, start, end int) {
 	start = skip(s.text[:end], start, blanks)
 	start += len(valuePrefix().FindString(s.text[start:end]))
 	text := strings.TrimRight(s.text[start:end], blanks+"\r\n")
-	// The name of a URL is enough to make it secret only if it has no login: see addresses.
+	// A secret's name does not hide a harmless URL. A login in it was already found by addresses.
 	isHarmless := (!isSecretName(key) || strings.Contains(text, "://") || strings.HasPrefix(text, "//")) && dotenv.IsHarmless(key, text)
-	if isStandIn(text) && !strings.Contains(text, ":-") || strings.HasSuffix(text, ":-}") || isHarmless || !isSecretName(key) && strings.HasPrefix(text, "//") {
+	if isReference(text) && !strings.Contains(text, ":-") || strings.HasSuffix(text, ":-}") || isHarmless || !isSecretName(key) && strings.HasPrefix(text, "//") {
 		if strings.HasPrefix(text, "${") {
-			s.pass(start, s.until(start, "}\n"))
+			s.claim(start, s.until(start, "}\n"))
 		}
 		return
 	}

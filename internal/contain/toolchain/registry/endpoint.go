@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Endpoint is a registry with the parts that stay in memory. Printing it, or
-// encoding it as JSON, shows the origin alone.
+// Endpoint is a registry with its path and credential, which are never stored. Printing it, or
+// encoding it as JSON, shows only the origin.
 type Endpoint struct {
 	Registry
 	Path          string `json:"-"` // escaped, and ending in a slash
@@ -20,7 +20,7 @@ func (e Endpoint) Address() string { return e.URL() + e.Path }
 
 func (e Endpoint) String() string { return e.URL() }
 
-// source is an address as a toolchain spells it, and a credential kept apart from it.
+// source is an address as a toolchain gives it, and its Authorization header.
 type source struct{ address, authorization string }
 
 func sources(addresses ...string) (all []source) {

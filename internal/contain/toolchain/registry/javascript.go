@@ -109,8 +109,8 @@ func (m machine) askYarn(ctx context.Context) (found []source) {
 	return found
 }
 
-// askCorepack finds where corepack fetches package managers from, if it stands in for one.
-// Only its source names the defaults.
+// askCorepack finds where corepack downloads package managers from, if yarn or pnpm is its shim. Only
+// its source names the defaults.
 func (m machine) askCorepack(context.Context) (found []source) {
 	for _, program := range []string{"yarn", "pnpm"} {
 		path := m.find(program)

@@ -68,7 +68,7 @@ func (m machine) output(ctx context.Context, program string, args ...string) str
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir = string(filepath.Separator)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), m.leadsAstray), "PATH="+strings.Join(m.path(), string(filepath.ListSeparator)),
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), m.namesUntrustedPath), "PATH="+strings.Join(m.path(), string(filepath.ListSeparator)),
 		"GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0", "COREPACK_ENABLE_NETWORK=0",
 		"PIP_DISABLE_PIP_VERSION_CHECK=1", "COLUMNS=2000", "LC_ALL=C")
 	cmd.WaitDelay = time.Second
@@ -79,8 +79,8 @@ func (m machine) output(ctx context.Context, program string, args ...string) str
 	return string(out)
 }
 
-// leadsAstray reports whether a variable, such as PYTHONPATH, names an untrusted path.
-func (m machine) leadsAstray(variable string) bool {
+// namesUntrustedPath reports whether a variable, such as PYTHONPATH, names an untrusted path.
+func (m machine) namesUntrustedPath(variable string) bool {
 	words := strings.FieldsFunc(variable, func(r rune) bool { return r == '=' || r == filepath.ListSeparator })
 	return slices.ContainsFunc(append(words, strings.Fields(strings.Join(words, " "))...), func(word string) bool {
 		return len(m.untrusted) > 0 && filepath.IsAbs(word) && !m.trusts(word)

@@ -1,6 +1,6 @@
-// Package registry finds out where the user's package managers download from.
-// It asks the toolchains and reads the user's own settings, never a workspace's,
-// so it knows no host by heart and is also right behind a company mirror.
+// Package registry finds out where the user's package managers download from. It asks the toolchains
+// and reads the user's own settings, never a workspace's, so it hard-codes no host and is also right
+// behind a company mirror.
 package registry
 
 import (
@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	patience    = 5 * time.Second  // how long lookups wait for a survey, from its start
-	toolTimeout = 45 * time.Second // on a machine that is swamped, pip takes over 20
+	maxWait     = 5 * time.Second  // how long lookups wait for the toolchains, in all
+	toolTimeout = 45 * time.Second // for a toolchain that hangs
 	maxAge      = time.Hour
 )
 
@@ -36,7 +36,7 @@ type Registry struct {
 // URL is the registry's origin, such as "https://mirror.example:443".
 func (r Registry) URL() string { return r.Scheme + "://" + net.JoinHostPort(r.Host, r.Port) }
 
-// canonical spells a host as the firewall and the proxy do. It is empty for what is no host.
+// canonical normalises a host name as the firewall and the proxy do. It returns "" for an invalid one.
 func canonical(name string) string {
 	name, _ = host.Canonical(name)
 	return name
@@ -48,7 +48,7 @@ type answers struct {
 	ByTool map[string][]Registry `json:"registries"`
 }
 
-// EmptyCache is the content of a cache by which a Finder knows no registry for an hour.
+// EmptyCache returns the content of a cache that lists no registry and is fresh for an hour.
 func EmptyCache() []byte {
 	data, _ := json.Marshal(answers{Asked: time.Now(), ByTool: map[string][]Registry{}})
 	return data
@@ -56,27 +56,27 @@ func EmptyCache() []byte {
 
 // Finder asks on first use and then once an hour. It is safe for concurrent use.
 type Finder struct {
-	ctx      context.Context
-	cache    string
-	tools    map[string]asker
-	patience time.Duration
+	ctx     context.Context
+	cache   string
+	tools   map[string]asker
+	maxWait time.Duration
 
-	mu      sync.Mutex
-	known   answers
-	full    map[string][]Endpoint // by tool; nil until this process has asked
-	settled context.Context       // done when lookups should stop waiting for the survey
-	surveys sync.WaitGroup
+	mu       sync.Mutex
+	known    answers
+	full     map[string][]Endpoint // by tool; nil until this process has asked
+	waitOver context.Context       // done when lookups should stop waiting for the toolchains
+	pending  sync.WaitGroup
 }
 
 // NewFinder returns a Finder that keeps its answers in the file cache. Programs
 // that it started are killed when ctx ends. It runs nothing from the untrusted
 // folders, such as the workspace, even if PATH leads there.
 func NewFinder(ctx context.Context, cache string, untrusted ...string) *Finder {
-	return &Finder{ctx: ctx, cache: cache, tools: newMachine(untrusted...).toolchains(), patience: patience}
+	return &Finder{ctx: ctx, cache: cache, tools: newMachine(untrusted...).toolchains(), maxWait: maxWait}
 }
 
 // Wait returns when no toolchain is being asked.
-func (f *Finder) Wait() { f.surveys.Wait() }
+func (f *Finder) Wait() { f.pending.Wait() }
 
 // IsRegistry reports whether host, with or without a port, is a registry. However
 // often it is called, it waits 5 s in all; a slower toolchain counts once it answers.
@@ -92,8 +92,8 @@ func (f *Finder) IsRegistry(host string) bool {
 
 // Registries lists the registries, and waits as IsRegistry does.
 func (f *Finder) Registries() []Registry {
-	if settled := f.refresh(false); settled != nil {
-		<-settled.Done()
+	if waitOver := f.refresh(false); waitOver != nil {
+		<-waitOver.Done()
 	}
 	return f.snapshot()
 }
@@ -123,9 +123,9 @@ func (f *Finder) snapshot() (all []Registry) {
 	return slices.Compact(all)
 }
 
-// refresh starts a survey if the answers are old, or are needed in full and come
-// from the cache. Until it ends, they still count.
-func (f *Finder) refresh(inFull bool) (settled context.Context) {
+// refresh starts asking the toolchains if the answers are old, or if endpoints are needed and only the
+// cache has been read. The old answers count meanwhile.
+func (f *Finder) refresh(inFull bool) (waitOver context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.known.ByTool == nil {
@@ -139,17 +139,17 @@ func (f *Finder) refresh(inFull bool) (settled context.Context) {
 			f.full = map[string][]Endpoint{}
 		}
 		f.known.Asked = time.Now()
-		settled, settle := context.WithTimeout(f.ctx, f.patience)
-		f.settled = settled
-		f.surveys.Go(func() {
-			defer settle()
-			f.survey()
+		waitOver, endWait := context.WithTimeout(f.ctx, f.maxWait)
+		f.waitOver = waitOver
+		f.pending.Go(func() {
+			defer endWait()
+			f.askAll()
 		})
 	}
-	return f.settled
+	return f.waitOver
 }
 
-func (f *Finder) survey() {
+func (f *Finder) askAll() {
 	ctx, cancel := context.WithTimeout(f.ctx, toolTimeout)
 	defer cancel()
 	var asking sync.WaitGroup

@@ -73,7 +73,7 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 	t.Setenv("PATH", filepath.Join(home, "bin"))
 
 	f := NewFinder(t.Context(), filepath.Join(home, "cache"))
-	f.patience = time.Minute
+	f.maxWait = time.Minute
 	var got []string
 	for _, r := range f.Registries() {
 		got = append(got, r.Tool+" "+r.URL())
@@ -104,7 +104,7 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 	}
 
 	f = NewFinder(t.Context(), f.cache) // which starts from the cache
-	f.patience = time.Minute
+	f.maxWait = time.Minute
 	credentials := map[string]string{}
 	for _, e := range f.Endpoints() {
 		if e.Authorization != "" {
@@ -155,14 +155,14 @@ func TestSlowToolchainAndCache(t *testing.T) {
 			f := NewFinder(t.Context(), cache)
 			f.tools = map[string]asker{"slow": func(context.Context) []source {
 				asked++
-				time.Sleep(3 * patience)
+				time.Sleep(3 * maxWait)
 				return sources("https://slow.example")
 			}}
 			return f
 		}
 		f, start := finder(), time.Now()
-		if f.IsRegistry("slow.example") || f.IsRegistry("other.example") || time.Since(start) != patience {
-			t.Errorf("two lookups should give up together after %v; took %v", patience, time.Since(start))
+		if f.IsRegistry("slow.example") || f.IsRegistry("other.example") || time.Since(start) != maxWait {
+			t.Errorf("two lookups should give up together after %v; took %v", maxWait, time.Since(start))
 		}
 		f.Wait()
 		if !f.IsRegistry("slow.example") || !finder().IsRegistry("slow.example") || asked != 1 {

@@ -54,8 +54,8 @@ func (d Document) Table(key string) Document {
 	return t
 }
 
-// Keep returns the switches at the top and the listed keys, with each string passed
-// through clean. A key is a dotted path, in which * stands for any one name.
+// Keep returns the listed keys and the top-level settings that pass [IsSwitch], with each string
+// passed through clean. A key is a dotted path, in which * stands for any one name.
 func (d Document) Keep(keys []string, clean func(string) string) Document {
 	kept := Document{}
 	for key, value := range d {
@@ -105,8 +105,8 @@ func cleaned(value any, clean func(string) string) any {
 	return value
 }
 
-// IsSwitch reports whether a setting is a truth value or a small number. Such a one
-// is copied whatever its name, as it can hold neither a secret nor a path.
+// IsSwitch reports whether a setting is a boolean or a small number, and not named like a PIN or a
+// token. It is then safe to copy, as it can hold neither a secret nor a path.
 func IsSwitch(key, value string) bool {
 	isNumber := value != "" && len(value) <= 6 && strings.Trim(value, "0123456789") == ""
 	isCode := slices.ContainsFunc([]string{"otp", "pin", "pass", "auth", "token", "secret", "key", "/"},

@@ -32,7 +32,8 @@ func INI(text string, continued bool) (settings []Setting) {
 	return settings
 }
 
-// Lines also splits at a lone carriage return, or a token would pass as part of the value before it.
+// Lines splits text at line feeds and at lone carriage returns. Otherwise a token after one would pass
+// as part of the value before it.
 func Lines(text string) iter.Seq[string] {
 	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' })
 }

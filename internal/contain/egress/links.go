@@ -18,8 +18,8 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 )
 
-// A registry keeps its files on other hosts, which are learned from what it
-// says itself and never from what a package's author can write:
+// A registry may keep its files on other hosts. The proxy allows those URLs that the registry itself
+// names, and never those that a package's author can write:
 //
 //   - a redirect, or a file on a Python index page, opens that one URL;
 //   - cargo's config.json, and the index page of pip itself, open a folder;
@@ -32,7 +32,7 @@ const (
 )
 
 func (rs *registries) addLink(u *url.URL, l link) {
-	t, ok := treeOf(u)
+	t, ok := prefixOf(u)
 	if !ok || t.scheme == "http" && l.from.scheme == "https" {
 		return
 	}
@@ -46,39 +46,39 @@ func (rs *registries) addLink(u *url.URL, l link) {
 	}
 }
 
-func (rs *registries) addTree(u *url.URL, from registry) {
-	t, ok := treeOf(u)
+func (rs *registries) addPrefix(u *url.URL, from registry) {
+	t, ok := prefixOf(u)
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if ok && len(rs.trees) < maxHosts && (t.scheme == "https" || from.scheme == "http") {
-		rs.trees[t], rs.hosts[t.at] = from, true
+	if ok && len(rs.prefixes) < maxHosts && (t.scheme == "https" || from.scheme == "http") {
+		rs.prefixes[t], rs.hosts[t.at] = from, true
 	}
 }
 
-func (rs *registries) learnRedirect(x *exchange, location string) {
+func (rs *registries) addRedirect(x *exchange, location string) {
 	u, err := x.URL.Parse(location)
 	if err != nil || location == "" {
 		return
 	}
 	// An open redirect leads wherever the client's own URL says.
 	at, err := addressOf(u)
-	steered := x.URL.RawQuery != "" && !x.download.exact || at != x.to && strings.Contains(strings.ToLower(x.URL.Path), at.Name)
-	if err == nil && !steered {
+	clientChose := x.URL.RawQuery != "" && !x.download.exact || at != x.to && strings.Contains(strings.ToLower(x.URL.Path), at.Name)
+	if err == nil && !clientChose {
 		from := x.download.registry
 		rs.addLink(u, link{&from, x.download.asked})
 	}
 }
 
-// teaches reports whether a request is for a document that names download hosts.
-func teaches(x *exchange) bool { return isCargoConfig(x) || pythonProject(x, true) != "" }
+// listsDownloads reports whether a request is for a document that names download hosts.
+func listsDownloads(x *exchange) bool { return isCargoConfig(x) || pythonProject(x, true) != "" }
 
 func isCargoConfig(x *exchange) bool {
 	return x.download.below && x.URL.RawQuery == "" && x.URL.Path == x.download.registry.path+"/config.json"
 }
 
-// pythonProject returns the project whose index page is asked for, if any. Where
-// only a registry's host is known, a deep page could be an author's upload, and
-// counts only if it comes with the index's own media type.
+// pythonProject returns the project whose index page is requested, if any. If only the registry's host
+// is known, a page at a deeper path could be an author's upload, so it counts only if typed: the
+// response has the index's own media type.
 func pythonProject(x *exchange, typed bool) string {
 	page, isFolder := strings.CutSuffix(x.URL.Path, "/")
 	index, project := path.Split(page)
@@ -90,13 +90,13 @@ func pythonProject(x *exchange, typed bool) string {
 	return ""
 }
 
-// learner returns the function that learns from the body of a registry's reply, or nil.
-func (rs *registries) learner(x *exchange, r *http.Response) func([]byte) {
+// linkReader returns a function that allows the downloads named in a response's body, or nil.
+func (rs *registries) linkReader(x *exchange, r *http.Response) func([]byte) {
 	from, kind := x.download.registry, r.Header.Get("Content-Type")
 	typed := strings.Contains(kind, "pypi.simple")
 	switch project := pythonProject(x, typed); {
 	case isCargoConfig(x):
-		return func(body []byte) { rs.learnCargo(from, body) }
+		return func(body []byte) { rs.addCargoFolder(from, body) }
 	case project != "" && (typed || strings.Contains(kind, "html")):
 		return func(body []byte) {
 			for _, file := range pythonFiles(x.URL, project, body) {
@@ -106,17 +106,17 @@ func (rs *registries) learner(x *exchange, r *http.Response) func([]byte) {
 				rs.addLink(&metadata, link{from: &from})
 				if x.download.probing {
 					folder, _, _ := strings.Cut(strings.TrimPrefix(file.Path, "/"), "/")
-					rs.addTree(&url.URL{Scheme: file.Scheme, Host: file.Host, Path: "/" + folder}, from)
+					rs.addPrefix(&url.URL{Scheme: file.Scheme, Host: file.Host, Path: "/" + folder}, from)
 				}
 			}
 		}
 	case from.path != "" && strings.Contains(kind, "json") && !strings.HasSuffix(x.URL.Path, ".json"):
-		return func(body []byte) { rs.learnTarballs(from, body) }
+		return func(body []byte) { rs.addTarballs(from, body) }
 	}
 	return nil
 }
 
-func (rs *registries) learnCargo(from registry, body []byte) {
+func (rs *registries) addCargoFolder(from registry, body []byte) {
 	var config struct{ DL string }
 	json.Unmarshal(body, &config)
 	fixed, _, isTemplate := strings.Cut(config.DL, "{")
@@ -124,19 +124,19 @@ func (rs *registries) learnCargo(from registry, body []byte) {
 		fixed = fixed[:strings.LastIndexByte(fixed, '/')+1]
 	}
 	if u, err := url.Parse(fixed); err == nil {
-		rs.addTree(u, from)
+		rs.addPrefix(u, from)
 	}
 }
 
-// learnTarballs covers registries that keep their files beside their own path.
-func (rs *registries) learnTarballs(from registry, body []byte) {
+// addTarballs is for npm registries whose files lie outside the registry's own path.
+func (rs *registries) addTarballs(from registry, body []byte) {
 	var document struct {
 		Versions map[string]struct{ Dist struct{ Tarball string } }
 	}
 	json.Unmarshal(body, &document)
 	for _, version := range document.Versions {
 		if u, err := url.Parse(version.Dist.Tarball); err == nil && u.RawQuery == "" && strings.HasSuffix(u.Path, ".tgz") {
-			if t, ok := treeOf(u); ok && from.serves(route{scheme: t.scheme, to: t.at}) {
+			if t, ok := prefixOf(u); ok && from.serves(route{scheme: t.scheme, to: t.at}) {
 				rs.addLink(u, link{from: &from})
 			}
 		}
@@ -167,10 +167,10 @@ func pythonFiles(page *url.URL, project string, body []byte) (files []*url.URL) 
 			}
 		}
 	}
-	project = strings.ReplaceAll(squash(project), ".", "")
+	project = strings.ReplaceAll(foldName(project), ".", "")
 	for _, address := range links {
 		u, err := page.Parse(address)
-		if err == nil && strings.HasPrefix(strings.ReplaceAll(squash(path.Base(u.Path)), ".", ""), project) &&
+		if err == nil && strings.HasPrefix(strings.ReplaceAll(foldName(path.Base(u.Path)), ".", ""), project) &&
 			slices.Contains([]string{".whl", ".gz", ".zip", ".bz2", ".xz", ".tgz", ".egg"}, path.Ext(u.Path)) {
 			files = append(files, u)
 		}
@@ -178,8 +178,8 @@ func pythonFiles(page *url.URL, project string, body []byte) (files []*url.URL) 
 	return files
 }
 
-// probe asks each registry, once, where its files are. What it asks for is
-// fixed, so the name that the client wanted goes nowhere.
+// probe asks each registry, once, where its files are. The request is fixed, so the host name that the
+// client asked for cannot leak through it.
 func (p *Proxy) probe(all []registry) (asked bool) {
 	if !p.config.ProbeRegistries {
 		return false
@@ -193,19 +193,19 @@ func (p *Proxy) probe(all []registry) (asked bool) {
 			}
 		}
 		p.registries.mu.Lock()
-		if p.registries.probes[r.tree] == nil {
-			p.registries.probes[r.tree] = new(sync.Once)
+		if p.registries.probes[r.urlPrefix] == nil {
+			p.registries.probes[r.urlPrefix] = new(sync.Once)
 		}
-		once := p.registries.probes[r.tree]
+		once := p.registries.probes[r.urlPrefix]
 		p.registries.mu.Unlock()
-		asking.Go(func() { once.Do(func() { p.read(r, document) }) })
+		asking.Go(func() { once.Do(func() { p.probeOne(r, document) }) })
 	}
 	asking.Wait()
 	return true
 }
 
-// read fetches one of a registry's documents for the sake of what it teaches.
-func (p *Proxy) read(r registry, document string) {
+// probeOne fetches a registry's document and allows the downloads that it names.
+func (p *Proxy) probeOne(r registry, document string) {
 	ctx, cancel := context.WithTimeout(p.ctx, probeTimeout)
 	defer cancel()
 	x := p.newExchange(ctx, &http.Request{Method: http.MethodGet, URL: &url.URL{Path: r.path + document}, Header: http.Header{}}, r.scheme, r.at)
@@ -214,7 +214,7 @@ func (p *Proxy) read(r registry, document string) {
 	if p.prepareDownload(x, access{}) != nil {
 		return
 	}
-	out := p.newCarrier(nil)
+	out := p.newConnPool(nil)
 	defer out.close()
 	if response, err := out.send(x.Request, x.route); err == nil {
 		defer response.Body.Close()

@@ -9,25 +9,24 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 )
 
-// StandIn answers some HTTPS requests in a host's place, so that nothing leaves.
-// It does not open the host.
-type StandIn struct {
+// Stub answers some HTTPS requests to a host locally, so that nothing is sent. It does not open the host.
+type Stub struct {
 	Host string
 	// Answer is given the start of the body. It returns a reply to be sent as JSON,
 	// or nil to have the request judged like any other.
 	Answer func(r *http.Request, body []byte) any
 }
 
-func (p *Proxy) standInFor(to host.Address) *StandIn {
-	if i := slices.IndexFunc(p.config.StandIns, func(s StandIn) bool { return s.Host == to.Name }); i >= 0 && to.Port == 443 {
-		return &p.config.StandIns[i]
+func (p *Proxy) stubFor(to host.Address) *Stub {
+	if i := slices.IndexFunc(p.config.Stubs, func(s Stub) bool { return s.Host == to.Name }); i >= 0 && to.Port == 443 {
+		return &p.config.Stubs[i]
 	}
 	return nil
 }
 
-// answerInPlace reports whether a StandIn has answered x.
-func (p *Proxy) answerInPlace(w http.ResponseWriter, x *exchange) bool {
-	s := p.standInFor(x.to)
+// answerWithStub reports whether a Stub has answered x.
+func (p *Proxy) answerWithStub(w http.ResponseWriter, x *exchange) bool {
+	s := p.stubFor(x.to)
 	if s == nil {
 		return false
 	}

@@ -8,17 +8,17 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
 )
 
-// patience is how many older commits are searched before one counts as dropped. Clocks can be wrong.
-const patience = 1000
+// maxOlderCommits is how many older commits are searched before one counts as dropped. Dates can be wrong.
+const maxOlderCommits = 1000
 
 type commit struct {
 	id gitobject.ID
 	gitobject.Commit
 }
 
-// firstLost returns a commit that from leads to and to does not, and that is not
-// expendable. It returns nil, and no error, only if it has proved that there is none.
-func firstLost(source *commits, from, to gitobject.ID, expendable func(gitobject.Commit) bool) (*commit, error) {
+// firstDropped returns a commit that is reachable from from but not from to, and that mayDrop rejects.
+// It returns nil, and no error, only if it has proved that there is none.
+func firstDropped(source *commits, from, to gitobject.ID, mayDrop func(gitobject.Commit) bool) (*commit, error) {
 	kept := &ancestors{source: source, known: map[gitobject.ID]bool{to: true}, unread: []gitobject.ID{to}}
 	kept.searchPack(from)
 	seen := map[gitobject.ID]bool{}
@@ -31,16 +31,16 @@ func firstLost(source *commits, from, to gitobject.ID, expendable func(gitobject
 		c, err := source.get(id)
 		switch {
 		case err != nil:
-			if !kept.include(id, math.MaxInt64, patience) {
+			if !kept.include(id, math.MaxInt64, maxOlderCommits) {
 				return nil, err
 			}
-		case expendable(c.Commit):
+		case mayDrop(c.Commit):
 			if !kept.include(id, c.Time, 0) {
 				queue = append(queue, c.Parents...)
 			}
-		case !kept.include(id, c.Time, patience):
-			if kept.gap != nil {
-				return nil, kept.gap
+		case !kept.include(id, c.Time, maxOlderCommits):
+			if kept.readErr != nil {
+				return nil, kept.readErr
 			}
 			return &c, nil
 		}
@@ -48,16 +48,16 @@ func firstLost(source *commits, from, to gitobject.ID, expendable func(gitobject
 	return nil, nil
 }
 
-// ancestors finds what a commit leads to, as far as it is asked. Times, which
-// anyone can forge, decide only the order and when to give up.
+// ancestors walks a commit's history on demand. Dates, which anyone can forge, decide only the order
+// and when to give up.
 type ancestors struct {
 	source *commits
 	known  map[gitobject.ID]bool
-	// Of known, these have parents that are not looked at yet.
-	unread []gitobject.ID
-	edge   newestFirst
-	// gap is why some commit could not be read.
-	gap error
+	// unread holds the known commits whose parents have not been read yet.
+	unread   []gitobject.ID
+	frontier newestFirst
+	// readErr is why some commit could not be read.
+	readErr error
 }
 
 func (a *ancestors) addParents(c commit) {
@@ -83,25 +83,25 @@ func (a *ancestors) searchPack(id gitobject.ID) {
 	a.unread = append(a.unread, elsewhere...)
 }
 
-// include searches for id among the commits from its time on, and so many older ones.
+// include searches for id among the commits no older than time, and then among at most older more.
 func (a *ancestors) include(id gitobject.ID, time int64, older int) bool {
 	for !a.known[id] {
 		for _, next := range a.unread {
 			if c, err := a.source.get(next); err != nil {
-				a.gap = cmp.Or(a.gap, err)
+				a.readErr = cmp.Or(a.readErr, err)
 			} else {
-				heap.Push(&a.edge, c)
+				heap.Push(&a.frontier, c)
 			}
 		}
-		if a.unread = nil; len(a.edge) == 0 {
+		if a.unread = nil; len(a.frontier) == 0 {
 			return false
 		}
-		if a.edge[0].Time < time {
+		if a.frontier[0].Time < time {
 			if older--; older < 0 {
 				return false
 			}
 		}
-		a.addParents(heap.Pop(&a.edge).(commit))
+		a.addParents(heap.Pop(&a.frontier).(commit))
 	}
 	return true
 }

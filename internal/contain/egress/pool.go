@@ -14,9 +14,9 @@ import (
 // maxRoutes bounds the servers that one client connection keeps connections to.
 const maxRoutes = 16
 
-// carrier holds the outgoing connections of one client connection. They end
-// with it, as they would without a proxy.
-type carrier struct {
+// connPool holds the outgoing connections of one client connection. They close with it, as they would
+// without a proxy.
+type connPool struct {
 	p *Proxy
 
 	mu         sync.Mutex
@@ -32,18 +32,18 @@ type route struct {
 	http2  bool
 }
 
-func (p *Proxy) newCarrier(dialled net.Conn) *carrier {
-	return &carrier{p: p, dialled: dialled, transports: map[route]*http.Transport{}}
+func (p *Proxy) newConnPool(dialled net.Conn) *connPool {
+	return &connPool{p: p, dialled: dialled, transports: map[route]*http.Transport{}}
 }
 
 // close closes each connection as soon as it is idle.
-func (c *carrier) close() {
+func (c *connPool) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closeLocked()
 }
 
-func (c *carrier) closeLocked() {
+func (c *connPool) closeLocked() {
 	for _, transport := range c.transports {
 		transport.CloseIdleConnections()
 	}
@@ -51,14 +51,14 @@ func (c *carrier) closeLocked() {
 }
 
 // send makes one request, and follows no redirect.
-func (c *carrier) send(r *http.Request, way route) (*http.Response, error) {
-	relayed := way.scheme == "http" && c.p.upstreamFor("http", way.to) != nil
+func (c *connPool) send(r *http.Request, dest route) (*http.Response, error) {
+	relayed := dest.scheme == "http" && c.p.upstreamFor("http", dest.to) != nil
 	if relayed {
-		if blocked := c.p.vet(r.Context(), way.to, way.reach); blocked != nil {
+		if blocked := c.p.checkResolved(r.Context(), dest.to, dest.reach); blocked != nil {
 			return nil, blocked
 		}
 	}
-	reply, err := c.transport(way).RoundTrip(r)
+	reply, err := c.transport(dest).RoundTrip(r)
 	if err == nil && relayed && reply.StatusCode == http.StatusProxyAuthRequired {
 		reply.Body.Close()
 		return nil, errors.New("the upstream proxy wants another user name or password")
@@ -66,39 +66,39 @@ func (c *carrier) send(r *http.Request, way route) (*http.Response, error) {
 	return reply, err
 }
 
-func (c *carrier) transport(way route) *http.Transport {
+func (c *connPool) transport(dest route) *http.Transport {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if transport := c.transports[way]; transport != nil {
+	if transport := c.transports[dest]; transport != nil {
 		return transport
 	}
 	if len(c.transports) == maxRoutes {
 		c.closeLocked()
 	}
 	transport := &http.Transport{
-		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx, way) },
+		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx, dest) },
 		Protocols:              new(http.Protocols),
 		DisableCompression:     true,
 		TLSHandshakeTimeout:    dialTimeout,
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
 	}
-	h2c := way.http2 && way.scheme == "http"
+	h2c := dest.http2 && dest.scheme == "http"
 	transport.Protocols.SetHTTP1(!h2c)
-	transport.Protocols.SetHTTP2(way.http2)
+	transport.Protocols.SetHTTP2(dest.http2)
 	transport.Protocols.SetUnencryptedHTTP2(h2c)
-	via := c.p.upstreamFor("http", way.to)
-	if way.scheme == "http" && via != nil {
+	via := c.p.upstreamFor("http", dest.to)
+	if dest.scheme == "http" && via != nil {
 		transport.Proxy, transport.DialContext = http.ProxyURL(via), trustedDialer{c.p}.DialContext
 	}
-	if way.scheme == "https" || via != nil && via.Scheme == "https" {
+	if dest.scheme == "https" || via != nil && via.Scheme == "https" {
 		transport.TLSClientConfig = c.p.clientTLS().Clone()
 	}
-	c.transports[way] = transport
+	c.transports[dest] = transport
 	return transport
 }
 
-func (c *carrier) dial(ctx context.Context, way route) (net.Conn, error) {
+func (c *connPool) dial(ctx context.Context, dest route) (net.Conn, error) {
 	c.mu.Lock()
 	dialled := c.dialled
 	c.dialled = nil
@@ -106,10 +106,10 @@ func (c *carrier) dial(ctx context.Context, way route) (net.Conn, error) {
 	switch {
 	case dialled != nil:
 		return dialled, nil
-	case way.scheme == "https":
-		return c.p.dial(ctx, way.to, way.reach)
+	case dest.scheme == "https":
+		return c.p.dial(ctx, dest.to, dest.reach)
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	return c.p.dialDirect(ctx, way.to, way.reach)
+	return c.p.dialDirect(ctx, dest.to, dest.reach)
 }
