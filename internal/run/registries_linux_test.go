@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -36,10 +37,11 @@ func TestBuildsDownloadThroughTheProxy(t *testing.T) {
 			for name, token := range map[string]string{"open": "", "token": fakeSecret()} {
 				t.Run(b.tool+"/"+tier.String()+"/"+name, func(t *testing.T) {
 					t.Parallel()
-					_, err := exec.LookPath(b.tool)
+					tool, err := exec.LookPath(b.tool)
 					lacking(t, err)
 					m := newMachine(t, tier, os.Geteuid())
-					m.env = append(m.env, "PATH="+bin+":"+os.Getenv("PATH"),
+					// Cordon starts every toolchain on PATH to ask for its registries, so add only this one.
+					m.env = append(m.env, "PATH="+bin+":"+filepath.Dir(tool)+":/usr/local/bin:/usr/bin:/bin",
 						"RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), home+"/.rustup"), "PYENV_ROOT="+cmp.Or(os.Getenv("PYENV_ROOT"), home+"/.pyenv"))
 					m.build(b.setUp, b.script, token)
 				})

@@ -31,7 +31,7 @@ func TestAsksEachToolchain(t *testing.T) {
 	for name, content := range map[string]string{
 		"bin/go":      sh + `echo 'https://me:hunter2@Go.example/hunter2|second.example,direct'; echo sum.example+abc`,
 		"bin/npm":     sh + `echo '{"registry":"http://npm.example:4873/","@a:registry":"https://scope.example","proxy":"http://proxy.example"}'`,
-		"bin/pip":     sh + `[ $1 = --version ] && echo "pip 25 from $HOME/pip (python 3)" && exit; [ $1 = install ] && echo ' -i, --index-url <url>  Base URL (default https://pip.example/simple). More' || echo "global.extra-index-url='https://extra.example/a'"`,
+		"bin/pip":     sh + `[ $1 = --version ] && echo "pip 25 from $HOME/pip (python 3)" && exit; [ $1 = wheel ] && echo ' -i, --index-url <url>  Base URL (default https://pip.example/simple). More' || echo "global.extra-index-url='https://extra.example/a'"`,
 		"bin/apt-get": sh + `echo http://apt.example/a/; echo http://apt.example/a/; echo file:/local/`,
 		"bin/pnpm":    sh + `echo '{"registry":"http://npm.example:4873/","registries":{"@b":"https://pnpm.example/"}}'`,
 		"bin/yarn":    sh + `[ $1 = --version ] && echo 1.22.0 || echo https://classic.example`,

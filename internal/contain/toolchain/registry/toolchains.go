@@ -92,7 +92,9 @@ func (m machine) askPip(ctx context.Context) []source {
 	var version, help, settings string
 	var asking sync.WaitGroup // each start takes up to a second
 	asking.Go(func() { version = m.output(ctx, pip, "--version") })
-	asking.Go(func() { help = m.output(ctx, pip, "install", "--help") })
+	// Not "install --help": after any "pip install", pyenv rewrites its shims under a lock, and
+	// waits up to a minute for another process that holds it.
+	asking.Go(func() { help = m.output(ctx, pip, "wheel", "--help") })
 	asking.Go(func() { settings = m.output(ctx, pip, "config", "list") })
 	asking.Wait()
 
@@ -105,7 +107,7 @@ func (m machine) askPip(ctx context.Context) []source {
 	// Only the help text shows the index that is used when none is configured.
 	// It masks passwords, and such an index is among the settings anyway.
 	_, help, _ = strings.Cut(help, "--index-url <url>")
-	if _, rest, ok := strings.Cut(help, "(default"); ok {
+	if _, rest, ok := strings.Cut(help, "(default"); ok && !strings.Contains(settings, "install.index-url=") {
 		if address, _, _ := strings.Cut(strings.TrimPrefix(rest, ":"), ")"); !strings.Contains(address, "****") {
 			found = append(found, strings.TrimSpace(address))
 		}
