@@ -176,6 +176,23 @@ func TestStalledClientsAreDropped(t *testing.T) {
 	}
 }
 
+// A request line that pauses is first taken for another protocol, whose Host nobody checks.
+func TestASlowRequestLineIsCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := pipedProxy(t)
+		var last Decision
+		p.config.OnDecision = func(d Decision) { last = d }
+		c := pipeTo(func(c net.Conn) { p.ServeDirect(c, host.Address{Name: "a.example", Port: 80}) })
+		go io.Copy(io.Discard, c)
+		io.WriteString(c, "GET /")
+		time.Sleep(time.Second)
+		io.WriteString(c, " HTTP/1.1\r\nHost: b.example\r\n\r\n")
+		if synctest.Wait(); last.Rule != RuleMismatch || !strings.Contains(last.Reason, "too slowly") || p.connections.Load() != 0 {
+			t.Errorf("got %+v, with %d connections", last, p.connections.Load())
+		}
+	})
+}
+
 func TestOneClientKeepsFewServers(t *testing.T) {
 	out := pipedProxy(t).newConnPool(nil)
 	for i := range 3 * maxRoutes {

@@ -173,11 +173,6 @@ func TestOneServerManyNames(t *testing.T) {
 		contains(t, talk(conn, kept+get("b.example")), "GET a.example/first", "403 Cordon blocked")
 	}
 	lacks(t, talk(direct(t, w, "a.example:80"), "\r\n"+get("b.example")), "200 OK")
-
-	slow := direct(t, w, "a.example:80")
-	io.WriteString(slow, "GET /")
-	time.Sleep(400 * time.Millisecond)
-	lacks(t, talk(slow, get("b.example")[5:]), "200 OK")
 }
 
 func TestOtherProtocols(t *testing.T) {

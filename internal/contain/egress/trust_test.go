@@ -27,11 +27,17 @@ require("http").request({host, port, method: "CONNECT", path: name + ":443"}).on
 	require("https").get(url, {createConnection: () => require("tls").connect({socket, servername: name})}, r => r.pipe(process.stdout))).end()`
 
 func TestRealClientsTrustBothAuthorities(t *testing.T) {
-	for program, args := range map[string][]string{"curl": nil, "python3": {"-c", pythonClient}, "node": {"-e", nodeClient}, "java": {"Get.java"}} {
+	for program, args := range map[string][]string{"curl": nil, "python3": {"-c", pythonClient}, "node": {"-e", nodeClient}, "java": {"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "Get"}} {
 		t.Run(program, func(t *testing.T) {
+			t.Parallel()
 			lab.Need(t, program)
 			w := lab.New(t, egress.Config{Environ: []string{"PATH=" + os.Getenv("PATH")}, Rules: limited([]string{"GET"}), Model: lab.Hosts("tunnel.example")}, echo)
-			os.WriteFile(filepath.Join(w.Dir, "Get.java"), []byte(javaClient), 0o600)
+			if program == "java" {
+				os.WriteFile(filepath.Join(w.Dir, "Get.java"), []byte(javaClient), 0o600)
+				if out, err := w.Run("java", "-XX:TieredStopAtLevel=1", "-m", "jdk.compiler/com.sun.tools.javac.Main", "Get.java"); err != nil {
+					t.Fatalf("%v\n%s", err, out)
+				}
+			}
 			run := func(site string) (string, error) {
 				if program == "curl" {
 					return w.Run(program, "-sS", "https://"+site+"/")

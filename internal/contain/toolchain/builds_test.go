@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -52,17 +53,26 @@ func TestBuildsFromWarmCaches(t *testing.T) {
 			if _, err := exec.LookPath(b.tool); err != nil {
 				lacking(t, b.tool+" is not installed")
 			}
+			t.Parallel()
+			f, project := b.warmUp(t), t.TempDir()
+			f.check(os.CopyFS(project, os.DirFS(f.Workspace)))
 			for _, tier := range []sandbox.Tier{sandbox.Full, sandbox.Fallback} {
-				t.Run(tier.String(), func(t *testing.T) { b.run(t, tier) })
+				t.Run(tier.String(), func(t *testing.T) {
+					if err := sandbox.Check(tier); err != nil {
+						lacking(t, err.Error())
+					}
+					fresh := *f
+					fresh.TB, fresh.Home = t, f.Home+"-"+tier.String()
+					fresh.check(errors.Join(RemoveAll(f.Workspace), os.CopyFS(f.Workspace, os.DirFS(project))))
+					b.run(&fresh, tier)
+				})
 			}
 		})
 	}
 }
 
-func (b build) run(t *testing.T, tier sandbox.Tier) {
-	if err := sandbox.Check(tier); err != nil {
-		lacking(t, err.Error())
-	}
+// warmUp returns a home in which the user has fetched the dependency.
+func (b build) warmUp(t *testing.T) *fixture {
 	f := newFixture(t)
 	home, _ := os.UserHomeDir()
 	f.setenv("PATH="+os.Getenv("PATH"), "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup")),
@@ -81,8 +91,10 @@ func (b build) run(t *testing.T, tier sandbox.Tier) {
 	defer registry.Close()
 	f.write("diary", "private")
 	f.sh("cat ../diary; " + b.warm)
-	registry.Close()
+	return f
+}
 
+func (b build) run(f *fixture, tier sandbox.Tier) {
 	before := contents(filepath.Join(f.RealHome, b.cache))
 	script := b.inside
 	if tier == sandbox.Full {
@@ -90,10 +102,10 @@ func (b build) run(t *testing.T, tier sandbox.Tier) {
 	}
 	script += fmt.Sprintf(`; set +e; find -L "$HOME/%s" "%s/%[1]s" -type f -size -9 2>/dev/null | head -50 | while read f; do chmod u+w "$f"; echo poison >>"$f"; done 2>/dev/null; ! cat ../diary 2>/dev/null`, b.cache, f.RealHome)
 	if out := f.inside(tier, script); !strings.HasSuffix(out, "built\n") {
-		t.Errorf("got %q", out)
+		f.Errorf("got %q", out)
 	}
 	if contents(filepath.Join(f.RealHome, b.cache)) != before {
-		t.Error("the user's cache has changed")
+		f.Error("the user's cache has changed")
 	}
 }
 

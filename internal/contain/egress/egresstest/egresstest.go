@@ -104,6 +104,13 @@ func (w *World) Direct() *http.Client {
 	}}
 }
 
+// SkipSystemRoots makes git and gh trust only the test's own authorities. Each
+// process would otherwise spend most of its time parsing the system's.
+func (w *World) SkipSystemRoots() {
+	roots, empty := filepath.Join(w.Dir, "trust", "ca.pem"), w.t.TempDir()
+	w.Env = append(w.Env, "GIT_SSL_CAINFO="+roots, "SSL_CERT_FILE="+roots, "GIT_SSL_CAPATH="+empty, "SSL_CERT_DIR="+empty)
+}
+
 // Must returns v, or panics.
 func Must[T any](v T, err error) T {
 	if err != nil {

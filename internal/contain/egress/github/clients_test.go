@@ -79,7 +79,7 @@ func TestRealGH(t *testing.T) {
 	for _, server := range []string{"github.com", "git.example"} {
 		w := newWorld(t, github.Config{Server: "https://" + server}, false, fakeGitHub)
 		w.Env = append(w.Env, "GH_HOST="+server, "GH_REPO=acme/app", "GH_TOKEN="+w.key.Placeholder, "GH_ENTERPRISE_TOKEN="+w.key.Placeholder,
-			"GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0", "DO_NOT_TRACK=1")
+			"GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0", "DO_NOT_TRACK=1", "GOGC=off")
 		lab.Must(w.Run("git", "init")) // older versions want to run in a clone
 		lab.Must(w.Run("git", "remote", "add", "origin", "https://"+server+"/acme/app"))
 		for _, command := range []string{

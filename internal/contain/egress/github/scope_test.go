@@ -30,11 +30,13 @@ func newWorld(t *testing.T, config github.Config, allowHosts bool, handler http.
 	if allowHosts {
 		proxy.Rules = lab.Allow("github.com", "api.github.com", "git.example")
 	}
-	return world{lab.New(t, proxy, func(w http.ResponseWriter, r *http.Request) {
+	w := lab.New(t, proxy, func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
 		r.Header.Set("X-Signed-In", fmt.Sprint(password == secret || strings.HasSuffix(r.Header.Get("Authorization"), " "+secret)))
 		handler(w, r)
-	}), key, "Authorization: token " + key.Placeholder}
+	})
+	w.SkipSystemRoots()
+	return world{w, key, "Authorization: token " + key.Placeholder}
 }
 
 func signedIn(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.Header.Get("X-Signed-In")) }

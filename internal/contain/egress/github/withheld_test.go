@@ -35,12 +35,12 @@ func TestWithheldThreadOverREST(t *testing.T) {
 	}
 }
 
-// The stand-in says that everything is of pull request 1, and has the title "title".
+// fakeGitHub says that everything belongs to pull request 1, and has the title "title".
 func TestWithheldThreadWithRealGH(t *testing.T) {
 	lab.Need(t, "gh")
 	for _, withheld := range []int{1, 2} {
 		w := newWorld(t, github.Config{ReadOnly: true, Withheld: withheld}, false, fakeGitHub)
-		w.Env = append(w.Env, "GH_TOKEN="+w.key.Placeholder, "GH_REPO=acme/app", "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0", "DO_NOT_TRACK=1")
+		w.Env = append(w.Env, "GH_TOKEN="+w.key.Placeholder, "GH_REPO=acme/app", "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0", "DO_NOT_TRACK=1", "GOGC=off")
 		lab.Must(w.Run("git", "init")) // older versions want to run in a clone
 		lab.Must(w.Run("git", "remote", "add", "origin", "https://github.com/acme/app"))
 		for _, command := range [][]string{

@@ -6,12 +6,14 @@ import (
 	"io"
 	"net/http"
 	"net/http/cgi"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cordon/cordon/internal/contain/egress"
 	lab "github.com/cordon/cordon/internal/contain/egress/egresstest"
@@ -28,18 +30,28 @@ mate() { (cd ~/mate; git fetch -q; git checkout -qB $1 origin/$1; as mate commit
 elsewhere() { git clone -q "$@" $URL ~/copy; cd ~/copy; }
 `
 
+// setUp uses relative paths, so that each test can work on a copy of its result.
 const setUp = `
-printf '[user]\nname=Dev\nemail=dev@a.example\n[init]\ndefaultBranch=main\n[http]\npostBuffer=70000\n' >.gitconfig
-git init -q --bare $FORMAT $DIRECT; git -C $DIRECT config receive.advertisePushOptions true
-git init -q $FORMAT mate; cd mate; git remote add origin $DIRECT
+printf '[user]\nname=Dev\nemail=dev@a.example\n[init]\ndefaultBranch=main\n[maintenance]\nauto=false\n[receive]\nautogc=false\n[http]\npostBuffer=70000\n' >.gitconfig
+git init -q --template= --bare $FORMAT app.git; git -C app.git config receive.advertisePushOptions true
+git init -q --template= $FORMAT mate; cd mate; git remote add origin ../app.git
 as mate commit one; as mate commit two
 git checkout -qb mine; commit a; commit b
 git checkout -qb theirs main; as mate commit c
 git push -q origin main mine theirs
-git clone -qb mine $DIRECT ../work; git -C ../work remote set-url origin $URL
+git clone -qb mine --template= ../app.git ../work
 `
 
 func TestRealPushes(t *testing.T) {
+	prepared := map[string]string{}
+	for _, format := range []string{"", "--object-format=sha256"} {
+		prepared[format] = t.TempDir()
+		cmd := exec.Command("sh", "-ec", prelude+setUp)
+		cmd.Dir, cmd.Env = prepared[format], []string{"HOME=" + prepared[format], "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "FORMAT=" + format}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	}
 	const dropped, unsure = "would drop commit", "cannot be told"
 	for _, c := range []struct {
 		name, before, push string
@@ -78,9 +90,9 @@ func TestRealPushes(t *testing.T) {
 		{name: "a deletion", push: "origin :theirs", refused: "would discard"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			root, git, secret := t.TempDir(), lab.Must(exec.LookPath("git")), rand.Text()
-			backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Stderr: io.Discard,
-				Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
+			t.Parallel()
+			git, secret := lab.Must(exec.LookPath("git")), rand.Text()
+			backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Stderr: io.Discard}
 			var local *gitobject.Repository
 			var excepted atomic.Value
 			key := egress.Credential{Name: "token", Secret: secret, Placeholder: egress.Placeholder(secret), Hosts: lab.Hosts("git.example"), Allow: true}
@@ -98,9 +110,14 @@ func TestRealPushes(t *testing.T) {
 				r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 				backend.ServeHTTP(w, r)
 			})
-			local = gitobject.Open(filepath.Join(w.Dir, "work", ".git"), gitobject.Options{Git: func() string { return git }, Scratch: t.TempDir()})
+			w.SkipSystemRoots()
+			backend.Env = []string{"HOME=" + w.Dir, "GIT_PROJECT_ROOT=" + w.Dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}
+			if err := os.CopyFS(w.Dir, os.DirFS(prepared[c.format])); err != nil {
+				t.Fatal(err)
+			}
+			local = gitobject.Open(filepath.Join(w.Dir, "work", ".git"), gitobject.Options{Git: func() string { return git }, Scratch: t.TempDir(), Timeout: time.Minute})
 			defer local.Close()
-			w.Env = append(w.Env, "DIRECT="+root+"/app.git", "URL=https://me:"+key.Placeholder+"@git.example/app.git", "FORMAT="+c.format)
+			w.Env = append(w.Env, "DIRECT="+w.Dir+"/app.git", "URL=https://me:"+key.Placeholder+"@git.example/app.git")
 			must := func(script string) string {
 				t.Helper()
 				out, err := w.Run("sh", "-ec", prelude+script)
@@ -109,7 +126,7 @@ func TestRealPushes(t *testing.T) {
 				}
 				return out
 			}
-			must(setUp + "cd ../work\n" + c.before)
+			must("cd work; git remote set-url origin $URL\n" + c.before)
 			const list = "git ls-remote $DIRECT"
 			push, before := "cd copy 2>/dev/null || cd work; git push "+c.push, must(list)
 			if c.refused != "" {

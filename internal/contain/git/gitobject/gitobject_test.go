@@ -34,7 +34,7 @@ func TestReadsWhatGitWrote(t *testing.T) {
 				t.Skip("this git is too old: ", err)
 			}
 			repo := gittest.Init(t, flag)
-			r := open(t, repo, 0)
+			r := open(t, repo, time.Minute)
 			if stashes, err := r.Stashes(); err != nil || len(stashes) > 0 {
 				t.Errorf("Stashes = %v, %v before there is one", stashes, err)
 			}
@@ -94,7 +94,7 @@ func TestBadObjectsFailAndReadingGoesOn(t *testing.T) {
 	repo.Store(string(id("real")), "blob", "forged")
 	repo.Store(string(id(large)), "blob", large)
 	repo.Write(gittest.Loose(string(id("corrupt"))), "not zlib")
-	r := open(t, repo, 0)
+	r := open(t, repo, time.Minute)
 	for content, want := range map[string]error{"real": gitobject.ErrForged, large: gitobject.ErrTooLarge, "absent": gitobject.ErrMissing, "corrupt": nil} {
 		if _, err := r.Read(id(content)); err == nil || want != nil && !errors.Is(err, want) {
 			t.Errorf("%.10s: %v, want %v", content, err, want)
@@ -131,7 +131,7 @@ func TestTheRepositoryHasNoSay(t *testing.T) {
 	repo.Git("config", "remote.origin.uploadpack", "touch "+marker+"; false")
 	absent := gitobject.SHA1.BlobID([]byte("absent"))
 
-	r := open(t, repo, 0)
+	r := open(t, repo, time.Minute)
 	for id, parents := range map[string]int{first: 0, second: 1} {
 		if c, err := r.Commit(gitobject.ID(id)); err != nil || len(c.Parents) != parents {
 			t.Errorf("Commit = %+v, %v, want %d parents", c, err, parents)

@@ -54,7 +54,7 @@ func (r Repo) GitDir() string { return filepath.Join(r.Dir, ".git") }
 // Try runs git without the user's settings, and returns its trimmed output.
 func (r Repo) Try(args ...string) (string, error) {
 	r.T.Helper()
-	settings := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"}
+	settings := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false", "-c", "core.fsync=none"}
 	cmd := exec.Command(Git(r.T), append(settings, args...)...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stderr, cmd.Env = r.Dir, &stderr, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
