@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -131,4 +132,26 @@ func (p *Proxy) explainBlock(client *stream, name string, to host.Address, block
 			p.serveHTTP(conn, refuse)
 		}
 	}
+}
+
+// A grant opens what was blocked and no more: a host for a host, a request for a request.
+
+func allow(to host.Address) []grant.Grant {
+	return []grant.Grant{{Kind: grant.Host, Value: shortName(to)}}
+}
+
+func allowSending(to host.Address) []grant.Grant {
+	return []grant.Grant{{Kind: grant.Send, Value: shortName(to)}}
+}
+
+// allowRequest returns none for a path that a rule would read as a pattern.
+func allowRequest(x *exchange) []grant.Grant {
+	const longestPath = 200
+	path := x.URL.EscapedPath()
+	special := strings.ContainsFunc(path, func(r rune) bool { return !strings.ContainsRune(alphanumerics+"/._~:@+=,-", r) })
+	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
+	if special || len(path) > longestPath || !slices.Contains(methods, x.Method) {
+		return nil
+	}
+	return []grant.Grant{{Kind: grant.Request, Value: shortName(x.to), Method: x.Method, Path: path}}
 }

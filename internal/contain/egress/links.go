@@ -192,13 +192,8 @@ func (p *Proxy) probe(all []registry) (asked bool) {
 				continue
 			}
 		}
-		p.registries.mu.Lock()
-		if p.registries.probes[r.urlPrefix] == nil {
-			p.registries.probes[r.urlPrefix] = new(sync.Once)
-		}
-		once := p.registries.probes[r.urlPrefix]
-		p.registries.mu.Unlock()
-		asking.Go(func() { once.Do(func() { p.probeOne(r, document) }) })
+		once, _ := p.registries.probes.LoadOrStore(r.urlPrefix, new(sync.Once))
+		asking.Go(func() { once.(*sync.Once).Do(func() { p.probeOne(r, document) }) })
 	}
 	asking.Wait()
 	return true

@@ -110,29 +110,7 @@ func (m *mask) withExactly(secret, replacement string) *mask {
 	return &next
 }
 
-// overwrite searches only the words that are long enough to hold a secret. Searching all of data once
-// for each encoding of each secret would slow large downloads.
 func (m *mask) overwrite(data []byte) {
-	shortest := max(1, len(m.forms[len(m.forms)-1].secret))
-	for start := 0; start+shortest <= len(data); {
-		end := start + shortest
-		at := end
-		for at > start && m.inForm[data[at-1]] {
-			at--
-		}
-		if at > start {
-			start = at
-			continue
-		}
-		for end < len(data) && m.inForm[data[end]] {
-			end++
-		}
-		m.overwriteIn(data[start:end])
-		start = end
-	}
-}
-
-func (m *mask) overwriteIn(data []byte) {
 	for _, f := range m.forms {
 		for rest := data; ; {
 			at := bytes.Index(rest, f.secret)

@@ -93,12 +93,12 @@ func keyOf(scheme string, at host.Address, u *url.URL) urlKey {
 type registries struct {
 	urls   func() []string
 	budget *budget
+	probes sync.Map // urlPrefix to *sync.Once
 
 	mu       sync.Mutex
 	links    map[urlKey]link
 	prefixes map[urlPrefix]registry // download folders, and who named each
 	hosts    map[host.Address]bool
-	probes   map[urlPrefix]*sync.Once
 }
 
 // link is a URL that a registry pointed to.
@@ -108,7 +108,7 @@ type link struct {
 }
 
 func newRegistries(urls func() []string) *registries {
-	return &registries{urls: urls, budget: newBudget(), links: map[urlKey]link{}, prefixes: map[urlPrefix]registry{}, hosts: map[host.Address]bool{}, probes: map[urlPrefix]*sync.Once{}}
+	return &registries{urls: urls, budget: newBudget(), links: map[urlKey]link{}, prefixes: map[urlPrefix]registry{}, hosts: map[host.Address]bool{}}
 }
 
 // configured lists the user's registries, the deepest first.

@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/safefile"
@@ -107,10 +108,8 @@ func (p *planner) linkCrates(registry, lockFile string) {
 // indexPath is where an index files a crate.
 func indexPath(name string) string {
 	switch len(name) {
-	case 1:
-		return "1/" + name
-	case 2:
-		return "2/" + name
+	case 1, 2:
+		return strconv.Itoa(len(name)) + "/" + name
 	case 3:
 		return "3/" + name[:1] + "/" + name
 	}

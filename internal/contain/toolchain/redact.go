@@ -75,11 +75,6 @@ func (p *planner) hideIfSecret(file, text string) {
 }
 
 func (p *planner) holdsSecret(text string) bool {
-	lower := strings.ToLower(text)
-	for _, word := range []string{"token", "password", "_auth", "secret", "[env", "env."} {
-		if strings.Contains(lower, word) {
-			return true
-		}
-	}
-	return p.withoutSecrets(text) != text
+	mentions := func(word string) bool { return strings.Contains(strings.ToLower(text), word) }
+	return slices.ContainsFunc([]string{"token", "password", "_auth", "secret", "[env", "env."}, mentions) || p.withoutSecrets(text) != text
 }

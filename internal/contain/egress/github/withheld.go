@@ -88,11 +88,7 @@ func (s *Repository) redactor(query *replyShape) func([]byte) ([]byte, error) {
 		if decoder.Decode(&reply) != nil {
 			return nil, errors.New("its reply is not JSON of a size that can be checked")
 		}
-		if query == nil {
-			s.withhold(reply, nil)
-		} else {
-			s.withhold(reply, &replyShape{children: map[string]*replyShape{"data": query}})
-		}
+		s.withhold(reply, &replyShape{children: map[string]*replyShape{"data": query}})
 		return json.Marshal(reply)
 	}
 }

@@ -161,3 +161,8 @@ func (e Entry) SetStat(s Stat) {
 		b = binary.BigEndian.AppendUint32(b, field)
 	}
 }
+
+// IgnorePattern returns the line of an ignore file that fits the path of an entry.
+func IgnorePattern(path string) string {
+	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?").Replace(path)
+}

@@ -31,10 +31,7 @@ func (c *Config) absolute(condition, file string) string {
 
 // Literal returns the pattern that matches path alone.
 func Literal(path string) string {
-	for _, special := range []string{`\`, "*", "?", "["} {
-		path = strings.ReplaceAll(path, special, `\`+special)
-	}
-	return path
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }
 
 // CanApplyIn reports whether the file counts now, or could for a repository below dir.

@@ -249,7 +249,7 @@ func (s Setting) HasKey(keys ...string) bool {
 // Format writes entries as a configuration file.
 func Format(entries ...gitconfig.Entry) string {
 	quote := func(s string) string {
-		return `"` + strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(s, `\`, `\\`), `"`, `\"`), "\n", `\n`) + `"`
+		return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(s) + `"`
 	}
 	var text strings.Builder
 	for _, e := range entries {

@@ -98,18 +98,12 @@ func HoldsLogin(text string) bool {
 
 func isBoolean(s Setting) bool { return !s.IsTrue() || s.Bare || s.Value == "true" }
 
+var secretName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`token|passw|passphrase|secret|credential|cookie|(key|pass|pwd|auth|authorization|webhook)$|^(pat|pw)$`)
+})
+
 func namesSecret(name string) bool {
-	for _, word := range []string{"token", "passw", "passphrase", "secret", "credential", "cookie"} {
-		if strings.Contains(name, word) {
-			return true
-		}
-	}
-	for _, ending := range []string{"key", "pass", "pwd", "auth", "oauth", "authorization", "webhook"} {
-		if strings.HasSuffix(name, ending) && name != "singlekey" && name != "smtpauth" {
-			return true
-		}
-	}
-	return name == "pat" || name == "pw"
+	return secretName().MatchString(name) && name != "singlekey" && name != "smtpauth"
 }
 
 // secretPlaces matches any literal value, even a weak one, where a secret would stand. A variable or a

@@ -167,7 +167,7 @@ func (h *History) markerOf(commonDir, rel string, v Version) string {
 // Close records the tips at the end of the run. Call it once nothing contained is running.
 func (h *History) Close() error {
 	h.asking.Wait()
-	errs := []error{}
+	var errs []error
 	for _, r := range h.begun() {
 		if err := r.close(); err != nil {
 			errs = append(errs, fmt.Errorf("noting the branches of %s: %w", r.commonDir, err))

@@ -109,7 +109,7 @@ func (r *repository) begin() error {
 		if err != nil {
 			return err
 		}
-		r.began, r.tips, r.checkouts = true, now.tips, now.checkouts
+		r.began, r.tips, r.checkouts, r.search = true, now.tips, now.checkouts, newSearch(r.objects)
 		if r.originChanged = now.URL != after.Trusted.URL; !r.originChanged {
 			r.url = now.url
 		}
@@ -243,9 +243,6 @@ func (r *repository) withSearch(f func(*search)) {
 	}
 	r.searching.Lock()
 	defer r.searching.Unlock()
-	if r.search == nil {
-		r.search = newSearch(r.objects)
-	}
 	f(r.search)
 }
 

@@ -194,3 +194,8 @@ func isOptions(value string) bool {
 		return !strings.HasPrefix(field, "--") && !strings.HasPrefix(field, "-X")
 	})
 }
+
+// IsHarmless reports whether a rule shows that a variable's value is no secret.
+func IsHarmless(name, value string) bool {
+	return secretOfValue(name, withoutReferences(value)).isEmpty()
+}
