@@ -18,8 +18,8 @@ const (
 	maxHeldInAll = 512 << 20
 )
 
-// askForReadable asks for a reply in which a secret can be found: whole, and in
-// a coding that the proxy can undo.
+// askForReadable asks for a response that can be searched for secrets: no ranges, and no compression
+// that the proxy cannot undo.
 func (x *exchange) askForReadable() {
 	x.Header.Del("Range")
 	x.Header.Del("If-Range")
@@ -34,7 +34,7 @@ func plainCoding(h http.Header) string {
 }
 
 // relay passes a reply to the client. If it returns an error, it wrote nothing.
-func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *carrier) error {
+func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
 	if response.StatusCode == http.StatusSwitchingProtocols {
 		return x.switchProtocols(w, response)
 	}
@@ -51,7 +51,7 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *ca
 	maps.Copy(w.Header(), x.mask.header(response.Header))
 	w.WriteHeader(response.StatusCode)
 
-	if x.memory.Holds() { // which a client that has stalled must not keep from the others
+	if x.memory.Holds() { // a stalled client must not hold the shared memory for ever
 		var finish func()
 		w, finish = hop.Impatient(w)
 		defer finish()
@@ -59,9 +59,6 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *ca
 	out := flusher{w, http.NewResponseController(w)}
 	if response.ContentLength < 0 {
 		out.control.Flush()
-	}
-	if via.batches(x.route) && !x.memory.Holds() {
-		defer via.client.batch()()
 	}
 	if x.mask.copy(out, body) != nil {
 		panic(http.ErrAbortHandler) // so that a cut reply does not look complete
@@ -141,8 +138,8 @@ func (x *exchange) switchProtocols(w http.ResponseWriter, response *http.Respons
 	io.WriteString(client, "HTTP/1.1 101 Switching Protocols\r\n")
 	x.mask.header(response.Header).Write(client)
 	io.WriteString(client, "\r\n")
-	go pour(server, client)
-	pour(client, server)
+	go copyHalf(server, client)
+	copyHalf(client, server)
 	return nil
 }
 

@@ -31,11 +31,7 @@ func findUpstream(env []string) (upstream, error) {
 	}
 	settings := map[string]string{}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
-		if get(name) == "" {
-			settings[name] = get("ALL_PROXY")
-		} else {
-			settings[name] = get(name)
-		}
+		settings[name] = cmp.Or(get(name), get("ALL_PROXY"))
 		if value := settings[name]; value != "" && !isProxyURL(value) {
 			// The value is left out because it may hold a password.
 			return nil, fmt.Errorf("%s (or ALL_PROXY) is not an http, https or socks5 proxy URL", name)
@@ -63,9 +59,9 @@ func (p *Proxy) upstreamFor(scheme string, to host.Address) *url.URL {
 	return via
 }
 
-// vet checks a name that the company's proxy will resolve for itself. Such
-// networks often have no outside DNS, so only a bad answer refuses.
-func (p *Proxy) vet(ctx context.Context, to host.Address, how reach) *block {
+// checkResolved checks the addresses of a name that the company's proxy will resolve for itself. Such
+// networks often have no outside DNS, so a failed lookup does not block.
+func (p *Proxy) checkResolved(ctx context.Context, to host.Address, how reach) *block {
 	if how != reachPublic {
 		return nil
 	}

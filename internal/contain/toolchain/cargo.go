@@ -2,19 +2,22 @@ package toolchain
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
-const cargoSettings = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory registries.*.index registries.*.protocol " +
-	"registry.default net.offline net.retry net.git-fetch-with-cli build.jobs build.rustflags build.rustdocflags build.incremental build.target " +
-	"target.*.linker target.*.runner target.*.rustflags alias profile resolver term cargo-new"
+var cargoSettings = []string{
+	"source.*.replace-with", "source.*.registry", "source.*.local-registry", "source.*.directory", "registries.*.index",
+	"registries.*.protocol", "registry.default", "net.offline", "net.retry", "net.git-fetch-with-cli", "build.jobs",
+	"build.rustflags", "build.rustdocflags", "build.incremental", "build.target", "target.*.linker", "target.*.runner",
+	"target.*.rustflags", "alias", "profile", "resolver", "term", "cargo-new",
+}
 
 func (p *planner) cargo() {
-	home := p.userPath("CARGO_HOME", ".cargo")
+	home := p.user.Path("CARGO_HOME", ".cargo")
 	p.redirect("CARGO_HOME", ".cargo")
 	p.extendPath(filepath.Join(home, "bin"), ".cargo/bin")
 	p.redirect("CARGO_TARGET_DIR", ".cache/cargo-target")
@@ -29,58 +32,48 @@ func (p *planner) cargo() {
 	p.home.write(".cargo/credentials.toml", logins)
 
 	registry := filepath.Join(home, "registry")
-	if _, lent := p.lend(registry, ".cargo/registry"); !lent {
+	if _, mounted := p.overlayInPlace(registry, ".cargo/registry"); !mounted {
 		p.seed("Cargo.lock", filepath.Join(registry, "cache"), func(text string) { p.linkCrates(registry, text) })
 		return
 	}
-	// Fingerprints and binaries hold the paths of the sources, which lie in cargo's
-	// home. That also holds tokens, so another folder takes its place.
-	if !p.standIn(p.spelled(home), ".cargo") {
+	// Fingerprints and binaries hold the paths of the sources, which are in cargo's home, so that path
+	// must stay. But the folder also holds tokens, so an empty one is mounted over it.
+	if !p.mountEmpty(p.viaHOME(home), ".cargo") {
 		return
 	}
-	p.setenv("CARGO_HOME", p.spelled(home))
+	p.setenv("CARGO_HOME", p.viaHOME(home))
 	p.setenv("CARGO_INSTALL_ROOT", filepath.Join(p.Home, ".cargo"))
-	p.lend(filepath.Join(home, "git"), ".cargo/git")
-	var standIn privateHome
+	p.overlayInPlace(filepath.Join(home, "git"), ".cargo/git")
+	var cargoHome privateHome
 	if !p.DryRun {
-		standIn.check(standIn.open(p.upper(".cargo")))
-		defer standIn.close()
+		cargoHome.check(cargoHome.open(p.upper(".cargo")))
+		defer cargoHome.close()
 	}
-	standIn.write("config.toml", settings)
-	standIn.write("credentials.toml", logins)
+	cargoHome.write("config.toml", settings)
+	cargoHome.write("credentials.toml", logins)
 	for _, mountPoint := range []string{"bin", "git", "registry"} {
-		standIn.mkdir(mountPoint)
+		cargoHome.mkdir(mountPoint)
 	}
-	p.home.check(standIn.err)
+	p.home.check(cargoHome.err)
 }
 
-// cargoLogins gives each named registry a token of no value. Without one, cargo
-// does not even ask a private registry, and the proxy puts in the real one.
+// cargoLogins gives each named registry a dummy token, which the proxy replaces. Without one, cargo
+// does not even contact a private registry.
 func (p *planner) cargoLogins(settings string) string {
-	type login struct {
-		Token string `toml:"token"`
+	registries := map[string]any{}
+	for name := range userconfig.TOML(settings).Table("registries") {
+		registries[name] = map[string]any{"token": "held-by-cordon"}
 	}
-	var file struct {
-		Registries map[string]login `toml:"registries"`
-	}
-	if settings == "" || toml.Unmarshal([]byte(settings), &file) != nil || len(file.Registries) == 0 {
+	if len(registries) == 0 {
 		return ""
 	}
-	for name := range file.Registries {
-		file.Registries[name] = login{"held-by-cordon"}
-	}
-	logins, _ := toml.Marshal(file)
 	p.setenv("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS", "cargo:token")
-	return string(logins)
+	return userconfig.Document{"registries": registries}.TOML()
 }
 
 // cargoSettings returns the settings for the private home, and the user's own.
 func (p *planner) cargoSettings(home string) (copied, text string) {
-	file := filepath.Join(home, "config")
-	if !p.exists(file) {
-		file += ".toml"
-	}
-	text = p.read(file)
+	file, text := p.user.Cargo("config")
 	// cargo also reads .cargo in every folder above the workspace, and stops at
 	// a file that it can see but not open, as this one is in the fallback tier.
 	if text != "" && filepath.Base(home) == ".cargo" && safefile.Within(p.Workspace, filepath.Dir(home)) && !p.Overlays {
@@ -89,10 +82,10 @@ func (p *planner) cargoSettings(home string) (copied, text string) {
 		}
 		p.note("cargo cannot start in this tier while %s holds secrets: move tokens to credentials.toml", file)
 	}
-	return parseTOML(text).keep(cargoSettings, p.withoutSecrets).toml(), text
+	return userconfig.TOML(text).Keep(cargoSettings, p.withoutSecrets).TOML(), text
 }
 
-// linkCrates lends the locked crates, and copies what the index says of them.
+// linkCrates links the locked crates into the private cache, and copies their index entries.
 func (p *planner) linkCrates(registry, lockFile string) {
 	p.home.removeDangling(".cargo/registry/cache/*/*.crate")
 	sources := p.list(filepath.Join(registry, "cache"))
@@ -115,10 +108,8 @@ func (p *planner) linkCrates(registry, lockFile string) {
 // indexPath is where an index files a crate.
 func indexPath(name string) string {
 	switch len(name) {
-	case 1:
-		return "1/" + name
-	case 2:
-		return "2/" + name
+	case 1, 2:
+		return strconv.Itoa(len(name)) + "/" + name
 	case 3:
 		return "3/" + name[:1] + "/" + name
 	}

@@ -37,7 +37,7 @@ func (p *planner) lookup(path string) lookup {
 	if known, ok := p.resolved[path]; ok {
 		return known
 	}
-	p.resolved[path] = lookup{} // which ends a loop of links
+	p.resolved[path] = lookup{} // so that a loop of links ends
 	parent := p.resolve(dir)
 	real := filepath.Join(parent, name)
 	if parent == "" || withinAny(real, p.untrusted) {
@@ -86,7 +86,7 @@ func (p *planner) read(path string) string {
 		return ""
 	}
 	data, _ := safefile.Read(real, maxSettings)
-	return strings.TrimPrefix(string(data), "\ufeff")
+	return safefile.Text(data)
 }
 
 // list returns the entries of one of the user's folders.

@@ -1,7 +1,7 @@
-// Package toolchain makes the user's compilers and package managers work in a
-// sandbox whose HOME is private and which cannot read the rest of the real one.
-// It finds the installations, copies the settings without their secrets, and
-// lends the build caches in a way that cannot change them. It runs no program.
+// Package toolchain makes the user's compilers and package managers work in a sandbox whose HOME is
+// private and which cannot read the rest of the real one. It finds the installations, copies the
+// settings without their secrets, and shares the build caches in a way that cannot change them. It
+// runs no program.
 package toolchain
 
 import (
@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // Options describe one run. All paths are absolute.
@@ -56,11 +57,11 @@ type planner struct {
 	Options
 	plan      Plan
 	home      privateHome
+	user      userconfig.User
 	env       map[string]string
 	untrusted []string          // what the agent can write
 	resolved  map[string]lookup // see resolve
-	projects  map[string]bool   // see isProject
-	whole     []string          // the known installations that exist
+	installs  []string          // the known installations that exist
 	private   []string          // see privateFolders
 	mixed     []string          // see mixedFolders
 	layer     string            // see claimLayer
@@ -76,7 +77,7 @@ func Prepare(o Options) (Plan, error) {
 			return Plan{}, fmt.Errorf("%q is not an absolute path", dir)
 		}
 	}
-	p := &planner{Options: o, env: map[string]string{}, resolved: map[string]lookup{}, projects: map[string]bool{}}
+	p := &planner{Options: o, env: map[string]string{}, resolved: map[string]lookup{}}
 	for _, variable := range o.Environ {
 		name, value, _ := strings.Cut(variable, "=")
 		p.env[name] = value
@@ -90,6 +91,7 @@ func Prepare(o Options) (Plan, error) {
 	p.RealHome = cmp.Or(p.resolve(o.RealHome), o.RealHome)
 	p.Workspace, p.untrusted, p.resolved = untrusted[0], untrusted, map[string]lookup{}
 	p.plan.workspace, p.path = p.Workspace, p.env["PATH"]
+	p.user = userconfig.User{Home: p.RealHome, Getenv: func(name string) string { return p.env[name] }, Read: p.read}
 	p.private = p.privateFolders()
 	p.mixed = p.mixedFolders()
 	if !o.DryRun {
@@ -129,16 +131,16 @@ func (p *planner) addOptions(name, options string) {
 	p.setenv(name, options)
 }
 
-// extendPath lets the programs that are installed inside be found, if the user's own
-// folder for them is on PATH. They come last, so that none takes a command's place in a later run.
+// extendPath adds a folder of the private home to PATH, if the user's equivalent is on it. It comes
+// last, so that a program installed there cannot shadow a command in a later run.
 func (p *planner) extendPath(userFolder, underHome string) {
-	if slices.Contains(filepath.SplitList(p.env["PATH"]), p.spelled(userFolder)) {
+	if slices.Contains(filepath.SplitList(p.env["PATH"]), p.viaHOME(userFolder)) {
 		p.path += string(filepath.ListSeparator) + filepath.Join(p.Home, underHome)
 	}
 }
 
-// shelve writes a program for this run, and returns its path.
-func (p *planner) shelve(name, content string) string {
+// writeProgram writes a program for this run into Shelf, and returns its path.
+func (p *planner) writeProgram(name, content string) string {
 	path := filepath.Join(p.Shelf, name)
 	if !p.DryRun {
 		p.home.check(cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)))
@@ -150,20 +152,6 @@ func (p *planner) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(p.plan.Notes, note) {
 		p.plan.Notes = append(p.plan.Notes, note)
 	}
-}
-
-// userPath is the value of a variable, or else a path under the real home. For
-// the latter, the XDG variables move .config, .cache and .local/share.
-func (p *planner) userPath(variable, underHome string) string {
-	if value := p.env[variable]; filepath.IsAbs(value) {
-		return filepath.Clean(value)
-	}
-	for _, xdg := range [...][2]string{{".config/", "XDG_CONFIG_HOME"}, {".cache/", "XDG_CACHE_HOME"}, {".local/share/", "XDG_DATA_HOME"}} {
-		if rest, ok := strings.CutPrefix(underHome, xdg[0]); ok && filepath.IsAbs(p.env[xdg[1]]) {
-			return filepath.Join(p.env[xdg[1]], rest)
-		}
-	}
-	return filepath.Join(p.RealHome, underHome)
 }
 
 // expandHome replaces a leading "~/".

@@ -9,38 +9,41 @@ import (
 	"strings"
 )
 
-const uvSettings = "index index-url extra-index-url find-links index-strategy allow-insecure-host exclude-newer exclude-newer-package resolution " +
-	"prerelease fork-strategy link-mode add-bounds python-preference python-downloads required-version no-binary-package no-build-package " +
-	"pip.index-url pip.extra-index-url pip.only-binary pip.no-binary"
+var uvSettings = []string{
+	"index", "index-url", "extra-index-url", "find-links", "index-strategy", "allow-insecure-host", "exclude-newer",
+	"exclude-newer-package", "resolution", "prerelease", "fork-strategy", "link-mode", "add-bounds", "python-preference",
+	"python-downloads", "required-version", "no-binary-package", "no-build-package", "pip.index-url", "pip.extra-index-url",
+	"pip.only-binary", "pip.no-binary",
+}
 
 const (
 	uvCache    = ".cache/uv"
 	uvArchives = "archive-v0"
-	// originSuffix marks the link from a lent wheel's folder to the user's, by which its end is noticed.
+	// originSuffix names a link to the user's copy of a wheel. The link dangles once that copy is deleted.
 	originSuffix = ".origin"
 )
 
 func (p *planner) uv() {
-	settings := parseTOML(p.read(p.userPath("UV_CONFIG_FILE", ".config/uv/uv.toml")))
-	p.home.write(".config/uv/uv.toml", settings.keep(uvSettings, p.withoutSecrets).toml())
+	settings := p.user.UV()
+	p.home.write(".config/uv/uv.toml", settings.Keep(uvSettings, p.withoutSecrets).TOML())
 	p.redirect("UV_CONFIG_FILE", ".config/uv/uv.toml")
-	p.home.write(".config/uv/.python-version", p.read(p.userPath("", ".config/uv/.python-version")))
+	p.home.write(".config/uv/.python-version", p.user.File("", ".config/uv/.python-version"))
 	p.cleanVariables("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
-	user := cmp.Or(p.absolute(cmp.Or(p.env["UV_CACHE_DIR"], settings.text("cache-dir"))), p.userPath("", uvCache))
-	if cache, lent := p.lend(user, uvCache); lent {
+	user := cmp.Or(p.absolute(cmp.Or(p.env["UV_CACHE_DIR"], settings.Text("cache-dir"))), p.user.Path("", uvCache))
+	if cache, mounted := p.overlayInPlace(user, uvCache); mounted {
 		p.setenv("UV_CACHE_DIR", cache)
 		p.linkable(filepath.Join(user, uvArchives))
 	} else {
 		p.redirect("UV_CACHE_DIR", uvCache)
 		p.seed("uv.lock", filepath.Join(user, uvArchives), func(text string) { p.linkWheels(user, text) })
 		if p.find("uv") != "" || fileExists(p.Workspace, "uv.lock") {
-			p.setenv("UV_LINK_MODE", "copy") // a hard link to a lent file would be a symbolic one
+			p.setenv("UV_LINK_MODE", "copy") // the cached files are symbolic links, and a hard link to one would be too
 		}
 	}
 
 	// A virtual environment names its Python by this path, which leads to it outside too.
-	pythons := p.userPath("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
+	pythons := p.user.Path("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
 	for _, python := range p.list(pythons) {
 		if !strings.HasPrefix(python.Name(), ".") {
 			p.home.link(".local/share/uv/python/"+python.Name(), filepath.Join(pythons, python.Name()))
@@ -48,7 +51,7 @@ func (p *planner) uv() {
 	}
 }
 
-// linkWheels lends the unpacked wheels that a lock file names.
+// linkWheels links the unpacked wheels that a lock file names into the private cache.
 func (p *planner) linkWheels(cache, lockFile string) {
 	for _, origin := range p.home.removeDangling(uvCache + "/" + uvArchives + "/*" + originSuffix) {
 		p.home.write(strings.TrimSuffix(origin, originSuffix), "")

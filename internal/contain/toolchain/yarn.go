@@ -6,17 +6,25 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
-const (
-	berryFolder   = ".yarn/berry"
-	berrySettings = "npmRegistryServer npmScopes.*.npmRegistryServer unsafeHttpWhitelist nodeLinker nmMode nmHoistingLimits pnpMode compressionLevel " +
-		"checksumBehavior defaultSemverRangePrefix npmMinimalAgeGate npmPreapprovedPackages supportedArchitectures"
-	classicSettings = "registry save-prefix init-license init-author-name init-author-email version-tag-prefix"
+const berryFolder = ".yarn/berry"
+
+var (
+	berrySettings = []string{
+		"npmRegistryServer", "npmScopes.*.npmRegistryServer", "unsafeHttpWhitelist", "nodeLinker", "nmMode", "nmHoistingLimits",
+		"pnpMode", "compressionLevel", "checksumBehavior", "defaultSemverRangePrefix", "npmMinimalAgeGate", "npmPreapprovedPackages",
+		"supportedArchitectures",
+	}
+	classicSettings = []string{
+		"registry", "save-prefix", "init-license", "init-author-name", "init-author-email", "version-tag-prefix",
+	}
 )
 
 func (p *planner) yarn() {
@@ -28,24 +36,24 @@ func (p *planner) yarn() {
 
 func (p *planner) yarnClassic() {
 	const underHome = ".cache/yarn"
-	cache := p.userPath("", underHome)
+	cache := p.user.Path("", underHome)
 	if os.Geteuid() == 0 && p.env["XDG_CACHE_HOME"] == "" {
 		cache = "/usr/local/share/" + underHome // root's home, as Yarn sees it
 	}
 	var kept strings.Builder
-	for line := range lines(p.read(p.userPath("", ".yarnrc"))) {
+	for line := range userconfig.Lines(p.user.File("", ".yarnrc")) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		key, value = strings.Trim(key, `"`), strings.Trim(value, `" `)
 		if key == "cache-folder" {
 			cache = cmp.Or(p.absolute(value), cache)
-		} else if listed(classicSettings, key) || isScopeRegistry(key) || isSwitch(key, value) {
-			if !isSwitch(key, value) {
+		} else if slices.Contains(classicSettings, key) || isScopeRegistry(key) || userconfig.IsSwitch(key, value) {
+			if !userconfig.IsSwitch(key, value) {
 				value = strconv.Quote(p.withoutSecrets(value))
 			}
 			kept.WriteString(strconv.Quote(key) + " " + value + "\n")
 		}
 	}
-	if cache = cmp.Or(p.absolute(p.env["YARN_CACHE_FOLDER"]), cache); !p.overlay(cache, underHome) {
+	if cache = cmp.Or(p.absolute(p.env["YARN_CACHE_FOLDER"]), cache); !p.overlayInHome(cache, underHome) {
 		p.seedLinks("yarn.lock", filepath.Join(cache, "v6"), underHome+"/v6", "npm-*")
 	}
 	p.redirect("YARN_CACHE_FOLDER", underHome)
@@ -53,33 +61,33 @@ func (p *planner) yarnClassic() {
 }
 
 func (p *planner) yarnBerry() {
-	settings := parseYAML(p.read(p.userPath("", ".yarnrc.yml")))
-	user := p.userPath("", berryFolder)
+	settings := userconfig.YAML(p.user.File("", ".yarnrc.yml"))
+	user := p.user.Path("", berryFolder)
 	if p.env["XDG_DATA_HOME"] != "" {
-		user = p.userPath("", ".local/share/yarn/berry")
+		user = p.user.Path("", ".local/share/yarn/berry")
 	}
-	user = cmp.Or(p.absolute(cmp.Or(p.env["YARN_GLOBAL_FOLDER"], settings.text("globalFolder"))), user)
+	user = cmp.Or(p.absolute(cmp.Or(p.env["YARN_GLOBAL_FOLDER"], settings.Text("globalFolder"))), user)
 
-	kept := settings.keep(berrySettings, p.withoutSecrets)
-	folder, lent := p.lend(user, berryFolder)
-	if lent {
+	kept := settings.Keep(berrySettings, p.withoutSecrets)
+	folder, mounted := p.overlayInPlace(user, berryFolder)
+	if mounted {
 		kept["globalFolder"] = folder
-		p.afterwards(func(workspace *os.Root) string { return p.rescueArchives(workspace, folder) })
+		p.afterRun(func(workspace *os.Root) string { return p.copyOutArchives(workspace, folder) })
 	} else {
 		p.show(filepath.Join(user, "cache")) // .pnp.cjs names the archives there
 		p.seedLinks("yarn.lock", filepath.Join(user, "cache"), berryFolder+"/cache", "*.zip")
-		p.afterwards(func(workspace *os.Root) string { return p.restoreArchives(workspace, p.spelled(user)) })
+		p.afterRun(func(workspace *os.Root) string { return p.restoreArchives(workspace, p.viaHOME(user)) })
 	}
 	if p.absolute(p.env["YARN_GLOBAL_FOLDER"]) != "" {
 		p.setenv("YARN_GLOBAL_FOLDER", folder)
 	}
-	p.home.write(".yarnrc.yml", kept.yaml())
+	p.home.write(".yarnrc.yml", kept.YAML())
 }
 
-// rescueArchives moves the project's references to packages that only the overlay
-// holds into the private home, which is there outside too. Nothing from inside
-// may enter the user's cache, which other projects trust.
-func (p *planner) rescueArchives(workspace *os.Root, folder string) (note string) {
+// copyOutArchives copies the packages that only the overlay holds into the private home, which exists
+// outside too, and points the project at them. Nothing from inside may enter the user's cache, which
+// other projects trust.
+func (p *planner) copyOutArchives(workspace *os.Root, folder string) (note string) {
 	upper, err := os.OpenRoot(p.upper(berryFolder))
 	if err != nil {
 		return ""
@@ -107,8 +115,8 @@ func (p *planner) restoreArchives(workspace *os.Root, folder string) (note strin
 	return p.moveArchives(workspace, filepath.Join(p.Home, berryFolder), folder, func(name string) bool { return fileExists(folder, name) })
 }
 
-// moveArchives changes Plug'n'Play's table, so that it finds those archives of the
-// folder from, for which move says so, in the folder to.
+// moveArchives edits Plug'n'Play's table: each archive in the folder from, for which move returns
+// true, is then looked up in the folder to.
 func (p *planner) moveArchives(workspace *os.Root, from, to string, move func(name string) bool) (note string) {
 	for _, table := range []string{".pnp.cjs", ".pnp.data.json"} {
 		err := rewrite(workspace, table, func(text []byte) []byte {
@@ -129,8 +137,8 @@ func (p *planner) moveArchives(workspace *os.Root, from, to string, move func(na
 	return note
 }
 
-// pnpPath spells a folder as seen from the workspace. After a virtual package's
-// prefix, a number stands for the steps up from .yarn.
+// pnpPath returns a folder's path relative to the workspace. After a virtual package's prefix, a
+// number stands for the steps up from .yarn.
 func (p *planner) pnpPath(folder string, virtual bool) string {
 	path, _ := filepath.Rel(p.Workspace, folder)
 	if !virtual {
@@ -160,7 +168,7 @@ func (p *planner) redirectYarnSettings() {
 		return
 	}
 	table, _ := json.Marshal(copies)
-	module := p.shelve("yarn-settings.cjs", `const fs = require("fs"), copies = new Map(Object.entries(`+string(table)+`));
+	module := p.writeProgram("yarn-settings.cjs", `const fs = require("fs"), copies = new Map(Object.entries(`+string(table)+`));
 for (const name of ["readFile", "readFileSync"]) {
   const read = fs[name];
   fs[name] = function (path, ...rest) {
@@ -175,10 +183,10 @@ for (const name of ["readFile", "readFileSync"]) {
 // corepack keeps the copies of pnpm and Yarn that projects ask for.
 func (p *planner) corepack() {
 	const underHome = ".cache/node/corepack"
-	cache := p.userPath("COREPACK_HOME", underHome)
+	cache := p.user.Path("COREPACK_HOME", underHome)
 	p.redirect("COREPACK_HOME", underHome)
 	p.cleanVariables("COREPACK_NPM_REGISTRY")
-	if !p.overlay(cache, underHome) {
+	if !p.overlayInHome(cache, underHome) {
 		p.home.write(underHome+"/lastKnownGood.json", p.read(filepath.Join(cache, "lastKnownGood.json")))
 		p.seedLinks("package.json", filepath.Join(cache, "v1"), underHome+"/v1", "*/[0-9]*")
 	}

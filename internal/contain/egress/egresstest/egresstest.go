@@ -1,5 +1,5 @@
-// Package egresstest puts a proxy in front of a make-believe internet, in which
-// every name and address leads to one local handler.
+// Package egresstest puts a proxy in front of a fake internet, in which every name and address leads
+// to one local handler.
 package egresstest
 
 import (
@@ -102,6 +102,13 @@ func (w *World) Direct() *http.Client {
 		TLSClientConfig: &tls.Config{RootCAs: w.company},
 		DialContext:     func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", local) },
 	}}
+}
+
+// SkipSystemRoots makes git and gh trust only the test's own authorities. Each
+// process would otherwise spend most of its time parsing the system's.
+func (w *World) SkipSystemRoots() {
+	roots, empty := filepath.Join(w.Dir, "trust", "ca.pem"), w.t.TempDir()
+	w.Env = append(w.Env, "GIT_SSL_CAINFO="+roots, "SSL_CERT_FILE="+roots, "GIT_SSL_CAPATH="+empty, "SSL_CERT_DIR="+empty)
 }
 
 // Must returns v, or panics.

@@ -8,7 +8,7 @@ import (
 func (r *Repository) usesReftable() bool { return r.extension("refstorage") == "reftable" }
 
 func (r *Repository) askReftable(gitDir string, args ...string) (string, error) {
-	return r.ask("refstorage = reftable\n", []string{filepath.Join(gitDir, "reftable")}, args...)
+	return r.runGit("refstorage = reftable\n", []string{filepath.Join(gitDir, "reftable")}, args...)
 }
 
 func (r *Repository) reftableRefs() (map[string]Ref, error) {
@@ -34,11 +34,5 @@ func (r *Repository) reftableHead(gitDir string) (Ref, error) {
 
 func (r *Repository) reftableStashes() ([]ID, error) {
 	list, err := r.askReftable(r.dir, "rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
-	var ids []ID
-	for line := range strings.Lines(list) {
-		if id := parseRef(line).ID; id != "" {
-			ids = append(ids, id)
-		}
-	}
-	return ids, err
+	return parseIDs(list), err
 }

@@ -31,10 +31,7 @@ func (c *Config) absolute(condition, file string) string {
 
 // Literal returns the pattern that matches path alone.
 func Literal(path string) string {
-	for _, special := range []string{`\`, "*", "?", "["} {
-		path = strings.ReplaceAll(path, special, `\`+special)
-	}
-	return path
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }
 
 // CanApplyIn reports whether the file counts now, or could for a repository below dir.
@@ -70,7 +67,7 @@ func (c *Config) holds(condition string, remotes []string) bool {
 
 func remoteURLs(settings []Setting) (urls []string) {
 	for _, s := range settings {
-		if s.Is("remote.*.url") {
+		if s.HasKey("remote.*.url") {
 			urls = append(urls, s.Value)
 		} else if s.Include != nil && s.Section == "include" {
 			urls = append(urls, remoteURLs(s.Include.Settings)...)

@@ -33,7 +33,7 @@ const (
 type Setting struct {
 	gitconfig.Entry
 	Scope Scope
-	// Files lead to the entry: each includes the next, and the last holds it.
+	// Files is the chain of includes that leads to the entry. The last one holds it.
 	Files []string
 	// ViaHome says that one of them was included as "~/...", which depends on HOME.
 	ViaHome bool
@@ -44,7 +44,7 @@ type Setting struct {
 // Include is a file of settings, and when it counts.
 type Include struct {
 	File string
-	// Condition is an includeIf's, spelled so that it holds from any file and any home folder.
+	// Condition is an includeIf's, rewritten so that it means the same in any file and with any home folder.
 	Condition string
 	// Applies says whether the condition holds now.
 	Applies  bool
@@ -112,7 +112,7 @@ func (c *Config) UserFile(name string) string {
 	return filepath.Join(cmp.Or(environ.Get(c.env, "XDG_CONFIG_HOME"), filepath.Join(c.home, ".config")), "git", name)
 }
 
-// systemFile goes by where git is installed, as Homebrew's and conda's builds do.
+// systemFile looks beside git's installation first, as Homebrew's and conda's builds do.
 func (c *Config) systemFile() string {
 	if file := environ.Get(c.env, "GIT_CONFIG_SYSTEM"); file != "" {
 		return From(c.Top, file)
@@ -150,7 +150,7 @@ func (c *Config) addFile(scope Scope, file string) []Setting {
 	return include.Settings
 }
 
-// read returns the settings in the file of origin, which has no entry.
+// read returns the settings in origin.File(). Each inherits origin's scope and chain of includes.
 func (c *Config) read(origin Setting) []Setting {
 	file, scope := origin.File(), origin.Scope
 	if c.files++; c.files > maxFiles || len(origin.Files) > maxDepth+1 {
@@ -172,7 +172,7 @@ func (c *Config) settingsOf(entries []gitconfig.Entry, origin Setting) []Setting
 	settings := make([]Setting, len(entries))
 	for i, e := range entries {
 		s := origin
-		if s.Entry = e; e.Key() == "include.path" || s.Is("includeif.*.path") {
+		if s.Entry = e; e.Key() == "include.path" || s.HasKey("includeif.*.path") {
 			file := From(filepath.Dir(s.File()), c.ExpandHome(e.Value))
 			s.Include = &Include{File: file, Condition: c.absolute(e.Subsection, s.File())}
 			if filepath.IsAbs(file) && e.Value != "" {
@@ -194,7 +194,7 @@ func (c *Config) apply(settings []Setting, remotes []string) {
 	}
 }
 
-// Get returns the setting that counts among those with one of the keys.
+// Get returns the last setting with one of the keys, which is the one that git uses.
 func (c *Config) Get(keys ...string) (Setting, bool) {
 	for _, s := range slices.Backward(c.Settings) {
 		if slices.Contains(keys, s.Key()) {
@@ -233,13 +233,10 @@ func isTrue(value string) bool {
 	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(value))
 }
 
-// Is reports whether s has one of the keys in a list that blanks divide. A key is
-// "section.name", "section.*.name" for any subsection or none, or a section alone.
-func (s Setting) Is(keys string) bool {
-	if !strings.Contains(keys, s.Section) {
-		return false
-	}
-	for key := range strings.FieldsSeq(keys) {
+// HasKey reports whether s has one of keys. A key is "section.name", "section.*.name"
+// for any subsection or none, or a section alone.
+func (s Setting) HasKey(keys ...string) bool {
+	for _, key := range keys {
 		section, rest, _ := strings.Cut(key, ".")
 		name, anywhere := strings.CutPrefix(rest, "*.")
 		if section == s.Section && (rest == "" || name == s.Name && (anywhere || s.Subsection == "")) {
@@ -252,7 +249,7 @@ func (s Setting) Is(keys string) bool {
 // Format writes entries as a configuration file.
 func Format(entries ...gitconfig.Entry) string {
 	quote := func(s string) string {
-		return `"` + strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(s, `\`, `\\`), `"`, `\"`), "\n", `\n`) + `"`
+		return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(s) + `"`
 	}
 	var text strings.Builder
 	for _, e := range entries {
@@ -304,7 +301,7 @@ func From(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	if strings.HasPrefix(path, "../") { // which leads up from where a link points
+	if strings.HasPrefix(path, "../") { // ".." is relative to where a link points
 		dir = safefile.Resolve(dir)
 	}
 	return filepath.Join(dir, path)

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-	"go.yaml.in/yaml/v4"
-
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/toolconfig"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // npmHosts reads lines such as //HOST/PATH/:_authToken=SECRET.
@@ -30,29 +29,20 @@ func npmHosts(text string, found []secret) {
 		if s.login.Secret = string(password); strings.HasSuffix(line, `"`) && strings.HasPrefix(text[s.End:], `"`) {
 			s.Start, s.End = s.Start-1, s.End+1 // a comment cannot follow quotes
 		}
-		// npm decodes it. The comment lets Cordon know a copy.
-		s.Spell = func(placeholder string) string {
+		// npm decodes the value. The comment lets Cordon recognise a copy of the file.
+		s.Format = func(placeholder string) string {
 			return base64.StdEncoding.EncodeToString([]byte(placeholder)) + " ; " + placeholder
 		}
 	}
 }
 
 func yarnHosts(text string, found []secret) {
-	type server struct {
-		Address string `yaml:"npmRegistryServer"`
-		Token   string `yaml:"npmAuthToken"`
-		Ident   string `yaml:"npmAuthIdent"`
-	}
-	var settings struct {
-		Default    server            `yaml:",inline"`
-		Scopes     map[string]server `yaml:"npmScopes"`
-		Registries map[string]server `yaml:"npmRegistries"`
-	}
-	if yaml.Unmarshal([]byte(text), &settings) != nil {
+	settings, err := userconfig.ParseYarn(text)
+	if err != nil {
 		return
 	}
 	hosts := hostsByValue{}
-	add := func(address string, s server) {
+	add := func(address string, s userconfig.YarnServer) {
 		if strings.HasPrefix(address, "//") {
 			address = "https:" + address
 		}
@@ -82,7 +72,7 @@ func mcpHosts(text string, found []secret) {
 		Headers map[string]string
 	}
 	var settings struct{ MCPServers, Servers servers }
-	plain, err := hujson.Standardize([]byte(strings.TrimPrefix(text, "\ufeff")))
+	plain, err := toolconfig.JSON([]byte(text))
 	if err != nil || json.Unmarshal(plain, &settings) != nil {
 		return
 	}
@@ -98,7 +88,7 @@ func mcpHosts(text string, found []secret) {
 	hosts.apply(found)
 }
 
-// hostsByValue has the hosts that a parser saw each value go to.
+// hostsByValue maps each value in a file to the hosts that it is sent to.
 type hostsByValue map[string][]host.Address
 
 func (h hostsByValue) add(value, address string) {
@@ -106,7 +96,8 @@ func (h hostsByValue) add(value, address string) {
 	slices.SortFunc(h[value], func(a, b host.Address) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-// apply gives each secret the hosts of its value. Where one value serves several, so does each of its placeholders.
+// apply gives each secret the hosts of its value. If one value is used for several hosts, each of its
+// placeholders works for all of them.
 func (h hostsByValue) apply(found []secret) {
 	for i, s := range found {
 		value := s.written

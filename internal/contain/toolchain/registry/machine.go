@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -12,11 +10,22 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
 
 // machine runs the user's programs and reads their settings. That happens
 // outside any sandbox, so nothing that an agent could have written is used.
-type machine struct{ untrusted []string }
+type machine struct {
+	userconfig.User
+	untrusted []string
+}
+
+func newMachine(untrusted ...string) machine {
+	m := machine{untrusted: untrusted}
+	home, _ := os.UserHomeDir()
+	m.User = userconfig.User{Home: home, Getenv: os.Getenv, Read: m.readTrusted}
+	return m
+}
 
 // trusts reports whether path, as spelled and as resolved, is outside the untrusted folders.
 func (m machine) trusts(path string) bool {
@@ -59,7 +68,7 @@ func (m machine) output(ctx context.Context, program string, args ...string) str
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir = string(filepath.Separator)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), m.leadsAstray), "PATH="+strings.Join(m.path(), string(filepath.ListSeparator)),
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), m.namesUntrustedPath), "PATH="+strings.Join(m.path(), string(filepath.ListSeparator)),
 		"GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0", "COREPACK_ENABLE_NETWORK=0",
 		"PIP_DISABLE_PIP_VERSION_CHECK=1", "COLUMNS=2000", "LC_ALL=C")
 	cmd.WaitDelay = time.Second
@@ -70,30 +79,18 @@ func (m machine) output(ctx context.Context, program string, args ...string) str
 	return string(out)
 }
 
-// leadsAstray reports whether a variable, such as PYTHONPATH, names an untrusted path.
-func (m machine) leadsAstray(variable string) bool {
+// namesUntrustedPath reports whether a variable, such as PYTHONPATH, names an untrusted path.
+func (m machine) namesUntrustedPath(variable string) bool {
 	words := strings.FieldsFunc(variable, func(r rune) bool { return r == '=' || r == filepath.ListSeparator })
 	return slices.ContainsFunc(append(words, strings.Fields(strings.Join(words, " "))...), func(word string) bool {
 		return len(m.untrusted) > 0 && filepath.IsAbs(word) && !m.trusts(word)
 	})
 }
 
-// userPath is the value of variable, or else a path in the home folder.
-func userPath(variable, underHome string) string {
-	home, _ := os.UserHomeDir()
-	return cmp.Or(os.Getenv(variable), filepath.Join(home, underHome))
-}
-
-// configPath is a path in the user's folder of settings.
-func configPath(name string) string {
-	return filepath.Join(userPath("XDG_CONFIG_HOME", ".config"), name)
-}
-
-// read returns a settings file, or nothing.
-func (m machine) read(path ...string) []byte {
-	if !m.trusts(filepath.Join(path...)) {
-		return nil
+func (m machine) readTrusted(path string) string {
+	if !m.trusts(path) {
+		return ""
 	}
-	data, _ := safefile.Read(filepath.Join(path...), 1<<20)
-	return bytes.TrimPrefix(data, []byte("\ufeff"))
+	data, _ := safefile.Read(path, 1<<20)
+	return safefile.Text(data)
 }

@@ -31,7 +31,7 @@ func TestAsksEachToolchain(t *testing.T) {
 	for name, content := range map[string]string{
 		"bin/go":      sh + `echo 'https://me:hunter2@Go.example/hunter2|second.example,direct'; echo sum.example+abc`,
 		"bin/npm":     sh + `echo '{"registry":"http://npm.example:4873/","@a:registry":"https://scope.example","proxy":"http://proxy.example"}'`,
-		"bin/pip":     sh + `[ $1 = --version ] && echo "pip 25 from $HOME/pip (python 3)" && exit; [ $1 = install ] && echo ' -i, --index-url <url>  Base URL (default https://pip.example/simple). More' || echo "global.extra-index-url='https://extra.example/a'"`,
+		"bin/pip":     sh + `[ $1 = --version ] && echo "pip 25 from $HOME/pip (python 3)" && exit; [ $1 = wheel ] && echo ' -i, --index-url <url>  Base URL (default https://pip.example/simple). More' || echo "global.extra-index-url='https://extra.example/a'"`,
 		"bin/apt-get": sh + `echo http://apt.example/a/; echo http://apt.example/a/; echo file:/local/`,
 		"bin/pnpm":    sh + `echo '{"registry":"http://npm.example:4873/","registries":{"@b":"https://pnpm.example/"}}'`,
 		"bin/yarn":    sh + `[ $1 = --version ] && echo 1.22.0 || echo https://classic.example`,
@@ -73,7 +73,7 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 	t.Setenv("PATH", filepath.Join(home, "bin"))
 
 	f := NewFinder(t.Context(), filepath.Join(home, "cache"))
-	f.patience = time.Minute
+	f.maxWait = time.Minute
 	var got []string
 	for _, r := range f.Registries() {
 		got = append(got, r.Tool+" "+r.URL())
@@ -104,7 +104,7 @@ B = PackageIndex("https://unused.example/", file_storage_domain="unused-files.ex
 	}
 
 	f = NewFinder(t.Context(), f.cache) // which starts from the cache
-	f.patience = time.Minute
+	f.maxWait = time.Minute
 	credentials := map[string]string{}
 	for _, e := range f.Endpoints() {
 		if e.Authorization != "" {
@@ -141,7 +141,7 @@ func TestRunsNothingFromAProject(t *testing.T) {
 		}
 		t.Setenv("PATH", filepath.Join(dir, c.bin))
 		t.Setenv("PYTHONPATH", filepath.Join(dir, "work", "src"))
-		out := machine{[]string{filepath.Join(dir, "work")}}.output(t.Context(), "go")
+		out := newMachine(filepath.Join(dir, "work")).output(t.Context(), "go")
 		if want := map[bool]string{true: "ran\n"}[c.runs]; out != want {
 			t.Errorf("%s: got %q, want %q", c.bin, out, want)
 		}
@@ -155,14 +155,14 @@ func TestSlowToolchainAndCache(t *testing.T) {
 			f := NewFinder(t.Context(), cache)
 			f.tools = map[string]asker{"slow": func(context.Context) []source {
 				asked++
-				time.Sleep(3 * patience)
+				time.Sleep(3 * maxWait)
 				return sources("https://slow.example")
 			}}
 			return f
 		}
 		f, start := finder(), time.Now()
-		if f.IsRegistry("slow.example") || f.IsRegistry("other.example") || time.Since(start) != patience {
-			t.Errorf("two lookups should give up together after %v; took %v", patience, time.Since(start))
+		if f.IsRegistry("slow.example") || f.IsRegistry("other.example") || time.Since(start) != maxWait {
+			t.Errorf("two lookups should give up together after %v; took %v", maxWait, time.Since(start))
 		}
 		f.Wait()
 		if !f.IsRegistry("slow.example") || !finder().IsRegistry("slow.example") || asked != 1 {
