@@ -70,7 +70,7 @@ func (s *Server) identify(r *http.Request, token string) (_ store.Token, status 
 		} else if _, tooMany := errors.AsType[throttle.Exceeded](err); tooMany {
 			return caller, http.StatusTooManyRequests, err.Error()
 		} else if err != nil {
-			s.metrics.undecided.Add(1)
+			s.metrics.undecided.Inc()
 			s.Log.Warn("cannot check a token", "cause", s.redact(err))
 			return caller, http.StatusServiceUnavailable, "the token could not be checked, because the server cannot reach its store"
 		}

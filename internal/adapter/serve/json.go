@@ -1,7 +1,7 @@
 package serve
 
 import (
-	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/guard"
 )
 
@@ -29,7 +30,7 @@ func (s *Server) refuse(w http.ResponseWriter, status int, why string) {
 		w.Header().Set("Retry-After", "1")
 	}
 	if status < http.StatusInternalServerError {
-		s.metrics.refused.Add(1)
+		s.metrics.refused.Inc()
 	}
 	respond(w, status, problem{why, event.Deny})
 }
@@ -80,36 +81,34 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, into any, strict s
 
 // decode reads exactly one JSON value.
 func decode(body io.Reader, into any, strict strictness) error {
-	in := bufio.NewReaderSize(body, 16)
-	switch start, _ := in.Peek(3); {
-	case string(start) == "\ufeff":
-		in.Discard(3)
-	case strings.ContainsAny(string(start), "\x00") || strings.HasPrefix(string(start), "\xff\xfe") || strings.HasPrefix(string(start), "\xfe\xff"):
-		return errors.New("the body is UTF-16: send UTF-8")
+	data, err := io.ReadAll(body)
+	if err == nil {
+		data, err = safefile.UTF8(data)
 	}
-	dec := json.NewDecoder(in)
+	if err != nil {
+		return fmt.Errorf("reading the body: %w", err)
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
 	if strict {
 		dec.DisallowUnknownFields()
 	}
-	err := dec.Decode(into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%q cannot be a JSON %s", wrong.Field, wrong.Value)
-	} else if ok || err == io.EOF {
+	err = dec.Decode(into)
+	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
+	syntax, _ := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case mistyped != nil && mistyped.Field != "":
+		return fmt.Errorf("%q cannot be a JSON %s", mistyped.Field, mistyped.Value)
+	case mistyped != nil || err == io.EOF:
 		return errors.New("the body must be a JSON object")
-	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.HasSuffix(err.Error(), "max depth") {
+	case syntax != nil && strings.HasSuffix(err.Error(), "max depth"):
 		return errors.New("the body is nested more than 10,000 deep")
-	} else if ok {
+	case syntax != nil:
 		return fmt.Errorf("the body is not JSON, at byte %d: %w", syntax.Offset, err)
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("reading the body: %w", err)
 	}
-	switch _, err := dec.Token(); err.(type) {
-	case nil, *json.SyntaxError:
+	if _, err := dec.Token(); err != io.EOF {
 		return errors.New("the body holds more than one JSON value")
-	default:
-		if err != io.EOF {
-			return fmt.Errorf("reading the body: %w", err)
-		}
-		return nil
 	}
+	return nil
 }

@@ -1,103 +1,77 @@
 package serve
 
 import (
-	"fmt"
 	"net/http"
-	"sync/atomic"
+	"strconv"
 	"time"
 
-	"github.com/cordon/cordon/internal/base/event"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/cordon/cordon/internal/guard"
 )
 
-// buckets are the upper bounds of the histogram, in seconds.
-var buckets = [...]float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10}
-
-// metrics holds no label that a client chooses, so it cannot grow or leak.
+// metrics has no label that a client chooses, so it cannot grow or leak.
 type metrics struct {
-	allowed, asked, denied, undecided atomic.Int64
-	approved, unapproved              atomic.Int64
-	refused, reloads, pruned          atomic.Int64
-
-	within [len(buckets) + 1]atomic.Int64 // each bucket's own, not cumulative
-	nanos  atomic.Int64
+	http.Handler
+	decisions, approvals                *prometheus.CounterVec
+	undecided, refused, reloads, pruned prometheus.Counter
+	seconds                             prometheus.Histogram
 }
 
-func (m *metrics) count(reply guard.Reply, err error, took time.Duration) {
+func newMetrics(g *guard.Guard) metrics {
+	registry := prometheus.NewRegistry()
+	register := promauto.With(prometheus.WrapRegistererWithPrefix("cordon_", registry))
+	counter := func(name, help string) prometheus.Counter {
+		return register.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	counters := func(name, help, label string, values ...string) *prometheus.CounterVec {
+		vec := register.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+		for _, value := range values {
+			vec.WithLabelValues(value) // so that it shows as 0 from the start
+		}
+		return vec
+	}
+	gauge := func(name, help string, read func() int) {
+		register.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+	}
+	gauge("sessions", "Sessions in memory.", func() int { n, _ := g.Load(); return n })
+	gauge("approvals_waiting", "Calls that wait for a person now.", func() int { _, n := g.Load(); return n })
+	gauge("policy_stale", "1 while a broken policy file keeps the last good policy in force.", func() int {
+		if g.Service.Fault() != nil {
+			return 1
+		}
+		return 0
+	})
+	return metrics{
+		Handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		decisions: counters("decisions_total", "Events that were decided.", "verdict", "allow", "ask", "deny"),
+		approvals: counters("approvals_total", "Calls that waited for a person.", "approved", "true", "false"),
+		undecided: counter("undecided_total", "Requests that were stopped because Cordon could not decide."),
+		refused:   counter("refused_requests_total", "Requests with a bad token or body, or over a limit."),
+		reloads:   counter("policy_reloads_total", "Changes of the policy that were taken."),
+		pruned:    counter("pruned_records_total", "Records that retention removed."),
+		seconds: register.NewHistogram(prometheus.HistogramOpts{
+			Name: "decision_seconds", Help: "Time to decide and store a request that did not wait for a person.",
+			Buckets: []float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10},
+		}),
+	}
+}
+
+func (m metrics) count(reply guard.Reply, err error, took time.Duration) {
 	if err != nil {
-		m.undecided.Add(1)
+		m.undecided.Inc()
 	}
 	waited := false
 	for _, d := range reply.Decisions {
-		switch d.Verdict {
-		case event.Allow:
-			m.allowed.Add(1)
-		case event.Ask:
-			m.asked.Add(1)
-		default:
-			m.denied.Add(1)
+		m.decisions.WithLabelValues(string(d.Verdict)).Inc()
+		if d.Answer != "" {
+			waited = true
+			m.approvals.WithLabelValues(strconv.FormatBool(d.Answer.Approves())).Inc()
 		}
-		if d.Answer.Approves() {
-			m.approved.Add(1)
-		} else if d.Answer != "" {
-			m.unapproved.Add(1)
-		}
-		waited = waited || d.Answer != ""
 	}
-	if waited { // that time is a person's
-		return
+	if !waited {
+		m.seconds.Observe(took.Seconds())
 	}
-	i := 0
-	for i < len(buckets) && took.Seconds() > buckets[i] {
-		i++
-	}
-	m.within[i].Add(1)
-	m.nanos.Add(int64(took))
-}
-
-// writeMetrics answers in Prometheus's text format.
-func (s *Server) writeMetrics(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	var name string
-	family := func(next, kind, help string) {
-		name = "cordon_" + next
-		fmt.Fprintf(w, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind)
-	}
-	sample := func(suffix string, value int64) { fmt.Fprintf(w, "%s%s %d\n", name, suffix, value) }
-	single := func(name, kind, help string, value int64) {
-		family(name, kind, help)
-		sample("", value)
-	}
-	m := &s.metrics
-	family("decisions_total", "counter", "Events that were decided.")
-	sample(`{verdict="allow"}`, m.allowed.Load())
-	sample(`{verdict="ask"}`, m.asked.Load())
-	sample(`{verdict="deny"}`, m.denied.Load())
-	single("undecided_total", "counter", "Requests that were stopped because Cordon could not decide.", m.undecided.Load())
-	family("approvals_total", "counter", "Calls that waited for a person.")
-	sample(`{approved="true"}`, m.approved.Load())
-	sample(`{approved="false"}`, m.unapproved.Load())
-
-	family("decision_seconds", "histogram", "Time to decide and store a request that did not wait for a person.")
-	var total int64
-	for i, bound := range buckets {
-		total += m.within[i].Load()
-		sample(fmt.Sprintf(`_bucket{le="%g"}`, bound), total)
-	}
-	total += m.within[len(buckets)].Load()
-	sample(`_bucket{le="+Inf"}`, total)
-	fmt.Fprintf(w, "%s_sum %g\n", name, time.Duration(m.nanos.Load()).Seconds())
-	sample("_count", total)
-
-	sessions, waiting := s.guard.Load()
-	single("sessions", "gauge", "Sessions in memory.", int64(sessions))
-	single("approvals_waiting", "gauge", "Calls that wait for a person now.", int64(waiting))
-	single("refused_requests_total", "counter", "Requests with a bad token or body, or over a limit.", m.refused.Load())
-	single("policy_reloads_total", "counter", "Changes of the policy that were taken.", m.reloads.Load())
-	var stale int64
-	if s.guard.Service.Fault() != nil {
-		stale = 1
-	}
-	single("policy_stale", "gauge", "1 while a broken policy file keeps the last good policy in force.", stale)
-	single("pruned_records_total", "counter", "Records that retention removed.", m.pruned.Load())
 }

@@ -16,7 +16,7 @@ func (s *Server) routes() (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
-	mux.Handle("GET /metrics", s.admit(bearerToken, http.HandlerFunc(s.writeMetrics)))
+	mux.Handle("GET /metrics", s.admit(bearerToken, s.metrics))
 	mux.Handle("/api/", s.admit(bearerToken, s.api()))
 
 	gateway, err := s.gateway()

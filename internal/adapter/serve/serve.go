@@ -85,10 +85,11 @@ func New(ctx context.Context, o Options) (*Server, error) {
 	if o.Shared {
 		service.Shared = o.Store
 	}
+	s.guard = &guard.Guard{Dirs: o.Dirs, Store: o.Store, Key: o.Key, IsRegistry: o.IsRegistry, Service: service}
+	s.metrics = newMetrics(s.guard)
 	if err := service.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	s.guard = &guard.Guard{Dirs: o.Dirs, Store: o.Store, Key: o.Key, IsRegistry: o.IsRegistry, Service: service}
 	if o.CertFile != "" {
 		s.certificate = &certificate{certFile: o.CertFile, keyFile: o.KeyFile}
 		if err := s.certificate.load(); err != nil {
@@ -190,13 +191,13 @@ func (s *Server) policyChanged(fault error) {
 	if fault != nil {
 		s.Log.Error("keeping the old policy", "cause", s.redact(fault))
 	} else {
-		s.metrics.reloads.Add(1)
+		s.metrics.reloads.Inc()
 		s.Log.Info("the policy was reloaded")
 	}
 }
 
 func (s *Server) pruned(p store.Pruned, err error) {
-	s.metrics.pruned.Add(p.Records)
+	s.metrics.pruned.Add(float64(p.Records))
 	if err != nil {
 		s.Log.Error("cannot prune the log", "cause", s.redact(err))
 	} else {
