@@ -15,6 +15,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/secret"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard"
@@ -35,8 +36,6 @@ const (
 // WaitFlag tells a hook that the agent gives it CallTimeout. One that was installed
 // without it has only Timeout to wait for an approval in.
 const WaitFlag = "--wait"
-
-const byteOrderMark = "\ufeff"
 
 // Run answers one hook call and returns the exit status. If it cannot even
 // tell which event it was given, that is 2, which every agent takes for a block.
@@ -122,12 +121,12 @@ func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 func readPayload(stdin io.Reader) (payload json.RawMessage, err error) {
 	limited := &io.LimitedReader{R: stdin, N: guard.MaxRequest}
 	in := bufio.NewReader(limited)
-	if mark, _ := in.Peek(1); string(mark) == "\xff" || string(mark) == "\xfe" {
-		return nil, errors.New("it is in UTF-16: send UTF-8")
+	start, _ := in.Peek(3) // the size of a byte order mark
+	text, err := safefile.UTF8(start)
+	if err != nil {
+		return nil, err
 	}
-	if first, _, err := in.ReadRune(); err == nil && string(first) != byteOrderMark {
-		in.UnreadRune()
-	}
+	in.Discard(len(start) - len(text))
 	switch err := json.NewDecoder(in).Decode(&payload); {
 	case err == nil:
 		return payload, nil

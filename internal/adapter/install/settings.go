@@ -16,10 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/base/toolconfig"
 )
 
-const (
-	maxSettings   = 16 << 20
-	byteOrderMark = "\ufeff"
-)
+const maxSettings = 16 << 20
 
 // Settings is an agent's JSON settings file, of the shape
 // {"hooks": {EVENT: [{"hooks": [{"command": ...}]}]}}. Edits leave every other
@@ -31,16 +28,14 @@ type Settings struct {
 }
 
 // ParseSettings reads the content of the file at path. A blank one is {}.
-func ParseSettings(path string, content []byte, comments bool) (*Settings, error) {
-	s := &Settings{newline: "\n", indent: "  "}
-	if rest, ok := bytes.CutPrefix(content, []byte(byteOrderMark)); ok {
-		s.bom, content = byteOrderMark, rest
+func ParseSettings(path string, file []byte, comments bool) (*Settings, error) {
+	content, err := safefile.UTF8(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	s := &Settings{bom: string(file[:len(file)-len(content)]), newline: "\n", indent: "  "}
 	if isBlank(content) {
 		content = []byte("{}\n")
-	}
-	if safefile.IsUTF16(content) {
-		return nil, fmt.Errorf("%s is in UTF-16: save it as UTF-8", path)
 	}
 	if err := toolconfig.CheckDepth(content); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -62,14 +57,13 @@ func ParseSettings(path string, content []byte, comments bool) (*Settings, error
 		}
 		return nil, fmt.Errorf("%s: not valid JSON: %w%s", at(int(err.Offset)-1), err, hint)
 	}
-	var err error
 	if s.root, err = hujson.Parse(content); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if bad, want := s.misshapen(); bad != nil {
 		return nil, fmt.Errorf("%s: %s", at(bad.StartOffset), want)
 	}
-	if members := object(&s.root).Members; len(members) > 0 {
+	if members := toolconfig.Object(&s.root).Members; len(members) > 0 {
 		space := string(members[0].Name.BeforeExtra)
 		if i := strings.LastIndexByte(space, '\n'); i >= 0 {
 			line := space[i+1:]
@@ -84,20 +78,18 @@ func ParseSettings(path string, content []byte, comments bool) (*Settings, error
 	return s, nil
 }
 
-func isBlank(content []byte) bool {
-	return len(bytes.Trim(bytes.TrimPrefix(content, []byte(byteOrderMark)), " \t\r\n")) == 0
-}
+func isBlank(content []byte) bool { return strings.Trim(safefile.Text(content), " \t\r\n") == "" }
 
 func (s *Settings) misshapen() (bad *hujson.Value, want string) {
-	if object(&s.root) == nil {
+	if toolconfig.Object(&s.root) == nil {
 		return &s.root, "the settings must be a JSON object"
 	}
-	if hooks := member(&s.root, "hooks"); hooks != nil && object(hooks) == nil {
+	if hooks := toolconfig.Member(&s.root, "hooks"); hooks != nil && toolconfig.Object(hooks) == nil {
 		return hooks, `"hooks" must be an object`
 	}
-	for _, m := range s.events() {
+	for _, m := range toolconfig.Members(toolconfig.Member(&s.root, "hooks")) {
 		// Events have capitals. Gemini CLI once kept its switches beside them.
-		if name := text(m.Name); array(&m.Value) == nil && name != "enabled" && name != "notifications" {
+		if name := toolconfig.String(&m.Name); toolconfig.Array(&m.Value) == nil && name != "enabled" && name != "notifications" {
 			return &m.Value, fmt.Sprintf("the hooks for %s must be a list", m.Name.Value)
 		}
 	}
@@ -109,7 +101,7 @@ func (s *Settings) Bytes() []byte { return append([]byte(s.bom), s.root.Pack()..
 
 // Get returns the JSON of a top-level setting, or nil.
 func (s *Settings) Get(name string) json.RawMessage {
-	if v := member(&s.root, name); v != nil {
+	if v := toolconfig.Member(&s.root, name); v != nil {
 		return compact(*v)
 	}
 	return nil
@@ -118,7 +110,7 @@ func (s *Settings) Get(name string) json.RawMessage {
 // Has reports whether each event has exactly the entry given for it.
 func (s *Settings) Has(entries map[string]json.RawMessage) bool {
 	for name, want := range entries {
-		list := array(member(member(&s.root, "hooks"), name))
+		list := toolconfig.Array(toolconfig.Member(&s.root, "hooks", name))
 		if list == nil || !slices.ContainsFunc(list.Elements, func(v hujson.Value) bool { return sameJSON(compact(v), want) }) {
 			return false
 		}
@@ -148,11 +140,11 @@ func (s *Settings) add(hooks []hook.Hook) (empty map[string]string, err error) {
 		}
 	}
 	note("", &s.root)
-	note("/hooks", member(&s.root, "hooks"))
+	note("/hooks", toolconfig.Member(&s.root, "hooks"))
 	events := s.ensure(&s.root, 1, "hooks", new(hujson.Object))
 	for _, h := range hooks {
-		note("/hooks/"+h.Event, member(events, h.Event))
-		list := array(s.ensure(events, 2, h.Event, new(hujson.Array)))
+		note("/hooks/"+h.Event, toolconfig.Member(events, h.Event))
+		list := toolconfig.Array(s.ensure(events, 2, h.Event, new(hujson.Array)))
 		entry, err := s.layOut(h.Entry, 3)
 		if err != nil {
 			return nil, err
@@ -170,7 +162,7 @@ func (s *Settings) add(hooks []hook.Hook) (empty map[string]string, err error) {
 
 // ensure returns the member name of parent, after adding it if need be.
 func (s *Settings) ensure(parent *hujson.Value, depth int, name string, value hujson.ValueTrimmed) *hujson.Value {
-	if o := object(parent); member(parent, name) == nil {
+	if o := toolconfig.Object(parent); toolconfig.Member(parent, name) == nil {
 		if len(o.Members) == 0 && isBlank(o.AfterExtra) {
 			o.AfterExtra = s.lineBreak(depth - 1)
 		}
@@ -183,7 +175,7 @@ func (s *Settings) ensure(parent *hujson.Value, depth int, name string, value hu
 		}
 		o.Members = append(o.Members, added)
 	}
-	return member(parent, name)
+	return toolconfig.Member(parent, name)
 }
 
 func (s *Settings) layOut(entry json.RawMessage, depth int) (hujson.Value, error) {
@@ -202,36 +194,31 @@ func (s *Settings) lineBreak(depth int) hujson.Extra {
 // unless it was empty before add. It returns how many commands went.
 func (s *Settings) remove(ours func(command string) bool, empty map[string]string) (removed int) {
 	isOurs := func(hook *hujson.Value) bool {
-		if command := member(hook, "command"); command != nil && command.Value.Kind() == '"' && ours(text(*command)) {
+		if command := toolconfig.String(toolconfig.Member(hook, "command")); command != "" && ours(command) {
 			removed++
 			return true
 		}
 		return false
 	}
-	onlyOurs := func(entry *hujson.Value) bool { return emptied(array(member(entry, "hooks")), isOurs) }
+	onlyOurs := func(entry *hujson.Value) bool {
+		return emptied(toolconfig.Array(toolconfig.Member(entry, "hooks")), isOurs)
+	}
 	restored := func(pointer string, space *hujson.Extra) bool {
 		was, ok := empty[pointer]
 		*space = hujson.Extra(was)
 		return ok
 	}
-	events, root := object(member(&s.root, "hooks")), object(&s.root)
+	events, root := toolconfig.Object(toolconfig.Member(&s.root, "hooks")), toolconfig.Object(&s.root)
 	if events == nil {
 		return 0
 	}
 	noEvents := emptiedObject(events, func(m *hujson.ObjectMember) bool {
-		list := array(&m.Value)
-		return emptied(list, onlyOurs) && !restored("/hooks/"+text(m.Name), &list.AfterExtra)
+		list := toolconfig.Array(&m.Value)
+		return emptied(list, onlyOurs) && !restored("/hooks/"+toolconfig.String(&m.Name), &list.AfterExtra)
 	})
 	if noEvents && !restored("/hooks", &events.AfterExtra) &&
-		emptiedObject(root, func(m *hujson.ObjectMember) bool { return object(&m.Value) == events }) {
+		emptiedObject(root, func(m *hujson.ObjectMember) bool { return toolconfig.Object(&m.Value) == events }) {
 		restored("", &root.AfterExtra)
 	}
 	return removed
-}
-
-func (s *Settings) events() []hujson.ObjectMember {
-	if events := object(member(&s.root, "hooks")); events != nil {
-		return events.Members
-	}
-	return nil
 }

@@ -4,37 +4,9 @@ import (
 	"slices"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/cordon/cordon/internal/base/toolconfig"
 )
-
-// These walk a JSON syntax tree. Each takes nil for a value that is missing.
-
-func object(v *hujson.Value) (o *hujson.Object) {
-	if v != nil {
-		o, _ = v.Value.(*hujson.Object)
-	}
-	return o
-}
-
-func array(v *hujson.Value) (a *hujson.Array) {
-	if v != nil {
-		a, _ = v.Value.(*hujson.Array)
-	}
-	return a
-}
-
-func text(v hujson.Value) string { return v.Value.(hujson.Literal).String() }
-
-// member returns the last member of that name, which is the one an agent obeys.
-func member(v *hujson.Value, name string) *hujson.Value {
-	if o := object(v); o != nil {
-		for i, m := range slices.Backward(o.Members) {
-			if text(m.Name) == name {
-				return &o.Members[i].Value
-			}
-		}
-	}
-	return nil
-}
 
 func compact(v hujson.Value) []byte {
 	v = v.Clone()
@@ -44,10 +16,10 @@ func compact(v hujson.Value) []byte {
 
 // inside returns the blank space in v, if v is an empty container.
 func inside(v *hujson.Value) (string, bool) {
-	if o := object(v); o != nil && len(o.Members) == 0 {
+	if o := toolconfig.Object(v); o != nil && len(o.Members) == 0 {
 		return string(o.AfterExtra), true
 	}
-	if a := array(v); a != nil && len(a.Elements) == 0 {
+	if a := toolconfig.Array(v); a != nil && len(a.Elements) == 0 {
 		return string(a.AfterExtra), true
 	}
 	return "", false

@@ -24,7 +24,7 @@ const (
 
 // TOML decodes a TOML file into v.
 func TOML(content []byte, v any) error {
-	content, err := text(content)
+	content, err := safefile.UTF8(content)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func TOML(content []byte, v any) error {
 
 // JSON returns a file as plain JSON, with spaces for comments and trailing commas.
 func JSON(content []byte) ([]byte, error) {
-	content, err := text(content)
+	content, err := safefile.UTF8(content)
 	if err == nil {
 		err = CheckDepth(content)
 	}
@@ -82,12 +82,4 @@ func CheckDepth(content []byte) error {
 		}
 	}
 	return nil
-}
-
-// text drops a byte order mark. It refuses UTF-16, as the programs themselves do.
-func text(content []byte) ([]byte, error) {
-	if safefile.IsUTF16(content) {
-		return nil, errors.New("it is in UTF-16: save it as UTF-8")
-	}
-	return bytes.TrimPrefix(content, []byte("\ufeff")), nil
 }

@@ -1,15 +1,11 @@
 package wrap
 
 import (
-	"bytes"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 // word is a string in the file.
@@ -55,12 +51,6 @@ func apply(content []byte, splices []splice) []byte {
 
 // parse finds the servers of a JSON or, by its name, TOML file.
 func parse(path string, content []byte) ([]*server, error) {
-	if safefile.IsUTF16(content) {
-		return nil, fmt.Errorf("%s is in UTF-16: save it as UTF-8", path)
-	}
-	if rest, ok := bytes.CutPrefix(content, []byte("\ufeff")); ok {
-		content = append([]byte("   "), rest...) // keeps the offsets
-	}
 	if strings.EqualFold(filepath.Ext(path), ".toml") {
 		return parseTOML(path, content)
 	}

@@ -22,13 +22,13 @@ func parseJSON(path string, content []byte) (servers []*server, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: not valid JSON: %s", path, strings.TrimPrefix(err.Error(), "hujson: "))
 	}
-	tables := []*hujson.Value{member(&root, "mcpServers"), member(&root, "servers"), member(member(&root, "mcp"), "servers")}
-	for _, project := range members(member(&root, "projects")) { // of Claude Code
-		tables = append(tables, member(&project.Value, "mcpServers"))
+	tables := []*hujson.Value{toolconfig.Member(&root, "mcpServers"), toolconfig.Member(&root, "servers"), toolconfig.Member(&root, "mcp", "servers")}
+	for _, project := range toolconfig.Members(toolconfig.Member(&root, "projects")) { // of Claude Code
+		tables = append(tables, toolconfig.Member(&project.Value, "mcpServers"))
 	}
 	for _, table := range tables {
-		for _, entry := range members(table) {
-			servers = append(servers, jsonServer(wordOf(&entry.Name).text, &entry.Value))
+		for _, entry := range toolconfig.Members(table) {
+			servers = append(servers, jsonServer(toolconfig.String(&entry.Name), &entry.Value))
 		}
 	}
 	return servers, nil
@@ -37,10 +37,10 @@ func parseJSON(path string, content []byte) (servers []*server, err error) {
 func jsonServer(name string, entry *hujson.Value) *server {
 	s := &server{name: name, headersKey: "headers"}
 	previousEnd := 0
-	for _, m := range members(entry) {
+	for _, m := range toolconfig.Members(entry) {
 		found := setting{key: *wordOf(&m.Name), value: wordOf(&m.Value)}
-		for _, inner := range members(&m.Value) {
-			found.names = append(found.names, wordOf(&inner.Name).text)
+		for _, inner := range toolconfig.Members(&m.Value) {
+			found.names = append(found.names, toolconfig.String(&inner.Name))
 		}
 		s.settings = append(s.settings, found)
 		switch key := found.key.text; {
@@ -79,23 +79,4 @@ func wordOf(v *hujson.Value) *word {
 		return &word{literal.String(), v.StartOffset, v.EndOffset}
 	}
 	return nil
-}
-
-func members(v *hujson.Value) []hujson.ObjectMember {
-	if v != nil {
-		if o, ok := v.Value.(*hujson.Object); ok {
-			return o.Members
-		}
-	}
-	return nil
-}
-
-// member returns the last of that name, which is the one a client obeys.
-func member(v *hujson.Value, name string) (found *hujson.Value) {
-	for _, m := range members(v) {
-		if wordOf(&m.Name).text == name {
-			found = &m.Value
-		}
-	}
-	return found
 }

@@ -19,10 +19,13 @@ import (
 const (
 	bearerKey = "bearer_token_env_var" // Codex's
 	passedKey = "env_vars"
-	// commonKeys mean the same for a command as for a URL.
-	commonKeys = `type description disabled enabled required timeout trust tools includeTools excludeTools autoApprove alwaysAllow
-		enabled_tools disabled_tools startup_timeout_sec tool_timeout_sec`
 )
+
+// commonKeys mean the same for a command as for a URL.
+var commonKeys = []string{
+	"type", "description", "disabled", "enabled", "required", "timeout", "trust", "tools", "includeTools", "excludeTools", "autoApprove", "alwaysAllow",
+	"enabled_tools", "disabled_tools", "startup_timeout_sec", "tool_timeout_sec",
+}
 
 func isURLKey(key string) bool { return key == "url" || key == "httpUrl" || key == "serverUrl" }
 
@@ -68,7 +71,7 @@ func (w word) isPlain(content []byte) bool {
 func (w Wrapper) remoteObstacle(s *server, content []byte) string {
 	for _, other := range s.settings {
 		key := other.key.text
-		switch known := key == s.urlKey || key == s.headersKey || slices.Contains(strings.Fields(commonKeys), key); {
+		switch known := key == s.urlKey || key == s.headersKey || slices.Contains(commonKeys, key); {
 		case key == "type" && !isHTTPType(other.text()):
 			return "it is remote, and does not speak Streamable HTTP"
 		case key == "type" && !other.value.isPlain(content), !other.key.isPlain(content),

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/safefile"
@@ -112,8 +113,8 @@ func (w Wrapper) wrapping(s *server) (found wrapping, ok bool) {
 
 // Wrap is the Edit that wraps every server that it can. One that it wrapped
 // before is brought up to date.
-func (w Wrapper) Wrap(path string, content []byte) ([]byte, Report, error) {
-	return editEach(path, content, func(s *server, report *Report) []splice {
+func (w Wrapper) Wrap(path string, file []byte) ([]byte, Report, error) {
+	return editEach(path, file, func(s *server, content []byte, report *Report) []splice {
 		switch why := w.obstacle(s, content); {
 		case w.isProxy(s):
 			update := w.update(s)
@@ -192,8 +193,8 @@ func (w Wrapper) update(s *server) (splices []splice) {
 }
 
 // Unwrap is the Edit that undoes Wrap.
-func (w Wrapper) Unwrap(path string, content []byte) ([]byte, Report, error) {
-	return editEach(path, content, func(s *server, report *Report) []splice {
+func (w Wrapper) Unwrap(path string, file []byte) ([]byte, Report, error) {
+	return editEach(path, file, func(s *server, content []byte, report *Report) []splice {
 		if found, ok := w.wrapping(s); ok {
 			return found.undo(s, content)
 		} else if w.isProxy(s) {
@@ -232,7 +233,12 @@ func pastComma(content []byte, at int) int {
 }
 
 // editEach makes the changes that change returns for each server of a file.
-func editEach(path string, content []byte, change func(*server, *Report) []splice) ([]byte, Report, error) {
+func editEach(path string, file []byte, change func(_ *server, content []byte, _ *Report) []splice) ([]byte, Report, error) {
+	content, err := safefile.UTF8(file)
+	if err != nil {
+		return nil, Report{}, fmt.Errorf("%s: %w", path, err)
+	}
+	bom := file[:len(file)-len(content)]
 	servers, err := parse(path, content)
 	if err != nil {
 		return nil, Report{}, err
@@ -242,7 +248,7 @@ func editEach(path string, content []byte, change func(*server, *Report) []splic
 		splices []splice
 	)
 	for _, s := range servers {
-		if changes := change(s, &report); len(changes) > 0 {
+		if changes := change(s, content, &report); len(changes) > 0 {
 			report.Changed, splices = append(report.Changed, s.name), append(splices, changes...)
 		}
 	}
@@ -251,5 +257,5 @@ func editEach(path string, content []byte, change func(*server, *Report) []splic
 	if _, err := parse(path, content); err != nil {
 		return nil, Report{}, fmt.Errorf("%s has a layout that Cordon cannot edit", path)
 	}
-	return content, report, nil
+	return slices.Concat(bom, content), report, nil
 }
