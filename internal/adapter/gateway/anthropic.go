@@ -127,7 +127,7 @@ type anthropicReply struct {
 type anthropicBlock struct {
 	block *tree.Node
 	// fields holds what the deltas add to each of the block's.
-	fields map[string]*strings.Builder
+	fields deltaText
 	held   []*frame // of a call
 	sieve  *sieve
 }
@@ -179,14 +179,15 @@ func (r *anthropicReply) frame(f *frame) error {
 		if b != nil {
 			return errors.New("its stream starts a block twice")
 		}
-		b = &anthropicBlock{block: f.doc.Get("content_block").Clone(), fields: map[string]*strings.Builder{}, sieve: r.newSieve()}
+		b = &anthropicBlock{block: f.doc.Get("content_block").Clone(), fields: deltaText{}, sieve: r.newSieve()}
 		r.open[index], r.said = b, append(r.said, b.block)
 		b.sieve.sift(f.doc.Get("content_block", "text"), false)
 	case "content_block_delta":
 		if b == nil {
 			return errors.New("its stream adds to a block that is not open")
 		}
-		b.add(f.doc.Get("delta"))
+		b.fields.add(f.doc.Get("delta"), "text", "thinking", "signature", "partial_json")
+		b.sieve.sift(f.doc.Get("delta", "text"), false)
 	case "content_block_stop":
 		if b != nil {
 			delete(r.open, index)
@@ -230,18 +231,6 @@ func blockStop(index *tree.Node) *frame {
 	return newFrame(tree.Build(`{"type":"content_block_stop","index":%s}`, index))
 }
 
-func (b *anthropicBlock) add(delta *tree.Node) {
-	for _, name := range []string{"text", "thinking", "signature", "partial_json"} {
-		if piece := delta.Get(name); piece.IsString() {
-			if b.fields[name] == nil {
-				b.fields[name] = new(strings.Builder)
-			}
-			b.fields[name].WriteString(piece.Text())
-		}
-	}
-	b.sieve.sift(delta.Get("text"), false)
-}
-
 func (r *anthropicReply) stop(b *anthropicBlock, f *frame) {
 	c := anthropicCall(b.block)
 	for _, name := range []string{"text", "thinking", "signature"} {
@@ -249,7 +238,7 @@ func (r *anthropicReply) stop(b *anthropicBlock, f *frame) {
 			b.block.Set(name, tree.String(b.block.Get(name).Text()+added.String()))
 		}
 	}
-	if input := b.fields["partial_json"]; input != nil && input.Len() > 0 {
+	if input := b.fields["partial_json"]; input != nil {
 		twice := len(c.args.Items()) > 0
 		if c = c.withArguments(tree.String(input.String())); twice {
 			c.unreadable = errors.New("it has two sets of arguments")

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,14 +8,21 @@ import (
 	"os"
 
 	"github.com/cordon/cordon/internal/base/hop"
+	"github.com/cordon/cordon/internal/base/safefile"
+
+	"github.com/klauspost/compress/zstd"
 )
+
+// maxZstdWindow bounds the decoder's memory. It is the limit for HTTP in RFC 9659.
+const maxZstdWindow = 8 << 20
 
 var errCoding = errors.New("its content coding is none of gzip, deflate and zstd")
 
 // decompress undoes a body's coding.
 func (x *exchange) decompress(body io.Reader, h http.Header) (io.Reader, error) {
 	if hop.Coding(h) == "zstd" {
-		return newZstdReader(x.hold(body))
+		// With a concurrency of 1 it starts no goroutine, and need not be closed.
+		return zstd.NewReader(x.hold(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	}
 	plain, err := hop.Decompress(body, hop.Coding(h))
 	if err == errors.ErrUnsupported {
@@ -48,25 +54,21 @@ func (x *exchange) hold(body io.Reader) io.Reader {
 	return x.memory.Count(&limited{Reader: body, limit: maxBody})
 }
 
-func (x *exchange) readAll(body io.Reader, expected int64) ([]byte, error) {
-	const trusted = 4 << 20 // a client's word for its length is not worth more memory
-	buffer := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), trusted)+bytes.MinRead))
-	_, err := buffer.ReadFrom(x.hold(body))
-	return buffer.Bytes(), err
-}
-
 func (x *exchange) readRequest() ([]byte, error) {
 	var body []byte
 	plain, err := x.decompress(x.r.Body, x.r.Header)
 	if err == nil {
 		if err = tooLarge(maxBody); x.r.ContentLength <= maxBody {
-			body, err = x.readAll(plain, x.r.ContentLength)
+			body, err = io.ReadAll(x.hold(plain))
 		}
+	}
+	if err == nil {
+		body, err = safefile.UTF8(body)
 	}
 	status := http.StatusBadRequest
 	switch _, full := err.(hop.Full); {
 	case err == nil:
-		return bytes.TrimPrefix(body, []byte(byteOrderMark)), nil
+		return body, nil
 	case full:
 		return nil, busy(err)
 	case errors.Is(err, os.ErrDeadlineExceeded):

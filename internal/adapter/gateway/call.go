@@ -62,7 +62,6 @@ type denial struct {
 func (x *exchange) admit(c call) bool {
 	if x.out != nil {
 		x.out.keepAlive()
-		x.out.flush()
 	}
 	if x.released+len(x.denials) >= maxCalls {
 		c.unreadable = fmt.Errorf("the reply has more than %d calls", maxCalls)

@@ -129,7 +129,7 @@ type chatReply struct {
 type chatChoice struct {
 	// said is the model's message without its calls, and text what deltas add to it.
 	said  *tree.Node
-	text  map[string]*strings.Builder
+	text  deltaText
 	sieve *sieve
 
 	// held has a chunk of its own for each delta with parts of calls.
@@ -160,7 +160,7 @@ func (r *chatReply) choice(wire *tree.Node) *chatChoice {
 	index := wire.Get("index").Int(0)
 	if r.choices[index] == nil {
 		r.choices[index] = &chatChoice{
-			said: tree.Build(`{"role":"assistant","content":null}`), text: map[string]*strings.Builder{},
+			said: tree.Build(`{"role":"assistant","content":null}`), text: deltaText{},
 			sieve: r.newSieve(), owner: map[*tree.Node]*chatParts{},
 		}
 	}
@@ -203,7 +203,7 @@ func (r *chatReply) mendFinish(wire *tree.Node) {
 
 func (r *chatReply) frame(f *frame) error {
 	choices := f.doc.Get("choices")
-	if strings.TrimSpace(string(f.data)) == "[DONE]" {
+	if strings.TrimSpace(string(f.Data)) == "[DONE]" {
 		r.stopped, r.done, r.closing = true, true, append(r.closing, f)
 		return nil
 	} else if r.head == nil && len(choices.Items()) > 0 {
@@ -251,7 +251,7 @@ func (r *chatReply) delta(f *frame, wire *tree.Node) {
 	if r.again {
 		delta.Delete("role") // some clients join it to the first
 	}
-	speaks := choice.addText(delta)
+	speaks := choice.text.add(delta, "content", "reasoning_content", "reasoning", "refusal")
 	choice.sieve.sift(delta.Get("content"), false)
 	hasCalls := len(chatCalls(delta)) > 0
 	if !hasCalls && !finishes {
@@ -275,18 +275,6 @@ func (r *chatReply) delta(f *frame, wire *tree.Node) {
 		r.settle(index, choice)
 		r.stopped, r.closing = true, append(r.closing, f)
 	}
-}
-
-func (c *chatChoice) addText(delta *tree.Node) (added bool) {
-	for _, name := range []string{"content", "reasoning_content", "reasoning", "refusal"} {
-		if piece := delta.Get(name).Text(); piece != "" {
-			if added = true; c.text[name] == nil {
-				c.text[name] = new(strings.Builder)
-			}
-			c.text[name].WriteString(piece)
-		}
-	}
-	return added
 }
 
 func deltaOf(chunk *frame) *tree.Node { return chunk.doc.Get("choices").Items()[0].Get("delta") }

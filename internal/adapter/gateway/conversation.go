@@ -13,8 +13,6 @@ import (
 type conversation struct {
 	agent agent
 	seed  maphash.Seed
-	// callIDs is the Gateway's.
-	callIDs *cache[uint64, string]
 
 	entries []entry
 	tools   []tool
@@ -169,16 +167,11 @@ func resultEntry(seed maphash.Seed, a agent, e event.Event, content *tree.Node) 
 		content uint64
 	}
 	var sum uint64
-	switch {
-	case content.IsString():
-		sum = maphash.Bytes(seed, raw)
-	case wrapsString(content):
-		sum = maphash.Comparable(seed, [2]uint64{maphash.String(seed, content.Items()[0].Key()), maphash.Bytes(seed, content.Items()[0].Bytes())})
-	case isBlocks(content): // among which clients move their cache markers about
+	if isBlocks(content) { // only their texts count, since clients move cache markers between blocks
 		for _, text := range textsIn(content) {
-			sum = maphash.Comparable(seed, [2]uint64{sum, maphash.Bytes(seed, text.Bytes())})
+			sum = maphash.Comparable(seed, [2]uint64{sum, text.Hash(seed)})
 		}
-	default:
+	} else {
 		sum = content.Hash(seed)
 	}
 	return entry{sum: maphash.Comparable(seed, identity{e.CallID, e.Source, e.Failed, sum}), build: func() event.Event {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net/url"
+	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 )
@@ -24,6 +25,22 @@ type dialect interface {
 	// ping is something that a stream's readers ignore.
 	ping() string
 	streamError(body *tree.Node) []byte
+}
+
+// deltaText joins the streamed parts of text fields, by the field's name.
+type deltaText map[string]*strings.Builder
+
+// add appends the named fields of delta, and reports whether any held text.
+func (d deltaText) add(delta *tree.Node, names ...string) (added bool) {
+	for _, name := range names {
+		if piece := delta.Get(name).Text(); piece != "" {
+			if added = true; d[name] == nil {
+				d[name] = new(strings.Builder)
+			}
+			d[name].WriteString(piece)
+		}
+	}
+	return added
 }
 
 // reply makes one turn for the client of the model's, which may be several.

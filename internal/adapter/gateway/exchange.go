@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/hop"
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/guard"
 )
 
@@ -49,7 +50,7 @@ func (x *exchange) run() error {
 	if err := x.requests.Take(x.client.caller); err != nil {
 		return busy(err)
 	}
-	x.memory.Of = x.memories.ensure(x.client.caller, &hop.Memory{Limit: maxInHand})
+	x.memory.Of = x.memories.GetOrPut(x.client.caller, &hop.Memory{Limit: maxInHand})
 	defer x.memory.Release()
 	switch {
 	case x.use == upgrades:
@@ -109,7 +110,7 @@ func (x *exchange) prepare() error {
 		return err
 	}
 	x.model, x.project = request.Get("model").Text(), request.Get("project").Text()
-	c := &conversation{agent: x.client.agent, seed: x.seed, callIDs: x.callIDs}
+	c := &conversation{agent: x.client.agent, seed: x.seed}
 	x.dialect.read(request, c)
 	if x.RemoveImages {
 		x.shown, x.written = x.body, c.replies
@@ -228,10 +229,11 @@ func (x *exchange) receive(response *http.Response, reply reply) (a answer, err 
 	} else if x.out != nil {
 		return a, errors.New("it is not a stream, as the one before was")
 	}
-	if a.body, err = x.readAll(in, response.ContentLength); err != nil || !bytes.ContainsRune(a.body, '{') {
+	if a.body, err = io.ReadAll(x.hold(in)); err != nil || !bytes.ContainsRune(a.body, '{') {
 		return a, err // no call without an object
 	}
-	if a.doc, err = tree.Parse(bytes.TrimPrefix(a.body, []byte(byteOrderMark))); err != nil {
+	text, _ := safefile.UTF8(a.body) // UTF-16 fails to parse
+	if a.doc, err = tree.Parse(text); err != nil {
 		return a, fmt.Errorf("it is not JSON: %w", err)
 	}
 	if err := checkSpelling(a.doc); err != nil {
@@ -256,7 +258,6 @@ func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply
 		x.out = &outlet{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive}
 		x.out.write(nil) // so that the headers go out
 	}
-	defer x.out.flush()
 	var linger *time.Timer
 	for {
 		if linger == nil && reply.over() { // reading on to the end keeps the connection, but must not delay the client

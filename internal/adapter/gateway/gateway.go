@@ -23,6 +23,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/hop"
+	"github.com/cordon/cordon/internal/base/lru"
 	"github.com/cordon/cordon/internal/base/throttle"
 	"github.com/cordon/cordon/internal/guard"
 )
@@ -85,20 +86,18 @@ type Gateway struct {
 	transport http.RoundTripper
 	seed      maphash.Seed
 
-	threads *cache[place, *thread]
+	threads *lru.Cache[place, *thread]
 	// seen holds what the threads with a name have read. What it forgets is read again.
-	seen *cache[uint64, struct{}]
+	seen *lru.Cache[uint64, struct{}]
 	// replies leads from a reply that the provider has stored to its session.
-	replies *cache[place, storedReply]
-	// harmless holds the hashes of tool lists with no finding, and of texts with nothing to mask.
-	harmless *cache[uint64, struct{}]
-	// callIDs holds the ids made up for Gemini's calls, which return with each turn.
-	callIDs *cache[uint64, string]
-	hooks   hooks
+	replies *lru.Cache[place, storedReply]
+	// harmless holds the hashes of tool lists with no finding.
+	harmless *lru.Cache[uint64, struct{}]
+	hooks    hooks
 
 	// These count by caller.
 	requests throttle.Limiter
-	memories *cache[string, *hop.Memory]
+	memories *lru.Cache[string, *hop.Memory]
 }
 
 // New checks options and returns a Gateway.
@@ -109,9 +108,9 @@ func New(options Options) (*Gateway, error) {
 	options.KeepAlive = cmp.Or(options.KeepAlive, 2*time.Second)
 	g := &Gateway{
 		Options: options, bases: map[provider]*url.URL{}, transport: newTransport(), seed: maphash.MakeSeed(),
-		threads: newCache[place, *thread](4096), replies: newCache[place, storedReply](1 << 15),
-		harmless: newCache[uint64, struct{}](1 << 16), seen: newCache[uint64, struct{}](1 << 19), hooks: newHooks(),
-		callIDs: newCache[uint64, string](1 << 16), requests: throttle.Limiter{Rate: requestRate}, memories: newCache[string, *hop.Memory](4096),
+		threads: lru.New[place, *thread](4096), replies: lru.New[place, storedReply](1 << 15),
+		harmless: lru.New[uint64, struct{}](1 << 16), seen: lru.New[uint64, struct{}](1 << 19), hooks: newHooks(),
+		requests: throttle.Limiter{Rate: requestRate}, memories: lru.New[string, *hop.Memory](4096),
 	}
 	for p, base := range map[provider]string{
 		anthropicAPI: cmp.Or(options.AnthropicURL, "https://api.anthropic.com"),

@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"errors"
-	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -34,14 +33,6 @@ func field(n *tree.Node, camel, snake string) *tree.Node {
 	return n.Get(snake)
 }
 
-// listOf reads a list for which a lone object may stand.
-func listOf(n *tree.Node) []*tree.Node {
-	if n.IsObject() {
-		return []*tree.Node{n}
-	}
-	return n.Items()
-}
-
 func functionCall(part *tree.Node) *tree.Node { return field(part, "functionCall", "function_call") }
 
 func declarations(group *tree.Node) *tree.Node {
@@ -60,24 +51,24 @@ func unwrapped(request *tree.Node) *tree.Node {
 func (g gemini) read(request *tree.Node, c *conversation) {
 	request = unwrapped(g.opened(request, "request"))
 	c.partial = field(request, "cachedContent", "cached_content").Exists()
-	for _, group := range listOf(request.Get("tools")) {
-		for _, t := range listOf(declarations(group)) {
+	for _, group := range request.Get("tools").List() {
+		for _, t := range declarations(group).List() {
 			c.tools = append(c.tools, geminiTool(t))
 		}
 	}
-	for _, part := range listOf(systemInstruction(request).Get("parts")) {
+	for _, part := range systemInstruction(request).Get("parts").List() {
 		c.say(system, part.Get("text"))
 	}
 	var open []call // which have no result yet
-	for _, content := range listOf(request.Get("contents")) {
+	for _, content := range request.Get("contents").List() {
 		c.note(roleOf(content.Get("role").Text()), content)
 		attached := false
-		for _, part := range listOf(content.Get("parts")) {
+		for _, part := range content.Get("parts").List() {
 			text, response := part.Get("text"), field(part, "functionResponse", "function_response")
 			attached = attached || c.agent == geminiCLI && strings.Contains(text.Text(), geminicli.AttachmentsMark)
 			switch {
 			case functionCall(part).Exists():
-				made := geminiCall(part, c.callIDs, c.seed)
+				made := geminiCall(part)
 				open = append(open[max(0, len(open)-maxCalls):], made)
 				c.call(made)
 			case response.Exists():
@@ -111,17 +102,13 @@ func geminiTool(t *tree.Node) tool {
 }
 
 // geminiCall makes up an id, since a client may add or drop the wire's.
-func geminiCall(part *tree.Node, ids *cache[uint64, string], seed maphash.Seed) call {
+func geminiCall(part *tree.Node) call {
 	wire := functionCall(part)
 	c := call{tool: wire.Get("name").Text(), args: wire.Get("args"), wire: part}
 	if !c.args.Exists() {
 		c.args = tree.Build("{}")
 	}
-	spelling := maphash.Comparable(seed, [2]uint64{maphash.String(seed, c.tool), maphash.Bytes(seed, c.args.Bytes())})
-	if c.id, _ = ids.get(spelling); c.id == "" {
-		c.id = geminicli.CallID(c.tool, c.args.Bytes())
-		ids.put(spelling, c.id)
-	}
+	c.id = geminicli.CallID(c.tool, c.args.Bytes())
 	if field(wire, "partialArgs", "partial_args").Exists() || field(wire, "willContinue", "will_continue").IsTrue() {
 		c.unreadable = errors.New("its arguments are streamed in parts: turn streamFunctionCallArguments off")
 	} else if part.Get("functionCall").Exists() && part.Get("function_call").Exists() {
@@ -133,7 +120,7 @@ func geminiCall(part *tree.Node, ids *cache[uint64, string], seed maphash.Seed) 
 func (g gemini) keepTools(request *tree.Node, keep func(tool) bool) {
 	request = g.opened(request, "request")
 	groups := request.Get("tools")
-	for _, group := range listOf(groups) {
+	for _, group := range groups.List() {
 		if list := declarations(group); list.IsArray() {
 			list.Filter(func(t *tree.Node) bool { return keep(geminiTool(t)) })
 		}
@@ -153,7 +140,7 @@ func (g gemini) addToSystem(request *tree.Node, text string) {
 		return // the provider takes no instruction beside a cached one
 	}
 	if system := systemInstruction(request); system.IsObject() {
-		system.Set("parts", tree.Array(listOf(system.Get("parts"))...).Append(textPart(text)))
+		system.Set("parts", tree.Array(system.Get("parts").List()...).Append(textPart(text)))
 	} else {
 		request.Set("systemInstruction", tree.Build(`{"parts":[%s]}`, textPart(text)))
 	}
@@ -222,7 +209,7 @@ func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
 			c.sieve.sift(part.Get("text"), false)
 			return true
 		}
-		if !r.admit(geminiCall(part, r.callIDs, r.seed)) {
+		if !r.admit(geminiCall(part)) {
 			c.denied, c.signature = true, cmp.Or(c.signature, part.Get("thoughtSignature"))
 			return false
 		}
@@ -250,7 +237,7 @@ func addPart(candidate, part *tree.Node) {
 
 // whole also takes the list of chunks that a stream without alt=sse is.
 func (r *geminiReply) whole(doc *tree.Node) {
-	for _, chunk := range listOf(doc) {
+	for _, chunk := range doc.List() {
 		for _, wire := range r.candidatesOf(chunk).Items() {
 			r.filter(wire)
 		}
@@ -258,7 +245,7 @@ func (r *geminiReply) whole(doc *tree.Node) {
 }
 
 func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
-	for _, chunk := range slices.Backward(listOf(doc)) {
+	for _, chunk := range slices.Backward(doc.List()) {
 		for _, wire := range r.candidatesOf(chunk).Items() {
 			if c := r.candidate(wire); c.denied {
 				addPart(wire, textPart(notice))
@@ -269,7 +256,7 @@ func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
 }
 
 func (r *geminiReply) frame(f *frame) error {
-	r.failed = r.failed || f.doc.Get("error").Exists() || f.doc == nil && strings.Contains(string(f.raw), `"error"`)
+	r.failed = r.failed || f.doc.Get("error").Exists() || f.doc == nil && strings.Contains(string(f.Raw), `"error"`)
 	candidates := r.candidatesOf(f.doc)
 	candidates.Filter(func(wire *tree.Node) bool {
 		emptied := r.filter(wire)
@@ -336,7 +323,7 @@ func (r *geminiReply) retry(request *tree.Node, denials []denial) bool {
 	}
 	said := tree.Array(r.candidates[0].said...)
 	said.Filter(func(part *tree.Node) bool { return len(part.Items()) > 1 || part.Get("text").String() != `""` })
-	request.Set("contents", tree.Array(listOf(request.Get("contents"))...).Append(
+	request.Set("contents", tree.Array(request.Get("contents").List()...).Append(
 		tree.Build(`{"role":"model","parts":%s}`, said), tree.Build(`{"role":"user","parts":%s}`, results),
 	))
 	return true

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/lru"
 	"github.com/cordon/cordon/internal/firewall/judge"
 	"github.com/cordon/cordon/internal/guard"
 )
@@ -14,16 +15,16 @@ import (
 // sessions. They know better who wrote a text, so they report the history. The
 // gateway gets each call first, so it judges those.
 type hooks struct {
-	sessions *cache[string, struct{}]
+	sessions *lru.Cache[string, struct{}]
 	latest   *atomic.Pointer[string]
 	// model made the latest call, and can judge one that a hook reports in another form.
 	model *atomic.Pointer[judge.AgentModel]
 	// judged holds the decisions that a hook will ask for, by call.
-	judged *cache[string, judgement]
+	judged *lru.Cache[string, judgement]
 	// unanswered holds the calls whose result no hook has reported.
-	unanswered *cache[string, struct{}]
+	unanswered *lru.Cache[string, struct{}]
 	// dirs holds the folder that each session and subagent was last in.
-	dirs *cache[[2]string, string]
+	dirs *lru.Cache[[2]string, string]
 }
 
 type judgement struct {
@@ -35,18 +36,18 @@ type judgement struct {
 func newHooks() hooks {
 	const most = 4 * maxCalls
 	return hooks{
-		sessions: newCache[string, struct{}](most), latest: new(atomic.Pointer[string]), judged: newCache[string, judgement](most),
-		unanswered: newCache[string, struct{}](most), dirs: newCache[[2]string, string](most), model: new(atomic.Pointer[judge.AgentModel]),
+		sessions: lru.New[string, struct{}](most), latest: new(atomic.Pointer[string]), judged: lru.New[string, judgement](most),
+		unanswered: lru.New[string, struct{}](most), dirs: lru.New[[2]string, string](most), model: new(atomic.Pointer[judge.AgentModel]),
 	}
 }
 
 // Inspect is the guard.Handler for the hooks of the gateway's own client. A call
 // that was judged on its way there gets that decision.
 func (g *Gateway) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
-	g.hooks.sessions.put(req.Session, struct{}{})
+	g.hooks.sessions.Put(req.Session, struct{}{})
 	g.hooks.latest.Store(&req.Session)
 	if len(req.Events) == 1 && req.Events[0].Kind == event.ToolCall {
-		if j, ok := g.hooks.judged.take(req.Events[0].CallID); ok && (j.dir == "" || j.dir == req.Events[0].Dir) {
+		if j, ok := g.hooks.judged.Take(req.Events[0].CallID); ok && (j.dir == "" || j.dir == req.Events[0].Dir) {
 			return guard.Reply{Decisions: []event.Decision{j.Decision}}, nil
 		}
 	}
@@ -56,10 +57,10 @@ func (g *Gateway) Inspect(ctx context.Context, req guard.Request) (guard.Reply, 
 	reply, err := g.Firewall.Inspect(ctx, req)
 	for _, e := range req.Events {
 		if err == nil && e.Kind == event.ToolResult {
-			g.hooks.unanswered.take(e.CallID)
+			g.hooks.unanswered.Take(e.CallID)
 		}
 		if e.Dir != "" {
-			g.hooks.dirs.put([2]string{req.Session, e.Agent}, e.Dir)
+			g.hooks.dirs.Put([2]string{req.Session, e.Agent}, e.Dir)
 		}
 	}
 	return reply, err
@@ -70,21 +71,21 @@ func (h hooks) session(c client) (name string, hooked bool) {
 	if latest := h.latest.Load(); latest != nil && c.session == "" && c.agent == geminiCLI {
 		return *latest, true // it tells only its hooks
 	}
-	_, hooked = h.sessions.get(c.session)
+	_, hooked = h.sessions.Get(c.session)
 	return c.session, hooked && c.session != ""
 }
 
 func (h hooks) expect(c call, j judgement) {
 	if c.id != "" && !c.args.IsString() { // hooks see the calls inside a script, not the script
-		h.judged.put(c.id, j)
-		h.unanswered.put(c.id, struct{}{})
+		h.judged.Put(c.id, j)
+		h.unanswered.Put(c.id, struct{}{})
 	}
 }
 
 // miss reports whether the hooks have left an event of the history to the gateway.
 func (h hooks) miss(e event.Event) bool {
 	if e.Kind == event.ToolResult {
-		_, unanswered := h.unanswered.take(e.CallID)
+		_, unanswered := h.unanswered.Take(e.CallID)
 		return unanswered || e.Source.Kind == event.FromNetwork
 	}
 	return e.Kind == event.ManifestSeen
@@ -95,7 +96,7 @@ func (s *session) dir() string {
 	if !s.hooked || s.x.client.agent != claudeCode {
 		return ""
 	}
-	dir, _ := s.x.hooks.dirs.get([2]string{s.id, s.x.client.subagent})
+	dir, _ := s.x.hooks.dirs.Get([2]string{s.id, s.x.client.subagent})
 	return cmp.Or(dir, s.x.Workspace)
 }
 

@@ -36,7 +36,7 @@ func TestRateIsLimitedForEachCaller(t *testing.T) {
 
 func TestBodiesInHandAreLimited(t *testing.T) {
 	r := newRig(t, Options{})
-	r.memories.put("", &hop.Memory{Limit: 1 << 20})
+	r.memories.Put("", &hop.Memory{Limit: 1 << 20})
 	send := func() int {
 		return r.post("/v1/messages", compress(t, "zstd", "{}"+strings.Repeat(" ", 600<<10)), "Content-Encoding", "zstd").Code
 	}

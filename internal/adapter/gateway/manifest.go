@@ -59,7 +59,7 @@ func (m manifest) event() event.Event {
 func (x *exchange) withholdTools(request *tree.Node, manifests []manifest) error {
 	withheld := map[[2]string]bool{}
 	for _, m := range manifests {
-		if _, ok := x.harmless.get(m.sum); ok {
+		if _, ok := x.harmless.Get(m.sum); ok {
 			continue
 		}
 		decisions, err := x.session.inspect(x.r.Context(), false, m.event())
@@ -69,7 +69,7 @@ func (x *exchange) withholdTools(request *tree.Node, manifests []manifest) error
 		x.session.skip(m.sum)
 		d := decisions[0]
 		if d.Verdict == event.Allow && d.Shadowed == "" && len(d.Findings) == 0 {
-			x.harmless.put(m.sum, struct{}{})
+			x.harmless.Put(m.sum, struct{}{})
 		}
 		for _, name := range poisonedIn(d, m) {
 			withheld[[2]string{m.server, name}] = true

@@ -21,8 +21,6 @@ type outlet struct {
 	mu    sync.Mutex
 	timer *time.Timer // nil until something is held back
 	ended bool
-	// unsent is true from a write to the next flush.
-	unsent bool
 }
 
 func (o *outlet) send(frames ...*frame) {
@@ -31,27 +29,19 @@ func (o *outlet) send(frames ...*frame) {
 			o.write([]byte("\n\n"))
 		}
 		o.write(f.bytes())
-		o.afterCut = f.cut && !f.doc.Changed()
+		o.afterCut = f.Truncated && !f.doc.Changed()
 	}
 }
 
 func (o *outlet) write(data []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !o.ended {
-		o.w.Write(data)
-		o.unsent = true
-	}
-}
-
-func (o *outlet) flush() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.ended || !o.unsent {
+	if o.ended {
 		return
 	}
+	o.w.Write(data)
 	http.NewResponseController(o.w).Flush()
-	if o.unsent = false; o.timer != nil {
+	if o.timer != nil {
 		o.timer.Reset(o.every)
 	}
 }
@@ -62,10 +52,7 @@ func (o *outlet) keepAlive() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.timer == nil {
-		o.timer = time.AfterFunc(o.every, func() {
-			o.write([]byte(o.ping))
-			o.flush()
-		})
+		o.timer = time.AfterFunc(o.every, func() { o.write([]byte(o.ping)) })
 	}
 }
 

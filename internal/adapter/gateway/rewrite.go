@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -16,15 +15,15 @@ import (
 func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 	if x.Mask {
 		for _, text := range c.prose {
-			x.mask(text)
+			mask(text)
 		}
 		for _, args := range c.arguments {
-			x.maskArguments(args)
+			maskArguments(args)
 		}
 	}
 	for _, r := range c.results {
 		if x.Mask {
-			x.mask(r.text)
+			mask(r.text)
 		}
 		if x.Fence && isFenceable(r.text) {
 			r.text.SetText(prompt.Fence(cmp.Or(r.tool, "a tool"), r.text.Text()).String())
@@ -39,14 +38,14 @@ func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 }
 
 // maskArguments masks each string apart, so that JSON in a string stays JSON.
-func (x *exchange) maskArguments(args *tree.Node) {
+func maskArguments(args *tree.Node) {
 	inner, err := tree.Parse([]byte(args.Text()))
 	if err != nil {
 		inner = args
 	}
 	inner.Walk(func(n *tree.Node) bool {
 		if n.IsString() {
-			x.mask(n)
+			mask(n)
 		}
 		return true
 	})
@@ -55,18 +54,7 @@ func (x *exchange) maskArguments(args *tree.Node) {
 	}
 }
 
-func (x *exchange) mask(text *tree.Node) {
-	sum := maphash.Bytes(x.seed, text.Bytes())
-	if _, ok := x.harmless.get(sum); ok {
-		return
-	}
-	plain := text.Text()
-	if masked := redact.Mask(plain); masked != plain {
-		text.SetText(masked)
-	} else {
-		x.harmless.put(sum, struct{}{})
-	}
-}
+func mask(text *tree.Node) { text.SetText(redact.Mask(text.Text())) }
 
 // isFenceable leaves alone the names and addresses that a provider checks, and
 // single words in a record, which can say nothing.

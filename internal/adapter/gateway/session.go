@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 	"github.com/cordon/cordon/internal/base/event"
@@ -56,22 +55,22 @@ type session struct {
 	history uint64
 	// waiting is what it must read before the next call is judged.
 	waiting []entry
-	// finishReading returns once what startReading took is read. Then failed may be used.
-	finishReading func()
-	failed        error
-	closed        bool
+	// reading is done once startReading has finished. Only then may failed be used.
+	reading sync.WaitGroup
+	failed  error
+	closed  bool
 }
 
 // open finds a conversation's session, and what is new to that.
 func (x *exchange) open(c *conversation, manifests []manifest) {
-	s := &session{x: x, workspace: x.Workspace, finishReading: func() {}}
+	s := &session{x: x, workspace: x.Workspace}
 	for _, dir := range []string{c.workspace, x.client.workspace} {
 		if filepath.IsAbs(dir) {
 			s.workspace = filepath.Clean(dir)
 		}
 	}
 	name, hooked := x.hooks.session(x.client)
-	stored, follows := x.replies.get(place{client: x.client.id, name: c.follows})
+	stored, follows := x.replies.Get(place{client: x.client.id, name: c.follows})
 	var entries []entry
 	for _, m := range manifests {
 		entries = append(entries, entry{sum: m.sum, build: m.event})
@@ -88,7 +87,7 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 		s.claim(entries)
 	}
 	if s.kept = c.name; s.kept != "" {
-		stored, _ = x.replies.get(place{client: x.client.id, name: s.kept})
+		stored, _ = x.replies.Get(place{client: x.client.id, name: s.kept})
 	}
 	s.debts, x.session = stored.debts, s
 	if c.partial || c.follows != "" && !follows && name == "" {
@@ -96,18 +95,11 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 	}
 }
 
-// headStart is how long the request to the model has the processor to itself.
-const headStart = 2 * time.Millisecond
-
-// startReading goes on beside the request to the model: only a call has to wait for it.
+// startReading reads the history while the model works: only a tool call has to wait for it.
 func (s *session) startReading() {
 	if waiting := s.waiting; len(waiting) > 0 {
-		read := sync.OnceFunc(func() { s.failed = s.read(waiting) })
-		timer := time.AfterFunc(headStart, read)
-		s.waiting, s.finishReading = nil, func() {
-			timer.Stop()
-			read()
-		}
+		s.waiting = nil
+		s.reading.Go(func() { s.failed = s.read(waiting) })
 	}
 }
 
@@ -121,7 +113,7 @@ func (s *session) skip(sum uint64) {
 
 // join uses a session with a name, which keeps all that it was ever shown.
 func (s *session) join(id string, entries []entry) {
-	s.thread = s.x.threads.ensure(place{name: id}, &thread{id: id})
+	s.thread = s.x.threads.GetOrPut(place{name: id}, &thread{id: id})
 	s.named = true
 	s.waiting = slices.DeleteFunc(entries, s.knows)
 }
@@ -137,7 +129,7 @@ func (s *session) claim(entries []entry) {
 		sums[i] = s.history
 	}
 	for i, sum := range slices.Backward(sums) {
-		if t, ok := s.x.threads.take(place{client: s.x.client.id, history: sum}); ok {
+		if t, ok := s.x.threads.Take(place{client: s.x.client.id, history: sum}); ok {
 			s.thread, s.waiting = t, entries[i+1:]
 			return
 		}
@@ -152,11 +144,11 @@ func (s *session) extend(e entry) {
 func (s *session) knows(e entry) bool { return s.has(e.sum) || e.id != 0 && s.has(e.id) }
 
 func (s *session) has(sum uint64) bool {
-	_, ok := s.x.seen.get(s.own(sum))
+	_, ok := s.x.seen.Get(s.own(sum))
 	return ok
 }
 
-func (s *session) note(sum uint64) { s.x.seen.put(s.own(sum), struct{}{}) }
+func (s *session) note(sum uint64) { s.x.seen.Put(s.own(sum), struct{}{}) }
 
 func (s *session) own(sum uint64) uint64 {
 	return maphash.Comparable(s.x.seed, place{s.x.client.id, s.id, sum})
@@ -168,9 +160,9 @@ func (s *session) close() {
 		return
 	}
 	s.closed = true
-	s.finishReading()
+	s.reading.Wait()
 	if !s.named && s.failed == nil && len(s.waiting) == 0 {
-		s.x.threads.put(place{client: s.x.client.id, history: s.history}, s.thread)
+		s.x.threads.Put(place{client: s.x.client.id, history: s.history}, s.thread)
 	}
 }
 
@@ -246,7 +238,7 @@ func (s *session) inspect(ctx context.Context, await bool, events ...event.Event
 
 // ready returns once the firewall has read all that the model has.
 func (s *session) ready() error {
-	s.finishReading()
+	s.reading.Wait()
 	if s.failed == nil && len(s.waiting) > 0 {
 		s.failed, s.waiting = s.read(s.waiting), nil
 	}
@@ -303,7 +295,7 @@ func (s *session) release(c call, j judgement) {
 func (s *session) remember(reply string, debts []*tree.Node) {
 	for _, name := range []string{reply, s.kept} {
 		if name != "" {
-			s.x.replies.put(place{client: s.x.client.id, name: name}, storedReply{s.id, debts})
+			s.x.replies.Put(place{client: s.x.client.id, name: name}, storedReply{s.id, debts})
 		}
 	}
 }

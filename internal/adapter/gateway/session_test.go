@@ -180,16 +180,6 @@ func TestModelGetsMoreTriesBesideHooks(t *testing.T) {
 	wantCalls(t, r.send(apis[0], []step{{prompt: task}}, "X-Cordon-Session", "s"), harmless)
 }
 
-func TestCacheIsBoundedAndKeepsWhatIsUsed(t *testing.T) {
-	c := newCache[int, int](10)
-	for i := range 1000 {
-		c.put(i, i)
-		if _, ok := c.get(0); !ok || len(c.young)+len(c.old) > 20 {
-			t.Fatalf("after %d: %v %v", i, c.young, c.old)
-		}
-	}
-}
-
 func TestDeniedCallIsAnsweredInAConversationThatTheProviderKeeps(t *testing.T) {
 	r := newRig(t, Options{})
 	asked := r.canned(`{"id":"r1","output":[{"type":"function_call","call_id":"a","name":"bash","arguments":"{"},`+

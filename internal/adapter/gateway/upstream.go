@@ -52,10 +52,8 @@ type connection struct {
 // await is called before each wait for the provider.
 func (c *connection) await() *time.Timer {
 	patience := maxSilence
-	if c.x.out != nil {
-		if c.x.out.flush(); c.x.out.pings() {
-			patience = maxHiddenSilence
-		}
+	if c.x.out != nil && c.x.out.pings() {
+		patience = maxHiddenSilence
 	}
 	return time.AfterFunc(patience, func() { c.cancel(fmt.Errorf("it has sent nothing for %.0f minutes", patience.Minutes())) })
 }

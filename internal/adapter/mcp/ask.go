@@ -55,7 +55,7 @@ func notApproved(d event.Decision) string { return "Not approved, so not run. " 
 func (c *conversation) elicit(ctx context.Context, to client, question value) (approved bool) {
 	id, answered := quote(ownPrefix+rand.Text()), make(chan message, 1)
 	c.mu.Lock()
-	c.questions[idKey(id)] = answered
+	c.questions[canonical(id)] = answered
 	c.mu.Unlock()
 	defer c.takeAnswer(message{id: id})
 
@@ -74,10 +74,10 @@ func (c *conversation) elicit(ctx context.Context, to client, question value) (a
 func (c *conversation) takeAnswer(m message) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	answered := c.questions[idKey(m.id)]
+	answered := c.questions[canonical(m.id)]
 	if answered != nil {
 		answered <- m
-		delete(c.questions, idKey(m.id))
+		delete(c.questions, canonical(m.id))
 	}
 	return answered != nil
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/cordon/cordon/internal/adapter/sse"
 )
 
 // ServeURL relays between the client on in and out and a server on HTTP. It
@@ -205,12 +207,12 @@ func (b *bridge) get(ctx context.Context, m message, at *position, done func() b
 }
 
 func (b *bridge) relayEvents(stream io.Reader, m message, at *position, done func() bool) error {
-	return readEvents(stream, func(e sseEvent) bool {
-		at.lastID = cmp.Or(e.field("id"), at.lastID)
-		if ms, err := strconv.ParseUint(e.field("retry"), 10, 16); err == nil {
+	return readEvents(stream, func(e sse.Event) bool {
+		at.lastID = cmp.Or(e.Field("id"), at.lastID)
+		if ms, err := strconv.ParseUint(e.Field("retry"), 10, 16); err == nil {
 			at.retry = time.Duration(ms) * time.Millisecond
 		}
-		if data := bytes.TrimSpace(e.data); len(data) > 0 && cmp.Or(e.field("event"), "message") == "message" {
+		if data := bytes.TrimSpace(e.Data); len(data) > 0 && cmp.Or(e.Field("event"), "message") == "message" {
 			b.relay(data, m)
 		}
 		return !done()

@@ -29,5 +29,5 @@ func ClientSession() string {
 
 // isLauncher reports whether a program is one that clients put in front of each server.
 func isLauncher(name string) bool {
-	return slices.Contains(strings.Fields("sh bash dash zsh env timeout disclaimer cmd.exe"), strings.ToLower(name))
+	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "env", "timeout", "disclaimer", "cmd.exe"}, strings.ToLower(name))
 }

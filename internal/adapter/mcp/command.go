@@ -71,7 +71,7 @@ func (s *process) start() error {
 func (s *process) relay(ctx context.Context) {
 	defer close(s.drained)
 	refuse := s.later(s.write)
-	for line, err := range newLineReader(s.stdout).all {
+	for line, err := range lines(s.stdout) {
 		s.busy.Store(true)
 		if err != nil { // there is no telling which request it answers
 			s.fail(s.openRequests(), err, s.client.write)

@@ -17,7 +17,7 @@ type conversation struct {
 	*Proxy
 
 	mu sync.Mutex
-	// pending holds the client's requests that have no answer yet, by idKey.
+	// pending holds the client's requests that have no answer yet, by canonical id.
 	pending map[string]*request
 	// questions holds the proxy's own requests to the client, likewise.
 	questions map[string]chan message
@@ -134,7 +134,7 @@ func (c *conversation) admit(ctx context.Context, m message, from client) *reque
 func (c *conversation) open(ctx context.Context, m message) (*request, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := idKey(m.id)
+	key := canonical(m.id)
 	if c.pending[key] != nil {
 		return nil, fmt.Errorf("the id %.40s belongs to a request that is still open", m.id)
 	}
@@ -169,7 +169,7 @@ func (c *conversation) remove(r *request) bool {
 func (c *conversation) find(id value) (r *request, forwarded bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r = c.pending[idKey(id)]
+	r = c.pending[canonical(id)]
 	return r, r != nil && r.forwarded
 }
 

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/cordon/cordon/internal/adapter/sse"
 )
 
 const (
@@ -76,4 +79,31 @@ func readBody(r io.Reader) (value, error) {
 		return nil, errTooLarge
 	}
 	return trimmed(body), err
+}
+
+// readEvents calls each with the complete events of a stream, until it returns false.
+func readEvents(r io.Reader, each func(sse.Event) bool) error {
+	for in := bufio.NewReader(r); ; {
+		switch e, err := sse.Read(in, maxMessage); {
+		case err == io.EOF || e.Truncated:
+			return nil
+		case err == sse.ErrTooLarge:
+			return errTooLarge
+		case err != nil:
+			return err
+		case (e.Data != nil || e.Other != nil) && !each(e):
+			return nil
+		}
+	}
+}
+
+// encodeEvent normalises line endings, so that every client splits the stream as the proxy did.
+func encodeEvent(e sse.Event) (out []byte) {
+	for _, line := range e.Other {
+		out = fmt.Appendf(out, "%s\n", line)
+	}
+	if e.Data != nil {
+		out = fmt.Appendf(out, "data: %s\n", []byte(oneLine(e.Data)))
+	}
+	return append(out, '\n')
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 
+	"github.com/cordon/cordon/internal/adapter/sse"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/hop"
 )
@@ -38,7 +39,7 @@ func (x *exchange) admit(doc value) (forward value) {
 
 func (x *exchange) answer(m value) {
 	if x.streaming {
-		x.writeEvent(sseEvent{data: m, hasData: true})
+		x.writeEvent(sse.Event{Data: m})
 	} else {
 		x.answers = append(x.answers, m)
 	}
@@ -63,8 +64,8 @@ func (x *exchange) stream() {
 	}
 }
 
-func (x *exchange) writeEvent(e sseEvent) {
-	x.w.Write(e.encode())
+func (x *exchange) writeEvent(e sse.Event) {
+	x.w.Write(encodeEvent(e))
 	http.NewResponseController(x.w).Flush()
 }
 
@@ -116,9 +117,9 @@ func (x *exchange) relay(body value) error {
 	}
 	switch id := cmp.Or(resp.Header.Get(sessionHeader), header.Get(sessionHeader)); {
 	case resp.StatusCode == http.StatusNotFound, resp.StatusCode < 300 && x.r.Method == http.MethodDelete:
-		x.listener.forget(id)
-	case resp.StatusCode < 300:
-		x.listener.keep(id, x.conversation)
+		x.listener.sessions.Take(id)
+	case resp.StatusCode < 300 && id != "":
+		x.listener.sessions.GetOrPut(id, x.conversation)
 	}
 	maps.Copy(x.w.Header(), endToEnd(resp.Header))
 	if resp.StatusCode == http.StatusOK && mediaType(resp.Header) == streamType {
@@ -133,11 +134,10 @@ func (x *exchange) relay(body value) error {
 
 func (x *exchange) relayEvents(resp *http.Response) error {
 	x.stream()
-	return readEvents(resp.Body, func(e sseEvent) bool {
-		x.resumable = x.resumable || e.field("id") != "" && x.r.Header.Get(sessionHeader) != ""
-		if data := bytes.TrimSpace(e.data); len(data) > 0 {
-			e.data = x.fromServer(x.r.Context(), data, x.refuse)
-			e.hasData = e.data != nil
+	return readEvents(resp.Body, func(e sse.Event) bool {
+		x.resumable = x.resumable || e.Field("id") != "" && x.r.Header.Get(sessionHeader) != ""
+		if data := bytes.TrimSpace(e.Data); len(data) > 0 {
+			e.Data = x.fromServer(x.r.Context(), data, x.refuse)
 		}
 		x.writeEvent(e)
 		return true

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/cordon/cordon/internal/adapter/sse"
 )
 
 func (m *machine) bridgeTo(handler http.HandlerFunc) (client wire, ended func() error) {
@@ -89,8 +91,8 @@ func TestListenerKeepsOutOtherSitesAndPassesStatuses(t *testing.T) {
 }
 
 func recoded(r io.Reader) (out string) {
-	readEvents(r, func(e sseEvent) bool {
-		out += string(e.encode())
+	readEvents(r, func(e sse.Event) bool {
+		out += string(encodeEvent(e))
 		return true
 	})
 	return out

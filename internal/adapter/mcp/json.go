@@ -1,6 +1,10 @@
 package mcp
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -20,6 +24,95 @@ type object []member
 type member struct {
 	name  string
 	value value
+}
+
+// maxItems is how many members an object, or items an array, may have.
+const maxItems = 1 << 20
+
+var (
+	errNotObject = errors.New("it is not a JSON object")
+	errTooMany   = fmt.Errorf("it has a list of more than %d values", maxItems)
+)
+
+// newDecoder allows invalid UTF-8, which JavaScript writes when it cuts a string between
+// surrogates. Given a bytes.Buffer, a decoder returns slices of v and leaves them intact.
+func newDecoder(v value) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(v), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+// checkJSON validates a whole message. The functions below expect parts of one that has passed.
+func checkJSON(v value) error {
+	dec := newDecoder(v)
+	if _, err := dec.ReadValue(); err != nil {
+		return err
+	} else if _, err := dec.ReadToken(); err != io.EOF {
+		return errors.New("more follows the JSON value")
+	}
+	return nil
+}
+
+// children returns the items of an array, or the names and values of an object in turn.
+func children(v value, limit int) (items []value, _ error) {
+	dec := newDecoder(v)
+	dec.ReadToken()
+	for dec.PeekKind() != ']' && dec.PeekKind() != '}' {
+		item, err := dec.ReadValue()
+		if err != nil {
+			return nil, err
+		} else if len(items) == limit {
+			return nil, errTooMany
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// parseArray treats a missing or null v as empty.
+func parseArray(v value) ([]value, error) {
+	if isAbsent(v) {
+		return nil, nil
+	} else if v.Kind() != '[' {
+		return nil, errors.New("it is not a JSON array")
+	}
+	return children(v, maxItems)
+}
+
+// parseObject treats a missing or null v as empty. If a name is repeated, it returns the members and an error.
+func parseObject(v value) (o object, _ error) {
+	if isAbsent(v) {
+		return nil, nil
+	} else if v.Kind() != '{' {
+		return nil, errNotObject
+	}
+	parts, err := children(v, 2*maxItems)
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(parts, 2) {
+		name := text(pair[0])
+		folded := strings.ToLower(strings.ToUpper(name))
+		if seen[folded] {
+			err = fmt.Errorf("it has two members named %.40q", name)
+		}
+		seen[folded], o = true, append(o, member{name, pair[1]})
+	}
+	return o, err
+}
+
+// text returns the string in v, or "" if v is not one. Invalid UTF-8 becomes U+FFFD.
+func text(v value) string {
+	s, _ := jsontext.AppendUnquote(nil, v)
+	return string(s)
+}
+
+// stringsIn returns the strings in v, names included, one to a line.
+func stringsIn(v value) string {
+	var lines []string
+	dec := newDecoder(v)
+	for token, err := dec.ReadToken(); err == nil; token, err = dec.ReadToken() {
+		if token.Kind() == '"' {
+			lines = append(lines, token.String())
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func isAbsent(v value) bool { return len(v) == 0 || string(v) == "null" }
@@ -90,6 +183,7 @@ func quote(s string) value {
 	return v
 }
 
+// canonical is the same for all encodings of one value.
 func canonical(v value) string {
 	v = v.Clone()
 	v.Format(jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))

@@ -8,17 +8,16 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cordon/cordon/internal/base/hop"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/lru"
 	"github.com/cordon/cordon/internal/base/throttle"
 )
 
 const (
-	// maxSessions is how many sessions of the server are followed at once. Past
-	// that, the one that has been idle for longest is forgotten.
+	// maxSessions is how many sessions are kept for certain. Those idle for longest are dropped.
 	maxSessions    = 1024
 	maxConnections = 1024
 	maxInHand      = 16 * maxMessage // of all clients' requests
@@ -41,20 +40,13 @@ func (p *Proxy) Serve(ctx context.Context, l net.Listener, server *Endpoint) err
 
 func (p *Proxy) handler(server *Endpoint) http.Handler {
 	p.bodies.Limit = maxInHand
-	return &listener{Proxy: p, server: server, sessions: map[string]*session{}}
+	return &listener{Proxy: p, server: server, sessions: lru.New[string, *conversation](maxSessions)}
 }
 
 type listener struct {
 	*Proxy
-	server *Endpoint
-
-	mu       sync.Mutex
-	sessions map[string]*session
-}
-
-type session struct {
-	*conversation
-	lastUsed time.Time
+	server   *Endpoint
+	sessions *lru.Cache[string, *conversation] // those that the server has accepted
 }
 
 func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -75,7 +67,11 @@ func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuseRequest(w, err)
 		return
 	}
-	x := &exchange{listener: l, w: w, r: r, conversation: l.conversation(r.Header.Get(sessionHeader))}
+	c, known := l.sessions.Get(r.Header.Get(sessionHeader))
+	if !known {
+		c = l.newConversation()
+	}
+	x := &exchange{listener: l, w: w, r: r, conversation: c}
 	var body value
 	if r.Method == http.MethodPost {
 		held := hop.Share{Of: &l.bodies}
@@ -115,40 +111,4 @@ func refuseRequest(w http.ResponseWriter, cause error) {
 func isLocal(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && host.IsLoopback(strings.ToLower(u.Hostname()))
-}
-
-// conversation returns that of a session, or a new one.
-func (l *listener) conversation(id string) *conversation {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if s := l.sessions[id]; s != nil {
-		s.lastUsed = time.Now()
-		return s.conversation
-	}
-	return l.newConversation()
-}
-
-// keep remembers the conversation of a session that the server has accepted.
-func (l *listener) keep(id string, c *conversation) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if id == "" || l.sessions[id] != nil {
-		return
-	}
-	if len(l.sessions) >= maxSessions {
-		var idlest string
-		for id, s := range l.sessions {
-			if idlest == "" || s.lastUsed.Before(l.sessions[idlest].lastUsed) {
-				idlest = id
-			}
-		}
-		delete(l.sessions, idlest)
-	}
-	l.sessions[id] = &session{c, time.Now()}
-}
-
-func (l *listener) forget(id string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.sessions, id)
 }

@@ -79,14 +79,6 @@ func (m message) meta(name string) value {
 // handshake and no requests from the server.
 func (m message) stateless() bool { return text(m.meta("protocolVersion")) >= "2026-07-28" }
 
-// idKey is the same for all spellings of an id.
-func idKey(id value) string {
-	if len(bytes.Trim(id, "0123456789")) == 0 {
-		return string(id)
-	}
-	return canonical(id)
-}
-
 func response(id value, field string, v value) value {
 	if id == nil {
 		id = value("null")
@@ -138,10 +130,5 @@ func eachMessage(doc value, f func(value) value) value {
 // oneLine replaces the line breaks in doc, which in JSON can only be blank
 // space. A reader that also ends lines at CR would find other messages in it.
 func oneLine(doc value) value {
-	for _, lineBreak := range []string{"\r", "\n"} {
-		if bytes.IndexByte(doc, lineBreak[0]) >= 0 {
-			doc = bytes.ReplaceAll(doc, []byte(lineBreak), []byte(" "))
-		}
-	}
-	return doc
+	return bytes.ReplaceAll(bytes.ReplaceAll(doc, []byte("\r"), []byte(" ")), []byte("\n"), []byte(" "))
 }

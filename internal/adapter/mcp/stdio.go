@@ -25,32 +25,8 @@ type upstream interface {
 
 // serveStdio relays between the client on in and a server, until one is gone.
 func (c *conversation) serveStdio(ctx context.Context, in io.Reader, out *lineWriter, server upstream) error {
-	var (
-		lines   = newLineReader(in)
-		readers sync.WaitGroup
-		read    func()
-	)
-	// One goroutine reads and relays, until a message holds it up and another takes over.
-	read = func() {
-		for line, err := range lines.all {
-			if err != nil {
-				out.write(failure(nil, codeInvalid, err.Error()))
-				continue
-			}
-			from := &stdioClient{out: out, readOn: func() { readers.Go(read) }}
-			timer := time.AfterFunc(patience, from.release)
-			if doc, requests := c.fromClient(ctx, line, from); doc != nil {
-				server.send(doc, requests)
-			}
-			if timer.Stop(); !from.keep() {
-				return
-			}
-		}
-		c.dropQuestions()
-	}
 	go func() {
-		readers.Go(read)
-		readers.Wait()
+		c.readClient(ctx, in, out, server)
 		server.finish()
 	}()
 	err := server.wait()
@@ -66,26 +42,36 @@ func (c *conversation) serveStdio(ctx context.Context, in io.Reader, out *lineWr
 	return err
 }
 
-// stdioClient is the client, for the length of one of its messages.
+// readClient relays the client's messages, and returns when all have been handled.
+func (c *conversation) readClient(ctx context.Context, in io.Reader, out *lineWriter, server upstream) {
+	var handlers sync.WaitGroup
+	for line, err := range lines(in) {
+		if err != nil {
+			out.write(failure(nil, codeInvalid, err.Error()))
+			continue
+		}
+		turn, readNext := context.WithTimeout(context.Background(), patience)
+		handlers.Go(func() {
+			defer readNext()
+			if doc, requests := c.fromClient(ctx, line, stdioClient{out, readNext}); doc != nil {
+				server.send(doc, requests)
+			}
+		})
+		<-turn.Done()
+	}
+	c.dropQuestions()
+	handlers.Wait()
+}
+
+// stdioClient is the client while one of its messages is handled.
 type stdioClient struct {
-	out    *lineWriter
-	readOn func()
-	// settled is done once it is known who reads the next message.
-	settled sync.Once
+	out      *lineWriter
+	readNext func()
 }
 
-func (s *stdioClient) answer(m value) { s.out.write(m) }
+func (s stdioClient) answer(m value) { s.out.write(m) }
 
-func (s *stdioClient) ask(m value) {
+func (s stdioClient) ask(m value) {
 	s.out.write(m)
-	s.release()
-}
-
-// release has another goroutine read the next message.
-func (s *stdioClient) release() { s.settled.Do(s.readOn) }
-
-// keep reports whether the next message is still the caller's to read.
-func (s *stdioClient) keep() (kept bool) {
-	s.settled.Do(func() { kept = true })
-	return kept
+	s.readNext() // which may be the answer
 }

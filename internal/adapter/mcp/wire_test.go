@@ -252,8 +252,8 @@ func FuzzParseObject(f *testing.F) {
 	})
 }
 
-// What the proxy reads by jumping ahead must be what a decoder reads token by token.
-func FuzzSplit(f *testing.F) {
+// The proxy must find the strings and items that other decoders do.
+func FuzzParseArray(f *testing.F) {
 	f.Add(` [ 1e3 , "a\\\\\"\n\ud83d\ude00\ud83d\u00e9\\\\" ,{"]":[null]},true] `)
 	f.Add("[\"\xff\\t\"]")
 	f.Fuzz(func(t *testing.T, doc string) {

@@ -47,10 +47,7 @@ type quota struct{ requests, bytes atomic.Int64 }
 
 // take counts r, and its body as that is read, until release is called.
 func (qs *quotas) take(client string, r *http.Request) (release func(), ok bool) {
-	known, found := qs.byClient.Load(client)
-	if !found {
-		known, _ = qs.byClient.LoadOrStore(client, new(quota))
-	}
+	known, _ := qs.byClient.LoadOrStore(client, new(quota))
 	q := known.(*quota)
 	if q.requests.Add(1) > maxRequests {
 		q.requests.Add(-1)

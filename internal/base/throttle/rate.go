@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/cordon/cordon/internal/base/lru"
 )
 
 // Rate is a limit on how often something may happen.
@@ -34,9 +36,8 @@ type Limiter struct {
 	// Now is the clock. Nil means time.Now.
 	Now func() time.Time
 
-	mu sync.Mutex
-	// A bucket moves to recent when it is used, and is dropped with older.
-	recent, older map[string]*rate.Limiter
+	mu      sync.Mutex
+	buckets *lru.Cache[string, *rate.Limiter]
 }
 
 // maxSenders is how many senders are remembered for certain. One that is forgotten
@@ -71,18 +72,10 @@ func (l *Limiter) now() time.Time {
 }
 
 func (l *Limiter) bucket(sender string) *rate.Limiter {
-	if b := l.recent[sender]; b != nil {
-		return b
+	if l.buckets == nil {
+		l.buckets = lru.New[string, *rate.Limiter](maxSenders)
 	}
-	b := l.older[sender]
-	if b == nil {
-		b = rate.NewLimiter(rate.Limit(l.PerSecond), l.Burst)
-	}
-	if l.recent == nil || len(l.recent) == maxSenders {
-		l.recent, l.older = map[string]*rate.Limiter{}, l.recent
-	}
-	l.recent[sender] = b
-	return b
+	return l.buckets.GetOrPut(sender, rate.NewLimiter(rate.Limit(l.PerSecond), l.Burst))
 }
 
 // Peer names the machine that r came from, as a sender: by its IPv4 address or,

@@ -53,8 +53,8 @@ func TestACrowdNeitherFillsMemoryNorFreesANoisySender(t *testing.T) {
 			t.Fatalf("after %d others, the noisy sender was let in", i)
 		}
 	}
-	if kept := len(l.recent) + len(l.older); kept > 2*maxSenders {
-		t.Errorf("%d senders are remembered", kept)
+	if _, kept := l.buckets.Get(strconv.Itoa(2*maxSenders - 1)); kept {
+		t.Errorf("more than %d senders are remembered", 2*maxSenders)
 	}
 }
 

@@ -2,34 +2,38 @@ package closed
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 )
 
 // everyField lists the closed keys that the APIs share, with the sampling
 // settings of local servers and the choices of routers.
-var everyField = strings.Fields(`
-	tools tool_choice parallel_tool_calls stream stream_options metadata user session_id store service_tier safety_identifier
-	max_tokens temperature top_p top_k top_a min_p typical_p seed stop n logprobs top_logprobs logit_bias
-	frequency_penalty presence_penalty repetition_penalty repeat_penalty min_tokens
-	reasoning reasoning_effort reasoning_format include_reasoning thinking think enable_thinking thinking_budget chat_template_kwargs
-	response_format verbosity prompt_cache_key prompt_cache_retention prompt_cache_options cache_control cache_prompt keep_alive
-	provider route transforms usage`)
+var everyField = []string{
+	"tools", "tool_choice", "parallel_tool_calls", "stream", "stream_options", "metadata", "user", "session_id", "store", "service_tier", "safety_identifier",
+	"max_tokens", "temperature", "top_p", "top_k", "top_a", "min_p", "typical_p", "seed", "stop", "n", "logprobs", "top_logprobs", "logit_bias",
+	"frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty", "min_tokens",
+	"reasoning", "reasoning_effort", "reasoning_format", "include_reasoning", "thinking", "think", "enable_thinking", "thinking_budget", "chat_template_kwargs",
+	"response_format", "verbosity", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "cache_control", "cache_prompt", "keep_alive",
+	"provider", "route", "transforms", "usage",
+}
 
 var (
 	messages = &API{
-		fields: strings.Fields(`messages system stop_sequences context_management output_config output_format diagnostics
-			speed inference_geo anthropic_version anthropic_beta betas`),
+		fields: []string{
+			"messages", "system", "stop_sequences", "context_management", "output_config", "output_format", "diagnostics",
+			"speed", "inference_geo", "anthropic_version", "anthropic_beta", "betas",
+		},
 		open: map[string]string{"mcp_servers": RemoteMCP}, inspect: anthropicTools,
 	}
 	chat = &API{
-		fields: strings.Fields(`messages functions function_call max_completion_tokens modalities audio prediction`),
+		fields: []string{"messages", "functions", "function_call", "max_completion_tokens", "modalities", "audio", "prediction"},
 		open:   map[string]string{"web_search_options": WebSearch}, inspect: clientTools,
 	}
 	responses = &API{
-		fields: strings.Fields(`input instructions include text max_output_tokens max_tool_calls truncation background
-			previous_response_id conversation context_management client_metadata`),
+		fields: []string{
+			"input", "instructions", "include", "text", "max_output_tokens", "max_tool_calls", "truncation", "background",
+			"previous_response_id", "conversation", "context_management", "client_metadata",
+		},
 		open:    map[string]string{"prompt": "field:prompt"}, // a stored prompt brings its own tools
 		inspect: responsesTools,
 		searches: func(request *tree.Node) []*tree.Node {
@@ -38,7 +42,7 @@ var (
 	}
 	// codexSearch is the request by which Codex has the provider run its web tool.
 	codexSearch = &API{
-		fields: strings.Fields(`id input commands settings max_output_tokens`),
+		fields: []string{"id", "input", "commands", "settings", "max_output_tokens"},
 		inspect: func(w *wants, request *tree.Node) {
 			w.search(request.Get("settings"))
 			clientTools(w, request)
@@ -51,16 +55,20 @@ var (
 		},
 	}
 	gemini = &API{
-		fields: strings.Fields(`contents systemInstruction system_instruction generationConfig generation_config toolConfig tool_config
-			safetySettings safety_settings labels serviceTier content taskType title outputDimensionality
-			project user_prompt_id enabled_credit_types`),
+		fields: []string{
+			"contents", "systemInstruction", "system_instruction", "generationConfig", "generation_config", "toolConfig", "tool_config",
+			"safetySettings", "safety_settings", "labels", "serviceTier", "content", "taskType", "title", "outputDimensionality",
+			"project", "user_prompt_id", "enabled_credit_types",
+		},
 		open:      map[string]string{"cachedContent": "field:cachedContent", "cached_content": "field:cachedContent"}, // a cache, too
 		envelopes: []string{"generateContentRequest", "generate_content_request", "request", "requests"}, inspect: geminiTools,
 	}
 	// toolless is for embeddings and pictures.
 	toolless = &API{
-		fields: strings.Fields(`input input_type dimensions encoding_format
-			prompt images mask size quality background output_format output_compression moderation input_fidelity`),
+		fields: []string{
+			"input", "input_type", "dimensions", "encoding_format",
+			"prompt", "images", "mask", "size", "quality", "background", "output_format", "output_compression", "moderation", "input_fidelity",
+		},
 		inspect: clientTools,
 	}
 )
@@ -71,7 +79,7 @@ var Unknown = &API{inspect: func(w *wants, _ *tree.Node) { w.unknown("api", "unk
 var versioned = pattern(`_\d{8}$`)
 
 func anthropicTools(w *wants, request *tree.Node) {
-	for _, t := range listOf(request.Get("tools")) {
+	for _, t := range request.Get("tools").List() {
 		switch kind := w.typeOf(t); versioned().ReplaceAllString(kind, "") {
 		case "":
 			if !t.Get("name").IsString() {
@@ -95,7 +103,7 @@ func anthropicTools(w *wants, request *tree.Node) {
 
 // clientTools looks at the keys too, since routers pass a provider's tools on under those.
 func clientTools(w *wants, request *tree.Node) {
-	for _, t := range listOf(request.Get("tools")) {
+	for _, t := range request.Get("tools").List() {
 		if kind := w.typeOf(t); !t.IsObject() || kind != "" && kind != "function" && kind != "custom" {
 			w.unknown("tool", kind)
 			continue
@@ -124,7 +132,7 @@ func toolsOfResponses(request *tree.Node) (all []*tree.Node) {
 	collect = func(holder *tree.Node) {
 		for _, list := range holder.Items() {
 			if plain(list.Key()) == "tools" {
-				for _, t := range listOf(list) {
+				for _, t := range list.List() {
 					all = append(all, t)
 					collect(t)
 				}
@@ -132,7 +140,7 @@ func toolsOfResponses(request *tree.Node) (all []*tree.Node) {
 		}
 	}
 	collect(request)
-	for _, item := range listOf(request.Get("input")) {
+	for _, item := range request.Get("input").List() {
 		if item.Get("type").Text() != "mcp_list_tools" {
 			collect(item)
 		}
@@ -179,7 +187,7 @@ func (w *wants) container(c *tree.Node) {
 }
 
 func geminiTools(w *wants, request *tree.Node) {
-	for _, group := range listOf(request.Get("tools")) {
+	for _, group := range request.Get("tools").List() {
 		for _, t := range group.Items() {
 			if !t.Exists() {
 				continue

@@ -108,11 +108,11 @@ func (w *wants) request(api *API, body *tree.Node) {
 		switch key := field.Key(); {
 		case !field.Exists(), field.IsFalse(), field.IsArray() && len(field.Items()) == 0:
 		case slices.Contains(api.envelopes, key):
-			for _, inner := range listOf(field) {
+			for _, inner := range field.List() {
 				w.request(api, inner)
 			}
 		case key == "model", key == "models":
-			for _, model := range listOf(field) {
+			for _, model := range field.List() {
 				w.model(model.Text())
 			}
 		case key == "plugins":
@@ -129,7 +129,7 @@ func (w *wants) request(api *API, body *tree.Node) {
 }
 
 func (w *wants) plugins(list *tree.Node) {
-	for _, plugin := range listOf(list) {
+	for _, plugin := range list.List() {
 		id := plugin.Get("id").Text()
 		if !plugin.Get("enabled").IsFalse() && !slices.Contains([]string{"file-parser", "response-healing", "context-compression"}, id) {
 			w.unknown("plugin", id)
@@ -146,14 +146,6 @@ func (w *wants) headers(h http.Header) {
 			w.unknown("header", name)
 		}
 	}
-}
-
-// listOf reads a list for which a lone value may stand.
-func listOf(n *tree.Node) []*tree.Node {
-	if n.IsArray() || !n.Exists() {
-		return n.Items()
-	}
-	return []*tree.Node{n}
 }
 
 // plain spells a key as Google's servers, which take two spellings, and Go's, which ignore case, compare it.

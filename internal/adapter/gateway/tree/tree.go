@@ -126,6 +126,14 @@ func (n *Node) Items() []*Node {
 	return n.items
 }
 
+// List returns the items of an array, or else n alone, for APIs that accept either.
+func (n *Node) List() []*Node {
+	if n.IsArray() || !n.Exists() {
+		return n.Items()
+	}
+	return []*Node{n}
+}
+
 // Walk visits n and, wherever visit returns true, the values inside.
 func (n *Node) Walk(visit func(*Node) bool) {
 	if n != nil && visit(n) {
