@@ -8,11 +8,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
 
+	"github.com/cordon/cordon/internal/adapter/sse"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
 	"github.com/cordon/cordon/internal/guard"
 )
@@ -53,9 +55,23 @@ func TestStreamsSplitAtEveryByte(t *testing.T) {
 		whole := through(strings.NewReader(reply))
 		wantCalls(t, a.read(t, []byte(whole)), harmless)
 		want(t, "a byte at a time", through(iotest.OneByteReader(strings.NewReader(reply))), whole)
-		for at := 0; at < len(reply) && a.stream; at++ {
-			if got := through(io.MultiReader(strings.NewReader(reply[:at]), strings.NewReader(reply[at:]))); got != whole {
-				t.Fatalf("split at %d, the client got:\n%s", at, got)
+		if !a.stream {
+			return
+		}
+		split := func(text string, at int) io.Reader {
+			return io.MultiReader(strings.NewReader(text[:at]), strings.NewReader(text[at:]))
+		}
+		for at := range len("event: ") { // by which a stream is recognised
+			want(t, "split at the start", through(split(reply, at)), whole)
+		}
+		// From there on, the gateway sees only events.
+		for event := range strings.SplitAfterSeq(reply, "\r\n\r\n") {
+			unsplit, _ := sse.Read(bufio.NewReader(strings.NewReader(event)), maxStream)
+			for at := range len(event) {
+				got, err := sse.Read(bufio.NewReader(split(event+event, at)), maxStream)
+				if err != nil || string(got.Raw) != event || !reflect.DeepEqual(got, unsplit) {
+					t.Fatalf("%q split at %d: got %+v, %v", event, at, got, err)
+				}
 			}
 		}
 	})
