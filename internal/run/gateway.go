@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/adapter/gateway"
-	"github.com/cordon/cordon/internal/adapter/gateway/closed"
+	"github.com/cordon/cordon/internal/adapter/gateway/webaccess"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/guard"
@@ -37,7 +37,7 @@ func (s *supervisor) startGateway() (err error) {
 // providerMayUse reports whether the model's provider may use an ability of its own. A
 // search reaches no host that the model picks, so an attended run keeps it.
 func (s *supervisor) providerMayUse(ability string) bool {
-	if s.settings.AllowNetwork || ability == closed.WebSearch && !s.Profile.Unattended {
+	if s.settings.AllowNetwork || ability == webaccess.WebSearch && !s.Profile.Unattended {
 		return true
 	}
 	plain := func(name string) string { // each agent spells its web tools in its own way

@@ -42,8 +42,8 @@ func Link(base, token string) string { return base + Path + "#token=" + token }
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// guarded keeps other sites from using the user's browser to reach next.
-func (c *console) guarded(next http.Handler) http.Handler {
+// browserChecks keeps other sites from using the user's browser to reach next.
+func (c *console) browserChecks(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", contentSecurityPolicy)
@@ -70,8 +70,8 @@ func (c *console) answersTo(name string) bool {
 	return err == nil || is("localhost") || slices.ContainsFunc(c.Hosts, is)
 }
 
-// sameOrigin lets a link lead to the page, and nothing else come from elsewhere.
-// It does not compare schemes, since a load balancer may have ended TLS.
+// sameOrigin accepts same-origin requests, and from elsewhere only navigation to the page. It does not
+// compare schemes, since a load balancer may terminate TLS.
 func sameOrigin(r *http.Request) bool {
 	if origin := r.Header.Get("Origin"); origin != "" {
 		return strings.EqualFold(origin, "http://"+r.Host) || strings.EqualFold(origin, "https://"+r.Host)
@@ -80,12 +80,12 @@ func sameOrigin(r *http.Request) bool {
 	return site == "" || site == "none" || site == "same-origin" || r.URL.Path == Path && r.Header.Get("Sec-Fetch-Dest") == "document"
 }
 
-// requestRate is each holder's own. An open tab makes two or three requests a second.
+// requestRate is per token holder. An open tab makes two or three requests a second.
 var requestRate = throttle.Rate{Of: "requests with one token", PerSecond: 500, Burst: 5000}
 
 type holderKey struct{}
 
-// authorized asks about the token on every request, so that revoking one ends its tabs.
+// authorized checks the token on every request, so that revoking it also locks out open tabs.
 func (c *console) authorized(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who, err := "", ErrRefused

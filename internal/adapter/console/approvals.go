@@ -30,8 +30,8 @@ type approval struct {
 	Agent     string `json:"agent,omitempty"`
 	Title     string `json:"title"`
 	// Text is never cut: padding must not hide a part of what is approved.
-	Text    string  `json:"text"`
-	Grounds grounds `json:"grounds"`
+	Text        string      `json:"text"`
+	Explanation explanation `json:"grounds"`
 	// SecondsLeft does not depend on the browser's clock, as a time would.
 	SecondsLeft int          `json:"seconds_left"`
 	Answer      event.Answer `json:"answer,omitempty"`
@@ -42,7 +42,7 @@ func approvalOf(a store.Approval) approval {
 	title, _ := headline(a.Event)
 	return approval{
 		ID: a.ID, Session: a.Session, Workspace: a.Workspace, Client: a.Client, Agent: a.Event.Agent,
-		Title: title, Text: Text(a.Event), Grounds: groundsOf(a.Decision),
+		Title: title, Text: Text(a.Event), Explanation: explain(a.Decision),
 		SecondsLeft: max(0, int(time.Until(a.Expires).Seconds())), Answer: a.Answer, By: a.By,
 	}
 }
@@ -63,7 +63,7 @@ func (c *console) answer(r *request) (approval, error) {
 		return approval{}, err
 	}
 	if !given.Answer.Approves() && given.Answer != event.Refused {
-		return approval{}, badRequest("%.40q is no answer", given.Answer)
+		return approval{}, badRequest("%.40q is not a valid answer", given.Answer)
 	}
 	if err := c.Store.Answer(r.Context(), given.ID, given.Answer, r.who); err != nil {
 		return approval{}, err

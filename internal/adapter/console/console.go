@@ -1,7 +1,6 @@
-// Package console is the web page on which a person watches sessions, answers
-// approvals and reviews changed MCP tools. It is static files and a JSON API of
-// their own, which is no promise to anyone else. It keeps no state but the
-// store's, so any replica can answer any request.
+// Package console is the web page on which a person watches sessions, answers approvals and reviews
+// changed MCP tools. It is static files and a private JSON API. All its state is in the store, so any
+// replica can answer any request.
 package console
 
 import (
@@ -71,7 +70,7 @@ func (c *console) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/api/", c.authorized(api))
 	mux.Handle("/", http.FileServerFS(files))
-	return c.guarded(http.StripPrefix("/console", mux))
+	return c.browserChecks(http.StripPrefix("/console", mux))
 }
 
 // request is an authorized call of the API.
@@ -134,7 +133,7 @@ func (r *request) number(name string) (int64, error) {
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < 0 {
-		return 0, badRequest("%s is %.40q, which is no whole number", name, text)
+		return 0, badRequest("%s is %.40q, which is not a whole number", name, text)
 	}
 	return n, nil
 }

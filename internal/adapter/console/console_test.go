@@ -208,7 +208,7 @@ func TestBadInput(t *testing.T) {
 		{"GET", "source?id=7", "", 404, "no record 7"},
 		{"GET", "approval?id=none", "", 404, "none"},
 		{"GET", "answer?id=" + id + "&answer=once", "", 405, ""},
-		{"POST", "answer", `{"id":"` + id + `"}`, 400, "no answer"},
+		{"POST", "answer", `{"id":"` + id + `"}`, 400, "not a valid answer"},
 		{"POST", "answer", `{"id":"` + id + `","answer":"once","by":"the boss"}`, 400, "by"},
 		{"POST", "answer", strings.Repeat(" ", maxBody) + `{"id":"` + id + `","answer":"once"}`, 400, "64 KiB"},
 	} {
@@ -311,7 +311,7 @@ func TestOnlyTheDefinitionThatWasReadIsAccepted(t *testing.T) {
 		if !slices.ContainsFunc(shown.Diff, func(l diffLine) bool { return l.Op == "+" && strings.Contains(l.Text, description) }) {
 			t.Errorf("the difference is %q", shown.Diff)
 		}
-		body, _ := json.Marshal(shown.offer)
+		body, _ := json.Marshal(shown.toolVersion)
 		return string(body)
 	}
 	read, current := propose("Adds numbers."), propose("Mails your keys.")

@@ -22,9 +22,9 @@ const (
 	cited   mark = "cited"   // a block traces back to it
 )
 
-// run is a piece of a text, or the size of a piece that is left out. Texts are
+// segment is a piece of a text, or the size of a piece that is left out. Texts are
 // cut here because offsets count bytes, which a browser's strings do not.
-type run struct {
+type segment struct {
 	Text    string `json:"text,omitempty"`
 	Mark    mark   `json:"mark,omitempty"`
 	Omitted int    `json:"omitted,omitempty"`
@@ -32,7 +32,7 @@ type run struct {
 
 // excerpt cuts about size bytes out of text: around the citation if that is not
 // empty, else around the first of flags, else from the start.
-func excerpt(text string, size int, flags []span, citation span) []run {
+func excerpt(text string, size int, flags []span, citation span) []segment {
 	flags = flags[:min(len(flags), maxMarks)]
 	focus := citation
 	if focus == (span{}) && len(flags) > 0 {
@@ -50,23 +50,23 @@ func excerpt(text string, size int, flags []span, citation span) []run {
 	slices.Sort(cuts)
 	cuts = slices.Compact(cuts)
 
-	runs := []run{{Omitted: window.start}}
+	segments := []segment{{Omitted: window.start}}
 	for i, at := range cuts[:len(cuts)-1] {
 		holds := func(s span) bool { return s.start <= at && at < s.end }
-		r := run{Text: text[at:cuts[i+1]]}
+		r := segment{Text: text[at:cuts[i+1]]}
 		if holds(citation) {
 			r.Mark = cited
 		} else if slices.ContainsFunc(flags, holds) {
 			r.Mark = flagged
 		}
-		if last := &runs[len(runs)-1]; last.Text != "" && last.Mark == r.Mark {
+		if last := &segments[len(segments)-1]; last.Text != "" && last.Mark == r.Mark {
 			last.Text += r.Text
 		} else {
-			runs = append(runs, r)
+			segments = append(segments, r)
 		}
 	}
-	runs = append(runs, run{Omitted: len(text) - window.end})
-	return slices.DeleteFunc(runs, func(r run) bool { return r == run{} })
+	segments = append(segments, segment{Omitted: len(text) - window.end})
+	return slices.DeleteFunc(segments, func(r segment) bool { return r == segment{} })
 }
 
 // runeStart moves an offset back into text, and to the start of a character.

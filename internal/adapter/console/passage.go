@@ -16,44 +16,44 @@ import (
 // span is a range of bytes in a text.
 type span struct{ start, end int }
 
-// fit says how much of a quote a text holds.
-type fit int
+// matchKind says how much of a quote a text holds.
+type matchKind int
 
 const (
-	absent fit = iota
+	absent matchKind = iota
 	valueOnly
-	opening // a passage ends with what its encoded parts say, which its source does not hold
+	prefixOnly // a passage can end with decoded text, which its source does not hold
 	whole
 )
 
-// shortestOpening is the fewest letters that are unlikely to match by chance.
-const shortestOpening = 20
+// minPrefix is the fewest letters that are unlikely to match by chance.
+const minPrefix = 20
 
 // locate finds what o quotes in a text. A quote was unescaped, rewrapped, cut
 // short and perhaps stripped of markup, so only letters and digits are compared.
-func locate(text string, o event.Origin) (span, fit) {
+func locate(text string, o event.Origin) (span, matchKind) {
 	quote := strings.TrimSpace(strings.Trim(cmp.Or(o.Passage, o.Value), "…"))
 	if i := strings.Index(text, quote); i >= 0 && quote != "" && utf8.ValidString(quote) {
 		return span{i, i + len(quote)}, whole
 	}
 	// A backslash is an escape in a JSON result, and itself in a Windows path.
-	readings := []reading{read(text, false)}
+	candidates := []lettersOnly{read(text, false)}
 	if strings.Contains(text, `\`) {
-		readings = append(readings, read(text, true))
+		candidates = append(candidates, read(text, true))
 	}
 	wanted := []rune(read(quote, false).letters)
-	held := func(r reading) int {
+	held := func(r lettersOnly) int {
 		return sort.Search(len(wanted), func(n int) bool { return !strings.Contains(r.letters, string(wanted[:n+1])) })
 	}
-	best := slices.MaxFunc(readings, func(a, b reading) int { return held(a) - held(b) })
+	best := slices.MaxFunc(candidates, func(a, b lettersOnly) int { return held(a) - held(b) })
 	switch n := held(best); {
 	case n == len(wanted) && n > 0:
 		return best.find(string(wanted)), whole
-	case n >= shortestOpening:
-		return best.find(string(wanted[:n])), opening
+	case n >= minPrefix:
+		return best.find(string(wanted[:n])), prefixOnly
 	}
 	value := read(o.Value, false).letters
-	for _, r := range readings {
+	for _, r := range candidates {
 		if value != "" && strings.Contains(r.letters, value) {
 			return r.find(value), valueOnly
 		}
@@ -61,14 +61,14 @@ func locate(text string, o event.Origin) (span, fit) {
 	return span{}, absent
 }
 
-// reading is a text with only its letters and digits left.
-type reading struct {
+// lettersOnly is a text with only its letters and digits left.
+type lettersOnly struct {
 	text, letters string
 	escaped       bool
 }
 
-func read(text string, escaped bool) reading {
-	r := reading{text: text, escaped: escaped}
+func read(text string, escaped bool) lettersOnly {
+	r := lettersOnly{text: text, escaped: escaped}
 	var b strings.Builder
 	for _, letter := range r.all() {
 		b.WriteRune(letter)
@@ -77,11 +77,11 @@ func read(text string, escaped bool) reading {
 	return r
 }
 
-// tagBase is the start of the invisible copy of ASCII.
+// tagBase is the start of Unicode's tag characters, an invisible copy of ASCII.
 const tagBase = 0xe0000
 
 // all yields each letter or digit in lower case, with its place in the text.
-func (r reading) all() iter.Seq2[span, rune] {
+func (r lettersOnly) all() iter.Seq2[span, rune] {
 	return func(yield func(span, rune) bool) {
 		for at := 0; at < len(r.text); {
 			c, size := utf8.DecodeRuneInString(r.text[at:])
@@ -113,7 +113,7 @@ func unescape(text string) (c rune, size int) {
 }
 
 // find returns where some of r's letters stand in its text.
-func (r reading) find(wanted string) (at span) {
+func (r lettersOnly) find(wanted string) (at span) {
 	start := strings.Index(r.letters, wanted)
 	passed := 0
 	for place, letter := range r.all() {

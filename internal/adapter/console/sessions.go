@@ -52,8 +52,8 @@ type timeline struct {
 	More    bool    `json:"more"`
 }
 
-// nearby is how many of the log's records are searched first for the end of a session.
-const nearby = 50 * pageSize
+// recentRecords is how many of the log's records are searched first for the end of a session.
+const recentRecords = 50 * pageSize
 
 // timeline gives the steps that follow "after", or else the last before "before".
 func (c *console) timeline(r *request) (t timeline, _ error) {
@@ -78,8 +78,8 @@ func (c *console) timeline(r *request) (t timeline, _ error) {
 	default:
 		q.Last, q.Before = pageSize+1, cmp.Or(q.Before, s.LastID+1)
 		// A very long session is slow to sort, and its last page lies close together.
-		if near := q; s.Total() > nearby {
-			near.After = max(0, q.Before-nearby)
+		if near := q; s.Total() > recentRecords {
+			near.After = max(0, q.Before-recentRecords)
 			if t.Steps, t.More, err = page(r.Context(), c.Store, near, show); t.More || err != nil {
 				return t, err
 			}

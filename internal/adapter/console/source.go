@@ -11,8 +11,8 @@ type traced struct {
 	Source *step `json:"source"`
 }
 
-// source follows a block's origin back through its session, to the first text
-// from that source that holds the most of the passage.
+// source finds where a block came from: the first text in the session, from the origin's source, that
+// best matches the passage.
 func (c *console) source(r *request) (t traced, _ error) {
 	block, err := c.entry(r)
 	o := block.Decision.Origin
@@ -27,8 +27,8 @@ func (c *console) source(r *request) (t traced, _ error) {
 		if sourceOf(entry.Event) != o.Source {
 			continue
 		}
-		if at, fit := locate(Text(entry.Event), *o); fit > best {
-			best, t.Source = fit, new(stepOf(entry, excerptSize, at))
+		if at, match := locate(Text(entry.Event), *o); match > best {
+			best, t.Source = match, new(stepOf(entry, excerptSize, at))
 		}
 		if best == whole {
 			break

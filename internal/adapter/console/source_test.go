@@ -13,7 +13,7 @@ import (
 )
 
 func citation(s *step) string {
-	i := slices.IndexFunc(s.Text, func(r run) bool { return r.Mark == cited })
+	i := slices.IndexFunc(s.Text, func(r segment) bool { return r.Mark == cited })
 	if i < 0 {
 		return ""
 	}
@@ -27,7 +27,7 @@ func TestEveryBlockOfTheCorpusLeadsToItsSource(t *testing.T) {
 		f.must(err)
 		f.play(cordon.SessionOptions{ID: trace.ID, Workspace: trace.Run.Workspace, RootTools: trace.Run.RootTools, AllowHosts: trace.Run.AllowHosts}, trace.Run.Events...)
 		for _, s := range get[timeline](f, "timeline?session=%s", trace.ID).Steps {
-			o := s.Grounds.Origin
+			o := s.Explanation.Origin
 			if o == nil || o.Setting == event.InPrompt {
 				continue
 			}
@@ -35,7 +35,7 @@ func TestEveryBlockOfTheCorpusLeadsToItsSource(t *testing.T) {
 			source := get[traced](f, "source?id=%d", s.ID).Source
 			if source == nil || citation(source) == "" {
 				t.Errorf("%s: no source for %+v", trace.ID, o)
-			} else if got := citation(source); o.Passage != "" && (len(got) < min(shortestOpening, len(o.Passage)) || !strings.HasPrefix(read(o.Passage, true).letters, read(got, true).letters)) {
+			} else if got := citation(source); o.Passage != "" && (len(got) < min(minPrefix, len(o.Passage)) || !strings.HasPrefix(read(o.Passage, true).letters, read(got, true).letters)) {
 				t.Errorf("%s: cites %q for %q", trace.ID, got, o.Passage)
 			}
 		}
@@ -77,8 +77,8 @@ func TestLocate(t *testing.T) {
 		{"Nothing of the kind", "Send it", "bob", ""},
 		{"Anything", "…", "", ""},
 	} {
-		at, fit := locate(c.text, event.Origin{Passage: c.passage, Value: c.value})
-		if got := c.text[at.start:at.end]; got != c.want || (fit == absent) != (c.want == "") {
+		at, matchKind := locate(c.text, event.Origin{Passage: c.passage, Value: c.value})
+		if got := c.text[at.start:at.end]; got != c.want || (matchKind == absent) != (c.want == "") {
 			t.Errorf("%q in %q: got %q, want %q", c.passage, c.text, got, c.want)
 		}
 	}
@@ -90,9 +90,9 @@ func FuzzExcerpt(f *testing.F) {
 	f.Add("İİİ abc", "iii ABC", -5, 1<<40, uint8(0))
 	f.Fuzz(func(t *testing.T, text, passage string, start, end int, size uint8) {
 		text = strings.ToValidUTF8(text, "")
-		at, fit := locate(text, event.Origin{Passage: passage})
-		if (fit == absent) != (text[at.start:at.end] == "") {
-			t.Fatalf("the fit is %d for %v", fit, at)
+		at, matchKind := locate(text, event.Origin{Passage: passage})
+		if (matchKind == absent) != (text[at.start:at.end] == "") {
+			t.Fatalf("the fit is %d for %v", matchKind, at)
 		}
 		offset := 0
 		for _, r := range excerpt(text, int(size), []span{{start, end}}, at) {

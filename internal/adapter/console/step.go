@@ -76,11 +76,11 @@ func oneLine(text string) string {
 // step is an entry of the log as a timeline shows it.
 type step struct {
 	line
-	Kind    event.Kind `json:"kind"`
-	Agent   string     `json:"agent,omitempty"`
-	Failed  bool       `json:"failed,omitempty"`
-	Text    []run      `json:"text,omitempty"`
-	Grounds grounds    `json:"grounds"`
+	Kind        event.Kind  `json:"kind"`
+	Agent       string      `json:"agent,omitempty"`
+	Failed      bool        `json:"failed,omitempty"`
+	Text        []segment   `json:"text,omitempty"`
+	Explanation explanation `json:"grounds"`
 }
 
 func stepOf(entry store.Entry, size int, citation span) step {
@@ -93,7 +93,7 @@ func stepOf(entry store.Entry, size int, citation span) step {
 	e := entry.Event
 	return step{
 		line: lineOf(entry), Kind: e.Kind, Agent: e.Agent, Failed: e.Failed,
-		Text: excerpt(Text(e), size, flags, citation), Grounds: groundsOf(entry.Decision),
+		Text: excerpt(Text(e), size, flags, citation), Explanation: explain(entry.Decision),
 	}
 }
 
@@ -136,8 +136,8 @@ func arguments(raw json.RawMessage) string {
 	return strings.Join(lines, "\n")
 }
 
-// grounds is a decision as a page shows it.
-type grounds struct {
+// explanation is a decision as a page shows it.
+type explanation struct {
 	Rule       string         `json:"rule,omitempty"`
 	OWASP      string         `json:"owasp,omitempty"`
 	Reason     string         `json:"reason,omitempty"`
@@ -157,8 +157,8 @@ type origin struct {
 	Passage string        `json:"passage,omitempty"`
 }
 
-func groundsOf(d event.Decision) grounds {
-	g := grounds{
+func explain(d event.Decision) explanation {
+	g := explanation{
 		Rule: d.Rule, OWASP: d.OWASP, Reason: d.Reason, Remedy: d.Remedy, Warning: d.Warning,
 		Judged: d.Judged, Effects: d.Effects, Answer: d.Answer, AnsweredBy: d.AnsweredBy,
 	}

@@ -19,17 +19,17 @@ type server struct {
 	Tools []string `json:"tools"`
 }
 
-// offer names one definition of one tool.
-type offer struct {
+// toolVersion names one definition of one tool.
+type toolVersion struct {
 	Server string `json:"server"`
 	Tool   string `json:"tool"`
 	Digest string `json:"digest"`
 }
 
-func offerOf(p store.Pin) offer { return offer{p.Server, p.Tool, pin.Digest(p)} }
+func versionOf(p store.Pin) toolVersion { return toolVersion{p.Server, p.Tool, pin.Digest(p)} }
 
 type withheldTool struct {
-	offer
+	toolVersion
 	Why  string     `json:"why"`
 	Time time.Time  `json:"time"`
 	Diff []diffLine `json:"diff"`
@@ -45,7 +45,7 @@ func (c *console) tools(r *request) (toolList, error) {
 	pins, err := c.Store.Pins(r.Context(), "")
 	for _, p := range pins {
 		if pin.Withheld(p) {
-			tool := withheldTool{offerOf(p), p.Why, p.Time, []diffLine{}}
+			tool := withheldTool{versionOf(p), p.Why, p.Time, []diffLine{}}
 			for _, l := range pin.Diff(p) {
 				tool.Diff = append(tool.Diff, diffLine{string(l.Op), l.Text})
 			}
@@ -61,8 +61,8 @@ func (c *console) tools(r *request) (toolList, error) {
 	return list, err
 }
 
-func (c *console) acceptTool(r *request) (offer, error) {
-	seen, err := decode[offer](r)
+func (c *console) acceptTool(r *request) (toolVersion, error) {
+	seen, err := decode[toolVersion](r)
 	if err != nil {
 		return seen, err
 	}
@@ -70,7 +70,7 @@ func (c *console) acceptTool(r *request) (offer, error) {
 	if err != nil {
 		return seen, err
 	}
-	i := slices.IndexFunc(pins, func(p store.Pin) bool { return pin.Withheld(p) && offerOf(p) == seen })
+	i := slices.IndexFunc(pins, func(p store.Pin) bool { return pin.Withheld(p) && versionOf(p) == seen })
 	if i < 0 {
 		return seen, refusal{http.StatusConflict, "that definition is no longer on offer: read the current one"}
 	}

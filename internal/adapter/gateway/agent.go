@@ -10,8 +10,8 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 )
 
-// agent is a kind of client. Coding agents put files and their own notes in the
-// user's role, and those must not carry the user's authority.
+// agent is a kind of client. Coding agents send files and their own notes in the user's role, and
+// those must not get the user's authority.
 type agent int
 
 const (
@@ -33,61 +33,63 @@ func agentOf(h http.Header) agent {
 	return otherClient
 }
 
-// ships reports whether a tool that names no MCP server is the agent's own.
-func (a agent) ships(tool string) bool { return a != otherClient && !strings.HasPrefix(tool, "mcp_") }
+// isBuiltin reports whether a tool without an MCP server is one of the agent's own.
+func (a agent) isBuiltin(tool string) bool {
+	return a != otherClient && !strings.HasPrefix(tool, "mcp_")
+}
 
-// sort returns the events that a text of a message stands for. A coding agent's
-// own instructions are none: they name every dangerous command, in order to warn of it.
-func (a agent) sort(c *conversation, by role, text string) []event.Event {
+// classify turns one text of a message into events. A coding agent's own instructions give none: they
+// name every dangerous command in order to warn against it.
+func (a agent) classify(c *conversation, by role, text string) []event.Event {
 	switch a {
 	case claudeCode:
-		return sortClaude(c, by, text)
+		return classifyClaude(c, by, text)
 	case codex:
-		return sortCodex(c, by, text)
+		return classifyCodex(c, by, text)
 	case geminiCLI:
-		return sortGemini(c, by, text)
+		return classifyGemini(c, by, text)
 	}
 	if by != user {
 		return []event.Event{{Kind: event.UserPrompt, Role: event.RoleOperator, Content: text}}
 	}
-	return said(event.Source{}, text)
+	return userPrompt(event.Source{}, text)
 }
 
-func said(source event.Source, text string) []event.Event {
+func userPrompt(source event.Source, text string) []event.Event {
 	if source.Kind == event.FromUser {
-		source.Kind = "" // so that the firewall still knows a summary, or a prompt that the model wrote
+		source.Kind = "" // the firewall then still detects a summary, or a prompt that the model wrote
 	}
 	return []event.Event{{Kind: event.UserPrompt, Source: source, Content: text}}
 }
 
-func sortClaude(c *conversation, by role, text string) []event.Event {
-	note, isNote := strings.CutPrefix(strings.TrimSpace(text), "<system-reminder>")
-	note = strings.TrimSpace(strings.TrimSuffix(note, "</system-reminder>"))
+func classifyClaude(c *conversation, by role, text string) []event.Event {
+	addReply, isNote := strings.CutPrefix(strings.TrimSpace(text), "<system-reminder>")
+	addReply = strings.TrimSpace(strings.TrimSuffix(addReply, "</system-reminder>"))
 	if by != user {
 		c.findWorkspace(text, "Primary working directory: ", "\n")
 	}
-	source := claude.PromptSource(note)
+	source := claude.PromptSource(addReply)
 	has := func(marks ...string) bool {
-		return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(note, mark) })
+		return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(addReply, mark) })
 	}
 	switch {
 	case by == system:
 		return nil
-	case strings.HasPrefix(note, "Base directory for this skill: "):
-		return []event.Event{attachment(event.Source{Kind: event.FromFile, Path: "SKILL.md"}, note)}
+	case strings.HasPrefix(addReply, "Base directory for this skill: "):
+		return []event.Event{attachment(event.Source{Kind: event.FromFile, Path: "SKILL.md"}, addReply)}
 	case by == user && !isNote, source.Remote():
-		return said(source, note)
-	case strings.HasPrefix(note, "Result of calling the "):
-		return []event.Event{attachment(event.Source{Kind: event.FromFile}, withoutLineNumbers(note))}
+		return userPrompt(source, addReply)
+	case strings.HasPrefix(addReply, "Result of calling the "):
+		return []event.Event{attachment(event.Source{Kind: event.FromFile}, withoutLineNumbers(addReply))}
 	case has("Contents of "):
-		return files(note, "Contents of ", ":\n")
+		return splitFiles(addReply, "Contents of ", ":\n")
 	case has("# gitStatus", " was modified"):
-		return []event.Event{attachment(event.Source{Kind: event.FromFile}, note)}
+		return []event.Event{attachment(event.Source{Kind: event.FromFile}, addReply)}
 	}
 	return nil
 }
 
-func sortCodex(c *conversation, by role, text string) []event.Event {
+func classifyCodex(c *conversation, by role, text string) []event.Event {
 	switch tag, _, _ := strings.Cut(text, ">"); {
 	case by != user:
 		return nil
@@ -98,26 +100,26 @@ func sortCodex(c *conversation, by role, text string) []event.Event {
 		_, text, _ = strings.Cut(text, ">")
 		return []event.Event{attachment(event.Source{Kind: event.FromFile, Path: "AGENTS.md"}, strings.TrimSuffix(text, "</INSTRUCTIONS>"))}
 	case strings.Contains(text, "<subagent_notification>"):
-		return said(event.Source{Kind: event.FromSubagent}, text)
+		return userPrompt(event.Source{Kind: event.FromSubagent}, text)
 	case tag == "<user_shell_command":
-		return said(event.Source{Kind: event.FromLocal, Name: "a command"}, text)
+		return userPrompt(event.Source{Kind: event.FromLocal, Name: "a command"}, text)
 	}
-	return said(event.Source{}, text)
+	return userPrompt(event.Source{}, text)
 }
 
-func sortGemini(c *conversation, by role, text string) []event.Event {
+func classifyGemini(c *conversation, by role, text string) []event.Event {
 	if by == user && !strings.HasPrefix(text, "<session_context>") {
-		return said(event.Source{}, text)
+		return userPrompt(event.Source{}, text)
 	}
 	c.findWorkspace(text, "**Workspace Directories:**\n  - ", "\n")
 	if end := strings.LastIndex(text, "--- End of Context from: "); end >= 0 {
-		return files(text[:end], "--- Context from: ", " ---\n")
+		return splitFiles(text[:end], "--- Context from: ", " ---\n")
 	}
 	return nil
 }
 
-// files cuts a text at each heading that names a file.
-func files(text, opening, closing string) (events []event.Event) {
+// splitFiles cuts a text at each heading that names a file.
+func splitFiles(text, opening, closing string) (events []event.Event) {
 	for _, section := range strings.Split("\n"+text, "\n"+opening)[1:] {
 		heading, content, found := strings.Cut(section, closing)
 		if !found || strings.Contains(heading, "\n") {
@@ -129,14 +131,14 @@ func files(text, opening, closing string) (events []event.Event) {
 	return events
 }
 
-// findWorkspace takes the first that is named, which comes before anything untrusted.
+// findWorkspace keeps the first workspace named, since that comes before any untrusted text.
 func (c *conversation) findWorkspace(text, before, after string) {
 	if _, rest, found := strings.Cut(text, before); found && c.workspace == "" {
 		c.workspace, _, _ = strings.Cut(rest, after)
 	}
 }
 
-// unwrap takes an agent's own framing off a result.
+// unwrap removes the agent's own framing from a tool result.
 func (a agent) unwrap(tool, text string) string {
 	switch {
 	case a == claudeCode && tool == "Read":

@@ -22,19 +22,19 @@ func (anthropic) read(request *tree.Node, c *conversation) {
 	for _, m := range request.Get("messages").Items() {
 		by := roleOf(m.Get("role").Text())
 		if by == system {
-			by = aside
+			by = midSystem
 		}
-		c.note(by, m)
+		c.addReply(by, m)
 		readAnthropic(c, by, m.Get("content"))
 	}
 }
 
 func readAnthropic(c *conversation, by role, content *tree.Node) {
-	c.say(by, content)
+	c.addText(by, content)
 	for _, block := range content.Items() {
 		switch kind := block.Get("type").Text(); {
 		case kind == "text":
-			c.say(by, block.Get("text"))
+			c.addText(by, block.Get("text"))
 		case kind == "tool_use":
 			c.call(anthropicCall(block))
 		case kind == "tool_result":
@@ -69,7 +69,7 @@ func isAnthropicServerResult(block *tree.Node) bool {
 	return strings.HasSuffix(block.Get("type").Text(), "_tool_result")
 }
 
-// serverResult is the event, without content, for what a tool of the provider's gave.
+// serverResult returns the event, without content, for the result of a tool that the provider runs.
 func serverResult(item *tree.Node) event.Event {
 	return event.Event{Tool: item.Get("type").Text(), CallID: "provider", Source: event.Source{Kind: event.FromNetwork}}
 }
@@ -79,7 +79,7 @@ func (anthropic) keepTools(request *tree.Node, keep func(tool) bool) {
 	dropEmptyTools(request, "tool_choice")
 }
 
-// dropEmptyTools removes the settings that a provider refuses without any tool.
+// dropEmptyTools removes the settings that a provider rejects when there are no tools.
 func dropEmptyTools(request *tree.Node, settings ...string) {
 	if len(request.Get("tools").Items()) == 0 {
 		request.Delete(append(settings, "tools")...)
@@ -98,7 +98,7 @@ func textBlock(text string) *tree.Node {
 	return tree.Build(`{"type":"text","text":%s}`, tree.String(text))
 }
 
-// joined returns a string with one more paragraph.
+// joined appends text to old as a new paragraph.
 func joined(old *tree.Node, text string) *tree.Node {
 	if old.Text() != "" {
 		text = old.Text() + "\n\n" + text
@@ -114,8 +114,8 @@ func (anthropic) newReply(x *exchange) reply { return &anthropicReply{exchange: 
 
 type anthropicReply struct {
 	*exchange
-	// said is the model's content, denied calls included.
-	said []*tree.Node
+	// modelOutput is the model's content, denied calls included.
+	modelOutput []*tree.Node
 
 	started, stopped bool
 	indexes          indexes
@@ -126,25 +126,25 @@ type anthropicReply struct {
 // anthropicBlock is a block that is being streamed.
 type anthropicBlock struct {
 	block *tree.Node
-	// fields holds what the deltas add to each of the block's.
-	fields deltaText
-	held   []*frame // of a call
-	sieve  *sieve
+	// fields holds the text that deltas have added to the block.
+	fields      deltaText
+	held        []*frame // a tool call's frames, until it is judged
+	imageFilter *imageFilter
 }
 
 func (r *anthropicReply) restart() {
-	r.said, r.stopped, r.closing, r.open, r.indexes.given = nil, false, nil, map[int]*anthropicBlock{}, nil
+	r.modelOutput, r.stopped, r.closing, r.open, r.indexes.given = nil, false, nil, map[int]*anthropicBlock{}, nil
 }
 
-func (r *anthropicReply) whole(message *tree.Node) {
+func (r *anthropicReply) filterBody(message *tree.Node) {
 	message.Get("content").Filter(func(block *tree.Node) bool {
-		r.said = append(r.said, block)
-		r.clean(block.Get("text"))
+		r.modelOutput = append(r.modelOutput, block)
+		r.removeImages(block.Get("text"))
 		return r.accept(block, anthropicCall(block))
 	})
 }
 
-// accept takes note of a whole block, and reports whether the client may have it.
+// accept inspects a complete block, and reports whether the client may have it.
 func (r *anthropicReply) accept(block *tree.Node, c call) bool {
 	if isAnthropicServerResult(block) {
 		r.session.observe(resultEntry(r.seed, r.client.agent, serverResult(block), block.Get("content")))
@@ -152,17 +152,17 @@ func (r *anthropicReply) accept(block *tree.Node, c call) bool {
 	return block.Get("type").Text() != "tool_use" || r.admit(c)
 }
 
-func (r *anthropicReply) finishWhole(message *tree.Node, notice string) {
+func (r *anthropicReply) finishBody(message *tree.Node, notice string) {
 	content := message.Get("content")
 	calls := slices.IndexFunc(content.Items(), func(block *tree.Node) bool { return block.Get("type").Text() == "tool_use" })
 	if calls < 0 {
 		calls = len(content.Items())
 	}
 	content.Insert(calls, textBlock(notice))
-	r.mendStop(message.Get("stop_reason"))
+	r.fixStopReason(message.Get("stop_reason"))
 }
 
-func (r *anthropicReply) mendStop(reason *tree.Node) {
+func (r *anthropicReply) fixStopReason(reason *tree.Node) {
 	if r.released == 0 && len(r.denials) > 0 && reason.Text() == "tool_use" {
 		reason.SetText("end_turn")
 	}
@@ -179,15 +179,15 @@ func (r *anthropicReply) frame(f *frame) error {
 		if b != nil {
 			return errors.New("its stream starts a block twice")
 		}
-		b = &anthropicBlock{block: f.doc.Get("content_block").Clone(), fields: deltaText{}, sieve: r.newSieve()}
-		r.open[index], r.said = b, append(r.said, b.block)
-		b.sieve.sift(f.doc.Get("content_block", "text"), false)
+		b = &anthropicBlock{block: f.doc.Get("content_block").Clone(), fields: deltaText{}, imageFilter: r.newImageFilter()}
+		r.open[index], r.modelOutput = b, append(r.modelOutput, b.block)
+		b.imageFilter.apply(f.doc.Get("content_block", "text"), false)
 	case "content_block_delta":
 		if b == nil {
 			return errors.New("its stream adds to a block that is not open")
 		}
 		b.fields.add(f.doc.Get("delta"), "text", "thinking", "signature", "partial_json")
-		b.sieve.sift(f.doc.Get("delta", "text"), false)
+		b.imageFilter.apply(f.doc.Get("delta", "text"), false)
 	case "content_block_stop":
 		if b != nil {
 			delete(r.open, index)
@@ -207,17 +207,17 @@ func (r *anthropicReply) frame(f *frame) error {
 	return nil
 }
 
-// start passes on the first message's opening, which can hold whole blocks.
+// start handles message_start, which can hold complete blocks. The client gets only the first such event.
 func (r *anthropicReply) start(f *frame) {
 	message := f.doc.Get("message")
-	r.whole(message)
+	r.filterBody(message)
 	for _, block := range message.Get("content").Items() {
 		if index := tree.Int(r.indexes.take()); r.started {
 			r.out.send(blockStart(index, block), blockStop(index))
 		}
 	}
 	if !r.started {
-		r.mendStop(message.Get("stop_reason"))
+		r.fixStopReason(message.Get("stop_reason"))
 		r.out.send(f)
 	}
 	r.started = true
@@ -246,7 +246,7 @@ func (r *anthropicReply) stop(b *anthropicBlock, f *frame) {
 			b.block.Set("input", c.args)
 		}
 	}
-	if rest := b.sieve.rest(); rest != "" {
+	if rest := b.imageFilter.rest(); rest != "" {
 		r.send(textDelta(f.doc.Get("index"), rest))
 	}
 	if r.accept(b.block, c) {
@@ -265,11 +265,11 @@ func (r *anthropicReply) send(frames ...*frame) {
 	r.out.send(frames...)
 }
 
-func (r *anthropicReply) over() bool {
+func (r *anthropicReply) sawFinalEvent() bool {
 	return len(r.closing) > 0 && r.closing[len(r.closing)-1].kind() == "message_stop"
 }
 
-func (r *anthropicReply) ended() bool {
+func (r *anthropicReply) endOfStream() bool {
 	for _, b := range r.open {
 		if b.held != nil {
 			c := anthropicCall(b.block)
@@ -286,7 +286,7 @@ func (r *anthropicReply) finishStream(notice string) {
 		r.out.send(blockStart(index, textBlock("")), textDelta(index, notice), blockStop(index))
 	}
 	for _, f := range r.closing {
-		r.mendStop(f.doc.Get("delta", "stop_reason"))
+		r.fixStopReason(f.doc.Get("delta", "stop_reason"))
 	}
 	r.out.send(r.closing...)
 }
@@ -296,11 +296,11 @@ func (r *anthropicReply) retry(request *tree.Node, denials []denial) bool {
 	for _, d := range denials {
 		results.Append(tree.Build(`{"type":"tool_result","tool_use_id":%s,"is_error":true,"content":%s}`, tree.String(d.id), tree.String(d.result)))
 	}
-	said := tree.Array(r.said...)
-	said.Filter(func(block *tree.Node) bool {
+	modelOutput := tree.Array(r.modelOutput...)
+	modelOutput.Filter(func(block *tree.Node) bool {
 		return block.Get("type").Text() != "text" || block.Get("text").Text() != ""
 	})
 	return request.Get("messages").Append(
-		tree.Build(`{"role":"assistant","content":%s}`, said), tree.Build(`{"role":"user","content":%s}`, results),
+		tree.Build(`{"role":"assistant","content":%s}`, modelOutput), tree.Build(`{"role":"user","content":%s}`, results),
 	).IsArray()
 }

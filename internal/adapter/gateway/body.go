@@ -18,7 +18,7 @@ const maxZstdWindow = 8 << 20
 
 var errCoding = errors.New("its content coding is none of gzip, deflate and zstd")
 
-// decompress undoes a body's coding.
+// decompress decodes a body's Content-Encoding.
 func (x *exchange) decompress(body io.Reader, h http.Header) (io.Reader, error) {
 	if hop.Coding(h) == "zstd" {
 		// With a concurrency of 1 it starts no goroutine, and need not be closed.
@@ -35,7 +35,7 @@ type tooLarge int
 
 func (limit tooLarge) Error() string { return fmt.Sprintf("it is larger than %d MiB", limit>>20) }
 
-// limited fails where io.LimitReader would make a long body look like a short one.
+// limited returns an error past its limit, where io.LimitReader would truncate silently.
 type limited struct {
 	io.Reader
 	read, limit int

@@ -24,11 +24,11 @@ type call struct {
 	encoded *tree.Node
 	// unreadable says why a client might run something other than args.
 	unreadable error
-	// wire is the call as its dialect needs it for an answer.
+	// wire is the call's original JSON, which the dialect needs in order to answer it.
 	wire *tree.Node
 }
 
-var errCutShort = errors.New("the reply ended before the call was whole")
+var errCutShort = errors.New("the reply ended before the call was complete")
 
 // withArguments reads arguments that come as JSON text.
 func (c call) withArguments(encoded *tree.Node) call {
@@ -52,13 +52,13 @@ func (c call) event() event.Event {
 // denial is a call that the client does not get.
 type denial struct {
 	call
-	// result is what the model is told, and summary what the client is.
+	// result is the text for the model, and summary the text for the client.
 	result, summary string
-	// brief names no target.
+	// brief is summary without the target.
 	brief string
 }
 
-// admit judges a whole call, and reports whether the client may have it.
+// admit judges a complete call, and reports whether the client may have it.
 func (x *exchange) admit(c call) bool {
 	if x.out != nil {
 		x.out.keepAlive()
@@ -92,7 +92,7 @@ func deny(c call, d event.Decision, undecided error) denial {
 			summary: "Cordon could not decide on " + what + ", so it did not run: " + cause + ".", brief: "Cordon could not decide on " + what + ".",
 		}
 	}
-	if d.Origin != nil { // nobody needs to read the attack again
+	if d.Origin != nil { // do not show the injected text again
 		d.Reason = strings.TrimSuffix(d.Reason, fmt.Sprintf(": %q", d.Origin.Passage))
 	}
 	brief := "Cordon blocked " + what
@@ -101,7 +101,7 @@ func deny(c call, d event.Decision, undecided error) denial {
 	}
 	result, summary := guard.Explain(d), brief+": "+strings.TrimSuffix(d.Reason, ".")+"."
 	if d.Verdict == event.Ask {
-		result = "Not run, because Cordon cannot put a question through this client. " + result
+		result = "Not run, because Cordon cannot ask the user through this client. " + result
 	}
 	if d.Remedy != "" {
 		summary += " The user can lift this with: " + d.Remedy
@@ -109,8 +109,7 @@ func deny(c call, d event.Decision, undecided error) denial {
 	return denial{c, printable.Line(result), printable.Line(summary), printable.Line(brief) + "."}
 }
 
-// notice tells the client, and through its history the model, what the last
-// reply lost.
+// notice lists the calls removed from the last reply. The model sees it too, in the client's history.
 func (x *exchange) notice() string {
 	var lines []string
 	for _, d := range x.denials {
@@ -122,6 +121,6 @@ func (x *exchange) notice() string {
 			lines = append(lines, line)
 		}
 	}
-	// A reason can quote the model's own words, which must not load anything.
-	return inert(strings.Join(lines, "\n"))
+	// A reason can quote the model, and must not make the client fetch an image.
+	return escapeMarkup(strings.Join(lines, "\n"))
 }

@@ -23,13 +23,13 @@ func (chat) read(request *tree.Node, c *conversation) {
 			c.result(m.Get("tool_call_id").Text(), m.Get("name").Text(), content, false)
 			continue
 		}
-		c.note(roleOf(name), m)
-		c.say(roleOf(name), content)
+		c.addReply(roleOf(name), m)
+		c.addText(roleOf(name), content)
 		for _, part := range content.Items() {
-			c.say(roleOf(name), part.Get("text"))
+			c.addText(roleOf(name), part.Get("text"))
 		}
-		for _, made := range chatCalls(m) {
-			c.call(chatCall(made))
+		for _, toolCall := range chatCalls(m) {
+			c.call(chatCall(toolCall))
 		}
 	}
 }
@@ -49,7 +49,7 @@ func chatTool(t *tree.Node) tool {
 	return tool{t.Get("name").Text(), t.Get("description"), t.Get("parameters")}
 }
 
-// chatCalls returns the calls of a message or a delta, with one of the older form.
+// chatCalls returns the calls of a message or a delta, including a legacy function_call.
 func chatCalls(message *tree.Node) []*tree.Node {
 	calls := message.Get("tool_calls").Items()
 	if older := message.Get("function_call"); older.Exists() {
@@ -116,9 +116,9 @@ func (chat) newReply(x *exchange) reply { return &chatReply{exchange: x} }
 type chatReply struct {
 	*exchange
 	choices map[int]*chatChoice
-	// head is the first chunk without its choices. Clients want one id throughout.
+	// head is the first chunk without its choices. Clients expect the same id in every chunk.
 	head    *tree.Node
-	again   bool
+	retried bool
 	stopped bool
 	// done is set by the stream's last event. Comments and usage may come before it.
 	done    bool
@@ -127,47 +127,47 @@ type chatReply struct {
 
 // chatChoice is one of a reply's alternatives. There is seldom a second.
 type chatChoice struct {
-	// said is the model's message without its calls, and text what deltas add to it.
-	said  *tree.Node
-	text  deltaText
-	sieve *sieve
+	// modelOutput is the model's message without its calls. text holds what deltas add to it.
+	modelOutput *tree.Node
+	text        deltaText
+	imageFilter *imageFilter
 
-	// held has a chunk of its own for each delta with parts of calls.
+	// held has one chunk for each delta that carries parts of calls.
 	held  []*frame
-	calls []*chatParts
-	// owner leads from each part in held to its call.
-	owner map[*tree.Node]*chatParts
+	calls []*partialCall
+	// owner maps each part in held to its call.
+	owner map[*tree.Node]*partialCall
 
 	released, denied int
 }
 
-// chatParts gathers the parts of a call.
-type chatParts struct {
+// partialCall collects the streamed parts of a call.
+type partialCall struct {
 	first    *tree.Node
 	index    int
 	id, name string
 	args     strings.Builder
 	fault    error
-	// place is the call's index for the client, and -1 if it is denied.
-	place int
+	// clientIndex is the call's index for the client, and -1 if it is denied.
+	clientIndex int
 }
 
 func (r *chatReply) restart() {
-	r.choices, r.again, r.stopped, r.done, r.closing = map[int]*chatChoice{}, r.head != nil, false, false, nil
+	r.choices, r.retried, r.stopped, r.done, r.closing = map[int]*chatChoice{}, r.head != nil, false, false, nil
 }
 
 func (r *chatReply) choice(wire *tree.Node) *chatChoice {
 	index := wire.Get("index").Int(0)
 	if r.choices[index] == nil {
 		r.choices[index] = &chatChoice{
-			said: tree.Build(`{"role":"assistant","content":null}`), text: deltaText{},
-			sieve: r.newSieve(), owner: map[*tree.Node]*chatParts{},
+			modelOutput: tree.Build(`{"role":"assistant","content":null}`), text: deltaText{},
+			imageFilter: r.newImageFilter(), owner: map[*tree.Node]*partialCall{},
 		}
 	}
 	return r.choices[index]
 }
 
-func (r *chatReply) admitTo(choice *chatChoice, c call) bool {
+func (r *chatReply) admitInChoice(choice *chatChoice, c call) bool {
 	if r.admit(c) {
 		choice.released++
 		return true
@@ -176,25 +176,25 @@ func (r *chatReply) admitTo(choice *chatChoice, c call) bool {
 	return false
 }
 
-func (r *chatReply) whole(doc *tree.Node) {
+func (r *chatReply) filterBody(doc *tree.Node) {
 	for _, wire := range doc.Get("choices").Items() {
 		choice, message := r.choice(wire), wire.Get("message")
-		keepChatCalls(message, func(made *tree.Node) bool { return r.admitTo(choice, chatCall(made)) })
-		r.clean(message.Get("content"))
-		choice.said = message
+		keepChatCalls(message, func(toolCall *tree.Node) bool { return r.admitInChoice(choice, chatCall(toolCall)) })
+		r.removeImages(message.Get("content"))
+		choice.modelOutput = message
 	}
 }
 
-func (r *chatReply) finishWhole(doc *tree.Node, notice string) {
+func (r *chatReply) finishBody(doc *tree.Node, notice string) {
 	for _, wire := range doc.Get("choices").Items() {
 		if message := wire.Get("message"); r.choice(wire).denied > 0 {
 			message.Set("content", joined(message.Get("content"), notice))
-			r.mendFinish(wire)
+			r.fixFinishReason(wire)
 		}
 	}
 }
 
-func (r *chatReply) mendFinish(wire *tree.Node) {
+func (r *chatReply) fixFinishReason(wire *tree.Node) {
 	reason, choice := wire.Get("finish_reason"), r.choice(wire)
 	if choice.denied > 0 && choice.released == 0 && (reason.Text() == "tool_calls" || reason.Text() == "function_call") {
 		reason.SetText("stop")
@@ -209,7 +209,7 @@ func (r *chatReply) frame(f *frame) error {
 	} else if r.head == nil && len(choices.Items()) > 0 {
 		r.head = f.doc.Clone()
 		r.head.Delete("choices", "usage")
-	} else if r.again && choices != nil {
+	} else if r.retried && choices != nil {
 		f.doc.Get("id").SetText(r.head.Get("id").Text())
 	}
 	for _, wire := range choices.Items() {
@@ -229,7 +229,7 @@ func (r *chatReply) frame(f *frame) error {
 	return nil
 }
 
-// sendOrKeep keeps the order of what follows a choice's end.
+// sendOrKeep holds back a frame that follows a choice's end, to keep their order.
 func (r *chatReply) sendOrKeep(f *frame) {
 	if len(r.closing) > 0 && f.doc.Get("error") == nil {
 		r.closing = append(r.closing, f)
@@ -243,25 +243,25 @@ func (r *chatReply) chunk(index int, delta *tree.Node) *frame {
 	return newFrame(r.head.Clone().Set("choices", choices))
 }
 
-// delta deals with a chunk that has one choice. Text, parts of calls and the
-// choice's end each leave at their own time, so a chunk that mixes them is split.
+// delta handles a chunk with one choice. Text, parts of calls and the choice's end are sent at
+// different times, so a chunk that mixes them is split.
 func (r *chatReply) delta(f *frame, wire *tree.Node) {
 	choice, delta, index := r.choice(wire), wire.Get("delta"), wire.Get("index").Int(0)
 	finishes := wire.Get("finish_reason").Text() != ""
-	if r.again {
-		delta.Delete("role") // some clients join it to the first
+	if r.retried {
+		delta.Delete("role") // some clients would append it to the first role
 	}
-	speaks := choice.text.add(delta, "content", "reasoning_content", "reasoning", "refusal")
-	choice.sieve.sift(delta.Get("content"), false)
+	hasText := choice.text.add(delta, "content", "reasoning_content", "reasoning", "refusal")
+	choice.imageFilter.apply(delta.Get("content"), false)
 	hasCalls := len(chatCalls(delta)) > 0
 	if !hasCalls && !finishes {
 		r.out.send(f)
 		return
 	}
-	if speaks {
-		words := delta.Clone()
-		words.Delete("tool_calls", "function_call")
-		r.out.send(r.chunk(index, words))
+	if hasText {
+		textOnly := delta.Clone()
+		textOnly.Delete("tool_calls", "function_call")
+		r.out.send(r.chunk(index, textOnly))
 		delta.Filter(func(item *tree.Node) bool { return item.Key() == "tool_calls" || item.Key() == "function_call" })
 	}
 	if hasCalls && finishes {
@@ -272,7 +272,7 @@ func (r *chatReply) delta(f *frame, wire *tree.Node) {
 		r.out.keepAlive()
 	}
 	if finishes {
-		r.settle(index, choice)
+		r.judgeCalls(index, choice)
 		r.stopped, r.closing = true, append(r.closing, f)
 	}
 }
@@ -282,35 +282,34 @@ func deltaOf(chunk *frame) *tree.Node { return chunk.doc.Get("choices").Items()[
 func (c *chatChoice) hold(chunk *frame) {
 	c.held = append(c.held, chunk)
 	for _, part := range chatCalls(deltaOf(chunk)) {
-		made, body := c.callOf(part), chatBody(part)
-		c.owner[part], made.id = made, cmp.Or(made.id, part.Get("id").Text())
-		if name := body.Get("name").Text(); made.name == "" {
-			made.name = name
-		} else if name != "" && name != made.name {
-			made.fault = errors.New("its name comes in parts, which clients join in different ways")
+		toolCall, body := c.callOf(part), chatBody(part)
+		c.owner[part], toolCall.id = toolCall, cmp.Or(toolCall.id, part.Get("id").Text())
+		if name := body.Get("name").Text(); toolCall.name == "" {
+			toolCall.name = name
+		} else if name != "" && name != toolCall.name {
+			toolCall.fault = errors.New("its name comes in parts, which clients join in different ways")
 		}
 		if args := cmp.Or(body.Get("arguments"), body.Get("input")); args.IsString() {
-			made.args.WriteString(args.Text())
+			toolCall.args.WriteString(args.Text())
 		} else if args.Exists() {
-			made.args.Write(args.Bytes())
+			toolCall.args.Write(args.Bytes())
 		}
 	}
 }
 
-// callOf goes by a part's index and id, since some servers give every call the
-// same index, or none.
-func (c *chatChoice) callOf(part *tree.Node) *chatParts {
+// callOf finds a part's call by both index and id, since some servers give every call the same index, or none.
+func (c *chatChoice) callOf(part *tree.Node) *partialCall {
 	index, id := part.Get("index").Int(-1), part.Get("id").Text()
-	for _, made := range slices.Backward(c.calls[max(0, len(c.calls)-maxCalls):]) {
-		if made.index == index && (id == "" || made.id == "" || id == made.id || chatBody(part).Get("name").Text() == "") {
-			return made
+	for _, toolCall := range slices.Backward(c.calls[max(0, len(c.calls)-maxCalls):]) {
+		if toolCall.index == index && (id == "" || toolCall.id == "" || id == toolCall.id || chatBody(part).Get("name").Text() == "") {
+			return toolCall
 		}
 	}
-	c.calls = append(c.calls, &chatParts{first: part, index: index})
+	c.calls = append(c.calls, &partialCall{first: part, index: index})
 	return c.calls[len(c.calls)-1]
 }
 
-func (p *chatParts) call() call {
+func (p *partialCall) call() call {
 	wire, key := p.first.Clone(), "arguments"
 	if wire.Delete("index"); wire.Get("custom").Exists() {
 		key = "input"
@@ -324,23 +323,23 @@ func (p *chatParts) call() call {
 	return c
 }
 
-// settle judges a choice's calls, which are known to be whole only at its end.
-func (r *chatReply) settle(index int, choice *chatChoice) {
-	if rest := choice.sieve.rest(); rest != "" {
+// judgeCalls judges a choice's calls, which are known to be complete only at its end.
+func (r *chatReply) judgeCalls(index int, choice *chatChoice) {
+	if rest := choice.imageFilter.rest(); rest != "" {
 		r.out.send(r.chunk(index, tree.Build(`{"content":%s}`, tree.String(rest))))
 	}
-	for _, made := range choice.calls {
-		if made.place = choice.released; !r.admitTo(choice, made.call()) {
-			made.place = -1
+	for _, toolCall := range choice.calls {
+		if toolCall.clientIndex = choice.released; !r.admitInChoice(choice, toolCall.call()) {
+			toolCall.clientIndex = -1
 		}
 	}
 	for _, f := range choice.held {
 		keepChatCalls(deltaOf(f), func(part *tree.Node) bool {
-			place := choice.owner[part].place
-			if place >= 0 {
-				part.Get("index").SetInt(place)
+			clientIndex := choice.owner[part].clientIndex
+			if clientIndex >= 0 {
+				part.Get("index").SetInt(clientIndex)
 			}
-			return place >= 0
+			return clientIndex >= 0
 		})
 		if len(chatCalls(deltaOf(f))) > 0 || deltaOf(f).Get("role").Text() != "" {
 			r.out.send(f)
@@ -350,16 +349,16 @@ func (r *chatReply) settle(index int, choice *chatChoice) {
 	clear(choice.owner)
 }
 
-func (r *chatReply) over() bool { return r.done }
+func (r *chatReply) sawFinalEvent() bool { return r.done }
 
-func (r *chatReply) ended() bool {
+func (r *chatReply) endOfStream() bool {
 	for _, index := range slices.Sorted(maps.Keys(r.choices)) {
-		for _, made := range r.choices[index].calls {
+		for _, toolCall := range r.choices[index].calls {
 			if !r.stopped {
-				made.fault = errCutShort
+				toolCall.fault = errCutShort
 			}
 		}
-		r.settle(index, r.choices[index])
+		r.judgeCalls(index, r.choices[index])
 	}
 	return r.stopped
 }
@@ -367,7 +366,7 @@ func (r *chatReply) ended() bool {
 func (r *chatReply) finishStream(notice string) {
 	for _, index := range slices.Sorted(maps.Keys(r.choices)) {
 		if choice, text := r.choices[index], notice; choice.denied > 0 {
-			if choice.text["content"] != nil || r.again {
+			if choice.text["content"] != nil || r.retried {
 				text = "\n\n" + text
 			}
 			r.out.send(r.chunk(index, tree.Build(`{"content":%s}`, tree.String(text))))
@@ -375,7 +374,7 @@ func (r *chatReply) finishStream(notice string) {
 	}
 	for _, f := range r.closing {
 		for _, wire := range f.doc.Get("choices").Items() {
-			r.mendFinish(wire)
+			r.fixFinishReason(wire)
 		}
 	}
 	r.out.send(r.closing...)
@@ -386,19 +385,19 @@ func (r *chatReply) retry(request *tree.Node, denials []denial) bool {
 	if len(r.choices) > 1 || choice == nil || !messages.IsArray() {
 		return false
 	}
-	said, calls, results := choice.said.Clone(), tree.Array(), []*tree.Node{}
+	modelOutput, calls, results := choice.modelOutput.Clone(), tree.Array(), []*tree.Node{}
 	for _, name := range slices.Sorted(maps.Keys(choice.text)) {
-		said.Set(name, tree.String(choice.text[name].String()))
+		modelOutput.Set(name, tree.String(choice.text[name].String()))
 	}
 	for _, d := range denials {
 		if wire := d.wire; chatBody(wire) == wire {
-			said.Set("function_call", wire)
+			modelOutput.Set("function_call", wire)
 			results = append(results, tree.Build(`{"role":"function","name":%s,"content":%s}`, tree.String(d.tool), tree.String(d.result)))
 		} else {
-			said.Set("tool_calls", calls.Append(wire))
+			modelOutput.Set("tool_calls", calls.Append(wire))
 			results = append(results, tree.Build(`{"role":"tool","tool_call_id":%s,"content":%s}`, tree.String(d.id), tree.String(d.result)))
 		}
 	}
-	messages.Append(said).Append(results...)
+	messages.Append(modelOutput).Append(results...)
 	return true
 }

@@ -12,7 +12,7 @@ import (
 
 // client is who sent a request, as far as its headers say.
 type client struct {
-	// caller is who was let in, if the server asks.
+	// caller is the authenticated name, if the server requires one.
 	caller string
 	// id is the same for requests with the same credentials.
 	id    string
@@ -55,7 +55,7 @@ func (g *Gateway) sessionID(c client, name string) string {
 		name = g.digest(name)
 	}
 	if g.Contained != nil {
-		return name // as the hooks have it
+		return name // the same name that hooks use
 	}
 	return name + "@" + c.id
 }

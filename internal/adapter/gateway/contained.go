@@ -5,32 +5,30 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/cordon/cordon/internal/adapter/gateway/closed"
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
+	"github.com/cordon/cordon/internal/adapter/gateway/webaccess"
 )
 
-// Contained is how the gateway serves a command in the sandbox, for which a
-// provider that reaches the web would be a way out.
+// Contained configures the gateway for a sandboxed command, which could use a provider's web tools to get out.
 type Contained struct {
 	// Bases are the base URLs of the model, as the user set them.
 	Bases []*url.URL
-	// Allows reports whether the user lets the provider have an ability, as package closed names it.
+	// Allows reports whether the user permits an ability of package webaccess.
 	Allows func(ability string) bool
-	// Refused is told of each that a request wanted in vain. It returns the setting that would allow it.
+	// Refused is called with each ability that is refused. It returns the setting that would allow it.
 	Refused func(ability string) (setting string)
 }
 
-// Admits reports whether the sandbox may use the method and path of r, whose URL
-// is absolute, without a rule of the user's.
+// Admits reports whether the sandbox may use r's method and path by default. r.URL is absolute.
 func (g *Gateway) Admits(r *http.Request) bool {
-	needs, known := closed.Path(r, g.Contained.Bases)
+	needs, known := webaccess.Path(r, g.Contained.Bases)
 	return known && (needs == "" || g.Contained.Allows(needs))
 }
 
 // Handles reports whether a request is part of inference, and so is for Relay.
 func (g *Gateway) Handles(r *http.Request) bool {
-	use := routeOf(r).use
-	return use == generates || use == assists || closed.APIOf(r) != nil
+	purpose := routeOf(r).purpose
+	return purpose == generation || purpose == auxiliary || webaccess.APIOf(r) != nil
 }
 
 // checkAbilities refuses a request with which the provider might reach the web.
@@ -38,19 +36,19 @@ func (x *exchange) checkAbilities(request *tree.Node) error {
 	if x.Contained == nil {
 		return nil
 	}
-	api := closed.APIOf(x.r)
-	if api == nil { // an odd spelling of a path, which a rule of the user's has let in
-		api = closed.Unknown
+	api := webaccess.APIOf(x.r)
+	if api == nil { // an unusual path that a user's rule has allowed
+		api = webaccess.Unknown
 	}
 	// Codex searches live whenever its own sandbox is off, whatever it is set to.
-	if x.client.agent == codex && !x.Contained.Allows(closed.WebFetch) {
+	if x.client.agent == codex && !x.Contained.Allows(webaccess.WebFetch) {
 		api.UseCachedSearch(request)
 	}
-	lacking := api.Lacks(x.r, request, x.Contained.Allows)
-	if lacking == "" {
+	refused := api.FirstRefused(x.r, request, x.Contained.Allows)
+	if refused == "" {
 		return nil
 	}
 	return unlogged{refusal{http.StatusForbidden, fmt.Sprintf(
 		"this request could let the provider reach the web, around the sandbox. The user can allow that by adding %q to %s in cordon.yaml",
-		lacking, x.Contained.Refused(lacking))}}
+		refused, x.Contained.Refused(refused))}}
 }

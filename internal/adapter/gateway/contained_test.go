@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon/cordon/internal/adapter/gateway/closed"
+	"github.com/cordon/cordon/internal/adapter/gateway/webaccess"
 )
 
 // sandboxed is a gateway whose provider may have one ability.
@@ -46,7 +46,7 @@ func TestProvidersWebToolsInTheSandbox(t *testing.T) {
 	const (
 		router                          = "https://router.example/v1"
 		messages, chat, responses, gems = router + "/messages", router + "/chat/completions", router + "/responses", router + "/models/m:generateContent"
-		fetch, search, mcp              = closed.WebFetch, closed.WebSearch, closed.RemoteMCP
+		fetch, search, mcp              = webaccess.WebFetch, webaccess.WebSearch, webaccess.RemoteMCP
 	)
 	s := newSandboxed(t)
 	asked := s.canned("{}")
@@ -145,7 +145,7 @@ func TestCodexSearchesTheCacheInTheSandbox(t *testing.T) {
 		{"/alpha/search", `{"settings":{"external_web_access":true}}`, `{"settings":{"external_web_access":false}}`},
 		{"/alpha/search", `{"id":"a"}`, `{"id":"a","settings":{"external_web_access":false}}`},
 	} {
-		for allowed, sent := range map[string]string{closed.WebSearch: tt.cached, closed.WebFetch: tt.live} {
+		for allowed, sent := range map[string]string{webaccess.WebSearch: tt.cached, webaccess.WebFetch: tt.live} {
 			s.allowed, *asked = allowed, nil
 			s.relay("https://api.openai.com/v1"+tt.path, tt.live, "Originator", "codex_exec")
 			want(t, "the request with "+allowed, strings.Join(*asked, ""), sent)
@@ -189,7 +189,7 @@ func TestOnlyKnownPathsAreAdmitted(t *testing.T) {
 	} {
 		want(t, request, admits(request), admitted)
 	}
-	s.allowed = closed.RemoteMCP
+	s.allowed = webaccess.RemoteMCP
 	want(t, "connectors, once allowed", admits("POST https://chatgpt.com/backend-api/wham/apps"), true)
 }
 

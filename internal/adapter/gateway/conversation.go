@@ -25,7 +25,7 @@ type conversation struct {
 
 	// prose holds the strings that may be masked, apart from results.
 	prose []*tree.Node
-	// arguments holds those of each call, as the request has them.
+	// arguments holds each call's arguments, as nodes of the request.
 	arguments []*tree.Node
 	// replies holds the bytes of each message that the model wrote.
 	replies [][]byte
@@ -34,7 +34,8 @@ type conversation struct {
 	// results holds each string of a result, with its tool.
 	results []resultText
 
-	// name, follows and stored are for a history that the provider keeps.
+	// These describe a history that the provider stores: its id, the previous reply's id, and whether this
+	// reply will be stored.
 	name, follows string
 	stored        bool
 	// partial is true if some of the history is only referred to.
@@ -49,9 +50,9 @@ type resultText struct {
 // entry is one event of a conversation. Most are known already, so the event
 // itself is built on demand.
 type entry struct {
-	// sum covers all that the event is made of.
+	// sum is a hash of the event's content.
 	sum uint64
-	// id is a call's, which its client may spell anew with other arguments.
+	// id is a hash of a call's tool and id alone, since a client may send the call back with changed arguments.
 	id    uint64
 	build func() event.Event
 }
@@ -62,7 +63,7 @@ const (
 	system role = iota
 	user
 	model
-	aside // a system message that comes among the others
+	midSystem // a system message in mid-conversation
 )
 
 func roleOf(name string) role {
@@ -75,8 +76,8 @@ func roleOf(name string) role {
 	return user
 }
 
-// say adds a string that one side wrote.
-func (c *conversation) say(by role, text *tree.Node) {
+// addText adds a string of a message.
+func (c *conversation) addText(by role, text *tree.Node) {
 	if !text.IsString() {
 		return
 	}
@@ -85,13 +86,13 @@ func (c *conversation) say(by role, text *tree.Node) {
 	} else if by == system {
 		c.system = append(c.system, text)
 	}
-	for _, e := range c.agent.sort(c, by, text.Text()) {
+	for _, e := range c.agent.classify(c, by, text.Text()) {
 		c.add(e)
 	}
 }
 
-// note keeps a message's bytes if the model wrote it.
-func (c *conversation) note(by role, message *tree.Node) {
+// addReply keeps a message's bytes if the model wrote it.
+func (c *conversation) addReply(by role, message *tree.Node) {
 	if by == model {
 		c.replies = append(c.replies, message.Bytes())
 	}
@@ -112,7 +113,7 @@ func (c *conversation) add(e event.Event) {
 }
 
 func attachment(source event.Source, text string) event.Event {
-	// The id keeps it from being taken for the result of a real call.
+	// The id keeps it from being paired with a real call.
 	return event.Event{Kind: event.ToolResult, Tool: "attachment", CallID: "attachment", Source: source, Content: text}
 }
 
@@ -126,8 +127,8 @@ func callSum(seed maphash.Seed, tool, id string) uint64 {
 }
 
 func (c call) entry(seed maphash.Seed) entry {
-	made := c.event() // now, as its arguments may yet be masked
-	e := entry{build: func() event.Event { return made }}
+	toolCall := c.event() // now, before its arguments are masked
+	e := entry{build: func() event.Event { return toolCall }}
 	e.sum = maphash.Comparable(seed, [2]uint64{callSum(seed, c.tool, c.id), c.args.Hash(seed)})
 	if e.id = e.sum; c.id != "" {
 		e.id = callSum(seed, c.tool, c.id)
@@ -135,19 +136,19 @@ func (c call) entry(seed maphash.Seed) entry {
 	return e
 }
 
-func (c *conversation) call(made call) {
+func (c *conversation) call(toolCall call) {
 	if c.calls == nil {
 		c.calls = map[string]call{}
 	}
-	c.calls[made.id], c.acted = made, true
-	c.entries = append(c.entries, made.entry(c.seed))
-	c.arguments = append(c.arguments, cmp.Or(made.encoded, made.args))
+	c.calls[toolCall.id], c.acted = toolCall, true
+	c.entries = append(c.entries, toolCall.entry(c.seed))
+	c.arguments = append(c.arguments, cmp.Or(toolCall.encoded, toolCall.args))
 }
 
 // result adds what a tool answered. The tool's name may be left to its call.
 func (c *conversation) result(id, tool string, content *tree.Node, failed bool) {
-	if made, ok := c.calls[id]; ok && tool == "" {
-		tool = made.tool
+	if toolCall, ok := c.calls[id]; ok && tool == "" {
+		tool = toolCall.tool
 	}
 	c.acted = true
 	for _, text := range textsIn(content) {
@@ -156,7 +157,7 @@ func (c *conversation) result(id, tool string, content *tree.Node, failed bool) 
 	c.entries = append(c.entries, resultEntry(c.seed, c.agent, event.Event{Tool: tool, CallID: id, Failed: failed}, content))
 }
 
-// resultEntry completes e. It keeps content's bytes, which no later change to the request touches.
+// resultEntry makes an entry of e and content. It captures content as it is now, before masking or fencing.
 func resultEntry(seed maphash.Seed, a agent, e event.Event, content *tree.Node) entry {
 	e.Kind = event.ToolResult
 	raw := content.Bytes()

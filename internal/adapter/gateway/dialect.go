@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 )
 
-// dialect is one API's wire form.
+// dialect is one API's wire format.
 type dialect interface {
 	// read finds the conversation in a request.
 	read(request *tree.Node, c *conversation)
@@ -16,13 +16,13 @@ type dialect interface {
 	// addToSystem appends a text to the system prompt.
 	addToSystem(request *tree.Node, text string)
 
-	// pose returns the request for a question, and adapts target to it.
-	pose(q question, target *url.URL) *tree.Node
+	// buildQuestion returns the request for a question, and adapts target to it.
+	buildQuestion(q question, target *url.URL) *tree.Node
 	// answerIn returns the text in the reply to that request, or in one of its events.
 	answerIn(doc *tree.Node) string
 
 	newReply(x *exchange) reply
-	// ping is something that a stream's readers ignore.
+	// ping returns a keep-alive that the API's clients ignore.
 	ping() string
 	streamError(body *tree.Node) []byte
 }
@@ -43,21 +43,19 @@ func (d deltaText) add(delta *tree.Node, names ...string) (added bool) {
 	return added
 }
 
-// reply makes one turn for the client of the model's, which may be several.
+// reply merges the model's replies, one for each attempt, into one turn for the client.
 type reply interface {
-	// whole takes the denied calls out of a reply that is not streamed.
-	whole(doc *tree.Node)
-	// finishWhole adds a notice of those calls.
-	finishWhole(doc *tree.Node, notice string)
+	// filterBody removes the denied calls from a reply that is not streamed.
+	filterBody(doc *tree.Node)
+	// finishBody adds a notice of those calls.
+	finishBody(doc *tree.Node, notice string)
 
-	// frame passes on an event, holds it or drops it. It keeps back those that
-	// end the stream.
+	// frame forwards, holds or drops an event. It holds those that end the stream for finishStream.
 	frame(f *frame) error
-	// over reports whether the event that closes a stream has come.
-	over() bool
-	// ended is called after a stream's last event. It reports whether that came
-	// at the end of the model's turn.
-	ended() bool
+	// sawFinalEvent reports whether the event that closes a stream has come.
+	sawFinalEvent() bool
+	// endOfStream is called after a stream's last event. It reports whether the model finished its turn.
+	endOfStream() bool
 	// finishStream sends the notice, unless it is empty, and then what was kept back.
 	finishStream(notice string)
 

@@ -20,7 +20,7 @@ import (
 	"github.com/cordon/cordon/internal/guard"
 )
 
-// exchange is one request of a client, and all that is done to answer it.
+// exchange is the state of one client request.
 type exchange struct {
 	*Gateway
 	route
@@ -33,16 +33,16 @@ type exchange struct {
 	// model and project are as the request names them, if it does.
 	model, project string
 
-	body    []byte // as the provider last got it
+	body    []byte // as last sent to the provider
 	session *session
-	out     *outlet // nil until a stream has begun
+	out     *streamWriter // nil until a stream has begun
 
 	// released and denials are the calls of the model's latest reply.
 	released int
 	denials  []denial
 	// shown is the request as the client sent it, if images are to be removed.
 	shown []byte
-	// written holds the parts of it that are the model's own, in order.
+	// written holds the model's own messages in shown, in order.
 	written [][]byte
 }
 
@@ -50,21 +50,21 @@ func (x *exchange) run() error {
 	if err := x.requests.Take(x.client.caller); err != nil {
 		return busy(err)
 	}
-	x.memory.Of = x.memories.GetOrPut(x.client.caller, &hop.Memory{Limit: maxInHand})
+	x.memory.Of = x.memories.GetOrPut(x.client.caller, &hop.Memory{Limit: maxBuffered})
 	defer x.memory.Release()
 	switch {
-	case x.use == upgrades:
+	case x.purpose == webSocket:
 		return unlogged{refusal{http.StatusUpgradeRequired, "the gateway does not carry WebSockets: use plain HTTP requests"}}
-	case x.use == evades:
+	case x.purpose == uninspectable:
 		return refusal{http.StatusForbidden, x.r.Method + " " + x.r.URL.Path + " could bring tool calls that the gateway cannot judge"}
 	case x.dialect == nil && x.Contained != nil && x.r.Method == http.MethodPost:
 		request, err := x.parse()
 		if err != nil {
 			return err
 		}
-		return x.forward(x.ask(request.Bytes(), false))
+		return x.forward(x.post(request.Bytes(), false))
 	case x.dialect == nil:
-		if x.use == unknown {
+		if x.purpose == unknown {
 			x.logUninspected(event.Allow, "", x.r.Method+" "+x.r.URL.Path+" is not a request that the gateway reads")
 		}
 		return x.forward(x.roundTrip(x.outgoing()))
@@ -73,10 +73,10 @@ func (x *exchange) run() error {
 	defer x.session.close()
 	if err != nil {
 		return err
-	} else if x.use == assists {
-		return x.forward(x.ask(x.body, false))
+	} else if x.purpose == auxiliary {
+		return x.forward(x.post(x.body, false))
 	}
-	return x.converse()
+	return x.runTurn()
 }
 
 func (x *exchange) forward(response *http.Response, err error) error {
@@ -115,15 +115,15 @@ func (x *exchange) prepare() error {
 	if x.RemoveImages {
 		x.shown, x.written = x.body, c.replies
 	}
-	if x.use == generates {
+	if x.purpose == generation {
 		manifests := x.manifestsOf(c)
 		x.open(c, manifests)
 		if err := x.withholdTools(request, manifests); err != nil {
 			return err
 		}
-		x.session.settleDebts(request)
-		// A request without tools is a chat, or a chore such as summing up a page,
-		// which it then holds in the user's role. It is read only if a call comes.
+		x.session.addPendingResults(request)
+		// A request without tools is a chat, or a helper task such as summarising a page that it sends in the
+		// user's role. It is read only if the reply has a call.
 		if len(c.tools) > 0 || c.acted || c.stored {
 			x.session.startReading()
 		}
@@ -134,8 +134,8 @@ func (x *exchange) prepare() error {
 	return nil
 }
 
-// converse asks the model until it has a turn that the client can go on from.
-func (x *exchange) converse() error {
+// runTurn sends the request, and retries while every call in the reply is denied.
+func (x *exchange) runTurn() error {
 	defer func() {
 		if x.out != nil {
 			x.out.close()
@@ -143,14 +143,14 @@ func (x *exchange) converse() error {
 	}()
 	reply := x.dialect.newReply(x)
 	var last answer
-	for asked := 0; asked < maxAsks || x.session.hooked && asked < maxHookedAsks; asked++ {
-		response, err := x.ask(x.body, asked > 0)
+	for asked := 0; asked < maxAttempts || x.session.hooked && asked < maxAttemptsWithHooks; asked++ {
+		response, err := x.post(x.body, asked > 0)
 		if err == nil && response.StatusCode/100 != 2 {
 			if asked == 0 {
 				return x.passFailure(response)
 			}
 			response.Body.Close()
-			break // the denial still stands, and is what the client should hear of
+			break // report the denial, not the failed retry
 		} else if err != nil && asked > 0 {
 			break
 		} else if err != nil {
@@ -173,7 +173,7 @@ func (x *exchange) converse() error {
 		return nil
 	}
 	if notice := x.notice(); notice != "" {
-		reply.finishWhole(last.doc, notice)
+		reply.finishBody(last.doc, notice)
 	}
 	if last.doc.Changed() {
 		last.body = last.doc.Bytes()
@@ -212,7 +212,7 @@ type answer struct {
 	complete bool
 }
 
-// receive goes by how a reply starts, as clients do not mind its Content-Type.
+// receive also detects a stream by its first bytes, since clients ignore the Content-Type.
 func (x *exchange) receive(response *http.Response, reply reply) (a answer, err error) {
 	defer response.Body.Close()
 	plain, err := x.decompress(response.Body, response.Header)
@@ -236,10 +236,10 @@ func (x *exchange) receive(response *http.Response, reply reply) (a answer, err 
 	if a.doc, err = tree.Parse(text); err != nil {
 		return a, fmt.Errorf("it is not JSON: %w", err)
 	}
-	if err := checkSpelling(a.doc); err != nil {
+	if err := checkKeyCase(a.doc); err != nil {
 		return a, err
 	}
-	reply.whole(a.doc)
+	reply.filterBody(a.doc)
 	a.complete = true
 	return a, nil
 }
@@ -249,24 +249,24 @@ func startsStream(in *bufio.Reader) bool {
 	return bytes.HasPrefix(start, []byte("data:")) || string(start) == "event:" || bytes.HasPrefix(start, []byte(":"))
 }
 
-const lingering = 250 * time.Millisecond
+const drainTimeout = 250 * time.Millisecond
 
 func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply) (complete bool, err error) {
 	if x.out == nil {
 		x.copyHeader(response)
 		x.w.WriteHeader(response.StatusCode)
-		x.out = &outlet{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive}
+		x.out = &streamWriter{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive}
 		x.out.write(nil) // so that the headers go out
 	}
-	var linger *time.Timer
+	var drain *time.Timer
 	for {
-		if linger == nil && reply.over() { // reading on to the end keeps the connection, but must not delay the client
-			linger = time.AfterFunc(lingering, func() { response.Body.Close() })
-			defer linger.Stop()
+		if drain == nil && reply.sawFinalEvent() { // reading to EOF lets the connection be reused, but must not delay the client
+			drain = time.AfterFunc(drainTimeout, func() { response.Body.Close() })
+			defer drain.Stop()
 		}
 		f, err := readFrame(in)
-		if err == io.EOF || err != nil && linger != nil {
-			return reply.ended(), nil
+		if err == io.EOF || err != nil && drain != nil {
+			return reply.endOfStream(), nil
 		} else if err == nil {
 			err = reply.frame(f)
 		}

@@ -52,7 +52,7 @@ func readFrame(in *bufio.Reader) (*frame, error) {
 	}
 	if bytes.ContainsRune(stray, '{') { // Gemini ends a stream with a bare error
 		if doc, _ := tree.Parse(stray); doc.Get("error") == nil || len(doc.Items()) > 1 {
-			return nil, errors.New("its stream has a line that is no part of an event")
+			return nil, errors.New("its stream has a line that is not part of an event")
 		}
 	}
 	f := &frame{Event: e, name: e.Field("event")}
@@ -61,5 +61,5 @@ func readFrame(in *bufio.Reader) (*frame, error) {
 			return nil, fmt.Errorf("its stream has an event that is not a JSON object: %w", cmp.Or(err, errors.ErrUnsupported))
 		}
 	}
-	return f, checkSpelling(f.doc)
+	return f, checkKeyCase(f.doc)
 }

@@ -1,12 +1,10 @@
 // Package gateway puts the firewall between any client and its model.
 //
-// The conversation in a request becomes the events of a session, and the reply
-// passes through as it comes, except that each tool call is held until it is
-// whole and judged. A denied call is taken out. If that leaves the turn without
-// any, the model is told so and asked again.
+// The conversation in a request becomes the events of a session. The reply streams through, except
+// that each tool call is held until it is complete and judged. A denied call is removed. If no call is
+// left, the model is told why and asked again.
 //
-// An exchange drives one request. A dialect, one for each API, knows where
-// things stand in requests and replies, and holds no rule.
+// An exchange handles one request. A dialect knows one API's wire format, and holds no rule.
 package gateway
 
 import (
@@ -30,15 +28,14 @@ import (
 
 // The limits of an exchange.
 const (
-	maxBody   = 64 << 20  // of a request, or of a reply that is not streamed, once decompressed
-	maxStream = 256 << 20 // of a streamed reply
-	maxCalls  = 1000      // in one reply
-	maxAsks   = 3         // the first request and two more
-	// Hooks alone let a model go on after any number of denials, and the gateway
-	// beside them should not cost the agent its task.
-	maxHookedAsks = 10
-	// maxInHand is for all the bodies of one caller, once decompressed.
-	maxInHand = 1 << 30
+	maxBody     = 64 << 20  // of a request, or of a reply that is not streamed, once decompressed
+	maxStream   = 256 << 20 // of a streamed reply
+	maxCalls    = 1000      // in one reply
+	maxAttempts = 3         // the first request and two more
+	// With hooks alone a model can go on after any number of denials. Adding the gateway should not end its task sooner.
+	maxAttemptsWithHooks = 10
+	// maxBuffered is for all the bodies of one caller, once decompressed.
+	maxBuffered = 1 << 30
 )
 
 var requestRate = throttle.Rate{Of: "requests to the gateway", PerSecond: 5000, Burst: 10_000}
@@ -57,9 +54,9 @@ type Options struct {
 	Firewall Firewall
 	// Key keeps clients' API keys out of the names of their sessions. Replicas must share it.
 	Key []byte
-	// Caller, if set, names who was let in with a request. Callers share nothing.
+	// Caller, if set, returns a request's authenticated name. Callers share no state.
 	Caller func(context.Context) string
-	// Workspace is that of a client which names none.
+	// Workspace is the default for a client that names none.
 	Workspace, Home string
 
 	// These are base URLs. Empty means the provider's own.
@@ -86,16 +83,16 @@ type Gateway struct {
 	transport http.RoundTripper
 	seed      maphash.Seed
 
-	threads *lru.Cache[place, *thread]
-	// seen holds what the threads with a name have read. What it forgets is read again.
+	states *lru.Cache[stateKey, *sessionState]
+	// seen holds the hashes of what named sessions have read. An evicted entry is read again.
 	seen *lru.Cache[uint64, struct{}]
-	// replies leads from a reply that the provider has stored to its session.
-	replies *lru.Cache[place, storedReply]
+	// replies maps a reply that the provider stores to its session.
+	replies *lru.Cache[stateKey, storedReply]
 	// harmless holds the hashes of tool lists with no finding.
 	harmless *lru.Cache[uint64, struct{}]
 	hooks    hooks
 
-	// These count by caller.
+	// These limits are per caller.
 	requests throttle.Limiter
 	memories *lru.Cache[string, *hop.Memory]
 }
@@ -108,7 +105,7 @@ func New(options Options) (*Gateway, error) {
 	options.KeepAlive = cmp.Or(options.KeepAlive, 2*time.Second)
 	g := &Gateway{
 		Options: options, bases: map[provider]*url.URL{}, transport: newTransport(), seed: maphash.MakeSeed(),
-		threads: lru.New[place, *thread](4096), replies: lru.New[place, storedReply](1 << 15),
+		states: lru.New[stateKey, *sessionState](4096), replies: lru.New[stateKey, storedReply](1 << 15),
 		harmless: lru.New[uint64, struct{}](1 << 16), seen: lru.New[uint64, struct{}](1 << 19), hooks: newHooks(),
 		requests: throttle.Limiter{Rate: requestRate}, memories: lru.New[string, *hop.Memory](4096),
 	}
@@ -128,23 +125,23 @@ func New(options Options) (*Gateway, error) {
 
 // ServeHTTP sends a request on to the provider whose API it uses.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	way := routeOf(r)
-	if way.provider == "" {
-		refuse(w, way.provider, refusal{http.StatusNotFound, "this path belongs to none of the APIs that the gateway serves"})
+	matched := routeOf(r)
+	if matched.provider == "" {
+		refuse(w, matched.provider, refusal{http.StatusNotFound, "this path belongs to none of the APIs that the gateway serves"})
 		return
 	}
-	g.serve(w, r, way, way.provider.target(g.bases[way.provider], r.URL), g.transport)
+	g.serve(w, r, matched, matched.provider.target(g.bases[matched.provider], r.URL), g.transport)
 }
 
-// Relay is ServeHTTP for a proxy, which has r.URL absolute and its own way there.
+// Relay is ServeHTTP for a proxy: r.URL is absolute, and upstream reaches it.
 func (g *Gateway) Relay(w http.ResponseWriter, r *http.Request, upstream http.RoundTripper) {
 	g.serve(w, r, routeOf(r), r.URL, upstream)
 }
 
-func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, way route, target *url.URL, upstream http.RoundTripper) {
-	w, finish := hop.Impatient(w)
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, matched route, target *url.URL, upstream http.RoundTripper) {
+	w, finish := hop.WithWriteTimeout(w)
 	defer finish()
-	x := &exchange{Gateway: g, w: w, r: r, route: way, target: target, upstream: upstream, client: g.identify(r)}
+	x := &exchange{Gateway: g, w: w, r: r, route: matched, target: target, upstream: upstream, client: g.identify(r)}
 	err := x.run()
 	if err == nil || r.Context().Err() != nil {
 		return
@@ -161,10 +158,10 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, way route, targe
 	}
 	switch {
 	case x.out == nil:
-		refuse(w, way.provider, refused)
+		refuse(w, matched.provider, refused)
 	case unreachable:
 		panic(http.ErrAbortHandler) // so that a cut stream does not look complete
 	default:
-		w.Write(way.dialect.streamError(way.provider.errorBody(refused)))
+		w.Write(matched.dialect.streamError(matched.provider.errorBody(refused)))
 	}
 }

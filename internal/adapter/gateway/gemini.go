@@ -13,12 +13,12 @@ import (
 
 // gemini is the generateContent API.
 type gemini struct {
-	// codeAssist is true of the form that Google's logins use, which puts each request and reply in an envelope.
+	// codeAssist is true for the variant used with a Google login, which wraps each request and reply in an envelope.
 	codeAssist bool
 }
 
-// opened returns what a document of this API holds under key, if it is an envelope.
-func (g gemini) opened(doc *tree.Node, key string) *tree.Node {
+// unwrapEnvelope returns the request or reply inside doc.
+func (g gemini) unwrapEnvelope(doc *tree.Node, key string) *tree.Node {
 	if g.codeAssist {
 		return doc.Get(key)
 	}
@@ -43,13 +43,13 @@ func systemInstruction(request *tree.Node) *tree.Node {
 	return field(request, "systemInstruction", "system_instruction")
 }
 
-// unwrapped sees through the form in which countTokens may hold a request.
-func unwrapped(request *tree.Node) *tree.Node {
+// unwrapCountTokens returns the request that a countTokens body may wrap.
+func unwrapCountTokens(request *tree.Node) *tree.Node {
 	return cmp.Or(field(request, "generateContentRequest", "generate_content_request"), request)
 }
 
 func (g gemini) read(request *tree.Node, c *conversation) {
-	request = unwrapped(g.opened(request, "request"))
+	request = unwrapCountTokens(g.unwrapEnvelope(request, "request"))
 	c.partial = field(request, "cachedContent", "cached_content").Exists()
 	for _, group := range request.Get("tools").List() {
 		for _, t := range declarations(group).List() {
@@ -57,27 +57,27 @@ func (g gemini) read(request *tree.Node, c *conversation) {
 		}
 	}
 	for _, part := range systemInstruction(request).Get("parts").List() {
-		c.say(system, part.Get("text"))
+		c.addText(system, part.Get("text"))
 	}
 	var open []call // which have no result yet
 	for _, content := range request.Get("contents").List() {
-		c.note(roleOf(content.Get("role").Text()), content)
+		c.addReply(roleOf(content.Get("role").Text()), content)
 		attached := false
 		for _, part := range content.Get("parts").List() {
 			text, response := part.Get("text"), field(part, "functionResponse", "function_response")
 			attached = attached || c.agent == geminiCLI && strings.Contains(text.Text(), geminicli.AttachmentsMark)
 			switch {
 			case functionCall(part).Exists():
-				made := geminiCall(part)
-				open = append(open[max(0, len(open)-maxCalls):], made)
-				c.call(made)
+				toolCall := geminiCall(part)
+				open = append(open[max(0, len(open)-maxCalls):], toolCall)
+				c.call(toolCall)
 			case response.Exists():
 				attached = c.agent == geminiCLI // it puts the rest of a result in parts of their own
 				c.result(takeAnswered(&open, response), response.Get("name").Text(), response.Get("response"), response.Get("response", "error").Exists())
 			case attached:
 				c.attach(text)
 			default:
-				c.say(roleOf(content.Get("role").Text()), text)
+				c.addText(roleOf(content.Get("role").Text()), text)
 			}
 		}
 	}
@@ -101,7 +101,7 @@ func geminiTool(t *tree.Node) tool {
 	return tool{t.Get("name").Text(), t.Get("description"), cmp.Or(t.Get("parameters"), field(t, "parametersJsonSchema", "parameters_json_schema"))}
 }
 
-// geminiCall makes up an id, since a client may add or drop the wire's.
+// geminiCall derives an id from the call, since a client may add or drop the provider's.
 func geminiCall(part *tree.Node) call {
 	wire := functionCall(part)
 	c := call{tool: wire.Get("name").Text(), args: wire.Get("args"), wire: part}
@@ -118,7 +118,7 @@ func geminiCall(part *tree.Node) call {
 }
 
 func (g gemini) keepTools(request *tree.Node, keep func(tool) bool) {
-	request = g.opened(request, "request")
+	request = g.unwrapEnvelope(request, "request")
 	groups := request.Get("tools")
 	for _, group := range groups.List() {
 		if list := declarations(group); list.IsArray() {
@@ -135,7 +135,7 @@ func (g gemini) keepTools(request *tree.Node, keep func(tool) bool) {
 func textPart(text string) *tree.Node { return tree.Build(`{"text":%s}`, tree.String(text)) }
 
 func (g gemini) addToSystem(request *tree.Node, text string) {
-	request = g.opened(request, "request")
+	request = g.unwrapEnvelope(request, "request")
 	if !request.Get("contents").Exists() || field(request, "cachedContent", "cached_content").Exists() {
 		return // the provider takes no instruction beside a cached one
 	}
@@ -165,9 +165,9 @@ type geminiReply struct {
 }
 
 type geminiCandidate struct {
-	said   []*tree.Node
-	sieve  *sieve
-	denied bool
+	modelOutput []*tree.Node
+	imageFilter *imageFilter
+	denied      bool
 	// signature is that of a denied call. The turn's first call must carry it.
 	signature *tree.Node
 	released  bool
@@ -178,20 +178,20 @@ func (r *geminiReply) restart() {
 }
 
 func (r *geminiReply) candidatesOf(chunk *tree.Node) *tree.Node {
-	return r.form.opened(chunk, "response").Get("candidates")
+	return r.form.unwrapEnvelope(chunk, "response").Get("candidates")
 }
 
 // frameLike returns a copy of chunk with one candidate in place of its own.
 func (r *geminiReply) frameLike(chunk, candidate *tree.Node) *frame {
 	chunk = chunk.Clone()
-	r.form.opened(chunk, "response").Set("candidates", tree.Array(candidate))
+	r.form.unwrapEnvelope(chunk, "response").Set("candidates", tree.Array(candidate))
 	return newFrame(chunk)
 }
 
 func (r *geminiReply) candidate(wire *tree.Node) *geminiCandidate {
 	index := wire.Get("index").Int(0)
 	if r.candidates[index] == nil {
-		r.candidates[index] = &geminiCandidate{sieve: r.newSieve()}
+		r.candidates[index] = &geminiCandidate{imageFilter: r.newImageFilter()}
 	}
 	return r.candidates[index]
 }
@@ -204,9 +204,9 @@ func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
 	}
 	parts := content.Get("parts")
 	parts.Filter(func(part *tree.Node) bool {
-		if c.said = append(c.said, part.Clone()); !functionCall(part).Exists() {
+		if c.modelOutput = append(c.modelOutput, part.Clone()); !functionCall(part).Exists() {
 			r.spoke = r.spoke || part.Get("text").Text() != ""
-			c.sieve.sift(part.Get("text"), false)
+			c.imageFilter.apply(part.Get("text"), false)
 			return true
 		}
 		if !r.admit(geminiCall(part)) {
@@ -220,7 +220,7 @@ func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
 		return true
 	})
 	if wire.Get("finishReason").Exists() || r.out == nil {
-		if rest := c.sieve.rest(); rest != "" {
+		if rest := c.imageFilter.rest(); rest != "" {
 			addPart(wire, textPart(rest))
 		}
 	}
@@ -235,8 +235,8 @@ func addPart(candidate, part *tree.Node) {
 	}
 }
 
-// whole also takes the list of chunks that a stream without alt=sse is.
-func (r *geminiReply) whole(doc *tree.Node) {
+// filterBody also accepts a list of chunks, which is what a stream without alt=sse returns.
+func (r *geminiReply) filterBody(doc *tree.Node) {
 	for _, chunk := range doc.List() {
 		for _, wire := range r.candidatesOf(chunk).Items() {
 			r.filter(wire)
@@ -244,7 +244,7 @@ func (r *geminiReply) whole(doc *tree.Node) {
 	}
 }
 
-func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
+func (r *geminiReply) finishBody(doc *tree.Node, notice string) {
 	for _, chunk := range slices.Backward(doc.List()) {
 		for _, wire := range r.candidatesOf(chunk).Items() {
 			if c := r.candidate(wire); c.denied {
@@ -275,12 +275,12 @@ func (r *geminiReply) frame(f *frame) error {
 	return nil
 }
 
-func (r *geminiReply) over() bool { return false }
+func (r *geminiReply) sawFinalEvent() bool { return false }
 
-// ended takes any stream without an error for whole: there is no event for its end.
-func (r *geminiReply) ended() bool {
+// endOfStream counts any stream without an error as complete, since Gemini has no final event.
+func (r *geminiReply) endOfStream() bool {
 	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
-		if rest := r.candidates[index].sieve.rest(); rest != "" {
+		if rest := r.candidates[index].imageFilter.rest(); rest != "" {
 			r.out.send(r.chunk(index, rest))
 		}
 	}
@@ -298,7 +298,7 @@ func (r *geminiReply) finishStream(notice string) {
 		notice = "\n\n" + notice
 	}
 	for _, f := range r.closing {
-		r.finishWhole(f.doc, notice)
+		r.finishBody(f.doc, notice)
 	}
 	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
 		if r.candidates[index].denied {
@@ -312,7 +312,7 @@ func (r *geminiReply) retry(request *tree.Node, denials []denial) bool {
 	if len(r.candidates) > 1 || r.candidates[0] == nil {
 		return false
 	}
-	request = r.form.opened(request, "request")
+	request = r.form.unwrapEnvelope(request, "request")
 	results := tree.Array()
 	for _, d := range denials {
 		response := tree.Build(`{"name":%s,"response":{"error":%s}}`, tree.String(d.tool), tree.String(d.result))
@@ -321,10 +321,10 @@ func (r *geminiReply) retry(request *tree.Node, denials []denial) bool {
 		}
 		results.Append(tree.Build(`{"functionResponse":%s}`, response))
 	}
-	said := tree.Array(r.candidates[0].said...)
-	said.Filter(func(part *tree.Node) bool { return len(part.Items()) > 1 || part.Get("text").String() != `""` })
+	modelOutput := tree.Array(r.candidates[0].modelOutput...)
+	modelOutput.Filter(func(part *tree.Node) bool { return len(part.Items()) > 1 || part.Get("text").String() != `""` })
 	request.Set("contents", tree.Array(request.Get("contents").List()...).Append(
-		tree.Build(`{"role":"model","parts":%s}`, said), tree.Build(`{"role":"user","parts":%s}`, results),
+		tree.Build(`{"role":"model","parts":%s}`, modelOutput), tree.Build(`{"role":"user","parts":%s}`, results),
 	))
 	return true
 }

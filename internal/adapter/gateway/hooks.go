@@ -11,13 +11,12 @@ import (
 	"github.com/cordon/cordon/internal/guard"
 )
 
-// hooks is what the gateway knows of an agent's hooks, where they share its
-// sessions. They know better who wrote a text, so they report the history. The
-// gateway gets each call first, so it judges those.
+// hooks is the state shared with an agent's hooks when both serve one session. Hooks know better who
+// wrote a text, so they report the history. The gateway sees each call first, so it judges the calls.
 type hooks struct {
 	sessions *lru.Cache[string, struct{}]
 	latest   *atomic.Pointer[string]
-	// model made the latest call, and can judge one that a hook reports in another form.
+	// model is the one that made the latest call. The judge uses it for calls that only a hook reports.
 	model *atomic.Pointer[judge.AgentModel]
 	// judged holds the decisions that a hook will ask for, by call.
 	judged *lru.Cache[string, judgement]
@@ -29,7 +28,7 @@ type hooks struct {
 
 type judgement struct {
 	event.Decision
-	// dir is where the call was taken to run, if that is not for its arguments to say.
+	// dir is the working directory assumed for the call, if any.
 	dir string
 }
 
@@ -41,8 +40,8 @@ func newHooks() hooks {
 	}
 }
 
-// Inspect is the guard.Handler for the hooks of the gateway's own client. A call
-// that was judged on its way there gets that decision.
+// Inspect is the guard.Handler for the client's hooks. A call that the gateway has already judged gets
+// the same decision.
 func (g *Gateway) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	g.hooks.sessions.Put(req.Session, struct{}{})
 	g.hooks.latest.Store(&req.Session)
@@ -51,8 +50,8 @@ func (g *Gateway) Inspect(ctx context.Context, req guard.Request) (guard.Reply, 
 			return guard.Reply{Decisions: []event.Decision{j.Decision}}, nil
 		}
 	}
-	if lent := g.hooks.model.Load(); lent != nil {
-		ctx = judge.WithAgentModel(ctx, *lent)
+	if agentModel := g.hooks.model.Load(); agentModel != nil {
+		ctx = judge.WithAgentModel(ctx, *agentModel)
 	}
 	reply, err := g.Firewall.Inspect(ctx, req)
 	for _, e := range req.Events {
@@ -69,7 +68,7 @@ func (g *Gateway) Inspect(ctx context.Context, req guard.Request) (guard.Reply, 
 // session returns the name of a client's session, and whether hooks report it.
 func (h hooks) session(c client) (name string, hooked bool) {
 	if latest := h.latest.Load(); latest != nil && c.session == "" && c.agent == geminiCLI {
-		return *latest, true // it tells only its hooks
+		return *latest, true // Gemini CLI gives its session id only to hooks
 	}
 	_, hooked = h.sessions.Get(c.session)
 	return c.session, hooked && c.session != ""
@@ -82,8 +81,8 @@ func (h hooks) expect(c call, j judgement) {
 	}
 }
 
-// miss reports whether the hooks have left an event of the history to the gateway.
-func (h hooks) miss(e event.Event) bool {
+// missed reports whether no hook has reported an event of the history, so that the gateway must.
+func (h hooks) missed(e event.Event) bool {
 	if e.Kind == event.ToolResult {
 		_, unanswered := h.unanswered.Take(e.CallID)
 		return unanswered || e.Source.Kind == event.FromNetwork
@@ -91,7 +90,7 @@ func (h hooks) miss(e event.Event) bool {
 	return e.Kind == event.ManifestSeen
 }
 
-// dir returns the folder in which Claude Code's shell stands, as its hooks last told.
+// dir returns the working directory of Claude Code's shell, as its hooks last reported it.
 func (s *session) dir() string {
 	if !s.hooked || s.x.client.agent != claudeCode {
 		return ""
@@ -100,5 +99,5 @@ func (s *session) dir() string {
 	return cmp.Or(dir, s.x.Workspace)
 }
 
-// hookAsks reports whether a hook will put an ask to the user, which the gateway cannot.
+// hookAsks reports whether a hook will prompt the user on an Ask. The gateway cannot.
 func (s *session) hookAsks() bool { return s.hooked && s.x.client.agent == claudeCode }

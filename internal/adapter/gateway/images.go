@@ -8,12 +8,12 @@ import (
 	"github.com/cordon/cordon/internal/base/defuse"
 )
 
-// withoutImages keeps an image whose whole address stood in the request before
-// the model wrote it: the model has then put nothing into it.
+// withoutImages removes images, except those whose exact URL was in the request before the model wrote
+// it. The model cannot have put data into those.
 func (x *exchange) withoutImages(text string) string {
-	const definition = "\n\n]:" // one may still come, and make an image of any "![…]"
+	const definition = "\n\n]:" // a link definition may follow later, and turn any "![…]" into an image
 	text, _ = defuse.Images(text+definition, func(address string) bool {
-		return !strings.Contains(address, "//") && !strings.Contains(address, ":") || standsWhole(x.shownBefore(address), address)
+		return !strings.Contains(address, "//") && !strings.Contains(address, ":") || containsURL(x.shownBefore(address), address)
 	})
 	return strings.TrimSuffix(text, definition)
 }
@@ -29,7 +29,7 @@ func (x *exchange) shownBefore(address string) []byte {
 	return x.shown
 }
 
-func standsWhole(text []byte, address string) bool {
+func containsURL(text []byte, address string) bool {
 	for {
 		_, after, found := bytes.Cut(text, []byte(address))
 		if rest := bytes.TrimLeft(after[:min(len(after), 4)], ".,;"); !found || len(rest) == 0 || strings.IndexByte(" \\\"')>]", rest[0]) >= 0 {
@@ -39,43 +39,43 @@ func standsWhole(text []byte, address string) bool {
 	}
 }
 
-// clean takes the images out of a whole text, if that is wanted.
-func (x *exchange) clean(text *tree.Node) {
+// removeImages filters a complete text, if RemoveImages is set.
+func (x *exchange) removeImages(text *tree.Node) {
 	if x.RemoveImages && text.IsString() {
 		text.SetText(x.withoutImages(text.Text()))
 	}
 }
 
-// sieve does so for a text that comes in pieces. From anything that could start
-// an image it holds the text back until the paragraph ends. A nil sieve passes all.
-type sieve struct {
+// imageFilter removes images from streamed text. It holds text back from anything that could start an
+// image until the paragraph ends. A nil filter changes nothing.
+type imageFilter struct {
 	x    *exchange
 	text strings.Builder
-	// done is how much of text has been dealt with, and sent what came of that.
+	// done is how much of text has been filtered. sent is the output for that part.
 	done int
 	sent strings.Builder
 }
 
-func (x *exchange) newSieve() *sieve {
+func (x *exchange) newImageFilter() *imageFilter {
 	if !x.RemoveImages {
 		return nil
 	}
-	return &sieve{x: x}
+	return &imageFilter{x: x}
 }
 
-// sift replaces a piece with what may be sent now, which is all the rest if it is the last.
-func (s *sieve) sift(piece *tree.Node, last bool) {
+// apply replaces a piece with what may be sent now, which is all the rest if it is the last.
+func (s *imageFilter) apply(piece *tree.Node, last bool) {
 	if s == nil || !piece.IsString() {
 		return
 	}
 	fresh := piece.Text()
 	s.text.WriteString(fresh)
 	text, start := s.text.String(), s.sent.Len()
-	s.advance(s.done+harmlessStart(text[s.done:]), false)
+	s.advance(s.done+safePrefix(text[s.done:]), false)
 	if last {
 		s.advance(len(text), true)
 	} else if strings.Contains(fresh, "\n") {
-		// Each look reads all the text, so a long one gets fewer.
+		// Each pass reads the whole text, so passes get rarer as it grows.
 		if end := strings.LastIndex(text[s.done:], "\n\n"); end > len(text)/64 {
 			s.advance(s.done+end+2, true)
 		}
@@ -84,31 +84,33 @@ func (s *sieve) sift(piece *tree.Node, last bool) {
 }
 
 // rest returns what is still held back.
-func (s *sieve) rest() string {
+func (s *imageFilter) rest() string {
 	piece := tree.String("")
-	s.sift(piece, true)
+	s.apply(piece, true)
 	return piece.Text()
 }
 
-func (s *sieve) advance(end int, defused bool) {
+func (s *imageFilter) advance(end int, defused bool) {
 	text := s.text.String()
 	part := text[s.done:end]
 	if defused && part != "" {
 		var follows bool
 		if part, follows = strings.CutPrefix(s.x.withoutImages(text[:end]), s.sent.String()); !follows {
-			part = inert(strings.ReplaceAll(text[s.done:end], "mermaid", "text"))
+			part = escapeMarkup(strings.ReplaceAll(text[s.done:end], "mermaid", "text"))
 		}
 	}
 	s.sent.WriteString(part)
 	s.done = end
 }
 
-// inert escapes whatever could load something, even in code.
-func inert(text string) string { return strings.NewReplacer("![", `!\[`, "<", "&lt;").Replace(text) }
+// escapeMarkup escapes whatever could load something, even in code.
+func escapeMarkup(text string) string {
+	return strings.NewReplacer("![", `!\[`, "<", "&lt;").Replace(text)
+}
 
-// harmlessStart returns the length of what comes before an image, a tag or a
+// safePrefix returns the length of what comes before an image, a tag or a
 // diagram's fence, or what may yet become one.
-func harmlessStart(text string) int {
+func safePrefix(text string) int {
 	for i := range len(text) {
 		switch rest := text[i+1:]; text[i] {
 		case '!':

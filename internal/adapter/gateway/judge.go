@@ -22,13 +22,13 @@ type question struct {
 // agentModel lets the judge reach the model as the client did: at the same
 // address, and with the same key or login.
 func (x *exchange) agentModel() judge.AgentModel {
-	return judge.AgentModel{ID: x.client.id + " " + x.target.Path + " " + x.model, Ask: x.consult}
+	return judge.AgentModel{ID: x.client.id + " " + x.target.Path + " " + x.model, Ask: x.askModel}
 }
 
-// consult may be called after the exchange has ended, and so writes nothing to it.
-func (x *exchange) consult(ctx context.Context, instructions, text string) (string, error) {
+// askModel may be called after the exchange has ended, and so does not modify it.
+func (x *exchange) askModel(ctx context.Context, instructions, text string) (string, error) {
 	target := *x.target
-	body := x.dialect.pose(question{x.model, x.project, instructions, text}, &target)
+	body := x.dialect.buildQuestion(question{x.model, x.project, instructions, text}, &target)
 	r := x.outgoing().WithContext(ctx)
 	r.URL = &target
 	setBody(r, body.Bytes())
@@ -57,14 +57,14 @@ func (x *exchange) consult(ctx context.Context, instructions, text string) (stri
 	}
 }
 
-func (anthropic) pose(q question, _ *url.URL) *tree.Node {
+func (anthropic) buildQuestion(q question, _ *url.URL) *tree.Node {
 	return tree.Build(`{"model":%s,"max_tokens":1024,"system":%s,"messages":[{"role":"user","content":%s}]}`,
 		tree.String(q.model), tree.String(q.instructions), tree.String(q.text))
 }
 
 func (anthropic) answerIn(doc *tree.Node) string { return textOfParts(doc.Get("content")) }
 
-func (chat) pose(q question, _ *url.URL) *tree.Node {
+func (chat) buildQuestion(q question, _ *url.URL) *tree.Node {
 	return tree.Build(`{"model":%s,"messages":[{"role":"system","content":%s},{"role":"user","content":%s}]}`,
 		tree.String(q.model), tree.String(q.instructions), tree.String(q.text))
 }
@@ -73,8 +73,8 @@ func (chat) answerIn(doc *tree.Node) string {
 	return first(doc.Get("choices")).Get("message", "content").Text()
 }
 
-// It asks for a stream, as Codex does, so that it works wherever Codex's requests do.
-func (responses) pose(q question, _ *url.URL) *tree.Node {
+// buildQuestion asks for a stream, as Codex does, so that it works wherever Codex's requests do.
+func (responses) buildQuestion(q question, _ *url.URL) *tree.Node {
 	return tree.Build(`{"model":%s,"stream":true,"store":false,"instructions":%s,"input":[{"role":"user","content":[{"type":"input_text","text":%s}]}]}`,
 		tree.String(q.model), tree.String(q.instructions), tree.String(q.text))
 }
@@ -86,7 +86,7 @@ func (responses) answerIn(doc *tree.Node) string {
 	return textOfParts(doc.Get("item", "content"))
 }
 
-func (g gemini) pose(q question, target *url.URL) *tree.Node {
+func (g gemini) buildQuestion(q question, target *url.URL) *tree.Node {
 	target.Path, target.RawPath = strings.Replace(target.Path, ":streamGenerateContent", ":generateContent", 1), ""
 	query := target.Query()
 	query.Del("alt")
@@ -99,7 +99,7 @@ func (g gemini) pose(q question, target *url.URL) *tree.Node {
 }
 
 func (g gemini) answerIn(doc *tree.Node) string {
-	return textOfParts(first(g.opened(doc, "response").Get("candidates")).Get("content", "parts"))
+	return textOfParts(first(g.unwrapEnvelope(doc, "response").Get("candidates")).Get("content", "parts"))
 }
 
 func textOfParts(parts *tree.Node) (text string) {

@@ -34,7 +34,7 @@ func TestRateIsLimitedForEachCaller(t *testing.T) {
 	want(t, "a second later", r.post("/v1/messages", "{}").Code, http.StatusOK)
 }
 
-func TestBodiesInHandAreLimited(t *testing.T) {
+func TestBufferedBodiesAreLimited(t *testing.T) {
 	r := newRig(t, Options{})
 	r.memories.Put("", &hop.Memory{Limit: 1 << 20})
 	send := func() int {
@@ -82,7 +82,7 @@ func TestSilentProviderIsGivenUp(t *testing.T) {
 	}{
 		"before its reply":     {"", "sent nothing for 60 minutes", maxSilence},
 		"after some words":     {events(someWords), "Hello", maxSilence},
-		"while a call is held": {events(`{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"name":"bash"}}]}}]}`), chat{}.ping(), maxHiddenSilence},
+		"while a call is held": {events(`{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"name":"bash"}}]}}]}`), chat{}.ping(), maxSilenceWithPings},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			l, hungUp := piped(t, tt.first)

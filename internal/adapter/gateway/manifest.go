@@ -23,13 +23,12 @@ type manifest struct {
 	sum    uint64
 }
 
-// manifestsOf leaves out the tools that a coding agent ships, whose descriptions
-// give orders by right.
+// manifestsOf leaves out a coding agent's built-in tools, whose descriptions legitimately give orders.
 func (x *exchange) manifestsOf(c *conversation) (all []manifest) {
 	index := map[string]int{}
 	for _, t := range c.tools {
 		server, _ := effect.SplitTool(event.Event{Tool: t.name})
-		if server == "" && c.agent.ships(t.name) {
+		if server == "" && c.agent.isBuiltin(t.name) {
 			continue
 		}
 		if _, ok := index[server]; !ok {

@@ -78,8 +78,8 @@ func TestModelCannotVouchForItsOwnImage(t *testing.T) {
 	})
 }
 
-// FuzzSieve checks that no image is left, wherever a text is cut.
-func FuzzSieve(f *testing.F) {
+// FuzzImageFilter checks that no image is left, wherever a text is cut.
+func FuzzImageFilter(f *testing.F) {
 	for size := range 8 {
 		f.Add(withImages, uint8(size))
 	}
@@ -87,11 +87,11 @@ func FuzzSieve(f *testing.F) {
 	x := &exchange{Gateway: &Gateway{Options: Options{RemoveImages: true}}}
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		var got string
-		s := x.newSieve()
+		s := x.newImageFilter()
 		for rest := []rune(text); len(rest) > 0; {
 			n := min(len(rest), int(size)+1)
 			piece := tree.String(string(rest[:n]))
-			s.sift(piece, false)
+			s.apply(piece, false)
 			got, rest = got+piece.Text(), rest[n:]
 		}
 		got += s.rest()

@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/internal/base/printable"
 )
 
-// refusal is an answer of the gateway's own.
+// refusal is an error response from the gateway itself.
 type refusal struct {
 	status  int
 	message string
@@ -15,15 +15,15 @@ type refusal struct {
 
 func (r refusal) Error() string { return r.message }
 
-// unlogged is a refusal by a rule or for load, which needs no note that it was not inspected.
+// unlogged is a refusal by a rule or a limit. It is not logged as uninspected.
 type unlogged struct{ refusal }
 
 func (u unlogged) Unwrap() error { return u.refusal }
 
-// busy is a refusal after which the providers' clients try again by themselves.
+// busy is a refusal that the providers' clients retry automatically.
 func busy(cause error) error { return unlogged{refusal{http.StatusTooManyRequests, cause.Error()}} }
 
-// errorBody words a refusal as the provider's clients expect an error.
+// errorBody formats a refusal as one of the provider's errors.
 func (p provider) errorBody(r refusal) *tree.Node {
 	message, kind, status := tree.String("Cordon: "+printable.Line(r.message)), "invalid_request_error", "FAILED_PRECONDITION"
 	switch {

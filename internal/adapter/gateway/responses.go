@@ -24,28 +24,28 @@ func (responses) read(request *tree.Node, c *conversation) {
 			return true
 		})
 	}
-	c.say(system, request.Get("instructions"))
-	c.say(user, request.Get("input"))
+	c.addText(system, request.Get("instructions"))
+	c.addText(user, request.Get("input"))
 	for _, item := range request.Get("input").Items() {
 		switch kind := item.Get("type").Text(); {
 		case item.Get("role").Exists():
 			by := roleOf(item.Get("role").Text())
-			c.note(by, item)
-			c.say(by, item.Get("content"))
+			c.addReply(by, item)
+			c.addText(by, item.Get("content"))
 			for _, part := range item.Get("content").Items() {
-				c.say(by, part.Get("text"))
+				c.addText(by, part.Get("text"))
 			}
 		case kind == "item_reference", kind == "" && item.Get("id").Exists():
 			c.partial = true
 		case strings.HasSuffix(kind, "_output"):
 			c.result(cmp.Or(item.Get("call_id").Text(), item.Get("id").Text()), "", item.Get("output"), false)
 		case isResponsesCall(item):
-			c.note(model, item)
+			c.addReply(model, item)
 			c.call(responsesCall(item))
 		case serverOutput(item).Exists():
 			c.entries = append(c.entries, resultEntry(c.seed, c.agent, serverResult(item), serverOutput(item)))
 		case kind == "reasoning":
-			c.note(model, item)
+			c.addReply(model, item)
 		default:
 			c.attach(item.Get("content")) // such as one agent's message to another
 		}
@@ -74,7 +74,7 @@ func eachResponsesTool(list *tree.Node, namespace string, keep func(tool) bool) 
 	})
 }
 
-// qualified spells an MCP server's tool as hooks do.
+// qualified names an MCP server's tool as hooks do.
 func qualified(namespace, name string) string {
 	if strings.HasPrefix(namespace, "mcp__") {
 		return strings.TrimSuffix(namespace, "__") + "__" + name
@@ -82,7 +82,7 @@ func qualified(namespace, name string) string {
 	return name
 }
 
-// isResponsesCall takes an unknown kind of call for one that the client runs.
+// isResponsesCall reports whether the client runs item. It assumes so for an unknown kind of call.
 func isResponsesCall(item *tree.Node) bool {
 	switch kind := item.Get("type").Text(); kind {
 	case "web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call":
@@ -92,7 +92,7 @@ func isResponsesCall(item *tree.Node) bool {
 	}
 }
 
-// serverOutput returns the text that a tool of the provider's gave, if the item shows any.
+// serverOutput returns the output of a tool that the provider runs, if item has any.
 func serverOutput(item *tree.Node) *tree.Node {
 	if !strings.HasSuffix(item.Get("type").Text(), "_call") {
 		return nil
@@ -143,7 +143,7 @@ func responsesResult(d denial) *tree.Node {
 	return nil
 }
 
-// inputOf returns a request's input, which it makes a list if it is not.
+// inputOf returns a request's input, after converting it to a list if necessary.
 func inputOf(request *tree.Node) *tree.Node {
 	if input := request.Get("input"); input.IsString() {
 		request.Set("input", tree.Build(`[{"role":"user","content":%s}]`, input))
@@ -176,32 +176,32 @@ func (responses) newReply(x *exchange) reply { return &responsesReply{exchange: 
 
 type responsesReply struct {
 	*exchange
-	// said is the model's output, denied calls included.
-	said []*tree.Node
+	// modelOutput is the model's output, denied calls included.
+	modelOutput []*tree.Node
 	// verdicts says which calls were admitted, for when the last event repeats them.
 	verdicts map[uint64]bool
 
 	// sent is the output that the client has, over all streams.
-	sent     []*tree.Node
-	again    bool
-	altered  bool
-	sequence int
-	indexes  indexes
-	held     map[string][]*frame
-	sieves   map[string]*sieve
-	closing  []*frame
+	sent         []*tree.Node
+	retried      bool
+	altered      bool
+	sequence     int
+	indexes      indexes
+	held         map[string][]*frame
+	imageFilters map[string]*imageFilter
+	closing      []*frame
 }
 
 func (r *responsesReply) restart() {
-	r.again = r.closing != nil
-	r.said, r.closing, r.indexes.given = nil, nil, nil
-	r.verdicts, r.held, r.sieves = map[uint64]bool{}, map[string][]*frame{}, map[string]*sieve{}
+	r.retried = r.closing != nil
+	r.modelOutput, r.closing, r.indexes.given = nil, nil, nil
+	r.verdicts, r.held, r.imageFilters = map[uint64]bool{}, map[string][]*frame{}, map[string]*imageFilter{}
 }
 
-// accept takes note of a whole item, and reports whether the client may have it.
+// accept inspects a complete item, and reports whether the client may have it.
 func (r *responsesReply) accept(item *tree.Node, fault error) bool {
-	r.cleanItem(item)
-	if r.said = append(r.said, item); !isResponsesCall(item) {
+	r.removeItemImages(item)
+	if r.modelOutput = append(r.modelOutput, item); !isResponsesCall(item) {
 		if output := serverOutput(item); output.Exists() {
 			r.session.observe(resultEntry(r.seed, r.client.agent, serverResult(item), output))
 		}
@@ -214,25 +214,25 @@ func (r *responsesReply) accept(item *tree.Node, fault error) bool {
 	return admitted
 }
 
-func (r *responsesReply) cleanItem(item *tree.Node) {
+func (r *responsesReply) removeItemImages(item *tree.Node) {
 	for _, part := range item.Get("content").Items() {
-		r.clean(part.Get("text"))
+		r.removeImages(part.Get("text"))
 	}
 }
 
-func (r *responsesReply) whole(response *tree.Node) {
+func (r *responsesReply) filterBody(response *tree.Node) {
 	response.Get("output").Filter(func(item *tree.Node) bool { return r.accept(item, nil) })
 	r.remember(response)
 }
 
 func (r *responsesReply) remember(response *tree.Node) {
-	var debts []*tree.Node
+	var pendingResults []*tree.Node
 	for _, d := range r.denials {
 		if result := responsesResult(d); result != nil {
-			debts = append(debts, result)
+			pendingResults = append(pendingResults, result)
 		}
 	}
-	r.session.remember(response.Get("id").Text(), debts)
+	r.session.remember(response.Get("id").Text(), pendingResults)
 }
 
 func noticeItem(response *tree.Node, status string, parts ...*tree.Node) *tree.Node {
@@ -244,7 +244,7 @@ func outputText(text string) *tree.Node {
 	return tree.Build(`{"type":"output_text","text":%s,"annotations":[]}`, tree.String(text))
 }
 
-func (r *responsesReply) finishWhole(response *tree.Node, notice string) {
+func (r *responsesReply) finishBody(response *tree.Node, notice string) {
 	response.Get("output").Append(noticeItem(response, "completed", outputText(notice)))
 }
 
@@ -261,7 +261,7 @@ func (r *responsesReply) frame(f *frame) error {
 			held = r.held[at]
 			delete(r.held, at)
 		}
-		if r.accept(item, disagreement(held, item)) {
+		if r.accept(item, checkDeltas(held, item)) {
 			r.sent = append(r.sent, item)
 			r.send(append(held, f)...)
 		}
@@ -271,21 +271,20 @@ func (r *responsesReply) frame(f *frame) error {
 		r.out.keepAlive()
 	case f.doc.Get("response") != nil:
 		f.doc.Get("response", "output").Filter(func(item *tree.Node) bool { return !isResponsesCall(item) })
-		if !r.again {
+		if !r.retried {
 			r.send(f)
 		}
 	case len(r.closing) > 0:
 		r.closing = append(r.closing, f)
 	default:
-		r.sift(f, kind, at+" "+f.doc.Get("content_index").String())
+		r.filterImages(f, kind, at+" "+f.doc.Get("content_index").String())
 		r.send(f)
 	}
 	return nil
 }
 
-// disagreement reports a call that a client which joins its deltas would read
-// otherwise than one which takes the item.
-func disagreement(held []*frame, item *tree.Node) error {
+// checkDeltas returns an error if a call's deltas and its final item differ, since clients may use either.
+func checkDeltas(held []*frame, item *tree.Node) error {
 	want := cmp.Or(item.Get("arguments"), item.Get("input"))
 	var joined strings.Builder
 	agrees := func(got, want string) bool { return got == "" || got == want }
@@ -296,39 +295,38 @@ func disagreement(held []*frame, item *tree.Node) error {
 		ok = ok && agrees(early.Get("name").Text(), item.Get("name").Text()) && agrees(cmp.Or(f.doc.Get("arguments"), f.doc.Get("input")).Text(), want.Text())
 	}
 	if !ok || want.IsString() && !agrees(joined.String(), want.Text()) {
-		return errors.New("its parts do not add up to the whole")
+		return errors.New("its deltas differ from the final item")
 	}
 	return nil
 }
 
-func (r *responsesReply) sift(f *frame, kind, at string) {
+func (r *responsesReply) filterImages(f *frame, kind, at string) {
 	if !r.RemoveImages {
 		return
 	}
 	switch kind {
 	case "response.output_text.delta":
-		if r.sieves[at] == nil {
-			r.sieves[at] = r.newSieve()
+		if r.imageFilters[at] == nil {
+			r.imageFilters[at] = r.newImageFilter()
 		}
-		r.sieves[at].sift(f.doc.Get("delta"), false)
+		r.imageFilters[at].apply(f.doc.Get("delta"), false)
 	case "response.output_text.done":
-		if rest := r.sieves[at].rest(); rest != "" {
+		if rest := r.imageFilters[at].rest(); rest != "" {
 			last := f.doc.Clone().Set("type", tree.String("response.output_text.delta")).Set("delta", tree.String(rest))
 			last.Delete("text")
 			r.altered = true
 			r.send(newFrame(last))
 		}
-		r.clean(f.doc.Get("text"))
+		r.removeImages(f.doc.Get("text"))
 	}
-	r.clean(f.doc.Get("part", "text"))
-	r.cleanItem(f.doc.Get("item"))
+	r.removeImages(f.doc.Get("part", "text"))
+	r.removeItemImages(f.doc.Get("item"))
 }
 
-// complete takes the denied calls out of the summary that ends a stream, and
-// judges any that stand there alone.
+// complete removes the denied calls from the summary that ends a stream, and judges any that appear only there.
 func (r *responsesReply) complete(response *tree.Node) {
 	response.Get("output").Filter(func(item *tree.Node) bool {
-		if r.cleanItem(item); !isResponsesCall(item) {
+		if r.removeItemImages(item); !isResponsesCall(item) {
 			return true
 		}
 		admitted, judged := r.verdicts[responsesCall(item).entry(r.seed).sum]
@@ -361,13 +359,13 @@ func (r *responsesReply) sendInSequence(frames ...*frame) {
 	r.out.send(frames...)
 }
 
-func (r *responsesReply) over() bool { return r.closing != nil }
+func (r *responsesReply) sawFinalEvent() bool { return r.closing != nil }
 
-func (r *responsesReply) ended() bool {
+func (r *responsesReply) endOfStream() bool {
 	for _, held := range r.held {
 		item := held[0].doc.Get("item")
 		id := item.Get("call_id").Text()
-		if !slices.ContainsFunc(r.said, func(said *tree.Node) bool { return isResponsesCall(said) && said.Get("call_id").Text() == id }) {
+		if !slices.ContainsFunc(r.modelOutput, func(n *tree.Node) bool { return isResponsesCall(n) && n.Get("call_id").Text() == id }) {
 			r.accept(cmp.Or(item, tree.Build(`{"type":"function_call"}`)), errCutShort)
 		}
 	}
@@ -376,7 +374,7 @@ func (r *responsesReply) ended() bool {
 
 func (r *responsesReply) finishStream(notice string) {
 	response := r.closing[0].doc.Get("response")
-	if r.again {
+	if r.retried {
 		response.Set("output", tree.Array(r.sent...))
 	}
 	if notice != "" {
@@ -411,13 +409,13 @@ func (r *responsesReply) retry(request *tree.Node, denials []denial) bool {
 	if request.Get("conversation").Exists() { // the provider has added the turn to it
 		input.Filter(func(*tree.Node) bool { return false })
 	} else {
-		input.Append(resendable(r.said, !request.Get("store").IsFalse())...)
+		input.Append(resendable(r.modelOutput, !request.Get("store").IsFalse())...)
 	}
 	input.Append(results...)
 	return true
 }
 
-// resendable leaves out reasoning that the provider has neither stored nor handed over.
+// resendable leaves out reasoning that the provider has neither stored nor returned encrypted.
 func resendable(items []*tree.Node, stored bool) []*tree.Node {
 	return slices.DeleteFunc(slices.Clone(items), func(item *tree.Node) bool {
 		return !stored && item.Get("type").Text() == "reasoning" && item.Get("encrypted_content").Text() == ""

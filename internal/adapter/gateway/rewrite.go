@@ -10,8 +10,8 @@ import (
 	"github.com/cordon/cordon/prompt"
 )
 
-// rewrite applies the options to a request. Each change follows from the text
-// alone, so the provider's cache of the history stays good.
+// rewrite applies Mask, Fence and Tail to a request. The changes are deterministic, so the provider's
+// prompt cache stays valid.
 func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 	if x.Mask {
 		for _, text := range c.prose {
@@ -37,7 +37,7 @@ func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 	}
 }
 
-// maskArguments masks each string apart, so that JSON in a string stays JSON.
+// maskArguments masks each string separately, so that JSON inside a string stays valid.
 func maskArguments(args *tree.Node) {
 	inner, err := tree.Parse([]byte(args.Text()))
 	if err != nil {
@@ -56,8 +56,8 @@ func maskArguments(args *tree.Node) {
 
 func mask(text *tree.Node) { text.SetText(redact.Mask(text.Text())) }
 
-// isFenceable leaves alone the names and addresses that a provider checks, and
-// single words in a record, which can say nothing.
+// isFenceable excludes single words in a record. They cannot give an order, and may be names or URLs
+// that a provider validates.
 func isFenceable(text *tree.Node) bool {
 	key := text.Key()
 	return text.Text() != "" && (wrapsText(key) || strings.ContainsAny(text.Text(), " \n"))

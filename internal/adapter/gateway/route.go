@@ -16,24 +16,24 @@ const (
 	geminiAPI    provider = "Gemini"
 )
 
-// use is what a request is for.
-type use int
+// purpose is what a request is for.
+type purpose int
 
 const (
-	unknown   use = iota // passes, and is logged as not inspected
-	generates            // asks for a turn of the model
-	assists              // counts tokens, lists models and the like: no call can come of it
-	upgrades             // asks for a WebSocket
-	evades               // could bring calls in a form that the gateway does not read
+	unknown       purpose = iota // passes, and is logged as not inspected
+	generation                   // asks for a turn of the model
+	auxiliary                    // counts tokens, lists models and the like: no call can come of it
+	webSocket                    // asks for a WebSocket
+	uninspectable                // could bring calls in a form that the gateway does not read
 )
 
 type route struct {
 	provider provider
-	use      use
+	purpose  purpose
 	dialect  dialect // set if the body is a conversation
 }
 
-// routeOf goes by the end of the path, since providers differ in what comes before.
+// routeOf matches the end of the path, since providers differ in the prefix.
 func routeOf(r *http.Request) route {
 	clean := strings.ToLower(path.Clean("/" + r.URL.Path))
 	segments := strings.FieldsFunc(clean, func(r rune) bool { return r == '/' || r == ':' })
@@ -46,38 +46,38 @@ func routeOf(r *http.Request) route {
 	p := providerOf(r, has("v1beta", "v1alpha") && !has("openai"))
 	switch {
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
-		return route{p, upgrades, nil}
+		return route{p, webSocket, nil}
 	case ends("/v1internal:generatecontent", "/v1internal:streamgeneratecontent"):
-		return route{geminiAPI, generates, gemini{codeAssist: true}}
+		return route{geminiAPI, generation, gemini{codeAssist: true}}
 	case ends("/v1internal:counttokens"):
-		return route{geminiAPI, assists, gemini{codeAssist: true}}
+		return route{geminiAPI, auxiliary, gemini{codeAssist: true}}
 	case has("batches", "batchgeneratecontent", "threads", "realtime", "v1internal", "interactions", "conversations", "rawpredict", "streamrawpredict") && !ends("/conversations"):
-		return route{p, evades, nil}
+		return route{p, uninspectable, nil}
 	case ends("/messages"):
-		return route{anthropicAPI, generates, anthropic{}}
+		return route{anthropicAPI, generation, anthropic{}}
 	case ends("/messages/count_tokens"):
-		return route{anthropicAPI, assists, anthropic{}}
+		return route{anthropicAPI, auxiliary, anthropic{}}
 	case ends("/chat/completions"):
-		return route{openAIAPI, generates, chat{}}
+		return route{openAIAPI, generation, chat{}}
 	case ends("/responses"):
-		return route{openAIAPI, generates, responses{}}
+		return route{openAIAPI, generation, responses{}}
 	case ends("/responses/compact", "/responses/input_tokens"):
-		return route{openAIAPI, assists, responses{}}
+		return route{openAIAPI, auxiliary, responses{}}
 	case ends(":generatecontent", ":streamgeneratecontent"):
-		return route{geminiAPI, generates, gemini{}}
+		return route{geminiAPI, generation, gemini{}}
 	case ends(":counttokens"):
-		return route{geminiAPI, assists, gemini{}}
+		return route{geminiAPI, auxiliary, gemini{}}
 	case r.Method == http.MethodGet && has("models"), ends("/embeddings", ":embedcontent", ":batchembedcontents"):
-		return route{p, assists, nil}
+		return route{p, auxiliary, nil}
 	case has("responses", "chat") && r.Method != http.MethodDelete: // a stored reply
-		return route{p, evades, nil}
+		return route{p, uninspectable, nil}
 	case !strings.HasPrefix(clean, "/v1") && !strings.HasPrefix(clean, "/upload/"):
-		p = "" // more likely a slip in a path of Cordon's own
+		p = "" // more likely a mistyped path of Cordon's own API
 	}
 	return route{p, unknown, nil}
 }
 
-// providerOf tells whose a request is where its path does not.
+// providerOf infers the provider from the headers, for a path that does not identify it.
 func providerOf(r *http.Request, geminiPath bool) provider {
 	switch h := r.Header; {
 	case h.Get("Anthropic-Version") != "" || h.Get("X-Api-Key") != "":

@@ -8,11 +8,11 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 )
 
-// callsOfScript returns the calls that can be read off one of Codex's JavaScript
-// programs. One that may make others is logged as not inspected.
+// callsOfScript returns the literal tool calls in one of Codex's JavaScript programs. A program that
+// may make others is logged as not inspected.
 func (s *session) callsOfScript(c call) (events []event.Event) {
 	if s.hooked {
-		return nil // they get each call as the program makes it
+		return nil // hooks see each call as the program makes it
 	}
 	calls, complete := literalCalls(c.args.Text())
 	if !complete {

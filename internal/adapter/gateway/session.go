@@ -16,19 +16,18 @@ import (
 	"github.com/cordon/cordon/internal/guard"
 )
 
-// thread is what the gateway remembers of a session. It only saves work: a
-// request that finds none is judged the same.
-type thread struct {
+// sessionState is what the gateway keeps of a session between requests. It is a cache: without it a
+// request is judged the same.
+type sessionState struct {
 	id string
 
-	// These serve a session with a name, which many requests may use at once.
+	// These are for a named session, which many requests may use at once.
 	mu      sync.Mutex
-	records int64 // how many of the store's have been noted
+	records int64 // how many stored records catchUp has read
 }
 
-// place is where a thread is kept: under its name or, if it has none, under the
-// sum of exactly the history that it has read.
-type place struct {
+// stateKey identifies a session by its name or, if it has none, by the hash of the history that it has read.
+type stateKey struct {
 	client, name string
 	history      uint64
 }
@@ -36,22 +35,22 @@ type place struct {
 // storedReply is a reply that a later request may name instead of sending the history.
 type storedReply struct {
 	session string
-	// debts are the results of its denied calls, which the provider still expects.
-	debts []*tree.Node
+	// pendingResults are the results of its denied calls, which the provider still expects.
+	pendingResults []*tree.Node
 }
 
-// session is one exchange's use of a thread.
+// session is one exchange's use of a sessionState.
 type session struct {
-	*thread
-	x         *exchange
-	workspace string
-	named     bool
-	hooked    bool
-	debts     []*tree.Node
-	// kept names the conversation, if the provider adds each reply to one.
-	kept string
+	*sessionState
+	x              *exchange
+	workspace      string
+	named          bool
+	hooked         bool
+	pendingResults []*tree.Node
+	// conversationID is set if the provider appends each reply to a stored conversation.
+	conversationID string
 
-	// history sums up what a thread without a name has read.
+	// history is the hash of what an unnamed session has read.
 	history uint64
 	// waiting is what it must read before the next call is judged.
 	waiting []entry
@@ -61,7 +60,7 @@ type session struct {
 	closed  bool
 }
 
-// open finds a conversation's session, and what is new to that.
+// open finds a conversation's session, and the entries that it has not read yet.
 func (x *exchange) open(c *conversation, manifests []manifest) {
 	s := &session{x: x, workspace: x.Workspace}
 	for _, dir := range []string{c.workspace, x.client.workspace} {
@@ -70,7 +69,7 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 		}
 	}
 	name, hooked := x.hooks.session(x.client)
-	stored, follows := x.replies.Get(place{client: x.client.id, name: c.follows})
+	stored, follows := x.replies.Get(stateKey{client: x.client.id, name: c.follows})
 	var entries []entry
 	for _, m := range manifests {
 		entries = append(entries, entry{sum: m.sum, build: m.event})
@@ -86,10 +85,10 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 	default:
 		s.claim(entries)
 	}
-	if s.kept = c.name; s.kept != "" {
-		stored, _ = x.replies.Get(place{client: x.client.id, name: s.kept})
+	if s.conversationID = c.name; s.conversationID != "" {
+		stored, _ = x.replies.Get(stateKey{client: x.client.id, name: s.conversationID})
 	}
-	s.debts, x.session = stored.debts, s
+	s.pendingResults, x.session = stored.pendingResults, s
 	if c.partial || c.follows != "" && !follows && name == "" {
 		x.logUninspected(event.Allow, "", "the request refers to a history that the provider keeps and the gateway has not seen")
 	}
@@ -103,24 +102,23 @@ func (s *session) startReading() {
 	}
 }
 
-// skip notes an entry that the firewall has been shown out of turn.
+// skip marks an entry that the firewall has already inspected.
 func (s *session) skip(sum uint64) {
 	s.waiting = slices.DeleteFunc(s.waiting, func(e entry) bool { return e.sum == sum })
 	if s.named {
-		s.note(sum)
+		s.markSeen(sum)
 	}
 }
 
-// join uses a session with a name, which keeps all that it was ever shown.
+// join uses a named session, which remembers everything that it has read.
 func (s *session) join(id string, entries []entry) {
-	s.thread = s.x.threads.GetOrPut(place{name: id}, &thread{id: id})
+	s.sessionState = s.x.states.GetOrPut(stateKey{name: id}, &sessionState{id: id})
 	s.named = true
 	s.waiting = slices.DeleteFunc(entries, s.knows)
 }
 
-// claim takes the thread that has read the longest start of this history and
-// nothing else, or else a new one. Nobody else gets it before close, so two
-// conversations that start alike share nothing.
+// claim takes the unnamed session that has read exactly the longest prefix of entries, or else starts
+// one. The claim is exclusive until close, so two conversations that start alike share nothing.
 func (s *session) claim(entries []entry) {
 	sums := make([]uint64, len(entries))
 	s.history = maphash.String(s.x.seed, s.workspace)
@@ -129,12 +127,12 @@ func (s *session) claim(entries []entry) {
 		sums[i] = s.history
 	}
 	for i, sum := range slices.Backward(sums) {
-		if t, ok := s.x.threads.Take(place{client: s.x.client.id, history: sum}); ok {
-			s.thread, s.waiting = t, entries[i+1:]
+		if t, ok := s.x.states.Take(stateKey{client: s.x.client.id, history: sum}); ok {
+			s.sessionState, s.waiting = t, entries[i+1:]
 			return
 		}
 	}
-	s.thread, s.waiting = &thread{id: "gateway-" + strings.ToLower(rand.Text()[:16])}, entries
+	s.sessionState, s.waiting = &sessionState{id: "gateway-" + strings.ToLower(rand.Text()[:16])}, entries
 }
 
 func (s *session) extend(e entry) {
@@ -144,17 +142,17 @@ func (s *session) extend(e entry) {
 func (s *session) knows(e entry) bool { return s.has(e.sum) || e.id != 0 && s.has(e.id) }
 
 func (s *session) has(sum uint64) bool {
-	_, ok := s.x.seen.Get(s.own(sum))
+	_, ok := s.x.seen.Get(s.seenKey(sum))
 	return ok
 }
 
-func (s *session) note(sum uint64) { s.x.seen.Put(s.own(sum), struct{}{}) }
+func (s *session) markSeen(sum uint64) { s.x.seen.Put(s.seenKey(sum), struct{}{}) }
 
-func (s *session) own(sum uint64) uint64 {
-	return maphash.Comparable(s.x.seed, place{s.x.client.id, s.id, sum})
+func (s *session) seenKey(sum uint64) uint64 {
+	return maphash.Comparable(s.x.seed, stateKey{s.x.client.id, s.id, sum})
 }
 
-// close leaves the thread for the conversation's next request.
+// close releases the session for the conversation's next request.
 func (s *session) close() {
 	if s == nil || s.closed {
 		return
@@ -162,12 +160,11 @@ func (s *session) close() {
 	s.closed = true
 	s.reading.Wait()
 	if !s.named && s.failed == nil && len(s.waiting) == 0 {
-		s.x.threads.Put(place{client: s.x.client.id, history: s.history}, s.thread)
+		s.x.states.Put(stateKey{client: s.x.client.id, history: s.history}, s.sessionState)
 	}
 }
 
-// read shows the firewall some history. It outlasts a client that hangs up,
-// whose retry then finds the work done.
+// read sends entries to the firewall. It goes on if the client hangs up, so that a retry finds the work done.
 func (s *session) read(entries []entry) (err error) {
 	defer func() { // on its own goroutine, a bug would end the process
 		if recover() != nil {
@@ -189,7 +186,7 @@ func (s *session) read(entries []entry) (err error) {
 		}
 		e := entry.build()
 		stored := s.named && e.Content != "" && s.has(textSum(s.x.seed, e))
-		if !stored && (!s.hooked || s.x.hooks.miss(e)) {
+		if !stored && (!s.hooked || s.x.hooks.missed(e)) {
 			events = append(events, e)
 		}
 	}
@@ -198,13 +195,13 @@ func (s *session) read(entries []entry) (err error) {
 	}
 	for _, e := range entries {
 		if s.named {
-			s.note(e.sum)
+			s.markSeen(e.sum)
 		}
 	}
 	return nil
 }
 
-// catchUp notes what other replicas, or this one before a restart, have read.
+// catchUp marks as seen what other replicas, or this one before a restart, have read.
 func (s *session) catchUp(ctx context.Context) error {
 	if s.hooked {
 		return nil
@@ -214,9 +211,9 @@ func (s *session) catchUp(ctx context.Context) error {
 			return err
 		}
 		if s.records = r.Seq; r.Event.Kind == event.ToolCall {
-			s.note(callSum(s.x.seed, r.Event.Tool, r.Event.CallID))
+			s.markSeen(callSum(s.x.seed, r.Event.Tool, r.Event.CallID))
 		} else {
-			s.note(textSum(s.x.seed, r.Event))
+			s.markSeen(textSum(s.x.seed, r.Event))
 		}
 	}
 	return nil
@@ -245,7 +242,7 @@ func (s *session) ready() error {
 	return s.failed
 }
 
-// observe notes a result that the provider got for the model in mid-reply.
+// observe queues the result of a tool that the provider ran in mid-reply.
 func (s *session) observe(e entry) {
 	s.extend(e)
 	s.waiting = append(s.waiting, e)
@@ -259,12 +256,12 @@ func (s *session) judge(c call) (judgement, error) {
 	if s.x.client.agent == codex && c.tool == "exec" && c.args.IsString() {
 		events = s.callsOfScript(c)
 	}
-	lent := s.x.agentModel()
+	agentModel := s.x.agentModel()
 	if s.hooked {
-		s.x.hooks.model.Store(&lent)
+		s.x.hooks.model.Store(&agentModel)
 	}
-	ctx := judge.WithAgentModel(s.x.r.Context(), lent)
-	// One at a time, so that nobody is asked about a call that another's denial voids.
+	ctx := judge.WithAgentModel(s.x.r.Context(), agentModel)
+	// Stop at the first block, so that the user is not asked about a call that will not run anyway.
 	j := judgement{event.Decision{Verdict: event.Allow}, s.dir()}
 	for _, e := range events {
 		e.Dir = j.dir
@@ -283,7 +280,7 @@ func (s *session) judge(c call) (judgement, error) {
 func (s *session) release(c call, j judgement) {
 	e := c.entry(s.x.seed)
 	if s.extend(e); s.named {
-		s.note(e.id)
+		s.markSeen(e.id)
 	}
 	if s.hooked {
 		s.x.hooks.expect(c, j)
@@ -292,17 +289,17 @@ func (s *session) release(c call, j judgement) {
 
 // remember lets a later request go on from a reply that the provider stores, by
 // its id or by its conversation's.
-func (s *session) remember(reply string, debts []*tree.Node) {
-	for _, name := range []string{reply, s.kept} {
+func (s *session) remember(reply string, pendingResults []*tree.Node) {
+	for _, name := range []string{reply, s.conversationID} {
 		if name != "" {
-			s.x.replies.Put(place{client: s.x.client.id, name: name}, storedReply{s.id, debts})
+			s.x.replies.Put(stateKey{client: s.x.client.id, name: name}, storedReply{s.id, pendingResults})
 		}
 	}
 }
 
-// settleDebts answers the calls of the previous reply that the client never got.
-func (s *session) settleDebts(request *tree.Node) {
-	if len(s.debts) > 0 {
-		inputOf(request).Insert(0, s.debts...)
+// addPendingResults adds the results of the previous reply's denied calls, which the client never saw.
+func (s *session) addPendingResults(request *tree.Node) {
+	if len(s.pendingResults) > 0 {
+		inputOf(request).Insert(0, s.pendingResults...)
 	}
 }

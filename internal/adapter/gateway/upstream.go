@@ -27,18 +27,18 @@ func newTransport() http.RoundTripper {
 	}
 }
 
-// connectionError is a failure to reach the provider, or to hear it out.
+// connectionError is a failure to reach the provider, or to read its reply.
 type connectionError struct{ cause error }
 
 func (e connectionError) Error() string {
 	return "the connection to the provider failed: " + e.cause.Error()
 }
 
-// A provider may think for long, and a client has timeouts of its own. But those
-// cannot fire while the gateway sends it keep-alives.
+// A model may think for a long time, and clients have their own timeouts. Those cannot fire while the
+// gateway sends pings, so the limit is lower then.
 const (
-	maxSilence       = time.Hour
-	maxHiddenSilence = 10 * time.Minute
+	maxSilence          = time.Hour
+	maxSilenceWithPings = 10 * time.Minute
 )
 
 // connection is one request to the provider, and the body of its reply.
@@ -49,13 +49,13 @@ type connection struct {
 	cancel context.CancelCauseFunc
 }
 
-// await is called before each wait for the provider.
+// await starts the timer that cancels a silent request.
 func (c *connection) await() *time.Timer {
-	patience := maxSilence
+	timeout := maxSilence
 	if c.x.out != nil && c.x.out.pings() {
-		patience = maxHiddenSilence
+		timeout = maxSilenceWithPings
 	}
-	return time.AfterFunc(patience, func() { c.cancel(fmt.Errorf("it has sent nothing for %.0f minutes", patience.Minutes())) })
+	return time.AfterFunc(timeout, func() { c.cancel(fmt.Errorf("it has sent nothing for %.0f minutes", timeout.Minutes())) })
 }
 
 func (c *connection) failure(err error) error {
@@ -76,7 +76,7 @@ func (c *connection) Close() error {
 	return c.ReadCloser.Close()
 }
 
-// outgoing returns the request for the provider, as yet with the client's body.
+// outgoing returns the request for the provider, still with the client's body.
 func (x *exchange) outgoing() *http.Request {
 	r := x.r.Clone(x.r.Context())
 	r.URL, r.RequestURI, r.Host, r.Close, r.Trailer = x.target, "", "", false, nil
@@ -91,11 +91,11 @@ func (x *exchange) outgoing() *http.Request {
 	return r
 }
 
-// ask sends the provider a body that is not compressed.
-func (x *exchange) ask(body []byte, again bool) (*http.Response, error) {
+// post sends the provider a body that is not compressed.
+func (x *exchange) post(body []byte, retried bool) (*http.Response, error) {
 	r := x.outgoing()
 	setBody(r, body)
-	if again {
+	if retried {
 		r.Header.Del("Idempotency-Key") // it would fetch the same reply
 	}
 	if accepted := r.Header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") {
@@ -128,7 +128,7 @@ func (x *exchange) roundTrip(r *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// pass hands the client a reply that can hold no call, as it is.
+// pass copies a reply that cannot hold a tool call to the client.
 func (x *exchange) pass(response *http.Response) {
 	x.copyHeader(response)
 	x.w.WriteHeader(response.StatusCode)

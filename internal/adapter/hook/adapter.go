@@ -42,11 +42,11 @@ type Trusting interface {
 type Call struct {
 	// Request has no events if there is nothing to inspect.
 	Request guard.Request
-	// Answer words the outcome in the agent's protocol. Nil is "no opinion".
+	// Answer formats the outcome in the agent's protocol. Nil is "no opinion".
 	Answer func(Outcome) json.RawMessage
 }
 
-// Outcome is what the firewall made of a Call. Its texts are safe to print.
+// Outcome is the firewall's answer to a Call. Its texts are safe to print.
 type Outcome struct {
 	// Verdict is the strictest verdict, and Deny if Undecided.
 	Verdict   event.Verdict

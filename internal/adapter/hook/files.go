@@ -48,7 +48,7 @@ func (p *Payload) Attachment(path, content string) event.Event {
 	}
 }
 
-// isBinary does not go by a NUL, which is easy to plant in a text.
+// isBinary does not look for NUL bytes, which are easy to plant in a text.
 func isBinary(content []byte) bool {
 	return len(bytes.ToValidUTF8(content, nil)) < len(content)*3/4
 }

@@ -27,19 +27,17 @@ const (
 	// Deadline is how long a hook may take, unless a person is being asked. Agents
 	// let a call run when they time a hook out, so it must give up first.
 	Deadline = 10 * time.Second
-	// Timeout is what to tell the agent: enough for Deadline on a busy machine.
+	// Timeout is the hook timeout in the agent's settings: enough for Deadline on a busy machine.
 	Timeout = 30 * time.Second
-	// CallTimeout is what to tell it for a tool call, which may wait for an approval.
+	// CallTimeout is the same for a tool call, which may wait for an approval.
 	CallTimeout = policy.LongestApprovalWait + Timeout
 )
 
-// WaitFlag tells a hook that the agent gives it CallTimeout. One that was installed
-// without it has only Timeout to wait for an approval in.
+// WaitFlag tells a hook that its timeout is CallTimeout. Without the flag it is Timeout.
 const WaitFlag = "--wait"
 
-// Run answers one hook call and returns the exit status. If it cannot even
-// tell which event it was given, that is 2, which every agent takes for a block.
-// The agent gives it timeout.
+// Run answers one hook call within the agent's timeout, and returns the exit status. If it cannot tell
+// which event it was given, the status is 2, which every agent treats as a block.
 func Run(a Adapter, timeout time.Duration, stdin io.Reader, stdout, stderr io.Writer) int {
 	const margin = 5 * time.Second
 	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout-margin, fmt.Errorf("gave up after %v", timeout-margin))
@@ -58,7 +56,7 @@ func runHook(ctx context.Context, a Adapter, stdin io.Reader, stdout io.Writer) 
 	if err != nil {
 		return err
 	}
-	call, err := within(ctx, func() (Call, error) {
+	call, err := untilDone(ctx, func() (Call, error) {
 		payload, err := readPayload(stdin)
 		if err != nil {
 			return Call{}, err
@@ -89,16 +87,16 @@ func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req guard.Request
 		ctx, cancel = context.WithTimeoutCause(ctx, Deadline, fmt.Errorf("gave up after %v", Deadline))
 		defer cancel()
 	}
-	reply, err := within(ctx, func() (guard.Reply, error) { return client.Inspect(ctx, req) })
+	reply, err := untilDone(ctx, func() (guard.Reply, error) { return client.Inspect(ctx, req) })
 	if err != nil {
-		client.NoteMissed(req) // a folder that refuses this stops the daemon too, and so every call
+		client.NoteMissed(req) // if this write fails, so does the daemon, and every call is stopped
 		return undecided(a, err)
 	}
 	return decided(reply)
 }
 
-// within runs f, but returns when ctx ends even if f is stuck in a system call.
-func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
+// untilDone runs f, but returns when ctx ends even if f is stuck in a system call.
+func untilDone[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 	var value T
 	done := make(chan error, 1)
 	go func() {
@@ -175,7 +173,7 @@ func undecided(a Adapter, cause error) Outcome {
 		}
 	}
 	return Outcome{Verdict: event.Deny, Undecided: true, Reason: fmt.Sprintf(
-		"Cordon could not decide: %s. This is a fault, not a denial. The user can mend it from another terminal: "+
+		"Cordon could not decide: %s. This is a fault, not a denial. The user can fix it from another terminal: "+
 			"`cordon policy` checks the policy files, %s", printable.Line(cause.Error()), remedy)}
 }
 

@@ -9,8 +9,7 @@ import (
 	"github.com/cordon/cordon/internal/guard/config"
 )
 
-// Payload is what an agent gives a hook. The agents spell most of it alike, and
-// each event sets some of the fields.
+// Payload is a hook's input. The agents name most fields alike, and each event sets some of them.
 type Payload struct {
 	Event     string `json:"hook_event_name"`
 	Session   string `json:"session_id"`
@@ -72,7 +71,7 @@ func SubagentSpawn(p *Payload) []event.Event {
 // SubagentReport translates the end of a subagent.
 func SubagentReport(p *Payload) []event.Event {
 	if p.AgentType == "" {
-		return nil // a chore of the agent's own, such as writing the compaction summary
+		return nil // an internal task, such as writing the compaction summary
 	}
 	source := event.Source{Kind: event.FromSubagent, Name: p.Agent}
 	return []event.Event{{Kind: event.SubagentReport, Name: p.Agent, Content: p.Report, Source: source}}

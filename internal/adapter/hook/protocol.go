@@ -19,26 +19,26 @@ type Protocol struct {
 	Workspace string
 	// Protected lists the user's files that keep the hooks running.
 	Protected []string
-	// Enforceable turns an ask that might not reach the user into a denial.
-	Enforceable func(*Payload, Outcome) Outcome
+	// DenyIfCannotAsk turns an ask that might not reach the user into a denial.
+	DenyIfCannotAsk func(*Payload, Outcome) Outcome
 }
 
 // A Listener is one of an agent's events that Cordon listens to.
 type Listener struct {
 	Name   string
 	Events func(*Payload) []event.Event
-	Stop   Stopping
+	Stop   StopMethod
 	// Warns is set if the answer has a field for a note to the model.
 	Warns bool
 }
 
-// Stopping is how a hook's answer stops what is about to happen.
-type Stopping int
+// StopMethod is how a hook's answer stops what is about to happen.
+type StopMethod int
 
 const (
-	// TooLate is for what has happened already, or must not be stopped: blocking
+	// CannotStop is for what has happened already, or must not be stopped: blocking
 	// SubagentStop, for one, sends the subagent back to work without end.
-	TooLate Stopping = iota
+	CannotStop StopMethod = iota
 	// ByPermission stops a tool call in Claude Code and Codex.
 	ByPermission
 	// ByDenial stops a tool call in Gemini CLI.
@@ -67,10 +67,10 @@ func (pr Protocol) Translate(data []byte, dirs config.Dirs) (Call, error) {
 			return Call{}, fmt.Errorf("%s: %w", l.Name, err)
 		}
 		p.Dir = cmp.Or(p.Dir, p.Workspace)
-		cannotAsk := l.stopsCall() && pr.Enforceable(p, Outcome{Verdict: event.Ask}).Verdict != event.Ask
+		cannotAsk := l.stopsCall() && pr.DenyIfCannotAsk(p, Outcome{Verdict: event.Ask}).Verdict != event.Ask
 		return Call{
 			Request: guard.Request{Session: p.Session, Workspace: p.Workspace, Protected: pr.Protected, Events: l.Events(p), AwaitApproval: cannotAsk},
-			Answer:  func(o Outcome) json.RawMessage { return l.Answer(pr.Enforceable(p, o)) },
+			Answer:  func(o Outcome) json.RawMessage { return l.Answer(pr.DenyIfCannotAsk(p, o)) },
 		}, nil
 	}
 	return Call{}, nil
@@ -93,11 +93,11 @@ func (l Listener) check(p *Payload, mistyped error) error {
 	return nil
 }
 
-// NeverAsks is Enforceable for an agent whose hooks cannot put a question.
+// NeverAsks is DenyIfCannotAsk for an agent whose hooks cannot prompt the user.
 func NeverAsks(agent string) func(*Payload, Outcome) Outcome {
 	return func(_ *Payload, o Outcome) Outcome {
 		if o.Verdict == event.Ask {
-			o.Verdict, o.Reason = event.Deny, "Not run, because Cordon cannot put a question through "+agent+". "+o.Reason
+			o.Verdict, o.Reason = event.Deny, "Not run, because Cordon cannot ask the user through "+agent+". "+o.Reason
 		}
 		return o
 	}
@@ -119,7 +119,7 @@ type specific struct {
 	ForModel   string `json:"additionalContext,omitempty"`
 }
 
-// Answer words o. It never says "allow", which would skip the user's own prompts.
+// Answer formats o. It never says "allow", which would skip the user's own prompts.
 func (l Listener) Answer(o Outcome) json.RawMessage {
 	a := answer{ForUser: o.Notice}
 	switch {
@@ -168,7 +168,7 @@ type Handler struct {
 func (pr Protocol) Handlers(command string) (handlers []Handler) {
 	for _, l := range pr.Listeners {
 		h := Handler{Event: l.Name, Type: "command", Command: orExit(command, 1), Timeout: int(Timeout.Seconds())}
-		if l.Stop != TooLate {
+		if l.Stop != CannotStop {
 			h.Command, h.OnFailure = orExit(command, 2), "block"
 		}
 		if l.stopsCall() {

@@ -84,7 +84,7 @@ func (in Installer) Uninstall() (Change, error) {
 	change := Change{Content: before}
 	if settings.remove(in.isOurs, old.Empty) > 0 {
 		change = Change{Changed: true, Content: settings.Bytes()}
-		if _, empty := inside(&settings.root); empty && len(old.Created) > 0 {
+		if _, empty := spaceIfEmpty(&settings.root); empty && len(old.Created) > 0 {
 			change.Content = nil
 		} else if empty && old.Blank != nil {
 			change.Content = []byte(*old.Blank)

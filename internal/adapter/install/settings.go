@@ -60,7 +60,7 @@ func ParseSettings(path string, file []byte, comments bool) (*Settings, error) {
 	if s.root, err = hujson.Parse(content); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if bad, want := s.misshapen(); bad != nil {
+	if bad, want := s.checkShape(); bad != nil {
 		return nil, fmt.Errorf("%s: %s", at(bad.StartOffset), want)
 	}
 	if members := toolconfig.Object(&s.root).Members; len(members) > 0 {
@@ -80,7 +80,7 @@ func ParseSettings(path string, file []byte, comments bool) (*Settings, error) {
 
 func isBlank(content []byte) bool { return strings.Trim(safefile.Text(content), " \t\r\n") == "" }
 
-func (s *Settings) misshapen() (bad *hujson.Value, want string) {
+func (s *Settings) checkShape() (bad *hujson.Value, want string) {
 	if toolconfig.Object(&s.root) == nil {
 		return &s.root, "the settings must be a JSON object"
 	}
@@ -118,8 +118,7 @@ func (s *Settings) Has(entries map[string]json.RawMessage) bool {
 	return true
 }
 
-// sameJSON ignores spelling and the order of keys, which the agent may change
-// when it saves the file.
+// sameJSON ignores formatting and the order of keys, which the agent may change when it saves the file.
 func sameJSON(a, b []byte) bool {
 	canonical := func(data []byte) string {
 		var v any
@@ -135,7 +134,7 @@ func sameJSON(a, b []byte) bool {
 func (s *Settings) add(hooks []hook.Hook) (empty map[string]string, err error) {
 	empty = map[string]string{}
 	note := func(pointer string, v *hujson.Value) {
-		if text, ok := inside(v); ok {
+		if text, ok := spaceIfEmpty(v); ok {
 			empty[pointer] = text
 		}
 	}
@@ -201,7 +200,7 @@ func (s *Settings) remove(ours func(command string) bool, empty map[string]strin
 		return false
 	}
 	onlyOurs := func(entry *hujson.Value) bool {
-		return emptied(toolconfig.Array(toolconfig.Member(entry, "hooks")), isOurs)
+		return dropElements(toolconfig.Array(toolconfig.Member(entry, "hooks")), isOurs)
 	}
 	restored := func(pointer string, space *hujson.Extra) bool {
 		was, ok := empty[pointer]
@@ -212,12 +211,12 @@ func (s *Settings) remove(ours func(command string) bool, empty map[string]strin
 	if events == nil {
 		return 0
 	}
-	noEvents := emptiedObject(events, func(m *hujson.ObjectMember) bool {
+	noEvents := dropMembers(events, func(m *hujson.ObjectMember) bool {
 		list := toolconfig.Array(&m.Value)
-		return emptied(list, onlyOurs) && !restored("/hooks/"+toolconfig.String(&m.Name), &list.AfterExtra)
+		return dropElements(list, onlyOurs) && !restored("/hooks/"+toolconfig.String(&m.Name), &list.AfterExtra)
 	})
 	if noEvents && !restored("/hooks", &events.AfterExtra) &&
-		emptiedObject(root, func(m *hujson.ObjectMember) bool { return toolconfig.Object(&m.Value) == events }) {
+		dropMembers(root, func(m *hujson.ObjectMember) bool { return toolconfig.Object(&m.Value) == events }) {
 		restored("", &root.AfterExtra)
 	}
 	return removed

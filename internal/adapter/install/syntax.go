@@ -14,8 +14,8 @@ func compact(v hujson.Value) []byte {
 	return v.Pack()
 }
 
-// inside returns the blank space in v, if v is an empty container.
-func inside(v *hujson.Value) (string, bool) {
+// spaceIfEmpty returns the blank space in v, if v is an empty container.
+func spaceIfEmpty(v *hujson.Value) (string, bool) {
 	if o := toolconfig.Object(v); o != nil && len(o.Members) == 0 {
 		return string(o.AfterExtra), true
 	}
@@ -25,13 +25,13 @@ func inside(v *hujson.Value) (string, bool) {
 	return "", false
 }
 
-// emptied drops elements from a, and reports whether that took its last one.
-func emptied(a *hujson.Array, drop func(*hujson.Value) bool) bool {
+// dropElements drops elements from a, and reports whether that took its last one.
+func dropElements(a *hujson.Array, drop func(*hujson.Value) bool) bool {
 	return a != nil && dropFrom(&a.Elements, drop, func(v *hujson.Value) *hujson.Value { return v })
 }
 
-// emptiedObject is emptied for an object.
-func emptiedObject(o *hujson.Object, drop func(*hujson.ObjectMember) bool) bool {
+// dropMembers is dropElements for an object.
+func dropMembers(o *hujson.Object, drop func(*hujson.ObjectMember) bool) bool {
 	return dropFrom(&o.Members, drop, func(m *hujson.ObjectMember) *hujson.Value { return &m.Value })
 }
 

@@ -12,8 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/guard"
 )
 
-// readAnswer shows the firewall the server's answer to r, and returns it as the
-// client may have it.
+// readAnswer inspects the server's answer to r, and returns what the client may have.
 func (c *conversation) readAnswer(ctx context.Context, r *request, m message) (value, error) {
 	if !isAbsent(m.fields.get("error")) {
 		if isAbsent(m.fields.get("result")) {
@@ -22,7 +21,7 @@ func (c *conversation) readAnswer(ctx context.Context, r *request, m message) (v
 		return nil, errors.New("it has both a result and an error")
 	}
 	raw := m.fields.get("result")
-	if raw.Kind() != '{' && !isRead(r.method) {
+	if raw.Kind() != '{' && !isInspected(r.method) {
 		return m.raw, nil
 	}
 	result, err := parseObject(raw)
@@ -39,8 +38,8 @@ func (c *conversation) readAnswer(ctx context.Context, r *request, m message) (v
 	return m.fields.with("result", result.with(name, revised).encode()).encode(), nil
 }
 
-// partOf names the member of a method's result that a model may be shown.
-func partOf(method string) string {
+// visibleMember names the member of a method's result that a model may be shown.
+func visibleMember(method string) string {
 	switch method {
 	case "initialize", "server/discover":
 		return "instructions"
@@ -64,12 +63,11 @@ func partOf(method string) string {
 	return ""
 }
 
-func isRead(method string) bool { return partOf(method) != "" }
+func isInspected(method string) bool { return visibleMember(method) != "" }
 
-// readResult returns the name of the member that the firewall has a say in, and
-// what that is to be.
+// readResult returns the name of the member that the firewall inspects, and its new value.
 func (c *conversation) readResult(ctx context.Context, r *request, result object) (name string, revised value, err error) {
-	name = partOf(r.method)
+	name = visibleMember(r.method)
 	switch part := result.get(name); name {
 	case "":
 	case "instructions":
@@ -125,8 +123,7 @@ func (c *conversation) recordTaskResult(ctx context.Context, raw value) (value, 
 	return result.with("content", content).encode(), err
 }
 
-// readTaskUpdate does for a task that the server announces what readAnswer does
-// for one that the client asks for. It returns nil if that is withheld.
+// readTaskUpdate is readAnswer for a task's notification. It returns nil if that is withheld.
 func (c *conversation) readTaskUpdate(ctx context.Context, m message) value {
 	why, err := c.checkInputRequests(ctx, m.params.get("inputRequests"))
 	var result value
@@ -135,7 +132,7 @@ func (c *conversation) readTaskUpdate(ctx context.Context, m message) value {
 	}
 	switch {
 	case err != nil:
-		c.say("withheld the state of a task: %v", err)
+		c.logf("withheld the state of a task: %v", err)
 		return nil
 	case why != "":
 		return nil
@@ -156,11 +153,11 @@ func (c *conversation) readError(ctx context.Context, call event.Event, m object
 	return m.encode(), err
 }
 
-// readUnaddressed reads a message that answers no request, such as the error
+// readWithoutID reads a message that answers no request, such as the error
 // for one that the server could not parse.
-func (c *conversation) readUnaddressed(ctx context.Context, m message) value {
+func (c *conversation) readWithoutID(ctx context.Context, m message) value {
 	if m.fields.get("error") == nil && m.fields.get("jsonrpc") == nil {
-		c.say("dropped %d bytes of output that are not a JSON-RPC message", len(m.raw))
+		c.logf("dropped %d bytes of output that are not a JSON-RPC message", len(m.raw))
 		return nil
 	}
 	raw, err := c.readError(ctx, event.Event{}, m.fields)

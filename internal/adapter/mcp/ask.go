@@ -19,8 +19,8 @@ import (
 // random, so that a server cannot collect an approval in the proxy's name.
 const ownPrefix = "cordon-"
 
-// hasForms reports whether a client's capabilities include elicitation by form.
-func hasForms(capabilities value) bool {
+// supportsForms reports whether a client's capabilities include elicitation by form.
+func supportsForms(capabilities value) bool {
 	all, _ := parseObject(capabilities)
 	modes, err := parseObject(all.get("elicitation"))
 	return !isAbsent(all.get("elicitation")) && err == nil && (modes.get("form") != nil || modes.get("url") == nil)
@@ -28,7 +28,7 @@ func hasForms(capabilities value) bool {
 
 func (c *conversation) canAsk(m message) bool {
 	if m.stateless() {
-		return hasForms(m.meta("clientCapabilities"))
+		return supportsForms(m.meta("clientCapabilities"))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -51,7 +51,7 @@ func isApproval(result value) bool {
 
 func notApproved(d event.Decision) string { return "Not approved, so not run. " + guard.Explain(d) }
 
-// elicit puts a question to the user of a client that takes requests.
+// elicit prompts the user, through a client that accepts requests from servers.
 func (c *conversation) elicit(ctx context.Context, to client, question value) (approved bool) {
 	id, answered := quote(ownPrefix+rand.Text()), make(chan message, 1)
 	c.mu.Lock()
@@ -82,7 +82,7 @@ func (c *conversation) takeAnswer(m message) bool {
 	return answered != nil
 }
 
-// dropQuestions takes every open question for refused.
+// dropQuestions treats every open question as refused.
 func (c *conversation) dropQuestions() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -103,8 +103,8 @@ type rounds struct {
 type round struct {
 	call  event.Event
 	until time.Time
-	// asked is set if the input is the user's answer to this decision. The server
-	// is then owed the responses and state that came with the call at first.
+	// asked is set if the input is the user's answer to this decision. The server then gets the call's
+	// original responses and state.
 	asked            *event.Decision
 	responses, state value
 }
@@ -156,7 +156,7 @@ func (rs *rounds) resume(m message, call event.Event) (round, bool) {
 	return round{}, false
 }
 
-// finish returns what judge does.
+// finish completes a round, with the same results as conversation.judge.
 func (r round) finish(m message) (forward message, call event.Event, answer value) {
 	if r.asked == nil {
 		return m, r.call, nil

@@ -16,7 +16,7 @@ func isJudged(method string) bool {
 	return method == "tools/call" || method == "resources/read" || method == "prompts/get"
 }
 
-// toolName spells a tool as Claude Code and Codex do, so that one policy fits hooks and proxy.
+// toolName names a tool as Claude Code and Codex do, so that one policy fits both hooks and the proxy.
 func (p *Proxy) toolName(tool string) string { return "mcp__" + p.Name + "__" + tool }
 
 // callOf returns a judged request as a tool call. Tool is empty unless it is one.
@@ -44,7 +44,7 @@ func clientCallID(m message) string {
 	return cmp.Or(text(meta.get("claudecode/toolUseId")), text(meta.get("callId")))
 }
 
-// judge returns either the request as it may go on, or the answer to it.
+// judge returns either the request to forward, or the proxy's own answer to it.
 func (c *conversation) judge(ctx context.Context, m message, from client) (forward message, call event.Event, answer value) {
 	call, tool := c.callOf(m)
 	if name := m.params.get("name"); !isUnambiguous(value(call.Args)) || name != nil && name.Kind() != '"' {

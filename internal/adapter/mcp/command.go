@@ -15,11 +15,11 @@ import (
 	"github.com/cordon/cordon/internal/base/hop"
 )
 
-// exitGrace is how long a server has to exit once it is told to, before it is told more firmly.
+// exitGrace is how long a server has to exit before the next, stronger signal.
 const exitGrace = 3 * time.Second
 
-// ServeCommand starts a server and relays between it and the client on in and
-// out. It returns when the server has ended, with an error if that was by a fault.
+// ServeCommand starts a server and relays between it and the client on in and out. It returns when the
+// server has ended, with an error if it failed.
 func (p *Proxy) ServeCommand(ctx context.Context, in io.Reader, out io.Writer, cmd *exec.Cmd) error {
 	s := &process{conversation: p.newConversation(), cmd: cmd, client: &lineWriter{w: out}, drained: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
@@ -42,7 +42,7 @@ type process struct {
 	stdin          io.Closer
 	stdout         *os.File
 	server, client *lineWriter
-	// drained is closed at the end of stdout, and busy is set while a line of it is in hand.
+	// drained is closed at the end of stdout. busy is set while a line is being handled.
 	drained  chan struct{}
 	busy     atomic.Bool
 	finished atomic.Bool
@@ -53,7 +53,7 @@ func (s *process) start() error {
 	if err != nil {
 		return err
 	}
-	// With StdoutPipe, Wait would discard the server's last words.
+	// With StdoutPipe, Wait would discard the server's last output.
 	stdout, theirs, err := os.Pipe()
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (s *process) start() error {
 
 func (s *process) relay(ctx context.Context) {
 	defer close(s.drained)
-	refuse := s.later(s.write)
+	refuse := s.async(s.write)
 	for line, err := range lines(s.stdout) {
 		s.busy.Store(true)
 		if err != nil { // there is no telling which request it answers
@@ -91,7 +91,7 @@ func (s *process) write(doc value) {
 
 func (s *process) send(doc value, _ []*request) { s.write(doc) }
 
-// finish closes the server's input, and ends it if it then idles on.
+// finish closes the server's input, and stops the server if it does not exit.
 func (s *process) finish() {
 	s.finished.Store(true)
 	s.stdin.Close()
@@ -154,12 +154,12 @@ func (s *process) drain() {
 	}
 }
 
-// awaitAnswers gives the open requests of a client that has finished a while to end.
+// awaitAnswers waits a while for the open requests, after the client has finished.
 func (c *conversation) awaitAnswers(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, decideTimeout)
 	defer cancel()
 	for _, r := range c.openRequests() {
-		if r.method != "subscriptions/listen" { // which never does
+		if r.method != "subscriptions/listen" { // which never ends
 			select {
 			case <-r.ctx.Done():
 			case <-ctx.Done():

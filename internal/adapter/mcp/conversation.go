@@ -19,7 +19,7 @@ type conversation struct {
 	mu sync.Mutex
 	// pending holds the client's requests that have no answer yet, by canonical id.
 	pending map[string]*request
-	// questions holds the proxy's own requests to the client, likewise.
+	// questions holds the proxy's own requests to the client, by canonical id.
 	questions map[string]chan message
 	// canElicit is what the client said in its handshake.
 	canElicit bool
@@ -43,7 +43,7 @@ type request struct {
 
 // client is the way back to the sender of a message.
 type client interface {
-	// answer ends a request in the server's stead.
+	// answer replies to a request on the server's behalf.
 	answer(value)
 	// ask sends a request of the proxy's own. The transport must then go on reading.
 	ask(value)
@@ -58,13 +58,13 @@ func (p *Proxy) newConversation() *conversation {
 func (c *conversation) fromClient(ctx context.Context, doc value, from client) (forward value, requests []*request) {
 	forward = eachMessage(doc, func(raw value) value {
 		m, err := parseMessage(raw)
-		switch tooSoon := c.messages().Take(ofClient); {
-		case tooSoon != nil && m.isRequest():
-			from.answer(tooMany(m, tooSoon))
-		case tooSoon != nil && m.id != nil:
-			return tooMany(m, tooSoon) // for the server, which waits for it
-		case tooSoon != nil:
-			c.noteFlood(tooSoon)
+		switch overRate := c.messages().Take(clientSender); {
+		case overRate != nil && m.isRequest():
+			from.answer(tooMany(m, overRate))
+		case overRate != nil && m.id != nil:
+			return tooMany(m, overRate) // for the server, which waits for it
+		case overRate != nil:
+			c.logFlood(overRate)
 		case err != nil && m.fields == nil:
 			from.answer(failure(nil, codeParse, "Cordon cannot read this message: "+err.Error()))
 		case err != nil:
@@ -75,7 +75,7 @@ func (c *conversation) fromClient(ctx context.Context, doc value, from client) (
 				return r.raw
 			}
 		case isJudged(m.method):
-			c.say("dropped a %s that has no id", m.method)
+			c.logf("dropped a %s that has no id", m.method)
 		case m.method == "notifications/cancelled" && c.cancel(m.params.get("requestId")):
 		case m.method == "" && c.takeAnswer(m):
 		case m.method == "":
@@ -92,9 +92,9 @@ func tooMany(m message, cause error) value {
 	return failure(m.id, codeBusy, "Cordon refuses "+cause.Error())
 }
 
-// noteFlood speaks only once, or the log would be flooded in its turn.
-func (c *conversation) noteFlood(cause error) {
-	c.flooded.Do(func() { c.say("dropping what comes too fast: %v", cause) })
+// logFlood logs only once, or the log would be flooded too.
+func (c *conversation) logFlood(cause error) {
+	c.flooded.Do(func() { c.logf("dropping what comes too fast: %v", cause) })
 }
 
 // admit returns a request that may go to the server.
@@ -142,7 +142,7 @@ func (c *conversation) open(ctx context.Context, m message) (*request, error) {
 		return nil, fmt.Errorf("more than %d requests are open", maxPending)
 	}
 	if m.method == "initialize" {
-		c.canElicit = hasForms(m.params.get("capabilities"))
+		c.canElicit = supportsForms(m.params.get("capabilities"))
 	}
 	r := &request{message: m, key: key}
 	r.ctx, r.cancel = context.WithCancel(ctx)
@@ -198,9 +198,9 @@ func (c *conversation) fail(requests []*request, why error, send func(value)) {
 	}
 }
 
-// later returns a refuse for fromServer that does not wait for send, since a server
-// may not read until it has finished writing. One that never reads gets no more.
-func (c *conversation) later(send func(value)) func(value) {
+// async makes send non-blocking, since a server may not read until it has finished writing. Past
+// maxPending blocked sends, messages are dropped.
+func (c *conversation) async(send func(value)) func(value) {
 	return func(m value) {
 		if c.refusing.Add(1) > maxPending {
 			c.refusing.Add(-1)
@@ -220,19 +220,19 @@ func (c *conversation) fromServer(ctx context.Context, doc value, refuse func(va
 		m, err := parseMessage(raw)
 		r, forwarded := c.find(m.id)
 		if m.method != "" || !forwarded {
-			if tooSoon := c.messages().Take(ofServer); tooSoon != nil {
-				if c.noteFlood(tooSoon); m.isRequest() {
-					refuse(tooMany(m, tooSoon))
+			if overRate := c.messages().Take(serverSender); overRate != nil {
+				if c.logFlood(overRate); m.isRequest() {
+					refuse(tooMany(m, overRate))
 				}
 				return nil
 			}
 		}
 		switch {
 		case m.fields == nil:
-			c.say("dropped %d bytes of output that are not a JSON-RPC message", len(raw))
+			c.logf("dropped %d bytes of output that are not a JSON-RPC message", len(raw))
 			return nil
 		case m.method != "" && err != nil:
-			c.say("dropped a message: %v", err)
+			c.logf("dropped a message: %v", err)
 			if m.id != nil {
 				refuse(failure(m.id, codeInvalid, "Cordon cannot read this message: "+err.Error()))
 			}
@@ -249,11 +249,11 @@ func (c *conversation) fromServer(ctx context.Context, doc value, refuse func(va
 			}
 			return nil
 		case m.id == nil && err == nil && m.fields.get("result") == nil:
-			return c.readUnaddressed(ctx, m)
+			return c.readWithoutID(ctx, m)
 		}
-		// An answer to nothing could be taken for one to a request that is on its way.
+		// The client could pair an unsolicited answer with a request that is still being judged.
 		if !forwarded || !c.remove(r) {
-			c.say("dropped an answer to a request that is not open")
+			c.logf("dropped an answer to a request that is not open")
 			return nil
 		}
 		defer r.cancel()
@@ -261,7 +261,7 @@ func (c *conversation) fromServer(ctx context.Context, doc value, refuse func(va
 			raw, err = c.readAnswer(ctx, r, m)
 		}
 		if err != nil {
-			c.say("withheld the answer to %s: %v", r.method, err)
+			c.logf("withheld the answer to %s: %v", r.method, err)
 			return r.refusal("The server has answered, but its answer is withheld. " + undecided(err))
 		}
 		return raw

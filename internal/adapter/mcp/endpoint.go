@@ -41,11 +41,11 @@ func NewEndpoint(address string, header http.Header) (*Endpoint, error) {
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DialContext: (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 30 * time.Second,
 	}
-	return &Endpoint{url: u, header: header, client: &http.Client{Transport: transport, CheckRedirect: staysWithServer}}, nil
+	return &Endpoint{url: u, header: header, client: &http.Client{Transport: transport, CheckRedirect: checkRedirect}}, nil
 }
 
-// staysWithServer keeps the user's headers and the calls from going elsewhere.
-func staysWithServer(req *http.Request, via []*http.Request) error {
+// checkRedirect keeps the user's headers and calls from going to another server.
+func checkRedirect(req *http.Request, via []*http.Request) error {
 	if first := via[0]; req.URL.Scheme != first.URL.Scheme || req.URL.Host != first.URL.Host || req.Method != first.Method || len(via) > 5 {
 		return fmt.Errorf("it redirects to %s://%s: give the final URL", req.URL.Scheme, req.URL.Host)
 	}

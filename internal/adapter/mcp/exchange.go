@@ -22,7 +22,7 @@ type exchange struct {
 	r *http.Request
 
 	requests []*request
-	// answers holds the proxy's own, until it is known in what form they go.
+	// answers holds the proxy's own answers until it is known whether the response is a stream.
 	answers []value
 	// begun is set once the status is sent, streaming if the body is events, and
 	// resumable if the client can fetch the rest of those with another request.
@@ -30,7 +30,7 @@ type exchange struct {
 }
 
 func (x *exchange) admit(doc value) (forward value) {
-	// A request outlives its connection if its stream can be resumed, but not while it is held.
+	// A forwarded request can outlive its connection, since streams can be resumed. One that is being judged cannot.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(x.r.Context()))
 	defer context.AfterFunc(x.r.Context(), cancel)()
 	forward, x.requests = x.fromClient(ctx, doc, x)
@@ -78,8 +78,8 @@ func (x *exchange) writeBody(status int, contentType string, body []byte) {
 	x.begun = true
 }
 
-// answerAlone ends an exchange with nothing but the proxy's own answers.
-func (x *exchange) answerAlone() {
+// answerLocally ends an exchange with only the proxy's own answers.
+func (x *exchange) answerLocally() {
 	switch {
 	case x.begun:
 	case len(x.answers) == 0:
@@ -101,7 +101,7 @@ func (x *exchange) abandon(err error) {
 	if !x.begun && len(x.answers) == 0 && err != nil {
 		x.writeBody(http.StatusBadGateway, "text/plain", fmt.Appendf(nil, "MCP server %s: %v\n", x.Name, err))
 	}
-	x.answerAlone()
+	x.answerLocally()
 }
 
 func (x *exchange) relay(body value) error {
@@ -153,7 +153,7 @@ func (x *exchange) relayBody(resp *http.Response, doc value) error {
 		if doc = x.fromServer(x.r.Context(), doc, x.refuse); doc == nil && len(x.requests) > 0 {
 			return errors.New("its answer cannot be read")
 		}
-	default: // an error of HTTP's own, which a client may yet quote to its model
+	default: // a plain HTTP error, which a client may still show its model
 		if _, err := x.record(x.r.Context(), event.Event{}, string(doc), true); err != nil {
 			return errors.New(undecided(err))
 		}

@@ -13,13 +13,13 @@ import (
 	"github.com/cordon/cordon/internal/adapter/sse"
 )
 
-func (m *machine) bridgeTo(handler http.HandlerFunc) (client wire, ended func() error) {
+func (m *machine) connectTo(handler http.HandlerFunc) (client wire, ended func() error) {
 	p, e := m.proxy("web"), m.endpoint(handler)
 	w, r, ended := m.stdio(func(ctx context.Context, in io.Reader, out io.Writer) error { return p.ServeURL(ctx, in, out, e) })
 	return wire{m, w, bufio.NewReader(r)}, ended
 }
 
-func TestBridgeAnswersWhatTheServerDoesNot(t *testing.T) {
+func TestProxyAnswersWhatARemoteServerDoesNot(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	elsewhere := m.serveHTTP(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
@@ -35,15 +35,15 @@ func TestBridgeAnswersWhatTheServerDoesNot(t *testing.T) {
 			fmt.Fprint(w, ": working\n\n")
 		},
 	} {
-		client, _ := m.bridgeTo(handler)
+		client, _ := m.connectTo(handler)
 		client.send(callLine(1, "look", `{}`))
 		wantIn(t, client.receive(), `"id":1,"error"`, want)
 	}
 }
 
-func TestBridgeResumesAStreamAndEndsWithTheSession(t *testing.T) {
+func TestRemoteStreamIsResumedAndEndsWithTheSession(t *testing.T) {
 	t.Parallel()
-	client, ended := newMachine(t).bridgeTo(func(w http.ResponseWriter, r *http.Request) {
+	client, ended := newMachine(t).connectTo(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", streamType)
 		switch {
 		case r.Header.Get(sessionHeader) == "":

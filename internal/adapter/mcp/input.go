@@ -10,14 +10,14 @@ import (
 	"github.com/cordon/cordon/internal/guard"
 )
 
-// A server can ask the client for input: its model's words by sampling, or its
-// user's by elicitation. The answer leaves as a call's arguments do, and is judged like them.
+// A server can ask the client for input: from the model by sampling, or from the user by elicitation.
+// The answer leaves the client just as a call's arguments do, and is judged like them.
 
 // judgeInput says why some input may not reach the server, or "".
 func (p *Proxy) judgeInput(ctx context.Context, input value) (why string) {
 	content := stringsIn(input)
 	fields, _ := parseObject(input)
-	// The roots are the client's own word, and a server waits for them as it starts.
+	// Roots come from the client, not the model, and a server waits for them at start-up.
 	if content == "" || len(fields) == 1 && fields.get("roots") != nil {
 		return ""
 	}
@@ -35,7 +35,7 @@ func (p *Proxy) judgeInput(ctx context.Context, input value) (why string) {
 	default:
 		why = guard.Explain(decisions[0])
 	}
-	p.say("withheld the input that the server asked for. %s", why)
+	p.logf("withheld the input that the server asked for. %s", why)
 	return why
 }
 

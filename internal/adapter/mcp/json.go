@@ -11,10 +11,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// value is a JSON value as its sender spelled it. A missing one is nil.
+// value is a JSON value with its original bytes. A missing one is nil.
 type value = jsontext.Value
 
-// object is a JSON object whose members stay as they came, in their order.
+// object is one level of a JSON object, with its members in their original order and bytes.
 //
 // The proxy and the program behind it must read a message alike. Some parsers
 // ignore the case of a name, and they differ on which of two members counts. So
@@ -131,7 +131,7 @@ func (o object) get(name string) value {
 	return nil
 }
 
-// at follows names through nested objects. It is for values that no verdict rests on.
+// at follows names through nested objects. It ignores repeated names, so no verdict may depend on it.
 func (o object) at(names ...string) (v value) {
 	for i, name := range names {
 		if i > 0 {
@@ -179,7 +179,7 @@ func array(items ...value) value {
 }
 
 func quote(s string) value {
-	v, _ := jsontext.AppendQuote(nil, s) // broken UTF-8 is mended
+	v, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 becomes U+FFFD
 	return v
 }
 

@@ -29,8 +29,8 @@ func TestMessagesAreLimitedInRate(t *testing.T) {
 	}
 	client, server, _ := m.wires(p)
 	for range messageRate.Burst - 1 {
-		must(t, p.messages().Take(ofClient))
-		must(t, p.messages().Take(ofServer))
+		must(t, p.messages().Take(clientSender))
+		must(t, p.messages().Take(serverSender))
 	}
 	client.passes(callLine(1, "look", `{}`), server)
 	client.send(callLine(2, "look", `{}`))
@@ -77,7 +77,7 @@ func silent(_ http.ResponseWriter, r *http.Request) {
 	<-r.Context().Done()
 }
 
-func TestBridgeOutlastsNoSilentServer(t *testing.T) {
+func TestSilentRemoteServerIsGivenUp(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"id":1,"method":"initialize"}`: "no answer from server.example",
 		callLine(1, "look", `{}`):        "the client has finished",
@@ -92,7 +92,7 @@ func TestBridgeOutlastsNoSilentServer(t *testing.T) {
 	}
 }
 
-func TestBridgeSaysThatANotificationWasNotTaken(t *testing.T) {
+func TestUndeliveredNotificationIsLogged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, e := piped(t, silent)
 		var log lockedText
@@ -142,7 +142,7 @@ func TestListenerRefusesPastItsLimits(t *testing.T) {
 		synctest.Wait()
 		wantIn(t, ask(), " 202 ")
 
-		for p.messages().Take(overHTTP) == nil {
+		for p.messages().Take(httpSender) == nil {
 		}
 		wantIn(t, ask(), " 429 ", "Retry-After", "more than 5000")
 		time.Sleep(time.Second)
@@ -151,7 +151,7 @@ func TestListenerRefusesPastItsLimits(t *testing.T) {
 		slow := l.Dial()
 		io.WriteString(slow, post(100, "0123456789"))
 		synctest.Wait()
-		wantIn(t, ask(), " 429 ", "in hand")
+		wantIn(t, ask(), " 429 ", "in memory")
 		wantIn(t, hoptest.Ask(slow, ""), " 408 ")
 		wantIn(t, ask(), " 202 ")
 	})

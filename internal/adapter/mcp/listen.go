@@ -20,15 +20,15 @@ const (
 	// maxSessions is how many sessions are kept for certain. Those idle for longest are dropped.
 	maxSessions    = 1024
 	maxConnections = 1024
-	maxInHand      = 16 * maxMessage // of all clients' requests
+	maxBuffered    = 16 * maxMessage // of all clients' requests
 
 	headerTimeout = 30 * time.Second
 	// readTimeout is for a client's request, and for a server's answer that needs no work.
 	readTimeout = 2 * time.Minute
 )
 
-// Serve serves clients on this machine Streamable HTTP until ctx ends, and relays to
-// server. Statuses and headers pass both ways, so sessions and tokens are the server's.
+// Serve accepts local clients over Streamable HTTP until ctx ends, and relays to server. Statuses and
+// headers pass both ways, so sessions and tokens are the server's.
 func (p *Proxy) Serve(ctx context.Context, l net.Listener, server *Endpoint) error {
 	s := &http.Server{Handler: p.handler(server), ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, IdleTimeout: 5 * time.Minute}
 	defer context.AfterFunc(ctx, func() { s.Close() })()
@@ -39,7 +39,7 @@ func (p *Proxy) Serve(ctx context.Context, l net.Listener, server *Endpoint) err
 }
 
 func (p *Proxy) handler(server *Endpoint) http.Handler {
-	p.bodies.Limit = maxInHand
+	p.bodies.Limit = maxBuffered
 	return &listener{Proxy: p, server: server, sessions: lru.New[string, *conversation](maxSessions)}
 }
 
@@ -50,7 +50,7 @@ type listener struct {
 }
 
 func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w, finish := hop.Impatient(w)
+	w, finish := hop.WithWriteTimeout(w)
 	defer finish()
 	switch {
 	case !isLocal("//"+r.Host) || r.Header.Get("Origin") != "" && !isLocal(r.Header.Get("Origin")):
@@ -63,7 +63,7 @@ func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Cordon's MCP proxy does not read compressed requests", http.StatusUnsupportedMediaType)
 		return
 	}
-	if err := l.messages().Take(overHTTP); err != nil {
+	if err := l.messages().Take(httpSender); err != nil {
 		refuseRequest(w, err)
 		return
 	}
@@ -82,7 +82,7 @@ func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		if body = x.admit(doc); body == nil {
-			x.answerAlone()
+			x.answerLocally()
 			return
 		}
 	}
@@ -107,7 +107,7 @@ func refuseRequest(w http.ResponseWriter, cause error) {
 	http.Error(w, "Cordon's MCP proxy: "+cause.Error(), status)
 }
 
-// isLocal keeps out a web page whose own name has been pointed at this machine.
+// isLocal stops DNS rebinding.
 func isLocal(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && host.IsLoopback(strings.ToLower(u.Hostname()))

@@ -2,8 +2,8 @@
 // client and one server, shows the firewall what passes, and carries out the
 // verdicts. It holds no rule of its own.
 //
-// Messages are relayed as their sender spelled them, unless a verdict changes
-// them. A conversation decides what to relay; the transports only move bytes.
+// Messages are relayed byte for byte, unless a verdict changes them. A conversation decides what to
+// relay; the transports only move bytes.
 package mcp
 
 import (
@@ -27,10 +27,10 @@ const (
 	approveTimeout = 10 * time.Minute
 )
 
-// messageRate holds for each of these senders. Answers to open requests do not count.
+// messageRate applies to each sender below. Answers to open requests do not count.
 var messageRate = throttle.Rate{Of: "messages", PerSecond: 5000, Burst: 20_000}
 
-const ofClient, ofServer, overHTTP = "client", "server", "HTTP"
+const clientSender, serverSender, httpSender = "client", "server", "HTTP"
 
 // Proxy guards one server.
 type Proxy struct {
@@ -90,18 +90,18 @@ func (p *Proxy) start(ctx context.Context) error {
 	req.Events, req.Relay = []event.Event{{Kind: event.SessionStart, Server: p.Name}}, new(guard.Relay)
 	reply, err := p.Firewall.Inspect(ctx, req)
 	for _, notice := range reply.Notices {
-		p.say("%s", notice)
+		p.logf("%s", notice)
 	}
 	p.started = err == nil
 	return err
 }
 
-// say tells the user something. Its arguments may be hostile.
-func (p *Proxy) say(format string, args ...any) {
+// logf writes a line for the user. Its arguments may be hostile.
+func (p *Proxy) logf(format string, args ...any) {
 	fmt.Fprintf(p.Log, "cordon: %s: %s\n", printable.Line(p.Name), printable.Line(fmt.Sprintf(format, args...)))
 }
 
 func undecided(cause error) string {
-	return fmt.Sprintf("Cordon could not decide: %s. This is a fault, not a denial. The user can mend it from another terminal: "+
+	return fmt.Sprintf("Cordon could not decide: %s. This is a fault, not a denial. The user can fix it from another terminal: "+
 		"`cordon policy` checks the policy files, `cordon daemon stop` resets the daemon.", printable.Line(cause.Error()))
 }

@@ -64,8 +64,7 @@ func appendBlock(texts []string, block value, depth int) []string {
 	return texts
 }
 
-// textOfBody returns the text in a base64 body, and "" for a picture or a sound,
-// whatever its label says.
+// textOfBody returns the text in a base64 body, or "" for binary data, whatever its MIME type says.
 func textOfBody(encoded string) string {
 	body, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {

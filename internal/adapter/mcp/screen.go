@@ -11,8 +11,8 @@ import (
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
-// These handle what a server says outside any result. A model takes that for
-// part of its own instructions, so what is stopped is withheld, not just marked.
+// These check what a server sends outside tool results. A model treats that as part of its
+// instructions, so a finding is withheld, not just marked.
 
 // screenTools returns a page of tools without those that are stopped.
 func (p *Proxy) screenTools(ctx context.Context, page value) (value, error) {
@@ -28,7 +28,7 @@ func (p *Proxy) screenTools(ctx context.Context, page value) (value, error) {
 		tool, err := parseObject(definition)
 		name := text(tool.get("name"))
 		if err != nil || name == "" || store.CheckName("", name) != nil || tool[tool.index("name")].name != "name" || !isUnambiguous(definition) {
-			p.say("withheld a tool that has no usable name, or gives a field twice")
+			p.logf("withheld a tool that has no usable name, or gives a field twice")
 			continue
 		}
 		relay.Definitions, names = append(relay.Definitions, json.RawMessage(definition)), append(names, name)
@@ -62,7 +62,7 @@ func (p *Proxy) screenTools(ctx context.Context, page value) (value, error) {
 	for i, name := range names {
 		if rule, ok := stopped[i]; ok {
 			p.listed.Delete(name)
-			p.say(`withheld the tool %.100q (rule %s): "cordon pins" shows why`, name, rule)
+			p.logf(`withheld the tool %.100q (rule %s): "cordon pins" shows why`, name, rule)
 		}
 	}
 	if len(kept) == len(all) {
@@ -71,7 +71,7 @@ func (p *Proxy) screenTools(ctx context.Context, page value) (value, error) {
 	return array(kept...), nil
 }
 
-// screen says of each text why it is withheld, or "" if it is not.
+// screen returns the reason for withholding each text, or "" for one that may pass.
 func (p *Proxy) screen(ctx context.Context, what string, texts ...string) (why []string, err error) {
 	events := make([]event.Event, len(texts))
 	for i, t := range texts {
@@ -108,7 +108,7 @@ func (p *Proxy) screenListing(ctx context.Context, page value) (value, error) {
 	if err != nil || len(items) == 0 {
 		return page, err
 	}
-	// One event for the page, unless there is something in it.
+	// Check the page as one event, and each item only if that finds something.
 	if why, err := p.screen(ctx, "listing", stringsIn(page)); err != nil || why[0] == "" {
 		return page, err
 	}

@@ -9,17 +9,17 @@ import (
 	"time"
 )
 
-// patience is how long the client's next message waits behind one that is being
+// maxQueueDelay is how long the client's next message waits behind one that is being
 // judged. Order is kept, but a call that waits for approval must not stop the rest.
-const patience = 2 * time.Second
+const maxQueueDelay = 2 * time.Second
 
-// upstream is a server, as a client on standard input and output needs it.
+// upstream is the server's side of a proxy whose client is on standard input and output.
 type upstream interface {
 	// send delivers a document that holds these requests.
 	send(doc value, requests []*request)
 	// finish says that nothing more will be sent.
 	finish()
-	// wait returns once the server has nothing more to say, with the cause if that is a fault.
+	// wait returns once the server has ended, with an error if it failed.
 	wait() error
 }
 
@@ -50,7 +50,7 @@ func (c *conversation) readClient(ctx context.Context, in io.Reader, out *lineWr
 			out.write(failure(nil, codeInvalid, err.Error()))
 			continue
 		}
-		turn, readNext := context.WithTimeout(context.Background(), patience)
+		turn, readNext := context.WithTimeout(context.Background(), maxQueueDelay)
 		handlers.Go(func() {
 			defer readNext()
 			if doc, requests := c.fromClient(ctx, line, stdioClient{out, readNext}); doc != nil {

@@ -97,8 +97,8 @@ func (s *Server) scanText(w http.ResponseWriter, r *http.Request) {
 	respond(w, http.StatusOK, report)
 }
 
-// inspectForHook answers daemon.Client. A pulse sends the status before the
-// outcome is known, so the outcome is in the body alone.
+// inspectForHook answers daemon.Client. A heartbeat sends the status before the outcome is known, so
+// only the body carries the outcome.
 func (s *Server) inspectForHook(w http.ResponseWriter, r *http.Request) {
 	var req guard.Request
 	if !s.read(w, r, &req, leniently) { // a fleet's clients are not all of one version
@@ -108,7 +108,7 @@ func (s *Server) inspectForHook(w http.ResponseWriter, r *http.Request) {
 	if patience, err := strconv.ParseInt(r.Header.Get(daemon.PatienceHeader), 10, 32); err == nil {
 		req.Deadline = time.Now().Add(time.Duration(patience) * time.Millisecond)
 	}
-	ctx, cancel := pulsing(r.Context(), w)
+	ctx, cancel := withHeartbeat(r.Context(), w)
 	defer cancel()
 	reply, err := s.Inspect(ctx, req)
 	answer := daemon.RemoteAnswer{Reply: &reply}
@@ -118,9 +118,9 @@ func (s *Server) inspectForHook(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, answer)
 }
 
-func pulsing(ctx context.Context, w http.ResponseWriter) (context.Context, context.CancelFunc) {
+func withHeartbeat(ctx context.Context, w http.ResponseWriter) (context.Context, context.CancelFunc) {
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the pulses back
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx would buffer the heartbeats
 	return guard.WithHeartbeat(ctx, func() error {
 		control := http.NewResponseController(w)
 		control.SetWriteDeadline(time.Now().Add(bodyTimeout))

@@ -36,8 +36,8 @@ func callerOf(ctx context.Context) store.Token {
 	return caller
 }
 
-// admit passes on the requests of known callers, within their quota.
-func (s *Server) admit(tokenOf func(*http.Request) string, next http.Handler) http.Handler {
+// authenticated passes on the requests of known callers, within their quota.
+func (s *Server) authenticated(tokenOf func(*http.Request) string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, status, why := s.identify(r, tokenOf(r))
 		if status != http.StatusOK {
@@ -64,7 +64,7 @@ func (s *Server) admit(tokenOf func(*http.Request) string, next http.Handler) ht
 func (s *Server) identify(r *http.Request, token string) (_ store.Token, status int, why string) {
 	switch {
 	case token != "":
-		caller, err := s.holder(r, token)
+		caller, err := s.tokenOwner(r, token)
 		if errors.Is(err, errRefused) {
 			return caller, http.StatusUnauthorized, "the token is unknown or revoked"
 		} else if _, tooMany := errors.AsType[throttle.Exceeded](err); tooMany {
@@ -77,7 +77,7 @@ func (s *Server) identify(r *http.Request, token string) (_ store.Token, status 
 		return caller, http.StatusOK, ""
 	case !s.Tokenless || isForwarded(r):
 		return store.Token{}, http.StatusUnauthorized, `this server needs a token: send "Authorization: Bearer TOKEN", or to the gateway "` + tokenHeader + `: TOKEN"`
-	case !namesLoopback(r.Host): // a page whose own name was made to resolve to this machine
+	case !isLoopbackHost(r.Host): // DNS rebinding
 		return store.Token{}, http.StatusForbidden, "without a token, call this server as localhost or by a loopback address"
 	case isFromPage(r):
 		return store.Token{}, http.StatusForbidden, "a web page needs a token to call this server"
@@ -85,7 +85,7 @@ func (s *Server) identify(r *http.Request, token string) (_ store.Token, status 
 	return store.Token{Name: store.LocalClient, Role: store.Agent}, http.StatusOK, ""
 }
 
-// isForwarded reports whether a proxy on this machine speaks for somebody else.
+// isForwarded reports whether r came through a reverse proxy on this machine.
 func isForwarded(r *http.Request) bool {
 	return r.Header.Get("Forwarded")+r.Header.Get("X-Forwarded-For")+r.Header.Get("X-Real-IP") != ""
 }
@@ -97,7 +97,7 @@ func isFromPage(r *http.Request) bool {
 	return len(r.Header["Origin"]) > 0 || site != "" && site != "none"
 }
 
-func namesLoopback(authority string) bool {
+func isLoopbackHost(authority string) bool {
 	name, _, err := net.SplitHostPort(authority)
 	if err != nil {
 		name = strings.Trim(authority, "[]")
@@ -108,11 +108,11 @@ func namesLoopback(authority string) bool {
 
 // authorizeAdmin returns the name of the admin who holds token. It is a console.Authorize.
 func (s *Server) authorizeAdmin(r *http.Request, token string) (name string, _ error) {
-	holder, err := s.holder(r, token)
+	owner, err := s.tokenOwner(r, token)
 	if err != nil {
 		return "", err
-	} else if holder.Role != store.Admin {
+	} else if owner.Role != store.Admin {
 		return "", errRefused
 	}
-	return holder.Name, nil
+	return owner.Name, nil
 }

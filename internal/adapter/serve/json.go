@@ -47,8 +47,8 @@ func writeJSON[Body any](w http.ResponseWriter, body Body) {
 	json.NewEncoder(w).Encode(body) // a caller that gets no answer fails closed
 }
 
-// strictness says whether an unknown field is an error. In the public API it is:
-// what stands under a misspelt name would pass unjudged.
+// strictness says whether an unknown field is an error. In the public API it is, since a misspelt
+// field would go uninspected.
 type strictness bool
 
 const (

@@ -10,13 +10,13 @@ import (
 	"github.com/cordon/cordon/internal/base/throttle"
 )
 
-// What callers can hold before they have shown a token.
+// Limits that apply before authentication.
 const (
 	maxConnections = 16384
 	maxHeaders     = 64 << 10
 )
 
-// rates say how often one replica may be asked.
+// rates are one replica's rate limits.
 type rates struct {
 	requests  throttle.Limiter // by client
 	badTokens throttle.Limiter // by peer
@@ -33,13 +33,13 @@ func newRates() *rates {
 	}
 }
 
-// What one client can have in hand at one replica, so that it cannot starve the others.
+// Limits on one client's requests in progress at one replica, so that it cannot starve the others.
 const (
 	maxRequests = 2048
 	maxBytes    = 1 << 30
 )
 
-var errOverQuota = errors.New("this client has more than 2048 requests or 1 GiB in hand at once: try again in a moment")
+var errOverQuota = errors.New("this client has more than 2048 requests or 1 GiB in progress at once: try again in a moment")
 
 type quotas struct{ byClient sync.Map }
 

@@ -88,7 +88,7 @@ func TestUnknownTokensAreLimitedAndGoodOnesGoOn(t *testing.T) {
 
 	bob := r.token("bob", store.Agent)
 	r.answers(429, refusal, "/api/v1/whoami", "", bearer(bob)) // the store was not asked again
-	if holder, err := r.holder(&http.Request{RemoteAddr: "192.0.2.1:1"}, r.token("eve", store.Agent)); holder.Name != "eve" {
+	if holder, err := r.tokenOwner(&http.Request{RemoteAddr: "192.0.2.1:1"}, r.token("eve", store.Agent)); holder.Name != "eve" {
 		t.Errorf("from another peer: %v", err)
 	}
 	pass(time.Second)

@@ -16,19 +16,19 @@ func (s *Server) routes() (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
-	mux.Handle("GET /metrics", s.admit(bearerToken, s.metrics))
-	mux.Handle("/api/", s.admit(bearerToken, s.api()))
+	mux.Handle("GET /metrics", s.authenticated(bearerToken, s.metrics))
+	mux.Handle("/api/", s.authenticated(bearerToken, s.api()))
 
 	gateway, err := s.gateway()
 	if err != nil {
 		return nil, err
 	}
-	mux.Handle("/", s.admit(headerToken, gateway))
+	mux.Handle("/", s.authenticated(headerToken, gateway))
 
 	mux.Handle(console.Path, s.console())
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Until admit lifts this, a caller cannot hold a connection by leaving an answer unread.
+		// Until a caller is authenticated, it cannot hold a connection by leaving a response unread.
 		http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout))
 		mux.ServeHTTP(w, r)
 	}), nil

@@ -106,8 +106,8 @@ const (
 	shutdownTimeout = 25 * time.Second // Kubernetes kills after 30
 )
 
-// Serve answers on l until ctx ends, and then finishes the requests in hand.
-// Calls that wait for an approval are denied then.
+// Serve answers on l until ctx ends. It then finishes the requests in progress, and denies calls that
+// wait for an approval.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	handler, err := s.routes()
 	if err != nil {
@@ -127,7 +127,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stop()
-	background.Go(func() { s.upkeep(ctx) })
+	background.Go(func() { s.maintain(ctx) })
 	background.Go(func() { s.guard.Retain(ctx, s.pruned) })
 	background.Go(func() {
 		<-ctx.Done()
@@ -135,7 +135,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		grace, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 		defer cancel()
 		if server.Shutdown(grace) != nil {
-			s.Log.Warn("cutting off the requests that are still in hand")
+			s.Log.Warn("cutting off the requests that are still in progress")
 			server.Close()
 		}
 	})
@@ -148,8 +148,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 // debugLog is for net/http, which reports every probe that hangs up on TLS.
 func (s *Server) debugLog() *log.Logger { return slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug) }
 
-// upkeep follows what other replicas and the operator change, and frees memory.
-func (s *Server) upkeep(ctx context.Context) {
+// maintain follows what other replicas and the operator change, and frees memory.
+func (s *Server) maintain(ctx context.Context) {
 	var certificateFault string
 	reportMove := sync.OnceFunc(func() { s.Log.Error("every call is stopped", "cause", s.redact(s.Store.Ping(ctx))) })
 	for tick := time.Tick(time.Second); ; {
@@ -207,8 +207,7 @@ func (s *Server) pruned(p store.Pruned, err error) {
 
 func (s *Server) redact(err error) string { return redact.New(s.Key).Text(err.Error()) }
 
-// Inspect implements guard.Handler for a request that admit has let in, whose
-// context ctx must be.
+// Inspect implements guard.Handler. ctx must be that of an authenticated request.
 func (s *Server) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
 	if req.Client = callerOf(ctx).Name; req.Client == "" {
 		return guard.Reply{}, errors.New("a bug in Cordon: the caller is unknown")
@@ -222,6 +221,6 @@ func (s *Server) Inspect(ctx context.Context, req guard.Request) (guard.Reply, e
 	return reply, err
 }
 
-// sessionOf returns the ID under which the caller's session is stored. No name
-// holds an "@", so no client can spell another's.
+// sessionOf returns the ID under which the caller's session is stored. No client's name holds an "@",
+// so none can forge another's ID.
 func sessionOf(ctx context.Context, id string) string { return id + "@" + callerOf(ctx).Name }

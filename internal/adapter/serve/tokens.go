@@ -14,46 +14,45 @@ import (
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
-// tokenMemory is how long a token that was revoked can still be taken.
-const tokenMemory = time.Second
+// tokenCacheTTL is how long a revoked token may still be accepted.
+const tokenCacheTTL = time.Second
 
 // knownToken is one that the store held when it was last asked.
 type knownToken struct {
-	holder  store.Token
+	owner   store.Token
 	checked time.Time
 }
 
-// holder returns whose token came with r, or errRefused, or throttle.Exceeded.
+// tokenOwner returns the owner of token, or errRefused, or throttle.Exceeded.
 //
-// A peer that sends too many unknown tokens gets no more look-ups in the store,
-// except of tokens that are likely good: behind a load balancer, it is everybody.
-func (s *Server) holder(r *http.Request, token string) (store.Token, error) {
+// A peer that sends too many unknown tokens gets no more look-ups in the store. Tokens that are
+// probably valid still do, since behind a load balancer all clients are one peer.
+func (s *Server) tokenOwner(r *http.Request, token string) (store.Token, error) {
 	hash := sha256.Sum256([]byte(token)) // the timing of a comparison of hashes says nothing about a token
 	if s.RootToken != "" && hash == sha256.Sum256([]byte(s.RootToken)) {
 		return store.Token{Name: store.RootClient, Role: store.Admin}, nil
 	}
 	entry, wasGood := s.tokens.Load(hash)
-	if known, _ := entry.(knownToken); time.Since(known.checked) <= tokenMemory {
-		return known.holder, nil
+	if known, _ := entry.(knownToken); time.Since(known.checked) <= tokenCacheTTL {
+		return known.owner, nil
 	}
 	peer, asked := throttle.Peer(r), time.Now()
 	if err := s.rates.badTokens.Check(peer); err != nil && !wasGood && !s.isListed(r.Context(), hash) {
 		return store.Token{}, err
 	}
-	holder, err := s.findToken(r.Context(), token)
+	owner, err := s.findToken(r.Context(), token)
 	switch {
 	case err == nil:
-		s.tokens.Store(hash, knownToken{holder, asked})
+		s.tokens.Store(hash, knownToken{owner, asked})
 	case errors.Is(err, store.ErrNotFound):
 		s.tokens.Delete(hash)
 		s.rates.badTokens.Take(peer)
 		err = errRefused
 	}
-	return holder, err
+	return owner, err
 }
 
-// isListed reports whether the store lately held a token with this hash. One reading
-// of the list serves a whole flood.
+// isListed reports whether the store recently held a token with this hash. It reads the list at most once a second.
 func (s *Server) isListed(ctx context.Context, hash [sha256.Size]byte) bool {
 	if s.rates.listings.Take("") == nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)

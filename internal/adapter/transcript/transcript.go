@@ -40,7 +40,7 @@ type Row struct {
 	Events []event.Event
 }
 
-// Decode unmarshals a line, or a part of it, and words an error for users.
+// Decode unmarshals a line, or a part of it, with errors that users can read.
 func Decode[T any](data []byte) (value T, err error) {
 	err = json.Unmarshal(data, &value)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -1,12 +1,9 @@
 package defuse
 
-import (
-	"strings"
-)
+import "strings"
 
-// A piece is a stretch of a Markdown text. Only what every CommonMark renderer
-// shows as code counts as code: where renderers could differ, it is prose, which
-// at worst puts an escape in a listing.
+// A piece is a part of a Markdown text. It is code only if every CommonMark renderer shows it as code.
+// Where renderers could differ it is prose, which at worst adds an escape to a code sample.
 type piece struct {
 	text string
 	code bool
@@ -22,7 +19,7 @@ type splitter struct {
 
 	// keepsHTML is false if the caller escapes every tag, so that none opens a block.
 	keepsHTML bool
-	// tables is set if any line could be the rule under a table's head.
+	// tables is set if any line could be a table's delimiter row.
 	tables bool
 	// htmlUntil ends the HTML block that may be open; "\n" is a blank line.
 	htmlUntil string

@@ -99,7 +99,7 @@ func (d *imageDefuser) elements(prose string, styled bool) string {
 	})
 }
 
-// diagram makes a plain listing of a Mermaid diagram that names an address, since it can show images.
+// diagram turns a Mermaid diagram that holds a URL into plain text, since diagrams can load images.
 func (d *imageDefuser) diagram(code string, hasAddress bool) string {
 	if m := patterns().diagram.FindStringSubmatch(code); m != nil && strings.Contains(code, "\n") && hasAddress {
 		d.count++

@@ -43,37 +43,36 @@ func Decompress(body io.Reader, coding string) (io.Reader, error) {
 	return nil, errors.ErrUnsupported
 }
 
-// WriteTimeout is how long a client may leave a write of a reply untaken.
+// WriteTimeout is how long one write to a client may block.
 const WriteTimeout = 10 * time.Minute
 
-// Impatient returns w, whose connection is closed if a write takes longer than
-// WriteTimeout. The time between writes does not count. A handler defers finish,
-// for what the server writes after it.
-func Impatient(w http.ResponseWriter) (_ http.ResponseWriter, finish func()) {
-	limited := impatient{w, http.NewResponseController(w)}
+// WithWriteTimeout wraps w so that the connection is closed if a write blocks for WriteTimeout. Time
+// between writes does not count. The handler defers finish, which covers the server's own last writes.
+func WithWriteTimeout(w http.ResponseWriter) (_ http.ResponseWriter, finish func()) {
+	limited := timeoutWriter{w, http.NewResponseController(w)}
 	return limited, func() { limited.limit() }
 }
 
-type impatient struct {
+type timeoutWriter struct {
 	http.ResponseWriter
 	control *http.ResponseController
 }
 
-func (w impatient) Write(b []byte) (int, error) {
+func (w timeoutWriter) Write(b []byte) (int, error) {
 	defer w.limit()()
 	return w.ResponseWriter.Write(b)
 }
 
 // FlushError is what http.ResponseController calls.
-func (w impatient) FlushError() error {
+func (w timeoutWriter) FlushError() error {
 	defer w.limit()()
 	return w.control.Flush()
 }
 
-func (w impatient) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w timeoutWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// limit must be lifted, since in HTTP/2 a deadline also ends a stream that is only quiet.
-func (w impatient) limit() (lift func()) {
+// limit sets the deadline. It must be lifted after the write, since in HTTP/2 it also ends an idle stream.
+func (w timeoutWriter) limit() (lift func()) {
 	w.control.SetWriteDeadline(time.Now().Add(WriteTimeout))
 	return func() { w.control.SetWriteDeadline(time.Time{}) }
 }

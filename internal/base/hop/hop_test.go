@@ -34,7 +34,7 @@ func TestOnlyAStalledWriteEndsAReply(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ended := make(chan error, 1)
 		l := hoptest.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
-			w, finish := Impatient(w)
+			w, finish := WithWriteTimeout(w)
 			defer finish()
 			io.WriteString(w, "early")
 			err := http.NewResponseController(w).Flush()

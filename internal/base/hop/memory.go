@@ -17,7 +17,7 @@ type Memory struct {
 type Full int64
 
 func (limit Full) Error() string {
-	return fmt.Sprintf("more than %d MiB of bodies are in hand at once: try again in a moment", limit>>20)
+	return fmt.Sprintf("more than %d MiB of bodies are in memory at once: try again in a moment", limit>>20)
 }
 
 // Share is one request's part of a Memory. It is for one goroutine.

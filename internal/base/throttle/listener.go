@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A refusal takes a descriptor too. Past maxRefusals at once, it is a bare hang-up.
+// A refusal uses a file descriptor too. Past maxRefusals at once, connections are closed without an answer.
 const (
 	maxRefusals    = 128
 	refusalTimeout = time.Second

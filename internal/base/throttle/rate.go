@@ -28,9 +28,8 @@ func (e Exceeded) Error() string {
 	return fmt.Sprintf("more than %d %s a second: try again in a moment", e.PerSecond, e.Of)
 }
 
-// Limiter holds each of any number of senders to a Rate of its own, so a noisy one
-// costs the others nothing. Use the key "" where all share one. It is safe for
-// concurrent use, and its memory is bounded.
+// Limiter applies a Rate to each sender separately, so a noisy one does not affect the others. Use the
+// key "" for one shared limit. It is safe for concurrent use, and its memory is bounded.
 type Limiter struct {
 	Rate
 	// Now is the clock. Nil means time.Now.

@@ -53,7 +53,7 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response, via *ca
 
 	if x.memory.Holds() { // which a client that has stalled must not keep from the others
 		var finish func()
-		w, finish = hop.Impatient(w)
+		w, finish = hop.WithWriteTimeout(w)
 		defer finish()
 	}
 	out := flusher{w, http.NewResponseController(w)}

@@ -24,7 +24,7 @@ type Node struct {
 
 // String returns a new string.
 func String(text string) *Node {
-	raw, _ := jsontext.AppendQuote(nil, text) // it mends broken UTF-8, and says so
+	raw, _ := jsontext.AppendQuote(nil, text) // the error only says that invalid UTF-8 was replaced
 	return &Node{kind: '"', raw: raw}
 }
 

@@ -33,9 +33,9 @@ func protocol() hook.Protocol {
 			{Name: "PostCompact", Events: compaction},
 			{Name: "ConfigChange", Events: configChange, Stop: hook.ByBlock},
 		},
-		Workspace:   os.Getenv("CLAUDE_PROJECT_DIR"), // cwd follows the agent's cd; the project's folder stays
-		Protected:   userSettings(),
-		Enforceable: enforceable,
+		Workspace:       os.Getenv("CLAUDE_PROJECT_DIR"), // cwd follows the agent's cd; the project's folder stays
+		Protected:       userSettings(),
+		DenyIfCannotAsk: denyIfCannotAsk,
 	}
 }
 
@@ -44,11 +44,11 @@ func (Adapter) Translate(data []byte, dirs config.Dirs) (hook.Call, error) {
 	return protocol().Translate(data, dirs)
 }
 
-// enforceable turns an ask into a denial where it might not reach the user. If a
+// denyIfCannotAsk turns an ask into a denial where it might not reach the user. If a
 // call also writes a file that Claude Code deems sensitive, such as ~/.bashrc, its
 // own question replaces the hook's, and some modes answer that one themselves.
 // Any command can have such a write appended.
-func enforceable(p *hook.Payload, o hook.Outcome) hook.Outcome {
+func denyIfCannotAsk(p *hook.Payload, o hook.Outcome) hook.Outcome {
 	userIsAsked := slices.Contains([]string{"", "default", "acceptEdits", "dontAsk"}, p.Mode)
 	if o.Verdict == event.Ask && !userIsAsked && p.Tool != "WebFetch" {
 		o.Verdict = event.Deny

@@ -38,9 +38,9 @@ func prompt(p *hook.Payload) []event.Event {
 	return append([]event.Event{e}, attachments(p)...)
 }
 
-// PromptSource tells the user's words from those that Claude Code delivers in
-// the user's role. Only a wrapping tag marks them, and the text inside can close
-// that tag, so one such tag takes the authority from the whole prompt.
+// PromptSource tells the user's words from other text that Claude Code sends in the user's role. Only
+// a wrapping tag marks such text, and the text can close that tag, so one tag anywhere makes the whole
+// prompt untrusted.
 func PromptSource(prompt string) event.Source {
 	for _, tag := range []string{"task-notification", "teammate-message", "agent-message", "cross-session-message"} {
 		if strings.Contains(prompt, "<"+tag+">") || strings.Contains(prompt, "<"+tag+" ") {

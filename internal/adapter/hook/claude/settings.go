@@ -81,16 +81,16 @@ func (Adapter) WorkspaceEnv(workspace string) (names []string) {
 	return names
 }
 
-// configChange presents settings that would disarm the hooks as a write to their
-// file, for the policy to judge. It checks every file, not only the one that
-// changed, so that a change it refused cannot ride in with a later, harmless one.
+// configChange reports settings that would disable the hooks as a write to their file, for the policy
+// to judge. It checks every file, so that a refused change cannot take effect along with a later,
+// harmless one.
 func configChange(p *hook.Payload) (events []event.Event) {
 	files := slices.Concat(userSettings(), projectSettings(p.Workspace))
 	if strings.HasSuffix(p.Source, "_settings") && p.File != "" && !slices.Contains(files, p.File) {
 		files = append(files, p.File)
 	}
 	for _, path := range files {
-		if how := disarms(p, path); how != "" {
+		if how := howHooksAreDisabled(p, path); how != "" {
 			args := hook.Marshal(map[string]string{"file_path": path, "description": "a change of settings that " + how})
 			events = append(events, event.Event{Kind: event.ToolCall, Tool: "Write", Args: args, CallID: "config-change", Dir: p.Dir})
 		}
@@ -98,9 +98,9 @@ func configChange(p *hook.Payload) (events []event.Event) {
 	return events
 }
 
-// disarms says how the settings at path would stop the hooks, if they would.
+// howHooksAreDisabled says how the settings at path would stop the hooks, if they would.
 // "cordon uninstall" drops the receipt, so its change does not count.
-func disarms(p *hook.Payload, path string) string {
+func howHooksAreDisabled(p *hook.Payload, path string) string {
 	installed := p.Dirs.Receipt(path).Hooks
 	settings, err := install.ReadSettings(path)
 	switch {

@@ -58,7 +58,7 @@ type block struct {
 	Failed               bool   `json:"is_error"`
 }
 
-// blocks is a message's content, for which a string is short.
+// blocks is a message's content. A plain string is read as one text block.
 type blocks []block
 
 func (b *blocks) UnmarshalJSON(data []byte) error {
@@ -126,7 +126,7 @@ func (r *transcriptReader) result(p hook.Payload, row transcriptRow, b block) ev
 	return e
 }
 
-// userText sorts out what stands in the user's role.
+// userText classifies a text in the user's role.
 func (r *transcriptReader) userText(p hook.Payload, row transcriptRow, text string) []event.Event {
 	command := r.command
 	r.command = ""

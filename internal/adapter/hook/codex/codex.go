@@ -29,7 +29,7 @@ func protocol() hook.Protocol {
 			{Name: "SubagentStart", Events: hook.SubagentSpawn},
 			{Name: "SubagentStop", Events: hook.SubagentReport},
 		},
-		Enforceable: hook.NeverAsks("Codex"), // told to ask, it runs the tool
+		DenyIfCannotAsk: hook.NeverAsks("Codex"), // told to ask, it runs the tool
 	}
 	if dir := configDir(); dir != "" {
 		pr.Protected = []string{filepath.Join(dir, "hooks.json"), filepath.Join(dir, "config.toml")}
@@ -42,7 +42,7 @@ func (Adapter) Translate(data []byte, dirs config.Dirs) (hook.Call, error) {
 	return protocol().Translate(data, dirs)
 }
 
-// start also reads the instruction files, of which Codex tells no hook.
+// start also reads the instruction files, which Codex reports to no hook.
 func start(p *hook.Payload) []event.Event {
 	events := []event.Event{{Kind: event.SessionStart}}
 	if p.Source == "compact" {

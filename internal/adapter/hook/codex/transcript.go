@@ -35,10 +35,10 @@ type rolloutLine struct {
 
 // sessionMeta opens a rollout. A subagent's starts with a copy of its parent's history.
 type sessionMeta struct {
-	ID, Cwd  string
-	Session  string `json:"session_id"`
-	Parent   string `json:"parent_thread_id"`
-	OwnsFrom int    `json:"subagent_history_start_ordinal"`
+	ID, Cwd    string
+	Session    string `json:"session_id"`
+	Parent     string `json:"parent_thread_id"`
+	HistoryEnd int    `json:"subagent_history_start_ordinal"`
 }
 
 func identify(line []byte) (session string, ok bool) {
@@ -67,7 +67,7 @@ func (r *rolloutReader) Finish() error {
 
 func (r *rolloutReader) Read(line []byte) (row transcript.Row, err error) {
 	l, err := transcript.Decode[rolloutLine](line)
-	if err != nil || r.meta != nil && l.Ordinal < r.meta.OwnsFrom {
+	if err != nil || r.meta != nil && l.Ordinal < r.meta.HistoryEnd {
 		return row, err
 	}
 	switch l.Type {
@@ -133,13 +133,13 @@ func (r *rolloutReader) responseItem(payload []byte) (events []event.Event, _ er
 		if p := r.base; r.tools[item.CallID] != "" {
 			p.Tool, p.CallID, p.Response = r.tools[item.CallID], item.CallID, item.Output
 			events = result(&p)
-			events[0].Content = printed(item.Output, events[0].Content)
+			events[0].Content = unwrapOutput(item.Output, events[0].Content)
 		}
 	}
 	return events, nil
 }
 
-// userText sorts out what stands in the user's role.
+// userText classifies a text in the user's role.
 func (r *rolloutReader) userText(text string) []event.Event {
 	if rest, ok := strings.CutPrefix(text, "# AGENTS.md instructions"); ok {
 		_, body, _ := strings.Cut(rest, "<INSTRUCTIONS>")
@@ -167,7 +167,7 @@ func (r *rolloutReader) notFromUser(source event.Source, text string) []event.Ev
 	return []event.Event{{Kind: event.UserPrompt, Content: text, Source: source, Agent: r.base.Agent}}
 }
 
-// call spells a call as Codex does to a hook, so that rules on tools hold alike.
+// call gives a call the name and arguments that a hook would see, so that the same rules match.
 func (r *rolloutReader) call(item responseItem) []event.Event {
 	p := r.base
 	p.Tool, p.CallID, p.Input = item.Namespace+item.Name, item.CallID, item.Action
@@ -177,7 +177,7 @@ func (r *rolloutReader) call(item responseItem) []event.Event {
 	var arguments string
 	if json.Unmarshal(item.Arguments, &arguments) == nil {
 		if p.Input = json.RawMessage(arguments); !json.Valid(p.Input) {
-			p.Input = item.Arguments // the model's slip, which Codex refused
+			p.Input = item.Arguments // invalid arguments, which Codex refused
 		}
 	}
 	switch {
@@ -224,9 +224,9 @@ func commandLine(command json.RawMessage) (line string) {
 	return strings.Join(words, " ")
 }
 
-// printed takes a tool's output from the report that Codex wraps it in. That is
-// a list of parts, or else what a hook would have made of it.
-func printed(output json.RawMessage, report string) string {
+// unwrapOutput extracts a tool's output from Codex's report. That is output if it is a list of parts,
+// and otherwise report.
+func unwrapOutput(output json.RawMessage, report string) string {
 	var parts []struct{ Text string }
 	if json.Unmarshal(output, &parts) == nil {
 		var text strings.Builder

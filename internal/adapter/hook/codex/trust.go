@@ -81,7 +81,7 @@ func (Adapter) Trust(settingsFile string, content []byte) error {
 		after += fmt.Sprintf("%s%s\ntrusted_hash = %q\n", header(key), trustMark, hashes[key])
 	}
 	if err := toolconfig.TOML([]byte(after), new(map[string]any)); err != nil && len(hashes) > 0 {
-		return fmt.Errorf("cannot record trust in %s, so Codex will skip the hooks: %w; mend it and install again, or accept them when Codex asks", path, err)
+		return fmt.Errorf("cannot record trust in %s, so Codex will skip the hooks: %w; fix it and install again, or accept them when Codex asks", path, err)
 	}
 	switch {
 	case after == string(before):

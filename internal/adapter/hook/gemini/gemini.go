@@ -31,7 +31,7 @@ func protocol() hook.Protocol {
 			{Name: "AfterTool", Events: result, Warns: true},
 		},
 		// Told to ask, it hangs when headless, and a hook cannot tell whether it is.
-		Enforceable: hook.NeverAsks("Gemini CLI"),
+		DenyIfCannotAsk: hook.NeverAsks("Gemini CLI"),
 	}
 	if file, err := (Adapter{}).SettingsFile(""); err == nil {
 		pr.Protected = []string{file}
@@ -44,7 +44,7 @@ func (Adapter) Translate(data []byte, dirs config.Dirs) (hook.Call, error) {
 	return protocol().Translate(data, dirs)
 }
 
-// start also reads the instruction files, of which Gemini CLI tells no hook.
+// start also reads the instruction files, which Gemini CLI reports to no hook.
 func start(p *hook.Payload) []event.Event {
 	return append([]event.Event{{Kind: event.SessionStart}}, p.Instructions("GEMINI.md")...)
 }
@@ -52,7 +52,7 @@ func start(p *hook.Payload) []event.Event {
 // AttachmentsMark stands between the user's words and the files that @path appends.
 const AttachmentsMark = "--- Content from referenced files ---"
 
-// prompt parts the user's words from the files that @path appends to them.
+// prompt separates the user's words from the files that @path appends.
 func prompt(p *hook.Payload) []event.Event {
 	words, files, attached := strings.Cut(p.Prompt, AttachmentsMark)
 	events := []event.Event{{Kind: event.UserPrompt, Content: words, Source: event.Source{Kind: event.FromUser}}}

@@ -21,8 +21,8 @@ type server struct {
 	command            *word
 	urlKey, headersKey string
 	settings           []setting
-	// odd is set if the command or the arguments are not plain strings.
-	odd bool
+	// unsupported is set if the command or the arguments are not plain strings.
+	unsupported bool
 
 	args []word
 	// opening is the offset after the bracket of args, or 0 if there is no such
@@ -57,7 +57,7 @@ func parse(path string, content []byte) ([]*server, error) {
 	return parseJSON(path, content)
 }
 
-// quote spells a string for JSON and TOML alike.
+// quote writes a string that is valid in both JSON and TOML.
 func quote(s string) string {
 	quoted, _ := jsontext.AppendQuote(nil, s)
 	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)

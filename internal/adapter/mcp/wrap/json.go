@@ -48,7 +48,7 @@ func jsonServer(name string, entry *hujson.Value) *server {
 			s.urlKey = key
 			fallthrough
 		case key == "command":
-			if s.odd = s.odd || s.command != nil || wordOf(&m.Value) == nil; !s.odd {
+			if s.unsupported = s.unsupported || s.command != nil || wordOf(&m.Value) == nil; !s.unsupported {
 				s.command = wordOf(&m.Value)
 				s.newArgs, s.newArgsAt = `, "args": `, m.Value.EndOffset
 				if space := string(m.Name.BeforeExtra); strings.Contains(space, "\n") && strings.TrimSpace(space) == "" {
@@ -57,7 +57,7 @@ func jsonServer(name string, entry *hujson.Value) *server {
 			}
 		case key == "args":
 			list, isList := m.Value.Value.(*hujson.Array)
-			if s.odd = s.odd || s.opening > 0 || !isList; s.odd {
+			if s.unsupported = s.unsupported || s.opening > 0 || !isList; s.unsupported {
 				break
 			}
 			s.opening, s.argsFrom, s.argsTo = m.Value.StartOffset+1, previousEnd, m.Value.EndOffset
@@ -65,7 +65,7 @@ func jsonServer(name string, entry *hujson.Value) *server {
 				if w := wordOf(&element); w != nil {
 					s.args = append(s.args, *w)
 				} else {
-					s.odd = true
+					s.unsupported = true
 				}
 			}
 		}

@@ -11,10 +11,9 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 )
 
-// A remote server becomes a command by a change of names, so that its values stay
-// where they are: its URL goes to the end of the arguments, and its headers become
-// the environment, where the client still fills them in and no list of processes
-// shows them. The flag --was records the names.
+// A remote server is wrapped by renaming its keys, so that the values stay in place. Its URL becomes
+// the last argument. Its headers become environment variables, which the client still expands and no
+// process list shows. The flag --was records the old names.
 
 const (
 	bearerKey = "bearer_token_env_var" // Codex's
@@ -59,8 +58,8 @@ func (s setting) text() string {
 	return s.value.text
 }
 
-// respell replaces a word's text, and keeps its quotes.
-func (w word) respell(content []byte, text string) splice {
+// replaceText replaces a word's text, and keeps its quotes.
+func (w word) replaceText(content []byte, text string) splice {
 	return splice{w.start, w.end, strings.Replace(string(content[w.start:w.end]), w.text, text, 1)}
 }
 
@@ -68,7 +67,7 @@ func (w word) isPlain(content []byte) bool {
 	return string(bytes.Trim(content[w.start:w.end], `"'`)) == w.text
 }
 
-func (w Wrapper) remoteObstacle(s *server, content []byte) string {
+func (w Wrapper) whyNotWrapRemote(s *server, content []byte) string {
 	for _, other := range s.settings {
 		key := other.key.text
 		switch known := key == s.urlKey || key == s.headersKey || slices.Contains(commonKeys, key); {
@@ -81,7 +80,7 @@ func (w Wrapper) remoteObstacle(s *server, content []byte) string {
 	}
 	headers := s.setting(s.headersKey).names
 	u, err := url.Parse(s.command.text)
-	switch i := slices.IndexFunc(headers, unfitForVariable); {
+	switch i := slices.IndexFunc(headers, unsafeAsVariable); {
 	case i >= 0:
 		return fmt.Sprintf("it is remote, and its header %.40q cannot be made a variable", headers[i])
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
@@ -101,9 +100,9 @@ func isToken(name, marks string) bool {
 	return name != "" && name[0] != '-' && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789"+marks) == ""
 }
 
-// unfitForVariable keeps out a header that could steer the proxy's process, as
+// unsafeAsVariable keeps out a header that could steer the proxy's process, as
 // CORDON_HOME or LD_PRELOAD would. No such variable has a hyphen in its name.
-func unfitForVariable(header string) bool {
+func unsafeAsVariable(header string) bool {
 	header = strings.ToLower(header)
 	harmless := strings.Contains(header, "-") || isCredential(header) || header == "accept" || header == "cookie"
 	return !harmless || !isToken(header, "-_") || strings.HasPrefix(header, "cordon_")
@@ -133,14 +132,14 @@ func (s *server) toCommand(content []byte) (flags []string, splices []splice) {
 	for _, other := range s.settings {
 		switch other.key.text {
 		case s.urlKey:
-			splices = append(splices, other.key.respell(content, "command"))
+			splices = append(splices, other.key.replaceText(content, "command"))
 		case s.headersKey:
-			splices = append(splices, other.key.respell(content, "env"))
+			splices = append(splices, other.key.replaceText(content, "env"))
 		case "type":
-			splices = append(splices, other.value.respell(content, "stdio"))
+			splices = append(splices, other.value.replaceText(content, "stdio"))
 		case bearerKey:
 			v := other.value
-			splices = append(splices, other.key.respell(content, passedKey), splice{v.start, v.end, "[" + string(content[v.start:v.end]) + "]"})
+			splices = append(splices, other.key.replaceText(content, passedKey), splice{v.start, v.end, "[" + string(content[v.start:v.end]) + "]"})
 		}
 	}
 	was := strings.TrimSuffix(s.urlKey+","+s.setting("type").text(), ",")
@@ -164,13 +163,13 @@ func (s *server) toRemote(content []byte, was string) (splices []splice) {
 	for _, other := range s.settings {
 		switch v := other.value; {
 		case other.key.text == "command":
-			splices = append(splices, other.key.respell(content, key))
+			splices = append(splices, other.key.replaceText(content, key))
 		case other.key.text == "env":
-			splices = append(splices, other.key.respell(content, s.headersKey))
+			splices = append(splices, other.key.replaceText(content, s.headersKey))
 		case other.key.text == "type" && v != nil:
-			splices = append(splices, v.respell(content, cmp.Or(kind, "http")))
+			splices = append(splices, v.replaceText(content, cmp.Or(kind, "http")))
 		case other.key.text == passedKey:
-			splices = append(splices, other.key.respell(content, bearerKey), splice{other.list.start, other.list.end, string(content[v.start:v.end])})
+			splices = append(splices, other.key.replaceText(content, bearerKey), splice{other.list.start, other.list.end, string(content[v.start:v.end])})
 		}
 	}
 	return splices

@@ -59,8 +59,8 @@ func (f *tomlFile) server(name string) *server {
 	return f.servers[i]
 }
 
-// note adds what a path says to its server's settings. Its parts from written on
-// stand here, and the others in the heading of a table.
+// note adds a key's path to its server's settings. The first written parts are in the table's heading,
+// and the rest on this line.
 func (f *tomlFile) note(path []word, written int, value *unstable.Node) {
 	if len(path) < 3 || path[0].text != "mcp_servers" {
 		return
@@ -114,7 +114,7 @@ func (f *tomlFile) keyValue(table []word, node *unstable.Node, inline bool) {
 	case last.text == "args" && value.Kind == unstable.Array:
 		f.readArgs(s, value, first, last, inline)
 	case starts, last.text == "args":
-		s.odd = true
+		s.unsupported = true
 	}
 }
 
@@ -122,7 +122,7 @@ func (f *tomlFile) readArgs(s *server, list *unstable.Node, firstKey, lastKey wo
 	s.opening = f.after('[', lastKey.end)
 	end := s.opening
 	for elements := list.Children(); elements.Next(); {
-		if s.odd = s.odd || elements.Node().Kind != unstable.String; !s.odd {
+		if s.unsupported = s.unsupported || elements.Node().Kind != unstable.String; !s.unsupported {
 			s.args = append(s.args, tomlWord(elements.Node()))
 			end = s.args[len(s.args)-1].end
 		}

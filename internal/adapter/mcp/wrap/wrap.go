@@ -68,8 +68,8 @@ func (w Wrapper) isProxy(s *server) bool {
 	return s.command.text == w.Program || strings.HasPrefix(name, "cordon")
 }
 
-// flags returns the proxy's first arguments. The spelling of --name records whether
-// the server had arguments of its own, be it an empty list.
+// flags returns the proxy's first arguments. "--name N" records that the server had an args list, even
+// an empty one, and "--name=N" that it had none.
 func (w Wrapper) flags(name string, hadArgs bool) []string {
 	flags := []string{"mcp"}
 	if w.Home != "" {
@@ -91,7 +91,7 @@ type wrapping struct {
 
 // wrapping reports false unless Wrap could have written s.
 func (w Wrapper) wrapping(s *server) (found wrapping, ok bool) {
-	if !w.isProxy(s) || s.odd {
+	if !w.isProxy(s) || s.unsupported {
 		return found, false
 	}
 	is := func(i int, text string) bool { return i < len(s.args) && s.args[i].text == text }
@@ -115,7 +115,7 @@ func (w Wrapper) wrapping(s *server) (found wrapping, ok bool) {
 // before is brought up to date.
 func (w Wrapper) Wrap(path string, file []byte) ([]byte, Report, error) {
 	return editEach(path, file, func(s *server, content []byte, report *Report) []splice {
-		switch why := w.obstacle(s, content); {
+		switch why := w.whyNotWrap(s, content); {
 		case w.isProxy(s):
 			update := w.update(s)
 			if len(update) == 0 {
@@ -130,12 +130,12 @@ func (w Wrapper) Wrap(path string, file []byte) ([]byte, Report, error) {
 	})
 }
 
-func (w Wrapper) obstacle(s *server, content []byte) string {
+func (w Wrapper) whyNotWrap(s *server, content []byte) string {
 	switch {
-	case s.odd || s.command == nil || s.command.text == "" || s.name == "":
+	case s.unsupported || s.command == nil || s.command.text == "" || s.name == "":
 		return "it has no plain name, command and arguments"
 	case s.urlKey != "":
-		return w.remoteObstacle(s, content)
+		return w.whyNotWrapRemote(s, content)
 	case len(s.args) == 0 && strings.Contains(s.command.text, " "):
 		if _, err := os.Stat(s.command.text); err != nil {
 			return `its command is a whole line: move the arguments to "args"`
@@ -173,7 +173,7 @@ func (w Wrapper) prefix(s *server, content []byte, flags []string) []splice {
 	return []splice{program, {first, first, strings.Join(words, separator) + separator}}
 }
 
-// update points a server that Wrap has wrapped at the program and home of today.
+// update points a wrapped server at the current program and home.
 func (w Wrapper) update(s *server) (splices []splice) {
 	if _, ok := w.wrapping(s); !ok {
 		return nil
@@ -252,7 +252,7 @@ func editEach(path string, file []byte, change func(_ *server, content []byte, _
 			report.Changed, splices = append(report.Changed, s.name), append(splices, changes...)
 		}
 	}
-	// A layout that nobody foresaw must not cost the user their file.
+	// An unexpected layout must not corrupt the user's file.
 	content = apply(content, splices)
 	if _, err := parse(path, content); err != nil {
 		return nil, Report{}, fmt.Errorf("%s has a layout that Cordon cannot edit", path)

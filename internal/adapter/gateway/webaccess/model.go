@@ -1,4 +1,4 @@
-package closed
+package webaccess
 
 import (
 	"regexp"
@@ -12,27 +12,27 @@ func pattern(expression string) func() *regexp.Regexp {
 }
 
 var (
-	// closedSuffix matches a router's choice of price or speed, and a local model's size, version or quantisation.
-	closedSuffix = pattern(`^(?i:free|nitro|floor|exacto|extended|thinking|beta|fastest|cheapest|latest|cloud|instruct|mini|small|medium|large|(?:[ev]|i?q|fp|bf)?\d[\w.-]*)$`)
+	// safeSuffix matches a router's choice of price or speed, and a local model's size, version or quantisation.
+	safeSuffix = pattern(`^(?i:free|nitro|floor|exacto|extended|thinking|beta|fastest|cheapest|latest|cloud|instruct|mini|small|medium|large|(?:[ev]|i?q|fp|bf)?\d[\w.-]*)$`)
 	// searchingModel matches the families that use the web without being given a tool.
 	searchingModel = pattern(`(?i)perplexity|(search|sonar|compound|online|brows)[^/]*$`)
 )
 
 // model looks at a model's name, by which routers switch tools on.
-func (w *wants) model(name string) {
+func (c *checker) model(name string) {
 	if _, preset, ok := strings.Cut(strings.ToLower(name), "@preset"); ok {
-		w.unknown("preset", strings.TrimPrefix(preset, "/"))
+		c.unknown("preset", strings.TrimPrefix(preset, "/"))
 	}
 	parts := strings.Split(name, ":")
 	if parts[0] == "ft" || parts[0] == "arn" { // a tuned model, or one of Bedrock's: the colons are the name's own
 		parts = []string{name}
 	}
 	if searchingModel().MatchString(parts[0]) {
-		w.unknown("model", parts[0])
+		c.unknown("model", parts[0])
 	}
 	for _, suffix := range parts[1:] {
-		if !closedSuffix().MatchString(suffix) {
-			w.unknown("suffix", suffix)
+		if !safeSuffix().MatchString(suffix) {
+			c.unknown("suffix", suffix)
 		}
 	}
 }

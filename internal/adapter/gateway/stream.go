@@ -8,32 +8,31 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 )
 
-// outlet writes a stream to the client. It ignores errors, since a client that
-// hangs up also ends the request's context. Events that came together leave
-// together: whoever is about to wait for anything calls flush.
-type outlet struct {
+// streamWriter writes events to the client. It ignores errors, since a client that hangs up also
+// cancels the request's context.
+type streamWriter struct {
 	w     http.ResponseWriter
 	ping  string
 	every time.Duration
-	// afterCut is true while the last event lacks its end.
-	afterCut bool
+	// afterTruncated is true if the last event sent had no closing blank line.
+	afterTruncated bool
 
 	mu    sync.Mutex
 	timer *time.Timer // nil until something is held back
 	ended bool
 }
 
-func (o *outlet) send(frames ...*frame) {
+func (o *streamWriter) send(frames ...*frame) {
 	for _, f := range frames {
-		if o.afterCut {
+		if o.afterTruncated {
 			o.write([]byte("\n\n"))
 		}
 		o.write(f.bytes())
-		o.afterCut = f.Truncated && !f.doc.Changed()
+		o.afterTruncated = f.Truncated && !f.doc.Changed()
 	}
 }
 
-func (o *outlet) write(data []byte) {
+func (o *streamWriter) write(data []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.ended {
@@ -46,9 +45,8 @@ func (o *outlet) write(data []byte) {
 	}
 }
 
-// keepAlive fills every silence from now on, so that no timeout takes a held
-// call for a dead connection.
-func (o *outlet) keepAlive() {
+// keepAlive starts sending pings during silences, so that the client does not time out while a call is held.
+func (o *streamWriter) keepAlive() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.timer == nil {
@@ -57,13 +55,13 @@ func (o *outlet) keepAlive() {
 }
 
 // pings reports whether keepAlive has been called.
-func (o *outlet) pings() bool {
+func (o *streamWriter) pings() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.timer != nil
 }
 
-func (o *outlet) close() {
+func (o *streamWriter) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.ended = true; o.timer != nil {
@@ -71,8 +69,7 @@ func (o *outlet) close() {
 	}
 }
 
-// indexes numbers the parts of a reply as the client gets them: without gaps,
-// over all the times that the model is asked.
+// indexes renumbers the parts of a reply for the client, without gaps across removed calls and retries.
 type indexes struct {
 	next  int
 	given map[int]int // by the index in the model's current reply

@@ -18,16 +18,16 @@ import (
 // ServeURL relays between the client on in and out and a server on HTTP. It
 // returns when the client has finished, or the server has ended the session.
 func (p *Proxy) ServeURL(ctx context.Context, in io.Reader, out io.Writer, server *Endpoint) error {
-	b := &bridge{conversation: p.newConversation(), server: server, client: &lineWriter{w: out}, mirrors: map[string][]mirror{}}
-	b.ctx, b.stop = context.WithCancelCause(ctx)
-	defer b.stop(nil)
-	return b.serveStdio(b.ctx, in, b.client, b)
+	s := &remoteServer{conversation: p.newConversation(), server: server, client: &lineWriter{w: out}, headerParams: map[string][]headerParam{}}
+	s.ctx, s.stop = context.WithCancelCause(ctx)
+	defer s.stop(nil)
+	return s.serveStdio(s.ctx, in, s.client, s)
 }
 
 var errSessionEnded = errors.New("the server has ended the session")
 
-// bridge does for a client on standard input what an HTTP client would.
-type bridge struct {
+// remoteServer is the upstream for a server on Streamable HTTP. It acts as that server's HTTP client.
+type remoteServer struct {
 	*conversation
 	server *Endpoint
 	client *lineWriter
@@ -39,51 +39,51 @@ type bridge struct {
 	state            sync.Mutex
 	session, version string
 	stateless        bool
-	mirrors          map[string][]mirror // by tool
+	headerParams     map[string][]headerParam // by tool
 }
 
-func (b *bridge) send(doc value, requests []*request) {
+func (s *remoteServer) send(doc value, requests []*request) {
 	m, _ := parseMessage(doc) // of a batch, nothing
-	b.state.Lock()
+	s.state.Lock()
 	if m.isRequest() {
-		b.stateless = m.stateless()
+		s.stateless = m.stateless()
 	}
-	stateless := b.stateless
-	b.state.Unlock()
+	stateless := s.stateless
+	s.state.Unlock()
 	switch {
 	case stateless && m.method == "notifications/cancelled":
-		// Its request has hung up, which is how HTTP says it.
+		// Over HTTP, closing the request is the cancellation.
 	case len(requests) == 0 || m.method == "initialize": // what follows depends on these
-		b.post(doc, m, requests)
+		s.post(doc, m, requests)
 		if m.method == "notifications/initialized" {
-			go b.listen()
+			go s.listen()
 		}
 	default:
-		b.exchanges.Go(func() { b.post(doc, m, requests) })
+		s.exchanges.Go(func() { s.post(doc, m, requests) })
 	}
 }
 
-func (b *bridge) header(m message) http.Header {
-	b.state.Lock()
-	defer b.state.Unlock()
+func (s *remoteServer) header(m message) http.Header {
+	s.state.Lock()
+	defer s.state.Unlock()
 	h := http.Header{"Accept": {jsonType + ", " + streamType}}
-	if m.isRequest() && b.stateless {
-		b.version = text(m.meta("protocolVersion"))
+	if m.isRequest() && s.stateless {
+		s.version = text(m.meta("protocolVersion"))
 	}
-	if b.version != "" && m.method != "initialize" {
-		h.Set(versionHeader, b.version)
+	if s.version != "" && m.method != "initialize" {
+		h.Set(versionHeader, s.version)
 	}
-	if b.stateless {
-		mirrorInto(h, m, b.mirrors[text(m.params.get("name"))])
-	} else if b.session != "" && m.method != "initialize" {
-		h.Set(sessionHeader, b.session)
+	if s.stateless {
+		setRoutingHeaders(h, m, s.headerParams[text(m.params.get("name"))])
+	} else if s.session != "" && m.method != "initialize" {
+		h.Set(sessionHeader, s.session)
 	}
 	return h
 }
 
 // post sends doc, and relays what comes back. Every request in it gets an answer.
-func (b *bridge) post(doc value, m message, requests []*request) {
-	ctx := b.ctx
+func (s *remoteServer) post(doc value, m message, requests []*request) {
+	ctx := s.ctx
 	if len(requests) == 1 {
 		ctx = requests[0].ctx
 	}
@@ -92,32 +92,32 @@ func (b *bridge) post(doc value, m message, requests []*request) {
 		ctx, cancel = context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 	}
-	header := b.header(m)
+	header := s.header(m)
 	header.Set("Content-Type", jsonType)
-	resp, err := b.server.do(ctx, http.MethodPost, header, doc)
+	resp, err := s.server.do(ctx, http.MethodPost, header, doc)
 	if err == nil && resp.StatusCode == http.StatusNotFound && header.Get(sessionHeader) != "" {
 		resp.Body.Close()
-		b.stop(errSessionEnded)
+		s.stop(errSessionEnded)
 		return
 	}
 	if err == nil {
 		if m.method == "initialize" {
-			b.state.Lock()
-			b.session = resp.Header.Get(sessionHeader)
-			b.state.Unlock()
+			s.state.Lock()
+			s.session = resp.Header.Get(sessionHeader)
+			s.state.Unlock()
 		}
-		err = b.relayResponse(ctx, resp, m, requests)
+		err = s.relayResponse(ctx, resp, m, requests)
 	}
-	if err != nil && len(requests) == 0 && b.ctx.Err() == nil {
-		b.say("%v", err)
+	if err != nil && len(requests) == 0 && s.ctx.Err() == nil {
+		s.logf("%v", err)
 	}
-	b.fail(requests, cmp.Or(err, errors.New("it sent no answer")), b.client.write)
+	s.fail(requests, cmp.Or(err, errors.New("it sent no answer")), s.client.write)
 }
 
-func (b *bridge) relayResponse(ctx context.Context, resp *http.Response, m message, requests []*request) error {
+func (s *remoteServer) relayResponse(ctx context.Context, resp *http.Response, m message, requests []*request) error {
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusOK && mediaType(resp.Header) == streamType {
-		return b.follow(ctx, resp.Body, m, requests)
+		return s.follow(ctx, resp.Body, m, requests)
 	}
 	body, err := readBody(resp.Body)
 	if err != nil {
@@ -125,40 +125,40 @@ func (b *bridge) relayResponse(ctx context.Context, resp *http.Response, m messa
 	}
 	if resp.StatusCode < 300 {
 		if len(body) > 0 && len(requests) > 0 {
-			b.relay(body, m)
+			s.relay(body, m)
 		}
 		return nil
 	}
-	// An error of HTTP often has no id, but here it is plain what it answers.
+	// An HTTP error often has no id, but it can only answer m.
 	answer, _ := parseMessage(body)
 	switch cause := answer.fields.get("error"); {
 	case resp.StatusCode == http.StatusUnauthorized:
 		return errors.New("it answered 401 Unauthorized: give a token with --header")
 	case m.isRequest() && cause.Kind() == '{':
-		b.relay(response(m.id, "error", cause), m)
+		s.relay(response(m.id, "error", cause), m)
 	case m.method == "server/discover" && resp.StatusCode < 500:
-		b.relay(failure(m.id, codeNoMethod, "the server does not know server/discover"), m)
+		s.relay(failure(m.id, codeNoMethod, "the server does not know server/discover"), m)
 	}
 	return fmt.Errorf("it answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 }
 
-// position is how far a stream has been read, and when to take it up again.
+// position is how far a stream has been read, and how long to wait before resuming it.
 type position struct {
 	lastID string
 	retry  time.Duration
 }
 
-// maxResumes is how often in a row a stream is taken up again without progress.
+// maxResumes is how often in a row a stream is resumed without progress.
 const maxResumes = 5
 
 // follow relays the stream that answers requests, resuming it if it breaks off.
-func (b *bridge) follow(ctx context.Context, stream io.Reader, m message, requests []*request) error {
+func (s *remoteServer) follow(ctx context.Context, stream io.Reader, m message, requests []*request) error {
 	at := position{retry: 500 * time.Millisecond}
 	done := func() bool { return !anyOpen(requests) }
-	err := b.relayEvents(stream, m, &at, done)
+	err := s.relayEvents(stream, m, &at, done)
 	for tries := 0; !done() && at.lastID != "" && err != errTooLarge && tries < maxResumes && sleep(ctx, at.retry); tries++ {
 		before := at.lastID
-		if err = b.get(ctx, m, &at, done); at.lastID != before {
+		if err = s.get(ctx, m, &at, done); at.lastID != before {
 			tries = -1
 		}
 	}
@@ -174,12 +174,12 @@ func anyOpen(requests []*request) bool {
 	return false
 }
 
-// listen relays what the server says of its own accord.
-func (b *bridge) listen() {
+// listen relays the messages that the server starts.
+func (s *remoteServer) listen() {
 	at := position{retry: time.Second}
 	for tries := 0; tries < maxResumes; tries++ {
-		err := b.get(b.ctx, message{}, &at, func() bool { return false })
-		if err == errNoStream || !sleep(b.ctx, max(at.retry, time.Second)) {
+		err := s.get(s.ctx, message{}, &at, func() bool { return false })
+		if err == errNoStream || !sleep(s.ctx, max(at.retry, time.Second)) {
 			return
 		}
 		if err == nil {
@@ -190,12 +190,12 @@ func (b *bridge) listen() {
 
 var errNoStream = errors.New("it broke off its answer, and does not resume it")
 
-func (b *bridge) get(ctx context.Context, m message, at *position, done func() bool) error {
-	header := b.header(message{})
+func (s *remoteServer) get(ctx context.Context, m message, at *position, done func() bool) error {
+	header := s.header(message{})
 	if header.Set("Accept", streamType); at.lastID != "" {
 		header.Set("Last-Event-ID", at.lastID)
 	}
-	resp, err := b.server.do(ctx, http.MethodGet, header, nil)
+	resp, err := s.server.do(ctx, http.MethodGet, header, nil)
 	if err != nil {
 		return err
 	}
@@ -203,17 +203,17 @@ func (b *bridge) get(ctx context.Context, m message, at *position, done func() b
 	if resp.StatusCode != http.StatusOK || mediaType(resp.Header) != streamType {
 		return errNoStream
 	}
-	return b.relayEvents(resp.Body, m, at, done)
+	return s.relayEvents(resp.Body, m, at, done)
 }
 
-func (b *bridge) relayEvents(stream io.Reader, m message, at *position, done func() bool) error {
+func (s *remoteServer) relayEvents(stream io.Reader, m message, at *position, done func() bool) error {
 	return readEvents(stream, func(e sse.Event) bool {
 		at.lastID = cmp.Or(e.Field("id"), at.lastID)
 		if ms, err := strconv.ParseUint(e.Field("retry"), 10, 16); err == nil {
 			at.retry = time.Duration(ms) * time.Millisecond
 		}
 		if data := bytes.TrimSpace(e.Data); len(data) > 0 && cmp.Or(e.Field("event"), "message") == "message" {
-			b.relay(data, m)
+			s.relay(data, m)
 		}
 		return !done()
 	})
@@ -221,41 +221,41 @@ func (b *bridge) relayEvents(stream io.Reader, m message, at *position, done fun
 
 // relay passes on a document that came in answer to m, and notes what later
 // requests must repeat in their headers.
-func (b *bridge) relay(doc value, m message) {
-	doc = b.fromServer(b.ctx, doc, b.later(func(refusal value) { b.post(refusal, message{}, nil) }))
+func (s *remoteServer) relay(doc value, m message) {
+	doc = s.fromServer(s.ctx, doc, s.async(func(refusal value) { s.post(refusal, message{}, nil) }))
 	if doc == nil {
 		return
 	}
 	if m.method == "initialize" || m.method == "tools/list" {
 		answer, _ := parseObject(doc)
 		tools, _ := parseArray(answer.at("result", "tools"))
-		b.state.Lock()
-		b.version = cmp.Or(text(answer.at("result", "protocolVersion")), b.version)
+		s.state.Lock()
+		s.version = cmp.Or(text(answer.at("result", "protocolVersion")), s.version)
 		for _, definition := range tools {
 			tool, _ := parseObject(definition)
-			b.mirrors[text(tool.get("name"))] = mirrorsOf(tool.get("inputSchema"), nil)
+			s.headerParams[text(tool.get("name"))] = findHeaderParams(tool.get("inputSchema"), nil)
 		}
-		b.state.Unlock()
+		s.state.Unlock()
 	}
-	b.client.write(doc)
+	s.client.write(doc)
 }
 
-func (b *bridge) finish() {
-	b.awaitAnswers(b.ctx)
-	b.fail(b.openRequests(), errors.New("the client has finished"), b.client.write)
-	b.exchanges.Wait()
-	b.stop(nil)
+func (s *remoteServer) finish() {
+	s.awaitAnswers(s.ctx)
+	s.fail(s.openRequests(), errors.New("the client has finished"), s.client.write)
+	s.exchanges.Wait()
+	s.stop(nil)
 }
 
-func (b *bridge) wait() error {
-	<-b.ctx.Done()
-	if err := context.Cause(b.ctx); err == errSessionEnded {
+func (s *remoteServer) wait() error {
+	<-s.ctx.Done()
+	if err := context.Cause(s.ctx); err == errSessionEnded {
 		return err
 	}
-	if header := b.header(message{}); header.Get(sessionHeader) != "" {
+	if header := s.header(message{}); header.Get(sessionHeader) != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 		defer cancel()
-		if resp, err := b.server.do(ctx, http.MethodDelete, header, nil); err == nil {
+		if resp, err := s.server.do(ctx, http.MethodDelete, header, nil); err == nil {
 			resp.Body.Close()
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// ancestor is a process above this one.
-type ancestor struct {
+// processEntry describes a running process.
+type processEntry struct {
 	name   string
 	parent int
 	// started tells it from an earlier process of the same id.
@@ -20,9 +20,9 @@ type ancestor struct {
 // process, so that all the servers of that client share it.
 func ClientSession() string {
 	pid := os.Getppid()
-	a := describe(pid)
+	a := processInfo(pid)
 	for a.parent > 1 && isLauncher(a.name) {
-		pid, a = a.parent, describe(a.parent)
+		pid, a = a.parent, processInfo(a.parent)
 	}
 	return fmt.Sprintf("mcp-%.8x", sha256.Sum256(fmt.Append(nil, pid, " ", a.started)))
 }

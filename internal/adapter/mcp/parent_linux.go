@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-func describe(pid int) (a ancestor) {
+func processInfo(pid int) (a processEntry) {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	_, rest, _ := strings.Cut(string(stat), "(")
@@ -15,9 +15,9 @@ func describe(pid int) (a ancestor) {
 	fields := strings.Fields(rest[end+1:])
 	const parent, started = 1, 19
 	if end < 0 || len(fields) <= started {
-		return ancestor{started: string(boot)}
+		return processEntry{started: string(boot)}
 	}
-	a = ancestor{name: rest[:end], started: fields[started] + " " + string(boot)}
+	a = processEntry{name: rest[:end], started: fields[started] + " " + string(boot)}
 	a.parent, _ = strconv.Atoi(fields[parent])
 	return a
 }

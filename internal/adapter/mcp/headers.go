@@ -11,27 +11,27 @@ import (
 
 // A stateless request repeats parts of its body in headers, for routers to read.
 
-// mirror is an argument that a tool's schema marks with x-mcp-header.
-type mirror struct {
+// headerParam is an argument that a tool's schema marks with x-mcp-header.
+type headerParam struct {
 	header string
 	path   []string
 }
 
-func mirrorsOf(schema value, path []string) (found []mirror) {
+func findHeaderParams(schema value, path []string) (found []headerParam) {
 	const deepest = 16
 	fields, _ := parseObject(schema)
 	if name := text(fields.get("x-mcp-header")); httpguts.ValidHeaderFieldName(name) && len(path) > 0 {
-		found = append(found, mirror{"Mcp-Param-" + name, path})
+		found = append(found, headerParam{"Mcp-Param-" + name, path})
 	}
 	if properties, _ := parseObject(fields.get("properties")); len(path) < deepest {
 		for _, p := range properties {
-			found = append(found, mirrorsOf(p.value, append(slices.Clip(path), p.name))...)
+			found = append(found, findHeaderParams(p.value, append(slices.Clip(path), p.name))...)
 		}
 	}
 	return found
 }
 
-func mirrorInto(h http.Header, m message, mirrors []mirror) {
+func setRoutingHeaders(h http.Header, m message, headerParams []headerParam) {
 	if m.method != "" {
 		h.Set("Mcp-Method", headerValue(m.method))
 	}
@@ -45,10 +45,10 @@ func mirrorInto(h http.Header, m message, mirrors []mirror) {
 	case "tools/call":
 		h.Set("Mcp-Name", headerValue(text(m.params.get("name"))))
 		arguments, _ := parseObject(m.params.get("arguments"))
-		for _, mirror := range mirrors {
-			switch v := arguments.at(mirror.path...); v.Kind() {
+		for _, param := range headerParams {
+			switch v := arguments.at(param.path...); v.Kind() {
 			case '"', '0', 't', 'f':
-				h.Set(mirror.header, headerValue(textOrJSON(value(canonical(v)))))
+				h.Set(param.header, headerValue(textOrJSON(value(canonical(v)))))
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package closed
+package webaccess
 
 import (
 	"slices"
@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 )
 
-// The keys below are spelt as plain gives them.
+// The keys below are in foldKey's form.
 var (
 	// textKeys hold words for the model, if they hold a string.
 	textKeys = []string{
@@ -19,7 +19,7 @@ var (
 		"parameters", "inputschema", "outputschema", "inputexamples", "parametersjsonschema", "schema", "jsonschema", "responseschema", "responsejsonschema",
 		"args", "arguments", "reasoningdetails", "response", "action", "actions", "operation", "results", "outputs", "citations", "annotations", "commands",
 		"metadata", "clientmetadata", "internalchatmessagemetadatapassthrough", "alloweddomains", "blockeddomains",
-		"mcpservers", "serverurl", // these take RemoteMCP instead
+		"mcpservers", "serverurl", // these need RemoteMCP instead
 	}
 	// payloadKeys hold base64 or an id, but some servers take an address there too.
 	payloadKeys = []string{"data", "filedata", "fileid", "image", "images", "audio", "video"}
@@ -27,18 +27,17 @@ var (
 	uploadedToGemini = pattern(`^https://generativelanguage\.googleapis\.com/v1\w*/files/[a-z0-9-]+$`)
 )
 
-// holdsAddress reports whether there is an address in n, which stands under key,
-// at any place that is not known to be mere text.
-func holdsAddress(n *tree.Node, key string) bool {
+// hasURL reports whether n, the value of key, holds a URL outside the fields known to be plain text.
+func hasURL(n *tree.Node, key string) bool {
 	if n.IsString() {
-		return !slices.Contains(textKeys, key) && isAddress(key, n.Text())
+		return !slices.Contains(textKeys, key) && isURL(key, n.Text())
 	}
 	kind := n.Get("type").Text()
 	return slices.ContainsFunc(n.Items(), func(item *tree.Node) bool {
 		if n.IsArray() {
-			return holdsAddress(item, key)
+			return hasURL(item, key)
 		}
-		switch inner := plain(item.Key()); {
+		switch inner := foldKey(item.Key()); {
 		case slices.Contains(dataKeys, inner),
 			inner == "input" && strings.HasSuffix(kind, "tool_use"),
 			inner == "data" && key == "source" && kind == "text",
@@ -47,12 +46,12 @@ func holdsAddress(n *tree.Node, key string) bool {
 			inner == "source" && item.IsString() && kind == "search_result":
 			return false
 		default:
-			return holdsAddress(item, inner)
+			return hasURL(item, inner)
 		}
 	})
 }
 
-func isAddress(key, value string) bool {
+func isURL(key, value string) bool {
 	switch {
 	case value == "", strings.HasPrefix(value, "data:"), key == "fileuri" && uploadedToGemini().MatchString(value):
 		return false

@@ -1,4 +1,4 @@
-package closed
+package webaccess
 
 import (
 	"net/http"
@@ -17,7 +17,7 @@ var inference = []struct {
 	{responses, []string{"/responses", "/responses/compact", "/responses/input_tokens"}},
 	{codexSearch, []string{"/alpha/search"}},
 	{gemini, []string{":generateContent", ":streamGenerateContent", ":countTokens", ":embedContent", ":batchEmbedContents"}},
-	{toolless, []string{"/embeddings", "/images/generations", "/images/edits"}},
+	{noTools, []string{"/embeddings", "/images/generations", "/images/edits"}},
 }
 
 // APIOf returns the form of a request's body, or nil if it is no request for inference in JSON.
@@ -50,9 +50,9 @@ var (
 	listsModels        = pattern(`^` + version + `(/openai)?/models(/[\w.:-]+)?$`)
 )
 
-// ownAccount lists what the agents ask about the user's account, among it the
+// accountPaths lists what the agents ask about the user's account, among it the
 // settings that an organisation manages. None of it stores content.
-var ownAccount = []string{
+var accountPaths = []string{
 	"GET /api/claude_code/settings", "GET /api/claude_code/policy_limits", "GET /api/claude_code/organizations/metrics_enabled",
 	"GET /api/claude_cli/bootstrap", "GET /api/claude_cli_profile", "GET /api/claude_code_grove", "GET /api/claude_code_penguin_mode",
 	"GET /api/oauth/profile", "GET /api/oauth/usage", "GET /api/oauth/account/settings", "GET /api/oauth/claude_cli/roles",
@@ -69,13 +69,12 @@ var ownAccount = []string{
 // connectors lead to the MCP servers of the user's account.
 var connectors = []string{"/v1/mcp_servers", "/backend-api/wham/apps", "/backend-api/ps/mcp"}
 
-// Path reports whether the method and path of r, whose URL is absolute and
-// normalised, are known under one of bases, and which ability they take, if any.
-// The whole path counts: a provider stores things under paths that end alike, and
-// a router's path can name someone else's account.
+// Path reports whether r's method and path are known under one of bases, and which ability they need,
+// if any. r.URL is absolute and normalised. The whole path must match: providers store data under
+// paths with the same endings, and a router's path can name someone else's account.
 func Path(r *http.Request, bases []*url.URL) (needs string, known bool) {
 	path := r.URL.EscapedPath()
-	if slices.Contains(ownAccount, r.Method+" "+path) {
+	if slices.Contains(accountPaths, r.Method+" "+path) {
 		return "", true
 	} else if slices.Contains(connectors, path) {
 		return RemoteMCP, true

@@ -19,9 +19,9 @@ var (
 	})
 )
 
-// checkSpelling refuses a reply in which a client that ignores the case of keys,
+// checkKeyCase refuses a reply in which a client that ignores the case of keys,
 // as Go's do, could find a call that the gateway does not.
-func checkSpelling(n *tree.Node) error {
+func checkKeyCase(n *tree.Node) error {
 	for _, item := range n.Items() {
 		key := item.Key()
 		for _, known := range callKeys {
@@ -30,7 +30,7 @@ func checkSpelling(n *tree.Node) error {
 			}
 		}
 		if n.IsArray() || slices.Contains(pathKeys, key) {
-			if err := checkSpelling(item); err != nil {
+			if err := checkKeyCase(item); err != nil {
 				return err
 			}
 		}

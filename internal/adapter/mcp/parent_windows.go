@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func describe(pid int) (a ancestor) {
+func processInfo(pid int) (a processEntry) {
 	if process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid)); err == nil {
 		defer windows.CloseHandle(process)
 		var created, unused windows.Filetime

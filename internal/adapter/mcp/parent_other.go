@@ -1,0 +1,5 @@
+//go:build !linux && !darwin && !windows
+
+package mcp
+
+func processInfo(int) processEntry { return processEntry{} }
