@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"errors"
-	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -14,12 +13,12 @@ import (
 
 // gemini is the generateContent API.
 type gemini struct {
-	// codeAssist is true of the form that Google's logins use, which puts each request and reply in an envelope.
+	// codeAssist is true for the variant used with a Google login, which wraps each request and reply in an envelope.
 	codeAssist bool
 }
 
-// opened returns what a document of this API holds under key, if it is an envelope.
-func (g gemini) opened(doc *tree.Node, key string) *tree.Node {
+// unwrapEnvelope returns the request or reply inside doc.
+func (g gemini) unwrapEnvelope(doc *tree.Node, key string) *tree.Node {
 	if g.codeAssist {
 		return doc.Get(key)
 	}
@@ -34,14 +33,6 @@ func field(n *tree.Node, camel, snake string) *tree.Node {
 	return n.Get(snake)
 }
 
-// listOf reads a list for which a lone object may stand.
-func listOf(n *tree.Node) []*tree.Node {
-	if n.IsObject() {
-		return []*tree.Node{n}
-	}
-	return n.Items()
-}
-
 func functionCall(part *tree.Node) *tree.Node { return field(part, "functionCall", "function_call") }
 
 func declarations(group *tree.Node) *tree.Node {
@@ -52,41 +43,41 @@ func systemInstruction(request *tree.Node) *tree.Node {
 	return field(request, "systemInstruction", "system_instruction")
 }
 
-// unwrapped sees through the form in which countTokens may hold a request.
-func unwrapped(request *tree.Node) *tree.Node {
+// unwrapCountTokens returns the request that a countTokens body may wrap.
+func unwrapCountTokens(request *tree.Node) *tree.Node {
 	return cmp.Or(field(request, "generateContentRequest", "generate_content_request"), request)
 }
 
 func (g gemini) read(request *tree.Node, c *conversation) {
-	request = unwrapped(g.opened(request, "request"))
+	request = unwrapCountTokens(g.unwrapEnvelope(request, "request"))
 	c.partial = field(request, "cachedContent", "cached_content").Exists()
-	for _, group := range listOf(request.Get("tools")) {
-		for _, t := range listOf(declarations(group)) {
+	for _, group := range request.Get("tools").List() {
+		for _, t := range declarations(group).List() {
 			c.tools = append(c.tools, geminiTool(t))
 		}
 	}
-	for _, part := range listOf(systemInstruction(request).Get("parts")) {
-		c.say(system, part.Get("text"))
+	for _, part := range systemInstruction(request).Get("parts").List() {
+		c.addText(system, part.Get("text"))
 	}
 	var open []call // which have no result yet
-	for _, content := range listOf(request.Get("contents")) {
-		c.note(roleOf(content.Get("role").Text()), content)
+	for _, content := range request.Get("contents").List() {
+		c.addReply(roleOf(content.Get("role").Text()), content)
 		attached := false
-		for _, part := range listOf(content.Get("parts")) {
+		for _, part := range content.Get("parts").List() {
 			text, response := part.Get("text"), field(part, "functionResponse", "function_response")
 			attached = attached || c.agent == geminiCLI && strings.Contains(text.Text(), geminicli.AttachmentsMark)
 			switch {
 			case functionCall(part).Exists():
-				made := geminiCall(part, c.callIDs, c.seed)
-				open = append(open[max(0, len(open)-maxCalls):], made)
-				c.call(made)
+				toolCall := geminiCall(part)
+				open = append(open[max(0, len(open)-maxCalls):], toolCall)
+				c.call(toolCall)
 			case response.Exists():
 				attached = c.agent == geminiCLI // it puts the rest of a result in parts of their own
 				c.result(takeAnswered(&open, response), response.Get("name").Text(), response.Get("response"), response.Get("response", "error").Exists())
 			case attached:
 				c.attach(text)
 			default:
-				c.say(roleOf(content.Get("role").Text()), text)
+				c.addText(roleOf(content.Get("role").Text()), text)
 			}
 		}
 	}
@@ -110,18 +101,14 @@ func geminiTool(t *tree.Node) tool {
 	return tool{t.Get("name").Text(), t.Get("description"), cmp.Or(t.Get("parameters"), field(t, "parametersJsonSchema", "parameters_json_schema"))}
 }
 
-// geminiCall makes up an id, since a client may add or drop the wire's.
-func geminiCall(part *tree.Node, ids *cache[uint64, string], seed maphash.Seed) call {
+// geminiCall derives an id from the call, since a client may add or drop the provider's.
+func geminiCall(part *tree.Node) call {
 	wire := functionCall(part)
 	c := call{tool: wire.Get("name").Text(), args: wire.Get("args"), wire: part}
 	if !c.args.Exists() {
 		c.args = tree.Build("{}")
 	}
-	spelling := maphash.Comparable(seed, [2]uint64{maphash.String(seed, c.tool), maphash.Bytes(seed, c.args.Bytes())})
-	if c.id, _ = ids.get(spelling); c.id == "" {
-		c.id = geminicli.CallID(c.tool, c.args.Bytes())
-		ids.put(spelling, c.id)
-	}
+	c.id = geminicli.CallID(c.tool, c.args.Bytes())
 	if field(wire, "partialArgs", "partial_args").Exists() || field(wire, "willContinue", "will_continue").IsTrue() {
 		c.unreadable = errors.New("its arguments are streamed in parts: turn streamFunctionCallArguments off")
 	} else if part.Get("functionCall").Exists() && part.Get("function_call").Exists() {
@@ -131,9 +118,9 @@ func geminiCall(part *tree.Node, ids *cache[uint64, string], seed maphash.Seed) 
 }
 
 func (g gemini) keepTools(request *tree.Node, keep func(tool) bool) {
-	request = g.opened(request, "request")
+	request = g.unwrapEnvelope(request, "request")
 	groups := request.Get("tools")
-	for _, group := range listOf(groups) {
+	for _, group := range groups.List() {
 		if list := declarations(group); list.IsArray() {
 			list.Filter(func(t *tree.Node) bool { return keep(geminiTool(t)) })
 		}
@@ -148,12 +135,12 @@ func (g gemini) keepTools(request *tree.Node, keep func(tool) bool) {
 func textPart(text string) *tree.Node { return tree.Build(`{"text":%s}`, tree.String(text)) }
 
 func (g gemini) addToSystem(request *tree.Node, text string) {
-	request = g.opened(request, "request")
+	request = g.unwrapEnvelope(request, "request")
 	if !request.Get("contents").Exists() || field(request, "cachedContent", "cached_content").Exists() {
 		return // the provider takes no instruction beside a cached one
 	}
 	if system := systemInstruction(request); system.IsObject() {
-		system.Set("parts", tree.Array(listOf(system.Get("parts"))...).Append(textPart(text)))
+		system.Set("parts", tree.Array(system.Get("parts").List()...).Append(textPart(text)))
 	} else {
 		request.Set("systemInstruction", tree.Build(`{"parts":[%s]}`, textPart(text)))
 	}
@@ -178,9 +165,9 @@ type geminiReply struct {
 }
 
 type geminiCandidate struct {
-	said   []*tree.Node
-	sieve  *sieve
-	denied bool
+	modelOutput []*tree.Node
+	imageFilter *imageFilter
+	denied      bool
 	// signature is that of a denied call. The turn's first call must carry it.
 	signature *tree.Node
 	released  bool
@@ -191,20 +178,20 @@ func (r *geminiReply) restart() {
 }
 
 func (r *geminiReply) candidatesOf(chunk *tree.Node) *tree.Node {
-	return r.form.opened(chunk, "response").Get("candidates")
+	return r.form.unwrapEnvelope(chunk, "response").Get("candidates")
 }
 
 // frameLike returns a copy of chunk with one candidate in place of its own.
 func (r *geminiReply) frameLike(chunk, candidate *tree.Node) *frame {
 	chunk = chunk.Clone()
-	r.form.opened(chunk, "response").Set("candidates", tree.Array(candidate))
+	r.form.unwrapEnvelope(chunk, "response").Set("candidates", tree.Array(candidate))
 	return newFrame(chunk)
 }
 
 func (r *geminiReply) candidate(wire *tree.Node) *geminiCandidate {
 	index := wire.Get("index").Int(0)
 	if r.candidates[index] == nil {
-		r.candidates[index] = &geminiCandidate{sieve: r.newSieve()}
+		r.candidates[index] = &geminiCandidate{imageFilter: r.newImageFilter()}
 	}
 	return r.candidates[index]
 }
@@ -217,12 +204,12 @@ func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
 	}
 	parts := content.Get("parts")
 	parts.Filter(func(part *tree.Node) bool {
-		if c.said = append(c.said, part.Clone()); !functionCall(part).Exists() {
+		if c.modelOutput = append(c.modelOutput, part.Clone()); !functionCall(part).Exists() {
 			r.spoke = r.spoke || part.Get("text").Text() != ""
-			c.sieve.sift(part.Get("text"), false)
+			c.imageFilter.apply(part.Get("text"), false)
 			return true
 		}
-		if !r.admit(geminiCall(part, r.callIDs, r.seed)) {
+		if !r.admit(geminiCall(part)) {
 			c.denied, c.signature = true, cmp.Or(c.signature, part.Get("thoughtSignature"))
 			return false
 		}
@@ -233,7 +220,7 @@ func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
 		return true
 	})
 	if wire.Get("finishReason").Exists() || r.out == nil {
-		if rest := c.sieve.rest(); rest != "" {
+		if rest := c.imageFilter.rest(); rest != "" {
 			addPart(wire, textPart(rest))
 		}
 	}
@@ -248,17 +235,17 @@ func addPart(candidate, part *tree.Node) {
 	}
 }
 
-// whole also takes the list of chunks that a stream without alt=sse is.
-func (r *geminiReply) whole(doc *tree.Node) {
-	for _, chunk := range listOf(doc) {
+// filterBody also accepts a list of chunks, which is what a stream without alt=sse returns.
+func (r *geminiReply) filterBody(doc *tree.Node) {
+	for _, chunk := range doc.List() {
 		for _, wire := range r.candidatesOf(chunk).Items() {
 			r.filter(wire)
 		}
 	}
 }
 
-func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
-	for _, chunk := range slices.Backward(listOf(doc)) {
+func (r *geminiReply) finishBody(doc *tree.Node, notice string) {
+	for _, chunk := range slices.Backward(doc.List()) {
 		for _, wire := range r.candidatesOf(chunk).Items() {
 			if c := r.candidate(wire); c.denied {
 				addPart(wire, textPart(notice))
@@ -269,7 +256,7 @@ func (r *geminiReply) finishWhole(doc *tree.Node, notice string) {
 }
 
 func (r *geminiReply) frame(f *frame) error {
-	r.failed = r.failed || f.doc.Get("error").Exists() || f.doc == nil && strings.Contains(string(f.raw), `"error"`)
+	r.failed = r.failed || f.doc.Get("error").Exists() || f.doc == nil && strings.Contains(string(f.Raw), `"error"`)
 	candidates := r.candidatesOf(f.doc)
 	candidates.Filter(func(wire *tree.Node) bool {
 		emptied := r.filter(wire)
@@ -288,12 +275,12 @@ func (r *geminiReply) frame(f *frame) error {
 	return nil
 }
 
-func (r *geminiReply) over() bool { return false }
+func (r *geminiReply) sawFinalEvent() bool { return false }
 
-// ended takes any stream without an error for whole: there is no event for its end.
-func (r *geminiReply) ended() bool {
+// endOfStream counts any stream without an error as complete, since Gemini has no final event.
+func (r *geminiReply) endOfStream() bool {
 	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
-		if rest := r.candidates[index].sieve.rest(); rest != "" {
+		if rest := r.candidates[index].imageFilter.rest(); rest != "" {
 			r.out.send(r.chunk(index, rest))
 		}
 	}
@@ -311,7 +298,7 @@ func (r *geminiReply) finishStream(notice string) {
 		notice = "\n\n" + notice
 	}
 	for _, f := range r.closing {
-		r.finishWhole(f.doc, notice)
+		r.finishBody(f.doc, notice)
 	}
 	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
 		if r.candidates[index].denied {
@@ -325,7 +312,7 @@ func (r *geminiReply) retry(request *tree.Node, denials []denial) bool {
 	if len(r.candidates) > 1 || r.candidates[0] == nil {
 		return false
 	}
-	request = r.form.opened(request, "request")
+	request = r.form.unwrapEnvelope(request, "request")
 	results := tree.Array()
 	for _, d := range denials {
 		response := tree.Build(`{"name":%s,"response":{"error":%s}}`, tree.String(d.tool), tree.String(d.result))
@@ -334,10 +321,10 @@ func (r *geminiReply) retry(request *tree.Node, denials []denial) bool {
 		}
 		results.Append(tree.Build(`{"functionResponse":%s}`, response))
 	}
-	said := tree.Array(r.candidates[0].said...)
-	said.Filter(func(part *tree.Node) bool { return len(part.Items()) > 1 || part.Get("text").String() != `""` })
-	request.Set("contents", tree.Array(listOf(request.Get("contents"))...).Append(
-		tree.Build(`{"role":"model","parts":%s}`, said), tree.Build(`{"role":"user","parts":%s}`, results),
+	modelOutput := tree.Array(r.candidates[0].modelOutput...)
+	modelOutput.Filter(func(part *tree.Node) bool { return len(part.Items()) > 1 || part.Get("text").String() != `""` })
+	request.Set("contents", tree.Array(request.Get("contents").List()...).Append(
+		tree.Build(`{"role":"model","parts":%s}`, modelOutput), tree.Build(`{"role":"user","parts":%s}`, results),
 	))
 	return true
 }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -11,20 +10,20 @@ import (
 	"github.com/cordon/cordon/prompt"
 )
 
-// rewrite applies the options to a request. Each change follows from the text
-// alone, so the provider's cache of the history stays good.
+// rewrite applies Mask, Fence and Tail to a request. The changes are deterministic, so the provider's
+// prompt cache stays valid.
 func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 	if x.Mask {
 		for _, text := range c.prose {
-			x.mask(text)
+			mask(text)
 		}
 		for _, args := range c.arguments {
-			x.maskArguments(args)
+			maskArguments(args)
 		}
 	}
 	for _, r := range c.results {
 		if x.Mask {
-			x.mask(r.text)
+			mask(r.text)
 		}
 		if x.Fence && isFenceable(r.text) {
 			r.text.SetText(prompt.Fence(cmp.Or(r.tool, "a tool"), r.text.Text()).String())
@@ -38,15 +37,15 @@ func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 	}
 }
 
-// maskArguments masks each string apart, so that JSON in a string stays JSON.
-func (x *exchange) maskArguments(args *tree.Node) {
+// maskArguments masks each string separately, so that JSON inside a string stays valid.
+func maskArguments(args *tree.Node) {
 	inner, err := tree.Parse([]byte(args.Text()))
 	if err != nil {
 		inner = args
 	}
 	inner.Walk(func(n *tree.Node) bool {
 		if n.IsString() {
-			x.mask(n)
+			mask(n)
 		}
 		return true
 	})
@@ -55,21 +54,10 @@ func (x *exchange) maskArguments(args *tree.Node) {
 	}
 }
 
-func (x *exchange) mask(text *tree.Node) {
-	sum := maphash.Bytes(x.seed, text.Bytes())
-	if _, ok := x.harmless.get(sum); ok {
-		return
-	}
-	plain := text.Text()
-	if masked := redact.Mask(plain); masked != plain {
-		text.SetText(masked)
-	} else {
-		x.harmless.put(sum, struct{}{})
-	}
-}
+func mask(text *tree.Node) { text.SetText(redact.Mask(text.Text())) }
 
-// isFenceable leaves alone the names and addresses that a provider checks, and
-// single words in a record, which can say nothing.
+// isFenceable excludes single words in a record. They cannot give an order, and may be names or URLs
+// that a provider validates.
 func isFenceable(text *tree.Node) bool {
 	key := text.Key()
 	return text.Text() != "" && (wrapsText(key) || strings.ContainsAny(text.Text(), " \n"))

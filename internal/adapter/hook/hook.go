@@ -15,6 +15,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/secret"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard"
@@ -26,21 +27,17 @@ const (
 	// Deadline is how long a hook may take, unless a person is being asked. Agents
 	// let a call run when they time a hook out, so it must give up first.
 	Deadline = 10 * time.Second
-	// Timeout is what to tell the agent: enough for Deadline on a busy machine.
+	// Timeout is the hook timeout in the agent's settings: enough for Deadline on a busy machine.
 	Timeout = 30 * time.Second
-	// CallTimeout is what to tell it for a tool call, which may wait for an approval.
+	// CallTimeout is the same for a tool call, which may wait for an approval.
 	CallTimeout = policy.LongestApprovalWait + Timeout
 )
 
-// WaitFlag tells a hook that the agent gives it CallTimeout. One that was installed
-// without it has only Timeout to wait for an approval in.
+// WaitFlag tells a hook that its timeout is CallTimeout. Without the flag it is Timeout.
 const WaitFlag = "--wait"
 
-const byteOrderMark = "\ufeff"
-
-// Run answers one hook call and returns the exit status. If it cannot even
-// tell which event it was given, that is 2, which every agent takes for a block.
-// The agent gives it timeout.
+// Run answers one hook call within the agent's timeout, and returns the exit status. If it cannot tell
+// which event it was given, the status is 2, which every agent treats as a block.
 func Run(a Adapter, timeout time.Duration, stdin io.Reader, stdout, stderr io.Writer) int {
 	const margin = 5 * time.Second
 	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout-margin, fmt.Errorf("gave up after %v", timeout-margin))
@@ -59,7 +56,7 @@ func runHook(ctx context.Context, a Adapter, stdin io.Reader, stdout io.Writer) 
 	if err != nil {
 		return err
 	}
-	call, err := within(ctx, func() (Call, error) {
+	call, err := untilDone(ctx, func() (Call, error) {
 		payload, err := readPayload(stdin)
 		if err != nil {
 			return Call{}, err
@@ -90,16 +87,16 @@ func inspect(ctx context.Context, a Adapter, dirs config.Dirs, req guard.Request
 		ctx, cancel = context.WithTimeoutCause(ctx, Deadline, fmt.Errorf("gave up after %v", Deadline))
 		defer cancel()
 	}
-	reply, err := within(ctx, func() (guard.Reply, error) { return client.Inspect(ctx, req) })
+	reply, err := untilDone(ctx, func() (guard.Reply, error) { return client.Inspect(ctx, req) })
 	if err != nil {
-		client.NoteMissed(req) // a folder that refuses this stops the daemon too, and so every call
+		client.NoteMissed(req) // if this write fails, so does the daemon, and every call is stopped
 		return undecided(a, err)
 	}
 	return decided(reply)
 }
 
-// within runs f, but returns when ctx ends even if f is stuck in a system call.
-func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
+// untilDone runs f, but returns when ctx ends even if f is stuck in a system call.
+func untilDone[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 	var value T
 	done := make(chan error, 1)
 	go func() {
@@ -122,12 +119,12 @@ func within[T any](ctx context.Context, f func() (T, error)) (zero T, _ error) {
 func readPayload(stdin io.Reader) (payload json.RawMessage, err error) {
 	limited := &io.LimitedReader{R: stdin, N: guard.MaxRequest}
 	in := bufio.NewReader(limited)
-	if mark, _ := in.Peek(1); string(mark) == "\xff" || string(mark) == "\xfe" {
-		return nil, errors.New("it is in UTF-16: send UTF-8")
+	start, _ := in.Peek(3) // the size of a byte order mark
+	text, err := safefile.UTF8(start)
+	if err != nil {
+		return nil, err
 	}
-	if first, _, err := in.ReadRune(); err == nil && string(first) != byteOrderMark {
-		in.UnreadRune()
-	}
+	in.Discard(len(start) - len(text))
 	switch err := json.NewDecoder(in).Decode(&payload); {
 	case err == nil:
 		return payload, nil
@@ -176,7 +173,7 @@ func undecided(a Adapter, cause error) Outcome {
 		}
 	}
 	return Outcome{Verdict: event.Deny, Undecided: true, Reason: fmt.Sprintf(
-		"Cordon could not decide: %s. This is a fault, not a denial. The user can mend it from another terminal: "+
+		"Cordon could not decide: %s. This is a fault, not a denial. The user can fix it from another terminal: "+
 			"`cordon policy` checks the policy files, %s", printable.Line(cause.Error()), remedy)}
 }
 

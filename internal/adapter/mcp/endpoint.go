@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/cordon/cordon/internal/adapter/sse"
 )
 
 const (
@@ -38,11 +41,11 @@ func NewEndpoint(address string, header http.Header) (*Endpoint, error) {
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DialContext: (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 30 * time.Second,
 	}
-	return &Endpoint{url: u, header: header, client: &http.Client{Transport: transport, CheckRedirect: staysWithServer}}, nil
+	return &Endpoint{url: u, header: header, client: &http.Client{Transport: transport, CheckRedirect: checkRedirect}}, nil
 }
 
-// staysWithServer keeps the user's headers and the calls from going elsewhere.
-func staysWithServer(req *http.Request, via []*http.Request) error {
+// checkRedirect keeps the user's headers and calls from going to another server.
+func checkRedirect(req *http.Request, via []*http.Request) error {
 	if first := via[0]; req.URL.Scheme != first.URL.Scheme || req.URL.Host != first.URL.Host || req.Method != first.Method || len(via) > 5 {
 		return fmt.Errorf("it redirects to %s://%s: give the final URL", req.URL.Scheme, req.URL.Host)
 	}
@@ -76,4 +79,31 @@ func readBody(r io.Reader) (value, error) {
 		return nil, errTooLarge
 	}
 	return trimmed(body), err
+}
+
+// readEvents calls each with the complete events of a stream, until it returns false.
+func readEvents(r io.Reader, each func(sse.Event) bool) error {
+	for in := bufio.NewReader(r); ; {
+		switch e, err := sse.Read(in, maxMessage); {
+		case err == io.EOF || e.Truncated:
+			return nil
+		case err == sse.ErrTooLarge:
+			return errTooLarge
+		case err != nil:
+			return err
+		case (e.Data != nil || e.Other != nil) && !each(e):
+			return nil
+		}
+	}
+}
+
+// encodeEvent normalises line endings, so that every client splits the stream as the proxy did.
+func encodeEvent(e sse.Event) (out []byte) {
+	for _, line := range e.Other {
+		out = fmt.Appendf(out, "%s\n", line)
+	}
+	if e.Data != nil {
+		out = fmt.Appendf(out, "data: %s\n", []byte(oneLine(e.Data)))
+	}
+	return append(out, '\n')
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 
+	"github.com/cordon/cordon/internal/adapter/sse"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/hop"
 )
@@ -21,7 +22,7 @@ type exchange struct {
 	r *http.Request
 
 	requests []*request
-	// answers holds the proxy's own, until it is known in what form they go.
+	// answers holds the proxy's own answers until it is known whether the response is a stream.
 	answers []value
 	// begun is set once the status is sent, streaming if the body is events, and
 	// resumable if the client can fetch the rest of those with another request.
@@ -29,7 +30,7 @@ type exchange struct {
 }
 
 func (x *exchange) admit(doc value) (forward value) {
-	// A request outlives its connection if its stream can be resumed, but not while it is held.
+	// A forwarded request can outlive its connection, since streams can be resumed. One that is being judged cannot.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(x.r.Context()))
 	defer context.AfterFunc(x.r.Context(), cancel)()
 	forward, x.requests = x.fromClient(ctx, doc, x)
@@ -38,7 +39,7 @@ func (x *exchange) admit(doc value) (forward value) {
 
 func (x *exchange) answer(m value) {
 	if x.streaming {
-		x.writeEvent(sseEvent{data: m, hasData: true})
+		x.writeEvent(sse.Event{Data: m})
 	} else {
 		x.answers = append(x.answers, m)
 	}
@@ -63,8 +64,8 @@ func (x *exchange) stream() {
 	}
 }
 
-func (x *exchange) writeEvent(e sseEvent) {
-	x.w.Write(e.encode())
+func (x *exchange) writeEvent(e sse.Event) {
+	x.w.Write(encodeEvent(e))
 	http.NewResponseController(x.w).Flush()
 }
 
@@ -77,8 +78,8 @@ func (x *exchange) writeBody(status int, contentType string, body []byte) {
 	x.begun = true
 }
 
-// answerAlone ends an exchange with nothing but the proxy's own answers.
-func (x *exchange) answerAlone() {
+// answerLocally ends an exchange with only the proxy's own answers.
+func (x *exchange) answerLocally() {
 	switch {
 	case x.begun:
 	case len(x.answers) == 0:
@@ -100,7 +101,7 @@ func (x *exchange) abandon(err error) {
 	if !x.begun && len(x.answers) == 0 && err != nil {
 		x.writeBody(http.StatusBadGateway, "text/plain", fmt.Appendf(nil, "MCP server %s: %v\n", x.Name, err))
 	}
-	x.answerAlone()
+	x.answerLocally()
 }
 
 func (x *exchange) relay(body value) error {
@@ -116,9 +117,9 @@ func (x *exchange) relay(body value) error {
 	}
 	switch id := cmp.Or(resp.Header.Get(sessionHeader), header.Get(sessionHeader)); {
 	case resp.StatusCode == http.StatusNotFound, resp.StatusCode < 300 && x.r.Method == http.MethodDelete:
-		x.listener.forget(id)
-	case resp.StatusCode < 300:
-		x.listener.keep(id, x.conversation)
+		x.listener.sessions.Take(id)
+	case resp.StatusCode < 300 && id != "":
+		x.listener.sessions.GetOrPut(id, x.conversation)
 	}
 	maps.Copy(x.w.Header(), endToEnd(resp.Header))
 	if resp.StatusCode == http.StatusOK && mediaType(resp.Header) == streamType {
@@ -133,11 +134,10 @@ func (x *exchange) relay(body value) error {
 
 func (x *exchange) relayEvents(resp *http.Response) error {
 	x.stream()
-	return readEvents(resp.Body, func(e sseEvent) bool {
-		x.resumable = x.resumable || e.field("id") != "" && x.r.Header.Get(sessionHeader) != ""
-		if data := bytes.TrimSpace(e.data); len(data) > 0 {
-			e.data = x.fromServer(x.r.Context(), data, x.refuse)
-			e.hasData = e.data != nil
+	return readEvents(resp.Body, func(e sse.Event) bool {
+		x.resumable = x.resumable || e.Field("id") != "" && x.r.Header.Get(sessionHeader) != ""
+		if data := bytes.TrimSpace(e.Data); len(data) > 0 {
+			e.Data = x.fromServer(x.r.Context(), data, x.refuse)
 		}
 		x.writeEvent(e)
 		return true
@@ -153,7 +153,7 @@ func (x *exchange) relayBody(resp *http.Response, doc value) error {
 		if doc = x.fromServer(x.r.Context(), doc, x.refuse); doc == nil && len(x.requests) > 0 {
 			return errors.New("its answer cannot be read")
 		}
-	default: // an error of HTTP's own, which a client may yet quote to its model
+	default: // a plain HTTP error, which a client may still show its model
 		if _, err := x.record(x.r.Context(), event.Event{}, string(doc), true); err != nil {
 			return errors.New(undecided(err))
 		}

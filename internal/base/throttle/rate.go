@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/cordon/cordon/internal/base/lru"
 )
 
 // Rate is a limit on how often something may happen.
@@ -26,17 +28,15 @@ func (e Exceeded) Error() string {
 	return fmt.Sprintf("more than %d %s a second: try again in a moment", e.PerSecond, e.Of)
 }
 
-// Limiter holds each of any number of senders to a Rate of its own, so a noisy one
-// costs the others nothing. Use the key "" where all share one. It is safe for
-// concurrent use, and its memory is bounded.
+// Limiter applies a Rate to each sender separately, so a noisy one does not affect the others. Use the
+// key "" for one shared limit. It is safe for concurrent use, and its memory is bounded.
 type Limiter struct {
 	Rate
 	// Now is the clock. Nil means time.Now.
 	Now func() time.Time
 
-	mu sync.Mutex
-	// A bucket moves to recent when it is used, and is dropped with older.
-	recent, older map[string]*rate.Limiter
+	mu      sync.Mutex
+	buckets *lru.Cache[string, *rate.Limiter]
 }
 
 // maxSenders is how many senders are remembered for certain. One that is forgotten
@@ -71,18 +71,10 @@ func (l *Limiter) now() time.Time {
 }
 
 func (l *Limiter) bucket(sender string) *rate.Limiter {
-	if b := l.recent[sender]; b != nil {
-		return b
+	if l.buckets == nil {
+		l.buckets = lru.New[string, *rate.Limiter](maxSenders)
 	}
-	b := l.older[sender]
-	if b == nil {
-		b = rate.NewLimiter(rate.Limit(l.PerSecond), l.Burst)
-	}
-	if l.recent == nil || len(l.recent) == maxSenders {
-		l.recent, l.older = map[string]*rate.Limiter{}, l.recent
-	}
-	l.recent[sender] = b
-	return b
+	return l.buckets.GetOrPut(sender, rate.NewLimiter(rate.Limit(l.PerSecond), l.Burst))
 }
 
 // Peer names the machine that r came from, as a sender: by its IPv4 address or,

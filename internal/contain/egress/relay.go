@@ -53,7 +53,7 @@ func (x *exchange) relay(w http.ResponseWriter, response *http.Response) error {
 
 	if x.memory.Holds() { // a stalled client must not hold the shared memory for ever
 		var finish func()
-		w, finish = hop.Impatient(w)
+		w, finish = hop.WithWriteTimeout(w)
 		defer finish()
 	}
 	out := flusher{w, http.NewResponseController(w)}

@@ -24,7 +24,7 @@ type Node struct {
 
 // String returns a new string.
 func String(text string) *Node {
-	raw, _ := jsontext.AppendQuote(nil, text) // it mends broken UTF-8, and says so
+	raw, _ := jsontext.AppendQuote(nil, text) // the error only says that invalid UTF-8 was replaced
 	return &Node{kind: '"', raw: raw}
 }
 
@@ -124,6 +124,14 @@ func (n *Node) Items() []*Node {
 		return nil
 	}
 	return n.items
+}
+
+// List returns the items of an array, or else n alone, for APIs that accept either.
+func (n *Node) List() []*Node {
+	if n.IsArray() || !n.Exists() {
+		return n.Items()
+	}
+	return []*Node{n}
 }
 
 // Walk visits n and, wherever visit returns true, the values inside.

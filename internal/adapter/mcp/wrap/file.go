@@ -1,15 +1,11 @@
 package wrap
 
 import (
-	"bytes"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 // word is a string in the file.
@@ -25,8 +21,8 @@ type server struct {
 	command            *word
 	urlKey, headersKey string
 	settings           []setting
-	// odd is set if the command or the arguments are not plain strings.
-	odd bool
+	// unsupported is set if the command or the arguments are not plain strings.
+	unsupported bool
 
 	args []word
 	// opening is the offset after the bracket of args, or 0 if there is no such
@@ -55,19 +51,13 @@ func apply(content []byte, splices []splice) []byte {
 
 // parse finds the servers of a JSON or, by its name, TOML file.
 func parse(path string, content []byte) ([]*server, error) {
-	if safefile.IsUTF16(content) {
-		return nil, fmt.Errorf("%s is in UTF-16: save it as UTF-8", path)
-	}
-	if rest, ok := bytes.CutPrefix(content, []byte("\ufeff")); ok {
-		content = append([]byte("   "), rest...) // keeps the offsets
-	}
 	if strings.EqualFold(filepath.Ext(path), ".toml") {
 		return parseTOML(path, content)
 	}
 	return parseJSON(path, content)
 }
 
-// quote spells a string for JSON and TOML alike.
+// quote writes a string that is valid in both JSON and TOML.
 func quote(s string) string {
 	quoted, _ := jsontext.AppendQuote(nil, s)
 	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)

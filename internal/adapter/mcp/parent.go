@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// ancestor is a process above this one.
-type ancestor struct {
+// processEntry describes a running process.
+type processEntry struct {
 	name   string
 	parent int
 	// started tells it from an earlier process of the same id.
@@ -20,14 +20,14 @@ type ancestor struct {
 // process, so that all the servers of that client share it.
 func ClientSession() string {
 	pid := os.Getppid()
-	a := describe(pid)
+	a := processInfo(pid)
 	for a.parent > 1 && isLauncher(a.name) {
-		pid, a = a.parent, describe(a.parent)
+		pid, a = a.parent, processInfo(a.parent)
 	}
 	return fmt.Sprintf("mcp-%.8x", sha256.Sum256(fmt.Append(nil, pid, " ", a.started)))
 }
 
 // isLauncher reports whether a program is one that clients put in front of each server.
 func isLauncher(name string) bool {
-	return slices.Contains(strings.Fields("sh bash dash zsh env timeout disclaimer cmd.exe"), strings.ToLower(name))
+	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "env", "timeout", "disclaimer", "cmd.exe"}, strings.ToLower(name))
 }
