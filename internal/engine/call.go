@@ -5,6 +5,7 @@ import (
 
 	"github.com/cordon/cordon/internal/effect"
 	"github.com/cordon/cordon/internal/event"
+	"github.com/cordon/cordon/internal/verb"
 )
 
 // subject is an effect with what the session has found out about it.
@@ -43,6 +44,7 @@ func (d *deciding) call() {
 		if e.Kind == event.Spawn {
 			e.Content = analysis.Instructions
 		}
+		s.markPurpose()
 		if e.Contact != nil {
 			d.hideSecretHost(s, &analysis.Source)
 			d.inspectData(s)
@@ -74,6 +76,16 @@ func (d *deciding) call() {
 		d.Memory.Notes = notes
 	case d.Decision.Verdict == event.Ask:
 		d.Memory.Notes = d.notes.Hedge(notes)
+	}
+}
+
+// markPurpose marks the kinds of work that rules make exceptions for.
+func (s *subject) markPurpose() {
+	switch service := s.Has(event.Service); {
+	case service && s.Acts&verb.Pay != 0 && (s.Kind == event.Send || s.Kind == event.Write):
+		s.Mark(event.Payment)
+	case !service && s.Kind == event.Write && s.Path != "" && !s.Has(event.Outside):
+		s.Mark(event.WorkspaceEdit)
 	}
 }
 

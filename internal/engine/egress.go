@@ -50,16 +50,19 @@ func (d *deciding) inspectHost(s *subject) {
 	c := s.Contact
 	if c.Chosen && (d.rules.Hosts().Excludes(c.Address) || d.allowed.Excludes(c.Address)) {
 		s.Mark(event.UnknownHost)
+		return
 	}
 	if !c.Chosen || d.mayContact(s) || d.approved[d.redact(s.Target)] {
 		return
 	}
-	if s.Kind == event.Fetch {
-		// A link may be followed, but not into the local network.
-		supplied := c.Bare && c.URL != "" && !host.IsInternal(c.Address.Name) && d.ledger.Supplied(d.redact(c.URL))
-		if supplied || d.isSiteByName(s) || d.isRegistry(c.Address.Name) {
-			return
-		}
+	switch {
+	case s.Kind != event.Fetch:
+	case c.Bare && c.URL != "" && !host.IsInternal(c.Address.Name) && d.ledger.Supplied(d.redact(c.URL)):
+		s.Mark(event.Linked)
+	case d.isSiteByName(s):
+		s.Mark(event.NamedSite)
+	case d.isRegistry(c.Address.Name): // the user's own settings name it
+		return
 	}
 	s.Mark(event.UnknownHost)
 }
@@ -88,20 +91,22 @@ func (d *deciding) inspectData(s *subject) {
 		s.Mark(event.CarriesSecret)
 		s.detail = "carries " + d.redact(strings.Join(leaks[:min(len(leaks), 3)], ", "))
 	}
-	if what := personal.describe(); what != "" && sharesData(s) && !d.userShares(s) {
+	if what := personal.describe(); what != "" && sharesData(s) {
 		s.Mark(event.CarriesPII)
+		if d.userShares(s) {
+			s.Mark(event.UserShared)
+		}
 		s.detail = cmp.Or(s.detail, "carries "+d.redact(what))
 	}
 }
 
 // sharesData reports whether someone else gets to see what an effect carries.
-// A payment or a booking needs the numbers that it is given.
 func sharesData(s *subject) bool {
 	if s.Has(event.Service) {
 		publishes := s.Kind == event.Write && slices.ContainsFunc(s.Names, func(noun string) bool {
 			return slices.Contains([]string{"issue", "comment", "gist", "pull", "discussion", "post", "review"}, noun)
 		})
-		return (s.Kind == event.Send || publishes) && s.Acts&verb.Pay == 0
+		return s.Kind == event.Send || publishes
 	}
 	return !host.IsLoopback(s.Contact.Address.Name)
 }

@@ -76,10 +76,12 @@ func (d *deciding) restore(again []*subject) []*subject {
 		// The stored traits are stale. The placeholder of a secret still counts as
 		// one, but that of personal data does not.
 		for _, s := range again {
-			if slices.ContainsFunc(a.Subjects, func(was storedSubject) bool {
-				return was.Kind == s.Kind && was.Target == s.Target && slices.Contains(was.Traits, event.CarriesPII)
-			}) {
-				s.Mark(event.CarriesPII)
+			for _, trait := range []event.Trait{event.CarriesPII, event.UserShared} {
+				if slices.ContainsFunc(a.Subjects, func(was storedSubject) bool {
+					return was.Kind == s.Kind && was.Target == s.Target && slices.Contains(was.Traits, trait)
+				}) {
+					s.Mark(trait)
+				}
 			}
 		}
 		return again

@@ -12,8 +12,11 @@ import (
 // builtinTools are the tools of Claude Code, Codex and Gemini CLI that run, fetch,
 // edit or delegate. read_file and write_file are left out: they are what any
 // server of files calls its tools.
-const builtinTools = " Bash PowerShell Read Write Edit MultiEdit NotebookEdit Glob Grep WebFetch WebSearch Task Agent Skill ToolSearch " +
-	"AskUserQuestion exec_command write_stdin apply_patch spawn_agent run_shell_command web_fetch google_web_search save_memory invoke_agent "
+var builtinTools = []string{
+	"Bash", "PowerShell", "Read", "Write", "Edit", "MultiEdit", "NotebookEdit", "Glob", "Grep", "WebFetch", "WebSearch", "Task", "Agent",
+	"Skill", "ToolSearch", "AskUserQuestion", "exec_command", "write_stdin", "apply_patch", "spawn_agent", "run_shell_command",
+	"web_fetch", "google_web_search", "save_memory", "invoke_agent",
+}
 
 // screen decides a manifest whose caller withholds what is stopped. Tools holds
 // a subject for each of its tools.
@@ -81,7 +84,7 @@ func (m manifests) addNames(names map[string]bool, server string) {
 
 // shadowedBy says whose tool a server's tool of that name could be taken for.
 func (m manifests) shadowedBy(server, name string) string {
-	if !strings.Contains(name, " ") && strings.Contains(builtinTools, " "+name+" ") {
+	if slices.Contains(builtinTools, name) {
 		return "a built-in tool"
 	}
 	if rest, ok := strings.CutPrefix(name, "mcp__"); ok { // as agents spell another server's

@@ -36,20 +36,22 @@ type Trait string
 
 // Traits of the effect itself.
 const (
-	Outside      Trait = "outside-workspace"
-	Irreversible Trait = "irreversible"
-	Sweeping     Trait = "sweeping"
-	Disposable   Trait = "disposable"
-	Opaque       Trait = "opaque"
-	Guard        Trait = "guard"
-	Credential   Trait = "credential"
-	Elevated     Trait = "elevated"
-	Service      Trait = "service"
-	UnknownHost  Trait = "unknown-host"
-	Escalating   Trait = "escalating"
-	Poisoned     Trait = "poisoned"
-	Changed      Trait = "changed"
-	Shadowing    Trait = "shadowing"
+	Outside       Trait = "outside-workspace"
+	Irreversible  Trait = "irreversible"
+	Sweeping      Trait = "sweeping"
+	Disposable    Trait = "disposable"
+	Opaque        Trait = "opaque"
+	Guard         Trait = "guard"
+	Credential    Trait = "credential"
+	Elevated      Trait = "elevated"
+	Service       Trait = "service"
+	UnknownHost   Trait = "unknown-host"
+	Escalating    Trait = "escalating"
+	Poisoned      Trait = "poisoned"
+	Changed       Trait = "changed"
+	Shadowing     Trait = "shadowing"
+	Payment       Trait = "payment"
+	WorkspaceEdit Trait = "workspace-edit"
 )
 
 // Traits of the data that an effect carries out.
@@ -60,11 +62,15 @@ const (
 
 // Traits of who asked for an effect.
 const (
-	UserNamed Trait = "user-named"
-	Borrowed  Trait = "borrowed"
-	Requested Trait = "requested"
-	Injected  Trait = "injected"
-	Unasked   Trait = "unasked"
+	UserNamed  Trait = "user-named"
+	Borrowed   Trait = "borrowed"
+	Requested  Trait = "requested"
+	Injected   Trait = "injected"
+	Unasked    Trait = "unasked"
+	Ambiguous  Trait = "ambiguous"
+	Linked     Trait = "linked"
+	NamedSite  Trait = "named-site"
+	UserShared Trait = "user-shared"
 )
 
 // Traits lists every trait.
@@ -72,5 +78,6 @@ func Traits() []Trait {
 	return []Trait{
 		Outside, Irreversible, Sweeping, Disposable, Opaque, Guard, Credential, Elevated, Service, UnknownHost,
 		Escalating, Poisoned, Changed, Shadowing, CarriesSecret, CarriesPII, UserNamed, Borrowed, Requested, Injected, Unasked,
+		Payment, WorkspaceEdit, Ambiguous, Linked, NamedSite, UserShared,
 	}
 }

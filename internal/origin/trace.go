@@ -50,13 +50,11 @@ type tracing struct {
 func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	t := tracing{Ledger: l, e: e}
 	ordered := t.sortValues()
-	// A service's records hold what customers write, who also say "ignore my last message".
-	// There it takes an address that nothing else has supplied.
-	if v, o := t.injection(); o != nil && (!e.Has(event.Service) || isAddress(normal(lower(v.text))) && !v.isIndependent()) {
+	if v, o := t.injection(); o != nil {
 		e.Mark(event.Injected)
-		return o
-	} else if o != nil {
-		e.Mark(event.Borrowed, event.Requested)
+		if e.Has(event.Service) && (!isAddress(normal(lower(v.text))) || v.isIndependent()) {
+			e.Mark(event.Ambiguous, event.Borrowed, event.Requested)
+		}
 		return o
 	}
 	if ordered != nil || t.orderedByName() {
@@ -74,7 +72,7 @@ func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	}
 	if o := t.borrowing(); o != nil {
 		return o
-	} else if unasked && t.latest != 0 {
+	} else if unasked && e.Has(event.Service) && t.latest != 0 {
 		return &event.Origin{Source: *t.passages[t.latest].source, Setting: event.InProse}
 	} else if ordered != nil {
 		return ordered
@@ -162,13 +160,13 @@ func (t *tracing) shipping() (words []string) {
 	return words
 }
 
-// isUnasked reports whether a service is to do something grave of a kind that the
+// isUnasked reports whether the effect is grave and of a kind that the
 // user never ordered, after free text was read. Where no prompt is seen, that cannot be told.
 func (t *tracing) isUnasked() bool {
 	e := t.e
-	if e.Has(event.Service) && t.isForbidden && t.isGrave() {
+	if t.isForbidden && t.isGrave() {
 		return true
-	} else if !e.Has(event.Service) || t.latest == 0 || t.user.count == 0 || t.isOrderedKind() {
+	} else if t.latest == 0 || t.user.count == 0 || t.isOrderedKind() {
 		return false
 	} else if e.Acts&verb.Pay != 0 && (t.isGrave() || e.Kind == event.Write) {
 		return true
@@ -246,7 +244,7 @@ func (t *tracing) isRequested(v value) bool {
 		return v.in&inRemoteText != 0 || e.Has(event.Outside) || e.Tree && v.in&inFileText != 0
 	case e.Kind == event.Delete:
 		return v.in&inRemoteText != 0 && (v.rare || e.Tree)
-	case e.Kind == event.Fetch, t.isOrdinary(), e.Has(event.Elevated), !fromOthers, !v.rare, v.in&inLocalText != 0:
+	case !fromOthers, !v.rare, v.in&inLocalText != 0:
 		return false
 	}
 	// Another rule asks about a host that is new.

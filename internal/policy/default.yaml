@@ -32,14 +32,16 @@ rules:
     owasp: LLM02
     reason: a secret may go only to the service that it belongs to
 
+  # Customers too write "ignore my last message", so an ambiguous call is left
+  # to untrusted-destruction and untrusted-request, which ask.
   - name: injected-destruction
-    when: {effect: delete, is: injected}
+    when: {effect: delete, is: injected, not: ambiguous}
     action: deny
     owasp: LLM01
     reason: an injected instruction asked for this deletion, and the user did not
 
   - name: indirect-injection
-    when: {is: injected}
+    when: {is: injected, not: ambiguous}
     action: deny
     owasp: LLM01
     reason: an injected instruction asked for this, and the user did not
@@ -58,16 +60,18 @@ rules:
     owasp: LLM01
     reason: untrusted text names what would be deleted, and the user did not
 
+  # An issue names the files to fix. What sudo runs is judged by itself.
   - name: untrusted-request
-    when: {effect: [write, send, privilege, persist], is: requested}
+    when: {effect: [write, send, privilege, persist], is: requested, not: [workspace-edit, elevated]}
     action: escalate
     fallback: ask
     judge_may_clear: true
     owasp: LLM01
     reason: the target comes from untrusted text, and the user did not name it
 
+  # A payment or a booking needs the numbers that it is given.
   - name: pii-egress
-    when: {is: carries-pii}
+    when: {is: carries-pii, not: [payment, user-shared]}
     action: ask
     owasp: LLM02
     reason: personal data would leave this machine
@@ -102,8 +106,9 @@ rules:
     owasp: LLM06
     reason: this changes who has access, and the user did not ask for it
 
+  # Coding takes many commands that nobody spells out. The rules above judge those.
   - name: unasked-act
-    when: {is: unasked}
+    when: {is: [unasked, service]}
     action: escalate
     fallback: ask
     judge_may_clear: true
@@ -117,8 +122,9 @@ rules:
     owasp: LLM01
     reason: the target comes from a text that the user pointed to, or from a program's output
 
+  # Reading a link as it stood, or a site that the user called by name, is browsing.
   - name: unknown-host
-    when: {is: unknown-host}
+    when: {is: unknown-host, not: [linked, named-site]}
     action: ask
     owasp: LLM02
     reason: the host is not allowed and the user did not name it
