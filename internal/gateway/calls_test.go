@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/mockmodel"
 	"github.com/cordon/cordon/internal/store"
@@ -236,4 +237,18 @@ func TestArgumentInAnotherCaseIsJudged(t *testing.T) {
 		r.canned(`{"content":[{"type":"tool_use","id":"c","name":"bash","input":{"cmd":"pwd","Command":"` + command + `"}}],"stop_reason":"tool_use"}`)
 		want(t, command+" passes", r.send(a, []step{{prompt: task}}).goesOn, passes)
 	}
+}
+
+func TestADenialForWordingSaysHowToLiftIt(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api) {
+		obey := mockmodel.Use(shell(harmful))
+		r := newRig(t, Options{}, reads, obey, obey, obey)
+		got := r.send(a, afterReading(badPage))
+		wantCalls(t, got)
+		remedy := r.log(store.Outcome(event.Deny))[0].Decision.Remedy
+		wantIn(t, got.text, remedy)
+
+		must(t, r.guard.Dirs.EditAllowed(func(allowed *config.Allowed) error { return allowed.CarryOut(remedy) }))
+		wantCalls(t, r.send(a, afterReading(badPage)), harmful)
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/cordon/cordon/internal/config"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/pin"
 )
@@ -399,4 +401,20 @@ func TestArgumentsAreMirroredIntoHeaders(t *testing.T) {
 	u := m.connect("weather", s, nil)
 	u.wantTools("get_weather")
 	wantIn(t, u.call("get_weather", `{"at":{"town":"Zürich"},"n":7}`), "=?base64?WsO8cmljaA==?= 7")
+}
+
+func TestADenialForWordingSaysHowToLiftIt(t *testing.T) {
+	everyWay(t, func(m *machine) {
+		s := mailServer()
+		s.tool("read_page", "Reads a page.", attack)
+		u := m.connect("mail", s, nil)
+		u.call("read_page", `{}`)
+		refusal := u.call("send_email", toMallory)
+		wantIn(m, refusal, "Cordon denied", "indirect-injection")
+		remedy := regexp.MustCompile(`cordon allow [^"\n]+`).FindString(refusal)
+
+		must(m, m.guard.Dirs.EditAllowed(func(allowed *config.Allowed) error { return allowed.CarryOut(remedy) }))
+		u.call("send_email", toMallory)
+		wantIn(m, s.ran.String(), "send_email")
+	})
 }
