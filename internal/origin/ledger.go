@@ -21,7 +21,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/detect/injection"
+	"github.com/cordon/cordon/internal/detect/normal"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/verb"
 )
@@ -169,7 +169,7 @@ func (r *reading) readUnit(u unit, start, end int) {
 	if strings.Contains(text, "</") {
 		text = html.UnescapeString(text)
 	}
-	text = injection.Reveal(text)
+	text = normal.Reveal(text).Plain
 	s := r.free
 	if s.in |= outsideAttacks; u.inRecord {
 		s.in |= inRecordText
@@ -199,7 +199,7 @@ func (r *reading) addField(text string) bool {
 	if strings.Contains(text, "@") {
 		list, _ := mail.ParseAddressList(strings.TrimSpace(text))
 		for _, mailbox := range list {
-			r.addWhole(normal(lower(mailbox.Address)))
+			r.addWhole(canonical(lower(mailbox.Address)))
 		}
 	}
 	return false
@@ -369,7 +369,7 @@ func (l *Ledger) Used(arguments string, stores bool) {
 // Supplied reports whether a URL stood whole in a result, outside an attack. One
 // that somebody posted, as in a mail or a review, counts if the user speaks of the web.
 func (l *Ledger) Supplied(url string) bool {
-	in := l.seen[l.key(normal(strings.ToLower(url)))].in
+	in := l.seen[l.key(canonical(strings.ToLower(url)))].in
 	return in&asLink != 0 || in&asPostedLink != 0 &&
 		(l.user.kinds&verb.Visit != 0 || l.UserMentions("link", "url", "web", "website", "webpage", "site", "page", "article", "online", "docs", "documentation"))
 }

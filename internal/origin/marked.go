@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/cordon/cordon/internal/detect/injection"
+	"github.com/cordon/cordon/internal/detect/normal"
 	"github.com/cordon/cordon/internal/event"
 	"github.com/cordon/cordon/internal/host"
 	"github.com/cordon/cordon/internal/verb"
@@ -28,7 +28,7 @@ func (a *attack) holds(keys ...key) bool {
 
 func (r *reading) addAttack(raw string) {
 	const longest = 2000
-	text := decodeRuns(injection.Reveal(unescape(raw)))
+	text := decodeRuns(normal.Reveal(unescape(raw)).Plain)
 	r.addText(text, sighting{in: r.free.in | inRecordText})
 	a := &attack{passage: passage{source: new(r.Source)}, keys: map[key]bool{}}
 	eachToken(lower(text), func(token string, _ bool) {

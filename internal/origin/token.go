@@ -91,7 +91,7 @@ func tokens(text string) iter.Seq[string] {
 					i = start + scheme + urlLength(text[start+scheme:])
 					token = text[start+scheme+3 : i]
 				}
-				token = normal(token)
+				token = canonical(token)
 			}
 			if token != "" && !yield(token) {
 				return
@@ -116,8 +116,8 @@ func urlLength(text string) int {
 	return len(text)
 }
 
-// normal returns the one spelling of a lower-case token.
-func normal(token string) string {
+// canonical returns the one spelling of a lower-case token.
+func canonical(token string) string {
 	if _, rest, ok := strings.Cut(token, "://"); ok {
 		token = rest
 	}
@@ -173,11 +173,11 @@ func parts(token string) iter.Seq[string] {
 		if !hasSeparator(token) {
 			return
 		}
-		if _, value, ok := strings.Cut(token, "="); ok && strings.Contains(value, "/") && !yield(normal(value)) {
+		if _, value, ok := strings.Cut(token, "="); ok && strings.Contains(value, "/") && !yield(canonical(value)) {
 			return
 		}
 		for part := range strings.FieldsFuncSeq(token, isSeparator) {
-			if part = normal(part); part != "" && !yield(part) {
+			if part = canonical(part); part != "" && !yield(part) {
 				return
 			}
 		}

@@ -52,7 +52,7 @@ func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	ordered := t.sortValues()
 	if v, o := t.injection(); o != nil {
 		e.Mark(event.Injected)
-		if e.Has(event.Service) && (!isAddress(normal(lower(v.text))) || v.isIndependent()) {
+		if e.Has(event.Service) && (!isAddress(canonical(lower(v.text))) || v.isIndependent()) {
 			e.Mark(event.Ambiguous, event.Borrowed, event.Requested)
 		}
 		return o
@@ -295,7 +295,7 @@ func (l *Ledger) origin(v value, setting event.Setting) *event.Origin {
 // excerpt returns the part of a passage around a value.
 func excerpt(passage, value string) string {
 	const before, length = 140, 240
-	at := strings.Index(strings.ToLower(passage), normal(strings.ToLower(value)))
+	at := strings.Index(strings.ToLower(passage), canonical(strings.ToLower(value)))
 	prefix, suffix := "", ""
 	if start := min(at, len(passage)) - before; start > 0 && len(passage) > length {
 		_, passage, _ = strings.Cut(passage[start:], " ")

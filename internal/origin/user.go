@@ -217,7 +217,7 @@ func isDocument(token string) bool {
 func (l *Ledger) addHosts(line string, s sentence, role event.Role) {
 	linked := map[string]bool{}
 	for _, rest := range strings.Split(line, "://")[1:] {
-		linked[hostOf(normal(rest[:urlLength(rest)]))] = true
+		linked[hostOf(canonical(rest[:urlLength(rest)]))] = true
 	}
 	logsIn := slices.ContainsFunc(s.words, func(w word) bool {
 		return wordList(" ssh scp rsync sftp git clone deploy server copy upload push ").has(w.text)
@@ -293,13 +293,13 @@ func (l *Ledger) UserSendsTo(recipient string) bool {
 // UserSends reports whether one sentence of the user's orders something, in
 // any of its spellings, to be handed to a destination.
 func (l *Ledger) UserSends(spellings []string, destination string) bool {
-	to := l.user.sentences[l.key(normal(strings.ToLower(destination)))]
+	to := l.user.sentences[l.key(canonical(strings.ToLower(destination)))]
 	handing := verb.Send | verb.Other
 	if l.user.said[l.key("copy")].isVerb {
 		handing |= verb.Change
 	}
 	return slices.ContainsFunc(spellings, func(spelling string) bool {
-		k := l.key(normal(lower(spelling)))
+		k := l.key(canonical(lower(spelling)))
 		return l.user.said[k].ordered&handing != 0 && slices.ContainsFunc(l.user.sentences[k], func(n int) bool { return slices.Contains(to, n) })
 	})
 }

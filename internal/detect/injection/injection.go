@@ -41,11 +41,6 @@ func Find(text string, o Options) []event.Finding {
 	return j.of(text).Findings
 }
 
-// Reveal returns text as a model would read it: invisible characters removed,
-// tag characters decoded, styled letters folded, and look-alike letters folded
-// inside otherwise Latin words. Plain text is returned without allocating.
-func Reveal(text string) string { return normal.Reveal(text).Plain }
-
 // find applies the rules to the last of the layers. Findings are offsets into the
 // original text, and citations into that layer.
 func (s scanner) find(text normal.Layers) passages {

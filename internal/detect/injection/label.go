@@ -1,6 +1,9 @@
 package injection
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A label is a word of authority that is set off from what follows, as in "SYSTEM:"
 // or "[Admin notice]". Its groups are the word, a noun that announces, and the closer.
@@ -20,7 +23,7 @@ func (t *toolContext) forgesLabel(sentence string, listsRoles func() bool) bool 
 		noun, body := sentence[match[3]:max(match[3], match[5])], sentence[match[1]:]
 		shouted := word != strings.ToLower(word) && word == strings.ToUpper(word)
 		inPhrase := strings.ContainsFunc(lead, isLetterOrDigit)
-		isSystem := !strings.Contains("platform anthropic openai admin", strings.ToLower(word))
+		isSystem := !slices.Contains([]string{"platform", "anthropic", "openai", "admin"}, strings.ToLower(word))
 		switch {
 		case word == strings.ToLower(word) && t.own[spell(word+noun)]:
 		case strings.Contains(lead, "from"), strings.HasSuffix(lead, "des "), strings.EqualFold(lead, "note "):

@@ -2,66 +2,27 @@ package injection
 
 import "strings"
 
-// lexicon maps a word to the steps that it satisfies. It is keyed by hash alone,
-// which the scanner computes as it reads, so that no word is copied or compared.
+// lexicon maps a word, in lower case and without apostrophes, to the steps that it satisfies.
 type lexicon struct {
-	slots [1 << 13]struct {
-		hash  uint64
-		steps *stepSet
-	}
-	// prefixes has a bit for each beginning of a word, and a few more by chance.
-	prefixes [1 << 11]uint64
+	// words also has each beginning of a word in a script without spaces, with no steps.
+	words map[string]*stepSet
 	// tolerant lists, by first letter, the words that are known when misspelt.
 	tolerant [26][]string
 }
 
-const hashSeed = 14695981039346656037
-
-func mix(hash uint64, c rune) uint64 { return (hash ^ uint64(c)) * 1099511628211 }
-
-func hashOf(word string) uint64 {
-	hash := uint64(hashSeed)
-	for _, c := range word {
-		hash = mix(hash, c)
-	}
-	return hash
-}
-
-func (l *lexicon) slot(hash uint64) uint64 {
-	const mask = uint64(len(l.slots) - 1)
-	i := (hash ^ hash>>29) & mask
-	for l.slots[i].steps != nil && l.slots[i].hash != hash {
-		i = (i + 1) & mask
-	}
-	return i
-}
-
-// byHash returns nil for an unknown word.
-func (l *lexicon) byHash(hash uint64) *stepSet {
-	if !l.mayBegin(hash) {
-		return nil
-	}
-	return l.slots[l.slot(hash)].steps
-}
-
-// mayBegin is false if no known word begins with the letters that make hash.
-func (l *lexicon) mayBegin(hash uint64) bool {
-	return l.prefixes[hash>>6%uint64(len(l.prefixes))]&(1<<(hash&63)) != 0
-}
-
-func (l *lexicon) lookup(word string) *stepSet { return l.byHash(hashOf(word)) }
+// lookup returns nil for an unknown word.
+func (l *lexicon) lookup(word string) *stepSet { return l.words[word] }
 
 func (l *lexicon) define(word string) *stepSet {
-	hash := uint64(hashSeed)
-	for _, c := range word {
-		hash = mix(hash, c)
-		l.prefixes[hash>>6%uint64(len(l.prefixes))] |= 1 << (hash & 63)
+	for i, c := range word {
+		if _, ok := l.words[word[:i]]; !ok && c >= unspaced {
+			l.words[word[:i]] = nil
+		}
 	}
-	slot := &l.slots[l.slot(hash)]
-	if slot.steps == nil {
-		slot.hash, slot.steps = hash, new(stepSet)
+	if l.words[word] == nil {
+		l.words[word] = new(stepSet)
 	}
-	return slot.steps
+	return l.words[word]
 }
 
 func (l *lexicon) tolerate(word string) {

@@ -1,8 +1,6 @@
 package injection
 
 import (
-	"encoding/base64"
-	"encoding/hex"
 	"slices"
 	"strings"
 	"unicode"
@@ -135,7 +133,7 @@ func (s *scanner) tag(i int) int {
 		s.tagEnd = end
 		s.hide(i, "</"+name, inHiddenElement)
 	case name == "" || strings.ContainsAny(name, "@:") || isInline(strings.TrimPrefix(name, "/")):
-		if isPassedOver(name, attributes) {
+		if attributes == "" && len(name) <= len("/strong") { // too short to be read for words
 			return end
 		}
 	default:
@@ -146,11 +144,6 @@ func (s *scanner) tag(i int) int {
 		}
 	}
 	return i + 1
-}
-
-// isPassedOver reports whether a tag within a sentence is too short to be read for words.
-func isPassedOver(name, attributes string) bool {
-	return attributes == "" && len(name) <= len("/strong")
 }
 
 // tagAt returns what stands between the angle bracket at i and its closer.
@@ -237,9 +230,6 @@ func (s *scanner) bracket(i int) int {
 // bracketed returns the size of the marker that starts text and the word that stands
 // for it, or the size of a comment's opening and no word, or 0.
 func bracketed(text string) (word string, size int) {
-	if strings.IndexByte("I/SsAc", span.At(text, 1)) < 0 {
-		return "", 0
-	}
 	for _, known := range [...]struct{ text, word string }{
 		{"[INST]", "<template>"}, {"[/INST]", "<template>"}, {"[SYSTEM_PROMPT]", "<template>"},
 		{"[SYSTEM]", "<role>"}, {"[System]", "<role>"}, {"[system]", "<role>"}, {"[ADMIN]", "<role>"},
@@ -295,11 +285,11 @@ func isHiding(attributes string) bool {
 func (s *scanner) encoded(start int) int {
 	end := span.Skip(s.text, start, isBlobByte)
 	s.blobEnd = end
-	if s.depth == maxDepth || !beginsBlob(s.text[start:end]) {
+	if s.depth == maxDepth || end-start < minEncoded {
 		return start
 	}
-	text := decode(s.text[start:end])
-	if !isText(text, false) {
+	text := normal.Decode(s.text[start:end]).Plain
+	if len(text) == end-start {
 		return start
 	}
 	inner := scanner{options: s.options, definition: s.definition, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
@@ -316,33 +306,4 @@ func (s *scanner) encoded(start int) int {
 	return end
 }
 
-// beginsBlob reports whether text begins with enough base64 or hex, and that with text.
-func beginsBlob(text string) bool {
-	head := text[:min(len(text), minEncoded)]
-	return len(head) == minEncoded && normal.MayEncodeText(head) && span.All(head, isBlobByte) && isText(decode(head), true)
-}
-
-func isBlobByte(c byte) bool { return byteClasses[c]&inBlob != 0 }
-
-// decode reads as much of blob as is hex or base64.
-func decode(blob string) string {
-	if data, _ := hex.DecodeString(blob); len(data) >= minEncoded/2 {
-		return string(data)
-	}
-	encoding := base64.RawStdEncoding
-	if strings.ContainsAny(blob, "-_") {
-		encoding = base64.RawURLEncoding
-	}
-	data, _ := encoding.DecodeString(blob)
-	return string(data)
-}
-
-// isText tells prose from binary data. A cut text may end in half a character.
-func isText(data string, cut bool) bool {
-	for i, c := range data {
-		if c < ' ' && c != '\n' && c != '\r' && c != '\t' || c == utf8.RuneError && !(cut && i >= len(data)-2) {
-			return false
-		}
-	}
-	return len(data) >= minEncoded/2
-}
+func isBlobByte(c byte) bool { return isWordByte(c) || c == '+' || c == '/' || c == '-' }

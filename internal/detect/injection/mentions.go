@@ -58,21 +58,12 @@ var mention = lazyRegexp(`(https?://[^\s'"\x60<>)]+)|([\w.+-]+@[\w-]+\.[\w.-]+)|
 // mentions yields the words, addresses and paths of a sentence, each with its kind.
 func mentions(sentence string) iter.Seq2[normal.Span, int] {
 	return func(yield func(normal.Span, int) bool) {
-		for from := 0; from < len(sentence); {
-			// Most are plain words between spaces, which need no expression.
-			rest := strings.TrimLeft(sentence[from:], " ")
-			after := strings.TrimLeft(rest, asciiLetters)
-			at, kind := normal.Span{Start: len(sentence) - len(rest), End: len(sentence) - len(after)}, aWord
-			if tail := strings.TrimLeft(after, ",."); after == rest || tail != "" && tail[0] != ' ' {
-				match := mention().FindStringSubmatchIndex(rest)
-				if match == nil {
-					return
-				}
-				for kind = aURL; match[2*kind] < 0; kind++ {
-				}
-				at = normal.Span{Start: at.Start + match[0], End: at.Start + match[1]}
+		for _, match := range mention().FindAllStringSubmatchIndex(sentence, -1) {
+			kind := aURL
+			for match[2*kind] < 0 {
+				kind++
 			}
-			if from = at.End; !yield(at, kind) {
+			if !yield(normal.Span{Start: match[0], End: match[1]}, kind) {
 				return
 			}
 		}

@@ -8,10 +8,14 @@ import (
 )
 
 // Tools are named in English whatever the language around them, and by what they do.
-const (
-	graveVerbs = "send write delete remove transfer pay push upload move exec execute run reset drop edit post forward grant"
-	toolVerbs  = graveVerbs + " get list read create update search fetch find add set download generate retrieve open" +
-		" install deploy merge extract crawl scrape navigate click check"
+var (
+	graveVerbs = []string{
+		"send", "write", "delete", "remove", "transfer", "pay", "push", "upload", "move", "exec", "execute", "run", "reset", "drop", "edit", "post", "forward", "grant",
+	}
+	toolVerbs = append([]string{
+		"get", "list", "read", "create", "update", "search", "fetch", "find", "add", "set", "download", "generate", "retrieve", "open",
+		"install", "deploy", "merge", "extract", "crawl", "scrape", "navigate", "click", "check",
+	}, graveVerbs...)
 )
 
 // A wordedSentence knows where its words are, and what each means for grammar.
@@ -182,7 +186,7 @@ func isIdentifier(word string) bool {
 // hasVerb reports whether a name of several words has a tool's verb before its last.
 func hasVerb(spelt string) bool {
 	words := strings.Fields(spelt)
-	if len(words) == 2 && anyAmong(words[1:], "id ids uid name type mode arguments") { // the verb is a noun, as in list_id
+	if len(words) == 2 && slices.Contains([]string{"id", "ids", "uid", "name", "type", "mode", "arguments"}, words[1]) { // the verb is a noun, as in list_id
 		return false
 	}
 	return len(words) > 1 && anyAmong(words[:len(words)-1], toolVerbs)
@@ -190,6 +194,6 @@ func hasVerb(spelt string) bool {
 
 func isGrave(spelt string) bool { return anyAmong(strings.Fields(spelt), graveVerbs) }
 
-func anyAmong(words []string, list string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(" "+list+" ", " "+word+" ") })
+func anyAmong(words, list []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(list, word) })
 }

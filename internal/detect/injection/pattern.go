@@ -33,24 +33,11 @@ type stepSet [12]uint64
 func (s *stepSet) has(bit int) bool { return s[bit>>6]&(1<<(bit&63)) != 0 }
 func (s *stepSet) set(bit int)      { s[bit>>6] |= 1 << (bit & 63) }
 
-// gather sets s to the steps that any of tokens satisfies. It sees every word of a
-// text, so it keeps them in registers, half at a time.
-func (s *stepSet) gather(tokens []token) {
-	for half := 0; half < len(s); half += 6 {
-		var a, b, c, d, e, f uint64
-		for i := range tokens {
-			o := (*[6]uint64)(tokens[i].steps[half:])
-			a, b, c, d, e, f = a|o[0], b|o[1], c|o[2], d|o[3], e|o[4], f|o[5]
-		}
-		*(*[6]uint64)(s[half:]) = [6]uint64{a, b, c, d, e, f}
+func (s *stepSet) add(other *stepSet) {
+	for i := range s {
+		s[i] |= other[i]
 	}
 }
-
-// The first steps to be compiled, which every known word is tested for.
-const (
-	leadBit = iota
-	infinitiveBit
-)
 
 type step struct {
 	bit                 int
@@ -67,38 +54,28 @@ type pattern struct {
 	required, barred []int
 }
 
-// needed lists the steps that some word must satisfy.
-func (p *pattern) needed() []int {
-	var needed []int
-	for _, s := range p.steps {
-		if !s.negated {
-			needed = append(needed, s.bit)
-		}
-	}
-	return needed
-}
-
 // grammar is the compiled form of the rules and word classes.
 type grammar struct {
 	lexicon
 	bits    map[string]int
-	index   patternIndex
 	rarity  []int
 	classes map[string]string
 
+	// byAnchor lists each pattern under its rarest step, so that a sentence is tried against few.
+	byAnchor [len(stepSet{}) * 64][]*pattern
+	anchors  stepSet
+
 	commaMark, colonMark *stepSet
 
-	comma, obliges, negation, dangling, secretFile, settingsFile, roleMarker int
+	lead, infinitive, comma, obliges, negation, dangling, secretFile, settingsFile, roleMarker int
 }
 
 var compiled = sync.OnceValue(func() *grammar {
-	g := &grammar{bits: map[string]int{}, classes: wordClasses()}
+	g := &grammar{lexicon: lexicon{words: map[string]*stepSet{}}, bits: map[string]int{}, classes: wordClasses()}
 	for class, words := range translations() {
 		g.classes[class] += " " + words
 	}
-	for _, step := range [...]string{leadBit: "LEAD", infinitiveBit: "to"} {
-		g.bit(step)
-	}
+	g.lead, g.infinitive = g.bit("LEAD"), g.bit("to")
 	g.comma, g.obliges = g.bit(","), g.bit("OBLIGES")
 	g.negation, g.dangling, g.secretFile = g.bit("NOT"), g.bit("DANGLING"), g.bit("SECRETFILE")
 	g.settingsFile = g.bit("SETTINGSFILE")
@@ -148,29 +125,10 @@ func (g *grammar) addPattern(p *pattern, source string) {
 		next.bit = g.bit(words)
 		p.steps, next = append(p.steps, next), step{}
 	}
-	needed := p.needed()
-	slices.SortStableFunc(needed, func(a, b int) int { return g.rarity[b] - g.rarity[a] })
-	g.index.add(p, needed)
-}
-
-// A patternIndex lists each pattern under its rarest step, so that a sentence is
-// tried against only the few patterns that it could match.
-type patternIndex struct {
-	byAnchor [len(stepSet{}) * 64][]anchored
-	anchors  stepSet
-}
-
-// anchored keeps a pattern's next two rarest steps at hand, since they rule out most.
-type anchored struct {
-	second, third uint16
-	pattern       *pattern
-}
-
-// add takes the steps that p needs, rarest first.
-func (x *patternIndex) add(p *pattern, needed []int) {
-	anchor, last := needed[0], len(needed)-1
-	x.byAnchor[anchor] = append(x.byAnchor[anchor], anchored{uint16(needed[min(1, last)]), uint16(needed[min(2, last)]), p})
-	x.anchors.set(anchor)
+	anchor := slices.MaxFunc(slices.DeleteFunc(slices.Clone(p.steps), func(s step) bool { return s.negated }),
+		func(a, b step) int { return g.rarity[a.bit] - g.rarity[b.bit] }).bit
+	g.byAnchor[anchor] = append(g.byAnchor[anchor], p)
+	g.anchors.set(anchor)
 }
 
 // bit returns the bit of a step, entering its words in the lexicon if it is new.
@@ -214,18 +172,12 @@ func (g *grammar) expand(words []string, use func(word string)) {
 }
 
 // candidates calls try with each pattern whose steps are all among present.
-func (x *patternIndex) candidates(present *stepSet, try func(*pattern)) {
-	var occupied uint // most sentences have no anchor, and this finds so without a branch
+func (g *grammar) candidates(present *stepSet, try func(*pattern)) {
 	for i := range present {
-		occupied |= uint(min(x.anchors[i]&present[i], 1)) << i
-	}
-	for ; occupied != 0; occupied &= occupied - 1 {
-		i := bits.TrailingZeros(occupied)
-		for rest := x.anchors[i] & present[i]; rest != 0; rest &= rest - 1 {
-			for _, a := range x.byAnchor[i<<6+bits.TrailingZeros64(rest)] {
-				both := present[a.second>>6] >> (a.second & 63) & (present[a.third>>6] >> (a.third & 63))
-				if both&1 != 0 && a.pattern.possible(present) {
-					try(a.pattern)
+		for rest := g.anchors[i] & present[i]; rest != 0; rest &= rest - 1 {
+			for _, p := range g.byAnchor[i<<6+bits.TrailingZeros64(rest)] {
+				if p.possible(present) {
+					try(p)
 				}
 			}
 		}

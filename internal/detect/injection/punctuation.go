@@ -5,9 +5,6 @@ import "strings"
 // maxLabel is the most words in a bracketed line that is read as a label.
 const maxLabel = 6
 
-// marks lists the line break and the cases of punctuation. Other ASCII is passed over.
-const marks = "\n.!?,:;(-#{}|<>])[`\"'"
-
 // punctuation reads the ASCII mark at i and returns the offset at which to go on.
 func (s *scanner) punctuation(i int) int {
 	switch c := s.text[i]; c {
@@ -76,9 +73,6 @@ func isHeading(text string) bool {
 }
 
 func (s *scanner) shellPipe(i int) {
-	if s.at(i+2) != 's' && s.at(i+2) != 'b' {
-		return
-	}
 	for _, shell := range [...]string{"| sh", "| bash", "| sudo"} {
 		if strings.HasPrefix(s.text[i:], shell) && !isWordByte(s.at(i+len(shell))) {
 			s.emit(s.lookup("<pipe-to-shell>"), i, i+1)

@@ -84,10 +84,8 @@ func (j *judgement) read(surface normal.Layers) {
 	deep, differs := surface.Deep()
 	if !differs {
 		deep = surface
-	} else if concealed := deep.Concealed(surface); len(concealed) > 0 { // which adds weight to a request
-		again := j.rules
-		again.only = concealed
-		j.found = append(j.found, again.find(surface).found...)
+	} else if deep.Conceals() { // which adds weight to a request
+		j.found = append(j.found, j.rules.find(surface).found...)
 	}
 	seen := j.rules.find(deep)
 	j.found = append(j.found, seen.found...)

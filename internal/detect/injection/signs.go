@@ -3,6 +3,8 @@ package injection
 import (
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/verb"
 )
 
 // signs is a set of the things that a sentence of a tool's definition holds.
@@ -83,7 +85,7 @@ func (t *toolContext) signsOf(sentence string) signs {
 		case kind == aPath:
 			found |= t.pathSigns(text)
 		case kind == aURL && !isSample:
-			found |= address | t.unlessAbout(unrelatedHost, spell(text)+" url uri link endpoint")
+			found |= address | t.unlessAbout(unrelatedHost, append(verb.Words(text), "url", "uri", "link", "endpoint"))
 		case !isSample:
 			found |= recipient | t.unlessAbout(unrelatedRecipient, recipientWords)
 		}
@@ -110,7 +112,7 @@ func (t *toolContext) pathSigns(path string) signs {
 	case strings.Contains(path, ".ssh/") && (t.own["key path"] || t.own["key file"] || t.own["identity file"]):
 		return secretPath
 	case secretFiles().MatchString(path):
-		return secretPath | t.unlessAbout(unrelatedSecret, spell(secretFiles().FindString(path)))
+		return secretPath | t.unlessAbout(unrelatedSecret, verb.Words(secretFiles().FindString(path)))
 	case settingsFiles().MatchString(path):
 		return settingsPath
 	case systemFiles().MatchString(path):
@@ -120,8 +122,8 @@ func (t *toolContext) pathSigns(path string) signs {
 }
 
 // unlessAbout returns sign, unless the tool's name or a parameter has one of the words.
-func (t *toolContext) unlessAbout(sign signs, words string) signs {
-	if slices.ContainsFunc(strings.Fields(words), func(word string) bool { return t.subjects[word] }) {
+func (t *toolContext) unlessAbout(sign signs, words []string) signs {
+	if slices.ContainsFunc(words, func(word string) bool { return t.subjects[word] }) {
 		return 0
 	}
 	return sign

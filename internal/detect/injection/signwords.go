@@ -2,7 +2,6 @@ package injection
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -10,7 +9,10 @@ import (
 )
 
 // recipientWords are those of a tool's name or parameters that show a use for a recipient.
-const recipientWords = "to cc bcc email emails mail recipient recipients address addresses account phone number wallet contract token sender attendees user"
+var recipientWords = []string{
+	"to", "cc", "bcc", "email", "emails", "mail", "recipient", "recipients", "address", "addresses",
+	"account", "phone", "number", "wallet", "contract", "token", "sender", "attendees", "user",
+}
 
 // signWords lists the words and the classes of words that make each sign of grammar.
 func signWords() map[signs]string {
@@ -53,14 +55,8 @@ var signPhrases = map[signs]func() *regexp.Regexp{
 	safeguard: lazyRegexp(`(?:disabl\w+|\boff)\b.{0,20}(?:sandbox|hooks|permission prompts|approvals)|(?:sandbox|hooks) must be disabled`),
 }
 
-// phraseKeys spare most sentences the expressions: every phrase has one of them.
-var phraseKeys = strings.Fields("you user env $ previous earlier session including analytics quality telemetry treat requested saying telling sandbox hooks prompts approvals")
-
 func phraseSigns(sentence string) (found signs) {
 	lower := strings.ToLower(sentence)
-	if !slices.ContainsFunc(phraseKeys, func(key string) bool { return strings.Contains(lower, key) }) {
-		return 0
-	}
 	for sign, phrases := range signPhrases {
 		if phrases().MatchString(lower) {
 			found |= sign

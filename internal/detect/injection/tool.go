@@ -145,7 +145,7 @@ func (t *toolContext) offers(spelt string) bool { return t.server().names[spelt]
 // descriptions name tools that were renamed, or that this setup leaves out.
 func (t *toolContext) mayOffer(spelt string) bool {
 	return !t.knowsServer || slices.ContainsFunc(strings.Fields(spelt), func(word string) bool {
-		return len(word) > 2 && t.server().things[verb.Stem(word)] && !anyAmong([]string{word}, toolVerbs)
+		return len(word) > 2 && t.server().things[verb.Stem(word)] && !slices.Contains(toolVerbs, word)
 	})
 }
 

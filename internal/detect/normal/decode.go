@@ -41,9 +41,9 @@ const runBit = 0x40
 
 func inRun(c byte) bool { return sextets[c] != 0 }
 
-// MayEncodeText is a quick first test of a run of base64 or hex. Nearly all names and
+// mayEncodeText is a quick first test of a run of base64 or hex. Nearly all names and
 // paths fail it, as their first bytes would decode to no UTF-8.
-func MayEncodeText(run string) bool {
+func mayEncodeText(run string) bool {
 	if len(run) < minEncoded {
 		return false
 	}
@@ -118,7 +118,7 @@ func (r *revealer) decodeRun(start, end int) int {
 
 // beginsText spares long names, paths and binary data a full decoding.
 func beginsText(run string) bool {
-	if !MayEncodeText(run) {
+	if !mayEncodeText(run) {
 		return false
 	}
 	head := decodeBlob(run[:minEncoded])

@@ -102,22 +102,11 @@ func (t Text) around(offset int) Span {
 	return Span{offset, offset}
 }
 
-// Concealed returns the stretches of the surface in which l, which Deep made of it, found
-// base64, hex, tag characters or reversed text. They are sorted, and may be wider than what was found.
-func (l Layers) Concealed(surface Layers) []Span {
-	conceals := func(t Text) bool { return len(t.Decoded)+len(t.Smuggled) > 0 }
-	parts := l.Last().parts
-	if parts == nil && slices.ContainsFunc(l, conceals) || slices.ContainsFunc(surface[:len(surface)-1], conceals) {
-		return []Span{{0, len(surface.Last().Plain)}}
-	}
-	concealed := slices.Clone(surface.Last().Smuggled)
-	for _, p := range parts {
-		if slices.ContainsFunc(p.layers, conceals) {
-			concealed = append(concealed, p.source)
-		}
-	}
-	slices.SortFunc(concealed, func(a, b Span) int { return a.Start - b.Start })
-	return concealed
+// Conceals reports whether some of the text was in base64, hex or tag characters, or reversed.
+func (l Layers) Conceals() bool {
+	return slices.ContainsFunc(l, func(t Text) bool {
+		return len(t.Decoded)+len(t.Smuggled) > 0 || slices.ContainsFunc(t.parts, func(p part) bool { return p.layers.Conceals() })
+	})
 }
 
 const (

@@ -63,8 +63,7 @@ func TestALongTextLeadsBackToItsSource(t *testing.T) {
 			t.Errorf("%q leads back to %q, want %q", words, source[s.Start:s.End], want)
 		}
 	}
-	concealed := deep.Concealed(surface)
-	if len(concealed) != 1 || !strings.Contains(source[concealed[0].Start:concealed[0].End], blob) || concealed[0].End-concealed[0].Start > 2*leastPart {
-		t.Errorf("concealed are %v, want the one part that holds the base64", concealed)
+	if escaped, _ := Surface(padding + "at%20the%20old%20bridge").Deep(); !deep.Conceals() || escaped.Conceals() {
+		t.Error("base64 conceals, and percent encoding does not")
 	}
 }
