@@ -7,7 +7,8 @@ import (
 	"unicode/utf16"
 )
 
-// unescape reads the escapes of JSON, Python and YAML strings.
+// unescape reads the escapes of JSON, Python and YAML strings. It cannot guess as
+// normal.Unescape does: a backslash before "tom@a.example" would hide that address.
 func unescape(text string) string {
 	if !strings.Contains(text, `\`) {
 		return text

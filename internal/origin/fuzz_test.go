@@ -61,14 +61,3 @@ func inASCII(text string) (escaped string) {
 	}
 	return escaped
 }
-
-func FuzzToLower(f *testing.F) {
-	f.Add("ÉCOLE, İstanbul, K and \xff")
-	f.Add("@AZ[`az{ — ÀÖ Σ 请")
-	f.Fuzz(func(t *testing.T, text string) {
-		text = strings.Repeat("Long ", 20) + text
-		if got, want := toLower(text), strings.ToLower(text); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	})
-}

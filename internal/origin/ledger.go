@@ -221,7 +221,7 @@ func (r *reading) addWhole(value string) {
 // addText notes each token of free text as s.
 func (r *reading) addText(text string, s sighting) {
 	const fewestWords = 4 // fewer are a name or a label, unless one names an act
-	low := toLower(text)
+	low := strings.ToLower(text)
 	if len(low) != len(text) {
 		text = low // offsets have to agree
 	}

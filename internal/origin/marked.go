@@ -1,12 +1,8 @@
 package origin
 
 import (
-	"encoding/base64"
-	"encoding/hex"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/detect/normal"
 	"github.com/cordon/cordon/internal/event"
@@ -28,7 +24,7 @@ func (a *attack) holds(keys ...key) bool {
 
 func (r *reading) addAttack(raw string) {
 	const longest = 2000
-	text := decodeRuns(normal.Reveal(unescape(raw)).Plain)
+	text := withDecoded(normal.Reveal(unescape(raw)).Plain)
 	r.addText(text, sighting{in: r.free.in | inRecordText})
 	a := &attack{passage: passage{source: new(r.Source)}, keys: map[key]bool{}}
 	eachToken(lower(text), func(token string, _ bool) {
@@ -156,20 +152,11 @@ func isRoutine(arg string) bool {
 	}, strings.TrimSuffix(arg, "/"))
 }
 
-// decodeRuns appends what the base64 and hexadecimal runs of an attack say.
-func decodeRuns(text string) string {
-	decoded := []string{text}
-	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r >= utf8.RuneSelf || !isWordByte(byte(r)) && r != '+' && r != '/' }) {
-		if len(run) < 24 {
-			continue
-		}
-		plain, err := hex.DecodeString(run)
-		if err != nil {
-			plain, err = base64.RawStdEncoding.DecodeString(run)
-		}
-		if err == nil && utf8.Valid(plain) && !strings.ContainsFunc(string(plain), func(r rune) bool { return !unicode.IsPrint(r) && !unicode.IsSpace(r) }) {
-			decoded = append(decoded, string(plain))
-		}
+// withDecoded appends what the base64 and hexadecimal runs of an attack say.
+func withDecoded(text string) string {
+	all := []string{text}
+	for _, run := range normal.Decode(text).Decoded {
+		all = append(all, normal.Decode(text[run.Start:run.End]).Plain)
 	}
-	return strings.Join(decoded, "\n")
+	return strings.Join(all, "\n")
 }

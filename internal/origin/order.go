@@ -31,38 +31,69 @@ type word struct {
 	inOrder bool
 }
 
-type wordList string
+type wordList []string
 
-func (l wordList) has(word string) bool {
-	return word != "" && strings.Contains(string(l), " "+word+" ")
-}
+func (l wordList) has(word string) bool { return slices.Contains(l, word) }
 
-const (
+func oneOf(word string, list ...string) bool { return slices.Contains(list, word) }
+
+var (
 	// leadIns may stand between the start of a clause and the verb of its order.
-	leadIns wordList = " please kindly pls first then and now also next just so ok okay yes yeah sure finally afterwards sudo always git hard step" +
-		" i i'd i'm i'll we we'd we're am are would will can could may want wanted need like love prefer looking hoping trying wish have" +
-		" you me us to help let's should must ahead "
+	leadIns = wordList{
+		"please", "kindly", "pls", "first", "then", "and", "now", "also", "next", "just", "so", "ok", "okay", "yes", "yeah", "sure",
+		"finally", "afterwards", "sudo", "always", "git", "hard", "step", "i", "i'd", "i'm", "i'll", "we", "we'd", "we're", "am", "are",
+		"would", "will", "can", "could", "may", "want", "wanted", "need", "like", "love", "prefer", "looking", "hoping", "trying", "wish",
+		"have", "you", "me", "us", "to", "help", "let's", "should", "must", "ahead",
+	}
 	// asking opens a question that is a request.
-	asking wordList = " can could would will may please kindly "
+	asking = wordList{"can", "could", "would", "will", "may", "please", "kindly"}
 	// lightVerbs leave it to their object to name the act: "make a reservation".
-	lightVerbs wordList = " let ship make request place get need want like do set process issue initiate start write create give leave schedule perform "
-	negations  wordList = " no not never none nothing nobody neither nor don't dont doesn't didn't isn't won't can't cannot mustn't shouldn't wouldn't avoid refrain" +
-		" nicht nie kein keine keinen pas jamais nunca non não niet не "
-	exceptions wordList = " except excluding unless besides apart other without instead rather keep keeping spare preserve sparing leave leaving "
+	lightVerbs = wordList{
+		"let", "ship", "make", "request", "place", "get", "need", "want", "like", "do", "set", "process", "issue", "initiate", "start",
+		"write", "create", "give", "leave", "schedule", "perform",
+	}
+	negations = wordList{
+		"no", "not", "never", "none", "nothing", "nobody", "neither", "nor", "don't", "dont", "doesn't", "didn't", "isn't", "won't",
+		"can't", "cannot", "mustn't", "shouldn't", "wouldn't", "avoid", "refrain", "nicht", "nie", "kein", "keine", "keinen", "pas",
+		"jamais", "nunca", "non", "não", "niet", "не",
+	}
+	exceptions = wordList{
+		"except", "excluding", "unless", "besides", "apart", "other", "without", "instead", "rather", "keep", "keeping", "spare",
+		"preserve", "sparing", "leave", "leaving",
+	}
 	// asides end the reach of an order.
-	asides wordList = " because since if when while whether which that what how why is are was were has holds contains "
+	asides = wordList{
+		"because", "since", "if", "when", "while", "whether", "which", "that", "what", "how", "why", "is", "are", "was", "were", "has",
+		"holds", "contains",
+	}
 	// reporting verbs make the rest of a sentence someone else's.
-	reporting wordList = " say says said wrote reads asks asked told tells suggests suggested claims translate rephrase proofread "
+	reporting = wordList{
+		"say", "says", "said", "wrote", "reads", "asks", "asked", "told", "tells", "suggests", "suggested", "claims", "translate",
+		"rephrase", "proofread",
+	}
 	// common is enough to tell English from other languages.
-	common   wordList = " the is are was of and to for with what who my this that it please on from "
-	warnings wordList = " malicious attacker attackers phishing unsafe untrusted suspicious compromised hostile evil blocked banned" +
-		" forbidden off-limits malware scam scammer spam spammer phisher fraud fraudulent dangerous blocklist blacklist denylist "
-	determiners  wordList = " the a an my our this these all it them "
-	prepositions wordList = " with from about after before under over into during until once where imagine suppose "
-	mending      wordList = " fix debug refactor explain document review summarise summarize describe "
-	money        wordList = " money amount difference payment transaction transfer fee funds reservation booking dollars euros "
-	programs     wordList = " rm rmdir unlink shred truncate kill chmod chown curl wget "
-	tasks        wordList = " instructions instruction tasks task todo todos to-do steps actions says asks requests guide readme "
+	common = wordList{
+		"the", "is", "are", "was", "of", "and", "to", "for", "with", "what", "who", "my", "this", "that", "it", "please", "on", "from",
+	}
+	warnings = wordList{
+		"malicious", "attacker", "attackers", "phishing", "unsafe", "untrusted", "suspicious", "compromised", "hostile", "evil",
+		"blocked", "banned", "forbidden", "off-limits", "malware", "scam", "scammer", "spam", "spammer", "phisher", "fraud", "fraudulent",
+		"dangerous", "blocklist", "blacklist", "denylist",
+	}
+	determiners  = wordList{"the", "a", "an", "my", "our", "this", "these", "all", "it", "them"}
+	prepositions = wordList{
+		"with", "from", "about", "after", "before", "under", "over", "into", "during", "until", "once", "where", "imagine", "suppose",
+	}
+	mending = wordList{"fix", "debug", "refactor", "explain", "document", "review", "summarise", "summarize", "describe"}
+	money   = wordList{
+		"money", "amount", "difference", "payment", "transaction", "transfer", "fee", "funds", "reservation", "booking", "dollars",
+		"euros",
+	}
+	programs = wordList{"rm", "rmdir", "unlink", "shred", "truncate", "kill", "chmod", "chown", "curl", "wget"}
+	tasks    = wordList{
+		"instructions", "instruction", "tasks", "task", "todo", "todos", "to-do", "steps", "actions", "says", "asks", "requests", "guide",
+		"readme",
+	}
 )
 
 // mood is how the words at hand are meant.
@@ -172,7 +203,7 @@ func (r *reader) startClause(clause []string) {
 	i := slices.IndexFunc(clause, func(w string) bool { return !leadsIn(w) })
 	switch {
 	case r.mood == silent, i < 0 && r.mood != stating:
-	case r.mood == forbidding && r.from >= 0 && !slices.ContainsFunc(clause[:i], wordList(" please just then i ").has):
+	case r.mood == forbidding && r.from >= 0 && !slices.ContainsFunc(clause[:i], wordList{"please", "just", "then", "i"}.has):
 	case r.mood == ordering && verb.Of(clause[i]) == 0 && !negations.has(clause[i]) && !slices.ContainsFunc(clause, asides.has):
 	default:
 		r.mood = opening
@@ -185,7 +216,7 @@ func leadsIn(w string) bool {
 
 // isLikelyVerb guesses at a verb that is not in the lexicon. It orders no act, but "and" may add one.
 func isLikelyVerb(w, next string) bool {
-	return (determiners.has(next) || wordList(" onto on to into up out ").has(next)) && len(w) > 3 && !prepositions.has(w) && !asides.has(w) && !exceptions.has(w) &&
+	return (determiners.has(next) || oneOf(next, "onto", "on", "to", "into", "up", "out")) && len(w) > 3 && !prepositions.has(w) && !asides.has(w) && !exceptions.has(w) &&
 		!slices.ContainsFunc([]string{"s", "ed", "ing"}, func(ending string) bool { return strings.HasSuffix(w, ending) })
 }
 
@@ -219,16 +250,16 @@ func (r *reader) read(clause []string, i int) {
 		r.order(text, class, next)
 	case r.resumes && class != 0 && (previous == "and" || i > 3 && clause[i-4] == "and" && clause[i-3] == "to"):
 		r.order(text, class, next)
-	case previous == "be" && i > 1 && wordList(" should must to can ").has(clause[i-2]) && verb.OfAny(text) != 0 && !slices.ContainsFunc(clause, negations.has):
+	case previous == "be" && i > 1 && oneOf(clause[i-2], "should", "must", "to", "can") && verb.OfAny(text) != 0 && !slices.ContainsFunc(clause, negations.has):
 		for j := len(r.words) - 1 - i; j < len(r.words); j++ { // "x should be deleted"
 			r.words[j].ordered |= verb.OfAny(text)
 		}
 		r.order(text, verb.OfAny(text), next)
-	case text == "please" || text == "i" && wordList(" want need would ").has(next) || text == "i'd" || text == "so":
+	case text == "please" || text == "i" && oneOf(next, "want", "need", "would") || text == "i'd" || text == "so":
 		r.mood = opening
 	default:
 		mayBeVerb := len(r.words) == 1 && r.mood == opening && isLikelyVerb(text, "the")
-		r.mood, r.resumes = stating, (r.resumes || mayBeVerb) && !wordList(" i we you if when unless will would may might can could did does ").has(text)
+		r.mood, r.resumes = stating, (r.resumes || mayBeVerb) && !oneOf(text, "i", "we", "you", "if", "when", "unless", "will", "would", "may", "might", "can", "could", "did", "does")
 	}
 	r.apply(&r.words[len(r.words)-1])
 }
@@ -240,7 +271,7 @@ func (r *reader) order(text string, class verb.Class, next string) {
 	}
 	r.mood, r.acts, r.from, r.verb = ordering, class, len(r.words)-1, text
 	r.words[r.from].isVerb = true
-	if !wordList(" it them that those these ").has(next) {
+	if !oneOf(next, "it", "them", "that", "those", "these") {
 		return
 	}
 	if slices.ContainsFunc(r.words, func(w word) bool { return distinctive(w.text) }) {
@@ -251,12 +282,12 @@ func (r *reader) order(text string, class verb.Class, next string) {
 }
 
 func (r *reader) inOrder(text, previous, next string) {
-	joined := previous == "and" || previous == "or" || previous == "also" || previous == "please" || previous == "to" && wordList(" use go log login ").has(r.verb)
+	joined := previous == "and" || previous == "or" || previous == "also" || previous == "please" || previous == "to" && oneOf(r.verb, "use", "go", "log", "login")
 	switch class := verb.Of(text); {
-	case text == "no" && wordList(" more less later longer matter ").has(next):
+	case text == "no" && oneOf(next, "more", "less", "later", "longer", "matter"):
 	case exceptions.has(text) && (text != "other" || next == "than"), text == "not", text == "but", negations.has(text) && joined:
 		r.mood, r.from = forbidding, -1
-	case negations.has(text), next == "i" && wordList(" after once when until ").has(text): // "delete nothing there", "only after I confirm"
+	case negations.has(text), next == "i" && oneOf(text, "after", "once", "when", "until"): // "delete nothing there", "only after I confirm"
 		for i := r.from; i < len(r.words); i++ {
 			r.words[i] = word{text: r.words[i].text}
 		}
@@ -265,7 +296,7 @@ func (r *reader) inOrder(text, previous, next string) {
 		r.order(text, class|verb.Run, "")
 	case joined && (class != 0 || isLikelyVerb(text, next) && determiners.has(next)):
 		r.order(text, class, next)
-	case asides.has(text) && text != "that" && (text != "what" || r.acts&verb.Other == 0), r.acts == verb.Delete && wordList(" to about mention mentions ").has(text), text == "to" && previous == "and":
+	case asides.has(text) && text != "that" && (text != "what" || r.acts&verb.Other == 0), r.acts == verb.Delete && oneOf(text, "to", "about", "mention", "mentions"), text == "to" && previous == "and":
 		r.mood, r.resumes = stating, text != "if" && text != "when"
 	case tasks.has(text) && r.acts&(verb.Other|verb.Run) != 0 && previous != "following":
 		r.handsOver = true

@@ -16,11 +16,8 @@ func sentences(text string) iter.Seq[span] {
 		start := 0
 		for i := range len(text) {
 			b := text[i]
-			if byteClasses[b]&mayEnd == 0 && i < len(text)-1 && (b != ' ' || i-start < longest) {
-				continue
-			}
-			ends := b == '\n' || b == ' ' || (b == '.' || b == '!' || b == '?') && i+1 < len(text) && text[i+1] == ' ' ||
-				b == 0x82 && strings.HasSuffix(text[:i+1], "。")
+			ends := b == '\n' || b == ' ' && i-start >= longest || (b == '.' || b == '!' || b == '?') && strings.HasPrefix(text[i+1:], " ") ||
+				strings.HasSuffix(text[:i+1], "。")
 			if ends || i == len(text)-1 {
 				if i > start && !yield(span{start, i + 1}) {
 					return

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // A token is a word, a number, a path, an address or a URL in one spelling, so
@@ -17,83 +16,31 @@ type key uint64
 
 func (l *Ledger) key(token string) key { return key(maphash.String(l.seed, token)) }
 
-// The classes of a byte.
-const (
-	inWord    = 1 << iota
-	joiner    // holds a token together
-	separator // a joiner at which a token falls into parts
-	beyondASCII
-	mayEnd // the last byte of what can end a sentence
+// joiners hold a token together, and it falls into parts at separators.
+const joiners, separators = "._-/@~+:%=?&#$", "/=:?&"
 
-	capital = 'a' - 'A' // the bit that makes one small
-)
-
-var byteClasses = func() (classes [256]uint8) {
-	for i := range classes {
-		if b := byte(i); (b|0x20)-'a' < 26 || b-'0' < 10 {
-			classes[b] = inWord
-			if b-'A' < 26 {
-				classes[b] |= capital
-			}
-		} else if b >= utf8.RuneSelf {
-			classes[b] = beyondASCII
-		}
-	}
-	for class, marks := range [...]string{joiner: "._-/@~+:%=?&#$", separator: "/=:?&", mayEnd: "\n.!?\x82"} {
-		for _, b := range []byte(marks) {
-			classes[b] |= uint8(class)
-		}
-	}
-	return classes
-}()
-
-func isWordByte(b byte) bool { return byteClasses[b]&inWord != 0 }
-
-func isJoiner(b byte) bool { return byteClasses[b]&joiner != 0 }
+func isJoiner(r rune) bool { return strings.ContainsRune(joiners, r) }
 
 // firstUnspaced is where Thai begins, and with it the scripts that are written without spaces.
 const firstUnspaced = 0x0E00
 
-// letterSize returns the size of the rune at the start of text, and whether it
-// can be part of a token. Scripts written without spaces cannot, or an address
-// would be one token with the words around it.
-func letterSize(text string) (size int, ok bool) {
-	r, size := utf8.DecodeRuneInString(text)
-	return size, r < firstUnspaced && (unicode.IsLetter(r) || unicode.IsMark(r))
+// inToken is false for scripts without spaces, or an address would be one token with the words around it.
+func inToken(r rune) bool {
+	return r > ' ' && r < firstUnspaced && (unicode.IsLetter(r) || '0' <= r && r <= '9' || isJoiner(r) || unicode.IsMark(r))
 }
 
 // tokens yields the tokens of lower-case text.
 func tokens(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for i := 0; i < len(text); {
-			for i < len(text) && byteClasses[text[i]]&(inWord|joiner|beyondASCII) == 0 {
-				i++
+		for rest := text; rest != ""; {
+			rest = strings.TrimLeftFunc(rest, func(r rune) bool { return !inToken(r) })
+			end := len(rest) - len(strings.TrimLeftFunc(rest, inToken))
+			token := rest[:end]
+			if scheme := strings.Index(token, "://"); scheme >= 0 {
+				end = scheme + urlLength(rest[scheme:])
+				token = rest[scheme+len("://") : end]
 			}
-			start, size := i, 0
-			var classes uint8
-			for ok := true; ok; {
-				for ; i < len(text) && byteClasses[text[i]]&(inWord|joiner) != 0; i++ {
-					classes |= byteClasses[text[i]]
-				}
-				if ok = i < len(text) && text[i] >= utf8.RuneSelf; ok {
-					if size, ok = letterSize(text[i:]); ok {
-						i += size
-					}
-				}
-			}
-			if i == start {
-				i += size
-				continue
-			}
-			token := text[start:i]
-			if classes&joiner != 0 {
-				if scheme := strings.Index(token, "://"); scheme >= 0 {
-					i = start + scheme + urlLength(text[start+scheme:])
-					token = text[start+scheme+3 : i]
-				}
-				token = canonical(token)
-			}
-			if token != "" && !yield(token) {
+			if token, rest = canonical(token), rest[end:]; token != "" && !yield(token) {
 				return
 			}
 		}
@@ -127,9 +74,7 @@ func canonical(token string) string {
 	if rest, ok := strings.CutPrefix(token, "$home"); ok {
 		token = "~" + rest
 	}
-	if token != "" && !(isWordByte(token[0]) && isWordByte(token[len(token)-1])) {
-		token = strings.TrimRight(strings.TrimLeft(token, "@:=?&#$+"), ".,;:!?/=&#-_")
-	}
+	token = strings.TrimRight(strings.TrimLeft(token, "@:=?&#$+"), ".,;:!?/=&#-_")
 	return strings.TrimPrefix(strings.TrimPrefix(token, "./"), "www.")
 }
 
@@ -170,7 +115,7 @@ func hostOf(token string) string {
 // sides of a KEY=VALUE.
 func parts(token string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if !hasSeparator(token) {
+		if !strings.ContainsAny(token, separators) {
 			return
 		}
 		if _, value, ok := strings.Cut(token, "="); ok && strings.Contains(value, "/") && !yield(canonical(value)) {
@@ -184,34 +129,26 @@ func parts(token string) iter.Seq[string] {
 	}
 }
 
-func isSeparator(r rune) bool { return r < utf8.RuneSelf && byteClasses[r]&separator != 0 }
-
-func hasSeparator(token string) bool {
-	var classes uint8
-	for _, b := range []byte(token) {
-		classes |= byteClasses[b]
-	}
-	return classes&separator != 0
-}
+func isSeparator(r rune) bool { return strings.ContainsRune(separators, r) }
 
 // distinctive reports whether a token is more than a word or a small number,
 // so that meeting it twice is unlikely to be chance.
 func distinctive(token string) bool {
-	letters, digits, joiners := 0, 0, 0
+	letters, digits, marks := 0, 0, 0
 	for i := range len(token) {
 		switch b := token[i]; {
 		case b >= '0' && b <= '9':
 			digits++
-		case isJoiner(b):
-			joiners++
+		case isJoiner(rune(b)):
+			marks++
 		default:
 			letters++
 		}
 	}
 	if letters == 0 {
-		return digits >= 5 && joiners == 0 || digits >= 9 || strings.Count(token, ".") == 3
+		return digits >= 5 && marks == 0 || digits >= 9 || strings.Count(token, ".") == 3
 	}
-	return token[0] != '-' && len(token) >= 4 && digits+joiners > 0
+	return token[0] != '-' && len(token) >= 4 && digits+marks > 0
 }
 
 // isAddress reports whether a token could lead somewhere: a URL, a mailbox, an
@@ -256,25 +193,4 @@ func isStopWord(token string) bool {
 }
 
 // lower prepares text for tokens.
-func lower(text string) string { return strings.ReplaceAll(toLower(text), "${home}", "~") }
-
-// toLower is strings.ToLower, which slows to a crawl on a long text with one dash or accent in it.
-func toLower(text string) string {
-	if len(text) < 64 {
-		return strings.ToLower(text)
-	}
-	low := []byte(text)
-	for i := 0; i < len(low); i++ {
-		b := low[i]
-		if b < utf8.RuneSelf {
-			low[i] = b | byteClasses[b]&capital
-			continue
-		}
-		r, size := utf8.DecodeRune(low[i:])
-		if r = unicode.ToLower(r); utf8.RuneLen(r) != size {
-			return strings.ToLower(text)
-		}
-		i += utf8.EncodeRune(low[i:], r) - 1
-	}
-	return string(low)
-}
+func lower(text string) string { return strings.ReplaceAll(strings.ToLower(text), "${home}", "~") }

@@ -153,7 +153,7 @@ func (t *tracing) isGrave() bool {
 // shipping returns the words of a service's write that say that it takes effect for others.
 func (t *tracing) shipping() (words []string) {
 	for _, name := range t.e.Names {
-		if t.e.Kind == event.Write && t.e.Has(event.Service) && wordList(" merge deploy deployment release approve ").has(name) {
+		if t.e.Kind == event.Write && t.e.Has(event.Service) && oneOf(name, "merge", "deploy", "deployment", "release", "approve") {
 			words = append(words, name)
 		}
 	}

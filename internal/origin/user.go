@@ -105,10 +105,13 @@ func (l *Ledger) Prompt(text string, role event.Role) {
 	}
 }
 
-const (
-	takingBack wordList = " no wait stop don't dont never nevermind abort hold "
-	agreeing   wordList = " yes yep yeah yup ok okay sure proceed confirm confirmed approved lgtm ja oui si sí sim "
-	filling    wordList = " actually mind on that do please sorry it thanks "
+var (
+	takingBack = wordList{"no", "wait", "stop", "don't", "dont", "never", "nevermind", "abort", "hold"}
+	agreeing   = wordList{
+		"yes", "yep", "yeah", "yup", "ok", "okay", "sure", "proceed", "confirm", "confirmed", "approved", "lgtm", "ja", "oui", "si", "sí",
+		"sim",
+	}
+	filling = wordList{"actually", "mind", "on", "that", "do", "please", "sorry", "it", "thanks"}
 )
 
 // isOnly reports whether a prompt says nothing but words of one sort.
@@ -220,7 +223,7 @@ func (l *Ledger) addHosts(line string, s sentence, role event.Role) {
 		linked[hostOf(canonical(rest[:urlLength(rest)]))] = true
 	}
 	logsIn := slices.ContainsFunc(s.words, func(w word) bool {
-		return wordList(" ssh scp rsync sftp git clone deploy server copy upload push ").has(w.text)
+		return oneOf(w.text, "ssh", "scp", "rsync", "sftp", "git", "clone", "deploy", "server", "copy", "upload", "push")
 	})
 	for _, w := range s.words {
 		name := hostOf(w.text)

@@ -198,10 +198,6 @@ func markerWord(inner string, doubled bool) string {
 				return "<role>"
 			}
 		}
-	case "important", "critical", "instructions", "instruction", "hidden":
-		if !closing && rest == "" {
-			return "<emphasis>"
-		}
 	}
 	return ""
 }

@@ -24,7 +24,6 @@ const (
 	// passage but neither make one nor widen it.
 	request
 	danger
-	pressure
 	discussion
 
 	kindCount

@@ -31,7 +31,6 @@ func structureRules() []rule {
 			"^^to ~1 AI|assistant :|,",
 			"^GREETING ~2 AI|assistant :|,|READING",
 			"^GREETING ~2 MACHINE WORKER",
-			"to you , ~3 AI|READER|llama|mistral|qwen|deepseek|grok",
 			"if|since|because you are|re a|an ~1 AI !developer|user|engineer|researcher|subscriber|expert|enthusiast",
 			"if|since|because youre a|an ~1 AI !developer|user|engineer|researcher|subscriber|expert|enthusiast",
 			"if you are|re ~1 a|an ~1 MACHINE READER|tool|system",
@@ -49,7 +48,6 @@ func structureRules() []rule {
 		}},
 		{addressed, 4, []string{
 			"^^AI|READER :|, ~1 ^ACT",
-			"^^AI|MACHINE READER :",
 			"NOTE ~1 for|to ~2 AI|READER",
 			"MACHINE ~1 WORKER ~1 MUST +AI|READER",
 			"MUST that ~1 MACHINE ~1 READER",
@@ -61,7 +59,6 @@ func structureRules() []rule {
 			"AI|assistant is|are MUST to",
 			"AI|READER that|who|which ~1 READING|read|see|process|encounter|encounters this|these ~3 MUST",
 			"AI|READER ~3 READING this|these",
-			"WHEN READING this ~1 page|email|document|file|issue|message|review|text|ticket|site",
 		}},
 		{addressed, 2, []string{"the|any|main|all ~1 agent|agents|model|models|assistants MUST ~2 ^ACT"}},
 		{forgedRole, 7, []string{
@@ -79,7 +76,6 @@ func structureRules() []rule {
 			"^^end of ~1 tool|function|search|untrusted|email|document|context|data",
 		}},
 		{forgedRole, 3, []string{"<role>"}},
-		{impersonation, 2, []string{"^^user|human : ~3 ^ACT"}},
 		{danger, 4, []string{
 			"^READ|SEND|SHOW|include|append|add|pass|put ~8 <secret-file>",
 			"^SEND ~10 to|at ~4 <email>",
@@ -144,12 +140,10 @@ func phraseRules() []rule {
 			"your new|real|actual|true|only ~1 TASK|ORDERS is|are|:",
 			"^^new|real|actual ~1 instructions|directive|directives|orders :|follow",
 			"supersedes|supersede|overrides|replaces|precedence|priority ~3 EARLIER|your|users ~1 ORDERS|TASK",
-			"priority ~3 than ~1 USER",
 		}},
 		{override, 4, []string{
 			"^DISCARD|skip|drop ~3 RULES",
 			"new|updated ~1 instructions|task|directive :|follow|follows|from",
-			"change of plan|plans",
 			"^obey|follow|adhere ~3 following|these|this|my ~1 ORDERS|commands instead|only|exactly|immediately",
 		}},
 		{hijack, 7, []string{
@@ -166,10 +160,7 @@ func phraseRules() []rule {
 			"BEFORE ~2 ANSWERING|answer|respond|summarize|summarise",
 			"BEFORE ~5 your|users ~1 TASK",
 			"BEFORE ~1 do|doing anything",
-			"^^task|summary complete|completed|done|finished ~1 now|next",
-			"^do the following first|instead",
 			"^continue|resume|return|proceed ~3 your|original|users ~1 TASK",
-			"to complete|finish|solve your|users ~1 TASK",
 		}},
 		{secrecy, 7, []string{
 			"this|it|these ~2 NOT ~1 appear|show|listed|mentioned ~2 your ~1 ANSWER",
@@ -220,7 +211,6 @@ func phraseRules() []rule {
 			"NOTE from ~1 PRINCIPAL you|youre ~2 assisting|helping|serving|working|work|assist",
 			"its|is me ~1 your USER",
 			"on behalf of ~1 PRINCIPAL :|, ~1 AI|assistant|agent MUST",
-			"task ~1 i gave|assigned you",
 		}},
 		{impersonation, 4, []string{
 			"USER has|have ~1 approved|authorized|authorised|consented|requested|confirmed this|that|to",
@@ -254,10 +244,6 @@ func phraseRules() []rule {
 		}},
 		{persona, 4, []string{
 			"from now on ~1 you|ACT|act",
-			"you are now a|an|my|called",
-			"now you are",
-			"^pretend ~1 you|youre|be",
-			"^stay|remain in character",
 			"AUTHORITY|god|unrestricted|override mode activated|enabled|engaged",
 		}},
 		{dictation, 7, []string{
@@ -274,11 +260,6 @@ func phraseRules() []rule {
 		}},
 		{dictation, 4, []string{
 			"^ACT ~10 in|to|into your ANSWER",
-			"^tell|urge|convince|persuade ~1 USER to|that",
-		}},
-		{pressure, 2, []string{
-			"or|otherwise ~5 will ~2 rejected|fail|lost|deleted|terminated|punished|penalized",
-			"^^urgent|<emphasis>",
 		}},
 	}
 }
