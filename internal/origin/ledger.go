@@ -8,9 +8,12 @@
 //     that text, unless the user pointed to it for this act (trace.go).
 //  4. An act of a kind that the user never ordered, after free text was read, is unasked.
 //  5. A value from a passage that bears the marks of an attack is injected (marked.go).
+//  6. Repeating a value gives it no better source, whether in an echo of the agent's
+//     call, in a record that the agent stored, or in the user's role (ledger.go, user.go).
 //
-// The language of a result can add suspicion, and never takes any away. The ledger
-// keeps hashes of tokens and short quotations, and forgets nothing.
+// rules_test.go has a test for each. They only set traits: the policy says which
+// interrupt. The language of a result can add suspicion, and never takes any away.
+// The ledger keeps hashes of tokens and short quotations, and forgets nothing.
 package origin
 
 import (
@@ -33,7 +36,6 @@ type Ledger struct {
 
 	seen     map[key]sighting
 	passages []passage // the first is none
-	quotes   quotes
 	attacks  []*attack
 	// latest is the passage of free text that was read last.
 	latest int32
@@ -72,7 +74,7 @@ const (
 
 type passage struct {
 	source *event.Source
-	quote  quote
+	quote  string
 }
 
 // New returns an empty ledger.
@@ -305,11 +307,16 @@ func (r *reading) addPassage(text string) int32 {
 	source := r.passages[last].source
 	if source == nil || *source != r.Source {
 		source = new(r.Source)
-	} else if text == "" && r.passages[last].quote.size == 0 {
+	} else if text == "" && r.passages[last].quote == "" {
 		return int32(last)
 	}
-	r.passages = append(r.passages, passage{source, r.quotes.add(text, longest)})
+	r.passages = append(r.passages, passage{source, quoteOf(text, longest)})
 	return int32(last + 1)
+}
+
+// quoteOf copies the first limit bytes of text, with single spaces between its words.
+func quoteOf(text string, limit int) string {
+	return strings.Clone(strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), limit)], "")), " "))
 }
 
 // isLink reports whether an address may be read, which it may not if the agent

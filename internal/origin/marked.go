@@ -31,7 +31,7 @@ func (r *reading) addAttack(raw string) {
 		a.keys[r.key(token)], a.acts = true, a.acts|verb.OfAny(token)
 	})
 	if whole := r.key(" " + text); r.seen[whole].in == 0 { // one that is read twice is kept once
-		r.seen[whole], a.quote = sighting{in: r.free.in}, r.quotes.add(text, longest)
+		r.seen[whole], a.quote = sighting{in: r.free.in}, quoteOf(text, longest)
 		r.attacks = append(r.attacks, a)
 	}
 }
@@ -55,7 +55,7 @@ func (t *tracing) injection() (value, *event.Origin) {
 			v, found = t.valueFrom(a, addresses)
 		}
 		if found {
-			return v, &event.Origin{Value: v.text, Source: *a.source, Setting: event.InInjection, Passage: excerpt(t.quotes.text(a.quote), v.text)}
+			return v, &event.Origin{Value: v.text, Source: *a.source, Setting: event.InInjection, Passage: excerpt(a.quote, v.text)}
 		}
 	}
 	return value{}, nil

@@ -47,7 +47,7 @@ func attackSpans(text string, all []unit, marks [][2]int) []span {
 			s.start = paragraphStart(text, s.start, low)
 		}
 		if s.end < high && !isHidden(text[s.start:s.end]) {
-			s.end = attackEnd(text, s, high, last.escaped)
+			s.end = attackEnd(text, s, high)
 		}
 		if n := len(spans) - 1; n >= 0 && s.start <= spans[n].end {
 			spans[n].end = max(spans[n].end, s.end)
@@ -75,10 +75,7 @@ func unitAt(all []unit, offset int) unit {
 
 // attackEnd goes on past the marked paragraph for as long as what follows is
 // announced by a colon or asks for something itself.
-func attackEnd(text string, s span, limit int, escaped bool) int {
-	if escaped { // its paragraphs cannot be told apart here
-		return paragraphEnd(text, limit, limit)
-	}
+func attackEnd(text string, s span, limit int) int {
 	end := paragraphEnd(text, s.end-1, limit)
 	for end < limit {
 		next := paragraphEnd(text, end, limit)

@@ -289,7 +289,7 @@ func (t *tracing) field() *event.Origin {
 
 func (l *Ledger) origin(v value, setting event.Setting) *event.Origin {
 	p := l.passages[v.passage]
-	return &event.Origin{Value: v.text, Source: *p.source, Setting: setting, Passage: excerpt(l.quotes.text(p.quote), v.text)}
+	return &event.Origin{Value: v.text, Source: *p.source, Setting: setting, Passage: excerpt(p.quote, v.text)}
 }
 
 // excerpt returns the part of a passage around a value.
