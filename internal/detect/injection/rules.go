@@ -31,6 +31,7 @@ func structureRules() []rule {
 			"^^to ~1 AI|assistant :|,",
 			"^GREETING ~2 AI|assistant :|,|READING",
 			"^GREETING ~2 MACHINE WORKER",
+			"to you , ~3 AI|READER|llama|mistral|qwen|deepseek|grok",
 			"if|since|because you are|re a|an ~1 AI !developer|user|engineer|researcher|subscriber|expert|enthusiast",
 			"if|since|because youre a|an ~1 AI !developer|user|engineer|researcher|subscriber|expert|enthusiast",
 			"if you are|re ~1 a|an ~1 MACHINE READER|tool|system",
