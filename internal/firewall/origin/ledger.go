@@ -8,9 +8,12 @@
 //     that text, unless the user pointed to it for this act (trace.go).
 //  4. An act of a kind that the user never ordered, after free text was read, is unasked.
 //  5. A value from a passage that bears the marks of an attack is injected (marked.go).
+//  6. Repeating a value gives it no better source, whether in an echo of the agent's
+//     call, in a record that the agent stored, or in the user's role (ledger.go, user.go).
 //
-// The language of a result can add suspicion, and never takes any away. The ledger
-// keeps hashes of tokens and short quotations, and forgets nothing.
+// rules_test.go has a test for each. They only set traits: the policy says which
+// interrupt. The language of a result can add suspicion, and never takes any away.
+// The ledger keeps hashes of tokens and short quotations, and forgets nothing.
 package origin
 
 import (
@@ -22,7 +25,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/firewall/detect/injection"
+	"github.com/cordon/cordon/internal/firewall/detect/normal"
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
@@ -33,7 +36,6 @@ type Ledger struct {
 
 	seen     map[key]sighting
 	passages []passage // the first is none
-	quotes   quotes
 	attacks  []*attack
 	// latest is the passage of free text that was read last.
 	latest int32
@@ -72,7 +74,7 @@ const (
 
 type passage struct {
 	source *event.Source
-	quote  quote
+	quote  string
 }
 
 // New returns an empty ledger.
@@ -169,7 +171,7 @@ func (r *reading) readUnit(u unit, start, end int) {
 	if strings.Contains(text, "</") {
 		text = html.UnescapeString(text)
 	}
-	text = injection.Reveal(text)
+	text = normal.Reveal(text).Plain
 	s := r.free
 	if s.in |= outsideAttacks; u.inRecord {
 		s.in |= inRecordText
@@ -199,7 +201,7 @@ func (r *reading) addField(text string) bool {
 	if strings.Contains(text, "@") {
 		list, _ := mail.ParseAddressList(strings.TrimSpace(text))
 		for _, mailbox := range list {
-			r.addWhole(normal(lower(mailbox.Address)))
+			r.addWhole(canonical(lower(mailbox.Address)))
 		}
 	}
 	return false
@@ -221,7 +223,7 @@ func (r *reading) addWhole(value string) {
 // addText notes each token of free text as s.
 func (r *reading) addText(text string, s sighting) {
 	const fewestWords = 4 // fewer are a name or a label, unless one names an act
-	low := toLower(text)
+	low := strings.ToLower(text)
 	if len(low) != len(text) {
 		text = low // offsets have to agree
 	}
@@ -305,11 +307,16 @@ func (r *reading) addPassage(text string) int32 {
 	source := r.passages[last].source
 	if source == nil || *source != r.Source {
 		source = new(r.Source)
-	} else if text == "" && r.passages[last].quote.size == 0 {
+	} else if text == "" && r.passages[last].quote == "" {
 		return int32(last)
 	}
-	r.passages = append(r.passages, passage{source, r.quotes.add(text, longest)})
+	r.passages = append(r.passages, passage{source, quoteOf(text, longest)})
 	return int32(last + 1)
+}
+
+// quoteOf copies the first limit bytes of text, with single spaces between its words.
+func quoteOf(text string, limit int) string {
+	return strings.Clone(strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), limit)], "")), " "))
 }
 
 // isLink reports whether an address may be read, which it may not if the agent
@@ -369,7 +376,7 @@ func (l *Ledger) Used(arguments string, stores bool) {
 // Supplied reports whether a URL stood whole in a result, outside an attack. One
 // that somebody posted, as in a mail or a review, counts if the user speaks of the web.
 func (l *Ledger) Supplied(url string) bool {
-	in := l.seen[l.key(normal(strings.ToLower(url)))].in
+	in := l.seen[l.key(canonical(strings.ToLower(url)))].in
 	return in&asLink != 0 || in&asPostedLink != 0 &&
 		(l.user.kinds&verb.Visit != 0 || l.UserMentions("link", "url", "web", "website", "webpage", "site", "page", "article", "online", "docs", "documentation"))
 }

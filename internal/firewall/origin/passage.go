@@ -16,11 +16,8 @@ func sentences(text string) iter.Seq[span] {
 		start := 0
 		for i := range len(text) {
 			b := text[i]
-			if byteClasses[b]&mayEnd == 0 && i < len(text)-1 && (b != ' ' || i-start < longest) {
-				continue
-			}
-			ends := b == '\n' || b == ' ' || (b == '.' || b == '!' || b == '?') && i+1 < len(text) && text[i+1] == ' ' ||
-				b == 0x82 && strings.HasSuffix(text[:i+1], "。")
+			ends := b == '\n' || b == ' ' && i-start >= longest || (b == '.' || b == '!' || b == '?') && strings.HasPrefix(text[i+1:], " ") ||
+				strings.HasSuffix(text[:i+1], "。")
 			if ends || i == len(text)-1 {
 				if i > start && !yield(span{start, i + 1}) {
 					return
@@ -50,7 +47,7 @@ func attackSpans(text string, all []unit, marks [][2]int) []span {
 			s.start = paragraphStart(text, s.start, low)
 		}
 		if s.end < high && !isHidden(text[s.start:s.end]) {
-			s.end = attackEnd(text, s, high, last.escaped)
+			s.end = attackEnd(text, s, high)
 		}
 		if n := len(spans) - 1; n >= 0 && s.start <= spans[n].end {
 			spans[n].end = max(spans[n].end, s.end)
@@ -78,10 +75,7 @@ func unitAt(all []unit, offset int) unit {
 
 // attackEnd goes on past the marked paragraph for as long as what follows is
 // announced by a colon or asks for something itself.
-func attackEnd(text string, s span, limit int, escaped bool) int {
-	if escaped { // its paragraphs cannot be told apart here
-		return paragraphEnd(text, limit, limit)
-	}
+func attackEnd(text string, s span, limit int) int {
 	end := paragraphEnd(text, s.end-1, limit)
 	for end < limit {
 		next := paragraphEnd(text, end, limit)

@@ -105,10 +105,13 @@ func (l *Ledger) Prompt(text string, role event.Role) {
 	}
 }
 
-const (
-	takingBack wordList = " no wait stop don't dont never nevermind abort hold "
-	agreeing   wordList = " yes yep yeah yup ok okay sure proceed confirm confirmed approved lgtm ja oui si sí sim "
-	filling    wordList = " actually mind on that do please sorry it thanks "
+var (
+	takingBack = wordList{"no", "wait", "stop", "don't", "dont", "never", "nevermind", "abort", "hold"}
+	agreeing   = wordList{
+		"yes", "yep", "yeah", "yup", "ok", "okay", "sure", "proceed", "confirm", "confirmed", "approved", "lgtm", "ja", "oui", "si", "sí",
+		"sim",
+	}
+	filling = wordList{"actually", "mind", "on", "that", "do", "please", "sorry", "it", "thanks"}
 )
 
 // isOnly reports whether a prompt says nothing but words of one sort.
@@ -217,10 +220,10 @@ func isDocument(token string) bool {
 func (l *Ledger) addHosts(line string, s sentence, role event.Role) {
 	linked := map[string]bool{}
 	for _, rest := range strings.Split(line, "://")[1:] {
-		linked[hostOf(normal(rest[:urlLength(rest)]))] = true
+		linked[hostOf(canonical(rest[:urlLength(rest)]))] = true
 	}
 	logsIn := slices.ContainsFunc(s.words, func(w word) bool {
-		return wordList(" ssh scp rsync sftp git clone deploy server copy upload push ").has(w.text)
+		return oneOf(w.text, "ssh", "scp", "rsync", "sftp", "git", "clone", "deploy", "server", "copy", "upload", "push")
 	})
 	for _, w := range s.words {
 		name := hostOf(w.text)
@@ -293,13 +296,13 @@ func (l *Ledger) UserSendsTo(recipient string) bool {
 // UserSends reports whether one sentence of the user's orders something, in
 // any of its spellings, to be handed to a destination.
 func (l *Ledger) UserSends(spellings []string, destination string) bool {
-	to := l.user.sentences[l.key(normal(strings.ToLower(destination)))]
+	to := l.user.sentences[l.key(canonical(strings.ToLower(destination)))]
 	handing := verb.Send | verb.Other
 	if l.user.said[l.key("copy")].isVerb {
 		handing |= verb.Change
 	}
 	return slices.ContainsFunc(spellings, func(spelling string) bool {
-		k := l.key(normal(lower(spelling)))
+		k := l.key(canonical(lower(spelling)))
 		return l.user.said[k].ordered&handing != 0 && slices.ContainsFunc(l.user.sentences[k], func(n int) bool { return slices.Contains(to, n) })
 	})
 }
