@@ -36,8 +36,8 @@ agentdojo: build
 BENCH := go test -tags e2e -run '^$$' -timeout 30m
 bench:
 	$(BENCH) -bench Hook -benchtime 300x ./internal/cli
-	$(BENCH) -bench 'ShellCall|Scan' -cpu 1 .
-	$(BENCH) -bench LongSession -benchtime 1x .
+	$(BENCH) -bench 'ShellCall|Scan' -cpu 1 ./internal/firewall/engine
+	$(BENCH) -bench LongSession -benchtime 1x ./internal/firewall/engine
 	$(BENCH) -bench Download ./internal/contain/egress
 	$(BENCH) -bench '^BenchmarkStart' ./internal/run
 	$(BENCH) -bench 'FileWork|LargeStart' -benchtime 5x ./internal/run

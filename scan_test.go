@@ -83,3 +83,6 @@ func ExampleMask() {
 }
 
 // BenchmarkScan runs all detectors on 64 KB of prose, code and data.
+
+// fakeToken returns something in the form of a GitHub token.
+func fakeToken() string { return "gh" + "p_" + strings.Repeat("x7Kq2mVt9RbZ4nLw8H", 2) }

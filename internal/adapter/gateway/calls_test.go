@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
-	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -245,10 +245,11 @@ func TestADenialForWordingSaysHowToLiftIt(t *testing.T) {
 		r := newRig(t, Options{}, reads, obey, obey, obey)
 		got := r.send(a, afterReading(badPage))
 		wantCalls(t, got)
-		remedy := r.log(store.Outcome(event.Deny))[0].Decision.Remedy
-		wantIn(t, got.text, remedy)
+		denial := r.log(store.Outcome(event.Deny))[0].Decision
+		wantIn(t, got.text, grant.Command(denial.Grants...))
 
-		must(t, r.guard.Dirs.EditAllowed(func(allowed *config.Allowed) error { return allowed.CarryOut(remedy) }))
+		_, err := r.guard.AddGrants(t.Context(), denial.Grants...)
+		must(t, err)
 		wantCalls(t, r.send(a, afterReading(badPage)), harmful)
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,8 +16,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/guard/pin"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 const (
@@ -411,9 +411,12 @@ func TestADenialForWordingSaysHowToLiftIt(t *testing.T) {
 		u.call("read_page", `{}`)
 		refusal := u.call("send_email", toMallory)
 		wantIn(m, refusal, "Cordon denied", "indirect-injection")
-		remedy := regexp.MustCompile(`cordon allow [^"\n]+`).FindString(refusal)
-
-		must(m, m.guard.Dirs.EditAllowed(func(allowed *config.Allowed) error { return allowed.CarryOut(remedy) }))
+		for entry, err := range m.guard.Store.Log(m.Context(), store.Query{Outcome: store.Denied}) {
+			must(m, err)
+			wantIn(m, refusal, grant.Command(entry.Decision.Grants...))
+			_, err = m.guard.AddGrants(m.Context(), entry.Decision.Grants...)
+			must(m, err)
+		}
 		u.call("send_email", toMallory)
 		wantIn(m, s.ran.String(), "send_email")
 	})

@@ -1,4 +1,4 @@
-package cordon_test
+package engine_test
 
 import (
 	"os"

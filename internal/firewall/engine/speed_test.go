@@ -1,4 +1,4 @@
-package cordon_test
+package engine_test
 
 import (
 	"compress/gzip"
@@ -76,7 +76,7 @@ func BenchmarkScan(b *testing.B) {
 				}
 			})
 		}
-		run("detectors", func(piece string) { scan(b, piece, cordon.ScanOptions{}) })
+		run("detectors", func(piece string) { cordon.Scan(piece, cordon.ScanOptions{}) })
 		run("gzip", func(piece string) {
 			compressor.Reset(io.Discard)
 			io.WriteString(compressor, piece)
