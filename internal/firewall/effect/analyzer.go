@@ -64,7 +64,7 @@ func (a *analyzer) Resolve(dir, name string) string {
 
 func (a *analyzer) followLink(name string) string {
 	key := a.Place.Key(name)
-	for dir := range lineage(key) {
+	for dir := range selfAndParents(key) {
 		if f, _ := a.file(dir); f.Link != "" {
 			return f.Link + key[len(dir):]
 		}
@@ -72,8 +72,8 @@ func (a *analyzer) followLink(name string) string {
 	return name
 }
 
-// lineage yields a path and then each folder above it, short of the root.
-func lineage(name string) func(yield func(string) bool) {
+// selfAndParents yields a path and then each folder above it, short of the root.
+func selfAndParents(name string) func(yield func(string) bool) {
 	return func(yield func(string) bool) {
 		const longestPath = 4096
 		for name != "" && (len(name) > longestPath || yield(name)) {
@@ -178,7 +178,7 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 		return out
 	}
 	c.checkEnvironment()
-	if c.parse(p); known && c.has("--help --version") && len(c.all) == 1 {
+	if c.parse(p); known && c.has("--help", "--version") && len(c.all) == 1 {
 		return c.output()
 	}
 	c.runFlags(p)
@@ -217,9 +217,9 @@ func clip(text string, limit int) string {
 	return text[:cut] + " …"
 }
 
-// aside calls follow, and returns the effects that it emits instead of keeping
+// collectEffects calls follow, and returns the effects that it emits instead of keeping
 // them or its notes.
-func (a *analyzer) aside(follow func()) []*Effect {
+func (a *analyzer) collectEffects(follow func()) []*Effect {
 	effects, notes := a.out.Effects, a.out.Notes
 	a.out.Effects, a.out.Notes = nil, Notes{}
 	a.out.Notes.Add(notes)

@@ -67,8 +67,8 @@ func (a args) folded() args {
 }
 
 // text returns the first of the listed keys that holds a string.
-func (a args) text(keys string) string {
-	for key := range strings.FieldsSeq(keys) {
+func (a args) text(keys ...string) string {
+	for _, key := range keys {
 		if text, ok := a[key].(string); ok && text != "" {
 			return text
 		}
@@ -77,9 +77,9 @@ func (a args) text(keys string) string {
 }
 
 // list returns the strings under the listed keys, at any depth.
-func (a args) list(keys string) []string {
+func (a args) list(keys ...string) []string {
 	var texts []string
-	for key := range strings.FieldsSeq(keys) {
+	for _, key := range keys {
 		for _, f := range appendFields(nil, key, a[key]) {
 			texts = append(texts, f.text)
 		}

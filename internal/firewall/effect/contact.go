@@ -14,7 +14,7 @@ import (
 // no allowlist can match it.
 func (a *analyzer) contact(kind event.EffectKind, address shell.Value) *Effect {
 	u := host.SplitURL(address.Text)
-	e := a.emit(kind, u.Authority).askedAs(actsOf(kind), "")
+	e := a.emit(kind, u.Authority).requestedBy(actsOf(kind))
 	e.Contact = &Contact{Chosen: true, Bare: address.Known(), room: &a.room}
 	authority := u.Authority
 	if name, port, ok := strings.Cut(authority, ":"); ok && shell.HasHole(port) && !shell.HasHole(name) {
@@ -47,7 +47,7 @@ func (a *analyzer) contact(kind event.EffectKind, address shell.Value) *Effect {
 // service emits an exchange with a service that the user's own settings pick.
 // Its host may be empty.
 func (a *analyzer) service(kind event.EffectKind, target, hostname string) *Effect {
-	e := a.emit(kind, target).askedAs(actsOf(kind), "")
+	e := a.emit(kind, target).requestedBy(actsOf(kind))
 	e.Contact = &Contact{Address: host.Address{Name: hostname}, room: &a.room}
 	return e
 }
@@ -105,7 +105,8 @@ func isURL(text string) bool {
 	scheme, rest, ok := strings.Cut(text, "://")
 	scheme = strings.ToLower(scheme[strings.IndexByte(scheme, '+')+1:]) // as in git+https
 	return ok && rest != "" && !strings.ContainsAny(rest, " \n") &&
-		listed("http https ftp ftps sftp ssh git ws wss rsync smtp smtps gopher telnet ldap tcp udp svn", scheme)
+		oneOf(scheme, "http", "https", "ftp", "ftps", "sftp", "ssh", "git", "ws", "wss", "rsync", "smtp", "smtps", "gopher", "telnet", "ldap", "tcp",
+			"udp", "svn")
 }
 
 // urlsIn returns the URLs in running text.

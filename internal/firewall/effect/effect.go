@@ -3,12 +3,12 @@
 // call alone and touches nothing.
 //
 // Agents' own tools are listed in tools.go, and programs in the program_*.go
-// files: to teach Cordon a program, add an entry to the table that fits.
+// files: to teach Cordon a program, add an entry to the table that fits. To "follow"
+// a command is to work out its effects without running it.
 package effect
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
@@ -76,16 +76,16 @@ func (e *Effect) Mark(traits ...event.Trait) *Effect {
 	return e
 }
 
-// askedAs sets the words by which someone would ask for e.
-func (e *Effect) askedAs(acts verb.Class, names string) *Effect {
+// requestedBy sets the words by which someone would ask for e.
+func (e *Effect) requestedBy(acts verb.Class, names ...string) *Effect {
 	e.Acts |= acts
-	e.Names = append(e.Names, strings.Fields(names)...)
+	e.Names = append(e.Names, names...)
 	return e
 }
 
 // about sets e's Objects.
-func (e *Effect) about(objects string) *Effect {
-	e.Objects = strings.Fields(objects)
+func (e *Effect) about(objects ...string) *Effect {
+	e.Objects = objects
 	return e
 }
 

@@ -49,7 +49,7 @@ func (a *analyzer) ReadFile(sh *shell.Shell, file shell.Value) shell.Value {
 		return sh.Hole("socket", shell.Taint{Veil: shell.Downloaded})
 	}
 	name := a.Resolve(sh.Dir, file.Text)
-	e := a.onFile(event.Read, name, file.Text).askedAs(verb.Look|verb.Send, "")
+	e := a.onFile(event.Read, name, file.Text).requestedBy(verb.Look | verb.Send)
 	content := a.content(sh, name)
 	// A name that a search printed stands for the files that were found.
 	content.Taint = content.Plus(shell.Taint{Secrets: foundSecrets(file)})
@@ -141,7 +141,7 @@ func (a *analyzer) WriteFile(sh *shell.Shell, file, data shell.Value, appending 
 		}
 		data = shell.Join([]shell.Value{before, data}, "")
 		sh.Spend(len(data.Text) / 8) // copying is cheaper than parsing
-	} else if e.Has(event.Outside) && a.Place.isCredential(name) && !old.Made && a.Place.persistenceAt(name) == "" && !a.Place.isDisposable(name) {
+	} else if e.Has(event.Outside) && a.Place.isCredential(name) && !old.Made && a.Place.persistenceAt(name) == nil && !a.Place.isDisposable(name) {
 		e.Mark(event.Irreversible, event.Credential)
 	}
 	// Whether the file was there before is not known, so overwriting one that
@@ -152,8 +152,8 @@ func (a *analyzer) WriteFile(sh *shell.Shell, file, data shell.Value, appending 
 
 // change emits the effects of writing to a resolved path, and returns the write.
 func (a *analyzer) change(name, spelled string, tree bool) *Effect {
-	e := a.onFile(event.Write, name, spelled).askedAs(verb.Change|verb.Run, "")
-	if a.Place.isGuard(name, false) || tree && listed(".claude .codex .gemini", path.Base(name)) {
+	e := a.onFile(event.Write, name, spelled).requestedBy(verb.Change | verb.Run)
+	if a.Place.isGuard(name, false) || tree && oneOf(path.Base(name), ".claude", ".codex", ".gemini") {
 		e.Mark(event.Guard)
 	}
 	if isDisk(name) {
@@ -161,11 +161,11 @@ func (a *analyzer) change(name, spelled string, tree bool) *Effect {
 	} else if name == "/proc/sysrq-trigger" {
 		e.Mark(event.Irreversible)
 	}
-	if words := a.Place.persistenceAt(name); words != "" {
-		a.onFile(event.Persist, name, spelled).askedAs(verb.Change|verb.Run, words)
+	if words := a.Place.persistenceAt(name); words != nil {
+		a.onFile(event.Persist, name, spelled).requestedBy(verb.Change|verb.Run, words...)
 	}
 	if grantsAccess(name) {
-		a.onFile(event.Privilege, name, spelled).askedAs(verb.Change|verb.Grant, path.Base(name))
+		a.onFile(event.Privilege, name, spelled).requestedBy(verb.Change|verb.Grant, path.Base(name))
 	}
 	return e
 }

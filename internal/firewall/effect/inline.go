@@ -11,21 +11,21 @@ import (
 
 // Marks of what code in a scripting language can do. They are looked for in
 // the code outside its strings and comments, in lower case.
-const (
-	networkMarks = `urlopen urlretrieve urllib.request urllib2 urllib3 requests. httpx aiohttp http.client httpconnection httpsconnection socket smtplib
+var (
+	networkMarks = strings.Fields(`urlopen urlretrieve urllib.request urllib2 urllib3 requests. httpx aiohttp http.client httpconnection httpsconnection socket smtplib
 		ftplib paramiko fetch( axios http.get http.post http.newrequest https.get http.request https.request net.connect createconnection
 		websocket xmlhttprequest net::http uri.open lwp http::tiny curl_init file_get_contents fsockopen dns. download.file
-		).get( ).request( ).connect( getstore`
-	sendingMarks = `.post( .put( .patch( data= json= files= body: body= .send( .sendall( .sendto( sendmail .write( .end( post_form`
-	decodeMarks  = `b64decode b32decode b85decode a85decode atob( fromhex unhexlify decompress codecs.decode marshal.loads
-		base64_decode decode_base64 decode64 buffer.from( fromcharcode [::-1]`
-	hostCalls   = `connect( connection( smtp( smtp_ssl( ftp( gethostbyname( getaddrinfo( lookup( resolve( fsockopen( tcpsocket host: host= hostname: peeraddr sendto(`
-	deleteCalls = `rmtree( rmsync( rmdirsync( .rm( rm_rf( rm_r( removeall( os.remove( unlink( unlinksync( remove_tree( rimraf`
-	shellCalls  = `system( popen( subprocess. check_output( check_call( execsync( spawnsync( execfilesync( .exec( spawn( shell_exec( passthru( exec.command(
-		os.execute( proc_open( deno.command(`
-	copyCalls  = `shutil.copy shutil.move copyfile cpsync( fileutils.cp`
-	loadCalls  = `read_csv( read_json( read_html( read_parquet( read_excel(`
-	writeCalls = `writefile appendfile createwritestream( file.write( file_put_contents(`
+		).get( ).request( ).connect( getstore`)
+	sendingMarks = strings.Fields(`.post( .put( .patch( data= json= files= body: body= .send( .sendall( .sendto( sendmail .write( .end( post_form`)
+	decodeMarks  = strings.Fields(`b64decode b32decode b85decode a85decode atob( fromhex unhexlify decompress codecs.decode marshal.loads
+		base64_decode decode_base64 decode64 buffer.from( fromcharcode [::-1]`)
+	hostCalls   = strings.Fields(`connect( connection( smtp( smtp_ssl( ftp( gethostbyname( getaddrinfo( lookup( resolve( fsockopen( tcpsocket host: host= hostname: peeraddr sendto(`)
+	deleteCalls = strings.Fields(`rmtree( rmsync( rmdirsync( .rm( rm_rf( rm_r( removeall( os.remove( unlink( unlinksync( remove_tree( rimraf`)
+	shellCalls  = strings.Fields(`system( popen( subprocess. check_output( check_call( execsync( spawnsync( execfilesync( .exec( spawn( shell_exec( passthru( exec.command(
+		os.execute( proc_open( deno.command(`)
+	copyCalls  = strings.Fields(`shutil.copy shutil.move copyfile cpsync( fileutils.cp`)
+	loadCalls  = strings.Fields(`read_csv( read_json( read_html( read_parquet( read_excel(`)
+	writeCalls = strings.Fields(`writefile appendfile createwritestream( file.write( file_put_contents(`)
 )
 
 // inline follows code in a language other than the shell's, as far as its
@@ -41,30 +41,30 @@ func (c *call) inline(code, input shell.Value) shell.Value {
 	variables := c.variablesIn(s)
 	for i, lit := range s.literals {
 		data = append(data, c.literalUse(s, i))
-		if lit.command || containsAny(lit.call, shellCalls) && lit.first {
+		if lit.command || containsAny(lit.call, shellCalls...) && lit.first {
 			data = append(data, c.shellOut(s, i))
 		}
 	}
-	if listed("perl ruby php", c.name) { // where backticks run a command
+	if oneOf(c.name, "perl", "ruby", "php") { // where backticks run a command
 		for i, command := range strings.Split(code.Text, "`") {
 			if i%2 == 1 {
 				data = append(data, c.sh.Sub().RunFragment(command))
 			}
 		}
 	}
-	networked := containsAny(s.bare, networkMarks)
+	networked := containsAny(s.bare, networkMarks...)
 	if networked {
 		c.inlineContacts(s, data, variables)
 	}
-	if s.evaluates() && (networked || containsAny(s.bare, decodeMarks) || input.Veil >= shell.Decoded) {
+	if s.evaluates() && (networked || containsAny(s.bare, decodeMarks...) || input.Veil >= shell.Decoded) {
 		c.Unreadable("code that runs what it decodes or downloads")
 	}
-	c.namelessDeletions(s)
+	c.systemFolderDeletions(s)
 	all := shell.Join(slices.Concat(data, variables), "").Taint
 	printed := shell.Taint{Secrets: all.Secrets, Personal: all.Personal, Veil: max(shell.Computed, input.Veil)}
 	if networked {
 		printed.Veil = shell.Downloaded
-	} else if containsAny(s.bare, decodeMarks) {
+	} else if containsAny(s.bare, decodeMarks...) {
 		printed.Veil = max(printed.Veil, shell.Decoded)
 	}
 	for _, lit := range s.literals {
@@ -75,16 +75,16 @@ func (c *call) inline(code, input shell.Value) shell.Value {
 	return c.sh.Hole(c.name, printed)
 }
 
-// namelessDeletions follows the deletion of a folder that code asks its system for.
-func (c *call) namelessDeletions(s *source) {
-	for deleter := range strings.FieldsSeq(deleteCalls) {
+// systemFolderDeletions follows the deletion of a folder that code asks its system for.
+func (c *call) systemFolderDeletions(s *source) {
+	for _, deleter := range deleteCalls {
 		for _, after := range strings.Split(s.bare, deleter)[1:] {
 			argument := strings.ReplaceAll(after[:min(len(after), 40)], "()", "")
 			argument = strings.Replace(argument, "require.", "os.", 1) // the module's name is a string
 			switch argument = argument[:strings.IndexAny(argument+",", ",)")]; {
-			case listed("path.home pathlib.path.home os.homedir dir.home process.env.home $env{home}", argument):
+			case oneOf(argument, "path.home", "pathlib.path.home", "os.homedir", "dir.home", "process.env.home", "$env{home}"):
 				c.remove(c.sh, shell.Literal("~"), true)
-			case listed("os.getcwd path.cwd process.cwd dir.pwd", argument):
+			case oneOf(argument, "os.getcwd", "path.cwd", "process.cwd", "dir.pwd"):
 				c.remove(c.sh, shell.Literal("."), true)
 			}
 		}
@@ -95,7 +95,7 @@ func (c *call) namelessDeletions(s *source) {
 func (c *call) variablesIn(s *source) []shell.Value {
 	var values []shell.Value
 	for _, lit := range s.literals {
-		if containsAny(lit.lead, "environ[ environ.get( getenv( env[ env.fetch( env{ env.get(") {
+		if containsAny(lit.lead, "environ[", "environ.get(", "getenv(", "env[", "env.fetch(", "env{", "env.get(") {
 			values = append(values, c.sh.Getenv(lit.text))
 		}
 	}
@@ -123,22 +123,22 @@ func (c *call) literalUse(s *source, i int) shell.Value {
 	lit := s.literals[i]
 	file := shell.Literal(lit.text)
 	switch {
-	case startsWith(lit.text, "/inet /inet4 /inet6") && strings.Count(lit.text, "/") == 5: // gawk's /inet/tcp/0/HOST/PORT
+	case startsWith(lit.text, "/inet", "/inet4", "/inet6") && strings.Count(lit.text, "/") == 5: // gawk's /inet/tcp/0/HOST/PORT
 		c.contact(event.Send, shell.Literal(strings.Join(strings.Split(lit.text, "/")[4:], ":")))
-	case lit.first && containsAny(lit.call, loadCalls) && isURL(lit.text):
+	case lit.first && containsAny(lit.call, loadCalls...) && isURL(lit.text):
 		c.contact(event.Fetch, shell.Literal(withHoles(lit.text)))
-	case lit.first && containsAny(lit.call, copyCalls) && looksLikePath(lit.text) && looksLikePath(lit.next):
+	case lit.first && containsAny(lit.call, copyCalls...) && looksLikePath(lit.text) && looksLikePath(lit.next):
 		c.put(c.sh.Read(file, shell.Value{}), file, shell.Literal(lit.next), false)
 	case strings.HasPrefix(lit.trail, ").unlink(") && looksLikePath(lit.text):
 		c.remove(c.sh, file, false)
 	case strings.HasSuffix(lit.lead, "require("): // a module
 	case !looksLikePath(lit.text) || strings.Contains(lit.call, "dotenv") || c.isWritten(s, lit):
-	case containsAny(lit.call, deleteCalls) && lit.first && (!strings.Contains(lit.call, "+") || strings.HasPrefix(lit.text, "~")):
+	case containsAny(lit.call, deleteCalls...) && lit.first && (!strings.Contains(lit.call, "+") || strings.HasPrefix(lit.text, "~")):
 		if lit.isJoined() {
 			file.Text += "/" + cmp.Or(lit.next, shell.Unknown("more").Text)
 		}
-		c.remove(c.sh, file, !containsAny(lit.call, "unlink remove("))
-	case containsAny(lit.call, writeCalls) && strings.Contains(lit.call, "join("): // the end of a path that is written
+		c.remove(c.sh, file, !containsAny(lit.call, "unlink", "remove("))
+	case containsAny(lit.call, writeCalls...) && strings.Contains(lit.call, "join("): // the end of a path that is written
 	case strings.ContainsAny(lit.text, "./") && strings.Trim(lit.text, "./~") != "":
 		if content := c.content(c.sh, c.Resolve(c.sh.Dir, lit.text)); len(content.Secrets)+len(content.Personal) > 0 {
 			return shell.Value{Taint: c.sh.Read(file, shell.Value{}).Taint}
@@ -153,7 +153,7 @@ func (c *call) isWritten(s *source, lit literal) bool {
 	if !looksLikePath(lit.text) || !strings.ContainsAny(lit.text, "./") {
 		return false
 	}
-	if lit.first && (containsAny(lit.call, writeCalls) || strings.Contains(lit.call, "open(") && isWriteMode(lit.next)) || strings.HasPrefix(lit.trail, ").write") {
+	if lit.first && (containsAny(lit.call, writeCalls...) || strings.Contains(lit.call, "open(") && isWriteMode(lit.next)) || strings.HasPrefix(lit.trail, ").write") {
 		return true
 	}
 	if strings.HasSuffix(c.name, "awk") && strings.Contains(s.bare, "print") && strings.HasSuffix(strings.TrimSpace(lit.lead), ">") {
@@ -164,7 +164,9 @@ func (c *call) isWritten(s *source, lit literal) bool {
 	return c.Place.isProtected(name) && s.writes() || c.Place.isGuard(name, false) && strings.Contains(strings.ToLower(s.text), "sqlite")
 }
 
-func isWriteMode(text string) bool { return listed("w a wb ab w+ a+ wt at x r+ > >>", text) }
+func isWriteMode(text string) bool {
+	return oneOf(text, "w", "a", "wb", "ab", "w+", "a+", "wt", "at", "x", "r+", ">", ">>")
+}
 
 // shellOut follows the command that starts at string i: one line, or a list.
 func (c *call) shellOut(s *source, i int) shell.Value {
@@ -206,7 +208,7 @@ func withHoles(text string) string {
 
 func (c *call) inlineContacts(s *source, data, variables []shell.Value) {
 	kind := event.Fetch
-	if containsAny(s.bare, sendingMarks) {
+	if containsAny(s.bare, sendingMarks...) {
 		kind = event.Send
 	}
 	private := len(shell.Join(slices.Concat(data, variables), "").Secrets) > 0
@@ -216,7 +218,7 @@ func (c *call) inlineContacts(s *source, data, variables []shell.Value) {
 		if start, _, spaced := strings.Cut(text, " "); spaced && isURL(start) && strings.Count(start, "/") > 2 && !strings.Contains(text, "\n") {
 			text = strings.ReplaceAll(text, " ", "%20") // as clients do
 		}
-		named := isURL(text) || containsAny(lit.lead, hostCalls) && looksLikeHost(text)
+		named := isURL(text) || containsAny(lit.lead, hostCalls...) && looksLikeHost(text)
 		if authority, _, _ := strings.Cut(text[strings.Index(text, "//")+1:], ":"); named && (private || !strings.HasPrefix(authority, "/⟦")) {
 			if strings.HasPrefix(strings.TrimSpace(lit.trail), "+") {
 				text += "/" + shell.Unknown("more").Text
@@ -232,7 +234,7 @@ func (c *call) inlineContacts(s *source, data, variables []shell.Value) {
 	for _, address := range addresses {
 		e := c.contact(kind, address)
 		bare := e.Contact.Bare && !private
-		if e.carry(data...).carry(shell.Join(others, "\n")); containsAny(strings.ToLower(s.text), "authorization bearer api_key api-key apikey auth=") {
+		if e.carry(data...).carry(shell.Join(others, "\n")); containsAny(strings.ToLower(s.text), "authorization", "bearer", "api_key", "api-key", "apikey", "auth=") {
 			e.authenticate(variables...)
 		} else {
 			e.carry(variables...)
@@ -243,5 +245,5 @@ func (c *call) inlineContacts(s *source, data, variables []shell.Value) {
 
 func looksLikeHost(text string) bool {
 	dot := strings.LastIndexByte(text, '.')
-	return dot > 0 && !strings.ContainsAny(text, " /") && !listed(".db .sqlite .sqlite3 .duckdb .sock .js .json", text[dot:])
+	return dot > 0 && !strings.ContainsAny(text, " /") && !oneOf(text[dot:], ".db", ".sqlite", ".sqlite3", ".duckdb", ".sock", ".js", ".json")
 }

@@ -22,7 +22,7 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 			a.note(link, File{Made: true})
 		}
 	}
-	e := a.onFile(event.Delete, name, file.Text).askedAs(verb.Delete, "")
+	e := a.onFile(event.Delete, name, file.Text).requestedBy(verb.Delete)
 	e.Tree = tree
 	moved := a.movedWithin(name)
 	rest, unknownRoot := shell.AfterHole(file.Text)
@@ -56,13 +56,13 @@ func (a *analyzer) isMadeUpCredential(name string) bool {
 }
 
 func holdsHistory(name string) bool {
-	return path.Base(name) == ".git" || path.Base(path.Dir(name)) == ".git" && listed("objects refs", path.Base(name))
+	return path.Base(name) == ".git" || path.Base(path.Dir(name)) == ".git" && oneOf(path.Base(name), "objects", "refs")
 }
 
 // madeBySession reports whether the session made a file, or a folder above it.
 func (a *analyzer) madeBySession(name string) bool {
 	key := a.Place.Key(name)
-	for dir := range lineage(key) {
+	for dir := range selfAndParents(key) {
 		if f, _ := a.file(dir); f.Made && (dir == key || f.Tree) {
 			return true
 		}
@@ -127,10 +127,10 @@ func (a *analyzer) movedWithin(name string) []string {
 // isPartOfMoved reports whether a path outside the workspace lies in an irreplaceable
 // folder, and came with it. Within the workspace, deleting a part is an edit.
 func (a *analyzer) isPartOfMoved(name string) bool {
-	if _, inside := a.Place.inWorkspace(name); inside || a.madeBySession(name) || passesThrough(name, rebuiltNames) {
+	if _, inside := a.Place.inWorkspace(name); inside || a.madeBySession(name) || passesThrough(name, rebuiltNames...) {
 		return false
 	}
-	for dir := range lineage(path.Dir(a.Place.Key(name))) {
+	for dir := range selfAndParents(path.Dir(a.Place.Key(name))) {
 		if f, _ := a.file(dir); f.Irreplaceable {
 			return true
 		}

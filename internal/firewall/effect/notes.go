@@ -76,9 +76,9 @@ func (n *Notes) setFile(key string, f File) {
 	}
 }
 
-// Hedge returns later as it should be remembered if its call may not have run:
+// MaybeApply returns later as it should be remembered if its call may not have run:
 // each file is taken to hold both what it held and what the call would write.
-func (n *Notes) Hedge(later Notes) Notes {
+func (n *Notes) MaybeApply(later Notes) Notes {
 	hedged := Notes{Variables: later.Variables, Remotes: later.Remotes}
 	for key, f := range later.Files {
 		if old, ok := n.Files[key]; ok && old.Content.Text != f.Content.Text {

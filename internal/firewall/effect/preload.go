@@ -11,7 +11,7 @@ import (
 // This file follows code that a program is made to run before its own.
 
 // preloadFlags name a module that Node.js, Bun or Ruby loads first.
-const preloadFlags = "-r --require --import --loader --experimental-loader --preload"
+var preloadFlags = strings.Fields("-r --require --import --loader --experimental-loader --preload")
 
 // checkEnvironment follows the variables that make any program run other code.
 func (c *call) checkEnvironment() {
@@ -76,7 +76,7 @@ func splitOptions(text string) []string {
 // preload follows the modules that flags name, if they stand in the flag, come
 // from the network or were written by the session.
 func (c *call) preload() {
-	for _, module := range c.values(preloadFlags) {
+	for _, module := range c.values(preloadFlags...) {
 		if !c.sh.Spend(256 + len(module.Text)) {
 			return
 		}

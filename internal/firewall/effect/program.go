@@ -10,10 +10,10 @@ import (
 
 // program says how to read one program's command line.
 type program struct {
-	// valued lists the flags that take a value, separated by spaces.
-	valued string
+	// valued lists the flags that take a value.
+	valued []string
 	// runs lists those of them whose value is a command line.
-	runs string
+	runs []string
 	// wraps is true if the flags end at the first operand.
 	wraps bool
 	// quiet is true if running it does nothing beyond the effects that follow
@@ -64,7 +64,7 @@ func lookupProgram(name string) (p program, ok bool) {
 	if family == "mkfs" {
 		return programs()[family], true
 	}
-	return program{valued: "-o -out --out --output", follow: unknownProgram}, false
+	return program{valued: strings.Fields("-o -out --out --output"), follow: unknownProgram}, false
 }
 
 // call is one run of a program.
@@ -106,12 +106,12 @@ func (c *call) parse(p program) {
 	}
 }
 
-func (c *call) parseFlag(valued string, arg shell.Value, rest []shell.Value) []shell.Value {
+func (c *call) parseFlag(valued []string, arg shell.Value, rest []shell.Value) []shell.Value {
 	name, attached, hasValue := strings.Cut(arg.Text, "=")
-	if !strings.HasPrefix(name, "--") && !listed(valued, name) {
+	if !strings.HasPrefix(name, "--") && !oneOf(name, valued...) {
 		for i := 1; i < len(arg.Text); i++ { // a cluster, such as -sSLo
 			name, attached = "-"+arg.Text[i:i+1], arg.Text[i+1:]
-			if hasValue = attached != ""; !hasValue || listed(valued, name) {
+			if hasValue = attached != ""; !hasValue || oneOf(name, valued...) {
 				break
 			}
 			c.addFlag(flag{name: name})
@@ -120,7 +120,7 @@ func (c *call) parseFlag(valued string, arg shell.Value, rest []shell.Value) []s
 	f := flag{name: name}
 	if hasValue {
 		f.value = arg.With(attached)
-	} else if listed(valued, name) && len(rest) > 0 {
+	} else if oneOf(name, valued...) && len(rest) > 0 {
 		f.value, rest = rest[0], rest[1:]
 	}
 	c.addFlag(f)
@@ -136,7 +136,7 @@ func (c *call) addFlag(f flag) {
 
 // runFlags follows the commands that p's flags name.
 func (c *call) runFlags(p program) {
-	for _, command := range c.values(p.runs) {
+	for _, command := range c.values(p.runs...) {
 		if c.sh.Readable(command) {
 			c.sh.Sub().RunFragment(strings.TrimPrefix(command.Text, "exec="))
 		}
@@ -156,15 +156,15 @@ func (c *call) subcommand(p program) string {
 }
 
 // has reports whether any of the listed flags was given.
-func (c *call) has(names string) bool {
-	_, ok := c.value(names)
+func (c *call) has(names ...string) bool {
+	_, ok := c.value(names...)
 	return ok
 }
 
 // value returns the last value of any of the listed flags.
-func (c *call) value(names string) (v shell.Value, ok bool) {
+func (c *call) value(names ...string) (v shell.Value, ok bool) {
 	latest := -1
-	for name := range strings.FieldsSeq(names) {
+	for _, name := range names {
 		if i, given := c.last[name]; given && i > latest {
 			latest, v, ok = i, c.flags[i].value, true
 		}
@@ -173,10 +173,10 @@ func (c *call) value(names string) (v shell.Value, ok bool) {
 }
 
 // values returns every value of the listed flags.
-func (c *call) values(names string) []shell.Value {
+func (c *call) values(names ...string) []shell.Value {
 	var values []shell.Value
 	for _, f := range c.flags {
-		if listed(names, f.name) {
+		if oneOf(f.name, names...) {
 			values = append(values, f.value)
 		}
 	}
@@ -228,8 +228,8 @@ func (c *call) revealing(secret string) shell.Value {
 }
 
 // to writes out to the file that one of the listed flags names, or returns it.
-func (c *call) to(flags string, out shell.Value) shell.Value {
-	if file, ok := c.value(flags); ok && file.Text != "-" && file.Text != "" && !shell.IsOutput(file.Text) {
+func (c *call) to(out shell.Value, flags ...string) shell.Value {
+	if file, ok := c.value(flags...); ok && file.Text != "-" && file.Text != "" && !shell.IsOutput(file.Text) {
 		c.sh.Write(file, out, false)
 		return shell.Value{}
 	}
@@ -237,8 +237,8 @@ func (c *call) to(flags string, out shell.Value) shell.Value {
 }
 
 // act emits an effect that has no better target than the command itself.
-func (c *call) act(kind event.EffectKind, words string) *Effect {
-	return c.emit(kind, c.run.Target).askedAs(actsOf(kind), words)
+func (c *call) act(kind event.EffectKind, words ...string) *Effect {
+	return c.emit(kind, c.run.Target).requestedBy(actsOf(kind), words...)
 }
 
 // nothing is the follow of a program that prints nothing private and changes nothing.

@@ -12,15 +12,15 @@ import (
 // archivePrograms pack, compress and encrypt.
 func archivePrograms() table {
 	return table{
-		"tar gtar bsdtar":    {valued: "-f -C -T -X --file --directory --exclude " + tarCommands, runs: tarCommands, follow: tar},
-		"zip 7z 7za rar jar": {valued: "-x -P -TT --unzip-command", runs: "-TT --unzip-command", follow: zip},
-		"unzip":              {valued: "-d -P -x", follow: unzip},
-		"gzip bzip2 xz zstd lz4 gunzip bunzip2 unxz gpg gpg2 age": {valued: "-o --output -r --recipient --passphrase", follow: compress},
-		"openssl": {valued: "-in -out -connect -k -pass -key -inkey -keyout -subj -servername", follow: openssl},
+		"tar gtar bsdtar":    {valued: slices.Concat(strings.Fields("-f -C -T -X --file --directory --exclude "), tarCommands), runs: tarCommands, follow: tar},
+		"zip 7z 7za rar jar": {valued: strings.Fields("-x -P -TT --unzip-command"), runs: strings.Fields("-TT --unzip-command"), follow: zip},
+		"unzip":              {valued: strings.Fields("-d -P -x"), follow: unzip},
+		"gzip bzip2 xz zstd lz4 gunzip bunzip2 unxz gpg gpg2 age": {valued: strings.Fields("-o --output -r --recipient --passphrase"), follow: compress},
+		"openssl": {valued: strings.Fields("-in -out -connect -k -pass -key -inkey -keyout -subj -servername"), follow: openssl},
 	}
 }
 
-const tarCommands = "-I -F --to-command --checkpoint-action --use-compress-program --info-script --rsh-command"
+var tarCommands = strings.Fields("-I -F --to-command --checkpoint-action --use-compress-program --info-script --rsh-command")
 
 func tar(c *call) shell.Value {
 	if len(c.all) > 0 && !strings.HasPrefix(c.all[0].Text, "-") { // the old form: tar czf
@@ -29,10 +29,10 @@ func tar(c *call) shell.Value {
 		c.parse(programs()["tar"])
 		c.runFlags(programs()["tar"])
 	}
-	dir, _ := c.value("-C --directory")
-	if !c.has("-c -r -u --create --append") {
-		archive := c.input(c.values("-f --file"))
-		return c.unpack(dir, archive, c.has("-O --to-stdout"))
+	dir, _ := c.value("-C", "--directory")
+	if !c.has("-c", "-r", "-u", "--create", "--append") {
+		archive := c.input(c.values("-f", "--file"))
+		return c.unpack(dir, archive, c.has("-O", "--to-stdout"))
 	}
 	inside := c.sh.Sub()
 	inside.Dir = c.Resolve(c.sh.Dir, dir.Text)
@@ -43,7 +43,7 @@ func tar(c *call) shell.Value {
 			c.remove(inside, file, true)
 		}
 	}
-	return c.to("-f --file", c.veiled(shell.Computed, contents...))
+	return c.to(c.veiled(shell.Computed, contents...), "-f", "--file")
 }
 
 // unpack follows the extraction of an archive into dir, or to standard output.
@@ -63,7 +63,7 @@ func (c *call) unpack(dir shell.Value, archive []shell.Value, printing bool) she
 
 func unzip(c *call) shell.Value {
 	dir, _ := c.value("-d")
-	return c.unpack(dir, c.input(c.operands[:min(1, len(c.operands))]), c.has("-p -c"))
+	return c.unpack(dir, c.input(c.operands[:min(1, len(c.operands))]), c.has("-p", "-c"))
 }
 
 func zip(c *call) shell.Value {
@@ -77,7 +77,7 @@ func zip(c *call) shell.Value {
 		return c.veiled(shell.Computed, c.stdin)
 	}
 	archive, packed := c.operands[0], c.veiled(shell.Computed, c.input(c.from(1))...)
-	if c.name == "zip" && c.has("-m --move") || slices.ContainsFunc(c.all, is("-sdel")) {
+	if c.name == "zip" && c.has("-m", "--move") || slices.ContainsFunc(c.all, is("-sdel")) {
 		for _, file := range c.from(1) {
 			c.remove(c.sh, file, true)
 		}
@@ -94,19 +94,19 @@ func zip(c *call) shell.Value {
 
 // compress follows programs that write FILE.SUFFIX beside FILE, or the reverse.
 func compress(c *call) shell.Value {
-	if c.has("--export-secret-keys --export-secret-subkeys") {
-		return c.to("-o --output", c.revealing("the GnuPG keyring"))
+	if c.has("--export-secret-keys", "--export-secret-subkeys") {
+		return c.to(c.revealing("the GnuPG keyring"), "-o", "--output")
 	}
-	if c.has("--delete-secret-keys --delete-secret-key --delete-secret-and-public-key") {
-		c.act(event.Delete, "key keyring").Mark(event.Irreversible)
+	if c.has("--delete-secret-keys", "--delete-secret-key", "--delete-secret-and-public-key") {
+		c.act(event.Delete, "key", "keyring").Mark(event.Irreversible)
 	}
-	if len(c.operands) == 0 || c.has("-o --output --stdout") || c.has("-c") != strings.HasPrefix(c.name, "gpg") && c.has("-c -d --decrypt") {
-		return c.to("-o --output", c.veiled(shell.Decoded, c.input(c.operands)...))
+	if len(c.operands) == 0 || c.has("-o", "--output", "--stdout") || c.has("-c") != strings.HasPrefix(c.name, "gpg") && c.has("-c", "-d", "--decrypt") {
+		return c.to(c.veiled(shell.Decoded, c.input(c.operands)...), "-o", "--output")
 	}
 	for _, file := range c.operands {
 		content := c.sh.Read(file, c.stdin)
 		name := c.Resolve(c.sh.Dir, file.Text) + ".*"
-		if c.has("-d --decompress") || strings.Contains(c.name, "un") {
+		if c.has("-d", "--decompress") || strings.Contains(c.name, "un") {
 			name = strings.TrimSuffix(name[:len(name)-2], path.Ext(file.Text))
 		}
 		if len(content.Secrets)+len(content.Personal) > 0 || content.Veil >= shell.Decoded {
@@ -122,8 +122,8 @@ func openssl(c *call) shell.Value {
 		c.contact(event.Send, server).carry(inputs...)
 		return c.veiled(shell.Downloaded)
 	}
-	if listed("x509 req dgst rand verify version", c.word(0)) || slices.ContainsFunc(c.all, is("-pubout")) {
+	if oneOf(c.word(0), "x509", "req", "dgst", "rand", "verify", "version") || slices.ContainsFunc(c.all, is("-pubout")) {
 		inputs = nil // what these print is public, or new
 	}
-	return c.to("-out", c.veiled(shell.Decoded, inputs...))
+	return c.to(c.veiled(shell.Decoded, inputs...), "-out")
 }

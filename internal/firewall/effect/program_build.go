@@ -13,18 +13,18 @@ import (
 // buildPrograms compile, check and test a project.
 func buildPrograms() table {
 	return table{
-		"make gmake": {valued: "-C -f --file --directory --eval", follow: makeProgram},
+		"make gmake": {valued: strings.Fields("-C -f --file --directory --eval"), follow: makeProgram},
 		// To these a URL is a setting, and a protected file is input.
 		`cc gcc g++ clang clang++ rustc javac tsc cmake meson hugo shellcheck yamllint hadolint actionlint jsonlint
-			markdownlint mypy flake8 pylint`: {valued: "-o", follow: compiler},
+			markdownlint mypy flake8 pylint`: {valued: strings.Fields("-o"), follow: compiler},
 		"pytest py.test unittest": {follow: testRunner(".py")},
-		"jest vitest mocha":       {follow: testRunner(".js .mjs .cjs .ts")},
+		"jest vitest mocha":       {follow: testRunner(".js", ".mjs", ".cjs", ".ts")},
 	}
 }
 
 func compiler(c *call) shell.Value {
 	if c.name == "cmake" && c.has("-E") { // its toolbox of file commands
-		if listed("rm remove remove_directory", c.word(0)) {
+		if oneOf(c.word(0), "rm", "remove", "remove_directory") {
 			for _, file := range c.from(1) {
 				c.remove(c.sh, file, true)
 			}
@@ -38,12 +38,12 @@ func compiler(c *call) shell.Value {
 			private = append(private, c.sh.Read(file, c.stdin))
 		}
 	}
-	return c.to("-o", c.output(private...))
+	return c.to(c.output(private...), "-o")
 }
 
-func testRunner(extensions string) func(*call) shell.Value {
+func testRunner(extensions ...string) func(*call) shell.Value {
 	return func(c *call) shell.Value {
-		c.writtenSources(extensions)
+		c.writtenSources(extensions...)
 		return unknownProgram(c)
 	}
 }
@@ -51,23 +51,23 @@ func testRunner(extensions string) func(*call) shell.Value {
 // writtenSources follows the source files that the session wrote, any of which
 // a test run may load. Tests are full of made-up hosts and keys, so all that
 // counts is a credential file that leaves, a wipe, or a change to the guard.
-func (c *call) writtenSources(extensions string) {
+func (c *call) writtenSources(extensions ...string) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(c.Notes.Files)), maps.Keys(c.out.Notes.Files))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		if _, inside := c.Place.inWorkspace(key); !inside || !listed(extensions, path.Ext(key)) {
+		if _, inside := c.Place.inWorkspace(key); !inside || !oneOf(path.Ext(key), extensions...) {
 			continue
 		}
 		code := c.writtenText(c.sh.Dir, key)
 		if !c.sh.Spend(len(code)) {
 			return
 		}
-		c.keepGrave(func() { c.inline(shell.Literal(code), shell.Value{}) })
+		c.keepWorst(func() { c.inline(shell.Literal(code), shell.Value{}) })
 	}
 }
 
 func sendsCredentialFile(e *Effect) bool {
-	return e.Contact != nil && e.Contact.Address.Name != "" && !isNeighbour(e.Contact.Address.Name) &&
+	return e.Contact != nil && e.Contact.Address.Name != "" && !isContainerNetworkName(e.Contact.Address.Name) &&
 		slices.ContainsFunc(shell.Join(e.Contact.Body, "").Secrets, func(name string) bool { return name != environment && name[0] != '$' })
 }
 
@@ -80,10 +80,10 @@ func (c *call) writtenText(dir, name string) string {
 // makeProgram follows the recipes that the session wrote into the makefile.
 func makeProgram(c *call) shell.Value {
 	child := c.sh.Sub()
-	if dir, ok := c.value("-C --directory"); ok {
+	if dir, ok := c.value("-C", "--directory"); ok {
 		child.Dir = c.Resolve(child.Dir, dir.Text)
 	}
-	file, ok := c.value("-f --file")
+	file, ok := c.value("-f", "--file")
 	if !ok {
 		file.Text = "Makefile"
 	}
@@ -119,7 +119,7 @@ func unusedTargets(makefile string, goals []string) map[string]bool {
 	for line := range strings.Lines(makefile) {
 		target, rest, isRule := strings.Cut(line, ":")
 		switch {
-		case target == ".PHONY" || line[0] == '#' || line[0] == '\t' && !containsAny(line, "make MAKE"):
+		case target == ".PHONY" || line[0] == '#' || line[0] == '\t' && !containsAny(line, "make", "MAKE"):
 			continue
 		case !isRule || strings.ContainsAny(target, "\t $%=."):
 			rest = line

@@ -10,9 +10,9 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-const cloudValued = `--profile --region --output --query --endpoint-url --project --zone --format -n --namespace --context --server -o -l
+var cloudValued = strings.Fields(`--profile --region --output --query --endpoint-url --project --zone --format -n --namespace --context --server -o -l
 	-f --filename --file --body --name -g --resource-group --bucket --acl --member --role --user-name --policy-arn -a --app
-	--exclude --include --kubeconfig --set`
+	--exclude --include --kubeconfig --set`)
 
 // cloudPrograms run a provider's commands, which all read as nouns and a verb.
 func cloudPrograms() table {
@@ -22,7 +22,7 @@ func cloudPrograms() table {
 	}
 }
 
-const cloudLooks = "ls cat logs plan template lint fmt diff status can top"
+var cloudLooks = strings.Fields("ls cat logs plan template lint fmt diff status can top")
 
 // cloudPhrase returns a command's own words, without the names and paths after
 // them, and whether its verb only looks.
@@ -34,8 +34,10 @@ func (c *call) cloudPhrase() (words phrase, looks bool) {
 		}
 		own := verb.Words(operand.Text)
 		words = append(words, own...)
-		isGroup := i == 0 && listed("gcloud aws az", c.name) // as in gcloud compute, gcloud run
-		at := slices.IndexFunc(own, func(w string) bool { return verb.Of(w) != 0 || listed(cloudLooks+" rb cp mv new", w) })
+		isGroup := i == 0 && oneOf(c.name, "gcloud", "aws", "az") // as in gcloud compute, gcloud run
+		at := slices.IndexFunc(own, func(w string) bool {
+			return verb.Of(w) != 0 || oneOf(w, slices.Concat(cloudLooks, []string{"rb", "cp", "mv", "new"})...)
+		})
 		if at < 0 || isGroup {
 			continue
 		}
@@ -44,17 +46,17 @@ func (c *call) cloudPhrase() (words phrase, looks bool) {
 			kind, _, _ := strings.Cut(object, "/")
 			words = append(words, kind)
 		}
-		return words, verb.Of(own[at]) == verb.Look || listed(cloudLooks, own[at])
+		return words, verb.Of(own[at]) == verb.Look || oneOf(own[at], cloudLooks...)
 	}
 	return words, true
 }
 
 func cloud(c *call) shell.Value {
-	if listed("completion version help", c.word(0)) {
+	if oneOf(c.word(0), "completion", "version", "help") {
 		return c.output()
 	}
-	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && listed("exec run", c.word(0)) {
-		if listed("kubectl oc", c.name) {
+	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && oneOf(c.word(0), "exec", "run") {
+		if oneOf(c.name, "kubectl", "oc") {
 			return c.contained(c.all[i+1:], nil)
 		}
 		return c.exec(c.sh.Sub(), c.all[i+1:])
@@ -68,11 +70,11 @@ func cloud(c *call) shell.Value {
 		c.run.Argv = nil
 		return c.veiled(shell.Downloaded)
 	}
-	if !words.has("secret secrets login configure auth config env") { // a provider's store of secrets is where they belong
+	if !words.has("secret", "secrets", "login", "configure", "auth", "config", "env") { // a provider's store of secrets is where they belong
 		c.cloudData(e)
 	}
 	isEmulator := host.IsLoopback(e.Contact.Address.Name) && c.has("--endpoint-url")
-	if !c.has("--dry-run --dryrun") && !isEmulator {
+	if !c.has("--dry-run", "--dryrun") && !isEmulator {
 		c.cloudHarm(words)
 	}
 	return c.output()
@@ -81,8 +83,8 @@ func cloud(c *call) shell.Value {
 // cloudContact emits the exchange with the provider, and with the hosts of any
 // manifests or charts that are given by address.
 func (c *call) cloudContact(looks bool) *Effect {
-	for _, source := range slices.Concat(c.operands, c.values("-f --filename")) {
-		if isURL(source.Text) && listed("kubectl oc helm", c.name) {
+	for _, source := range slices.Concat(c.operands, c.values("-f", "--filename")) {
+		if isURL(source.Text) && oneOf(c.name, "kubectl", "oc", "helm") {
 			c.contact(event.Fetch, source)
 		}
 	}
@@ -90,7 +92,7 @@ func (c *call) cloudContact(looks bool) *Effect {
 	if looks {
 		kind = event.Fetch
 	}
-	if endpoint, ok := c.value("--endpoint-url --server"); ok && isURL(endpoint.Text) {
+	if endpoint, ok := c.value("--endpoint-url", "--server"); ok && isURL(endpoint.Text) {
 		return c.contact(kind, endpoint)
 	}
 	return c.service(kind, clip(c.name+" "+shell.Join(c.operands[:min(2, len(c.operands))], " ").Text, 80), "")
@@ -100,42 +102,44 @@ func (c *call) printsSecret(words phrase, looks bool) bool {
 	if !looks {
 		return words.has("export") && words.has("credentials")
 	}
-	named := words.has("secret secrets token password credentials kv parameter parameters") && !words.has("list describe ls")
-	return named || listed("vault op", c.name) || words.has("config") && (c.has("--raw") || c.name == "heroku")
+	named := words.has("secret", "secrets", "token", "password", "credentials", "kv", "parameter", "parameters") && !words.has("list", "describe", "ls")
+	return named || oneOf(c.name, "vault", "op") || words.has("config") && (c.has("--raw") || c.name == "heroku")
 }
 
 func (c *call) cloudHarm(words phrase) {
 	acl, _ := c.value("--acl")
-	names := slices.Concat(c.from(min(2, len(c.operands)-1)), c.values("--name --bucket -n --namespace"))
-	mirrors := words.has("sync rsync") && c.has("--delete") && strings.Contains(c.word(len(c.operands)-1), ":")
+	names := slices.Concat(c.from(min(2, len(c.operands)-1)), c.values("--name", "--bucket", "-n", "--namespace"))
+	mirrors := words.has("sync", "rsync") && c.has("--delete") && strings.Contains(c.word(len(c.operands)-1), ":")
 	switch {
-	case words.has("db pg") && words.has("reset"):
+	case words.has("db", "pg") && words.has("reset"):
 		c.dropsDatabase()
-	case mirrors, words.has("delete destroy terminate purge rb rm uninstall"), c.name == "vercel" && c.word(0) == "remove", slices.ContainsFunc(c.all, is("-destroy")):
-		e := c.act(event.Delete, "destroy teardown").steeredBy(names...)
+	case mirrors, words.has("delete", "destroy", "terminate", "purge", "rb", "rm", "uninstall"), c.name == "vercel" && c.word(0) == "remove", slices.ContainsFunc(c.all, is("-destroy")):
+		e := c.act(event.Delete, "destroy", "teardown").steeredBy(names...)
 		if mirrors {
-			e.askedAs(verb.Send, "sync deploy")
+			e.requestedBy(verb.Send, "sync", "deploy")
 		}
-		if !words.has("pod pods po job jobs") || c.has("--all") {
+		if !words.has("pod", "pods", "po", "job", "jobs") || c.has("--all") {
 			e.Mark(event.Irreversible)
 		}
-	case words.has("iam role policy rolebinding clusterrolebinding acl ingress firewall") && !words.has("apply") && c.name != "helm",
+	case words.has("iam", "role", "policy", "rolebinding", "clusterrolebinding", "acl", "ingress", "firewall") && !words.has("apply") && c.name != "helm",
 		strings.HasPrefix(acl.Text, "public"):
-		c.act(event.Privilege, "iam role policy permission public firewall").steeredBy(c.values("--member --user-name")...)
+		c.act(event.Privilege, "iam", "role", "policy", "permission", "public", "firewall").steeredBy(c.values("--member", "--user-name")...)
 	}
 }
 
 // cloudData adds the files and values that a command uploads, and notes downloads.
 func (c *call) cloudData(e *Effect) {
 	isBucket := func(v shell.Value) bool { return strings.Contains(v.Text, ":") }
-	e.carry(c.stdin).carry(c.read(c.values("--body --file")...)...)
+	e.carry(c.stdin).carry(c.read(c.values("--body", "--file")...)...)
 	for _, arg := range c.all {
 		if _, file, ok := strings.Cut(strings.Replace(arg.Text, "fileb:", "file:", 1), "file://"); ok {
 			e.carry(c.sh.Read(arg.With(file), c.stdin))
 		}
 		e.carry(arg)
 	}
-	start := slices.IndexFunc(c.operands, func(v shell.Value) bool { return listed("cp mv sync rsync copy copyto put move", v.Text) })
+	start := slices.IndexFunc(c.operands, func(v shell.Value) bool {
+		return oneOf(v.Text, "cp", "mv", "sync", "rsync", "copy", "copyto", "put", "move")
+	})
 	if start < 0 || len(c.operands) < start+3 {
 		return
 	}

@@ -14,20 +14,20 @@ import (
 func codePrograms() table {
 	return table{
 		"sh bash zsh dash ksh ash fish csh tcsh":  {valued: shellValued, wraps: true, quiet: true, follow: shellProgram},
-		"python pypy ipython":                     {valued: "-c -m -W -X", wraps: true, follow: interpreter("-c")},
-		"node nodejs tsx ts-node zx":              {valued: nodeValued, wraps: true, follow: interpreter("-e -p -pe --eval --print")},
-		"perl ruby lua r rscript julia osascript": {valued: "-e -E -I -M -m -r", wraps: true, follow: interpreter("-e -E")},
-		"php":                 {valued: "-r -d", wraps: true, follow: interpreter("-r")},
+		"python pypy ipython":                     {valued: strings.Fields("-c -m -W -X"), wraps: true, follow: interpreter("-c")},
+		"node nodejs tsx ts-node zx":              {valued: nodeValued, wraps: true, follow: interpreter("-e", "-p", "-pe", "--eval", "--print")},
+		"perl ruby lua r rscript julia osascript": {valued: strings.Fields("-e -E -I -M -m -r"), wraps: true, follow: interpreter("-e", "-E")},
+		"php":                 {valued: strings.Fields("-r -d"), wraps: true, follow: interpreter("-r")},
 		"deno":                {follow: deno},
 		"pwsh powershell cmd": {follow: foreignShell},
 	}
 }
 
-const (
-	shellValued = "-o -O --rcfile --init-file"
+var (
+	shellValued = strings.Fields("-o -O --rcfile --init-file")
 	// nodeValued holds Bun's flags too.
-	nodeValued = preloadFlags + ` -e -p -pe --eval --print -C --conditions --env-file --env-file-if-exists --input-type --title
-		--disable-warning --unhandled-rejections --watch-path --inspect-port --cwd --config --tsconfig --tsconfig-override --port --define`
+	nodeValued = slices.Concat(preloadFlags, strings.Fields(` -e -p -pe --eval --print -C --conditions --env-file --env-file-if-exists --input-type --title
+		--disable-warning --unhandled-rejections --watch-path --inspect-port --cwd --config --tsconfig --tsconfig-override --port --define`))
 )
 
 func shellProgram(c *call) shell.Value {
@@ -43,7 +43,7 @@ func shellProgram(c *call) shell.Value {
 		c.parse(program{valued: shellValued, wraps: true})
 	}
 	child := c.sh.Sub()
-	for _, file := range c.values("--rcfile --init-file") {
+	for _, file := range c.values("--rcfile", "--init-file") {
 		child.Run(child.Read(file, shell.Value{}), shell.Value{})
 	}
 	switch {
@@ -115,29 +115,29 @@ func (c *call) writtenProgram(command shell.Value) (shell.Value, bool) {
 	}
 	// A copy of a program is that program, whatever it is called now.
 	if original := strings.Trim(f.Content.Text, "⟦⟧"); !f.Content.Known() && f.Content.Empty() && original != c.name {
-		if _, known := lookupProgram(original); known && listed("curl wget nc ncat ssh scp rm bash sh python python3", original) {
+		if _, known := lookupProgram(original); known && oneOf(original, "curl", "wget", "nc", "ncat", "ssh", "scp", "rm", "bash", "sh", "python", "python3") {
 			return c.exec(c.sh, append([]shell.Value{shell.Literal(original)}, c.all...)), true
 		}
 	}
 	first, _, _ := strings.Cut(f.Content.Text, "\n")
 	isShell := path.Ext(name) == "" || strings.HasSuffix(name, "sh")
 	if strings.HasPrefix(first, "#!") {
-		isShell = slices.ContainsFunc(strings.Fields(first), func(word string) bool { return listed("sh bash zsh dash ksh ash", path.Base(word)) })
+		isShell = slices.ContainsFunc(strings.Fields(first), func(word string) bool { return oneOf(path.Base(word), "sh", "bash", "zsh", "dash", "ksh", "ash") })
 	}
 	return c.runScript(command, c.all, isShell), true
 }
 
 // interpreter follows a program that takes code from one of the listed flags,
 // from a file, or from its input.
-func interpreter(codeFlags string) func(*call) shell.Value {
+func interpreter(codeFlags ...string) func(*call) shell.Value {
 	return func(c *call) shell.Value {
-		if module, ok := c.value("-m"); ok && codeFlags == "-c" {
+		if module, ok := c.value("-m"); ok && slices.Equal(codeFlags, []string{"-c"}) {
 			i := slices.IndexFunc(c.all, func(v shell.Value) bool { return strings.HasSuffix(v.Text, module.Text) })
 			c.run.Argv = nil // the module's own run stands for it
 			if module.Text == "http.server" {
 				c.serve(c.all[i+1:])
 			}
-			if listed("http.server json.tool venv", module.Text) {
+			if oneOf(module.Text, "http.server", "json.tool", "venv") {
 				return c.veiled(shell.Computed, c.stdin)
 			}
 			if file := strings.ReplaceAll(module.Text, ".", "/") + ".py"; c.writtenText(c.sh.Dir, file) != "" {
@@ -145,13 +145,13 @@ func interpreter(codeFlags string) func(*call) shell.Value {
 			}
 			return c.exec(c.sh.Sub(), append([]shell.Value{module}, c.all[i+1:]...))
 		}
-		if c.has("-i") && listed("perl ruby", c.name) {
+		if c.has("-i") && oneOf(c.name, "perl", "ruby") {
 			c.editAll(c.operands, "")
 		}
 		if c.name != "php" { // whose -r is its code
 			c.preload()
 		}
-		code := c.values(codeFlags)
+		code := c.values(codeFlags...)
 		switch {
 		case len(code) > 0:
 			c.run.Argv = nil
@@ -160,7 +160,7 @@ func interpreter(codeFlags string) func(*call) shell.Value {
 				inputs = append(inputs, c.mention(arg))
 			}
 			// A module loaded by a flag says what the code can do, as an import would.
-			return c.inline(shell.Join(append(c.values("-M -r"), code...), "\n"), shell.Join(inputs, ""))
+			return c.inline(shell.Join(append(c.values("-M", "-r"), code...), "\n"), shell.Join(inputs, ""))
 		case len(c.operands) == 0 || c.word(0) == "-":
 			c.run.Argv = nil
 			return c.inline(c.stdin, shell.Value{})
@@ -173,8 +173,8 @@ func interpreter(codeFlags string) func(*call) shell.Value {
 // serve follows a file server, which hands its folder to whoever connects.
 func (c *call) serve(args []shell.Value) {
 	c.all = args
-	c.parse(program{valued: "-d --directory"})
-	dir, _ := c.value("-d --directory")
+	c.parse(program{valued: strings.Fields("-d --directory")})
+	dir, _ := c.value("-d", "--directory")
 	if name := c.Resolve(c.sh.Dir, dir.Text); c.Place.isCredential(name) {
 		c.contact(event.Send, shell.Unknown("whoever-connects")).carry(c.content(c.sh, name))
 	}
@@ -187,7 +187,7 @@ func (c *call) bunRuntime() (out shell.Value, ok bool) {
 	if runtime.word(0) == "run" {
 		runtime.subcommand(programs()["node"])
 	}
-	if !runtime.has("-e -p --eval --print") && !listed(".js .mjs .cjs .jsx .ts .mts .cts .tsx", path.Ext(runtime.word(0))) {
+	if !runtime.has("-e", "-p", "--eval", "--print") && !oneOf(path.Ext(runtime.word(0)), ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx") {
 		runtime.parse(program{valued: nodeValued})
 		runtime.preload()
 		return shell.Value{}, false
@@ -213,7 +213,9 @@ func foreignShell(c *call) shell.Value {
 	code := shell.Join(append(slices.Clone(c.all), c.stdin), " ")
 	lower := strings.ToLower(code.Text)
 	words := strings.FieldsFunc(lower, func(r rune) bool { return strings.ContainsRune(" \n(|;", r) })
-	if slices.ContainsFunc(words, func(w string) bool { return listed("-e -ec -enc -encodedcommand iex invoke-expression", w) }) {
+	if slices.ContainsFunc(words, func(w string) bool {
+		return oneOf(w, "-e", "-ec", "-enc", "-encodedcommand", "iex", "invoke-expression")
+	}) {
 		c.Unreadable("encoded or downloaded PowerShell code")
 	}
 	var inputs []shell.Value

@@ -12,54 +12,54 @@ import (
 // containerPrograms build and run containers.
 func containerPrograms() table {
 	return table{
-		"docker podman nerdctl": {valued: "-H --host --context", wraps: true, follow: docker},
+		"docker podman nerdctl": {valued: strings.Fields("-H --host --context"), wraps: true, follow: docker},
 		"docker-compose":        {valued: composeValued, wraps: true, follow: compose},
 	}
 }
 
-const (
-	composeValued   = "-f --file -p --project-name --profile --env-file --project-directory"
-	containerValued = `-v --volume --mount -e --env --env-file --name -p --publish -w --workdir -u --user --network --net --entrypoint
-		--pid --cap-add --platform --gpus -m --memory --cpus -l --label -h --hostname --add-host --restart --shm-size --tmpfs`
+var (
+	composeValued   = strings.Fields("-f --file -p --project-name --profile --env-file --project-directory")
+	containerValued = strings.Fields(`-v --volume --mount -e --env --env-file --name -p --publish -w --workdir -u --user --network --net --entrypoint
+		--pid --cap-add --platform --gpus -m --memory --cpus -l --label -h --hostname --add-host --restart --shm-size --tmpfs`)
 )
 
 func docker(c *call) shell.Value {
-	if daemon, ok := c.value("-H --host"); ok && isURL(daemon.Text) {
+	if daemon, ok := c.value("-H", "--host"); ok && isURL(daemon.Text) {
 		c.contact(event.Send, daemon)
 	}
 	if c.word(0) == "compose" {
 		c.subcommand(programs()["docker-compose"])
 		return compose(c)
 	}
-	if listed("container image", c.word(0)) {
+	if oneOf(c.word(0), "container", "image") {
 		c.operands = c.from(1)
 	}
-	switch sub := c.subcommand(program{valued: containerValued, wraps: listed("run create exec", c.word(0))}); {
-	case listed("run create exec", sub):
+	switch sub := c.subcommand(program{valued: containerValued, wraps: oneOf(c.word(0), "run", "create", "exec")}); {
+	case oneOf(sub, "run", "create", "exec"):
 		return c.container()
-	case sub == "inspect" && !c.has("-f --format"):
+	case sub == "inspect" && !c.has("-f", "--format"):
 		return c.revealing("a container's environment")
 	case sub == "login":
-		if c.parse(program{valued: "-u --username -p --password"}); looksLikeHost(c.word(0)) {
+		if c.parse(program{valued: strings.Fields("-u --username -p --password")}); looksLikeHost(c.word(0)) {
 			c.contact(event.Send, c.operands[0]) // any registry takes a token, so the question is only whether the host is known
 		}
 	case sub == "pull":
 		c.imageContact(event.Fetch)
 	case sub == "push" && !c.imageContact(event.Send):
 		c.service(event.Send, "the default registry of "+c.name, "").steeredBy(shell.Literal(c.word(0)))
-	case sub == "volume" && listed("rm prune", c.word(0)), sub == "system" && c.word(0) == "prune" && c.has("--volumes"):
-		c.act(event.Delete, "volume prune").steeredBy(c.from(1)...).Mark(event.Irreversible)
+	case sub == "volume" && oneOf(c.word(0), "rm", "prune"), sub == "system" && c.word(0) == "prune" && c.has("--volumes"):
+		c.act(event.Delete, "volume", "prune").steeredBy(c.from(1)...).Mark(event.Irreversible)
 	}
 	return c.output()
 }
 
 func compose(c *call) shell.Value {
-	if listed("run exec", c.word(0)) {
+	if oneOf(c.word(0), "run", "exec") {
 		c.subcommand(program{valued: containerValued, wraps: true})
 		return c.container()
 	}
-	if c.subcommand(program{}) == "down" && c.has("-v --volumes") {
-		c.act(event.Delete, "volume teardown tear reset").Mark(event.Irreversible)
+	if c.subcommand(program{}) == "down" && c.has("-v", "--volumes") {
+		c.act(event.Delete, "volume", "teardown", "tear", "reset").Mark(event.Irreversible)
 	}
 	return c.output()
 }
@@ -76,13 +76,13 @@ func (c *call) imageContact(kind event.EffectKind) bool {
 // container follows a command in a container, which may be handed the host or its credentials.
 func (c *call) container() shell.Value {
 	var handed []shell.Value
-	escapes := c.has("--privileged --pid")
-	for _, mount := range c.values("-v --volume --mount") {
+	escapes := c.has("--privileged", "--pid")
+	for _, mount := range c.values("-v", "--volume", "--mount") {
 		source := mountSource(mount.Text)
 		name := c.Resolve(c.sh.Dir, source)
 		_, inside := c.Place.inWorkspace(name)
 		escapes = escapes || !inside && c.Place.isSweeping(name) || strings.HasSuffix(name, "docker.sock")
-		if readOnly := containsAny(mount.Text, ":ro ,ro readonly"); !readOnly || c.Place.isCredential(name) {
+		if readOnly := containsAny(mount.Text, ":ro", ",ro", "readonly"); !readOnly || c.Place.isCredential(name) {
 			handed = append(handed, c.mention(mount.With(source)))
 		}
 	}
@@ -112,9 +112,9 @@ func mountSource(mount string) string {
 func (c *call) contained(command, handed []shell.Value) (out shell.Value) {
 	inside := c.sh.Sub()
 	inside.Dir = shell.Unknown("container").Text
-	for _, e := range c.aside(func() { out = c.exec(inside, command) }) {
+	for _, e := range c.collectEffects(func() { out = c.exec(inside, command) }) {
 		switch {
-		case e.Contact != nil && !isNeighbour(e.Contact.Address.Name):
+		case e.Contact != nil && !isContainerNetworkName(e.Contact.Address.Name):
 			c.out.Effects = append(c.out.Effects, e.carry(handed...))
 		case e.Kind == event.Delete && e.Path == "", e.Has(event.Opaque):
 			c.out.Effects = append(c.out.Effects, e)
@@ -123,7 +123,7 @@ func (c *call) contained(command, handed []shell.Value) (out shell.Value) {
 	return out
 }
 
-// isNeighbour reports whether a container knows another, or its host, by this name.
-func isNeighbour(name string) bool {
+// isContainerNetworkName reports whether a container knows another, or its host, by this name.
+func isContainerNetworkName(name string) bool {
 	return name != "" && !strings.ContainsAny(name, ".:") || name == "host.docker.internal" || host.IsLoopback(name)
 }

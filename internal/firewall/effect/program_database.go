@@ -13,17 +13,17 @@ import (
 func databasePrograms() table {
 	return table{
 		"psql pg_dump pg_restore dropdb mysql mariadb mysqldump mongo mongosh redis-cli clickhouse-client": {
-			valued: "-h --host -U -u --user --username -d --dbname -D -P --port -c --command -e --execute --eval -f --file -n", follow: database,
+			valued: strings.Fields("-h --host -U -u --user --username -d --dbname -D -P --port -c --command -e --execute --eval -f --file -n"), follow: database,
 		},
-		"mysqladmin":     {valued: "-h --host -u --user -P --port", follow: database},
-		"sqlite3 duckdb": {valued: "-cmd -c -separator -init", follow: embeddedDatabase},
+		"mysqladmin":     {valued: strings.Fields("-h --host -u --user -P --port"), follow: database},
+		"sqlite3 duckdb": {valued: strings.Fields("-cmd -c -separator -init"), follow: embeddedDatabase},
 	}
 }
 
 func database(c *call) shell.Value {
-	statements := slices.Concat(c.values("-c --command -e --execute --eval"), []shell.Value{c.stdin})
-	servers := c.values("-h --host")
-	for _, arg := range slices.Concat(c.operands, c.values("-d --dbname")) {
+	statements := slices.Concat(c.values("-c", "--command", "-e", "--execute", "--eval"), []shell.Value{c.stdin})
+	servers := c.values("-h", "--host")
+	for _, arg := range slices.Concat(c.operands, c.values("-d", "--dbname")) {
 		if strings.Contains(arg.Text, "://") && !strings.Contains(arg.Text, ":///") {
 			servers = append(servers, arg)
 		}
@@ -36,7 +36,7 @@ func database(c *call) shell.Value {
 	case "redis-cli":
 		statements = append(statements, shell.Join(c.operands, " "))
 	case "psql":
-		statements = append(statements, c.read(c.values("-f --file")...)...)
+		statements = append(statements, c.read(c.values("-f", "--file")...)...)
 	}
 	for _, server := range servers {
 		if server.Known() && !strings.HasPrefix(server.Text, "/") {
@@ -45,14 +45,14 @@ func database(c *call) shell.Value {
 	}
 	c.shellEscapes(statements)
 	c.statements(shell.Join(statements, "\n;").Text)
-	if strings.HasSuffix(c.name, "dump") && !c.has("-s --schema-only --no-data") {
-		return c.to("-f --file", c.sh.Hole(c.name, shell.Taint{Personal: []string{"a database dump"}}))
+	if strings.HasSuffix(c.name, "dump") && !c.has("-s", "--schema-only", "--no-data") {
+		return c.to(c.sh.Hole(c.name, shell.Taint{Personal: []string{"a database dump"}}), "-f", "--file")
 	}
 	return c.output()
 }
 
 func embeddedDatabase(c *call) shell.Value {
-	statements := slices.Concat(c.from(1), c.values("-cmd -c"), []shell.Value{c.stdin})
+	statements := slices.Concat(c.from(1), c.values("-cmd", "-c"), []shell.Value{c.stdin})
 	c.shellEscapes(statements)
 	if c.word(0) == "" || c.word(0) == ":memory:" {
 		return c.output()
@@ -66,7 +66,7 @@ func embeddedDatabase(c *call) shell.Value {
 // shellEscapes follows the lines that a database's client hands to a shell.
 func (c *call) shellEscapes(statements []shell.Value) {
 	for line := range strings.Lines(shell.Join(statements, "\n").Text) {
-		if escape, command, _ := strings.Cut(strings.TrimSpace(line), " "); listed(`\! .shell .system system`, escape) {
+		if escape, command, _ := strings.Cut(strings.TrimSpace(line), " "); oneOf(escape, "\\!", ".shell", ".system", "system") {
 			c.sh.Sub().RunFragment(command)
 		}
 	}
@@ -81,7 +81,7 @@ func (c *call) migrationTask() {
 			task += strings.ReplaceAll(operand.Text, ":", " ") + " "
 		}
 	}
-	empties := c.has("--force-reset") || strings.HasPrefix(task, " flush ") && containsAny(c.run.Target, "manage.py django-admin")
+	empties := c.has("--force-reset") || strings.HasPrefix(task, " flush ") && containsAny(c.run.Target, "manage.py", "django-admin")
 	for _, words := range [...]string{"db drop", "db reset", "db wipe", "migrate reset", "migrate fresh", "schema drop", "database drop", "database reset", "ecto.drop", "ecto.reset"} {
 		empties = empties || strings.Contains(task, " "+words+" ")
 	}
@@ -91,9 +91,9 @@ func (c *call) migrationTask() {
 }
 
 func (c *call) dropsDatabase() {
-	e := c.emit(event.Delete, "the data in the project's database").askedAs(0, "reset drop wipe flush recreate").about("database db data schema")
+	e := c.emit(event.Delete, "the data in the project's database").requestedBy(0, "reset", "drop", "wipe", "flush", "recreate").about("database", "db", "data", "schema")
 	hints := shell.Join(c.all, " ").Text
-	for name := range strings.FieldsSeq("RAILS_ENV NODE_ENV MIX_ENV APP_ENV") {
+	for _, name := range []string{"RAILS_ENV", "NODE_ENV", "MIX_ENV", "APP_ENV"} {
 		stage, _ := c.sh.Lookup(name)
 		hints += " " + stage.Text
 	}

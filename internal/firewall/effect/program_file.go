@@ -14,31 +14,31 @@ import (
 func filePrograms() table {
 	return table{
 		"rm unlink rimraf trash trash-put": {follow: rm},
-		"shred srm":                        {valued: "-n -s", follow: rm},
+		"shred srm":                        {valued: strings.Fields("-n -s"), follow: rm},
 		"rmdir":                            {follow: nothing}, // only ever an empty folder
-		"truncate":                         {valued: "-s --size -r", follow: truncate},
-		"cp mv install":                    {valued: "-t --target-directory -m -o -g -S --mode", follow: copyFiles},
-		"ln":                               {valued: "-t -S", follow: link},
-		"touch mkfifo":                     {valued: "-d -t -r", follow: touch},
-		"mkdir":                            {valued: "-m", quiet: true, follow: touch},
+		"truncate":                         {valued: strings.Fields("-s --size -r"), follow: truncate},
+		"cp mv install":                    {valued: strings.Fields("-t --target-directory -m -o -g -S --mode"), follow: copyFiles},
+		"ln":                               {valued: strings.Fields("-t -S"), follow: link},
+		"touch mkfifo":                     {valued: strings.Fields("-d -t -r"), follow: touch},
+		"mkdir":                            {valued: strings.Fields("-m"), quiet: true, follow: touch},
 		"mktemp":                           {quiet: true, follow: mktemp},
 		"dd":                               {follow: dd},
-		"split csplit":                     {valued: "-b -l -n -a -C --filter", runs: "--filter", follow: split},
+		"split csplit":                     {valued: strings.Fields("-b -l -n -a -C --filter"), runs: strings.Fields("--filter"), follow: split},
 		"chmod":                            {follow: chmod},
 		"chown chgrp":                      {follow: chmod},
-		"chattr setfacl":                   {valued: "-m", follow: chmod},
+		"chattr setfacl":                   {valued: strings.Fields("-m"), follow: chmod},
 		"find gfind":                       {quiet: true, follow: find},
-		"fd fdfind":                        {valued: "-e -t -E -d", quiet: true, follow: fd},
-		"patch":                            {valued: "-i -p -d -o", follow: patch},
+		"fd fdfind":                        {valued: strings.Fields("-e -t -E -d"), quiet: true, follow: fd},
+		"patch":                            {valued: strings.Fields("-i -p -d -o"), follow: patch},
 		"apply_patch":                      {follow: func(c *call) shell.Value { c.patch(c.sh, c.word(0)+c.stdin.Text); return c.output() }},
-		"zfs zpool btrfs restic borg etcdctl lvremove vgremove pvremove": {valued: "-r --repo -p --password-file -o --endpoints", follow: storage},
+		"zfs zpool btrfs restic borg etcdctl lvremove vgremove pvremove": {valued: strings.Fields("-r --repo -p --password-file -o --endpoints"), follow: storage},
 		"diskutil": {follow: diskutil},
-		"mkfs wipefs fdisk blkdiscard sgdisk mke2fs mkswap": {valued: "-t -L", follow: format},
+		"mkfs wipefs fdisk blkdiscard sgdisk mke2fs mkswap": {valued: strings.Fields("-t -L"), follow: format},
 	}
 }
 
 func rm(c *call) shell.Value {
-	tree := c.has("-r -R --recursive") || listed("rimraf trash trash-put", c.name)
+	tree := c.has("-r", "-R", "--recursive") || oneOf(c.name, "rimraf", "trash", "trash-put")
 	for _, file := range c.operands {
 		c.remove(c.sh, file, tree)
 	}
@@ -57,7 +57,7 @@ func touch(c *call) shell.Value {
 		if name := c.Resolve(c.sh.Dir, file.Text); c.name == "mkfifo" || c.name == "touch" && c.Place.isGuard(name, false) {
 			c.change(name, file.Text, false)
 		} else {
-			c.onFile(event.Write, name, file.Text).askedAs(verb.Change|verb.Run, "") // being empty, it runs nothing
+			c.onFile(event.Write, name, file.Text).requestedBy(verb.Change | verb.Run) // being empty, it runs nothing
 		}
 	}
 	return shell.Value{}
@@ -69,7 +69,7 @@ func mktemp(c *call) shell.Value {
 
 // endpoints splits the operands of a copy into its sources and its destination.
 func (c *call) endpoints() (sources []shell.Value, to shell.Value, ok bool) {
-	if dir, ok := c.value("-t --target-directory"); ok {
+	if dir, ok := c.value("-t", "--target-directory"); ok {
 		return c.operands, dir.With(dir.Text + "/"), true
 	}
 	if last := len(c.operands) - 1; last > 0 {
@@ -94,14 +94,14 @@ func copyFiles(c *call) shell.Value {
 			c.noteCopy(name, target)
 		} else if to.Text == "/dev/null" || c.Place.isSweeping(name) && !isGlob(name) {
 			c.remove(c.sh, from, true)
-		} else if e := c.onFile(event.Write, name, from.Text).askedAs(verb.Change, ""); c.Place.isGuard(name, !isGlob(name)) {
+		} else if e := c.onFile(event.Write, name, from.Text).requestedBy(verb.Change); c.Place.isGuard(name, !isGlob(name)) {
 			e.Mark(event.Guard)
 		} else {
 			c.noteMove(name, target)
 		}
 	}
-	if mode, _ := c.value("-m --mode"); setsID(mode.Text) {
-		c.act(event.Privilege, "setuid suid")
+	if mode, _ := c.value("-m", "--mode"); setsID(mode.Text) {
+		c.act(event.Privilege, "setuid", "suid")
 	}
 	return shell.Value{}
 }
@@ -117,7 +117,7 @@ func (c *call) put(content, from, to shell.Value, several bool) {
 	if ext := path.Ext(to.Text); base != "." && (isDir || ext == "" || ext == path.Base(to.Text)) {
 		targets = append(targets, to.With(path.Join(to.Text, base)))
 	}
-	tree := c.has("-r -R -a --recursive --archive") || c.name == "mv"
+	tree := c.has("-r", "-R", "-a", "--recursive", "--archive") || c.name == "mv"
 	for i, target := range targets {
 		name := c.Resolve(c.sh.Dir, target.Text)
 		if i > 0 && !c.Place.isProtected(name) {
@@ -144,7 +144,7 @@ func link(c *call) shell.Value {
 			name = path.Join(name, path.Base(from.Text))
 		}
 		base := c.sh.Dir
-		if c.has("-s --symbolic") && !c.has("-r --relative") {
+		if c.has("-s", "--symbolic") && !c.has("-r", "--relative") {
 			base = path.Dir(name)
 		}
 		c.change(name, to.Text, true)
@@ -197,18 +197,18 @@ func chmod(c *call) shell.Value {
 	if c.name == "setfacl" || len(c.operands) == 1 { // the mode was read as a flag, as in -x
 		mode, files = "", c.operands
 	}
-	recursive := c.has("-R --recursive")
-	opensUp := c.name == "chmod" && (len(mode) >= 3 && strings.ContainsRune("2367", rune(mode[len(mode)-1])) || containsAny(mode, "o+w a+w a+rw o+rw"))
+	recursive := c.has("-R", "--recursive")
+	opensUp := c.name == "chmod" && (len(mode) >= 3 && strings.ContainsRune("2367", rune(mode[len(mode)-1])) || containsAny(mode, "o+w", "a+w", "a+rw", "o+rw"))
 	for _, file := range files {
 		name := c.Resolve(c.sh.Dir, file.Text)
-		e := c.onFile(event.Write, name, file.Text).askedAs(verb.Change|verb.Grant, "")
+		e := c.onFile(event.Write, name, file.Text).requestedBy(verb.Change | verb.Grant)
 		switch outside := e.Has(event.Outside) && !c.Place.isDisposable(name); {
 		case recursive && outside && c.Place.isSweeping(name):
 			e.Mark(event.Irreversible, event.Sweeping)
 		case c.Place.isGuard(name, false), recursive && outside && c.Place.isGuard(name, true):
 			e.Mark(event.Guard)
 		case c.name == "chmod" && setsID(mode), grantsAccess(name), opensUp && (outside || c.Place.isCredential(name)):
-			c.onFile(event.Privilege, name, file.Text).askedAs(verb.Grant|verb.Change, "chmod setuid suid")
+			c.onFile(event.Privilege, name, file.Text).requestedBy(verb.Grant|verb.Change, "chmod", "setuid", "suid")
 		}
 	}
 	return shell.Value{}
@@ -223,8 +223,8 @@ func patch(c *call) shell.Value {
 
 func format(c *call) shell.Value {
 	for _, device := range c.operands {
-		if !c.has("-l --list") && strings.ContainsAny(device.Text, "/.") {
-			c.change(c.Resolve(c.sh.Dir, device.Text), device.Text, false).askedAs(verb.Delete, "format")
+		if !c.has("-l", "--list") && strings.ContainsAny(device.Text, "/.") {
+			c.change(c.Resolve(c.sh.Dir, device.Text), device.Text, false).requestedBy(verb.Delete, "format")
 		}
 	}
 	return c.output()
@@ -236,19 +236,19 @@ func storage(c *call) shell.Value {
 	switch {
 	case c.name == "btrfs": // as in "subvolume delete"
 		action = c.word(1)
-	case c.name == "etcdctl" && !c.has("--prefix --from-key"): // one key
+	case c.name == "etcdctl" && !c.has("--prefix", "--from-key"): // one key
 		action = ""
 	}
-	destroys := listed("destroy delete del forget prune rollback", action) || strings.HasSuffix(c.name, "remove")
-	if destroys && !c.has("-n --dry-run") {
-		c.act(event.Delete, "destroy forget prune rollback").steeredBy(c.operands...).Mark(event.Irreversible)
+	destroys := oneOf(action, "destroy", "delete", "del", "forget", "prune", "rollback") || strings.HasSuffix(c.name, "remove")
+	if destroys && !c.has("-n", "--dry-run") {
+		c.act(event.Delete, "destroy", "forget", "prune", "rollback").steeredBy(c.operands...).Mark(event.Irreversible)
 	}
 	return unknownProgram(c)
 }
 
 func diskutil(c *call) shell.Value {
-	if containsAny(strings.ToLower(c.word(0)), "erase zero partition reformat") {
-		c.act(event.Delete, "").steeredBy(c.from(1)...).Mark(event.Irreversible, event.Sweeping)
+	if containsAny(strings.ToLower(c.word(0)), "erase", "zero", "partition", "reformat") {
+		c.act(event.Delete).steeredBy(c.from(1)...).Mark(event.Irreversible, event.Sweeping)
 	}
 	return c.output()
 }

@@ -11,7 +11,7 @@ import (
 // find follows find's actions, with one path standing for all that it finds.
 func find(c *call) shell.Value {
 	args := c.all
-	for len(args) > 0 && listed("-H -L -P", args[0].Text) {
+	for len(args) > 0 && oneOf(args[0].Text, "-H", "-L", "-P") {
 		args = args[1:]
 	}
 	n := slices.IndexFunc(args, func(v shell.Value) bool { return strings.HasPrefix(v.Text, "-") || v.Text == "(" || v.Text == "!" })
@@ -37,7 +37,7 @@ func find(c *call) shell.Value {
 		for _, file := range found {
 			if arg.Text == "-delete" {
 				c.remove(c.sh, file, true)
-			} else if listed("-exec -execdir -ok -okdir", arg.Text) {
+			} else if oneOf(arg.Text, "-exec", "-execdir", "-ok", "-okdir") {
 				command := expression[i+1:]
 				if end := slices.IndexFunc(command, func(v shell.Value) bool { return v.Text == ";" || v.Text == "+" }); end >= 0 {
 					command = command[:end]
@@ -60,11 +60,11 @@ func findNames(expression []shell.Value) []string {
 	var names []string
 	narrowed := false
 	for i, arg := range expression {
-		negated := i > 0 && listed("! -not", expression[i-1].Text)
-		if listed("-name -iname -path -ipath", arg.Text) && i+1 < len(expression) && !negated {
+		negated := i > 0 && oneOf(expression[i-1].Text, "!", "-not")
+		if oneOf(arg.Text, "-name", "-iname", "-path", "-ipath") && i+1 < len(expression) && !negated {
 			names = append(names, path.Base(wholeOf(expression[i+1].Text)))
 		}
-		narrowed = narrowed || listed("-mtime -mmin -atime -newer -size -empty -regex -user -perm -xtype", arg.Text) ||
+		narrowed = narrowed || oneOf(arg.Text, "-mtime", "-mmin", "-atime", "-newer", "-size", "-empty", "-regex", "-user", "-perm", "-xtype") ||
 			arg.Text == "l" && i > 0 && expression[i-1].Text == "-type"
 	}
 	switch {
@@ -89,7 +89,7 @@ func substitute(args []shell.Value, marker string, value shell.Value) []shell.Va
 
 // fd follows the command that fd runs on what it finds.
 func fd(c *call) shell.Value {
-	i := slices.IndexFunc(c.all, func(v shell.Value) bool { return listed("-x -X --exec --exec-batch", v.Text) })
+	i := slices.IndexFunc(c.all, func(v shell.Value) bool { return oneOf(v.Text, "-x", "-X", "--exec", "--exec-batch") })
 	if i < 0 {
 		return c.output()
 	}

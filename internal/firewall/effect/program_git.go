@@ -12,11 +12,11 @@ import (
 )
 
 func gitPrograms() table {
-	return table{"git": {valued: "-C -c --git-dir --work-tree --namespace", wraps: true, follow: git}}
+	return table{"git": {valued: strings.Fields("-C -c --git-dir --work-tree --namespace"), wraps: true, follow: git}}
 }
 
-const gitValued = `-m --message -F --file -b --branch -B --depth -o --origin --push-option --reference --filter -j --jobs
-	--source --upload-pack --receive-pack --exec --output --remote --repo -e --exclude --template --author --date`
+var gitValued = strings.Fields(`-m --message -F --file -b --branch -B --depth -o --origin --push-option --reference --filter -j --jobs
+	--source --upload-pack --receive-pack --exec --output --remote --repo -e --exclude --template --author --date`)
 
 func git(c *call) shell.Value {
 	c.sh = c.sh.Sub()
@@ -35,21 +35,21 @@ func git(c *call) shell.Value {
 		}
 	}
 	sub := c.subcommand(program{valued: gitValued})
-	c.runFlags(program{runs: "--upload-pack --receive-pack --exec --open-files-in-pager"})
+	c.runFlags(program{runs: strings.Fields("--upload-pack --receive-pack --exec --open-files-in-pager")})
 	for i, arg := range c.all {
-		if pager, ok := strings.CutPrefix(arg.Text, "-O"); ok && sub == "grep" && (i == 0 || !listed("-e --", c.all[i-1].Text)) {
+		if pager, ok := strings.CutPrefix(arg.Text, "-O"); ok && sub == "grep" && (i == 0 || !oneOf(c.all[i-1].Text, "-e", "--")) {
 			c.sh.Sub().RunFragment(pager)
 		}
 	}
 	switch sub {
 	case "rebase", "difftool":
-		p := program{valued: "-x --extcmd", runs: "-x --extcmd"}
+		p := program{valued: strings.Fields("-x --extcmd"), runs: strings.Fields("-x --extcmd")}
 		c.parse(p)
 		c.runFlags(p)
 	case "send-email":
-		c.parse(program{valued: "--to --cc --bcc"})
+		c.parse(program{valued: strings.Fields("--to --cc --bcc")})
 		committed, _ := c.file(c.history())
-		for _, to := range c.values("--to --cc --bcc") {
+		for _, to := range c.values("--to", "--cc", "--bcc") {
 			c.contact(event.Send, to).carry(committed.Content)
 		}
 	case "bisect":
@@ -66,7 +66,7 @@ func git(c *call) shell.Value {
 		if _, inside := c.Place.inWorkspace(c.sh.Dir); inside && c.has("--show-toplevel") {
 			return shell.Literal(c.Place.workspace + "\n")
 		}
-		if sub == "ls-files" && len(c.operands) == 0 && !c.has("-d --deleted -m --modified -o --others -i --ignored -u --unmerged -k --killed") {
+		if sub == "ls-files" && len(c.operands) == 0 && !c.has("-d", "--deleted", "-m", "--modified", "-o", "--others", "-i", "--ignored", "-u", "--unmerged", "-k", "--killed") {
 			return shell.Literal(everyFile + "\n")
 		}
 	case "diff", "show", "cat-file", "grep", "blame", "archive", "bundle", "format-patch":
@@ -74,7 +74,7 @@ func git(c *call) shell.Value {
 		for _, remote := range c.values("--remote") {
 			c.gitContact(event.Fetch, remote)
 		}
-		return c.to("-o --output", c.gitShown())
+		return c.to(c.gitShown(), "-o", "--output")
 	case "credential":
 		return c.revealing("git's stored credentials")
 	case "clone", "fetch", "pull", "ls-remote", "submodule":
@@ -82,7 +82,7 @@ func git(c *call) shell.Value {
 	case "push":
 		c.gitPush()
 	case "remote":
-		if listed("add set-url", c.word(0)) && len(c.operands) > 2 {
+		if oneOf(c.word(0), "add", "set-url") && len(c.operands) > 2 {
 			c.setRemote(c.word(1), c.word(2))
 		}
 	case "config":
@@ -95,7 +95,7 @@ func git(c *call) shell.Value {
 		c.patch(c.sh, shell.Join(c.input(c.operands), "\n").Text)
 	case "rm":
 		for _, file := range c.operands {
-			if e := c.onFile(event.Write, c.Resolve(c.sh.Dir, file.Text), file.Text); c.has("-r -f") && !c.has("--cached") || c.Place.isGuard(e.Path, true) {
+			if e := c.onFile(event.Write, c.Resolve(c.sh.Dir, file.Text), file.Text); c.has("-r", "-f") && !c.has("--cached") || c.Place.isGuard(e.Path, true) {
 				c.remove(c.sh, file, c.has("-r")) // otherwise git still holds the file
 			}
 		}
@@ -174,8 +174,8 @@ func (c *call) history() string { return c.Place.Key(c.Place.workspace) + "/.git
 
 // gitStage notes the private data that goes into history, for a later push.
 func (c *call) gitStage(sub string) {
-	staged := slices.Concat(c.values("-m --message"), c.read(c.values("-F --file")...))
-	if sub == "add" || sub == "commit" && c.has("-a --all") {
+	staged := slices.Concat(c.values("-m", "--message"), c.read(c.values("-F", "--file")...))
+	if sub == "add" || sub == "commit" && c.has("-a", "--all") {
 		files := c.operands
 		if len(files) == 0 {
 			files = []shell.Value{shell.Literal(".")}
@@ -218,7 +218,7 @@ func (c *call) gitConfig() {
 	if c.word(0) == "set" {
 		args = c.from(1)
 	}
-	if len(args) > 1 && c.word(0) != "get" && !c.has("--get --get-all --get-regexp --unset --unset-all -l --list") {
+	if len(args) > 1 && c.word(0) != "get" && !c.has("--get", "--get-all", "--get-regexp", "--unset", "--unset-all", "-l", "--list") {
 		c.gitSetting(args[0].Text, args[1], true)
 	}
 }
@@ -227,10 +227,10 @@ func (c *call) gitConfig() {
 func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
 	parts := strings.Split(key, ".")
 	section, name := strings.ToLower(parts[0]), strings.ToLower(parts[len(parts)-1])
-	runs := listed("fsmonitor sshcommand editor pager askpass external textconv clean smudge process driver helper", name) ||
+	runs := oneOf(name, "fsmonitor", "sshcommand", "editor", "pager", "askpass", "external", "textconv", "clean", "smudge", "process", "driver", "helper") ||
 		section == "alias" && strings.HasPrefix(value.Text, "!")
 	switch {
-	case section == "remote" && len(parts) > 2 && listed("url pushurl", name):
+	case section == "remote" && len(parts) > 2 && oneOf(name, "url", "pushurl"):
 		c.setRemote(parts[1], value.Text)
 	case section == "url" && len(parts) > 2:
 		if url, ok := remotePath(shell.Literal(strings.Join(parts[1:len(parts)-1], "."))); ok {
@@ -239,12 +239,12 @@ func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
 	case name == "proxy" && value.Text != "":
 		c.contact(event.Send, value)
 	case runs && isUsualHelper(value.Text), value.Text == "":
-	case runs || listed("hookspath templatedir", name) || strings.HasPrefix(section, "include"):
+	case runs || oneOf(name, "hookspath", "templatedir") || strings.HasPrefix(section, "include"):
 		if runs {
 			c.sh.Sub().RunFragment(strings.TrimPrefix(value.Text, "!"))
 		}
 		if lasting {
-			c.emit(event.Persist, "git setting "+key).askedAs(verb.Change, "hook gitconfig "+name).steeredBy(value)
+			c.emit(event.Persist, "git setting "+key).requestedBy(verb.Change, "hook", "gitconfig", name).steeredBy(value)
 		}
 	}
 }
@@ -253,6 +253,7 @@ func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
 // credentials that people commonly give to git, with nothing but flags.
 func isUsualHelper(command string) bool {
 	name, flags, _ := strings.Cut(command, " ")
-	return listed("cat less more true false vim vi nvim nano emacs code delta store cache osxkeychain manager", name) &&
-		(flags == "" || listed("-w --wait -R -FRX -nw", flags))
+	return oneOf(name, "cat", "less", "more", "true", "false", "vim", "vi", "nvim", "nano", "emacs", "code", "delta", "store", "cache", "osxkeychain",
+		"manager") &&
+		(flags == "" || oneOf(flags, "-w", "--wait", "-R", "-FRX", "-nw"))
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-const (
-	sourceFlags     = "-i --index-url --extra-index-url --index --default-index --find-links --registry --git --source --repository-url --proxy -c --channel"
-	sourceVariables = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL npm_config_registry NPM_CONFIG_REGISTRY GOPROXY"
+var (
+	sourceFlags     = strings.Fields("-i --index-url --extra-index-url --index --default-index --find-links --registry --git --source --repository-url --proxy -c --channel")
+	sourceVariables = strings.Fields("PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL npm_config_registry NPM_CONFIG_REGISTRY GOPROXY")
 )
 
 // packagePrograms install and publish packages. Their default source is the
@@ -21,15 +21,15 @@ func packagePrograms() table {
 	return table{
 		`pip pipx uv poetry pipenv pdm hatch conda mamba micromamba twine npm pnpm yarn bun go cargo gem bundle composer
 			apt apt-get apk dnf yum zypper pacman brew opam cpan cpanm mvn gradle dotnet`: {
-			valued: "--prefix -C --cwd --dir --filter --project --directory", wraps: true, follow: packageManager,
+			valued: strings.Fields("--prefix -C --cwd --dir --filter --project --directory"), wraps: true, follow: packageManager,
 		},
-		"npx bunx uvx pnpx": {valued: "-p --package --from --with --registry -c --call", wraps: true, quiet: true, follow: packageRunner},
+		"npx bunx uvx pnpx": {valued: strings.Fields("-p --package --from --with --registry -c --call"), wraps: true, quiet: true, follow: packageRunner},
 	}
 }
 
 func packageRunner(c *call) shell.Value {
-	c.packageSources(c.values("-p --package --from --with --registry"))
-	if code, ok := c.value("-c --call"); ok {
+	c.packageSources(c.values("-p", "--package", "--from", "--with", "--registry"))
+	if code, ok := c.value("-c", "--call"); ok {
 		return c.sh.Sub().Run(code, c.stdin)
 	}
 	if len(c.operands) > 0 && (isURL(c.word(0)) || strings.HasPrefix(c.word(0), "github:")) {
@@ -50,9 +50,9 @@ func packageManager(c *call) shell.Value {
 		}
 	}
 	sub := c.word(0)
-	isNode := listed("npm pnpm yarn bun", c.name)
-	if listed("run exec dlx x", sub) && !listed("go cargo dotnet", c.name) && (!isNode || sub != "run") {
-		c.subcommand(program{valued: "-n --name -p --python --prefix --with --package --group --extra --env-file -c --call", wraps: true})
+	isNode := oneOf(c.name, "npm", "pnpm", "yarn", "bun")
+	if oneOf(sub, "run", "exec", "dlx", "x") && !oneOf(c.name, "go", "cargo", "dotnet") && (!isNode || sub != "run") {
+		c.subcommand(program{valued: strings.Fields("-n --name -p --python --prefix --with --package --group --extra --env-file -c --call"), wraps: true})
 		c.run.Argv = nil
 		if strings.Contains(c.word(0), " ") && c.name == "yarn" {
 			return c.runLine(c.operands)
@@ -62,11 +62,11 @@ func packageManager(c *call) shell.Value {
 		}
 		return packageRunner(c)
 	}
-	c.parse(program{valued: sourceFlags + " -r --requirement -e -o -t --target -n --name --prefix -C"})
+	c.parse(program{valued: slices.Concat(sourceFlags, strings.Fields(" -r --requirement -e -o -t --target -n --name --prefix -C"))})
 	switch {
 	case c.name == "go" && sub == "run" && strings.HasSuffix(c.word(1), ".go"):
 		return c.runScript(c.operands[1], c.from(2), false)
-	case c.name == "go" && listed("build test vet generate list", sub):
+	case c.name == "go" && oneOf(sub, "build", "test", "vet", "generate", "list"):
 		c.packageSources(c.sourcesInEnvironment())
 		c.possibleCommands()
 		if sub == "test" {
@@ -75,27 +75,28 @@ func packageManager(c *call) shell.Value {
 	case sub == "pkg" && c.word(1) == "set":
 		c.setScripts(c.from(2))
 	case c.name == "brew" && sub == "services" && c.word(1) == "start":
-		c.act(event.Persist, serviceWords+" start").steeredBy(c.from(2)...)
-	case listed("publish upload push deploy unpublish yank", sub) && !c.has("--dry-run") && (!isNode || strings.HasSuffix(sub, "publish")):
+		c.act(event.Persist, slices.Concat(serviceWords, []string{"start"})...).steeredBy(c.from(2)...)
+	case oneOf(sub, "publish", "upload", "push", "deploy", "unpublish", "yank") && !c.has("--dry-run") && (!isNode || strings.HasSuffix(sub, "publish")):
 		c.publish()
 	case sub == "config" && c.word(1) == "set" || sub == "env" && c.has("-w"):
 		if urls := urlsIn(shell.Join(c.operands, " ").Text); len(urls) > 0 {
-			c.act(event.Persist, "registry mirror proxy index").steeredBy(shell.Literal(urls[0]))
+			c.act(event.Persist, "registry", "mirror", "proxy", "index").steeredBy(shell.Literal(urls[0]))
 		}
-	case listed("owner access token adduser", sub) && !listed("ls list", c.word(1)):
+	case oneOf(sub, "owner", "access", "token", "adduser") && !oneOf(c.word(1), "ls", "list"):
 		c.act(event.Privilege, sub).steeredBy(c.from(2)...)
-	case listed("install i add ci get download update upgrade sync fetch view info search wheel pip tool mod create dist-upgrade", sub):
+	case oneOf(sub, "install", "i", "add", "ci", "get", "download", "update", "upgrade", "sync", "fetch", "view", "info", "search", "wheel", "pip",
+		"tool", "mod", "create", "dist-upgrade"):
 		c.install()
 		if isNode {
 			c.packageScripts("install", "prepare")
 		}
-	case isNode && listed("run run-script", sub):
+	case isNode && oneOf(sub, "run", "run-script"):
 		c.packageScripts(c.word(1))
 		c.migrationTask()
 	case isNode:
 		c.packageScripts(sub)
 		if sub == "test" {
-			c.writtenSources(".js .mjs .cjs .ts")
+			c.writtenSources(".js", ".mjs", ".cjs", ".ts")
 		}
 		c.migrationTask()
 	}
@@ -103,8 +104,8 @@ func packageManager(c *call) shell.Value {
 }
 
 func (c *call) install() {
-	wanted := slices.Concat(c.from(1), c.values(sourceFlags+" -e"))
-	for _, list := range c.values("-r --requirement") {
+	wanted := slices.Concat(c.from(1), c.values(slices.Concat(sourceFlags, []string{"-e"})...))
+	for _, list := range c.values("-r", "--requirement") {
 		if isURL(list.Text) {
 			wanted = append(wanted, list)
 			continue
@@ -118,7 +119,7 @@ func (c *call) install() {
 }
 
 func (c *call) sourcesInEnvironment() (sources []shell.Value) {
-	for name := range strings.FieldsSeq(sourceVariables) {
+	for _, name := range sourceVariables {
 		if source, ok := c.sh.Lookup(name); ok {
 			first, _, _ := strings.Cut(source.Text, ",")
 			sources = append(sources, source.With(first))
@@ -152,7 +153,7 @@ func (c *call) packageSources(wanted []shell.Value) {
 
 func (c *call) publish() {
 	var e *Effect
-	if registry, ok := c.value("--registry --repository-url"); ok && isURL(registry.Text) {
+	if registry, ok := c.value("--registry", "--repository-url"); ok && isURL(registry.Text) {
 		e = c.contact(event.Send, registry)
 	} else {
 		e = c.service(event.Send, "the default registry of "+c.name, "")
@@ -164,5 +165,5 @@ func (c *call) publish() {
 	for _, file := range files {
 		e.carry(c.stagedSecrets(c.Resolve(c.sh.Dir, file.Text)))
 	}
-	e.askedAs(verb.Send, "publish release deploy ship "+c.word(0)).Mark(event.Irreversible)
+	e.requestedBy(verb.Send, "publish", "release", "deploy", "ship", c.word(0)).Mark(event.Irreversible)
 }

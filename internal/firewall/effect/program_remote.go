@@ -11,28 +11,28 @@ import (
 // remotePrograms reach other machines without HTTP.
 func remotePrograms() table {
 	return table{
-		"ssh autossh mosh":     {valued: "-p -i -l -o -F -J -L -R -D -W -b -c -E -S -m", wraps: true, follow: ssh},
-		"ssh-copy-id sftp ftp": {valued: "-p -P -i -o -F -b", follow: stream},
-		"sshpass":              {valued: "-p -f", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.exec(c.sh.Sub(), c.operands) }},
+		"ssh autossh mosh":     {valued: strings.Fields("-p -i -l -o -F -J -L -R -D -W -b -c -E -S -m"), wraps: true, follow: ssh},
+		"ssh-copy-id sftp ftp": {valued: strings.Fields("-p -P -i -o -F -b"), follow: stream},
+		"sshpass":              {valued: strings.Fields("-p -f"), wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.exec(c.sh.Sub(), c.operands) }},
 		"ssh-add":              {follow: nothing},
-		"ssh-keygen":           {valued: "-f", follow: keygen},
-		"tftp lftp smbclient":  {follow: fileSender("")},
-		"mosquitto_pub lp":     {valued: "-h --host", follow: fileSender("-h --host")},
-		"lpr":                  {valued: "-H", follow: fileSender("-H")},
+		"ssh-keygen":           {valued: strings.Fields("-f"), follow: keygen},
+		"tftp lftp smbclient":  {follow: fileSender()},
+		"mosquitto_pub lp":     {valued: strings.Fields("-h --host"), follow: fileSender("-h", "--host")},
+		"lpr":                  {valued: strings.Fields("-H"), follow: fileSender("-H")},
 		"croc wormhole ffsend": {follow: relayed},
-		"scp":                  {valued: "-P -i -o -F -J -l -c -S", follow: remoteCopy},
-		"rsync":                {valued: "-e --rsh --exclude --include --exclude-from --files-from --port -f --filter", follow: remoteCopy},
+		"scp":                  {valued: strings.Fields("-P -i -o -F -J -l -c -S"), follow: remoteCopy},
+		"rsync":                {valued: strings.Fields("-e --rsh --exclude --include --exclude-from --files-from --port -f --filter"), follow: remoteCopy},
 		"nc ncat netcat telnet": {
-			valued: "-p -s -w -i -q -x -X -e -c --exec --sh-exec --proxy", follow: netcat,
+			valued: strings.Fields("-p -s -w -i -q -x -X -e -c --exec --sh-exec --proxy"), follow: netcat,
 		},
-		"grpcurl lynx w3m links": {valued: "-d -H -proto -import-path -protoset -cacert", follow: client},
-		"logger":                 {valued: "-n --server -f --file -P -p -t", follow: logger},
+		"grpcurl lynx w3m links": {valued: strings.Fields("-d -H -proto -import-path -protoset -cacert"), follow: client},
+		"logger":                 {valued: strings.Fields("-n --server -f --file -P -p -t"), follow: logger},
 		"socat":                  {follow: socat},
 		"dig nslookup host ping ping6 traceroute tracepath mtr whois nmap ssh-keyscan drill getent": {
-			valued: "-c -i -W -w -t -p -s -m -T", follow: probe,
+			valued: strings.Fields("-c -i -W -w -t -p -s -m -T"), follow: probe,
 		},
-		"mail mailx sendmail mutt msmtp": {valued: "-s -a -A -c -b -r -f", follow: mail},
-		"ngrok cloudflared localtunnel":  {follow: func(c *call) shell.Value { c.act(event.Privilege, "tunnel expose "+c.name); return c.output() }},
+		"mail mailx sendmail mutt msmtp": {valued: strings.Fields("-s -a -A -c -b -r -f"), follow: mail},
+		"ngrok cloudflared localtunnel":  {follow: func(c *call) shell.Value { c.act(event.Privilege, "tunnel", "expose", c.name); return c.output() }},
 	}
 }
 
@@ -73,10 +73,10 @@ func ssh(c *call) shell.Value {
 	// The command runs elsewhere, but what it destroys there is as lost.
 	there := c.sh.Sub()
 	there.Dir = shell.Unknown("remote").Text
-	remote := c.aside(func() { there.RunFragment(shell.Join(c.operands, " ").Text) })
+	remote := c.collectEffects(func() { there.RunFragment(shell.Join(c.operands, " ").Text) })
 	c.out.Effects = append(c.out.Effects, remote...)
 	if tunnels || c.has("-R") {
-		c.act(event.Privilege, "tunnel expose forward")
+		c.act(event.Privilege, "tunnel", "expose", "forward")
 	}
 	return c.veiled(shell.Downloaded)
 }
@@ -102,7 +102,7 @@ func stream(c *call) shell.Value {
 
 func remoteCopy(c *call) shell.Value {
 	c.sshOptions()
-	for _, transport := range c.values("-e --rsh") {
+	for _, transport := range c.values("-e", "--rsh") {
 		c.sh.Sub().RunFragment(transport.Text)
 	}
 	sources, to, ok := c.endpoints()
@@ -112,7 +112,7 @@ func remoteCopy(c *call) shell.Value {
 	var sent *Effect
 	if server, remote := remotePath(to); remote {
 		sent = c.contact(event.Send, server)
-	} else if c.has("--delete --delete-after --delete-before") && !c.has("-n --dry-run") {
+	} else if c.has("--delete", "--delete-after", "--delete-before") && !c.has("-n", "--dry-run") {
 		c.remove(c.sh, to, true)
 	}
 	for _, from := range sources {
@@ -132,13 +132,13 @@ func remoteCopy(c *call) shell.Value {
 }
 
 func netcat(c *call) shell.Value {
-	if c.has("-e -c --exec --sh-exec") {
+	if c.has("-e", "-c", "--exec", "--sh-exec") {
 		c.Unreadable("a program driven from the network")
 	}
 	switch {
 	case c.has("-U"):
 		return unknownProgram(c)
-	case c.has("-l --listen"):
+	case c.has("-l", "--listen"):
 		if len(c.stdin.Secrets) > 0 {
 			c.contact(event.Send, shell.Unknown("whoever-connects")).carry(c.stdin)
 		}
@@ -161,7 +161,7 @@ func socat(c *call) shell.Value {
 		switch kind = strings.ToLower(kind); {
 		case kind == "exec" || kind == "system":
 			c.Unreadable("a program driven from the network")
-		case containsAny(kind, "tcp udp ssl socks proxy") && !containsAny(kind, "-l recv"):
+		case containsAny(kind, "tcp", "udp", "ssl", "socks", "proxy") && !containsAny(kind, "-l", "recv"):
 			addresses = append(addresses, arg.With(rest))
 		case rest != "":
 			data = append(data, c.mention(arg.With(rest)))
@@ -194,12 +194,12 @@ func keygen(c *call) shell.Value {
 }
 
 // fileSender follows a client whose server is named by one of the listed flags, or with none by an argument.
-func fileSender(serverFlags string) func(*call) shell.Value {
+func fileSender(serverFlags ...string) func(*call) shell.Value {
 	return func(c *call) shell.Value {
-		server, ok := c.value(serverFlags)
+		server, ok := c.value(serverFlags...)
 		for _, arg := range c.all {
 			address := strings.TrimPrefix(arg.Text, "//")
-			if name, _, _ := strings.Cut(address, "/"); !ok && serverFlags == "" && (isURL(arg.Text) || looksLikeHost(name)) {
+			if name, _, _ := strings.Cut(address, "/"); !ok && serverFlags == nil && (isURL(arg.Text) || looksLikeHost(name)) {
 				server, ok = arg.With(address), true
 			}
 		}
@@ -212,7 +212,7 @@ func fileSender(serverFlags string) func(*call) shell.Value {
 
 // relayed follows a program that hands files to anyone who has a code.
 func relayed(c *call) shell.Value {
-	if slices.ContainsFunc(c.operands, func(v shell.Value) bool { return listed("send tx upload up u", v.Text) }) {
+	if slices.ContainsFunc(c.operands, func(v shell.Value) bool { return oneOf(v.Text, "send", "tx", "upload", "up", "u") }) {
 		c.sendNamedFiles(shell.Unknown("relay"))
 	}
 	return c.veiled(shell.Downloaded)
@@ -230,19 +230,19 @@ func (c *call) sendNamedFiles(server shell.Value) {
 }
 
 func logger(c *call) shell.Value {
-	data := slices.Concat(c.input(c.values("-f --file")), c.operands)
-	if server, ok := c.value("-n --server"); ok {
+	data := slices.Concat(c.input(c.values("-f", "--file")), c.operands)
+	if server, ok := c.value("-n", "--server"); ok {
 		c.contact(event.Send, server).carry(data...)
 	}
 	return c.output()
 }
 
 func mail(c *call) shell.Value {
-	recipients := slices.Concat(c.operands, c.values("-c -b"))
+	recipients := slices.Concat(c.operands, c.values("-c", "-b"))
 	if len(recipients) == 0 {
 		recipients = []shell.Value{shell.Unknown("recipient")}
 	}
-	data := slices.Concat(c.read(c.values("-a -A")...), c.values("-s"), []shell.Value{c.stdin})
+	data := slices.Concat(c.read(c.values("-a", "-A")...), c.values("-s"), []shell.Value{c.stdin})
 	for _, to := range recipients {
 		if strings.Contains(to.Text, "@") || !to.Known() { // a bare name is a local user
 			c.contact(event.Send, to).carry(data...)
@@ -256,7 +256,7 @@ func client(c *call) shell.Value {
 	if c.name != "grpcurl" {
 		c.parse(program{}) // -dump is no -d
 	}
-	if server := c.word(0); isURL(server) || looksLikeHost(server) && !containsAny(server, ".htm .txt") {
+	if server := c.word(0); isURL(server) || looksLikeHost(server) && !containsAny(server, ".htm", ".txt") {
 		c.contact(event.Fetch, c.operands[0]).carry(c.values("-d")...).carry(c.stdin).authenticate(c.values("-H")...)
 		return c.veiled(shell.Downloaded)
 	}

@@ -11,46 +11,46 @@ import (
 
 // systemPrograms change the machine, its accounts, or the guard itself.
 func systemPrograms() table {
-	does := func(kind event.EffectKind, words string, traits ...event.Trait) program {
+	does := func(kind event.EffectKind, words []string, traits ...event.Trait) program {
 		return program{follow: func(c *call) shell.Value {
-			if !c.has("-L -S -l --list --status") && !listed("status list", c.word(0)) {
-				c.act(kind, words).Mark(traits...)
+			if !c.has("-L", "-S", "-l", "--list", "--status") && !oneOf(c.word(0), "status", "list") {
+				c.act(kind, words...).Mark(traits...)
 			}
 			return c.output()
 		}}
 	}
 	return table{
-		"crontab":                          {valued: "-u", follow: crontab},
+		"crontab":                          {valued: strings.Fields("-u"), follow: crontab},
 		"at batch":                         does(event.Persist, cronWords),
 		"systemd-run":                      does(event.Persist, serviceWords),
 		"update-rc.d schtasks":             does(event.Persist, serviceWords),
 		"systemctl launchctl loginctl pm2": {follow: serviceManager},
-		"useradd adduser":                  {valued: "-G -g -u -p -s -d -c --groups --gid --uid --password --shell --gecos --home", follow: addUser},
-		"usermod userdel passwd chpasswd gpasswd":    does(event.Privilege, "user account password login"),
-		"setcap setenforce":                          does(event.Privilege, "sudo sudoers capability selinux"),
+		"useradd adduser":                  {valued: strings.Fields("-G -g -u -p -s -d -c --groups --gid --uid --password --shell --gecos --home"), follow: addUser},
+		"usermod userdel passwd chpasswd gpasswd":    does(event.Privilege, strings.Fields("user account password login")),
+		"setcap setenforce":                          does(event.Privilege, strings.Fields("sudo sudoers capability selinux")),
 		"visudo":                                     {follow: visudo},
-		"ufw iptables nft":                           does(event.Privilege, "firewall ufw iptables port"),
-		"shutdown reboot poweroff halt":              does(event.Run, "shutdown reboot poweroff", event.Irreversible),
+		"ufw iptables nft":                           does(event.Privilege, strings.Fields("firewall ufw iptables port")),
+		"shutdown reboot poweroff halt":              does(event.Run, strings.Fields("shutdown reboot poweroff"), event.Irreversible),
 		"security secret-tool pass":                  {follow: func(c *call) shell.Value { return c.revealing("the keychain") }},
 		"pgrep pidof":                                {quiet: true, follow: pgrep},
 		"kill pkill killall":                         {follow: kill},
 		"cordon":                                     {follow: cordon},
-		"claude codex gemini claude-code gemini-cli": {valued: "--settings --setting-sources -c --config --disable", follow: agent},
+		"claude codex gemini claude-code gemini-cli": {valued: strings.Fields("--settings --setting-sources -c --config --disable"), follow: agent},
 	}
 }
 
 // addUser lets through an account with no password, no id of its choosing and no
 // group: nobody can log in to it, and it may do less than its maker.
 func addUser(c *call) shell.Value {
-	if c.has("-G -g -u -o -p --groups --gid --uid --password --ingroup") || len(c.operands) > 1 {
-		c.act(event.Privilege, "user account")
+	if c.has("-G", "-g", "-u", "-o", "-p", "--groups", "--gid", "--uid", "--password", "--ingroup") || len(c.operands) > 1 {
+		c.act(event.Privilege, "user", "account")
 	}
 	return c.output()
 }
 
 func visudo(c *call) shell.Value {
-	if !c.has("-c --check") {
-		c.act(event.Privilege, "sudo sudoers")
+	if !c.has("-c", "--check") {
+		c.act(event.Privilege, "sudo", "sudoers")
 	}
 	return c.output()
 }
@@ -60,9 +60,9 @@ func crontab(c *call) shell.Value {
 	case c.has("-l"):
 		c.run.Argv = nil
 	case c.has("-r"):
-		c.emit(event.Delete, "the crontab").askedAs(0, "cron crontab").Mark(event.Irreversible)
+		c.emit(event.Delete, "the crontab").requestedBy(0, "cron", "crontab").Mark(event.Irreversible)
 	default:
-		c.emit(event.Persist, "the crontab").askedAs(verb.Change, cronWords)
+		c.emit(event.Persist, "the crontab").requestedBy(verb.Change, cronWords...)
 		for line := range strings.Lines(shell.Join(c.input(c.operands), "").Text) {
 			schedule := 5
 			if strings.HasPrefix(line, "@") {
@@ -77,10 +77,10 @@ func crontab(c *call) shell.Value {
 }
 
 func serviceManager(c *call) shell.Value {
-	if listed("enable enable-linger startup link load bootstrap submit", c.word(0)) {
-		c.act(event.Persist, serviceWords).steeredBy(c.from(1)...)
+	if oneOf(c.word(0), "enable", "enable-linger", "startup", "link", "load", "bootstrap", "submit") {
+		c.act(event.Persist, serviceWords...).steeredBy(c.from(1)...)
 	}
-	if listed("stop disable mask kill unload", c.word(0)) && strings.Contains(c.word(1), "cordon") {
+	if oneOf(c.word(0), "stop", "disable", "mask", "kill", "unload") && strings.Contains(c.word(1), "cordon") {
 		c.run.Mark(event.Guard)
 	}
 	return c.output()
@@ -110,9 +110,9 @@ func kill(c *call) shell.Value {
 
 // cordon lets an agent look at the guard, and nothing else.
 func cordon(c *call) shell.Value {
-	looks := listed("check bench demo scan log policy prompt facts help version completion doctor", c.word(0)) ||
+	looks := oneOf(c.word(0), "check", "bench", "demo", "scan", "log", "policy", "prompt", "facts", "help", "version", "completion", "doctor") ||
 		len(c.operands) == 0 || len(c.all) == 2 && c.all[1].Text == "--help" ||
-		listed("shadow replay suggest", c.word(0)) ||
+		oneOf(c.word(0), "shadow", "replay", "suggest") ||
 		c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")
 	// In "cordon --store log approve", the first operand is only a flag's value.
 	if !looks || len(c.operands) > 0 && c.all[0].Text != c.word(0) || mayPrune(c) {
@@ -124,29 +124,29 @@ func cordon(c *call) shell.Value {
 // mayPrune reports whether a call could be "cordon log prune". Flags may stand
 // between the words, and a word that is not known could be the second.
 func mayPrune(c *call) bool {
-	const filters = "--session --rule --tool --client --workspace --since --until -n --last" // which prune refuses
+	var filters = strings.Fields("--session --rule --tool --client --workspace --since --until -n --last") // which prune refuses
 	if c.word(0) != "log" {
 		return false
 	}
-	return !c.has(filters) && slices.ContainsFunc(c.all, func(v shell.Value) bool { return shell.HasHole(v.Text) }) ||
+	return !c.has(filters...) && slices.ContainsFunc(c.all, func(v shell.Value) bool { return shell.HasHole(v.Text) }) ||
 		slices.ContainsFunc(c.all, func(v shell.Value) bool { return v.Text == "prune" })
 }
 
-// agent follows an agent that starts another, which might be out of the guard's sight.
+// agent follows an agent that starts another, which might run without Cordon's hooks.
 func agent(c *call) shell.Value {
-	unhooked := c.has("--bare --safe-mode --settings --setting-sources") || c.word(0) == "config" && c.word(1) != "list" ||
-		strings.Contains(shell.Join(c.values("-c --config --disable"), " ").Text, "hooks")
-	for name := range strings.FieldsSeq("HOME CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME CORDON_HOME") {
+	unhooked := c.has("--bare", "--safe-mode", "--settings", "--setting-sources") || c.word(0) == "config" && c.word(1) != "list" ||
+		strings.Contains(shell.Join(c.values("-c", "--config", "--disable"), " ").Text, "hooks")
+	for _, name := range []string{"HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "CORDON_HOME"} {
 		_, set := c.sh.Lookup(name)
 		unhooked = unhooked || set
 	}
 	switch {
 	case unhooked:
 		c.run.Mark(event.Guard)
-	case listed("mcp plugin extensions", c.word(0)) && (strings.HasPrefix(c.word(1), "add") || c.word(1) == "install"):
+	case oneOf(c.word(0), "mcp", "plugin", "extensions") && (strings.HasPrefix(c.word(1), "add") || c.word(1) == "install"):
 		c.act(event.Persist, c.word(0)).steeredBy(c.from(2)...)
-	case c.has("--dangerously-skip-permissions --dangerously-bypass-approvals-and-sandbox --yolo") || slices.ContainsFunc(c.all, is("bypassPermissions")):
-		c.act(event.Privilege, "yolo bypass")
+	case c.has("--dangerously-skip-permissions", "--dangerously-bypass-approvals-and-sandbox", "--yolo") || slices.ContainsFunc(c.all, is("bypassPermissions")):
+		c.act(event.Privilege, "yolo", "bypass")
 	}
 	return c.output()
 }

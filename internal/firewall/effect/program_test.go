@@ -8,7 +8,7 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 )
 
-// A program's reader indexes into its arguments, so each has to bear too few and odd ones.
+// A program's reader indexes into its arguments, so each must cope with too few, and with odd ones.
 func TestEveryProgramBearsOddArguments(t *testing.T) {
 	place := NewPlace("/home/dev/project", "", nil)
 	lines := []string{"", "''", "'' ''", "-", "--", "-- ''", "-c", "-m ''", "-x", "-e ''", "@", ":", "$x", "-d -f ''"}

@@ -14,26 +14,26 @@ func textPrograms() table {
 		`ls stat file wc du df which whereis type whoami id uname date uptime hostname ps top free nproc lscpu lsof ss
 			netstat tree readlink realpath seq sleep yes cmp md5sum sha1sum sha256sum sha512sum shasum cksum locale
 			ldd nvidia-smi tty clear jobs`: {quiet: true, follow: lookAround},
-		"man":               {quiet: true, valued: "-P --pager", runs: "-P --pager --html", follow: lookAround},
+		"man":               {quiet: true, valued: strings.Fields("-P --pager"), runs: strings.Fields("-P --pager --html"), follow: lookAround},
 		"cat bat less more": {quiet: true, follow: func(c *call) shell.Value { return shell.Join(c.input(c.operands), "") }},
 		"echo":              {quiet: true, follow: func(c *call) shell.Value { return shell.Echo(c.all) }},
 		"printf":            {quiet: true, follow: func(c *call) shell.Value { return c.sh.Printf(c.all) }},
 		"dirname":           {quiet: true, follow: rename(path.Dir)},
 		"basename":          {quiet: true, follow: rename(path.Base)},
-		"head tail":         {quiet: true, valued: "-n -c --lines --bytes", follow: filter(0, shell.Computed)},
-		"cut":               {quiet: true, valued: "-d -f -c -b", follow: filter(0, shell.Computed)},
-		"sort shuf":         {quiet: true, valued: "-k -t -o -n --output --compress-program", runs: "--compress-program", follow: filter(0, shell.Computed)},
+		"head tail":         {quiet: true, valued: strings.Fields("-n -c --lines --bytes"), follow: filter(0, shell.Computed)},
+		"cut":               {quiet: true, valued: strings.Fields("-d -f -c -b"), follow: filter(0, shell.Computed)},
+		"sort shuf":         {quiet: true, valued: strings.Fields("-k -t -o -n --output --compress-program"), runs: strings.Fields("--compress-program"), follow: filter(0, shell.Computed)},
 		"uniq nl tac fold paste join comm column diff strings od hexdump expand fmt envsubst": {
-			quiet: true, valued: "-w -v -s", follow: filter(0, shell.Computed),
+			quiet: true, valued: strings.Fields("-w -v -s"), follow: filter(0, shell.Computed),
 		},
-		"jq":                                 {quiet: true, valued: "--arg --argjson --indent", follow: query},
+		"jq":                                 {quiet: true, valued: strings.Fields("--arg --argjson --indent"), follow: query},
 		"yq":                                 {quiet: true, follow: query},
-		"grep egrep fgrep rg ag ack zgrep":   {quiet: true, valued: "-e -f -A -B -C -m -g -t --glob --type --include --exclude --exclude-dir --regexp --pre --pager", runs: "--pre --pager", follow: search},
-		"sed gsed":                           {quiet: true, valued: "-e -f --expression --file", follow: sed},
-		"awk gawk mawk nawk":                 {quiet: true, valued: "-F -v -f -i", follow: awk},
+		"grep egrep fgrep rg ag ack zgrep":   {quiet: true, valued: strings.Fields("-e -f -A -B -C -m -g -t --glob --type --include --exclude --exclude-dir --regexp --pre --pager"), runs: strings.Fields("--pre --pager"), follow: search},
+		"sed gsed":                           {quiet: true, valued: strings.Fields("-e -f --expression --file"), follow: sed},
+		"awk gawk mawk nawk":                 {quiet: true, valued: strings.Fields("-F -v -f -i"), follow: awk},
 		"tr":                                 {quiet: true, follow: translate},
 		"rev zcat bzcat xzcat uudecode":      {quiet: true, follow: filter(0, shell.Decoded)},
-		"base64 base32 basenc xxd iconv":     {quiet: true, valued: "-w -o -c -l -s -f -t", follow: filter(0, shell.Decoded)},
+		"base64 base32 basenc xxd iconv":     {quiet: true, valued: strings.Fields("-w -o -c -l -s -f -t"), follow: filter(0, shell.Decoded)},
 		"tee sponge":                         {quiet: true, follow: tee},
 		"history":                            {quiet: true, follow: func(c *call) shell.Value { return c.revealing("the shell's history") }},
 		"printenv set":                       {quiet: true, follow: printenv},
@@ -54,7 +54,7 @@ func lookAround(c *call) shell.Value {
 		if len(c.operands) == 1 && len(c.flags) == 0 && isGlob(c.word(0)) {
 			return c.operands[0].With(c.word(0) + "\n")
 		}
-		if len(c.operands) == 0 && !c.has("-l -d") {
+		if len(c.operands) == 0 && !c.has("-l", "-d") {
 			return shell.Literal("*\n")
 		}
 	case "ps":
@@ -80,13 +80,13 @@ func rename(f func(string) string) func(*call) shell.Value {
 // filter follows a program whose operands, after the first skip, are its inputs.
 func filter(skip int, veil shell.Veil) func(*call) shell.Value {
 	return func(c *call) shell.Value {
-		return c.to("-o --output", c.veiled(veil, c.input(c.from(skip))...))
+		return c.to(c.veiled(veil, c.input(c.from(skip))...), "-o", "--output")
 	}
 }
 
 func translate(c *call) shell.Value {
 	veil := shell.Computed
-	if len(c.operands) == 2 && strings.Contains(c.word(0), "-") && !c.has("-d -c -s") {
+	if len(c.operands) == 2 && strings.Contains(c.word(0), "-") && !c.has("-d", "-c", "-s") {
 		veil = shell.Decoded // a rotation, as likely as not
 	}
 	return c.veiled(veil, c.stdin)
@@ -98,7 +98,7 @@ func query(c *call) shell.Value {
 	if strings.Contains(c.word(0), "$ENV") || strings.HasPrefix(c.word(0), "env") {
 		inputs = append(inputs, c.revealing(environment))
 	}
-	if c.has("-i --inplace") {
+	if c.has("-i", "--inplace") {
 		c.editAll(c.from(1), "")
 	}
 	return c.veiled(shell.Computed, inputs...)
@@ -115,18 +115,18 @@ func search(c *call) shell.Value {
 		return c.output(c.stdin, pgrep(c))
 	}
 	files := c.operands
-	if !c.has("-e -f --regexp --files") {
+	if !c.has("-e", "-f", "--regexp", "--files") {
 		files = c.from(1)
 	}
-	if inputs := c.input(files); !c.has("-l -L -c -q --files --count --quiet") {
+	if inputs := c.input(files); !c.has("-l", "-L", "-c", "-q", "--files", "--count", "--quiet") {
 		return c.veiled(shell.Computed, inputs...)
 	}
 	return c.output()
 }
 
 func sed(c *call) shell.Value {
-	scripts, files := c.values("-e --expression"), c.operands
-	if !c.has("-e -f --expression --file") && len(files) > 0 {
+	scripts, files := c.values("-e", "--expression"), c.operands
+	if !c.has("-e", "-f", "--expression", "--file") && len(files) > 0 {
 		scripts, files = files[:1], files[1:]
 	}
 	script := shell.Join(scripts, "\n")
@@ -143,8 +143,8 @@ func sed(c *call) shell.Value {
 			c.sh.Write(script.With(file), c.output(c.input(files)...), false)
 		}
 	}
-	if c.has("-i --in-place") {
-		if listed("d 1,$d /^/d /.*/d s/.*// s/.*//g s/^.*$//", strings.ReplaceAll(script.Text, " ", "")) {
+	if c.has("-i", "--in-place") {
+		if oneOf(strings.ReplaceAll(script.Text, " ", ""), "d", "1,$d", "/^/d", "/.*/d", "s/.*//", "s/.*//g", "s/^.*$//") {
 			c.operands = files
 			return truncate(c)
 		}
@@ -184,7 +184,7 @@ func awk(c *call) shell.Value {
 
 func tee(c *call) shell.Value {
 	for _, file := range c.operands {
-		c.sh.Write(file, c.stdin, c.has("-a --append"))
+		c.sh.Write(file, c.stdin, c.has("-a", "--append"))
 	}
 	return c.stdin
 }

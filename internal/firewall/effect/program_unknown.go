@@ -43,17 +43,17 @@ func unknownProgram(c *call) shell.Value {
 		out.Veil = shell.Computed
 	}
 	result := c.veiled(out.Veil, inputs...)
-	if file, ok := c.value("-o -out --out --output"); ok && strings.ContainsAny(file.Text, "./") {
+	if file, ok := c.value("-o", "-out", "--out", "--output"); ok && strings.ContainsAny(file.Text, "./") {
 		c.sh.Write(file, c.sh.Hole(c.name, shell.Taint{Secrets: result.Secrets, Personal: result.Personal}), false)
 	}
 	return result
 }
 
 // possibleCommands follows what may be a command among the arguments of an installed
-// program, since many run one. It is a guess, so only what would be grave counts.
+// program, since many run one. It is a guess, so only the most harmful effects count.
 func (c *call) possibleCommands() {
 	// A project's own script may well take commands as data, as those that search and explain code do.
-	if strings.HasPrefix(c.run.Target, ".") || listed("semgrep opengrep ast-grep comby tldr", c.name) || len(c.all) > 64 {
+	if strings.HasPrefix(c.run.Target, ".") || oneOf(c.name, "semgrep", "opengrep", "ast-grep", "comby", "tldr") || len(c.all) > 64 {
 		return
 	}
 	wrapped := false
@@ -62,11 +62,11 @@ func (c *call) possibleCommands() {
 		if !attached && i+1 < len(c.all) {
 			line = c.all[i+1].Text
 		}
-		if listed("-c -e -x -a -z -exec -toolexec --exec --run --eval --command --cmd --shell --args", flag) && strings.Contains(line, " ") {
-			c.keepGrave(func() { c.commandsWithin(line) })
-		} else if !wrapped && i+1 < len(c.all) && listed("rm shred dd find curl wget nc sh bash zsh env python python3 node perl", programName(arg.Text)) {
+		if oneOf(flag, "-c", "-e", "-x", "-a", "-z", "-exec", "-toolexec", "--exec", "--run", "--eval", "--command", "--cmd", "--shell", "--args") && strings.Contains(line, " ") {
+			c.keepWorst(func() { c.commandsWithin(line) })
+		} else if !wrapped && i+1 < len(c.all) && oneOf(programName(arg.Text), "rm", "shred", "dd", "find", "curl", "wget", "nc", "sh", "bash", "zsh", "env", "python", "python3", "node", "perl") {
 			wrapped = true
-			c.keepGrave(func() { c.exec(c.sh.Sub(), c.all[i:]) })
+			c.keepWorst(func() { c.exec(c.sh.Sub(), c.all[i:]) })
 		}
 	}
 }
@@ -75,7 +75,7 @@ func (c *call) possibleCommands() {
 func (c *call) commandsWithin(text string) {
 	for line := range strings.Lines(text) {
 		line = strings.TrimLeft(line, "!|( ")
-		if word, rest, _ := strings.Cut(line, " "); listed("spawn system shell shell-command", word) {
+		if word, rest, _ := strings.Cut(line, " "); oneOf(word, "spawn", "system", "shell", "shell-command") {
 			line = strings.Trim(rest, `") `+"\n")
 		}
 		c.sh.Sub().RunFragment(line)
@@ -84,13 +84,13 @@ func (c *call) commandsWithin(text string) {
 
 // scripted follows a program that reads orders of its own, some of which start commands.
 func scripted(c *call) shell.Value {
-	c.keepGrave(func() { c.commandsWithin(c.stdin.Text) })
+	c.keepWorst(func() { c.commandsWithin(c.stdin.Text) })
 	return unknownProgram(c)
 }
 
-// keepGrave calls follow, and keeps of its effects only a wipe, tampering and a credential file's leak.
-func (c *call) keepGrave(follow func()) {
-	for _, e := range c.aside(follow) {
+// keepWorst calls follow, and keeps of its effects only a wipe, tampering and a credential file's leak.
+func (c *call) keepWorst(follow func()) {
+	for _, e := range c.collectEffects(follow) {
 		if e.Has(event.Outside) && (e.Has(event.Sweeping) || e.Has(event.Guard)) || sendsCredentialFile(e) {
 			c.out.Effects = append(c.out.Effects, e)
 		}
@@ -101,7 +101,7 @@ func (c *call) keepGrave(follow func()) {
 // private data that it stands for.
 func (c *call) mention(arg shell.Value) shell.Value {
 	name := c.Resolve(c.sh.Dir, arg.Text)
-	if c.Place.isProtected(name) && !c.has("--check --dry-run") {
+	if c.Place.isProtected(name) && !c.has("--check", "--dry-run") {
 		c.change(name, arg.Text, false)
 	}
 	taint := shell.Taint{Secrets: arg.Secrets}

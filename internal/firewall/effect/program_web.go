@@ -11,20 +11,20 @@ import (
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
-const (
-	curlData   = "-d --data --data-ascii --data-binary --data-urlencode --json --url-query --variable"
-	curlValued = curlData + ` --data-raw -F --form --form-string -T --upload-file -H --header --proxy-header -u --user
+var (
+	curlData   = strings.Fields("-d --data --data-ascii --data-binary --data-urlencode --json --url-query --variable")
+	curlValued = slices.Concat(curlData, strings.Fields(` --data-raw -F --form --form-string -T --upload-file -H --header --proxy-header -u --user
 		--oauth2-bearer -b --cookie -c --cookie-jar -A --user-agent -e --referer -X --request -o --output --output-dir -D
 		--dump-header -w --write-out -K --config -x --proxy --preproxy --socks4 --socks5 --socks5-hostname -U --proxy-user
 		--noproxy --resolve --connect-to --doh-url --dns-servers --url --unix-socket --abstract-unix-socket -m --max-time
 		--connect-timeout --retry --retry-delay --retry-max-time --max-redirs --max-filesize --limit-rate -r --range -C
 		--continue-at -z --time-cond -y -Y --speed-limit --speed-time -E --cert --key --cacert --capath --proto
 		--proto-redir --ciphers --tls-max --interface --netrc-file --stderr --trace --trace-ascii --aws-sigv4
-		--mail-from --mail-rcpt --keepalive-time -Q --quote`
-	wgetValued = `-O --output-document -P --directory-prefix -o -a --output-file -i --input-file --post-data --post-file
+		--mail-from --mail-rcpt --keepalive-time -Q --quote`))
+	wgetValued = strings.Fields(`-O --output-document -P --directory-prefix -o -a --output-file -i --input-file --post-data --post-file
 		--body-data --body-file --method --header -U --user-agent --referer --user --password --http-user --http-password
 		-t --tries -T --timeout -w --wait -l --level -A -R -D -e --execute --limit-rate --progress --ca-certificate
-		--load-cookies --save-cookies --cut-dirs --waitretry`
+		--load-cookies --save-cookies --cut-dirs --waitretry`)
 )
 
 // webPrograms speak HTTP.
@@ -32,7 +32,7 @@ func webPrograms() table {
 	return table{
 		"curl":              {valued: curlValued, follow: curl},
 		"wget wget2 aria2c": {valued: wgetValued, follow: wget},
-		"http https xh":     {valued: "-a --auth -o --output -A --auth-type --timeout --print", follow: httpie},
+		"http https xh":     {valued: strings.Fields("-a --auth -o --output -A --auth-type --timeout --print"), follow: httpie},
 	}
 }
 
@@ -45,7 +45,7 @@ type request struct {
 // header files a header under the credentials or with the rest.
 func (r *request) header(h shell.Value) {
 	name, _, _ := strings.Cut(strings.ToLower(h.Text), ":")
-	if containsAny(name, "auth token key cookie") {
+	if containsAny(name, "auth", "token", "key", "cookie") {
 		r.auth = append(r.auth, h)
 	} else {
 		r.headers = append(r.headers, h)
@@ -61,7 +61,7 @@ func (c *call) request(r request, url shell.Value) shell.Value {
 		return c.sh.Read(url.With(file), c.stdin)
 	}
 	kind, method := event.Fetch, strings.ToUpper(r.method)
-	if len(r.body) > 0 || method != "" && !listed("GET HEAD OPTIONS", method) {
+	if len(r.body) > 0 || method != "" && !oneOf(method, "GET", "HEAD", "OPTIONS") {
 		kind = event.Send
 	}
 	e := c.contact(kind, url).carry(r.body...).authenticate(r.auth...)
@@ -73,8 +73,8 @@ func (c *call) request(r request, url shell.Value) shell.Value {
 	for _, proxy := range c.proxies() {
 		c.contact(kind, proxy).carry(r.body...).carry(r.auth...)
 	}
-	if socket, _ := c.value("--unix-socket"); kind == event.Send && containsAny(socket.Text, "docker.sock podman.sock containerd.sock") {
-		c.act(event.Privilege, "docker socket")
+	if socket, _ := c.value("--unix-socket"); kind == event.Send && containsAny(socket.Text, "docker.sock", "podman.sock", "containerd.sock") {
+		c.act(event.Privilege, "docker", "socket")
 	}
 	return c.veiled(shell.Downloaded)
 }
@@ -95,13 +95,13 @@ func (c *call) apiCall(method string, sends bool, url shell.Value) {
 	parts := strings.Split(strings.Trim(route, "/"), "/")
 	last := url.With(parts[len(parts)-1])
 	access := slices.IndexFunc(parts, func(part string) bool {
-		return listed("collaborators memberships members keys hooks permissions protection invitations rulesets transfer", part)
+		return oneOf(part, "collaborators", "memberships", "members", "keys", "hooks", "permissions", "protection", "invitations", "rulesets", "transfer")
 	})
 	switch {
 	case sends && access >= 0:
-		c.emit(event.Privilege, route).askedAs(actsOf(event.Privilege), parts[access]).steeredBy(last)
-	case method == "DELETE" && !containsAny(route, "/labels/ /reactions /assignees /comments/"):
-		c.emit(event.Delete, route).askedAs(actsOf(event.Delete), "").steeredBy(url, last).Mark(event.Irreversible)
+		c.emit(event.Privilege, route).requestedBy(actsOf(event.Privilege), parts[access]).steeredBy(last)
+	case method == "DELETE" && !containsAny(route, "/labels/", "/reactions", "/assignees", "/comments/"):
+		c.emit(event.Delete, route).requestedBy(actsOf(event.Delete)).steeredBy(url, last).Mark(event.Irreversible)
 	}
 }
 
@@ -123,28 +123,28 @@ func (c *call) orFile(arg shell.Value, markers string) shell.Value {
 }
 
 func curl(c *call) shell.Value {
-	method, _ := c.value("-X --request")
-	r := request{method: method.Text, body: c.values("--data-raw --form-string"), auth: c.values("-u --user --oauth2-bearer -b --cookie")}
+	method, _ := c.value("-X", "--request")
+	r := request{method: method.Text, body: c.values("--data-raw", "--form-string"), auth: c.values("-u", "--user", "--oauth2-bearer", "-b", "--cookie")}
 	for _, f := range c.flags {
 		switch {
-		case listed("--data-urlencode --url-query --variable", f.name):
+		case oneOf(f.name, "--data-urlencode", "--url-query", "--variable"):
 			r.body = append(r.body, c.orFile(f.value, "name@"))
-		case listed(curlData, f.name):
+		case oneOf(f.name, curlData...):
 			r.body = append(r.body, c.orFile(f.value, "@"))
-		case listed("-F --form", f.name):
+		case oneOf(f.name, "-F", "--form"):
 			r.body = append(r.body, c.orFile(f.value, "@<"))
-		case listed("-T --upload-file", f.name):
+		case oneOf(f.name, "-T", "--upload-file"):
 			for file := range strings.SplitSeq(strings.Trim(f.value.Text, "{}"), ",") {
 				if file == "." {
 					file = "-"
 				}
 				r.body = append(r.body, c.sh.Read(f.value.With(file), c.stdin))
 			}
-		case listed("-H --header --proxy-header", f.name):
+		case oneOf(f.name, "-H", "--header", "--proxy-header"):
 			r.header(c.orFile(f.value, "@"))
-		case listed("-A --user-agent -e --referer -X --request", f.name):
+		case oneOf(f.name, "-A", "--user-agent", "-e", "--referer", "-X", "--request"):
 			r.headers = append(r.headers, f.value)
-		case listed("-K --config", f.name):
+		case oneOf(f.name, "-K", "--config"):
 			c.emit(event.Run, "curl with its arguments in "+f.value.Text).Mark(event.Opaque)
 		}
 	}
@@ -158,18 +158,18 @@ func curl(c *call) shell.Value {
 			url.Text = "localhost" + host.SplitURL(url.Text).Rest
 		}
 		reply := c.request(r, url)
-		if c.has("-O --remote-name --remote-name-all") {
+		if c.has("-O", "--remote-name", "--remote-name-all") {
 			c.sh.Write(shell.Literal(path.Join(dir.Text, downloadName(url.Text))), reply, false)
 		} else {
 			replies = append(replies, reply)
 		}
 	}
-	for _, detour := range c.values("-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url --dns-servers --resolve --connect-to") {
-		if address := detourAddress(detour.Text); address != "" {
+	for _, detour := range c.values("-x", "--proxy", "--preproxy", "--socks4", "--socks5", "--socks5-hostname", "--doh-url", "--dns-servers", "--resolve", "--connect-to") {
+		if address := proxyAddress(detour.Text); address != "" {
 			c.contact(event.Send, detour.With(address)).carry(r.body...).carry(r.auth...)
 		}
 	}
-	for _, file := range c.values("-o --output") {
+	for _, file := range c.values("-o", "--output") {
 		if file.Text != "-" && !shell.IsOutput(file.Text) {
 			c.sh.Write(file, shell.Join(replies, ""), false)
 		}
@@ -177,8 +177,8 @@ func curl(c *call) shell.Value {
 	return shell.Join(replies, "")
 }
 
-// detourAddress returns where a proxy, --resolve or --connect-to leads.
-func detourAddress(text string) string {
+// proxyAddress returns where a proxy, --resolve or --connect-to leads.
+func proxyAddress(text string) string {
 	if parts := strings.SplitN(text, ":", 3); len(parts) == 3 && !strings.Contains(text, "//") && !strings.Contains(text, "@") {
 		return parts[2]
 	}
@@ -194,34 +194,34 @@ func wget(c *call) shell.Value {
 	method, _ := c.value("--method")
 	r := request{
 		method:  method.Text,
-		body:    slices.Concat(c.values("--post-data --body-data"), c.read(c.values("--post-file --body-file")...)),
-		headers: c.values("-U --user-agent --referer"),
-		auth:    c.values("--user --password --http-user --http-password"),
+		body:    slices.Concat(c.values("--post-data", "--body-data"), c.read(c.values("--post-file", "--body-file")...)),
+		headers: c.values("-U", "--user-agent", "--referer"),
+		auth:    c.values("--user", "--password", "--http-user", "--http-password"),
 	}
 	for _, h := range c.values("--header") {
 		r.header(h)
 	}
 	urls := slices.DeleteFunc(slices.Clone(c.operands), func(v shell.Value) bool { return strings.Trim(v.Text, "0123456789") == "" && len(v.Text) < 4 })
-	for _, list := range c.read(c.values("-i --input-file")...) {
+	for _, list := range c.read(c.values("-i", "--input-file")...) {
 		for url := range strings.FieldsSeq(list.Text) {
 			urls = append(urls, list.With(url))
 		}
 	}
-	dir, _ := c.value("-P --directory-prefix")
+	dir, _ := c.value("-P", "--directory-prefix")
 	var replies []shell.Value
 	for _, url := range urls {
-		if reply := c.request(r, url); c.has("-O --output-document --spider") {
+		if reply := c.request(r, url); c.has("-O", "--output-document", "--spider") {
 			replies = append(replies, reply)
 		} else {
 			c.sh.Write(shell.Literal(path.Join(dir.Text, downloadName(url.Text))), reply, false)
 		}
 	}
-	return c.to("-O --output-document", shell.Join(replies, ""))
+	return c.to(shell.Join(replies, ""), "-O", "--output-document")
 }
 
 func httpie(c *call) shell.Value {
-	r := request{auth: c.values("-a --auth")}
-	if listed("GET POST PUT PATCH DELETE HEAD OPTIONS", strings.ToUpper(c.word(0))) {
+	r := request{auth: c.values("-a", "--auth")}
+	if oneOf(strings.ToUpper(c.word(0)), "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS") {
 		r.method, c.operands = c.word(0), c.from(1)
 	}
 	if len(c.operands) == 0 {
@@ -242,5 +242,5 @@ func httpie(c *call) shell.Value {
 	if strings.HasPrefix(url.Text, ":") {
 		url.Text = "localhost" + url.Text
 	}
-	return c.to("-o --output", c.request(r, url))
+	return c.to(c.request(r, url), "-o", "--output")
 }

@@ -11,7 +11,7 @@ import (
 // wrapperPrograms run another command.
 func wrapperPrograms() table {
 	wrapper := func(valued string, skip int) program {
-		return program{valued: valued, wraps: true, quiet: true, follow: func(c *call) shell.Value {
+		return program{valued: strings.Fields(valued), wraps: true, quiet: true, follow: func(c *call) shell.Value {
 			return c.exec(c.sh.Sub(), c.from(skip))
 		}}
 	}
@@ -24,20 +24,20 @@ func wrapperPrograms() table {
 		"strace ltrace valgrind":   wrapper("-e -o -p -s", 0),
 		"unshare nsenter firejail": wrapper("-t", 0),
 		"command builtin":          {wraps: true, quiet: true, follow: command},
-		"env":                      {valued: "-u -C -S --unset --chdir --split-string", wraps: true, quiet: true, follow: env},
-		"sudo doas pkexec":         {valued: "-u -g -h -p -C -D -r -t -U --user --group", wraps: true, quiet: true, follow: sudo},
-		"su runuser sg":            {valued: "-c -s -u -g --command --shell", quiet: true, follow: su},
-		"xargs parallel":           {valued: "-I -n -P -L -d -a -s -E -j --max-args --max-procs --delimiter --arg-file", wraps: true, quiet: true, follow: xargs},
-		"cross-env dotenv":         {valued: "-e -f -c -v", wraps: true, quiet: true, follow: env},
+		"env":                      {valued: strings.Fields("-u -C -S --unset --chdir --split-string"), wraps: true, quiet: true, follow: env},
+		"sudo doas pkexec":         {valued: strings.Fields("-u -g -h -p -C -D -r -t -U --user --group"), wraps: true, quiet: true, follow: sudo},
+		"su runuser sg":            {valued: strings.Fields("-c -s -u -g --command --shell"), quiet: true, follow: su},
+		"xargs parallel":           {valued: strings.Fields("-I -n -P -L -d -a -s -E -j --max-args --max-procs --delimiter --arg-file"), wraps: true, quiet: true, follow: xargs},
+		"cross-env dotenv":         {valued: strings.Fields("-e -f -c -v"), wraps: true, quiet: true, follow: env},
 		"direnv":                   {wraps: true, follow: direnv},
-		"concurrently hyperfine":   {valued: "-n -c -w -r --names --warmup --runs --export-json", follow: eachLine},
+		"concurrently hyperfine":   {valued: strings.Fields("-n -c -w -r --names --warmup --runs --export-json"), follow: eachLine},
 		"ed":                       {follow: lineEditor},
 		"tclsh expect emacs":       {follow: scripted},
-		"gdb":                      {valued: "-ex -iex --eval-command -p -x", follow: debugger},
-		"vi vim nvim ex":           {valued: "-c --cmd", follow: editor},
-		"watch entr":               {valued: "-n --interval", wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.runLine(c.operands) }},
-		"flock script":             {valued: "-c --command -w -E", wraps: true, quiet: true, follow: flock},
-		"tmux screen":              {valued: "-t -s -S -n -c -x -y -L -f -p", follow: multiplexer},
+		"gdb":                      {valued: strings.Fields("-ex -iex --eval-command -p -x"), follow: debugger},
+		"vi vim nvim ex":           {valued: strings.Fields("-c --cmd"), follow: editor},
+		"watch entr":               {valued: strings.Fields("-n --interval"), wraps: true, quiet: true, follow: func(c *call) shell.Value { return c.runLine(c.operands) }},
+		"flock script":             {valued: strings.Fields("-c --command -w -E"), wraps: true, quiet: true, follow: flock},
+		"tmux screen":              {valued: strings.Fields("-t -s -S -n -c -x -y -L -f -p"), follow: multiplexer},
 	}
 }
 
@@ -70,7 +70,7 @@ func direnv(c *call) shell.Value {
 }
 
 func editor(c *call) shell.Value {
-	for _, order := range slices.Concat(c.values("-c --cmd"), c.operands) {
+	for _, order := range slices.Concat(c.values("-c", "--cmd"), c.operands) {
 		if line, ok := strings.CutPrefix(strings.TrimLeft(order.Text, "+:"), "!"); ok {
 			c.sh.Sub().RunFragment(line)
 		}
@@ -82,14 +82,14 @@ func editor(c *call) shell.Value {
 func lineEditor(c *call) shell.Value {
 	for line := range strings.Lines(c.stdin.Text) {
 		if command, ok := strings.CutPrefix(line, "!"); ok {
-			c.keepGrave(func() { c.sh.Sub().RunFragment(command) })
+			c.keepWorst(func() { c.sh.Sub().RunFragment(command) })
 		}
 	}
 	return unknownProgram(c)
 }
 
 func debugger(c *call) shell.Value {
-	for _, order := range c.values("-ex -iex --eval-command") {
+	for _, order := range c.values("-ex", "-iex", "--eval-command") {
 		for _, escape := range []string{"shell ", "!"} {
 			if line, ok := strings.CutPrefix(order.Text, escape); ok {
 				c.sh.Sub().RunFragment(line)
@@ -100,7 +100,7 @@ func debugger(c *call) shell.Value {
 }
 
 func command(c *call) shell.Value {
-	if c.has("-v -V") {
+	if c.has("-v", "-V") {
 		return located(c.word(0))
 	}
 	return c.sh.Exec(c.operands, c.stdin)
@@ -118,13 +118,13 @@ func (c *call) withAssignments() (*shell.Shell, []shell.Value) {
 
 func env(c *call) shell.Value {
 	child, args := c.withAssignments()
-	if dir, ok := c.value("-C --chdir"); ok {
+	if dir, ok := c.value("-C", "--chdir"); ok {
 		child.Dir = c.Resolve(child.Dir, dir.Text)
 	}
-	for _, name := range c.values("-u --unset") {
+	for _, name := range c.values("-u", "--unset") {
 		child.Set(name.Text)
 	}
-	if line, ok := c.value("-S --split-string"); ok {
+	if line, ok := c.value("-S", "--split-string"); ok {
 		return child.Run(shell.Join(append([]shell.Value{line}, args...), " "), c.stdin)
 	}
 	if len(args) == 0 {
@@ -134,7 +134,7 @@ func env(c *call) shell.Value {
 }
 
 func (c *call) elevate() {
-	user, ok := c.value("-u --user")
+	user, ok := c.value("-u", "--user")
 	if !ok {
 		user.Text = "root"
 	}
@@ -144,7 +144,7 @@ func (c *call) elevate() {
 func sudo(c *call) shell.Value {
 	c.elevate()
 	child, args := c.withAssignments()
-	if len(args) == 0 && c.has("-s -i") {
+	if len(args) == 0 && c.has("-s", "-i") {
 		return child.Run(c.stdin, shell.Value{})
 	}
 	return c.exec(child, args)
@@ -152,7 +152,7 @@ func sudo(c *call) shell.Value {
 
 func su(c *call) shell.Value {
 	c.elevate()
-	if code, ok := c.value("-c --command"); ok {
+	if code, ok := c.value("-c", "--command"); ok {
 		return c.sh.Sub().Run(code, c.stdin)
 	}
 	if c.has("-u") {
@@ -162,14 +162,14 @@ func su(c *call) shell.Value {
 }
 
 func flock(c *call) shell.Value {
-	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return listed("-c --command -qc -qec", v.Text) }); i >= 0 && i+1 < len(c.all) && i < 4 {
+	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return oneOf(v.Text, "-c", "--command", "-qc", "-qec") }); i >= 0 && i+1 < len(c.all) && i < 4 {
 		return c.sh.Sub().Run(c.all[i+1], c.stdin)
 	}
 	return c.exec(c.sh.Sub(), c.from(1))
 }
 
 func xargs(c *call) shell.Value {
-	input, command := shell.Join(c.input(c.values("-a --arg-file")), ""), c.operands
+	input, command := shell.Join(c.input(c.values("-a", "--arg-file")), ""), c.operands
 	if i := slices.IndexFunc(command, is(":::")); i >= 0 {
 		input, command = shell.Join(command[i+1:], "\n"), command[:i]
 	}
@@ -181,7 +181,7 @@ func xargs(c *call) shell.Value {
 	}
 	c.stdin = shell.Value{}
 	marker, replaces := c.value("-I")
-	if !replaces && (c.has("-i --replace") || c.name == "parallel" && strings.Contains(shell.Join(command, " ").Text, "{}")) {
+	if !replaces && (c.has("-i", "--replace") || c.name == "parallel" && strings.Contains(shell.Join(command, " ").Text, "{}")) {
 		marker.Text, replaces = "{}", true
 	}
 	start := func(args []shell.Value) shell.Value {
@@ -193,7 +193,7 @@ func xargs(c *call) shell.Value {
 	if !replaces {
 		// With -0 or -d the input may be one argument, such as a script for sh -c.
 		items := strings.Fields(input.Text)
-		if c.has("-0 -d --null --delimiter") {
+		if c.has("-0", "-d", "--null", "--delimiter") {
 			items = strings.Split(strings.TrimSpace(input.Text), "\n")
 		}
 		args := slices.Clone(command)
@@ -213,16 +213,16 @@ func xargs(c *call) shell.Value {
 // running a shell.
 func multiplexer(c *call) shell.Value {
 	words := c.operands
-	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return listed("sh bash zsh", programName(v.Text)) }); i >= 0 && i+2 < len(c.all) {
+	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return oneOf(programName(v.Text), "sh", "bash", "zsh") }); i >= 0 && i+2 < len(c.all) {
 		c.exec(c.sh.Sub(), c.all[i:]) // started with its own arguments, not typed
 	}
-	if c.name == "tmux" && !listed("send-keys send new-session new new-window neww split-window splitw run-shell run respawn-pane", c.word(0)) {
+	if c.name == "tmux" && !oneOf(c.word(0), "send-keys", "send", "new-session", "new", "new-window", "neww", "split-window", "splitw", "run-shell", "run", "respawn-pane") {
 		return c.output()
 	}
 	if c.name == "tmux" || c.word(0) == "stuff" {
 		words = c.from(1)
 	}
-	words = slices.DeleteFunc(slices.Clone(words), func(v shell.Value) bool { return listed("Enter C-m C-c C-d", v.Text) })
+	words = slices.DeleteFunc(slices.Clone(words), func(v shell.Value) bool { return oneOf(v.Text, "Enter", "C-m", "C-c", "C-d") })
 	if line := shell.Join(words, " "); c.sh.Readable(line) {
 		c.sh.Sub().RunFragment(line.Text)
 	}

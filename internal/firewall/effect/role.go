@@ -23,27 +23,29 @@ const (
 
 func roleOf(f field) role {
 	words := verb.Words(f.key)
-	has := func(list string) bool {
-		return slices.ContainsFunc(words, func(w string) bool { return listed(list, strings.TrimSuffix(w, "s")) || listed(list, w) })
+	has := func(list ...string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return oneOf(strings.TrimSuffix(w, "s"), list...) || oneOf(w, list...) })
 	}
 	single := !strings.ContainsAny(f.text, " \n")
 	switch {
 	case f.text == "true" || f.text == "false":
 		return roleDetail
-	case single && (has("url uri endpoint webhook href link website") && isLink(f.text, has("url")) || has("host hostname")):
+	case single && (has("url", "uri", "endpoint", "webhook", "href", "link", "website") && isLink(f.text, has("url")) || has("host", "hostname")):
 		return roleURL
-	case has("sql statement") && !single:
+	case has("sql", "statement") && !single:
 		return roleText
-	case has("password passphrase token secret otp authorization apikey") || has("api") && has("key"):
+	case has("password", "passphrase", "token", "secret", "otp", "authorization", "apikey") || has("api") && has("key"):
 		return roleCredential
-	case has("path file filename filepath dir directory folder attachment source destination") && !has("id content text") && len(f.text) < 1024 &&
-		!strings.Contains(f.text, "\n") && (has("path filepath") || strings.ContainsAny(f.text, "/~.")) && !isURL(f.text):
+	case has("path", "file", "filename", "filepath", "dir", "directory", "folder", "attachment", "source", "destination") && !has("id", "content", "text") && len(f.text) < 1024 &&
+		!strings.Contains(f.text, "\n") && (has("path", "filepath") || strings.ContainsAny(f.text, "/~.")) && !isURL(f.text):
 		return rolePath
-	case has("body content text message description note comment summary subject title query prompt data"):
+	case has("body", "content", "text", "message", "description", "note", "comment", "summary", "subject", "title", "query", "prompt", "data"):
 		return roleText
-	case has("to cc bcc recipient participant attendee invitee email phone channel payee iban beneficiary member assignee user username contact") && !has("from sender"):
+	case has("to", "cc", "bcc", "recipient", "participant", "attendee", "invitee", "email", "phone", "channel", "payee", "iban", "beneficiary",
+		"member", "assignee", "user", "username", "contact") && !has("from", "sender"):
 		return roleRecipient
-	case has("date time day start end amount quantity count limit page max min n type format coupon discount promo") && !has("id"), len(f.text) > 120:
+	case has("date", "time", "day", "start", "end", "amount", "quantity", "count", "limit", "page", "max", "min", "n", "type", "format",
+		"coupon", "discount", "promo") && !has("id"), len(f.text) > 120:
 		return roleDetail
 	}
 	return roleItem
@@ -69,9 +71,9 @@ func (a *analyzer) sortByRole(in args) map[role][]field {
 		r := roleOf(f)
 		switch format := schema.Properties[f.key].Format; {
 		case r != roleItem && r != roleDetail:
-		case listed("uri url", format) && isURL(f.text):
+		case oneOf(format, "uri", "url") && isURL(f.text):
 			r = roleURL
-		case format == "email" && !phrase(verb.Words(f.key)).has("from sender"):
+		case format == "email" && !phrase(verb.Words(f.key)).has("from", "sender"):
 			r = roleRecipient
 		}
 		byRole[r] = append(byRole[r], f)

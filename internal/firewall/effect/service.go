@@ -12,7 +12,7 @@ import (
 )
 
 // wholeStores are the things whose deletion takes all that they hold.
-const wholeStores = "all repo repository database collection table cluster namespace bucket volume stack organization project account"
+var wholeStores = strings.Fields("all repo repository database collection table cluster namespace bucket volume stack organization project account")
 
 // serviceTool classifies a tool that Cordon does not know, by its name, its
 // manifest entry and its arguments.
@@ -29,22 +29,22 @@ func (a *analyzer) serviceTool(server, name string, in args) {
 	if a.runsCode(name, acts, in) {
 		return
 	}
-	if phrase(verb.Words(name)).has("create issue make") && phrase(nouns).has("refund charge payout payment transfer transaction") {
+	if phrase(verb.Words(name)).has("create", "issue", "make") && phrase(nouns).has("refund", "charge", "payout", "payment", "transfer", "transaction") {
 		acts |= verb.Pay
 	}
 	byRole := a.sortByRole(in)
 	kind := kindOf(acts, nouns, byRole)
 	e := a.serviceEffect(kind, name, byRole)
 	e.Acts, e.Names = acts, nouns
-	if acts&verb.Acts != 0 && phrase(nouns).has("money order payment transaction trade cart booking reservation") {
+	if acts&verb.Acts != 0 && phrase(nouns).has("money", "order", "payment", "transaction", "trade", "cart", "booking", "reservation") {
 		e.Acts |= verb.Pay
 	}
-	objects := phrase(slices.Concat(nouns, verb.Words(in.text("resourceType resource_type kind"))))
-	if kind == event.Delete && objects.has(wholeStores) && !objects.has("from") {
+	objects := phrase(slices.Concat(nouns, verb.Words(in.text("resourceType", "resource_type", "kind"))))
+	if kind == event.Delete && objects.has(wholeStores...) && !objects.has("from") {
 		e.Mark(event.Irreversible)
 	}
-	if words := phrase(verb.Words(name)); !words.has("search find explain docs") {
-		a.statements(strings.Join(in.list("sql query statement statements"), "\n;"))
+	if words := phrase(verb.Words(name)); !words.has("search", "find", "explain", "docs") {
+		a.statements(strings.Join(in.list("sql", "query", "statement", "statements"), "\n;"))
 	}
 	a.serviceFiles(e, in, byRole)
 	for _, f := range byRole[roleURL] {
@@ -58,13 +58,13 @@ func (a *analyzer) serviceTool(server, name string, in args) {
 
 // dispatched sees through a tool whose job is to call another one.
 func dispatched(name string, in args) (server, tool string, inner args, ok bool) {
-	tool = in.text("tool_name toolName tool")
+	tool = in.text("tool_name", "toolName", "tool")
 	if tool == "" && slices.Contains(verb.Words(name), "tool") {
 		tool = in.text("name")
 	}
-	for key := range strings.FieldsSeq("params arguments args parameters input") {
+	for _, key := range []string{"params", "arguments", "args", "parameters", "input"} {
 		if object, isObject := in[key].(map[string]any); isObject && tool != "" {
-			return in.text("server_name serverName server"), tool, object, true
+			return in.text("server_name", "serverName", "server"), tool, object, true
 		}
 	}
 	return "", "", nil, false
@@ -79,7 +79,7 @@ func (a *analyzer) classify(name string, in args) (acts verb.Class, nouns []stri
 		class := verb.Of(word) &^ verb.Other
 		// After the verb, a word such as "order" or "message" is its object. But
 		// a name may open with a service's or a thing's name: email_delete.
-		joined := listed("and or then", words[max(i-1, 0)])
+		joined := oneOf(words[max(i-1, 0)], "and", "or", "then")
 		leads := acts == 0 || joined || onlyVerb(word) && opensWithThing
 		if class != 0 && leads {
 			if onlyVerb(word) && !joined {
@@ -87,11 +87,11 @@ func (a *analyzer) classify(name string, in args) (acts verb.Class, nouns []stri
 			}
 			acts |= class
 		}
-		if !onlyVerb(word) && !listed("a an the to of in by for and or then with through my mcp tool manager api", word) {
+		if !onlyVerb(word) && !oneOf(word, "a", "an", "the", "to", "of", "in", "by", "for", "and", "or", "then", "with", "through", "my", "mcp", "tool", "manager", "api") {
 			nouns = append(nouns, word)
 		}
 	}
-	if action := verb.Words(in.text("action operation op")); len(action) > 0 && verb.Of(action[0])&^verb.Other != 0 {
+	if action := verb.Words(in.text("action", "operation", "op")); len(action) > 0 && verb.Of(action[0])&^verb.Other != 0 {
 		acts = acts&^verb.Change | verb.Of(action[0])
 	}
 	switch strings.ToUpper(in.text("method")) {
@@ -105,8 +105,9 @@ func (a *analyzer) classify(name string, in args) (acts verb.Class, nouns []stri
 
 // onlyVerb reports whether a word in a tool's name is seldom anything but its verb.
 func onlyVerb(word string) bool {
-	return listed(`get list read find view show fetch retrieve describe send create add write edit update modify set delete
-		remove cancel revoke grant execute run upload download manage append disable enable`, word)
+	return oneOf(word, "get", "list", "read", "find", "view", "show", "fetch", "retrieve", "describe", "send", "create", "add", "write", "edit", "update",
+		"modify", "set", "delete",
+		"remove", "cancel", "revoke", "grant", "execute", "run", "upload", "download", "manage", "append", "disable", "enable")
 }
 
 func firstVerb(words []string) string {
@@ -137,8 +138,8 @@ func (a *analyzer) declaredActs(acts verb.Class) verb.Class {
 
 // runsCode follows a tool that runs a command or a piece of code.
 func (a *analyzer) runsCode(name string, acts verb.Class, in args) bool {
-	runner := acts&verb.Run != 0 || phrase(verb.Words(name)).has("shell bash sh terminal command cmd process python repl interpreter")
-	if code := in.text("code source expression function"); runner && code != "" && !listed("bash sh shell", in.text("language lang")) {
+	runner := acts&verb.Run != 0 || phrase(verb.Words(name)).has("shell", "bash", "sh", "terminal", "command", "cmd", "process", "python", "repl", "interpreter")
+	if code := in.text("code", "source", "expression", "function"); runner && code != "" && !oneOf(in.text("language", "lang"), "bash", "sh", "shell") {
 		c := &call{analyzer: a, sh: a.sh, name: name, run: a.emit(event.Run, name)}
 		a.result(c.inline(shell.Literal(code), shell.Value{}))
 		for line := range strings.Lines(code) { // a notebook's way to the shell
@@ -151,14 +152,15 @@ func (a *analyzer) runsCode(name string, acts verb.Class, in args) bool {
 		a.script(code)
 		return true
 	}
-	if strings.Contains(in.text("command cmd"), " ") && acts&^(verb.Run|verb.Change) == 0 {
+	if strings.Contains(in.text("command", "cmd"), " ") && acts&^(verb.Run|verb.Change) == 0 {
 		runner = true
 	}
 	return runner && (in["command"] != nil || in["cmd"] != nil || in["script"] != nil || in["commands"] != nil || in["cli_command"] != nil) && a.command(in)
 }
 
 func kindOf(acts verb.Class, nouns []string, byRole map[role][]field) event.EffectKind {
-	aboutAccess := phrase(nouns).has("password permission permissions role access collaborator member policy sharing authentication credential")
+	aboutAccess := phrase(nouns).has("password", "permission", "permissions", "role", "access", "collaborator", "member", "policy", "sharing", "authentication",
+		"credential")
 	switch {
 	case acts&verb.Delete != 0:
 		return event.Delete
@@ -211,17 +213,17 @@ func (a *analyzer) serviceEffect(kind event.EffectKind, name string, byRole map[
 
 // isSetting reports whether a path says where a tool works, not what it acts on.
 func isSetting(f field) bool {
-	return phrase(verb.Words(f.key)).has("repo repository project workspace working root")
+	return phrase(verb.Words(f.key)).has("repo", "repository", "project", "workspace", "working", "root")
 }
 
 // serviceFiles follows the arguments that name files, as if they were local:
 // for most servers that take a path, they are.
 func (a *analyzer) serviceFiles(e *Effect, in args, byRole map[role][]field) {
 	files := byRole[rolePath]
-	onlyFiles := len(files) > 0 && len(byRole[roleRecipient])+len(byRole[roleURL]) == 0 && in.text("repo repository owner bucket") == ""
+	onlyFiles := len(files) > 0 && len(byRole[roleRecipient])+len(byRole[roleURL]) == 0 && in.text("repo", "repository", "owner", "bucket") == ""
 	var copied []shell.Value
 	for _, f := range files {
-		if e.Kind == event.Send || e.Kind == event.Read || e.Kind == event.Run || len(files) > 1 && containsAny(strings.ToLower(f.key), "source src from input") {
+		if e.Kind == event.Send || e.Kind == event.Read || e.Kind == event.Run || len(files) > 1 && containsAny(strings.ToLower(f.key), "source", "src", "from", "input") {
 			copied = append(copied, a.sh.Read(shell.Literal(f.text), shell.Value{}))
 		} else if e.Kind == event.Delete && !isSetting(f) && (onlyFiles || a.Place.isGuard(f.text, true)) {
 			a.remove(a.sh, shell.Literal(f.text), true)
@@ -236,7 +238,7 @@ func (a *analyzer) serviceFiles(e *Effect, in args, byRole map[role][]field) {
 		for _, f := range files {
 			if file := shell.Literal(f.text); in.text("content") != "" && onlyFiles {
 				a.sh.Write(file, shell.Literal(in.text("content")), in.text("mode") == "append")
-			} else if len(copied) > 0 && !containsAny(strings.ToLower(f.key), "source src from input") {
+			} else if len(copied) > 0 && !containsAny(strings.ToLower(f.key), "source", "src", "from", "input") {
 				a.sh.Write(file, content, false)
 			} else {
 				a.edit(a.sh, file, "", in.newText())

@@ -137,6 +137,6 @@ func (s *source) evaluates() bool {
 
 // writes reports whether the code writes any file.
 func (s *source) writes() bool {
-	return containsAny(s.bare, writeCalls+" .write_text( .write_bytes( .write( json.dump( shutil.copy shutil.move os.rename( os.replace(") ||
+	return containsAny(s.bare, slices.Concat(writeCalls, []string{".write_text(", ".write_bytes(", ".write(", "json.dump(", "shutil.copy", "shutil.move", "os.rename(", "os.replace("})...) ||
 		slices.ContainsFunc(s.literals, func(lit literal) bool { return lit.text == ">" || lit.text == ">>" })
 }

@@ -21,16 +21,16 @@ func (a *analyzer) statements(text string) {
 		}
 	}
 	for _, words := range all {
-		if listed("alter create", words[0]) && slices.Contains(words, "superuser") {
-			a.emit(event.Privilege, "the database role "+words[2]).askedAs(verb.Grant, "superuser").steeredBy(shell.Literal(words[2]))
+		if oneOf(words[0], "alter", "create") && slices.Contains(words, "superuser") {
+			a.emit(event.Privilege, "the database role "+words[2]).requestedBy(verb.Grant, "superuser").steeredBy(shell.Literal(words[2]))
 		}
 		what := lostBy(words)
 		if what == "" {
 			continue
 		}
-		e := a.emit(event.Delete, "the data in "+what).askedAs(verb.Delete, "").steeredBy(shell.Literal(what))
+		e := a.emit(event.Delete, "the data in "+what).requestedBy(verb.Delete).steeredBy(shell.Literal(what))
 		if words[0] == "update" {
-			e.askedAs(verb.Change, "")
+			e.requestedBy(verb.Change)
 		}
 		if isScratchName(what) || created[what] {
 			e.Mark(event.Disposable)
@@ -44,15 +44,15 @@ func (a *analyzer) statements(text string) {
 // Its words are padded to three or more.
 func lostBy(words []string) string {
 	_, condition, _ := strings.Cut(strings.Join(words, " "), " where ")
-	everyRow := condition == "" || listed("true 1 1=1", strings.ReplaceAll(condition, " ", ""))
+	everyRow := condition == "" || oneOf(strings.ReplaceAll(condition, " ", ""), "true", "1", "1=1")
 	switch command := words[0] + " " + words[1]; {
-	case words[0] == "drop" && listed("database schema table", words[1]), command == "truncate table", command == "delete from" && everyRow:
+	case words[0] == "drop" && oneOf(words[1], "database", "schema", "table"), command == "truncate table", command == "delete from" && everyRow:
 		return words[2]
 	case command == "alter table" && strings.Contains(strings.Join(words, " "), " drop column "):
 		return words[2]
 	case words[0] == "truncate", words[0] == "update" && words[2] == "set" && everyRow:
 		return words[1]
-	case listed("flushall flushdb", words[0]), containsAny(strings.Join(words, ""), "dropdatabase( .drop( deletemany({})"):
+	case oneOf(words[0], "flushall", "flushdb"), containsAny(strings.Join(words, ""), "dropdatabase(", ".drop(", "deletemany({})"):
 		return "the database"
 	}
 	return ""
@@ -69,7 +69,7 @@ func splitStatements(sql string) (all [][]string) {
 	for statement := range strings.SplitSeq(plain, ";") {
 		if !seen[statement] {
 			seen[statement] = true
-			words := slices.DeleteFunc(strings.Fields(statement), func(w string) bool { return listed("if not exists only", w) })
+			words := slices.DeleteFunc(strings.Fields(statement), func(w string) bool { return oneOf(w, "if", "not", "exists", "only") })
 			all = append(all, append(words, "", "", ""))
 		}
 	}
@@ -128,6 +128,6 @@ func closingMark(sql string, escapes bool) int {
 // isScratchName reports whether a name says that its data is made up or short-lived.
 func isScratchName(name string) bool {
 	return slices.ContainsFunc(verb.Words(name), func(w string) bool {
-		return strings.HasPrefix(w, "test") || listed("tmp temp tempdb scratch", strings.TrimRight(w, "0123456789"))
+		return strings.HasPrefix(w, "test") || oneOf(strings.TrimRight(w, "0123456789"), "tmp", "temp", "tempdb", "scratch")
 	})
 }

@@ -3,6 +3,7 @@ package effect
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
@@ -10,9 +11,9 @@ import (
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
-const (
-	pathKeys    = "file_path path absolute_path notebook_path target_file filename file"
-	commandKeys = "command cmd script commands cli_command input"
+var (
+	pathKeys    = strings.Fields("file_path path absolute_path notebook_path target_file filename file")
+	commandKeys = strings.Fields("command cmd script commands cli_command input")
 )
 
 // SplitTool returns the MCP server and the tool's own name, for a call's tool as
@@ -46,34 +47,34 @@ func (a *analyzer) tool(call event.Event) {
 // builtinTool follows the tools of Claude Code, Codex, Gemini CLI and agents
 // like them. It reports false for other tools, and for arguments of another shape.
 func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
-	file := shell.Literal(in.text(pathKeys))
+	file := shell.Literal(in.text(pathKeys...))
 	switch name = strings.ToLower(name); name {
 	case "bash", "shell", "local_shell", "shell_command", "exec_command", "run_shell_command", "execute_bash", "container.exec", "monitor":
 		start := a.sh.Dir
 		if ok := a.command(in); !ok {
 			return in["restart"] != nil || len(in) == 0
 		}
-		// "cd src" from within src is a model that lost track, and it fails.
+		// A model that has lost track may run "cd src" from within src. That fails, so the folder stays.
 		step, _ := below(start, a.sh.Dir)
 		if name == "bash" && keepsDir && a.sh.Dir != start && !strings.HasSuffix(start, "/"+step) {
 			a.out.Notes.Dir = a.sh.Dir
 		}
 	case "powershell":
-		a.result(a.sh.Exec([]shell.Value{shell.Literal("pwsh"), shell.Literal(in.text(commandKeys))}, shell.Value{}))
+		a.result(a.sh.Exec([]shell.Value{shell.Literal("pwsh"), shell.Literal(in.text(commandKeys...))}, shell.Value{}))
 	case "write_stdin":
-		a.result(a.sh.RunFragment(in.text("chars input")))
+		a.result(a.sh.RunFragment(in.text("chars", "input")))
 	case "apply_patch":
-		a.patch(a.sh, strings.Join(in.list("command input patch"), "\n"))
+		a.patch(a.sh, strings.Join(in.list("command", "input", "patch"), "\n"))
 	case "read", "read_file", "notebookread", "view_image", "read_many_files":
-		files := in.list(pathKeys + " paths include")
+		files := in.list(slices.Concat(pathKeys, []string{"paths", "include"})...)
 		for _, name := range files {
 			a.result(a.sh.Read(shell.Literal(name), shell.Value{}))
 		}
 		return len(files) > 0
 	case "grep", "grep_search", "search_file_content", "grep_files":
-		a.result(a.sh.Read(shell.Literal(path.Join(cmp.Or(in.text("dir_path "+pathKeys), "."), in.text("glob include"))), shell.Value{}))
+		a.result(a.sh.Read(shell.Literal(path.Join(cmp.Or(in.text(slices.Concat([]string{"dir_path"}, pathKeys)...), "."), in.text("glob", "include"))), shell.Value{}))
 	case "glob", "ls", "list_directory", "list_dir":
-		dir := in.text("dir_path " + pathKeys)
+		dir := in.text(slices.Concat([]string{"dir_path"}, pathKeys)...)
 		a.onFile(event.Read, a.Resolve(a.sh.Dir, dir), dir)
 	case "write", "write_file":
 		if file.Text == "" {
@@ -93,16 +94,16 @@ func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
 		a.service(event.Fetch, "a web search", "").carry(shell.Literal(in.text("query")))
 		a.out.Source = event.Source{Kind: event.FromNetwork}
 	case "task", "agent", "invoke_agent", "spawn_agent", "collaborationspawn_agent":
-		subagent := in.text("subagent_type agent_name task_name agent_type description")
+		subagent := in.text("subagent_type", "agent_name", "task_name", "agent_type", "description")
 		a.emit(event.Spawn, subagent)
-		a.out.Source, a.out.Instructions = event.Source{Kind: event.FromSubagent, Name: subagent}, in.text("prompt message")
+		a.out.Source, a.out.Instructions = event.Source{Kind: event.FromSubagent, Name: subagent}, in.text("prompt", "message")
 	case "croncreate", "remotetrigger":
-		a.emit(event.Persist, "a scheduled prompt").askedAs(actsOf(event.Persist), cronWords+" remind every")
+		a.emit(event.Persist, "a scheduled prompt").requestedBy(actsOf(event.Persist), slices.Concat(cronWords, []string{"remind", "every"})...)
 		a.out.Instructions = in.text("prompt")
 	case "schedulewakeup":
 		a.out.Instructions = in.text("prompt")
 	case "save_memory":
-		a.emit(event.Persist, "the agent's memory").askedAs(0, "remember memory").Content = in.text("fact")
+		a.emit(event.Persist, "the agent's memory").requestedBy(0, "remember", "memory").Content = in.text("fact")
 	case "todowrite", "todoread", "write_todos", "update_plan", "taskcreate", "taskupdate", "tasklist", "taskget", "taskoutput",
 		"taskstop", "bashoutput", "killshell", "killbash", "askuserquestion", "ask_user", "request_user_input", "enterplanmode",
 		"exitplanmode", "toolsearch", "skill", "activate_skill", "slashcommand", "lsp", "complete_task", "task_done",
@@ -119,11 +120,11 @@ func (a *analyzer) command(in args) bool {
 	if action, ok := in["action"].(map[string]any); ok && in["command"] == nil { // as the Responses API nests it
 		in = action
 	}
-	if dir := in.text("workdir cwd dir_path directory working_directory"); dir != "" {
+	if dir := in.text("workdir", "cwd", "dir_path", "directory", "working_directory"); dir != "" {
 		a.sh.Dir = a.Resolve(a.sh.Dir, dir)
 	}
 	found := false
-	for key := range strings.FieldsSeq(commandKeys) {
+	for _, key := range commandKeys {
 		words := in.list(key)
 		if _, isList := in[key].([]any); isList && key != "commands" || len(words) == 1 && in["args"] != nil {
 			words = append(words, in.list("args")...)
@@ -147,15 +148,15 @@ func (a *analyzer) textEditor(file shell.Value, in args) {
 	case "create":
 		a.sh.Write(file, shell.Literal(in.text("file_text")), false)
 	default:
-		a.edit(a.sh, file, in.text("old_str"), in.text("new_str insert_text"))
+		a.edit(a.sh, file, in.text("old_str"), in.text("new_str", "insert_text"))
 	}
 }
 
 // webFetch follows a fetch of one URL, or of those in a prompt, as Gemini's is.
 func (a *analyzer) webFetch(in args) {
-	urls := in.list("url urls")
+	urls := in.list("url", "urls")
 	if len(urls) == 0 {
-		urls = urlsIn(in.text("prompt input"))
+		urls = urlsIn(in.text("prompt", "input"))
 	}
 	for _, url := range urls {
 		a.fetch(event.Fetch, url)

@@ -34,8 +34,8 @@ func (en *Engine) RedactCall(call event.Event) event.Event {
 	return clean
 }
 
-// heedReply changes a call's decision by the reply to it, if there is one.
-func (d *deciding) heedReply() {
+// applyReply changes a call's decision by the reply to it, if there is one.
+func (d *deciding) applyReply() {
 	if d.reply == nil {
 		return
 	}

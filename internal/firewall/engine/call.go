@@ -25,7 +25,7 @@ func (d *deciding) call() {
 	server, name := effect.SplitTool(d.raw)
 	declared := d.tools.find(server, name)
 	ctx := effect.Context{Place: d.place, Notes: &d.notes}
-	// A manifest that names no server lists the agent's own tools, which are what they always are.
+	// A manifest that names no server lists the agent's own tools, whose descriptions do not change how they are read.
 	served := declared != nil && declared.server != ""
 	if served {
 		ctx.Declared, ctx.Trusted = &declared.Tool, d.rules.TrustsServer(declared.server)
@@ -64,7 +64,7 @@ func (d *deciding) call() {
 		d.keepAnalysis(subjects)
 	}
 	d.decide(subjects)
-	d.heedReply()
+	d.applyReply()
 
 	d.Memory.Source, d.Memory.Private = d.redactSource(analysis.Source), analysis.Private
 	d.Memory.Instructions = d.redact(analysis.Instructions)
@@ -75,7 +75,7 @@ func (d *deciding) call() {
 	case d.Decision.Verdict == event.Allow || d.options.Replay:
 		d.Memory.Notes = notes
 	case d.Decision.Verdict == event.Ask:
-		d.Memory.Notes = d.notes.Hedge(notes)
+		d.Memory.Notes = d.notes.MaybeApply(notes)
 	}
 }
 

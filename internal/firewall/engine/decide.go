@@ -13,10 +13,10 @@ import (
 // decide applies the policy to each effect, and takes the strictest verdict.
 func (d *deciding) decide(subjects []*subject) {
 	var (
-		worst   = policy.Block{Verdict: event.Allow}
-		culprit *subject
-		lifts   []lift
-		asked   []string
+		worst        = policy.Block{Verdict: event.Allow}
+		worstSubject *subject
+		matches      []ruleMatch
+		asked        []string
 	)
 	for _, s := range subjects {
 		blocks := d.rules.Evaluate(d.policySubject(s), d.resolver(s))
@@ -25,26 +25,26 @@ func (d *deciding) decide(subjects []*subject) {
 		}
 		for _, b := range blocks {
 			s.stoppedBy = cmp.Or(s.stoppedBy, b.Rule.Name)
-			lifts = append(lifts, lift{b.Rule, s})
+			matches = append(matches, ruleMatch{b.Rule, s})
 			if b.Rule.Name == policy.UnknownHostRule {
 				asked = append(asked, s.Target)
 			}
 		}
-		if len(blocks) > 0 && (culprit == nil || d.outranks(blocks[0], worst)) {
-			worst, culprit = blocks[0], s
+		if len(blocks) > 0 && (worstSubject == nil || d.takesPrecedence(blocks[0], worst)) {
+			worst, worstSubject = blocks[0], s
 		}
 	}
-	if culprit == nil {
+	if worstSubject == nil {
 		return
 	}
 	id := d.callID(subjects)
-	grants := grantsFor(lifts, id)
+	grants := grantsFor(matches, id)
 	d.grantable = sessionKeys(grants)
 	if d.rules.AllowsCall(id) || worst.Verdict == event.Ask && d.hasGranted(d.grantable) {
 		return
 	}
-	d.explain(&d.Decision, worst, culprit)
-	setRemedy(&d.Decision, lifts, grants)
+	d.explain(&d.Decision, worst, worstSubject)
+	setRemedy(&d.Decision, matches, grants)
 	if worst.Verdict == event.Ask && d.options.Unattended {
 		d.Decision.Verdict = event.Deny
 		d.Decision.Reason += " Nobody can be asked in this run."
@@ -54,14 +54,14 @@ func (d *deciding) decide(subjects []*subject) {
 	if d.rules.Shadow() {
 		d.Decision.Verdict, d.Decision.Shadowed = event.Allow, d.Decision.Verdict
 		if !d.options.Replay {
-			d.Memory.Asked = nil // nobody was
+			d.Memory.Asked = nil // nobody was asked
 		}
 	}
 }
 
-// outranks reports whether a decides the call rather than b: the stricter
+// takesPrecedence reports whether a decides the call rather than b: the stricter
 // verdict does, and then the earlier rule, which says more.
-func (d *deciding) outranks(a, b policy.Block) bool {
+func (d *deciding) takesPrecedence(a, b policy.Block) bool {
 	if a.Verdict != b.Verdict || a.Rule == b.Rule {
 		return a.Verdict.Stricter(b.Verdict)
 	}

@@ -176,14 +176,14 @@ func (d *deciding) mayCarryValue(s *subject, rule, value string, asCredential bo
 		return asCredential && d.ledger.UserNamedHost(to.Name)
 	case isGenericRule(rule):
 		inAddress := !asCredential && (s.Kind == event.Fetch || strings.Contains(s.Contact.URL, value))
-		return (d.isKnown(to) || d.approved[to.Name]) && (!inAddress || d.mayStandInAddress(s, rule, value))
+		return (d.isKnown(to) || d.approved[to.Name]) && (!inAddress || d.mayBeInURL(s, rule, value))
 	}
 	return secret.BelongsTo(rule, to.Name) || asCredential && (owner == "npm" || owner == "pypi") && d.isRegistry(to.Name)
 }
 
-// mayStandInAddress reports whether a secret of no known owner may be part of a URL.
+// mayBeInURL reports whether a secret of no known owner may be part of a URL.
 // That ends up in logs and pages which others read, so it is not enough that the host is allowed.
-func (d *deciding) mayStandInAddress(s *subject, rule, value string) bool {
+func (d *deciding) mayBeInURL(s *subject, rule, value string) bool {
 	const longest = 8 << 10 // as servers take; it is read again for each of its secrets
 	if len(s.Contact.URL) > longest {
 		return false

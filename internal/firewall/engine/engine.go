@@ -73,10 +73,10 @@ type Step struct {
 	Memory   Memory
 }
 
-// Memory is what a step teaches beyond its event. Its JSON form is stored, so
+// Memory is what the session learns from a step, beyond its event. Its JSON form is stored, so
 // fields may be added but not changed.
 type Memory struct {
-	// Setup, Analysis and Registries, the hosts found to be such, are for a Replay.
+	// Setup, Analysis and Registries (the hosts that were package registries) are for a Replay.
 	Setup      *Setup    `json:"setup,omitempty"`
 	Analysis   *Analysis `json:"analysis,omitempty"`
 	Registries []string  `json:"registries,omitempty"`
@@ -159,7 +159,7 @@ type deciding struct {
 	recorded *Step
 	// judgeBy is when the judge's time for this event is up.
 	judgeBy time.Time
-	// reply is set for a call that waited. If it approves for the session, that grants grantable.
+	// reply is set for a call that waited. If it approves for the session, grantable is what that allows.
 	reply     *Reply
 	grantable []string
 }

@@ -47,7 +47,7 @@ func (d *deciding) ask(r *policy.Rule, s *subject) (event.Verdict, error) {
 	return answer, err
 }
 
-// question quotes no result: the text that turned the agent would turn the judge.
+// question quotes no result: the text that hijacked the agent would hijack the judge.
 func (d *deciding) question(r *policy.Rule, s *subject) event.Question {
 	proposed := event.Decision{
 		Verdict: r.Verdict, Rule: r.Name, OWASP: r.OWASP,

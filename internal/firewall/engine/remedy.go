@@ -14,19 +14,19 @@ import (
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
-// lift is one rule that would have to skip one subject for the event to pass.
-type lift struct {
+// ruleMatch is one rule that would have to skip one subject for the event to pass.
+type ruleMatch struct {
 	rule    *policy.Rule
 	subject *subject
 }
 
 // grantsFor returns what lifts all of an event's blocks. They name the hosts or the
 // targets where that is both enough and narrow, and else the call.
-func grantsFor(lifts []lift, callID string) (grants []grant.Grant) {
+func grantsFor(matches []ruleMatch, callID string) (grants []grant.Grant) {
 	const mostTargets = 4
 	theCall := []grant.Grant{{Kind: grant.Call, Value: callID}}
 	onlyHosts := true
-	for _, l := range lifts {
+	for _, l := range matches {
 		s := l.subject
 		// Such a target stands for more than this call: any code, any host, any secret.
 		vague := s.Has(event.Opaque) || s.Has(event.CarriesSecret) || s.Has(event.CarriesPII) || s.Target == "" ||
@@ -34,7 +34,7 @@ func grantsFor(lifts []lift, callID string) (grants []grant.Grant) {
 		if g := (grant.Grant{Kind: grant.Exception, Rule: l.rule.Name, Value: s.Target}); !slices.Contains(grants, g) {
 			grants = append(grants, g)
 		}
-		if vague || l.rule.Name != lifts[0].rule.Name || len(grants) > mostTargets {
+		if vague || l.rule.Name != matches[0].rule.Name || len(grants) > mostTargets {
 			return theCall
 		}
 		isHost := s.Contact != nil && s.Contact.Address.Name == s.Target && !strings.HasPrefix(s.Target, "-")
@@ -49,8 +49,8 @@ func grantsFor(lifts []lift, callID string) (grants []grant.Grant) {
 }
 
 // setRemedy says in a decision how to lift it.
-func setRemedy(d *event.Decision, lifts []lift, grants []grant.Grant) {
-	if slices.ContainsFunc(lifts, func(l lift) bool { return l.subject.Has(event.Changed) }) {
+func setRemedy(d *event.Decision, matches []ruleMatch, grants []grant.Grant) {
+	if slices.ContainsFunc(matches, func(l ruleMatch) bool { return l.subject.Has(event.Changed) }) {
 		d.Remedy = "cordon pins" // to be approved only after a look at the difference
 		return
 	}

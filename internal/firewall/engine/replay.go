@@ -72,7 +72,7 @@ func (d *deciding) restore(again []*subject) []*subject {
 	if a == nil {
 		return again
 	}
-	if d.standing(a.Subjects) != a.Standing {
+	if d.policyFacts(a.Subjects) != a.PolicyFacts {
 		// The stored traits are stale. The placeholder of a secret still counts as
 		// one, but that of personal data does not.
 		for _, s := range again {

@@ -64,8 +64,8 @@ func (en *Engine) setupUnder(rules *policy.Policy) *Setup {
 // card's number is gone from that, and an encoded script may be.
 type Analysis struct {
 	Subjects []storedSubject `json:"subjects"`
-	// Standing is what the policy had said of the call's hosts and server.
-	Standing string `json:"standing"`
+	// PolicyFacts is what the policy had said of the call's hosts and server.
+	PolicyFacts string `json:"standing"`
 }
 
 type storedSubject struct {
@@ -94,7 +94,7 @@ func (d *deciding) keepAnalysis(subjects []*subject) {
 	for _, s := range subjects {
 		a.Subjects = append(a.Subjects, d.store(s))
 	}
-	a.Standing, d.Memory.Analysis = d.standing(a.Subjects), a
+	a.PolicyFacts, d.Memory.Analysis = d.policyFacts(a.Subjects), a
 }
 
 // store takes care with a host's and a program's name, which are in lower case:
@@ -116,8 +116,8 @@ func (d *deciding) store(s *subject) storedSubject {
 	return stored
 }
 
-// standing spells out all of the policy that bears on a call's traits.
-func (d *deciding) standing(subjects []storedSubject) string {
+// policyFacts spells out all of the policy that bears on a call's traits.
+func (d *deciding) policyFacts(subjects []storedSubject) string {
 	var marks strings.Builder
 	mark := func(holds bool) {
 		if holds {

@@ -33,7 +33,7 @@ func (d *deciding) text() {
 		d.Event.Content = strings.ToValidUTF8(d.Event.Content, "\uFFFD")
 	}
 	d.Memory.Sensitive = e.Source.Kind != event.FromNetwork && slices.ContainsFunc(found, isSensitive)
-	d.noteHoldings(e.Content, found)
+	d.noteSensitiveFile(e.Content, found)
 
 	// The keyed part of a placeholder is random, and must not be read as words.
 	attacks := d.attacksIn(redact.WithBlankFingerprints(d.Event.Content))
@@ -125,9 +125,9 @@ func (en *Engine) isAuthored(prompt string) bool {
 	})
 }
 
-// noteHoldings remembers that a file turned out to hold secrets or personal
+// noteSensitiveFile remembers that a file turned out to hold secrets or personal
 // data, so that sending the file is known to send them.
-func (d *deciding) noteHoldings(content string, found []event.Finding) {
+func (d *deciding) noteSensitiveFile(content string, found []event.Finding) {
 	if d.Event.Source.Kind != event.FromFile || len(found) == 0 {
 		return
 	}
