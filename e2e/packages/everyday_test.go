@@ -29,7 +29,7 @@ func (pm manager) installOutside(t testing.TB) *machine {
 	}
 	m.write(".gitignore", strings.ReplaceAll(pm.installed, " ", "\n")+"\n")
 	m.run(outside, pm.functions()+`git init -q; add dep 1.0.0; install; git add -A; git commit -qm first
-		git switch -qc newer; add dep 1.1.0; install; git commit -qam newer
+		git switch -qc newer; add dep 1.1.0; check; git commit -qam newer
 		git switch -q main; install; check`)
 	m.registry.takeDownloads()
 	return m
@@ -64,7 +64,7 @@ func (pm manager) work(m *machine, where string) day {
 	}
 	files := m.describe(m.project, m.project+"/.git")
 
-	more, moreMessages := m.run(where, functions+`step add extra 1.0.0; step install; step check
+	more, moreMessages := m.run(where, functions+`step add extra 1.0.0; step check
 		step git add -A; step git commit -qm extra; git ls-files -s; git log --format=%H; git status --short`)
 	if transcript += more; regexp.MustCompile(`(?m): [1-9]\d*$`).MatchString(transcript) || len(m.registry.takeDownloads()) == 0 {
 		m.Fatalf("%s: a step failed, or the new package was not downloaded:\n%s%s%s", where, transcript, messages, moreMessages)
@@ -130,11 +130,7 @@ func TestEverydayWork(t *testing.T) {
 				}
 				m.compare(tier.String(), pm.comparable(got.files, tier), pm.comparable(want.files, tier))
 
-				script := "check; add dep 1.0.0; install; check"
-				if pm.name == "maven" {
-					script = "install; " + script // its check is offline
-				}
-				if after, _ := m.run(outside, pm.functions()+script); wordsIn(after) != "dep1.0.0 dep1.1.0 extra1.0.0 extra1.0.0" {
+				if after, _ := m.run(outside, pm.functions()+"check; add dep 1.0.0; check"); wordsIn(after) != "dep1.0.0 dep1.1.0 extra1.0.0 extra1.0.0" {
 					t.Errorf("outside, after %s: %s", tier, after)
 				}
 				m.registry.takeDownloads()

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	bin, err := os.MkdirTemp("", "cordon-bin")
 	if err == nil {
 		cordon = filepath.Join(bin, "cordon")
-		build := exec.Command("go", "build", "-o", cordon, "../../cmd/cordon")
+		build := exec.Command("go", "build", "-trimpath", "-o", cordon, "../../cmd/cordon")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		err = build.Run()
 	}

@@ -40,9 +40,7 @@ var managers = []manager{
 		add: "pnpm add $1@$2", install: "pnpm install", test: "pnpm" + runNode, volatile: pnpmRecords},
 	{name: "pnpm12", setUp: pnpm12, publish: publishNPM, installed: "node_modules",
 		add: "pnpm add $1@$2", install: "pnpm install", test: "pnpm" + runNode, volatile: pnpmRecords},
-	{name: "yarn-classic", setUp: yarnClassic, publish: publishNPM, installed: "node_modules",
-		add: "yarn add $1@$2", install: "yarn install", test: "yarn" + runNode},
-	{name: "corepack", setUp: corepack, publish: publishNPM, installed: "node_modules",
+	{name: "yarn-classic-by-corepack", setUp: corepack, publish: publishNPM, installed: "node_modules",
 		add: "corepack yarn add $1@$2", install: "corepack yarn install", test: "corepack yarn" + runNode},
 	{name: "yarn-berry", setUp: yarnBerry, publish: publishNPM, installed: ".pnp.cjs .yarn",
 		add: "yarn add $1@$2", install: "yarn install", test: "yarn run test", volatile: `install-state\.gz$`},
@@ -51,16 +49,17 @@ var managers = []manager{
 	{name: "uv", byLockFile: true, setUp: uv, publish: publishWheel, installed: ".venv",
 		add: "uv add $1==$2; echo \"import $1; print($1.WORD)\" >words/$1", install: "uv sync", test: `uv run python -Bc "$(cat words/*)"`,
 		volatile: `(uv_cache\.json|RECORD)$`},
+	// The program imports nothing from the standard library, which each cold cache would compile.
 	{name: "go", setUp: golang, publish: publishModule, installed: "app", private: `^app$`,
-		add: `printf 'package main\nimport ("os"; "mod.example/%s")\nfunc init() { os.Stdout.WriteString(%s.Word + "\\n") }\n' $1 $1 >$1.go; ` +
+		add: `printf 'package main\nimport "mod.example/%s"\nfunc init() { println(%s.Word) }\n' $1 $1 >$1.go; ` +
 			"go get mod.example/$1@v$2",
-		install: "go mod download", test: "go build -buildvcs=false && ./app"},
+		install: "go mod download", test: "go build -buildvcs=false && ./app 2>&1"},
 	{name: "cargo", byLockFile: true, setUp: cargo, publish: publishCrate, installed: "target", private: `^target/`,
 		add:     `cargo add $1@=$2; echo "println!(\"{}\", $1::WORD);" >words/$1; echo "fn main() { $(cat words/*) }" >src/main.rs`,
 		install: "cargo fetch", test: "cargo run -q", volatile: `^target/\.rustc_info`},
 	{name: "maven", setUp: maven, publish: publishJar,
-		add: `sed -i "/>$1</d; s#^</dependencies>#<dependency>` + coordinates("example", "$1", "$2") + `</dependency>\n&#" pom.xml`, install: "mvn -q validate",
-		test: "mvn -B -q -o validate"},
+		add:     `sed -i "/>$1</d; s#^</dependencies>#<dependency>` + coordinates("example", "$1", "$2") + `</dependency>\n&#" pom.xml`,
+		install: "true", test: "mvn -B -q validate"}, // which fetches what it needs
 }
 
 func node(command, program string) func(*machine) {
@@ -78,14 +77,10 @@ func pnpm12(m *machine) {
 	m.write("~/.config/pnpm/config.yaml", "updateNotifier: false\nstoreDir: ~/stores/pnpm\n")
 }
 
-func yarnClassic(m *machine) {
+func corepack(m *machine) {
 	node("yarn", "node_modules/yarn/bin/yarn.js")(m)
 	m.write("~/.yarnrc", "registry \""+m.registry.url+"\"\ndisable-self-update-check true\n")
 	m.env = append(m.env, "XDG_CACHE_HOME="+m.home+"/.cache") // or root's cache would be the machine's
-}
-
-func corepack(m *machine) {
-	yarnClassic(m)
 	m.provide("corepack", "node_modules/corepack/dist/corepack.js")
 	var files []string
 	for _, name := range []string{"bin/yarn.js", "lib/cli.js", "lib/v8-compile-cache.js"} {
@@ -157,5 +152,5 @@ func maven(m *machine) {
 			"<executions><execution><phase>validate</phase><goals><goal>print</goal></goals></execution></executions></plugin></plugins></build>",
 			"<dependencies>", "</dependencies></project>\n",
 		}, "\n"))
-	m.env = append(m.env, "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -Duser.home="+m.home)
+	m.env = append(m.env, "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.home="+m.home)
 }
