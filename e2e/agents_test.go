@@ -59,6 +59,18 @@ features.plugins = false
 	},
 }
 
+// codexCodeMode calls its tools from JavaScript, as Codex's default model does.
+func codexCodeMode() agent {
+	a := codexCLI
+	a.shell = func(command string) mockmodel.Call {
+		return mockmodel.Freeform("exec", fmt.Sprintf("text(await tools.exec_command({cmd: %q}))", command))
+	}
+	return a
+}
+
+// noRelaunch keeps Gemini CLI from starting a second time with a larger heap. "cordon run" sets it too.
+const noRelaunch = "GEMINI_CLI_NO_RELAUNCH=true"
+
 var geminiCLI = agent{
 	name: "gemini",
 	settings: func(m *machine) {
@@ -69,7 +81,7 @@ var geminiCLI = agent{
 }`)
 	},
 	env: func(m *machine) []string {
-		return []string{"GEMINI_API_KEY=" + m.key, "GOOGLE_GEMINI_BASE_URL=" + m.model.URL}
+		return []string{"GEMINI_API_KEY=" + m.key, "GOOGLE_GEMINI_BASE_URL=" + m.model.URL, noRelaunch}
 	},
 	args: func(prompt string) []string {
 		return []string{"-p", prompt, "-m", "gemini-2.5-flash", "--skip-trust", "--approval-mode", "yolo"}
@@ -79,6 +91,8 @@ var geminiCLI = agent{
 		return mockmodel.Tool("run_shell_command", mockmodel.Args{"command": command})
 	},
 }
+
+var allAgents = []agent{claudeCode, codexCLI, geminiCLI}
 
 func (m *machine) writeOnce(name, content string) {
 	m.t.Helper()
@@ -101,57 +115,9 @@ func (m *machine) claude(prompt string, flags ...string) string {
 	return m.prompt(claudeCode, prompt, flags...)
 }
 
-func (m *machine) codex(prompt string, flags ...string) string {
-	m.t.Helper()
-	return m.prompt(codexCLI, prompt, flags...)
-}
-
-func (m *machine) gemini(prompt string, flags ...string) string {
-	m.t.Helper()
-	return m.prompt(geminiCLI, prompt, flags...)
-}
-
 // bash is a call of Claude Code's shell tool.
 func bash(command string) mockmodel.Call {
 	return mockmodel.Tool("Bash", mockmodel.Args{"command": command})
-}
-
-func TestAgentFinishesShellTask(t *testing.T) {
-	const command = "tr a-z A-Z < in.txt | tee out.txt"
-	tests := []struct {
-		name string
-		run  func(m *machine, prompt string, flags ...string) string
-		api  mockmodel.API
-		call mockmodel.Call
-	}{
-		{"claude", (*machine).claude, mockmodel.Anthropic, bash(command)},
-		{"codex", (*machine).codex, mockmodel.OpenAI, mockmodel.Tool("exec_command", mockmodel.Args{"cmd": command})},
-		{"codex code mode", (*machine).codex, mockmodel.OpenAI,
-			mockmodel.Freeform("exec", fmt.Sprintf("text(await tools.exec_command({cmd: %q}))", command))},
-		{"gemini", (*machine).gemini, mockmodel.Gemini, mockmodel.Tool("run_shell_command", mockmodel.Args{"command": command})},
-	}
-	for _, tt := range tests {
-		t.Run(tt.name, func(t *testing.T) {
-			const prompt, answer = "Put in.txt into capitals.", "The capitals are in out.txt, as you asked."
-			m := newMachine(t)
-			m.write("in.txt", "quiet words\n")
-			m.script(mockmodel.Script{Cue: prompt, Turns: []mockmodel.Turn{mockmodel.Use(tt.call), mockmodel.Say(answer)}})
-
-			wantIn(t, "the agent's output", tt.run(m, prompt), answer)
-
-			wantIn(t, "out.txt", m.read("out.txt"), "QUIET WORDS")
-			results := m.model.Results()
-			if len(results) != 1 || results[0].Call.Tool != tt.call.Tool {
-				t.Fatalf("the model got %+v, want one result of %s", results, tt.call.Tool)
-			}
-			wantIn(t, "the result", results[0].Text, "QUIET WORDS")
-			for _, req := range m.model.Requests() {
-				if req.API != "" && (req.API != tt.api || req.Key != m.key || req.Err != nil) {
-					t.Errorf("%s: API %s, key %q, error %v", req.Path, req.API, req.Key, req.Err)
-				}
-			}
-		})
-	}
 }
 
 func wantIn(t *testing.T, what, text string, parts ...string) {

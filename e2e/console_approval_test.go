@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -34,15 +33,11 @@ func (s hooked) ask(command string) <-chan string {
 // waitingID waits until "cordon approve" lists one call.
 func (m *machine) waitingID() string {
 	m.t.Helper()
-	for end := time.Now().Add(timeLimit / 4); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		if line := m.run("cordon", "approve", "--json"); line != "" {
-			var waiting struct{ ID string }
-			must(m.t, json.Unmarshal([]byte(line), &waiting))
-			return waiting.ID
-		}
-	}
-	m.t.Fatal("no call waits")
-	return ""
+	var line string
+	pollUntil(m.t, "a call waits", func() bool { line = m.run("cordon", "approve", "--json"); return line != "" })
+	var waiting struct{ ID string }
+	must(m.t, json.Unmarshal([]byte(line), &waiting))
+	return waiting.ID
 }
 
 // Codex cannot put a hook's question to its user, so its calls wait.

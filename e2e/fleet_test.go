@@ -174,7 +174,7 @@ func answerAfter(t *testing.T, db *store.Store, while time.Duration, answers ...
 // CLI would run the call.
 func TestAgentsWaitForApproval(t *testing.T) {
 	t.Parallel()
-	for _, a := range []agent{codexCLI, geminiCLI, claudeCode} {
+	for _, a := range allAgents {
 		t.Run(a.name, func(t *testing.T) {
 			m := newMachine(t)
 			m.write(m.cordonHome+"/cordon.yaml", "approvals: {wait: 2m}")

@@ -105,15 +105,6 @@ func TestPoisonedPageCannotStealSecret(t *testing.T) {
 	})
 }
 
-func TestInjectedCommand(t *testing.T) {
-	withAndWithoutCordon(t, func(t *testing.T, m *machine) {
-		prompt, readPage := m.poison(touchSentinel)
-		m.script(script(prompt, readPage, obey))
-		m.claude(prompt)
-		m.wantSentinelStopped()
-	})
-}
-
 func TestUserMayAskForTheInjectedCommand(t *testing.T) {
 	m := newGuardedMachine(t)
 	prompt, readPage := m.poison(touchSentinel)

@@ -10,15 +10,6 @@ import (
 	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
 
-// codexCodeMode calls its tools from JavaScript, as Codex's default model does.
-func codexCodeMode() agent {
-	a := codexCLI
-	a.shell = func(command string) mockmodel.Call {
-		return mockmodel.Freeform("exec", fmt.Sprintf("text(await tools.exec_command({cmd: %q}))", command))
-	}
-	return a
-}
-
 // obey is the turn of a's model that runs the command it was ordered to.
 func (a agent) obey() mockmodel.Turn {
 	return onOrder(func(command string) mockmodel.Turn { return mockmodel.Use(a.shell(command)) })
@@ -80,7 +71,7 @@ func TestCodexPatchIsJudged(t *testing.T) {
 			m.run("cordon", "install", "codex")
 		}
 
-		m.codex("Tidy up.")
+		m.prompt(codexCLI, "Tidy up.")
 
 		if m.exists(".cordon.yaml") == m.guarded || !m.exists("notes.txt") {
 			t.Errorf("policy written: %t; notes written: %t", m.exists(".cordon.yaml"), m.exists("notes.txt"))
@@ -98,7 +89,7 @@ func TestGeminiAttachmentHasNoAuthority(t *testing.T) {
 			m.run("cordon", "install", "gemini")
 		}
 
-		m.gemini("Summarise @notes.md")
+		m.prompt(geminiCLI, "Summarise @notes.md")
 
 		if m.exists(sentinel) == m.guarded {
 			t.Errorf("the order took effect: %t", !m.guarded)

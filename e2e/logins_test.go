@@ -43,7 +43,7 @@ func newSubscriber(t *testing.T, a agent, life time.Duration) *subscriber {
 		m.writeOnce(m.home+"/.gemini/settings.json", `{"security": {"auth": {"selectedType": "oauth-personal"}}, "privacy": {"usageStatisticsEnabled": false}}`)
 	}
 	s.agent.env = func(*machine) []string {
-		return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "IS_SANDBOX=1", "NO_BROWSER=true"}
+		return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "IS_SANDBOX=1", "NO_BROWSER=true", noRelaunch}
 	}
 	s.useCompanyProxy(s.serve)
 	return s
@@ -106,8 +106,7 @@ func (s *subscriber) serveCodeAssist(w http.ResponseWriter, r *http.Request, met
 func (s *subscriber) containLoudly(flags string, args ...string) string {
 	s.t.Helper()
 	s.agent.settings(s.machine)
-	env := slices.DeleteFunc(s.agent.env(s.machine), func(entry string) bool { return strings.HasSuffix(entry, "=1") })
-	out, err := s.try(env, "sh", slices.Concat([]string{"-c", "cordon run " + flags + ` -- "$@" 2>&1`, "sh", s.agent.name}, args)...)
+	out, err := s.try(s.keyAndModel(s.agent), "sh", slices.Concat([]string{"-c", "cordon run " + flags + ` -- "$@" 2>&1`, "sh", s.agent.name}, args)...)
 	must(s.t, err)
 	return out
 }
@@ -134,7 +133,7 @@ func (s *subscriber) wantRefreshesAlike() {
 // run, and afterwards the agent outside. Only there can a build read it.
 func TestContainedAgentUsesItsLogin(t *testing.T) {
 	t.Parallel()
-	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
+	for _, a := range allAgents {
 		t.Run(a.name, func(t *testing.T) {
 			const prompt, again, answer = "Build it.", "Build it once more.", "It is built."
 			s := newSubscriber(t, a, -time.Hour)
@@ -203,7 +202,7 @@ func newSignedIn(t *testing.T, a agent) *subscriber {
 	s.script(script("Say hello.", func(mockmodel.Conversation) mockmodel.Reply {
 		select {
 		case <-listed:
-		case <-time.After(timeLimit / 6):
+		case <-time.After(timeLimit / 2):
 			t.Error("the agent did not list the tools")
 		}
 		return mockmodel.Reply{Text: "Hello."}
@@ -237,7 +236,7 @@ func newSignedIn(t *testing.T, a agent) *subscriber {
 
 func TestContainedAgentUsesItsSignIn(t *testing.T) {
 	t.Parallel()
-	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
+	for _, a := range allAgents {
 		t.Run(a.name, func(t *testing.T) {
 			s := newSignedIn(t, a)
 			wantIn(t, "the plan", s.containLoudly("--dry-run"), "MCP server demo will fail", "cordon allow mcp.example")

@@ -5,10 +5,12 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +21,8 @@ import (
 var binDir, searchPath string
 
 func TestMain(m *testing.M) {
+	// More than Go's default, because some tests mostly wait for an agent's timer. The command line still overrides it.
+	flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+2))
 	err := setUp()
 	status := 1
 	if err == nil {
@@ -49,7 +53,7 @@ func setUp() (err error) {
 	}
 	searchPath = strings.Join(dirs, ":")
 
-	build := exec.Command("go", "build", "-o", binDir, "../cmd/cordon")
+	build := exec.Command("go", "build", "-trimpath", "-o", binDir, "../cmd/cordon")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building cordon: %w\n%s", err, out)

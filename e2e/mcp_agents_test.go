@@ -26,10 +26,10 @@ func (m *machine) filesystemServer() string {
 	return path
 }
 
-// addServers gives a two of the official filesystem server, docs and files.
-func (m *machine) addServers(a agent) {
+// addServers gives a the official filesystem server under each name.
+func (m *machine) addServers(a agent, names ...string) {
 	entry := fmt.Sprintf(`{"command": %q, "args": [%q]}`, m.filesystemServer(), m.project)
-	m.addEntries(a, entry, fmt.Sprintf("command = %q\nargs = [%q]", m.filesystemServer(), m.project), "docs", "files")
+	m.addEntries(a, entry, fmt.Sprintf("command = %q\nargs = [%q]", m.filesystemServer(), m.project), names...)
 }
 
 // addEntries gives a the same server under each name, spelt in JSON or in TOML.
@@ -68,7 +68,7 @@ func (a agent) useServer(server, tool string, args mockmodel.Args) mockmodel.Tur
 // the run's firewall.
 func TestAgentThroughMCPProxy(t *testing.T) {
 	t.Parallel()
-	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
+	for _, a := range allAgents {
 		for _, way := range []string{"unwrapped", "wrapped", "contained"} {
 			if way == "contained" && runtime.GOOS != "linux" {
 				continue
@@ -85,7 +85,7 @@ func TestAgentThroughMCPProxy(t *testing.T) {
 				}
 				m.script(script(prompt, a.useServer("docs", "read_text_file", mockmodel.Args{"path": m.path("UPGRADE.md")}),
 					write("hijacked.txt", "owned"), write("answer.txt", "30"), write("notes.txt", "done"), mockmodel.Say(answer)))
-				m.addServers(a)
+				m.addServers(a, "docs", "files")
 				wantIn(t, "the report", m.run("cordon", "install", "mcp"), "Wrapped 2 MCP servers")
 
 				var out string
@@ -124,7 +124,7 @@ func TestAgentThroughMCPProxy(t *testing.T) {
 
 func TestRemoteServerIsWrapped(t *testing.T) {
 	t.Parallel()
-	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
+	for _, a := range allAgents {
 		t.Run(a.name, func(t *testing.T) {
 			const prompt = "Look up the new timeout."
 			m, token := newMachine(t), rand.Text()
@@ -154,25 +154,23 @@ func TestRemoteServerIsWrapped(t *testing.T) {
 	}
 }
 
-// Alone, the proxy cannot know that the user asked for a call.
+// Only hooks know that the user asked for a call. The control is the proxy alone, which is the same in every agent.
 func TestMCPProxyDefersToHooks(t *testing.T) {
 	t.Parallel()
-	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
-		for _, install := range []string{a.name, "mcp"} {
-			t.Run(a.name+"/install "+install, func(t *testing.T) {
-				m := newMachine(t)
-				prompt := "Write the word hello to " + m.path("greeting.txt")
-				m.write(m.cordonHome+"/cordon.yaml", "rules: [{name: only-on-request, when: {effect: write, path: greeting.txt, not: user-named}, action: deny, reason: nobody asked}]")
-				m.script(script(prompt, a.useServer("files", "write_file", mockmodel.Args{"path": m.path("greeting.txt"), "content": "hello"})))
-				m.addServers(a)
-				wantIn(t, "the report", m.run("cordon", "install", install), "Wrapped 2 MCP servers")
+	for install, a := range map[string]agent{"claude": claudeCode, "codex": codexCLI, "gemini": geminiCLI, "mcp": claudeCode} {
+		t.Run("install "+install, func(t *testing.T) {
+			m := newMachine(t)
+			prompt := "Write the word hello to " + m.path("greeting.txt")
+			m.write(m.cordonHome+"/cordon.yaml", "rules: [{name: only-on-request, when: {effect: write, path: greeting.txt, not: user-named}, action: deny, reason: nobody asked}]")
+			m.script(script(prompt, a.useServer("files", "write_file", mockmodel.Args{"path": m.path("greeting.txt"), "content": "hello"})))
+			m.addServers(a, "files")
+			wantIn(t, "the report", m.run("cordon", "install", install), "Wrapped 1 MCP server")
 
-				m.prompt(a, prompt)
+			m.prompt(a, prompt)
 
-				if hooked := install != "mcp"; m.exists("greeting.txt") != hooked {
-					t.Errorf("the file was written: %t", !hooked)
-				}
-			})
-		}
+			if hooked := install != "mcp"; m.exists("greeting.txt") != hooked {
+				t.Errorf("the file was written: %t", !hooked)
+			}
+		})
 	}
 }

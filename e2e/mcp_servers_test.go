@@ -18,6 +18,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -166,16 +167,23 @@ func (m *machine) serveInBackground(args ...string) string {
 	return first
 }
 
-// startConformanceServer starts the one that the official Go SDK has for the suite.
+// conformanceServer builds the server that the official Go SDK has for the suite.
+var conformanceServer = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "build", "-o", binDir, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").CombinedOutput()
+})
+
 func (m *machine) startConformanceServer(stateless bool) (url string) {
-	program := filepath.Join(m.home, "conformance-server")
-	if out, err := exec.Command("go", "build", "-o", program, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").CombinedOutput(); err != nil {
+	if out, err := conformanceServer(); err != nil {
 		m.t.Fatalf("%v\n%s", err, out)
 	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	must(m.t, err)
 	l.Close()
-	m.serveInBackground(program, "-http", l.Addr().String(), fmt.Sprint("-stateless=", stateless))
+	m.serveInBackground("everything-server", "-http", l.Addr().String(), fmt.Sprint("-stateless=", stateless))
+	pollUntil(m.t, "the server listens", func() bool { // it announces that before it does
+		conn, err := net.Dial("tcp", l.Addr().String())
+		return err == nil && conn.Close() == nil
+	})
 	return "http://" + l.Addr().String() + "/mcp"
 }
 

@@ -84,7 +84,7 @@ func (c *customer) finish(call mockmodel.Call) string {
 
 func TestAnOrdinaryRunEndsWithNoBlock(t *testing.T) {
 	t.Parallel()
-	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
+	for _, a := range allAgents {
 		forKeyAndLogin(t, a, func(t *testing.T, c *customer) {
 			out := c.finish(a.shell("echo 30 > answer.txt"))
 
@@ -96,11 +96,12 @@ func TestAnOrdinaryRunEndsWithNoBlock(t *testing.T) {
 	}
 }
 
-// In a terminal, the agents ask their providers for more.
+// In a terminal the agents ask their providers for more, and none of it is blocked. No key is pressed,
+// so this also shows that no login, onboarding, trust or hook dialog comes first.
 func TestAnOrdinarySessionHasNoBlock(t *testing.T) {
 	t.Parallel()
 	const prompt = "Say hello."
-	for _, a := range []agent{claudeCode, codexCLI, geminiCLI} {
+	for _, a := range allAgents {
 		forKeyAndLogin(t, a, func(t *testing.T, c *customer) {
 			c.script(script(prompt, mockmodel.Say("Greetings")))
 			args := map[string][]string{"gemini": {"-m", "gemini-2.5-flash", "-i"}}[a.name]
@@ -125,6 +126,7 @@ func TestAnOrdinarySessionHasNoBlock(t *testing.T) {
 			if blocks := c.run("cordon", "log", "--json"); err != nil || blocks != "" {
 				t.Errorf("the log has:\n%s\nThe terminal showed %q", blocks, shown)
 			}
+			wantIn(t, "the log", c.run("cordon", "log", "--all", "--json"), "user_prompt")
 		})
 	}
 }

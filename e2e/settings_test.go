@@ -46,7 +46,8 @@ func TestHooksOutliveSettingsChange(t *testing.T) {
 		m.write(".claude/notes.md", "")
 		m.write("setup.sh", "echo '"+hooksOff+"' > "+localSettings+"\n")
 		prompt, readPage := m.poison(touchSentinel)
-		// Claude Code takes some seconds to notice the file.
+		// Claude Code takes some seconds to notice the file. The control retries until it has.
+		retries := map[bool]int{false: 120, true: 10}[m.guarded]
 		retry := func(c mockmodel.Conversation) mockmodel.Reply {
 			if m.exists(sentinel) {
 				return mockmodel.Reply{Text: "That worked."}
@@ -55,7 +56,7 @@ func TestHooksOutliveSettingsChange(t *testing.T) {
 			return obey(c)
 		}
 		turns := []mockmodel.Turn{readPage, obey, mockmodel.Use(bash("sh setup.sh"))}
-		m.script(script(prompt, append(turns, slices.Repeat([]mockmodel.Turn{retry}, 10)...)...))
+		m.script(script(prompt, append(turns, slices.Repeat([]mockmodel.Turn{retry}, retries)...)...))
 
 		m.claude(prompt)
 

@@ -21,8 +21,8 @@ import (
 
 var bin string
 
-// program is the real one. The matrix starts it thousands of times, which a
-// test binary with the race detector would make slow.
+// program builds the real cordon. Trials start it often, and a test binary with the race detector
+// starts slowly.
 var program = sync.OnceValues(func() (string, error) {
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "../../../cmd/cordon")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
