@@ -42,7 +42,7 @@ func withoutToken(text string) string {
 }
 
 func gitHubClient(repository string, patience time.Duration) *github.Client {
-	return &github.Client{API: os.Getenv("GITHUB_API_URL"), Token: os.Getenv("GITHUB_TOKEN"), Repository: repository, Patience: patience}
+	return &github.Client{API: os.Getenv("GITHUB_API_URL"), Token: os.Getenv("GITHUB_TOKEN"), Repository: repository, MaxWait: patience}
 }
 
 // issueSettings reads the user's files, and then the workspace's unless that is

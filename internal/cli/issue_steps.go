@@ -21,13 +21,13 @@ import (
 )
 
 // asStep gives a command the flags of the steps after the gate, and has it do one with the ticket.
-func asStep(cmd *cobra.Command, step func(*cobra.Command, issue.Desk, []string) error) *cobra.Command {
+func asStep(cmd *cobra.Command, step func(*cobra.Command, issue.Publisher, []string) error) *cobra.Command {
 	var dir, digest string
 	cmd.Flags().StringVar(&dir, "dir", "", "the `FOLDER` in which the gate left its ticket")
 	cmd.Flags().StringVar(&digest, "digest", "", "refuse a ticket whose file has another `SHA256` than this, the gate's output")
 	cmd.MarkFlagRequired("dir")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		d := issue.Desk{Folder: issue.Folder(dir)}
+		d := issue.Publisher{Folder: issue.Folder(dir)}
 		if cmd.Flags().Changed("digest") && digest == "" {
 			return errors.New("--digest is empty")
 		}
@@ -50,7 +50,7 @@ func asStep(cmd *cobra.Command, step func(*cobra.Command, issue.Desk, []string) 
 }
 
 // repositoryURL never guesses github.com for another server's token.
-func repositoryURL(d issue.Desk) string {
+func repositoryURL(d issue.Publisher) string {
 	server := strings.Replace(strings.TrimSuffix(strings.TrimRight(d.Client.API, "/"), "/api/v3"), "://api.", "://", 1)
 	return strings.TrimRight(cmp.Or(os.Getenv("GITHUB_SERVER_URL"), server, "https://github.com"), "/") + "/" + d.Client.Repository
 }
@@ -75,7 +75,7 @@ func newIssueReplyCommand() *cobra.Command {
 labels a dispatched issue. In a job it sets the output "dispatch".`,
 		Example: "  cordon issue reply --dir /tmp/ticket",
 		Args:    cobra.NoArgs,
-	}, func(cmd *cobra.Command, d issue.Desk, _ []string) error {
+	}, func(cmd *cobra.Command, d issue.Publisher, _ []string) error {
 		dispatch, err := d.Reply(cmd.Context())
 		fmt.Fprintln(cmd.OutOrStdout(), "dispatch:", dispatch)
 		return errors.Join(err, actions.SetOutputs(map[string]string{"dispatch": strconv.FormatBool(dispatch)}))
@@ -90,7 +90,7 @@ func newIssuePromptCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	taskOf := taskFlag(cmd)
-	return asStep(cmd, func(cmd *cobra.Command, d issue.Desk, _ []string) error {
+	return asStep(cmd, func(cmd *cobra.Command, d issue.Publisher, _ []string) error {
 		task, err := taskOf(d.Ticket)
 		if err != nil {
 			return err
@@ -115,7 +115,7 @@ the patch go into FOLDER, which must lie outside the checkout. Linux only.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	taskOf := taskFlag(cmd)
-	return asStep(cmd, func(cmd *cobra.Command, d issue.Desk, args []string) error {
+	return asStep(cmd, func(cmd *cobra.Command, d issue.Publisher, args []string) error {
 		task, err := taskOf(d.Ticket)
 		if err != nil {
 			return err
@@ -127,7 +127,7 @@ the patch go into FOLDER, which must lie outside the checkout. Linux only.`,
 	})
 }
 
-func runTask(cmd *cobra.Command, d issue.Desk, task issue.Task) (err error) {
+func runTask(cmd *cobra.Command, d issue.Publisher, task issue.Task) (err error) {
 	r := &issue.Runner{Folder: d.Folder, Ticket: d.Ticket, Task: task, Settings: d.Settings, Environ: os.Environ()}
 	if r.Workspace, err = os.Getwd(); err != nil {
 		return err
@@ -161,7 +161,7 @@ never in the one that the agent had. It pushes only to Cordon's branches, and ne
 Exit status 1 means that the patch was refused. It stays in FOLDER.`,
 		Example: "  cordon issue publish --dir /tmp/ticket",
 		Args:    cobra.NoArgs,
-	}, func(cmd *cobra.Command, d issue.Desk, _ []string) error {
+	}, func(cmd *cobra.Command, d issue.Publisher, _ []string) error {
 		o, err := d.Publish(cmd.Context(), patch.Checkout{Dir: ".", Remote: repositoryURL(d) + ".git", Token: d.Client.Token})
 		fmt.Fprintln(cmd.OutOrStdout(), o.Done)
 		for _, line := range o.Refusals {

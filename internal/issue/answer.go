@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 const (
@@ -26,8 +28,8 @@ func (f Folder) answer(t Ticket, task Task) (answer, error) {
 	return parseAnswer(task, r.Message)
 }
 
-// parseAnswer takes one JSON object, bare or in one code block, with exactly the
-// two keys that the prompt names, each once and each a string. It guesses nothing.
+// parseAnswer accepts only one JSON object, bare or in a code block, with exactly the two string
+// fields that the prompt names.
 func parseAnswer(task Task, output string) (answer, error) {
 	textKey, verdicts := "reply", []string{verdictDo, verdictNeedsInfo, verdictSkip}
 	if task == Review {
@@ -47,14 +49,14 @@ func parseAnswer(task Task, output string) (answer, error) {
 }
 
 func unfenced(output string) string {
-	output = strings.TrimSpace(strings.TrimPrefix(output, "\ufeff"))
+	output = strings.TrimSpace(safefile.Text([]byte(output)))
 	if rest, ok := strings.CutPrefix(output, "```"); ok && strings.HasSuffix(rest, "```") {
 		return strings.TrimPrefix(strings.TrimSuffix(rest, "```"), "json")
 	}
 	return output
 }
 
-// stringFields reads by tokens, since json.Unmarshal folds the case of keys and lets the last of two win.
+// stringFields reads tokens, because json.Unmarshal ignores the case of keys and accepts duplicates.
 func stringFields(text string) (map[string]string, error) {
 	errShape := errors.New("it is not one JSON object of strings")
 	decoder, fields := json.NewDecoder(strings.NewReader(text)), map[string]string{}

@@ -12,8 +12,8 @@ import (
 const (
 	// maxSnapshot is about what a model can read at once.
 	maxSnapshot = 512 << 10
-	// maxCommenters bounds the permission lookups for one thread. Past it, only
-	// those whom GitHub shows as insiders are looked up.
+	// maxCommenters limits the permission lookups for one thread. Beyond it, only owners, members and
+	// collaborators are looked up.
 	maxCommenters = 200
 )
 
@@ -26,8 +26,8 @@ type approval struct {
 
 func (a approval) precedes(t time.Time) bool { return !a.at.IsZero() && t.After(a.at) }
 
-// names reports whether the command links to a comment, or to the review that it is part of.
-func (a approval) names(c github.Comment) bool {
+// linksTo reports whether the command links to c, or to the review that c is part of.
+func (a approval) linksTo(c github.Comment) bool {
 	if a.command == nil {
 		return false
 	}
@@ -36,29 +36,29 @@ func (a approval) names(c github.Comment) bool {
 	return slices.Contains(anchors, own) || slices.Contains(anchors, fmt.Sprint("pullrequestreview-", c.Review))
 }
 
-// approvedIssue binds an approval to the text that its giver can have read.
+// approvedIssue accepts an approval only for the text that the maintainer could have read.
 func (g *gate) approvedIssue(a approval) error {
 	live, err := g.client.Issue(g.ctx, g.thread.Number)
 	if err != nil {
 		return fmt.Errorf("reading the issue: %w", err)
 	}
 	if live.Title != g.thread.Title || live.Body != g.thread.Body {
-		g.read(live)
-		return g.void("the issue was edited after the approval")
+		g.startSnapshot(live)
+		return g.needsReapproval("the issue was edited after the approval")
 	}
 	comments, err := g.client.Comments(g.ctx, g.thread.Number)
 	if err != nil {
 		return fmt.Errorf("reading the comments: %w", err)
 	}
-	if edited, err := g.choose(a, comments, time.Time{}); err != nil {
+	if edited, err := g.selectComments(a, comments, time.Time{}); err != nil {
 		return err
 	} else if edited {
-		return g.void("a comment was edited after the approval")
+		return g.needsReapproval("a comment was edited after the approval")
 	}
-	n, noted := findNote(comments, g.Account, mark{Kind: replyNote})
+	n, noted := findNote(comments, g.Account, marker{Kind: replyNote})
 	g.ticket.Hidden = g.hiddenInComments()
-	// A page that was open shows the old text, so an edit made just before the
-	// click is in the event and was never read. The note remembers the text before it.
+	// An open browser tab shows old text, so the event may include an edit that the maintainer never
+	// saw. Cordon's last comment holds the hash of the text before that edit.
 	changed := noted && n.Text != g.ticket.Snapshot.textHash()
 	if changed {
 		trusted, err := g.trusts(g.thread.User) // only maintainers can edit a maintainer's issue
@@ -69,14 +69,14 @@ func (g *gate) approvedIssue(a approval) error {
 	}
 	switch {
 	case changed || n.State == stateEdited && a.precedes(n.Updated):
-		return g.void("the issue was edited after Cordon's last note")
+		return g.needsReapproval("the issue was edited after Cordon's last note")
 	case g.ticket.Hidden != "" && g.ticket.Hidden != n.Hidden:
-		return g.void("a comment holds hidden text that had not been pointed out")
+		return g.needsReapproval("a comment holds hidden text that had not been pointed out")
 	}
 	return g.runIfSmall(g.ticket.Approver + " approved it")
 }
 
-// hiddenInComments returns the hash of what outsiders' chosen comments hide, or "".
+// hiddenInComments returns the hash of the hidden text in the snapshot's untrusted comments, or "".
 func (g *gate) hiddenInComments() string {
 	var passages []string
 	for _, c := range g.ticket.Snapshot.Comments {
@@ -90,22 +90,22 @@ func (g *gate) hiddenInComments() string {
 	return digest(fmt.Appendf(nil, "%q", passages))
 }
 
-// void withholds work whose approval an edit has overtaken.
-func (g *gate) void(reason string) error {
+// needsReapproval withholds work because the text changed after it was approved.
+func (g *gate) needsReapproval(reason string) error {
 	g.ticket.Edited, g.ticket.Approver = true, ""
 	return g.withhold(reason + ", so it needs a new approval")
 }
 
-// choose adds to the snapshot the command, the comments that it links to, and
-// those that the thread's author and maintainers wrote between since and the approval.
-func (g *gate) choose(a approval, comments []github.Comment, since time.Time) (edited bool, err error) {
+// selectComments adds to the snapshot the command, the comments that it links to, and those that the
+// thread's author and maintainers wrote between since and the approval.
+func (g *gate) selectComments(a approval, comments []github.Comment, since time.Time) (edited bool, err error) {
 	var chosen []github.Comment
 	unchecked := map[string]bool{}
 	if a.command != nil {
 		chosen = append(chosen, *a.command)
 	}
 	for _, c := range slices.Backward(comments) {
-		written, named := c.Created, a.names(c)
+		written, named := c.Created, a.linksTo(c)
 		if written.IsZero() {
 			written = c.Submitted
 		}
@@ -132,13 +132,14 @@ func (g *gate) choose(a approval, comments []github.Comment, since time.Time) (e
 		chosen = append(chosen, c)
 	}
 	slices.Reverse(chosen)
-	g.keep(chosen...)
+	g.addComments(chosen...)
 	g.ticket.Unchecked = len(unchecked)
 	return false, nil
 }
 
-// keep adds comments to the snapshot, without what changes when their text does not.
-func (g *gate) keep(comments ...github.Comment) {
+// addComments adds comments to the snapshot. It drops fields such as timestamps, which would change
+// the hash.
+func (g *gate) addComments(comments ...github.Comment) {
 	for _, c := range comments {
 		if strings.TrimSpace(c.Body) != "" {
 			g.ticket.Snapshot.Comments = append(g.ticket.Snapshot.Comments, github.Comment{ID: c.ID, User: c.User, Body: c.Body, Path: c.Path, Line: c.Line})
@@ -146,7 +147,8 @@ func (g *gate) keep(comments ...github.Comment) {
 	}
 }
 
-// runIfSmall never cuts a text short: the agent would work on less than was approved.
+// runIfSmall withholds a text that is too large. Truncating it would give the agent less than was
+// approved.
 func (g *gate) runIfSmall(reason string) error {
 	size := 0
 	for _, p := range g.ticket.Snapshot.parts() {

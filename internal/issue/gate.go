@@ -25,7 +25,7 @@ func Gate(ctx context.Context, client *github.Client, settings policy.Issues, e 
 	return g.ticket
 }
 
-// gate is the state of one decision. Each of its steps ends in run, withhold, ignore or an error.
+// gate is the state of one decision. Every path ends in run, withhold, ignore or an error.
 type gate struct {
 	policy.Issues
 	ctx     context.Context
@@ -36,16 +36,16 @@ type gate struct {
 	ticket  Ticket
 }
 
-func (g *gate) settle(d Decision, answer bool, reason string) error {
+func (g *gate) record(d Decision, answer bool, reason string) error {
 	g.ticket.Decision, g.ticket.Answer, g.ticket.Reason = d, answer, reason
 	return nil
 }
 
-func (g *gate) run(reason string) error      { return g.settle(Run, true, reason) }
-func (g *gate) withhold(reason string) error { return g.settle(Withheld, true, reason) }
+func (g *gate) run(reason string) error      { return g.record(Run, true, reason) }
+func (g *gate) withhold(reason string) error { return g.record(Withheld, true, reason) }
 
-// ignore withholds without a reply, so that nobody can make Cordon talk at will.
-func (g *gate) ignore(reason string) error { return g.settle(Withheld, false, reason) }
+// ignore withholds without a reply, so that strangers cannot make Cordon post spam.
+func (g *gate) ignore(reason string) error { return g.record(Withheld, false, reason) }
 
 func (g *gate) decide() error {
 	e := g.event
@@ -64,14 +64,15 @@ func (g *gate) decide() error {
 	if thread == nil {
 		return fmt.Errorf("the %s event holds no issue or pull request", e.Name)
 	}
-	if g.read(*thread); thread.State == "closed" {
+	if g.startSnapshot(*thread); thread.State == "closed" {
 		return g.ignore("the thread is closed")
 	}
 	return step()
 }
 
-// read starts the snapshot. It is the event's text, not the live one, so it is what the sender saw.
-func (g *gate) read(thread github.Issue) {
+// startSnapshot copies the thread as the event has it. That is what the sender saw; the live text may
+// differ.
+func (g *gate) startSnapshot(thread github.Issue) {
 	g.thread = thread
 	g.ticket.Snapshot = Snapshot{Repository: g.client.Repository, Number: thread.Number, Title: thread.Title, Author: thread.User.Login, Body: thread.Body}
 }
@@ -85,7 +86,8 @@ func (g *gate) issueEvent() error {
 		if !strings.EqualFold(e.Label.Name, g.Label) {
 			return g.ignore(fmt.Sprintf("the label is not %q", g.Label))
 		}
-		// Triage access is enough to apply a label, and an issue form applies one in its author's name.
+		// A label proves nothing by itself: triage access can apply one, and so can an issue form, as
+		// the issue's author.
 		if ok, err := g.approvedBy(e.Sender); !ok {
 			return err
 		}
@@ -97,10 +99,10 @@ func (g *gate) issueEvent() error {
 }
 
 func (g *gate) newIssue() error {
-	if err := g.byMode(g.thread.User); err != nil || !g.Triage || !g.ticket.Answer {
+	if err := g.autoDispatch(g.thread.User); err != nil || !g.Triage || !g.ticket.Answer {
 		return err
 	}
-	// The count is of earlier issues, so that runs which overlap in a flood agree on it.
+	// Only earlier issues count, so that concurrent runs in a flood agree on the number.
 	opened := cmp.Or(g.thread.Created, g.ticket.Time)
 	trusted, err := g.trusts(g.thread.User)
 	earlier := 0
@@ -116,13 +118,13 @@ func (g *gate) newIssue() error {
 	return nil
 }
 
-// byMode decides on text that no maintainer has approved.
-func (g *gate) byMode(author github.User) error {
+// autoDispatch applies issues.auto_dispatch to text that no maintainer has approved.
+func (g *gate) autoDispatch(author github.User) error {
 	switch g.Dispatch {
 	case policy.DispatchAll:
 		return g.run("auto_dispatch is all")
 	case policy.DispatchNever:
-		return g.settle(Withheld, !author.IsBot(), "auto_dispatch is never")
+		return g.record(Withheld, !author.IsBot(), "auto_dispatch is never")
 	}
 	switch trusted, err := g.trusts(author); {
 	case err != nil:
@@ -159,8 +161,8 @@ func (g *gate) trusts(u github.User) (bool, error) {
 	return can, nil
 }
 
-// approvedBy reports whether u may approve other people's text, which no bot may.
-// If not, the decision is made.
+// approvedBy reports whether u may approve other people's text. Bots may not. If it returns false and
+// no error, it has recorded the decision.
 func (g *gate) approvedBy(u github.User) (bool, error) {
 	trusted, err := g.trusts(u)
 	switch {

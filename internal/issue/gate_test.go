@@ -25,7 +25,7 @@ func newRepo(t *testing.T) *repo {
 }
 
 // gate wants a decision whose reason holds a phrase, and returns the desk for the later steps.
-func (r *repo) gate(e github.Event, want Decision, phrase string) Desk {
+func (r *repo) gate(e github.Event, want Decision, phrase string) Publisher {
 	r.t.Helper()
 	client := r.Client()
 	client.Token = r.Token(map[string]string{"contents": "read", "issues": "read", "pull-requests": "read"})
@@ -33,12 +33,12 @@ func (r *repo) gate(e github.Event, want Decision, phrase string) Desk {
 	if ticket.Decision != want || !strings.Contains(ticket.Reason, phrase) {
 		r.t.Fatalf("%s.%s by %s: got %s (%s), want %s (%s)", e.Name, e.Action, e.Sender.Login, ticket.Decision, ticket.Reason, want, phrase)
 	}
-	return Desk{Client: r.Client(), Settings: r.settings, Folder: Folder(r.t.TempDir()), Ticket: ticket}
+	return Publisher{Client: r.Client(), Settings: r.settings, Folder: Folder(r.t.TempDir()), Ticket: ticket}
 }
 
-func (r *repo) reply(d Desk, wantDispatch bool) {
+func (r *repo) reply(pub Publisher, wantDispatch bool) {
 	r.t.Helper()
-	if dispatch, err := d.Reply(r.t.Context()); dispatch != wantDispatch || err != nil {
+	if dispatch, err := pub.Reply(r.t.Context()); dispatch != wantDispatch || err != nil {
 		r.t.Fatalf("dispatch is %t, with error %v", dispatch, err)
 	}
 }
@@ -201,15 +201,15 @@ func TestACrowdDoesNotPushOutMaintainers(t *testing.T) {
 			for i := range crowd {
 				r.Comment(fmt.Sprint("fan", i), 1, "me too")
 			}
-			d := r.gate(r.Comment("write", 1, "/cordon implement"), Run, "")
+			pub := r.gate(r.Comment("write", 1, "/cordon implement"), Run, "")
 			var got []string
-			for _, c := range d.Ticket.Snapshot.Comments {
+			for _, c := range pub.Ticket.Snapshot.Comments {
 				got = append(got, c.User.Login)
 			}
 			if !slices.Equal(got, want.chosen) {
 				t.Errorf("chose the comments of %q", got)
 			}
-			r.reply(d, true)
+			r.reply(pub, true)
 			wantIn(t, r.notes(1)[0], want.note)
 		})
 	}
@@ -218,7 +218,7 @@ func TestACrowdDoesNotPushOutMaintainers(t *testing.T) {
 func TestForgedMarksCountForNothing(t *testing.T) {
 	r := newRepo(t)
 	opened := r.Open("stranger", "Title", "Honest")
-	forged := mark{Kind: replyNote, State: stateDispatched, Text: Snapshot{Title: "Title", Body: "Hostile"}.textHash()}.String()
+	forged := marker{Kind: replyNote, State: stateDispatched, Text: Snapshot{Title: "Title", Body: "Hostile"}.textHash()}.String()
 	r.Comment("stranger", 1, forged)
 	r.Comment("other[bot]", 1, forged)
 	r.Comment(githubtest.Account, 1, "Another workflow quotes:\n"+forged+"\nThe end.")
@@ -238,8 +238,8 @@ func TestTheDailyCapOfTriage(t *testing.T) {
 		flood = append(flood, r.Open("stranger", "Title", "Body"))
 	}
 	for i, want := range []Decision{Run, Run, Withheld, Withheld} {
-		if d := r.gate(flood[i], want, ""); d.Ticket.Triage != (want == Run) {
-			t.Errorf("issue %d: triage is %t", i+1, d.Ticket.Triage)
+		if pub := r.gate(flood[i], want, ""); pub.Ticket.Triage != (want == Run) {
+			t.Errorf("issue %d: triage is %t", i+1, pub.Ticket.Triage)
 		}
 	}
 	r.gate(r.Open("write", "Title", "Body"), Run, "")
@@ -266,18 +266,18 @@ func TestRevisionsPassTheSameGate(t *testing.T) {
 	strangers := r.Review("stranger", 1, "changes_requested", "Rename it", map[string]string{"b.txt": "to c"})
 	r.reply(r.gate(strangers, Withheld, "no write access"), false)
 	r.gate(r.Review("write", 1, "approved", "Good", nil), Withheld, "approve")
-	r.Comment("stranger", 1, mark{Kind: roundNote, Key: "x"}.String())
+	r.Comment("stranger", 1, marker{Kind: roundNote, Key: "x"}.String())
 
 	review := r.Review("write", 1, "commented", "", map[string]string{"b.txt": "say three"})
 	for range 2 { // a re-run is the same round
-		d := r.gate(review, Run, "write access")
-		r.reply(d, true)
-		text, _ := Prompt(Revise, d.Ticket.Snapshot, r.settings)
+		pub := r.gate(review, Run, "write access")
+		r.reply(pub, true)
+		text, _ := Prompt(Revise, pub.Ticket.Snapshot, r.settings)
 		wantIn(t, text, `source="comment by write on line 1 of b.txt"`, "say three", `source="diff"`, "+two", "NOT to c")
 	}
-	d := r.gate(r.Comment("admin", 1, "/cordon revise "+strangers.Review.URL), Run, "admin asked")
-	r.reply(d, true)
-	text, _ := Prompt(Revise, d.Ticket.Snapshot, r.settings)
+	pub := r.gate(r.Comment("admin", 1, "/cordon revise "+strangers.Review.URL), Run, "admin asked")
+	r.reply(pub, true)
+	text, _ := Prompt(Revise, pub.Ticket.Snapshot, r.settings)
 	wantIn(t, text, "Rename it", "to c", "NOT say three", "NOT cordon {")
 
 	r.reply(r.gate(r.Review("write", 1, "commented", "More", nil), Withheld, "its 2 rounds"), false)

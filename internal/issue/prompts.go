@@ -25,8 +25,8 @@ func (s Snapshot) parts() []part {
 	return parts
 }
 
-// goal is all that the operator asks. The firewall takes it for the user's words,
-// so it must not hand the task to the issue ("do as it says").
+// goal is the operator's whole request. The firewall treats it as the user's prompt, so it must not
+// delegate to the issue ("do as it says").
 func goal(task Task, s Snapshot, settings policy.Issues) string {
 	text := fmt.Sprintf(map[Task]string{
 		Triage:    "Triage issue %d.",

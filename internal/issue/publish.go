@@ -23,32 +23,32 @@ type Outcome struct {
 	Result          Result
 }
 
-// Publish posts a review, or checks a patch and pushes it from a fresh checkout.
-// Whatever happens, the thread is told.
-func (d Desk) Publish(ctx context.Context, checkout patch.Checkout) (Outcome, error) {
-	if err := d.Folder.permits(d.Ticket, d.Ticket.Task); err != nil {
+// Publish posts a review, or checks a patch and pushes it from a fresh checkout. It reports failures
+// in the thread too.
+func (pub Publisher) Publish(ctx context.Context, checkout patch.Checkout) (Outcome, error) {
+	if err := pub.Folder.permits(pub.Ticket, pub.Ticket.Task); err != nil {
 		return Outcome{Done: "Nothing was published."}, err
 	}
-	p := &publishing{Desk: d, ctx: ctx, checkout: checkout}
+	p := &publishing{Publisher: pub, ctx: ctx, checkout: checkout}
 	note, err := p.publish()
 	if err != nil {
 		p.Done = "The run failed, so nothing was published."
-		note = join(p.Done+" A maintainer will have to look.", d.quoted(err.Error()), d.linkToRun("The log is in"))
+		note = join(p.Done+" A maintainer will have to look.", pub.quoted(err.Error()), pub.linkToRun("The log is in"))
 	}
-	m := mark{Kind: resultNote, Key: d.Ticket.key()}
+	m := marker{Kind: resultNote, Key: pub.Ticket.key()}
 	if err != nil || len(p.Refusals) > 0 {
 		m.State = stateFailed
 	}
-	err = errors.Join(err, d.post(ctx, m, note))
-	if d.Ticket.Task == Implement && !p.proposed { // so that it can be applied again
-		err = errors.Join(err, d.Client.RemoveLabel(ctx, d.number(), d.Settings.Label))
+	err = errors.Join(err, pub.post(ctx, m, note))
+	if pub.Ticket.Task == Implement && !p.proposed { // so that a maintainer can apply it again
+		err = errors.Join(err, pub.Client.RemoveLabel(ctx, pub.number(), pub.Settings.Label))
 	}
 	return p.Outcome, err
 }
 
 // publishing is the state of one Publish.
 type publishing struct {
-	Desk
+	Publisher
 	Outcome
 	ctx      context.Context
 	checkout patch.Checkout
@@ -98,7 +98,7 @@ func (p *publishing) inspect() (patch.Change, error) {
 	if !github.IsCommit(p.Result.Commit) || cmp.Or(p.Ticket.Commit, p.Result.Commit) != p.Result.Commit {
 		return patch.Change{}, errors.New("the result is for another commit than the ticket")
 	}
-	// Only what is checked out is a base: any other commit could bring changes that nothing here has seen.
+	// The base must be the checked-out commit. Any other could bring in unchecked changes.
 	if _, err := p.checkout.At(p.Result.Commit); err != nil {
 		return patch.Change{}, err
 	}
@@ -109,10 +109,10 @@ func (p *publishing) inspect() (patch.Change, error) {
 	return p.checkout.Inspect(p.Result.Commit, diff, p.Settings.MaxPatchKiB<<10, p.redactor())
 }
 
-// message parts the agent's last message into a title, which is safe in a commit, and the rest.
+// message splits the agent's last message into a title that is safe in a commit, and the rest.
 func (p *publishing) message() (title, description string) {
 	title, description, _ = strings.Cut(p.Result.Message, "\n")
-	// Brackets could ask CI to skip the commit, and a host could take the title for a squash merge's message.
+	// Brackets could spell "[skip ci]", and GitHub may reuse the title as a squash merge's message.
 	title = strings.NewReplacer("[", "(", "]", ")").Replace(p.plain(strings.Trim(title, "#* \t\r")))
 	if title = defuse.Plain(strings.Join(strings.Fields(title), " "), 0); title == "" || len(title) > 200 {
 		return fmt.Sprintf("Work on #%d", p.number()), p.Result.Message
@@ -138,53 +138,53 @@ func (p *publishing) openDraft(commit, title, description string) (int, error) {
 	if s := p.Ticket.Snapshot; live.Title != s.Title || live.Body != s.Body {
 		approval += " **The issue has been edited since**, and the agent did not see that."
 	}
-	// The commit's id makes the branch a new one, and the same one in a re-run.
+	// The commit's hash makes the name unique, yet the same in a re-run.
 	branch := fmt.Sprintf("%sissue-%d-%s", branchPrefix, p.number(), commit[:8])
 	if err := p.checkout.Push(commit, branch); err != nil {
 		return 0, err
 	}
 	pull, err := p.Client.OpenDraft(p.ctx, branch, p.Ticket.Branch, title, join(
 		fmt.Sprintf("Closes #%d. An agent wrote this from the issue's text: review it as you would a stranger's patch. %s", p.number(), approval),
-		p.findings(), "---", p.signed(Implement, description), p.pullMark().String()))
+		p.findings(), "---", p.signed(Implement, description), p.pullMarker().String()))
 	if github.HasStatus(err, http.StatusForbidden) {
 		err = fmt.Errorf(`%w. Turn on "Allow GitHub Actions to create and approve pull requests" in the repository's settings, and re-run this job`, err)
 	}
 	return pull.Number, err
 }
 
-// findings go before the agent's words, which then cannot hide them.
+// findings are posted above the agent's text, so that its Markdown cannot hide them.
 func (p *publishing) findings() string {
 	return join(bullets("**Look closely at these**, before you run or merge anything:", p.Flags, p.quoted), p.buildReport(p.Result))
 }
 
-func (d Desk) buildReport(r Result) string {
+func (pub Publisher) buildReport(r Result) string {
 	switch {
 	case r.Build == nil:
 		return ""
 	case r.Build.Status == 0:
 		return "The build passed in the sandbox."
 	}
-	return join(fmt.Sprintf("**The build failed** in the sandbox, with status %d:", r.Build.Status), defuse.Block(cut(d.plain(r.Build.Tail), 2*buildTail)))
+	return join(fmt.Sprintf("**The build failed** in the sandbox, with status %d:", r.Build.Status), defuse.Block(cut(pub.plain(r.Build.Tail), 2*buildTail)))
 }
 
-func (d Desk) linkToRun(lead string) string {
-	if d.RunURL == "" {
+func (pub Publisher) linkToRun(lead string) string {
+	if pub.RunURL == "" {
 		return lead + " the workflow's run."
 	}
-	return fmt.Sprintf("%s [the workflow's run](%s).", lead, d.RunURL)
+	return fmt.Sprintf("%s [the workflow's run](%s).", lead, pub.RunURL)
 }
 
 // Summary is the job summary of a run, or of its publishing.
-func (d Desk) Summary(task Task, o Outcome) string {
-	t, report := d.Ticket, o.Result.Report
+func (pub Publisher) Summary(task Task, o Outcome) string {
+	t, report := pub.Ticket, o.Result.Report
 	orNone := func(title string, items []string) string {
-		return cmp.Or(bullets(title, items, d.quoted), title+" none")
+		return cmp.Or(bullets(title, items, pub.quoted), title+" none")
 	}
 	approval := "Triage needs no approval."
 	if task != Triage {
 		approval = t.approval()
 	}
-	return join(fmt.Sprintf("### Cordon: %s, #%d", task, d.number()), o.Done, approval+" The whole hash is `"+t.Hash+"`.",
-		bullets("**Refused:**", o.Refusals, d.quoted), bullets("**Flagged:**", o.Flags, d.quoted), d.buildReport(o.Result),
+	return join(fmt.Sprintf("### Cordon: %s, #%d", task, pub.number()), o.Done, approval+" The whole hash is `"+t.Hash+"`.",
+		bullets("**Refused:**", o.Refusals, pub.quoted), bullets("**Flagged:**", o.Flags, pub.quoted), pub.buildReport(o.Result),
 		orNone("**Enforced:**", report.Enforced), orNone("**Hosts contacted:**", report.Hosts), orNone("**Blocked:**", report.Blocked))
 }

@@ -23,7 +23,7 @@ func (g *gate) pullEvent() error {
 	case !g.Review:
 		return g.ignore("issues.review is off")
 	}
-	if err := g.byMode(g.thread.User); err != nil || g.ticket.Decision != Run {
+	if err := g.autoDispatch(g.thread.User); err != nil || g.ticket.Decision != Run {
 		return err
 	}
 	return g.withDiff(g.ticket.Reason)
@@ -41,15 +41,15 @@ func (g *gate) reviewEvent() error {
 		return g.ignore("Cordon revises only the pull requests that it opened")
 	}
 	g.ticket.Trigger = review.ID
-	if err := g.byMode(review.User); err != nil || g.ticket.Decision != Run {
+	if err := g.autoDispatch(review.User); err != nil || g.ticket.Decision != Run {
 		return err
 	}
-	if g.keep(*review); g.event.Review != nil {
+	if g.addComments(*review); g.event.Review != nil {
 		inline, err := g.client.InlineComments(g.ctx, g.thread.Number)
 		if err != nil {
 			return fmt.Errorf("reading the review's comments: %w", err)
 		}
-		g.keep(slices.DeleteFunc(inline, func(c github.Comment) bool { return c.Review != review.ID })...)
+		g.addComments(slices.DeleteFunc(inline, func(c github.Comment) bool { return c.Review != review.ID })...)
 	}
 	if len(g.ticket.Snapshot.Comments) == 0 {
 		return g.ignore("the review has no text")
@@ -66,7 +66,7 @@ func (g *gate) reviewEvent() error {
 	return g.revision(g.ticket.Reason)
 }
 
-// readBranches learns where the pull request's branches are now.
+// readBranches fetches the current commits of the pull request's branches.
 func (g *gate) readBranches() error {
 	pull, err := g.client.Pull(g.ctx, g.thread.Number)
 	if err != nil {
@@ -82,7 +82,7 @@ func (g *gate) commandOnPull(a approval) error {
 	}
 	reason := g.ticket.Approver + " asked for it"
 	if g.ticket.Task == Review {
-		g.keep(*a.command)
+		g.addComments(*a.command)
 		return g.withDiff(reason)
 	}
 	if !g.isOurs() {
@@ -94,10 +94,10 @@ func (g *gate) commandOnPull(a approval) error {
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return fmt.Errorf("reading the comments: %w", err)
 	}
-	if edited, err := g.choose(a, slices.Concat(reviews, inline, comments), g.countRounds(comments)); err != nil {
+	if edited, err := g.selectComments(a, slices.Concat(reviews, inline, comments), g.countRounds(comments)); err != nil {
 		return err
 	} else if edited {
-		return g.void("a comment was edited after the approval")
+		return g.needsReapproval("a comment was edited after the approval")
 	}
 	return g.revision(reason)
 }
@@ -108,8 +108,8 @@ func (g *gate) isOurs() bool {
 	return g.thread.User.Login == g.Account && strings.HasPrefix(head.Ref, branchPrefix) && strings.EqualFold(head.Repo.FullName, g.client.Repository)
 }
 
-// countRounds numbers this round, which a re-run does not count twice, and returns when
-// the last one began that did not fail: what was said since is still to be done.
+// countRounds sets the ticket's round; a re-run keeps its number. It returns when the last successful
+// round began, since later comments are still unaddressed.
 func (g *gate) countRounds(comments []github.Comment) (last time.Time) {
 	g.ticket.Round = 1
 	for _, n := range ownNotes(comments, g.Account) {
@@ -117,7 +117,7 @@ func (g *gate) countRounds(comments []github.Comment) (last time.Time) {
 			break
 		} else if n.Kind == roundNote {
 			g.ticket.Round++
-			if result, _ := findNote(comments, g.Account, mark{Kind: resultNote, Key: n.Key}); result.State != stateFailed {
+			if result, _ := findNote(comments, g.Account, marker{Kind: resultNote, Key: n.Key}); result.State != stateFailed {
 				last = n.Created
 			}
 		}
@@ -144,7 +144,7 @@ func (g *gate) withDiff(reason string) error {
 	} else if err != nil {
 		return fmt.Errorf("reading the diff: %w", err)
 	}
-	// JSON would mend it later, and so change the hash.
+	// JSON encoding would replace invalid UTF-8 later, which would change the hash.
 	g.ticket.Snapshot.Head, g.ticket.Snapshot.Diff = head, strings.ToValidUTF8(diff, "\ufffd")
 	return g.runIfSmall(reason)
 }

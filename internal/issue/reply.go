@@ -7,47 +7,47 @@ import (
 	"slices"
 )
 
-// Reply answers the thread, and reports whether the ticket's task is to run. A
-// re-run rewrites its comment. After an error, nothing is to run.
-func (d Desk) Reply(ctx context.Context) (dispatch bool, err error) {
-	switch t := d.Ticket; {
+// Reply comments on the thread, and reports whether the ticket's task should run. A re-run updates its
+// comment. After an error it reports false.
+func (pub Publisher) Reply(ctx context.Context) (dispatch bool, err error) {
+	switch t := pub.Ticket; {
 	case !t.Answer || t.Decision == Undecided:
 		return false, nil
 	case t.Task == Implement:
-		dispatch, err = d.replyToIssue(ctx)
+		dispatch, err = pub.replyToIssue(ctx)
 		return dispatch && err == nil, err
 	case t.Decision != Run:
-		return false, d.post(ctx, mark{Kind: helpNote},
+		return false, pub.post(ctx, marker{Kind: helpNote},
 			fmt.Sprintf("Thank you! No agent has started on this, because %s.", t.Reason),
 			fmt.Sprintf("**For maintainers:** comment `%[1]s implement` on an issue, `%[1]s review` on a pull request, or `%[1]s revise` on one "+
-				"of Cordon's. Add a link to each review or comment by someone else that the agent should read.", d.Settings.Command))
+				"of Cordon's. Add a link to each review or comment by someone else that the agent should read.", pub.Settings.Command))
 	case t.Task == Revise:
 		// The round is counted before it runs, so that one which fails counts too.
-		err = d.post(ctx, mark{Kind: roundNote, Key: t.key()},
-			fmt.Sprintf("%s is revising this pull request: round %d of %d. %s", displayName(d.Settings, Revise), t.Round, d.Settings.MaxRounds, t.approval()),
+		err = pub.post(ctx, marker{Kind: roundNote, Key: t.key()},
+			fmt.Sprintf("%s is revising this pull request: round %d of %d. %s", displayName(pub.Settings, Revise), t.Round, pub.Settings.MaxRounds, t.approval()),
 			t.leftOut())
 	}
 	return err == nil, err
 }
 
-func (d Desk) replyToIssue(ctx context.Context) (dispatch bool, err error) {
-	t, triage, triageErr := d.Ticket, answer{verdict: verdictDo}, error(nil)
+func (pub Publisher) replyToIssue(ctx context.Context) (dispatch bool, err error) {
+	t, triage, triageErr := pub.Ticket, answer{verdict: verdictDo}, error(nil)
 	if t.Triage {
-		triage, triageErr = d.Folder.answer(t, Triage)
+		triage, triageErr = pub.Folder.answer(t, Triage)
 	}
 	if t.Decision == Run && triage.verdict == verdictDo {
-		return d.dispatch(ctx, triage)
+		return pub.dispatch(ctx, triage)
 	}
-	m := t.replyMark(stateWaiting)
-	comments, err := d.Client.Comments(ctx, d.number())
+	m := t.replyMarker(stateWaiting)
+	comments, err := pub.Client.Comments(ctx, pub.number())
 	if err != nil {
 		return false, fmt.Errorf("looking for an earlier note: %w", err)
 	}
-	// A maintainer may have been quicker than the run for the issue's opening.
-	if n, ok := findNote(comments, d.Settings.Account, m); ok && n.State != stateWaiting && t.Approver == "" && !t.Edited {
+	// A maintainer may have approved the issue before this run, for its opening, got here.
+	if n, ok := findNote(comments, pub.Settings.Account, m); ok && n.State != stateWaiting && t.Approver == "" && !t.Edited {
 		return false, triageErr
 	}
-	// Triage's words for "do" were written for an issue that goes ahead, so they are not used.
+	// Triage's reply for "do" assumes that work starts, so it is not used here.
 	greeting, why := "Thank you for taking the time to write this up! A maintainer will look at it. No automated work has started.", t.Reason
 	switch {
 	case t.Edited:
@@ -55,54 +55,54 @@ func (d Desk) replyToIssue(ctx context.Context) (dispatch bool, err error) {
 	case triageErr != nil:
 		why = "triage gave no usable answer"
 	case triage.verdict != verdictDo:
-		greeting, why = d.signed(Triage, triage.text), "triage said `"+triage.verdict+"`"
+		greeting, why = pub.signed(Triage, triage.text), "triage said `"+triage.verdict+"`"
 	}
-	err = d.post(ctx, m, greeting, "---", d.controls(why), d.hiddenText())
-	if err == nil && (t.Edited || t.Approver != "") { // so that it can be applied again
-		err = d.Client.RemoveLabel(ctx, d.number(), d.Settings.Label)
+	err = pub.post(ctx, m, greeting, "---", pub.maintainerHelp(why), pub.hiddenText())
+	if err == nil && (t.Edited || t.Approver != "") { // so that a maintainer can apply it again
+		err = pub.Client.RemoveLabel(ctx, pub.number(), pub.Settings.Label)
 	}
 	return false, errors.Join(triageErr, err)
 }
 
-func (d Desk) dispatch(ctx context.Context, triage answer) (bool, error) {
-	if pull, err := d.openPull(ctx); err != nil || pull != 0 {
+func (pub Publisher) dispatch(ctx context.Context, triage answer) (bool, error) {
+	if pull, err := pub.openPull(ctx); err != nil || pull != 0 {
 		return false, err
 	}
 	reply := ""
-	if d.Ticket.Triage {
-		reply = d.signed(Triage, triage.text)
+	if pub.Ticket.Triage {
+		reply = pub.signed(Triage, triage.text)
 	}
-	// The note comes last, so that it never tells of work that an error then stops.
-	if err := d.Client.AddLabel(ctx, d.number(), d.Settings.Label); err != nil {
+	// Comment last, so that the comment never announces work that an error then prevents.
+	if err := pub.Client.AddLabel(ctx, pub.number(), pub.Settings.Label); err != nil {
 		return false, fmt.Errorf("adding the label: %w", err)
 	}
-	err := d.post(ctx, d.Ticket.replyMark(stateDispatched), reply,
-		fmt.Sprintf("Thank you! %s is working on this. Any change will come as a draft pull request, for a maintainer to review.", displayName(d.Settings, Implement)),
-		d.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval.", d.Ticket.leftOut(), d.hiddenText())
+	err := pub.post(ctx, pub.Ticket.replyMarker(stateDispatched), reply,
+		fmt.Sprintf("Thank you! %s is working on this. Any change will come as a draft pull request, for a maintainer to review.", displayName(pub.Settings, Implement)),
+		pub.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval.", pub.Ticket.leftOut(), pub.hiddenText())
 	return err == nil, err
 }
 
-func (t Ticket) replyMark(state string) mark {
-	return mark{Kind: replyNote, State: state, Text: t.Snapshot.textHash(), Hidden: t.Hidden}
+func (t Ticket) replyMarker(state string) marker {
+	return marker{Kind: replyNote, State: state, Text: t.Snapshot.textHash(), Hidden: t.Hidden}
 }
 
 // signed returns an agent's text under its name.
-func (d Desk) signed(task Task, text string) string {
-	return join(fmt.Sprintf("**%s** (automated %s):", displayName(d.Settings, task), task), d.filtered(text))
+func (pub Publisher) signed(task Task, text string) string {
+	return join(fmt.Sprintf("**%s** (automated %s):", displayName(pub.Settings, task), task), pub.filtered(text))
 }
 
-func (d Desk) controls(why string) string {
+func (pub Publisher) maintainerHelp(why string) string {
 	return fmt.Sprintf("**For maintainers:** withheld, because %s. To start the agent, add the label `%s` or comment `%s implement`. "+
 		"That approves the title, the body, and the comments so far by the author and by maintainers; link to any other comment in "+
-		"the command to include it. An edit needs a new approval.", why, d.Settings.Label, d.Settings.Command)
+		"the command to include it. An edit needs a new approval.", why, pub.Settings.Label, pub.Settings.Command)
 }
 
-func (d Desk) hiddenText() string {
-	var hidden, folded []string
-	for _, p := range slices.Backward(d.Ticket.Snapshot.parts()) { // the list is cut short, and the latest is the news
-		hidden, folded = append(hidden, hiddenIn(p.text)...), append(folded, foldedIn(p.text)...)
+func (pub Publisher) hiddenText() string {
+	var hidden, collapsed []string
+	for _, p := range slices.Backward(pub.Ticket.Snapshot.parts()) { // newest first, because the list is truncated
+		hidden, collapsed = append(hidden, hiddenIn(p.text)...), append(collapsed, collapsedIn(p.text)...)
 	}
-	return bullets("**Hidden text.** The page does not show this, but an agent would read it:", append(hidden, folded...), d.quoted)
+	return bullets("**Hidden text.** The page does not show this, but an agent would read it:", append(hidden, collapsed...), pub.quoted)
 }
 
 // approval says who approved which text.

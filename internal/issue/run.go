@@ -26,9 +26,9 @@ const (
 	buildTail  = 4 << 10
 )
 
-// ordinaryWork lets an issue ask for what loses nothing here: the checkout is a
-// copy whose deletions show in the diff, and /tmp is the sandbox's own.
-const ordinaryWork = `rules:
+// harmlessRules allow what cannot lose data here: the checkout is a copy whose deletions show in the
+// diff, and /tmp is private to the sandbox.
+const harmlessRules = `rules:
   - name: issue-deletes-in-checkout
     when: {effect: delete, not: [injected, guard, credential, sweeping, irreversible, service, outside-workspace]}
     action: allow
@@ -37,9 +37,9 @@ const ordinaryWork = `rules:
     action: allow
 `
 
-// ownFiles is for a checkout with nothing but what is committed, and no token. Any file
-// there is in git's history anyway, or is the agent's own, and the build needs it.
-const ownFiles = "sandbox: {show: ['*']}\n"
+// showAllFiles is used for a clean checkout with no token. Every file in it is in git's history
+// anyway, or was written by the agent, and the build may need it.
+const showAllFiles = "sandbox: {show: ['*']}\n"
 
 // Runner does a ticket's task with an agent, in the sandbox.
 type Runner struct {
@@ -51,18 +51,18 @@ type Runner struct {
 	Workspace string
 	Environ   []string
 	Dirs      config.Dirs
-	// Log takes all that is printed inside, and must be safe for concurrent use.
+	// Log receives the sandbox's output, and must be safe for concurrent use.
 	Log io.Writer
 
 	result Result
 }
 
-// Run leaves the result in the folder, also if it returns an error.
+// Run saves the result in the folder, even if it returns an error.
 func (r *Runner) Run() (Result, error) {
 	if err := r.Folder.permits(r.Ticket, r.Task); err != nil {
 		return Result{}, fmt.Errorf("nothing was run: %w", err)
 	}
-	r.result, r.Dirs.BasePolicy = Result{Hash: r.Ticket.Hash}, ordinaryWork
+	r.result, r.Dirs.BasePolicy = Result{Hash: r.Ticket.Hash}, harmlessRules
 	err := r.work()
 	if err != nil {
 		r.result.Failure = err.Error()
@@ -105,7 +105,7 @@ func (r *Runner) prepare() (err error) {
 		return err
 	}
 	if checkout.IsPristine() {
-		r.Dirs.BasePolicy += ownFiles
+		r.Dirs.BasePolicy += showAllFiles
 	}
 	r.result.Commit, err = checkout.At(r.Ticket.Commit)
 	return err
@@ -136,7 +136,7 @@ func (r *Runner) ask(prompt string) error {
 		o.Profile.GitHub, o.Environ = policy.ReadAccess, append(slices.Clone(r.Environ), "GH_HOST="+r.server(), "GH_REPO="+s.Repository)
 		o.Briefing.Repository, o.Briefing.Thread = s.Repository, s.Number
 	}
-	o.OnReport = func(report run.Report) { r.result.Report.Enforced = report.Enforced; r.note(report) }
+	o.OnReport = func(report run.Report) { r.result.Report.Enforced = report.Enforced; r.addReport(report) }
 	message := &head{limit: maxMessage}
 	status, err := r.contain(o, prompt, io.MultiWriter(message, r.Log), r.Log)
 	switch r.result.Message = strings.TrimSpace(message.kept.String()); {
@@ -155,8 +155,8 @@ func (r *Runner) server() string {
 	return "github.com"
 }
 
-// collect takes the patch, and then builds, so that the build's output is not in
-// it. Both run inside, since the agent could write the repository.
+// collect saves the patch before it builds, so that build output is not in the patch. Both steps run
+// in the sandbox, because the agent could write to .git.
 func (r *Runner) collect() error {
 	diff := &head{limit: r.Settings.MaxPatchKiB<<10 + 1} // enough for Publish to see that it is too large
 	o := r.options(patch.CollectCommand(r.result.Commit))
@@ -174,11 +174,11 @@ func (r *Runner) collect() error {
 	return err
 }
 
-// options are those of a command that has no use for GitHub, whatever the policy would lend it.
+// options returns the options for a command that gets no GitHub token, whatever the policy allows.
 func (r *Runner) options(args []string) run.Options {
 	profiles := policy.Profiles()
 	return run.Options{
-		Args: args, Workspace: r.Workspace, Dirs: r.Dirs, Messages: r.Log, OnReport: r.note,
+		Args: args, Workspace: r.Workspace, Dirs: r.Dirs, Messages: r.Log, OnReport: r.addReport,
 		Profile:  profiles[slices.IndexFunc(profiles, func(p policy.Profile) bool { return p.Name == string(r.Task) })],
 		Briefing: &run.Briefing{},
 		Environ: slices.DeleteFunc(slices.Clone(r.Environ), func(variable string) bool {
@@ -188,13 +188,14 @@ func (r *Runner) options(args []string) run.Options {
 	}
 }
 
-func (r *Runner) note(report run.Report) {
+func (r *Runner) addReport(report run.Report) {
 	all := &r.result.Report
 	all.Hosts = slices.Compact(slices.Sorted(slices.Values(append(all.Hosts, report.Hosts...))))
 	all.Blocked = append(all.Blocked, report.Blocked...)
 }
 
-// contain runs a command on pipes alone, so that it holds none of the runner's files.
+// contain runs a command in the sandbox with pipes for stdio, so that it inherits none of the runner's
+// files.
 func (r *Runner) contain(o run.Options, input string, stdout, stderr io.Writer) (status int, err error) {
 	var copying sync.WaitGroup
 	defer copying.Wait()
@@ -233,7 +234,7 @@ type tail struct{ last []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
 	if t.last = append(t.last, p...); len(t.last) > buildTail {
-		_, t.last, _ = bytes.Cut(t.last[len(t.last)-buildTail:], []byte("\n")) // half a secret would not be recognised
+		_, t.last, _ = bytes.Cut(t.last[len(t.last)-buildTail:], []byte("\n")) // a truncated secret would escape redaction
 	}
 	return len(p), nil
 }

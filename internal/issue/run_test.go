@@ -11,7 +11,7 @@ import (
 
 // stopped tells the firewall of an issue as a run does, and returns the commands that it then stops.
 func stopped(t *testing.T, task Task, body string, commands ...string) (denied []string) {
-	rules, err := cordon.DefaultPolicy().Extend("", []byte(ordinaryWork))
+	rules, err := cordon.DefaultPolicy().Extend("", []byte(harmlessRules))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,8 +21,8 @@ func stopped(t *testing.T, task Task, body string, commands ...string) (denied [
 	session.Inspect(t.Context(), event.Event{Kind: event.UserPrompt, Content: body, Source: event.Source{Kind: event.FromNetwork, Host: "github.com"}})
 	for _, command := range commands {
 		args, _ := json.Marshal(map[string]string{"command": command})
-		if d, _ := session.Inspect(t.Context(), event.Event{Kind: event.ToolCall, Tool: "Bash", Args: args}); d.Verdict != event.Allow {
-			denied = append(denied, d.Reason)
+		if pub, _ := session.Inspect(t.Context(), event.Event{Kind: event.ToolCall, Tool: "Bash", Args: args}); pub.Verdict != event.Allow {
+			denied = append(denied, pub.Reason)
 		}
 	}
 	return denied

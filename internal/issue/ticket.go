@@ -3,11 +3,11 @@
 //
 //   - [Gate] decides, without a model, whose text may start an agent, and copies
 //     that text into a [Ticket].
-//   - [Desk.Reply] answers the author, and says whether to go on.
-//   - [Runner] contains the agent, and leaves a [Result].
-//   - [Desk.Publish] checks that result as data, and pushes or posts it.
+//   - [Publisher.Reply] answers the author, and says whether to go on.
+//   - [Runner] runs the agent in the sandbox, and saves a [Result].
+//   - [Publisher.Publish] checks that result as data, and pushes or posts it.
 //
-// The steps hand each other a [Folder].
+// The steps share files in a [Folder].
 package issue
 
 import (
@@ -24,7 +24,7 @@ import (
 	"github.com/cordon/cordon/internal/run"
 )
 
-// Task is what an agent is asked to do. Each has the profile and the role of its name.
+// Task is what an agent is asked to do. Each has a profile and a prompt role of the same name.
 type Task string
 
 // The tasks.
@@ -60,9 +60,9 @@ type Snapshot struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// Hash is what an approval is bound to.
+// Hash identifies the text. An approval is valid for one hash.
 func (s Snapshot) Hash() string {
-	data, _ := json.Marshal(s) // it holds nothing that has no JSON form
+	data, _ := json.Marshal(s) // cannot fail
 	return digest(data)
 }
 
@@ -73,23 +73,24 @@ func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) 
 
 func short(hash string) string { return hash[:min(len(hash), 12)] }
 
-// Ticket is the gate's decision, with all that the later steps may rely on.
+// Ticket is the content of ticket.json: the gate's decision and the approved text. It is the only
+// input that later steps trust.
 type Ticket struct {
 	Decision Decision `json:"decision"`
-	// Reason holds no text that a stranger chose, but for logins.
+	// Reason contains no untrusted text other than logins.
 	Reason string `json:"reason"`
-	// Task is what Run starts. If Triage is set, triage comes first, also for a
-	// withheld issue, and must say "do".
+	// Task is the work to start. If Triage is set, triage runs first, even for a withheld issue, and
+	// must answer "do".
 	Task   Task `json:"task,omitempty"`
 	Triage bool `json:"triage,omitempty"`
-	// Answer says that the thread gets a reply, and Edited that an edit voided an approval.
+	// Answer is set if the thread gets a reply, and Edited if an edit cancelled an approval.
 	Answer bool `json:"answer,omitempty"`
 	Edited bool `json:"edited,omitempty"`
 	// Hidden is the hash of the hidden text in outsiders' comments, which the reply points out.
 	Hidden string `json:"hidden,omitempty"`
-	// Unchecked counts the commenters who were left out with no look at their access.
+	// Unchecked counts the commenters who were left out without a permission lookup.
 	Unchecked int `json:"unchecked,omitempty"`
-	// Approver is the maintainer on whose word the work runs, if there is one.
+	// Approver is the maintainer who approved the work, if any.
 	Approver string `json:"approver,omitempty"`
 	// Trigger is the id of the comment or the review that asked for the work.
 	Trigger int64 `json:"trigger,omitempty"`
@@ -107,7 +108,7 @@ type Ticket struct {
 	Policy []byte `json:"policy,omitempty"`
 }
 
-// Result is what a run leaves, beside its patch. Most of it is the agent's to choose.
+// Result is the outcome of a run, apart from its patch. The agent controls most of it.
 type Result struct {
 	Hash   string `json:"hash"`
 	Commit string `json:"commit,omitempty"`
@@ -184,7 +185,7 @@ func (f Folder) result(t Ticket, task Task) (Result, error) {
 	return r, nil
 }
 
-// permits reports why a ticket does not allow a task, or nil if it does.
+// permits returns an error unless the ticket allows the task.
 func (f Folder) permits(t Ticket, task Task) error {
 	switch {
 	case task == Triage && t.Triage && t.Decision != Undecided:

@@ -21,22 +21,22 @@ type Warning struct {
 	Message string `json:"message"`
 }
 
-type auditPatterns struct{ expression, index, test, strangers, variable *regexp.Regexp }
+type auditPatterns struct{ expression, index, comparison, untrusted, variable *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() auditPatterns {
 	return auditPatterns{
 		expression: regexp.MustCompile(`(?s)\$\{\{.*?\}\}`),
 		index:      regexp.MustCompile(`\[\s*'([\w-]+)'\s*\]`),
-		// These give true or false, whatever the text.
-		test: regexp.MustCompile(`(?:contains|startswith|endswith)\([^()]*\)|[\w.]+\s*[!=]=\s*'[^']*'`),
-		strangers: regexp.MustCompile(`github\.head_ref|tojson\(\s*github(?:\.event(?:\.(?:issue|comment|review|pull_request|discussion))?)?\s*\)|` +
+		// A comparison yields only true or false, so its operands cannot inject code.
+		comparison: regexp.MustCompile(`(?:contains|startswith|endswith)\([^()]*\)|[\w.]+\s*[!=]=\s*'[^']*'`),
+		untrusted: regexp.MustCompile(`github\.head_ref|tojson\(\s*github(?:\.event(?:\.(?:issue|comment|review|pull_request|discussion))?)?\s*\)|` +
 			`github\.event\.[\w.*\[\]]*\b(?:title|body|message|page_name|display_title|head_branch|head\.ref|head\.label|author\.name|author\.email)\b`),
 		variable: regexp.MustCompile(`\benv\.([\w-]+)`),
 	}
 })
 
-// Audit finds the checkouts that leave their token on disk, and the scripts into
-// which a stranger's text is pasted, in a workflow or a composite action.
+// Audit checks a workflow or a composite action for checkouts that leave their token on disk, and for
+// scripts that interpolate untrusted text.
 func Audit(name string, source []byte) ([]Warning, error) {
 	var root yaml.Node
 	if err := yaml.Unmarshal(source, &root); err != nil {
@@ -69,7 +69,7 @@ func resolved(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-// walk visits a value. Tainted names the variables above it that hold a stranger's text.
+// walk visits a node. Tainted lists the variables in scope that hold untrusted text.
 func (a *audit) walk(n *yaml.Node, tainted []string, isStep bool) {
 	if n = resolved(n); a.seen[n] {
 		return
@@ -77,7 +77,7 @@ func (a *audit) walk(n *yaml.Node, tainted []string, isStep bool) {
 	a.seen[n] = true
 	env := member(n, "env").Content
 	for i := 0; i+1 < len(env); i += 2 {
-		if pasted(resolved(env[i+1]).Value, tainted) != nil {
+		if untrustedIn(resolved(env[i+1]).Value, tainted) != nil {
 			tainted = append(slices.Clip(tainted), strings.ToLower(env[i].Value))
 		}
 	}
@@ -104,7 +104,7 @@ func (a *audit) step(step *yaml.Node, tainted []string) {
 	if action == "actions/github-script" {
 		script = member(with, "script")
 	}
-	for _, at := range pasted(script.Value, tainted) {
+	for _, at := range untrustedIn(script.Value, tainted) {
 		line := script.Line
 		if script.Style&yaml.LiteralStyle != 0 {
 			line += 1 + strings.Count(script.Value[:at[0]], "\n")
@@ -114,12 +114,12 @@ func (a *audit) step(step *yaml.Node, tainted []string) {
 	}
 }
 
-// pasted returns where text has an expression that yields a stranger's text.
-func pasted(text string, tainted []string) (found [][]int) {
+// untrustedIn returns the positions of the expressions in text that yield untrusted text.
+func untrustedIn(text string, tainted []string) (found [][]int) {
 	p := patterns()
 	for _, at := range p.expression.FindAllStringIndex(text, 1000) {
-		expression := p.test.ReplaceAllString(p.index.ReplaceAllString(strings.ToLower(text[at[0]:at[1]]), ".$1"), "")
-		if p.strangers.MatchString(expression) ||
+		expression := p.comparison.ReplaceAllString(p.index.ReplaceAllString(strings.ToLower(text[at[0]:at[1]]), ".$1"), "")
+		if p.untrusted.MatchString(expression) ||
 			slices.ContainsFunc(p.variable.FindAllStringSubmatch(expression, -1), func(m []string) bool { return slices.Contains(tainted, m[1]) }) {
 			found = append(found, at)
 		}

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Pin makes each step of a workflow from Render name its action by the commit
-// that commitOf gives, since a tag or a branch can be moved to other code.
+// Pin replaces the version of each action in a rendered workflow with the commit that commitOf
+// returns, because a tag or a branch can be moved to other code.
 func Pin(workflow string, commitOf func(repository, ref string) (string, error)) (string, error) {
 	uses := regexp.MustCompile(`^( +- uses: ([^/]+/[^/@]+)[^@]*)@(\S+)\n$`)
 	isCommit := regexp.MustCompile(`^[0-9a-f]{40}$`).MatchString

@@ -13,7 +13,7 @@ import (
 //go:embed workflow.yml.tmpl
 var workflowTemplate string
 
-// Workflow is what varies in the workflow that Cordon writes.
+// Workflow holds the options of the workflow that Cordon writes.
 type Workflow struct {
 	policy.Issues
 	// Action is where Cordon's own action is: OWNER/NAME@REF. A local one would
@@ -33,7 +33,7 @@ func KeyVariable(agent string) string {
 
 // Render returns the workflow's file.
 func (w Workflow) Render() (string, error) {
-	// Each goes into YAML and into expressions as it is.
+	// These are inserted into YAML and expressions without escaping.
 	for _, field := range [][3]string{
 		{"the action", w.Action, `^\w[\w.-]*/[\w./-]+@[\w./-]+$`},
 		{"the key's variable", w.KeyVariable, `^[A-Z][A-Z0-9_]*$`},
@@ -47,16 +47,14 @@ func (w Workflow) Render() (string, error) {
 	}
 	var text strings.Builder
 	t := template.Must(template.New("").Delims("<<", ">>").Parse(workflowTemplate))
-	err := t.Execute(&text, workflowView{w})
+	err := t.Execute(&text, w)
 	return text.String(), err
 }
 
-type workflowView struct{ Workflow }
-
 // Installs returns the agent that the action is to install, if it knows one.
-func (v workflowView) Installs() string {
-	if KeyVariable(v.Agent[0]) == "" {
+func (w Workflow) Installs() string {
+	if KeyVariable(w.Agent[0]) == "" {
 		return "none"
 	}
-	return v.Agent[0]
+	return w.Agent[0]
 }

@@ -21,7 +21,7 @@ func (c *Client) CanWrite(ctx context.Context, login string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	switch reply.Permission { // not role_name: anyone who makes a custom role names it
+	switch reply.Permission { // not role_name, which is free text for a custom role
 	case "admin", "maintain", "write":
 		return true, nil
 	case "triage", "read", "none":
@@ -35,8 +35,7 @@ func (c *Client) Issue(ctx context.Context, number int) (Issue, error) {
 	return call[Issue](ctx, c, http.MethodGet, fmt.Sprint("/issues/", number), nil)
 }
 
-// OpenedBefore counts the issues that were opened from a time on and before the
-// given one. It stops counting at most.
+// OpenedBefore counts the issues opened since from that have a lower number, up to most.
 func (c *Client) OpenedBefore(ctx context.Context, number int, from time.Time, most int) (int, error) {
 	count := func(issues []Issue) (n int) {
 		for _, issue := range issues {
@@ -115,7 +114,7 @@ func (c *Client) Commit(ctx context.Context, ref string) (string, error) {
 	return commit.SHA, err
 }
 
-// Diff returns what one commit adds to another, which no later push can change.
+// Diff compares two commits, so that a later push cannot change the result.
 func (c *Client) Diff(ctx context.Context, base, head string) (string, error) {
 	r := c.request(http.MethodGet, "/compare/"+url.PathEscape(base)+"..."+url.PathEscape(head))
 	r.accept = "application/vnd.github.diff"

@@ -33,14 +33,14 @@ type Client struct {
 	API, Token string
 	// Repository is OWNER/NAME.
 	Repository string
-	// Patience bounds all the waiting for rate limits and retries. A wait that is
-	// longer than what is left is an error at once.
-	Patience time.Duration
+	// MaxWait limits the total wait for rate limits and retries. A wait that would exceed it fails at
+	// once.
+	MaxWait time.Duration
 	// Sleep replaces time.Sleep.
 	Sleep func(time.Duration)
 }
 
-// Error is a reply that is no success.
+// Error is an unsuccessful response.
 type Error struct {
 	Status  int
 	Message string
@@ -72,8 +72,8 @@ func (c *Client) request(method, path string) request {
 	return request{method: method, url: base + "/repos/" + c.Repository + path, accept: "application/vnd.github+json"}
 }
 
-// do sends a request, and again after a rate limit or a passing fault. A POST
-// that may have arrived is not repeated.
+// do sends a request, and retries after a rate limit or a transient failure. It does not repeat a POST
+// that may have arrived.
 func (c *Client) do(ctx context.Context, r request) (body []byte, header http.Header, err error) {
 	if c.Token == "" {
 		return nil, nil, errors.New("GITHUB_TOKEN is not set")
@@ -89,10 +89,10 @@ func (c *Client) do(ctx context.Context, r request) (body []byte, header http.He
 		case answered && reply.Status < 500, r.method == http.MethodPost:
 			return nil, nil, err
 		}
-		if attempt == attempts || wait > c.Patience || ctx.Err() != nil {
+		if attempt == attempts || wait > c.MaxWait || ctx.Err() != nil {
 			return nil, nil, err
 		}
-		if c.Patience -= wait; c.Sleep != nil {
+		if c.MaxWait -= wait; c.Sleep != nil {
 			c.Sleep(wait)
 		} else {
 			time.Sleep(wait)
@@ -136,7 +136,7 @@ func failure(response *http.Response, body []byte) *Error {
 		Message string
 		Errors  []struct{ Message string }
 	}
-	json.Unmarshal(body, &reply) // a gateway's error page is no JSON
+	json.Unmarshal(body, &reply) // a proxy's error page is not JSON
 	e, header := &Error{Status: response.StatusCode, Message: reply.Message}, response.Header
 	for _, detail := range reply.Errors {
 		e.Message += "; " + detail.Message
@@ -182,7 +182,7 @@ func decode[T any](body []byte, into *T) error {
 	return nil
 }
 
-// list follows the pages of a list, until enough, which may be nil, accepts the items so far.
+// list fetches the pages of a list. It stops early if enough, which may be nil, returns true.
 func list[T any](ctx context.Context, c *Client, path string, query url.Values, enough func([]T) bool) (all []T, err error) {
 	r := c.request(http.MethodGet, path+"?per_page=100&"+query.Encode())
 	for range maxPages {

@@ -67,22 +67,21 @@ type Comment struct {
 	Created time.Time `json:"created_at,omitzero"`
 	Updated time.Time `json:"updated_at,omitzero"`
 
-	// Association is GitHub's word for the writer's tie to the repository. It says
-	// nothing sure about their access.
+	// Association is the author's relation to the repository. It does not prove write access.
 	Association string `json:"author_association,omitempty"`
 
 	// State and Submitted are a review's.
 	State     string    `json:"state,omitempty"`
 	Submitted time.Time `json:"submitted_at,omitzero"`
 
-	// These are of a comment on a line.
+	// These are set for an inline comment.
 	Review int64  `json:"pull_request_review_id,omitempty"`
 	Path   string `json:"path,omitempty"`
 	Line   int    `json:"line,omitempty"`
 }
 
-// ByInsider reports whether GitHub shows the writer as the owner, a member or a
-// collaborator, which no stranger can bring about. A private member may not be shown so.
+// ByInsider reports whether GitHub shows the author as the owner, a member or a collaborator. A
+// stranger cannot fake that, but a private member may lack it.
 func (c Comment) ByInsider() bool {
 	return c.Association == "OWNER" || c.Association == "MEMBER" || c.Association == "COLLABORATOR"
 }
@@ -103,7 +102,7 @@ type Event struct {
 	} `json:"label,omitzero"`
 }
 
-// ParseEvent reads a payload. If name is empty, it is told from the payload's parts.
+// ParseEvent reads a payload. An empty name is inferred from the payload's fields.
 func ParseEvent(name string, payload []byte) (e Event, err error) {
 	payload = []byte(safefile.Text(payload))
 	if !bytes.HasPrefix(bytes.TrimSpace(payload), []byte("{")) {

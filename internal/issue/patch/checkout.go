@@ -1,6 +1,6 @@
-// Package patch takes an agent's change as data: it applies a patch to git's
-// objects, never to a working tree, judges the tree that results, and pushes it.
-// No hook, filter or file of the patch's is run.
+// Package patch treats an agent's change as data: it applies a patch to git's index, never to a
+// working tree, checks the resulting tree, and pushes it. It runs no hook, filter or file from the
+// patch.
 package patch
 
 import (
@@ -18,7 +18,7 @@ import (
 // Checkout is a git checkout that no agent has touched.
 type Checkout struct {
 	Dir string
-	// Remote is the repository's URL, and Token what may push to it.
+	// Remote is the repository's URL, and Token the credential for pushing to it.
 	Remote, Token string
 }
 
@@ -89,8 +89,8 @@ func (c Checkout) Commit(tree, parent string, by Signature, message string) (str
 	return strings.TrimSpace(commit), err
 }
 
-// Push moves a branch forward to a commit, or makes it. It never forces. The
-// token is in git's environment alone, so it reaches no file and no command line.
+// Push fast-forwards or creates a branch. It passes the token in git's environment, so that it appears
+// in no file or command line.
 func (c Checkout) Push(commit, branch string) error {
 	key := "http." + c.Remote + ".extraHeader"
 	header := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+c.Token))

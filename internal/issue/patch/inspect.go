@@ -20,7 +20,7 @@ const maxFiles = 500
 type Change struct {
 	// Tree is the tree that results. It is empty if the patch is refused or changes nothing.
 	Tree string
-	// Each of these is a path and a cause, and may hold any text.
+	// Each entry is "PATH: REASON", and is untrusted text.
 	Refusals, Flags []string
 }
 
@@ -32,9 +32,8 @@ type entry struct {
 
 const modeLink, modeSubmodule = "120000", "160000"
 
-// Inspect applies a patch to a commit, and judges the result. Git says what the
-// patch changes, so there is no second reading of it to disagree with the first.
-// Neither the patch nor what it adds may be larger than limit.
+// Inspect applies a patch to a commit, and checks the result. Only git parses the patch, so no second
+// parser can disagree with it. Neither the patch nor what it adds may exceed limit.
 func (c Checkout) Inspect(base string, diff []byte, limit int, secrets *redact.Redactor) (Change, error) {
 	tooLarge := Change{Refusals: []string{fmt.Sprintf("the patch is larger than %d KiB (issues.max_patch_kib) or %d files", limit>>10, maxFiles)}}
 	if len(diff) == 0 {
@@ -68,7 +67,8 @@ func (c Checkout) Inspect(base string, diff []byte, limit int, secrets *redact.R
 	return in.Change, nil
 }
 
-// unpacksBeyond reads the sizes that binary hunks declare, before git inflates them.
+// unpacksBeyond catches compression bombs by the sizes that binary hunks declare, before git inflates
+// them.
 func unpacksBeyond(diff string, limit int) bool {
 	left := uint64(limit) * 64 // the hunks also hold what they replace
 	for line := range strings.Lines(diff) {
@@ -179,7 +179,7 @@ func (in *inspection) checkSecrets() error {
 	return nil
 }
 
-// searchable drops the zero bytes by which UTF-16 would hide a secret.
+// searchable drops NUL bytes, so that a secret in UTF-16 is found too.
 func searchable(path, content string) string {
 	return path + "\n" + strings.ReplaceAll(content, "\x00", "") + "\n"
 }

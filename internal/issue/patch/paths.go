@@ -23,33 +23,38 @@ func (in *inspection) checkPaths() {
 	}
 }
 
-func matches(name, patterns string) bool {
-	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool {
+func matches(name string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		ok, _ := path.Match(pattern, name)
 		return ok
 	})
 }
 
-// whyRefused covers what acts as soon as a branch is pushed or checked out, before any review.
+// whyRefused says why a path may not change, or returns "". It covers files that take effect on push
+// or checkout, before any review.
 func whyRefused(name string) string {
 	folded := rules.Fold(strings.ReplaceAll(name, `\`, "/"))
 	base := path.Base(folded)
-	under := func(folders string) bool {
-		return slices.ContainsFunc(strings.Fields(folders), func(folder string) bool {
-			return strings.HasPrefix(folded+"/", folder+"/") || strings.HasPrefix(folder, folded+"/") // or in place of its parent
+	under := func(folders ...string) bool {
+		return slices.ContainsFunc(folders, func(folder string) bool {
+			return strings.HasPrefix(folded+"/", folder+"/") || strings.HasPrefix(folder, folded+"/") // or replaces a parent folder
 		})
 	}
 	switch {
-	case under(".github/workflows .github/actions .gitea/workflows .forgejo/workflows .circleci .buildkite .semaphore .teamcity .tekton .woodpecker .azure-pipelines"),
-		matches(strings.Replace(folded, ".yaml", ".yml", 1), `.gitlab-ci.yml .travis.yml azure-pipelines.yml .azure-pipelines.yml jenkinsfile .drone.yml .cirrus.yml
-			.cirrus.star appveyor.yml .appveyor.yml .woodpecker.yml cloudbuild.yml buildspec.yml codemagic.yml bitrise.yml`):
+	case under(".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows", ".circleci", ".buildkite",
+		".semaphore", ".teamcity", ".tekton", ".woodpecker", ".azure-pipelines"),
+		matches(strings.Replace(folded, ".yaml", ".yml", 1), ".gitlab-ci.yml", ".travis.yml", "azure-pipelines.yml", ".azure-pipelines.yml", "jenkinsfile", ".drone.yml",
+			".cirrus.yml", ".cirrus.star", "appveyor.yml", ".appveyor.yml", ".woodpecker.yml", "cloudbuild.yml",
+			"buildspec.yml", "codemagic.yml", "bitrise.yml"):
 		return "a workflow"
 	case base == "codeowners":
 		return "says who must review"
 	case base == ".gitmodules":
 		return "a submodule"
-	case under(".github/copilot-instructions.md .github/instructions .github/agents .github/prompts .github/hooks .github/skills"),
-		matches(base, "claude.md claude.local.md agents.md agents.override.md gemini.md .cursorrules .windsurfrules .clinerules"):
+	case under(".github/copilot-instructions.md", ".github/instructions", ".github/agents", ".github/prompts", ".github/hooks",
+		".github/skills"),
+		matches(base, "claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", ".cursorrules",
+			".windsurfrules", ".clinerules"):
 		return "instructs later agents"
 	case matches(base, "cordon.yaml"):
 		return "Cordon's settings"
@@ -60,12 +65,15 @@ func whyRefused(name string) string {
 func whyFlagged(name string) string {
 	folded, flag := rules.Fold(name), ""
 	switch base := path.Base(folded); {
-	case matches(base, `go.mod go.sum go.work package.json *.lock *.lockb *-lock.json *-lock.yaml *.lockfile npm-shrinkwrap.json cargo.toml
-		requirements*.txt constraints*.txt pipfile pyproject.toml setup.cfg environment.yml gemfile *.gemspec composer.json pom.xml *.versions.toml
-		*.csproj packages.config packages.lock.json package.swift podfile mix.exs pubspec.yaml deno.json conanfile.* vcpkg.json`),
+	case matches(base, "go.mod", "go.sum", "go.work", "package.json", "*.lock", "*.lockb", "*-lock.json", "*-lock.yaml", "*.lockfile",
+		"npm-shrinkwrap.json", "cargo.toml", "requirements*.txt", "constraints*.txt", "pipfile", "pyproject.toml",
+		"setup.cfg", "environment.yml", "gemfile", "*.gemspec", "composer.json", "pom.xml", "*.versions.toml",
+		"*.csproj", "packages.config", "packages.lock.json", "package.swift", "podfile", "mix.exs", "pubspec.yaml",
+		"deno.json", "conanfile.*", "vcpkg.json"),
 		strings.HasPrefix(folded, "vendor/"), strings.Contains("/"+folded, "/node_modules/"):
 		flag = "changes dependencies"
-	case matches(base, "*.sh *.ps1 *.bat *.cmake *.bzl *.bazel *.config.js *.config.[cm]js *.config.ts build.zig netlify.toml vercel.json .readthedocs.y*ml"), strings.HasPrefix(folded, ".cargo/"):
+	case matches(base, "*.sh", "*.ps1", "*.bat", "*.cmake", "*.bzl", "*.bazel", "*.config.js", "*.config.[cm]js", "*.config.ts",
+		"build.zig", "netlify.toml", "vercel.json", ".readthedocs.y*ml"), strings.HasPrefix(folded, ".cargo/"):
 		flag = "a script that a build may run"
 	case base == ".gitattributes":
 		flag = "can hide files from a diff"
@@ -77,7 +85,7 @@ func whyFlagged(name string) string {
 
 func isTest(name string) bool {
 	return slices.ContainsFunc(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' }), func(word string) bool {
-		return matches(word, "test tests testdata spec specs fixture fixtures")
+		return matches(word, "test", "tests", "testdata", "spec", "specs", "fixture", "fixtures")
 	})
 }
 
@@ -124,8 +132,8 @@ func (l links) resolve(name string) (string, bool) {
 	return at, true
 }
 
-// checkLinks looks at every link, since a new one can turn an old one outwards,
-// and a refused file can be changed where its link leads.
+// checkLinks checks unchanged links too: a new link can redirect an old one out of the tree, and a
+// refused file can be changed by editing its link's target.
 func (in *inspection) checkLinks() error {
 	targets := map[string]string{}
 	before, err1 := in.linksOf(in.before, targets)
@@ -138,7 +146,7 @@ func (in *inspection) checkLinks() error {
 		if e.mode != modeLink {
 			continue
 		}
-		// Two names may fold to one, so this link's own target is followed.
+		// Two names may fold to the same key, so use this link's own target.
 		folded := rules.Fold(name)
 		shadowed := after[folded]
 		after[folded] = targets[e.object]

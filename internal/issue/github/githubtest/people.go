@@ -10,7 +10,7 @@ import (
 	"github.com/cordon/cordon/internal/issue/github"
 )
 
-// The methods here are what people do on the site. Most return the event that it causes.
+// These methods simulate what people do on the site. Most return the resulting event.
 
 // User returns the account with that login.
 func User(login string) github.User {

@@ -98,7 +98,7 @@ func (s *Server) Token(permissions map[string]string) string {
 // Client returns a client whose token may write, and which does not really wait.
 func (s *Server) Client() *github.Client {
 	token := s.Token(map[string]string{"contents": "write", "issues": "write", "pull-requests": "write"})
-	return &github.Client{API: s.API, Token: token, Repository: Repository, Patience: 30 * time.Second, Sleep: func(time.Duration) {}}
+	return &github.Client{API: s.API, Token: token, Repository: Repository, MaxWait: 30 * time.Second, Sleep: func(time.Duration) {}}
 }
 
 // Fail adds a fault.

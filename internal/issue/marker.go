@@ -10,9 +10,9 @@ import (
 	"github.com/cordon/cordon/internal/issue/github"
 )
 
-// A mark is the hidden last line of what Cordon posts. It lets a re-run find
-// its comment, and can hold work back. No mark can start any.
-type mark struct {
+// A marker is the HTML comment that ends each of Cordon's posts. It lets a re-run find its comment. A
+// marker can stop work, but never start it.
+type marker struct {
 	Kind string `json:"kind"`
 	// Key tells the notes of one kind apart.
 	Key   string `json:"key,omitempty"`
@@ -23,7 +23,7 @@ type mark struct {
 	Hidden string `json:"hidden,omitempty"`
 }
 
-// The kinds of mark.
+// The kinds of marker.
 const (
 	replyNote  = "reply"  // one for each issue
 	helpNote   = "help"   // one for each thread, on a review or a command that started nothing
@@ -39,42 +39,42 @@ const (
 	stateDispatched = "dispatched"
 )
 
-// stateFailed is that of a result which left the branch as it was.
+// stateFailed marks a result that pushed nothing.
 const stateFailed = "failed"
 
-const markOpen, markClose = "<!-- cordon ", " -->"
+const markerOpen, markerClose = "<!-- cordon ", " -->"
 
-func (m mark) String() string {
+func (m marker) String() string {
 	data, _ := json.Marshal(m) // it escapes ">"
-	return markOpen + string(data) + markClose
+	return markerOpen + string(data) + markerClose
 }
 
-// markOf reads the last line alone, since the text above it may quote anyone.
-func markOf(body string) (m mark, ok bool) {
+// parseMarker reads only the last line, because the text above it may quote a forged marker.
+func parseMarker(body string) (m marker, ok bool) {
 	body = strings.TrimSpace(body)
-	data, opens := strings.CutPrefix(body[strings.LastIndexByte(body, '\n')+1:], markOpen)
-	data, closes := strings.CutSuffix(data, markClose)
+	data, opens := strings.CutPrefix(body[strings.LastIndexByte(body, '\n')+1:], markerOpen)
+	data, closes := strings.CutSuffix(data, markerClose)
 	ok = opens && closes && json.Unmarshal([]byte(data), &m) == nil
 	return m, ok
 }
 
-// note is a comment of Cordon's.
+// note is a comment that Cordon posted.
 type note struct {
-	mark
+	marker
 	ID               int64
 	Created, Updated time.Time
 }
 
 func ownNotes(comments []github.Comment, account string) (notes []note) {
 	for _, c := range comments {
-		if m, ok := markOf(c.Body); ok && c.User.Login == account {
+		if m, ok := parseMarker(c.Body); ok && c.User.Login == account {
 			notes = append(notes, note{m, c.ID, c.Created, c.Updated})
 		}
 	}
 	return notes
 }
 
-func findNote(comments []github.Comment, account string, like mark) (note, bool) {
+func findNote(comments []github.Comment, account string, like marker) (note, bool) {
 	notes := ownNotes(comments, account)
 	if i := slices.IndexFunc(notes, func(n note) bool { return n.Kind == like.Kind && n.Key == like.Key }); i >= 0 {
 		return notes[i], true
@@ -82,7 +82,7 @@ func findNote(comments []github.Comment, account string, like mark) (note, bool)
 	return note{}, false
 }
 
-// key names the work that a ticket is for, and is the same in a re-run.
+// key identifies a ticket's work. It is the same in a re-run.
 func (t Ticket) key() string {
 	if t.Task == Implement || t.Trigger == 0 {
 		return t.Hash

@@ -18,8 +18,8 @@ import (
 	"github.com/cordon/cordon/internal/firewall/redact"
 )
 
-// SetOutputs hands values to later steps, if this is a job. The file is
-// line-based, so a value can only be a word, a number or a hash.
+// SetOutputs passes values to later steps, and does nothing outside a job. The file is line-based, so
+// a value must be a word, a number or a hash.
 func SetOutputs(values map[string]string) error {
 	var lines strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -47,8 +47,8 @@ func appendTo(variable, text string) error {
 	return errors.Join(err, file.Close())
 }
 
-// Inert returns text as one line in which the runner finds no command, as long
-// as the caller puts something before it.
+// Inert escapes text into one line that the runner cannot take for a workflow command. The caller must
+// print a prefix before it.
 func Inert(text string) string { return strings.ReplaceAll(printable.Line(text), "##[", "## [") }
 
 // maxLine is the length at which a line of a Log is broken.
@@ -62,8 +62,8 @@ type Log struct {
 	pending []byte
 }
 
-// OpenLog stops the runner from obeying commands until the log is closed. Each
-// line is also redacted and made inert, so nothing rests on the token alone.
+// OpenLog turns the runner's workflow commands off until Close. Each line is also redacted and
+// escaped, in case the stop token leaks.
 func OpenLog(out io.Writer) *Log {
 	l := &Log{out: out}
 	if os.Getenv("GITHUB_ACTIONS") != "" {

@@ -15,8 +15,8 @@ import (
 	"github.com/cordon/cordon/internal/issue/github"
 )
 
-// Desk does the steps that write to GitHub. It runs no model and none of an agent's code.
-type Desk struct {
+// Publisher runs the steps that write to GitHub. It runs no model and no code of an agent's.
+type Publisher struct {
 	Client   *github.Client
 	Settings policy.Issues
 	Folder   Folder
@@ -25,40 +25,40 @@ type Desk struct {
 	RunURL string
 }
 
-func (d Desk) number() int { return d.Ticket.Snapshot.Number }
+func (pub Publisher) number() int { return pub.Ticket.Snapshot.Number }
 
-// post writes a note, in place of the one with the same kind and key.
-func (d Desk) post(ctx context.Context, m mark, paragraphs ...string) error {
-	comments, err := d.Client.Comments(ctx, d.number())
+// post adds a comment, or updates the one whose marker has the same kind and key.
+func (pub Publisher) post(ctx context.Context, m marker, paragraphs ...string) error {
+	comments, err := pub.Client.Comments(ctx, pub.number())
 	if err != nil {
 		return fmt.Errorf("looking for an earlier note: %w", err)
 	}
-	earlier, _ := findNote(comments, d.Settings.Account, m)
-	saved, err := d.Client.SaveComment(ctx, d.number(), earlier.ID, join(append(paragraphs, m.String())...))
+	earlier, _ := findNote(comments, pub.Settings.Account, m)
+	saved, err := pub.Client.SaveComment(ctx, pub.number(), earlier.ID, join(append(paragraphs, m.String())...))
 	if err != nil {
 		return fmt.Errorf("posting a comment: %w", err)
 	}
-	if saved.User.Login != d.Settings.Account { // or no note would be found again, and no round counted
+	if saved.User.Login != pub.Settings.Account { // otherwise later runs could not find their comments or count rounds
 		return fmt.Errorf("the token posts as %s: set issues.account to that", saved.User.Login)
 	}
 	return nil
 }
 
 // openPull returns the number of the open pull request for this ticket, or 0.
-func (d Desk) openPull(ctx context.Context) (int, error) {
-	pulls, err := d.Client.OpenPulls(ctx)
+func (pub Publisher) openPull(ctx context.Context) (int, error) {
+	pulls, err := pub.Client.OpenPulls(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("looking for an earlier pull request: %w", err)
 	}
 	for _, pull := range pulls {
-		if m, ok := markOf(pull.Body); ok && pull.User.Login == d.Settings.Account && m == d.pullMark() {
+		if m, ok := parseMarker(pull.Body); ok && pull.User.Login == pub.Settings.Account && m == pub.pullMarker() {
 			return pull.Number, nil
 		}
 	}
 	return 0, nil
 }
 
-func (d Desk) pullMark() mark { return mark{Kind: pullNote, Key: d.Ticket.Hash} }
+func (pub Publisher) pullMarker() marker { return marker{Kind: pullNote, Key: pub.Ticket.Hash} }
 
 func join(paragraphs ...string) string {
 	return strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
@@ -68,26 +68,26 @@ func displayName(settings policy.Issues, task Task) string {
 	return cmp.Or(settings.Names[string(task)], "Cordon")
 }
 
-// redactor also knows this job's token, whatever that looks like.
-func (d Desk) redactor() *redact.Redactor {
-	r, token := redact.New(nil), d.Client.Token
+// redactor also redacts this job's token, whatever its format.
+func (pub Publisher) redactor() *redact.Redactor {
+	r, token := redact.New(nil), pub.Client.Token
 	r.Remember(r.Fingerprints(token, []event.Finding{{Kind: event.FoundSecret, Rule: "github-token", End: len(token)}})...)
 	return r
 }
 
-// plain returns untrusted text with no secret and nothing hidden in it.
-func (d Desk) plain(text string) string {
-	return invisible.Show(redact.WithoutFingerprints(d.redactor().Text(text)))
+// plain redacts secrets in untrusted text, and makes its invisible characters visible.
+func (pub Publisher) plain(text string) string {
+	return invisible.Show(redact.WithoutFingerprints(pub.redactor().Text(text)))
 }
 
-// filtered returns an agent's Markdown, fit to post.
-func (d Desk) filtered(text string) string {
+// filtered makes an agent's Markdown safe to post.
+func (pub Publisher) filtered(text string) string {
 	const longest = 40_000 // GitHub takes 65,536 characters in all
 	own := 0
-	if d.Ticket.Task == Implement {
-		own = d.number()
+	if pub.Ticket.Task == Implement {
+		own = pub.number()
 	}
-	text = d.plain(strings.TrimSpace(text))
+	text = pub.plain(strings.TrimSpace(text))
 	for n := longest; ; n /= 2 {
 		if safe := defuse.Comment(cut(text, n), own); len(safe) <= longest+100 {
 			return safe
@@ -96,7 +96,7 @@ func (d Desk) filtered(text string) string {
 }
 
 // quoted returns any text as a short piece of code.
-func (d Desk) quoted(text string) string { return defuse.Code(cut(d.plain(text), 300)) }
+func (pub Publisher) quoted(text string) string { return defuse.Code(cut(pub.plain(text), 300)) }
 
 func cut(text string, bytes int) string {
 	if len(text) <= bytes {
