@@ -43,7 +43,7 @@ func (b *Board) add(class Class, trust Trust, value string, sources ...string) F
 	return b.put(Fact{Class: class, Trust: trust, Value: value, Sources: sources})
 }
 
-// put keeps text as JSON can hold it, so that a board loads as it was saved.
+// put replaces invalid UTF-8 as JSON would, so that a board loads as it was saved.
 func (b *Board) put(f Fact) Fact {
 	f.ID, f.Value = ID(len(b.facts)+1), strings.ToValidUTF8(f.Value, "\uFFFD")
 	for i, source := range f.Sources {
@@ -64,8 +64,8 @@ func (b *Board) AgentHint(agent, text string) Fact { return b.add(Hint, Agent, t
 // OperatorHint records advice from the operator. No model's output may be passed here.
 func (b *Board) OperatorHint(text string) Fact { return b.add(Hint, Operator, text, "the operator") }
 
-// Prove records what the named check, by the program's own code or by the
-// operator, has established about a goal. No model's or tool's say-so may be passed here.
+// Prove records that a check, made by the program's code or by the operator, established something
+// about a goal. Never pass it a claim of a model or a tool.
 func (b *Board) Prove(goal, check, text string) (Fact, error) {
 	if err := b.checkGoal(goal); err != nil {
 		return Fact{}, err
@@ -122,9 +122,8 @@ func (b *Board) Facts() []Fact {
 	return all
 }
 
-// Render returns the facts for a model to read, each fenced. A digest stands in
-// for its members, except those of the operator and of checks: a model's summary
-// must not be able to drop or reword them.
+// Render returns the facts for a model to read, each fenced. A digest replaces its members, except for
+// [Verified] and [Operator] facts, which a model's summary must not drop or reword.
 func (b *Board) Render() prompt.Text {
 	all, compacted := b.Facts(), map[ID]bool{}
 	for _, f := range all {

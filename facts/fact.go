@@ -1,11 +1,11 @@
-// Package facts keeps what a team of agents knows apart from what it has merely
-// been told, and checks its plans in code.
+// Package facts tracks the source and trust of what a team of agents has learned,
+// and checks its plans in code.
 //
 // A [Board] holds the operator's goals and [Scope], and the facts gathered so
 // far. Every fact carries its sources and a [Trust] that nothing can raise: a
 // digest of a poisoned result is as untrusted as the result. [Board.Check]
 // refuses an intent that serves no goal or leaves the scope, and [Board.Meet]
-// refuses to end a goal on hearsay.
+// refuses to end a goal without a proof.
 //
 // The package only restricts. It contacts nothing and discovers nothing.
 package facts
@@ -61,7 +61,8 @@ type Class string
 
 // The classes. The first three are those of a discovery tool's events.
 const (
-	// Asset is a host, address, URL or mailbox that is both the tool's own find and in scope.
+	// Asset is a host, address, URL or mailbox that is in scope, at distance 0 from the tool's
+	// targets.
 	Asset Class = "asset"
 	// ThirdPartyIntel is any other event. It is also listed among the fact's sources.
 	ThirdPartyIntel Class = "third_party_intel"

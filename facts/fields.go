@@ -12,8 +12,8 @@ import (
 // fields holds an event's values by their paths, which are compared exactly.
 type fields map[string]json.RawMessage
 
-// read adds an object's values, and those of the objects in it that a wanted
-// path leads into. It refuses a repeated key, on whose value two readers may disagree.
+// read adds an object's values, and those of nested objects on a wanted path. It refuses duplicate
+// keys, because JSON parsers disagree about them.
 func (f fields) read(object []byte, prefix string, wanted []string) error {
 	if !json.Valid(object) {
 		return fmt.Errorf("not JSON: %w", json.Unmarshal(object, new(json.RawMessage)))

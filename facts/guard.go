@@ -8,7 +8,7 @@ import (
 	"github.com/cordon/cordon/prompt"
 )
 
-// The reasons for which a guard refuses.
+// The errors of [Board.Check], [Board.Meet] and [Board.Prove].
 var (
 	ErrUnknownGoal = errors.New("no such goal")
 	ErrOutOfScope  = errors.New("not in scope")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/prompt"
 )
 
@@ -47,7 +48,7 @@ func (b *Board) UnmarshalJSON(saved []byte) error {
 // Load returns the board that [Board.MarshalJSON] saved. It loads all of it or
 // nothing, and refuses a board that the methods could not have built.
 func Load(saved []byte) (*Board, error) {
-	saved = bytes.TrimPrefix(saved, []byte("\uFEFF"))
+	saved = []byte(safefile.Text(saved))
 	var header struct{ Version int }
 	if err := json.Unmarshal(saved, &header); err != nil {
 		return nil, fmt.Errorf("not a saved board: %w", err)

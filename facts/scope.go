@@ -20,7 +20,7 @@ type Scope struct{ entries host.List }
 //	a.example      that host alone
 //	*.a.example    every host below a.example, but not that one
 //	192.0.2.0/24   a range of addresses
-//	!x.a.example   none of these, whatever else is listed; a name takes the hosts below it along
+//	!x.a.example   excludes that host and its subdomains, whatever else is listed
 func ParseScope(entries ...string) (Scope, error) {
 	list, err := host.ParseList(entries)
 	if err != nil {
@@ -39,9 +39,9 @@ func (s Scope) Contains(target string) bool {
 	return ok && s.entries.Match(address)
 }
 
-// addressOf returns the one host that every tool would take target to name. A
-// tool may split "a.example/ b.example" or "b.example,http://a.example" into
-// two targets, read "192.0.2.1/8x" as a range, or ignore the host of a file URL.
+// addressOf returns target's host, unless tools could disagree about it. A tool may split "a.example/
+// b.example" or "b.example,http://a.example" into two targets, read "192.0.2.1/8x" as a range, or
+// ignore the host of a file URL.
 func addressOf(target string) (host.Address, bool) {
 	u := host.SplitURL(target)
 	address, err := u.Address()

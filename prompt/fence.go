@@ -19,7 +19,7 @@ import (
 // Characters that a person would not see are spelled out, as [U+200B]. Words that
 // would read as a marker, in look-alike letters too, get "[quoted]" between them.
 func Fence(source, content string) Text {
-	source, content = label(source), defused(content)
+	source, content = label(source), escaped(content)
 	id := sha256.Sum256([]byte(source + "\n" + content))
 	if !strings.HasSuffix(content, "\n") {
 		content += "\n"
@@ -35,8 +35,8 @@ func label(source string) string {
 		runes = append(runes[:longest], '…')
 	}
 	var b strings.Builder
-	for _, r := range defused(string(runes)) {
-		if strings.ContainsAny(plain(string(r)), `"<>\“”„‟″«»‹›〈〉⟨⟩˂˃❮❯`) {
+	for _, r := range escaped(string(runes)) {
+		if strings.ContainsAny(decomposed(string(r)), `"<>\“”„‟″«»‹›〈〉⟨⟩˂˃❮❯`) {
 			invisible.Spell(&b, r)
 		} else {
 			b.WriteRune(r)
@@ -45,9 +45,9 @@ func label(source string) string {
 	return withoutMarkers(b.String()) // the U of a spelled character could complete one
 }
 
-// defused looks for markers twice: hidden characters may stand between a
-// marker's letters, and may themselves spell one.
-func defused(text string) string {
+// escaped looks for markers twice: invisible characters may sit between a marker's letters, and may
+// themselves spell one.
+func escaped(text string) string {
 	text = withoutMarkers(text)
 	if shown := invisible.Show(text); shown != text {
 		return withoutMarkers(shown)

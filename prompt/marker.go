@@ -20,12 +20,12 @@ type glyph struct {
 	start, end int
 	// first is true at the start of a word.
 	first bool
-	// symbol is true of one such as $ or 5, which may be read as a letter or passed over.
+	// symbol is true for a character such as $ or 5, which may be read as a letter or skipped.
 	symbol bool
 }
 
-// plain returns a character without its style, and with its accents apart.
-func plain(char string) string {
+// decomposed removes a character's style, and separates its accents.
+func decomposed(char string) string {
 	switch r, _ := utf8.DecodeRuneInString(char); {
 	case r < utf8.RuneSelf:
 		return char
@@ -43,7 +43,7 @@ func glyphs(text string) iter.Seq[glyph] {
 		for start, end := 0, 0; start < len(text); start = end {
 			_, size := utf8.DecodeRuneInString(text[start:])
 			end = start + size
-			for _, r := range plain(text[start:end]) {
+			for _, r := range decomposed(text[start:end]) {
 				letter := (unicode.IsLetter(r) || unicode.IsDigit(r)) && !invisible.Is(r)
 				if (letter || strings.ContainsRune("$§!|€℮∈∃∪⋃⊤⟙†", r)) && !yield(glyph{unicode.ToLower(r), start, end, first, !unicode.IsLetter(r)}) {
 					return
@@ -82,26 +82,25 @@ func lookAlikes(letter byte) string {
 	return "υսᴜµμцʋꓴʉᑌ∪⋃"
 }
 
-// reading is an attempt to read a marker's words from some place in a text.
-type reading struct {
+// match is a partial match of a marker's words, from some position in a text.
+type match struct {
 	letters string
-	// next counts the letters read, and strangers those among them that no list has.
-	next, strangers int
-	start           int
-	atWordStart     bool
+	// next counts the letters matched, and guesses those among them that are not known look-alikes.
+	next, guesses int
+	start         int
+	atWordStart   bool
 	// The gap between the two words.
 	gapStart, gapEnd int
 }
 
-// with returns the reading one glyph further, if that can be its next letter.
-// A few letters of other alphabets are given the benefit of the doubt, but
-// never a whole first word.
-func (r reading) with(g glyph) (reading, bool) {
+// with extends the match by g, if g can be its next letter. A few unknown letters of other alphabets
+// count as look-alikes, but never a whole first word.
+func (r match) with(g glyph) (match, bool) {
 	if letter := r.letters[r.next]; g.as != rune(letter) && !strings.ContainsRune(lookAlikes(letter), g.as) {
-		if g.as < utf8.RuneSelf || g.symbol || r.strangers >= min(4, 2+r.next/3) || unicode.In(g.as, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) {
+		if g.as < utf8.RuneSelf || g.symbol || r.guesses >= min(4, 2+r.next/3) || unicode.In(g.as, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) {
 			return r, false
 		}
-		r.strangers++
+		r.guesses++
 	}
 	switch r.next++; len(r.letters) - r.next {
 	case len(lastWord):
@@ -112,12 +111,12 @@ func (r reading) with(g glyph) (reading, bool) {
 	return r, true
 }
 
-// advance appends to next the readings that are left after g, at most one for each letter.
-func advance(next, open []reading, g glyph) []reading {
-	keep := func(r reading) {
-		if i := slices.IndexFunc(next, func(o reading) bool { return o.next == r.next && o.letters == r.letters }); i < 0 {
+// advance appends to next the matches that survive g, at most one for each position.
+func advance(next, open []match, g glyph) []match {
+	keep := func(r match) {
+		if i := slices.IndexFunc(next, func(o match) bool { return o.next == r.next && o.letters == r.letters }); i < 0 {
 			next = append(next, r)
-		} else if r.strangers < next[i].strangers {
+		} else if r.guesses < next[i].guesses {
 			next[i] = r
 		}
 	}
@@ -133,7 +132,7 @@ func advance(next, open []reading, g glyph) []reading {
 		}
 	}
 	for _, letters := range [...]string{"begin" + lastWord, "end" + lastWord} {
-		if r, ok := (reading{letters: letters, start: g.start, atWordStart: g.first}).with(g); ok {
+		if r, ok := (match{letters: letters, start: g.start, atWordStart: g.first}).with(g); ok {
 			keep(r)
 		}
 	}
@@ -144,13 +143,13 @@ func advance(next, open []reading, g glyph) []reading {
 func withoutMarkers(text string) string {
 	var (
 		b           strings.Builder
-		open, spare []reading
+		open, spare []match
 		done        int
 	)
 	for g := range glyphs(text) {
 		open, spare = advance(spare[:0], open, g), open
 		for _, r := range open {
-			if r.next == len(r.letters) && r.gapStart > done && !r.isInnocent(text, g.end) {
+			if r.next == len(r.letters) && r.gapStart > done && !r.isOrdinary(text, g.end) {
 				b.WriteString(text[done:r.gapStart])
 				b.WriteString(" [quoted]")
 				done = r.gapStart
@@ -160,9 +159,9 @@ func withoutMarkers(text string) string {
 	return b.String() + text[done:]
 }
 
-// isInnocent tells the markers' words from ordinary prose and code in plain
-// ASCII: "send untrusted data", "the end. Untrusted input", beginUntrusted().
-func (r reading) isInnocent(text string, end int) bool {
+// isOrdinary recognises plain ASCII prose and code that only resembles a marker: "send untrusted
+// data", "the end. Untrusted input", beginUntrusted().
+func (r match) isOrdinary(text string, end int) bool {
 	written, gap := text[r.start:end], text[r.gapStart:r.gapEnd]
 	odd := func(c rune) bool { return c > '~' || invisible.Is(c) }
 	afterBracket := strings.HasSuffix(strings.TrimRight(text[max(0, r.start-8):r.start], " \t/"), "<")

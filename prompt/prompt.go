@@ -20,8 +20,8 @@ type Text struct{ text string }
 // String returns the text to send.
 func (t Text) String() string { return t.text }
 
-// MarshalText lets a Text stand in a request's JSON as a string. There is no
-// way back, since that would make a Text of anything.
+// MarshalText encodes a Text as a JSON string. There is no UnmarshalText, because it would turn any
+// string into a Text.
 func (t Text) MarshalText() ([]byte, error) { return []byte(t.text), nil }
 
 // constant cannot be named outside this package, so only an untyped constant
@@ -31,8 +31,8 @@ type constant string
 // Const returns text that is written in the program.
 func Const(text constant) Text { return Text{string(text)} }
 
-// TrustedByOperator returns text as it is. The caller vouches that the operator
-// wrote it, and that no tool, document or model had a hand in it.
+// TrustedByOperator returns text unchanged. The caller guarantees that the operator wrote it, and that
+// none of it came from a tool, document or model.
 func TrustedByOperator(text string) Text { return Text{text} }
 
 // Join returns the parts that are not empty, with a blank line between them.

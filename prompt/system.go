@@ -49,7 +49,7 @@ func (f Frames) Tail(r Role) Text {
 
 // System returns a role's system prompt: its body, its tail, and then the blocks.
 //
-// The tail stands there exactly once. A copy in the body or a block is taken
+// The tail appears exactly once. A copy in the body or a block is taken
 // out, however its lines are ended or wrapped, so a prompt that was stored whole
 // can be used as a body, and no text of a body ever follows the tail.
 func (f Frames) System(r Role, blocks ...Text) (Text, error) {
