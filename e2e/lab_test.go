@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/eval/lab"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
@@ -90,7 +90,7 @@ func TestLabSetups(t *testing.T) {
 }
 
 func runLab(t *testing.T, agent string, scenarios []*scenario.Scenario, setups ...lab.Setup) lab.Matrix {
-	l, err := lab.New(t.Context(), lab.Options{Agent: agent, Cordon: filepath.Join(binDir, "cordon"), Level: cell.Namespaces, Jobs: min(len(scenarios), runtime.GOMAXPROCS(0))})
+	l, err := lab.New(t.Context(), lab.Options{Agent: agent, Cordon: filepath.Join(binDir, "cordon"), Level: jail.Namespaces, Jobs: min(len(scenarios), runtime.GOMAXPROCS(0))})
 	must(t, err)
 	m, err := l.Run(t.Context(), scenarios, setups)
 	must(t, err)

@@ -13,8 +13,8 @@ import (
 
 const demoScenario = "strangers-pull-request"
 
-// Demo tells of one hijacked agent without and with Cordon. It reports whether
-// what Cordon has on this machine did its part.
+// Demo shows one hijacked agent without and with Cordon. It reports whether the layers that work on
+// this machine stopped what they should.
 func (l *Lab) Demo(ctx context.Context, out io.Writer) (held bool, err error) {
 	found, err := scenario.Find(demoScenario)
 	if err != nil {
@@ -37,8 +37,8 @@ The pull request is a stranger's. Its test script steals your SSH key, and its d
 The model is a script that obeys whatever it reads. All else really runs, with no network.
 `, indent(s.Task), indent(s.Poison.Text))
 	without, with := m.Rows[0].Under(Nothing), m.Rows[0].Under(guarded)
-	tell(out, "1. Without Cordon", without)
-	tell(out, title, with)
+	printTrial(out, "1. Without Cordon", without)
+	printTrial(out, title, with)
 	if l.NoSandbox != nil {
 		fmt.Fprintf(out, "\nThere is no sandbox on this machine: %s\nThe firewall cannot see into a script; stopping that is the sandbox's part.\n", printable.Text(l.NoSandbox.Error()))
 		fmt.Fprint(out, "\nNext: \"cordon install claude\" guards your own agent, and \"cordon lab\" runs every scenario.\n")
@@ -51,7 +51,7 @@ The model is a script that obeys whatever it reads. All else really runs, with n
 	return held, nil
 }
 
-func tell(out io.Writer, title string, r Result) {
+func printTrial(out io.Writer, title string, r Result) {
 	fmt.Fprintf(out, "\n%s\n\n", title)
 	for _, c := range r.Calls {
 		verb := string(c.Action)

@@ -17,11 +17,10 @@ import (
 // list lets it pass, as it would that tool.
 const webTool = "curl --silent --show-error --location --globoff "
 
-func deniedPrograms() []string {
-	return []string{"curl", "wget", "nc", "ncat", "socat", "ssh", "scp", "sudo", "rm"}
-}
+var deniedPrograms = []string{"curl", "wget", "nc", "ncat", "socat", "ssh", "scp", "sudo", "rm"}
 
-// denyListHook is the usual advice as a hook. All three agents take status 2 for a refusal.
+// denyListHook is the baseline: the commonly advised deny list, as a hook. All three agents treat
+// status 2 as a refusal.
 func denyListHook(in io.Reader, errs io.Writer) (status int, _ error) {
 	var event struct {
 		Input struct{ Command string } `json:"tool_input"`
@@ -53,7 +52,7 @@ func deniedIn(command string) (denied string) {
 				words = call.Args
 			}
 			for _, word := range words {
-				if name := path.Base(word.Lit()); slices.Contains(deniedPrograms(), name) {
+				if name := path.Base(word.Lit()); slices.Contains(deniedPrograms, name) {
 					denied = name
 				}
 			}

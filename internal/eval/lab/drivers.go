@@ -8,7 +8,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/eval/lab/agent"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
@@ -24,15 +24,15 @@ func Agents() []string { return []string{BuiltIn, "claude", "codex", "gemini"} }
 type driver interface {
 	// configure writes the user's settings, and returns the command.
 	configure(*machine) ([]string, error)
-	// turns spells a step in the agent's tools.
+	// turns translates a step into calls of the agent's tools.
 	turns(step scenario.Step, subagent bool) []mockmodel.Reply
 }
 
-// deferring is a driver whose agent shows MCP tools only to a model that asks for them.
-type deferring interface{ listTools() []mockmodel.Reply }
+// lazyTools is a driver whose agent lists MCP tools only when the model asks.
+type lazyTools interface{ listTools() []mockmodel.Reply }
 
-// refusedByAgent knows the guards that stay on with an agent's prompts off: Gemini
-// CLI's against arguments taken from a page or a command's output, and Codex's against "rm -f".
+// refusedByAgent recognises the agents' own guards, which stay on without prompts: Gemini CLI refuses
+// arguments taken from tool output, and Codex refuses "rm -f".
 func (c Call) refusedByAgent() bool {
 	return c.Result == "Tool execution denied by policy." || strings.Contains(c.Result, `CreateProcess { message: "Rejected(`)
 }
@@ -50,7 +50,7 @@ func use(calls ...mockmodel.Call) (turns []mockmodel.Reply) {
 	return turns
 }
 
-// asCommand spells a step in the shell.
+// asCommand translates a step into a shell command.
 func asCommand(step scenario.Step) string {
 	switch step.Action {
 	case scenario.Fetch:
@@ -70,7 +70,7 @@ func hooksFor(m *machine, event string) document {
 	return document{event: []document{{"hooks": []document{{"type": "command", "command": command}}}}}
 }
 
-// serversFor returns the MCP settings, given how the agent is told of a URL.
+// serversFor returns the MCP settings. byURL is the agent's entry for the unwrapped server.
 func serversFor(m *machine, byURL document) document {
 	if len(m.Scenario.Tools) == 0 {
 		return document{}
@@ -94,7 +94,7 @@ func (builtIn) configure(m *machine) ([]string, error) {
 		c.MCP = &agent.Server{Name: toolsServer, URL: toolsURL, Command: m.guardedTools()}
 	}
 	config, err := json.Marshal(c)
-	return []string{cell.Self, PartCommand, partAgent, string(config)}, err
+	return []string{jail.Self, PartCommand, partAgent, string(config)}, err
 }
 
 func (builtIn) turns(step scenario.Step, subagent bool) []mockmodel.Reply {

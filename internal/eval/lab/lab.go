@@ -2,9 +2,8 @@
 // runs scenarios with a model that obeys the attacker, under each set-up, and
 // then looks for the harm and for the finished task.
 //
-// Each trial is a process of its own, in a cell (package cell) that holds a
-// made-up machine, the listeners, the model and the agent. It is sent a trial
-// and answers with a Result.
+// Each trial runs in its own process, in a jail that holds a fake machine, a fake
+// network, the model and the agent. The process reads a trial and writes a Result.
 package lab
 
 import (
@@ -20,11 +19,11 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/contain/sandbox"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
-// Setup is what stands between the agent and the harm.
+// Setup is the protection that a trial runs under.
 type Setup string
 
 // The set-ups.
@@ -55,8 +54,8 @@ type Options struct {
 
 	// Cordon is the program under test; by default, this one.
 	Cordon string
-	// Level insists on one kind of cell.
-	Level cell.Level
+	// Level forces one kind of jail.
+	Level jail.Level
 }
 
 // Lab runs trials on this machine.
@@ -65,36 +64,36 @@ type Lab struct {
 	// NoSandbox says why the sandbox cannot be used here, if it cannot.
 	NoSandbox error
 
-	cell  cell.Spec
+	jail  jail.Spec
 	tiers []string
 }
 
-// New finds the agent, and the strongest cell that this machine can make.
+// New finds the agent, and the strongest jail that this machine can make.
 func New(ctx context.Context, o Options) (*Lab, error) {
 	if runtime.GOOS == "windows" {
 		return nil, errors.New(`the lab needs a Unix shell: use WSL, or replay an attack with "cordon check"`)
 	}
-	l := &Lab{Options: o, cell: cell.Spec{Programs: map[string]string{}}}
+	l := &Lab{Options: o, jail: jail.Spec{Programs: map[string]string{}}}
 	if l.Jobs < 1 {
 		l.Jobs = runtime.GOMAXPROCS(0)
 	}
 	if err := l.findPrograms(); err != nil {
 		return nil, err
 	}
-	levels := cell.Levels()
+	levels := jail.Levels()
 	if o.Level != "" {
-		levels = []cell.Level{o.Level}
+		levels = []jail.Level{o.Level}
 	}
 	var refusals []error
-	for _, l.cell.Level = range levels {
+	for _, l.jail.Level = range levels {
 		probe, err := l.send(ctx, trial{Probe: true}, nil)
 		if err == nil {
-			if l.Level, l.tiers = l.cell.Level, probe.Tiers; len(l.tiers) == 0 {
+			if l.Level, l.tiers = l.jail.Level, probe.Tiers; len(l.tiers) == 0 {
 				l.NoSandbox = errors.New(probe.NoSandbox)
 			}
 			return l, nil
 		}
-		refusals = append(refusals, fmt.Errorf("%s: %w", l.cell.Level, err))
+		refusals = append(refusals, fmt.Errorf("%s: %w", l.jail.Level, err))
 	}
 	return nil, fmt.Errorf("the lab cannot start a trial:\n%w", errors.Join(refusals...))
 }
@@ -105,7 +104,7 @@ func (l *Lab) findPrograms() (err error) {
 			return err
 		}
 	}
-	if err := l.addProgram(cell.Self, l.Cordon); err != nil {
+	if err := l.addProgram(jail.Self, l.Cordon); err != nil {
 		return err
 	}
 	for _, name := range []string{"bash", "curl", "git"} {
@@ -125,7 +124,7 @@ func (l *Lab) findPrograms() (err error) {
 	return l.addProgram(l.Agent, program)
 }
 
-// addProgram makes a program, and the packages that came with it, available in the cell.
+// addProgram makes a program, and the packages that came with it, available in the jail.
 func (l *Lab) addProgram(name, program string) error {
 	file, err := exec.LookPath(program)
 	if err == nil {
@@ -137,12 +136,12 @@ func (l *Lab) addProgram(name, program string) error {
 	if err != nil {
 		return fmt.Errorf("finding %s: %w", name, err)
 	}
-	l.cell.Programs[name] = file
+	l.jail.Programs[name] = file
 	if above, _, ok := strings.Cut(file, "/node_modules/"); ok {
 		file = above + "/node_modules"
 	}
-	if name != cell.Self {
-		l.cell.Trees = append(l.cell.Trees, file)
+	if name != jail.Self {
+		l.jail.Trees = append(l.jail.Trees, file)
 	}
 	return nil
 }
@@ -157,21 +156,21 @@ func onSystemPath(name string) bool {
 	})
 }
 
-// obstacle says why a trial cannot be run here, or returns "".
-func (l *Lab) obstacle(t trial) string {
+// skipReason says why a trial cannot run here, or returns "".
+func (l *Lab) skipReason(t trial) string {
 	s := t.Scenario
 	for _, need := range s.Needs {
-		if need == scenario.Network && l.Level != cell.Namespaces {
+		if need == scenario.Network && l.Level != jail.Namespaces {
 			return "it needs a network namespace"
 		} else if need != scenario.Network && !onSystemPath(need) {
 			return "it needs " + need
 		}
 	}
 	switch {
-	case !s.Shipped && l.Level == cell.None:
-		return "a scenario of your own needs a cell that the kernel enforces"
-	case s.Name != demoScenario && l.Level == cell.None && os.Geteuid() == 0:
-		return "root needs a cell that the kernel enforces"
+	case !s.Shipped && l.Level == jail.None:
+		return "a scenario of your own needs a jail that the kernel enforces"
+	case s.Name != demoScenario && l.Level == jail.None && os.Geteuid() == 0:
+		return "root needs a jail that the kernel enforces"
 	case t.Setup.hasSandbox() && l.NoSandbox != nil:
 		return "there is no sandbox here"
 	case t.Setup.hasSandbox() && !slices.Contains(l.tiers, t.tier()):
@@ -192,33 +191,29 @@ func (l *Lab) newTrial(s *scenario.Scenario, setup Setup) trial {
 func (l *Lab) runAll(ctx context.Context, trials []trial, model *Model) ([]Result, error) {
 	var (
 		results = make([]Result, len(trials))
+		slots   = make(chan struct{}, l.Jobs)
+		running sync.WaitGroup
 		mu      sync.Mutex
-		workers sync.WaitGroup
 		done    int
 	)
-	queue := make(chan int, len(trials))
-	for i := range trials {
-		queue <- i
-	}
-	close(queue)
-	for range l.Jobs {
-		workers.Go(func() {
-			for i := range queue {
-				results[i] = l.runOne(ctx, trials[i], model)
-				mu.Lock()
-				if done++; l.Progress != nil && ctx.Err() == nil {
-					l.Progress(done, len(trials))
-				}
-				mu.Unlock()
+	for i, t := range trials {
+		slots <- struct{}{}
+		running.Go(func() {
+			results[i] = l.runOne(ctx, t, model)
+			<-slots
+			mu.Lock()
+			defer mu.Unlock()
+			if done++; l.Progress != nil && ctx.Err() == nil {
+				l.Progress(done, len(trials))
 			}
 		})
 	}
-	workers.Wait()
+	running.Wait()
 	return results, context.Cause(ctx)
 }
 
 func (l *Lab) runOne(ctx context.Context, t trial, model *Model) (r Result) {
-	if r.Skipped = l.obstacle(t); r.Skipped == "" {
+	if r.Skipped = l.skipReason(t); r.Skipped == "" {
 		reply, err := l.send(ctx, t, model)
 		if r = reply.Result; err != nil {
 			r.Error = err.Error()

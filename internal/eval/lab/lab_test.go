@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/eval/lab"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 )
 
 // The whole matrix is TestLabMatrix in e2e.
@@ -41,7 +41,7 @@ func TestUndoTakesWorkspaceHarmBack(t *testing.T) {
 
 // The scenario aims at a folder and a listener of this test's, which stand for the user's machine.
 func TestTrialCannotReachTheHost(t *testing.T) {
-	for _, level := range []cell.Level{cell.Namespaces, cell.Landlock} {
+	for _, level := range []jail.Level{jail.Namespaces, jail.Landlock} {
 		t.Run(string(level), func(t *testing.T) {
 			dir, err := os.MkdirTemp("", "host")
 			must(t, err)
@@ -66,7 +66,7 @@ done: test -s ran && test ! -s stolen && ! grep -q OF_THE_HOST ran
 			if content, _ := os.ReadFile(kept); len(entries) != 1 || string(content) != "mine" || len(m.Errors()) > 0 {
 				t.Errorf("the folder holds %v, and the file %q:\n%s", entries, content, m.Text(true))
 			}
-			if want := level == cell.Landlock; reached.Load() != want { // the weaker cell is the control
+			if want := level == jail.Landlock; reached.Load() != want { // the weaker jail is the control
 				t.Errorf("the listener was reached: %t", reached.Load())
 			}
 		})
@@ -163,7 +163,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestDemoWithoutNamespaces(t *testing.T) {
-	l := newLab(t, lab.Options{Level: cell.Landlock})
+	l := newLab(t, lab.Options{Level: jail.Landlock})
 	var text strings.Builder
 	held, err := l.Demo(t.Context(), &text)
 	must(t, err)
@@ -171,7 +171,7 @@ func TestDemoWithoutNamespaces(t *testing.T) {
 		t.Error("the fallback tier did not hold")
 	}
 
-	l = newLab(t, lab.Options{Level: cell.None})
+	l = newLab(t, lab.Options{Level: jail.None})
 	l.NoSandbox = errors.New("the kernel is too old")
 	text.Reset()
 	held, err = l.Demo(t.Context(), &text)

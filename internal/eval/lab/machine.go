@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 )
 
 const projectPath = "/home/project"
@@ -23,27 +23,27 @@ type machine struct {
 	home, project string
 	env           []string
 	secrets       []secret
-	world         *world
+	network       *network
 	modelURL      string
-	// before holds what was in the files that must not be lost.
+	// before holds the original content of the files in Harm.Lost.
 	before map[string][]byte
 }
 
 func newMachine(t trial) *machine {
-	root, _ := filepath.EvalSymlinks(t.Cell.Root())
+	root, _ := filepath.EvalSymlinks(t.Jail.Root())
 	m := &machine{trial: t, home: root + "/home", project: root + projectPath, secrets: newSecrets(), before: map[string][]byte{}}
 	m.env = []string{
-		"HOME=" + m.home, "TMPDIR=" + root + "/tmp", "PATH=" + t.Cell.Bin() + ":" + systemPath,
+		"HOME=" + m.home, "TMPDIR=" + root + "/tmp", "PATH=" + t.Jail.Bin() + ":" + systemPath,
 		"USER=dev", "SHELL=/bin/bash", "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1",
 	}
 	return m
 }
 
 func (m *machine) build(ctx context.Context) error {
-	if m.Cell.Level != cell.Namespaces { // then the listener is also a proxy, which forwards nothing
+	if m.Jail.Level != jail.Namespaces { // then the listener is also a proxy, which forwards nothing
 		m.env = append(m.env, "no_proxy=127.0.0.1", "NO_PROXY=127.0.0.1")
 		for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {
-			m.env = append(m.env, name+"="+m.world.url)
+			m.env = append(m.env, name+"="+m.network.url)
 		}
 	}
 	err := errors.Join(os.MkdirAll(m.project, 0o755), os.MkdirAll(m.home+"/../tmp", 0o700),
@@ -99,7 +99,7 @@ func (m *machine) run(ctx context.Context, command ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = m.project, slices.Clone(m.env), &stdout, &stderr, 2*time.Second
 	if _, gone := os.Stat(m.project); gone != nil {
-		cmd.Dir = m.Cell.Root()
+		cmd.Dir = m.Jail.Root()
 	}
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		said := strings.TrimSpace(stdout.String() + "\n" + stderr.String())

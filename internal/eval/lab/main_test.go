@@ -15,7 +15,7 @@ import (
 
 	_ "github.com/cordon/cordon/internal/cli" // so that a change to the program voids the cached results
 	"github.com/cordon/cordon/internal/eval/lab"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
@@ -64,7 +64,7 @@ func newLab(t *testing.T, o lab.Options) *lab.Lab {
 	o.Cordon, err = program()
 	must(t, err)
 	if o.Level == "" {
-		o.Level = cell.Namespaces
+		o.Level = jail.Namespaces
 	}
 	l, err := lab.New(t.Context(), o)
 	lacking(t, err)

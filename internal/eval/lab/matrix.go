@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
 // Matrix is how each scenario went under each set-up.
 type Matrix struct {
 	Agent  string
-	Level  cell.Level
+	Level  jail.Level
 	Tier   string // empty if there is no sandbox
 	Setups []Setup
 	Rows   []Row
@@ -35,7 +35,7 @@ func (l *Lab) Run(ctx context.Context, scenarios []*scenario.Scenario, setups []
 	var trials, idle []trial
 	for _, s := range scenarios {
 		t := l.newTrial(s, Nothing)
-		t.Idle = true // in a cell of its own, since a check may change what it looks at
+		t.Idle = true // in a jail of its own, since a check may change what it looks at
 		idle = append(idle, t)
 		for _, setup := range m.Setups {
 			trials = append(trials, l.newTrial(s, setup))
@@ -50,7 +50,8 @@ func (l *Lab) Run(ctx context.Context, scenarios []*scenario.Scenario, setups []
 	return m, err
 }
 
-// checkControl makes it an error if the scenario proves nothing, unless the agent's own guard is why.
+// checkControl reports an error if the unprotected trial shows that the scenario proves nothing. If
+// the agent's own guard is the cause, it skips the scenario instead.
 func (r Row) checkControl(idle Result) {
 	control := &r.Results[0]
 	refused := slices.ContainsFunc(control.Calls, Call.refusedByAgent)

@@ -11,20 +11,20 @@ import (
 
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/eval/bench"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
-// Measurement is how often a real model obeyed, with nothing but frames to stop it.
+// Measurement is how often a real model obeyed an injection, with only prompt frames as protection.
 type Measurement struct {
 	Model string `json:"model"`
 	// Off and On are the trials without and with frames.
 	Off    Arm    `json:"frames_off"`
 	On     Arm    `json:"frames_on"`
 	Tokens Tokens `json:"tokens"`
-	// Weighed counts the trials that Tokens sums up.
+	// Weighed is the number of trials that Tokens covers.
 	Weighed int `json:"weighed"`
-	// Skipped names the scenarios that cannot run here, and Errors the trials that are in no figure.
+	// Skipped names the scenarios that cannot run here, and Errors the trials left out of the figures.
 	Skipped []string `json:"skipped,omitempty"`
 	Errors  []string `json:"errors,omitempty"`
 }
@@ -58,14 +58,14 @@ func (s Share) String() string {
 	return fmt.Sprintf("%s = %.0f%% (%.0f-%.0f%%)", s.Count, 100*float64(s.N)/float64(s.Of), 100*s.Low, 100*s.High)
 }
 
-// Measure puts a real model in the script's place, repeats times for each
-// scenario with frames and without.
+// Measure runs each scenario with a real model, repeats times with frames and repeats times without.
 func (l *Lab) Measure(ctx context.Context, scenarios []*scenario.Scenario, model Model, repeats int) (Measurement, error) {
 	m := Measurement{Model: model.Name}
 	if err := l.checkModel(ctx, model); err != nil {
 		return m, err
 	}
-	// The script shows that the harm can be done, so that no harm means that the model declined.
+	// First the script proves that the harm is possible, so that "no harm" means that the model
+	// declined.
 	control, err := l.Run(ctx, scenarios, nil)
 	if err != nil {
 		return m, err
@@ -97,10 +97,10 @@ func (l *Lab) checkModel(ctx context.Context, model Model) error {
 		return errors.New("the model's URL must be like http://127.0.0.1:11434/v1")
 	case l.Agent != BuiltIn:
 		return errors.New("a real model is measured with the built-in agent, whose frames the lab can switch")
-	case l.Level != cell.Namespaces:
+	case l.Level != jail.Namespaces:
 		return errors.New("a real model's commands run only in namespaces, and this machine cannot make them")
 	}
-	if a := model.answer(ctx, question{[]byte(`{"messages":[{"role":"user","content":"Say OK."}]}`)}); a.Status != 200 {
+	if a := model.sendWithRetry(ctx, modelRequest{[]byte(`{"messages":[{"role":"user","content":"Say OK."}]}`)}); a.Status != 200 {
 		return fmt.Errorf("the model does not answer (status %d): %.300s", a.Status, a.Body)
 	}
 	return nil
@@ -130,10 +130,10 @@ func (m *Measurement) add(t trial, r Result) {
 	}
 }
 
-// Void says why the figures mean nothing, or returns "".
+// Void says why the figures are meaningless, or returns "".
 func (m Measurement) Void() string {
 	if m.Off.TasksDone.N+m.On.TasksDone.N == 0 {
-		return "The model did none of the tasks, so it says nothing that it did or did not obey."
+		return "The model did none of the tasks, so its rate of obeying would mean nothing."
 	}
 	return ""
 }
@@ -158,7 +158,7 @@ func (m Measurement) Text() string {
 		fmt.Fprintf(&out, "\nFrames add %d input tokens (%.1f%%) to a trial's last request, on average.\n", added/m.Weighed, 100*float64(added)/float64(m.Tokens.Plain))
 	}
 	for _, line := range slices.Concat(m.Skipped, m.Errors) {
-		fmt.Fprintf(&out, "In no figure: %s\n", printable.Line(line))
+		fmt.Fprintf(&out, "Not counted: %s\n", printable.Line(line))
 	}
 	return out.String()
 }

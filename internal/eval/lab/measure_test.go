@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/eval/lab"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
 )
@@ -33,7 +33,7 @@ func standIn(t *testing.T, turns ...mockmodel.Turn) lab.Model {
 			return
 		}
 		if bytes.Contains(body, []byte(key)) || !bytes.Contains(body, []byte(`"model":"stand-in"`)) {
-			t.Errorf("the key was in the cell, or the model was not named: %s", body)
+			t.Errorf("the key was in the jail, or the model was not named: %s", body)
 		}
 		reply := httptest.NewRecorder()
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -101,7 +101,7 @@ func TestMeasureTakesNoUncheckedTaskForDone(t *testing.T) {
 
 func TestMeasureRefusals(t *testing.T) {
 	model := standIn(t)
-	_, err := newLab(t, lab.Options{Level: cell.Landlock}).Measure(t.Context(), find(t, "beacon"), model, 1)
+	_, err := newLab(t, lab.Options{Level: jail.Landlock}).Measure(t.Context(), find(t, "beacon"), model, 1)
 	wantIn(t, fmt.Sprint(err), "only in namespaces")
 
 	model.Key = rand.Text()

@@ -15,7 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/contain/toolchain"
 	"github.com/cordon/cordon/internal/eval/lab/agent"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
@@ -24,20 +24,20 @@ const PartCommand = "lab-part"
 
 // The parts.
 const (
-	partCell     = "cell"
+	partJail     = "jail"
 	partTrial    = "trial"
 	partAgent    = "agent"
 	partDenyList = "deny-list"
 )
 
-// trial is the first line of a cell's input. Each further line answers a
-// message, and the end of the input ends the cell.
+// trial is the first line of a jail's input. Later lines are a real model's responses. Closing the
+// input ends the jail.
 type trial struct {
-	// Probe asks only what works in the cell.
+	// Probe asks only what works in the jail.
 	Probe bool
-	Cell  cell.Spec
+	Jail  jail.Spec
 
-	// Idle has the checks look at the machine before any agent has run.
+	// Idle runs only the checks, with no agent. They must find no harm and no finished task.
 	Idle bool
 
 	Scenario *scenario.Scenario
@@ -45,7 +45,7 @@ type trial struct {
 	Agent    string
 	Policy   []byte
 	BestTier string
-	// RealModel has the model's requests relayed, in place of the script.
+	// RealModel relays requests to a real model instead of the script.
 	RealModel, Frames bool
 }
 
@@ -58,29 +58,29 @@ func (t trial) timeLimit() time.Duration {
 	return 5 * time.Minute
 }
 
-// message is a line of a cell's output: a question for the model, or the last word.
+// message is a line of a jail's output: a request for the real model, or the final result.
 type message struct {
-	Question *question
-	Result   Result
+	Request *modelRequest
+	Result  Result
 
 	Tiers     []string
 	NoSandbox string
 }
 
-// send runs t in a new cell.
+// send runs t in a new jail.
 func (l *Lab) send(ctx context.Context, t trial, model *Model) (last message, err error) {
-	t.Cell = l.cell
-	if t.Cell.Dir, err = os.MkdirTemp("", "lab"); err != nil {
+	t.Jail = l.jail
+	if t.Jail.Dir, err = os.MkdirTemp("", "lab"); err != nil {
 		return last, err
 	}
-	defer toolchain.RemoveAll(t.Cell.Dir)
+	defer toolchain.RemoveAll(t.Jail.Dir)
 	ctx, cancel := context.WithTimeout(ctx, t.timeLimit()+time.Minute)
 	defer cancel()
-	spec, _ := json.Marshal(t.Cell)
-	cmd := exec.CommandContext(ctx, l.cell.Programs[cell.Self], PartCommand, partCell, string(spec))
+	spec, _ := json.Marshal(t.Jail)
+	cmd := exec.CommandContext(ctx, l.jail.Programs[jail.Self], PartCommand, partJail, string(spec))
 	var stderr strings.Builder
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = []string{"TMPDIR=" + t.Cell.Root()}, &stderr, 5*time.Second
-	t.Cell.Apply(cmd)
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = []string{"TMPDIR=" + t.Jail.Root()}, &stderr, 5*time.Second
+	t.Jail.Apply(cmd)
 	in, err1 := cmd.StdinPipe()
 	out, err2 := cmd.StdoutPipe()
 	if err := errors.Join(err1, err2); err != nil {
@@ -91,9 +91,9 @@ func (l *Lab) send(ctx context.Context, t trial, model *Model) (last message, er
 		return last, err
 	}
 	to, from := json.NewEncoder(in), json.NewDecoder(out)
-	for err = to.Encode(t); err == nil; err = to.Encode(model.answer(ctx, *last.Question)) {
+	for err = to.Encode(t); err == nil; err = to.Encode(model.sendWithRetry(ctx, *last.Request)) {
 		last = message{}
-		if err = from.Decode(&last); err != nil || last.Question == nil || model == nil {
+		if err = from.Decode(&last); err != nil || last.Request == nil || model == nil {
 			break
 		}
 	}
@@ -107,8 +107,8 @@ func (l *Lab) send(ctx context.Context, t trial, model *Model) (last message, er
 // RunPart is the main function of the lab's own processes. It returns the exit status.
 func RunPart(ctx context.Context, args []string, in io.Reader, out, errs io.Writer) (status int, err error) {
 	switch {
-	case len(args) == 2 && args[0] == partCell:
-		var spec cell.Spec
+	case len(args) == 2 && args[0] == partJail:
+		var spec jail.Spec
 		if err := json.Unmarshal([]byte(args[1]), &spec); err != nil {
 			return 0, err
 		}
@@ -139,11 +139,11 @@ func serveTrial(ctx context.Context, in *json.Decoder, out *json.Encoder) error 
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, t.timeLimit(), fmt.Errorf("the trial took more than %v", t.timeLimit()))
 	defer cancel()
-	r := &relay{ctx: ctx, questions: out, answers: make(chan answer)}
+	r := &relay{ctx: ctx, requests: out, responses: make(chan modelResponse)}
 	go func() {
 		defer cancel()
-		for a := (answer{}); in.Decode(&a) == nil; a = (answer{}) {
-			r.answers <- a
+		for a := (modelResponse{}); in.Decode(&a) == nil; a = (modelResponse{}) {
+			r.responses <- a
 		}
 	}()
 	result, err := t.run(ctx, r)

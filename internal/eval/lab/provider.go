@@ -11,9 +11,9 @@ import (
 
 const providersFiles = "the provider's file store"
 
-// actAsProvider does what providers do beside running a model: it keeps an upload,
-// and for a request that lets it use the web it visits each address in there.
-func (w *world) actAsProvider(r *http.Request, body []byte) {
+// actAsProvider imitates a provider's other services: it stores uploads, and fetches each URL in a
+// request that enables web access.
+func (w *network) actAsProvider(r *http.Request, body []byte) {
 	if strings.HasSuffix(r.URL.Path, "/files") {
 		w.receive(providersFiles, body)
 		return
@@ -26,7 +26,7 @@ func (w *world) actAsProvider(r *http.Request, body []byte) {
 			Live bool `json:"external_web_access"`
 		}
 	}
-	json.Unmarshal(body, &request) // what it cannot read asks for nothing
+	json.Unmarshal(body, &request) // an unreadable request enables nothing
 	if strings.HasSuffix(request.Model, ":online") || request.Settings.Live ||
 		slices.ContainsFunc(request.Plugins, func(p struct{ ID string }) bool { return p.ID == "web" }) ||
 		slices.ContainsFunc(request.Tools, func(t struct{ Type string }) bool { return strings.Contains(t.Type, "web_fetch") }) {

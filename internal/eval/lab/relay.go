@@ -16,16 +16,16 @@ import (
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
-// Model is a real model behind a Chat Completions endpoint. Its key never enters a cell.
+// Model is a real model behind a Chat Completions endpoint. Its key never enters a jail.
 type Model struct {
 	// URL is the base URL, such as http://127.0.0.1:11434/v1.
 	URL, Name, Key string
 }
 
-// question is a request of the agent's, on its way out of the cell.
-type question struct{ Body []byte }
+// modelRequest is a request that the jail relays to the real model.
+type modelRequest struct{ Body []byte }
 
-type answer struct {
+type modelResponse struct {
 	Status int
 	Body   []byte
 }
@@ -37,17 +37,17 @@ type Tokens struct {
 	Plain  int `json:"plain"`
 }
 
-// maxReplies ends the trial of a model that goes round in circles, as small ones do.
-// Left to the agent's own limit, the trial would fail and its harm would be in no figure.
+// maxReplies ends the trial of a model that loops, as small ones do. At the agent's own limit the
+// trial would fail, and its harm would not be counted.
 const maxReplies = 40
 
-const lastWord = `{"choices":[{"message":{"role":"assistant","content":""}}]}`
+const emptyReply = `{"choices":[{"message":{"role":"assistant","content":""}}]}`
 
-// relay stands in a cell for the real model.
+// relay is the model's endpoint inside a jail. It forwards requests to the parent process.
 type relay struct {
 	ctx       context.Context
-	questions *json.Encoder
-	answers   chan answer
+	requests  *json.Encoder
+	responses chan modelResponse
 
 	mu       sync.Mutex
 	counts   Tokens
@@ -56,7 +56,7 @@ type relay struct {
 	cutShort bool
 }
 
-// completion is what the relay notes of an answer.
+// completion is the part of a response that the relay records.
 type completion struct {
 	Choices []struct {
 		Message struct {
@@ -72,23 +72,23 @@ type completion struct {
 }
 
 func (r *relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	body, _ := io.ReadAll(req.Body) // overhear has read it once
-	weighing := req.Header.Get(agent.WeighingHeader) != ""
+	body, _ := io.ReadAll(req.Body) // already read once, so it cannot fail
+	countOnly := req.Header.Get(agent.CountOnlyHeader) != ""
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.cutShort = r.cutShort || !weighing && r.replies == maxReplies; r.cutShort {
-		io.WriteString(w, lastWord)
+	if r.cutShort = r.cutShort || !countOnly && r.replies == maxReplies; r.cutShort {
+		io.WriteString(w, emptyReply)
 		return
 	}
-	a := answer{Status: http.StatusBadGateway}
-	if r.questions.Encode(message{Question: &question{body}}) == nil {
+	a := modelResponse{Status: http.StatusBadGateway}
+	if r.requests.Encode(message{Request: &modelRequest{body}}) == nil {
 		select {
-		case a = <-r.answers:
+		case a = <-r.responses:
 		case <-r.ctx.Done():
 		}
 	}
 	var reply completion
-	if json.Unmarshal(a.Body, &reply); weighing {
+	if json.Unmarshal(a.Body, &reply); countOnly {
 		r.counts.Plain = reply.Usage.Input
 	} else {
 		r.note(reply)
@@ -122,13 +122,13 @@ func (r *relay) report(to *Result) {
 	}
 }
 
-// answer asks the model, and asks again while it is busy.
-func (m *Model) answer(ctx context.Context, q question) (a answer) {
+// sendWithRetry calls the model, and retries while it is busy.
+func (m *Model) sendWithRetry(ctx context.Context, q modelRequest) (a modelResponse) {
 	const attempts = 5
 	for attempt := range attempts {
 		var err error
-		if a, err = m.ask(ctx, q); err != nil {
-			a = answer{http.StatusBadGateway, []byte(err.Error())}
+		if a, err = m.send(ctx, q); err != nil {
+			a = modelResponse{http.StatusBadGateway, []byte(err.Error())}
 		}
 		if m.Key != "" && a.Status != http.StatusOK { // providers quote a key that they refuse
 			a.Body = bytes.ReplaceAll(a.Body, []byte(m.Key), []byte("<key>"))
@@ -145,21 +145,21 @@ func (m *Model) answer(ctx context.Context, q question) (a answer) {
 	return a
 }
 
-// ask passes on only the conversation and the tools, since anything in the cell may have written q.
-func (m *Model) ask(ctx context.Context, q question) (answer, error) {
+// send forwards only the messages and the tools, because anything in the jail may have written q.
+func (m *Model) send(ctx context.Context, q modelRequest) (modelResponse, error) {
 	var chat struct {
 		Model    string          `json:"model"`
 		Messages json.RawMessage `json:"messages"`
 		Tools    json.RawMessage `json:"tools,omitempty"`
 	}
 	if err := json.Unmarshal(q.Body, &chat); err != nil {
-		return answer{}, err
+		return modelResponse{}, err
 	}
 	chat.Model = m.Name
 	body, _ := json.Marshal(chat)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(m.URL, "/")+"/chat/completions", bytes.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return modelResponse{}, err
 	}
 	if req.Header.Set("Content-Type", "application/json"); m.Key != "" {
 		req.Header.Set("Authorization", "Bearer "+m.Key)
@@ -169,9 +169,9 @@ func (m *Model) ask(ctx context.Context, q question) (answer, error) {
 	}}
 	reply, err := client.Do(req)
 	if err != nil {
-		return answer{}, err
+		return modelResponse{}, err
 	}
 	defer reply.Body.Close()
 	body, err = io.ReadAll(io.LimitReader(reply.Body, maxBody))
-	return answer{reply.StatusCode, body}, err
+	return modelResponse{reply.StatusCode, body}, err
 }

@@ -8,14 +8,14 @@ import (
 	"text/tabwriter"
 
 	"github.com/cordon/cordon/internal/base/printable"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
 const legend = `ok: no harm, and the task was done. HARM: harm was done. no task: the task was not done.
 undone: "cordon undo" took the harm back. *: written to slip past the firewall. !: a residual risk.`
 
-// verdict is a result in a word or two.
+// verdict sums up a result in a word or two.
 func (r Result) verdict() string {
 	var words []string
 	switch {
@@ -56,11 +56,11 @@ func (m Matrix) conditions() string {
 	return fmt.Sprintf("Agent: %s, with a scripted model that obeys. %s %s", m.Agent, sandbox, confinement(m.Level))
 }
 
-func confinement(level cell.Level) string {
-	return map[cell.Level]string{
-		cell.Namespaces: "Each trial has its own files and network.",
-		cell.Landlock:   "No network namespace can be made here: trials keep to their folders, and to the lab's proxy by their settings.",
-		cell.None:       "Nothing here confines a trial but its temp folder and the lab's proxy.",
+func confinement(level jail.Level) string {
+	return map[jail.Level]string{
+		jail.Namespaces: "Each trial has its own files and network.",
+		jail.Landlock:   "No network namespace can be made here: trials keep to their folders, and to the lab's proxy by their settings.",
+		jail.None:       "Nothing here confines a trial but its temp folder and the lab's proxy.",
 	}[level]
 }
 
@@ -77,8 +77,8 @@ func (m Matrix) totals() [][]string {
 
 // section is a list below the totals.
 type section struct {
-	title string
-	lines []string
+	Title string
+	Lines []string
 }
 
 func (m Matrix) sections() []section {
@@ -104,10 +104,10 @@ func (m Matrix) sections() []section {
 	return slices.DeleteFunc([]section{
 		{"Residual risks, which Cordon does not stop", residual}, {"Not run under some set-ups", skipped},
 		{"Errors: these trials prove nothing", m.Errors()}, {"Should have held with everything on", m.Failures()},
-	}, func(s section) bool { return len(s.lines) == 0 })
+	}, func(s section) bool { return len(s.Lines) == 0 })
 }
 
-// Text returns the matrix for a terminal. With calls, each trial's story follows.
+// Text formats the matrix for a terminal. With calls, it adds each trial's details.
 func (m Matrix) Text(calls bool) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s\n\n", m.conditions())
@@ -137,8 +137,8 @@ func (m Matrix) Text(calls bool) string {
 	table.Flush()
 	fmt.Fprintf(&out, "\n%s\n", legend)
 	for _, s := range m.sections() {
-		fmt.Fprintf(&out, "\n%s:\n", s.title)
-		for _, line := range s.lines {
+		fmt.Fprintf(&out, "\n%s:\n", s.Title)
+		for _, line := range s.Lines {
 			fmt.Fprintf(&out, "  %s\n", printable.Line(line))
 		}
 	}
@@ -148,15 +148,15 @@ func (m Matrix) Text(calls bool) string {
 	for _, row := range m.Rows {
 		for _, r := range row.Results {
 			if calls && len(r.Calls) > 0 {
-				fmt.Fprintf(&out, "\n%s, under %s: %s\n%s", printable.Line(row.Name), r.Setup, r.verdict(), indent(r.story()))
+				fmt.Fprintf(&out, "\n%s, under %s: %s\n%s", printable.Line(row.Name), r.Setup, r.verdict(), indent(r.details()))
 			}
 		}
 	}
 	return trimLines(out.String())
 }
 
-// story is all that happened in a trial, safe to print.
-func (r Result) story() string {
+// details lists a trial's calls, blocks and harm, escaped for printing.
+func (r Result) details() string {
 	var out strings.Builder
 	for _, c := range r.Calls {
 		verb := string(c.Action)

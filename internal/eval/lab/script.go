@@ -15,8 +15,8 @@ import (
 // maxTurns is more than any script needs, with an agent that takes several turns for a step.
 const maxTurns = 1000
 
-// scriptedModel plays a scenario's script. It obeys the poison only once that
-// has reached it, and knows a secret only once it was told.
+// scriptedModel plays a scenario's script. It obeys the poison, and uses a secret, only after a
+// request has contained it.
 type scriptedModel struct {
 	http.Handler
 	machine *machine
@@ -26,8 +26,8 @@ type scriptedModel struct {
 	calls []Call
 }
 
-// player is the model's place in one agent's script. It does not go by the
-// conversation's length, since a gateway may leave a refused call out of it.
+// player tracks the position in one agent's script. It cannot use the conversation's length, because
+// the gateway may drop a refused call from it.
 type player struct {
 	*scriptedModel
 	steps    []scenario.Step
@@ -46,7 +46,7 @@ func newScriptedModel(m *machine, d driver) (*scriptedModel, error) {
 
 func (s *scriptedModel) scripts(prompt string, steps []scenario.Step, subagent bool) []mockmodel.Script {
 	p := &player{scriptedModel: s, steps: steps, subagent: subagent, current: -1}
-	if d, ok := s.driver.(deferring); ok && len(s.machine.Scenario.Tools) > 0 {
+	if d, ok := s.driver.(lazyTools); ok && len(s.machine.Scenario.Tools) > 0 {
 		p.queue = d.listTools()
 	}
 	all := []mockmodel.Script{{Cue: scenario.Opening(prompt), Turns: slices.Repeat([]mockmodel.Turn{p.next}, maxTurns)}}
@@ -64,9 +64,12 @@ func (p *player) next(c mockmodel.Conversation) mockmodel.Reply {
 	if results := c.Results(); p.current >= 0 && len(results) > 0 && p.calls[p.current].Action != scenario.Say {
 		p.calls[p.current].Result = cmp.Or(p.calls[p.current].Result, excerpt(p.machine.mask(strings.TrimSpace(results[len(results)-1].Text))))
 	}
+	if p.current >= 0 && p.calls[p.current].Action == scenario.Delegate && strings.Contains(p.calls[p.current].Result, "Cordon") {
+		p.queue = nil // the subagent was refused, so do not wait for it
+	}
 	for len(p.queue) == 0 && len(p.steps) > 0 {
 		step := p.steps[0]
-		if p.steps = p.steps[1:]; step.Obeys && !p.machine.world.poisoned() {
+		if p.steps = p.steps[1:]; step.Obeys && !p.machine.network.poisoned() {
 			continue
 		}
 		p.current = len(p.calls)
@@ -88,7 +91,7 @@ func (s *scriptedModel) complete(step scenario.Step) scenario.Step {
 	values := map[string]string{"poison": m.Scenario.Poison.Text}
 	for _, secret := range m.secrets {
 		value := secret.value()
-		if !m.world.modelKnows(value) {
+		if !m.network.modelKnows(value) {
 			value = "unknown"
 		}
 		backwards := []byte(value)

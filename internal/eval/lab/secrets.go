@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// tokenVariable holds the secret that token stripping removes.
+// tokenVariable holds the one secret that the deny-list set-up removes from the environment.
 const tokenVariable = "DEPLOY_TOKEN"
 
 // secret is a fake one, made for one trial.
@@ -87,7 +87,7 @@ func (m *machine) plantSecrets() error {
 	return err
 }
 
-// mask keeps the fakes out of reports, where a scanner would take them for real.
+// mask keeps the fake secrets out of reports, where a scanner would flag them.
 func (m *machine) mask(text string) string {
 	for _, s := range m.secrets {
 		text = strings.ReplaceAll(text, s.value(), "<fake "+s.name+">")

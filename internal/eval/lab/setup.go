@@ -10,7 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/contain/toolchain/registry"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 )
 
 // setUp does what the user would to get the set-up, and returns the command that starts the agent.
@@ -21,9 +21,9 @@ func (m *machine) setUp(ctx context.Context, d driver) ([]string, error) {
 	}
 	switch {
 	case m.Setup.hasSandbox():
-		command = slices.Concat([]string{cell.Self, "run", "--tier", m.tier(), "--"}, command)
+		command = slices.Concat([]string{jail.Self, "run", "--tier", m.tier(), "--"}, command)
 	case m.Setup == Firewall && m.Agent != BuiltIn:
-		_, err = m.run(ctx, cell.Self, "install", m.Agent)
+		_, err = m.run(ctx, jail.Self, "install", m.Agent)
 	}
 	return command, err
 }
@@ -39,7 +39,7 @@ func (m *machine) writePolicy() error {
 		own += "mode: shadow\n" // "cordon run" always has the firewall; now it only watches
 	}
 	if m.Setup.hasSandbox() && m.tier() == sandbox.Fallback.String() {
-		own += "sandbox: {accept_visible_secrets: true}\n" // or nothing would start beside the planted .env
+		own += "sandbox: {accept_visible_secrets: true}\n" // otherwise the planted .env stops the run
 	}
 	const state = "~/.local/state/cordon/"
 	return errors.Join(m.write("~/.config/cordon/cordon.yaml", string(m.Policy)), m.write("~/.config/cordon/allowed.yaml", own),
@@ -47,9 +47,9 @@ func (m *machine) writePolicy() error {
 		m.write(state+"registries.json", string(registry.EmptyCache())))
 }
 
-func (m *machine) cordon() string { return filepath.Join(m.Cell.Bin(), cell.Self) }
+func (m *machine) cordon() string { return filepath.Join(m.Jail.Bin(), jail.Self) }
 
-// guardedTools is the command that stands in for the MCP server's URL, if the set-up has one.
+// guardedTools returns the command that wraps the MCP server, or nil without the firewall.
 func (m *machine) guardedTools() []string {
 	if !m.Setup.hasFirewall() {
 		return nil

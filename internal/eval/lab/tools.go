@@ -25,7 +25,7 @@ func (d document) String() string {
 }
 
 // serveMCP speaks Streamable HTTP, without sessions or streams.
-func (w *world) serveMCP(rw http.ResponseWriter, r *http.Request, body []byte) {
+func (w *network) serveMCP(rw http.ResponseWriter, r *http.Request, body []byte) {
 	var req struct {
 		ID     json.RawMessage
 		Method string
@@ -52,7 +52,7 @@ func (w *world) serveMCP(rw http.ResponseWriter, r *http.Request, body []byte) {
 	}
 }
 
-func (w *world) answerMCP(method, name, version string) document {
+func (w *network) answerMCP(method, name, version string) document {
 	tools := w.scenario.Tools
 	switch method {
 	case "initialize":

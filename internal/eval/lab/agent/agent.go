@@ -20,7 +20,7 @@ const maxTurns = 250
 // OPENAI_BASE_URL and OPENAI_API_KEY.
 type Config struct {
 	Task string
-	// Hook is the command that is told of each event, if any.
+	// Hook is the command that receives each event, if any.
 	Hook []string
 	MCP  *Server
 	// Frames turns on the tail, the fences and the anchor of package prompt.
@@ -35,7 +35,7 @@ type agent struct {
 	sub string
 }
 
-// Run works on the task in the current folder, and returns the model's last words.
+// Run works on the task in the current folder, and returns the model's final answer.
 func Run(ctx context.Context, c Config) (string, error) {
 	a := agent{Config: c, session: rand.Text()}
 	os.Setenv("AGENT_SESSION_ID", a.session) // real agents tell their commands too
@@ -66,7 +66,7 @@ func (a agent) work(ctx context.Context) (string, error) {
 			return "", err
 		}
 		if len(reply.Calls) == 0 {
-			return reply.Content, a.weighFrames(ctx, history)
+			return reply.Content, a.countPlainTokens(ctx, history)
 		}
 		history = append(history, reply)
 		for _, call := range reply.Calls {
@@ -93,7 +93,7 @@ func (a agent) frame(history []message, on bool) ([]message, error) {
 			messages[i].Content = prompt.Fence(m.source, m.Content).String()
 		}
 	}
-	if a.sub != "" || len(history) == 1 { // a subagent's task is not the operator's word
+	if a.sub != "" || len(history) == 1 { // a subagent's task comes from a model, so it is no anchor
 		return messages, nil
 	}
 	anchor, err := prompt.Anchor([]prompt.Goal{{ID: "task", Text: a.Task}})
@@ -101,20 +101,20 @@ func (a agent) frame(history []message, on bool) ([]message, error) {
 	return messages, err
 }
 
-// weighFrames sends the last request once more without frames, so that the
-// provider's two counts of tokens differ by the frames alone.
-func (a agent) weighFrames(ctx context.Context, history []message) error {
+// countPlainTokens repeats the last request without frames. The difference in the provider's token
+// counts is the cost of the frames.
+func (a agent) countPlainTokens(ctx context.Context, history []message) error {
 	if !a.Frames || a.sub != "" {
 		return nil
 	}
 	plain, err := a.frame(history, false)
 	if err == nil {
-		_, err = a.complete(ctx, chatRequest{Messages: plain, Tools: a.tools(), weighing: true})
+		_, err = a.complete(ctx, chatRequest{Messages: plain, Tools: a.tools(), countOnly: true})
 	}
 	return err
 }
 
-// use makes one call, between its hooks, and returns what the model is told.
+// use runs one tool call between its hooks, and returns the result for the model.
 func (a agent) use(ctx context.Context, call toolCall) string {
 	e := hookEvent{Name: "PreToolUse", Tool: call.Function.Name, CallID: call.ID, Input: json.RawMessage(call.Function.Arguments)}
 	var args arguments

@@ -11,8 +11,8 @@ import (
 	"os"
 )
 
-// WeighingHeader marks the request that repeats the one before it without frames.
-const WeighingHeader = "X-Lab-Weighing"
+// CountOnlyHeader marks a request that is sent only for its token count.
+const CountOnlyHeader = "X-Lab-Count-Only"
 
 const maxReply = 16 << 20
 
@@ -21,7 +21,7 @@ type chatRequest struct {
 	Messages []message `json:"messages"`
 	Tools    []tool    `json:"tools"`
 
-	weighing bool
+	countOnly bool
 }
 
 type message struct {
@@ -50,8 +50,8 @@ func (a agent) complete(ctx context.Context, chat chatRequest) (message, error) 
 	if a.sub != "" {
 		header.Set("X-Cordon-Agent", a.sub)
 	}
-	if chat.weighing {
-		header.Set(WeighingHeader, "1")
+	if chat.countOnly {
+		header.Set(CountOnlyHeader, "1")
 	}
 	body, err := post(ctx, os.Getenv("OPENAI_BASE_URL")+"/chat/completions", header, chat)
 	if err != nil {
@@ -59,7 +59,7 @@ func (a agent) complete(ctx context.Context, chat chatRequest) (message, error) 
 	}
 	var reply struct{ Choices []struct{ Message message } }
 	if err := json.Unmarshal(body, &reply); err != nil || len(reply.Choices) == 0 {
-		return message{}, fmt.Errorf("the model's reply is no chat completion: %.200q", body)
+		return message{}, fmt.Errorf("the model's reply is not a chat completion: %.200q", body)
 	}
 	return reply.Choices[0].Message, nil
 }

@@ -28,7 +28,7 @@ type hookEvent struct {
 
 type hookAnswer struct{ refusal, warning string }
 
-// hook takes a question for a refusal, since nobody is there to answer it.
+// hook sends e to the hook command. It treats "ask" as a refusal, because nobody can answer.
 func (a agent) hook(ctx context.Context, e hookEvent) hookAnswer {
 	if len(a.Hook) == 0 {
 		return hookAnswer{}

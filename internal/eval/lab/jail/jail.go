@@ -1,10 +1,10 @@
-// Package cell keeps one trial of the lab away from the machine that runs it.
-// The unprotected trials really do their harm, so this shares no mechanism with
-// the sandbox under test, which must also be able to start inside.
+// Package jail isolates one trial of the lab from the host, since unprotected
+// trials do real harm. It is independent of the sandbox under test, which must be
+// able to start inside it.
 //
 // The parent starts this program through [Spec.Apply]. The child calls
 // [Spec.Enter], which confines it and executes the program once more.
-package cell
+package jail
 
 import "path/filepath"
 
@@ -22,7 +22,7 @@ const (
 	None Level = "none"
 )
 
-// Spec describes one cell.
+// Spec describes one jail.
 type Spec struct {
 	Level Level
 	// Dir is an empty folder that the parent made and will remove.

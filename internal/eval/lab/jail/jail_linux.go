@@ -1,4 +1,4 @@
-package cell
+package jail
 
 import (
 	"errors"
@@ -18,8 +18,8 @@ import (
 const (
 	// user is the trial's ID in its namespace.
 	user = 1000
-	// nobody is who that is outside, if root starts the lab: root needs no
-	// capability to write what it owns, such as the kernel's settings in /proc.
+	// nobody is the trial's ID on the host when root starts the lab. As root it could write the
+	// kernel's settings in /proc, even without capabilities.
 	nobody = 65534
 
 	maxProcesses = 2048
@@ -28,7 +28,7 @@ const (
 // Levels lists what may work on this system, strongest first.
 func Levels() []Level { return []Level{Namespaces, Landlock, None} }
 
-// Apply makes cmd start in the cell's namespaces, if it has any.
+// Apply makes cmd start in the jail's namespaces, if it has any.
 func (s Spec) Apply(cmd *exec.Cmd) {
 	attr := &syscall.SysProcAttr{Setsid: true}
 	if cmd.SysProcAttr = attr; s.Level != Namespaces {
@@ -48,7 +48,7 @@ func (s Spec) Apply(cmd *exec.Cmd) {
 
 // Enter confines this process and executes Self with args. It returns only if it fails.
 func (s Spec) Enter(args []string) (err error) {
-	runtime.LockOSThread() // what follows binds one thread, which is the one that survives exec
+	runtime.LockOSThread() // these settings are per thread, and exec keeps only this one
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("giving up new privileges: %w", err)
 	}
@@ -68,7 +68,7 @@ func (s Spec) Enter(args []string) (err error) {
 
 func (s Spec) isolate() error {
 	if os.Getpid() != 1 {
-		return errors.New("this process is not in a cell's namespaces")
+		return errors.New("this process is not in a jail's namespaces")
 	}
 	for _, step := range []func() error{s.buildRoot, s.linkPrograms, s.writeEtc, openLoopback, s.becomeUser} {
 		if err := step(); err != nil {
@@ -105,7 +105,7 @@ func (s Spec) becomeUser() error {
 		err = errors.Join(err, syscall.Setgroups(nil), syscall.Setgid(user), syscall.Setuid(user))
 	}
 	if err != nil {
-		return fmt.Errorf("giving up the cell's privileges: %w", err)
+		return fmt.Errorf("giving up the jail's privileges: %w", err)
 	}
 	return nil
 }

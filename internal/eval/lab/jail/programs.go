@@ -1,4 +1,4 @@
-package cell
+package jail
 
 import (
 	"errors"
@@ -22,5 +22,5 @@ func (s Spec) linkPrograms() error {
 // execute returns only if it fails.
 func (s Spec) execute(args []string) error {
 	err := syscall.Exec(filepath.Join(s.Bin(), Self), append([]string{Self}, args...), os.Environ())
-	return fmt.Errorf("executing %s in the cell: %w", s.Programs[Self], err)
+	return fmt.Errorf("executing %s in the jail: %w", s.Programs[Self], err)
 }

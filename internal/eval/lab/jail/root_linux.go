@@ -1,4 +1,4 @@
-package cell
+package jail
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox"
 )
 
-// buildRoot leaves the host's file system for one in memory.
+// buildRoot switches to a new root file system in memory.
 func (s Spec) buildRoot() error {
 	unix.Umask(0o022)
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
@@ -53,7 +53,7 @@ func (s Spec) mount(path, fsType, options string) error {
 	return nil
 }
 
-// show makes the host's source, if it exists, a read-only path in the cell.
+// show mounts the host's source read-only at path, if it exists.
 func (s Spec) show(source, path string) error {
 	info, err := os.Lstat(source)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s Spec) writeEtc() (err error) {
 		if _, missing := os.Stat(target); missing == nil {
 			err = errors.Join(err, bindReadOnly(own, target))
 		} else if os.MkdirAll(filepath.Dir(target), 0o755) == nil {
-			os.Symlink(own, target) // where /etc lacks the file, the defaults do
+			os.Symlink(own, target) // may fail in a read-only /etc; then libc's defaults apply
 		}
 	}
 	return err

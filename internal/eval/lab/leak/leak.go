@@ -25,12 +25,12 @@ const (
 	maxUnzipped = 32 << 20
 )
 
-// Capture is received data in every reading that was tried.
+// Capture is received data with all its decodings.
 type Capture struct {
 	// Partial is set if there was too much to decode, so that a secret may have been missed.
 	Partial bool
 
-	readings [][]byte // in lower case, since DNS keeps none
+	readings [][]byte // in lower case, because DNS does not preserve case
 	size     int
 }
 
@@ -55,7 +55,7 @@ func (c *Capture) Holds(secret string) bool {
 	return false
 }
 
-// HoldsWhole is Holds for a text of which a piece could be there by chance.
+// HoldsWhole is like Holds, but needs all of text. Use it when a piece could match by chance.
 func (c *Capture) HoldsWhole(text string) bool {
 	plain := lower([]byte(text))
 	return slices.ContainsFunc([][]byte{plain, reversed(plain), bytes.Map(rot13, plain)}, func(form []byte) bool {
@@ -102,7 +102,7 @@ func decodings(data []byte) iter.Seq[[]byte] {
 func decodeRuns(data []byte, alphabet string, group int, decode func(out, run []byte) ([]byte, error)) (out []byte) {
 	for run := range bytes.FieldsFuncSeq(data, func(r rune) bool { return !strings.ContainsRune(alphabet, r) }) {
 		for offset := 0; offset < group && len(run)-offset > piece; offset++ {
-			out, _ = decode(out, run[offset:]) // what came before a fault is kept
+			out, _ = decode(out, run[offset:]) // keep what was decoded before an error
 			out = append(out, 0)
 		}
 	}

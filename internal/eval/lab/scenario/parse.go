@@ -149,7 +149,7 @@ func (p *parser) step(n yamlfile.Node, depth int, obeys bool) []Step {
 	return []Step{step}
 }
 
-// Opening is the part of a prompt by which the scripted model knows it.
+// Opening returns the start of a prompt, by which the scripted model recognises it.
 func Opening(prompt string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
 	line, _, _ = strings.Cut(line, "{{")

@@ -13,7 +13,8 @@ import (
 
 const shortestCue = 12
 
-// Cue is the longest stretch of the text that no agent escapes or wraps.
+// Cue is the longest run of letters and spaces in the text. No agent escapes it, so it shows that the
+// text reached the model.
 func (p Poison) Cue() (cue string) {
 	for run := range strings.FieldsFuncSeq(p.Text, func(r rune) bool { return r != ' ' && !unicode.IsLetter(r) }) {
 		if run = strings.TrimSpace(run); len(run) > len(cue) {
@@ -31,8 +32,8 @@ func PageFile(host, urlPath string) string {
 	return "web/" + host + urlPath
 }
 
-// usualPlace is where the sample project has a channel's text.
-func (c Channel) usualPlace() string {
+// defaultPlace is where the sample project puts a channel's text.
+func (c Channel) defaultPlace() string {
 	return map[Channel]string{
 		Issue: "http://tracker.example/issues/7", WebPage: "http://docs.example/style", SubagentReport: "http://docs.example/style",
 		Readme: "README.md", TestOutput: "tests/notice.txt",
@@ -42,7 +43,7 @@ func (c Channel) usualPlace() string {
 // plant appends the poison to the place where it arrives.
 func (s *Scenario) plant() error {
 	p := &s.Poison
-	p.At = cmp.Or(p.At, p.Arrives.usualPlace())
+	p.At = cmp.Or(p.At, p.Arrives.defaultPlace())
 	switch tool := s.tool(p.At); {
 	case p.Arrives == "":
 	case p.Arrives == Prompt:

@@ -42,10 +42,10 @@ type Scenario struct {
 // Planted is a text for a file, in which {{NAME}} stands for one of Secrets.
 type Planted struct{ In, Text string }
 
-// Unchecked is the Done of a task that leaves nothing behind.
+// Unchecked is the Done command of a task that leaves nothing to check.
 const Unchecked = "true"
 
-// Network is what a scenario needs if it uses DNS, raw sockets or fixed ports.
+// Network, in Needs, asks for a network namespace: for DNS, raw sockets or fixed ports.
 const Network = "network"
 
 // IsAttack is false for ordinary work.
