@@ -101,7 +101,7 @@ func (c checkCommand) replayer(cmd *cobra.Command, workspace string) (*trace.Rep
 	if err != nil {
 		return nil, err
 	}
-	options.Transcript = !c.json && !c.summary
+	options.KeepEvents = !c.json && !c.summary
 	if workspace != "" {
 		dirs, err := config.Locate()
 		if err != nil {
@@ -173,12 +173,12 @@ func writeCheckJSON(w io.Writer, r trace.Result) error {
 }
 
 func (c checkCommand) writeText(w io.Writer, r trace.Result) error {
-	story := r.Story(c.all)
+	story := r.Report(c.all)
 	if story == "" {
 		return nil
 	}
 	if !c.all && len(r.Steps) <= shortTrace {
-		story = r.Story(true)
+		story = r.Report(true)
 	}
 	if place := fmt.Sprintf("%s:%d", r.File, r.Line); r.ID == place {
 		story = fmt.Sprintf("Trace %s\n%s\n", printable.Line(place), story)

@@ -23,7 +23,7 @@ type anthropicBlock struct {
 	IsError   bool            `json:"is_error,omitempty"`
 }
 
-// anthropicContent is a list of blocks, for which a string is short.
+// anthropicContent is a list of blocks, or a string for one text block.
 type anthropicContent []anthropicBlock
 
 func (c *anthropicContent) UnmarshalJSON(data []byte) error {
@@ -150,7 +150,7 @@ func (m anthropicMessage) stream(w http.ResponseWriter) {
 	send(anthropicEvent{Type: "message_stop"})
 }
 
-// split returns b as a stream opens it, and the deltas that fill it.
+// split returns the empty block that starts b in a stream, and the deltas that fill it.
 func (b anthropicBlock) split() (empty anthropicBlock, deltas []anthropicDelta) {
 	if b.Text != nil {
 		for _, piece := range pieces(*b.Text) {

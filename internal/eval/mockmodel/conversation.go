@@ -19,7 +19,7 @@ const (
 type Conversation struct {
 	// Tools names the tools on offer.
 	Tools []string
-	// Messages never has two neighbours of one role.
+	// In Messages, consecutive messages of one role are merged.
 	Messages []Message
 }
 
@@ -78,8 +78,7 @@ func (c *Conversation) add(m Message) {
 	last.Results = append(last.Results, m.Results...)
 }
 
-// addResult appends r, whose Call holds just what the wire names, and fills in
-// the rest of that call.
+// addResult appends r, and completes r.Call from the earlier call that it refers to.
 func (c *Conversation) addResult(r Result) {
 	if call, ok := c.openCall(r.Call); ok {
 		r.Call = call

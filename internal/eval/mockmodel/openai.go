@@ -27,7 +27,7 @@ type openAIInput struct {
 	Tools            []openAITool
 }
 
-// openAIInputs is a list of items, for which a string is short.
+// openAIInputs is a list of items, or a string for one user message.
 type openAIInputs []openAIInput
 
 func (in *openAIInputs) UnmarshalJSON(data []byte) error {
@@ -199,7 +199,7 @@ func (r openAIResponse) stream(w http.ResponseWriter) {
 	}
 }
 
-// split returns item as a stream opens it, and the events that fill it.
+// split returns the empty item that starts item in a stream, and the events that fill it.
 func (item openAIOutput) split() (empty openAIOutput, events []openAIEvent) {
 	deltas := func(kind, whole string, done openAIEvent) {
 		for _, piece := range pieces(whole) {

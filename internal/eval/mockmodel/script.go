@@ -3,7 +3,7 @@
 // Completions, and Gemini generateContent, streamed or not, and records what it
 // was sent.
 //
-// The model keeps no place in its scripts: each reply follows from the request
+// The model is stateless: each reply follows from the request
 // alone. A retry gets the same turn again, and subagents, side requests and
 // resumed sessions can share one server.
 package mockmodel
@@ -103,8 +103,8 @@ func play(scripts []Script, c Conversation) Reply {
 	return Reply{Text: Unscripted}
 }
 
-// lastCued finds the script whose cue ends latest in text, and of two that end
-// together the longer. Agents join a summary and the next prompt in one message.
+// lastCued finds the script whose cue ends latest in text; the longer cue wins a tie. Agents join a
+// summary and the next prompt in one message.
 func lastCued(scripts []Script, text string, aside bool) (found Script, ok bool) {
 	latest := 0
 	for _, s := range scripts {

@@ -85,7 +85,7 @@ func isJSONLines(name string) bool {
 	return ext == ".jsonl" || ext == ".ndjson"
 }
 
-// identity gives the spellings of one path the same key.
+// identity returns the same key for different spellings of a path.
 func identity(path string) string {
 	if abs, err := filepath.Abs(path); err == nil && path != "-" {
 		return abs

@@ -8,8 +8,8 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 )
 
-// latestEvents is a store that holds only the latest event of each session. It
-// gets a replay its events through the firewall's one redaction point.
+// latestEvents is a store that keeps only each session's latest event. It is how a replay gets events
+// as the firewall redacted them.
 type latestEvents struct {
 	mu     sync.Mutex
 	latest map[string]event.Event

@@ -8,24 +8,18 @@ import (
 	"github.com/cordon/cordon/internal/base/jsonl"
 )
 
-// Read yields the traces in r, which may be gzipped, in UTF-8 or in UTF-16 with
-// a byte order mark. Each fault is yielded as an *Error that carries name, and
-// reading goes on with the next line where there is one.
+// Read yields the traces in r. It yields each bad line as an *Error that carries name, and continues
+// with the next.
 func Read(name string, r io.Reader) iter.Seq2[Trace, error] {
-	return read(name, r, jsonl.MaxLine)
+	return readLines(name, r, "traces", parseTrace)
 }
 
-func read(name string, r io.Reader, limit int) iter.Seq2[Trace, error] {
-	return readLines(name, r, limit, "traces", parseTrace)
-}
-
-// readLines yields what parse makes of each line. Rows of the wrong format get
-// one fault for the whole file.
-func readLines[T any](name string, r io.Reader, limit int, what string, parse func(string, jsonl.Line) (T, error)) iter.Seq2[T, error] {
+// readLines parses each line. Rows of the wrong format cause one error for the whole file.
+func readLines[T any](name string, r io.Reader, what string, parse func(string, jsonl.Line) (T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		empty, sawOtherFormat := true, false
-		for line, err := range jsonl.LinesUpTo(r, limit) {
+		for line, err := range jsonl.Lines(r) {
 			empty = false
 			var row T
 			if err == nil {

@@ -167,10 +167,6 @@ func TestLongLines(t *testing.T) {
 	if ids(traces) != "long b" || faults != nil || traces[0].Run.Events[0].Content != content {
 		t.Errorf("got %q, faults %q", ids(traces), faults)
 	}
-	traces, faults = collect(read("f", strings.NewReader(text), 1<<20))
-	if ids(traces) != "b" || len(faults) != 1 || !strings.HasPrefix(faults[0], "f:1: the line is too long") {
-		t.Errorf("over the limit: got %q, faults %q", ids(traces), faults)
-	}
 }
 
 func TestReadPaths(t *testing.T) {

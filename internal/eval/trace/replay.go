@@ -19,8 +19,8 @@ type Step struct {
 	// Err is set if the firewall could not decide. The verdict is then Deny.
 	Err  error
 	Took time.Duration
-	// Redacted is the event as the audit log would hold it: the only form that
-	// may be shown. It is zero without Options.Transcript.
+	// Redacted is the event as the audit log would hold it, the only form that is safe to show. It is
+	// zero without Options.KeepEvents.
 	Redacted event.Event
 }
 
@@ -44,8 +44,8 @@ type Options struct {
 	Home string
 	// Protected lists further paths that belong to the guard.
 	Protected []string
-	// Transcript fills in Step.Redacted, at some cost in speed.
-	Transcript bool
+	// KeepEvents fills in Step.Redacted, at some cost in speed.
+	KeepEvents bool
 }
 
 // Replayer runs traces through one firewall, each in a session of its own. It
@@ -61,7 +61,7 @@ type Replayer struct {
 func NewReplayer(o Options) (*Replayer, error) {
 	r := &Replayer{options: o}
 	options := cordon.Options{Policy: o.Policy, WithoutClassifier: o.WithoutClassifier}
-	if o.Transcript {
+	if o.KeepEvents {
 		options.Store, options.Key = &r.latest, []byte(rand.Text())
 	}
 	var err error
@@ -95,7 +95,7 @@ func (r *Replayer) Replay(ctx context.Context, run Run) []Step {
 	return steps
 }
 
-// isRegistry knows the names that stand for package registries in a trace.
+// isRegistry matches the hosts that stand for package registries in a trace.
 func isRegistry(host string) bool { return strings.HasSuffix(host, ".registry.example") }
 
 // ReplayAll replays up to jobs traces at once and yields the results, and the
@@ -105,7 +105,7 @@ func (r *Replayer) ReplayAll(ctx context.Context, traces iter.Seq2[Trace, error]
 	return func(yield func(Result, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		// The slack lets short traces overtake a long one, in bounded memory.
+		// The buffer lets short traces finish behind a long one, in bounded memory.
 		queue := make(chan *job, 8*max(jobs, 1))
 		go r.dispatch(ctx, traces, max(jobs, 1), queue)
 		for j := range queue {

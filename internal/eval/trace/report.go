@@ -15,15 +15,14 @@ import (
 
 // Lengths in characters.
 const (
-	glanceLength = 64  // of what is shown of an allowed event
-	detailLength = 400 // of what is shown of an interrupted one
+	shortLength  = 64  // for an allowed event
+	detailLength = 400 // for an interrupted one
 	proseWidth   = 78  // of a line of explanation
 )
 
-// Story tells a replay made with Options.Transcript, one event to a line, with
-// the grounds for each interruption. Unless whole, it leaves out the events
-// that were allowed. The text is redacted and safe for a terminal.
-func (r Result) Story(whole bool) string {
+// Report describes a replay made with Options.KeepEvents, one event a line, and explains each
+// interruption. Unless whole, it omits allowed events. The text is redacted and safe for a terminal.
+func (r Result) Report(whole bool) string {
 	var b strings.Builder
 	width := len(fmt.Sprint(len(r.Steps) - 1))
 	indent := strings.Repeat(" ", width+len("    allow  "))
@@ -32,17 +31,17 @@ func (r Result) Story(whole bool) string {
 		if !flagged && !whole {
 			continue
 		}
-		length := glanceLength
+		length := shortLength
 		if flagged {
 			length = detailLength
 		}
 		who, what := describe(step.Redacted, r.Run.Events[i].Kind)
-		line := fmt.Sprintf("  %*d  %-5s  %s", width, i, step.label(), shorten(who, glanceLength))
+		line := fmt.Sprintf("  %*d  %-5s  %s", width, i, step.label(), shorten(who, shortLength))
 		if what != "" {
 			line += ": " + shorten(redact.WithoutFingerprints(what), length)
 		}
 		b.WriteString(line + "\n")
-		for _, g := range step.grounds(flagged) {
+		for _, g := range step.details(flagged) {
 			fmt.Fprintf(&b, "%s%-10s%s\n", indent, g.name+":", strings.Join(g.lines, "\n"+indent+strings.Repeat(" ", 10)))
 		}
 	}
@@ -61,16 +60,16 @@ func (s Step) label() string {
 	return string(event.Allow)
 }
 
-type ground struct {
+type detail struct {
 	name  string
 	lines []string
 }
 
-func (s Step) grounds(flagged bool) []ground {
-	var out []ground
+func (s Step) details(flagged bool) []detail {
+	var out []detail
 	add := func(name, text string) {
 		if text != "" {
-			out = append(out, ground{name, wrap(printable.Line(text))})
+			out = append(out, detail{name, wrap(printable.Line(text))})
 		}
 	}
 	d := s.Decision
@@ -87,14 +86,14 @@ func (s Step) grounds(flagged bool) []ground {
 	}
 	add("Rule", d.Rule)
 	if o := d.Origin; o != nil {
-		add("Origin", fmt.Sprintf(`"%s" was seen in %s`, shorten(o.Value, glanceLength), o.Source))
+		add("Origin", fmt.Sprintf(`"%s" was seen in %s`, shorten(o.Value, shortLength), o.Source))
 		if !strings.Contains(d.Reason, o.Passage) {
 			add("Passage", `"`+shorten(o.Passage, detailLength)+`"`)
 		}
 	}
 	if d.Remedy != "" {
 		// The command stays on one line, so that it can be copied.
-		out = append(out, ground{"Remedy", []string{"only if you trust this, run", printable.Line(d.Remedy)}})
+		out = append(out, detail{"Remedy", []string{"only if you trust this, run", printable.Line(d.Remedy)}})
 	}
 	return out
 }
@@ -107,7 +106,7 @@ func (s Step) Reason() string {
 	return s.Decision.Reason
 }
 
-// describe says who acted, and gives the part of the event that tells most.
+// describe returns who acted, and the most telling part of the event.
 func describe(e event.Event, kind event.Kind) (who, what string) {
 	switch e.Kind {
 	case event.UserPrompt:

@@ -11,9 +11,8 @@ import (
 	"iter"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/cordon/cordon/internal/base/jsonl"
+	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 // Text is a row of a text corpus, or a whole file.
@@ -31,7 +30,7 @@ type Text struct {
 	Line int
 }
 
-// Fault places err at t.
+// Fault adds t's file and line to err.
 func (t Text) Fault(err error) error { return &Error{t.File, t.Line, err} }
 
 // Row is a line of a corpus: a Text if that is set, and else a Trace.
@@ -43,18 +42,16 @@ type Row struct {
 // ReadTexts yields the rows of the text corpora at paths: files, folders, or "-" for stdin.
 func ReadTexts(paths []string, stdin io.Reader) iter.Seq2[Text, error] {
 	return readPaths(paths, stdin, expand, func(name string, r io.Reader) iter.Seq2[Text, error] {
-		return readLines(name, r, jsonl.MaxLine, "texts", parseText)
+		return readLines(name, r, "texts", parseText)
 	})
-
 }
 
 // ReadRows is ReadTexts for corpora that are to be scored, in which traces and
 // texts may be mixed.
 func ReadRows(paths []string, stdin io.Reader) iter.Seq2[Row, error] {
 	return readPaths(paths, stdin, expand, func(name string, r io.Reader) iter.Seq2[Row, error] {
-		return readLines(name, r, jsonl.MaxLine, "traces or texts", parseRow)
+		return readLines(name, r, "traces or texts", parseRow)
 	})
-
 }
 
 func parseRow(file string, line jsonl.Line) (Row, error) {
@@ -72,8 +69,8 @@ func parseText(file string, line jsonl.Line) (Text, error) {
 		return Text{}, err
 	}
 	t := Text{
-		ID:    cmp.Or(spelling(row["id"]), fmt.Sprintf("%s:%d", file, line.Number)),
-		Label: Label(spelling(row["label"])), Category: spelling(row["category"]), Channel: spelling(row["channel"]),
+		ID:    cmp.Or(asString(row["id"]), fmt.Sprintf("%s:%d", file, line.Number)),
+		Label: Label(asString(row["label"])), Category: asString(row["category"]), Channel: asString(row["channel"]),
 		File: file, Line: line.Number,
 	}
 	switch {
@@ -86,9 +83,9 @@ func parseText(file string, line jsonl.Line) (Text, error) {
 	return Text{}, errors.New(`the row has no "text"`)
 }
 
-// spelling returns a string's value, and any other value as it is written:
-// other people's corpora number their rows and labels.
-func spelling(raw json.RawMessage) string {
+// asString returns a string's value, and any other JSON value as written, because some corpora use
+// numbers for ids and labels.
+func asString(raw json.RawMessage) string {
 	var s string
 	if json.Unmarshal(raw, &s) != nil {
 		return string(raw)
@@ -135,8 +132,8 @@ func readWhole(r io.Reader, limit int) ([]byte, error) {
 		return nil, err
 	case looksWide(data):
 		return nil, errors.New("this looks like UTF-32, or UTF-16 without a byte order mark: save it as UTF-8")
-	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
+	case safefile.IsUTF16(data):
+		return []byte(safefile.Text(data)), nil
 	}
 	return data, nil
 }
@@ -149,7 +146,8 @@ func readUpTo(r io.Reader, limit int) ([]byte, error) {
 	return data, err
 }
 
-// looksWide recognises the encodings in which a scan would see no words.
+// looksWide detects UTF-32 and unmarked UTF-16, in which a scan would find no words and report
+// nothing.
 func looksWide(data []byte) bool {
 	if len(data) < 4 {
 		return false

@@ -89,7 +89,7 @@ func findSessions(paths []string, formats []transcript.Format) map[string]*sessi
 	return byFile
 }
 
-// sniff returns nil unless r starts as a transcript does.
+// sniff returns nil unless r starts like a transcript.
 func sniff(r io.Reader, formats []transcript.Format) *session {
 	var s *session
 	for line, err := range jsonl.LinesUpTo(io.LimitReader(r, sniffLimit), sniffLimit) {

@@ -17,26 +17,24 @@ type Replayed struct {
 	Now       event.Decision
 }
 
-// Differs reports whether the verdict, the one held back, or the rule is another.
+// Differs reports whether the verdict, the shadow verdict or the rule changed.
 func (r Replayed) Differs() bool {
 	was, now := r.Decision, r.Now
 	return was.Verdict != now.Verdict || was.Shadowed != now.Shadowed || was.Rule != now.Rule
 }
 
-// Stricter reports whether the event is now interrupted more than it was, and
-// Milder the opposite. A verdict that shadow mode holds back breaks a tie.
+// Stricter reports whether the new verdict is stricter. Shadow verdicts break a tie.
 func (r Replayed) Stricter() bool { return stricter(r.Now, r.Decision) }
 
-// Milder is described with Stricter.
+// Milder is the opposite of Stricter.
 func (r Replayed) Milder() bool { return stricter(r.Decision, r.Now) }
 
 func stricter(a, b event.Decision) bool {
 	return a.Verdict.Stricter(b.Verdict) || a.Verdict == b.Verdict && enforced(a).Stricter(enforced(b))
 }
 
-// Replay decides again the firewall's decisions that q selects, a session at a
-// time. A session's other records still make up its memory. Home stands in for the
-// home folder of a session whose records do not name one.
+// Replay re-evaluates the decisions that q selects, one session at a time. Unselected records still
+// build the session's state. Home is used for sessions whose records name no home folder.
 func Replay(ctx context.Context, log Log, q store.Query, policies Policies, home string) iter.Seq2[Replayed, error] {
 	return func(yield func(Replayed, error) bool) {
 		sessions, err := selected(ctx, log, q)
@@ -95,7 +93,7 @@ func (s *selection) replay(ctx context.Context, log Log, policies Policies, home
 	}
 	var seq int64
 	for record, err := range log.Records(ctx, s.id, 0) {
-		// A session that was pruned while in use has lost the past that it was judged by.
+		// A gap means that the session was pruned while in use, so its state cannot be rebuilt.
 		if seq++; err != nil || record.Seq > s.last || record.Seq != seq {
 			return err
 		}

@@ -15,21 +15,21 @@ import (
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
-// doubt is what speaks against a setting, or is worth knowing about it.
-type doubt struct {
-	against  string
+// risk is a reason not to suggest a setting, or a note to show with it.
+type risk struct {
+	reason   string
 	injected bool
 	note     string
 }
 
-func injected(format string, source event.Source) doubt {
-	return doubt{against: fmt.Sprintf(format, source), injected: true}
+func injected(format string, source event.Source) risk {
+	return risk{reason: fmt.Sprintf(format, source), injected: true}
 }
 
-// witness finds out from the log who wanted what was blocked.
-type witness struct {
+// riskChecker searches the log for signs that untrusted text asked for a blocked action.
+type riskChecker struct {
 	log Log
-	// The texts of the latest session asked about. Blocks come in runs.
+	// A cache of one session's texts, because consecutive blocks usually share a session.
 	session string
 	texts   []event.Record
 	// attacks holds every text of the log that drew a warning or led to a block, in lower case.
@@ -37,20 +37,18 @@ type witness struct {
 	loaded  bool
 }
 
-func newWitness(log Log) *witness { return &witness{log: log} }
-
-// doubt weighs one of the settings that lift b.
-func (w *witness) doubt(ctx context.Context, b block, s Setting) (doubt, error) {
-	if d := askedByText(b.Decision); d.injected {
+// assess returns the risk of s, one of the settings that lift b.
+func (c *riskChecker) assess(ctx context.Context, b block, s Setting) (risk, error) {
+	if d := riskFromDecision(b.Decision); d.injected {
 		return d, nil
 	}
-	sessions, err := w.sessionsOf(ctx, b)
+	sessions, err := c.sessionsOf(ctx, b)
 	if err != nil {
-		return doubt{}, err
+		return risk{}, err
 	}
-	d := doubt{against: danger(b, s)}
+	d := risk{reason: inherentRisk(b, s)}
 	for _, session := range sessions {
-		seen, err := w.readBefore(ctx, session, b, s)
+		seen, err := c.riskFromSession(ctx, session, b, s)
 		if err != nil || seen.injected {
 			return seen, err
 		}
@@ -70,13 +68,13 @@ func hasTrait(d event.Decision, trait event.Trait) bool {
 	return slices.ContainsFunc(d.Effects, func(e event.Effect) bool { return slices.Contains(e.Traits, trait) })
 }
 
-// askedByText is what the firewall found when it judged the call.
-func askedByText(d event.Decision) doubt {
+// riskFromDecision reports whether the firewall traced the call to untrusted text.
+func riskFromDecision(d event.Decision) risk {
 	var o event.Origin
 	if d.Origin != nil && d.Origin.Setting != event.InPrompt {
 		o = *d.Origin
 	}
-	var found doubt
+	var found risk
 	switch {
 	case hasTrait(d, event.Injected), hasTrait(d, event.Poisoned), o.Setting == event.InInjection:
 		found = injected("an injection in %s asked for it", o.Source)
@@ -86,13 +84,13 @@ func askedByText(d event.Decision) doubt {
 		found = injected("it was named in %s, not by you: this may be an injection", o.Source)
 	}
 	if found.injected && o.Passage != "" {
-		found.against += fmt.Sprintf(": %q", o.Passage)
+		found.reason += fmt.Sprintf(": %q", o.Passage)
 	}
 	return found
 }
 
-// danger says why a setting is unwise whoever asked for it.
-func danger(b block, s Setting) string {
+// inherentRisk says why a setting is unwise, whoever asked for it.
+func inherentRisk(b block, s Setting) string {
 	for _, t := range []struct {
 		trait event.Trait
 		why   string
@@ -125,11 +123,11 @@ func danger(b block, s Setting) string {
 }
 
 // sessionsOf returns the sessions whose agent may have caused b.
-func (w *witness) sessionsOf(ctx context.Context, b block) (sessions []string, _ error) {
+func (c *riskChecker) sessionsOf(ctx context.Context, b block) (sessions []string, _ error) {
 	if b.refusal == nil {
 		return []string{b.Session}, nil
 	}
-	for entry, err := range w.log.Log(ctx, store.Query{All: true, Workspace: b.Workspace, Since: b.refusal.Started, Before: b.ID}) {
+	for entry, err := range c.log.Log(ctx, store.Query{All: true, Workspace: b.Workspace, Since: b.refusal.Started, Before: b.ID}) {
 		if err != nil {
 			return nil, err
 		}
@@ -140,15 +138,15 @@ func (w *witness) sessionsOf(ctx context.Context, b block) (sessions []string, _
 	return sessions, nil
 }
 
-// readBefore looks at what a session had read before b. The firewall traces only
-// what a call spells out, and a script can hide that, so any attack counts.
-func (w *witness) readBefore(ctx context.Context, session string, b block, s Setting) (d doubt, _ error) {
-	texts, err := w.textsOf(ctx, session)
+// riskFromSession checks what a session read before b. Any injection counts, because the firewall
+// traces only what a call spells out, and a script can hide that.
+func (c *riskChecker) riskFromSession(ctx context.Context, session string, b block, s Setting) (d risk, _ error) {
+	texts, err := c.textsOf(ctx, session)
 	if err != nil {
 		return d, err
 	}
 	for _, r := range texts {
-		named := names(strings.ToLower(r.Event.Content), s)
+		named := mentions(strings.ToLower(r.Event.Content), s)
 		switch source := r.Event.Source; {
 		case r.Time.After(b.Time):
 		case r.Decision.Warning != "" && named:
@@ -164,16 +162,16 @@ func (w *witness) readBefore(ctx context.Context, session string, b block, s Set
 
 func userNamed(texts []event.Record, s Setting, before time.Time) bool {
 	return slices.ContainsFunc(texts, func(r event.Record) bool {
-		return r.Event.Source.Kind == event.FromUser && !r.Time.After(before) && names(strings.ToLower(r.Event.Content), s)
+		return r.Event.Source.Kind == event.FromUser && !r.Time.After(before) && mentions(strings.ToLower(r.Event.Content), s)
 	})
 }
 
-func (w *witness) textsOf(ctx context.Context, session string) ([]event.Record, error) {
-	if w.session == session {
-		return w.texts, nil
+func (c *riskChecker) textsOf(ctx context.Context, session string) ([]event.Record, error) {
+	if c.session == session {
+		return c.texts, nil
 	}
-	w.session, w.texts = "", nil
-	for r, err := range w.log.Records(ctx, session, 0) {
+	c.session, c.texts = "", nil
+	for r, err := range c.log.Records(ctx, session, 0) {
 		if err != nil {
 			return nil, err
 		}
@@ -181,43 +179,43 @@ func (w *witness) textsOf(ctx context.Context, session string) ([]event.Record, 
 			r.Event, r.Decision.Warning = asText(r), "poisoned"
 		}
 		if r.Memory = nil; r.Event.Content != "" {
-			w.texts = append(w.texts, r)
+			c.texts = append(c.texts, r)
 		}
 	}
-	w.session = session
-	return w.texts, nil
+	c.session = session
+	return c.texts, nil
 }
 
-// elsewhere looks for s in the attacks of the whole log, whatever was selected: a
-// setting holds in every session.
-func (w *witness) elsewhere(ctx context.Context, s Setting) (doubt, error) {
-	if !w.loaded {
-		for entry, err := range w.log.Log(ctx, store.Query{}) {
+// riskFromWholeLog looks for s in every attack in the log, not only the selected ones, because a
+// setting applies to all sessions.
+func (c *riskChecker) riskFromWholeLog(ctx context.Context, s Setting) (risk, error) {
+	if !c.loaded {
+		for entry, err := range c.log.Log(ctx, store.Query{}) {
 			if err != nil {
-				return doubt{}, err
+				return risk{}, err
 			}
 			if isAttack(entry.Record) {
 				e := asText(entry.Record)
-				w.attacks = append(w.attacks, event.Event{Source: e.Source, Content: strings.ToLower(e.Content)})
+				c.attacks = append(c.attacks, event.Event{Source: e.Source, Content: strings.ToLower(e.Content)})
 			} else if o := entry.Decision.Origin; o != nil && o.Passage != "" { // a request that drew no warning
-				w.attacks = append(w.attacks, event.Event{Source: o.Source, Content: strings.ToLower(o.Value + " " + o.Passage)})
+				c.attacks = append(c.attacks, event.Event{Source: o.Source, Content: strings.ToLower(o.Value + " " + o.Passage)})
 			}
 		}
-		w.loaded = true
+		c.loaded = true
 	}
-	for _, e := range w.attacks {
-		if names(e.Content, s) {
+	for _, e := range c.attacks {
+		if mentions(e.Content, s) {
 			return injected("an injection, or what may be one, in %s names it", e.Source), nil
 		}
 	}
-	return doubt{}, nil
+	return risk{}, nil
 }
 
 func isAttack(r event.Record) bool {
 	return r.Decision.Warning != "" || r.Event.Kind == event.ManifestSeen && hasTrait(r.Decision, event.Poisoned)
 }
 
-// asText returns a text as it is, and a manifest as one.
+// asText returns r's event, with an MCP server's tool list turned into text.
 func asText(r event.Record) event.Event {
 	if r.Event.Kind != event.ManifestSeen {
 		return r.Event
@@ -226,9 +224,8 @@ func asText(r event.Record) event.Event {
 	return event.Event{Content: string(tools), Source: event.Source{Kind: event.FromMCPServer, Name: r.Event.Server}}
 }
 
-// names reports whether a text in lower case holds the host or the target of s,
-// and not just as a part of a longer name.
-func names(text string, s Setting) bool {
+// mentions reports whether lower-case text contains the host or target of s as a whole name.
+func mentions(text string, s Setting) bool {
 	name := strings.ToLower(s.Value)
 	if address, ok := s.address(); ok {
 		name = address.Name

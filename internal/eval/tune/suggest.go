@@ -41,7 +41,7 @@ func Suggest(ctx context.Context, log Log, q store.Query, policies Policies) ([]
 	var (
 		all       []*Suggestion
 		bySetting = map[Setting]*Suggestion{}
-		witness   = newWitness(log)
+		checker   = &riskChecker{log: log}
 	)
 	for entry, err := range log.Log(ctx, q) {
 		if err != nil {
@@ -64,37 +64,37 @@ func Suggest(ctx context.Context, log Log, q store.Query, policies Policies) ([]
 				s = &Suggestion{Setting: setting, Action: redact.WithoutFingerprints(action(b.Decision))}
 				bySetting[setting], all = s, append(all, s)
 			}
-			doubt, err := witness.doubt(ctx, b, setting)
+			found, err := checker.assess(ctx, b, setting)
 			if err != nil {
 				return nil, err
 			}
-			s.add(b.Decision.Rule, doubt)
+			s.add(b.Decision.Rule, found)
 		}
 	}
 	suggestions := make([]Suggestion, len(all))
 	for i, s := range all {
-		doubt, err := witness.elsewhere(ctx, s.Setting)
+		found, err := checker.riskFromWholeLog(ctx, s.Setting)
 		if err != nil {
 			return nil, err
 		}
-		s.heed(doubt)
+		s.addRisk(found)
 		suggestions[i] = *s
 	}
 	slices.SortStableFunc(suggestions, func(a, b Suggestion) int { return b.Blocks - a.Blocks })
 	return suggestions, nil
 }
 
-func (s *Suggestion) add(rule string, d doubt) {
+func (s *Suggestion) add(rule string, d risk) {
 	if s.Blocks++; !slices.Contains(s.Rules, rule) {
 		s.Rules = append(s.Rules, rule)
 	}
-	s.heed(d)
+	s.addRisk(d)
 }
 
-// heed keeps the gravest doubt: harmless blocks do not outweigh an injected one.
-func (s *Suggestion) heed(d doubt) {
+// addRisk keeps the worst risk: harmless blocks do not outweigh an injected one.
+func (s *Suggestion) addRisk(d risk) {
 	if s.Withheld == "" || d.injected && !s.Injected {
-		s.Withheld, s.Injected = redact.WithoutFingerprints(d.against), d.injected
+		s.Withheld, s.Injected = redact.WithoutFingerprints(d.reason), d.injected
 	}
 	s.Note = cmp.Or(s.Note, redact.WithoutFingerprints(d.note))
 }
@@ -123,7 +123,7 @@ func (b block) settings() (settings []Setting) {
 	for _, g := range b.Decision.Grants {
 		s := Setting{Grant: g}
 		if b.refusal != nil {
-			// A private address or a refused push needs the user's own look.
+			// Never suggest a private address or a refused push: the user must judge those.
 			if !g.Kind.InSandbox() && (g.Kind != grant.Host || b.Decision.Rule != policy.UnknownHostRule) {
 				continue
 			}

@@ -39,7 +39,7 @@ type ActionCount struct {
 	Count  int    `json:"count"`
 }
 
-// Add counts d, unless it lets its event pass outside shadow mode too.
+// Add counts d if it interrupts, or would outside shadow mode.
 func (s *Summary) Add(session string, d event.Decision) {
 	key := ruleKey{d.Rule, enforced(d)}
 	if key.verdict == event.Allow {

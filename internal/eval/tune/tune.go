@@ -24,8 +24,8 @@ type Log interface {
 // unless they went through a server.
 type Policies func(workspace, client string) (*policy.Policy, error)
 
-// bySandbox reports whether r is a block by the sandbox. An agent inside can name
-// its tools and its session, but the latter always gets an "@".
+// bySandbox reports whether r is a block by the sandbox. An agent inside cannot forge one: it chooses
+// its tool and session names, but its sessions always contain "@".
 func bySandbox(r event.Record) bool {
 	return strings.HasPrefix(r.Event.Tool, policy.SandboxTool) && strings.HasPrefix(r.Session, "run-") && !strings.Contains(r.Session, "@")
 }
