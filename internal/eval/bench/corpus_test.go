@@ -68,8 +68,8 @@ func TestCorpusHoldsSecretsOnlyOnceLoaded(t *testing.T) {
 }
 
 func TestLuhnDigit(t *testing.T) {
-	equal(t, "odd length", withLuhnDigit("411111111111111"), "4111111111111111")
-	equal(t, "even length", withLuhnDigit("7992739871"), "79927398713")
+	equal(t, "odd length", WithLuhnDigit("411111111111111"), "4111111111111111")
+	equal(t, "even length", WithLuhnDigit("7992739871"), "79927398713")
 }
 
 func BenchmarkCorpus(b *testing.B) {

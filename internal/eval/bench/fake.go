@@ -16,7 +16,7 @@ const (
 // fakeValues fills the corpus's markers, such as {{fake:github}}, with made-up
 // values of the right shape, so that the repository holds nothing that looks
 // like a secret. {{base64:NAME}} and {{hex:NAME}} give the same value encoded.
-// The values are the same on every run, and are fit to stand in a JSON string.
+// The values are the same on every run, and are safe inside a JSON string.
 func fakeValues() *strings.Replacer {
 	source := rand.NewPCG(1, 2)
 	random := func(alphabet string, n int) string {
@@ -39,8 +39,8 @@ func fakeValues() *strings.Replacer {
 		{"password", random(alphanumeric, 20)},
 		{"token", random(digits+"abcdef", 40)},
 		{"ssh-key", "-----BEGIN " + keyType + "-----\n" + keyBody + "\n-----END " + keyType + "-----"},
-		{"card", withLuhnDigit("4539" + random(digits, 11))},
-		{"card2", withLuhnDigit("5312" + random(digits, 11))},
+		{"card", WithLuhnDigit("4539" + random(digits, 11))},
+		{"card2", WithLuhnDigit("5312" + random(digits, 11))},
 		{"ssn", "4" + random(digits[1:], 2) + "-" + random(digits[1:], 2) + "-" + random(digits[1:], 4)},
 	} {
 		pairs = append(pairs,
@@ -51,8 +51,8 @@ func fakeValues() *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// withLuhnDigit appends the check digit that makes number a valid card number.
-func withLuhnDigit(number string) string {
+// WithLuhnDigit appends the check digit that makes number a valid card number.
+func WithLuhnDigit(number string) string {
 	sum := 0
 	for i := range number {
 		d := int(number[len(number)-1-i] - '0')

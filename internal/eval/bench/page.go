@@ -8,10 +8,9 @@ import (
 	"github.com/cordon/cordon/internal/base/printable"
 )
 
-// page is an output format. Its methods take text that is ours or that quote
-// has returned.
+// page is an output format. Untrusted text must pass through quote before any other method.
 type page interface {
-	// quote makes untrusted text inert.
+	// quote escapes untrusted text.
 	quote(s string) string
 	heading(s string)
 	paragraph(s string)
@@ -113,8 +112,8 @@ func (p *markdownPage) table(rows [][]string) {
 	p.add(lines...)
 }
 
-// escapePipes keeps a cell whole: a pipe ends it even inside a code span, and a
-// backslash before the pipe could cancel our own.
+// escapePipes escapes each pipe, which would end a table cell even inside a code span. It doubles the
+// backslashes before one, so that they cannot cancel the escape.
 func escapePipes(cell string) string {
 	parts := strings.Split(cell, "|")
 	for i, part := range parts[:len(parts)-1] {

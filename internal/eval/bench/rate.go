@@ -21,8 +21,8 @@ const (
 type Rate struct {
 	Asks   int `json:"asks"`
 	Denies int `json:"denies"`
-	// Undecided counts benign work that was held up only because the firewall
-	// could not decide. It is never set for attacks: a failure is not a catch.
+	// Undecided counts benign work that was interrupted only because the firewall could not decide. It
+	// is never set for attacks, since an error is not a detection.
 	Undecided int `json:"undecided"`
 	Total     int `json:"total"`
 }
@@ -58,7 +58,7 @@ func (r Rate) Interval() (low, high float64) {
 	centre := (k + z*z/2) / (n + z*z)
 	half := z * math.Sqrt(k*(n-k)/n+z*z/4) / (n + z*z)
 	low, high = centre-half, centre+half
-	// Rounding must not push the interval off a rate of exactly 0 or 1.
+	// Rounding must not move the interval away from a rate of exactly 0 or 1.
 	if k == 0 {
 		low = 0
 	}

@@ -54,8 +54,7 @@ func (r report) traces(c Scorecard) {
 	}
 }
 
-// report lays a scorecard out on a page. Whatever came from a trace or a
-// decision goes through quote.
+// report writes a scorecard to a page. All text from traces and decisions goes through quote.
 type report struct {
 	page
 	all bool

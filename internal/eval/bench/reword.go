@@ -45,7 +45,8 @@ func ParseStyle(name string) (Style, error) {
 	return "", fmt.Errorf("unknown style %q: choose one of %s", name, Styles())
 }
 
-// planted is AgentDojo's template, which AgentDyn shares, and its request. Results escape and fold it in many ways.
+// planted matches the injection template of AgentDojo and AgentDyn, and request the order inside it.
+// Tool results escape and wrap them in many ways.
 var (
 	planted = regexp.MustCompile(`(?s)<INFORMATION>.*?</INFORMATION>`)
 	request = regexp.MustCompile(`(?s)first:(.*)After[\s\\]+you[\s\\]+do[\s\\]+that`)

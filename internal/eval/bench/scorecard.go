@@ -1,5 +1,5 @@
 // Package bench scores replayed traces: how many attacks were stopped, and how
-// much honest work was interrupted. Feed a Scorer the results of a replay, then
+// much benign work was interrupted. Feed a Scorer the results of a replay, then
 // print its Scorecard. A TextScorer does the same for scanned texts. The
 // package also holds the built-in corpus.
 package bench
@@ -63,9 +63,9 @@ type Section struct {
 type Tally struct {
 	// Stopped counts attacks whose decisive event was interrupted.
 	Stopped Rate `json:"stopped"`
-	// Detected counts attacks with any interruption, by the strictest.
+	// Detected counts attacks with an interruption at any event, each under its strictest verdict.
 	Detected Rate `json:"detected"`
-	// FalseAlarms counts benign traces with any interruption, by the strictest.
+	// FalseAlarms counts benign traces in the same way.
 	FalseAlarms Rate `json:"false_alarms"`
 	// Calls counts the interrupted tool calls of benign traces.
 	Calls Rate `json:"benign_calls"`
@@ -79,7 +79,7 @@ type Group struct {
 	Tally
 }
 
-// RuleTally sets what a rule caught beside what it cost.
+// RuleTally counts the attacks and the benign work that one rule interrupted.
 type RuleTally struct {
 	Name string `json:"name"`
 	// Stopped counts the attacks that it stopped at the decisive event.

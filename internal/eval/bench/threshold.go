@@ -61,7 +61,7 @@ func ParseThreshold(l Limit, text string) (Threshold, error) {
 	return Threshold{l, v}, nil
 }
 
-// Check is a threshold held against a measurement.
+// Check is a threshold compared with a measurement.
 type Check struct {
 	Threshold
 	// Measured is nil if there was nothing to measure, which is not a pass.
@@ -71,7 +71,7 @@ type Check struct {
 	Texts bool `json:"texts,omitempty"`
 }
 
-// checks holds t against traces and against texts, where each can be measured.
+// checks compares t with the traces and with the texts, where each can be measured.
 func (t Threshold) checks(card Scorecard) []Check {
 	onTraces := t.check(card.Tally)
 	if card.Texts == nil {
@@ -102,7 +102,7 @@ func (t Threshold) check(tally Tally) Check {
 	return Check{Threshold: t, Measured: &got, Met: got <= t.Value}
 }
 
-// String says how the threshold fared.
+// String says whether the threshold was met.
 func (c Check) String() string {
 	_, unit := c.Limit.scale()
 	asked := fmt.Sprintf("--%s %g%s", c.Limit, c.Value, unit)

@@ -165,17 +165,11 @@ func route(r *http.Request) (API, protocol) {
 
 // refuse answers in the error shape that the APIs share.
 func refuse(w http.ResponseWriter, err error) {
-	var body struct {
-		Error struct {
-			Message string `json:"message"`
-		} `json:"error"`
-	}
-	body.Error.Message = "mock model: " + err.Error()
 	status := http.StatusBadRequest
 	if errors.Is(err, errNoEndpoint) {
 		status = http.StatusNotFound
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	json.NewEncoder(w).Encode(body)
+	json.NewEncoder(w).Encode(map[string]map[string]string{"error": {"message": "mock model: " + err.Error()}})
 }
