@@ -15,14 +15,14 @@ import (
 
 	_ "github.com/cordon/cordon/internal/cli" // so that a change to the program voids the cached results
 	"github.com/cordon/cordon/internal/eval/lab"
-	"github.com/cordon/cordon/internal/eval/lab/cell"
+	"github.com/cordon/cordon/internal/eval/lab/jail"
 	"github.com/cordon/cordon/internal/eval/lab/scenario"
 )
 
 var bin string
 
-// program is the real one. The matrix starts it thousands of times, which a
-// test binary with the race detector would make slow.
+// program builds the real cordon. Trials start it often, and a test binary with the race detector
+// starts slowly.
 var program = sync.OnceValues(func() (string, error) {
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "../../../cmd/cordon")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -64,7 +64,7 @@ func newLab(t *testing.T, o lab.Options) *lab.Lab {
 	o.Cordon, err = program()
 	must(t, err)
 	if o.Level == "" {
-		o.Level = cell.Namespaces
+		o.Level = jail.Namespaces
 	}
 	l, err := lab.New(t.Context(), o)
 	lacking(t, err)
