@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -31,6 +32,14 @@ type Request struct {
 	Workspace string   `json:"workspace"`
 	Home      string   `json:"home"`
 	Protected []string `json:"protected,omitempty"`
+
+	// Vars is a JSON object of the values that rules' conditions read. Only an application
+	// sets it, in each request. A supervisor drops it, since the agent could forge it.
+	Vars json.RawMessage `json:"vars,omitempty"`
+	// EndUser names whom the agent serves, and Traceparent is the W3C header of the
+	// application's trace. Both go to the log.
+	EndUser     string `json:"end_user,omitempty"`
+	Traceparent string `json:"traceparent,omitempty"`
 
 	// Relay is set by the MCP proxy.
 	Relay *Relay `json:"relay,omitempty"`

@@ -49,7 +49,7 @@ func (f *firewall) Inspect(ctx context.Context, req guard.Request) (guard.Reply,
 		return guard.Reply{}, err
 	}
 	req.Session = f.sessionID(req.Session)
-	req.Workspace = f.Workspace
+	req.Workspace, req.Vars, req.EndUser = f.Workspace, nil, ""
 	if f.Briefing != nil {
 		return f.Briefing.inspect(ctx, g, req)
 	}

@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
 	"io"
 	"net/http"
 	"strconv"
@@ -33,11 +34,13 @@ func whoAmI(w http.ResponseWriter, r *http.Request) {
 }
 
 type inspectRequest struct {
-	Session       string      `json:"session"`
-	Event         event.Event `json:"event"`
-	Workspace     string      `json:"workspace"`
-	Home          string      `json:"home"`
-	AwaitApproval bool        `json:"await_approval"`
+	Session       string          `json:"session"`
+	Event         event.Event     `json:"event"`
+	Workspace     string          `json:"workspace"`
+	Home          string          `json:"home"`
+	AwaitApproval bool            `json:"await_approval"`
+	Vars          json.RawMessage `json:"vars"`
+	EndUser       string          `json:"end_user"`
 }
 
 type inspectReply struct {
@@ -67,6 +70,7 @@ func (s *Server) inspectEvent(w http.ResponseWriter, r *http.Request) {
 	}
 	reply, err := s.Inspect(r.Context(), guard.Request{
 		Session: in.Session, Events: []event.Event{in.Event}, Workspace: in.Workspace, Home: in.Home, AwaitApproval: in.AwaitApproval,
+		Vars: in.Vars, EndUser: in.EndUser, Traceparent: r.Header.Get("Traceparent"),
 	})
 	if err != nil {
 		respond(w, http.StatusServiceUnavailable, problem{"could not decide: " + err.Error(), event.Deny})
