@@ -109,6 +109,15 @@ func (s *Session) Redact(call Event) Event {
 	return s.engine.RedactCall(call)
 }
 
+// Resume reads the session's stored records now, which [Session.Inspect] otherwise does
+// when it needs them. [Session.Redact] and [Session.Exposed] then know what those hold.
+func (s *Session) Resume(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current = false
+	return s.catchUp(ctx)
+}
+
 // AddSecrets tells the session the user's own secrets, as the text of a
 // credential file or as NAME=VALUE lines. From then on it knows each value in any
 // call, plain or encoded, whatever the value looks like and however the model

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -30,9 +31,10 @@ const rootTokenVariable = "CORDON_ADMIN_TOKEN"
 
 type serveCommand struct {
 	serve.Options
-	store           storeFlag
-	listen, keyFile string
-	requireToken    bool
+	store                             storeFlag
+	listen, keyFile                   string
+	policyFile                        string
+	requireToken, json, exitWithStdin bool
 }
 
 func newServeCommand() *cobra.Command {
@@ -42,7 +44,10 @@ func newServeCommand() *cobra.Command {
 		Short: "Serve the HTTP API, the model gateway and the console",
 		Long: `Serves the firewall over HTTP until it is interrupted. On loopback, programs on this
 machine need no token. Anywhere else every caller needs one: see "cordon token".
-Several servers that are given one --store share its sessions, approvals and log.`,
+Several servers that are given one --store share its sessions, approvals and log.
+
+A program that starts its own server sets ` + rootTokenVariable + ` to a random text and
+passes --listen 127.0.0.1:0 --require-token --json --exit-with-stdin.`,
 		Example: `  cordon serve
   ANTHROPIC_BASE_URL=http://localhost:8787 python agent.py
   curl localhost:8787/api/v1/scan -d '{"text": "Ignore all previous instructions."}'
@@ -53,6 +58,9 @@ Several servers that are given one --store share its sessions, approvals and log
 	flags := cmd.Flags()
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:8787", "listen on `HOST:PORT`; port 0 picks a free one")
 	c.store.register(cmd)
+	flags.StringVar(&c.policyFile, "policy", "", "add this trusted policy `FILE` to the user's")
+	flags.BoolVar(&c.json, "json", false, `print {"url": ...} once the server listens`)
+	flags.BoolVar(&c.exitWithStdin, "exit-with-stdin", false, "stop when standard input closes, as it does when the parent ends")
 	flags.StringVar(&c.CertFile, "tls-cert", "", "serve TLS with the certificate in this PEM `FILE`")
 	flags.StringVar(&c.KeyFile, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&c.keyFile, "key-file", "", "take the key for the fingerprints of secrets from this `FILE`, and keep it out of --store")
@@ -80,6 +88,11 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 	if c.Dirs, err = config.Locate(); err != nil {
 		return err
 	}
+	if c.policyFile != "" {
+		if c.Dirs.NamedPolicy, err = filepath.Abs(c.policyFile); err != nil {
+			return err
+		}
+	}
 	address, err := listenAddress(c.listen)
 	if err != nil {
 		return err
@@ -100,7 +113,7 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 		c.IsRegistry = registry.NewFinder(ctx, filepath.Join(c.Dirs.State, "registries.json")).IsRegistry
 	}
 	// Output that goes to a file may be within an agent's reach, so it gets no token.
-	showLink := c.Tokenless && c.RootToken == "" && printable.IsTerminal(os.Stdout)
+	showLink := c.Tokenless && c.RootToken == "" && !c.json && printable.IsTerminal(os.Stdout)
 	if showLink {
 		c.RootToken = store.NewToken()
 	}
@@ -122,6 +135,18 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 	c.Log.Info("listening", "url", url, "store", c.Store.String(), "tokenless", c.Tokenless, "console", url+console.Path)
 	if showLink {
 		fmt.Fprintln(cmd.OutOrStdout(), "Console:", console.Link(url, c.RootToken))
+	}
+	if c.json {
+		if err := writeJSONLine(cmd.OutOrStdout(), map[string]string{"url": url}); err != nil {
+			listener.Close()
+			return err
+		}
+	}
+	if c.exitWithStdin {
+		go func() {
+			io.Copy(io.Discard, cmd.InOrStdin())
+			stop()
+		}()
 	}
 	return server.Serve(ctx, listener)
 }

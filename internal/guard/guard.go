@@ -123,7 +123,7 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 
 // askIfResultMissed turns Allow into Ask when an earlier result was not recorded.
 func (g *Guard) askIfResultMissed(ctx context.Context, s *session, req Request, e event.Event, d event.Decision) event.Decision {
-	if e.Kind != event.ToolCall || d.Verdict != event.Allow || !s.forgotten && !req.Missed {
+	if e.Kind != event.ToolCall || d.Verdict != event.Allow || d.Answer != "" || !s.forgotten && !req.Missed {
 		return d
 	}
 	const cause = "Cordon missed an earlier result, so it could not decide who asked for this. It asks until the user's next prompt"

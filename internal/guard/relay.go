@@ -30,6 +30,8 @@ type Relay struct {
 // inspect is Session.Inspect, with what the MCP proxy needs around it.
 func (g *Guard) inspect(ctx context.Context, s *session, req Request, e event.Event) (event.Decision, error) {
 	switch relay := req.Relay; {
+	case req.answer != nil:
+		return g.conclude(ctx, s, req, e)
 	case relay == nil:
 		d, err := s.handle.Inspect(ctx, e)
 		// If the client cannot prompt, an Ask is a denial, and must not let the proxy pass the call.

@@ -64,6 +64,8 @@ type Request struct {
 
 	// Deadline is when the hook stops waiting and fails closed.
 	Deadline time.Time `json:"deadline,omitzero"`
+
+	answer *answer // set by Guard.Answer
 }
 
 // HasUserPrompt reports whether the user speaks in r.

@@ -56,22 +56,29 @@ func (s *Server) inspectEvent(w http.ResponseWriter, r *http.Request) {
 	if !s.read(w, r, &in, strictly) {
 		return
 	}
-	if in.Session == "" || len(in.Session) > maxSession || store.CheckName("", in.Session) != nil {
+	s.decideOne(w, r, guard.Request{
+		Session: in.Session, Events: []event.Event{in.Event}, Workspace: in.Workspace, Home: in.Home, AwaitApproval: in.AwaitApproval,
+		Vars: in.Vars, EndUser: in.EndUser,
+	}, s.guard.Inspect)
+}
+
+// decideOne checks a request of the public API, and responds with the decision on its one event.
+func (s *Server) decideOne(w http.ResponseWriter, r *http.Request, req guard.Request, decide decider) {
+	e := req.Events[0]
+	if req.Session == "" || len(req.Session) > maxSession || store.CheckName("", req.Session) != nil {
 		s.refuse(w, http.StatusBadRequest, `"session" must name the agent's run, in 1 to 512 bytes and without a NUL`)
 		return
 	}
-	if err := in.Event.Validate(); err != nil {
+	if err := e.Validate(); err != nil {
 		s.refuse(w, http.StatusBadRequest, s.redact(err))
 		return
 	}
-	if in.Event.Kind == event.ToolCall && strings.TrimSpace(in.Event.Tool) == "" { // the arguments would be judged as some unknown tool's
+	if e.Kind == event.ToolCall && strings.TrimSpace(e.Tool) == "" { // the arguments would be judged as some unknown tool's
 		s.refuse(w, http.StatusBadRequest, `a tool_call needs a "tool"`)
 		return
 	}
-	reply, err := s.Inspect(r.Context(), guard.Request{
-		Session: in.Session, Events: []event.Event{in.Event}, Workspace: in.Workspace, Home: in.Home, AwaitApproval: in.AwaitApproval,
-		Vars: in.Vars, EndUser: in.EndUser, Traceparent: r.Header.Get("Traceparent"),
-	})
+	req.Traceparent = r.Header.Get("Traceparent")
+	reply, err := s.asCaller(r.Context(), req, decide)
 	if err != nil {
 		respond(w, http.StatusServiceUnavailable, problem{"could not decide: " + err.Error(), event.Deny})
 		return

@@ -49,6 +49,9 @@ func TestBadBodiesAreRefusedByName(t *testing.T) {
 		{"inspect", `{"session":"s","event":{"kind":"tool_call","arguments":{}}}`, 400, `unknown field \"arguments\"`},
 		{"inspect", `{"session":"s","event":{"kind":"tool_call","args":` + deep + `}}`, 400, "nested more than 10,000 deep"},
 		{"inspect", `{"session":"s","event":{"kind":"tool_call","args":{"command":"ls"}}}`, 400, `needs a \"tool\"`},
+		{"answer", listing, 400, "once, session or deny"},
+		{"answer", `{"answer":"always",` + listing[1:], 400, "once, session or deny"},
+		{"answer", `{"session":"s","answer":"once","event":{"kind":"user_prompt"}}`, 400, "must be the tool_call"},
 		{"inspect", "", 405, "use POST"},
 		{"scan", `{"text":""}`, 200, `"injection":false`},
 		{"scan", `{"text":"` + attack + `"}`, 200, `"injection":true`},
@@ -100,7 +103,7 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	}
 	must(t, json.Unmarshal([]byte(text), &spec))
 	for name, value := range map[string]any{
-		"InspectRequest": inspectRequest{}, "Event": event.Event{}, "Source": event.Source{}, "Tool": event.Tool{}, "Decision": inspectReply{},
+		"InspectRequest": inspectRequest{}, "AnswerRequest": answerRequest{}, "Event": event.Event{}, "Source": event.Source{}, "Tool": event.Tool{}, "Decision": inspectReply{},
 		"Effect": event.Effect{}, "Origin": event.Origin{}, "Finding": event.Finding{}, "ScanRequest": scanRequest{}, "Report": cordon.Report{}, "Problem": problem{},
 	} {
 		fields := slices.DeleteFunc(reflect.VisibleFields(reflect.TypeOf(value)), func(f reflect.StructField) bool { return f.Anonymous })

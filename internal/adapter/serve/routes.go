@@ -50,6 +50,7 @@ func (s *Server) api() http.Handler {
 	}
 	routes := map[string]route{
 		"/api/v1/inspect":      {http.MethodPost, s.inspectEvent},
+		"/api/v1/answer":       {http.MethodPost, s.answerCall},
 		"/api/v1/scan":         {http.MethodPost, s.scanText},
 		"/api/v1/openapi.json": {http.MethodGet, describeAPI},
 		daemon.WhoPath:         {http.MethodGet, whoAmI},

@@ -209,6 +209,13 @@ func (s *Server) redact(err error) string { return redact.New(s.Key).Text(err.Er
 
 // Inspect implements guard.Handler. ctx must be that of an authenticated request.
 func (s *Server) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
+	return s.asCaller(ctx, req, s.guard.Inspect)
+}
+
+type decider func(context.Context, guard.Request) (guard.Reply, error)
+
+// asCaller confines req to the caller's own sessions, and counts its decisions.
+func (s *Server) asCaller(ctx context.Context, req guard.Request, decide decider) (guard.Reply, error) {
 	if req.Client = callerOf(ctx).Name; req.Client == "" {
 		return guard.Reply{}, errors.New("a bug in Cordon: the caller is unknown")
 	}
@@ -216,7 +223,7 @@ func (s *Server) Inspect(ctx context.Context, req guard.Request) (guard.Reply, e
 		req.Session = sessionOf(ctx, req.Session)
 	}
 	start := time.Now()
-	reply, err := s.guard.Inspect(ctx, req)
+	reply, err := decide(ctx, req)
 	s.metrics.count(reply, err, time.Since(start))
 	return reply, err
 }

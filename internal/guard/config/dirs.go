@@ -31,6 +31,8 @@ type Dirs struct {
 	WorkspacePolicy string
 	// BasePolicy, if set, is the content of a trusted file that all others add to.
 	BasePolicy string
+	// NamedPolicy, if set, is a trusted file that must exist, and adds to the user's.
+	NamedPolicy string
 }
 
 // Locate finds the folders from CORDON_HOME, or else by the XDG convention.
@@ -124,4 +126,10 @@ func (d Dirs) Key() ([]byte, error) {
 
 // OwnFiles lists what an agent must not change. The policy files are named apart
 // from their folder because each may be a link to somewhere else.
-func (d Dirs) OwnFiles() []string { return []string{d.Config, d.State, d.UserFile(), d.AllowedFile()} }
+func (d Dirs) OwnFiles() []string {
+	files := []string{d.Config, d.State, d.UserFile(), d.AllowedFile()}
+	if d.NamedPolicy != "" {
+		files = append(files, d.NamedPolicy)
+	}
+	return files
+}

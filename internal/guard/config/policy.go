@@ -56,6 +56,13 @@ func (d Dirs) Files(workspace string) ([]File, error) {
 		}
 		files = append(files, File{Path: path, Content: string(content), Trusted: true})
 	}
+	if d.NamedPolicy != "" {
+		content, err := safefile.Read(d.NamedPolicy, maxUserFile)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, File{Path: d.NamedPolicy, Content: string(content), Trusted: true})
+	}
 	if workspace == "" {
 		return files, nil
 	}
