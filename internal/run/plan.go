@@ -56,8 +56,6 @@ type plan struct {
 	repository  *repository
 	gitHub      gitHubLimit
 	notes       []string
-	host        *sandbox.Host
-	spare       *sandbox.Spare
 	snapshot    snapshot
 	toolNotes   []string // of the tier that was last planned
 	git         gitPlan
@@ -67,13 +65,13 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 	if runtime.GOOS != "linux" {
 		return nil, fmt.Errorf(`%w, so "cordon run" is unsupported here. The hooks do work: see "cordon install"`, sandbox.ErrUnsupported)
 	}
-	p := &plan{Options: o, dryRun: dryRun, host: sandbox.SurveyHost()}
+	p := &plan{Options: o, dryRun: dryRun}
 	defer func() {
 		if err != nil {
 			p.close()
 		}
 	}()
-	for _, step := range []func() error{p.locate, p.readPolicy, p.startInit, p.makeFolders, p.startSnapshot, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies, p.brokerLogins} {
+	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.startSnapshot, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies, p.brokerLogins} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -83,7 +81,6 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 
 func (p *plan) close() {
 	err := p.snapshot.close()
-	p.spare.Close()
 	p.git.close()
 	if p.launch.Finish != nil {
 		err = errors.Join(err, p.launch.Finish())
@@ -145,14 +142,6 @@ func (p *plan) readPolicy() (err error) {
 	s.Tier, s.HostPorts, s.Publish = cmp.Or(p.Tier, s.Tier), distinct(s.HostPorts, p.HostPorts), distinct(s.Publish, p.Publish)
 	p.settings, p.notes = s, append(p.policy.Ignored(), p.Dirs.Misnamed(p.Workspace)...)
 	return p.resolvePaths()
-}
-
-// startInit has the sandbox's init come up while the rest is planned.
-func (p *plan) startInit() error {
-	if !p.dryRun && p.tiers()[0] == sandbox.Full {
-		p.spare = sandbox.StartSpare(!p.settings.AllowNetwork, p.Stdin, p.Stdout, p.Stderr)
-	}
-	return nil
 }
 
 func distinct[T cmp.Ordered](lists ...[]T) []T {
@@ -248,7 +237,7 @@ func (p *plan) tiers() []sandbox.Tier {
 // spec returns the plan for one tier, without the brokers. The caller must release it.
 func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err error) {
 	spec := sandbox.Spec{
-		Tier: tier, Host: p.host, Spare: p.spare, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp, Env: p.env,
+		Tier: tier, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp, Env: p.env,
 		ReadOnly: slices.Concat(p.reachable(p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),
 		Sockets:  []string{p.socket()},

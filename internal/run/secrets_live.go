@@ -29,7 +29,7 @@ type lateSecrets struct {
 // watchForSecrets must come before the sandbox starts.
 func (p *plan) watchForSecrets(tier sandbox.Tier) *lateSecrets {
 	if tier == sandbox.Fallback && p.settings.AcceptVisibleSecrets {
-		p.broker.ScreenWith(files.Screen{})
+		p.broker.FilterSecrets(files.SecretFilter{})
 		return nil
 	}
 	l, kinds := &lateSecrets{plan: p}, map[string]secretfile.Kind{}
@@ -37,7 +37,7 @@ func (p *plan) watchForSecrets(tier sandbox.Tier) *lateSecrets {
 		l.expect(f, kinds)
 	}
 	l.kinds.Store(&kinds)
-	p.broker.ScreenWith(files.Screen{Concerns: func(path string) bool { return l.kindOf(path) != secretfile.Ordinary }, Hides: l.hide})
+	p.broker.FilterSecrets(files.SecretFilter{MayBeSecret: func(path string) bool { return l.kindOf(path) != secretfile.Ordinary }, Hide: l.hide})
 	return l
 }
 
@@ -128,7 +128,7 @@ func (l *lateSecrets) watch(process *sandbox.Process) (stop func()) {
 	}()
 	return func() {
 		cancel()
-		l.broker.ScreenWith(files.Screen{})
+		l.broker.FilterSecrets(files.SecretFilter{})
 	}
 }
 

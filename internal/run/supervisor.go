@@ -96,7 +96,7 @@ func (s *supervisor) startProxy() (err error) {
 	}
 	s.servers.Go(s.watchPolicy)
 	s.network = &network.Config{
-		Gateway: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused,
+		Egress: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused,
 		OnUnknownHost: s.proxy.Refused,
 	}
 	return nil

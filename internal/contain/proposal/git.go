@@ -37,7 +37,7 @@ func (p Proposal) Exclude(text string, on bool) string {
 	return text + lines
 }
 
-// unmark takes back what the broker did to the index, under git's own lock.
+// unmark reverts the broker's changes to p's index entry, under git's own lock.
 func (p Proposal) unmark() error {
 	file := filepath.Join(p.Checkout.GitDir, "index")
 	lock, err := os.OpenFile(file+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -68,7 +68,7 @@ func (p Proposal) unmarked() ([]byte, error) {
 	return index.Bytes(), nil
 }
 
-// isInIndex reports whether git still takes its checkout to have p. It keeps the indexes that it reads.
+// isInIndex reports whether git's index still has p's version. It caches the indexes that it reads.
 func (p Proposal) isInIndex(indexes map[rules.Layout]*gitindex.Index) bool {
 	if indexes[p.Checkout] == nil {
 		index, err := p.readIndex()

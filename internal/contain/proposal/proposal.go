@@ -37,7 +37,7 @@ type Proposal struct {
 	Base string
 	// Checkout is the checkout that holds Path, if any.
 	Checkout rules.Layout
-	// CheckedOut is set if git wrote it, and so takes the checkout to have it.
+	// CheckedOut is set if git wrote it, and so believes that the working tree has it.
 	CheckedOut bool
 }
 
@@ -86,7 +86,7 @@ func (s Store) file(p Proposal) string {
 	return filepath.Join(string(s), hex.EncodeToString(sum[:16])+".json")
 }
 
-// List returns the proposals by path, but for those of a commit that git has since left.
+// List returns the proposals sorted by path, except those from a commit that git has since left.
 func (s Store) List() (all []Proposal, err error) {
 	entries, err := os.ReadDir(string(s))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -121,7 +121,7 @@ func (s Store) List() (all []Proposal, err error) {
 	return all, nil
 }
 
-// Put stores p in place of any other of its sort at its path.
+// Put stores p in place of any other of its kind at its path.
 func (s Store) Put(p Proposal) error {
 	data, err := json.Marshal(record{p, []byte(p.Path)})
 	if err != nil {

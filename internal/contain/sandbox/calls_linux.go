@@ -22,24 +22,21 @@ const (
 	stats           // the next argument takes a struct stat
 	statsExtended   // statx
 	statsFileSystem // the next argument takes a struct statfs
-	usesContent     // in another way than opens
+	usesContent     // reads or changes the content, but is no plain open
 )
 
-// pathCall is a system call that takes a path, with the places of its arguments.
+// pathCall is a system call that takes a path, with the positions of its arguments.
 type pathCall struct {
 	nr       int
 	kind     callKind
-	path     int // after the folder's descriptor, if any; flags or a mode come next
+	path     int // follows the dirfd, if any; flags or a mode come next
 	to       int // the second path of a link
-	flags    int // those that may hold AT_SYMLINK_NOFOLLOW; 0 if there are none
+	flags    int // the argument that may hold AT_SYMLINK_NOFOLLOW, or 0
 	noFollow bool
 }
 
-// pathCalls are the calls that open, link or unlink a name.
-func pathCalls() []pathCall { return callsOf(opens, links, unlinks) }
-
 func callsOf(kinds ...callKind) (calls []pathCall) {
-	for _, call := range append(ownPathCalls(), []pathCall{
+	for _, call := range append(archPathCalls(), []pathCall{
 		{nr: unix.SYS_OPENAT, kind: opens, path: 1},
 		{nr: unix.SYS_LINKAT, kind: links, path: 1, to: 3},
 		{nr: unix.SYS_UNLINKAT, kind: unlinks, path: 1},
@@ -82,47 +79,31 @@ func (call pathCall) target(c *notify.Call) (target, bool) {
 	if err != nil || path == "" {
 		return target{}, false
 	}
-	if !strings.HasPrefix(path, "/") {
-		from := "cwd"
-		if call.path > 0 && c.Int(0) != unix.AT_FDCWD {
-			from = "fd/" + strconv.Itoa(c.Int(0))
-		}
-		dir, err := os.Readlink(c.Proc(from))
-		if err != nil {
-			return target{}, false
-		}
-		path = dir + "/" + path
+	dir, flags := unix.AT_FDCWD, 0
+	if call.path > 0 {
+		dir = c.Int(0)
 	}
-	root, err := unix.Open(c.Proc("root"), unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return target{}, false
-	}
-	defer unix.Close(root)
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
 	if !call.follows(c) {
-		how.Flags |= unix.O_NOFOLLOW
+		flags = unix.O_NOFOLLOW
 	}
-	fd, err := unix.Openat2(root, path, &how)
-	for try := 0; err == unix.EAGAIN && try < 100; try++ { // a rename anywhere disturbs ".."
-		fd, err = unix.Openat2(root, path, &how)
-	}
+	fd, err := notify.OpenPathAs(c.Pid, dir, path, flags)
 	if err != nil {
 		return target{}, false
 	}
 	defer unix.Close(fd)
-	return targetBehind("/proc/self/fd/" + strconv.Itoa(fd))
+	return targetOfLink("/proc/self/fd/" + strconv.Itoa(fd))
 }
 
-// targetBehind follows one of /proc's links to an open file.
-func targetBehind(link string) (t target, ok bool) {
+// targetOfLink follows one of /proc's links to an open file.
+func targetOfLink(link string) (t target, ok bool) {
 	path, err := os.Readlink(link)
 	t.path = strings.TrimSuffix(path, " (deleted)")
 	ok = err == nil && unix.Stat(link, &t.stat) == nil
 	return t, ok
 }
 
-// fill answers a call by copying a kernel structure to the caller.
-func fill(c *notify.Call, arg int, structure any, err error) notify.Reply {
+// replyWithStruct answers a call by copying a kernel structure to the caller.
+func replyWithStruct(c *notify.Call, arg int, structure any, err error) notify.Reply {
 	var data []byte
 	if err == nil {
 		data, err = binary.Append(nil, binary.NativeEndian, structure)

@@ -2,8 +2,8 @@ package sandbox
 
 import "golang.org/x/sys/unix"
 
-// ownPathCalls are those that not every architecture has, such as the forms without a folder descriptor.
-func ownPathCalls() []pathCall {
+// archPathCalls are the calls that not every architecture has, such as the forms without a dirfd.
+func archPathCalls() []pathCall {
 	return []pathCall{
 		{nr: unix.SYS_OPEN, kind: opens},
 		{nr: unix.SYS_LINK, kind: links, to: 1},

@@ -2,6 +2,6 @@ package sandbox
 
 import "golang.org/x/sys/unix"
 
-func ownPathCalls() []pathCall {
+func archPathCalls() []pathCall {
 	return []pathCall{{nr: unix.SYS_NEWFSTATAT, kind: stats, path: 1, flags: 3}}
 }

@@ -17,12 +17,12 @@ const (
 	cgroupPrefix = "cordon-"
 )
 
-// cgroup is the folder of a sandbox's own cgroup, of version 2, or empty.
+// cgroup is the folder of a sandbox's own cgroup (version 2), or "" if it has none.
 type cgroup string
 
-// delegatedParent returns the folder in which a sandbox's cgroup may be made, or "". A cgroup
-// that holds processes can give its children no controller, so that is the one above ours.
-// It must be in the tree that systemd delegates to the user: the rest is not ours, even as root.
+// delegatedParent returns the folder in which to create a sandbox's cgroup, or "". That is the parent
+// of our own cgroup, because one that holds processes cannot give its children a controller. It must
+// be in the tree that systemd delegates to the user: the rest is not ours, even as root.
 func delegatedParent(root, membership string, uid int) string {
 	_, path, _ := strings.Cut("\n"+membership, "\n0::")
 	path, _, _ = strings.Cut(path, "\n")
@@ -31,12 +31,12 @@ func delegatedParent(root, membership string, uid int) string {
 	}
 	own := filepath.Join(root, path)
 	for _, name := range []string{"memory.max", "memory.high", "memory.swap.max", "cpu.max", "cpuset.cpus", "io.max"} {
-		if limit := readSetting(filepath.Join(own, name)); limit != "" && !strings.HasPrefix(limit, "max") {
-			return "" // which the command would escape
+		if limit := readKernelFile(filepath.Join(own, name)); limit != "" && !strings.HasPrefix(limit, "max") {
+			return "" // moving the command would lift this limit
 		}
 	}
 	parent := filepath.Dir(own)
-	if !slices.Contains(strings.Fields(readSetting(filepath.Join(parent, "cgroup.subtree_control"))), "memory") ||
+	if !slices.Contains(strings.Fields(readKernelFile(filepath.Join(parent, "cgroup.subtree_control"))), "memory") ||
 		unix.Access(filepath.Join(parent, "cgroup.procs"), unix.W_OK) != nil {
 		return ""
 	}
@@ -60,7 +60,7 @@ func newCgroup(parent string, init int, memory int64) (cgroup, error) {
 	return cgroup(dir), nil
 }
 
-// removeStaleCgroups removes those that killed supervisors have left. The kernel keeps one that is in use.
+// removeStaleCgroups cleans up after killed supervisors. The kernel refuses to remove a cgroup in use.
 func removeStaleCgroups(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, e := range entries {
@@ -76,6 +76,6 @@ func (c cgroup) close() (killed int) {
 	if c == "" {
 		return 0
 	}
-	defer unix.Rmdir(string(c)) // or the next run does
-	return int(numberAfter(readSetting(filepath.Join(string(c), "memory.events")), "oom_kill "))
+	defer unix.Rmdir(string(c)) // if this fails, the next run removes it
+	return int(numberAfter(readKernelFile(filepath.Join(string(c), "memory.events")), "oom_kill "))
 }

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Cover shows standIn, which the sandbox can read, in place of the file at
-// path, until the host replaces that. Only the full tier can.
-func (p *Process) Cover(path, standIn string) error {
+// Cover mounts substitute, a file that the sandbox can read, over the file at path. The mount lasts
+// until the host replaces that file. Only the full tier supports it.
+func (p *Process) Cover(path, substitute string) error {
 	if p.tier != Full {
 		return errors.ErrUnsupported
 	}
@@ -20,7 +20,7 @@ func (p *Process) Cover(path, standIn string) error {
 		return err
 	}
 	defer answer.Close()
-	err = p.link.send(message{kind: cover, body: []byte(path + "\x00" + standIn), fds: []int{int(pipe.Fd())}})
+	err = p.link.Send(message{Kind: cover, Body: []byte(path + "\x00" + substitute), FDs: []int{int(pipe.Fd())}})
 	if err := errors.Join(err, pipe.Close()); err != nil {
 		return err
 	}
@@ -32,14 +32,14 @@ func (p *Process) Cover(path, standIn string) error {
 }
 
 func (in *initProcess) cover(m message) {
-	if len(m.fds) == 0 { // no room for it, which the supervisor takes for success, but then checks
+	if len(m.FDs) == 0 { // out of descriptors: the supervisor reads that as success, but checks the mount itself
 		return
 	}
-	pipe := os.NewFile(uintptr(m.fds[0]), "answer")
+	pipe := os.NewFile(uintptr(m.FDs[0]), "answer")
 	defer pipe.Close()
-	path, standIn, _ := strings.Cut(string(m.body), "\x00")
-	if err := in.root.bindOver(standIn, path); err != nil {
-		_, _ = pipe.WriteString(err.Error()) // unless the supervisor is gone
+	path, substitute, _ := strings.Cut(string(m.Body), "\x00")
+	if err := in.root.bindOver(substitute, path); err != nil {
+		_, _ = pipe.WriteString(err.Error()) // fails only if the supervisor is gone
 	}
 }
 
@@ -50,7 +50,7 @@ func (r *root) bindOver(source, target string) error {
 		return err
 	}
 	defer unix.Close(at)
-	tree, err := cloneOf(source, sealedMount)
+	tree, err := cloneOf(source, readOnlyMount)
 	if err != nil {
 		return err
 	}

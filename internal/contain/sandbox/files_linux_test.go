@@ -1,12 +1,18 @@
 package sandbox
 
 import (
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/contain/sandbox/network"
+	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
 func TestOutsideFilesAreOutOfReach(t *testing.T) {
@@ -192,14 +198,48 @@ func TestHostSockets(t *testing.T) {
 			b.must(err)
 			defer l.Close()
 		}
+		for _, path := range []string{b.Workspace + "/d", "@" + b.base} {
+			l, err := net.ListenPacket("unixgram", path)
+			b.must(err)
+			defer l.Close()
+		}
 		b.Sockets = []string{b.outside + "/hook"}
 		for _, b.OpenNetwork = range []bool{false, true} {
 			b.works(`$SELF probe connect $OUTSIDE/hook`)
-			b.blocked(`$SELF probe connect $OUTSIDE/other`)
-			b.blocked(`$SELF probe connect s`)
-			b.blocked(`$SELF probe connect @` + b.base)
+			b.blocked(`$SELF probe connect $OUTSIDE/other`, `$SELF probe connect s`, `$SELF probe connect @`+b.base,
+				`$SELF probe datagram d`, `$SELF probe datagram @`+b.base)
 		}
 	})
+}
+
+// The connect trap comes first in a sandbox, so this confines a thread with Landlock alone.
+func TestLandlockAlsoRefusesTCP(t *testing.T) {
+	abi, err := probeLandlock()
+	if err != nil || abi < abiTCP {
+		t.Skip("this kernel's Landlock does not cover TCP")
+	}
+	l, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	for mode, want := range map[network.Mode]error{network.Open: nil, network.Shared: unix.EACCES, network.Isolated: unix.EACCES} {
+		err := notify.Unprivileged(func() error {
+			rules, err := newRuleset(abi, mode, nil)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(dropPrivileges(), rules.enforce()); err != nil {
+				return err
+			}
+			fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+			defer unix.Close(fd)
+			return unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: l.Addr().(*net.TCPAddr).Port})
+		})
+		if err != want {
+			t.Errorf("mode %d: got %v, want %v", mode, err, want)
+		}
+	}
 }
 
 func TestSharedMemory(t *testing.T) {

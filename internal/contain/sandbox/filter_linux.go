@@ -10,7 +10,7 @@ import (
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
-// filterRules gives the deny list, and after it the calls for the supervisor.
+// filterRules returns the deny list, followed by the calls that go to the supervisor.
 func filterRules(tier Tier, abi landlockABI, traps []notify.Trap) []seccomp.Rule {
 	rules := alwaysRefused()
 	if tier == Fallback {
@@ -27,11 +27,11 @@ func filterRules(tier Tier, abi landlockABI, traps []notify.Trap) []seccomp.Rule
 	if abi < abiTruncate {
 		rules = append(rules, truncationRules()...)
 	}
-	// Package restart has no need to see a program ask what its handlers are.
+	// A sigaction that only reads the current handler does not concern package restart.
 	rules = append(rules, seccomp.Rule{Nr: unix.SYS_RT_SIGACTION, Arg: 1, Values: []uint32{0}, Action: seccomp.Allow})
 	for _, t := range traps {
 		rule := seccomp.Rule{Nr: t.Nr, Arg: t.Arg, Action: seccomp.Notify}
-		// A rule cannot see an argument's high half. It then sends every call, and Serve sorts them.
+		// A rule sees only an argument's low 32 bits. For a wider mask it sends every call, and Serve filters them.
 		if t.Unless != 0 {
 			rule.Mask, rule.Values = t.Unless, []uint32{0}
 		} else if len(t.Values) > 0 {
@@ -98,24 +98,22 @@ func fileChangingIoctls() []uint32 {
 	}
 }
 
-// truncationRules stand in for Landlock's truncation right (Linux 6.2). They
-// refuse the ways to shorten a file without opening it for writing.
+// truncationRules replace Landlock's truncation right before Linux 6.2. They refuse the ways to
+// shorten a file without opening it for writing.
 func truncationRules() []seccomp.Rule {
 	rules := append(refuse(unix.EPERM, unix.SYS_TRUNCATE), refuse(unix.ENOSYS, unix.SYS_OPENAT2)...)
-	for _, call := range pathCalls() {
-		if call.kind == opens {
-			rules = append(rules, seccomp.Rule{
-				Nr: call.nr, Arg: call.path + 1, Mask: unix.O_TRUNC | unix.O_ACCMODE,
-				Values: []uint32{unix.O_TRUNC | unix.O_RDONLY, unix.O_TRUNC | unix.O_ACCMODE},
-				Action: seccomp.Refuse(unix.EACCES),
-			})
-		}
+	for _, call := range callsOf(opens) {
+		rules = append(rules, seccomp.Rule{
+			Nr: call.nr, Arg: call.path + 1, Mask: unix.O_TRUNC | unix.O_ACCMODE,
+			Values: []uint32{unix.O_TRUNC | unix.O_RDONLY, unix.O_TRUNC | unix.O_ACCMODE},
+			Action: seccomp.Refuse(unix.EACCES),
+		})
 	}
 	return rules
 }
 
-// unscopedSignalRules refuse the ways to signal that [family] cannot judge,
-// because the target lies in memory or behind a descriptor.
+// unscopedSignalRules refuse the ways to signal that [processTree] cannot check, because the target is
+// in memory or behind a descriptor.
 func unscopedSignalRules() []seccomp.Rule {
 	const fioSetOwn = 0x8901
 	denied := seccomp.Refuse(unix.EPERM)

@@ -14,7 +14,7 @@ import (
 // the supervisor has to answer for the new one.
 type followedFile struct {
 	tree
-	granted *os.File // held, so that no new file gets its inode's number
+	granted *os.File // kept open, so that its inode number is not reused
 	info    os.FileInfo
 }
 
@@ -23,10 +23,10 @@ type followedFiles struct {
 	onStale func(path, why string)
 }
 
-// follow picks those of paths that are regular files with a grant of their own.
+// follow returns the paths that are regular files with a grant of their own.
 func (v *view) follow(paths []string) (files []followedFile) {
 	for _, path := range paths {
-		t := around(v.trees, path)
+		t := enclosing(v.trees, path)
 		if t == nil || t.path != path || t.right != readOnly && t.right != writable {
 			continue
 		}
@@ -37,9 +37,9 @@ func (v *view) follow(paths []string) (files []followedFile) {
 	return files
 }
 
-// openRegular opens a regular file for reference only, through no link.
+// openRegular opens a regular file with O_PATH, following no symbolic link.
 func openRegular(path string) (*os.File, os.FileInfo, error) {
-	fd, err := openExact(unix.AT_FDCWD, path)
+	fd, err := openNoLinks(unix.AT_FDCWD, path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -61,7 +61,7 @@ func (ff *followedFiles) traps(tier Tier) (traps []notify.Trap) {
 		return nil
 	}
 	kinds := []callKind{opens, usesContent}
-	if tier == Full { // the fallback sees the host's own names
+	if tier == Full { // the fallback has no mounts, so its stat calls already see the new file
 		kinds = append(kinds, stats, statsExtended)
 	}
 	for _, call := range callsOf(kinds...) {
@@ -97,10 +97,10 @@ func (ff *followedFiles) answer(c *notify.Call, call pathCall, f followedFile) n
 	switch writes := flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0; {
 	case call.kind == stats:
 		var st unix.Stat_t
-		return fill(c, call.path+1, &st, unix.Fstat(fd, &st))
+		return replyWithStruct(c, call.path+1, &st, unix.Fstat(fd, &st))
 	case call.kind == statsExtended:
 		var st unix.Statx_t
-		return fill(c, 4, &st, unix.Statx(fd, "", unix.AT_EMPTY_PATH, c.Int(3), &st))
+		return replyWithStruct(c, 4, &st, unix.Statx(fd, "", unix.AT_EMPTY_PATH, c.Int(3), &st))
 	case call.kind != opens:
 		return ff.stale(f, "was replaced, and now can only be opened")
 	case flags&(unix.O_PATH|unix.O_DIRECTORY) != 0, flags&unix.O_CREAT != 0 && flags&unix.O_EXCL != 0, writes && f.right != writable:

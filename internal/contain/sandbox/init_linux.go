@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/contain/sandbox/ipc"
 	"github.com/cordon/cordon/internal/contain/sandbox/network"
 )
 
@@ -29,19 +32,19 @@ func Init() {
 	if len(os.Args) != 1 || os.Args[0] != initName {
 		return
 	}
-	in := &initProcess{link: &link{file: os.NewFile(linkFD, "link")}, master: -1, slave: -1}
+	in := &initProcess{link: ipc.Open(linkFD), master: -1, slave: -1}
 	if err := in.start(); err != nil {
-		_ = in.link.send(failureMessage(err)) // if the supervisor is gone, nobody is left to tell
+		_ = in.link.Send(failureMessage(err)) // if the supervisor is gone, nobody is left to tell
 		syscall.Exit(1)
 	}
-	go in.obey()
-	_ = in.link.send(in.reap())
+	go in.serveSupervisor()
+	_ = in.link.Send(in.reap())
 	syscall.Exit(0)
 }
 
 // initProcess is the parent of everything inside, and stays unconfined itself.
 type initProcess struct {
-	link          *link
+	link          *ipc.Conn
 	plan          plan
 	root          *root // nil in the fallback
 	master, slave int   // of the terminal
@@ -50,9 +53,9 @@ type initProcess struct {
 }
 
 func (in *initProcess) start() error {
-	// A collection would wait for the confined thread, which may wait for the supervisor.
+	// A garbage collection would wait for the confined thread, which may be waiting for the supervisor.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	volunteerForOOM()
+	raiseOOMScore()
 	if err := errors.Join(
 		unix.CloseRange(linkFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC),
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
@@ -60,15 +63,14 @@ func (in *initProcess) start() error {
 	); err != nil {
 		return fmt.Errorf("prepare init: %w", err)
 	}
-	// Init must outlive the command. Ignoring these instead would be inherited.
-	go catch(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
-	m, err := in.link.receive()
+	// Init must outlive the command. It catches these signals because the command would inherit SIG_IGN.
+	go catchSignals(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
+	m, err := in.link.Receive()
 	if err != nil {
 		return fmt.Errorf("receive the plan: %w", err)
 	}
-	c := codec{data: m.body, reading: true}
-	if in.plan.code(&c); c.err != nil {
-		return fmt.Errorf("read the plan: %w", c.err)
+	if err := gob.NewDecoder(bytes.NewReader(m.Body)).Decode(&in.plan); err != nil {
+		return fmt.Errorf("read the plan: %w", err)
 	}
 	rules, err := in.build()
 	if err != nil {
@@ -77,7 +79,7 @@ func (in *initProcess) start() error {
 	if in.command, err = in.launch(rules); err != nil {
 		return err
 	}
-	_ = in.link.send(message{kind: started}) // obey notices a supervisor that is gone
+	_ = in.link.Send(message{Kind: started}) // serveSupervisor notices if the supervisor is gone
 	return nil
 }
 
@@ -87,37 +89,37 @@ func (in *initProcess) build() (*ruleset, error) {
 	if err := in.isolate(); err != nil {
 		return nil, err
 	}
-	rules, err := newRuleset(p.abi, p.grants)
+	rules, err := newRuleset(p.ABI, p.Network, p.Grants)
 	if err != nil || !p.hasTerminal() {
 		return rules, err
 	}
-	if in.master, in.slave, err = p.terminal.Open(); err != nil {
+	if in.master, in.slave, err = p.Terminal.Open(); err != nil {
 		return nil, err
 	}
 	return rules, rules.allow(in.slave, deviceAccess&fileAccess)
 }
 
 func (in *initProcess) isolate() error {
-	p, networkLink := &in.plan, os.NewFile(networkLinkFD, "network link")
-	if p.tier == Fallback {
-		return network.Prepare(p.network, networkLink)
+	p := &in.plan
+	if p.Tier == Fallback {
+		return nil
 	}
 	root, err := newRoot()
-	if err == nil {
-		err = network.Prepare(p.network, networkLink)
+	if err == nil && p.Network == network.Isolated {
+		err = network.Prepare(ipc.Open(networkLinkFD))
 	}
 	if err != nil {
-		return settings(readSetting).noNamespaces(err)
+		return hostSettings(readKernelFile).noNamespaces(err)
 	}
-	in.root, err = root, root.enter(p.mounts)
-	p.grants = append(p.grants, root.overlays...)
+	in.root, err = root, root.enter(p.Mounts)
+	p.Grants = append(p.Grants, root.overlays...)
 	return err
 }
 
-// obey delivers the supervisor's signals, makes its mounts, and kills the command when the link ends.
-func (in *initProcess) obey() {
+// serveSupervisor delivers the supervisor's signals, makes its mounts, and kills the command when the link closes.
+func (in *initProcess) serveSupervisor() {
 	for {
-		m, err := in.link.receive()
+		m, err := in.link.Receive()
 		if in.reaped.Load() {
 			return
 		}
@@ -125,19 +127,19 @@ func (in *initProcess) obey() {
 			_ = unix.Kill(in.command, unix.SIGKILL)
 			return
 		}
-		if m.kind == cover {
+		if m.Kind == cover {
 			in.cover(m)
 			continue
 		}
-		sig := unix.Signal(m.value)
-		if m.kind == signalChild {
+		sig := unix.Signal(m.Value)
+		if m.Kind == signalChild {
 			_ = unix.Kill(in.command, sig)
 			continue
 		}
 		own, _ := unix.Getpgid(in.command)
 		group := cmp.Or(in.foreground(), own)
 		if sig == unix.SIGCONT {
-			group = own // it was the command that stopped, whatever job it runs
+			group = own // resume the command itself, whichever job is in the foreground
 		}
 		if group > 1 && group != unix.Getpid() {
 			_ = unix.Kill(-group, sig)
@@ -145,7 +147,7 @@ func (in *initProcess) obey() {
 	}
 }
 
-// foreground gives the terminal's foreground job, or 0.
+// foreground returns the terminal's foreground process group, or 0.
 func (in *initProcess) foreground() int {
 	group, err := unix.IoctlGetUint32(in.slave, unix.TIOCGPGRP)
 	if err != nil {
@@ -154,7 +156,7 @@ func (in *initProcess) foreground() int {
 	return int(group)
 }
 
-// reap collects orphans until the command ends, and gives the last message.
+// reap reaps orphans until the command ends, and returns the last message for the supervisor.
 func (in *initProcess) reap() message {
 	var status unix.WaitStatus
 	for in.command != 0 {
@@ -168,19 +170,16 @@ func (in *initProcess) reap() message {
 		if !status.Stopped() {
 			break
 		}
-		_ = in.link.send(message{kind: stopped})
+		_ = in.link.Send(message{Kind: stopped})
 	}
 	in.reaped.Store(true)
-	if in.plan.tier == Full && childrenLeft() {
-		return message{kind: exiting, value: uint32(status)}
-	}
-	for childrenLeft() {
+	for childrenLeft() && in.plan.Tier == Fallback { // in a PID namespace they die with init
 		killChildren(func(int) bool { return true })
 	}
-	return message{kind: exited, value: uint32(status)}
+	return message{Kind: exited, Value: uint32(status)}
 }
 
-// childrenLeft reaps the dead and reports whether any child lives.
+// childrenLeft reaps dead children and reports whether any is still alive.
 func childrenLeft() bool {
 	for {
 		if pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil); pid <= 0 && err != unix.EINTR {
@@ -189,8 +188,8 @@ func childrenLeft() bool {
 	}
 }
 
-// catch delivers signals to c, but for those that our parent had ignored, as nohup does.
-func catch(c chan<- os.Signal, signals ...os.Signal) {
+// catchSignals delivers signals to c, except those that our parent left ignored, as nohup does.
+func catchSignals(c chan<- os.Signal, signals ...os.Signal) {
 	for _, sig := range signals {
 		if !signal.Ignored(sig) {
 			signal.Notify(c, sig)

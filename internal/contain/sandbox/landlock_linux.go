@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/contain/sandbox/network"
 )
 
 // landlockABI is the version of the kernel's Landlock. The calls are made by
@@ -14,6 +16,7 @@ type landlockABI int
 const (
 	abiRefer    landlockABI = 2 // Linux 5.19; before it, nothing could move between folders
 	abiTruncate landlockABI = 3 // 6.2
+	abiTCP      landlockABI = 4 // 6.7
 	abiIoctl    landlockABI = 5 // 6.10
 	abiScopes   landlockABI = 6 // 6.12
 	abiUnix     landlockABI = 9
@@ -37,8 +40,8 @@ const (
 
 // grant gives rights beneath a path that holds no symbolic link.
 type grant struct {
-	path   string
-	access access
+	Path   string
+	Access access
 }
 
 // newestABI lets tests treat this kernel as an older one.
@@ -79,8 +82,12 @@ type ruleset struct {
 
 // newRuleset gathers the grants, and lets the standard streams be opened again
 // by name, as in "echo > /dev/stderr".
-func newRuleset(abi landlockABI, grants []grant) (*ruleset, error) {
+func newRuleset(abi landlockABI, mode network.Mode, grants []grant) (*ruleset, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: uint64(abi.handled())}
+	if abi >= abiTCP && mode != network.Open {
+		// A second line behind the connect trap. No rule grants it: the supervisor makes every connection.
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
 	if abi >= abiScopes {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
@@ -91,7 +98,7 @@ func newRuleset(abi landlockABI, grants []grant) (*ruleset, error) {
 	r := &ruleset{int(fd), abi.handled()}
 	for _, g := range grants {
 		if err := r.allowPath(g); err != nil {
-			return nil, fmt.Errorf("grant %s: %w", g.path, err)
+			return nil, fmt.Errorf("grant %s: %w", g.Path, err)
 		}
 	}
 	for stream := range 3 {
@@ -103,18 +110,18 @@ func newRuleset(abi landlockABI, grants []grant) (*ruleset, error) {
 }
 
 func (r *ruleset) allowPath(g grant) error {
-	fd, err := openExact(unix.AT_FDCWD, g.path)
+	fd, err := openNoLinks(unix.AT_FDCWD, g.Path)
 	if err == unix.ENOENT || err == unix.EACCES {
-		return nil // gone or closed to us, so there is nothing to grant
+		return nil // missing or inaccessible, so there is nothing to grant
 	}
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
 	if !isDir(fd) {
-		g.access &= fileAccess
+		g.Access &= fileAccess
 	}
-	return r.allow(fd, g.access)
+	return r.allow(fd, g.Access)
 }
 
 func (r *ruleset) allowStream(fd int) error {
@@ -157,9 +164,9 @@ func (r *ruleset) enforce() error {
 	return nil
 }
 
-// openExact opens a path for reference only, and follows no link on the way,
-// so that a link swapped in since planning cannot redirect a grant.
-func openExact(dir int, path string) (int, error) {
+// openNoLinks opens a path with O_PATH and follows no symbolic link, so that a link swapped in since
+// planning cannot redirect a grant.
+func openNoLinks(dir int, path string) (int, error) {
 	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 

@@ -12,50 +12,49 @@ import (
 type mountKind int
 
 const (
-	mountReadOnly mountKind = iota // from: the host's path
-	mountWritable                  // from: the host's path
-	mountDevice                    // from: the host's path
-	mountLink                      // from: the link's target
+	mountReadOnly mountKind = iota // From: the host's path
+	mountWritable                  // From: the host's path
+	mountDevice                    // From: the host's path
+	mountLink                      // From: the link's target
 	mountFolder                    // an empty folder
 	mountScaffold                  // a read-only file system that holds only mount points
 	mountScratch                   // a writable file system in memory
 	mountProc
 	mountTerminals
-	mountContent // from: the file's text
+	mountContent // From: the file's text
 	mountMask    // nothing to read
-	mountOverlay // from: lower, upper and work
+	mountOverlay // From: lower, upper and work
 )
 
 // mount is one step in building the full tier's root.
 type mount struct {
-	kind   mountKind
-	target string
-	from   []string
+	Kind   mountKind
+	Target string
+	From   []string
 }
 
 func mountOf(kind mountKind, target string, from ...string) mount { return mount{kind, target, from} }
 
-// layout gives the full tier's mounts, parents first, and the Landlock rules
-// for what it adds to the view.
+// layout returns the full tier's mounts, parents first, and the Landlock rules for those that are not in the view.
 func (v *view) layout(overlays []Overlay, files []network.File) ([]mount, []grant) {
-	mounts, grants := v.skeleton()
-	var lent []mount
-	for _, o := range overlays { // first, since it adds to the links
+	mounts, grants := v.ownMounts()
+	var overlayMounts []mount
+	for _, o := range overlays { // before hostMounts, since resolving a target adds to v.links
 		if target, ok := v.overlayTarget(o.Target); ok {
-			lent = append(lent, mountOf(mountOverlay, target, o.Lower, o.Upper, o.Work))
+			overlayMounts = append(overlayMounts, mountOf(mountOverlay, target, o.Lower, o.Upper, o.Work))
 		}
 	}
-	mounts = slices.Concat(mounts, v.hostMounts(), lent)
+	mounts = slices.Concat(mounts, v.hostMounts(), overlayMounts)
 	for _, f := range files {
 		mounts = append(mounts, mountOf(mountContent, f.Path, string(f.Content)))
 		grants = append(grants, grant{f.Path, readAccess})
 	}
-	slices.SortStableFunc(mounts, func(a, b mount) int { return strings.Compare(a.target, b.target) })
+	slices.SortStableFunc(mounts, func(a, b mount) int { return strings.Compare(a.Target, b.Target) })
 	return mounts, grants
 }
 
-// skeleton is what the sandbox has of its own.
-func (v *view) skeleton() ([]mount, []grant) {
+// ownMounts returns the sandbox's own /proc, /dev, /run and /tmp.
+func (v *view) ownMounts() ([]mount, []grant) {
 	mounts := []mount{
 		mountOf(mountProc, "/proc"),
 		mountOf(mountFolder, "/run"),
@@ -84,21 +83,21 @@ func (v *view) skeleton() ([]mount, []grant) {
 	return mounts, grants
 }
 
-func (v *view) showsTemp() bool { return v.temp != "" && around(v.trees, "/tmp") == nil }
+func (v *view) showsTemp() bool { return v.temp != "" && enclosing(v.trees, "/tmp") == nil }
 
-// privateFolders are writable folders that stand where the host has others.
+// privateFolders are the sandbox's own writable folders that replace the host's.
 func (v *view) privateFolders() []string {
 	var dirs []string
 	if v.showsTemp() {
 		dirs = append(dirs, "/tmp")
 	}
-	if around(v.trees, "/dev/shm") == nil {
+	if enclosing(v.trees, "/dev/shm") == nil {
 		dirs = append(dirs, "/dev/shm")
 	}
 	return dirs
 }
 
-// inPrivateFolder gives the entry of a private folder under which path lies.
+// inPrivateFolder returns the child of a private folder that is or holds path.
 func (v *view) inPrivateFolder(path string) (entry string, ok bool) {
 	for _, dir := range v.privateFolders() {
 		if rest, ok := strings.CutPrefix(path, dir+"/"); ok {
@@ -109,9 +108,9 @@ func (v *view) inPrivateFolder(path string) (entry string, ok bool) {
 	return "", false
 }
 
-// sealedRoots are the workspace trees beneath a private folder. Landlock's
-// right to write there reaches them too, so they are mounted read-only.
-func (v *view) sealedRoots() []tree {
+// readOnlyRoots are the workspace trees beneath a private folder. Landlock's right to write in that
+// folder covers them too, so they are mounted read-only.
+func (v *view) readOnlyRoots() []tree {
 	return slices.DeleteFunc(slices.Clone(v.trees), func(t tree) bool {
 		_, under := v.inPrivateFolder(t.path)
 		return t.right != brokered || !under
@@ -121,7 +120,7 @@ func (v *view) sealedRoots() []tree {
 // hostMounts show the trees, and the links and sockets that lie outside them.
 func (v *view) hostMounts() []mount {
 	var mounts []mount
-	sealed := v.sealedRoots()
+	readOnlyRoots := v.readOnlyRoots()
 	for _, t := range v.trees {
 		switch {
 		case t.right == hidden:
@@ -129,7 +128,7 @@ func (v *view) hostMounts() []mount {
 			if v.showsTemp() && safefile.Within(t.path, v.temp) {
 				mounts = append(mounts, mountOf(mountMask, "/tmp"+t.path[len(v.temp):]))
 			}
-		case t.right == readOnly || slices.Contains(sealed, t):
+		case t.right == readOnly || slices.Contains(readOnlyRoots, t):
 			mounts = append(mounts, mountOf(mountReadOnly, t.path, t.path))
 		default:
 			mounts = append(mounts, mountOf(mountWritable, t.path, t.path))
@@ -149,26 +148,26 @@ func (v *view) hostMounts() []mount {
 }
 
 func (v *view) shows(path string) bool {
-	t := around(v.trees, path)
+	t := enclosing(v.trees, path)
 	return t != nil && t.right != hidden
 }
 
-// scaffolds pin the folders between a private folder and a mount, which could
-// otherwise be renamed to give the workspace another path.
+// scaffolds make the folders between a private folder and a mount read-only. The command could
+// otherwise rename them to give the workspace another path.
 func (v *view) scaffolds(mounts []mount) []mount {
 	var scaffolds []mount
 	for _, m := range mounts {
-		entry, ok := v.inPrivateFolder(m.target)
-		taken := func(other mount) bool { return other.target == entry }
-		if ok && m.kind != mountMask && !slices.ContainsFunc(mounts, taken) && !slices.ContainsFunc(scaffolds, taken) {
+		entry, ok := v.inPrivateFolder(m.Target)
+		taken := func(other mount) bool { return other.Target == entry }
+		if ok && m.Kind != mountMask && !slices.ContainsFunc(mounts, taken) && !slices.ContainsFunc(scaffolds, taken) {
 			scaffolds = append(scaffolds, mountOf(mountScaffold, entry))
 		}
 	}
 	return scaffolds
 }
 
-// overlayTarget resolves the part of path that exists. A link that a sandbox
-// could have made gets no overlay, nor does the workspace.
+// overlayTarget resolves the part of path that exists. It refuses a target that overlaps the
+// workspace, or that passes through a link which a sandbox could have made.
 func (v *view) overlayTarget(path string) (string, bool) {
 	changeable := slices.DeleteFunc(slices.Clone(v.trees), func(t tree) bool { return t.right < brokered })
 	dir := filepath.Clean(path)

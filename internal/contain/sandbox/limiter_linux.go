@@ -14,36 +14,29 @@ import (
 
 const samplePeriod = 200 * time.Millisecond
 
-// limiter holds a sandbox to the limits that the kernel does not, and notices
-// those that it does. A look costs two small reads while the whole machine is under them.
+// limiter enforces the limits that the kernel cannot, and records overruns of all of them. While the
+// whole machine is under the limits, a sample costs two small reads.
 type limiter struct {
 	Limits
-	family  family
+	tree    processTree
 	killAll func()
 	group   cgroup
 
-	working  sync.WaitGroup
+	sampling sync.WaitGroup
 	stop     chan struct{}
 	overruns Overruns
 }
 
-// newLimiter starts to put p's init in a cgroup, which takes the kernel some milliseconds.
-func newLimiter(limits Limits, p *Process) *limiter {
-	l := &limiter{Limits: limits, family: family(p.init), killAll: p.Kill, stop: make(chan struct{})}
-	l.working.Go(func() {
-		if parent := delegatedParent(cgroupRoot, readSetting(ownCgroup), os.Geteuid()); parent != "" && l.Memory > 0 {
-			l.group, _ = newCgroup(parent, int(l.family), l.Memory) // without one, sampling holds the limit
-		}
-	})
-	return l
-}
-
-// begin must return before the command starts.
-func (l *limiter) begin() {
-	if l.working.Wait(); l.Limits == (Limits{}) {
-		return
+// startLimiter puts p's init in a cgroup if it can, and starts sampling. Call it before the command starts.
+func startLimiter(limits Limits, p *Process) *limiter {
+	l := &limiter{Limits: limits, tree: processTree(p.init), killAll: p.Kill, stop: make(chan struct{})}
+	if limits == (Limits{}) {
+		return l
 	}
-	l.working.Go(func() {
+	if parent := delegatedParent(cgroupRoot, readKernelFile(ownCgroup), os.Geteuid()); parent != "" && l.Memory > 0 {
+		l.group, _ = newCgroup(parent, p.init, l.Memory) // without one, sampling enforces the limit
+	}
+	l.sampling.Go(func() {
 		ticker := time.NewTicker(samplePeriod)
 		defer ticker.Stop()
 		for {
@@ -55,13 +48,14 @@ func (l *limiter) begin() {
 			}
 		}
 	})
+	return l
 }
 
-// end is for when everything inside is dead. l may be nil.
-func (l *limiter) end() {
+// close stops sampling, once everything inside is dead. l may be nil.
+func (l *limiter) close() {
 	if l != nil {
 		close(l.stop)
-		l.working.Wait()
+		l.sampling.Wait()
 		l.overruns.Killed += l.group.close()
 	}
 }
@@ -70,19 +64,19 @@ func (l *limiter) end() {
 func (p *Process) Overruns() Overruns { return p.limiter.overruns }
 
 func (l *limiter) sample() {
-	// A system that imitates Linux may count no tasks here, which rules nothing out.
-	_, count, _ := strings.Cut(readSetting("/proc/loadavg"), "/")
+	// A system that emulates Linux may report 0 tasks here, which tells nothing.
+	_, count, _ := strings.Cut(readKernelFile("/proc/loadavg"), "/")
 	all := numberAfter(count, "")
-	crowded := l.Processes > 0 && (all == 0 || all >= int64(l.Processes))
-	full := l.Memory > 0 && l.group == "" && kibibytes("/proc/meminfo", "AnonPages:", "Shmem:") > l.Memory
-	if !crowded && !full {
+	manyTasks := l.Processes > 0 && (all == 0 || all >= int64(l.Processes))
+	muchMemory := l.Memory > 0 && l.group == "" && sumKiB("/proc/meminfo", "AnonPages:", "Shmem:") > l.Memory
+	if !manyTasks && !muchMemory {
 		return
 	}
-	members := l.family.members()
-	if crowded {
+	members := l.tree.members()
+	if manyTasks {
 		l.checkProcesses(members)
 	}
-	if full {
+	if muchMemory {
 		l.checkMemory(members)
 	}
 }
@@ -93,7 +87,7 @@ func (l *limiter) checkProcesses(members []member) {
 		tasks += m.threads
 	}
 	l.overruns.Processes = l.overruns.Processes || tasks >= l.Processes
-	if tasks > l.Processes+initTasks+spareTasks { // which the kernel lets root have
+	if tasks > l.Processes+initTasks+reservedTasks { // RLIMIT_NPROC does not bind root
 		l.overruns.Ended = true
 		l.killAll()
 	}
@@ -113,20 +107,20 @@ func (l *limiter) checkMemory(members []member) {
 		if total <= l.Memory {
 			return
 		}
-		if total -= m.memory; l.family.kill(m.pid) {
+		if total -= m.memory; l.tree.kill(m.pid) {
 			l.overruns.Killed++
 		}
 	}
 }
 
-// heldMemory is what a process holds that cannot be dropped like a file's cache. A page that
-// forked workers share counts once, unless the process has made that unreadable.
+// heldMemory returns a process's memory, without file cache. A page that forked workers share counts
+// once, unless the process has made its smaps unreadable.
 func heldMemory(pid int) int64 {
 	dir := "/proc/" + strconv.Itoa(pid)
-	if share := kibibytes(dir+"/smaps_rollup", "Pss_Anon:", "Pss_Shmem:"); share > 0 {
+	if share := sumKiB(dir+"/smaps_rollup", "Pss_Anon:", "Pss_Shmem:"); share > 0 {
 		return share
 	}
-	return kibibytes(dir+"/status", "RssAnon:", "RssShmem:")
+	return sumKiB(dir+"/status", "RssAnon:", "RssShmem:")
 }
 
 // sharesMemory is true between vfork and exec, when a child seems as large as its parent.
@@ -136,9 +130,9 @@ func sharesMemory(pid, parent int) bool {
 	return errno == 0 && order == 0
 }
 
-// kibibytes adds up some of a file's lines, and returns bytes.
-func kibibytes(file string, keys ...string) (bytes int64) {
-	text := readSetting(file)
+// sumKiB adds up some of a file's lines, and returns bytes.
+func sumKiB(file string, keys ...string) (bytes int64) {
+	text := readKernelFile(file)
 	for _, key := range keys {
 		bytes += numberAfter(text, key) << 10
 	}
@@ -146,30 +140,30 @@ func kibibytes(file string, keys ...string) (bytes int64) {
 }
 
 type member struct {
-	lineage
+	procStat
 	pid    int
 	memory int64
 }
 
 // members lists init's descendants, in either tier.
-func (f family) members() []member {
+func (f processTree) members() []member {
 	children := map[int][]member{}
 	for _, pid := range processes() {
-		if l, ok := lineageOf(pid); ok {
-			children[l.parent] = append(children[l.parent], member{lineage: l, pid: pid})
+		if l, ok := readProcStat(pid); ok {
+			children[l.parent] = append(children[l.parent], member{procStat: l, pid: pid})
 		}
 	}
 	found := children[int(f)]
 	delete(children, int(f))
 	for i := 0; i < len(found); i++ {
 		found = append(found, children[found[i].pid]...)
-		delete(children, found[i].pid) // a number that was used again meanwhile could make a loop
+		delete(children, found[i].pid) // a PID that was reused meanwhile could form a cycle
 	}
 	return found
 }
 
-// kill makes sure of the process first, since its number may be an outsider's by now.
-func (f family) kill(pid int) bool {
+// kill checks the process through a pidfd first, since its PID may have been reused outside.
+func (f processTree) kill(pid int) bool {
 	process, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return false

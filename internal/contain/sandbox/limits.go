@@ -6,11 +6,11 @@ type Limits struct {
 	Memory    int64 // in bytes, resident
 }
 
-// Enforcer is what holds a command to a limit.
+// Enforcer is the mechanism that enforces a limit.
 type Enforcer int
 
 const (
-	// Sampling is the supervisor, which looks several times a second. A command can be over the limit between looks.
+	// Sampling means that the supervisor checks several times a second. A command can exceed the limit in between.
 	Sampling Enforcer = iota
 	// Kernel is RLIMIT_NPROC for processes, and a cgroup for memory.
 	Kernel

@@ -13,8 +13,8 @@ import (
 const (
 	// initTasks allows for init's threads, which the kernel counts with the command's.
 	initTasks = 16
-	// spareTasks are for init alone, since Go crashes if it cannot start a thread.
-	spareTasks = 64
+	// reservedTasks are for init alone, since Go crashes if it cannot start a thread.
+	reservedTasks = 64
 )
 
 // DefaultLimits leaves room for the largest build that this machine could finish,
@@ -22,10 +22,10 @@ const (
 func DefaultLimits() Limits {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // it fails only for a bad address
-	return settings(readSetting).defaultLimits(runtime.NumCPU(), int64(info.Totalram)*int64(info.Unit))
+	return hostSettings(readKernelFile).defaultLimits(runtime.NumCPU(), int64(info.Totalram)*int64(info.Unit))
 }
 
-func (h settings) defaultLimits(processors int, memory int64) Limits {
+func (h hostSettings) defaultLimits(processors int, memory int64) Limits {
 	processes := max(8192, 256*processors)
 	for _, name := range []string{"pid_max", "threads-max"} {
 		if all, err := strconv.Atoi(h("/proc/sys/kernel/" + name)); err == nil {
@@ -35,19 +35,19 @@ func (h settings) defaultLimits(processors int, memory int64) Limits {
 	return Limits{Processes: processes, Memory: memory / 10 * 9}
 }
 
-// Enforcers says what would hold a command to its limits here.
+// Enforcers says how each limit would be enforced on this host.
 func Enforcers() (processes, memory Enforcer) {
 	if os.Getuid() != 0 {
 		processes = Kernel
 	}
-	if delegatedParent(cgroupRoot, readSetting(ownCgroup), os.Geteuid()) != "" {
+	if delegatedParent(cgroupRoot, readKernelFile(ownCgroup), os.Geteuid()) != "" {
 		memory = Kernel
 	}
 	return processes, memory
 }
 
-// maxTasks returns the RLIMIT_NPROC for l. The kernel counts a user's tasks in each user
-// namespace, so in the fallback tier those that they have outside come on top.
+// maxTasks returns the RLIMIT_NPROC for l. The kernel counts a user's tasks per user namespace, so the
+// fallback tier must add the user's tasks outside the sandbox.
 func (l Limits) maxTasks(tier Tier) int {
 	if l.Processes == 0 {
 		return 0
@@ -69,7 +69,7 @@ func (l Limits) maxTasks(tier Tier) int {
 func limitTasks(tasks int) (restore func(), err error) {
 	var limit unix.Rlimit
 	if err = unix.Getrlimit(unix.RLIMIT_NPROC, &limit); err == nil && tasks > 0 {
-		limit = unix.Rlimit{Cur: min(limit.Cur, uint64(tasks)), Max: min(limit.Max, uint64(tasks+spareTasks))}
+		limit = unix.Rlimit{Cur: min(limit.Cur, uint64(tasks)), Max: min(limit.Max, uint64(tasks+reservedTasks))}
 		err = unix.Setrlimit(unix.RLIMIT_NPROC, &limit)
 	}
 	if err != nil {
@@ -78,12 +78,12 @@ func limitTasks(tasks int) (restore func(), err error) {
 	return func() { _ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit.Max, Max: limit.Max}) }, nil
 }
 
-// volunteerForOOM has the kernel kill the sandbox's processes before the user's others when
+// raiseOOMScore has the kernel kill the sandbox's processes before the user's others when
 // memory runs out. Init must call it while it is dumpable, and so owns its files in /proc.
-func volunteerForOOM() {
+func raiseOOMScore() {
 	const file, score = "/proc/self/oom_score_adj", 500
-	if now, err := strconv.Atoi(readSetting(file)); err == nil && now < score {
-		_ = os.WriteFile(file, []byte(strconv.Itoa(score)), 0) // the limits do not rest on it
+	if now, err := strconv.Atoi(readKernelFile(file)); err == nil && now < score {
+		_ = os.WriteFile(file, []byte(strconv.Itoa(score)), 0) // the limits do not depend on it
 	}
 }
 

@@ -14,7 +14,7 @@ func TestDefaultLimitsFitTheMachine(t *testing.T) {
 		want               int
 	}{{2, "4194304", "190000", 8192}, {128, "4194304", "4000000", 32768}, {128, "32768", "4000000", 16384}, {1, "32768", "7000", 3500}, {1, "", "", 8192}} {
 		kernel := map[string]string{"pid_max": c.pidMax, "threads-max": c.threadsMax}
-		h := settings(func(path string) string { return kernel[filepath.Base(path)] })
+		h := hostSettings(func(path string) string { return kernel[filepath.Base(path)] })
 		if got := h.defaultLimits(c.processors, 1000); got != (Limits{c.want, 900}) {
 			t.Errorf("%+v: %+v", c, got)
 		}
@@ -62,7 +62,7 @@ func TestCgroupInAFakeTree(t *testing.T) {
 		t.Fatal("cannot make the earlier cgroups")
 	}
 	group, err := newCgroup(parent, os.Getpid(), 1<<30)
-	if err != nil || readSetting(string(group)+"/memory.max") != "1073741824" || readSetting(string(group)+"/cgroup.procs") != strconv.Itoa(os.Getpid()) {
+	if err != nil || readKernelFile(string(group)+"/memory.max") != "1073741824" || readKernelFile(string(group)+"/cgroup.procs") != strconv.Itoa(os.Getpid()) {
 		t.Fatalf("%s is not set up: %v", group, err)
 	}
 	if os.Remove(stale) == nil || os.Remove(live) != nil {

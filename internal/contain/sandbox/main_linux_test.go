@@ -57,7 +57,7 @@ func (s setup) spec(args ...string) (Spec, error) {
 		Hidden: s.Hidden, Overlays: s.Overlays, Sockets: s.Sockets,
 	}
 	if !s.OpenNetwork {
-		spec.Network = &network.Config{Gateway: closedGateway{}}
+		spec.Network = &network.Config{Egress: closedEgress{}}
 	}
 	return spec, err
 }
@@ -76,7 +76,7 @@ func supervise(file string, args []string) {
 	var s setup
 	data, err := os.ReadFile(file)
 	must(errors.Join(err, json.Unmarshal(data, &s)))
-	newestABI, addOns = s.ABI, cmp.Or(s.AddOns, addOns)
+	newestABI, optDir = s.ABI, cmp.Or(s.AddOns, optDir)
 	spec, err := s.spec(args...)
 	must(err)
 	spec.Stdin, spec.Stdout, spec.Stderr = os.Stdin, os.Stdout, os.Stderr
@@ -218,14 +218,21 @@ func (b *box) prints(script, want string) {
 	}
 }
 
-// blocked requires a script to fail in a working sandbox, and then to succeed outside.
-func (b *box) blocked(script string) {
+// blocked requires each script to fail in a working sandbox, and then to succeed outside.
+func (b *box) blocked(scripts ...string) {
 	b.t.Helper()
-	if out := b.works("if " + script + "; then echo allowed; else echo refused; fi"); !strings.HasSuffix(out, "refused") {
-		b.t.Errorf("%s: not blocked: %s", script, out)
+	var all strings.Builder
+	for i, script := range scripts {
+		fmt.Fprintf(&all, "if (%s); then :; else echo 'refused %d.'; fi\n", script, i)
 	}
-	if out, err := b.control("sh", "-c", script).CombinedOutput(); err != nil {
-		b.t.Errorf("%s: the control failed: %v\n%s", script, err, out)
+	inside := b.works(all.String())
+	for i, script := range scripts {
+		if !strings.Contains(inside, fmt.Sprintf("refused %d.", i)) {
+			b.t.Errorf("%s: not blocked: %s", script, inside)
+		}
+		if out, err := b.control("sh", "-c", script).CombinedOutput(); err != nil {
+			b.t.Errorf("%s: the control failed: %v\n%s", script, err, out)
+		}
 	}
 }
 

@@ -46,6 +46,10 @@ func probe(name string, args []string) {
 			fd, _ := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 			return unix.Connect(fd, &unix.SockaddrUnix{Name: args[0]})
 		},
+		"datagram": func() error {
+			fd, _ := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
+			return unix.Sendto(fd, nil, 0, &unix.SockaddrUnix{Name: args[0]})
+		},
 		"type": func() error { return unix.IoctlSetPointerInt(0, unix.TIOCSTI, '#') },
 		"keyring": func() error {
 			_, err := unix.KeyctlGetKeyringID(unix.KEY_SPEC_PROCESS_KEYRING, true)

@@ -5,33 +5,30 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/contain/sandbox/ipc"
 	"github.com/cordon/cordon/internal/contain/sandbox/network"
 	"github.com/cordon/cordon/internal/contain/sandbox/terminal"
 )
 
 // Process is a running sandbox.
 type Process struct {
-	tier        Tier
-	init        int
-	link        *link
-	sealed      []tree
-	followed    followedFiles
-	hasOverlays bool
-	limiter     *limiter
+	tier              Tier
+	init              int
+	link, networkLink *ipc.Conn
+	limiter           *limiter
 
-	network      *network.Network
-	standIns     standIns
-	listener     *os.File
-	brokenBroker chan error
+	network     *network.Network
+	devices     privateDevices
+	listener    *os.File
+	serveFailed chan error
 
 	terminal   *terminal.Relay // nil without one
 	signals    chan os.Signal
-	suspending bool // a SIGTSTP went in, and the command has not stopped yet
+	suspending bool // a SIGTSTP was forwarded, and the command has not stopped yet
 }
 
 func forwardedSignals() []os.Signal {
@@ -40,31 +37,23 @@ func forwardedSignals() []os.Signal {
 }
 
 // Kill ends everything inside. It may be called at any time, from any goroutine.
-func (p *Process) Kill() { p.link.hangUp() }
+func (p *Process) Kill() { p.link.CloseWrite() }
 
 // Wait relays signals, the terminal and job control until the command ends. On
 // return everything inside is dead and the terminal is as it was. Call it once.
 func (p *Process) Wait() (Status, error) {
-	// Init can be reaped only when the kernel has freed the mounts, which takes
-	// milliseconds. Until then time(1) would miss the command's processor time.
-	const notWorthTiming = 50 * time.Millisecond
-	began := time.Now()
 	last := p.relay()
-	if last.kind == exited && p.tier == Full && !p.hasOverlays && p.limiter.group == "" && time.Since(began) < notWorthTiming {
-		go reap(p.init)
-	} else {
-		reap(p.init)
-	}
-	status := statusOf(unix.WaitStatus(last.value))
+	reap(p.init)
+	status := statusOf(unix.WaitStatus(last.Value))
 	var err error
-	if last.kind == failed {
-		status, err = statusOf(unix.WaitStatus(unix.SIGKILL)), last.failure()
+	if last.Kind == failed {
+		status, err = statusOf(unix.WaitStatus(unix.SIGKILL)), failureIn(last)
 		if p.tier == Fallback {
-			killStrays()
+			killOrphans()
 		}
 	}
 	select {
-	case broken := <-p.brokenBroker:
+	case broken := <-p.serveFailed:
 		err = errors.Join(err, broken)
 	default:
 	}
@@ -81,13 +70,13 @@ func statusOf(w unix.WaitStatus) Status {
 	return Status{Code: w.ExitStatus()}
 }
 
-// relay returns init's last message.
+// relay forwards signals and job control until init sends its last message, and returns that.
 func (p *Process) relay() message {
 	messages := make(chan message)
 	go func() {
-		for m := (message{kind: stopped}); m.kind == stopped; messages <- m {
+		for m := (message{Kind: stopped}); m.Kind == stopped; messages <- m {
 			var err error
-			if m, err = p.link.receive(); err != nil {
+			if m, err = p.link.Receive(); err != nil {
 				m = failureMessage(errors.New("the sandbox's init was killed"))
 			}
 		}
@@ -97,7 +86,7 @@ func (p *Process) relay() message {
 		case sig := <-p.signals:
 			p.forward(sig.(unix.Signal))
 		case m := <-messages:
-			if m.kind != stopped {
+			if m.Kind != stopped {
 				return m
 			}
 			p.suspend()
@@ -118,11 +107,11 @@ func (p *Process) forward(sig unix.Signal) {
 	case unix.SIGTSTP:
 		p.suspending = true
 	}
-	_ = p.link.send(message{kind: to, value: uint32(sig)}) // fails only when the command is ending
+	_ = p.link.Send(message{Kind: to, Value: uint32(sig)}) // fails only when the command is ending
 }
 
-// suspend stops this process as the command has stopped, until a shell resumes
-// it. With nobody there to do so, a command could stop its own time limit.
+// suspend stops this process because the command has stopped, until a shell resumes it. Without job
+// control it does nothing, or a command could stop the clock of its own time limit.
 func (p *Process) suspend() {
 	if !p.suspending && (p.terminal == nil || !p.terminal.Controlling()) {
 		return
@@ -142,8 +131,8 @@ func (p *Process) suspend() {
 	p.forward(unix.SIGCONT)
 }
 
-// abandon undoes a start that failed.
-func (p *Process) abandon() {
+// abortStart cleans up after a start that failed.
+func (p *Process) abortStart() {
 	if p.init != 0 {
 		p.Kill()
 		p.listener.Close() // or init could wait in a trapped call
@@ -158,13 +147,12 @@ func (p *Process) release() (interrupted bool) {
 		interrupted = p.terminal.Close()
 	}
 	signal.Stop(p.signals)
-	p.limiter.end()
+	p.limiter.close()
 	p.listener.Close()
 	p.network.Close()
-	p.standIns.close()
-	if p.link != nil {
-		p.link.file.Close()
-	}
+	p.devices.close()
+	p.link.Close()
+	p.networkLink.Close()
 	return interrupted
 }
 
@@ -180,7 +168,7 @@ func (s Status) Exit() {
 	os.Exit(s.Code)
 }
 
-// raise gives sig its default effect on this process, before it returns.
+// raise returns sig its default effect on this process, before it returns.
 func raise(sig unix.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

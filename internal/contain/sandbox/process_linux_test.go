@@ -163,7 +163,7 @@ func TestNothingOutlivesTheRun(t *testing.T) {
 		"supervisor killed": func(b *box, supervisor *os.Process, _ io.Closer) { b.must(supervisor.Kill()) },
 		"init killed": func(b *box, supervisor *os.Process, _ io.Closer) {
 			for _, pid := range processes() {
-				if l, _ := lineageOf(pid); l.parent == supervisor.Pid {
+				if l, _ := readProcStat(pid); l.parent == supervisor.Pid {
 					b.must(unix.Kill(pid, unix.SIGKILL))
 					return
 				}

@@ -12,16 +12,16 @@ import (
 )
 
 const (
-	plainMount  = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
-	sealedMount = plainMount | unix.MOUNT_ATTR_RDONLY
+	plainMount    = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnlyMount = plainMount | unix.MOUNT_ATTR_RDONLY
 )
 
 // root is the full tier's file system while init builds it. Until the pivot,
 // absolute paths still name the host's files.
 type root struct {
-	fd       int
-	toSeal   []int   // file systems that become read-only once they hold their mount points
-	overlays []grant // those that the kernel accepted
+	fd             int
+	toMakeReadOnly []int   // file systems that become read-only once they hold their mount points
+	overlays       []grant // those that the kernel accepted
 }
 
 // newRoot is the first use of the namespaces, so it fails where they are restricted.
@@ -36,7 +36,7 @@ func newRoot() (*root, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mount a new root: %w", err)
 	}
-	return &root{fd: fd, toSeal: []int{fd}}, nil
+	return &root{fd: fd, toMakeReadOnly: []int{fd}}, nil
 }
 
 // enter makes the mounts and leaves the host's file system behind.
@@ -44,15 +44,15 @@ func (r *root) enter(mounts []mount) error {
 	defer unix.Umask(unix.Umask(0))
 	for _, m := range mounts {
 		if err := r.add(m); err != nil {
-			err = fmt.Errorf("mount %s: %w", m.target, err)
-			if m.kind == mountProc || m.kind == mountTerminals {
-				return settings(readSetting).noNamespaces(err)
+			err = fmt.Errorf("mount %s: %w", m.Target, err)
+			if m.Kind == mountProc || m.Kind == mountTerminals {
+				return hostSettings(readKernelFile).noNamespaces(err)
 			}
 			return err
 		}
 	}
-	for _, fd := range r.toSeal {
-		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: sealedMount}); err != nil {
+	for _, fd := range r.toMakeReadOnly {
+		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnlyMount}); err != nil {
 			return fmt.Errorf("make the root read-only: %w", err)
 		}
 	}
@@ -60,44 +60,44 @@ func (r *root) enter(mounts []mount) error {
 		return fmt.Errorf("enter the new root: %w", err)
 	}
 	if err := unix.PivotRoot(".", "."); err != nil {
-		return settings(readSetting).noNamespaces(fmt.Errorf("pivot_root: %w", err))
+		return hostSettings(readKernelFile).noNamespaces(fmt.Errorf("pivot_root: %w", err))
 	}
 	return os.NewSyscallError("detach the host's root", unix.Unmount(".", unix.MNT_DETACH))
 }
 
 func (r *root) add(m mount) error {
-	switch m.kind {
+	switch m.Kind {
 	case mountReadOnly:
-		return r.bind(m.from[0], m.target, sealedMount)
+		return r.bind(m.From[0], m.Target, readOnlyMount)
 	case mountWritable:
-		return r.bind(m.from[0], m.target, plainMount)
+		return r.bind(m.From[0], m.Target, plainMount)
 	case mountDevice:
 		// A read-only mount still lets a device be written, but not its mode be changed.
-		return r.bind(m.from[0], m.target, sealedMount&^unix.MOUNT_ATTR_NODEV)
+		return r.bind(m.From[0], m.Target, readOnlyMount&^unix.MOUNT_ATTR_NODEV)
 	case mountLink:
-		return r.link(m.from[0], m.target)
+		return r.link(m.From[0], m.Target)
 	case mountFolder:
-		fd, err := r.place(m.target, true)
+		fd, err := r.mountPoint(m.Target, true)
 		if err == nil {
 			unix.Close(fd)
 		}
 		return err
 	case mountScaffold:
-		return r.scaffold(m.target, "mode=755")
+		return r.scaffold(m.Target, "mode=755")
 	case mountScratch:
-		return r.fresh(m.target, "tmpfs", plainMount, "mode=1777")
+		return r.mountNew(m.Target, "tmpfs", plainMount, "mode=1777")
 	case mountProc:
-		return r.fresh(m.target, "proc", sealedMount|unix.MOUNT_ATTR_NOEXEC)
+		return r.mountNew(m.Target, "proc", readOnlyMount|unix.MOUNT_ATTR_NOEXEC)
 	case mountTerminals:
-		return r.fresh(m.target, "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "mode=620", "ptmxmode=666")
+		return r.mountNew(m.Target, "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "mode=620", "ptmxmode=666")
 	case mountContent:
-		return r.cover(m.target, m.from[0], 0o444)
+		return r.cover(m.Target, m.From[0], 0o444)
 	case mountMask:
-		return r.cover(m.target, "", 0)
+		return r.cover(m.Target, "", 0)
 	case mountOverlay:
 		// Without the lower layer a cache is cold, which is no reason to fail.
-		if r.overlay(m.target, m.from) == nil || r.bind(m.from[1], m.target, plainMount) == nil {
-			r.overlays = append(r.overlays, grant{m.target, writeAccess})
+		if r.overlay(m.Target, m.From) == nil || r.bind(m.From[1], m.Target, plainMount) == nil {
+			r.overlays = append(r.overlays, grant{m.Target, writeAccess})
 		}
 		return nil
 	}
@@ -113,7 +113,7 @@ func (r *root) bind(source, target string, attributes uint64) error {
 	return r.attach(tree, target)
 }
 
-func (r *root) fresh(target, fsType string, attributes int, options ...string) error {
+func (r *root) mountNew(target, fsType string, attributes int, options ...string) error {
 	fd, err := newFileSystem(fsType, attributes, options...)
 	if err != nil {
 		return err
@@ -127,12 +127,12 @@ func (r *root) scaffold(target, mode string) error {
 	if err != nil {
 		return err
 	}
-	r.toSeal = append(r.toSeal, fd)
+	r.toMakeReadOnly = append(r.toMakeReadOnly, fd)
 	return r.attach(fd, target)
 }
 
 func (r *root) link(to, target string) error {
-	dir, err := r.place(filepath.Dir(target), true)
+	dir, err := r.mountPoint(filepath.Dir(target), true)
 	if err != nil {
 		return err
 	}
@@ -143,8 +143,8 @@ func (r *root) link(to, target string) error {
 	return nil
 }
 
-// cover puts a file over target, if that exists, and a folder that cannot be
-// listed over a folder.
+// cover hides target, if it exists: a file behind one with this content, and a folder behind one that
+// cannot be listed.
 func (r *root) cover(target, content string, mode uint32) error {
 	at, err := r.open(target)
 	if err == unix.ENOENT {
@@ -167,7 +167,7 @@ func (r *root) cover(target, content string, mode uint32) error {
 	if _, err := file.WriteString(content); err != nil {
 		return err
 	}
-	tree, err := cloneTree(fd, sealedMount)
+	tree, err := cloneTree(fd, readOnlyMount)
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (r *root) cover(target, content string, mode uint32) error {
 	return errors.Join(moveMount(tree, at), unix.Unlinkat(r.fd, name, 0))
 }
 
-// overlay names its layers by descriptor, since the options cannot hold every path.
+// overlay names its layers by descriptor, since mount options cannot express every path.
 func (r *root) overlay(target string, layers []string) error {
 	options := []string{"userxattr"}
 	for i, key := range []string{"lowerdir", "upperdir", "workdir"} {
@@ -186,11 +186,11 @@ func (r *root) overlay(target string, layers []string) error {
 		defer unix.Close(fd)
 		options = append(options, key+"=/proc/self/fd/"+strconv.Itoa(fd))
 	}
-	return r.fresh(target, "overlay", plainMount, options...)
+	return r.mountNew(target, "overlay", plainMount, options...)
 }
 
 func (r *root) attach(tree int, target string) error {
-	at, err := r.place(target, isDir(tree))
+	at, err := r.mountPoint(target, isDir(tree))
 	if err != nil {
 		return err
 	}
@@ -206,12 +206,12 @@ func (r *root) open(target string) (int, error) {
 	})
 }
 
-// place opens a mount point, creating it and its parents if need be.
-func (r *root) place(target string, folder bool) (int, error) {
+// mountPoint opens a mount point, creating it and its parents if need be.
+func (r *root) mountPoint(target string, folder bool) (int, error) {
 	if fd, err := r.open(target); err != unix.ENOENT || target == "/" {
 		return fd, err
 	}
-	parent, err := r.place(filepath.Dir(target), true)
+	parent, err := r.mountPoint(filepath.Dir(target), true)
 	if err != nil {
 		return -1, err
 	}
@@ -228,7 +228,7 @@ func (r *root) place(target string, folder bool) (int, error) {
 }
 
 func cloneOf(source string, attributes uint64) (int, error) {
-	from, err := openExact(unix.AT_FDCWD, source)
+	from, err := openNoLinks(unix.AT_FDCWD, source)
 	if err != nil {
 		return -1, err
 	}

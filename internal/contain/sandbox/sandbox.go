@@ -47,27 +47,23 @@ var (
 type Spec struct {
 	// Tier is the one tier to use.
 	Tier Tier
-	// Host, if set, is from [SurveyHost].
-	Host *Host
-	// Spare, if set, is from [StartSpare]. It is used only if it fits the rest.
-	Spare *Spare
 	// Args is the command. Args[0] is looked up inside, in Env's PATH.
 	Args []string
-	// Env is the whole environment, but for the proxy variables that Start
+	// Env is the whole environment, except the proxy variables that Start
 	// adds unless Network is nil.
 	Env []string
 	// Dir is the working folder. It must lie in a granted tree.
 	Dir string
-	// Files gives the workspace trees, which are written only through it.
+	// Files returns the workspace trees, which are written only through it.
 	Files *files.Broker
 	// ReadOnly are files and trees to read and execute, beyond [SystemPaths].
 	// Missing ones are skipped.
 	ReadOnly []string
 	// Writable are trees that are written directly. None may hold a workspace tree.
 	Writable []string
-	// Followed are those of ReadOnly and Writable, free of links, that the user
-	// may save by rename during the run. If one is a single file, every open is
-	// trapped. OnStale hears of a use of the new file that had to fail.
+	// Followed are the paths in ReadOnly and Writable, free of links, that the user may replace by rename
+	// during the run. If one is a single file, every open is trapped. OnStale is called when a use of the
+	// new file has to fail.
 	Followed []string
 	OnStale  func(path, why string)
 	// Temp is a private writable folder, which the full tier also shows as /tmp.
@@ -78,22 +74,21 @@ type Spec struct {
 	// Substitutes gives, for some of Hidden, a file or folder of the host that
 	// the full tier shows in its place, read-only.
 	Substitutes map[string]string
-	// OnReady, if set, is called once the sandbox stands, before the command
-	// starts and before the terminal is changed.
+	// OnReady, if set, is called once the sandbox is built, before the command starts and before the
+	// terminal is changed.
 	OnReady func()
 	// Overlays are mounted in the full tier, where the kernel allows it.
 	Overlays []Overlay
 	// Sockets are the host's Unix sockets that may be connected to.
 	Sockets []string
-	// Network is the way out. Nil means the host's network, unrestricted but
-	// for Unix sockets.
+	// Network says what can be reached. Nil means the host's whole network, except Unix sockets.
 	Network *network.Config
 	// Limits bounds the processes and memory of all that runs inside.
 	Limits Limits
 	// The streams of the command; nil is the null device. Those that are
 	// terminals are replaced by a terminal of the sandbox's own.
 	Stdin, Stdout, Stderr *os.File
-	// OnClipboard, if set, hears of each try to reach the clipboard through that terminal.
+	// OnClipboard, if set, is called for each attempt to use the clipboard through that terminal.
 	OnClipboard func()
 }
 
@@ -132,6 +127,3 @@ func (e *ExecError) Code() int {
 	}
 	return 126
 }
-
-// Host is what [SurveyHost] finds.
-type Host struct{ secrets func() []string }

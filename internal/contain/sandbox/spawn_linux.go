@@ -7,135 +7,60 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon/cordon/internal/contain/sandbox/terminal"
+	"github.com/cordon/cordon/internal/contain/sandbox/ipc"
+	"github.com/cordon/cordon/internal/contain/sandbox/network"
 )
 
-// shape is all that must be known of a sandbox to start its init.
-type shape struct {
-	tier     Tier
-	isolated bool // it has a network namespace
-	streams  [3]*os.File
-}
-
-// spawned is an init that waits for its plan.
-type spawned struct {
-	pid         int
-	link        *link
-	networkLink *os.File
-}
-
-// Spare is the init of a full sandbox that comes up, which takes milliseconds,
-// while the caller gets on with its Spec. It does nothing until it gets a plan.
-type Spare struct {
-	shape shape
-	ready chan struct{}
-	init  spawned // zero if it failed, or was taken
-}
-
-// StartSpare starts an init for a Spec of the full tier with these streams, and
-// with a Network if isolated. The caller must close it.
-func StartSpare(isolated bool, stdin, stdout, stderr *os.File) *Spare {
-	s := &Spare{shape: shape{Full, isolated, [3]*os.File{stdin, stdout, stderr}}, ready: make(chan struct{})}
-	go func() {
-		defer close(s.ready)
-		s.init, _ = s.shape.spawn() // Start tries again, and says what is wrong
-	}()
-	return s
-}
-
-// Close ends the init, unless a sandbox has taken it. s may be nil.
-func (s *Spare) Close() {
-	if init := s.take(); init.pid != 0 {
-		_ = unix.Kill(init.pid, unix.SIGKILL) // it is our child, and not yet reaped
-		reap(init.pid)
-		init.link.file.Close()
-		init.networkLink.Close()
-	}
-}
-
-func (s *Spare) take() (init spawned) {
-	if s != nil {
-		<-s.ready
-		init, s.init = s.init, spawned{}
-	}
-	return init
-}
-
-// takeOrSpawn returns an init of exactly that shape.
-func (s *Spare) takeOrSpawn(want shape) (spawned, error) {
-	if s != nil && s.shape == want {
-		if init := s.take(); init.pid != 0 {
-			return init, nil
-		}
-	}
-	return want.spawn()
-}
-
-// spawn starts init, with no environment and no hold on the user's terminal.
-func (s shape) spawn() (spawned, error) {
+// spawn starts init, with no environment and no descriptor for the user's terminal.
+func (p *Process) spawn(streams [3]*os.File) error {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
-		return spawned{}, err
+		return err
 	}
 	defer null.Close()
-	attr := &syscall.ProcAttr{Dir: "/", Sys: s.attributes()}
-	relay := terminal.Find(s.streams)
-	for i, stream := range s.streams {
-		if stream == nil || relay != nil && relay.Settings.Streams[i] {
+	attr := &syscall.ProcAttr{Dir: "/", Sys: p.initAttributes()}
+	for i, stream := range streams {
+		if stream == nil || p.terminal != nil && p.terminal.Settings.Streams[i] {
 			stream = null
 		}
 		attr.Files = append(attr.Files, stream.Fd())
 	}
-	ours, theirs, err := socketPair(unix.SOCK_STREAM)
-	if err != nil {
-		return spawned{}, err
+	for _, ours := range []**ipc.Conn{&p.link, &p.networkLink} { // linkFD and networkLinkFD
+		var theirs *os.File
+		if *ours, theirs, err = ipc.Pair(); err != nil {
+			return err
+		}
+		defer theirs.Close()
+		attr.Files = append(attr.Files, theirs.Fd())
 	}
-	defer theirs.Close()
-	networkLink, theirNetworkLink, err := socketPair(unix.SOCK_SEQPACKET)
-	if err != nil {
-		ours.Close()
-		return spawned{}, err
-	}
-	defer theirNetworkLink.Close()
-	attr.Files = append(attr.Files, theirs.Fd(), theirNetworkLink.Fd())
-	pid, err := s.fork(attr)
-	if err != nil {
-		ours.Close()
-		networkLink.Close()
-		return spawned{}, err
-	}
-	return spawned{pid, &link{file: ours}, networkLink}, nil
-}
-
-func (s shape) fork(attr *syscall.ProcAttr) (pid int, err error) {
-	if s.tier == Fallback {
-		// Should init be killed, what it leaves comes to us: see killStrays.
+	if p.tier == Fallback {
+		// If init is killed, its orphans become our children: see killOrphans.
 		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-			return 0, fmt.Errorf("become a subreaper: %w", err)
+			return fmt.Errorf("become a subreaper: %w", err)
 		}
 	}
-	if pid, err = syscall.ForkExec("/proc/self/exe", []string{initName}, attr); err == nil {
-		return pid, nil
+	if p.init, err = syscall.ForkExec("/proc/self/exe", []string{initName}, attr); err == nil {
+		return nil
 	}
-	if s.tier == Full {
-		return 0, settings(readSetting).noNamespaces(fmt.Errorf("create namespaces: %w", err))
+	if p.tier == Full {
+		return hostSettings(readKernelFile).noNamespaces(fmt.Errorf("create namespaces: %w", err))
 	}
-	return 0, fmt.Errorf("start the sandbox's init: %w", err)
+	return fmt.Errorf("start the sandbox's init: %w", err)
 }
 
-func (s shape) attributes() *syscall.SysProcAttr {
+func (p *Process) initAttributes() *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{Setsid: true}
-	if s.tier == Fallback {
+	if p.tier == Fallback {
 		attr.Pdeathsig = unix.SIGCONT // even a stopped init must notice that we are gone
 		return attr
 	}
 	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
-	if s.isolated {
+	if p.network.Mode() == network.Isolated {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
 	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-	// Init keeps the user's own ID, so exec would take away all but these.
+	// Init keeps the user's own ID, so exec drops every capability that is not ambient.
 	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
 	return attr
 }

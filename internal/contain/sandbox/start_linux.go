@@ -1,14 +1,18 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/gob"
 	"errors"
 	"fmt"
+	"net"
 	"os"
-	"runtime"
 	"slices"
 
 	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/contain/sandbox/ipc"
 	"github.com/cordon/cordon/internal/contain/sandbox/network"
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 	"github.com/cordon/cordon/internal/contain/sandbox/restart"
@@ -47,7 +51,7 @@ func Check(tier Tier) error {
 		return err
 	}
 	defer os.RemoveAll(temp)
-	p, err := start(&Spec{Tier: tier, Temp: temp, Network: &network.Config{Gateway: closedGateway{}}}, workspace{})
+	p, err := start(&Spec{Tier: tier, Temp: temp, Network: &network.Config{Egress: closedEgress{}}}, workspace{})
 	if err != nil {
 		return err
 	}
@@ -55,20 +59,24 @@ func Check(tier Tier) error {
 	return err
 }
 
+// closedEgress lets nothing out.
+type closedEgress struct{}
+
+func (closedEgress) ServeProxy(net.Conn)                {}
+func (closedEgress) Ports(string) []int                 { return nil }
+func (closedEgress) ServeDirect(net.Conn, host.Address) {}
+
 func start(spec *Spec, ws workspace) (*Process, error) {
-	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
-		return nil, ErrUnsupported
-	}
 	if spec.Tier != Full && spec.Tier != Fallback {
 		return nil, fmt.Errorf("no sandbox tier has the number %d", spec.Tier)
 	}
 	abi, err := probeLandlock()
-	if err = cmp.Or(err, checkNotNested(), settings(readSetting).brokerable(spec.Tier, os.Geteuid() == 0)); err != nil {
+	if err = cmp.Or(err, checkNotNested(), hostSettings(readKernelFile).checkPtraceScope(spec.Tier, os.Geteuid() == 0)); err != nil {
 		return nil, err
 	}
 	p := &Process{tier: spec.Tier, signals: make(chan os.Signal, 16)}
 	p.network, err = network.New(network.Options{
-		Config: spec.Network, Namespaces: spec.Tier == Full, Sockets: spec.Sockets,
+		Config: spec.Network, Namespaces: spec.Tier == Full, Sockets: spec.Sockets, LandlockCoversUnix: abi >= abiUnix,
 	})
 	if err != nil {
 		return nil, err
@@ -77,125 +85,111 @@ func start(spec *Spec, ws workspace) (*Process, error) {
 		ws.borrowSockets(p.network.Socket)
 	}
 	if err := p.start(spec, ws, abi); err != nil {
-		p.abandon()
+		p.abortStart()
 		return nil, err
 	}
 	return p, nil
 }
 
 func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
-	plan := &plan{tier: spec.Tier, abi: abi, network: p.network.Mode(), args: spec.Args, dir: spec.Dir}
-	// Looking at the files takes about as long as init takes to come up.
-	planned := make(chan error, 1)
-	go func() { planned <- p.planFiles(plan, spec, ws.roots) }()
-	shape := shape{spec.Tier, plan.network == network.Isolated, [3]*os.File{spec.Stdin, spec.Stdout, spec.Stderr}}
-	init, err := spec.Spare.takeOrSpawn(shape)
-	networkLink := init.networkLink
-	if err == nil {
-		defer func() { networkLink.Close() }()
-		p.init, p.link, p.terminal = init.pid, init.link, terminal.Find(shape.streams)
-		catch(p.signals, forwardedSignals()...)
-		p.limiter, plan.maxTasks = newLimiter(spec.Limits, p), spec.Limits.maxTasks(spec.Tier)
-	}
-	if err := cmp.Or(<-planned, err); err != nil {
+	plan := &plan{Tier: spec.Tier, ABI: abi, Network: p.network.Mode(), Args: spec.Args, Dir: spec.Dir}
+	streams := [3]*os.File{spec.Stdin, spec.Stdout, spec.Stderr}
+	p.terminal = terminal.Find(streams)
+	spawned := make(chan error, 1)
+	go func() { spawned <- p.spawn(streams) }()
+	traps, err := p.planFiles(plan, spec, ws.roots)
+	if err := cmp.Or(err, <-spawned); err != nil {
 		return err
 	}
-	traps := restart.Protect(append(p.traps(abi), ws.traps...))
-	if plan.filter, err = seccomp.Assemble(filterRules(spec.Tier, abi, traps)); err != nil {
+	catchSignals(p.signals, forwardedSignals()...)
+	p.limiter, plan.MaxTasks = startLimiter(spec.Limits, p), spec.Limits.maxTasks(spec.Tier)
+	if p.tier == Fallback {
+		p.devices.shared = map[string]int{}
+		traps = slices.Concat(traps, processTree(p.init).traps(abi), p.devices.traps())
+	}
+	traps = restart.Protect(slices.Concat(p.network.Traps(), traps, ws.traps))
+	if plan.Filter, err = seccomp.Assemble(filterRules(spec.Tier, abi, traps)); err != nil {
 		return err
 	}
-	plan.env = environ.With(spec.Env, p.network.Env()...)
+	plan.Env = environ.With(spec.Env, p.network.Env()...)
 	if p.terminal != nil {
-		plan.terminal = p.terminal.Settings
+		plan.Terminal = p.terminal.Settings
 	}
-	var c codec
-	if plan.code(&c); c.err != nil {
-		return c.err
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(plan); err != nil {
+		return err
 	}
-	_ = p.link.send(message{kind: sendPlan, body: c.data}) // if init is gone, expect says why
+	_ = p.link.Send(message{Kind: sendPlan, Body: encoded.Bytes()}) // if init is gone, expect says why
 	m, err := p.expect(confined)
 	if err != nil {
 		return err
 	}
-	p.limiter.begin()
 	if spec.OnReady != nil {
 		spec.OnReady()
 	}
-	_ = p.link.send(message{kind: proceed})
-	attached := networkLink
-	networkLink = nil
-	if err := p.serve(m.fds, attached, traps, spec.OnClipboard); err != nil {
+	_ = p.link.Send(message{Kind: proceed})
+	if err := p.serve(m.FDs, traps, spec.OnClipboard); err != nil {
 		return err
 	}
 	_, err = p.expect(started)
 	return err
 }
 
-func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) error {
+// planFiles fills in the mounts and Landlock rules, and returns the traps that they need.
+func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) ([]notify.Trap, error) {
 	v, err := newView(spec, roots)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p.followed = followedFiles{v.follow(spec.Followed), spec.OnStale}
+	followed := &followedFiles{v.follow(spec.Followed), spec.OnStale}
 	grants := v.grants()
 	if spec.Tier == Fallback {
-		plan.grants = append(grants, hostGrants()...)
-		return nil
+		plan.Grants = append(grants, hostGrants()...)
+		return followed.traps(Fallback), nil
 	}
-	plan.mounts, plan.grants = v.layout(spec.Overlays, p.network.Files())
-	for i, m := range plan.mounts {
-		if substitute, ok := spec.Substitutes[m.target]; ok && m.kind == mountMask {
-			plan.mounts[i] = mountOf(mountReadOnly, m.target, substitute)
-			grants = append(grants, grant{m.target, readAccess}) // a read-only tree's grants go around it
+	plan.Mounts, plan.Grants = v.layout(spec.Overlays, p.network.Files())
+	for i, m := range plan.Mounts {
+		if substitute, ok := spec.Substitutes[m.Target]; ok && m.Kind == mountMask {
+			plan.Mounts[i] = mountOf(mountReadOnly, m.Target, substitute)
+			grants = append(grants, grant{m.Target, readAccess}) // the enclosing tree's grants leave out hidden paths
 		}
 	}
-	plan.grants = append(plan.grants, grants...)
-	p.sealed, p.hasOverlays = v.sealedRoots(), len(spec.Overlays) > 0
-	return nil
+	plan.Grants = append(plan.Grants, grants...)
+	return append(readOnlyRootTraps(v.readOnlyRoots()), followed.traps(Full)...), nil
 }
 
-func (p *Process) traps(abi landlockABI) []notify.Trap {
-	traps := slices.Concat(p.network.Traps(), sealedTraps(p.sealed), p.followed.traps(p.tier))
-	if p.tier == Fallback {
-		p.standIns.shared = map[string]int{}
-		traps = slices.Concat(traps, family(p.init).traps(abi), p.standIns.traps())
-	}
-	return traps
-}
-
-// serve takes over what init handed out.
-func (p *Process) serve(fds []int, networkLink *os.File, traps []notify.Trap, onClipboard func()) error {
+// serve starts to use the descriptors that init sent: the seccomp listener, and the pty's master.
+func (p *Process) serve(fds []int, traps []notify.Trap, onClipboard func()) error {
 	if len(fds) == 0 || p.terminal != nil && len(fds) < 2 {
-		networkLink.Close()
 		return errors.New("receive the sandbox's descriptors: too many open files")
 	}
 	p.listener = os.NewFile(uintptr(fds[0]), "seccomp listener")
-	err := p.network.Attach(networkLink)
+	err := p.network.Attach(p.networkLink)
 	if p.terminal != nil {
 		err = errors.Join(err, p.terminal.Start(fds[1], onClipboard))
 	}
 	if err != nil {
 		return err
 	}
-	p.brokenBroker = make(chan error, 1)
+	p.serveFailed = make(chan error, 1)
 	go func() {
 		if err := notify.Serve(p.listener, traps); err != nil {
-			p.brokenBroker <- fmt.Errorf("answer the sandbox's system calls: %w", err)
+			p.serveFailed <- fmt.Errorf("answer the sandbox's system calls: %w", err)
 			p.Kill()
 		}
 	}()
 	return nil
 }
 
-func (p *Process) expect(want kind) (message, error) {
-	m, err := p.link.receive()
+func (p *Process) expect(want ipc.Kind) (message, error) {
+	m, err := p.link.Receive()
 	switch {
 	case err != nil:
 		return m, fmt.Errorf("the sandbox's init ended early: %w", err)
-	case m.kind == failed:
-		return m, m.failure()
-	case m.kind != want:
-		return m, fmt.Errorf("the sandbox's init sent message %d instead of %d", m.kind, want)
+	case m.Kind == failed:
+		return m, failureIn(m)
+	case m.Kind != want:
+		return m, fmt.Errorf("the sandbox's init sent message %d instead of %d", m.Kind, want)
 	}
 	return m, nil
 }

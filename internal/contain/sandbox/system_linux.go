@@ -5,21 +5,20 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/base/secretfile"
 )
 
-// addOns is a variable so that tests can supply a system folder of their own.
-var addOns = "/opt"
+// optDir is a variable so that tests can supply a system folder of their own.
+var optDir = "/opt"
 
 // SystemPaths lists what every sandbox may read, where it exists. The host's
 // secrets under these paths are left out.
 func SystemPaths() []string {
 	return []string{
-		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", addOns,
+		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", optDir,
 		"/nix/store", "/gnu/store", "/run/current-system/sw", "/var/lib/ca-certificates",
 		// Often links that lead out of /etc.
 		"/etc/resolv.conf", "/etc/hosts", "/etc/localtime",
@@ -30,14 +29,6 @@ func SystemPaths() []string {
 
 func devices() []string {
 	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
-}
-
-// SurveyHost starts to look through the system folders, which takes root a few
-// milliseconds, so that the caller can get on with its Spec meanwhile.
-func SurveyHost() *Host {
-	h := &Host{secrets: sync.OnceValue(hostSecrets)}
-	go h.secrets()
-	return h
 }
 
 // hostSecrets lists what a sandbox of this user's could read under the system
@@ -55,7 +46,7 @@ func hostSecrets() []string {
 		// Root needs no capability to read what it owns. The depths bound the cost at start.
 		secrets = appendPrivate(secrets, "/etc", 8)
 		secrets = appendPrivate(secrets, "/usr/local/etc", 8)
-		secrets = appendPrivate(secrets, addOns, 2)
+		secrets = appendPrivate(secrets, optDir, 2)
 	}
 	return secrets
 }
@@ -83,8 +74,8 @@ func appendPrivate(found []string, dir string, depth int) []string {
 	return found
 }
 
-// procSecrets are the files of a fresh /proc that tell of the host, and that
-// this user could read without a capability.
+// procSecrets are the files in a new /proc that reveal something about the host, and that this user
+// could read without a capability.
 func procSecrets() []string {
 	if os.Geteuid() != 0 {
 		return []string{"/proc/keys"}

@@ -23,7 +23,7 @@ func noLandlock(errno unix.Errno) error {
 	switch {
 	case errno == unix.EOPNOTSUPP:
 		return &unavailableError{"Landlock is switched off", `add "landlock" to the lsm= list on the kernel's command line`}
-	case settings(readSetting).filtered():
+	case hostSettings(readKernelFile).filtered():
 		return &unavailableError{"a seccomp filter refuses Landlock, or the kernel lacks it",
 			"use Linux 5.19 or later, and Docker 23 or later or a seccomp profile that allows the landlock_* calls"}
 	}
@@ -35,8 +35,8 @@ func nested() error {
 		"start cordon outside that sandbox"}
 }
 
-// checkNotNested recognises our own filter by its answer to a request that the
-// kernel would turn down as malformed. Other sandboxes show only later.
+// checkNotNested detects Cordon's own filter, which answers EBUSY to a request that the kernel would
+// reject as malformed. Another program's sandbox is detected only when the filter is installed.
 func checkNotNested() error {
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, 0)
 	if errno == unix.EBUSY {
@@ -53,19 +53,19 @@ func noListener(err error) error {
 	return oldKernel(fmt.Sprintf("seccomp user notification: %v", err))
 }
 
-// settings reads a file of /proc, and gives "" if there is none.
-type settings func(path string) string
+// hostSettings reads a file of /proc, and returns "" if it is missing. Tests supply their own.
+type hostSettings func(path string) string
 
-func readSetting(path string) string {
+func readKernelFile(path string) string {
 	data, _ := os.ReadFile(path)
 	return strings.TrimSpace(string(data))
 }
 
-func (h settings) filtered() bool { return strings.Contains(h("/proc/self/status"), "Seccomp:\t2") }
+func (h hostSettings) filtered() bool { return strings.Contains(h("/proc/self/status"), "Seccomp:\t2") }
 
 // noNamespaces explains a failure to create namespaces or to use them. The
 // error number is the same for most causes, so it looks at the host's settings.
-func (h settings) noNamespaces(failure error) error {
+func (h hostSettings) noNamespaces(failure error) error {
 	because := func(cause, fix string) error {
 		return &unavailableError{fmt.Sprintf("%s (%v)", cause, failure), fix}
 	}
@@ -88,9 +88,9 @@ func (h settings) noNamespaces(failure error) error {
 		"use a kernel built with CONFIG_USER_NS, outside any chroot; in Docker, add --security-opt systempaths=unconfined")
 }
 
-// brokerable fails if Yama keeps the supervisor from reading the arguments of trapped calls.
-func (h settings) brokerable(tier Tier, root bool) error {
-	// Scope 2 asks for CAP_SYS_PTRACE, which the owner of a user namespace has in it.
+// checkPtraceScope fails if Yama keeps the supervisor from reading the arguments of trapped calls.
+func (h hostSettings) checkPtraceScope(tier Tier, root bool) error {
+	// Scope 2 requires CAP_SYS_PTRACE, which the owner of a user namespace has inside it.
 	scope := h("/proc/sys/kernel/yama/ptrace_scope")
 	if scope == "3" || scope == "2" && tier == Fallback && !root {
 		return &unavailableError{"Yama's ptrace scope " + scope + " keeps cordon from reading the command's system calls",

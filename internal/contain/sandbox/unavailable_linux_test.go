@@ -60,7 +60,7 @@ func TestCauseNamesItsFix(t *testing.T) {
 		"seccomp=unconfined": {
 			"/proc/self/status": "Seccomp:\t2", "/proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1"},
 	} {
-		err := settings(func(path string) string { return host[path] }).noNamespaces(unix.EPERM)
+		err := hostSettings(func(path string) string { return host[path] }).noNamespaces(unix.EPERM)
 		if !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %q, want %q in it", err, want)
 		}

@@ -37,17 +37,5 @@ func DefaultLimits() Limits { return Limits{} }
 // Enforcers returns the zero value on this system.
 func Enforcers() (processes, memory Enforcer) { return }
 
-// Spare is nothing on this system.
-type Spare struct{}
-
-// StartSpare starts nothing on this system.
-func StartSpare(bool, *os.File, *os.File, *os.File) *Spare { return nil }
-
-// Close does nothing on this system.
-func (*Spare) Close() {}
-
 // Exit ends this process with the status's code.
 func (s Status) Exit() { os.Exit(s.Code) }
-
-// SurveyHost finds nothing here.
-func SurveyHost() *Host { return &Host{secrets: func() []string { return nil }} }

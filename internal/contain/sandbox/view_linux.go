@@ -33,7 +33,7 @@ type tree struct {
 
 // view is the host's files as a sandbox is to see them, in either tier.
 type view struct {
-	trees   []tree            // parents first; each differs from the tree around it
+	trees   []tree            // parents first; each has another right than the tree that encloses it
 	links   map[string]string // the symbolic links by which the trees were named
 	temp    string
 	sockets []string
@@ -48,12 +48,11 @@ func newView(spec *Spec, roots []string) (*view, error) {
 	if err := v.addExisting(spec.ReadOnly, readOnly, changeable); err != nil {
 		return nil, err
 	}
-	// What the caller names inside a system folder is not the host's secret.
+	// A path that the caller grants inside a system folder is not hidden as a host secret.
 	named := slices.DeleteFunc(slices.Clone(v.trees), func(t tree) bool {
 		return slices.ContainsFunc(SystemPaths(), func(system string) bool { return safefile.Within(system, t.path) })
 	})
-	host := cmp.Or(spec.Host, &Host{secrets: hostSecrets})
-	secrets := slices.DeleteFunc(slices.Clone(host.secrets()), func(path string) bool { return around(named, path) != nil })
+	secrets := slices.DeleteFunc(hostSecrets(), func(path string) bool { return enclosing(named, path) != nil })
 	if err := errors.Join(
 		v.addExisting(SystemPaths(), readOnly, changeable),
 		v.addExisting(secrets, hidden, nil),
@@ -123,7 +122,7 @@ func (v *view) resolve(path string, untrusted []tree) (string, error) {
 			real = next
 			continue
 		}
-		if followed++; err == nil && (followed > 40 || around(untrusted, next) != nil) {
+		if followed++; err == nil && (followed > 40 || enclosing(untrusted, next) != nil) {
 			err = unix.ELOOP
 		}
 		if err != nil {
@@ -148,14 +147,14 @@ func (v *view) simplify() error {
 		if t.path == "/" {
 			return errors.New("the sandbox cannot be given the root folder")
 		}
-		// Landlock's rights reach everything beneath a folder, so the broker could be gone round.
+		// Landlock's rights cover everything beneath a folder, so the broker could be bypassed.
 		if i := slices.IndexFunc(kept, func(k tree) bool {
 			return t.right == brokered && k.right == writable && safefile.Within(t.path, k.path)
 		}); i >= 0 {
 			return fmt.Errorf("the workspace %s lies in the writable folder %s, where its files cannot be protected", t.path, kept[i].path)
 		}
 		outer := hidden
-		if parent := around(kept, t.path); parent != nil {
+		if parent := enclosing(kept, t.path); parent != nil {
 			outer = parent.right
 		}
 		if t.right > outer || t.right == hidden && outer != hidden {
@@ -166,8 +165,8 @@ func (v *view) simplify() error {
 	return nil
 }
 
-// around gives the last of trees that is path or holds it.
-func around(trees []tree, path string) *tree {
+// enclosing returns the last of trees that is path or holds it, or nil.
+func enclosing(trees []tree, path string) *tree {
 	for i := len(trees) - 1; i >= 0; i-- {
 		if safefile.Within(path, trees[i].path) {
 			return &trees[i]
@@ -176,16 +175,16 @@ func around(trees []tree, path string) *tree {
 	return nil
 }
 
-// grants gives the Landlock rules for the trees. Landlock can only grant, so a
-// path is hidden by granting each of its siblings. That suits no tree in which
-// new files must be readable: there, only the full tier's mounts hide it.
+// grants returns the Landlock rules for the trees. Landlock can only grant, so a path is hidden by
+// granting each of its siblings. That does not work in a tree where new files must be readable: there,
+// only the full tier's mounts hide it.
 func (v *view) grants() (grants []grant) {
 	holes := map[string][]string{}
 	for i, t := range v.trees {
 		if t.right != hidden {
 			continue
 		}
-		if parent := around(v.trees[:i], t.path); parent.right == readOnly {
+		if parent := enclosing(v.trees[:i], t.path); parent.right == readOnly {
 			holes[parent.path] = append(holes[parent.path], t.path)
 		}
 	}
@@ -194,14 +193,14 @@ func (v *view) grants() (grants []grant) {
 		case writable:
 			grants = append(grants, grant{t.path, writeAccess})
 		case readOnly, brokered:
-			grants = appendAround(grants, t.path, holes[t.path])
+			grants = grantExcept(grants, t.path, holes[t.path])
 		}
 	}
 	return grants
 }
 
-// appendAround grants reading of path but for the holes.
-func appendAround(grants []grant, path string, holes []string) []grant {
+// grantExcept appends rules that grant reading all of path except the holes.
+func grantExcept(grants []grant, path string, holes []string) []grant {
 	if slices.Contains(holes, path) {
 		return grants
 	}
@@ -212,7 +211,7 @@ func appendAround(grants []grant, path string, holes []string) []grant {
 	entries, _ := os.ReadDir(path) // what cannot be listed is not granted
 	for _, e := range entries {
 		if e.Type() != fs.ModeSymlink {
-			grants = appendAround(grants, path+"/"+e.Name(), holes)
+			grants = grantExcept(grants, path+"/"+e.Name(), holes)
 		}
 	}
 	return grants
@@ -220,7 +219,7 @@ func appendAround(grants []grant, path string, holes []string) []grant {
 
 // hostGrants are the fallback's rules for /proc and /dev. Landlock itself keeps
 // the memory, environment and descriptors of outside processes closed. The
-// user's other terminals and shared memory are not granted: see [standIns].
+// user's other terminals and shared memory are not granted: see [privateDevices].
 func hostGrants() []grant {
 	grants := []grant{{"/proc", readAccess}}
 	for _, device := range append(devices(), "/dev/ptmx") {

@@ -39,13 +39,13 @@ func (p *plan) apply(s *store, savedAs int) error {
 		}
 		return nil
 	})
-	each(p.aside, func(dir *os.Root, name string, e *entry) error {
+	each(p.setAside, func(dir *os.Root, name string, e *entry) error {
 		delete(p.now.disk.modes, e.path)
-		aside := name[:min(len(name), 200)] + AsideSuffix + strconv.Itoa(savedAs)
-		for _, err := dir.Lstat(aside); err == nil; _, err = dir.Lstat(aside) {
-			aside += "_"
+		newName := name[:min(len(name), 200)] + AsideSuffix + strconv.Itoa(savedAs)
+		for _, err := dir.Lstat(newName); err == nil; _, err = dir.Lstat(newName) {
+			newName += "_"
 		}
-		return dir.Rename(name, aside)
+		return dir.Rename(name, newName)
 	})
 	each(p.write, func(dir *os.Root, name string, e *entry) error {
 		if e.isDir() {
@@ -60,7 +60,7 @@ func (p *plan) apply(s *store, savedAs int) error {
 	return errors.Join(failures...)
 }
 
-// checkSaved fails if something has been written at name since it was copied.
+// checkSaved fails if name has been written to since it was copied.
 func (p *plan) checkSaved(dir *os.Root, name string) error {
 	info, err := dir.Lstat(path.Base(name))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -125,7 +125,7 @@ func writeFile(s *store, dir *os.Root, name string, e *entry) error {
 	err = s.extract(f, e.content)
 	mode := e.mode
 	if f.Chown(int(e.uid), int(e.gid)) != nil {
-		mode &^= fs.ModeSetuid | fs.ModeSetgid // they would lend our rights, not the owner's
+		mode &^= fs.ModeSetuid | fs.ModeSetgid // the file would run with our rights, not its owner's
 	}
 	return errors.Join(err, f.Chmod(mode), f.Close())
 }

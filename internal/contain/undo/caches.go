@@ -20,7 +20,7 @@ var caches = map[string][]string{
 	"build":  {"CMakeCache.txt", "meson-info"},
 }
 
-func (d *disk) isCache(dir string) bool {
+func (d *untrustedDir) isCache(dir string) bool {
 	marks, known := caches[path.Base(dir)]
 	return known && (marks == nil || slices.ContainsFunc(marks, func(mark string) bool { return d.exists(dir + "/" + mark) }))
 }

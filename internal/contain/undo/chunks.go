@@ -9,10 +9,9 @@ import (
 	"github.com/restic/chunker"
 )
 
-// A large file is cut where its content says, so that an edit or an insertion
-// leaves the other chunks as they were. Under the file's own digest, a pack
-// holds the digests of its chunks. Changing these constants ends all sharing
-// with what is already stored.
+// A large file is split by content-defined chunking, so that an edit or an insertion leaves the other
+// chunks as they were. The digests of its chunks are stored under the file's own digest. Changing
+// these constants ends all sharing with what is already stored.
 const (
 	chunkPolynomial = chunker.Pol(0x3DA3358B4DC173)
 	minChunk        = 256 << 10

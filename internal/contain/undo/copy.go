@@ -15,9 +15,9 @@ type uncopied struct {
 	scan *scan
 }
 
-// copyFiles gives each file of the scans its content, or defers it. It looks at
-// all sizes first, so that what is deferred is the largest.
-func (s *store) copyFiles(w *work, scans []*scan, target *state) error {
+// copyFiles copies each file of the scans, or defers it. It looks at all sizes first, so that it
+// defers the largest.
+func (s *store) copyFiles(w *scanControl, scans []*scan, target *state) error {
 	var files []uncopied
 	var reused, need int64
 	for _, sc := range scans {
@@ -38,7 +38,7 @@ func (s *store) copyFiles(w *work, scans []*scan, target *state) error {
 		allowed := max(s.limits.start-reused, s.limits.slack)
 		room = min(allowed, s.room(min(need, allowed), s.last.ID))
 	} else {
-		room = max(s.room(need, s.last.ID, target.ID), min(essential(files), s.limits.slack))
+		room = max(s.room(need, s.last.ID, target.ID), min(essentialSize(files), s.limits.slack))
 	}
 	if need > room {
 		files = smallest(files, room)
@@ -51,9 +51,9 @@ func (s *store) copyFiles(w *work, scans []*scan, target *state) error {
 	})
 }
 
-// essential is the size of the files without whose copies an undo had better fail
-// than go on: it would set small files aside by the hundred, or misread git's state.
-func essential(files []uncopied) (size int64) {
+// essentialSize is the size of the files that an undo must copy or else fail. Without their copies it
+// would rename hundreds of small files out of the way, or misread git's state.
+func essentialSize(files []uncopied) (size int64) {
 	for _, f := range files {
 		if f.stamp.size <= maxPacked || path.Base(f.path) == "packed-refs" {
 			size += f.stamp.size
@@ -84,7 +84,8 @@ func (s *scan) reuseContent(e *entry) bool {
 	return true
 }
 
-// wasDeferred keeps each start from copying another share of a large workspace.
+// wasDeferred reports whether the last point deferred this same file. It stays deferred, or each start
+// would copy more of a large workspace.
 func (s *scan) wasDeferred(e *entry) bool {
 	last := s.last.at(e.path)
 	return last != nil && last.omitted == deferred && last.stamp == e.stamp
@@ -92,7 +93,7 @@ func (s *scan) wasDeferred(e *entry) bool {
 
 func (u uncopied) copy(disk *sync.Mutex) error {
 	e, s := u.entry, u.scan
-	if f, ok := s.disk.shortcut.file(e); ok {
+	if f, ok := s.disk.fastPath.file(e); ok {
 		defer f.Close()
 		return u.read(f)
 	}
@@ -111,7 +112,7 @@ func (u uncopied) copy(disk *sync.Mutex) error {
 	defer f.Close()
 	grown := info.Size() - e.stamp.size
 	e.setInfo(info)
-	if s.settle(e); grown > s.store.limits.slack {
+	if s.markStable(e); grown > s.store.limits.slack {
 		e.omitted = deferred
 		return nil
 	}
@@ -121,7 +122,7 @@ func (u uncopied) copy(disk *sync.Mutex) error {
 func (u uncopied) read(f openFile) (err error) {
 	// Through mmap only the first write to a page moves a file's times, so they
 	// prove nothing about a file that was open for writing when it was read.
-	u.settled = u.settled && hasNoWriter(f)
+	u.stable = u.stable && hasNoWriter(f)
 	u.content, err = u.scan.store.put(f, u.stamp.size)
 	return err
 }

@@ -21,7 +21,7 @@ type gitState struct {
 	thenFiles, nowFiles *tree // the workspace
 }
 
-// view looks up a path in one of the three.
+// view looks up a path in one of then, now and goal.
 type view func(path string) *entry
 
 func (g *gitState) inGoal(p string) *entry { return g.goal[p] }
@@ -30,8 +30,8 @@ func (g *gitState) text(v view, name ...string) string {
 	return g.store.text(v(path.Join(g.dir, path.Join(name...))))
 }
 
-// own is the folder, within git's, of the workspace's HEAD and index.
-func (g *gitState) own() string {
+// ownDir returns the folder, within git's, that holds the workspace's HEAD and index.
+func (g *gitState) ownDir() string {
 	if g.worktree == "" {
 		return "."
 	}
@@ -73,11 +73,11 @@ func (g *gitState) refs(v view) map[string]string {
 			refs[name] = strings.TrimSpace(g.text(v, name))
 		}
 	}
-	refs["HEAD"] = strings.TrimSpace(g.text(v, g.own(), "HEAD"))
+	refs["HEAD"] = strings.TrimSpace(g.text(v, g.ownDir(), "HEAD"))
 	return refs
 }
 
-// describe says what changes for someone who uses git, not its files.
+// describe lists the changes in git's terms: branches, tags, the stash and the index.
 func (g *gitState) describe() (lines []string) {
 	from, to := g.refs(g.now.at), g.refs(g.inGoal)
 	all := maps.Clone(from)
@@ -91,7 +91,7 @@ func (g *gitState) describe() (lines []string) {
 	if from, to := g.text(g.now.at, stashLog), g.text(g.inGoal, stashLog); from != to {
 		lines = append(lines, fmt.Sprintf("stash entries: %d -> %d", strings.Count(from, "\n"), strings.Count(to, "\n")))
 	}
-	for _, name := range []string{path.Join(g.own(), "index"), "config"} {
+	for _, name := range []string{path.Join(g.ownDir(), "index"), "config"} {
 		if from, to := g.now.at(path.Join(g.dir, name)), g.goal[path.Join(g.dir, name)]; to != nil && (from == nil || from.content != to.content) {
 			lines = append(lines, path.Base(name))
 		}

@@ -124,11 +124,9 @@ func TestIndexAgreesWithGit(t *testing.T) {
 	}
 }
 
-func FuzzParsers(f *testing.F) {
-	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02" + strings.Repeat("\x00", 63) + "a\x00\x00\x00"))
+func FuzzPage(f *testing.F) {
 	f.Add(appendPage(nil, []*entry{{path: "a", link: "b"}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		indexPaths(data, 20)
 		if page, err := decodePage(data); err == nil {
 			if again, err := decodePage(appendPage(nil, page)); err != nil || !slices.Equal(appendPage(nil, again), appendPage(nil, page)) {
 				t.Errorf("a tree does not survive being stored: %v", err)

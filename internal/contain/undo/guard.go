@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// Guard protects, during a run, what its point has no copy of. A nil Guard has nothing to protect.
+// Guard protects, during a run, the files that its point has no copy of. A nil Guard has nothing to protect.
 type Guard struct {
 	stateDir, workspace string
 	limits              limits
@@ -49,9 +49,9 @@ func (g *Guard) ReadOnly() (folders []Skip) {
 	return folders
 }
 
-// Keep must be called before what is at an absolute path is changed or removed,
-// or with below, moved with all that is in it. It copies what the point
-// deferred. After an error, the change could not be undone.
+// Keep must be called before an absolute path is changed or removed. With below, everything under it
+// is about to move too. It copies the files that the point deferred. An error means that the change
+// could not be undone.
 func (g *Guard) Keep(abs string, below bool) error {
 	if g == nil {
 		return nil
@@ -98,18 +98,18 @@ func (g *Guard) keep(dir string, t *tree, p string, below bool) error {
 	return nil
 }
 
-// refuseIfOld lets a run change, in a place that has no copy, only what it made itself.
+// refuseIfOld lets a run change only the files that it created, in a folder that has no copy.
 func (g *Guard) refuseIfOld(dir, p string, why omission, below bool) error {
 	if !why.isReadOnly() {
 		return nil
 	}
-	d, err := openDisk(dir, func() bool { return false })
+	d, err := openUntrusted(dir, func() bool { return false })
 	if err != nil {
 		return err
 	}
 	defer d.close()
 	parent, info, err := d.lstat(p)
-	if isGone(err) || err == nil && (info.IsDir() && !below || !info.IsDir() && born(parent, path.Base(p)).After(g.point.Time)) {
+	if isGone(err) || err == nil && (info.IsDir() && !below || !info.IsDir() && birthTime(parent, path.Base(p)).After(g.point.Time)) {
 		return nil // a folder by itself can be removed only once it is empty
 	}
 	return fmt.Errorf("is read-only, since undo has no copy (%v)", why)
@@ -121,7 +121,7 @@ func (g *Guard) copy(dir string, t *tree, files []*entry) (err error) {
 		return err
 	}
 	defer s.close()
-	d, err := openDisk(dir, func() bool { return true })
+	d, err := openUntrusted(dir, func() bool { return true })
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (g *Guard) copy(dir string, t *tree, files []*entry) (err error) {
 		if err := s.copyLate(d, e, required, room); err != nil && required {
 			return withRemedy(err, g.stateDir)
 		}
-		if late := s.late[e.stamp]; late != nil {
+		if late := s.lateCopies[e.stamp]; late != nil {
 			copies = append(copies, late.content)
 		}
 	}
@@ -153,11 +153,11 @@ func (g *Guard) copy(dir string, t *tree, files []*entry) (err error) {
 	return nil
 }
 
-// copyLate copies a deferred file. If someone outside has changed it since the
-// point, a required copy still saves it from the run.
-func (s *store) copyLate(d *disk, e *entry, required bool, room func() *int64) error {
-	earlier := s.late[e.stamp]
-	if earlier != nil && earlier.settled {
+// copyLate copies a deferred file. A required copy is made even if another program has changed the
+// file since the point.
+func (s *store) copyLate(d *untrustedDir, e *entry, required bool, room func() *int64) error {
+	earlier := s.lateCopies[e.stamp]
+	if earlier != nil && earlier.stable {
 		return nil
 	}
 	now, err := d.entry(e.path)
@@ -171,8 +171,8 @@ func (s *store) copyLate(d *disk, e *entry, required bool, room func() *int64) e
 		return err
 	}
 	defer f.Close()
-	late := &entry{path: e.path, stamp: e.stamp, settled: now.stamp == e.stamp && hasNoWriter(f)}
-	if !late.settled && !required {
+	late := &entry{path: e.path, stamp: e.stamp, stable: now.stamp == e.stamp && hasNoWriter(f)}
+	if !late.stable && !required {
 		return nil
 	}
 	cloned := false
@@ -188,7 +188,7 @@ func (s *store) copyLate(d *disk, e *entry, required bool, room func() *int64) e
 			return err
 		}
 	}
-	s.late[e.stamp] = late
+	s.lateCopies[e.stamp] = late
 	return nil
 }
 

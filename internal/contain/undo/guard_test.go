@@ -81,7 +81,7 @@ func TestWorkspaceBeyondTheLimits(t *testing.T) {
 	}
 	settle()
 	f.sh("echo n >flood/new")
-	if root, _ := os.OpenRoot(f.work); !born(root, "src").IsZero() {
+	if root, _ := os.OpenRoot(f.work); !birthTime(root, "src").IsZero() {
 		f.check(f.ask("flood/new"))
 	}
 	f.check(f.ask("src"))

@@ -3,8 +3,8 @@ package undo
 import "time"
 
 type limits struct {
-	names    int // of a workspace
-	newCache int // names of a new cache that an undo still saves and removes
+	names    int // the most entries in a workspace
+	newCache int // the most entries in a new cache that an undo still saves and removes
 	depth    int
 
 	file  int64 // a larger file is copied at its first change, not at the start
@@ -13,7 +13,7 @@ type limits struct {
 	slack int64 // what may be copied even into a full store, so that small edits go on
 
 	points      int           // of runs, in one workspace
-	recent, age time.Duration // a workspace's last run gives way to others after recent, and expires after age
+	recent, age time.Duration // a workspace's last point may be pruned for space after recent, and expires after age
 }
 
 func defaultLimits() limits {

@@ -181,7 +181,7 @@ func (o *objects) putBytes(data []byte) (digest, error) {
 	d := digest(sha256.Sum256(data))
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if _, ok := o.packed[d]; ok { // not as a whole file, which cannot serve as a chunk
+	if _, ok := o.packed[d]; ok { // a loose copy does not count, since it cannot serve as a chunk
 		return d, nil
 	}
 	o.added.Add(int64(len(data)))
@@ -235,7 +235,7 @@ func (o *objects) putClone(f *os.File) (d digest, ok bool) {
 	return d, true
 }
 
-// write makes a file appear whole, and if durable, puts it on disk.
+// write replaces a file atomically, and syncs it if durable.
 func (o *objects) write(name string, data []byte, durable bool) error {
 	f, err := os.CreateTemp(o.path("tmp"), "")
 	if err != nil {
@@ -255,7 +255,7 @@ func (o *objects) write(name string, data []byte, durable bool) error {
 	return err
 }
 
-// flush seals, and puts objects on disk, with some other files.
+// flush seals the current pack, and syncs the given objects and files.
 func (o *objects) flush(objects []digest, files ...string) error {
 	if err := o.seal(); err != nil {
 		return err
@@ -270,7 +270,7 @@ func (o *objects) flush(objects []digest, files ...string) error {
 			files = append(files, o.file(part), filepath.Dir(o.file(part)))
 		}
 	}
-	return flush(inOrder(files))
+	return flush(sortedSet(files))
 }
 
 func hashCopy(w io.Writer, r io.Reader) (d digest, n int64, err error) {
@@ -332,7 +332,7 @@ func (o *objects) verify(d, got digest) error {
 	return &fs.PathError{Op: "read", Path: o.discard(d), Err: errors.New("damaged")}
 }
 
-// discard keeps a damaged object from passing for a copy again, and returns where it was.
+// discard forgets a damaged object, so that it no longer counts as a copy, and returns where it was.
 func (o *objects) discard(d digest) (file string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -352,11 +352,11 @@ func (o *objects) read(d digest) ([]byte, error) {
 	return b.Bytes(), err
 }
 
-// keepOnly frees the space of all objects but these and their chunks, but for a pack's last quarter.
-// It also merges the small packs that each snapshot leaves.
+// keepOnly drops all objects except these and their chunks. A pack is rewritten only if a quarter of
+// it is unused, or if it is one of the small ones that each snapshot leaves.
 func (o *objects) keepOnly(needed map[digest]bool) (err error) {
 	o.abandon()
-	o.durable = true // an undo may have left nothing else of what is moved
+	o.durable = true // these may be the only copies of what an undo removed
 	defer func() {
 		if o.durable = false; err != nil { // what was being moved is still in its old pack
 			o.abandon()

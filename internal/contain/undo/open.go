@@ -23,7 +23,7 @@ var journalSuffixes = []string{"-wal", "-shm", "-journal"}
 // and a database that is restored in part is corrupt.
 func (p *plan) checkClosed() error {
 	var names []string
-	for _, e := range slices.Concat(p.aside, p.remove, p.write) {
+	for _, e := range slices.Concat(p.setAside, p.remove, p.write) {
 		names = append(names, e.path)
 		for _, suffix := range journalSuffixes {
 			if database, ok := strings.CutSuffix(e.path, suffix); ok {
@@ -32,7 +32,7 @@ func (p *plan) checkClosed() error {
 		}
 	}
 	for try := 0; ; try++ {
-		if names = slices.DeleteFunc(inOrder(names), func(name string) bool { return !p.isInUse(name) }); len(names) == 0 {
+		if names = slices.DeleteFunc(sortedSet(names), func(name string) bool { return !p.isInUse(name) }); len(names) == 0 {
 			return nil
 		} else if try == 10 {
 			break
@@ -63,8 +63,8 @@ func (p *plan) isInUse(name string) bool {
 	return isInUse(f)
 }
 
-// spareJournals leaves a database's journals as they are, since it cannot be restored itself.
-func (p *plan) spareJournals(database string) {
+// skipJournals leaves a database's journals as they are, because the database itself cannot be restored.
+func (p *plan) skipJournals(database string) {
 	for _, suffix := range journalSuffixes {
 		if name := database + suffix; p.now.at(database) != nil && (p.goal[name].hasContent() || p.now.at(name).hasContent()) {
 			p.goal[name] = &entry{path: name, omitted: journal}

@@ -36,7 +36,7 @@ const (
 	maxPack = 64 << 20
 )
 
-// The encodings of an object. A record with any other is passed over.
+// The encodings of an object. A record with any other is ignored.
 const (
 	encodingDamaged = iota
 	encodingPlain

@@ -18,7 +18,7 @@ const (
 
 var errDamagedTree = errors.New("the list of files is damaged")
 
-// endsPage goes by the path alone, so that a new name moves no other page's ends.
+// endsPage depends only on the path, so that a new name does not move other page boundaries.
 func endsPage(path string) bool {
 	hash := uint32(2166136261) // FNV-1a
 	for i := range len(path) {
@@ -92,12 +92,12 @@ func (o *objects) tree(d digest) (*tree, error) {
 // because every run reads and writes one.
 func appendPage(b []byte, entries []*entry) []byte {
 	for _, e := range entries {
-		var settled uint64
-		if e.settled {
-			settled = 1
+		var stable uint64
+		if e.stable {
+			stable = 1
 		}
 		for _, n := range [...]uint64{uint64(len(e.path)), uint64(len(e.link)), uint64(e.mode), uint64(e.uid), uint64(e.gid), e.stamp.inode,
-			uint64(e.stamp.size), uint64(e.stamp.mtime), uint64(e.stamp.ctime), settled, uint64(e.omitted), uint64(e.grace)} {
+			uint64(e.stamp.size), uint64(e.stamp.mtime), uint64(e.stamp.ctime), stable, uint64(e.omitted), uint64(e.grace)} {
 			b = binary.AppendUvarint(b, n)
 		}
 		b = append(append(append(b, e.path...), e.link...), e.content[:]...)
@@ -119,7 +119,7 @@ func decodePage(b []byte) (entries []*entry, err error) {
 			return nil, errDamagedTree
 		}
 		e := &entry{path: string(b[:n[0]]), link: string(b[n[0] : n[0]+n[1]]), mode: fs.FileMode(n[2]), uid: uint32(n[3]), gid: uint32(n[4]),
-			stamp: stamp{n[5], int64(n[6]), int64(n[7]), int64(n[8])}, settled: n[9] == 1, omitted: omission(n[10]), grace: uint8(n[11])}
+			stamp: stamp{n[5], int64(n[6]), int64(n[7]), int64(n[8])}, stable: n[9] == 1, omitted: omission(n[10]), grace: uint8(n[11])}
 		b = b[n[0]+n[1]:]
 		b = b[copy(e.content[:], b):]
 		entries = append(entries, e)

@@ -8,7 +8,7 @@ import (
 
 // inParallel calls do with each number below n, roughly in order, and stops at an error.
 func inParallel(n int, do func(i int) error) error {
-	const workers = 8 // whatever the processors, since on a cold cache they wait for the disk
+	const workers = 8 // more than the processors, since on a cold cache they wait for the disk
 	var next atomic.Int64
 	errs := make([]error, max(1, min(n, workers)))
 	work := func(worker int) {

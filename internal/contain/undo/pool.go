@@ -21,15 +21,15 @@ import (
 type pool struct {
 	*objects
 	lock *flock.Flock
-	// late holds the copies made at a file's first change, by the stamp under which
-	// points deferred it. An entry is settled if the file still had that stamp, and no writer.
-	late map[stamp]*entry
+	// lateCopies holds the copies made at a file's first change, by the stamp under which points deferred
+	// it. An entry is stable if the file still had that stamp, and no writer.
+	lateCopies map[stamp]*entry
 }
 
-const lockPatience = 5 * time.Minute
+const lockTimeout = 5 * time.Minute
 
-func lockStore(ctx context.Context, dir string, patience time.Duration) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func lockStore(ctx context.Context, dir string, timeout time.Duration) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	lock := flock.New(filepath.Join(dir, "lock"))
 	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
@@ -38,12 +38,12 @@ func lockStore(ctx context.Context, dir string, patience time.Duration) (*flock.
 	return lock, nil
 }
 
-func openPool(ctx context.Context, dir string, patience time.Duration) (p *pool, err error) {
+func openPool(ctx context.Context, dir string, timeout time.Duration) (p *pool, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	p = &pool{late: map[stamp]*entry{}}
-	if p.lock, err = lockStore(ctx, dir, patience); err != nil {
+	p = &pool{lateCopies: map[stamp]*entry{}}
+	if p.lock, err = lockStore(ctx, dir, timeout); err != nil {
 		return nil, err
 	}
 	data, err := os.ReadFile(filepath.Join(dir, "late"))
@@ -56,7 +56,7 @@ func openPool(ctx context.Context, dir string, patience time.Duration) (p *pool,
 	}
 	copies, _ := decodePage(data) // if it is damaged, an undo names those files as lost
 	for _, e := range copies {
-		p.late[e.stamp] = e
+		p.lateCopies[e.stamp] = e
 	}
 	return p, nil
 }
@@ -67,7 +67,7 @@ func (p *pool) close() {
 }
 
 func (p *pool) saveLate() error {
-	return p.write(p.path("late"), appendPage(nil, slices.Collect(maps.Values(p.late))), true)
+	return p.write(p.path("late"), appendPage(nil, slices.Collect(maps.Values(p.lateCopies))), true)
 }
 
 // fillIn gives deferred files the copies that were made since.
@@ -75,8 +75,8 @@ func (p *pool) fillIn(entries []*entry) {
 	for _, e := range entries {
 		if e.omitted != deferred {
 			continue
-		} else if late := p.late[e.stamp]; late != nil {
-			e.omitted, e.content, e.inexact = kept, late.content, !late.settled
+		} else if late := p.lateCopies[e.stamp]; late != nil {
+			e.omitted, e.content, e.inexact = kept, late.content, !late.stable
 		}
 	}
 }
@@ -119,18 +119,18 @@ func (p *pool) collect() error {
 			return err
 		}
 		for _, id := range ids {
-			// A damaged point needs nothing, but one that a later try may read does.
+			// A damaged point needs nothing. After a system error it may be readable later, so free nothing.
 			if errno, ok := errors.AsType[syscall.Errno](p.mark(u, dir, id)); ok && !errors.Is(errno, fs.ErrNotExist) {
 				return errno
 			}
 		}
 	}
-	copies := len(p.late)
-	maps.DeleteFunc(p.late, func(st stamp, _ *entry) bool { return !u.deferred[st] })
-	for _, e := range p.late {
+	copies := len(p.lateCopies)
+	maps.DeleteFunc(p.lateCopies, func(st stamp, _ *entry) bool { return !u.deferred[st] })
+	for _, e := range p.lateCopies {
 		u.needed[e.content] = true
 	}
-	if err := p.keepOnly(u.needed); err != nil || len(p.late) == copies {
+	if err := p.keepOnly(u.needed); err != nil || len(p.lateCopies) == copies {
 		return err
 	}
 	return p.saveLate()
@@ -139,7 +139,7 @@ func (p *pool) collect() error {
 // usage is what points need.
 type usage struct {
 	needed   map[digest]bool
-	read     map[digest]bool // pages, which needed cannot tell: a file may have a page's content
+	read     map[digest]bool // pages already visited; needed cannot tell, since a file may have a page's content
 	deferred map[stamp]bool
 }
 

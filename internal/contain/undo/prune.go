@@ -24,8 +24,8 @@ type storedPoint struct {
 	saved time.Time
 }
 
-// prune keeps the bounds after a new point. It works in batches, since it has
-// to read every point. A failure only leaves more than is needed.
+// prune enforces the limits after a new point. It works in batches, since it has to read every point.
+// A failure only leaves more than is needed.
 func (s *store) prune(keep ...int) {
 	if len(s.ids) > s.limits.points*3/2 {
 		if runs := s.runPoints(s.dir, keep); len(runs) > s.limits.points*3/2 {
@@ -36,7 +36,7 @@ func (s *store) prune(keep ...int) {
 	if s.last.ID != 0 && size/step == (size-s.added.Load())/step {
 		return
 	}
-	s.forget(s.dispensable(s.limits.age, true, keep))
+	s.forget(s.prunable(s.limits.age, true, keep))
 	if diskUse(s.root()) > s.limits.store {
 		s.shrinkTo(s.limits.store*3/4, keep)
 	}
@@ -59,7 +59,7 @@ func (s *store) shrinkTo(size int64, keep []int) int64 {
 	if used <= size {
 		return used
 	}
-	points := s.dispensable(s.limits.recent, false, keep)
+	points := s.prunable(s.limits.recent, false, keep)
 	for batch := range slices.Chunk(points, len(points)/8+1) {
 		s.forget(batch)
 		if used = diskUse(s.root()); used <= size {
@@ -69,9 +69,9 @@ func (s *store) shrinkTo(size int64, keep []int) int64 {
 	return used
 }
 
-// dispensable lists, oldest first, the points of the runs in workspaces that
-// have had none for idle, and unless idleOnly, all but the last of the others.
-func (s *store) dispensable(idle time.Duration, idleOnly bool, keep []int) (points []storedPoint) {
+// prunable lists, oldest first, the run points of workspaces that have been idle for that long. Unless
+// idleOnly, it adds all but the last run point of the other workspaces.
+func (s *store) prunable(idle time.Duration, idleOnly bool, keep []int) (points []storedPoint) {
 	dirs, _ := stores(s.root())
 	for _, dir := range dirs {
 		switch runs := s.runPoints(dir, keep); {
@@ -105,7 +105,7 @@ func (s *store) runPoints(dir string, keep []int) (points []storedPoint) {
 	return points
 }
 
-// forget drops points and frees their copies. It passes over a pool that is in use.
+// forget drops points and frees their copies. It skips a pool that is in use.
 func (s *store) forget(points []storedPoint) (failed error) {
 	byPool := map[string][]storedPoint{}
 	for _, point := range points {
@@ -188,7 +188,7 @@ func ForgetEverywhere(stateDir string) (Forgotten, error) {
 		points = append(points, pointsUpTo(dir, beforeLastRun(dir))...)
 	}
 	s := &store{dir: dirs[0]} // any will do
-	if s.pool, err = openPool(context.Background(), s.dir, lockPatience); err != nil {
+	if s.pool, err = openPool(context.Background(), s.dir, lockTimeout); err != nil {
 		return Forgotten{}, err
 	}
 	defer s.close()
@@ -232,7 +232,7 @@ const howToFree = `"cordon undo --forget --all" drops the points before each wor
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// withRemedy adds the way out to the error of a full disk.
+// withRemedy adds advice to the error of a full disk.
 func withRemedy(err error, stateDir string) error {
 	if !isFull(err) {
 		return err

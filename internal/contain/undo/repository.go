@@ -1,14 +1,15 @@
 package undo
 
 import (
-	"bytes"
-	"encoding/binary"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/git/gitconfig"
+	"github.com/cordon/cordon/internal/contain/git/gitindex"
+	"github.com/cordon/cordon/internal/contain/git/gitobject"
 )
 
 // repository is the git repository that a workspace is part of, if any.
@@ -63,8 +64,8 @@ func sameOwner(dir string, other fs.FileInfo) bool {
 	return uid == otherUID
 }
 
-// home is the same folder for all of a repository's worktrees: the main one, if there is one.
-func (r repository) home() string {
+// mainDir is the same folder for all of a repository's worktrees: the main one, if there is one.
+func (r repository) mainDir() string {
 	if filepath.Base(r.common) == ".git" {
 		return filepath.Dir(r.common)
 	}
@@ -89,9 +90,10 @@ func (r *repository) follow() (name string) {
 }
 
 func worktreeSetting(config string) string {
-	for line := range strings.Lines(config) {
-		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "worktree" {
-			return strings.Trim(strings.TrimSpace(value), `"`)
+	entries, _ := gitconfig.Parse([]byte(config))
+	for _, e := range entries {
+		if e.Key() == "core.worktree" {
+			return e.Value
 		}
 	}
 	return ""
@@ -116,48 +118,14 @@ func (r repository) tracked() (paths []string) {
 	if r.gitDir == "" {
 		return nil
 	}
-	hashSize := 20
-	if strings.Contains(readText(r.common, "config"), "objectformat = sha256") {
-		hashSize = 32
-	}
-	index, _ := safefile.ReadNoLink(filepath.Join(r.gitDir, "index"), 256<<20)
-	for _, p := range indexPaths(index, hashSize) {
-		if rest, ok := strings.CutPrefix(p, r.prefix+"/"); ok || r.prefix == "." {
+	objects := gitobject.Open(r.common, gitobject.Options{})
+	defer objects.Close()
+	data, _ := safefile.ReadNoLink(filepath.Join(r.gitDir, "index"), 256<<20)
+	index, _ := gitindex.Parse(data, objects.Format()) // a damaged index counts as far as it can be read
+	for _, e := range index.Entries {
+		if rest, ok := strings.CutPrefix(e.Path, r.prefix+"/"); ok || r.prefix == "." {
 			paths = append(paths, rest)
 		}
-	}
-	return paths
-}
-
-// indexPaths reads versions 2 to 4 of the index, as far as it makes sense.
-func indexPaths(index []byte, hashSize int) (paths []string) {
-	const header, statData, extended, maxPath, maxPaths = 12, 40, 0x4000, 4096, 1_000_000
-	if len(index) < header || string(index[:4]) != "DIRC" {
-		return nil
-	}
-	version, count := binary.BigEndian.Uint32(index[4:]), min(binary.BigEndian.Uint32(index[8:]), maxPaths)
-	for b, name := index[header:], ""; count > 0 && len(b) > statData+hashSize+4; count-- {
-		at := statData + hashSize + 2
-		if binary.BigEndian.Uint16(b[at-2:])&extended != 0 {
-			at += 2
-		}
-		drop := len(name)
-		if version == 4 { // only how the name differs from the one before
-			for drop = int(b[at] & 0x7f); b[at]&0x80 != 0 && at+1 < len(b) && drop < maxPath; at++ {
-				drop = (drop+1)<<7 | int(b[at+1]&0x7f)
-			}
-			at++
-		}
-		length := bytes.IndexByte(b[at:], 0)
-		if length < 0 || drop > len(name) || len(name)-drop+length > maxPath {
-			break
-		}
-		name = name[:len(name)-drop] + string(b[at:at+length])
-		paths = append(paths, name)
-		if at += length + 1; version != 4 {
-			at = (at + 7) &^ 7
-		}
-		b = b[min(at, len(b)):]
 	}
 	return paths
 }

@@ -40,7 +40,7 @@ type Change struct {
 type Result struct {
 	Restored Point
 	Saved    Point // the state before the undo; zero if nothing was changed
-	// WayBack is the point that takes the undo back, or 0. It is Saved, unless an interrupted undo came before.
+	// WayBack is the point that reverses this undo, or 0. It is Saved, unless an interrupted undo came before.
 	WayBack int
 	Changes []Change
 	Git     []string // the changes to HEAD, branches, tags, the index and the stash, in words
@@ -52,9 +52,9 @@ type Result struct {
 // Complete reports whether all but what is in Left is as it was at the point.
 func (r Result) Complete() bool { return len(r.Lost)+len(r.Stuck) == 0 }
 
-// Restore brings workspace back to the point id, or if that is 0 to its state
-// before the last run, or to where an interrupted undo was going. It first saves the present state as a new point. After
-// an interruption or an error, calling it again finishes the work.
+// Restore brings workspace back to the point id. If id is 0, it goes to the state before the last run,
+// or finishes an interrupted undo. It first saves the present state as a new point. After an
+// interruption or an error, calling it again finishes the work.
 func Restore(stateDir, workspace string, id int, dryRun bool) (Result, error) {
 	s, err := openStore(context.Background(), stateDir, workspace, defaultLimits())
 	if err != nil {
@@ -83,7 +83,7 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 	if err != nil {
 		return r, err
 	}
-	now, err := s.capture(unwatched(), target)
+	now, err := s.capture(uncontrolled(), target)
 	if err != nil {
 		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
 	}
@@ -113,7 +113,7 @@ func (s *store) move(now, target *state, wayBack int, dryRun bool) (r Result, er
 	if r.WayBack != 0 {
 		now.Label += ", half undone"
 	}
-	if err = s.secure(now, plans); err == nil {
+	if err = s.savePoint(now, plans); err == nil {
 		r.WayBack = cmp.Or(r.WayBack, now.ID)
 		err = s.setUnfinished(unfinished{target.ID, r.WayBack})
 	}
@@ -148,7 +148,7 @@ func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {
 		r.Lost = append(r.Lost, Skip{target.Repository.Dir + "/", "git's folder has been moved or removed"})
 	}
 	git.goal = plans[len(plans)-1].goal
-	if err := git.spareOtherWorktrees(r); err != nil {
+	if err := git.preserveOtherWorktrees(r); err != nil {
 		return nil, err
 	}
 	for i, p := range plans {
@@ -159,11 +159,11 @@ func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {
 	return plans, nil
 }
 
-// secure makes now a point, with a sound copy on disk of all that plans destroy.
-func (s *store) secure(now *state, plans []*plan) error {
+// savePoint records now as a point, after verifying and syncing a copy of all that plans destroy.
+func (s *store) savePoint(now *state, plans []*plan) error {
 	var needed []digest
 	for _, p := range plans {
-		for _, e := range p.doomed() {
+		for _, e := range p.overwritten() {
 			if s.extract(io.Discard, e.content) != nil {
 				s.discard(e.content)
 				f, _, err := p.now.disk.file(e.path)
@@ -198,13 +198,13 @@ func (s *store) secure(now *state, plans []*plan) error {
 	return s.flush(needed, s.dir, filepath.Join(s.dir, "points"), pointFile(s.dir, now.ID))
 }
 
-// plan is the way from one tree to another.
+// plan is the changes that turn the tree now into the tree then.
 type plan struct {
 	then, now *tree
-	goal      map[string]*entry // then, but for what belongs to other worktrees
+	goal      map[string]*entry // then, except what belongs to other worktrees
 
-	aside, remove []*entry // of now, innermost first
-	write         []*entry // of goal, outermost first
+	setAside, remove []*entry // of now, innermost first
+	write            []*entry // of goal, outermost first
 }
 
 func newPlan(then, now *tree) *plan {
@@ -221,7 +221,7 @@ func (p *plan) compare(s *store, r *Result, isGit bool) {
 	}
 	p.findWrites(s, r)
 	p.findRemovals(r)
-	for _, e := range p.aside {
+	for _, e := range p.setAside {
 		note(SetAside, e)
 	}
 	for _, e := range p.remove {
@@ -255,14 +255,14 @@ func (p *plan) findWrites(s *store, r *Result) {
 		if want.hasContent() && (have == nil || !have.same(want)) && s.extract(io.Discard, want.content) != nil {
 			r.Lost = append(r.Lost, Skip{p.now.show(want), damaged.String()})
 			p.goal[name] = &entry{path: name, omitted: damaged}
-			p.spareJournals(name)
+			p.skipJournals(name)
 			continue
 		}
 		p.noteUnrestored(r, want, have)
 		switch {
 		case want.omitted != kept && !hasChildren[name]:
 			if want.isDir() && !have.isDir() {
-				delete(p.goal, name) // an empty stand-in would only mislead
+				delete(p.goal, name) // an empty folder would only mislead
 			}
 		case have == nil || !have.same(want):
 			p.write = append(p.write, want)
@@ -281,7 +281,7 @@ func (p *plan) noteUnrestored(r *Result, want, have *entry) {
 		want.isDir() && why != cache && have.stamp.mtime != want.stamp.mtime,
 		!want.isDir() && have.stamp != want.stamp:
 		r.Lost = append(r.Lost, Skip{p.now.show(want), why.String()})
-		p.spareJournals(want.path)
+		p.skipJournals(want.path)
 	case want.isDir():
 		r.Left = append(r.Left, Skip{p.now.show(want), why.String()})
 	}
@@ -300,7 +300,7 @@ func (p *plan) findRemovals(r *Result) {
 		case want != nil && want.omitted != kept && !want.isDir(), want == nil && !p.isNew(have.path):
 			stays[path.Dir(have.path)] = true
 		case unsaved && want != nil:
-			p.aside = append(p.aside, have)
+			p.setAside = append(p.setAside, have)
 		case unsaved:
 			stays[path.Dir(have.path)] = true
 			switch skip := (Skip{p.now.show(have), have.omitted.String()}); have.omitted {
@@ -329,8 +329,8 @@ func (p *plan) isNew(name string) bool {
 	return p.then.knows(name)
 }
 
-// doomed lists the files whose present content the plan destroys.
-func (p *plan) doomed() (files []*entry) {
+// overwritten lists the files whose present content the plan destroys.
+func (p *plan) overwritten() (files []*entry) {
 	for _, e := range slices.Concat(p.remove, p.write) {
 		if have := p.now.at(e.path); have.hasContent() {
 			files = append(files, have)

@@ -10,9 +10,9 @@ import (
 // Saving is a snapshot under way. The caller must call Finish or Cancel.
 //
 // Until Finish is called it records no point and changes nothing in the
-// workspace, not even the mode of a closed folder, so others can look meanwhile.
+// workspace, not even the mode of an unreadable folder, so others can look meanwhile.
 type Saving struct {
-	work
+	scanControl
 	cancel       context.CancelFunc
 	wanted, done chan struct{}
 	point        Point
@@ -20,13 +20,13 @@ type Saving struct {
 	err          error
 }
 
-// work connects a scan to whoever waits for it.
-type work struct {
+// scanControl lets the caller cancel a scan, hold back its changes and follow its progress.
+type scanControl struct {
 	ctx context.Context
 	// mayChange waits until the workspace and the points may be changed, and reports whether they may.
 	mayChange             func() bool
 	found, copied, toCopy atomic.Int64
-	// dir is the store. replacedPoint is set if the new point stands for an equal one, which is gone.
+	// dir is the store. replacedPoint is set if the new point replaced an identical one.
 	dir           string
 	replacedPoint bool
 }
@@ -88,13 +88,13 @@ func (s *Saving) Withdraw() error {
 	return ignoreMissing(os.Remove(pointFile(s.dir, s.point.ID)))
 }
 
-// Cancel gives the snapshot up. After Finish it does nothing.
+// Cancel returns the snapshot up. After Finish it does nothing.
 func (s *Saving) Cancel() {
 	s.cancel()
 	<-s.done
 }
 
-func (w *work) save(stateDir, workspace, label string, limits limits) (Point, *Guard, error) {
+func (w *scanControl) save(stateDir, workspace, label string, limits limits) (Point, *Guard, error) {
 	s, err := openStore(w.ctx, stateDir, workspace, limits)
 	if err != nil {
 		return Point{}, nil, err
@@ -125,7 +125,7 @@ func (w *work) save(stateDir, workspace, label string, limits limits) (Point, *G
 	return now.Point, newGuard(s, now), nil
 }
 
-// unwatched is the work of a scan that nothing holds back.
-func unwatched() *work {
-	return &work{ctx: context.Background(), mayChange: func() bool { return true }}
+// uncontrolled returns the scanControl for a scan that may change things at once.
+func uncontrolled() *scanControl {
+	return &scanControl{ctx: context.Background(), mayChange: func() bool { return true }}
 }

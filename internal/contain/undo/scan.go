@@ -17,7 +17,7 @@ var errFull = errors.New("allowance used up")
 
 // scan lists one folder into a tree. The content comes later: see copyFiles.
 type scan struct {
-	*work
+	*scanControl
 	store    *store
 	repo     repository
 	start    time.Time
@@ -26,32 +26,32 @@ type scan struct {
 	target   *tree     // what is about to be restored, if anything
 	saved    time.Time // when target was saved
 
-	dir        string
-	disk       *disk
-	timesStall bool // see hidesMappedWrites
-	entries    []*entry
-	listed     map[string][]entry // see listAhead
-	index      []string           // see tracked
-	inodes     map[uint64]bool    // of target; true for what was kept
+	dir             string
+	disk            *untrustedDir
+	timesUnreliable bool // see hidesMappedWrites
+	entries         []*entry
+	listed          map[string][]entry // see listAhead
+	index           []string           // see tracked
+	inodes          map[uint64]bool    // of target; true for what was kept
 }
 
-// place is what a folder passes on to the names in it.
-type place struct {
+// scope is what a folder passes on to the entries in it.
+type scope struct {
 	ceiling int // for the number of entries
 	depth   int
 	bounded bool // some folder above gives up when the ceiling is reached
 	cache   bool
 	inGit   bool
 	objects bool // in a store of git objects
-	partial bool // in a folder of which only the pinned names are kept
+	partial bool // in a folder of which only the requiredNames are kept
 }
 
 func (s *scan) run(dir string, isGit bool) (t *tree, err error) {
-	s.dir, s.timesStall = dir, hidesMappedWrites(dir)
-	if s.disk, err = openDisk(dir, s.mayChange); err != nil {
+	s.dir, s.timesUnreliable = dir, hidesMappedWrites(dir)
+	if s.disk, err = openUntrusted(dir, s.mayChange); err != nil {
 		return nil, err
 	}
-	top := place{ceiling: s.store.limits.names, inGit: isGit}
+	top := scope{ceiling: s.store.limits.names, inGit: isGit}
 	if s.target != nil { // room for the target's own files, and as much again
 		top.ceiling *= 2
 	}
@@ -80,7 +80,7 @@ func (s *scan) listAhead(limit int) {
 	var mu sync.Mutex
 	s.listed = make(map[string][]entry, len(folders))
 	inParallel(len(folders), func(i int) error {
-		if entries, ok := s.disk.shortcut.list(folders[i], limit-int(s.found.Load())); ok {
+		if entries, ok := s.disk.fastPath.list(folders[i], limit-int(s.found.Load())); ok {
 			s.found.Add(int64(len(entries)))
 			mu.Lock()
 			defer mu.Unlock()
@@ -100,26 +100,27 @@ func (s *scan) list(dir string, limit int) (entries []entry, all bool, err error
 	return entries, all, cmp.Or(s.ctx.Err(), err)
 }
 
-func (s *scan) settle(e *entry) {
+// markStable records whether e's stamp is old enough to show any later change.
+func (s *scan) markStable(e *entry) {
 	// File times advance in ticks, so a second write soon after the first may not show.
 	tick := 30 * time.Millisecond
 	if e.stamp.ctime%int64(time.Second) == 0 {
 		tick = 3 * time.Second
 	}
-	e.settled = !s.timesStall && e.stamp.ctime != 0 && e.stamp.ctime < s.start.Add(-tick).UnixNano()
+	e.stable = !s.timesUnreliable && e.stamp.ctime != 0 && e.stamp.ctime < s.start.Add(-tick).UnixNano()
 }
 
 // unchanged returns the previous scan's entry, if it is surely the same file.
 func (s *scan) unchanged(e *entry) *entry {
-	if last := s.last.at(e.path); last != nil && last.settled && last.stamp == e.stamp && last.mode == e.mode {
+	if last := s.last.at(e.path); last != nil && last.stable && last.stamp == e.stamp && last.mode == e.mode {
 		return last
 	}
 	return nil
 }
 
-func (s *scan) visit(e *entry, in place) error {
+func (s *scan) visit(e *entry, in scope) error {
 	p := e.path
-	s.settle(e)
+	s.markStable(e)
 	if mode, unlocked := s.disk.modes[p]; unlocked {
 		e.mode = mode
 	}
@@ -156,8 +157,8 @@ func (s *scan) visit(e *entry, in place) error {
 	return nil
 }
 
-// folder lists all of a folder if it is no cache and fits its allowance, and else what is pinned.
-func (s *scan) folder(e *entry, in place, isCache bool) error {
+// folder lists all of a folder if it is not a cache and fits its allowance, and otherwise only its requiredNames.
+func (s *scan) folder(e *entry, in scope, isCache bool) error {
 	limits, name, wanted := &s.store.limits, path.Base(e.path), s.target.at(e.path)
 	parent := in
 	in.depth, in.cache, in.inGit = in.depth+1, isCache, in.inGit || name == ".git"
@@ -174,19 +175,19 @@ func (s *scan) folder(e *entry, in place, isCache bool) error {
 		e.omitted = tooDeep
 		return nil
 	case wanted.isDir() && wanted.omitted != kept:
-		return s.partly(e, in, wanted.omitted)
+		return s.listRequired(e, in, wanted.omitted)
 	case in.partial && isCache && !parent.cache:
-		return s.partly(e, in, cache)
+		return s.listRequired(e, in, cache)
 	case in.partial:
-		return s.partly(e, in, largeParent)
+		return s.listRequired(e, in, largeParent)
 	case parent.objects && len(name) == 2 && s.reuseObjects(e):
 		return nil
 	case isCache && s.target == nil:
-		return s.partly(e, in, cache)
+		return s.listRequired(e, in, cache)
 	case isCache && !parent.cache && wanted == nil: // it may hold code that the run planted
 		allowance, why = limits.newCache, cache
 	case s.target != nil && wanted == nil && !in.bounded:
-	case s.target == nil && parent.depth == 1: // given up whole, so that the others have room
+	case s.target == nil && parent.depth == 1: // a top-level folder may be omitted whole, so that the others have room
 	default:
 		return s.children(e, in)
 	}
@@ -196,10 +197,10 @@ func (s *scan) folder(e *entry, in place, isCache bool) error {
 		return err
 	}
 	s.entries = s.entries[:mark]
-	return s.partly(e, in, why)
+	return s.listRequired(e, in, why)
 }
 
-func (s *scan) children(e *entry, in place) error {
+func (s *scan) children(e *entry, in scope) error {
 	entries, all, err := s.list(e.path, max(in.ceiling-len(s.entries), 0))
 	switch {
 	case errors.Is(err, fs.ErrPermission) && e.path != ".", isGone(err):
@@ -210,7 +211,7 @@ func (s *scan) children(e *entry, in place) error {
 	case !all && in.bounded:
 		return errFull
 	case !all:
-		return s.partly(e, in, tooLarge)
+		return s.listRequired(e, in, tooLarge)
 	}
 	for i := range entries {
 		if in.inGit && s.target == nil && strings.HasSuffix(entries[i].path, ".lock") {
@@ -233,12 +234,12 @@ func (s *scan) reuseObjects(e *entry) bool {
 	return true
 }
 
-// partly keeps only the pinned names of a folder.
-func (s *scan) partly(e *entry, in place, why omission) error {
+// listRequired keeps only the requiredNames of a folder.
+func (s *scan) listRequired(e *entry, in scope, why omission) error {
 	e.omitted, in.partial = why, true
-	for _, name := range s.pinnedNames(e.path) {
-		if pinned, err := s.disk.entry(child(e.path, name)); err == nil {
-			if err := s.visit(pinned, in); err != nil {
+	for _, name := range s.requiredNames(e.path) {
+		if required, err := s.disk.entry(child(e.path, name)); err == nil {
+			if err := s.visit(required, in); err != nil {
 				return err
 			}
 		}
@@ -246,9 +247,9 @@ func (s *scan) partly(e *entry, in place, why omission) error {
 	return nil
 }
 
-// pinnedNames lists the names in a folder that are kept even if it is not, or hold something that is:
-// git tracks it, it was kept until lately, or it is about to be restored.
-func (s *scan) pinnedNames(dir string) (names []string) {
+// requiredNames lists the entries of an omitted folder that are kept anyway, or hold something that
+// is: git tracks it, it was kept until lately, or it is about to be restored.
+func (s *scan) requiredNames(dir string) (names []string) {
 	prefix := child(dir, "")
 	add := func(p string) {
 		if name, _, _ := strings.Cut(p[len(prefix):], "/"); name != "" && name != "." && name != ".." {
@@ -270,13 +271,13 @@ func (s *scan) pinnedNames(dir string) (names []string) {
 	for _, e := range s.target.below(dir) {
 		add(e.path)
 	}
-	return inOrder(names)
+	return sortedSet(names)
 }
 
 // tracked lists, in order, what git tracks.
 func (s *scan) tracked() []string {
 	if s.index == nil {
-		s.index = inOrder(append([]string{}, s.repo.tracked()...))
+		s.index = sortedSet(append([]string{}, s.repo.tracked()...))
 	}
 	return s.index
 }
@@ -300,6 +301,6 @@ func (s *scan) wasMovedIn(e *entry) bool {
 	if err != nil {
 		return false
 	}
-	birth := born(parent, path.Base(e.path))
+	birth := birthTime(parent, path.Base(e.path))
 	return !birth.IsZero() && birth.Before(s.saved)
 }

@@ -69,7 +69,7 @@ func openStore(ctx context.Context, stateDir, workspace string, limits limits) (
 	if err != nil {
 		return nil, err
 	}
-	if s.pool, err = openPool(ctx, dir, lockPatience); err != nil {
+	if s.pool, err = openPool(ctx, dir, lockTimeout); err != nil {
 		return nil, err
 	}
 	if s.ids, err = pointIDs(s.dir); err != nil {
@@ -79,9 +79,9 @@ func openStore(ctx context.Context, stateDir, workspace string, limits limits) (
 	return s, nil
 }
 
-// choosePool has a new store join its repository's pool, and an old one stay where it is.
+// choosePool puts a new store in its repository's pool. An existing store keeps the pool that it has.
 func (s *store) choosePool(ctx context.Context) (string, error) {
-	lock, err := lockStore(ctx, s.dir, lockPatience)
+	lock, err := lockStore(ctx, s.dir, lockTimeout)
 	if err != nil {
 		return "", err
 	}
@@ -91,7 +91,7 @@ func (s *store) choosePool(ctx context.Context) (string, error) {
 	} else if err := os.Mkdir(filepath.Join(s.dir, "packs"), 0o700); errors.Is(err, fs.ErrExist) || hasPoints(s.dir) {
 		return s.dir, nil
 	}
-	dir := storeDir(s.stateDir, cmp.Or(findRepository(s.workspace).home(), s.workspace))
+	dir := storeDir(s.stateDir, cmp.Or(findRepository(s.workspace).mainDir(), s.workspace))
 	if dir == s.dir {
 		return dir, nil
 	}
@@ -116,7 +116,7 @@ func lockRuns(stateDir, workspace string, lock func(*flock.Flock) (bool, error))
 			runs.Close()
 		}
 	}
-	for _, folder := range inOrder([]string{workspace, cmp.Or(findRepository(workspace).top, workspace)}) {
+	for _, folder := range sortedSet([]string{workspace, cmp.Or(findRepository(workspace).top, workspace)}) {
 		dir := storeDir(stateDir, folder)
 		if err = os.MkdirAll(dir, 0o700); err == nil {
 			held = append(held, runsLock(dir))

@@ -140,9 +140,9 @@ func FuzzPack(f *testing.F) {
 func TestShortcutAgreesWithDisk(t *testing.T) {
 	f := newFixture(t, project+"touch s; chmod 6755 s; mkdir t; chmod 1777 t")
 	for _, dir := range []string{f.work, "/dev/pts"} {
-		d, err := openDisk(dir, unwatched().mayChange)
+		d, err := openUntrusted(dir, uncontrolled().mayChange)
 		f.check(err)
-		entries, ok := d.shortcut.list(".", 1000)
+		entries, ok := d.fastPath.list(".", 1000)
 		if !ok && dir == f.work {
 			t.Error("the shortcut failed")
 		}

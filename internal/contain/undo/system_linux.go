@@ -36,8 +36,8 @@ func inFolder(dir *os.Root, do func(fd int) error) error {
 	return do(int(f.Fd()))
 }
 
-// born returns when a file was created, or zero if that is not known.
-func born(dir *os.Root, name string) time.Time {
+// birthTime returns when a file was created, or zero if that is not known.
+func birthTime(dir *os.Root, name string) time.Time {
 	var st unix.Statx_t
 	err := inFolder(dir, func(fd int) error { return unix.Statx(fd, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &st) })
 	if err != nil || st.Mask&unix.STATX_BTIME == 0 || st.Btime.Sec == 0 {
@@ -49,7 +49,7 @@ func born(dir *os.Root, name string) time.Time {
 // reflink is a variable for tests, since few file systems have it.
 var reflink = func(to, from *os.File) error { return unix.IoctlFileClone(int(to.Fd()), int(from.Fd())) }
 
-// freeSpace leaves it to the writes to fail if it cannot tell.
+// freeSpace returns no limit if it cannot tell, so that the writes themselves fail.
 func freeSpace(dir string) int64 {
 	var st unix.Statfs_t
 	if unix.Statfs(dir, &st) != nil || st.Blocks == 0 {
@@ -99,8 +99,8 @@ func makeFIFO(dir *os.Root, name string) error {
 	return inFolder(dir, func(fd int) error { return unix.Mkfifoat(fd, name, 0o600) })
 }
 
-// flush puts files of one file system on disk: one by one if they are few, so
-// as not to wait for what other programs wrote.
+// flush syncs files of one file system: one by one if they are few, so as not to wait for what other
+// programs wrote.
 func flush(paths []string) error {
 	sync := (*os.File).Sync
 	if len(paths) > 100 {

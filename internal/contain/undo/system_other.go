@@ -15,15 +15,15 @@ func stampOf(info fs.FileInfo) stamp {
 	return stamp{size: info.Size(), mtime: info.ModTime().UnixNano()}
 }
 
-func owner(fs.FileInfo) (uid, gid uint32) { return uint32(os.Geteuid()), uint32(os.Getegid()) }
-func bootID() string                      { return "" }
-func born(*os.Root, string) time.Time     { return time.Time{} }
-func reflink(to, from *os.File) error     { return errors.ErrUnsupported }
-func freeSpace(string) int64              { return math.MaxInt64 }
-func hidesMappedWrites(string) bool       { return true }
-func hasNoWriter(openFile) bool           { return false }
-func isInUse(openFile) bool               { return false }
-func makeFIFO(*os.Root, string) error     { return errors.ErrUnsupported }
+func owner(fs.FileInfo) (uid, gid uint32)  { return uint32(os.Geteuid()), uint32(os.Getegid()) }
+func bootID() string                       { return "" }
+func birthTime(*os.Root, string) time.Time { return time.Time{} }
+func reflink(to, from *os.File) error      { return errors.ErrUnsupported }
+func freeSpace(string) int64               { return math.MaxInt64 }
+func hidesMappedWrites(string) bool        { return true }
+func hasNoWriter(openFile) bool            { return false }
+func isInUse(openFile) bool                { return false }
+func makeFIFO(*os.Root, string) error      { return errors.ErrUnsupported }
 
 func flush(paths []string) error {
 	for _, path := range paths {
@@ -41,8 +41,8 @@ func flush(paths []string) error {
 	return nil
 }
 
-// shortcut always fails here, which leaves the work to disk.
-type shortcut struct{ top *os.File }
+// fastPath always fails here, which leaves the work to untrustedDir.
+type fastPath struct{ top *os.File }
 
-func (shortcut) list(string, int) ([]entry, bool) { return nil, false }
-func (shortcut) file(*entry) (*os.File, bool)     { return nil, false }
+func (fastPath) list(string, int) ([]entry, bool) { return nil, false }
+func (fastPath) file(*entry) (*os.File, bool)     { return nil, false }

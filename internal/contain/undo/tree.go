@@ -50,14 +50,14 @@ type entry struct {
 	mode     fs.FileMode
 	uid, gid uint32
 	stamp    stamp
-	settled  bool   // the stamp was old enough that any later change alters it
+	stable   bool   // the stamp was old enough that any later change alters it
 	content  digest // of a file
 	link     string // of a symbolic link
 	omitted  omission
-	// grace is for how many more snapshots this is kept although it lies in a cache,
-	// so that marking a folder as one in one run does not expose it to the next.
+	// grace is for how many more snapshots this is kept although it lies in a cache. Otherwise one run
+	// could mark a folder as a cache, and the next destroy it.
 	grace   uint8
-	inexact bool // the content is from after the point; see pool.late
+	inexact bool // the content is from after the point; see pool.lateCopies
 }
 
 func (e *entry) setInfo(info fs.FileInfo) {
@@ -75,9 +75,9 @@ func (e *entry) same(other *entry) bool {
 // tree is the content of a folder, in the order of comparePaths. A nil tree is empty.
 type tree struct {
 	entries []*entry
-	prefix  string // what to put before a path when showing it
-	disk    *disk  // the folder itself, if the tree was just read from it
-	next    int    // the entry after the last that was asked for
+	prefix  string        // what to put before a path when showing it
+	disk    *untrustedDir // the folder itself, if the tree was just read from it
+	next    int           // the entry after the last that was asked for
 }
 
 // comparePaths orders by name, with all of a folder's content right after it.
@@ -112,7 +112,7 @@ func child(dir, name string) string {
 	return dir + "/" + name
 }
 
-func inOrder(names []string) []string {
+func sortedSet(names []string) []string {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -149,7 +149,7 @@ func (t *tree) below(dir string) []*entry {
 	return rest[:sort.Search(len(rest), func(i int) bool { return !within(rest[i].path, dir) })]
 }
 
-// knows reports whether the tree says what was at p, if only that nothing was.
+// knows reports whether the tree records what was at p, even if that is nothing.
 func (t *tree) knows(p string) bool {
 	for ; ; p = path.Dir(p) {
 		if e := t.at(p); e != nil || p == "." {

@@ -99,15 +99,15 @@ func (st *state) close() (err error) {
 // capture copies what has changed into the store. With a target, it looks at
 // all that the target holds, even where there is a cache by now. It cannot be made to
 // fail by size. The caller must close the result.
-func (s *store) capture(w *work, target *state) (*state, error) {
+func (s *store) capture(w *scanControl, target *state) (*state, error) {
 	last := s.newest()
 	now := &state{record: record{Point: Point{Time: time.Now()}, Boot: bootID()}}
 	repo := findRepository(s.workspace)
 	now.Repository = repo.outside
-	files := scan{work: w, store: s, repo: repo, last: last.files, start: now.Time, sameBoot: now.Boot != "" && now.Boot == last.Boot}
+	files := scan{scanControl: w, store: s, repo: repo, last: last.files, start: now.Time, sameBoot: now.Boot != "" && now.Boot == last.Boot}
 	git := files
 	git.repo, git.last = repository{}, last.git
-	if target != nil { // where the workspace points now is the agent's word
+	if target != nil { // the agent may have changed where .git points
 		now.Repository = target.Repository
 		files.target, git.target = target.files, target.git
 		files.saved = target.saved

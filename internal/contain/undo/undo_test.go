@@ -109,9 +109,9 @@ func TestFreshStampIsNotTrusted(t *testing.T) {
 	for age, want := range map[time.Duration]bool{time.Millisecond: false, time.Minute: true} {
 		var e entry
 		e.setInfo(info)
-		(&scan{start: time.Unix(0, stampOf(info).ctime).Add(age)}).settle(&e)
-		if e.settled != want {
-			t.Errorf("after %v: settled = %t", age, e.settled)
+		(&scan{start: time.Unix(0, stampOf(info).ctime).Add(age)}).markStable(&e)
+		if e.stable != want {
+			t.Errorf("after %v: stable = %t", age, e.stable)
 		}
 	}
 }
@@ -154,7 +154,7 @@ func TestMarkingAsACacheDoesNotExposeFiles(t *testing.T) {
 
 func TestWhatWasMovedOutOfACacheStays(t *testing.T) {
 	f := newFixture(t, "many .tox; many node_modules; echo a >a")
-	if root, _ := os.OpenRoot(f.work); born(root, "a").IsZero() {
+	if root, _ := os.OpenRoot(f.work); birthTime(root, "a").IsZero() {
 		t.Skip("this file system records no time of birth")
 	}
 	settle()
@@ -228,7 +228,7 @@ func TestEditDuringUndoSurvives(t *testing.T) {
 	s := f.open()
 	defer s.close()
 	target, _ := s.choose(0)
-	now, _ := s.capture(unwatched(), target)
+	now, _ := s.capture(uncontrolled(), target)
 	defer now.close()
 	plans, _ := s.plan(target, now, &Result{})
 	f.sh("for f in a b new; do echo late >$f; done")

@@ -12,18 +12,20 @@ import (
 
 const stashLog = "logs/refs/stash"
 
-// others is what the repository's other worktrees have a claim on.
-type others struct {
-	folders  map[string]bool // their folders in git's; false for one that was removed in good order
+// otherWorktrees is the git state that belongs to the repository's other worktrees.
+type otherWorktrees struct {
+	folders  map[string]bool // their folders in git's; false for one that was removed properly
 	branches map[string]bool // by full name
 }
 
 // ownsRef includes the remote branches, which any worktree may have fetched.
-func (o others) ownsRef(name string) bool { return o.branches[name] || within(name, "refs/remotes") }
+func (o otherWorktrees) ownsRef(name string) bool {
+	return o.branches[name] || within(name, "refs/remotes")
+}
 
-// spareOtherWorktrees changes the goal so that it takes nothing from worktrees
-// that share the repository, though it still gives back what they lost.
-func (g *gitState) spareOtherWorktrees(r *Result) error {
+// preserveOtherWorktrees changes the goal so that it takes nothing from worktrees that share the
+// repository, though it still restores what they lost.
+func (g *gitState) preserveOtherWorktrees(r *Result) error {
 	if !g.goal[g.dir].isDir() {
 		return nil
 	}
@@ -41,17 +43,17 @@ func (g *gitState) spareOtherWorktrees(r *Result) error {
 		alive, isOther := o.folders["worktrees/"+admin]
 		switch ref := strings.TrimPrefix(name, "logs/"); {
 		case top == "worktrees" && isOther:
-			g.spare(p, alive && g.now.at(path.Join(g.dir, top, admin, "HEAD")) == nil)
+			g.preserve(p, alive && g.now.at(path.Join(g.dir, top, admin, "HEAD")) == nil)
 		case top == "worktrees", name == "config", name == "packed-refs":
 		case top == "objects" && admin != "info" && path.Base(name) != "multi-pack-index":
 			if then == nil { // their commits may need it
-				g.spare(p, false)
+				g.preserve(p, false)
 			}
 		case o.ownsRef(ref):
-			g.spare(p, present[ref] == "" && !now.isDir())
+			g.preserve(p, present[ref] == "" && !now.isDir())
 		case within(ref, "refs") && !isPerWorktree(ref):
 		case top == "objects", top == "lfs", top == "reftable", g.worktree != "":
-			g.spare(p, wrecked || top == "lfs" || then.isDir() && (top == "objects" || name == "logs"))
+			g.preserve(p, wrecked || top == "lfs" || then.isDir() && (top == "objects" || name == "logs"))
 		}
 	}
 	if e := g.now.at(path.Join(g.dir, "reftable")); e != nil {
@@ -69,8 +71,8 @@ func isPerWorktree(ref string) bool {
 	return within(ref, "refs/bisect") || within(ref, "refs/worktree") || within(ref, "refs/rewritten")
 }
 
-// spare leaves p as it is now. If it is missing and fill is set, it is restored.
-func (g *gitState) spare(p string, fill bool) {
+// preserve leaves p as it is now. If it is missing and fill is set, it is restored.
+func (g *gitState) preserve(p string, fill bool) {
 	if g.now.at(p) == nil {
 		if !fill {
 			delete(g.goal, p)
@@ -89,13 +91,13 @@ func (g *gitState) keepParents(p string) {
 	}
 }
 
-func (g *gitState) findOthers() others {
-	o := others{map[string]bool{}, map[string]bool{}}
+func (g *gitState) findOthers() otherWorktrees {
+	o := otherWorktrees{map[string]bool{}, map[string]bool{}}
 	if g.worktree != "" {
 		o.folders["."] = true
 	}
 	for _, name := range g.names() {
-		if path.Dir(name) != "worktrees" || name == g.own() {
+		if path.Dir(name) != "worktrees" || name == g.ownDir() {
 			continue
 		}
 		admin := filepath.Join(g.root, g.dir, name)
@@ -110,7 +112,7 @@ func (g *gitState) findOthers() others {
 			o.folders[name] = alive
 		}
 	}
-	ours := strings.TrimPrefix(strings.TrimSpace(g.text(g.then.at, g.own(), "HEAD")), "ref: ")
+	ours := strings.TrimPrefix(strings.TrimSpace(g.text(g.then.at, g.ownDir(), "HEAD")), "ref: ")
 	for folder := range o.folders {
 		for _, branch := range append(g.visited(folder), g.checkedOut(g.then.at, folder)...) {
 			o.branches[branch] = o.branches[branch] || branch != ours
@@ -170,7 +172,7 @@ func (g *gitState) rewrite(name, text string) (err error) {
 	return err
 }
 
-func (g *gitState) mergePackedRefs(o others, present map[string]string) error {
+func (g *gitState) mergePackedRefs(o otherWorktrees, present map[string]string) error {
 	then := g.packed(g.then.at)
 	refs := maps.Clone(then)
 	maps.DeleteFunc(refs, func(name, _ string) bool { return o.ownsRef(name) && present[name] != "" })
@@ -187,14 +189,14 @@ func (g *gitState) mergePackedRefs(o others, present map[string]string) error {
 		text.WriteString(refs[name])
 	}
 	if maps.Equal(refs, g.packed(g.now.at)) {
-		g.spare(path.Join(g.dir, "packed-refs"), false)
+		g.preserve(path.Join(g.dir, "packed-refs"), false)
 		return nil
 	}
 	return g.rewrite("packed-refs", text.String())
 }
 
-// mergeStash tells whose an entry is by the branch that its message names.
-func (g *gitState) mergeStash(o others) error {
+// mergeStash keeps the other worktrees' new stash entries, which it recognises by the branch in the message.
+func (g *gitState) mergeStash(o otherWorktrees) error {
 	theirs := func(line string) bool {
 		_, message, _ := strings.Cut(line, "\t")
 		branch, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(message, "WIP on "), "On "), ":")
@@ -214,8 +216,8 @@ func (g *gitState) mergeStash(o others) error {
 	return cmp.Or(g.rewrite(stashLog, log), g.rewrite("refs/stash", top+"\n"))
 }
 
-// mergeConfig keeps the present settings of their branches.
-func (g *gitState) mergeConfig(o others) error {
+// mergeConfig keeps the present settings of the other worktrees' branches.
+func (g *gitState) mergeConfig(o otherWorktrees) error {
 	split := func(v view) (ours, theirs string) {
 		var parts [2]strings.Builder
 		part := &parts[0]
@@ -235,7 +237,7 @@ func (g *gitState) mergeConfig(o others) error {
 	case theirs == before || theirs == "":
 		return nil
 	case oursNow == ours:
-		g.spare(path.Join(g.dir, "config"), true)
+		g.preserve(path.Join(g.dir, "config"), true)
 		return nil
 	default:
 		return g.rewrite("config", ours+theirs)

@@ -17,14 +17,14 @@ const maxPairs = 4 << 20
 func IsMerge(merged, a, b []byte) bool {
 	choices := compare(linesOf(a), linesOf(b))
 	if c, ok := ParseConflicts(merged); ok {
-		return choices.yield(c.Ours) && choices.yield(c.Theirs)
+		return choices.produce(c.Ours) && choices.produce(c.Theirs)
 	}
-	return choices.yield(merged)
+	return choices.produce(merged)
 }
 
 func linesOf(text []byte) []string { return slices.Collect(strings.Lines(string(text))) }
 
-// choices are the stretches of two texts. One that they share is the same twice.
+// choices splits two texts into pairs of segments. A segment that they share is in both halves of its pair.
 type choices [][2]string
 
 func compare(a, b []string) choices {
@@ -71,8 +71,8 @@ func align(a, b []string) (found choices) {
 	return append(found, [2]string{strings.Join(a[fromA:], ""), strings.Join(b[fromB:], "")})
 }
 
-// yield reports whether text is one choice after another.
-func (all choices) yield(text []byte) bool {
+// produce reports whether text consists of one half of each pair, in order.
+func (all choices) produce(text []byte) bool {
 	reached := []int{0}
 	for _, choice := range all {
 		var next []int

@@ -13,7 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// bind gives a Unix socket a path in the roots. Other addresses are passed on.
+// bind returns a Unix socket a path in the roots. Other addresses are passed on.
 func (b *Broker) bind(c *notify.Call) notify.Reply {
 	const familySize = 2
 	var buf [unix.SizeofSockaddrUnix]byte
@@ -25,11 +25,11 @@ func (b *Broker) bind(c *notify.Call) notify.Reply {
 	if len(text) == 0 {
 		return notify.Continue() // abstract
 	}
-	return b.withSight(c, name{dirfd: unix.AT_FDCWD, text: string(text)}, func(s *sight) notify.Reply { return b.bindSighted(c, s, string(text)) })
+	return b.withResolved(c, pathArg{dirfd: unix.AT_FDCWD, text: string(text)}, func(s *resolvedPath) notify.Reply { return b.bindResolved(c, s, string(text)) })
 }
 
-func (b *Broker) bindSighted(c *notify.Call, s *sight, asked string) notify.Reply {
-	created, err := b.umasks.creation(c, 0o777)
+func (b *Broker) bindResolved(c *notify.Call, s *resolvedPath, asked string) notify.Reply {
+	created, err := b.umasks.modeFor(c, 0o777)
 	if err != nil {
 		return notify.Result(err)
 	}
@@ -38,29 +38,29 @@ func (b *Broker) bindSighted(c *notify.Call, s *sight, asked string) notify.Repl
 		return notify.Result(err)
 	}
 	defer socket.Close()
-	return b.result(b.visit(s, func(p *place) error { return b.bindAt(p, b.addressFor(p, asked), socket, created) }))
+	return b.result(b.withEntry(s, func(p *dirEntry) error { return b.bindAt(p, b.addressFor(p, asked), socket, created) }))
 }
 
 // addressFor returns a path to p that fits in an address and, where possible,
 // that the caller can use too: programs dial what getsockname tells them. The
-// sandbox cannot change where it leads during this job.
-func (b *Broker) addressFor(p *place, asked string) string {
+// sandbox cannot change where it leads during this call.
+func (b *Broker) addressFor(p *dirEntry, asked string) string {
 	if len(p.path) < len(unix.RawSockaddrUnix{}.Path) {
 		return p.path
 	}
 	asked = strings.TrimPrefix(asked, "./")
 	if dir, ok := strings.CutSuffix(p.path, "/"+asked); ok && unix.Unshare(unix.CLONE_FS) == nil {
-		enter := func(d *place) error {
-			return d.pinned(func(fd int, _ *unix.Stat_t) error { return unix.Fchdir(fd) })
+		enter := func(d *dirEntry) error {
+			return d.withPathFD(func(fd int, _ *unix.Stat_t) error { return unix.Fchdir(fd) })
 		}
-		if b.reach(dir, enter) == nil {
+		if b.withEntryAt(dir, enter) == nil {
 			return asked
 		}
 	}
-	return procPath(p.dir) + "/" + p.entry
+	return procPath(p.dir) + "/" + p.name
 }
 
-func (b *Broker) bindAt(p *place, path string, socket *os.File, created creation) error {
+func (b *Broker) bindAt(p *dirEntry, path string, socket *os.File, created fileMode) error {
 	if p.exists {
 		return unix.EADDRINUSE
 	}
@@ -74,5 +74,5 @@ func (b *Broker) bindAt(p *place, path string, socket *os.File, created creation
 	if closed := conn.Control(func(fd uintptr) { err = unix.Bind(int(fd), &unix.SockaddrUnix{Name: path}) }); closed != nil || err != nil {
 		return errors.Join(closed, err)
 	}
-	return p.pinned(func(fd int, _ *unix.Stat_t) error { return unix.Chmod(procPath(fd), created.mode&^created.umask) })
+	return p.withPathFD(func(fd int, _ *unix.Stat_t) error { return unix.Chmod(procPath(fd), created.mode&^created.umask) })
 }

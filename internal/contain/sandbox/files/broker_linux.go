@@ -31,24 +31,24 @@ type Broker struct {
 	// socketOf duplicates the socket in a call's first argument.
 	socketOf func(*notify.Call) (*os.File, error)
 
-	mu       sync.Mutex // held for each call, and guards the rest
-	closed   bool
-	rules    *rules.Rules // nil until the first change
-	release  func() error // of proposals
-	beside   tree         // the checkout's top, if that is above the workspace
-	stores   []tree       // see LinkFrom
-	view     view
-	streams  []inode // open for writing inside, though nobody judged them
-	turns    turns
-	hasTurn  bool
-	pins     int // how many paths the rules had pinned when the turn began
-	screen   Screen
-	screened map[string]*screenedFile
-	caller   caller
-	umasks   umasks
-	links    hardLinks
-	staged   []*stagedFile
-	guarded  map[string]*guardedFile
+	mu               sync.Mutex // held for each call, and guards the rest
+	closed           bool
+	rules            *rules.Rules // nil until the first change
+	releaseProposals func() error // of proposals
+	outerCheckout    tree         // the checkout's top, if that is above the workspace
+	stores           []tree       // see LinkFrom
+	view             view
+	streams          []inode // inherited standard streams, whose opens the rules never checked
+	treeLock         treeLock
+	locked           bool
+	protectedCount   int // the rules' ProtectedCount when the lock was taken
+	secrets          SecretFilter
+	readable         map[string]*readableFile
+	pidfds           pidfdCache
+	umasks           umasks
+	links            hardLinks
+	staged           []*stagedFile
+	protected        map[string]*protectedFile
 	// proposed is how many bytes this run has put in proposals.
 	proposed int
 }
@@ -70,20 +70,22 @@ func New(c Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{refuse: c.OnRefuse, secret: c.Secret, history: c.History, proposals: c.Proposals, roots: []tree{workspace}, guarded: map[string]*guardedFile{}, screened: map[string]*screenedFile{}}
-	b.masked = c.Masked
+	b := &Broker{
+		refuse: c.OnRefuse, secret: c.Secret, masked: c.Masked, history: c.History, proposals: c.Proposals,
+		roots: []tree{workspace}, protected: map[string]*protectedFile{}, readable: map[string]*readableFile{},
+	}
 	b.socketOf = func(c *notify.Call) (*os.File, error) { return c.File(c.Int(0)) }
 	if b.refuse == nil {
 		b.refuse = func(string, string) {}
 	}
 	layout, err := rules.FindLayout(workspace.path)
-	b.tell(err)
+	b.reportRefusal(err)
 	b.config = rules.Config{
 		Workspace: workspace.path, Layout: layout, ReadOnly: c.ReadOnly,
 		Protected: c.Protected, Unprotected: c.Unprotected, Direct: c.Direct, Secret: b.isSecret, OnChange: b.wrote, Keep: c.Keep,
 	}
 	if err = b.openTrees(); err == nil && !c.ReadOnly {
-		b.turns, err = openTurns(c.Lock, append(slices.Clip(b.roots), b.beside))
+		b.treeLock, err = openTreeLock(c.Lock, append(slices.Clip(b.roots), b.outerCheckout))
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
@@ -103,7 +105,7 @@ func (b *Broker) openTrees() error {
 		b.roots = append(b.roots, t)
 	}
 	if top := b.Checkout(); top != "" {
-		b.beside, _ = openTree(top) // without it, git's changes there fail like any other
+		b.outerCheckout, _ = openTree(top) // if this fails, git's changes there are refused like any other
 	}
 	for _, p := range b.config.Direct {
 		t, err := openTree(p)
@@ -170,7 +172,7 @@ func (b *Broker) Report() []Change {
 	if b.rules.IsStale() {
 		b.rules.Resurvey()
 	}
-	return append(b.rules.Report(), b.guardedChanges()...)
+	return append(b.rules.Report(), b.removedProtected()...)
 }
 
 // Written lists the files that were made, written or moved, outside git's folders and installed packages.
@@ -192,17 +194,17 @@ func (b *Broker) Close() (err error) {
 		return nil
 	}
 	b.closed = true
-	if b.release != nil {
-		err = b.release()
+	if b.releaseProposals != nil {
+		err = b.releaseProposals()
 	}
 	for _, f := range b.staged {
 		unix.Close(f.fd)
 	}
 	b.view.close()
-	b.turns.file.Close()
-	b.caller.close()
+	b.treeLock.file.Close()
+	b.pidfds.close()
 	b.umasks.close()
-	for _, t := range slices.Concat(b.roots, b.direct, b.stores, []tree{b.beside}) {
+	for _, t := range slices.Concat(b.roots, b.direct, b.stores, []tree{b.outerCheckout}) {
 		if t.path != "" {
 			err = errors.Join(err, unix.Close(t.fd))
 		}
@@ -210,21 +212,21 @@ func (b *Broker) Close() (err error) {
 	return err
 }
 
-// finish completes what the sandbox left under way when it ended.
+// finish commits the writes that were still open when the sandbox ended.
 func (b *Broker) finish() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.closed && len(b.staged)+len(b.guarded) > 0 {
-		b.tell(notify.Unprivileged(func() error {
-			defer b.endTurn()
-			b.settle()
-			b.tidyGuarded()
+	if !b.closed && len(b.staged)+len(b.protected) > 0 {
+		b.reportRefusal(notify.Unprivileged(func() error {
+			defer b.unlock()
+			b.commitFinished()
+			b.cleanUpProtected()
 			return nil
 		}))
 	}
 }
 
-// serially wraps a handler so that it runs alone, after all writes that are complete.
+// serially wraps a handler so that it runs alone, after finished staged files have been committed.
 func (b *Broker) serially(handle func(*notify.Call) notify.Reply) func(*notify.Call) notify.Reply {
 	return func(c *notify.Call) notify.Reply {
 		b.mu.Lock()
@@ -232,45 +234,45 @@ func (b *Broker) serially(handle func(*notify.Call) notify.Reply) func(*notify.C
 		if b.closed {
 			return notify.Errno(unix.EACCES)
 		}
-		defer b.endTurn()
-		b.settle()
+		defer b.unlock()
+		b.commitFinished()
 		return handle(c)
 	}
 }
 
-// takeTurn comes before a place is reached in order to change it. It waits for
-// other runs' brokers, and learns what they or the user have protected meanwhile.
-func (b *Broker) takeTurn() error {
-	if b.hasTurn {
+// lock must come before any entry is opened for a change. It waits for other runs' brokers, and picks
+// up what they or the user have protected meanwhile.
+func (b *Broker) lock() error {
+	if b.locked {
 		return nil
 	}
-	news, err := b.turns.take()
+	changed, err := b.treeLock.acquire()
 	if err != nil {
 		return err
 	}
-	if b.hasTurn = true; b.rules == nil {
+	if b.locked = true; b.rules == nil {
 		b.begin()
-	} else if news || b.rules.IsStale() {
+	} else if changed || b.rules.IsStale() {
 		b.rules.Resurvey()
 	}
-	b.pins = b.rules.Pins()
+	b.protectedCount = b.rules.ProtectedCount()
 	return nil
 }
 
-func (b *Broker) endTurn() {
-	if !b.hasTurn {
+func (b *Broker) unlock() {
+	if !b.locked {
 		return
 	}
-	if b.rules.Pins() != b.pins {
-		if err := b.turns.announce(); err != nil {
-			b.tell(&rules.Refusal{Path: b.config.Workspace, Why: "other runs could not be told of a new protected path: " + err.Error()})
+	if b.rules.ProtectedCount() != b.protectedCount {
+		if err := b.treeLock.announce(); err != nil {
+			b.reportRefusal(&rules.Refusal{Path: b.config.Workspace, Why: "other runs could not be told of a new protected path: " + err.Error()})
 		}
 	}
-	b.hasTurn = false
-	b.turns.release()
+	b.locked = false
+	b.treeLock.release()
 }
 
-// begin learns how things stand before the first change.
+// begin surveys the workspace and loads earlier proposals, before the first change.
 func (b *Broker) begin() {
 	b.rules = rules.New(b.config)
 	if b.history == nil || b.config.ReadOnly {
@@ -278,58 +280,58 @@ func (b *Broker) begin() {
 	}
 	var earlier []proposal.Proposal
 	var err error
-	aside(func() {
+	onNormalThread(func() {
 		for _, l := range b.rules.Repositories() {
 			b.history.Begin(l.Common)
 		}
-		if b.release, err = b.proposals.Use(); err == nil {
+		if b.releaseProposals, err = b.proposals.Use(); err == nil {
 			earlier, err = b.proposals.List()
 		}
 	})
 	if err != nil {
-		b.tell(&rules.Refusal{Path: b.config.Workspace, Why: err.Error()})
+		b.reportRefusal(&rules.Refusal{Path: b.config.Workspace, Why: err.Error()})
 	}
 	for _, p := range earlier {
-		if f := b.guarded[p.Path]; f != nil {
-			f.written = &p
+		if f := b.protected[p.Path]; f != nil {
+			f.shadowed = &p
 		} else {
-			b.guarded[p.Path] = &guardedFile{checkout: p.Checkout, proposal: &p, announced: true}
+			b.protected[p.Path] = &protectedFile{checkout: p.Checkout, proposal: &p, announced: true}
 		}
 	}
 }
 
-// aside runs f on an ordinary thread. It is for the supervisor's own work, such
-// as starting a program, which must not inherit the broker's blocked signals.
-func aside(f func()) {
+// onNormalThread runs f off the broker's thread. It is for the supervisor's own work, such as starting
+// a program, which must not inherit that thread's blocked signals.
+func onNormalThread(f func()) {
 	var done sync.WaitGroup
 	done.Go(f)
 	done.Wait()
 }
 
-// tell reports err if it is a refusal, and gives the error that the caller gets.
-func (b *Broker) tell(err error) error {
+// reportRefusal reports err if it is a refusal, and returns the error that the caller gets.
+func (b *Broker) reportRefusal(err error) error {
 	if err == nil {
 		return nil
 	}
 	if r, ok := errors.AsType[*rules.Refusal](err); ok {
-		aside(func() { b.refuse(r.Path, r.Why) })
+		onNormalThread(func() { b.refuse(r.Path, r.Why) })
 		return unix.EACCES
 	}
 	return err
 }
 
-func (b *Broker) result(err error) notify.Reply { return notify.Result(b.tell(err)) }
+func (b *Broker) result(err error) notify.Reply { return notify.Result(b.reportRefusal(err)) }
 
-// change looks up a name and runs job on it, if it lies in the roots.
-func (b *Broker) change(c *notify.Call, n name, job func(*place) error) notify.Reply {
-	return b.withSight(c, n, func(s *sight) notify.Reply { return b.result(b.visit(s, job)) })
+// change resolves a path and runs job on its entry, if that lies in the roots.
+func (b *Broker) change(c *notify.Call, n pathArg, job func(*dirEntry) error) notify.Reply {
+	return b.withResolved(c, n, func(s *resolvedPath) notify.Reply { return b.result(b.withEntry(s, job)) })
 }
 
-// withSight has answer decide a call whose name leads into the roots.
-func (b *Broker) withSight(c *notify.Call, n name, answer func(*sight) notify.Reply) notify.Reply {
-	s, err := b.look(c, n)
+// withResolved calls answer if the path leads into the roots, and otherwise passes the call on.
+func (b *Broker) withResolved(c *notify.Call, n pathArg, answer func(*resolvedPath) notify.Reply) notify.Reply {
+	s, err := b.resolve(c, n)
 	if err != nil {
-		return unsighted(err)
+		return unresolved(err)
 	}
 	defer s.close()
 	if !b.inRoots(s.path) && !b.isCheckedOutBeside(c, s.path) {
@@ -338,9 +340,9 @@ func (b *Broker) withSight(c *notify.Call, n name, answer func(*sight) notify.Re
 	return answer(s)
 }
 
-// unsighted leaves it to the kernel to say what is wrong with a path, but for a
-// last name that is too long: the kernel would first find the mount read-only.
-func unsighted(err error) notify.Reply {
+// unresolved lets the kernel say what is wrong with a path. The exception is a last name that is too
+// long, for which the kernel would first find the mount read-only.
+func unresolved(err error) notify.Reply {
 	if err == unix.ENAMETOOLONG {
 		return notify.Result(err)
 	}
@@ -351,7 +353,7 @@ func unsighted(err error) notify.Reply {
 // lies beside the workspace. The rules refuse that, but git must not stop half way.
 func (b *Broker) isCheckedOutBeside(c *notify.Call, path string) bool {
 	_, direct := treeOf(b.direct, path)
-	return b.beside.has(path) && !direct && writerOf(c).checksOut(b.config.Layout)
+	return b.outerCheckout.has(path) && !direct && writerOf(c).checksOut(b.config.Layout)
 }
 
 func (b *Broker) inRoots(path string) bool {

@@ -20,7 +20,7 @@ func (*Broker) Checkout() string                { return "" }
 func (*Broker) Traps(...*os.File) []notify.Trap { return nil }
 func (*Broker) Report() []Change                { return nil }
 func (*Broker) Written() []string               { return nil }
-func (*Broker) ScreenWith(Screen)               {}
+func (*Broker) FilterSecrets(SecretFilter)      {}
 func (*Broker) Inspect(string)                  {}
 func (*Broker) Touched(string) bool             { return false }
 func (*Broker) Own() map[string][]byte          { return nil }

@@ -7,22 +7,22 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/files/rules"
 )
 
-// stageChecked answers an open of one of git's own files whose content the rules
-// check. Only a whole new one can be checked.
-func (b *Broker) stageChecked(p *place, o *opening, refusal error) error {
+// stageChecked answers an open of one of git's own files whose content the rules check. It must be
+// written whole, not edited.
+func (b *Broker) stageChecked(p *dirEntry, o *openCall, refusal error) error {
 	isNew := o.has(unix.O_EXCL) || b.rules.Replaceable(p.path) && (!p.exists || o.has(unix.O_TRUNC))
 	if !isNew {
 		return refusal
 	}
 	return b.stage(p, o, &stagedFile{
-		take:    func(p *place, content []byte, n creation, _ bool) error { return b.installChecked(p, content, n, 0) },
+		commit:  func(p *dirEntry, content []byte, n fileMode, _ bool) error { return b.installChecked(p, content, n, 0) },
 		refusal: &rules.Refusal{Path: p.path, Why: "cannot be written by a shell's redirection, which would not learn of a refusal"},
 	}, nil)
 }
 
-// renameChecked stands in for renaming src to a checked file.
-func (b *Broker) renameChecked(src, dst *place, flags uint) error {
-	return b.renameByCopy(src, func(v history.Version) error { return b.installChecked(dst, v.Content, like(&src.stat), flags) })
+// renameChecked emulates renaming src to a checked file.
+func (b *Broker) renameChecked(src, dst *dirEntry, flags uint) error {
+	return b.renameByCopy(src, func(v history.Version) error { return b.installChecked(dst, v.Content, modeOf(&src.stat), flags) })
 }
 
 func (b *Broker) maskedAt(abs string) MaskedConfig {
@@ -33,7 +33,7 @@ func (b *Broker) maskedAt(abs string) MaskedConfig {
 }
 
 // renameMasked is renameChecked for a config that a mount hides. A rename would take the mount away.
-func (b *Broker) renameMasked(src *place, dst string, store MaskedConfig) error {
+func (b *Broker) renameMasked(src *dirEntry, dst string, store MaskedConfig) error {
 	if !src.exists {
 		return unix.ENOENT
 	} else if !src.kind().IsRegular() || !b.rules.Checked(dst) {
@@ -51,7 +51,7 @@ func (b *Broker) renameMasked(src *place, dst string, store MaskedConfig) error 
 
 // renameByCopy has install put the bytes of src into a new file, since the
 // caller may still hold src open, and then removes src.
-func (b *Broker) renameByCopy(src *place, install func(history.Version) error) error {
+func (b *Broker) renameByCopy(src *dirEntry, install func(history.Version) error) error {
 	if err := b.rules.Modify(src.path); err != nil {
 		return err
 	}
@@ -65,14 +65,14 @@ func (b *Broker) renameByCopy(src *place, install func(history.Version) error) e
 	if err := install(v); err != nil {
 		return err
 	}
-	return unix.Unlinkat(src.dir, src.entry, 0)
+	return unix.Unlinkat(src.dir, src.name, 0)
 }
 
-func (b *Broker) installChecked(p *place, content []byte, n creation, flags uint) error {
+func (b *Broker) installChecked(p *dirEntry, content []byte, n fileMode, flags uint) error {
 	if err := b.rules.Accept(p.path, content); err != nil {
 		return err
 	}
 	defer b.wrote(p.path)
-	defer b.rules.Watch(p.path) // this change calls for no new survey
+	defer b.rules.Watch(p.path) // so that this change does not trigger a new survey
 	return p.install(n, flags, writing(content))
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // isDirect reports whether the file at s can be reached from a Direct tree.
-func (b *Broker) isDirect(s *sight) bool {
+func (b *Broker) isDirect(s *resolvedPath) bool {
 	if t, ok := treeOf(b.direct, s.path); ok && t.holds(s.path[len(t.path):], &s.stat) {
 		return true
 	}

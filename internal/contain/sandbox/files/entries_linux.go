@@ -10,105 +10,105 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-func (b *Broker) mkdir(c *notify.Call, n name, mode uint64) notify.Reply {
-	return b.change(c, n, func(p *place) error {
+func (b *Broker) mkdir(c *notify.Call, n pathArg, mode uint64) notify.Reply {
+	return b.change(c, n, func(p *dirEntry) error {
 		if p.exists && (p.kind().IsDir() || !b.isDeletionHeld(p.path)) {
 			return unix.EEXIST
 		}
 		if refusal := b.rules.Create(p.path, fs.ModeDir); refusal != nil {
-			// An empty folder runs nothing, and what goes into it is judged in turn.
-			switch g := b.guard(c, p.path, refusal); {
+			// An empty folder runs nothing, and what goes into it is checked in turn.
+			switch g := b.asProtectedChange(c, p.path, refusal); {
 			case g != nil && g.rule == rules.HeldUnlessKnown && !p.exists && p.dir >= 0:
-				b.guardedAt(p.path, g).isNewFolder = true
+				b.protectedAt(p.path, g).isNewFolder = true
 			case g != nil && g.checksOut:
-				return nil // the files that git puts there will be held, which takes no folder
+				return nil // the files that git puts there will be proposals, which need no folder
 			default:
 				return refusal
 			}
 		}
-		created, err := b.umasks.creation(c, mode)
+		created, err := b.umasks.modeFor(c, mode)
 		if err != nil {
 			return err
 		}
-		return b.made(p, fs.ModeDir, created.make(p, func(mode uint32) error { return unix.Mkdirat(p.dir, p.entry, mode) }))
+		return b.made(p, fs.ModeDir, created.make(p, func(mode uint32) error { return unix.Mkdirat(p.dir, p.name, mode) }))
 	})
 }
 
 // mkfile makes a FIFO, a socket's file or an empty file.
-func (b *Broker) mkfile(c *notify.Call, n name, mode uint64) notify.Reply {
+func (b *Broker) mkfile(c *notify.Call, n pathArg, mode uint64) notify.Reply {
 	kind := kindOf(uint32(mode))
 	if kind == fs.ModeDir || kind == fs.ModeSymlink {
 		return notify.Continue() // for the kernel's own error
 	}
-	return b.change(c, n, func(p *place) error {
+	return b.change(c, n, func(p *dirEntry) error {
 		switch {
 		case p.exists:
 			return unix.EEXIST
 		case kind == fs.ModeDevice:
 			return unix.EPERM
 		case mode&setID != 0:
-			return setsID(p)
+			return refuseSetID(p)
 		}
 		if err := b.rules.Create(p.path, kind); err != nil {
 			return err
 		}
-		created, err := b.umasks.creation(c, mode)
+		created, err := b.umasks.modeFor(c, mode)
 		if err != nil {
 			return err
 		}
 		return b.made(p, kind, created.make(p, func(bits uint32) error {
-			return unix.Mknodat(p.dir, p.spelled(), uint32(mode)&unix.S_IFMT|bits, 0)
+			return unix.Mknodat(p.dir, p.nameWithSlash(), uint32(mode)&unix.S_IFMT|bits, 0)
 		}))
 	})
 }
 
-func (b *Broker) symlink(c *notify.Call, targetAddr uint64, n name) notify.Reply {
+func (b *Broker) symlink(c *notify.Call, targetAddr uint64, n pathArg) notify.Reply {
 	target, err := c.String(targetAddr)
 	if err != nil || target == "" {
 		return notify.Continue()
 	}
-	return b.change(c, n, func(p *place) error {
+	return b.change(c, n, func(p *dirEntry) error {
 		if p.exists && !b.isDeletionHeld(p.path) {
 			return unix.EEXIST
 		}
 		refusal := b.rules.Symlink(p.path, target)
 		if refusal == nil {
-			return b.made(p, fs.ModeSymlink, unix.Symlinkat(target, p.dir, p.spelled()))
+			return b.made(p, fs.ModeSymlink, unix.Symlinkat(target, p.dir, p.nameWithSlash()))
 		}
-		if g := b.guard(c, p.path, refusal); g != nil {
-			return b.offerNow(c, p, g, history.Version{Kind: history.Symlink, Content: []byte(target)}, creation{})
+		if g := b.asProtectedChange(c, p.path, refusal); g != nil {
+			return b.submitNow(c, p, g, history.Version{Kind: history.Symlink, Content: []byte(target)}, fileMode{})
 		}
 		return refusal
 	})
 }
 
 // made records a new entry, unless making it failed with err.
-func (b *Broker) made(p *place, kind fs.FileMode, err error) error {
+func (b *Broker) made(p *dirEntry, kind fs.FileMode, err error) error {
 	if err == nil {
 		b.rules.Changed(p.path, kind)
 	}
 	return err
 }
 
-func (b *Broker) unlink(c *notify.Call, n name, flags int) notify.Reply {
+func (b *Broker) unlink(c *notify.Call, n pathArg, flags int) notify.Reply {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return notify.Errno(unix.EINVAL)
 	}
-	return b.withSight(c, n, func(s *sight) notify.Reply { return b.unlinkSighted(c, s, flags) })
+	return b.withResolved(c, n, func(s *resolvedPath) notify.Reply { return b.unlinkResolved(c, s, flags) })
 }
 
-func (b *Broker) unlinkSighted(c *notify.Call, s *sight, flags int) notify.Reply {
+func (b *Broker) unlinkResolved(c *notify.Call, s *resolvedPath, flags int) notify.Reply {
 	if flags == 0 && b.isHiddenFromCheckout(c, s) {
 		refusal := &rules.Refusal{Path: s.path, Why: "a hidden secret file, which git's checkout leaves as it is"}
-		sayTo(c, refusal.Error())
-		b.tell(refusal)
+		printToCaller(c, refusal.Error())
+		b.reportRefusal(refusal)
 		return notify.Value(0)
 	}
-	return b.result(b.visit(s, func(p *place) error {
+	return b.result(b.withEntry(s, func(p *dirEntry) error {
 		switch {
 		case !p.exists:
 			return b.removeAbsent(c, p)
-		// Programs try one call and then the other, which is no attempt on a protected file.
+		// Programs try unlink and then rmdir, which should not be reported as a refusal.
 		case p.kind().IsDir() && flags == 0:
 			return unix.EISDIR
 		case !p.kind().IsDir() && (flags == unix.AT_REMOVEDIR || p.slash):
@@ -117,22 +117,22 @@ func (b *Broker) unlinkSighted(c *notify.Call, s *sight, flags int) notify.Reply
 		if p.kind().IsDir() {
 			return b.rmdir(c, p)
 		}
-		if g := b.guard(c, p.path, b.rules.Modify(p.path)); g != nil {
-			return b.removeGuarded(c, p, g)
+		if g := b.asProtectedChange(c, p.path, b.rules.Modify(p.path)); g != nil {
+			return b.removeProtected(c, p, g)
 		}
 		if err := b.rules.Remove(p.path); err != nil {
 			return err
 		}
-		return unix.Unlinkat(p.dir, p.entry, 0)
+		return unix.Unlinkat(p.dir, p.name, 0)
 	}))
 }
 
-func (b *Broker) rmdir(c *notify.Call, p *place) error {
+func (b *Broker) rmdir(c *notify.Call, p *dirEntry) error {
 	if refusal := b.rules.Remove(p.path); refusal != nil {
-		switch g, isEmpty := b.guard(c, p.path, refusal), len(p.entries()) == 0; {
+		switch g, isEmpty := b.asProtectedChange(c, p.path, refusal), len(p.entries()) == 0; {
 		case isEmpty && g != nil && g.rule == rules.HeldUnlessKnown:
 		case g != nil && g.checksOut && b.holdsOnlyDeleted(p): // git may want a file in its place
-			b.guardedAt(p.path, g).isEmptiedFolder = true
+			b.protectedAt(p.path, g).isEmptiedFolder = true
 			return nil
 		case !isEmpty: // how programs learn where to stop pruning empty folders
 			return unix.ENOTEMPTY
@@ -140,17 +140,17 @@ func (b *Broker) rmdir(c *notify.Call, p *place) error {
 			return refusal
 		}
 	}
-	return unix.Unlinkat(p.dir, p.spelled(), unix.AT_REMOVEDIR)
+	return unix.Unlinkat(p.dir, p.nameWithSlash(), unix.AT_REMOVEDIR)
 }
 
-// between looks up two names and runs job if the second lies in the roots.
+// changeTwo resolves the two paths of a link or rename, and runs job if the second lies in the roots.
 //
 // If only one does, they are on different devices as far as the caller can tell,
-// so that it copies the files one by one, and each is judged.
-func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst *place) error) notify.Reply {
-	src, err := b.look(c, from)
+// so that it copies the files one by one, and each is checked.
+func (b *Broker) changeTwo(c *notify.Call, from, to pathArg, job func(src *resolvedPath, dst *dirEntry) error) notify.Reply {
+	src, err := b.resolve(c, from)
 	if err != nil {
-		return unsighted(err)
+		return unresolved(err)
 	}
 	defer src.close()
 	if from.existing && !src.exists { // the kernel finds the source of a link before it looks at the rest
@@ -158,37 +158,37 @@ func (b *Broker) between(c *notify.Call, from, to name, job func(src *sight, dst
 	} else if from.existing && src.slash && !kindOf(src.stat.Mode).IsDir() {
 		return notify.Errno(unix.ENOTDIR)
 	}
-	dst, err := b.look(c, to)
+	dst, err := b.resolve(c, to)
 	if err != nil {
-		return unsighted(err)
+		return unresolved(err)
 	}
 	defer dst.close()
 	if store := b.maskedAt(dst.path); store != nil && to.replaced && b.inRoots(src.path) {
-		return b.result(b.visit(src, func(p *place) error { return b.renameMasked(p, dst.path, store) }))
+		return b.result(b.withEntry(src, func(p *dirEntry) error { return b.renameMasked(p, dst.path, store) }))
 	}
 	switch {
 	case b.inRoots(dst.path):
-		return b.result(b.visit(dst, func(p *place) error { return job(src, p) }))
+		return b.result(b.withEntry(dst, func(p *dirEntry) error { return job(src, p) }))
 	case b.inRoots(src.path):
-		return notify.Result(crossing(src))
+		return notify.Result(crossingError(src))
 	}
 	return notify.Continue()
 }
 
-// crossing is the error for a link or rename across the edge of the roots.
-func crossing(src *sight) error {
+// crossingError is the error for a link or rename into or out of the roots.
+func crossingError(src *resolvedPath) error {
 	if !src.exists {
 		return unix.ENOENT
 	}
 	return unix.EXDEV
 }
 
-func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
+func (b *Broker) link(c *notify.Call, from, to pathArg, flags int) notify.Reply {
 	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
 		return notify.Errno(unix.EINVAL)
 	}
 	from.existing, from.follow, from.orEmpty = true, flags&unix.AT_SYMLINK_FOLLOW != 0, flags&unix.AT_EMPTY_PATH != 0
-	return b.between(c, from, to, func(s *sight, dst *place) error {
+	return b.changeTwo(c, from, to, func(s *resolvedPath, dst *dirEntry) error {
 		link := func(dir int, entry string, flags int, kind fs.FileMode) error {
 			if dst.exists {
 				return unix.EEXIST
@@ -196,7 +196,7 @@ func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
 			if err := b.rules.Create(dst.path, kind); err != nil {
 				return err
 			}
-			return b.made(dst, kind, unix.Linkat(dir, entry, dst.dir, dst.spelled(), flags))
+			return b.made(dst, kind, unix.Linkat(dir, entry, dst.dir, dst.nameWithSlash(), flags))
 		}
 		if !b.inRoots(s.path) {
 			return b.linkFromStore(s, dst)
@@ -204,7 +204,7 @@ func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
 		if s.isUnlinked() && kindOf(s.stat.Mode).IsRegular() { // the kernel allows it only for O_TMPFILE
 			return link(unix.AT_FDCWD, procPath(s.fd), unix.AT_SYMLINK_FOLLOW, 0)
 		}
-		return b.visit(s, func(src *place) error {
+		return b.withEntry(s, func(src *dirEntry) error {
 			if !src.exists {
 				return unix.ENOENT
 			}
@@ -212,7 +212,7 @@ func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
 			if err := b.rules.Modify(src.path); err != nil {
 				return err
 			}
-			err := link(src.dir, src.entry, 0, src.kind())
+			err := link(src.dir, src.name, 0, src.kind())
 			if err == nil {
 				b.links.add(src.stat.Ino, src.path, dst.path)
 			}
@@ -221,18 +221,18 @@ func (b *Broker) link(c *notify.Call, from, to name, flags int) notify.Reply {
 	})
 }
 
-func (b *Broker) rename(c *notify.Call, from, to name, flags uint) notify.Reply {
+func (b *Broker) rename(c *notify.Call, from, to pathArg, flags uint) notify.Reply {
 	to.replaced = flags == 0
-	return b.between(c, from, to, func(s *sight, dst *place) error {
+	return b.changeTwo(c, from, to, func(s *resolvedPath, dst *dirEntry) error {
 		if !b.inRoots(s.path) {
-			return crossing(s)
+			return crossingError(s)
 		}
-		return b.visit(s, func(src *place) error {
+		return b.withEntry(s, func(src *dirEntry) error {
 			exchange := flags == unix.RENAME_EXCHANGE
 			switch {
 			case flags != 0 && flags != unix.RENAME_NOREPLACE && !exchange: // a whiteout is a device
 				return unix.EINVAL
-			case !src.exists && (exchange || b.guarded[src.path].temporaryFile() == nil), exchange && !dst.exists:
+			case !src.exists && (exchange || b.protected[src.path].temporaryFile() == nil), exchange && !dst.exists:
 				return unix.ENOENT
 			case flags == unix.RENAME_NOREPLACE && dst.exists:
 				return unix.EEXIST
@@ -240,27 +240,27 @@ func (b *Broker) rename(c *notify.Call, from, to name, flags uint) notify.Reply 
 				return b.move(src, dst, flags)
 			case src.exists && src.kind().IsRegular() && b.rules.Checked(dst.path):
 				return b.renameChecked(src, dst, flags)
-			case src.entry == indexLock && dst.entry == "index":
+			case src.name == indexLock && dst.name == "index":
 				if err := b.reviewIndex(c, src); err != nil { // in case its close was not watched
 					return err
 				}
 			}
-			if g := b.guard(c, dst.path, b.rules.Modify(dst.path)); g != nil {
-				return b.renameGuarded(c, src, dst, g)
+			if g := b.asProtectedChange(c, dst.path, b.rules.Modify(dst.path)); g != nil {
+				return b.renameProtected(c, src, dst, g)
 			}
 			return b.move(src, dst, flags)
 		})
 	})
 }
 
-func (b *Broker) move(src, dst *place, flags uint) error {
+func (b *Broker) move(src, dst *dirEntry, flags uint) error {
 	done, err := b.rules.Move(src.path, dst.path, src.kind())
 	back := func() {}
 	if err == nil && flags == unix.RENAME_EXCHANGE {
 		back, err = b.rules.Move(dst.path, src.path, dst.kind())
 	}
 	if err == nil {
-		err = unix.Renameat2(src.dir, src.spelled(), dst.dir, dst.spelled(), flags)
+		err = unix.Renameat2(src.dir, src.nameWithSlash(), dst.dir, dst.nameWithSlash(), flags)
 	}
 	if err == nil {
 		done()

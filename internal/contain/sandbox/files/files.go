@@ -1,21 +1,21 @@
 // Package files does all writing in the workspace on behalf of a sandboxed
 // program, and keeps it from changing files that would later run outside.
 //
-// The sandbox's Landlock rules must let it only read and execute the roots. Its
-// seccomp filter sends the calls in [Broker.Traps] here. The broker copies each
-// path once and looks it up as the caller sees it. For a place in the roots it
-// asks package rules, and acts itself: without capabilities, from the root's own
-// descriptor and through no symbolic link. It answers one call at a time, so
-// none can come between a check and its act.
+// The roots are the workspace and, if it lies outside, its git folder. Landlock must
+// let the sandbox only read and execute them, and seccomp must send the calls in
+// [Broker.Traps] here. The broker copies each path once and resolves it as the caller
+// sees it. For a path in the roots it asks package rules, and makes the change itself:
+// without capabilities, from the root's own descriptor and through no symbolic link.
+// It answers one call at a time, so none can come between a check and the change.
 //
-// A call for any other place goes back to the kernel, where Landlock refuses it
+// A call for any other path goes back to the kernel, where Landlock refuses it
 // if the path has changed meanwhile. Landlock does not cover modes, owners, times
 // and extended attributes, so those calls never go back. The filter must itself
 // refuse the ioctls that set inode flags, and truncation before Linux 6.2.
 //
 // The caller never gets a protected file open for writing. It writes to a file
 // in memory, which the broker installs if the user already had that content, and
-// otherwise keeps as a proposal.
+// otherwise holds as a proposal.
 package files
 
 import (
@@ -36,10 +36,10 @@ type Config struct {
 	// Secret reports hidden files such as .env, which cannot be written, renamed, linked or deleted.
 	// It is asked about every change, so it must be quick.
 	Secret func(path string) bool
-	// Lock, if set, is a file by which the brokers of one user take turns where their trees overlap.
+	// Lock, if set, is a lock file that serialises one user's brokers where their trees overlap.
 	Lock string
-	// Keep, if set, is called before what is at path is changed or removed, or with below,
-	// moved with all that is in it. An error refuses the change and says why, unless path is Unprotected.
+	// Keep, if set, is called before path is changed or removed. With below, everything under path is
+	// about to move too. An error refuses the change and says why, unless path is Unprotected.
 	Keep func(path string, below bool) error
 	// Masked, if set, is asked about a git config that a new one is renamed onto.
 	// It returns nil unless the sandbox sees that file with placeholders.
@@ -54,18 +54,17 @@ type Config struct {
 	OnRefuse func(path, why string)
 }
 
-// A Screen judges the files that the host writes during a run.
-type Screen struct {
-	// Concerns reports whether a file at path could be secret. It is asked about every open, so it must be quick.
-	Concerns func(path string) bool
-	// Hides reports whether the file at path is secret now, and if so tries to
-	// mount something over it. The sandbox has seen the content known there, if any.
-	// It must not call the Broker.
-	Hides func(path string, known []byte) bool
+// A SecretFilter hides the secret files that appear on the host during a run.
+type SecretFilter struct {
+	// MayBeSecret reports whether a file at path could be secret. It is called for every open, so it must be quick.
+	MayBeSecret func(path string) bool
+	// Hide reports whether the file at path is secret now, and if so tries to mount something over it.
+	// known is the content that the sandbox has already seen there, if any. It must not call the Broker.
+	Hide func(path string, known []byte) bool
 }
 
-// A MaskedConfig takes what the sandbox wrote for a config whose secrets it cannot
-// see. It puts them back, and stores the result if accept has nothing against it.
+// A MaskedConfig takes a git config that the sandbox wrote with placeholders for secrets. It puts the
+// secrets back, and stores the result if accept allows it.
 type MaskedConfig func(written []byte, accept func(real []byte) error) error
 
 // A Change is something that the sandbox changed and that may run outside it.

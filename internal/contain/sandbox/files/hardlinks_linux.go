@@ -26,14 +26,14 @@ func (b *Broker) LinkFrom(stores ...string) {
 
 // linkFromStore links dst to the host's own file, if that is what the caller
 // sees at s. It is safe because a shared file is copied before any change.
-func (b *Broker) linkFromStore(s *sight, dst *place) error {
+func (b *Broker) linkFromStore(s *resolvedPath, dst *dirEntry) error {
 	store, ok := treeOf(b.stores, s.path)
 	if !ok || s.tooDeep {
 		return unix.EXDEV
 	} else if dst.exists {
 		return unix.EEXIST
 	} else if b.rules.Create(dst.path, 0) != nil {
-		return unix.EXDEV // a copy is judged by its content
+		return unix.EXDEV // the caller then copies it, and the content is checked
 	}
 	fd, err := openPath(store.fd, "."+s.path[len(store.path):], unix.O_NOFOLLOW, unix.RESOLVE_BENEATH)
 	if err != nil {
@@ -46,11 +46,11 @@ func (b *Broker) linkFromStore(s *sight, dst *place) error {
 		st.Ino != s.stat.Ino || st.Mode != s.stat.Mode || st.Size != s.stat.Size || st.Mtim != s.stat.Mtim {
 		return unix.EXDEV
 	}
-	return b.made(dst, 0, unix.Linkat(unix.AT_FDCWD, procPath(fd), dst.dir, dst.spelled(), unix.AT_SYMLINK_FOLLOW))
+	return b.made(dst, 0, unix.Linkat(unix.AT_FDCWD, procPath(fd), dst.dir, dst.nameWithSlash(), unix.AT_SYMLINK_FOLLOW))
 }
 
 // hardLinks holds, by inode number, the paths of the files that have several
-// names in the roots. It is a guide: each path is checked before it counts.
+// names in the roots. It is only a cache: each path is checked before use.
 type hardLinks struct {
 	names    map[uint64][]string
 	searched bool
@@ -68,8 +68,8 @@ func (l *hardLinks) add(inode uint64, paths ...string) {
 }
 
 // isShared reports whether the file at p has a name under which the sandbox may
-// not change it: in a package store, another project, or a protected place.
-func (b *Broker) isShared(p *place) bool {
+// not change it: in a package store, another project, or a protected path.
+func (b *Broker) isShared(p *dirEntry) bool {
 	if p.stat.Nlink < 2 || !p.kind().IsRegular() {
 		return false
 	}
@@ -83,7 +83,7 @@ func (b *Broker) namesOf(st *unix.Stat_t) []string {
 	for searched := false; ; searched = true {
 		known := b.links.names[st.Ino]
 		names := slices.DeleteFunc(slices.Clone(known), func(path string) bool {
-			return b.reach(path, func(p *place) error {
+			return b.withEntryAt(path, func(p *dirEntry) error {
 				if !p.exists || !sameInode(&p.stat, st) {
 					return unix.ENOENT
 				}
@@ -97,8 +97,8 @@ func (b *Broker) namesOf(st *unix.Stat_t) []string {
 	}
 }
 
-// search lists the roots, whose folders give each name's inode. The file
-// wanted is noted even if it has but one name there.
+// search walks the roots, reading inode numbers from the folder entries. It records the inode wanted
+// even if that has only one name there.
 func (l *hardLinks) search(roots []tree, wanted uint64) {
 	*l = hardLinks{searched: true}
 	first, buf := map[uint64][2]string{}, make([]byte, 64<<10)
@@ -145,12 +145,12 @@ func eachEntry(dir int, buf []byte, f func(inode uint64, kind byte, name string)
 }
 
 // unshare replaces the file at p with a copy that has no other name.
-func (p *place) unshare() error {
-	fd, err := unix.Openat(p.dir, p.entry, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+func (p *dirEntry) unshare() error {
+	fd, err := p.openForReading()
 	if err == nil {
 		original, st := os.NewFile(uintptr(fd), p.path), p.stat
 		defer original.Close()
-		err = p.install(creation{mode: 0o600, exact: true}, 0, func(clone *os.File) error {
+		err = p.install(fileMode{mode: 0o600, exact: true}, 0, func(clone *os.File) error {
 			_, err := io.Copy(clone, original)
 			copyAttributes(fd, int(clone.Fd()))
 			_ = clone.Chown(-1, int(st.Gid)) // only to a group of the user's

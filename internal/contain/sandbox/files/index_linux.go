@@ -20,41 +20,41 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// When git checks out a file that is held, its index has the new version while
-// the old one stays on disk. Left so, the next "git commit -a" would revert a
-// change that nobody touched. So the broker reviews each index that git writes,
-// and makes git take the file on disk for the one in the index.
+// When git checks out a file that is held as a proposal, its index has the new version while the old
+// one stays on disk. The next "git commit -a" would then revert a change that nobody touched. So the
+// broker reviews each index that git writes, and marks the entry so that git treats the file as
+// unchanged.
 //
 // None of this protects the host: a command that defeats it only spoils its own commits.
 
 // indexLock is where git writes a new index.
 const indexLock = "index.lock"
 
-// standInTarget is where a link leads that stands in for a held file until git
-// has written its index. Nothing can be there.
-const standInTarget = "/dev/null/held-by-cordon"
+// placeholderTarget is the target of a link that takes a held file's place until git has written its
+// index. Nothing can exist there.
+const placeholderTarget = "/dev/null/held-by-cordon"
 
 // isHiddenFromCheckout reports whether git is replacing the hidden file at s,
-// as "git reset --hard" does. It is told that it has, so that it gets to the end.
-func (b *Broker) isHiddenFromCheckout(c *notify.Call, s *sight) bool {
+// as "git reset --hard" does. It is told that it has, so that it finishes.
+func (b *Broker) isHiddenFromCheckout(c *notify.Call, s *resolvedPath) bool {
 	return s.exists && kindOf(s.stat.Mode).IsRegular() && b.isSecret(s.path) &&
 		b.rules != nil && writerOf(c).checksOut(b.rules.CheckoutAround(s.path))
 }
 
-// prepareForGit makes p pass for the held version v, as far as git looks.
-func (p *place) prepareForGit(g *guardedChange, v history.Version) {
+// prepareForGit makes p look to git like the held version v.
+func (p *dirEntry) prepareForGit(g *protectedChange, v history.Version) {
 	// If these fail, git reports the file as changed or missing, and stops.
 	if !p.exists && (v.Kind == history.Symlink || g.is("am", "apply")) { // git looks at those by name once it has written them
-		_ = unix.Symlinkat(standInTarget, p.dir, p.entry)
+		_ = unix.Symlinkat(placeholderTarget, p.dir, p.name)
 	}
 	// Git reads a file that is no older than the index, whatever the entry says.
 	if past := time.Now().Unix() - 2; p.exists && p.stat.Mtim.Sec > past {
-		_ = unix.UtimesNanoAt(p.dir, p.entry, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Sec: past}}, unix.AT_SYMLINK_NOFOLLOW)
+		_ = unix.UtimesNanoAt(p.dir, p.name, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Sec: past}}, unix.AT_SYMLINK_NOFOLLOW)
 	}
 }
 
-func (p *place) removeStandIn() {
-	if target, _ := readlink(p.dir, p.entry); target == standInTarget && unix.Unlinkat(p.dir, p.entry, 0) == nil {
+func (p *dirEntry) removePlaceholder() {
+	if target, _ := readlink(p.dir, p.name); target == placeholderTarget && unix.Unlinkat(p.dir, p.name, 0) == nil {
 		p.exists = false
 	}
 }
@@ -62,14 +62,14 @@ func (p *place) removeStandIn() {
 // closeIndex reviews the file that is being closed, if it is a new index. "git
 // commit -a" closes it before it commits, and renames it only afterwards.
 func (b *Broker) closeIndex(c *notify.Call) error {
-	if len(b.guarded) == 0 {
+	if len(b.protected) == 0 {
 		return nil
 	}
 	abs, err := readlink(unix.AT_FDCWD, c.Proc(descriptor(c).start()))
 	if err != nil || path.Base(abs) != indexLock || !b.inRoots(abs) {
 		return nil
 	}
-	return b.reach(abs, func(p *place) error { return b.reviewIndex(c, p) })
+	return b.withEntryAt(abs, func(p *dirEntry) error { return b.reviewIndex(c, p) })
 }
 
 // An indexReview is the review of one new index.
@@ -83,10 +83,10 @@ type indexReview struct {
 	notices       int
 }
 
-func (b *Broker) reviewIndex(c *notify.Call, lock *place) error {
+func (b *Broker) reviewIndex(c *notify.Call, lock *dirEntry) error {
 	gitDir := path.Dir(lock.path)
 	var paths []string
-	for abs, f := range b.guarded {
+	for abs, f := range b.protected {
 		if f.checkout.GitDir != gitDir {
 			continue
 		}
@@ -98,7 +98,7 @@ func (b *Broker) reviewIndex(c *notify.Call, lock *place) error {
 		return nil
 	}
 	slices.Sort(paths)
-	r := indexReview{Broker: b, writer: writerOf(c), call: c, format: proposal.Proposal{Checkout: b.guarded[paths[0]].checkout}.Format()}
+	r := indexReview{Broker: b, writer: writerOf(c), call: c, format: proposal.Proposal{Checkout: b.protected[paths[0]].checkout}.Format()}
 	data, err := lock.read(gitindex.MaxSize)
 	if err == nil {
 		r.index, err = gitindex.Parse(data, r.format)
@@ -107,30 +107,30 @@ func (b *Broker) reviewIndex(c *notify.Call, lock *place) error {
 		return &rules.Refusal{Path: lock.path, Why: "cannot be kept in step with protected files: " + err.Error()}
 	}
 	r.former = &gitindex.Index{}
-	_ = b.reach(gitDir+"/index", func(p *place) error { // a new checkout has none
+	_ = b.withEntryAt(gitDir+"/index", func(p *dirEntry) error { // a new checkout has none
 		data, _ := p.read(gitindex.MaxSize)
 		r.former, _ = gitindex.Parse(data, r.format)
 		return nil
 	})
 	for _, abs := range paths {
-		err := b.reach(abs, func(p *place) error { return r.review(p, b.guarded[abs]) })
+		err := b.withEntryAt(abs, func(p *dirEntry) error { return r.review(p, b.protected[abs]) })
 		if err == unix.ENOENT || err == unix.ENOTDIR { // its folder is gone
-			err = r.review(&place{dir: -1, path: abs}, b.guarded[abs])
+			err = r.review(&dirEntry{dir: -1, path: abs}, b.protected[abs])
 		}
 		if refusal, ok := err.(*rules.Refusal); ok {
-			sayTo(c, refusal.Error())
+			printToCaller(c, refusal.Error())
 			return err
 		}
 	}
 	if !r.edited {
 		return nil
 	}
-	return lock.install(like(&lock.stat), 0, writing(r.index.Bytes()))
+	return lock.install(modeOf(&lock.stat), 0, writing(r.index.Bytes()))
 }
 
-// review makes the entry for one protected file right.
-func (r *indexReview) review(p *place, f *guardedFile) error {
-	p.removeStandIn()
+// review corrects the index entry for one protected file.
+func (r *indexReview) review(p *dirEntry, f *protectedFile) error {
+	p.removePlaceholder()
 	onDisk, err := p.version()
 	if err != nil {
 		return err
@@ -161,8 +161,9 @@ func (r *indexReview) review(p *place, f *guardedFile) error {
 	return err
 }
 
-// announce tells git's user of a held file. One of another type or mode than the index says cannot be made to pass for it.
-func (r *indexReview) announce(f *guardedFile, differsInKind bool) {
+// announce tells git's user about a held file. If its type or mode differs from the index's, git will
+// see it as edited.
+func (r *indexReview) announce(f *protectedFile, differsInKind bool) {
 	const most = 10
 	f.announced = true
 	notice := r.heldNotice(f.proposal)
@@ -170,26 +171,27 @@ func (r *indexReview) announce(f *guardedFile, differsInKind bool) {
 		notice += ` Its type or mode differs, so git will take it for edited: to go to another commit, run "git reset COMMIT" first.`
 	}
 	if r.notices++; r.notices <= most {
-		sayTo(r.call, notice)
+		printToCaller(r.call, notice)
 	} else if r.notices == most+1 {
-		sayTo(r.call, "the same goes for further files.")
+		printToCaller(r.call, "the same goes for further files.")
 	}
 }
 
-// tookOldVersion handles an index that has just gone over to the file on disk, though another version is held.
-func (r *indexReview) tookOldVersion(p *place, f *guardedFile, entries []gitindex.Entry, onDisk history.Version) error {
+// tookOldVersion handles an index whose entry has just changed to the file on disk, though another
+// version is held.
+func (r *indexReview) tookOldVersion(p *dirEntry, f *protectedFile, entries []gitindex.Entry, onDisk history.Version) error {
 	held := f.proposal
 	switch {
 	case r.is("stash"): // it has merged the stash into the working file, and is about to drop it
 		err := r.detach(f)
 		if err == nil {
-			sayTo(r.call, r.heldNotice(f.proposal))
+			printToCaller(r.call, r.heldNotice(f.proposal))
 		}
 		return err
 	case r.is("reset", "restore", "read-tree"): // these take it from a commit, and may leave the working file alone
 		return nil
 	case r.isGit() && !r.is("add", "stage", "commit", "rm", "mv", "update-index"): // it found nothing to write or remove
-		return r.withdraw(f, &guardedChange{})
+		return r.withdraw(f, &protectedChange{})
 	case held.HasConflicts():
 		return &rules.Refusal{Path: p.path, Why: `has conflicts, which are held as a proposal. See "git show :2:FILE :3:FILE", write the resolved file, and add it`}
 	case r.is("add", "stage") && len(entries) == 1 && held.Kind != history.Absent:
@@ -226,7 +228,7 @@ func (r *indexReview) objectOf(v history.Version) gitobject.Entry {
 	return gitobject.Entry{Mode: cmp.Or(modes[v.Kind], gitobject.File), ID: r.format.BlobID(v.Content)}
 }
 
-func (r *indexReview) setStat(e gitindex.Entry, p *place) {
+func (r *indexReview) setStat(e gitindex.Entry, p *dirEntry) {
 	if r.edited = true; p.exists {
 		st := &p.stat
 		e.SetStat(gitindex.Stat{
@@ -253,7 +255,7 @@ func (b *Broker) exclude(p *proposal.Proposal, on bool) error {
 // rewrite edits one of git's files, as the sandbox itself could. It makes the file's folder if need be.
 func (b *Broker) rewrite(abs string, edit func([]byte) []byte) error {
 	var old []byte
-	err := b.reach(abs, func(p *place) (err error) {
+	err := b.withEntryAt(abs, func(p *dirEntry) (err error) {
 		if p.exists {
 			old, err = p.read(proposal.MaxSize)
 		}
@@ -269,8 +271,8 @@ func (b *Broker) rewrite(abs string, edit func([]byte) []byte) error {
 	if err := cmp.Or(b.rules.Create(path.Dir(abs), fs.ModeDir), b.rules.Create(abs, 0)); err != nil {
 		return err
 	}
-	_ = b.reach(path.Dir(abs), func(p *place) error { return unix.Mkdirat(p.dir, p.entry, 0o777) }) // it is mostly there
-	return b.reach(abs, func(p *place) error {
-		return p.install(creation{mode: 0o666, umask: ownUmask()}, 0, writing(content))
+	_ = b.withEntryAt(path.Dir(abs), func(p *dirEntry) error { return unix.Mkdirat(p.dir, p.name, 0o777) }) // it usually exists
+	return b.withEntryAt(abs, func(p *dirEntry) error {
+		return p.install(fileMode{mode: 0o666, umask: ownUmask()}, 0, writing(content))
 	})
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/files/rules"
 )
 
-// passes returns what to install if v is the user's own, or git has merged it from two of the user's versions.
-func (b *Broker) passes(abs string, f *guardedFile, g *guardedChange, v, current history.Version, removed *removal) (_ history.Version, ok bool) {
+// allowedVersion returns what to install, if v is the user's own or git has merged it from two of the
+// user's versions.
+func (b *Broker) allowedVersion(abs string, f *protectedFile, g *protectedChange, v, current history.Version, removed *removal) (_ history.Version, ok bool) {
 	if b.isKnown(abs, f, v, current) {
 		return v, true
 	}
@@ -39,15 +40,15 @@ func (b *Broker) passes(abs string, f *guardedFile, g *guardedChange, v, current
 }
 
 // candidates returns what git may have merged into the file at abs.
-func (b *Broker) candidates(abs string, f *guardedFile) (contents [][]byte) {
+func (b *Broker) candidates(abs string, f *protectedFile) (contents [][]byte) {
 	for _, v := range f.had {
 		contents = append(contents, v.Content)
 	}
 	return append(contents, b.history.Candidates(proposal.Proposal{Path: abs, Checkout: f.checkout}.InHistory(b.config.Workspace))...)
 }
 
-// isKnown reports whether the user had v at abs. For a link, that goes for all that it would lead to.
-func (b *Broker) isKnown(abs string, f *guardedFile, v, current history.Version) bool {
+// isKnown reports whether the user had v at abs. For a link, the same must hold for every file that it leads to.
+func (b *Broker) isKnown(abs string, f *protectedFile, v, current history.Version) bool {
 	// A checkout made around the user's files must not give them another file's history.
 	hasHistory := f.isNew(current) || f.checkout == b.config.Layout || slices.Contains(b.rules.Repositories(), f.checkout)
 	if !f.hasHad(v) && !(hasHistory && (b.isInHistory(abs, f.checkout, v) || isInMainCheckout(abs, f.checkout, b.config.Common, v))) {
@@ -62,7 +63,7 @@ func (b *Broker) isKnown(abs string, f *guardedFile, v, current history.Version)
 
 // isUsersOwn reports whether an unprotected file holds what the user had there, and will go on doing so once it is protected.
 func (b *Broker) isUsersOwn(abs string) (is bool) {
-	_ = b.reach(abs, func(p *place) error { // what cannot be read is not
+	_ = b.withEntryAt(abs, func(p *dirEntry) error { // an unreadable file does not count
 		if p.kind().IsRegular() && p.mayHaveWriter() {
 			return nil
 		}
@@ -73,8 +74,8 @@ func (b *Broker) isUsersOwn(abs string) (is bool) {
 	return is
 }
 
-func (p *place) mayHaveWriter() bool {
-	fd, err := unix.Openat(p.dir, p.entry, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+func (p *dirEntry) mayHaveWriter() bool {
+	fd, err := p.openForReading()
 	if err != nil {
 		return true
 	}
@@ -94,8 +95,8 @@ func (b *Broker) isInHistory(abs string, checkout rules.Layout, v history.Versio
 	return b.history.Had(repository, rel, v) || repository != b.config.Common && b.history.Had(b.config.Common, rel, v)
 }
 
-// isInMainCheckout reports whether abs lies in a linked worktree of the repository
-// common, whose first checkout has v in the same protected place. Git may ignore it there.
+// isInMainCheckout reports whether abs lies in a linked worktree of the repository common, whose main
+// checkout has v at the same protected path. That covers files that git ignores.
 func isInMainCheckout(abs string, checkout rules.Layout, common string, v history.Version) bool {
 	top, ok := strings.CutSuffix(common, "/.git")
 	rel := proposal.Proposal{Path: abs, Checkout: checkout}.Rel()
@@ -108,7 +109,7 @@ func isInMainCheckout(abs string, checkout rules.Layout, common string, v histor
 		return false
 	}
 	defer unix.Close(t.fd)
-	p, err := t.enter(t.path + "/" + rel)
+	p, err := t.entryAt(t.path + "/" + rel)
 	if err != nil {
 		return false
 	}
@@ -118,16 +119,16 @@ func isInMainCheckout(abs string, checkout rules.Layout, common string, v histor
 }
 
 // remember notes what is about to be replaced, so that it can come back, as from a stash.
-func (b *Broker) remember(abs string, f *guardedFile, v history.Version) (err error) {
-	// Any later version was known already. And an earlier run may have made a
-	// nested checkout around files of its own, to have them taken for the user's.
+func (b *Broker) remember(abs string, f *protectedFile, v history.Version) (err error) {
+	// Only the first version needs recording, since later ones were known already. Nested checkouts are
+	// left out: an earlier run may have made one around its own files, to pass them off as the user's.
 	if len(f.had) == 0 && v.Kind != history.Absent && f.checkout == b.config.Layout {
 		repository, rel := proposal.Proposal{Path: abs, Checkout: f.checkout}.InHistory(b.config.Workspace)
 		err = b.history.Remember(repository, rel, v)
 	}
 	if !f.hasHad(v) {
 		f.had = append(f.had, v)
-		err = cmp.Or(err, b.charge(abs, v))
+		err = cmp.Or(err, b.countAgainstQuota(abs, v))
 	}
 	return err
 }

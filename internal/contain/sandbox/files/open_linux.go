@@ -32,29 +32,29 @@ func (b *Broker) openat2(c *notify.Call) notify.Reply {
 	return b.open(c, n, int(flags), mode)
 }
 
-// An opening is an open under way.
-type opening struct {
+// An openCall is an open that is being answered.
+type openCall struct {
 	*notify.Call
 	flags int
-	creation
+	fileMode
 	// reply is the answer, unless there is an error.
 	reply notify.Reply
 }
 
-func (o *opening) has(flags int) bool { return o.flags&flags == flags }
+func (o *openCall) has(flags int) bool { return o.flags&flags == flags }
 
-func (b *Broker) open(c *notify.Call, n name, flags int, mode uint64) notify.Reply {
-	o := opening{Call: c, flags: flags, creation: creation{mode: uint32(mode)}, reply: notify.Continue()}
+func (b *Broker) open(c *notify.Call, n pathArg, flags int, mode uint64) notify.Reply {
+	o := openCall{Call: c, flags: flags, fileMode: fileMode{mode: uint32(mode)}, reply: notify.Continue()}
 	if o.has(unix.O_PATH) || o.has(unix.O_DIRECTORY) && !o.has(unix.O_TMPFILE) { // neither can change anything
 		return notify.Continue()
 	}
 	n.follow, n.existing = !o.has(unix.O_NOFOLLOW) && !o.has(unix.O_CREAT|unix.O_EXCL), true
-	return b.withSight(c, n, func(s *sight) notify.Reply { return b.openSighted(s, &o) })
+	return b.withResolved(c, n, func(s *resolvedPath) notify.Reply { return b.openResolved(s, &o) })
 }
 
-func (b *Broker) openSighted(s *sight, o *opening) notify.Reply {
+func (b *Broker) openResolved(s *resolvedPath, o *openCall) notify.Reply {
 	if o.flags&(changingFlags|unix.O_EXCL) == unix.O_CREAT && s.exists && kindOf(s.stat.Mode).IsRegular() {
-		return b.readSighted(s, o)
+		return b.readResolved(s, o)
 	}
 	var err error
 	if s.isUnlinked() && !kindOf(s.stat.Mode).IsDir() && !b.config.ReadOnly {
@@ -62,7 +62,7 @@ func (b *Broker) openSighted(s *sight, o *opening) notify.Reply {
 	} else if o.has(unix.O_CREAT|unix.O_EXCL) && b.isHiddenFromCheckout(o.Call, s) {
 		err = ignoreNotTaken(o.handOver(func() (int, error) { return unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0) }, false, nil))
 	} else {
-		err = b.visit(s, func(p *place) error { return b.openAt(p, o) })
+		err = b.withEntry(s, func(p *dirEntry) error { return b.openAt(p, o) })
 	}
 	if err != nil {
 		return b.result(err)
@@ -70,7 +70,7 @@ func (b *Broker) openSighted(s *sight, o *opening) notify.Reply {
 	return o.reply
 }
 
-func (b *Broker) openAt(p *place, o *opening) (err error) {
+func (b *Broker) openAt(p *dirEntry, o *openCall) (err error) {
 	nameless := o.has(unix.O_TMPFILE)
 	switch {
 	case nameless:
@@ -81,21 +81,21 @@ func (b *Broker) openAt(p *place, o *opening) (err error) {
 	case !o.has(unix.O_CREAT):
 		return unix.ENOENT
 	}
-	if o.creation, err = b.umasks.creation(o.Call, uint64(o.mode)); err != nil {
+	if o.fileMode, err = b.umasks.modeFor(o.Call, uint64(o.mode)); err != nil {
 		return err
 	}
 	if o.mode&setID != 0 {
-		return setsID(p)
+		return refuseSetID(p)
 	}
 	if nameless {
 		return b.openNameless(p, o)
 	}
 	if err := b.rules.Create(p.path, 0); err != nil {
-		return b.openInstead(p, o, err)
+		return b.openRefused(p, o, err)
 	}
-	err = o.handOver(func() (int, error) { return o.open(p.dir, p.entry, o.flags) }, p.entry == indexLock, nil)
+	err = o.handOver(func() (int, error) { return o.open(p.dir, p.name, o.flags) }, p.name == indexLock, nil)
 	if err == errNotTaken {
-		_ = unix.Unlinkat(p.dir, p.entry, 0) // the kernel would have failed before it made the file
+		_ = unix.Unlinkat(p.dir, p.name, 0) // the kernel would have failed before it made the file
 		return nil
 	} else if err == nil {
 		b.rules.Changed(p.path, 0)
@@ -103,16 +103,16 @@ func (b *Broker) openAt(p *place, o *opening) (err error) {
 	return err
 }
 
-func (b *Broker) openNameless(p *place, o *opening) error {
+func (b *Broker) openNameless(p *dirEntry, o *openCall) error {
 	if err := b.rules.Modify(p.path); err != nil {
-		return unix.EOPNOTSUPP // programs then make a named file, which is judged
+		return unix.EOPNOTSUPP // programs then make a named file, which is checked
 	}
-	return p.pinned(func(dir int, _ *unix.Stat_t) error {
+	return p.withPathFD(func(dir int, _ *unix.Stat_t) error {
 		return ignoreNotTaken(o.handOver(func() (int, error) { return o.open(dir, ".", o.flags) }, false, nil))
 	})
 }
 
-func (b *Broker) openExisting(p *place, o *opening) error {
+func (b *Broker) openExisting(p *dirEntry, o *openCall) error {
 	switch kind := p.kind(); {
 	case o.has(unix.O_CREAT | unix.O_EXCL):
 		return unix.EEXIST
@@ -128,17 +128,17 @@ func (b *Broker) openExisting(p *place, o *opening) error {
 		return &rules.Refusal{Path: p.path, Why: "a device"}
 	}
 	if err := b.rules.Modify(p.path); err != nil {
-		return b.openInstead(p, o, err)
+		return b.openRefused(p, o, err)
 	}
 	if b.isShared(p) {
-		if err := unix.Faccessat(p.dir, p.entry, unix.W_OK, 0); err != nil {
+		if err := unix.Faccessat(p.dir, p.name, unix.W_OK, 0); err != nil {
 			return err
 		}
 		if err := p.unshare(); err != nil {
 			return err
 		}
 	}
-	err := o.reopen(p.dir, p.entry, &p.stat, unix.O_NOFOLLOW)
+	err := o.reopen(p.dir, p.name, &p.stat, unix.O_NOFOLLOW)
 	// A FIFO has no reader yet, or someone holds a lease.
 	if !o.has(unix.O_NONBLOCK) && (err == unix.ENXIO && p.kind() == os.ModeNamedPipe || err == unix.EWOULDBLOCK) {
 		err = o.reopenLater(p)
@@ -146,13 +146,14 @@ func (b *Broker) openExisting(p *place, o *opening) error {
 	return b.made(p, p.kind(), err)
 }
 
-// openInstead answers an open that the rules refuse, with a staged file if its content may yet pass.
-func (b *Broker) openInstead(p *place, o *opening, refusal error) error {
+// openRefused answers an open that the rules refuse. If the content may yet be allowed, the caller
+// gets a staged file.
+func (b *Broker) openRefused(p *dirEntry, o *openCall, refusal error) error {
 	if p.exists && !p.kind().IsRegular() && !b.isDeletionHeld(p.path) {
 		return refusal
 	}
-	if g := b.guard(o.Call, p.path, refusal); g != nil && (g.rule != rules.HeldInCheckout || o.has(unix.O_EXCL)) { // else it could read what is there
-		return b.stageGuarded(p, o, g)
+	if g := b.asProtectedChange(o.Call, p.path, refusal); g != nil && (g.rule != rules.HeldInCheckout || o.has(unix.O_EXCL)) { // else it could read what is there
+		return b.stageProtected(p, o, g)
 	}
 	if b.rules.Checked(p.path) {
 		return b.stageChecked(p, o, refusal)
@@ -162,7 +163,7 @@ func (b *Broker) openInstead(p *place, o *opening, refusal error) error {
 
 // reopen hands over a file that exists. It is emptied only once the caller has
 // it, since an open that fails changes nothing.
-func (o *opening) reopen(dir int, entry string, st *unix.Stat_t, extraFlags int) error {
+func (o *openCall) reopen(dir int, entry string, st *unix.Stat_t, extraFlags int) error {
 	flags := o.flags&^unix.O_CREAT | extraFlags
 	var truncate func(fd int) error
 	if o.has(unix.O_TRUNC) && st.Size > 0 && kindOf(st.Mode).IsRegular() {
@@ -189,20 +190,20 @@ func openWithoutWaiting(dir int, entry string, flags int) (int, error) {
 	return fd, err
 }
 
-// reopenLater tries again and again, off the broker's thread. The kernel has
-// checked the caller's rights already, before it found that the open must wait.
-func (o *opening) reopenLater(p *place) error {
-	pin, err := unix.Openat(p.dir, p.entry, pathFlags|unix.O_NOFOLLOW, 0)
+// reopenLater keeps retrying, off the broker's thread. The kernel has already checked the caller's
+// permissions, before it found that the open must wait.
+func (o *openCall) reopenLater(p *dirEntry) error {
+	pathFD, err := unix.Openat(p.dir, p.name, pathFlags|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
 	c, flags := o.Call, o.flags&^(unix.O_CREAT|unix.O_NOFOLLOW)
 	o.reply = notify.Later(func() notify.Reply {
-		defer unix.Close(pin)
+		defer unix.Close(pathFD)
 		signals := notify.SignalWatch{Call: c}
 		for pause := 100 * time.Microsecond; c.Valid() && !signals.Due(); pause = min(2*pause, 10*time.Millisecond) {
 			time.Sleep(pause)
-			if fd, err := openWithoutWaiting(unix.AT_FDCWD, procPath(pin), flags); err == nil {
+			if fd, err := openWithoutWaiting(unix.AT_FDCWD, procPath(pathFD), flags); err == nil {
 				return notify.File(os.NewFile(uintptr(fd), "awaited"), flags&unix.O_CLOEXEC != 0)
 			} else if err != unix.ENXIO && err != unix.EWOULDBLOCK {
 				return notify.Result(err)
@@ -213,8 +214,8 @@ func (o *opening) reopenLater(p *place) error {
 	return nil
 }
 
-// errNotTaken means that a file was opened, but that the caller had no room for
-// it, or is gone. The opening's reply says so.
+// errNotTaken means that a file was opened, but the caller has no free descriptor or is gone. The
+// openCall's reply holds the error for it.
 var errNotTaken = errors.New("the caller did not take the file")
 
 func ignoreNotTaken(err error) error {
@@ -224,12 +225,12 @@ func ignoreNotTaken(err error) error {
 	return err
 }
 
-// handOver opens a file and gives it to the caller, at a watched number if asked.
-// Once the caller has it, and before it goes on, then is called if it is set.
+// handOver opens a file and gives it to the caller, at a watched descriptor number if asked. If then
+// is set, it runs after the caller has the file and before the caller resumes.
 //
 // A program cannot be run while anyone has it open for writing. So the copy here
 // is closed before the caller goes on, and no child of the supervisor inherits it.
-func (o *opening) handOver(open func() (int, error), watched bool, then func(fd int) error) error {
+func (o *openCall) handOver(open func() (int, error), watched bool, then func(fd int) error) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fd, err := open()

@@ -14,27 +14,27 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A stagedFile is a file in memory that the caller writes in place of one whose
-// content must be checked first. Its number is watched, so the broker hears of
-// the close and can fail it. If the caller has made a duplicate, as a shell does,
-// nothing marks the last close: the content is then taken when no writer is left.
+// A stagedFile is a file in memory that the caller writes in place of one whose content must be
+// checked first. Its descriptor number is watched, so the broker sees the close and can fail it. If
+// the caller has duplicated it, as a shell does, the last close cannot be seen: the content is then
+// committed once no writer is left.
 type stagedFile struct {
 	path string
 	fd   int // read-only
 	stat unix.Stat_t
-	creation
-	// take checks the content and installs it. If it is called for a close, the caller gets its error.
-	take func(p *place, content []byte, n creation, closing bool) error
+	fileMode
+	// commit checks the content and installs it. If it is called for a close, the caller gets its error.
+	commit func(p *dirEntry, content []byte, n fileMode, closing bool) error
 	// refusal, if set, is the answer to making a duplicate.
 	refusal error
 	// stderr is the writer's, if it has made a duplicate.
 	stderr     *os.File
 	duplicated bool
-	// taken is the content that was last taken, or that needs no taking; nil if there is none.
-	taken []byte
+	// committed is the content that was last committed, or that the file already has; nil if there is none.
+	committed []byte
 }
 
-// The watched numbers lie just under the usual limit, where few programs get to.
+// The watched descriptor numbers lie just under the usual limit, which few programs reach.
 const firstWatched, endWatched = 992, 1024
 
 // watching returns a trap for a call whose first argument is a watched number.
@@ -61,21 +61,21 @@ func installWatched(c *notify.Call, fd int, closeOnExec bool) (int, error) {
 }
 
 // stage answers o with f, which starts with the given content.
-func (b *Broker) stage(p *place, o *opening, f *stagedFile, content []byte) (err error) {
+func (b *Broker) stage(p *dirEntry, o *openCall, f *stagedFile, content []byte) (err error) {
 	const mostStaged = 256
 	if len(b.staged) == mostStaged {
 		return &rules.Refusal{Path: p.path, Why: "too many protected files are open at once"}
 	}
-	if f.path, f.creation = p.path, o.creation; p.exists && !o.has(unix.O_EXCL) {
-		if err := unix.Faccessat(p.dir, p.entry, unix.W_OK, 0); err != nil {
+	if f.path, f.fileMode = p.path, o.fileMode; p.exists && !o.has(unix.O_EXCL) {
+		if err := unix.Faccessat(p.dir, p.name, unix.W_OK, 0); err != nil {
 			return err
 		}
-		f.creation = like(&p.stat)
+		f.fileMode = modeOf(&p.stat)
 	}
 	if o.has(unix.O_TRUNC) || o.has(unix.O_EXCL) {
 		content = nil
 	} else if p.exists {
-		f.taken = append([]byte{}, content...)
+		f.committed = append([]byte{}, content...)
 	}
 	if f.fd, err = memoryFile(content); err != nil {
 		return err
@@ -112,15 +112,15 @@ func memoryFile(content []byte) (int, error) {
 	return unix.Open(procPath(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
-// awaitStaged takes the staged files whose writers make no further call.
+// awaitStaged commits the staged files whose writers make no further call.
 func (b *Broker) awaitStaged() {
-	_ = notify.Unprivileged(func() error { // if this fails, they are taken at the end
+	_ = notify.Unprivileged(func() error { // if this fails, finish commits them
 		for pause, left := 100*time.Microsecond, true; left; pause = min(2*pause, 20*time.Millisecond) {
 			time.Sleep(pause)
 			b.mu.Lock()
 			if !b.closed {
-				b.settle()
-				b.endTurn()
+				b.commitFinished()
+				b.unlock()
 			}
 			left = !b.closed && len(b.staged) > 0
 			b.mu.Unlock()
@@ -129,8 +129,8 @@ func (b *Broker) awaitStaged() {
 	})
 }
 
-// settle takes the staged files that nobody can write any more.
-func (b *Broker) settle() {
+// commitFinished commits the staged files that nobody can write any more.
+func (b *Broker) commitFinished() {
 	if len(b.staged) == 0 {
 		return
 	}
@@ -138,12 +138,12 @@ func (b *Broker) settle() {
 		if leaseForReading(f.fd) == unix.EAGAIN {
 			return false
 		}
-		err := b.take(f, false)
+		err := b.commit(f, false)
 		if _, explained := err.(*rules.Refusal); err != nil && !explained {
 			err = &rules.Refusal{Path: f.path, Why: "could not be written: " + err.Error()}
 		}
-		if b.tell(err) != nil {
-			say(f.stderr, err.Error())
+		if b.reportRefusal(err) != nil {
+			printLine(f.stderr, err.Error())
 		}
 		f.stderr.Close()
 		unix.Close(f.fd)
@@ -151,20 +151,20 @@ func (b *Broker) settle() {
 	})
 }
 
-func (b *Broker) take(f *stagedFile, closing bool) error {
+func (b *Broker) commit(f *stagedFile, closing bool) error {
 	content, err := readAll(f.fd, f.path, proposal.MaxSize)
 	var st unix.Stat_t
 	if err == nil {
 		err = unix.Fstat(f.fd, &st)
 	}
-	if err != nil || f.taken != nil && bytes.Equal(content, f.taken) && st.Mode == f.stat.Mode {
+	if err != nil || f.committed != nil && bytes.Equal(content, f.committed) && st.Mode == f.stat.Mode {
 		return err
 	}
 	if st.Mode != f.stat.Mode {
-		f.creation = like(&st)
+		f.fileMode = modeOf(&st)
 	}
-	f.taken, f.stat = content, st
-	return b.reach(f.path, func(p *place) error { return f.take(p, content, f.creation, closing) })
+	f.committed, f.stat = content, st
+	return b.withEntryAt(f.path, func(p *dirEntry) error { return f.commit(p, content, f.fileMode, closing) })
 }
 
 // stagedAt returns the staged file that the call's first argument stands for, if any.
@@ -179,13 +179,13 @@ func (b *Broker) stagedAt(c *notify.Call) *stagedFile {
 	return nil
 }
 
-// close fails if what was written cannot pass. The descriptor then stays open, unused.
+// close fails if what was written is refused. The descriptor then stays open, unused.
 func (b *Broker) close(c *notify.Call) notify.Reply {
 	var err error
 	if f := b.stagedAt(c); f == nil {
 		err = b.closeIndex(c)
 	} else if !f.duplicated {
-		err = b.take(f, true)
+		err = b.commit(f, true)
 	}
 	if err != nil {
 		return b.result(err)
@@ -198,7 +198,7 @@ func (b *Broker) duplicate(c *notify.Call) notify.Reply {
 		return notify.Continue()
 	}
 	if f := b.stagedAt(c); f != nil && f.refusal != nil {
-		f.take = func(*place, []byte, creation, bool) error { return nil }
+		f.commit = func(*dirEntry, []byte, fileMode, bool) error { return nil }
 		return b.result(f.refusal)
 	} else if f != nil && !f.duplicated {
 		f.duplicated, f.stderr = true, stderrOf(c)

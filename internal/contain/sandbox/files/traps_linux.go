@@ -14,21 +14,21 @@ type (
 )
 
 // cwd names the path in argument i.
-func cwd(c call, i int) name { return name{dirfd: unix.AT_FDCWD, addr: c.Args[i]} }
+func cwd(c call, i int) pathArg { return pathArg{dirfd: unix.AT_FDCWD, addr: c.Args[i]} }
 
 // at names the folder descriptor in argument i and the path that follows it.
-func at(c call, i int) name { return name{dirfd: c.Int(i), addr: c.Args[i+1]} }
+func at(c call, i int) pathArg { return pathArg{dirfd: c.Int(i), addr: c.Args[i+1]} }
 
 // descriptor names the open file in the first argument.
-func descriptor(c call) name { return name{dirfd: c.Int(0), isFD: true} }
+func descriptor(c call) pathArg { return pathArg{dirfd: c.Int(0), isFD: true} }
 
-func (n name) following() name {
+func (n pathArg) following() pathArg {
 	n.follow = true
 	return n
 }
 
 // flagged gives handle the name at the first argument, under the AT_ flags in argument i.
-func flagged(i int, handle func(call, name) reply) func(call) reply {
+func flagged(i int, handle func(call, pathArg) reply) func(call) reply {
 	return func(c call) reply {
 		n, flags := at(c, 0), c.Int(i)
 		if flags&^(unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != 0 {
@@ -43,7 +43,7 @@ func (b *Broker) on(nr int, handle func(call) reply) notify.Trap {
 	return notify.Trap{Nr: nr, Handle: b.serially(handle), Quick: true}
 }
 
-// onOpen is on for a call whose flags are in argument i, and that may just read.
+// onOpen returns a trap for the opens that can change a file. Their flags are in argument i.
 func (b *Broker) onOpen(nr, i int, handle func(call) reply) notify.Trap {
 	t := b.on(nr, handle)
 	t.Arg, t.Mask = i, changingFlags
@@ -59,8 +59,8 @@ func (b *Broker) Traps(streams ...*os.File) []notify.Trap {
 	// Programs fall back to the older calls, as they must on most kernels.
 	absent := func(call) reply { return notify.Errno(unix.ENOSYS) }
 	traps := b.legacyTraps()
-	if b.screen.Concerns != nil {
-		traps = append(append(traps, b.legacyReadTraps()...), b.onRead(unix.SYS_OPENAT, 2, func(c call) name { return at(c, 0) }))
+	if b.secrets.MayBeSecret != nil {
+		traps = append(append(traps, b.legacyReadTraps()...), b.onRead(unix.SYS_OPENAT, 2, func(c call) pathArg { return at(c, 0) }))
 	}
 	return append(traps,
 		b.onOpen(unix.SYS_OPENAT, 2, func(c call) reply { return b.open(c, at(c, 0), c.Int(2), c.Args[3]) }),
@@ -84,10 +84,10 @@ func (b *Broker) Traps(streams ...*os.File) []notify.Trap {
 
 		b.on(unix.SYS_FCHMOD, func(c call) reply { return b.chmod(c, descriptor(c), c.Args[1]) }),
 		b.on(unix.SYS_FCHMODAT, func(c call) reply { return b.chmod(c, at(c, 0).following(), c.Args[2]) }),
-		b.on(unix.SYS_FCHMODAT2, flagged(3, func(c call, n name) reply { return b.chmod(c, n, c.Args[2]) })),
+		b.on(unix.SYS_FCHMODAT2, flagged(3, func(c call, n pathArg) reply { return b.chmod(c, n, c.Args[2]) })),
 		b.on(unix.SYS_FCHOWN, func(c call) reply { return b.chown(c, descriptor(c), 1) }),
-		b.on(unix.SYS_FCHOWNAT, flagged(4, func(c call, n name) reply { return b.chown(c, n, 2) })),
-		b.on(unix.SYS_UTIMENSAT, flagged(3, func(c call, n name) reply { return b.utimes(c, n, c.Args[2], timespec) })),
+		b.on(unix.SYS_FCHOWNAT, flagged(4, func(c call, n pathArg) reply { return b.chown(c, n, 2) })),
+		b.on(unix.SYS_UTIMENSAT, flagged(3, func(c call, n pathArg) reply { return b.utimes(c, n, c.Args[2], timespec) })),
 		b.on(unix.SYS_SETXATTR, func(c call) reply { return b.setxattr(c, cwd(c, 0).following()) }),
 		b.on(unix.SYS_LSETXATTR, func(c call) reply { return b.setxattr(c, cwd(c, 0)) }),
 		b.on(unix.SYS_FSETXATTR, func(c call) reply { return b.setxattr(c, descriptor(c)) }),

@@ -29,5 +29,5 @@ func (b *Broker) legacyTraps() []notify.Trap {
 }
 
 func (b *Broker) legacyReadTraps() []notify.Trap {
-	return []notify.Trap{b.onRead(unix.SYS_OPEN, 1, func(c call) name { return cwd(c, 0) })}
+	return []notify.Trap{b.onRead(unix.SYS_OPEN, 1, func(c call) pathArg { return cwd(c, 0) })}
 }

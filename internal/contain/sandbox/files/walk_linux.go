@@ -10,11 +10,11 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A walk resolves a path for the caller. The kernel cannot do it all: it would
-// take /proc/self for the supervisor, and absolute links from the wrong root.
+// A walk resolves a path step by step for the caller. The kernel cannot do it alone: it would resolve
+// /proc/self to the supervisor, and absolute links from the wrong root.
 type walk struct {
 	call *notify.Call
-	name
+	pathArg
 	fd        int    // O_PATH
 	entry     string // in the folder fd; "" if fd is the file itself
 	slash     bool   // the path ended in one
@@ -145,7 +145,7 @@ func (w *walk) dots(entry string) error {
 		return unix.EACCES // it would lead into the supervisor's view
 	}
 	if entry == ".." && w.resolve&(unix.RESOLVE_BENEATH|unix.RESOLVE_IN_ROOT) != 0 {
-		start := walk{call: w.call, name: w.name, fd: -1}
+		start := walk{call: w.call, pathArg: w.pathArg, fd: -1}
 		if err := start.restart(""); err != nil {
 			return err
 		}

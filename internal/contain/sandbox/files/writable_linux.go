@@ -10,14 +10,14 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// alterWritable answers an alteration of a file that the caller has open for
-// writing, as archivers do up to three times a file. That open was judged, by
-// the broker or by Landlock, so the file need not be found and judged again.
-func (b *Broker) alterWritable(c *notify.Call, n name, a alteration) (r notify.Reply, ok bool) {
+// changeOpenFileAttr is the fast path for a file that the caller has open for writing: archivers make
+// up to three such calls a file. The broker or Landlock allowed that open, so the file need not be
+// resolved and checked again.
+func (b *Broker) changeOpenFileAttr(c *notify.Call, n pathArg, a attrChange) (r notify.Reply, ok bool) {
 	if !n.isFD || a.applyOpen == nil {
 		return r, false
 	}
-	fd, err := b.caller.descriptor(c.Pid, n.dirfd)
+	fd, err := b.pidfds.descriptor(c.Pid, n.dirfd)
 	if err != nil {
 		return r, false
 	}
@@ -29,7 +29,7 @@ func (b *Broker) alterWritable(c *notify.Call, n name, a alteration) (r notify.R
 		a.newMode != nil && a.newMode(st.Mode&0o7777)&setID != 0 || slices.Contains(b.streams, inode{st.Dev, st.Ino}) {
 		return r, false
 	}
-	// A failure is left to the long way, which explains it.
+	// A failure is left to the slow path, which explains it.
 	return notify.Value(0), a.applyOpen(fd) == nil
 }
 
@@ -45,11 +45,11 @@ func inodesOf(files []*os.File) (inodes []inode) {
 	return inodes
 }
 
-// A caller gives the descriptors of the thread that last asked for one.
-type caller struct{ tid, pidfd int }
+// A pidfdCache holds a pidfd for the last thread whose descriptor was needed.
+type pidfdCache struct{ tid, pidfd int }
 
 // descriptor duplicates the thread's fd. Some container profiles refuse that.
-func (c *caller) descriptor(tid, fd int) (int, error) {
+func (c *pidfdCache) descriptor(tid, fd int) (int, error) {
 	if c.tid != tid {
 		c.close()
 		const pidfdThread = unix.O_EXCL // Linux 6.9; before it, only a process's first thread has a pidfd
@@ -63,13 +63,13 @@ func (c *caller) descriptor(tid, fd int) (int, error) {
 		c.tid, c.pidfd = tid, pidfd
 	}
 	dup, err := unix.PidfdGetfd(c.pidfd, fd, 0)
-	if err == unix.ESRCH { // the number has passed to another thread
+	if err == unix.ESRCH { // the thread ID has been reused
 		c.close()
 	}
 	return dup, err
 }
 
-func (c *caller) close() {
+func (c *pidfdCache) close() {
 	if c.tid != 0 {
 		unix.Close(c.pidfd)
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A writer is the program behind a call, going by its command line. It can lie.
-// That settles only how it is told that a change was held, and whether it may
-// delete a file that the user's own history lacks too, as any checkout may.
+// A writer is the program behind a call, going by its command line, which it can fake. That decides
+// only how it is told that a change was held, and whether it may delete a file that the user's own
+// history lacks too, as any checkout may.
 type writer struct {
 	pid int
 	// verb is git's subcommand, or "" for any other program. Git runs an alias as a new process.
@@ -68,9 +68,9 @@ func stderrOf(c *notify.Call) *os.File {
 	return f
 }
 
-// say writes a line to a program's standard error, unless that would block.
+// printLine writes a line to a program's standard error, unless that would block.
 // It is for what the program itself cannot be made to report.
-func say(stderr *os.File, text string) {
+func printLine(stderr *os.File, text string) {
 	conn, err := stderr.SyscallConn()
 	if err != nil {
 		return
@@ -83,9 +83,9 @@ func say(stderr *os.File, text string) {
 	})
 }
 
-// sayTo is say for the caller of c.
-func sayTo(c *notify.Call, text string) {
+// printToCaller is say for the caller of c.
+func printToCaller(c *notify.Call, text string) {
 	stderr := stderrOf(c)
 	defer stderr.Close()
-	say(stderr, text)
+	printLine(stderr, text)
 }

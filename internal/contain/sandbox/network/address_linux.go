@@ -5,37 +5,36 @@ import (
 	"sync"
 )
 
-// proxyPort is the proxy's port on secondAddress. Nothing listens there: the
-// supervisor turns the connection towards the door.
+// proxyPort is the proxy's port on proxyAddress. Nothing listens there: the supervisor redirects the connection.
 const proxyPort = 3128
 
 func loopback4() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
 
 func loopbacks() []netip.Addr { return []netip.Addr{loopback4(), netip.IPv6Loopback()} }
 
-// loopbackLike gives the usual loopback address of a's IP version.
-func loopbackLike(a netip.Addr) netip.Addr {
+// loopbackFor returns the usual loopback address of a's IP version.
+func loopbackFor(a netip.Addr) netip.Addr {
 	if a.Is4() {
 		return loopback4()
 	}
 	return netip.IPv6Loopback()
 }
 
-func secondAddress() netip.Addr { return netip.AddrFrom4([4]byte{127, 77, 0, 1}) }
+func proxyAddress() netip.Addr { return netip.AddrFrom4([4]byte{127, 77, 0, 1}) }
 
-// maxNames bounds the names that a wildcard lets the command invent.
+// maxNames bounds how many names the command can look up under a wildcard host.
 const maxNames = 16384
 
-// names gives each allowed name an address in 127.77/16 that stands for it. An
-// address is never reused: a program that cached it would reach the wrong host.
-type names struct {
+// nameTable maps each allowed name to an address in 127.77/16. An address is never reused: a program
+// that cached it would reach the wrong host.
+type nameTable struct {
 	mu        sync.Mutex
 	addresses map[string]netip.Addr
 	owners    map[netip.Addr]string
 }
 
 // assign returns the name's address. It fails once maxNames are taken.
-func (t *names) assign(name string) (netip.Addr, bool) {
+func (t *nameTable) assign(name string) (netip.Addr, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if a, ok := t.addresses[name]; ok {
@@ -54,7 +53,7 @@ func (t *names) assign(name string) (netip.Addr, bool) {
 	return a, true
 }
 
-func (t *names) at(a netip.Addr) (string, bool) {
+func (t *nameTable) at(a netip.Addr) (string, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	name, ok := t.owners[a]

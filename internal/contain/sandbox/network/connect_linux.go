@@ -11,8 +11,8 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// onConnect performs the call itself. Passed on, it would read the descriptor
-// and the address again, and another thread could have changed either.
+// onConnect makes the connection itself. The kernel would read the descriptor and the address again,
+// and another thread could have changed either.
 func (n *Network) onConnect(c *notify.Call) notify.Reply {
 	s, err := n.socketOf(c)
 	if err == errListening {
@@ -23,14 +23,14 @@ func (n *Network) onConnect(c *notify.Call) notify.Reply {
 	}
 	defer s.close()
 	if n.datagrams && s.family == unix.AF_UNIX && s.kind == unix.SOCK_DGRAM {
-		return notify.Continue() // Confine covers whatever this could turn into
+		return notify.Continue() // Landlock covers whatever the arguments could be changed to
 	}
 	address, err := addressOf(c)
 	if err == nil {
 		err = n.connect(c, s, address)
 	}
-	if n.kept != nil {
-		n.kept.afterConnect(s, err)
+	if n.copies != nil {
+		n.copies.afterConnect(s, err)
 	}
 	return notify.Result(err)
 }
@@ -53,8 +53,8 @@ func (n *Network) connect(c *notify.Call, s socket, address rawAddress) error {
 		return s.connectRaw(address)
 	case !s.isIP():
 		return unix.EAFNOSUPPORT
-	case n.mode == Open || address.family() == unix.AF_UNSPEC: // which disconnects
-		return n.await(c, s, func() error { return s.connectRaw(address) })
+	case n.mode == Open || address.family() == unix.AF_UNSPEC: // AF_UNSPEC disconnects
+		return n.runConnect(c, s, func() error { return s.connectRaw(address) })
 	case s.isTCP():
 		return n.connectTCP(c, s, address)
 	case n.mode == Isolated:
@@ -73,32 +73,32 @@ func (n *Network) connectTCP(c *notify.Call, s socket, address rawAddress) error
 		return err
 	}
 	if to.Addr().IsUnspecified() {
-		to = netip.AddrPortFrom(loopbackLike(to.Addr()), to.Port())
+		to = netip.AddrPortFrom(loopbackFor(to.Addr()), to.Port())
 	}
 	serve, err := n.route(to)
 	if err != nil {
 		return err
 	}
-	if n.mode == Shared && s.tieToLoopback() != nil {
+	if n.mode == Shared && s.bindToLoopback() != nil {
 		return n.refuse("a socket tied to a network interface")
 	}
 	dial := func(to netip.AddrPort) error {
-		return n.await(c, s, func() error { return unix.Connect(s.fd, sockaddr(s.family, to)) })
+		return n.runConnect(c, s, func() error { return unix.Connect(s.fd, sockaddr(s.family, to)) })
 	}
 	if serve == nil {
 		return dial(to)
 	}
-	return n.door.enter(s, to.Addr().Is6(), serve, dial)
+	return n.redirects.redirect(s, to.Addr().Is6(), serve, dial)
 }
 
-// route decides a TCP connection. It gives the function that serves it, or nil
-// for one that stays inside the sandbox.
+// route decides on a TCP connection. It returns the function that serves it, or nil if the connection
+// stays inside the sandbox.
 func (n *Network) route(to netip.AddrPort) (serve func(net.Conn), err error) {
 	ip, port := to.Addr(), int(to.Port())
 	if to == n.proxy {
-		return n.config.Gateway.ServeProxy, nil
+		return n.config.Egress.ServeProxy, nil
 	}
-	if ip == loopbackLike(ip) && slices.Contains(n.config.HostPorts, port) {
+	if ip == loopbackFor(ip) && slices.Contains(n.config.HostPorts, port) {
 		return n.direct(host.Address{Name: "127.0.0.1", Port: port}), nil
 	}
 	if port == dnsPort && slices.Contains(n.nameServers, ip) {
@@ -110,13 +110,13 @@ func (n *Network) route(to netip.AddrPort) (serve func(net.Conn), err error) {
 	case !ip.IsLoopback():
 		name = ip.String()
 	case n.mode == Shared:
-		return nil, n.judgeLoopback(to)
+		return nil, n.checkLoopback(to)
 	default:
 		return nil, nil
 	}
-	// Asked afresh, so that a grant holds at once for an address that is cached.
+	// Checked on each connection, so that a new grant also applies to an address that the command has cached.
 	address := host.Address{Name: name, Port: port}
-	if slices.Contains(n.config.Gateway.Ports(name), port) {
+	if slices.Contains(n.config.Egress.Ports(name), port) {
 		return n.direct(address), nil
 	}
 	if n.config.OnUnknownHost == nil {
@@ -127,12 +127,12 @@ func (n *Network) route(to netip.AddrPort) (serve func(net.Conn), err error) {
 }
 
 func (n *Network) direct(to host.Address) func(net.Conn) {
-	return func(c net.Conn) { n.config.Gateway.ServeDirect(c, to) }
+	return func(c net.Conn) { n.config.Egress.ServeDirect(c, to) }
 }
 
-// judgeLoopback allows a port of the host's loopback only if every server that
-// could answer there is the sandbox's own.
-func (n *Network) judgeLoopback(to netip.AddrPort) error {
+// checkLoopback allows a port of the host's loopback only if every server that could answer there is
+// the sandbox's own.
+func (n *Network) checkLoopback(to netip.AddrPort) error {
 	own, foreign, err := n.servers.atPort(to)
 	switch {
 	case err != nil:
@@ -163,8 +163,8 @@ func (n *Network) onListen(c *notify.Call) notify.Reply {
 	} else {
 		err = n.servers.listen(s, c.Int(1))
 	}
-	if err == nil && n.kept != nil {
-		n.kept.afterListen(s)
+	if err == nil && n.copies != nil {
+		n.copies.afterListen(s)
 	}
 	return notify.Result(err)
 }
@@ -173,7 +173,7 @@ func (n *Network) listenOnLoopback(s socket, backlog int) error {
 	if !s.isTCP() {
 		return unix.EOPNOTSUPP
 	}
-	if s.tieToLoopback() != nil {
+	if s.bindToLoopback() != nil {
 		return n.refuse("a socket tied to a network interface")
 	}
 	// With SO_REUSEPORT the kernel would let it take a host server's connections.

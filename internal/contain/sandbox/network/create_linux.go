@@ -9,23 +9,23 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// The handlers in this file decide by registers alone, so they may pass calls on.
+// The handlers in this file read only registers, which cannot change, so they may pass calls on to the kernel.
 
 const socketFlags = unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK
 
 func (n *Network) onSocket(c *notify.Call) notify.Reply {
 	family, kind, protocol := c.Int(0), c.Int(1), c.Int(2)
-	if err := n.judgeSocket(family, kind, protocol); err != nil {
+	if err := n.checkSocket(family, kind, protocol); err != nil {
 		return notify.Result(err)
 	}
-	if n.kept == nil {
+	if n.copies == nil {
 		return notify.Continue()
 	}
 	fd, err := n.newSocket(family, kind, protocol)
 	if err != nil {
 		return notify.Result(err)
 	}
-	if err := n.kept.keep(fd, c.Pid); err != nil {
+	if err := n.copies.keep(fd, c.Pid); err != nil {
 		unix.Close(fd)
 		return notify.Result(err)
 	}
@@ -37,19 +37,19 @@ func (n *Network) onSocketPair(c *notify.Call) notify.Reply {
 		return notify.Errno(unix.EOPNOTSUPP)
 	}
 	// Even one of a pair of datagram sockets can send to any address.
-	if err := n.judgeSocket(unix.AF_UNIX, c.Int(1), c.Int(2)); err != nil {
+	if err := n.checkSocket(unix.AF_UNIX, c.Int(1), c.Int(2)); err != nil {
 		return notify.Result(err)
 	}
 	return notify.Continue()
 }
 
-// judgeSocket refuses a family or protocol as a kernel built without it would,
+// checkSocket refuses a family or protocol as a kernel built without it would,
 // which programs know how to work around.
-func (n *Network) judgeSocket(family, kindAndFlags, protocol int) error {
+func (n *Network) checkSocket(family, kindAndFlags, protocol int) error {
 	kind := kindAndFlags &^ socketFlags
 	switch family {
 	case unix.AF_INET, unix.AF_INET6:
-		return n.judgeIPSocket(kindAndFlags, protocol)
+		return n.checkIPSocket(kindAndFlags, protocol)
 	case unix.AF_UNIX:
 		if kind == unix.SOCK_STREAM || kind == unix.SOCK_SEQPACKET || n.datagrams {
 			return nil
@@ -59,13 +59,13 @@ func (n *Network) judgeSocket(family, kindAndFlags, protocol int) error {
 		if protocol == unix.NETLINK_ROUTE || protocol == unix.NETLINK_SOCK_DIAG && n.mode == Isolated {
 			return nil
 		}
-		return unix.EPROTONOSUPPORT // unreported: libaudit and libudev try as a matter of course
+		return unix.EPROTONOSUPPORT // unreported: libaudit and libudev try routinely
 	}
 	n.refuse("%s sockets", familyName(family))
 	return unix.EAFNOSUPPORT
 }
 
-func (n *Network) judgeIPSocket(kindAndFlags, protocol int) error {
+func (n *Network) checkIPSocket(kindAndFlags, protocol int) error {
 	switch kind := kindAndFlags &^ socketFlags; {
 	case kind == unix.SOCK_STREAM && (protocol == 0 || protocol == unix.IPPROTO_TCP):
 		return nil
@@ -102,7 +102,7 @@ func (n *Network) onFastOpen(*notify.Call) notify.Reply {
 }
 
 // onOption refuses the options with which a packet could go elsewhere than to
-// the address that was judged.
+// the address that was checked.
 func (n *Network) onOption(c *notify.Call) notify.Reply {
 	switch [2]int{c.Int(1), c.Int(2)} {
 	case [2]int{unix.IPPROTO_TCP, unix.TCP_FASTOPEN_CONNECT}:

@@ -16,19 +16,19 @@ import (
 
 // These tests make no connection: addresses are only arguments.
 
-type listGateway struct{ dialled host.Address }
+type listEgress struct{ dialled host.Address }
 
-func (*listGateway) ServeProxy(net.Conn)                       {}
-func (g *listGateway) ServeDirect(_ net.Conn, to host.Address) { g.dialled = to }
-func (*listGateway) Ports(name string) []int {
+func (*listEgress) ServeProxy(net.Conn)                       {}
+func (g *listEgress) ServeDirect(_ net.Conn, to host.Address) { g.dialled = to }
+func (*listEgress) Ports(name string) []int {
 	if name == "192.0.2.7" || strings.HasSuffix(name, ".ok.example") {
 		return []int{5432}
 	}
 	return nil
 }
 
-func unattached(mode Mode, g Gateway) *Network {
-	return &Network{mode: mode, config: Config{Gateway: g}, reported: map[string]bool{}}
+func unattached(mode Mode, g Egress) *Network {
+	return &Network{mode: mode, config: Config{Egress: g}, reported: map[string]bool{}}
 }
 
 func TestRoute(t *testing.T) {
@@ -46,7 +46,7 @@ func TestRoute(t *testing.T) {
 		{Shared, "10.0.0.1:443", false},
 		{Shared, "[fe80::1]:443", false},
 	} {
-		g := &listGateway{}
+		g := &listEgress{}
 		n := unattached(c.mode, g)
 		serve, err := n.route(netip.MustParseAddrPort(c.to))
 		if !c.allowed {
@@ -54,7 +54,7 @@ func TestRoute(t *testing.T) {
 				t.Errorf("%v: got %v, reported %v", c, err, n.reported)
 			}
 		} else if serve(nil); g.dialled.String() != c.to {
-			t.Errorf("%v: the gateway got %v", c, g.dialled)
+			t.Errorf("%v: the egress got %v", c, g.dialled)
 		}
 	}
 }
@@ -66,7 +66,7 @@ func query(name string, kind dnsmessage.Type) []byte {
 }
 
 func TestAnswer(t *testing.T) {
-	n := unattached(Isolated, &listGateway{})
+	n := unattached(Isolated, &listEgress{})
 	for _, c := range []struct {
 		name string
 		kind dnsmessage.Type
@@ -98,11 +98,11 @@ func TestAnswer(t *testing.T) {
 }
 
 func TestNamesAreBounded(t *testing.T) {
-	n := unattached(Isolated, &listGateway{})
+	n := unattached(Isolated, &listEgress{})
 	for i := range maxNames {
 		name := fmt.Sprintf("n%d.ok.example", i)
 		a, _ := n.resolve(name)
-		if owner, _ := n.names.at(a); owner != name || a == secondAddress() {
+		if owner, _ := n.names.at(a); owner != name || a == proxyAddress() {
 			t.Fatalf("%s got %s, which stands for %q", name, a, owner)
 		}
 	}
@@ -118,7 +118,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add(query("a.ok.example.", dnsmessage.TypeA))
 	f.Add(query("other.example.", dnsmessage.TypeA))
 	f.Fuzz(func(t *testing.T, q []byte) {
-		reply := unattached(Isolated, &listGateway{}).answer(q)
+		reply := unattached(Isolated, &listEgress{}).answer(q)
 		if reply == nil {
 			return
 		}

@@ -54,8 +54,8 @@ func (n *Network) serveDNSStream(c net.Conn) {
 	}
 }
 
-// answer replies to a DNS query, or gives nil for what is not one. No query is
-// ever sent on: a name alone can carry a secret out.
+// answer replies to a DNS query, or returns nil if the packet is not one. No query is ever forwarded:
+// a name alone can carry a secret out.
 func (n *Network) answer(query []byte) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
@@ -82,7 +82,7 @@ func (n *Network) answer(query []byte) []byte {
 			}}
 		}
 	}
-	// A refusal carries no SOA record, so it is not cached and a grant holds at once.
+	// A refusal carries no SOA record, so it is not cached and a new grant applies at once.
 	packed, _ := reply.Pack()
 	return packed
 }
@@ -95,7 +95,7 @@ func (n *Network) resolve(asked string) (netip.Addr, dnsmessage.RCode) {
 	if name == "localhost" || strings.HasSuffix(name, ".localhost") {
 		return loopback4(), dnsmessage.RCodeSuccess
 	}
-	if len(n.config.Gateway.Ports(name)) == 0 {
+	if len(n.config.Egress.Ports(name)) == 0 {
 		return netip.Addr{}, dnsmessage.RCodeNameError
 	}
 	address, ok := n.names.assign(name)

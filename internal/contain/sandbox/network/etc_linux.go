@@ -10,7 +10,7 @@ import (
 
 const resolverFile = "/etc/resolv.conf"
 
-// Files gives the files that the full tier must mount.
+// Files returns the files that the full tier must mount.
 func (n *Network) Files() []File {
 	const services = "/etc/nsswitch.conf"
 	hostServices, _ := os.ReadFile(services) // absent with musl

@@ -1,11 +1,11 @@
 package network
 
-// PretendLandlock makes the supervisor act as on a kernel with that version.
-func PretendLandlock(abi int) (undo func()) {
-	real := landlockABI
-	landlockABI = func() int { return min(abi, real()) }
-	return func() { landlockABI = real }
-}
+import (
+	"golang.org/x/sys/unix"
+)
 
 // HasUnixLandlock reports whether Unix datagram sockets can be allowed here.
-func HasUnixLandlock() bool { return landlockABI() >= landlockUnixPaths && canDuplicate() }
+func HasUnixLandlock() bool {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	return errno == 0 && abi >= 9 && canDuplicate()
+}

@@ -98,28 +98,28 @@ func need(t *testing.T, tool string) {
 	missing(t, tool+" is not installed")
 }
 
-// gateway answers each connection with what it was for, and dials nothing.
-type gateway struct {
+// egress answers each connection with what it was for, and dials nothing.
+type egress struct {
 	mu      sync.Mutex
 	allowed map[string][]int
 	refused []string
 }
 
-func (g *gateway) allow(name string, ports ...int) {
+func (g *egress) allow(name string, ports ...int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.allowed[name] = ports
 }
 
-func (g *gateway) Ports(name string) []int {
+func (g *egress) Ports(name string) []int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.allowed[name]
 }
 
-func (g *gateway) ServeProxy(c net.Conn) { answerHTTP(c, "proxy") }
+func (g *egress) ServeProxy(c net.Conn) { answerHTTP(c, "proxy") }
 
-func (g *gateway) ServeDirect(c net.Conn, to host.Address) {
+func (g *egress) ServeDirect(c net.Conn, to host.Address) {
 	if to.Port == 80 {
 		answerHTTP(c, to.String())
 		return
@@ -135,7 +135,7 @@ func answerHTTP(c net.Conn, body string) {
 	io.Copy(io.Discard, c)
 }
 
-func (g *gateway) onRefuse(what string) {
+func (g *egress) onRefuse(what string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refused = append(g.refused, what)
@@ -147,7 +147,7 @@ type box struct {
 	in              io.Writer
 	out             *bufio.Scanner
 	workspace, temp string
-	*gateway
+	*egress
 }
 
 // A setting is a tier, with a restricted or an open network.
@@ -190,7 +190,7 @@ func newBox(t testing.TB) (b *box, stdin, stdout *os.File) {
 	out, stdout, _ := os.Pipe()
 	t.Cleanup(func() { in.Close(); out.Close() })
 	out.SetDeadline(time.Now().Add(4 * patience))
-	return &box{t, in, bufio.NewScanner(out), shortTemp(t), shortTemp(t), &gateway{allowed: map[string][]int{}}}, stdin, stdout
+	return &box{t, in, bufio.NewScanner(out), shortTemp(t), shortTemp(t), &egress{allowed: map[string][]int{}}}, stdin, stdout
 }
 
 // outside starts the control: a probe with no sandbox.
@@ -221,7 +221,7 @@ func (s setting) start(t testing.TB, changes ...func(*sandbox.Spec)) *box {
 		Stdin: stdin, Stdout: stdout, Stderr: stdout,
 	}
 	if !s.open {
-		spec.Network = &network.Config{Gateway: b.gateway, OnRefuse: b.onRefuse}
+		spec.Network = &network.Config{Egress: b.egress, OnRefuse: b.onRefuse}
 	}
 	for _, change := range changes {
 		change(&spec)

@@ -70,7 +70,7 @@ func TestHostPorts(t *testing.T) {
 			b.want(granted, "dial", "tcp6", fmt.Sprint("[::1]:", portOf(granted)))
 		}
 		if visits.Load() != 0 {
-			t.Error("a connection went round the gateway")
+			t.Error("a connection went round the egress")
 		}
 		if s == full {
 			b.want("ECONNREFUSED", "dial", "tcp", other)
@@ -254,15 +254,15 @@ func TestPublish(t *testing.T) {
 func TestBadConfig(t *testing.T) {
 	at, _ := hostServer(t, "tcp", "127.0.0.1:0")
 	for _, namespaces := range []bool{true, false} {
-		_, err := network.New(network.Options{Namespaces: namespaces, Config: &network.Config{Gateway: &gateway{}, Publish: []int{portOf(at)}}})
+		_, err := network.New(network.Options{Namespaces: namespaces, Config: &network.Config{Egress: &egress{}, Publish: []int{portOf(at)}}})
 		if !errors.Is(err, unix.EADDRINUSE) || !strings.Contains(err.Error(), fmt.Sprint("publish port ", portOf(at))) {
 			t.Errorf("a port in use gave %v", err)
 		}
 	}
 	for want, o := range map[string]network.Options{
-		"needs a gateway": {Config: &network.Config{}},
-		"port 70000":      {Config: &network.Config{Gateway: &gateway{}, HostPorts: []int{70000}}},
-		"both published":  {Config: &network.Config{Gateway: &gateway{}, HostPorts: []int{80}, Publish: []int{80}}},
+		"needs an egress": {Config: &network.Config{}},
+		"port 70000":      {Config: &network.Config{Egress: &egress{}, HostPorts: []int{70000}}},
+		"both published":  {Config: &network.Config{Egress: &egress{}, HostPorts: []int{80}, Publish: []int{80}}},
 		"non-socket":      {Sockets: []string{t.TempDir()}},
 	} {
 		if _, err := network.New(o); err == nil || !strings.Contains(err.Error(), want) {

@@ -1,31 +1,13 @@
 // Package network decides what the sockets of a sandboxed command can reach.
 //
-// The command never runs connect itself: seccomp sends each call to the
-// supervisor, which copies the address once, judges the copy and connects its
-// own duplicate of the socket. A connection that may leave the sandbox is
-// turned towards a listener of the supervisor's and handed to a [Gateway].
+// The command never runs connect itself: seccomp sends each call to the supervisor,
+// which copies the address once, checks the copy and connects its own duplicate of
+// the socket. A connection that may leave the sandbox is redirected to a listener
+// in the supervisor and handed to an [Egress].
 //
-// The supervisor calls, in this order:
-//
-//	n, err := network.New(options) // before init starts; Close it at the end
-//	n.Mode()       // send it to init; add CLONE_NEWNET only if it is Isolated
-//	n.Env()        // add to the command's environment
-//	n.Files()      // full tier: mount each over its path
-//	n.Socket       // give it to the files broker's BorrowSockets
-//	n.Attach(link) // after init has started, before serving traps
-//	n.Traps()      // filter and serve them, ahead of other traps on bind
-//
-// Init calls:
-//
-//	network.Prepare(mode, link) // early: needs CAP_NET_ADMIN and CAP_NET_BIND_SERVICE
-//	network.Confine(mode)       // on the thread that will fork the command
-//
-// The link is the two ends of a SOCK_SEQPACKET socketpair kept for this package
-// alone. Only [Isolated] uses it; in other modes it may be nil.
-//
-// The traps and Confine's Landlock layer are all the rules that sockets need,
-// but the caller must refuse io_uring and foreign system call ABIs, which would
-// go round the traps.
+// The supervisor calls [New] before init starts, and [Network.Attach] before it serves
+// [Network.Traps], which must come ahead of other traps on bind. The caller must refuse
+// io_uring and foreign system call ABIs, which would bypass the traps.
 package network
 
 import (
@@ -37,12 +19,12 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 )
 
-// Gateway is the only way out of the sandbox. Its methods are called
-// concurrently. It closes the connections it is given.
-type Gateway interface {
+// Egress is the only way out of the sandbox. Its methods are called concurrently. It closes the
+// connections it is given.
+type Egress interface {
 	// ServeProxy serves a connection to the HTTP proxy.
 	ServeProxy(net.Conn)
-	// Ports gives the ports allowed for a canonical name or IP address, or
+	// Ports returns the ports allowed for a canonical name or IP address, or
 	// none if it is not allowed. It must not look the name up.
 	Ports(name string) []int
 	// ServeDirect serves a connection to such a name, or to one of HostPorts,
@@ -52,21 +34,21 @@ type Gateway interface {
 
 // Config describes a restricted network.
 type Config struct {
-	Gateway Gateway
+	Egress Egress
 	// HostPorts are ports of the host's loopback that can be dialled inside.
 	HostPorts []int
 	// Publish are ports of servers inside that the host's loopback can dial.
 	Publish []int
-	// OnRefuse, if set, is told once of each thing refused here, in printable
-	// ASCII. A lookup that the Gateway turns down is the Gateway's to report.
+	// OnRefuse, if set, is called once for each thing refused here, in printable ASCII. The Egress reports
+	// the lookups that it turns down itself.
 	OnRefuse func(what string)
-	// OnUnknownHost, if set, is told instead of each connection to a port that Ports lacks.
+	// OnUnknownHost, if set, is called in place of OnRefuse for each connection to a port that Ports does not list.
 	OnUnknownHost func(host.Address)
 }
 
 func (c *Config) validate() error {
-	if c.Gateway == nil {
-		return errors.New("a restricted network needs a gateway")
+	if c.Egress == nil {
+		return errors.New("a restricted network needs an egress proxy")
 	}
 	for _, port := range slices.Concat(c.HostPorts, c.Publish) {
 		if port < 1 || port > 65535 {
@@ -89,8 +71,9 @@ type Options struct {
 	Namespaces bool
 	// Sockets are the host's Unix sockets that may be dialled. They must exist.
 	Sockets []string
-	// OnRefuse, if set, is used instead of Config's, and also without a Config.
-	OnRefuse func(what string)
+	// LandlockCoversUnix promises that Landlock keeps the command from every Unix socket
+	// outside, abstract or not. Unix datagram sockets are allowed only then.
+	LandlockCoversUnix bool
 }
 
 // Mode is the way in which the network is confined. In every mode the host's
@@ -98,10 +81,10 @@ type Options struct {
 type Mode int
 
 const (
-	// Shared allows only TCP on the host's loopback: to the gateway, to DNS and
+	// Shared allows only TCP on the host's loopback: to the Egress, to DNS and
 	// to the sandbox's own servers.
 	Shared Mode = iota
-	// Isolated gives the sandbox a network namespace, with DNS.
+	// Isolated returns the sandbox a network namespace, with DNS.
 	Isolated
 	// Open allows any IP traffic on the host's network.
 	Open

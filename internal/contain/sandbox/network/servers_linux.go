@@ -92,16 +92,16 @@ func (t *servers) atFile(st *unix.Statx_t, mountinfo string) (own, foreign bool,
 			exact = false
 		}
 	}
-	// Where two files can share that name, one from before the sandbox is not its own.
+	// If that ID is ambiguous, a file that is older than the sandbox cannot be the sandbox's own.
 	const clockTick = 20 * time.Millisecond
-	born := time.Unix(st.Btime.Sec, int64(st.Btime.Nsec))
-	if !exact && st.Mask&unix.STATX_BTIME != 0 && born.Before(t.since.Add(-clockTick)) {
+	created := time.Unix(st.Btime.Sec, int64(st.Btime.Nsec))
+	if !exact && st.Mask&unix.STATX_BTIME != 0 && created.Before(t.since.Add(-clockTick)) {
 		own = false
 	}
 	return own, foreign, err
 }
 
-// mountDevice gives the device of a mount's filesystem, or 0.
+// mountDevice returns the device of a mount's filesystem, or 0.
 func mountDevice(mountinfo string, mount uint64) uint64 {
 	table, _ := os.ReadFile(mountinfo)
 	for line := range strings.Lines(string(table)) {

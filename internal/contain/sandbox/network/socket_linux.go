@@ -40,8 +40,8 @@ func (n *Network) Socket(c *notify.Call) (*os.File, error) {
 
 // socketOf duplicates the socket in the call's first argument.
 func (n *Network) socketOf(c *notify.Call) (s socket, err error) {
-	if n.kept != nil {
-		s.fd, err = n.kept.duplicate(c)
+	if n.copies != nil {
+		s.fd, err = n.copies.duplicate(c)
 	} else {
 		var f *os.File
 		if f, err = c.File(c.Int(0)); err == nil {
@@ -80,9 +80,9 @@ func (s socket) connectRaw(address []byte) error {
 	return nil
 }
 
-// tieToLoopback keeps the socket's packets off every other interface. Undoing
+// bindToLoopback keeps the socket's packets off every other interface. Undoing
 // it takes CAP_NET_RAW.
-func (s socket) tieToLoopback() error {
+func (s socket) bindToLoopback() error {
 	const loopbackIndex = 1 // in every network namespace
 	if index, _ := unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX); index == loopbackIndex {
 		return nil
@@ -118,7 +118,7 @@ func addrPort(sa unix.Sockaddr) netip.AddrPort {
 	return netip.AddrPort{}
 }
 
-// sockaddr spells an address for a socket of the given family.
+// sockaddr converts an address for a socket of the given family.
 func sockaddr(family int, a netip.AddrPort) unix.Sockaddr {
 	if family == unix.AF_INET {
 		return &unix.SockaddrInet4{Addr: a.Addr().As4(), Port: int(a.Port())}

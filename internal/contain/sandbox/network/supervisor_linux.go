@@ -12,32 +12,33 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/contain/sandbox/ipc"
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
 // Network is the supervisor's side of one sandbox's network.
 type Network struct {
-	mode     Mode
-	config   Config
-	onRefuse func(what string)
+	mode   Mode
+	config Config
 	// datagrams says whether Unix datagram sockets are allowed. Each message can
-	// name its own recipient, which only Landlock can judge without a race.
+	// name its own recipient, which only Landlock can check without a race.
 	datagrams bool
 
-	link      *link  // to init; Isolated only
-	namespace uint64 // the cookie of its network namespace
-	proxy     netip.AddrPort
-	published []*net.TCPListener
-	granted   map[fileID]bool // Options.Sockets
-	// nameServers are the host's, which Shared cannot replace. The supervisor
-	// answers in their place.
+	link       *ipc.Conn  // to init; Isolated only
+	requesting sync.Mutex // pairs a request on link with its reply
+	namespace  uint64     // the cookie of its network namespace
+	proxy      netip.AddrPort
+	published  []*net.TCPListener
+	granted    map[fileID]bool // Options.Sockets
+	// nameServers are those of the host's resolv.conf, which Shared mode cannot replace. The supervisor
+	// answers for them.
 	nameServers []netip.Addr
 
-	door    door
-	names   names
-	servers servers
-	kept    *keeper // nil where the caller's descriptors can be duplicated
-	waiting atomic.Int32
+	redirects redirectListener
+	names     nameTable
+	servers   servers
+	copies    *socketCopies // nil where the caller's descriptors can be duplicated
+	waiting   atomic.Int32
 
 	mu       sync.Mutex
 	closed   bool
@@ -54,14 +55,10 @@ func New(o Options) (*Network, error) {
 		}
 		n.config = *o.Config
 	}
-	n.onRefuse = o.OnRefuse
-	if n.onRefuse == nil {
-		n.onRefuse = n.config.OnRefuse
-	}
 	if !canDuplicate() {
-		n.kept = &keeper{sockets: map[uint64]*keptSocket{}}
+		n.copies = &socketCopies{sockets: map[uint64]*socketCopy{}}
 	}
-	n.datagrams = n.mode != Shared && n.kept == nil && landlockABI() >= landlockUnixPaths
+	n.datagrams = n.mode != Shared && n.copies == nil && o.LandlockCoversUnix
 	n.servers = servers{newSocket: n.newSocket, all: n.mode == Isolated, since: time.Now(), own: map[uint64]bool{}}
 	if err := n.claim(o.Sockets); err != nil {
 		n.Close()
@@ -81,20 +78,20 @@ func (n *Network) claim(sockets []string) error {
 	}
 	switch n.mode {
 	case Isolated:
-		n.proxy = netip.AddrPortFrom(secondAddress(), proxyPort)
+		n.proxy = netip.AddrPortFrom(proxyAddress(), proxyPort)
 	case Shared:
-		defer n.releasePublished() // only afterwards, or a door could get one of them
+		defer n.releasePublished() // only afterwards, or the redirect listener could get one of these ports
 		resolver, _ := os.ReadFile(resolverFile)
 		n.nameServers = nameServersIn(string(resolver))
-		return n.openHostDoors()
+		return n.listenOnHost()
 	}
 	return nil
 }
 
-// Mode is what init must pass to Prepare and Confine.
+// Mode is what init needs to know. Only Isolated takes a network namespace, and a call to [Prepare].
 func (n *Network) Mode() Mode { return n.mode }
 
-// Env gives the proxy's and the resolver's variables as NAME=VALUE, or none in Open mode.
+// Env returns the proxy's and the resolver's variables as NAME=VALUE, or none in Open mode.
 func (n *Network) Env() []string {
 	if n.mode == Open {
 		return nil
@@ -112,15 +109,13 @@ func (n *Network) Env() []string {
 	return env
 }
 
-// Attach waits for init's Prepare and starts serving. It takes over f.
-func (n *Network) Attach(f *os.File) error {
-	if f != nil {
-		defer f.Close()
-	}
+// Attach waits for init's [Prepare] on the other end of link, and starts serving.
+func (n *Network) Attach(link *ipc.Conn) error {
 	if n.mode != Isolated {
 		return nil
 	}
-	if err := n.attach(f); err != nil {
+	n.link = link
+	if err := n.attach(); err != nil {
 		return fmt.Errorf("taking over the sandbox's network: %w", err)
 	}
 	for _, l := range n.published {
@@ -129,12 +124,8 @@ func (n *Network) Attach(f *os.File) error {
 	return nil
 }
 
-func (n *Network) attach(f *os.File) (err error) {
-	if n.link, err = newLink(f); err != nil {
-		return err
-	}
-	n.track(n.link.conn)
-	fds, err := n.link.receive()
+func (n *Network) attach() error {
+	fds, err := n.receiveSockets()
 	if err != nil {
 		return err
 	}
@@ -163,13 +154,13 @@ func (n *Network) attach(f *os.File) (err error) {
 		if i == 0 {
 			go accept(l.(*net.TCPListener), func(c *net.TCPConn) { n.serveDNSStream(c) })
 		} else {
-			n.door.add(l.(*net.TCPListener))
+			n.redirects.add(l.(*net.TCPListener))
 		}
 	}
 	return nil
 }
 
-// Traps gives the system calls that the supervisor must answer.
+// Traps returns the system calls that the supervisor must answer.
 func (n *Network) Traps() []notify.Trap {
 	traps := []notify.Trap{
 		{Nr: unix.SYS_SOCKET, Handle: n.onSocket},
@@ -187,16 +178,16 @@ func (n *Network) Traps() []notify.Trap {
 		options := []uint32{unix.IP_OPTIONS, unix.IPV6_RTHDR, unix.IPV6_2292PKTOPTIONS, unix.TCP_FASTOPEN_CONNECT}
 		traps = append(traps, notify.Trap{Nr: unix.SYS_SETSOCKOPT, Arg: 2, Values: options, Handle: n.onOption})
 	}
-	if n.mode != Isolated || n.kept != nil {
+	if n.mode != Isolated || n.copies != nil {
 		traps = append(traps, notify.Trap{Nr: unix.SYS_LISTEN, Handle: n.onListen})
 	}
-	if n.kept != nil {
-		traps = append(traps, notify.Trap{Nr: unix.SYS_BIND, Handle: n.kept.beforeBind})
+	if n.copies != nil {
+		traps = append(traps, notify.Trap{Nr: unix.SYS_BIND, Handle: n.copies.beforeBind})
 	}
 	return traps
 }
 
-// Close ends every listener, and every connection that the Gateway does not hold.
+// Close ends every listener, and every connection that the Egress does not hold.
 func (n *Network) Close() error {
 	n.mu.Lock()
 	open := n.open
@@ -205,15 +196,15 @@ func (n *Network) Close() error {
 	for c := range open {
 		c.Close()
 	}
-	n.door.close()
+	n.redirects.close()
 	n.servers.close()
-	if n.kept != nil {
-		n.kept.close()
+	if n.copies != nil {
+		n.copies.close()
 	}
 	return nil
 }
 
-// track has Close close c. The function returned closes it sooner.
+// track registers c to be closed by Close. The returned function closes it sooner.
 func (n *Network) track(c io.Closer) (release func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -241,16 +232,8 @@ func (n *Network) refuse(format string, args ...any) error {
 		n.reported[what] = true
 	}
 	n.mu.Unlock()
-	if fresh && n.onRefuse != nil {
-		n.onRefuse(what)
+	if fresh && n.config.OnRefuse != nil {
+		n.config.OnRefuse(what)
 	}
 	return unix.EACCES
-}
-
-// newSocket makes a socket in the sandbox's network namespace.
-func (n *Network) newSocket(family, kind, protocol int) (int, error) {
-	if n.mode == Isolated {
-		return n.link.socket(family, kind, protocol)
-	}
-	return unix.Socket(family, kind|unix.SOCK_CLOEXEC, protocol)
 }

@@ -46,8 +46,8 @@ func (n *Network) connectUnix(c *notify.Call, s socket, address rawAddress) erro
 	}
 	name := address[2:]
 	if name[0] == 0 {
-		return n.await(c, s, func() error {
-			if err := n.judgeAbstract(string(name), s.kind); err != nil {
+		return n.runConnect(c, s, func() error {
+			if err := n.checkAbstract(string(name), s.kind); err != nil {
 				return err
 			}
 			return s.connectRaw(address)
@@ -59,15 +59,15 @@ func (n *Network) connectUnix(c *notify.Call, s socket, address rawAddress) erro
 		return err
 	}
 	defer unix.Close(file)
-	if err := n.judgeSocketFile(c, file, string(path)); err != nil {
+	if err := n.checkSocketFile(c, file, string(path)); err != nil {
 		return err
 	}
-	// By descriptor, so that the file judged is the file dialled.
-	pinned := &unix.SockaddrUnix{Name: "/proc/self/fd/" + strconv.Itoa(file)}
-	return n.await(c, s, func() error { return unix.Connect(s.fd, pinned) })
+	// Connect by descriptor, so that the file that was checked is the one dialled.
+	byFD := &unix.SockaddrUnix{Name: "/proc/self/fd/" + strconv.Itoa(file)}
+	return n.runConnect(c, s, func() error { return unix.Connect(s.fd, byFD) })
 }
 
-func (n *Network) judgeAbstract(name string, kind int) error {
+func (n *Network) checkAbstract(name string, kind int) error {
 	if n.mode == Isolated {
 		return nil // each network namespace has its own abstract names
 	}
@@ -84,7 +84,7 @@ func (n *Network) judgeAbstract(name string, kind int) error {
 	return nil
 }
 
-func (n *Network) judgeSocketFile(c *notify.Call, file int, path string) error {
+func (n *Network) checkSocketFile(c *notify.Call, file int, path string) error {
 	st, id, err := statFile(file)
 	if err != nil || n.granted[id] {
 		return err
@@ -107,7 +107,7 @@ func (n *Network) judgeSocketFile(c *notify.Call, file int, path string) error {
 	return unix.ECONNREFUSED
 }
 
-// hostListensAt tells a host's socket from a stale one, for the report alone.
+// hostListensAt tells a host's socket from a stale file. It affects only what is reported.
 func hostListensAt(st *unix.Statx_t, mountinfo string) bool {
 	host := servers{newSocket: unix.Socket}
 	defer host.close()
@@ -115,8 +115,7 @@ func hostListensAt(st *unix.Statx_t, mountinfo string) bool {
 	return foreign
 }
 
-// isLibcService reports whether the C library tries path on its own, for any
-// program, and does without it.
+// isLibcService reports whether the C library tries path in every program, and works without it.
 func isLibcService(path string) bool {
 	for _, folder := range []string{"/run/nscd/", "/run/systemd/userdb/", "/run/systemd/resolve/", "/lib/sss/pipes/"} {
 		if strings.HasPrefix(strings.TrimPrefix(path, "/var"), folder) {
@@ -126,45 +125,22 @@ func isLibcService(path string) bool {
 	return false
 }
 
-// openAsCaller finds path in the caller's view of the files. Only the file that
-// it arrives at is judged, so a path changed meanwhile gains nothing.
+// openAsCaller returns an O_PATH descriptor for path as the caller sees it.
 func openAsCaller(c *notify.Call, path string) (int, error) {
-	if link, rest := splitStart(path); link != "" {
-		start, err := os.Readlink(c.Proc(link))
-		if err != nil {
-			return -1, err
-		}
-		path = start + rest
-	}
-	root, err := unix.Open(c.Proc("root"), unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(root)
-	if !c.Valid() {
-		return -1, unix.ESRCH
-	}
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
-	for tries := 0; ; tries++ {
-		// EAGAIN: a rename somewhere ran while ".." was being resolved.
-		if fd, err := unix.Openat2(root, path, &how); err != unix.EAGAIN && err != unix.EINTR || tries == 100 {
-			return fd, err
-		}
-	}
-}
-
-// splitStart gives the link in the caller's /proc folder at which path starts,
-// if any, and the rest of path.
-func splitStart(path string) (link, rest string) {
-	if !strings.HasPrefix(path, "/") {
-		return "cwd", "/" + path
-	}
-	// The usual way round the 108 bytes that an address can hold.
+	dir := unix.AT_FDCWD
+	// Programs use these to get round the limit of 108 bytes in an address.
 	for _, folder := range []string{"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"} {
 		if rest, ok := strings.CutPrefix(path, folder); ok {
-			fd, _, _ := strings.Cut(rest, "/")
-			return "fd/" + fd, rest[len(fd):]
+			number, rest, _ := strings.Cut(rest, "/")
+			if fd, err := strconv.ParseUint(number, 10, 31); err == nil {
+				dir, path = int(fd), strings.TrimLeft(rest, "/")
+			}
 		}
 	}
-	return "", path
+	file, err := notify.OpenPathAs(c.Pid, dir, path, 0)
+	if err == nil && !c.Valid() {
+		unix.Close(file)
+		return -1, unix.ESRCH
+	}
+	return file, err
 }

@@ -112,7 +112,7 @@ func TestGrantedSocket(t *testing.T) {
 }
 
 func TestUnixDatagrams(t *testing.T) {
-	test := func(t *testing.T, s setting) {
+	each(t, all, func(t *testing.T, s setting) {
 		b, control := s.start(t), outside(t)
 		for _, at := range []string{b.workspace + "/host", b.temp + "/host", abstractName()} {
 			server := must(net.ListenPacket("unixgram", at))
@@ -133,11 +133,6 @@ func TestUnixDatagrams(t *testing.T) {
 			b.want("EACCES", "pair", unix.SOCK_DGRAM)
 			b.want("EACCES", "pair", unix.SOCK_RAW) // which Linux takes for SOCK_DGRAM
 		}
-	}
-	each(t, all, test)
-	t.Run("older Landlock", func(t *testing.T) {
-		defer network.PretendLandlock(4)()
-		each(t, all, test)
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Valid reports whether the thread still waits in this call. If it does,
 // whatever was read through Pid beforehand came from that thread and not from a
-// later owner of the number.
+// later thread with the same ID.
 func (c *Call) Valid() bool {
 	_, err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id))
 	return err == nil
@@ -54,7 +54,7 @@ func (c *Call) String(addr uint64) (string, error) {
 
 // Write copies data into the caller's memory.
 func (c *Call) Write(addr uint64, data []byte) error {
-	// A descriptor stays with its process; a number could be reused after the check.
+	// A descriptor stays with its process; a PID could be reused after the check.
 	mem, err := os.OpenFile(c.Proc("mem"), os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (c *Call) Write(addr uint64, data []byte) error {
 }
 
 // File duplicates the caller's descriptor fd. Some container profiles refuse
-// pidfd_getfd, on which it rests; the error is then EPERM or ENOSYS.
+// pidfd_getfd, which it needs; the error is then EPERM or ENOSYS.
 func (c *Call) File(fd int) (*os.File, error) {
 	const pidfdThread = unix.O_EXCL // Linux 6.9
 	pidfd, err := unix.PidfdOpen(c.Pid, pidfdThread)
@@ -97,6 +97,38 @@ func (c *Call) File(fd int) (*os.File, error) {
 // Proc returns the path of name in the calling thread's /proc folder. Call
 // Valid after opening or reading it.
 func (c *Call) Proc(name string) string { return "/proc/" + strconv.Itoa(c.Pid) + "/" + name }
+
+// OpenPathAs resolves path from the descriptor dir as the thread pid would, inside its root, and
+// returns an O_PATH descriptor. The thread can race with it, so check the file and not the path.
+func OpenPathAs(pid, dir int, path string, flags int) (int, error) {
+	proc := "/proc/" + strconv.Itoa(pid)
+	if !strings.HasPrefix(path, "/") {
+		link := "/cwd"
+		if dir != unix.AT_FDCWD {
+			link = "/fd/" + strconv.Itoa(dir)
+		}
+		start, err := os.Readlink(proc + link)
+		if err != nil {
+			return -1, err
+		}
+		if path != "" { // else dir is the file itself
+			start += "/"
+		}
+		path = start + path
+	}
+	root, err := unix.Open(proc+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(root)
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_PATH | unix.O_CLOEXEC), Resolve: unix.RESOLVE_IN_ROOT}
+	for tries := 0; ; tries++ {
+		// EAGAIN: a rename, anywhere, ran while ".." was being resolved.
+		if fd, err := unix.Openat2(root, path, &how); err != unix.EAGAIN && err != unix.EINTR || tries == 100 {
+			return fd, err
+		}
+	}
+}
 
 // Status returns one field of the calling thread's /proc status, such as "Umask".
 func (c *Call) Status(field string) (string, error) {

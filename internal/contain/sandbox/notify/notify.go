@@ -28,8 +28,8 @@ type Trap struct {
 	Values []uint32
 	// Handle may block, and may run on several goroutines at once, unless Quick is set.
 	Handle func(*Call) Reply
-	// Quick promises that Handle never waits for the sandbox. It then runs on
-	// the receiving thread, which is [Unprivileged], while other calls wait.
+	// Quick promises that Handle never waits for the sandbox. It then runs on the receiving thread, which
+	// is [Unprivileged], and other calls wait for it.
 	Quick bool
 }
 

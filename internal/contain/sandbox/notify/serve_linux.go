@@ -118,7 +118,7 @@ func awaitCall(conn syscall.RawConn) (more bool, err error) {
 	return fds[0].Revents&unix.POLLIN != 0, nil
 }
 
-// decide asks the traps in turn, each on the kind of thread that it needs.
+// decide tries the traps in order, each on the kind of thread that it needs.
 func (c *Call) decide(traps []Trap) Reply {
 	for i, t := range traps {
 		var r Reply

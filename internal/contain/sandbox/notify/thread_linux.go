@@ -13,7 +13,7 @@ import (
 // Goroutines that f starts are ordinary.
 func Unprivileged(f func() error) error {
 	done := make(chan error, 1)
-	goOnOwnThread(func() {
+	GoOnOwnThread(func() {
 		if err := dropPrivileges(); err != nil {
 			done <- fmt.Errorf("preparing a thread to act for the sandbox: %w", err)
 			return
@@ -23,14 +23,14 @@ func Unprivileged(f func() error) error {
 	return <-done
 }
 
-// goOnOwnThread runs f on a thread that ends with it. That is never the main
-// thread, which cannot end and whose credentials stand for the process.
-func goOnOwnThread(f func()) {
+// GoOnOwnThread runs f on a thread that exits when f returns. It never uses the main thread, which
+// cannot exit and whose credentials represent the process.
+func GoOnOwnThread(f func()) {
 	taken := make(chan struct{})
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == unix.Getpid() {
-			goOnOwnThread(f)
+			GoOnOwnThread(f)
 			runtime.UnlockOSThread()
 			close(taken)
 			return

@@ -2,10 +2,7 @@ package restart
 
 import (
 	"bytes"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -19,8 +16,8 @@ const (
 	restartIfUnhandled = unix.Errno(514)   // ERESTARTNOHAND: EINTR if any handler runs
 )
 
-// failure gives e as it stands in the result register.
-func failure(e unix.Errno) uint64 { return -uint64(e) }
+// errnoResult returns e as it appears in the result register.
+func errnoResult(e unix.Errno) uint64 { return -uint64(e) }
 
 // A call is the system call that a stopped thread is returning from.
 type call struct {
@@ -28,8 +25,8 @@ type call struct {
 	args    [6]uint64
 }
 
-// correctResult undoes what the sandbox did to the call of a thread that has
-// stopped for sig, or to be let go if that is 0.
+// correctResult fixes the result of a call that was interrupted only because of the sandbox. The
+// thread has stopped for sig, or to be detached if sig is 0.
 func (t *tracer) correctResult(tid int, sig unix.Signal) {
 	var regs unix.PtraceRegs
 	if unix.PtraceGetRegs(tid, &regs) != nil {
@@ -49,15 +46,15 @@ func (t *tracer) correctResult(tid int, sig unix.Signal) {
 		}
 		return
 	}
-	regs.Rax = failure(result)
+	regs.Rax = errnoResult(result)
 	_ = unix.PtraceSetRegs(tid, &regs) // fails only if it was killed
 }
 
 func (c call) trappedBy(trap notify.Trap) bool { return trap.Matches(c.nr, c.args) }
 
-// waitsWithoutLimit picks from the calls that fail with EINTR whenever they are
-// woken, as a traced thread is even by a signal that it ignores. Those with a
-// time limit are left to fail: made again, they would wait too long.
+// waitsWithoutLimit reports whether c waits with no timeout, and fails with EINTR whenever it is
+// woken, which a traced thread is even by a signal that it ignores. Calls with a timeout are left to
+// fail: restarted, they would wait too long.
 func (c call) waitsWithoutLimit() bool {
 	switch c.nr {
 	case unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT:
@@ -97,35 +94,18 @@ func (c call) openBlocks(dir int32, pathAddress, flags uint64) bool {
 	if flags&(unix.O_NONBLOCK|unix.O_RDWR|unix.O_EXCL) != 0 {
 		return false
 	}
-	path := c.text(pathAddress)
-	if !strings.HasPrefix(path, "/") {
-		from := "cwd"
-		if dir != unix.AT_FDCWD {
-			from = "fd/" + strconv.Itoa(int(dir))
-		}
-		base, _ := os.Readlink(procPath(c.tid, from))
-		path = base + "/" + path
-	}
-	root, err := unix.Open(procPath(c.tid, "root"), unix.O_PATH|unix.O_CLOEXEC, 0)
+	fd, err := notify.OpenPathAs(c.tid, int(dir), c.readPath(pathAddress), 0)
 	if err != nil {
-		return true // better an EINTR than a wait that no signal ends
-	}
-	defer unix.Close(root)
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
-	fd, err := unix.Openat2(root, path, &how)
-	for tries := 0; err == unix.EAGAIN && tries < 8; tries++ { // a rename, anywhere, raced with a ".."
-		fd, err = unix.Openat2(root, path, &how)
-	}
-	if err != nil {
-		return false
+		// If the thread's files are closed to us, an EINTR is better than a wait that no signal ends.
+		return unix.Access(procPath(c.tid, "root"), unix.F_OK) != nil
 	}
 	defer unix.Close(fd)
 	var st unix.Stat_t
 	return unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFIFO
 }
 
-// text reads a path from the thread's memory, or gives "".
-func (c call) text(address uint64) string {
+// readPath reads a path from the thread's memory, or returns "".
+func (c call) readPath(address uint64) string {
 	var buf [unix.PathMax]byte
 	n, _ := unix.ProcessVMReadv(c.tid, []unix.Iovec{{Base: &buf[0], Len: unix.PathMax}},
 		[]unix.RemoteIovec{{Base: uintptr(address), Len: unix.PathMax}}, 0) // it stops at an unmapped page

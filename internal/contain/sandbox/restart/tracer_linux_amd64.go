@@ -12,14 +12,13 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A tracer follows the traced threads of one sandbox. But for the handlers of
-// its traps, its methods run on its own thread.
+// A tracer follows the traced threads of one sandbox. Its methods run on its own thread, except the trap handlers.
 type tracer struct {
 	traps  []notify.Trap
 	thread thread
-	// wanted are the threads that debuggers asked for last, by innerID. Seizing
-	// one again could come between the trap and the debugger's attaching.
-	wanted []int
+	// debugged are the threads that debuggers last asked for, by innerID. They are not seized again, which
+	// could happen between the trap and the debugger's attach.
+	debugged []int
 
 	mu      sync.Mutex
 	tracees map[int]*tracee
@@ -29,7 +28,7 @@ type tracee struct {
 	connectBlocked bool          // in the last connect that the supervisor received
 	innerID        int           // read when a debugger first asks
 	write          *partialWrite // under way
-	released       chan struct{} // if set, let it go at its next stop, and close this
+	released       chan struct{} // if set, detach at the next stop, and close this
 }
 
 func (t *tracer) do(job func()) { t.thread.do(job, t.onEvent) }
@@ -51,12 +50,11 @@ func (t *tracer) seizeProcess(c *notify.Call) {
 	}
 }
 
-// seize traces a thread. Its number may have passed to a stranger, so it keeps
-// the thread only if it is still the one meant.
+// seize traces a thread. Its ID may have been reused, so it keeps the thread only if stillMeant confirms it.
 func (t *tracer) seize(tid int, stillMeant func() bool) bool {
 	// The child of a vfork is not followed: it does little but execute a program.
 	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACESYSGOOD
-	if len(t.wanted) > 0 && slices.Contains(t.wanted, innerID(tid)) || ptrace(unix.PTRACE_SEIZE, tid, options) != nil {
+	if len(t.debugged) > 0 && slices.Contains(t.debugged, innerID(tid)) || ptrace(unix.PTRACE_SEIZE, tid, options) != nil {
 		return false
 	}
 	t.forget(tid)
@@ -67,11 +65,11 @@ func (t *tracer) seize(tid int, stillMeant func() bool) bool {
 	return false
 }
 
-// yield starts to let go of the thread with that innerID. It gives the thread,
-// or 0 if it is not traced, and a channel that is closed when it is free.
+// yield starts to detach from the thread with that innerID. It returns the thread, or 0 if it is not
+// traced, and a channel that is closed once it is detached.
 func (t *tracer) yield(inner int) (tid int, released <-chan struct{}) {
 	const remembered = 256
-	t.wanted = append(t.wanted[max(len(t.wanted)-remembered, 0):], inner)
+	t.debugged = append(t.debugged[max(len(t.debugged)-remembered, 0):], inner)
 	for tid, thread := range t.tracees { // no other thread changes the map
 		if thread.innerID == 0 {
 			thread.innerID = innerID(tid)
@@ -83,7 +81,7 @@ func (t *tracer) yield(inner int) (tid int, released <-chan struct{}) {
 	return 0, nil
 }
 
-// release stops a thread, since only a stopped one can be let go.
+// release interrupts a thread, since only a stopped one can be detached.
 func (t *tracer) release(tid int) bool {
 	if ptrace(unix.PTRACE_INTERRUPT, tid, 0) != nil {
 		t.forget(tid)
@@ -158,7 +156,7 @@ func (t *tracer) forget(tid int) {
 	delete(t.tracees, tid)
 }
 
-// innerID gives the number by which the sandbox knows a thread, or 0.
+// innerID returns a thread's ID in the sandbox's PID namespace, or 0.
 func innerID(tid int) int {
 	ids, _ := notify.StatusOf(tid, "NSpid")
 	id, _ := strconv.Atoi(ids[strings.LastIndexByte(ids, '\t')+1:])

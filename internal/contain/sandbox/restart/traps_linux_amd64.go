@@ -15,7 +15,7 @@ const sigIgnore, saRestart = 1, 0x10000000
 
 // watchedSignals are those that come again and again while a program works.
 // Each one costs every Go program a trapped call at its start. SIGINT, SIGTERM
-// and their kin are left out: nearly every program handles them, and only to end.
+// and the like are left out: nearly every program handles them, and only to end.
 func watchedSignals() []uint32 {
 	const glibcRTMin, muslRTMin = 34, 35
 	return []uint32{
@@ -25,10 +25,9 @@ func watchedSignals() []uint32 {
 	}
 }
 
-// Protect returns a sandbox's traps, which must be all of them, with those that
-// restarting needs. It takes it that none of the calls can block, but for the
-// opens and connect. Nothing runs until a process has to be traced, or after
-// the last such process is gone.
+// Protect takes all of a sandbox's traps, and adds those that restarting needs. It assumes that of the
+// trapped calls only open and connect can block. The tracer's thread runs only while some process is
+// traced.
 func Protect(traps []notify.Trap) []notify.Trap {
 	t := &tracer{tracees: map[int]*tracee{}}
 	t.traps = slices.Concat(traps, []notify.Trap{
@@ -68,7 +67,7 @@ func (t *tracer) onPtrace(c *notify.Call) notify.Reply {
 	switch tid {
 	case 0:
 	case c.Pid:
-		// It can stop only on its way out of this call, and then asks again.
+		// The caller can stop only on its way out of this call, so make it repeat the call.
 		return notify.Errno(restartAlways)
 	default:
 		select {

@@ -1,8 +1,6 @@
 package restart
 
 import (
-	"strconv"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
@@ -19,7 +17,7 @@ type partialWrite struct {
 	entered bool
 }
 
-// resumeWrite starts on the rest, if the thread stopped for sig after a partialWrite.
+// resumeWrite makes the thread write the rest, if sig cut its write short. Otherwise it returns nil.
 func resumeWrite(tid int, sig unix.Signal, regs unix.PtraceRegs) *partialWrite {
 	written := regs.Rax
 	if regs.Orig_rax != unix.SYS_WRITE && regs.Orig_rax != unix.SYS_SENDTO || int64(written) <= 0 || written >= regs.Rdx {
@@ -30,13 +28,13 @@ func resumeWrite(tid int, sig unix.Signal, regs unix.PtraceRegs) *partialWrite {
 		return nil
 	}
 	rest := regs
-	rest.Rsi, rest.Rdx, rest.Rax = regs.Rsi+written, regs.Rdx-written, failure(restartAlways)
+	rest.Rsi, rest.Rdx, rest.Rax = regs.Rsi+written, regs.Rdx-written, errnoResult(restartAlways)
 	_ = unix.PtraceSetRegs(tid, &rest) // fails only if it was killed
 	return &partialWrite{regs: regs}
 }
 
-// finish is for each later stop. Unless that is the entry into the second
-// write, it gives the thread back its registers, with the total as the result.
+// finish is called at each later stop. Unless that is the entry into the second write, it restores the
+// thread's registers, with the total written as the result.
 func (w *partialWrite) finish(tid int, sig unix.Signal) (finished bool) {
 	if sig == syscallStop && !w.entered {
 		w.entered = true
@@ -51,11 +49,7 @@ func (w *partialWrite) finish(tid int, sig unix.Signal) (finished bool) {
 }
 
 func ignores(tid int, sig unix.Signal) bool {
-	in := func(field string) bool {
-		text, _ := notify.StatusOf(tid, field)
-		set, _ := strconv.ParseUint(text, 16, 64)
-		return set&(1<<(sig-1)) != 0
-	}
+	in := func(field string) bool { return notify.SignalSet(tid, field)&(1<<(sig-1)) != 0 }
 	byDefault := sig == unix.SIGCHLD || sig == unix.SIGWINCH || sig == unix.SIGURG || sig == unix.SIGCONT
 	return in("SigIgn") || byDefault && !in("SigCgt")
 }

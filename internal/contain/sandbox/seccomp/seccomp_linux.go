@@ -39,7 +39,7 @@ type Rule struct {
 // Program is an assembled filter.
 type Program []unix.SockFilter
 
-// newestCall is the last call that was weighed for the deny lists. Later ones
+// newestCall is the last call that was reviewed for the deny lists. Later ones
 // fail as on an older kernel, which programs must cope with anyway. So does the
 // x32 ABI, whose numbers have a high bit set.
 const newestCall = unix.SYS_RSEQ_SLICE_YIELD

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// recheckMillis is how often a relay that may not read the keyboard looks
-// again. No signal tells a running job that it is now in the foreground.
+// recheckMillis is how often a background relay checks whether it may read the keyboard. No signal
+// tells a running job that it is now in the foreground.
 const recheckMillis = 50
 
 // Relay copies between the user's terminal and the inner one.
@@ -31,12 +31,12 @@ type Relay struct {
 	drained     bool // nothing holds the inner terminal open
 	interrupted bool
 	buffer      [8192]byte
-	sieve       sieve
-	sifted      []byte
+	output      outputFilter
+	filtered    []byte
 }
 
-// Start takes over master and relays until Close. onClipboard, if set, hears
-// of each try to use the clipboard, which fails.
+// Start takes over master and relays until Close. Each attempt to use the clipboard fails, and calls
+// onClipboard if that is set.
 func (r *Relay) Start(master int, onClipboard func()) error {
 	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
@@ -44,7 +44,7 @@ func (r *Relay) Start(master int, onClipboard func()) error {
 		return fmt.Errorf("relay the terminal: %w", err)
 	}
 	r.master, r.wake, r.done = master, wake, make(chan struct{})
-	r.sieve.onClipboard = onClipboard
+	r.output.onClipboard = onClipboard
 	r.Resize()
 	go r.loop()
 	return nil
@@ -57,9 +57,8 @@ func (r *Relay) Resize() {
 	}
 }
 
-// Pause shows pending output and hands the terminal back while suspend runs.
-// Its argument says that the relay had taken the terminal over, so that the
-// rest of the caller's job saw no Ctrl-Z.
+// Pause shows pending output and restores the terminal while suspend runs. If taken is true the
+// terminal was raw, so the rest of the caller's job saw no Ctrl-Z.
 func (r *Relay) Pause(suspend func(taken bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -68,7 +67,7 @@ func (r *Relay) Pause(suspend func(taken bool)) {
 	r.restore()
 	suspend(taken)
 	r.Resize()
-	r.take()
+	r.acquire()
 	r.feed()
 }
 
@@ -101,7 +100,7 @@ func (r *Relay) foreground() bool {
 func (r *Relay) loop() {
 	defer close(r.done)
 	for {
-		fds, timeout := r.interests()
+		fds, timeout := r.pollSet()
 		if _, err := unix.Poll(fds, timeout); err != nil && err != unix.EINTR || fds[0].Revents != 0 {
 			return
 		}
@@ -109,7 +108,7 @@ func (r *Relay) loop() {
 		if fds[1].Revents&^unix.POLLOUT != 0 {
 			r.show()
 		}
-		if fds[2].Revents != 0 && r.take() {
+		if fds[2].Revents != 0 && r.acquire() {
 			r.readKeys()
 		}
 		r.feed()
@@ -117,8 +116,8 @@ func (r *Relay) loop() {
 	}
 }
 
-// interests lists the wake-up, the inner terminal and the keyboard. Poll skips a negative descriptor.
-func (r *Relay) interests() (fds []unix.PollFd, timeout int) {
+// pollSet returns the eventfd, the inner terminal and the keyboard. Poll skips a negative descriptor.
+func (r *Relay) pollSet() (fds []unix.PollFd, timeout int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fds = []unix.PollFd{
@@ -126,7 +125,7 @@ func (r *Relay) interests() (fds []unix.PollFd, timeout int) {
 		{Fd: int32(r.master), Events: unix.POLLIN},
 		{Fd: -1, Events: unix.POLLIN},
 	}
-	switch ours := !r.hungUp && r.take(); {
+	switch ours := !r.hungUp && r.acquire(); {
 	case r.drained:
 		fds[1].Fd = -1
 	case len(r.typed) > 0 && r.shared:
@@ -142,9 +141,8 @@ func (r *Relay) interests() (fds []unix.PollFd, timeout int) {
 	return fds, -1
 }
 
-// take sets the user's terminal as the command needs it, and reports whether
-// its keys are the command's.
-func (r *Relay) take() bool {
+// acquire sets the user's terminal as the command needs it, and reports whether input should go to the command.
+func (r *Relay) acquire() bool {
 	if !r.foreground() {
 		r.saved = nil // the shell has put its own modes in force
 		return false
@@ -162,7 +160,7 @@ func (r *Relay) take() bool {
 		if readsLines(&r.wanted) {
 			return readsLines(modes) // if not, a pager or a password prompt is reading
 		}
-		ours = following(*modes, r.wanted)
+		ours = withInputModes(*modes, r.wanted)
 	}
 	r.saved = modes
 	r.readLines(modes)
@@ -206,8 +204,8 @@ func (r *Relay) readKeys() bool {
 	return true
 }
 
-// feed passes on the queued keys that the inner terminal can take. One that
-// leaves editing to us knows an end of file only if it is read on its own.
+// feed writes as many queued keys as the inner terminal can take. In EXTPROC mode it recognises an end
+// of file only if that is read on its own.
 func (r *Relay) feed() {
 	for len(r.typed) > 0 {
 		keys, end := r.typed, -1
@@ -256,13 +254,13 @@ func (r *Relay) show() bool {
 		r.drained = err != unix.EAGAIN
 		return false
 	case r.buffer[0] == unix.TIOCPKT_DATA:
-		r.sifted = r.sieve.sift(r.sifted[:0], r.buffer[1:n])
-		r.write(r.sifted)
+		r.filtered = r.output.filter(r.filtered[:0], r.buffer[1:n])
+		r.write(r.filtered)
 	case r.buffer[0]&unix.TIOCPKT_IOCTL != 0 && r.shared:
 		if modes, err := unix.IoctlGetTermios(r.master, unix.TCGETS); err == nil {
 			r.wanted = *modes
 			r.restore()
-			r.take()
+			r.acquire()
 		}
 	}
 	return true

@@ -113,9 +113,9 @@ func raw(modes unix.Termios) unix.Termios {
 	return modes
 }
 
-// following gives the user's terminal the command's way of reading. The signal
-// keys stay the user's own, since they reach programs outside.
-func following(modes, wanted unix.Termios) unix.Termios {
+// withInputModes copies the command's input modes to the user's terminal. The signal keys stay the
+// user's own, since they reach programs outside.
+func withInputModes(modes, wanted unix.Termios) unix.Termios {
 	const local = unix.ICANON | unix.ECHO | unix.ECHONL | unix.ISIG | unix.IEXTEN
 	const input = unix.ICRNL | unix.INLCR | unix.IGNCR | unix.IXON
 	modes.Lflag = modes.Lflag&^local | wanted.Lflag&local

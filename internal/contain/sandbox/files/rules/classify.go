@@ -8,16 +8,16 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// A class is what a path is for, which settles what may be done there.
+// A class is what a path is for, which decides the changes allowed there.
 type class int
 
 const (
-	locked    class = iota // nothing, ever
-	protected              // only what the user had there; in a git folder, nothing
-	lifted                 // anything: the user said so
-	ordinary               // anything that does not make a repository
-	gitData                // the same, but for symbolic links
-	gitFolder              // a git folder, or a folder that gives it structure: made and removed, never moved
+	locked    class = iota // no change, ever
+	protected              // only content that the user already had there; in a git folder, no change
+	lifted                 // any change: the user lifted the protection
+	ordinary               // any change that does not create a repository
+	gitData                // the same, except symbolic links
+	gitFolder              // a git folder or one of its structureFolders: created and removed, never moved
 	linkProbe              // where git init tries whether symbolic links work
 
 	// The rest are checked by content.
@@ -36,7 +36,7 @@ type verdict struct {
 	packaged bool
 }
 
-// A role says whom a git folder serves.
+// A role says what a git folder belongs to.
 type role int
 
 const (
@@ -70,31 +70,31 @@ func (r *Rules) classify(p string) verdict {
 	if r.Secret != nil && r.Secret(p) && r.classifyByName(p).class != gitConfig {
 		return verdict{why: "a hidden secret file"}
 	}
-	folded := foldPath(p)
-	pin := r.pinAt(folded)
-	if pin.why != "" && pin.class == locked {
-		return pin
+	folded := Fold(p)
+	byPath := r.verdictByPath(folded)
+	if byPath.why != "" && byPath.class == locked {
+		return byPath
 	}
 	if withinAny(p, r.Unprotected) {
 		return verdict{class: lifted}
 	}
-	if pin.why != "" {
-		return pin
+	if byPath.why != "" {
+		return byPath
 	}
 	return r.classifyFolded(p, folded)
 }
 
-// pinAt returns the strictest pin at or above a folded path.
-func (r *Rules) pinAt(folded string) (pin verdict) {
+// verdictByPath returns the strictest of protectedPaths at or above a folded path.
+func (r *Rules) verdictByPath(folded string) (byPath verdict) {
 	for above := range upward(folded) {
-		if v, ok := r.pins[above]; ok && (pin.why == "" || v.class == locked) {
-			pin = v
+		if v, ok := r.protectedPaths[above]; ok && (byPath.why == "" || v.class == locked) {
+			byPath = v
 		}
 	}
-	return pin
+	return byPath
 }
 
-func (r *Rules) classifyByName(p string) verdict { return r.classifyFolded(p, foldPath(p)) }
+func (r *Rules) classifyByName(p string) verdict { return r.classifyFolded(p, Fold(p)) }
 
 func (r *Rules) classifyFolded(p, folded string) verdict {
 	base := r.Workspace
@@ -124,7 +124,7 @@ func (r *Rules) classifyFolded(p, folded string) verdict {
 		case why != "" && belowPackages < 2:
 			return verdict{class: protected, why: why}
 		case r.checkouts[here]:
-			belowPackages = -1 // someone works here after all
+			belowPackages = -1 // a checkout in a package folder is still protected
 		case belowPackages < 0 && slices.Contains(packageFolders, name):
 			belowPackages = 0
 		}

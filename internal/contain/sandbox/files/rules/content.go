@@ -12,7 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitconfig"
 )
 
-// Accept judges content for the checked file p. The caller must install exactly
+// Accept checks content for the checked file p. The caller must install exactly
 // these bytes, as a new file that the sandbox has never had open.
 func (r *Rules) Accept(p string, content []byte) error {
 	if len(content) > maxContent {
@@ -28,7 +28,7 @@ func (r *Rules) Accept(p string, content []byte) error {
 		if err := r.newCheckout(path.Dir(p), false); err != nil {
 			return err
 		}
-		r.born[p] = true
+		r.created[p] = true
 		return nil
 	case commonLink:
 		if line(content) == "../.." {
@@ -43,21 +43,21 @@ func (r *Rules) Accept(p string, content []byte) error {
 	return &Refusal{p, "would point git away from this repository"}
 }
 
-// acceptPointer judges a .git file. It must lead to a folder under git's rules,
-// by a way that cannot be redirected later.
+// acceptPointer checks a .git file. It must lead to a folder under git's rules,
+// by a path that cannot be redirected later.
 func (r *Rules) acceptPointer(p string, content []byte) error {
 	text, isPointer := strings.CutPrefix(line(content), "gitdir: ")
 	target, ok := plainPath(path.Dir(p), text)
 	if !isPointer || !ok || !r.isGitDir(target) {
 		return &Refusal{p, "would point git to a folder whose config is not checked"}
 	}
-	r.fixWayTo(target)
+	r.forbidLinksTo(target)
 	return nil
 }
 
 // plainPath resolves text from dir, if it is clean and passes no symbolic link.
 func plainPath(dir, text string) (string, bool) {
-	target := path.Clean(from(dir, text))
+	target := path.Clean(absFrom(dir, text))
 	return target, text == path.Clean(text) && !strings.ContainsFunc(text, unicode.IsControl) && resolved(target) == target
 }
 
@@ -144,14 +144,14 @@ var (
 	remoteNameKeys = []string{"branch._.remote", "branch._.pushremote", "remote.pushdefault"}
 )
 
-// safeValue judges the value of a changeable key in the config that v describes.
+// safeValue checks the value of a changeable key in the config that v describes.
 func (r *Rules) safeValue(e gitconfig.Entry, v verdict) bool {
 	switch key := pattern(e); {
 	case key == "core.worktree":
 		// A checkout outside writes wherever this says.
 		target, ok := plainPath(v.gitDir, e.Value)
 		if ok = ok && v.role == submodule && target != r.Workspace && r.classify(target).class == ordinary; ok {
-			r.fixWayTo(target)
+			r.forbidLinksTo(target)
 		}
 		return ok
 	case key == "submodule._.update":
@@ -161,7 +161,7 @@ func (r *Rules) safeValue(e gitconfig.Entry, v verdict) bool {
 	case slices.Contains(urlKeys, key), slices.Contains(remoteNameKeys, key):
 		local, ok := parseURL(e.Value)
 		// A push runs the hooks of a local repository. A new clone must be able to name its source.
-		return ok && (local == "" || e.Section == "submodule" || r.born[v.gitDir] || r.beyondReach(local, v.gitDir))
+		return ok && (local == "" || e.Section == "submodule" || r.created[v.gitDir] || r.outsideSandbox(local, v.gitDir))
 	case key == "remote._.fetch", key == "branch._.merge":
 		return !strings.HasPrefix(e.Value, "-") && !strings.ContainsFunc(e.Value, unicode.IsControl)
 	}
@@ -198,8 +198,8 @@ func parseURL(url string) (local string, ok bool) {
 	return "", host != "" && !isOption && !strings.HasPrefix(rest, ":") && !strings.ContainsFunc(host, odd)
 }
 
-// beyondReach reports whether the sandbox has no say in what is at the local path.
-func (r *Rules) beyondReach(local, gitDir string) bool {
+// outsideSandbox reports whether the sandbox cannot change what is at the local path.
+func (r *Rules) outsideSandbox(local, gitDir string) bool {
 	if local[0] == '~' || !path.IsAbs(local) && path.Base(gitDir) != ".git" || strings.TrimSuffix(local, "/") != path.Clean(local) {
 		return false
 	}

@@ -17,7 +17,7 @@ type Layout struct {
 }
 
 // FindLayout finds the repository of workspace, a path free of symbolic links.
-// It passes over a repository that spans the home folder or has another owner.
+// It ignores a repository that spans the home folder or has another owner.
 // A .git that points elsewhere counts only if the folder there points back,
 // since an earlier run, or an unpacked archive, could have put it there.
 func FindLayout(workspace string) (Layout, error) {
@@ -52,7 +52,7 @@ func (l Layout) pointsBack() bool {
 	data, _ := readFile(l.GitDir + "/config")
 	entries, _ := gitconfig.Parse(data)
 	for _, e := range entries {
-		if e.Key() == "core.worktree" && resolved(from(l.GitDir, e.Value)) == l.Top {
+		if e.Key() == "core.worktree" && resolved(absFrom(l.GitDir, e.Value)) == l.Top {
 			return true
 		}
 	}
@@ -62,12 +62,14 @@ func (l Layout) pointsBack() bool {
 // gitDirOf returns the folder that top/.git is or points to.
 func gitDirOf(top string) string {
 	if target, ok := strings.CutPrefix(readLine(top+"/.git"), "gitdir: "); ok {
-		return resolved(from(top, target))
+		return resolved(absFrom(top, target))
 	}
 	return resolved(top + "/.git")
 }
 
-func commonDirOf(gitDir string) string { return resolved(from(gitDir, readLine(gitDir+"/commondir"))) }
+func commonDirOf(gitDir string) string {
+	return resolved(absFrom(gitDir, readLine(gitDir+"/commondir")))
+}
 
 // backlinkOf returns the .git file to which a linked worktree's folder belongs.
-func backlinkOf(gitDir string) string { return resolved(from(gitDir, readLine(gitDir+"/gitdir"))) }
+func backlinkOf(gitDir string) string { return resolved(absFrom(gitDir, readLine(gitDir+"/gitdir"))) }

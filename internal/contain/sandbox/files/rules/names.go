@@ -52,10 +52,7 @@ func Describe() []string {
 		"the targets of core.hooksPath, of git's includes and of protected symbolic links")
 }
 
-// Fold gives one spelling to the paths that some file system takes for the same.
-func Fold(path string) string { return foldPath(path) }
-
-// Obeyed says why a relative path is protected by one of its names, or returns "".
+// Obeyed says why a program outside would obey a relative path, going by its names, or returns "".
 func Obeyed(path string) string {
 	for _, name := range foldAll(path) {
 		if why := protectedName(name); why != "" {
@@ -79,7 +76,7 @@ func RunsLater(name string) string {
 	return ""
 }
 
-// nameTable is protectedNames in the form in which every change looks it up.
+// nameTable indexes protectedNames, which every change looks up.
 type nameTable struct {
 	whole   map[string]string
 	endings [][2]string
@@ -118,8 +115,7 @@ func matchesAny(name string, patterns []string) bool {
 	})
 }
 
-// fold gives one spelling to the names that some file system takes for the
-// same: it drops case, ligatures, invisible characters, and final dots and spaces.
+// fold is Fold for one name. It drops case, ligatures, invisible characters, and final dots and spaces.
 func fold(name string) string {
 	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		name = strings.Map(func(r rune) rune {
@@ -144,7 +140,8 @@ func foldAll(path string) []string {
 	return names
 }
 
-func foldPath(path string) string {
+// Fold normalises a path, so that paths which some file system treats as the same are equal.
+func Fold(path string) string {
 	for i := range len(path) {
 		endsName := i+1 == len(path) || path[i+1] == '/'
 		if c := path[i]; c >= utf8.RuneSelf || endsName && (c == '.' || c == ' ') {

@@ -19,7 +19,7 @@ func withinAny(p string, trees []string) bool {
 	return slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(p, tree) })
 }
 
-// upward yields p and the folders above it, short of "/".
+// upward yields p and the folders above it, except "/".
 func upward(p string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for len(p) > 1 && yield(p) {
@@ -28,8 +28,8 @@ func upward(p string) iter.Seq[string] {
 	}
 }
 
-// from makes p absolute, without cleaning it: ".." may follow a symbolic link.
-func from(dir, p string) string {
+// absFrom makes p absolute, without cleaning it: ".." may follow a symbolic link.
+func absFrom(dir, p string) string {
 	if path.IsAbs(p) {
 		return p
 	}

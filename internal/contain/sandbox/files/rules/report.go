@@ -21,17 +21,17 @@ type Change struct{ Path, Why string }
 
 // changeLog holds what Report needs. Its maps are keyed by path.
 type changeLog struct {
-	touched map[string]fs.FileMode       // what was made or written, but for folders
-	removed map[string]string            // why each was protected
-	early   map[string]string            // why each has come to be protected since it was written
-	configs map[string][]gitconfig.Entry // as they were before the first change
-	called  map[string]string            // the ends of paths that hooks and settings mention, and who does
+	touched   map[string]fs.FileMode       // what was made or written, except folders
+	removed   map[string]string            // why each was protected
+	early     map[string]string            // why each became protected after it was written
+	configs   map[string][]gitconfig.Entry // as they were before the first change
+	mentioned map[string]string            // path suffixes that hooks and settings mention, and the file that does
 }
 
 func newChangeLog() changeLog {
 	return changeLog{
 		touched: map[string]fs.FileMode{}, removed: map[string]string{}, early: map[string]string{},
-		configs: map[string][]gitconfig.Entry{}, called: map[string]string{},
+		configs: map[string][]gitconfig.Entry{}, mentioned: map[string]string{},
 	}
 }
 
@@ -57,7 +57,7 @@ var runLater = []struct {
 
 // whyItRuns says how the file p, which the sandbox wrote, may run outside.
 func (r *Rules) whyItRuns(p string, kind fs.FileMode) []string {
-	v, name, folded := r.classify(p), fold(path.Base(p)), foldPath(p)
+	v, name, folded := r.classify(p), fold(path.Base(p)), Fold(p)
 	switch {
 	case v.class == gitData && slices.Contains([]string{"git-rebase-todo", "strategy", "opts", "todo", "alternates"}, name):
 		return commandsIn(p)
@@ -65,7 +65,7 @@ func (r *Rules) whyItRuns(p string, kind fs.FileMode) []string {
 		return []string{r.classifyByName(p).why}
 	case v.class == lifted && r.classifyByName(p).checked():
 		return []string{whyGit}
-	case v.gitDir != "" || v.packaged || v.class == protected: // the last now holds what the user had
+	case v.gitDir != "" || v.packaged || v.class == protected: // a protected file can only hold what the user had
 		return nil
 	case kind == fs.ModeSymlink && withinAny(resolved(p), r.Direct) && isDir(p):
 		return []string{"leads to a folder in which nothing is protected"}
@@ -75,7 +75,7 @@ func (r *Rules) whyItRuns(p string, kind fs.FileMode) []string {
 		return []string{runLater[0].why}
 	}
 	for rest, more := p, true; more; _, rest, more = strings.Cut(rest, "/") {
-		if caller, ok := r.log.called[rest]; ok {
+		if caller, ok := r.log.mentioned[rest]; ok {
 			return []string{"named in " + strings.TrimPrefix(caller, r.Workspace+"/")}
 		}
 	}
@@ -96,20 +96,20 @@ func (r *Rules) Written() (paths []string) {
 	return paths
 }
 
-// readCaller remembers the files that a hook or a settings file mentions.
-func (l changeLog) readCaller(p string) {
+// readMentions remembers the files that a hook or a settings file mentions.
+func (l changeLog) readMentions(p string) {
 	// Prose and an editor's list of recent files mention much and run nothing.
 	if !matchesAny(fold(path.Base(p)), []string{"*.md", "*.mdc", "*.xml", "*.iml"}) {
 		data, _ := readFile(p)
-		l.addCaller(p, string(data))
+		l.addMentions(p, string(data))
 	}
 }
 
-func (l changeLog) addCaller(caller, text string) {
-	apart := func(c rune) bool {
+func (l changeLog) addMentions(caller, text string) {
+	isSeparator := func(c rune) bool {
 		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("/.-_$", c)
 	}
-	for word := range strings.FieldsFuncSeq(text, apart) {
+	for word := range strings.FieldsFuncSeq(text, isSeparator) {
 		if !strings.ContainsAny(word, "/.") {
 			continue
 		}
@@ -117,7 +117,7 @@ func (l changeLog) addCaller(caller, text string) {
 			_, word, _ = strings.Cut(word, "/")
 		}
 		if word = path.Clean("/" + word)[1:]; word != "" {
-			l.called[word] = caller
+			l.mentioned[word] = caller
 		}
 	}
 }
@@ -155,7 +155,7 @@ func (r *Rules) Report() []Change {
 		}
 	}
 	for p, why := range r.log.removed {
-		// It is no news that settings went with their whole repository.
+		// Settings that were removed with their whole repository are not worth reporting.
 		if !exists(p) && exists(path.Dir(p)) && exists(r.checkoutOf(p)) {
 			add(p, "removed: "+why)
 		}
@@ -212,7 +212,7 @@ func changedRemotes(before, after []gitconfig.Entry) (whys []string) {
 func remotes(entries []gitconfig.Entry) map[string]string {
 	found := map[string]string{}
 	for _, e := range entries {
-		// That a branch follows origin is no news.
+		// A branch that tracks origin is not worth reporting.
 		if key := pattern(e); slices.Contains(urlKeys, key) || e.Name == "gpgsign" || slices.Contains(remoteNameKeys, key) && e.Value != "origin" && e.Value != "." {
 			if u, err := url.Parse(e.Value); err == nil && u.User != nil && strings.HasPrefix(u.Scheme, "http") {
 				u.User = nil

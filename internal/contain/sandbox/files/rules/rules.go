@@ -3,7 +3,7 @@
 //
 // Paths are absolute, clean and free of symbolic links up to their last name.
 // Some rules read the disk, so the caller must make one change at a time, and
-// let no other come between the question and the act.
+// let no other come between the check and the change.
 package rules
 
 import (
@@ -24,7 +24,7 @@ type Config struct {
 	ReadOnly                       bool
 	Protected, Unprotected, Direct []string
 	Secret                         func(path string) bool
-	// OnChange, if set, hears of each file that was made, written or moved.
+	// OnChange, if set, is called for each file that was made, written or moved.
 	OnChange func(path string)
 	Keep     func(path string, below bool) error
 }
@@ -37,23 +37,23 @@ func (r *Refusal) Error() string { return r.Path + ": " + r.Why }
 // maxPath is the kernel's PATH_MAX. The rules could not read what lies deeper.
 const maxPath = 4096
 
-// TooDeep is the refusal for a path that is too long to judge, and that starts with p.
+// TooDeep is the refusal for a path that is too long to check, and that starts with p.
 func TooDeep(p string) *Refusal {
 	return &Refusal{p[:min(len(p), 200)] + "...", "a path of 4,096 bytes or more cannot be checked"}
 }
 
-// Rules judges the changes of one run.
+// Rules checks the changes of one run.
 type Rules struct {
 	Config
 	foldedWorkspace string
 
 	// Keyed by folded path.
-	pins      map[string]verdict // protected for what points at them, not for their names
-	noLinks   map[string]bool    // on the way to a pin or a git folder, so never a symbolic link
-	bare      map[string]bool    // git folders not called .git
-	checkouts map[string]bool    // nested checkouts that were there at the start
+	protectedPaths map[string]verdict // protected because something points at them, not by name
+	noLinks        map[string]bool    // ancestors of those paths and of git folders, which must not become symbolic links
+	bare           map[string]bool    // git folders not called .git
+	checkouts      map[string]bool    // nested checkouts that were there at the start
 
-	born       map[string]bool // git folders and .git files made in this run
+	created    map[string]bool // git folders and .git files made in this run
 	found      []Layout        // the checkouts that were there at the start
 	hooksPaths []hooksPath
 	log        changeLog
@@ -63,8 +63,8 @@ type Rules struct {
 // New surveys the workspace, which takes as long as listing its folders.
 func New(c Config) *Rules {
 	r := &Rules{
-		Config: c, foldedWorkspace: foldPath(c.Workspace), pins: map[string]verdict{}, noLinks: map[string]bool{}, bare: map[string]bool{},
-		checkouts: map[string]bool{}, born: map[string]bool{}, log: newChangeLog(),
+		Config: c, foldedWorkspace: Fold(c.Workspace), protectedPaths: map[string]verdict{}, noLinks: map[string]bool{}, bare: map[string]bool{},
+		checkouts: map[string]bool{}, created: map[string]bool{}, log: newChangeLog(),
 	}
 	r.Unprotected, r.Direct = nil, nil
 	for _, p := range c.Unprotected {
@@ -83,23 +83,23 @@ func New(c Config) *Rules {
 // Checked reports whether a file at p is installed only once Accept has seen its content.
 func (r *Rules) Checked(p string) bool { return r.classify(p).checked() }
 
-// Replaceable reports whether a checked file that exists may be opened for
-// writing. A config may not: git renames a new one into place, and anything else
-// is better told at once than after it has written.
+// Replaceable reports whether a checked file that exists may be opened for writing. A config may not:
+// git renames a new one into place, and any other program should fail at the open, not after it has
+// written.
 func (r *Rules) Replaceable(p string) bool { return r.classify(p).class != gitConfig }
 
-// Modify judges a change to the content or attributes of what is at p.
+// Modify checks a change to the content or attributes of what is at p.
 func (r *Rules) Modify(p string) error {
 	v := r.classify(p)
 	// Git silently skips hooks that it cannot reach.
-	ownHooks := v.class == gitFolder && foldPath(p) == foldPath(r.Common+"/hooks")
+	ownHooks := v.class == gitFolder && Fold(p) == Fold(r.Common+"/hooks")
 	if v.class == locked || v.class == protected || ownHooks || v.checked() && !isDir(p) {
 		return &Refusal{p, v.why}
 	}
 	return r.keep(p, false)
 }
 
-// keep comes last in a judgement, since it may copy a large file.
+// keep calls Config.Keep. It comes after all other checks, since it may copy a large file.
 func (r *Rules) keep(p string, below bool) error {
 	if r.Keep != nil {
 		if err := r.Keep(p, below); err != nil && r.classify(p).class != lifted {
@@ -117,19 +117,19 @@ func (r *Rules) Chmod(p string, flipped uint32) error {
 		return nil
 	}
 	// The next run's survey could not see what such a folder protects.
-	if v := r.classify(p); flipped&0o500 != 0 && v.class != lifted && (v.gitDir != "" || r.noLinks[foldPath(p)]) && isDir(p) {
+	if v := r.classify(p); flipped&0o500 != 0 && v.class != lifted && (v.gitDir != "" || r.noLinks[Fold(p)]) && isDir(p) {
 		return &Refusal{p, "must stay open, since it leads to protected files"}
 	}
 	return r.Modify(p)
 }
 
-// Create judges putting something of the given type at p.
+// Create checks putting something of the given type at p.
 func (r *Rules) Create(p string, kind fs.FileMode) error {
 	if len(p) >= maxPath {
 		return TooDeep(p)
 	}
 	v := r.classify(p)
-	if kind == fs.ModeSymlink && r.noLinks[foldPath(p)] && v.class != lifted {
+	if kind == fs.ModeSymlink && r.noLinks[Fold(p)] && v.class != lifted {
 		return &Refusal{p, "a symbolic link here would redirect a protected path"}
 	}
 	switch {
@@ -150,8 +150,8 @@ func (r *Rules) Create(p string, kind fs.FileMode) error {
 
 // Symlink is Create for a new symbolic link.
 func (r *Rules) Symlink(p, target string) error {
-	// Refused its probe, git init would switch symbolic links off for good.
-	if target == "testing" && r.classify(p).class == linkProbe && !r.noLinks[foldPath(p)] {
+	// If this probe failed, git init would switch symbolic links off for good.
+	if target == "testing" && r.classify(p).class == linkProbe && !r.noLinks[Fold(p)] {
 		return nil
 	}
 	return r.Create(p, fs.ModeSymlink)
@@ -168,7 +168,7 @@ func (r *Rules) keepFromBecomingRepository(p string, kind fs.FileMode, v verdict
 		completes = !kind.IsDir() && (name == "HEAD" && v.class == ordinary || exists(dir+"/objects") || exists(dir+"/commondir"))
 	case "objects", "commondir":
 		info, err := os.Lstat(dir + "/HEAD")
-		// To lift HEAD is to allow a bare repository there.
+		// Lifting the protection of HEAD allows a bare repository there.
 		completes = err == nil && !info.IsDir() && (name != "objects" || !slices.Contains(r.Unprotected, dir+"/HEAD"))
 	}
 	if completes && dir != v.gitDir {
@@ -177,7 +177,7 @@ func (r *Rules) keepFromBecomingRepository(p string, kind fs.FileMode, v verdict
 	return nil
 }
 
-// Remove judges deleting what is at p.
+// Remove checks deleting what is at p.
 func (r *Rules) Remove(p string) error {
 	if err := r.mayRemove(p); err != nil {
 		return err
@@ -206,7 +206,7 @@ func (r *Rules) mayRemove(p string) error {
 // checkoutOf returns the nested checkout that held p at the start, or "".
 func (r *Rules) checkoutOf(p string) string {
 	for above := range upward(path.Dir(p)) {
-		if r.checkouts[foldPath(above)] {
+		if r.checkouts[Fold(above)] {
 			return above
 		}
 	}
@@ -220,7 +220,7 @@ func (r *Rules) Changed(p string, kind fs.FileMode) {
 			r.OnChange(p)
 		}
 	} else if r.isGitDir(p) {
-		r.born[p] = true
+		r.created[p] = true
 	}
 }
 
@@ -230,7 +230,7 @@ func (r *Rules) Touched(p string) bool {
 	return touched
 }
 
-// Move judges renaming what is at src to dst, with all that is in it. If it is
+// Move checks renaming what is at src to dst, with all that is in it. If it is
 // allowed, the caller calls done once it has happened.
 func (r *Rules) Move(src, dst string, kind fs.FileMode) (done func(), err error) {
 	if err := r.mayRemove(src); err != nil {
@@ -273,11 +273,11 @@ func (r *Rules) Move(src, dst string, kind fs.FileMode) (done func(), err error)
 type movedEntry struct {
 	rel  string
 	kind fs.FileMode
-	// isCheckout marks a .git, which is judged as a whole.
+	// isCheckout marks a .git, which is checked as a whole.
 	isCheckout bool
 }
 
-// listMoved appends what is below the folder src, and judges its leaving.
+// listMoved appends what is below the folder src, and checks that each entry may be moved away.
 func (r *Rules) listMoved(src, dst string, entries []movedEntry) ([]movedEntry, error) {
 	for i := 0; i < len(entries); i++ {
 		if !entries[i].kind.IsDir() || entries[i].isCheckout {
@@ -306,7 +306,7 @@ func (r *Rules) listMoved(src, dst string, entries []movedEntry) ([]movedEntry, 
 	return entries, nil
 }
 
-// moveCheckout judges a .git that moves with the folder around it.
+// moveCheckout checks a .git that moves with the folder around it.
 func (r *Rules) moveCheckout(src, dst string, kind fs.FileMode) error {
 	if r.classify(dst).class != dotGit || kind&^fs.ModeDir != 0 {
 		return &Refusal{dst, whyGit}
@@ -314,9 +314,9 @@ func (r *Rules) moveCheckout(src, dst string, kind fs.FileMode) error {
 	if secret := r.secretIn(src); secret != "" { // the next run might not find it
 		return &Refusal{secret, "a hidden secret file"}
 	}
-	for _, inside := range []string{foldPath(src) + "/", foldPath(dst) + "/"} {
-		for pinned, v := range r.pins {
-			if strings.HasPrefix(pinned, inside) {
+	for _, inside := range []string{Fold(src) + "/", Fold(dst) + "/"} {
+		for marked, v := range r.protectedPaths {
+			if strings.HasPrefix(marked, inside) {
 				return &Refusal{src, v.why}
 			}
 		}

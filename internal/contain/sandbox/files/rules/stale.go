@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// sources are the git configs and folders of hooks that the survey went by.
-// The user can change them during a run, as by installing a hook manager.
+// sources are the git configs and hook folders that the survey read. The user can change them during a
+// run, for example by installing a hook manager.
 type sources struct {
 	seen      map[string]os.FileInfo // nil for one that was absent
 	nextCheck time.Time
 }
 
-// Watch notes how the git config or folder of hooks at p is now.
+// Watch records the current state of the git config or hook folder at p.
 func (r *Rules) Watch(p string) {
 	if r.sources.seen == nil {
 		r.sources.seen = map[string]os.FileInfo{}
@@ -21,8 +21,7 @@ func (r *Rules) Watch(p string) {
 	r.sources.seen[p], _ = os.Stat(p)
 }
 
-// IsStale reports whether something that the survey went by has come or changed. It
-// looks no more often than takes a fiftieth of the time.
+// IsStale reports whether a source has appeared or changed. It limits its checks to 2% of the time.
 func (r *Rules) IsStale() bool {
 	start := time.Now()
 	if start.Before(r.sources.nextCheck) {
@@ -38,8 +37,8 @@ func (r *Rules) IsStale() bool {
 	return false
 }
 
-// Resurvey protects what has come to need it since the start. What was protected
-// stays so. A file that the run wrote while it was not is reported.
+// Resurvey protects the paths that need it now. What was protected stays so. A newly protected file
+// that the run has already written is reported.
 func (r *Rules) Resurvey() {
 	var unprotected []string
 	for p := range r.log.touched {
@@ -59,5 +58,5 @@ func (r *Rules) Resurvey() {
 	}
 }
 
-// Pins returns a number that grows whenever a further path is protected for what points at it.
-func (r *Rules) Pins() int { return len(r.pins) }
+// ProtectedCount returns a number that grows whenever another path is protected because something points at it.
+func (r *Rules) ProtectedCount() int { return len(r.protectedPaths) }

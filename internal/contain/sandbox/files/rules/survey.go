@@ -23,7 +23,7 @@ type hooksPath struct {
 // which their configs and protected symbolic links point.
 func (r *Rules) survey() {
 	for _, p := range r.Protected {
-		r.pin(p, verdict{why: "protected by Cordon's configuration"})
+		r.markPath(p, verdict{why: "protected by Cordon's configuration"})
 	}
 	home, _ := os.UserHomeDir()
 	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config")
@@ -35,10 +35,10 @@ func (r *Rules) survey() {
 	}
 	if r.Top != "" {
 		r.surveyCheckout(r.Top)
-		r.bare[foldPath(r.Common)] = true
+		r.bare[Fold(r.Common)] = true
 	}
 	if info, err := os.Lstat(r.Workspace + "/.git"); err == nil && !info.IsDir() {
-		r.pins[foldPath(r.Workspace+"/.git")] = verdict{why: whyGit}
+		r.protectedPaths[Fold(r.Workspace+"/.git")] = verdict{why: whyGit}
 	}
 	// Settings above the workspace may be links into it.
 	for above := range upward(path.Dir(r.Workspace)) {
@@ -57,13 +57,13 @@ func (r *Rules) survey() {
 func (r *Rules) surveyFolder(dir string) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrPermission) {
-		r.pins[foldPath(dir)] = verdict{why: "could not be searched for protected files"}
+		r.protectedPaths[Fold(dir)] = verdict{why: "could not be searched for protected files"}
 	}
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
 	}
 	if has("HEAD") && !isDir(dir+"/HEAD") && (has("objects") || has("commondir")) {
-		r.bare[foldPath(dir)] = true
+		r.bare[Fold(dir)] = true
 		r.surveyGitDir(dir, dir)
 		return
 	}
@@ -72,7 +72,7 @@ func (r *Rules) surveyFolder(dir string) {
 		switch why := protectedName(name); {
 		case name == ".git":
 			if dir != r.Workspace {
-				r.checkouts[foldPath(dir)] = true
+				r.checkouts[Fold(dir)] = true
 			}
 			if dir != r.Top {
 				r.surveyCheckout(dir)
@@ -93,7 +93,7 @@ func (r *Rules) surveyProtected(p string, kind fs.FileMode, why string) {
 	case kind == fs.ModeSymlink:
 		r.protect(p, why)
 	case kind.IsRegular():
-		r.log.readCaller(p)
+		r.log.readMentions(p)
 	case kind.IsDir() && strings.HasSuffix(p, "/.claude/worktrees"):
 		r.surveyFolder(p)
 	case kind.IsDir() && path.Base(p) != "node_modules":
@@ -104,33 +104,33 @@ func (r *Rules) surveyProtected(p string, kind fs.FileMode, why string) {
 	}
 }
 
-// protect pins p, and whatever it leads to in the workspace.
+// protect protects p, and whatever it leads to in the workspace.
 func (r *Rules) protect(p, why string) {
-	end, isNew := r.pin(p, verdict{class: protected, why: why})
+	end, isNew := r.markPath(p, verdict{class: protected, why: why})
 	if info, err := os.Lstat(end); err == nil && isNew && info.Mode().Type() != fs.ModeSymlink && (!info.IsDir() || safefile.Within(end, cmp.Or(r.Top, r.Workspace))) {
 		r.surveyProtected(end, info.Mode().Type(), why)
 	}
 }
 
-// pin gives v to the end of p and to each link on the way, and fixes the way.
-func (r *Rules) pin(p string, v verdict) (end string, isNew bool) {
+// markPath gives v to the target of p and to each link on the way, and forbids new links on that way.
+func (r *Rules) markPath(p string, v verdict) (end string, isNew bool) {
 	end, links, passed := trace(p)
 	for _, folder := range passed {
-		r.noLinks[foldPath(folder)] = true
+		r.noLinks[Fold(folder)] = true
 	}
-	for _, pinned := range append(links, end) {
-		key := foldPath(pinned)
-		_, known := r.pins[key]
-		// A link to the project as a whole does not make settings of all of it.
-		if isNew = !known && (v.class == locked || !safefile.Within(r.Workspace, pinned)); isNew {
-			r.pins[key] = v
+	for _, marked := range append(links, end) {
+		key := Fold(marked)
+		_, known := r.protectedPaths[key]
+		// A link to the whole project does not protect all of it.
+		if isNew = !known && (v.class == locked || !safefile.Within(r.Workspace, marked)); isNew {
+			r.protectedPaths[key] = v
 		}
 	}
 	return end, isNew
 }
 
-func (r *Rules) fixWayTo(p string) {
-	for above := range upward(foldPath(p)) {
+func (r *Rules) forbidLinksTo(p string) {
+	for above := range upward(Fold(p)) {
 		r.noLinks[above] = true
 	}
 }
@@ -141,18 +141,18 @@ func (r *Rules) surveyCheckout(top string) {
 	r.found = append(r.found, Layout{top, dir, common})
 	if dir != top+"/.git" {
 		pointer := strings.TrimPrefix(readLine(top+"/.git"), "gitdir: ")
-		_, links, passed := trace(from(top, cmp.Or(pointer, ".git")))
+		_, links, passed := trace(absFrom(top, cmp.Or(pointer, ".git")))
 		for _, link := range links {
-			r.pins[foldPath(link)] = verdict{class: protected, why: whyGit}
+			r.protectedPaths[Fold(link)] = verdict{class: protected, why: whyGit}
 		}
 		for _, folder := range passed {
-			r.fixWayTo(folder)
+			r.forbidLinksTo(folder)
 		}
 	}
-	// Even if it is absent or broken now, git will go there once it is whole.
+	// Even if it is absent or broken now, git will use it once it is repaired.
 	for _, d := range []string{dir, common} {
 		if safefile.Within(d, r.Workspace) && d != r.Workspace && r.classifyByName(d).class == ordinary {
-			r.bare[foldPath(d)] = true
+			r.bare[Fold(d)] = true
 		}
 	}
 	r.surveyGitDir(common, top)
@@ -176,7 +176,7 @@ func (r *Rules) surveyGitDir(dir, top string) {
 		}
 	}
 	for _, p := range hooks {
-		r.protectHooks(from(top, p), top)
+		r.protectHooks(absFrom(top, p), top)
 	}
 	if _, err := os.Readlink(dir + "/hooks"); err == nil {
 		r.protectHooks(dir+"/hooks", top)
@@ -188,7 +188,7 @@ func (r *Rules) surveyGitDir(dir, top string) {
 	for _, e := range worktrees {
 		other := dir + "/worktrees/" + e.Name()
 		if file := backlinkOf(other); other != r.GitDir && !safefile.Within(file, r.Workspace) && exists(file) {
-			r.pins[foldPath(other)] = verdict{class: protected, why: "belongs to a worktree outside the workspace"}
+			r.protectedPaths[Fold(other)] = verdict{class: protected, why: "belongs to a worktree outside the workspace"}
 		}
 	}
 }
@@ -248,7 +248,7 @@ func (r *Rules) surveyConfig(p string, global bool, depth int) (hooks []string) 
 		switch key := pattern(e); {
 		case value == "":
 		case (key == "include.path" || key == "includeif._.path") && depth < maxIncludeDepth:
-			included := from(p[:strings.LastIndexByte(p, '/')], value)
+			included := absFrom(p[:strings.LastIndexByte(p, '/')], value)
 			r.protect(included, "included by git's settings")
 			hooks = append(hooks, r.surveyConfig(included, global, depth+1)...)
 		case key == "core.hookspath":
@@ -259,19 +259,19 @@ func (r *Rules) surveyConfig(p string, global bool, depth int) (hooks []string) 
 				r.hooksPaths = append(r.hooksPaths, hooksPath{value, global})
 			}
 		case !matchesAny(key, changeableKeys):
-			r.log.addCaller("git's "+e.Key(), value)
+			r.log.addMentions("git's "+e.Key(), value)
 		}
 	}
 	return hooks
 }
 
-// newCheckout judges top becoming a checkout, in which git will look for hooks
-// by relative paths. One with a config of its own heeds only the global ones.
+// newCheckout checks top becoming a checkout, in which git will look for hooks
+// by relative paths. One with a config of its own uses only the global ones.
 func (r *Rules) newCheckout(top string, ownConfig bool) error {
 	var paths []string
 	for _, h := range r.hooksPaths {
 		if h.global || !ownConfig {
-			paths = append(paths, r.hookPaths(from(top, h.rel), top)...)
+			paths = append(paths, r.hookPaths(absFrom(top, h.rel), top)...)
 		}
 	}
 	for _, p := range paths {
@@ -281,7 +281,7 @@ func (r *Rules) newCheckout(top string, ownConfig bool) error {
 		}
 	}
 	for _, p := range paths {
-		r.pin(p, verdict{class: protected, why: whyHook})
+		r.markPath(p, verdict{class: protected, why: whyHook})
 	}
 	return nil
 }

@@ -11,18 +11,18 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// family is the descendants of a fallback sandbox's init, whose PID it holds.
-// With no PID namespace, they can name the user's other processes, so the
-// supervisor checks the target of each call that Landlock does not. Targets are
-// in registers, which is why a checked call can be passed on.
-type family int
+// processTree is the descendants of a sandbox's init, named by init's PID. The fallback tier has no
+// PID namespace, so they can name the user's other processes, and the supervisor checks the target of
+// each call that Landlock does not cover. Targets are in registers, which cannot change, so a checked
+// call can go on to the kernel.
+type processTree int
 
-func (f family) traps(abi landlockABI) []notify.Trap {
-	const anyPID = 1<<32 - 1 // but 0, which is the caller
+func (f processTree) traps(abi landlockABI) []notify.Trap {
+	const anyPID = 1<<32 - 1 // as a mask, matches all but 0, which means the caller
 	traps := []notify.Trap{
 		{Nr: unix.SYS_SETPRIORITY, Handle: f.byPriorityTarget(unix.PRIO_PROCESS)},
 		{Nr: unix.SYS_IOPRIO_SET, Handle: f.byPriorityTarget(1)},
-		// Init's group is the only one in the sandbox's sessions that is not the family's.
+		// Init's group is the only one in the sandbox's sessions that holds a process outside the tree.
 		{Nr: unix.SYS_SETPGID, Arg: 1, Values: []uint32{uint32(f)}, Handle: func(*notify.Call) notify.Reply {
 			return notify.Errno(unix.EPERM)
 		}},
@@ -44,8 +44,8 @@ func (f family) traps(abi landlockABI) []notify.Trap {
 	)
 }
 
-// byPriorityTarget judges (which, who), where which counts process, group, user.
-func (f family) byPriorityTarget(process int) func(*notify.Call) notify.Reply {
+// byPriorityTarget checks the arguments (which, who). The values of which are process, group and user, in a row.
+func (f processTree) byPriorityTarget(process int) func(*notify.Call) notify.Reply {
 	return func(c *notify.Call) notify.Reply {
 		switch c.Int(0) {
 		case process:
@@ -57,7 +57,7 @@ func (f family) byPriorityTarget(process int) func(*notify.Call) notify.Reply {
 	}
 }
 
-func (f family) bySignalTarget(arg int) func(*notify.Call) notify.Reply {
+func (f processTree) bySignalTarget(arg int) func(*notify.Call) notify.Reply {
 	return func(c *notify.Call) notify.Reply {
 		switch target := c.Int(arg); {
 		case target == -1: // everyone
@@ -70,24 +70,24 @@ func (f family) bySignalTarget(arg int) func(*notify.Call) notify.Reply {
 	}
 }
 
-func (f family) process(c *notify.Call, pid int) notify.Reply {
+func (f processTree) process(c *notify.Call, pid int) notify.Reply {
 	if pid == 0 || pid == c.Pid || f.has(pid) {
 		return notify.Continue()
 	}
-	if _, exists := lineageOf(pid); !exists {
+	if _, exists := readProcStat(pid); !exists {
 		return notify.Errno(unix.ESRCH)
 	}
 	return notify.Errno(unix.EPERM)
 }
 
-// group needs to find only one member: a group lies in one session, and the
-// family shares no session with an outsider.
-func (f family) group(id int) notify.Reply {
+// group checks just one member: a group lies in one session, and no session has processes both inside
+// and outside the tree.
+func (f processTree) group(id int) notify.Reply {
 	if id == 0 {
 		return notify.Continue()
 	}
 	for _, pid := range processes() {
-		if l, ok := lineageOf(pid); ok && l.group == id {
+		if l, ok := readProcStat(pid); ok && l.group == id {
 			if f.has(pid) {
 				return notify.Continue()
 			}
@@ -97,9 +97,9 @@ func (f family) group(id int) notify.Reply {
 	return notify.Errno(unix.ESRCH)
 }
 
-func (f family) has(pid int) bool {
+func (f processTree) has(pid int) bool {
 	for pid > 1 {
-		l, _ := lineageOf(pid)
+		l, _ := readProcStat(pid)
 		if pid = l.parent; pid == int(f) {
 			return true
 		}
@@ -107,10 +107,10 @@ func (f family) has(pid int) bool {
 	return false
 }
 
-type lineage struct{ parent, group, threads int }
+type procStat struct{ parent, group, threads int }
 
-func lineageOf(pid int) (l lineage, ok bool) {
-	stat := readSetting("/proc/" + strconv.Itoa(pid) + "/stat")
+func readProcStat(pid int) (l procStat, ok bool) {
+	stat := readKernelFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	// The name before these fields may hold anything, parentheses too.
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	if len(fields) < 18 {
@@ -122,7 +122,7 @@ func lineageOf(pid int) (l lineage, ok bool) {
 	return l, true
 }
 
-// processes lists the newest first, as far as their numbers tell.
+// processes lists all PIDs, highest and so usually newest first.
 func processes() []int {
 	entries, _ := os.ReadDir("/proc")
 	var pids []int
@@ -136,16 +136,16 @@ func processes() []int {
 	return pids
 }
 
-// killChildren kills and reaps the children of this process that are chosen,
-// and reports whether there were any. Their own children then become ours, so
-// callers repeat it. A child's number cannot be reused before it is reaped.
+// killChildren kills and reaps the chosen children of this process, and reports whether there were
+// any. Their own children then become ours, so callers repeat it. A child's PID cannot be reused
+// before it is reaped.
 func killChildren(chosen func(pid int) bool) bool {
 	self, ownGroup := unix.Getpid(), unix.Getpgrp()
 	var killed []int
 	for _, pid := range processes() {
-		if l, _ := lineageOf(pid); l.parent == self && chosen(pid) {
+		if l, _ := readProcStat(pid); l.parent == self && chosen(pid) {
 			if l.group > 1 && l.group != ownGroup {
-				_ = unix.Kill(-l.group, unix.SIGKILL) // one step, which forking cannot outrun
+				_ = unix.Kill(-l.group, unix.SIGKILL) // the whole group at once, so that a fork loop cannot outrun it
 			}
 			_ = unix.Kill(pid, unix.SIGKILL)
 			killed = append(killed, pid)
@@ -158,14 +158,11 @@ func killChildren(chosen func(pid int) bool) bool {
 	return len(killed) > 0
 }
 
-// killStrays ends what a fallback sandbox left to the supervisor when its init
-// was killed. They differ from our other children by their seccomp filters.
-func killStrays() {
-	filters := func(process string) int {
-		_, rest, _ := strings.Cut(readSetting("/proc/"+process+"/status"), "\nSeccomp_filters:\t")
-		count, _, _ := strings.Cut(rest, "\n")
-		n, _ := strconv.Atoi(count)
-		return n
+// killOrphans kills the processes that the supervisor inherited when a fallback sandbox's init was
+// killed. They have more seccomp filters than our other children.
+func killOrphans() {
+	filters := func(process string) int64 {
+		return numberAfter(readKernelFile("/proc/"+process+"/status"), "Seccomp_filters:")
 	}
 	own := filters("self")
 	for killChildren(func(pid int) bool {

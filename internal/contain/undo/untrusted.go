@@ -15,14 +15,14 @@ import (
 // errChanged means that a name no longer is what it was a moment ago.
 var errChanged = errors.New("changed while in use")
 
-// disk is a hostile folder. Beyond what os.Root promises, it follows no link
-// even inside: one could pass off a hidden file's content as another's.
-type disk struct {
+// untrustedDir returns access to a folder whose content may be an attacker's. Unlike os.Root it follows
+// no link even inside: one could pass off a hidden file's content as another's.
+type untrustedDir struct {
 	open []openFolder // the path last asked for, from the top down
-	// modes are given to folders on closing: until then their owner has access.
+	// modes are set on folders at close. Until then the folders are kept accessible to their owner.
 	modes     map[string]fs.FileMode
 	mayChange func() bool // see work
-	shortcut  shortcut
+	fastPath  fastPath
 }
 
 type openFolder struct {
@@ -31,12 +31,12 @@ type openFolder struct {
 	mode fs.FileMode
 }
 
-func openDisk(dir string, mayChange func() bool) (*disk, error) {
+func openUntrusted(dir string, mayChange func() bool) (*untrustedDir, error) {
 	info, err := os.Lstat(dir)
 	if err != nil {
 		return nil, err
 	}
-	d := &disk{modes: map[string]fs.FileMode{}, mayChange: mayChange}
+	d := &untrustedDir{modes: map[string]fs.FileMode{}, mayChange: mayChange}
 	if info.IsDir() && d.mustUnlock(info, 0o500) && os.Chmod(dir, info.Mode()|0o700) == nil {
 		d.modes["."] = info.Mode()
 	}
@@ -45,12 +45,12 @@ func openDisk(dir string, mayChange func() bool) (*disk, error) {
 		return nil, err
 	}
 	d.open = []openFolder{{root, ".", info.Mode()}}
-	d.shortcut.top, _ = root.Open(".") // without it, every shortcut fails
+	d.fastPath.top, _ = root.Open(".") // without it, the fast path always fails
 	return d, nil
 }
 
 // mustUnlock reports whether a file is ours, and its mode denies us some of need.
-func (d *disk) mustUnlock(info fs.FileInfo, need fs.FileMode) bool {
+func (d *untrustedDir) mustUnlock(info fs.FileInfo, need fs.FileMode) bool {
 	if info.Mode()&need == need {
 		return false
 	}
@@ -59,7 +59,7 @@ func (d *disk) mustUnlock(info fs.FileInfo, need fs.FileMode) bool {
 }
 
 // folder opens a folder. The result is good until the next call.
-func (d *disk) folder(p string) (*os.Root, error) {
+func (d *untrustedDir) folder(p string) (*os.Root, error) {
 	for len(d.open) > 1 && !within(p, d.open[len(d.open)-1].path) {
 		d.open[len(d.open)-1].Close()
 		d.open = d.open[:len(d.open)-1]
@@ -89,7 +89,7 @@ func (d *disk) folder(p string) (*os.Root, error) {
 }
 
 // writable is folder, for changing the names in it.
-func (d *disk) writable(p string) (*os.Root, error) {
+func (d *untrustedDir) writable(p string) (*os.Root, error) {
 	root, err := d.folder(p)
 	if err != nil {
 		return nil, err
@@ -101,25 +101,25 @@ func (d *disk) writable(p string) (*os.Root, error) {
 	return root, nil
 }
 
-func (d *disk) remember(p string, mode fs.FileMode) {
+func (d *untrustedDir) remember(p string, mode fs.FileMode) {
 	if _, ok := d.modes[p]; !ok {
 		d.modes[p] = mode
 	}
 }
 
-func (d *disk) lstat(p string) (parent *os.Root, info fs.FileInfo, err error) {
+func (d *untrustedDir) lstat(p string) (parent *os.Root, info fs.FileInfo, err error) {
 	if parent, err = d.folder(path.Dir(p)); err == nil {
 		info, err = parent.Lstat(path.Base(p))
 	}
 	return parent, info, err
 }
 
-func (d *disk) exists(p string) bool {
+func (d *untrustedDir) exists(p string) bool {
 	_, _, err := d.lstat(p)
 	return err == nil
 }
 
-func (d *disk) entry(p string) (*entry, error) {
+func (d *untrustedDir) entry(p string) (*entry, error) {
 	_, info, err := d.lstat(p)
 	if err != nil {
 		return nil, err
@@ -130,8 +130,8 @@ func (d *disk) entry(p string) (*entry, error) {
 }
 
 // list returns up to about limit names of a folder, in order, and whether those are all.
-func (d *disk) list(p string, limit int) (entries []entry, all bool, err error) {
-	if entries, ok := d.shortcut.list(p, limit); ok {
+func (d *untrustedDir) list(p string, limit int) (entries []entry, all bool, err error) {
+	if entries, ok := d.fastPath.list(p, limit); ok {
 		return entries, true, nil
 	}
 	root, err := d.folder(p)
@@ -162,7 +162,7 @@ func (d *disk) list(p string, limit int) (entries []entry, all bool, err error) 
 }
 
 // file opens a regular file for reading.
-func (d *disk) file(p string) (*os.File, fs.FileInfo, error) {
+func (d *untrustedDir) file(p string) (*os.File, fs.FileInfo, error) {
 	parent, info, err := d.lstat(p)
 	if err != nil {
 		return nil, nil, err
@@ -186,7 +186,7 @@ func (d *disk) file(p string) (*os.File, fs.FileInfo, error) {
 }
 
 // close sets the folders' modes, innermost first.
-func (d *disk) close() (failed error) {
+func (d *untrustedDir) close() (failed error) {
 	modes := d.modes
 	d.modes = map[string]fs.FileMode{}
 	for _, p := range slices.Backward(sortedPaths(modes)) {
@@ -201,12 +201,12 @@ func (d *disk) close() (failed error) {
 	for _, folder := range d.open {
 		folder.Close()
 	}
-	d.shortcut.top.Close()
+	d.fastPath.top.Close()
 	return failed
 }
 
 // openError recognises the ways in which opening a name fails if it has just
-// been swapped. os.Root's own refusal of a link that leads out has no number.
+// been swapped. os.Root's own refusal of a link that leads out has no errno.
 func openError(p string, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); !ok || errno == syscall.ENOTDIR || errno == syscall.ELOOP || errno == syscall.ENXIO {
 		return &fs.PathError{Op: "open", Path: p, Err: errChanged}

@@ -12,16 +12,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// turns keeps the brokers of several runs from changing one tree at once. Each
-// locks a range of one file, in which a folder's range holds its subfolders'.
-// The file's content changes when a broker has protected a further path.
-type turns struct {
-	file        *os.File // nil if there is no other broker to mind
+// treeLock keeps the brokers of several runs from changing one tree at once. Each locks a byte range
+// of one file, in which a folder's range contains its subfolders'. The file's content changes when a
+// broker has protected another path.
+type treeLock struct {
+	file        *os.File // nil if there is no lock file
 	start, size int64
 	seen        uint64
 }
 
-func openTurns(file string, trees []tree) (t turns, err error) {
+func openTreeLock(file string, trees []tree) (t treeLock, err error) {
 	if file == "" {
 		return t, nil
 	}
@@ -47,8 +47,8 @@ func openTurns(file string, trees []tree) (t turns, err error) {
 	return t, nil
 }
 
-// take waits for this broker's turn, and reports whether another has protected a further path.
-func (t *turns) take() (news bool, err error) {
+// acquire waits for the lock, and reports whether another broker has protected a new path.
+func (t *treeLock) acquire() (changed bool, err error) {
 	if t.file == nil {
 		return false, nil
 	}
@@ -58,13 +58,13 @@ func (t *turns) take() (news bool, err error) {
 	return t.seen != before, err
 }
 
-func (t *turns) release() {
+func (t *treeLock) release() {
 	if t.file != nil {
 		_ = t.lock(unix.F_UNLCK) // which cannot fail for a whole range
 	}
 }
 
-func (t *turns) lock(kind int16) error {
+func (t *treeLock) lock(kind int16) error {
 	for {
 		if err := unix.FcntlFlock(t.file.Fd(), unix.F_OFD_SETLKW, &unix.Flock_t{Type: kind, Start: t.start, Len: t.size}); err != unix.EINTR {
 			return err
@@ -72,14 +72,14 @@ func (t *turns) lock(kind int16) error {
 	}
 }
 
-func (t *turns) mark() uint64 {
+func (t *treeLock) mark() uint64 {
 	var mark [8]byte
 	_, _ = unix.Pread(int(t.file.Fd()), mark[:], 0) // a new file is empty
 	return binary.NativeEndian.Uint64(mark[:])
 }
 
 // announce has the other brokers survey their trees again.
-func (t *turns) announce() (err error) {
+func (t *treeLock) announce() (err error) {
 	if t.file != nil {
 		t.seen = rand.Uint64()
 		_, err = t.file.WriteAt(binary.NativeEndian.AppendUint64(nil, t.seen), 0)

@@ -10,24 +10,24 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// A Guard says what may become of a change that the other rules refuse.
-type Guard int
+// A Handling says what happens to a change that the other rules refuse.
+type Handling int
 
 const (
 	// Refused changes fail.
-	Refused Guard = iota
+	Refused Handling = iota
 	// HeldInCheckout changes fail too, unless git is checking files out and
 	// would stop half way. Then they are kept as proposals.
 	HeldInCheckout
 	// Held changes are kept as proposals.
 	Held
-	// HeldUnlessKnown is Held, but for content that the user already had there.
+	// HeldUnlessKnown is Held, except that content which the user already had there is allowed.
 	HeldUnlessKnown
 )
 
-// Guard says what may become of a refused change at p.
-func (r *Rules) Guard(p string) Guard {
-	names := strings.Split(foldPath(p), "/")
+// Handling says what happens to a refused change at p.
+func (r *Rules) Handling(p string) Handling {
+	names := strings.Split(Fold(p), "/")
 	inGit := r.Common != "" && safefile.Within(p, r.Common) || slices.Contains(names, ".git")
 	switch v := r.classify(p); {
 	case r.ReadOnly, inGit, len(p) >= maxPath, r.Secret != nil && r.Secret(p):
@@ -62,10 +62,10 @@ func (r *Rules) CheckoutAround(p string) Layout {
 func (r *Rules) Exposed(p, target string) (paths []string, err error) {
 	const most = 2000
 	seen := map[string]bool{}
-	for todo := []string{from(path.Dir(p), target)}; len(todo) > 0; todo = todo[1:] {
+	for todo := []string{absFrom(path.Dir(p), target)}; len(todo) > 0; todo = todo[1:] {
 		end, links, _ := trace(todo[0])
 		for _, q := range append(links, end) {
-			// As at the start, a link to the project as a whole does not make settings of all of it.
+			// As at the start, a link to the whole project does not protect all of it.
 			if seen[q] || q == r.Workspace || !safefile.Within(q, r.Workspace) || r.classify(q).class == protected {
 				continue
 			}

@@ -11,24 +11,24 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A mount hides a secret file only until the user saves it by rename, and no
-// mount is ready for a new one. So the broker sees each open for reading, and
-// answers those of a likely name itself. Others go back to the kernel, where a
-// second thread could swap the path, until Inspect has had the file covered.
+// A mount hides a secret file only until the user replaces it by rename, and a new secret file has no
+// mount at all. So the broker sees each open for reading, and answers those of a possibly secret path
+// itself. Others go back to the kernel, where a second thread could swap the path, until Inspect has
+// had a mount put over the file.
 
-// ScreenWith has b ask s about files before the sandbox uses them. Traps depends on it.
-func (b *Broker) ScreenWith(s Screen) {
+// FilterSecrets has b ask s about files before the sandbox uses them. Call it before Traps.
+func (b *Broker) FilterSecrets(s SecretFilter) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.screen = s
+	b.secrets = s
 }
 
-// Own returns what the sandbox wrote to the files that the Screen is concerned with, by path.
+// Own returns what the sandbox itself wrote to files that may be secret, by path.
 func (b *Broker) Own() map[string][]byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	own := map[string][]byte{}
-	for abs, f := range b.screened {
+	for abs, f := range b.readable {
 		if f.writing {
 			b.noteWritten(abs, f)
 		}
@@ -39,8 +39,8 @@ func (b *Broker) Own() map[string][]byte {
 	return own
 }
 
-// A screenedFile is what the sandbox may see at one path.
-type screenedFile struct {
+// A readableFile is a version of a possibly secret file that the sandbox may read.
+type readableFile struct {
 	stamp   stamp
 	content []byte // nil if it is too large
 	// writing is set while the sandbox may have the file open for writing.
@@ -48,7 +48,7 @@ type screenedFile struct {
 	isOwn   bool
 }
 
-// A stamp changes with a file.
+// A stamp changes whenever its file does.
 type stamp struct {
 	inode
 	size    int64
@@ -57,9 +57,11 @@ type stamp struct {
 
 func stampOf(st *unix.Stat_t) stamp { return stamp{inode{st.Dev, st.Ino}, st.Size, st.Ctim} }
 
-const maxScreened = 1 << 20
+const maxRemembered = 1 << 20
 
-func (b *Broker) concerns(abs string) bool { return b.screen.Concerns != nil && b.screen.Concerns(abs) }
+func (b *Broker) mayBeSecret(abs string) bool {
+	return b.secrets.MayBeSecret != nil && b.secrets.MayBeSecret(abs)
+}
 
 // isSecret is Config.Secret, with the files that have become secret since.
 func (b *Broker) isSecret(abs string) bool {
@@ -67,13 +69,13 @@ func (b *Broker) isSecret(abs string) bool {
 		return true
 	}
 	var st unix.Stat_t
-	if !b.view.isOpen || !b.concerns(abs) || unix.Lstat(abs, &st) != nil {
+	if !b.view.isOpen || !b.mayBeSecret(abs) || unix.Lstat(abs, &st) != nil {
 		return false
 	}
-	if f := b.screened[abs]; f != nil && f.stamp == stampOf(&st) {
+	if f := b.readable[abs]; f != nil && f.stamp == stampOf(&st) {
 		return false
 	}
-	fd, err := b.pinReadable(abs)
+	fd, err := b.openReadable(abs)
 	if err != nil {
 		return err == errSecret
 	}
@@ -92,57 +94,57 @@ func (b *Broker) Touched(path string) bool {
 func (b *Broker) Inspect(path string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.view.isOpen || !b.concerns(path) {
+	if !b.view.isOpen || !b.mayBeSecret(path) {
 		return
 	}
-	if fd, err := b.pinReadable(path); err == nil {
+	if fd, err := b.openReadable(path); err == nil {
 		unix.Close(fd)
 	}
 }
 
-// onRead is on for the opens that can read and change nothing. Their flags are in argument i.
-func (b *Broker) onRead(nr, i int, nameOf func(call) name) notify.Trap {
+// onRead returns a trap for the read-only opens. Their flags are in argument i.
+func (b *Broker) onRead(nr, i int, nameOf func(call) pathArg) notify.Trap {
 	t := b.on(nr, func(c call) reply { return b.read(c, nameOf(c), c.Int(i)) })
 	t.Arg, t.Unless = i, changingFlags|unix.O_PATH|unix.O_DIRECTORY
 	return t
 }
 
-func (b *Broker) read(c *notify.Call, n name, flags int) notify.Reply {
-	if b.screen.Concerns == nil || flags&(unix.O_PATH|unix.O_DIRECTORY) != 0 {
+func (b *Broker) read(c *notify.Call, n pathArg, flags int) notify.Reply {
+	if b.secrets.MayBeSecret == nil || flags&(unix.O_PATH|unix.O_DIRECTORY) != 0 {
 		return notify.Continue()
 	}
 	n.follow, n.existing, n.onlyRead = flags&unix.O_NOFOLLOW == 0, true, true
-	s, err := b.look(c, n)
+	s, err := b.resolve(c, n)
 	if err != nil {
 		return notify.Continue()
 	}
 	defer s.close()
-	return b.readSighted(s, &opening{Call: c, flags: flags})
+	return b.readResolved(s, &openCall{Call: c, flags: flags})
 }
 
-func (b *Broker) readSighted(s *sight, o *opening) notify.Reply {
+func (b *Broker) readResolved(s *resolvedPath, o *openCall) notify.Reply {
 	abs := s.path
 	if s.open {
 		abs = strings.TrimSuffix(abs, deleted)
 	}
 	switch {
-	case !b.concerns(abs), s.slash, s.exists && !kindOf(s.stat.Mode).IsRegular():
+	case !b.mayBeSecret(abs), s.slash, s.exists && !kindOf(s.stat.Mode).IsRegular():
 		return notify.Continue()
 	case !s.exists:
 		return notify.Errno(unix.ENOENT)
 	case abs != s.path:
 		return b.result(&rules.Refusal{Path: abs, Why: "was replaced, and may have held a secret"})
 	}
-	pin, err := b.pinReadable(abs)
+	pathFD, err := b.openReadable(abs)
 	if err == errSecret {
 		err = &rules.Refusal{Path: abs, Why: "a hidden secret file"}
 	}
 	if err != nil {
 		return b.result(err)
 	}
-	defer unix.Close(pin)
+	defer unix.Close(pathFD)
 	flags := o.flags &^ (unix.O_NOFOLLOW | unix.O_CREAT)
-	open := func() (int, error) { return openWithoutWaiting(unix.AT_FDCWD, procPath(pin), flags) }
+	open := func() (int, error) { return openWithoutWaiting(unix.AT_FDCWD, procPath(pathFD), flags) }
 	if err := ignoreNotTaken(o.handOver(open, false, nil)); err != nil {
 		return notify.Result(err)
 	}
@@ -151,9 +153,9 @@ func (b *Broker) readSighted(s *sight, o *opening) notify.Reply {
 
 const errSecret = unix.ENOKEY
 
-// pinReadable returns an O_PATH descriptor of what the sandbox may read at abs:
-// a file that is not secret, or what covers one that is.
-func (b *Broker) pinReadable(abs string) (int, error) {
+// openReadable returns an O_PATH descriptor of what the sandbox may read at abs: a file that is not
+// secret, or the mount over one that is.
+func (b *Broker) openReadable(abs string) (int, error) {
 	// A file that is this fresh may be half written, and its stamp may not show the next change.
 	const settling, tries = 20 * time.Millisecond, 10
 	for try, hidden := 0, false; try < tries; try++ {
@@ -166,7 +168,7 @@ func (b *Broker) pinReadable(abs string) (int, error) {
 			unix.Close(fd)
 			return -1, unix.EINVAL
 		}
-		if isMountPoint(fd) || b.isScreened(abs, fd, &st) {
+		if isMountPoint(fd) || b.isReadable(abs, fd, &st) {
 			return fd, nil
 		}
 		if age := time.Since(time.Unix(st.Ctim.Unix())); age.Abs() < settling && try < tries-2 {
@@ -174,7 +176,7 @@ func (b *Broker) pinReadable(abs string) (int, error) {
 		} else if hidden {
 			try = tries // nothing could be mounted over it
 		} else {
-			hidden = b.judge(abs, fd, &st)
+			hidden = b.hideIfSecret(abs, fd, &st)
 		}
 		unix.Close(fd)
 	}
@@ -186,16 +188,16 @@ func isMountPoint(fd int) bool {
 	return unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
-// isScreened reports whether the file at pin is as it was judged, or as the sandbox wrote it.
-func (b *Broker) isScreened(abs string, pin int, st *unix.Stat_t) bool {
-	f := b.screened[abs]
+// isReadable reports whether the file at pathFD is unchanged since it was checked, or since the sandbox wrote it.
+func (b *Broker) isReadable(abs string, pathFD int, st *unix.Stat_t) bool {
+	f := b.readable[abs]
 	switch {
 	case f == nil:
 		return false
 	case f.stamp == stampOf(st) && !f.writing:
 		return true
 	}
-	content, hasWriter := peek(pin)
+	content, hasWriter := peek(pathFD)
 	if f.writing = f.writing && f.stamp.inode == stampOf(st).inode; !f.writing && (content == nil || !bytes.Equal(content, f.content)) {
 		return false
 	}
@@ -203,29 +205,29 @@ func (b *Broker) isScreened(abs string, pin int, st *unix.Stat_t) bool {
 	return true
 }
 
-// peek returns the content of a pinned file, or nil, and whether anyone has it open for writing.
-func peek(pin int) (content []byte, hasWriter bool) {
-	fd, err := unix.Open(procPath(pin), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+// peek returns the content behind an O_PATH descriptor, or nil, and whether anyone has it open for writing.
+func peek(pathFD int) (content []byte, hasWriter bool) {
+	fd, err := unix.Open(procPath(pathFD), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, false
 	}
 	defer unix.Close(fd)
 	hasWriter = leaseForReading(fd) == unix.EAGAIN
-	content, _ = readAll(fd, "", maxScreened)
+	content, _ = readAll(fd, "", maxRemembered)
 	return content, hasWriter
 }
 
-// judge asks about the file at pin, and reports whether it is secret.
-func (b *Broker) judge(abs string, pin int, st *unix.Stat_t) (secret bool) {
+// hideIfSecret asks the filter about the file at pathFD, and reports whether it is secret.
+func (b *Broker) hideIfSecret(abs string, pathFD int, st *unix.Stat_t) (secret bool) {
 	var known []byte
-	if f := b.screened[abs]; f != nil {
+	if f := b.readable[abs]; f != nil {
 		known = f.content
 	}
-	content, _ := peek(pin)
-	aside(func() { secret = b.screen.Hides(abs, known) })
+	content, _ := peek(pathFD)
+	onNormalThread(func() { secret = b.secrets.Hide(abs, known) })
 	var now unix.Stat_t
-	if !secret && unix.Lstat(abs, &now) == nil && stampOf(&now) == stampOf(st) { // else another file was judged
-		b.screened[abs] = &screenedFile{stamp: stampOf(st), content: content}
+	if !secret && unix.Lstat(abs, &now) == nil && stampOf(&now) == stampOf(st) { // else the filter saw another file
+		b.readable[abs] = &readableFile{stamp: stampOf(st), content: content}
 	}
 	return secret
 }
@@ -233,20 +235,20 @@ func (b *Broker) judge(abs string, pin int, st *unix.Stat_t) (secret bool) {
 // wrote notes that what is at abs is the sandbox's own, until someone else changes it.
 func (b *Broker) wrote(abs string) {
 	var st unix.Stat_t
-	if !b.concerns(abs) || unix.Lstat(abs, &st) != nil || !kindOf(st.Mode).IsRegular() {
+	if !b.mayBeSecret(abs) || unix.Lstat(abs, &st) != nil || !kindOf(st.Mode).IsRegular() {
 		return
 	}
-	if f := b.screened[abs]; f != nil && f.writing {
+	if f := b.readable[abs]; f != nil && f.writing {
 		f.stamp = stampOf(&st)
 		return
 	}
-	f := &screenedFile{stamp: stampOf(&st), writing: true, isOwn: true}
-	b.screened[abs] = f
+	f := &readableFile{stamp: stampOf(&st), writing: true, isOwn: true}
+	b.readable[abs] = f
 	go b.awaitWriter(abs, f)
 }
 
 // awaitWriter notes the file's content as soon as the sandbox has closed it.
-func (b *Broker) awaitWriter(abs string, f *screenedFile) {
+func (b *Broker) awaitWriter(abs string, f *readableFile) {
 	for pause, writing := 200*time.Microsecond, true; writing; pause = min(2*pause, 50*time.Millisecond) {
 		time.Sleep(pause)
 		b.mu.Lock()
@@ -257,13 +259,13 @@ func (b *Broker) awaitWriter(abs string, f *screenedFile) {
 	}
 }
 
-func (b *Broker) noteWritten(abs string, f *screenedFile) {
+func (b *Broker) noteWritten(abs string, f *readableFile) {
 	var st unix.Stat_t
-	pin, err := openPath(unix.AT_FDCWD, abs, unix.O_NOFOLLOW, 0)
-	if err != nil || unix.Fstat(pin, &st) != nil || !kindOf(st.Mode).IsRegular() || !b.isScreened(abs, pin, &st) {
+	pathFD, err := openPath(unix.AT_FDCWD, abs, unix.O_NOFOLLOW, 0)
+	if err != nil || unix.Fstat(pathFD, &st) != nil || !kindOf(st.Mode).IsRegular() || !b.isReadable(abs, pathFD, &st) {
 		f.writing = false
 	}
 	if err == nil {
-		unix.Close(pin)
+		unix.Close(pathFD)
 	}
 }

@@ -14,29 +14,27 @@ import (
 // maxSharedObjects bounds the descriptors that a sandbox can make the supervisor hold.
 const maxSharedObjects = 512
 
-// standIns give the fallback a /dev/shm and terminals of its own. The host's
-// folders also hold those of the user's other programs, so Landlock grants
-// neither, and refuses any call that is passed on here.
-type standIns struct {
+// privateDevices emulates a private /dev/shm and /dev/pts in the fallback tier. The host's also hold
+// the files of the user's other programs, so Landlock grants neither, and refuses any call that these
+// traps pass on.
+type privateDevices struct {
 	mu     sync.Mutex
 	shared map[string]int // memory files by name, as shm_open and sem_open use them
 }
 
-func (s *standIns) traps() []notify.Trap {
+func (s *privateDevices) traps() []notify.Trap {
 	traps := []notify.Trap{{Nr: unix.SYS_IOCTL, Arg: 1, Values: []uint32{unix.TIOCGPTPEER}, Handle: openPeer}}
-	for _, call := range pathCalls() {
+	for _, call := range callsOf(opens, links, unlinks) {
 		trap := notify.Trap{Nr: call.nr, Quick: true, Handle: func(c *notify.Call) notify.Reply { return s.answer(c, call) }}
 		if call.kind == opens {
 			trap.Arg, trap.Mask = call.path+1, unix.O_WRONLY|unix.O_RDWR|unix.O_CREAT
 		}
-		if call.kind != checksAccess {
-			traps = append(traps, trap)
-		}
+		traps = append(traps, trap)
 	}
 	return traps
 }
 
-func (s *standIns) answer(c *notify.Call, call pathCall) notify.Reply {
+func (s *privateDevices) answer(c *notify.Call, call pathCall) notify.Reply {
 	path, _ := c.String(c.Args[call.path])
 	if index, ok := entryOf("/dev/pts/", path); ok && call.kind == opens && index != "ptmx" {
 		return openTerminal(c, index, c.Int(call.path+1))
@@ -69,7 +67,7 @@ func entryOf(dir, path string) (string, bool) {
 	return name, ok && strings.Trim(name, ".") != "" && !strings.Contains(name, "/")
 }
 
-func (s *standIns) open(name string, flags int) notify.Reply {
+func (s *privateDevices) open(name string, flags int) notify.Reply {
 	if flags&unix.O_CREAT != 0 {
 		err := s.create(name, func() (int, error) { return unix.MemfdCreate("shm", unix.MFD_CLOEXEC) })
 		if err != nil && (err != unix.EEXIST || flags&unix.O_EXCL != 0) {
@@ -83,7 +81,7 @@ func (s *standIns) open(name string, flags int) notify.Reply {
 	return reopen(fd, flags)
 }
 
-func (s *standIns) create(name string, open func() (int, error)) error {
+func (s *privateDevices) create(name string, open func() (int, error)) error {
 	if _, exists := s.shared[name]; exists {
 		return unix.EEXIST
 	}
@@ -97,7 +95,7 @@ func (s *standIns) create(name string, open func() (int, error)) error {
 	return err
 }
 
-func (s *standIns) close() {
+func (s *privateDevices) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, fd := range s.shared {
@@ -111,26 +109,26 @@ func openPeer(c *notify.Call) notify.Reply {
 	return openTerminal(c, terminalIndex(c, strconv.Itoa(c.Int(0))), c.Int(2))
 }
 
-// openTerminal opens /dev/pts/index for a caller that holds its master. It pins
-// the device first: the number may pass to another terminal, but the pin cannot.
+// openTerminal opens /dev/pts/index for a caller that holds its master. It opens the device with
+// O_PATH before checking, since the index could be reused for another terminal in between.
 func openTerminal(c *notify.Call, index string, flags int) notify.Reply {
-	pin, err := unix.Open("/dev/pts/"+index, unix.O_PATH|unix.O_CLOEXEC, 0)
+	pathFD, err := unix.Open("/dev/pts/"+index, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return notify.Continue()
 	}
-	defer unix.Close(pin)
+	defer unix.Close(pathFD)
 	fds, _ := os.ReadDir(c.Proc("fdinfo"))
 	for _, fd := range fds {
 		if index != "" && terminalIndex(c, fd.Name()) == index && c.Valid() {
-			return reopen(pin, flags)
+			return reopen(pathFD, flags)
 		}
 	}
 	return notify.Continue()
 }
 
-// terminalIndex gives the number of the terminal whose master the caller's descriptor is, or "".
+// terminalIndex returns the pty's index if the caller's descriptor fd is a master, or "".
 func terminalIndex(c *notify.Call, fd string) string {
-	_, rest, _ := strings.Cut(readSetting(c.Proc("fdinfo/"+fd)), "\ntty-index:\t")
+	_, rest, _ := strings.Cut(readKernelFile(c.Proc("fdinfo/"+fd)), "\ntty-index:\t")
 	index, _, _ := strings.Cut(rest, "\n")
 	return index
 }
@@ -141,5 +139,5 @@ func reopen(fd, flags int) notify.Reply {
 	if err != nil {
 		return notify.Result(err)
 	}
-	return notify.File(os.NewFile(uintptr(again), "stand-in"), flags&unix.O_CLOEXEC != 0)
+	return notify.File(os.NewFile(uintptr(again), "reopened"), flags&unix.O_CLOEXEC != 0)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A name is how a system call refers to a file.
-type name struct {
+// A pathArg is how a system call refers to a file.
+type pathArg struct {
 	dirfd   int
 	addr    uint64 // of the path in the caller's memory
 	text    string // the path, if it has been copied already
@@ -24,39 +24,39 @@ type name struct {
 	existing bool
 	onlyRead bool
 	resolve  uint64 // openat2's flags
-	// replaced is set for where a plain rename leads.
+	// replaced is set for the destination of a rename without flags.
 	replaced bool
 }
 
-// A sight is where a name leads in the caller's view of the files. Nothing in it
-// is trusted, and the caller may have raced with the search: it only proposes a
-// place, which is then reached afresh from the roots and judged.
-type sight struct {
+// A resolvedPath is where a pathArg leads in the caller's view of the files. It is not trusted, since
+// the caller may have raced with the lookup. Any change is checked and made on a dirEntry, which is
+// opened from the roots.
+type resolvedPath struct {
 	path   string
 	slash  bool // the name ended in one
 	exists bool
 	stat   unix.Stat_t
-	// One of these holds the file: an O_PATH descriptor, or the place if that has been reached already.
+	// One of these holds the file: an O_PATH descriptor, or the entry if that is already open.
 	fd    int
-	place *place
+	entry *dirEntry
 	// open marks a file that was reached by a descriptor, and may have no name.
 	open bool
-	// tooDeep marks a path that the kernel cannot spell. It is then that of a folder above.
+	// tooDeep marks a path longer than PATH_MAX. path is then that of a folder above.
 	tooDeep bool
 }
 
-func (s *sight) close() {
+func (s *resolvedPath) close() {
 	if s.fd >= 0 {
 		unix.Close(s.fd)
 	}
-	if s.place != nil {
-		s.place.close()
+	if s.entry != nil {
+		s.entry.close()
 	}
 }
 
 // isUnlinked reports whether s is an open file that has no name left, and so
 // matters to nobody else.
-func (s *sight) isUnlinked() bool {
+func (s *resolvedPath) isUnlinked() bool {
 	return s.open && s.stat.Nlink == 0
 }
 
@@ -116,8 +116,8 @@ func openPath(dir int, rel string, flags, resolve uint64) (int, error) {
 	return unix.Openat2(dir, rel, &how)
 }
 
-// look finds where n leads.
-func (b *Broker) look(c *notify.Call, n name) (s *sight, err error) {
+// resolve finds where n leads.
+func (b *Broker) resolve(c *notify.Call, n pathArg) (s *resolvedPath, err error) {
 	if n.text == "" && !n.isFD {
 		if n.text, err = c.String(n.addr); err != nil {
 			return nil, err
@@ -129,17 +129,17 @@ func (b *Broker) look(c *notify.Call, n name) (s *sight, err error) {
 	if err := b.view.open(c); err != nil {
 		return nil, err
 	}
-	if abs, ok := n.plain(c); ok {
+	if abs, ok := n.cleanAbs(c); ok {
 		if !n.onlyRead {
-			s = b.lookInRoots(abs, n.follow)
+			s = b.resolveInRoots(abs, n.follow)
 		}
 		if s != nil {
 			return s, nil
 		}
-		s = b.lookPlain(abs, n.follow)
+		s = b.resolveNoLinks(abs, n.follow)
 	}
 	if s == nil {
-		if s, err = lookStepwise(c, n); err != nil {
+		if s, err = resolveStepwise(c, n); err != nil {
 			return nil, err
 		}
 	}
@@ -152,8 +152,8 @@ func (b *Broker) look(c *notify.Call, n name) (s *sight, err error) {
 	return s, nil
 }
 
-// plain makes n absolute, if it is clean as most names are.
-func (n name) plain(c *notify.Call) (abs string, ok bool) {
+// cleanAbs makes n absolute, if it is a clean path, as most are.
+func (n pathArg) cleanAbs(c *notify.Call) (abs string, ok bool) {
 	abs = strings.TrimPrefix(n.text, "./")
 	if n.resolve != 0 || abs == "" || abs == "." || abs[0] == '/' && n.text[0] != '/' {
 		return "", false
@@ -168,18 +168,18 @@ func (n name) plain(c *notify.Call) (abs string, ok bool) {
 	return abs, path.Clean(abs) == abs
 }
 
-// lookInRoots reaches the place at abs at once. It returns nil if there is a
+// resolveInRoots is the fast path: it opens the entry at abs directly. It returns nil if there is a
 // symbolic link on the way, or if the caller sees something else there.
-func (b *Broker) lookInRoots(abs string, follow bool) *sight {
+func (b *Broker) resolveInRoots(abs string, follow bool) *resolvedPath {
 	t, ok := treeOf(b.roots, abs)
-	if !ok || b.takeTurn() != nil {
+	if !ok || b.lock() != nil {
 		return nil
 	}
-	p, err := t.enter(abs)
+	p, err := t.entryAt(abs)
 	if err != nil {
 		return nil
 	}
-	s := &sight{path: abs, fd: -1, place: p}
+	s := &resolvedPath{path: abs, fd: -1, entry: p}
 	err = b.view.lstat(abs, &s.stat)
 	s.exists = err == nil
 	if !s.exists && err != unix.ENOENT || !p.isSeenAs(s.exists, &s.stat) || follow && p.exists && p.kind() == os.ModeSymlink {
@@ -189,8 +189,8 @@ func (b *Broker) lookInRoots(abs string, follow bool) *sight {
 	return s
 }
 
-// lookPlain takes one step, and returns nil if there is a symbolic link on the way.
-func (b *Broker) lookPlain(abs string, follow bool) *sight {
+// resolveNoLinks resolves abs in one call, and returns nil if there is a symbolic link on the way.
+func (b *Broker) resolveNoLinks(abs string, follow bool) *resolvedPath {
 	var flags uint64
 	if !follow {
 		flags = unix.O_NOFOLLOW
@@ -199,23 +199,23 @@ func (b *Broker) lookPlain(abs string, follow bool) *sight {
 	if err != nil && err != unix.ENOENT && !b.isBelowHeldDeletion(abs) {
 		return nil
 	}
-	return &sight{path: abs, fd: fd}
+	return &resolvedPath{path: abs, fd: fd}
 }
 
 // start names the link in the caller's /proc folder from which a relative path starts.
-func (n name) start() string {
+func (n pathArg) start() string {
 	if n.dirfd == unix.AT_FDCWD && !n.isFD {
 		return "cwd"
 	}
 	return "fd/" + strconv.Itoa(n.dirfd)
 }
 
-func lookStepwise(c *notify.Call, n name) (*sight, error) {
-	w := walk{call: c, name: n, fd: -1}
+func resolveStepwise(c *notify.Call, n pathArg) (*resolvedPath, error) {
+	w := walk{call: c, pathArg: n, fd: -1}
 	err := w.run()
-	s := &sight{slash: w.slash, fd: w.fd, open: w.entry == ""}
+	s := &resolvedPath{slash: w.slash, fd: w.fd, open: w.entry == ""}
 	if err == nil {
-		s.path, s.tooDeep, err = spell(w.fd)
+		s.path, s.tooDeep, err = nearestPath(w.fd)
 	}
 	if err == nil && !c.Valid() {
 		err = unix.ESRCH
@@ -235,8 +235,8 @@ func lookStepwise(c *notify.Call, n name) (*sight, error) {
 	return s, nil
 }
 
-// spell returns the path of fd or, if that is too long, of the nearest folder above it.
-func spell(fd int) (abs string, tooDeep bool, err error) {
+// nearestPath returns the path of fd or, if that is too long, of the nearest folder above it.
+func nearestPath(fd int) (abs string, tooDeep bool, err error) {
 	for abs, err = pathOf(fd); err == unix.ENAMETOOLONG; abs, err = pathOf(fd) {
 		parent, err := unix.Openat(fd, "..", pathFlags, 0)
 		if tooDeep {

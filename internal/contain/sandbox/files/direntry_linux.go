@@ -14,32 +14,31 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/files/rules"
 )
 
-// A place is an entry of a folder that was reached from a tree's descriptor,
-// through no symbolic link. It holds only during one job.
-type place struct {
+// A dirEntry is a name in a folder that was opened from a tree's descriptor, through no symbolic link.
+// It is valid only during one call.
+type dirEntry struct {
 	dir     int // -1 if git was only told that it had made the folder
 	ownsDir bool
-	entry   string
+	name    string
 	slash   bool
 	path    string
 	exists  bool
 	stat    unix.Stat_t
 }
 
-// spelled returns the entry with the caller's final slash, for calls that
-// follow no link on its account.
-func (p *place) spelled() string {
+// nameWithSlash returns the name with the caller's final slash, for calls in which that slash follows no link.
+func (p *dirEntry) nameWithSlash() string {
 	if p.slash {
-		return p.entry + "/"
+		return p.name + "/"
 	}
-	return p.entry
+	return p.name
 }
 
-func (p *place) kind() fs.FileMode { return kindOf(p.stat.Mode) }
+func (p *dirEntry) kind() fs.FileMode { return kindOf(p.stat.Mode) }
 
 // entries returns the names in the folder at p.
-func (p *place) entries() []string {
-	fd, err := unix.Openat(p.dir, p.entry, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+func (p *dirEntry) entries() []string {
+	fd, err := unix.Openat(p.dir, p.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
@@ -72,12 +71,12 @@ func sameFile(a, b int) bool {
 	return unix.Fstat(a, &statA) == nil && unix.Fstat(b, &statB) == nil && sameInode(&statA, &statB)
 }
 
-// enter returns the place at abs, which lies in t.
-func (t tree) enter(abs string) (p *place, err error) {
-	p = &place{dir: t.fd, entry: ".", path: abs}
+// entryAt opens the entry at abs, which lies in t.
+func (t tree) entryAt(abs string) (p *dirEntry, err error) {
+	p = &dirEntry{dir: t.fd, name: ".", path: abs}
 	dir := ""
 	if abs != t.path {
-		dir, p.entry = path.Split(abs[len(t.path)+1:])
+		dir, p.name = path.Split(abs[len(t.path)+1:])
 	}
 	if p.ownsDir = dir != ""; p.ownsDir {
 		if p.dir, err = openPath(t.fd, dir, unix.O_DIRECTORY, unix.RESOLVE_BENEATH); err != nil {
@@ -91,51 +90,51 @@ func (t tree) enter(abs string) (p *place, err error) {
 	return p, nil
 }
 
-func (p *place) close() {
+func (p *dirEntry) close() {
 	if p.ownsDir {
 		unix.Close(p.dir)
 	}
 }
 
 // isSeenAs reports whether the caller's view of p agrees with the supervisor's.
-func (p *place) isSeenAs(exists bool, st *unix.Stat_t) bool {
+func (p *dirEntry) isSeenAs(exists bool, st *unix.Stat_t) bool {
 	return exists == p.exists && (!exists || sameInode(st, &p.stat))
 }
 
-func (p *place) refresh() error {
-	err := unix.Fstatat(p.dir, p.entry, &p.stat, unix.AT_SYMLINK_NOFOLLOW)
+func (p *dirEntry) refresh() error {
+	err := unix.Fstatat(p.dir, p.name, &p.stat, unix.AT_SYMLINK_NOFOLLOW)
 	if p.exists = err == nil; err == unix.ENOENT {
 		return nil
 	}
 	return err
 }
 
-// reach runs job on the place at abs, which must lie in the roots or beside the workspace.
-func (b *Broker) reach(abs string, job func(*place) error) error {
-	if err := b.takeTurn(); err != nil {
+// withEntryAt runs job on the entry at abs, which must lie in the roots or in the checkout around the workspace.
+func (b *Broker) withEntryAt(abs string, job func(*dirEntry) error) error {
+	if err := b.lock(); err != nil {
 		return err
 	}
 	t, inRoots := treeOf(b.roots, abs)
-	if !inRoots && !b.beside.has(abs) {
+	if !inRoots && !b.outerCheckout.has(abs) {
 		return unix.EACCES
 	} else if !inRoots {
-		t = b.beside
+		t = b.outerCheckout
 	}
-	p, err := t.enter(abs)
+	p, err := t.entryAt(abs)
 	if err == nil {
 		defer p.close()
 		return job(p)
 	} else if !inRoots && err == unix.ENOENT || b.isBelowHeldDeletion(abs) {
-		return job(&place{dir: -1, entry: path.Base(abs), path: abs})
+		return job(&dirEntry{dir: -1, name: path.Base(abs), path: abs})
 	}
 	return err
 }
 
-// visit runs job on the place that s proposes, if the caller sees there what the
-// supervisor sees. Otherwise the sandbox has mounted something over it to hide it.
-func (b *Broker) visit(s *sight, job func(*place) error) error {
-	if s.place != nil {
-		return job(s.place)
+// withEntry runs job on the entry that s names, if the caller sees the same file there as the
+// supervisor. If not, a mount is hiding that file from the sandbox.
+func (b *Broker) withEntry(s *resolvedPath, job func(*dirEntry) error) error {
+	if s.entry != nil {
+		return job(s.entry)
 	} else if s.tooDeep {
 		return rules.TooDeep(s.path)
 	}
@@ -146,7 +145,7 @@ func (b *Broker) visit(s *sight, job func(*place) error) error {
 		}
 		s.path = names[0]
 	}
-	return b.reach(s.path, func(p *place) error {
+	return b.withEntryAt(s.path, func(p *dirEntry) error {
 		seen, isSeen := s.stat, s.exists
 		for tries := 0; !p.isSeenAs(isSeen, &seen); tries++ {
 			if s.open && !p.exists {
@@ -165,12 +164,16 @@ func (b *Broker) visit(s *sight, job func(*place) error) error {
 	})
 }
 
+func (p *dirEntry) openForReading() (int, error) {
+	return unix.Openat(p.dir, p.name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+}
+
 // read returns the content of the regular file at p, up to limit bytes.
-func (p *place) read(limit int64) ([]byte, error) {
+func (p *dirEntry) read(limit int64) ([]byte, error) {
 	if !p.exists || !p.kind().IsRegular() {
 		return nil, unix.EACCES
 	}
-	fd, err := unix.Openat(p.dir, p.entry, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := p.openForReading()
 	if err != nil {
 		return nil, err
 	}
@@ -190,13 +193,13 @@ func readAll(fd int, abs string, limit int64) ([]byte, error) {
 	return content[:max(n, 0)], err
 }
 
-// replace puts at p, in one step and with renameat2's flags, what create makes
-// under a temporary name in the same folder.
-func (p *place) replace(flags uint, create func(temp string) error) error {
+// replace has create make a file under a temporary name in the same folder, and renames that to p with
+// renameat2's flags.
+func (p *dirEntry) replace(flags uint, create func(temp string) error) error {
 	temp := ".cordon-" + rand.Text()
 	err := create(temp)
 	if err == nil {
-		err = unix.Renameat2(p.dir, temp, p.dir, p.entry, flags)
+		err = unix.Renameat2(p.dir, temp, p.dir, p.name, flags)
 	}
 	if err != nil {
 		_ = unix.Unlinkat(p.dir, temp, 0) // it may never have been made
@@ -206,7 +209,7 @@ func (p *place) replace(flags uint, create func(temp string) error) error {
 }
 
 // install puts a new file at p, which the sandbox has never had open, and has fill write it.
-func (p *place) install(n creation, flags uint, fill func(*os.File) error) error {
+func (p *dirEntry) install(n fileMode, flags uint, fill func(*os.File) error) error {
 	return p.replace(flags, func(temp string) error {
 		syscall.ForkLock.RLock() // see handOver
 		defer syscall.ForkLock.RUnlock()

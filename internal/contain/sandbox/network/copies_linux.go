@@ -29,23 +29,23 @@ func canDuplicate() bool {
 	return err == nil
 }
 
-// A keeper does without pidfd_getfd. The supervisor makes every socket itself
-// and keeps a copy, but only until the socket connects or listens: a copy would
-// stop the command's close from ending it.
-type keeper struct {
+// socketCopies is the workaround where pidfd_getfd is refused. The supervisor creates every socket
+// itself and keeps a copy, but only until the socket connects or listens: a copy would keep it open
+// after the command has closed it.
+type socketCopies struct {
 	mu      sync.Mutex
-	sockets map[uint64]*keptSocket // by inode; nil once closed
+	sockets map[uint64]*socketCopy // by inode; nil once closed
 	swept   int                    // len(sockets) after the last sweep
 	timer   *time.Timer
 }
 
-type keptSocket struct {
-	fd    int // -1 once it listens
-	maker int
-	made  time.Time
+type socketCopy struct {
+	fd      int // -1 once it listens
+	creator int
+	made    time.Time
 }
 
-// errListening stands for a socket whose copy was dropped because it listens.
+// errListening means that a socket's copy was dropped because it is listening.
 var errListening = errors.New("the socket is listening")
 
 const (
@@ -53,7 +53,7 @@ const (
 	sweepInterval = time.Second
 )
 
-func (k *keeper) keep(fd, maker int) error {
+func (k *socketCopies) keep(fd, creator int) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if len(k.sockets) >= min(2*k.swept+256, maxKept) {
@@ -66,7 +66,7 @@ func (k *keeper) keep(fd, maker int) error {
 	if err != nil {
 		return err
 	}
-	k.sockets[inodeOf(fd)] = &keptSocket{fd: kept, maker: maker, made: time.Now()}
+	k.sockets[inodeOf(fd)] = &socketCopy{fd: kept, creator: creator, made: time.Now()}
 	if k.timer == nil {
 		k.timer = time.AfterFunc(sweepInterval, k.tick)
 	}
@@ -79,7 +79,7 @@ func inodeOf(fd int) uint64 {
 }
 
 // duplicate finds the copy of the socket in the call's first argument.
-func (k *keeper) duplicate(c *notify.Call) (int, error) {
+func (k *socketCopies) duplicate(c *notify.Call) (int, error) {
 	var st unix.Stat_t
 	switch err := unix.Stat(c.Proc("fd/"+strconv.Itoa(c.Int(0))), &st); {
 	case err == unix.ENOENT || !c.Valid():
@@ -101,7 +101,7 @@ func (k *keeper) duplicate(c *notify.Call) (int, error) {
 	return duplicate(s.fd)
 }
 
-func (k *keeper) afterListen(s socket) {
+func (k *socketCopies) afterListen(s socket) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if kept := k.sockets[inodeOf(s.fd)]; kept != nil && kept.fd >= 0 {
@@ -110,7 +110,7 @@ func (k *keeper) afterListen(s socket) {
 	}
 }
 
-func (k *keeper) afterConnect(s socket, err error) {
+func (k *socketCopies) afterConnect(s socket, err error) {
 	if s.isTCP() {
 		k.dropOnceConnected(inodeOf(s.fd), time.Millisecond)
 	} else if s.family == unix.AF_UNIX && err == nil {
@@ -120,7 +120,7 @@ func (k *keeper) afterConnect(s socket, err error) {
 	}
 }
 
-func (k *keeper) dropOnceConnected(inode uint64, wait time.Duration) {
+func (k *socketCopies) dropOnceConnected(inode uint64, wait time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	s := k.sockets[inode]
@@ -138,7 +138,7 @@ func (k *keeper) dropOnceConnected(inode uint64, wait time.Duration) {
 
 // beforeBind frees an address that only a copy still holds. Programs find a free
 // port by binding one, closing it and binding it again.
-func (k *keeper) beforeBind(c *notify.Call) notify.Reply {
+func (k *socketCopies) beforeBind(c *notify.Call) notify.Reply {
 	address, err := addressOf(c)
 	if err != nil {
 		return notify.Continue()
@@ -146,7 +146,7 @@ func (k *keeper) beforeBind(c *notify.Call) notify.Reply {
 	wanted, _ := address.ip(address.family())
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.sweep(func(s *keptSocket) bool {
+	k.sweep(func(s *socketCopy) bool {
 		bound, _ := unix.Getsockname(s.fd)
 		if named, ok := bound.(*unix.SockaddrUnix); ok {
 			return address.family() == unix.AF_UNIX && len(named.Name) > 1
@@ -156,7 +156,7 @@ func (k *keeper) beforeBind(c *notify.Call) notify.Reply {
 	return notify.Continue()
 }
 
-func (k *keeper) tick() {
+func (k *socketCopies) tick() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.sweepAll(); len(k.sockets) > 0 {
@@ -166,26 +166,26 @@ func (k *keeper) tick() {
 	}
 }
 
-func (k *keeper) sweepAll() {
-	const handOver = 250 * time.Millisecond // a new socket may still be on its way
-	k.sweep(func(s *keptSocket) bool { return time.Since(s.made) > handOver })
+func (k *socketCopies) sweepAll() {
+	const minAge = 250 * time.Millisecond // the caller may not have received a newer socket yet
+	k.sweep(func(s *socketCopy) bool { return time.Since(s.made) > minAge })
 	k.swept = len(k.sockets)
 }
 
 // sweep drops those of the chosen sockets that the command has closed.
-func (k *keeper) sweep(chosen func(*keptSocket) bool) {
-	unseen, makers := map[uint64]bool{}, map[string]bool{}
+func (k *socketCopies) sweep(chosen func(*socketCopy) bool) {
+	unseen, creators := map[uint64]bool{}, map[string]bool{}
 	for inode, s := range k.sockets {
 		if chosen(s) {
-			unseen[inode], makers[strconv.Itoa(s.maker)] = true, true
+			unseen[inode], creators[strconv.Itoa(s.creator)] = true, true
 		}
 	}
-	for maker := range makers {
-		crossOffHeld(unseen, maker)
+	for creator := range creators {
+		removeOpenIn(unseen, creator)
 	}
 	for queue := []string{"self"}; len(queue) > 0 && len(unseen) > 0; queue = queue[1:] {
 		for _, child := range children(queue[0]) {
-			crossOffHeld(unseen, child)
+			removeOpenIn(unseen, child)
 			queue = append(queue, child)
 		}
 	}
@@ -194,7 +194,7 @@ func (k *keeper) sweep(chosen func(*keptSocket) bool) {
 	}
 }
 
-func crossOffHeld(inodes map[uint64]bool, pid string) {
+func removeOpenIn(inodes map[uint64]bool, pid string) {
 	folder := "/proc/" + pid + "/fd/"
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
@@ -215,14 +215,14 @@ func children(pid string) (pids []string) {
 	return pids
 }
 
-func (k *keeper) drop(inode uint64) {
+func (k *socketCopies) drop(inode uint64) {
 	if s := k.sockets[inode]; s != nil && s.fd >= 0 {
 		unix.Close(s.fd)
 	}
 	delete(k.sockets, inode)
 }
 
-func (k *keeper) close() {
+func (k *socketCopies) close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for inode := range k.sockets {

@@ -9,13 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shortcut reads below a folder with few system calls, from any number of
-// goroutines. It follows no link and changes no mode. Where it fails, as on a
-// closed folder or a very long path, disk has to do the work.
-type shortcut struct{ top *os.File }
+// fastPath reads below a folder with few system calls, from any number of goroutines. It follows no
+// link and changes no mode. Where it fails, as on an unreadable folder or a very long path,
+// untrustedDir does the work.
+type fastPath struct{ top *os.File }
 
 // open leaves the time of access alone where it may, which spares the disk a write for each file.
-func (s shortcut) open(p string, flags uint64) (int, error) {
+func (s fastPath) open(p string, flags uint64) (int, error) {
 	how := unix.OpenHow{
 		Flags:   flags | unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC | unix.O_NOATIME,
 		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
@@ -30,8 +30,8 @@ func (s shortcut) open(p string, flags uint64) (int, error) {
 
 var nameBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
-// list is disk.list, for a folder of at most limit names.
-func (s shortcut) list(p string, limit int) ([]entry, bool) {
+// list is untrustedDir.list, for a folder of at most limit names.
+func (s fastPath) list(p string, limit int) ([]entry, bool) {
 	fd, err := s.open(p, unix.O_DIRECTORY)
 	if err != nil {
 		return nil, false
@@ -49,7 +49,7 @@ func (s shortcut) list(p string, limit int) ([]entry, bool) {
 		}
 		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
 	}
-	names = inOrder(names)
+	names = sortedSet(names)
 	entries := make([]entry, len(names))
 	for i, name := range names {
 		var st unix.Stat_t
@@ -63,7 +63,7 @@ func (s shortcut) list(p string, limit int) ([]entry, bool) {
 }
 
 // file opens the regular file that e describes, if it is still as described.
-func (s shortcut) file(e *entry) (rawFile, bool) {
+func (s fastPath) file(e *entry) (rawFile, bool) {
 	fd, err := s.open(e.path, 0)
 	if err != nil {
 		return 0, false

@@ -11,10 +11,10 @@ import (
 // maxWaiting bounds the supervisor's threads: each blocking connect holds one.
 const maxWaiting = 2048
 
-// await runs connect as the caller's socket asks. A blocking one waits in short
-// spells, since no signal wakes the caller before it has an answer, and nothing
-// wakes the supervisor when the caller dies.
-func (n *Network) await(c *notify.Call, s socket, connect func() error) error {
+// runConnect calls connect, blocking or not as the caller's socket is set. It blocks for a short
+// interval at a time, since no signal wakes the caller before it has an answer, and nothing wakes the
+// supervisor when the caller dies.
+func (n *Network) runConnect(c *notify.Call, s socket, connect func() error) error {
 	flags, err := unix.FcntlInt(uintptr(s.fd), unix.F_GETFL, 0)
 	if err != nil {
 		return err
@@ -31,8 +31,8 @@ func (n *Network) await(c *notify.Call, s socket, connect func() error) error {
 		return err
 	}
 	defer unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, timeout)
-	spell := unix.NsecToTimeval(int64(20 * time.Millisecond))
-	if err := unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &spell); err != nil {
+	interval := unix.NsecToTimeval(int64(20 * time.Millisecond))
+	if err := unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &interval); err != nil {
 		return err
 	}
 	unfinished := unix.EINPROGRESS

@@ -18,18 +18,18 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A guardedFile is what has happened at one protected path.
-type guardedFile struct {
+// A protectedFile records what this run has done at one protected path.
+type protectedFile struct {
 	checkout rules.Layout
 	why      string
-	// had is what stood there earlier in this run, the first first.
+	// had lists the versions that were there earlier in this run, oldest first.
 	had []history.Version
 	// removed is what git has just removed, perhaps only to write another version.
 	removed *removal
 	// proposal is what the sandbox would have there now, if that differs.
 	proposal *proposal.Proposal
-	// written is the proposal that stood before git, which could not see it, checked out another.
-	written *proposal.Proposal
+	// shadowed is an earlier proposal that git could not see when it checked out another.
+	shadowed *proposal.Proposal
 	// temporary is a file that is likely to be renamed, and is no proposal yet.
 	temporary *history.Version
 	// announced is set once the writer has been told of proposal.
@@ -37,7 +37,7 @@ type guardedFile struct {
 	// checkedOutBy is the git that last wrote the file, and saw the staged file's inode and times.
 	checkedOutBy int
 	isNewFolder  bool
-	// isEmptiedFolder is set while git takes a folder for removed, though files stay in it.
+	// isEmptiedFolder is set while git believes that it removed this folder, though files remain in it.
 	isEmptiedFolder bool
 }
 
@@ -47,23 +47,24 @@ type removal struct {
 	stat unix.Stat_t
 }
 
-// A guardedChange is a change that the rules refuse, but that can be passed by content or held.
-type guardedChange struct {
+// A protectedChange is a change that the rules refuse, but that may be allowed for its content or held
+// as a proposal.
+type protectedChange struct {
 	writer
-	rule     rules.Guard
+	rule     rules.Handling
 	why      string
 	checkout rules.Layout
 	// checksOut is set if the writer is git, and must not fail half way.
 	checksOut bool
 }
 
-// guard returns what may become of the change that met with refusal, or nil if that stands.
-func (b *Broker) guard(c *notify.Call, abs string, refusal error) *guardedChange {
+// asProtectedChange returns how to handle a refused change, or nil if it must simply fail.
+func (b *Broker) asProtectedChange(c *notify.Call, abs string, refusal error) *protectedChange {
 	r, ok := refusal.(*rules.Refusal)
-	if !ok || b.release == nil {
+	if !ok || b.releaseProposals == nil {
 		return nil
 	}
-	g := &guardedChange{rule: b.rules.Guard(abs), why: r.Why}
+	g := &protectedChange{rule: b.rules.Handling(abs), why: r.Why}
 	if g.rule == rules.Refused {
 		return nil
 	}
@@ -74,31 +75,31 @@ func (b *Broker) guard(c *notify.Call, abs string, refusal error) *guardedChange
 	return g
 }
 
-func (b *Broker) guardedAt(abs string, g *guardedChange) *guardedFile {
-	f := b.guarded[abs]
+func (b *Broker) protectedAt(abs string, g *protectedChange) *protectedFile {
+	f := b.protected[abs]
 	if f == nil {
-		f = &guardedFile{}
-		b.guarded[abs] = f
+		f = &protectedFile{}
+		b.protected[abs] = f
 	}
 	f.checkout, f.why = g.checkout, g.why
 	return f
 }
 
-func (f *guardedFile) temporaryFile() *history.Version {
+func (f *protectedFile) temporaryFile() *history.Version {
 	if f == nil {
 		return nil
 	}
 	return f.temporary
 }
 
-func (f *guardedFile) proposes(v history.Version) bool {
+func (f *protectedFile) proposes(v history.Version) bool {
 	return f.proposal != nil && f.proposal.Version.Equal(v)
 }
 
-func (f *guardedFile) hasHad(v history.Version) bool { return slices.ContainsFunc(f.had, v.Equal) }
+func (f *protectedFile) hasHad(v history.Version) bool { return slices.ContainsFunc(f.had, v.Equal) }
 
-// isNew reports whether nothing was at f's path when this run first came to it.
-func (f *guardedFile) isNew(current history.Version) bool {
+// isNew reports whether f's path was empty when this run first touched it.
+func (f *protectedFile) isNew(current history.Version) bool {
 	if len(f.had) == 0 {
 		return current.Kind == history.Absent
 	}
@@ -107,14 +108,15 @@ func (f *guardedFile) isNew(current history.Version) bool {
 
 // isDeletionHeld reports whether the sandbox was told that it had deleted abs.
 func (b *Broker) isDeletionHeld(abs string) bool {
-	f := b.guarded[abs]
+	f := b.protected[abs]
 	return f != nil && (f.isEmptiedFolder || f.proposal != nil && f.proposal.Kind == history.Absent)
 }
 
-// isBelowHeldDeletion reports whether a file or link stays where git means a folder above abs to be.
+// isBelowHeldDeletion reports whether git wants a folder above abs where a file or link remains,
+// because its deletion is held.
 func (b *Broker) isBelowHeldDeletion(abs string) bool {
-	for dir := path.Dir(abs); len(b.guarded) > 0 && dir != "/" && dir != "."; dir = path.Dir(dir) {
-		if f := b.guarded[dir]; f != nil && f.proposal != nil && f.proposal.Kind == history.Absent {
+	for dir := path.Dir(abs); len(b.protected) > 0 && dir != "/" && dir != "."; dir = path.Dir(dir) {
+		if f := b.protected[dir]; f != nil && f.proposal != nil && f.proposal.Kind == history.Absent {
 			return true
 		}
 	}
@@ -122,20 +124,20 @@ func (b *Broker) isBelowHeldDeletion(abs string) bool {
 }
 
 // holdsOnlyDeleted reports whether all that is left in the folder at p are files whose deletion is held.
-func (b *Broker) holdsOnlyDeleted(p *place) bool {
+func (b *Broker) holdsOnlyDeleted(p *dirEntry) bool {
 	return !slices.ContainsFunc(p.entries(), func(name string) bool { return !b.isDeletionHeld(p.path + "/" + name) })
 }
 
 var absent = history.Version{Kind: history.Absent}
 
 // version returns what is at p, as git would see it.
-func (p *place) version() (history.Version, error) {
+func (p *dirEntry) version() (history.Version, error) {
 	switch {
 	case !p.exists, p.kind().IsDir():
 		return absent, nil
 	case p.kind() == os.ModeSymlink:
-		target, err := readlink(p.dir, p.entry)
-		if target == standInTarget {
+		target, err := readlink(p.dir, p.name)
+		if target == placeholderTarget {
 			return absent, nil
 		}
 		return history.Version{Kind: history.Symlink, Content: []byte(target)}, err
@@ -151,32 +153,32 @@ func fileVersion(content []byte, mode uint32) history.Version {
 	return history.Version{Kind: history.File, Content: content}
 }
 
-// stageGuarded answers an open of a protected file.
-func (b *Broker) stageGuarded(p *place, o *opening, g *guardedChange) error {
+// stageProtected answers an open of a protected file.
+func (b *Broker) stageProtected(p *dirEntry, o *openCall, g *protectedChange) error {
 	current, err := p.version()
 	if err != nil {
 		return err
 	}
-	if f := b.guarded[p.path]; f != nil && f.proposal != nil && f.proposal.Kind != history.Symlink && f.proposal.Base == proposal.Digest(current) {
+	if f := b.protected[p.path]; f != nil && f.proposal != nil && f.proposal.Kind != history.Symlink && f.proposal.Base == proposal.Digest(current) {
 		current = f.proposal.Version // so that appending goes on from there
 	}
-	name := strings.ToLower(p.entry)
+	name := strings.ToLower(p.name)
 	isTemporary := !p.exists && !g.isGit() && (o.has(unix.O_EXCL) && o.mode == 0o600 || strings.Contains(name, ".tmp") || strings.HasSuffix(name, "~"))
 	staged := &stagedFile{}
-	staged.take = func(p *place, content []byte, n creation, closing bool) error {
+	staged.commit = func(p *dirEntry, content []byte, n fileMode, closing bool) error {
 		v := fileVersion(content, n.mode&^n.umask)
 		if isTemporary {
-			b.guardedAt(p.path, g).temporary = &v
-			return b.charge(p.path, v)
+			b.protectedAt(p.path, g).temporary = &v
+			return b.countAgainstQuota(p.path, v)
 		}
-		f, err := b.offer(p, g, v, n)
+		f, err := b.submit(p, g, v, n)
 		if err != nil || !f.proposes(v) || g.checksOut {
 			return err
 		}
 		if f.announced = true; closing && !g.isGit() {
 			return errHeld
 		}
-		say(staged.stderr, b.heldNotice(f.proposal))
+		printLine(staged.stderr, b.heldNotice(f.proposal))
 		return nil
 	}
 	if g.isGit() && !g.checksOut {
@@ -198,37 +200,37 @@ func (b *Broker) heldNotice(p *proposal.Proposal) string {
 	return notice + "."
 }
 
-// offerNow is offer for a call that can be failed. Git is told that all went well.
-func (b *Broker) offerNow(c *notify.Call, p *place, g *guardedChange, v history.Version, n creation) error {
-	f, err := b.offer(p, g, v, n)
+// submitNow is submit for a call that can return an error. Git alone is told that it succeeded.
+func (b *Broker) submitNow(c *notify.Call, p *dirEntry, g *protectedChange, v history.Version, n fileMode) error {
+	f, err := b.submit(p, g, v, n)
 	if err != nil || !f.proposes(v) || g.checksOut {
 		return err
 	}
 	if f.announced = true; !g.isGit() {
 		return errHeld
 	}
-	sayTo(c, b.heldNotice(f.proposal))
+	printToCaller(c, b.heldNotice(f.proposal))
 	return nil
 }
 
-// renameGuarded stands in for renaming the file src to a protected path.
-func (b *Broker) renameGuarded(c *notify.Call, src, dst *place, g *guardedChange) error {
-	n := like(&src.stat)
-	v := b.guarded[src.path].temporaryFile()
+// renameProtected emulates renaming the file src to a protected path.
+func (b *Broker) renameProtected(c *notify.Call, src, dst *dirEntry, g *protectedChange) error {
+	n := modeOf(&src.stat)
+	v := b.protected[src.path].temporaryFile()
 	if !src.exists {
-		b.guarded[src.path].temporary = nil
-		if n = (creation{mode: 0o666, umask: ownUmask()}); dst.exists && dst.kind().IsRegular() {
-			n = like(&dst.stat)
+		b.protected[src.path].temporary = nil
+		if n = (fileMode{mode: 0o666, umask: ownUmask()}); dst.exists && dst.kind().IsRegular() {
+			n = modeOf(&dst.stat)
 		}
-		return b.offerNow(c, dst, g, fileVersion(v.Content, n.mode), n)
+		return b.submitNow(c, dst, g, fileVersion(v.Content, n.mode), n)
 	}
 	g.verb, g.checksOut = "", false // "git mv" moves one file, and can take a failure
-	return b.renameByCopy(src, func(v history.Version) error { return b.offerNow(c, dst, g, v, n) })
+	return b.renameByCopy(src, func(v history.Version) error { return b.submitNow(c, dst, g, v, n) })
 }
 
-// offer puts v at p if the user had it there, and otherwise makes it the proposal of the file that it returns.
-func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation) (*guardedFile, error) {
-	f := b.guardedAt(p.path, g)
+// submit installs v at p if the user already had it there, and otherwise makes it the proposal for p.
+func (b *Broker) submit(p *dirEntry, g *protectedChange, v history.Version, n fileMode) (*protectedFile, error) {
+	f := b.protectedAt(p.path, g)
 	current, err := p.version()
 	if err != nil {
 		return nil, err
@@ -241,7 +243,7 @@ func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation
 		return f, b.withdraw(f, g)
 	}
 	if g.rule == rules.HeldUnlessKnown && p.dir >= 0 && !p.kind().IsDir() {
-		if v, ok := b.passes(p.path, f, g, v, current, removed); ok {
+		if v, ok := b.allowedVersion(p.path, f, g, v, current, removed); ok {
 			if err := b.remember(p.path, f, current); err != nil {
 				return nil, err
 			}
@@ -253,37 +255,37 @@ func (b *Broker) offer(p *place, g *guardedChange, v history.Version, n creation
 		}
 	}
 	if removed != nil && removed.by == g.pid && !p.exists {
-		if current = removed.Version; p.put(current, like(&removed.stat)) != nil {
+		if current = removed.Version; p.put(current, modeOf(&removed.stat)) != nil {
 			current = absent
 		}
 	}
 	return f, b.hold(p, f, g, v, current)
 }
 
-// put makes v, which is not absence, what is at p.
-func (p *place) put(v history.Version, n creation) error {
+// put writes v, a file or a link, at p.
+func (p *dirEntry) put(v history.Version, n fileMode) error {
 	if v.Kind == history.Symlink {
 		return p.replace(0, func(temp string) error { return unix.Symlinkat(string(v.Content), p.dir, temp) })
 	}
 	return p.install(n, 0, writing(v.Content))
 }
 
-// removeGuarded answers the removal of a protected file. Git removes each file
+// removeProtected answers the removal of a protected file. Git removes each file
 // that it is about to write, and those that the commit it goes to lacks.
-func (b *Broker) removeGuarded(c *notify.Call, p *place, g *guardedChange) error {
-	f := b.guardedAt(p.path, g)
+func (b *Broker) removeProtected(c *notify.Call, p *dirEntry, g *protectedChange) error {
+	f := b.protectedAt(p.path, g)
 	current, err := p.version()
 	refusal := b.rules.Remove(p.path)
 	switch {
-	case err != nil: // nothing of the kind can be held
+	case err != nil: // it cannot be read, so it cannot be a proposal
 		if refusal != nil {
 			return refusal
 		}
-		return unix.Unlinkat(p.dir, p.entry, 0)
-	case current.Kind == history.Absent: // a stand-in
+		return unix.Unlinkat(p.dir, p.name, 0)
+	case current.Kind == history.Absent: // a placeholder link
 	case refusal == nil, f.isNew(current):
 	case !g.isGit() && rules.IsRewrittenOnInstall(p.path):
-		return b.keep(p, f, g, absent, current) // the summary has it, should the file not come back
+		return b.propose(p, f, g, absent, current) // the summary lists it if the file does not come back
 	case !g.isGit():
 		return refusal
 	case g.rule == rules.HeldUnlessKnown && (g.checksOut && !g.is("rm") || g.stashes()) && b.isKnown(p.path, f, absent, current):
@@ -292,44 +294,44 @@ func (b *Broker) removeGuarded(c *notify.Call, p *place, g *guardedChange) error
 			return err
 		}
 		f.announced = true
-		sayTo(c, b.heldNotice(f.proposal))
+		printToCaller(c, b.heldNotice(f.proposal))
 		return nil
 	}
 	if err := cmp.Or(b.remember(p.path, f, current), b.withdraw(f, g)); err != nil {
 		return err
 	}
 	f.removed = &removal{g.pid, current, p.stat}
-	return unix.Unlinkat(p.dir, p.entry, 0)
+	return unix.Unlinkat(p.dir, p.name, 0)
 }
 
 // removeAbsent answers the removal of a file that is not there, though the sandbox may have been told so.
-func (b *Broker) removeAbsent(c *notify.Call, p *place) error {
-	switch f := b.guarded[p.path]; {
+func (b *Broker) removeAbsent(c *notify.Call, p *dirEntry) error {
+	switch f := b.protected[p.path]; {
 	case f != nil && f.temporary != nil:
 		f.temporary = nil
 		return nil
 	case f != nil && f.proposal != nil && f.proposal.CheckedOut:
-		return b.withdraw(f, &guardedChange{writer: writerOf(c)})
+		return b.withdraw(f, &protectedChange{writer: writerOf(c)})
 	}
 	return unix.ENOENT
 }
 
-// hold is keep, and tells the user or prepares for git.
-func (b *Broker) hold(p *place, f *guardedFile, g *guardedChange, v, current history.Version) error {
-	if err := b.keep(p, f, g, v, current); err != nil {
+// hold is propose, and then reports the refusal or prepares the file for git.
+func (b *Broker) hold(p *dirEntry, f *protectedFile, g *protectedChange, v, current history.Version) error {
+	if err := b.propose(p, f, g, v, current); err != nil {
 		return err
 	}
 	if g.checksOut {
 		p.prepareForGit(g, v)
 	} else {
-		b.tell(&rules.Refusal{Path: p.path, Why: g.why})
+		b.reportRefusal(&rules.Refusal{Path: p.path, Why: g.why})
 	}
 	return nil
 }
 
-// keep makes v the proposal for p, where current stays.
-func (b *Broker) keep(p *place, f *guardedFile, g *guardedChange, v, current history.Version) (err error) {
-	if err := b.charge(p.path, v); err != nil {
+// propose stores v as the proposal for p. The file itself stays as current.
+func (b *Broker) propose(p *dirEntry, f *protectedFile, g *protectedChange, v, current history.Version) (err error) {
+	if err := b.countAgainstQuota(p.path, v); err != nil {
 		return err
 	}
 	_, resolves := linemerge.ParseConflicts(current.Content) // "git add" must then take v, not the markers
@@ -337,18 +339,18 @@ func (b *Broker) keep(p *place, f *guardedFile, g *guardedChange, v, current his
 		Path: p.path, Version: v, Why: g.why, Base: proposal.Digest(current), Checkout: g.checkout,
 		CheckedOut: g.checksOut || f.proposal != nil && f.proposal.CheckedOut || resolves && proposal.IsUnmerged(p.path, g.checkout),
 	}
-	if aside(func() { err = b.proposals.Put(held) }); err != nil {
+	if onNormalThread(func() { err = b.proposals.Put(held) }); err != nil {
 		return &rules.Refusal{Path: p.path, Why: g.why + ", and the change could not be kept as a proposal: " + err.Error()}
 	}
 	if held.CheckedOut && f.proposal != nil && !f.proposal.CheckedOut {
-		f.written = f.proposal
+		f.shadowed = f.proposal
 	}
 	f.proposal, f.announced = &held, false
 	return nil
 }
 
-// charge bounds what a run can put in Cordon's state folder.
-func (b *Broker) charge(abs string, v history.Version) error {
+// countAgainstQuota bounds what a run can put in Cordon's state folder.
+func (b *Broker) countAgainstQuota(abs string, v history.Version) error {
 	const most, overhead = 512 << 20, 4 << 10
 	if b.proposed += len(v.Content) + overhead; b.proposed > most {
 		return &rules.Refusal{Path: abs, Why: "this run has made too many proposals to keep another"}
@@ -356,53 +358,54 @@ func (b *Broker) charge(abs string, v history.Version) error {
 	return nil
 }
 
-// withdraw forgets f's proposal, since the sandbox has overwritten it. Git, which
-// cannot see one that it did not write, overwrites only its own.
-func (b *Broker) withdraw(f *guardedFile, g *guardedChange) (err error) {
+// withdraw drops f's proposal, since the sandbox has overwritten it. Git overwrites only proposals
+// that it checked out itself, since it cannot see the others.
+func (b *Broker) withdraw(f *protectedFile, g *protectedChange) (err error) {
 	if f.proposal == nil || g.isGit() && !f.proposal.CheckedOut && f.proposal.Kind != history.Absent {
 		return nil
 	}
 	if f.proposal.CheckedOut {
 		err = b.exclude(f.proposal, false)
 	}
-	aside(func() { err = errors.Join(err, b.proposals.Drop(*f.proposal)) })
-	f.proposal, f.written = f.written, nil
+	onNormalThread(func() { err = errors.Join(err, b.proposals.Drop(*f.proposal)) })
+	f.proposal, f.shadowed = f.shadowed, nil
 	return err
 }
 
 // detach turns a proposal that git checked out into one that git will leave alone.
-func (b *Broker) detach(f *guardedFile) (err error) {
+func (b *Broker) detach(f *protectedFile) (err error) {
 	detached := *f.proposal
 	detached.CheckedOut = false
-	if aside(func() { err = b.proposals.Put(detached) }); err != nil {
+	if onNormalThread(func() { err = b.proposals.Put(detached) }); err != nil {
 		return err
 	}
-	f.written = &detached
-	return b.withdraw(f, &guardedChange{})
+	f.shadowed = &detached
+	return b.withdraw(f, &protectedChange{})
 }
 
-// tidyGuarded leaves nothing half done once the sandbox has ended.
-func (b *Broker) tidyGuarded() {
+// cleanUpProtected removes placeholder links and unused folders once the sandbox has ended, and turns
+// leftover temporary files into proposals.
+func (b *Broker) cleanUpProtected() {
 	// Backwards, so that a folder comes after what is in it.
-	for _, abs := range slices.Backward(slices.Sorted(maps.Keys(b.guarded))) {
-		f := b.guarded[abs]
-		b.tell(b.reach(abs, func(p *place) error {
-			p.removeStandIn()
+	for _, abs := range slices.Backward(slices.Sorted(maps.Keys(b.protected))) {
+		f := b.protected[abs]
+		b.reportRefusal(b.withEntryAt(abs, func(p *dirEntry) error {
+			p.removePlaceholder()
 			if f.isNewFolder && b.holdsOnlyProposals(abs) {
-				_ = unix.Unlinkat(p.dir, p.entry, unix.AT_REMOVEDIR) // unless it has other entries
+				_ = unix.Unlinkat(p.dir, p.name, unix.AT_REMOVEDIR) // unless it has other entries
 			}
 			v := f.temporary
 			if f.temporary = nil; v == nil || b.isProposed(path.Dir(abs), *v) {
 				return nil
 			}
-			return b.hold(p, f, &guardedChange{why: f.why, checkout: f.checkout}, *v, absent)
+			return b.hold(p, f, &protectedChange{why: f.why, checkout: f.checkout}, *v, absent)
 		}))
 	}
 }
 
 // holdsOnlyProposals reports whether dir was made for proposals, none of which git knows of.
 func (b *Broker) holdsOnlyProposals(dir string) (some bool) {
-	for abs, f := range b.guarded {
+	for abs, f := range b.protected {
 		if f.proposal != nil && strings.HasPrefix(abs, dir+"/") {
 			if some = true; f.proposal.CheckedOut {
 				return false
@@ -414,7 +417,7 @@ func (b *Broker) holdsOnlyProposals(dir string) (some bool) {
 
 // isProposed reports whether v is proposed for some file in dir.
 func (b *Broker) isProposed(dir string, v history.Version) bool {
-	for abs, f := range b.guarded {
+	for abs, f := range b.protected {
 		if f.proposal != nil && path.Dir(abs) == dir && string(f.proposal.Content) == string(v.Content) {
 			return true
 		}
@@ -422,10 +425,10 @@ func (b *Broker) isProposed(dir string, v history.Version) bool {
 	return false
 }
 
-// guardedChanges lists the protected files of the user's that are gone.
-func (b *Broker) guardedChanges() (changes []Change) {
-	for _, abs := range slices.Sorted(maps.Keys(b.guarded)) {
-		f := b.guarded[abs]
+// removedProtected lists the user's protected files that are gone.
+func (b *Broker) removedProtected() (changes []Change) {
+	for _, abs := range slices.Sorted(maps.Keys(b.protected)) {
+		f := b.protected[abs]
 		if f.removed != nil && !f.isNew(absent) && f.checkout == b.config.Layout {
 			changes = append(changes, Change{Path: abs, Why: "removed: " + f.why})
 		}

@@ -21,32 +21,32 @@ var harmless = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(\]([012458]|1[01279]|22|99|133);|\]1(04|1[012])|\]9;(4;|[[:alpha:]])|\]777;notify;|P[$+]q|P[\d;]*q)`)
 })
 
-// sieve takes out of a command's output the control strings that are not known to
-// be harmless. With others, terminals set and read the clipboard, transfer files, open
-// addresses and take remote commands, and multiplexers pass anything on.
+// outputFilter removes from a command's output the control strings that are not known to be harmless.
+// Others can make a terminal set or read the clipboard, transfer files, open URLs or run remote
+// commands, and make a multiplexer pass anything on.
 //
-// A string's start is held until it is judged, so nothing depends on where the
-// user's terminal would take it to end.
-type sieve struct {
-	// onClipboard, if set, hears of each string for the clipboard.
+// A string's start is buffered until it is classified, so nothing depends on where the user's terminal
+// would take it to end.
+type outputFilter struct {
+	// onClipboard, if set, is called for each string for the clipboard.
 	onClipboard func()
 
-	state sieveState
+	state filterState
 	head  []byte // of a string, from its introducer on
 	last  byte   // that was passed on
 }
 
-type sieveState int
+type filterState int
 
 const (
-	passing sieveState = iota
+	passing filterState = iota
 	afterEscape
 	inHead
 	dropping
 )
 
-// sift appends to out what may be shown of data.
-func (s *sieve) sift(out, data []byte) []byte {
+// filter appends to out what may be shown of data.
+func (s *outputFilter) filter(out, data []byte) []byte {
 	for _, b := range data {
 		switch ends := b == bell || b == cancel || b == substitute; {
 		case b == escape:
@@ -64,7 +64,7 @@ func (s *sieve) sift(out, data []byte) []byte {
 	return out
 }
 
-func (s *sieve) followEscape(out []byte, b byte) []byte {
+func (s *outputFilter) followEscape(out []byte, b byte) []byte {
 	switch {
 	case bytes.IndexByte([]byte(introducers), b) >= 0:
 		s.state, s.head = inHead, append(s.head[:0], b)
@@ -77,7 +77,7 @@ func (s *sieve) followEscape(out []byte, b byte) []byte {
 	return s.pass(out, b) // a control character acts at once, and the sequence goes on
 }
 
-func (s *sieve) extendHead(out []byte, b byte) []byte {
+func (s *outputFilter) extendHead(out []byte, b byte) []byte {
 	switch s.head = append(s.head, b); {
 	case harmless().Match(s.head):
 		s.state, s.last = passing, b
@@ -92,8 +92,8 @@ func (s *sieve) extendHead(out []byte, b byte) []byte {
 	return out
 }
 
-// pass turns an introducer's single-character form, in UTF-8, into a blank.
-func (s *sieve) pass(out []byte, b byte) []byte {
+// pass appends b. It turns the C1 form of an introducer, in UTF-8, into a blank.
+func (s *outputFilter) pass(out []byte, b byte) []byte {
 	const lead, offset, noBreakSpace = 0xc2, 0x40, 0xa0
 	if s.last == lead && bytes.IndexByte([]byte(introducers), b-offset) >= 0 {
 		b = noBreakSpace

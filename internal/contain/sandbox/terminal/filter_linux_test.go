@@ -35,8 +35,8 @@ func TestOnlyHarmlessControlStringsPass(t *testing.T) {
 		}
 		data := []byte(spell(written))
 		for cut := range data {
-			var s sieve
-			if got := string(s.sift(s.sift(nil, data[:cut]), data[cut:])); got != spell(shown) {
+			var s outputFilter
+			if got := string(s.filter(s.filter(nil, data[:cut]), data[cut:])); got != spell(shown) {
 				t.Errorf("%q, cut at %d, shows as %q", written, cut, got)
 			}
 		}

@@ -10,26 +10,26 @@ import (
 	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
-// A creation holds the permissions that a new file is to get.
-type creation struct {
+// A fileMode holds the permissions that a new file is to get.
+type fileMode struct {
 	mode, umask uint32
 	// exact overrides the umask and the folder's default ACL.
 	exact bool
 }
 
-// like gives a new file the permissions of another.
-func like(st *unix.Stat_t) creation { return creation{mode: st.Mode & 0o777, exact: true} }
+// modeOf gives a new file the permissions of another.
+func modeOf(st *unix.Stat_t) fileMode { return fileMode{mode: st.Mode & 0o777, exact: true} }
 
 // umasks reads the callers' umasks. Nothing tells when one changes, so each is
 // read each time, but from a file that is kept open.
 type umasks struct{ status map[int]int }
 
-func (u *umasks) creation(c *notify.Call, mode uint64) (creation, error) {
+func (u *umasks) modeFor(c *notify.Call, mode uint64) (fileMode, error) {
 	const mostKept = 64
-	n := creation{mode: uint32(mode) & 0o7777}
+	n := fileMode{mode: uint32(mode) & 0o7777}
 	var err error
 	if fd, ok := u.status[c.Pid]; ok {
-		// The file stays with its thread, so this fails if the number has passed to another.
+		// The descriptor stays with its thread, so this fails if the ID has been reused.
 		if n.umask, err = parseUmask(notify.ReadStatus(fd, "Umask")); err == nil {
 			return n, nil
 		}
@@ -71,10 +71,9 @@ var ownUmask = sync.OnceValue(func() uint32 {
 	return umask
 })
 
-// modeIn returns the mode with which to make a file in dir, and whether that must
-// be followed by restore. The kernel applies the supervisor's umask, not the
-// caller's, and neither in a folder with a default ACL.
-func (n creation) modeIn(dir int) (mode uint32, mustRestore bool) {
+// modeIn returns the mode with which to create a file in dir, and whether a chmod must follow. The
+// kernel applies the supervisor's umask, not the caller's, and neither in a folder with a default ACL.
+func (n fileMode) modeIn(dir int) (mode uint32, mustChmod bool) {
 	if n.exact {
 		return n.mode, true
 	}
@@ -88,27 +87,27 @@ func (n creation) modeIn(dir int) (mode uint32, mustRestore bool) {
 }
 
 // open makes a file at entry in dir, and opens it.
-func (n creation) open(dir int, entry string, flags int) (int, error) {
-	mode, mustRestore := n.modeIn(dir)
+func (n fileMode) open(dir int, entry string, flags int) (int, error) {
+	mode, mustChmod := n.modeIn(dir)
 	fd, err := unix.Openat(dir, entry, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC|unix.O_NOCTTY, mode)
-	if err == nil && mustRestore {
+	if err == nil && mustChmod {
 		_ = unix.Fchmod(fd, mode) // some file systems have no modes
 	}
 	return fd, err
 }
 
-// make has create put anything else at p.
-func (n creation) make(p *place, create func(mode uint32) error) error {
-	mode, mustRestore := n.modeIn(p.dir)
-	if err := create(mode); err != nil || !mustRestore {
+// make calls create to put something other than a regular file at p.
+func (n fileMode) make(p *dirEntry, create func(mode uint32) error) error {
+	mode, mustChmod := n.modeIn(p.dir)
+	if err := create(mode); err != nil || !mustChmod {
 		return err
 	}
-	return p.pinned(func(fd int, st *unix.Stat_t) error { return unix.Chmod(procPath(fd), st.Mode&0o7000|mode&0o777) })
+	return p.withPathFD(func(fd int, st *unix.Stat_t) error { return unix.Chmod(procPath(fd), st.Mode&0o7000|mode&0o777) })
 }
 
-// pinned gives f an O_PATH descriptor of what is at p, even if that is a symbolic link.
-func (p *place) pinned(f func(fd int, st *unix.Stat_t) error) error {
-	fd, err := unix.Openat(p.dir, p.entry, pathFlags|unix.O_NOFOLLOW, 0)
+// withPathFD calls f with an O_PATH descriptor of what is at p, even if that is a symbolic link.
+func (p *dirEntry) withPathFD(f func(fd int, st *unix.Stat_t) error) error {
+	fd, err := unix.Openat(p.dir, p.name, pathFlags|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
