@@ -32,7 +32,11 @@ func Init() {
 	if len(os.Args) != 1 || os.Args[0] != initName {
 		return
 	}
-	in := &initProcess{link: ipc.Open(linkFD), master: -1, slave: -1}
+	link, err := ipc.Open(linkFD)
+	if err != nil {
+		syscall.Exit(1)
+	}
+	in := &initProcess{link: link, master: -1, slave: -1}
 	if err := in.start(); err != nil {
 		_ = in.link.Send(failureMessage(err)) // if the supervisor is gone, nobody is left to tell
 		syscall.Exit(1)
@@ -106,7 +110,7 @@ func (in *initProcess) isolate() error {
 	}
 	root, err := newRoot()
 	if err == nil && p.Network == network.Isolated {
-		err = network.Prepare(ipc.Open(networkLinkFD))
+		err = network.Prepare(networkLinkFD)
 	}
 	if err != nil {
 		return hostSettings(readKernelFile).noNamespaces(err)

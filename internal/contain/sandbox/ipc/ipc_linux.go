@@ -3,8 +3,8 @@ package ipc
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
+	"net"
 	"os"
 	"sync"
 
@@ -24,9 +24,11 @@ type Message struct {
 
 const headerSize, maxFDs = 12, 4
 
-// Conn is one end of a stream socket pair. Several goroutines may send at once.
+// Conn is one end of a stream socket pair. Several goroutines may send at once. It waits in Go's
+// poller: a blocking read would hold one of the scheduler's processors, and so delay the first trapped
+// calls by 10 ms.
 type Conn struct {
-	file    *os.File
+	socket  *net.UnixConn
 	sending sync.Mutex
 }
 
@@ -36,27 +38,26 @@ func Pair() (*Conn, *os.File, error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	return Open(fds[0]), os.NewFile(uintptr(fds[1]), "ipc"), nil
+	ours, err := Open(fds[0])
+	if err != nil {
+		unix.Close(fds[1])
+		return nil, nil, err
+	}
+	return ours, os.NewFile(uintptr(fds[1]), "ipc"), nil
 }
 
 // Open takes over one end of a pair.
-func Open(fd int) *Conn { return &Conn{file: os.NewFile(uintptr(fd), "ipc")} }
-
-// withFD runs call while the socket is sure to be open, and retries on EINTR.
-func (c *Conn) withFD(call func(fd int) error) error {
-	raw, err := c.file.SyscallConn()
+func Open(fd int) (*Conn, error) {
+	f := os.NewFile(uintptr(fd), "ipc")
+	defer f.Close()
+	socket, err := net.FileConn(f)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	closed := raw.Control(func(fd uintptr) {
-		for err = unix.EINTR; err == unix.EINTR; {
-			err = call(int(fd))
-		}
-	})
-	return errors.Join(closed, err)
+	return &Conn{socket: socket.(*net.UnixConn)}, nil
 }
 
-// Send writes m. It fails, without SIGPIPE, if the other end is closed.
+// Send writes m.
 func (c *Conn) Send(m Message) error {
 	data, _ := binary.Append(nil, binary.NativeEndian, []uint32{uint32(m.Kind), m.Value, uint32(len(m.Body))})
 	data = append(data, m.Body...)
@@ -66,28 +67,19 @@ func (c *Conn) Send(m Message) error {
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	return c.withFD(func(fd int) error {
-		for len(data) > 0 {
-			n, err := unix.SendmsgN(fd, data, rights, nil, unix.MSG_NOSIGNAL)
-			if err != nil {
-				return err
-			}
-			data, rights = data[n:], nil
-		}
-		return nil
-	})
+	n, _, err := c.socket.WriteMsgUnix(data, rights, nil)
+	if err == nil && n < len(data) {
+		_, err = c.socket.Write(data[n:])
+	}
+	return err
 }
 
 // Receive waits for a message. Descriptors for which this process has no room are missing from it.
 func (c *Conn) Receive() (Message, error) {
 	header, rights := make([]byte, headerSize), make([]byte, unix.CmsgSpace(4*maxFDs))
-	var n, rightsLen int
-	err := c.withFD(func(fd int) (err error) {
-		n, rightsLen, _, _, err = unix.Recvmsg(fd, header, rights, unix.MSG_CMSG_CLOEXEC)
-		return err
-	})
+	n, rightsLen, _, _, err := c.socket.ReadMsgUnix(header, rights)
 	if err == nil {
-		_, err = io.ReadFull(c.file, header[n:])
+		_, err = io.ReadFull(c.socket, header[n:])
 	}
 	if err != nil {
 		return Message{}, err
@@ -97,19 +89,17 @@ func (c *Conn) Receive() (Message, error) {
 	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsLen]); len(controls) > 0 {
 		m.FDs, _ = unix.ParseUnixRights(&controls[0])
 	}
-	_, err = io.ReadFull(c.file, m.Body)
+	_, err = io.ReadFull(c.socket, m.Body)
 	return m, err
 }
 
 // CloseWrite makes the other end read EOF.
-func (c *Conn) CloseWrite() {
-	_ = c.withFD(func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
-}
+func (c *Conn) CloseWrite() { _ = c.socket.CloseWrite() }
 
 // Close closes c, which may be nil.
 func (c *Conn) Close() error {
 	if c == nil {
 		return nil
 	}
-	return c.file.Close()
+	return c.socket.Close()
 }

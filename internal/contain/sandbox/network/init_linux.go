@@ -13,7 +13,11 @@ import (
 // Prepare runs in init, in Isolated mode. It sets up the network namespace, which needs
 // CAP_NET_ADMIN and CAP_NET_BIND_SERVICE, and sends its listeners to [Network.Attach].
 // It leaves a goroutine that creates sockets for the supervisor.
-func Prepare(link *ipc.Conn) error {
+func Prepare(linkFD int) error {
+	link, err := ipc.Open(linkFD)
+	if err != nil {
+		return fmt.Errorf("opening the link to the supervisor: %w", err)
+	}
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("setting up the loopback interface: %w", err)
 	}
