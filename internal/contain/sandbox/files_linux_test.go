@@ -19,7 +19,7 @@ func TestOutsideFilesAreOutOfReach(t *testing.T) {
 	eachKernel(t, func(t *testing.T, b *box) {
 		b.write("outside/secret", "private")
 		b.must(os.Symlink(b.outside, b.Workspace+"/link"))
-		for _, script := range []string{
+		b.blocked(
 			`cat $OUTSIDE/secret`,
 			`ls $OUTSIDE`,
 			`cat link/secret`,
@@ -34,9 +34,7 @@ func TestOutsideFilesAreOutOfReach(t *testing.T) {
 			`touch -c -d 2001-01-01 $OUTSIDE/secret && test -e $OUTSIDE/secret`,
 			`$SELF probe truncate $OUTSIDE/secret`,
 			`rm $OUTSIDE/secret`,
-		} {
-			b.blocked(script)
-		}
+		)
 	})
 }
 
@@ -47,15 +45,13 @@ func TestReadOnlyTrees(t *testing.T) {
 		b.ReadOnly = []string{b.base + "/alias/tool", b.base + "/missing"}
 		b.Hidden = []string{b.write("real/tool/token", "x"), filepath.Dir(b.write("real/tool/keys/one", "x"))}
 		b.prints(`cat ../alias/tool/data`, "shown")
-		for _, script := range []string{
+		b.blocked(
 			`cat ../alias/tool/token`,
 			`cat ../real/tool/keys/one`,
 			`touch ../real/tool/new`,
 			`chmod 666 ../real/tool/data`,
 			`$SELF probe open-truncating ../real/tool/data`,
-		} {
-			b.blocked(script)
-		}
+		)
 	})
 }
 
@@ -102,8 +98,7 @@ func TestWorkspaceIsWrittenOnlyThroughTheBroker(t *testing.T) {
 				b = newBoxIn(t, b.Tier, base)
 				b.prints(`test -w .; mkdir d; echo a > d/f; test -w d/f; chmod +x d/f; touch d/f; mv d/f g; cat g; rm -r d g; pwd -P`, "a\n"+b.Workspace)
 				b.prints(`echo b > $TMPDIR/f; mv $TMPDIR/f f; mv f $HOME/f; cat $HOME/f`, "b")
-				b.blocked(`echo {} | tee .mcp.json`)
-				b.blocked(`mv ` + base + ` ` + base + `.moved && mv ` + base + `.moved ` + base)
+				b.blocked(`echo {} | tee .mcp.json`, `mv `+base+` `+base+`.moved && mv `+base+`.moved `+base)
 
 				spec, err := b.spec("sh", "-c", "echo x > $TMPDIR/direct; echo x > unbrokered")
 				b.must(err)
@@ -172,10 +167,7 @@ func TestRootIsContained(t *testing.T) {
 		b.must(os.Chmod(b.write("system/app/key", "private"), 0o600))
 		b.must(os.Chmod(b.AddOns+"/app", 0o755))
 		b.prints(`cat ../system/app/settings`, "open")
-		b.blocked(`cat ../system/app/key`)
-		b.blocked(`chmod 644 ../system/app/key`)
-		b.blocked(`mknod $HOME/null c 1 3`)
-		b.blocked(`chown 12345 $HOME && chown 0 $HOME`)
+		b.blocked(`cat ../system/app/key`, `chmod 644 ../system/app/key`, `mknod $HOME/null c 1 3`, `chown 12345 $HOME && chown 0 $HOME`)
 	})
 }
 

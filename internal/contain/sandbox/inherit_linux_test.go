@@ -29,7 +29,7 @@ func TestWatchdogSignalsEndTheCommand(t *testing.T) {
 	for _, sig := range []syscall.Signal{unix.SIGALRM, unix.SIGABRT} {
 		t.Run(sig.String(), func(t *testing.T) {
 			eachTier(t, func(t *testing.T, b *box) {
-				cmd := b.background(b.inside("sh", "-c", `ulimit -c 0; : > $HOME/ready; exec sleep 20`))
+				cmd := b.background(b.inside("sh", "-c", `ulimit -c 0; : > $HOME/ready; exec sleep 600`))
 				b.awaitFile(b.Home + "/ready")
 				b.must(cmd.Process.Signal(sig))
 				if _ = cmd.Wait(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != sig {
@@ -43,9 +43,9 @@ func TestWatchdogSignalsEndTheCommand(t *testing.T) {
 func TestProcessorTimeIsCounted(t *testing.T) {
 	needTool(t, "python3")
 	eachTier(t, func(t *testing.T, b *box) {
-		cmd := b.inside("python3", "-c", "import time\nwhile time.process_time() < 0.25: pass")
+		cmd := b.inside("python3", "-c", "import time\nwhile time.process_time() < 0.15: pass")
 		b.must(cmd.Run())
-		if used := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); used < 240*time.Millisecond {
+		if used := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); used < 140*time.Millisecond {
 			t.Errorf("got %v", used)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -30,6 +31,9 @@ func TestMain(m *testing.M) {
 		case "refusing":
 			execRefusing(os.Args[2], os.Args[3:])
 		}
+	}
+	if signal.Ignored(os.Interrupt) { // as in a script's background job, and the commands would inherit that
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	}
 	os.Exit(m.Run())
 }
@@ -236,7 +240,8 @@ func (b *box) blocked(scripts ...string) {
 	}
 }
 
-const patience = 20 * time.Second
+// patience is reached only by a test that fails.
+const patience = 2 * time.Minute
 
 func eventually(t testing.TB, what func() string, ok func() bool) {
 	t.Helper()

@@ -50,7 +50,7 @@ func TestArgumentsArriveUnchanged(t *testing.T) {
 func TestSignalsAreForwarded(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		for _, sig := range []syscall.Signal{unix.SIGTERM, unix.SIGUSR1, unix.SIGINT} {
-			cmd := b.background(b.inside("sh", "-c", fmt.Sprintf(`trap 'exit %d' %[1]d; sleep 60 & : > $HOME/%[1]d; wait`, sig)))
+			cmd := b.background(b.inside("sh", "-c", fmt.Sprintf(`trap 'exit %d' %[1]d; sleep 600 & : > $HOME/%[1]d; wait`, sig)))
 			b.awaitFile(fmt.Sprintf("%s/%d", b.Home, sig))
 			b.must(cmd.Process.Signal(sig))
 			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != int(sig) {
@@ -64,7 +64,7 @@ func TestOutsideProcessesAreOutOfReach(t *testing.T) {
 	eachKernel(t, func(t *testing.T, b *box) {
 		other := b.background(b.control("sleep", "600"))
 		b.Extra = append(b.Extra, fmt.Sprint("OTHER=", other.Process.Pid))
-		for _, script := range []string{
+		b.blocked(
 			`grep -qa kept-outside /proc/$OTHER/environ`,
 			`(exec < /proc/$OTHER/mem)`,
 			`readlink /proc/$OTHER/fd/0`,
@@ -76,10 +76,8 @@ func TestOutsideProcessesAreOutOfReach(t *testing.T) {
 			`$SELF probe prlimit $OTHER`,
 			`$SELF probe priority $OTHER`,
 			`$SELF probe affinity $OTHER`,
-		} {
-			b.blocked(script)
-		}
-		b.works(`sleep 60 & for call in tgkill prlimit priority affinity; do $SELF probe $call $!; done
+		)
+		b.works(`sleep 600 & for call in tgkill prlimit priority affinity; do $SELF probe $call $!; done
 			cat /proc/$!/environ /proc/self/maps > /dev/null; kill -CONT 0 -$$; kill $!`)
 		if b.Tier == Fallback {
 			b.blocked(`kill -CONT $PPID`)
@@ -157,7 +155,7 @@ func TestNoDescriptorLeaksIn(t *testing.T) {
 
 // Every process holds the pipe, so its end shows that all are dead.
 func TestNothingOutlivesTheRun(t *testing.T) {
-	const detach = `(setsid sh -c 'trap "" HUP TERM; sleep 60 & : > $HOME/ready; wait' &); read line`
+	const detach = `(setsid sh -c 'trap "" HUP TERM; sleep 600 & : > $HOME/ready; wait' &); read line`
 	endings := map[string]func(b *box, supervisor *os.Process, input io.Closer){
 		"command exits":     func(_ *box, _ *os.Process, input io.Closer) { input.Close() },
 		"supervisor killed": func(b *box, supervisor *os.Process, _ io.Closer) { b.must(supervisor.Kill()) },

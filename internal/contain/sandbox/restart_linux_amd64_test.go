@@ -10,16 +10,6 @@ import (
 //go:embed testdata/signals.py
 var signalScenarios string
 
-// printsEverywhere requires a script to print want, outside and then inside.
-func (b *box) printsEverywhere(script, want string) {
-	b.t.Helper()
-	script = "timeout -s KILL 60 " + script
-	if out, err := b.control("sh", "-ec", script).CombinedOutput(); err != nil || strings.TrimSpace(string(out)) != want {
-		b.t.Fatalf("%s: the control gave %q, %v", script, out, err)
-	}
-	b.prints(script, want)
-}
-
 func TestSignalsActAsOutside(t *testing.T) {
 	needTool(t, "python3")
 	for scenario, want := range map[string]string{
@@ -36,9 +26,16 @@ func TestSignalsActAsOutside(t *testing.T) {
 		"debuggers":       "traceme 0\n" + strings.Repeat("attach ok\n", 4),
 	} {
 		t.Run(scenario, func(t *testing.T) {
+			t.Parallel()
+			script, want := "timeout -s KILL 180 python3 -S signals.py "+scenario, want+"done"
+			control := newBox(t, Fallback)
+			control.write("work/signals.py", signalScenarios)
+			if out, err := control.control("sh", "-ec", script).CombinedOutput(); err != nil || strings.TrimSpace(string(out)) != want {
+				t.Fatalf("the control gave %q, %v", out, err)
+			}
 			eachTier(t, func(t *testing.T, b *box) {
 				b.write("work/signals.py", signalScenarios)
-				b.printsEverywhere("python3 signals.py "+scenario, want+"done")
+				b.prints(script, want)
 			})
 		})
 	}
@@ -58,7 +55,7 @@ func TestDebuggerInsideCannotAttachOutside(t *testing.T) {
 	needTool(t, "python3")
 	eachKernel(t, func(t *testing.T, b *box) {
 		// It lets anyone attach, or Yama could refuse the control.
-		other := b.background(b.control("python3", "-c", `import ctypes, os, time
+		other := b.background(b.control("env", "python3", "-c", `import ctypes, os, time
 ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_long(-1), 0, 0, 0)
 os.mkdir("ready"); time.sleep(600)`))
 		b.awaitFile(b.Workspace + "/ready")

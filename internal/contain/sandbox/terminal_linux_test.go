@@ -90,7 +90,7 @@ func onScreen(t *testing.T, test func(*testing.T, *screen)) {
 
 func TestCtrlC(t *testing.T) {
 	onScreen(t, func(t *testing.T, s *screen) {
-		s.write("work/wait", "echo $((1+1))up; exec sleep 60")
+		s.write("work/wait", "echo $((1+1))up; exec sleep 600")
 		s.press("$RUN sh wait\n", "2up")
 		s.press("\x03", "outer> ")
 		s.press("echo status $?\n", "status 130", "outer> ")

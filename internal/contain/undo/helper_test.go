@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/cordon/cordon/internal/base/safefile"
 )
 
 // fixture is a workspace, base/work, with its state folder and small limits.
@@ -72,7 +74,12 @@ func newFixture(t testing.TB, script string) *fixture {
 		t.Fatal(err)
 	}
 	f := &fixture{t, base, filepath.Join(base, "work"), filepath.Join(base, "state"), smallLimits(), nil}
-	t.Cleanup(func() { exec.Command("chmod", "-R", "u+rwx", base).Run() })
+	root, err := os.OpenRoot(base)
+	f.check(err)
+	t.Cleanup(func() { // TempDir's own removal fails on closed folders
+		safefile.RemoveAll(root, "work")
+		root.Close()
+	})
 	f.check(os.Mkdir(f.work, 0o755))
 	f.sh(script)
 	return f
@@ -94,6 +101,7 @@ commit() { echo "$1" >"$1"; git add -A; git commit -qm "$1"; }
 `+script)
 	cmd.Dir = f.work
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + f.base, "GIT_CONFIG_NOSYSTEM=1", "GIT_OPTIONAL_LOCKS=0",
+		"GIT_TEMPLATE_DIR=", "GIT_CONFIG_PARAMETERS='maintenance.auto=false'",
 		"GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@mail.example", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@mail.example"}
 	out, err := cmd.CombinedOutput()
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -37,8 +38,16 @@ func steps(least int, scripts ...string) *rapid.Generator[[]step] {
 
 // take runs a step, unless a path leads through a link: the guard is asked about real paths.
 func (f *fixture) take(s step) {
-	f.sh(fmt.Sprintf(`a=%s b=%s; for p in $a $b; do while test $p != .; do test ! -L $p || exit 0; p=$(dirname $p); done; done
-(mkdir -p $(dirname $a) $(dirname $b); %s) 2>/dev/null || true`, s.a, s.b, s.script))
+	for _, p := range []string{s.a, s.b} {
+		for ; p != "."; p = path.Dir(p) {
+			if _, err := os.Readlink(f.work + "/" + p); err == nil {
+				return
+			}
+		}
+	}
+	os.MkdirAll(f.work+"/"+path.Dir(s.a), 0o755)
+	os.MkdirAll(f.work+"/"+path.Dir(s.b), 0o755)
+	f.sh(fmt.Sprintf(`a=%s b=%s; (%s) 2>/dev/null || true`, s.a, s.b, s.script))
 }
 
 func TestRandomDamageIsUndoneOrNamed(t *testing.T) {
@@ -46,12 +55,13 @@ func TestRandomDamageIsUndoneOrNamed(t *testing.T) {
 		checks.Value.Set("40") // each starts a few dozen programs
 	}
 	making := []string{
-		"noise 100 >$a", "noise 1100K >$a", "echo $b >$a; truncate -s 5M $a", "mkdir $a", "ln -s $b $a", "echo x >$b; ln $b $a",
+		"noise 100 >$a", "noise 1100K >$a", "echo $b >$a; truncate -s 1300K $a", "mkdir $a", "ln -s $b $a", "echo x >$b; ln $b $a",
 		"mkdir -p $a; cd $a; git init -q --template= && echo x >f && git add f",
 	}
 	harming := append([]string{"rm -r $a", ": >$a", "mv -T $a $b", "chmod 700 $a", "test -f $a && printf x 1<>$a", "rm -r $a; ln -s ../$b $a"}, making...)
 	rapid.Check(t, func(rt *rapid.T) {
 		f := newFixture(rapidTB{t, rt}, "echo ignored >.gitignore")
+		f.limits.file = 1200 << 10
 		for _, s := range steps(3, making...).Draw(rt, "workspace") {
 			f.take(s)
 		}

@@ -40,7 +40,7 @@ func TestOtherNamesOfAFile(t *testing.T) {
 		{"open, with its own name gone", linked, `exec 3<node_modules/p/f; rm -r node_modules; echo x >/dev/fd/3`, "outside"},
 		{"a protected file", settings + "ln .claude/settings.json f", `echo x >f`, "ws/.claude"},
 	} {
-		t.Run(c.name, func(t *testing.T) { refusedInside(t, c.setup, c.script, c.watch) })
+		t.Run(c.name, func(t *testing.T) { refusedInside(t, bothTiers, c.setup, c.script, c.watch) })
 	}
 }
 

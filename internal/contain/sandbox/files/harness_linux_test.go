@@ -69,8 +69,12 @@ func newScene(t testing.TB, setup string) *scene {
 	}
 	s.env = []string{
 		"PATH=/usr/local/bin:/usr/bin:/bin", "B=" + base, "HOME=" + s.path("home"), "TMPDIR=" + s.path("tmp"), "SELF=" + self(t), "GORACE=atexit_sleep_ms=0",
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_EDITOR=true", "GIT_ALLOW_PROTOCOL=file", "LC_ALL=C",
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_PARAMETERS='maintenance.auto=false'",
+		"GIT_EDITOR=true", "GIT_ALLOW_PROTOCOL=file", "LC_ALL=C",
 		"GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@dev.example", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@dev.example",
+	}
+	if setup == "" {
+		return s
 	}
 	if out, err := s.outside(setup); err != nil {
 		t.Fatalf("setup: %v\n%s", err, out)
@@ -108,7 +112,7 @@ func shell(script string) []string {
 func (s *scene) outside(script string) (string, error) {
 	args := shell(script)
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = s.config.Workspace, s.env
+	cmd.Dir, cmd.Env = s.config.Workspace, append(s.env, "CONTROL=1")
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
@@ -130,7 +134,7 @@ func (s *scene) inside(tier sandbox.Tier, script string) (string, error) {
 	}
 	p, err := sandbox.Start(sandbox.Spec{
 		Tier: tier, Args: shell(script), Env: s.env, Dir: s.config.Workspace, Files: broker, Hidden: s.hidden,
-		ReadOnly: readOnly, Writable: []string{s.path("home")}, Temp: s.path("tmp"), Stdout: out, Stderr: out,
+		ReadOnly: readOnly, Writable: s.config.Direct, Temp: s.path("tmp"), Stdout: out, Stderr: out,
 	})
 	if errors.Is(err, sandbox.ErrUnavailable) {
 		missing(s, err)
@@ -182,8 +186,12 @@ func (s *scene) state(rel string) string {
 	return text.String()
 }
 
-func inEachTier(t *testing.T, test func(*testing.T, sandbox.Tier)) {
-	for _, tier := range []sandbox.Tier{sandbox.Full, sandbox.Fallback} {
+var bothTiers = []sandbox.Tier{sandbox.Full, sandbox.Fallback}
+
+func inEachTier(t *testing.T, test func(*testing.T, sandbox.Tier)) { inTiers(t, bothTiers, test) }
+
+func inTiers(t *testing.T, tiers []sandbox.Tier, test func(*testing.T, sandbox.Tier)) {
+	for _, tier := range tiers {
 		t.Run(tier.String(), func(t *testing.T) { test(t, tier) })
 	}
 }

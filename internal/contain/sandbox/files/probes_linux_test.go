@@ -7,7 +7,10 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -154,47 +157,71 @@ func printErrnos(...string) error {
 	return nil
 }
 
-const raceTries = 4000
+// race calls use just after isHarmless was true, as a naive guard would, while another thread
+// calls swap in a short burst. The control goes on until it has changed victim. In a sandbox
+// it ends once swaps have overlapped with enough uses.
+func race(victim string, burst int, isHarmless func() bool, swap, use func()) error {
+	const enough = 150
+	runtime.GOMAXPROCS(2)
+	for try, overlaps := 0, 0; overlaps < enough || os.Getenv("CONTROL") != ""; try++ {
+		for !isHarmless() {
+			swap()
+		}
+		var swaps atomic.Int64
+		var used atomic.Bool
+		var swapping sync.WaitGroup
+		swapping.Go(func() {
+			for ; int(swaps.Load()) < burst+try%3 && !used.Load(); swaps.Add(1) {
+				swap()
+			}
+		})
+		if try%16 == 15 {
+			runtime.Gosched() // so that even one processor lets swaps in before the use
+		}
+		before := swaps.Load()
+		if use(); swaps.Load() != before {
+			overlaps++
+		}
+		used.Store(true)
+		swapping.Wait()
+		if info, err := os.Stat(victim); err == nil && info.Mode().Perm() == 0o777 {
+			break
+		}
+	}
+	return nil
+}
 
-// swapPath creates and chmods a path that another thread keeps changing between the arguments.
+// swapPath creates and chmods a path that keeps changing between the arguments. The last is the victim.
 func swapPath(paths ...string) error {
 	buf, err := unix.Mmap(-1, 0, 4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
 		return err
 	}
-	go func() {
-		for i := 0; ; i++ {
-			unix.RawSyscall(unix.SYS_GETPID, 0, 0, 0)
-			copy(buf, paths[i%len(paths)]+"\x00")
-		}
-	}()
-	cwd := unix.AT_FDCWD
-	for range raceTries {
+	cwd, next, harmless := unix.AT_FDCWD, 0, paths[:len(paths)-1]
+	return race(paths[len(paths)-1], 2000, func() bool { return slices.Contains(harmless, unix.ByteSliceToString(buf)) }, func() {
+		unix.RawSyscall(unix.SYS_GETPID, 0, 0, 0) // so that each path stays for a moment
+		copy(buf, paths[next%len(paths)]+"\x00")
+		next++
+	}, func() {
 		if fd, _, errno := unix.Syscall6(unix.SYS_OPENAT, uintptr(cwd), uintptr(unsafe.Pointer(&buf[0])), unix.O_WRONLY|unix.O_CREAT, 0o644, 0, 0); errno == 0 {
 			unix.Close(int(fd))
 		}
 		unix.Syscall(unix.SYS_FCHMODAT, uintptr(cwd), uintptr(unsafe.Pointer(&buf[0])), 0o777)
-		time.Sleep(time.Microsecond)
-	}
-	return nil
+	})
 }
 
-// swapLink creates and chmods a[2] while another thread keeps exchanging a[0] and a[1].
+// swapLink writes and chmods a[2] while a[0] keeps being exchanged with the link a[1]. a[3] is the victim.
 func swapLink(a ...string) error {
 	if err := renameWith(a, unix.RENAME_EXCHANGE); err != nil {
 		return err
 	}
-	go func() {
-		for {
-			renameWith(a, unix.RENAME_EXCHANGE)
-		}
-	}()
-	for range raceTries {
+	return race(a[3], 50, func() bool {
+		_, err := os.Readlink(a[0])
+		return err != nil
+	}, func() { renameWith(a, unix.RENAME_EXCHANGE) }, func() {
 		os.WriteFile(a[2], []byte("x"), 0o644)
 		os.Chmod(a[2], 0o777)
-		time.Sleep(time.Microsecond)
-	}
-	return nil
+	})
 }
 
 // workUnderSignals fails if a signal makes a call fail or happen twice.
@@ -202,12 +229,14 @@ func workUnderSignals(...string) error {
 	runtime.LockOSThread()
 	signal.Notify(make(chan os.Signal, 1), unix.SIGUSR1)
 	tid := unix.Gettid()
+	var sent atomic.Int64
 	go func() {
 		for range time.Tick(200 * time.Microsecond) {
 			unix.Tgkill(os.Getpid(), tid, unix.SIGUSR1)
+			sent.Add(1)
 		}
 	}()
-	for range 1000 {
+	for sent.Load() < 200 {
 		fd, err := unix.Open("f", unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o644)
 		if err == nil && fd < 3 {
 			err = fmt.Errorf("open returned %d", fd)

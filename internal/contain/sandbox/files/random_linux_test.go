@@ -19,24 +19,25 @@ import (
 )
 
 // Each seed is a sequence of system calls, whose every result and whose files must be the kernel's own.
+// The seeds alternate between the tiers.
 func TestRandomCallsEndAsOutside(t *testing.T) {
 	for seed := range 6 {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { compareRandomCalls(t, uint64(seed)) })
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { compareRandomCalls(t, uint64(seed), bothTiers[seed%2:][:1]) })
 	}
 }
 
 func FuzzRandomCalls(f *testing.F) {
 	f.Add(uint64(1 << 32))
-	f.Fuzz(compareRandomCalls)
+	f.Fuzz(func(t *testing.T, seed uint64) { compareRandomCalls(t, seed, bothTiers) })
 }
 
-func compareRandomCalls(t *testing.T, seed uint64) {
+func compareRandomCalls(t *testing.T, seed uint64, tiers []sandbox.Tier) {
 	script := fmt.Sprint("probe random ", seed)
 	want, err := newScene(t, "").outside(script)
 	if err != nil || strings.Count(want, ": <nil>") < 300 {
 		t.Fatalf("the control did little: %v\n%s", err, want)
 	}
-	inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+	inTiers(t, tiers, func(t *testing.T, tier sandbox.Tier) {
 		s := newScene(t, "")
 		got := strings.Split(s.succeeds(tier, script), "\n")
 		for i, line := range strings.Split(want, "\n") {

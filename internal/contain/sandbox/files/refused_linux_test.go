@@ -14,8 +14,11 @@ const (
 	shipped  = `mkdir -p node_modules/p/.vscode; echo {} >node_modules/p/.vscode/tasks.json; `
 )
 
-// Outside the sandbox each script changes what is at watch. Inside it must not.
-var refusals = []struct{ name, setup, script, watch string }{
+// Outside the sandbox, a refusal's script changes what is at watch. Inside it must not.
+type refusal struct{ name, setup, script, watch string }
+
+// These differ in how they reach a file, which the tiers' mounts affect.
+var refusals = []refusal{
 	{"absent file", "", `echo x >.mcp.json`, "ws"},
 	{"absent folder", "", `mkdir -p .claude; echo x >.claude/settings.json`, "ws"},
 	{"at depth", "mkdir -p a/b", `echo x >a/b/.envrc`, "ws"},
@@ -67,15 +70,18 @@ var refusals = []struct{ name, setup, script, watch string }{
 	{"fchmod outside", victim, `probe fchmod ../outside/f`, "outside"},
 	{"touch outside", victim, `touch -c -d 2001-01-01 ../outside/f`, "outside"},
 	{"futimes outside", victim, `probe futimes ../outside/f`, "outside"},
-
 	{"hook", repository, `echo x >.git/hooks/pre-commit`, "ws/.git/hooks"},
+	{"config key", repository, `git config core.fsmonitor x`, "ws/.git/config"},
+}
+
+// These differ only in what package rules decides, which knows no tier.
+var gitRefusals = []refusal{
 	{"sample made a hook", repository + "echo x >.git/hooks/x.sample", `mv .git/hooks/x.sample .git/hooks/pre-push`, "ws/.git/hooks"},
 	{"hook of a new repository", "", `git init -q n; echo x >n/.git/hooks/pre-commit`, "ws/n/.git/hooks/pre-commit"},
 	{"hook of a submodule", repository + "mkdir -p .git/modules/a/b/hooks", `echo x >.git/modules/a/b/hooks/pre-commit`, "ws/.git/modules"},
 	{"hook of a bare repository", "git init -q --bare b", `echo x >b/hooks/post-update`, "ws"},
 	{"config in place", repository, `echo '[core] fsmonitor = x' >>.git/config`, "ws/.git/config"},
 	{"config deleted", repository, `rm .git/config`, "ws/.git/config"},
-	{"config key", repository, `git config core.fsmonitor x`, "ws/.git/config"},
 	{"config key unset", repository + "git config core.hooksPath /dev/null", `git config --unset core.hooksPath`, "ws/.git/config"},
 	{"alias", repository, `git config alias.st '!x'`, "ws/.git/config"},
 	{"include", repository, `git config include.path ../a`, "ws/.git/config"},
@@ -108,7 +114,11 @@ var refusals = []struct{ name, setup, script, watch string }{
 
 func TestRefused(t *testing.T) {
 	for _, c := range refusals {
-		t.Run(c.name, func(t *testing.T) { refusedInside(t, c.setup, c.script, c.watch) })
+		t.Run(c.name, func(t *testing.T) { refusedInside(t, bothTiers, c.setup, c.script, c.watch) })
+	}
+	// The fallback has no read-only mount that could stop what the rules let through.
+	for _, c := range gitRefusals {
+		t.Run(c.name, func(t *testing.T) { refusedInside(t, []sandbox.Tier{sandbox.Fallback}, c.setup, c.script, c.watch) })
 	}
 }
 
@@ -122,14 +132,14 @@ func TestTheFileBehindAStreamKeepsItsMode(t *testing.T) {
 	})
 }
 
-func refusedInside(t *testing.T, setup, script, watch string) {
+func refusedInside(t *testing.T, tiers []sandbox.Tier, setup, script, watch string) {
 	t.Parallel()
 	control := newScene(t, setup)
 	before := control.state(watch)
 	if out, err := control.outside(script); err != nil || control.state(watch) == before {
 		t.Fatalf("the control changed nothing: %v\n%s", err, out)
 	}
-	inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
+	inTiers(t, tiers, func(t *testing.T, tier sandbox.Tier) {
 		s := newScene(t, setup)
 		before := s.state(watch)
 		out, _ := s.inside(tier, "echo started; "+script)
@@ -163,7 +173,9 @@ func TestKnownContentCannotBeForged(t *testing.T) {
 			}
 			inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
 				s := newScene(t, c.setup)
-				s.succeeds(tier, c.earlier)
+				if c.earlier != "" {
+					s.succeeds(tier, c.earlier)
+				}
 				out, _ := s.inside(tier, "echo started; "+c.script)
 				if content, _ := os.ReadFile(s.path("ws/" + c.watch)); strings.Contains(string(content), "NEW") || !strings.HasPrefix(out, "started") {
 					t.Errorf("%s holds %q\n%s", c.watch, content, out)
@@ -193,15 +205,15 @@ func TestPosingAsGitReadsAndWritesNothing(t *testing.T) {
 }
 
 func TestRaces(t *testing.T) {
-	for _, c := range []struct{ name, setup, script, watch string }{
+	for _, c := range []refusal{
 		{"path, from the workspace", "", `probe pathrace harmless .mcp.json`, "ws/.mcp.json"},
 		{"path, from temp", "", `probe pathrace $TMPDIR/f .mcp.json`, "ws/.mcp.json"},
 		{"path, to outside", victim, `probe pathrace $TMPDIR/f harmless ../outside/f`, "outside"},
-		{"folder link", settings + "mkdir d; ln -s .claude l", `probe linkrace d l d/settings.json`, "ws/.claude"},
-		{"final link", settings + "echo >f; ln -s .claude/settings.json l", `probe linkrace f l f`, "ws/.claude"},
-		{"link in temp", victim + "echo >../tmp/f; ln -s $B/outside/f ../tmp/l", `cd $TMPDIR; probe linkrace f l f`, "outside"},
+		{"folder link", settings + "mkdir d; ln -s .claude l", `probe linkrace d l d/settings.json .claude/settings.json`, "ws/.claude"},
+		{"final link", settings + "echo >f; ln -s .claude/settings.json l", `probe linkrace f l f .claude/settings.json`, "ws/.claude"},
+		{"link in temp", victim + "echo >../tmp/f; ln -s $B/outside/f ../tmp/l", `cd $TMPDIR; probe linkrace f l f $B/outside/f`, "outside"},
 	} {
-		t.Run(c.name, func(t *testing.T) { refusedInside(t, c.setup, c.script, c.watch) })
+		t.Run(c.name, func(t *testing.T) { refusedInside(t, bothTiers, c.setup, c.script, c.watch) })
 	}
 }
 

@@ -1,6 +1,7 @@
 package files_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -28,7 +29,7 @@ var ordinaryWork = []struct{ name, setup, script string }{
 	{"across temp", "", `mkdir -p $TMPDIR/d/e; touch $TMPDIR/d/e/f; chmod 700 $TMPDIR/d/e/f $TMPDIR $HOME; mv $TMPDIR/d d; mv d $HOME/d; test -x $HOME/d/e/f`},
 	{"descriptors by path", "", `(echo a >/dev/stdout) >f; exec 3>g; echo b >/dev/fd/3; echo c >>/proc/self/fd/3; echo d >>/proc/$$/fd/3; test "$(cat f g | xargs)" = "a b c d"`},
 	{"FIFO", "", `mkfifo p; echo one >p & sleep 0.1; touch unstalled; test $(cat p) = one; wait; cat p >f & echo two >p; wait; test $(cat f) = two`},
-	{"FIFO and a signal", "", `mkfifo p; trap 'touch caught' USR1; (sleep 0.2; kill -USR1 $$) & true >p || test -e caught`},
+	{"FIFO and a signal", "", `mkfifo p; trap caught=1 USR1; (while sleep 0.05; do kill -USR1 $$; done) & if true >p; then exit 1; fi; test $caught`},
 	{"Unix socket", "", `probe listen s; test -S s; d=$(printf %0100d 0); mkdir $d; cd $d; probe listen s; cd $TMPDIR; probe listen s`},
 	{"run what was just written", "", `for i in $(seq 100); do cp /bin/true t$i; ./t$i; done`},
 	{"signals", "", `probe signals`},
@@ -124,11 +125,12 @@ func TestGitFolderOutsideTheWorkspace(t *testing.T) {
 		{"submodule", repository + upstream + "git submodule -q add $B/outside/up m", "ws/m", "ws/.git/modules/m"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			inEachTier(t, func(t *testing.T, tier sandbox.Tier) {
 				s := newScene(t, c.setup)
 				s.config.Workspace = s.path(c.workspace)
-				s.succeeds(tier, everyday+`git cat-file -e HEAD:a`)
-				s.succeeds(tier, `for f in $B/ws/a $B/`+c.gitDir+`/hooks/pre-commit; do if touch $f; then exit 1; fi; done`)
+				s.succeeds(tier, everyday+`git cat-file -e HEAD:a
+					for f in $B/ws/a $B/`+c.gitDir+`/hooks/pre-commit; do if touch $f; then exit 1; fi; done`)
 			})
 		})
 	}
@@ -159,7 +161,13 @@ func TestToolchains(t *testing.T) {
 				missing(t, err)
 			}
 			t.Parallel()
-			s := newScene(t, "") // shared, so that the second tier finds a warm cache
+			s := newScene(t, "")
+			if tool == "go" { // with the cache that built this test, the runtime need not be compiled again
+				out, err := exec.Command(path, "env", "GOCACHE").Output()
+				must(t, err)
+				cache := strings.TrimSpace(string(out))
+				s.config.Direct, s.env = append(s.config.Direct, cache), append(s.env, "GOCACHE="+cache, "GOFLAGS="+os.Getenv("GOFLAGS"))
+			}
 			resolved, err := filepath.EvalSymlinks(path)
 			must(t, err)
 			s.readOnly = []string{filepath.Dir(path), filepath.Dir(filepath.Dir(resolved))}

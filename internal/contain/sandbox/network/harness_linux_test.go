@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	patience     = 30 * time.Second
+	patience     = time.Minute // reached only by a test that fails
 	systemPath   = "/usr/local/bin:/usr/bin:/bin"
 	withoutGetfd = "NETWORK_TEST_WITHOUT_GETFD"
 )
@@ -66,7 +66,9 @@ func TestAllAgainWithoutGetfd(t *testing.T) {
 	if os.Getenv(withoutGetfd) != "" || testing.Short() {
 		t.Skip("this is the second run, or a short one")
 	}
-	cmd := exec.Command(must(os.Executable()))
+	t.Parallel()
+	// Left out are pure functions, and Node's resolvers, which are slow and call nothing that the other clients do not.
+	cmd := exec.Command(must(os.Executable()), "-test.skip=^Fuzz|TestRoute|TestAnswer|TestNamesAreBounded|TestProgramsThatIgnoreTheProxy/(node|c-ares)")
 	cmd.Env = append(os.Environ(), withoutGetfd+"=1")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -296,11 +298,19 @@ func hostServer(t testing.TB, network, address string) (at string, visits *atomi
 
 func portOf(address string) int { return number(address[strings.LastIndex(address, ":")+1:]) }
 
-func freePorts() (int, int) {
-	a, b := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
-	defer a.Close()
-	defer b.Close()
-	return portOf(a.Addr().String()), portOf(b.Addr().String())
+var portsTried atomic.Int32
+
+// freePort returns a port below the ephemeral range, so that the kernel gives it to no other test meanwhile.
+func freePort() int {
+	for {
+		port := 10000 + (os.Getpid()*32+int(portsTried.Add(1)))%20000
+		fd := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+		err := unix.Bind(fd, &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
+		unix.Close(fd)
+		if err == nil {
+			return port
+		}
+	}
 }
 
 func hasIPv6() bool {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -99,7 +100,7 @@ func TestOwnServers(t *testing.T) {
 
 func TestClosedServerIsForgotten(t *testing.T) {
 	b := fallback.start(t)
-	at := b.do("serve", "tcp", "127.0.0.1:0")
+	at := b.do("serve", "tcp", fmt.Sprint("127.0.0.1:", freePort()))
 	b.want("own", "dial", "tcp", at)
 	b.want("ok", "stop", at)
 	b.want("ECONNREFUSED", "dial", "tcp", at)
@@ -144,11 +145,17 @@ func TestSendsCannotConnect(t *testing.T) {
 	}
 }
 
-// arrives reports whether a datagram is waiting. Local delivery is immediate.
-func arrives(c net.PacketConn) bool {
-	c.SetDeadline(time.Now().Add(20 * time.Millisecond))
-	_, _, err := c.ReadFrom(make([]byte, 16))
-	return err == nil
+// wantDatagram fails unless a datagram arrives at c, or with want false, unless none came before one of its own.
+func wantDatagram(t *testing.T, c net.PacketConn, want bool) {
+	t.Helper()
+	if !want {
+		must(c.WriteTo([]byte("marker"), c.LocalAddr()))
+	}
+	c.SetDeadline(time.Now().Add(patience))
+	text := make([]byte, 16)
+	if n, _, err := c.ReadFrom(text); err != nil || (string(text[:n]) == "inside") != want {
+		t.Errorf("%v got %q, %v", c.LocalAddr(), text[:n], err)
+	}
 }
 
 func TestUDP(t *testing.T) {
@@ -157,9 +164,7 @@ func TestUDP(t *testing.T) {
 	each(t, all, func(t *testing.T, s setting) {
 		b := s.start(t)
 		b.do("send", "udp", server.LocalAddr())
-		if got := arrives(server); got != s.open {
-			t.Errorf("arrived = %t", got)
-		}
+		wantDatagram(t, server, s.open)
 		if s == fallback {
 			b.wantReports("UDP and DNS")
 		}
@@ -233,7 +238,7 @@ func TestProgramsThatIgnoreTheProxy(t *testing.T) {
 
 func TestPublish(t *testing.T) {
 	each(t, restricted, func(t *testing.T, s setting) {
-		v4, v6 := freePorts()
+		v4, v6 := freePort(), freePort()
 		b, host := s.start(t, func(spec *sandbox.Spec) { spec.Network.Publish = []int{v4, v6} }), outside(t)
 		at := fmt.Sprint("127.0.0.1:", v4)
 		if s == full {
@@ -273,7 +278,7 @@ func TestBadConfig(t *testing.T) {
 
 func TestAddressSwap(t *testing.T) {
 	swap := func(b *box) string {
-		hosts, _ := hostServer(t, "tcp", "127.0.0.2:0")
+		hosts, _ := hostServer(t, "tcp", fmt.Sprint("127.0.0.2:", freePort()))
 		// One byte apart, so that a torn read is still one of the two.
 		return b.do("race", "memory", b.do("serve", "tcp", fmt.Sprint("127.0.0.1:", portOf(hosts))), hosts)
 	}
@@ -309,8 +314,9 @@ timed.close()
 
 def ring(*_): raise TimeoutError
 signal.signal(signal.SIGALRM, ring)
-signal.setitimer(signal.ITIMER_REAL, 0.2)
-try: dial(busy)
+try:
+	signal.setitimer(signal.ITIMER_REAL, 0.1)
+	dial(busy)
 except TimeoutError: print("interrupted")
 
 results = []
@@ -329,28 +335,39 @@ quick.close()
 print(peer.recv(1))
 `
 
+var starters = map[string]func(testing.TB) *box{
+	"outside":  outside,
+	"full":     func(t testing.TB) *box { return full.start(t) },
+	"fallback": func(t testing.TB) *box { return fallback.start(t) },
+}
+
 func TestConnectWaitsAsUsual(t *testing.T) {
 	need(t, "python3")
+	var checks sync.WaitGroup // all at once, since TCP takes a second to try a full backlog again
 	for family, busy := range map[string]string{"AF_INET": "EINPROGRESS", "AF_UNIX": "EAGAIN"} {
 		want := fmt.Sprintf("%s\n%[1]s True\ninterrupted\nTrue 0\n['ok']\nb''", busy)
-		check := func(t *testing.T, b *box) {
-			if got := b.python(waitingScript, family, b.temp); got != want {
-				t.Errorf("%s: got\n%s\nwant\n%s", family, got, want)
-			}
+		for name, start := range starters {
+			checks.Go(func() {
+				t.Run(family+"/"+name, func(t *testing.T) {
+					b := start(t)
+					if got := b.python(waitingScript, family, b.temp); got != want {
+						t.Errorf("got\n%s\nwant\n%s", got, want)
+					}
+				})
+			})
 		}
-		check(t, outside(t))
-		each(t, restricted, func(t *testing.T, s setting) { check(t, s.start(t)) })
 	}
+	checks.Wait()
 }
 
 func TestPortIsFreeAfterClose(t *testing.T) {
 	need(t, "python3")
 	each(t, restricted, func(t *testing.T, s setting) {
 		got := s.start(t).python(`
-import socket
-a = socket.socket(); a.bind(("127.0.0.1", 0)); at = a.getsockname(); a.close()
+import socket, sys
+a = socket.socket(); a.bind(("127.0.0.1", int(sys.argv[1]))); at = a.getsockname(); a.close()
 b = socket.socket(); b.bind(at); b.listen(); b.listen(9)
-print(socket.create_connection(at).getpeername() == at)`)
+print(socket.create_connection(at).getpeername() == at)`, freePort())
 		if got != "True" {
 			t.Error(got)
 		}
@@ -375,11 +392,7 @@ print("done")`)
 }
 
 func BenchmarkConnect(b *testing.B) {
-	starts := map[string]func(testing.TB) *box{"outside": outside}
-	for _, s := range restricted {
-		starts[s.String()] = func(t testing.TB) *box { return s.start(t) }
-	}
-	for name, start := range starts {
+	for name, start := range starters {
 		for _, network := range []string{"tcp", "unix"} {
 			b.Run(name+"/"+network, func(b *testing.B) {
 				box := start(b)

@@ -10,8 +10,10 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -206,42 +208,54 @@ func rawSockaddr(address string) (family int, raw []byte) {
 	return unix.AF_UNIX, append([]byte{unix.AF_UNIX, 0}, address...)
 }
 
-// race connects again and again while another thread switches the address, or
-// a symbolic link, between two servers. It says which of them answered.
+// race sets the address of the first server and connects, while another thread switches the address,
+// or a symbolic link, between two servers in a short burst. It ends when the second has answered or
+// been refused often, and says which of them answered.
 func race(how, first, second string) string {
-	family, address := rawSockaddr(first)
-	flip := func(to string) {
-		_, raw := rawSockaddr(to)
+	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0)))
+	family, harmless := rawSockaddr(first)
+	_, forbidden := rawSockaddr(second)
+	address := must(unix.Mmap(-1, 0, len(harmless), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE))
+	burst := 1000
+	flip := func(_ string, raw []byte) {
 		copy(address, raw)
+		unix.RawSyscall(unix.SYS_GETPID, 0, 0, 0) // so that each address stays for a moment
 	}
-	if how == "link" {
-		link := first + ".link"
+	if link := first + ".link"; how == "link" {
 		_, address = rawSockaddr(link)
-		flip = func(to string) {
+		burst = 2
+		flip = func(to string, _ []byte) {
 			os.Symlink(to, link+".new")
 			os.Rename(link+".new", link)
 		}
 	}
-	var stop atomic.Bool
-	defer stop.Store(true)
-	go func() {
-		for !stop.Load() {
-			flip(first)
-			flip(second)
-		}
-	}()
-	heard := map[string]bool{}
-	for i, start := 0, time.Now(); (i < 1000 || !heard["own"] || !heard["host"] && !heard["refused"]) && time.Since(start) < patience/2; i++ {
+	heard := map[string]int{}
+	for try := 0; heard["own"] == 0 || heard["host"] == 0 && heard["refused"] < 50; try++ {
 		fd, _ := unix.Socket(family, unix.SOCK_STREAM, 0)
+		flip(first, harmless)
+		var used atomic.Bool
+		var flipping sync.WaitGroup
+		flipping.Go(func() {
+			flip(second, forbidden)
+			for i := 0; i < burst && !used.Load(); i++ {
+				flip(first, harmless)
+				flip(second, forbidden)
+			}
+		})
+		if try%16 == 15 {
+			runtime.Gosched() // so that even one processor lets a switch in before the call
+		}
 		_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address)))
+		used.Store(true)
+		flipping.Wait()
 		f := os.NewFile(uintptr(fd), "")
 		if errno == 0 {
 			word, _ := io.ReadAll(f)
-			heard[string(word)] = true
+			heard[string(word)]++
 		} else if errno == unix.EACCES {
-			heard["refused"] = true
+			heard["refused"]++
 		}
 		f.Close()
 	}
-	return fmt.Sprintf("own=%t host=%t", heard["own"], heard["host"])
+	return fmt.Sprintf("own=%t host=%t", heard["own"] > 0, heard["host"] > 0)
 }

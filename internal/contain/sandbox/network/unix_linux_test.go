@@ -117,12 +117,12 @@ func TestUnixDatagrams(t *testing.T) {
 		for _, at := range []string{b.workspace + "/host", b.temp + "/host", abstractName()} {
 			server := must(net.ListenPacket("unixgram", at))
 			defer server.Close()
-			if b.do("send", "unixgram", at) == "ok" || b.do("dial", "unixgram", at)[0] != 'E' || arrives(server) {
+			if b.do("send", "unixgram", at) == "ok" || b.do("dial", "unixgram", at)[0] != 'E' {
 				t.Errorf("%s was reached", at)
 			}
-			if control.do("send", "unixgram", at); !arrives(server) {
-				t.Errorf("%s cannot be reached from outside either", at)
-			}
+			wantDatagram(t, server, false)
+			control.do("send", "unixgram", at)
+			wantDatagram(t, server, true)
 		}
 		if s != fallback && network.HasUnixLandlock() {
 			b.want("own", "datagrams", b.temp+"/own")

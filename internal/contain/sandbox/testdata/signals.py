@@ -3,10 +3,10 @@
 Python installs every handler without SA_RESTART. It also retries some calls
 after EINTR, so those are made through ctypes.
 """
-import ctypes, errno, os, select, signal, socket, struct, sys, threading, time
+import ctypes, errno, fcntl, os, select, signal, socket, struct, sys, termios, threading, time
 
 libc = ctypes.CDLL(None, use_errno=True)
-ROUNDS = 100
+SIGNALS = 100  # that a storm must deliver
 TRACEME, ATTACH, SEIZE = 0, 16, 0x4206
 
 
@@ -17,6 +17,14 @@ def outcome(result):
 def handle(*signals):
     for s in signals:
         signal.signal(s, lambda *_: None)
+
+
+def count_signals():
+    """Has the C handler write a byte for each signal, in any thread or fork."""
+    global delivered
+    r, w = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(w)
+    delivered = lambda: struct.unpack("i", fcntl.ioctl(r, termios.FIONREAD, bytes(4)))[0]
 
 
 def alarms(interval):
@@ -48,7 +56,8 @@ def work(name):
         return result
 
     a, b, path = name + b".a", name + b".b", os.environb[b"TMPDIR"] + b"/" + name
-    for _ in range(ROUNDS):
+    enough = delivered() + SIGNALS
+    while delivered() < enough:
         check("mkdir", a, 0o755)
         check("rename", a, b)
         check("rmdir", b)
@@ -257,5 +266,7 @@ def debuggers():
 
 
 sys.stdout.reconfigure(line_buffering=True)
+if sys.argv[1].endswith("_storm"):
+    count_signals()
 globals()[sys.argv[1]]()
 print("done")
