@@ -122,6 +122,7 @@ func (r *root) mountNew(target, fsType string, attributes int, options ...string
 	return r.attach(fd, target)
 }
 
+// scaffold mounts an empty tmpfs, which becomes read-only once it holds its mount points.
 func (r *root) scaffold(target, mode string) error {
 	fd, err := newFileSystem("tmpfs", plainMount, mode)
 	if err != nil {

@@ -34,10 +34,7 @@ func (p *plan) apply(s *store, savedAs int) error {
 			return err
 		}
 		delete(p.now.disk.modes, e.path)
-		if err := dir.Remove(name); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+		return ignoreMissing(dir.Remove(name))
 	})
 	each(p.setAside, func(dir *os.Root, name string, e *entry) error {
 		delete(p.now.disk.modes, e.path)
@@ -63,10 +60,8 @@ func (p *plan) apply(s *store, savedAs int) error {
 // checkSaved fails if name has been written to since it was copied.
 func (p *plan) checkSaved(dir *os.Root, name string) error {
 	info, err := dir.Lstat(path.Base(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ignoreMissing(err)
 	}
 	// Not ctime, which moves when another link to the same file is removed.
 	saved, st := p.now.at(name), stampOf(info)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"sync"
@@ -119,7 +120,7 @@ func (u uncopied) copy(disk *sync.Mutex) error {
 	return u.read(f)
 }
 
-func (u uncopied) read(f openFile) (err error) {
+func (u uncopied) read(f *os.File) (err error) {
 	// Through mmap only the first write to a page moves a file's times, so they
 	// prove nothing about a file that was open for writing when it was read.
 	u.stable = u.stable && hasNoWriter(f)

@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -63,41 +62,20 @@ func (s fastPath) list(p string, limit int) ([]entry, bool) {
 }
 
 // file opens the regular file that e describes, if it is still as described.
-func (s fastPath) file(e *entry) (rawFile, bool) {
+func (s fastPath) file(e *entry) (*os.File, bool) {
 	fd, err := s.open(e.path, 0)
 	if err != nil {
-		return 0, false
+		return nil, false
 	}
 	var st unix.Stat_t
 	var now entry
 	if unix.Fstat(fd, &st) == nil {
 		if now.setStat(&st); now.stamp == e.stamp && now.mode == e.mode {
-			return rawFile(fd), true
+			return os.NewFile(uintptr(fd), e.path), true
 		}
 	}
 	unix.Close(fd)
-	return 0, false
-}
-
-// rawFile spares the calls that an os.File makes to join the poller.
-type rawFile int
-
-func (f rawFile) Fd() uintptr  { return uintptr(f) }
-func (f rawFile) Close() error { return unix.Close(int(f)) }
-
-func (f rawFile) ReadAt(b []byte, offset int64) (n int, err error) {
-	for n < len(b) {
-		switch more, err := unix.Pread(int(f), b[n:], offset+int64(n)); {
-		case err == unix.EINTR:
-		case err != nil:
-			return n, err
-		case more == 0:
-			return n, io.EOF
-		default:
-			n += more
-		}
-	}
-	return n, nil
+	return nil, false
 }
 
 // setStat agrees with setInfo.

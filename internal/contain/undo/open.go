@@ -2,18 +2,11 @@ package undo
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 	"time"
 )
-
-// openFile is a file that is open for reading.
-type openFile interface {
-	io.ReaderAt
-	Fd() uintptr
-}
 
 // journalSuffixes name the files that make sense only with the SQLite database beside them.
 var journalSuffixes = []string{"-wal", "-shm", "-journal"}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"hash/fnv"
 	"io/fs"
 	"slices"
 )
@@ -20,10 +21,9 @@ var errDamagedTree = errors.New("the list of files is damaged")
 
 // endsPage depends only on the path, so that a new name does not move other page boundaries.
 func endsPage(path string) bool {
-	hash := uint32(2166136261) // FNV-1a
-	for i := range len(path) {
-		hash = (hash ^ uint32(path[i])) * 16777619
-	}
+	h := fnv.New32a()
+	h.Write([]byte(path))
+	hash := h.Sum32()
 	return (hash^hash>>16)%pageEntries == 0
 }
 

@@ -259,14 +259,10 @@ func (s *store) add(st *state) error {
 	s.ids = append(s.ids, st.ID)
 	// Runs that change nothing would otherwise push out the points that matter.
 	if last := s.last; last.Files == st.Files && last.Git == st.Git && !last.BeforeUndo && !st.BeforeUndo {
-		s.drop(last.ID)
+		os.Remove(pointFile(s.dir, last.ID))
+		s.ids = slices.DeleteFunc(s.ids, func(id int) bool { return id == last.ID })
 	}
 	return nil
-}
-
-func (s *store) drop(id int) {
-	os.Remove(pointFile(s.dir, id))
-	s.ids = slices.DeleteFunc(s.ids, func(other int) bool { return other == id })
 }
 
 // text returns the content of a small file, or nothing.

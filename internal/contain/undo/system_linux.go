@@ -66,7 +66,7 @@ func hidesMappedWrites(dir string) bool {
 
 // tryLease asks for a read lease and gives it back. The kernel answers EAGAIN
 // if any process, in any namespace, has the file open or mapped for writing.
-func tryLease(f openFile) error {
+func tryLease(f *os.File) error {
 	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
 		_, err = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
@@ -75,25 +75,25 @@ func tryLease(f openFile) error {
 }
 
 // isRemote reports whether a lease on f says more about a server than about writers.
-func isRemote(f openFile) bool {
+func isRemote(f *os.File) bool {
 	var st unix.Statfs_t
 	return unix.Fstatfs(int(f.Fd()), &st) == nil && slices.Contains([]uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC}, uint32(st.Type))
 }
 
 // isLocked finds the databases among the files that cannot be leased, such as another user's.
-func isLocked(f openFile) bool {
+func isLocked(f *os.File) bool {
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
 	return unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
 }
 
 // hasNoWriter is false if in doubt.
-func hasNoWriter(f openFile) bool {
+func hasNoWriter(f *os.File) bool {
 	err := tryLease(f)
 	return err == nil || (err == unix.EINVAL || isRemote(f)) && !isLocked(f)
 }
 
 // isInUse is false if in doubt.
-func isInUse(f openFile) bool { return tryLease(f) == unix.EAGAIN && !isRemote(f) || isLocked(f) }
+func isInUse(f *os.File) bool { return tryLease(f) == unix.EAGAIN && !isRemote(f) || isLocked(f) }
 
 func makeFIFO(dir *os.Root, name string) error {
 	return inFolder(dir, func(fd int) error { return unix.Mkfifoat(fd, name, 0o600) })

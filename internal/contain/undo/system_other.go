@@ -21,8 +21,8 @@ func birthTime(*os.Root, string) time.Time { return time.Time{} }
 func reflink(to, from *os.File) error      { return errors.ErrUnsupported }
 func freeSpace(string) int64               { return math.MaxInt64 }
 func hidesMappedWrites(string) bool        { return true }
-func hasNoWriter(openFile) bool            { return false }
-func isInUse(openFile) bool                { return false }
+func hasNoWriter(*os.File) bool            { return false }
+func isInUse(*os.File) bool                { return false }
 func makeFIFO(*os.Root, string) error      { return errors.ErrUnsupported }
 
 func flush(paths []string) error {

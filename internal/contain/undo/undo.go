@@ -139,9 +139,6 @@ func resolve(dir string) (string, error) {
 
 // isRealFolder reports whether dir exists and no link leads to it.
 func isRealFolder(dir string) bool {
-	if dir == "" {
-		return false
-	}
 	real, err := filepath.EvalSymlinks(dir)
-	return err == nil && real == dir
+	return err == nil && real == dir && dir != ""
 }

@@ -310,9 +310,6 @@ func onNormalThread(f func()) {
 
 // reportRefusal reports err if it is a refusal, and returns the error that the caller gets.
 func (b *Broker) reportRefusal(err error) error {
-	if err == nil {
-		return nil
-	}
 	if r, ok := errors.AsType[*rules.Refusal](err); ok {
 		onNormalThread(func() { b.refuse(r.Path, r.Why) })
 		return unix.EACCES

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -89,11 +90,8 @@ func join(a, b *net.TCPConn) {
 		}
 		to.CloseWrite()
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		pass(a, b)
-	}()
+	var other sync.WaitGroup
+	other.Go(func() { pass(a, b) })
 	pass(b, a)
-	<-done
+	other.Wait()
 }

@@ -41,8 +41,7 @@ type Network struct {
 	waiting   atomic.Int32
 
 	mu       sync.Mutex
-	closed   bool
-	open     map[io.Closer]bool
+	open     map[io.Closer]bool // nil once closed
 	reported map[string]bool
 }
 
@@ -191,7 +190,7 @@ func (n *Network) Traps() []notify.Trap {
 func (n *Network) Close() error {
 	n.mu.Lock()
 	open := n.open
-	n.open, n.closed = nil, true
+	n.open = nil
 	n.mu.Unlock()
 	for c := range open {
 		c.Close()
@@ -208,7 +207,7 @@ func (n *Network) Close() error {
 func (n *Network) track(c io.Closer) (release func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.closed {
+	if n.open == nil {
 		c.Close()
 	} else {
 		n.open[c] = true
