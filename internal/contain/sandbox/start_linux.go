@@ -95,6 +95,7 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	plan := &plan{Tier: spec.Tier, ABI: abi, Network: p.network.Mode(), Args: spec.Args, Dir: spec.Dir}
 	streams := [3]*os.File{spec.Stdin, spec.Stdout, spec.Stderr}
 	p.terminal = terminal.Find(streams)
+	// Creating the namespaces takes about as long as looking at the files.
 	spawned := make(chan error, 1)
 	go func() { spawned <- p.spawn(streams) }()
 	traps, err := p.planFiles(plan, spec, ws.roots)

@@ -34,7 +34,7 @@ type Broker struct {
 	mu               sync.Mutex // held for each call, and guards the rest
 	closed           bool
 	rules            *rules.Rules // nil until the first change
-	releaseProposals func() error // of proposals
+	releaseProposals func() error // nil unless refused changes can become proposals
 	outerCheckout    tree         // the checkout's top, if that is above the workspace
 	stores           []tree       // see LinkFrom
 	view             view
@@ -42,7 +42,7 @@ type Broker struct {
 	treeLock         treeLock
 	locked           bool
 	protectedCount   int // the rules' ProtectedCount when the lock was taken
-	secrets          SecretFilter
+	filter           SecretFilter
 	readable         map[string]*readableFile
 	pidfds           pidfdCache
 	umasks           umasks

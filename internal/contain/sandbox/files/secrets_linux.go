@@ -20,7 +20,7 @@ import (
 func (b *Broker) FilterSecrets(s SecretFilter) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.secrets = s
+	b.filter = s
 }
 
 // Own returns what the sandbox itself wrote to files that may be secret, by path.
@@ -60,7 +60,7 @@ func stampOf(st *unix.Stat_t) stamp { return stamp{inode{st.Dev, st.Ino}, st.Siz
 const maxRemembered = 1 << 20
 
 func (b *Broker) mayBeSecret(abs string) bool {
-	return b.secrets.MayBeSecret != nil && b.secrets.MayBeSecret(abs)
+	return b.filter.MayBeSecret != nil && b.filter.MayBeSecret(abs)
 }
 
 // isSecret is Config.Secret, with the files that have become secret since.
@@ -110,7 +110,7 @@ func (b *Broker) onRead(nr, i int, nameOf func(call) pathArg) notify.Trap {
 }
 
 func (b *Broker) read(c *notify.Call, n pathArg, flags int) notify.Reply {
-	if b.secrets.MayBeSecret == nil || flags&(unix.O_PATH|unix.O_DIRECTORY) != 0 {
+	if b.filter.MayBeSecret == nil || flags&(unix.O_PATH|unix.O_DIRECTORY) != 0 {
 		return notify.Continue()
 	}
 	n.follow, n.existing, n.onlyRead = flags&unix.O_NOFOLLOW == 0, true, true
@@ -224,7 +224,7 @@ func (b *Broker) hideIfSecret(abs string, pathFD int, st *unix.Stat_t) (secret b
 		known = f.content
 	}
 	content, _ := peek(pathFD)
-	onNormalThread(func() { secret = b.secrets.Hide(abs, known) })
+	onNormalThread(func() { secret = b.filter.Hide(abs, known) })
 	var now unix.Stat_t
 	if !secret && unix.Lstat(abs, &now) == nil && stampOf(&now) == stampOf(st) { // else the filter saw another file
 		b.readable[abs] = &readableFile{stamp: stampOf(st), content: content}

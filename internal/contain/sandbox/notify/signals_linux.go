@@ -21,7 +21,7 @@ func (w *SignalWatch) Due() bool {
 	pid := w.Call.Pid
 	blocked := SignalSet(pid, "SigBlk")
 	if SignalSet(pid, "SigPnd")&^blocked != 0 {
-		return w.Call.Valid()
+		return true
 	}
 	// The kernel delivers a process's signal to its main thread if it can. A signal that went to another
 	// thread is gone by the second check.
