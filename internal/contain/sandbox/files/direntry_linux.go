@@ -141,7 +141,7 @@ func (b *Broker) withEntry(s *resolvedPath, job func(*dirEntry) error) error {
 	if s.open && s.stat.Nlink > 0 && strings.HasSuffix(s.path, deleted) {
 		names := b.namesOf(&s.stat)
 		if len(names) == 0 {
-			return &rules.Refusal{Path: s.path, Why: "has no name left but outside the workspace"}
+			return &rules.Refusal{Path: s.path, Why: "was deleted here, and its remaining hard links are outside the workspace"}
 		}
 		s.path = names[0]
 	}

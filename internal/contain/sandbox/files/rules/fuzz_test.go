@@ -4,6 +4,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,7 +24,7 @@ func FuzzParseURL(f *testing.F) {
 			return
 		}
 		m := scheme.FindStringSubmatch(url)
-		if helper.MatchString(url) || option.MatchString(url) || m != nil && !strings.Contains(" file http https ssh git git+ssh ", " "+m[1]+" ") {
+		if helper.MatchString(url) || option.MatchString(url) || m != nil && !slices.Contains([]string{"file", "http", "https", "ssh", "git", "git+ssh"}, m[1]) {
 			t.Errorf("%q is accepted", url)
 		}
 	})

@@ -37,7 +37,7 @@ func FindLayout(workspace string) (Layout, error) {
 		if l := (Layout{top, dir, commonDirOf(dir)}); l.pointsBack() || safefile.Within(l.GitDir, workspace) && safefile.Within(l.Common, workspace) {
 			return l, nil
 		}
-		return Layout{}, &Refusal{top + "/.git", "names a git folder that does not name this checkout, and so stays out of reach; try git worktree repair"}
+		return Layout{}, &Refusal{top + "/.git", "points to a git folder that does not point back, so that folder stays out of reach; try git worktree repair"}
 	}
 	return Layout{}, nil
 }

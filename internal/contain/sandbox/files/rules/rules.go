@@ -118,7 +118,7 @@ func (r *Rules) Chmod(p string, flipped uint32) error {
 	}
 	// The next run's survey could not see what such a folder protects.
 	if v := r.classify(p); flipped&0o500 != 0 && v.class != lifted && (v.gitDir != "" || r.noLinks[Fold(p)]) && isDir(p) {
-		return &Refusal{p, "must stay open, since it leads to protected files"}
+		return &Refusal{p, "must stay readable, since it leads to protected files"}
 	}
 	return r.Modify(p)
 }
