@@ -109,7 +109,7 @@ func (s *Set) In(text string) iter.Seq[Hit] {
 // Bytes 6 to 3 of the state then say which groups are barred from each of the four.
 func (s *Set) skip(text string, at int, state uint64) (int, uint64) {
 	for barred := &s.barred; at+8 <= len(text); {
-		eight := span.Eight(text[at : at+8])
+		eight := binary.LittleEndian.Uint64([]byte(text[at : at+8]))
 		state = state<<32 | uint64(barred[eight&caseless])<<24 | uint64(barred[eight>>8&caseless])<<16 |
 			uint64(barred[eight>>16&caseless])<<8 | uint64(barred[eight>>24&caseless])
 		if at += lastPairs; ^uint32(state>>24) != 0 {

@@ -1,10 +1,5 @@
 package span
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
-
 // IsDigit reports whether c is an ASCII digit.
 func IsDigit(c byte) bool { return c-'0' < 10 }
 
@@ -55,7 +50,7 @@ func Any(s string, in func(byte) bool) bool {
 	return false
 }
 
-// StartsWord reports whether no letter or digit stands just before offset i.
+// StartsWord reports whether no letter or digit comes just before offset i.
 // The end of an escape, as in `\n` or "%20", does not count as one.
 func StartsWord(text string, i int) bool {
 	c := At(text, i-1)
@@ -64,25 +59,22 @@ func StartsWord(text string, i int) bool {
 		At(text, i-3) == '%' && IsHex(text[i-2]) && IsHex(c)
 }
 
-// highBits has the bit of each of eight bytes that no ASCII has.
-const highBits = 0x8080808080808080
+// IsASCII reports whether c is an ASCII byte.
+func IsASCII(c byte) bool { return c < 0x80 }
 
-// SkipASCII returns the first offset from i on whose byte is beyond ASCII.
-func SkipASCII(text string, i int) int {
-	if At(text, i) >= 0x80 || i >= len(text) {
-		return i
-	}
-	rest := text[i:]
-	for len(rest) >= 32 && (Eight(rest)|Eight(rest[8:])|Eight(rest[16:])|Eight(rest[24:]))&highBits == 0 {
-		rest = rest[32:]
-	}
-	for ; len(rest) >= 8; rest = rest[8:] {
-		if found := Eight(rest) & highBits; found != 0 {
-			return len(text) - len(rest) + bits.TrailingZeros64(found)>>3
+// NextRun returns the first offset from i on where n bytes of the class stand in
+// a row, or the length of text.
+func NextRun(text string, i, n int, in func(byte) bool) int {
+	for i+n <= len(text) {
+		// Check backwards: a byte outside the class rules out every start up to it.
+		start := i + n
+		for start > i && in(text[start-1]) {
+			start--
 		}
+		if start == i {
+			return i
+		}
+		i = start
 	}
-	return Skip(text, len(text)-len(rest), func(c byte) bool { return c < 0x80 })
+	return len(text)
 }
-
-// Eight returns the first eight bytes of text, the first of them lowest.
-func Eight(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:8])) }

@@ -38,13 +38,3 @@ func TestOverlayPaintsTopOverUnder(t *testing.T) {
 		}
 	})
 }
-
-func FuzzEightAtATimeAgreesWithOne(f *testing.F) {
-	f.Add("More than thirty-two plain bytes come before the first of \xc1\xb0\xda@Z[`a/:9 and go on \u00e9", 3)
-	f.Fuzz(func(t *testing.T, text string, from int) {
-		from = min(max(from, 0), len(text))
-		if got, want := SkipASCII(text, from), Skip(text, from, func(c byte) bool { return c < 0x80 }); got != want {
-			t.Errorf("SkipASCII = %d, want %d", got, want)
-		}
-	})
-}

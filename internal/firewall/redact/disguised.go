@@ -38,35 +38,21 @@ func (d *decoder) base32Runs(run string) {
 	least := base32Length(d.shortest)
 	for _, a := range []byte{'A', 'a'} {
 		isDigit := func(c byte) bool { return isBase32(c, a) }
+		value := func(c byte) byte {
+			if span.IsDigit(c) {
+				return c - '2' + 26
+			}
+			return c - a
+		}
 		for at := 0; at+least <= len(run); at++ {
 			end := span.Skip(run, at, isDigit)
 			if n := end - at; n >= least && (n > longestWord || !span.All(run[at:end], span.IsLower)) {
 				for skip := range 8 { // as for base64
-					d.base32(run[:end], at+skip, a)
+					d.searchDigits(run[:end], at+skip, 5, value)
 				}
 			}
 			at = end
 		}
-	}
-}
-
-// base32 decodes run from start on. Its digit for 0 is the letter a.
-func (d *decoder) base32(run string, start int, a byte) {
-	out, bits, count := d.decoded[:0], uint(0), uint(0)
-	for i := start; i < len(run); i++ {
-		digit := run[i] - a
-		if span.IsDigit(run[i]) {
-			digit = run[i] - '2' + 26
-		}
-		bits = bits<<5 | uint(digit)
-		if count += 5; count >= 8 {
-			count -= 8
-			out = append(out, byte(bits>>(count&7)))
-		}
-	}
-	d.decoded = out
-	for _, f := range d.search(d.decoded) {
-		d.report(f, start+f.Start*8/5, start+(f.End*8+4)/5)
 	}
 }
 
@@ -82,13 +68,13 @@ func isTag(c rune) bool { return 0xe0000 <= c && c <= 0xe007f }
 func (d *decoder) withoutInvisible(text string) []event.Finding {
 	done := 0
 	joined := reading{source: text}
-	for start := span.SkipASCII(text, 0); start < len(text); {
+	for start := span.Skip(text, 0, span.IsASCII); start < len(text); {
 		end := span.Skip(text, start, func(c byte) bool { return c >= utf8.RuneSelf })
 		if start > 0 && end < len(text) && strings.TrimLeftFunc(text[start:end], isInvisible) == "" {
 			joined.keep(done, start)
 			done = end
 		}
-		start = span.SkipASCII(text, end)
+		start = span.Skip(text, end, span.IsASCII)
 	}
 	if done == 0 {
 		return nil

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/span"
@@ -27,7 +26,8 @@ const (
 		"................................................................"
 )
 
-func isBase64(c byte) bool { return base64Digits[c] != notDigit }
+func isBase64(c byte) bool    { return base64Digits[c] != notDigit }
+func base64Value(c byte) byte { return base64Digits[c] - '0' }
 
 // encoded returns, in no order, the findings inside encoded parts of text. A span
 // covers only the digits that encode the value: if it covered all around them, a
@@ -63,86 +63,27 @@ type line struct{ inText, inRun int }
 
 // digitRuns visits each run of base64 digits, and the base32 and hexadecimal runs in it.
 func (d *decoder) digitRuns() {
-	for end, digits := 0, base64Bytes(); ; {
-		start := digits.NextRun(d.text, end, d.shortest*4/3)
+	for end := 0; ; {
+		start := span.NextRun(d.text, end, d.shortest*4/3, isBase64)
 		if start == len(d.text) {
 			return
 		}
 		var run string
 		run, end = d.unwrap(start)
-		may := encodings{base64: 0b1111, base32: true, hex: true}
-		if len(d.lines) == 1 {
-			may = d.mayEncode(start, end)
-		}
 		for skip := range 4 {
-			if may.base64&(1<<skip) != 0 {
-				d.base64(run, skip)
-			}
+			d.base64(run, skip)
 		}
-		if may.base32 {
-			d.base32Runs(run)
-		}
-		if may.hex {
-			d.hexRuns(run)
-		}
+		d.base32Runs(run)
+		d.hexRuns(run)
 	}
-}
-
-var base64Bytes = sync.OnceValue(func() *span.Classes { return span.NewClasses(isBase64) })
-
-// encodings says which readings of a run could hold text.
-type encodings struct {
-	base64      uint64 // a bit for each alignment
-	base32, hex bool
-}
-
-// The first three of four digits of base64 each hold the top bits of a byte, which
-// tell text from other data.
-var textDigits = sync.OnceValue(func() *span.Classes {
-	value := func(c byte) byte { return base64Digits[c] - '0' }
-	return span.NewClasses(
-		func(c byte) bool { return isBase64(c) && (isText(value(c)<<2) || isText(value(c)<<2|1)) },
-		func(c byte) bool { return isBase64(c) && value(c)&15 < 8 && value(c)&15 != 1 },
-		func(c byte) bool { return isBase64(c) && value(c)&3 < 2 },
-	)
-})
-
-var otherDigits = sync.OnceValue(func() *span.Classes {
-	return span.NewClasses(span.IsHex, func(c byte) bool { return isBase32(c, 'A') }, func(c byte) bool { return isBase32(c, 'a') })
-})
-
-// mayEncode spares nearly all names and paths their decoding.
-func (d *decoder) mayEncode(start, end int) (may encodings) {
-	const stride = span.Block - 2*shortestDecoded - 2 // whole groups, and the blocks overlap by what is looked for
-	for at := start; at < end; at += stride {
-		first, second, third, _ := textDigits().Masks(d.text, at)
-		inRun := uint64(1)<<(end-at) - 1
-		group, starts := first&(second>>1)&(third&inRun>>2), inRun
-		for i := range (d.shortest - 2) / 3 { // the whole groups in any text of that length
-			starts &= group >> (4 * i)
-		}
-		for half := span.Block / 2; half >= 4; half /= 2 {
-			starts |= starts >> half
-		}
-		may.base64 |= starts
-		if end-at >= base32Length(d.shortest) {
-			hex, upper, lower, _ := otherDigits().Masks(d.text, at)
-			hex, upper, lower = hex&inRun, upper&inRun, lower&inRun
-			may.hex = may.hex || span.Runs(hex, 2*d.shortest) != 0
-			may.base32 = may.base32 || span.Runs(upper, base32Length(d.shortest))|span.Runs(lower, base32Length(d.shortest)) != 0
-		}
-	}
-	return may
 }
 
 func (d *decoder) hexRuns(run string) {
-	for at := 0; at < len(run); at++ {
-		end := span.Skip(run, at, span.IsHex)
-		if end-at >= 2*d.shortest {
-			d.hex(run[:end], at)
-			d.hex(run[:end], at+1)
-		}
-		at = end
+	for end := 0; end < len(run); {
+		start := span.NextRun(run, end, 2*d.shortest, span.IsHex)
+		end = span.Skip(run, start, span.IsHex)
+		d.searchDigits(run[:end], start, 4, span.HexValue)
+		d.searchDigits(run[:end], start+1, 4, span.HexValue)
 	}
 }
 
@@ -178,16 +119,7 @@ func lineBreakLength(text string) int {
 // base64 decodes run from skip on. Every alignment is tried, because the digits
 // may follow a path or a prefix that is written in the same alphabet.
 func (d *decoder) base64(run string, skip int) {
-	out, bits, count := d.decoded[:0], uint(0), uint(0)
-	for i := skip; i < len(run); i++ {
-		bits = bits<<6 | uint(base64Digits[run[i]]-'0')
-		if count += 6; count >= 8 {
-			count -= 8
-			out = append(out, byte(bits>>(count&7)))
-		}
-	}
-	d.decoded = out
-	for _, f := range d.search(d.decoded) {
+	for _, f := range d.search(d.decode(run, skip, 6, base64Value)) {
 		end := skip + (f.End*4+2)/3
 		if len(run)-end <= 2 {
 			end = len(run) // the line break that echo adds
@@ -199,14 +131,25 @@ func (d *decoder) base64(run string, skip int) {
 	}
 }
 
-func (d *decoder) hex(run string, start int) {
-	d.decoded = d.decoded[:0]
-	for i := start; i+1 < len(run); i += 2 {
-		d.decoded = append(d.decoded, hexByte(run[i], run[i+1]))
+// searchDigits reports the findings in run[start:], whose digits hold width bits each.
+func (d *decoder) searchDigits(run string, start, width int, value func(digit byte) byte) {
+	for _, f := range d.search(d.decode(run, start, width, value)) {
+		d.report(f, start+f.Start*8/width, start+(f.End*8+width-1)/width)
 	}
-	for _, f := range d.search(d.decoded) {
-		d.report(f, start+2*f.Start, start+2*f.End)
+}
+
+// decode returns the bytes that run[start:] encodes. They are valid until the next call.
+func (d *decoder) decode(run string, start, width int, value func(digit byte) byte) []byte {
+	out, bits, count := d.decoded[:0], 0, 0
+	for i := start; i < len(run); i++ {
+		bits = bits<<width | int(value(run[i]))
+		if count += width; count >= 8 {
+			count -= 8
+			out = append(out, byte(bits>>count))
+		}
 	}
+	d.decoded = out
+	return out
 }
 
 // search returns the findings in the stretches of data that are text.

@@ -4,7 +4,6 @@ import (
 	"html"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/base/event"
@@ -16,7 +15,7 @@ func (d *decoder) escapedWords(text string) (found []event.Finding) {
 	inWord := func(c byte) bool { return c > ' ' && c != '"' }
 	word := reading{source: text}
 	for done := 0; ; {
-		start := escapeStarts().NextRun(text, done, 1)
+		start := span.Skip(text, done, func(c byte) bool { return !startsEscape(c) })
 		if start == len(text) {
 			return found
 		}
@@ -36,8 +35,6 @@ func (d *decoder) escapedWords(text string) (found []event.Finding) {
 }
 
 func startsEscape(c byte) bool { return c == '%' || c == '\\' || c == '&' }
-
-var escapeStarts = sync.OnceValue(func() *span.Classes { return span.NewClasses(startsEscape) })
 
 // unescape decodes the escape that starts s, which is not empty. Size is 0 if there is none.
 func unescape(s string) (plain string, size int) {

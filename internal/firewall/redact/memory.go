@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
-	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/secret"
@@ -152,8 +151,6 @@ func (r *Redactor) tag(value string) uint32 {
 // No remembered value holds white space, a double quote or a byte beyond ASCII.
 func mayBeInValue(c byte) bool { return c > ' ' && c != '"' && c <= '~' }
 
-var valueBytes = sync.OnceValue(func() *span.Classes { return span.NewClasses(mayBeInValue) })
-
 // recall finds the remembered values in text. Only words that are long enough are hashed.
 func (r *Redactor) recall(text string) []event.Finding {
 	m := r.memory
@@ -163,7 +160,7 @@ func (r *Redactor) recall(text string) []event.Finding {
 	var found []event.Finding
 	var prefixes [64]uint64 // the rolling hash at each of the latest offsets
 	for end, base := 0, m.powers[1]; end < len(text); {
-		start := valueBytes().NextRun(text, end, m.lengths[0])
+		start := span.NextRun(text, end, m.lengths[0], mayBeInValue)
 		rolling := uint64(0)
 		for end, prefixes[start&63] = start, 0; end < len(text) && mayBeInValue(text[end]); {
 			rolling = (rolling + uint64(text[end])) * base

@@ -3,7 +3,6 @@ package redact
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/span"
@@ -23,7 +22,7 @@ func (d *decoder) numberLists(text string) (found []event.Finding) {
 	var list []number
 	r := reading{source: text}
 	for at := 0; ; {
-		if at = decimalDigits().NextRun(text, at, 1); at == len(text) {
+		if at = nextDigit(text, at); at == len(text) {
 			return found
 		}
 		list, at = readNumbers(text, at, list[:0])
@@ -45,7 +44,10 @@ func (d *decoder) numberLists(text string) (found []event.Finding) {
 	}
 }
 
-var decimalDigits = sync.OnceValue(func() *span.Classes { return span.NewClasses(span.IsDigit) })
+// nextDigit returns the offset of the first digit from at on, or the length of text.
+func nextDigit(text string, at int) int {
+	return span.Skip(text, at, func(c byte) bool { return !span.IsDigit(c) })
+}
 
 // secretsIn leaves out personal data, which a column of ages would spell by chance.
 func (d *decoder) secretsIn(plain []byte) []event.Finding {

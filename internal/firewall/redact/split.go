@@ -53,10 +53,10 @@ func (r *Redactor) recallSplit(text string) (found []event.Finding) {
 // recallLong hashes only the text around digits, which spares most of it.
 func (r *Redactor) recallLong(joined []byte) (found []event.Finding) {
 	text := string(joined)
-	for digit := decimalDigits().NextRun(text, 0, 1); digit < len(text); {
+	for digit := nextDigit(text, 0); digit < len(text); {
 		start, end := max(0, digit-longestPiece), digit
 		for digit < len(text) && digit <= end+longestPiece {
-			digit, end = decimalDigits().NextRun(text, digit+1, 1), min(len(text), digit+longestPiece)
+			digit, end = nextDigit(text, digit+1), min(len(text), digit+longestPiece)
 		}
 		around := text[start:end]
 		for _, f := range r.recall(around) {

@@ -1,5 +1,7 @@
 package classifier
 
+import "github.com/cordon/cordon/internal/base/span"
+
 // longWords is the length from which a run of sentences is also read as a whole.
 const longWords = 80
 
@@ -30,7 +32,7 @@ func shapeOf(c byte) byte {
 		return 'a'
 	case c-'A' < 26:
 		return 'A'
-	case isDigit(c):
+	case span.IsDigit(c):
 		return '0'
 	}
 	return c

@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/cordon/cordon/internal/firewall/detect/memo"
+	"github.com/cordon/cordon/internal/base/span"
 )
 
 // A word is known only by hashes: of all of it, and of its first letters.
@@ -58,14 +58,6 @@ type reader struct {
 
 	topics   [1 << 14]uint16 // by stem: the one sentence that has it, or shared
 	features featureSet
-	known    [memo.Slots]knownWord
-}
-
-// A knownWord is what letters returned for a run of ASCII.
-type knownWord struct {
-	key  memo.Key
-	word word
-	size int32
 }
 
 func (r *reader) reset(text string, l *lexicon) {
@@ -79,11 +71,10 @@ func (r *reader) nextBlock() bool {
 	text, i := r.text, r.at
 	for i < len(text) && (r.open.first < blockWords || len(text)-i < minTail) {
 		switch c := text[i]; {
-		case byteClasses[c]&opensWord != 0:
-			i = r.phrase(i)
+		case span.IsAlnum(c):
+			i = r.word(i)
 		case c == ' ':
-			for i++; i < len(text) && text[i] == ' '; i++ {
-			}
+			i++
 		case c >= utf8.RuneSelf:
 			i = r.nonASCII(i)
 		default:
@@ -94,29 +85,6 @@ func (r *reader) nextBlock() bool {
 	r.endSentence('\n')
 	return len(r.sentences) > 0
 }
-
-// The classes of a byte.
-const (
-	opensWord = 1 << iota
-	inName
-	extendsName // may show the letters before it to be an identifier
-)
-
-var byteClasses = func() (classes [256]uint8) {
-	for c := range byte(utf8.RuneSelf) {
-		if isLetter(c) || isDigit(c) {
-			classes[c] = opensWord | inName
-		}
-		if isDigit(c) || c == ':' || c == '@' || c == '.' {
-			classes[c] |= extendsName
-		}
-	}
-	classes['_'] = inName | extendsName
-	return classes
-}()
-
-func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
-func isDigit(c byte) bool  { return c-'0' < 10 }
 
 func (r *reader) peek(i int) byte {
 	if uint(i) >= uint(len(r.text)) {
@@ -129,39 +97,19 @@ const hashSeed = 2166136261
 
 func mix(hash, with uint32) uint32 { return (hash ^ with) * 16777619 }
 
-// phrase reads words from start for as long as single spaces part them. A short
-// one that was seen before is not read again.
-func (r *reader) phrase(start int) int {
-	for text := r.text; ; {
-		var w word
-		var end int
-		key, size := memo.Word(text[start:])
-		if isDigit(text[start]) && !isLetter(r.peek(start+1)) {
-			end = start // numbers would crowd words out of the table
-		} else if size == 0 {
-			w, end = r.letters(start)
-		} else {
-			known := &r.known[key.Slot()]
-			if known.key != key {
-				w, end = r.letters(start)
-				*known = knownWord{key, w, int32(end - start)}
-			}
-			w, end = known.word, start+int(known.size)
-		}
-		next := r.peek(end)
-		if byteClasses[next]&extendsName != 0 {
-			if mask, after := r.identifier(start, end, start+size); mask != 0 {
-				w, end = word{whole: mask, stem: mask, concept: r.lexicon.ofMask[mask]}, after
-			}
-		}
-		if n := len(r.words) - r.open.first; n == 0 || n == maxSentenceWords {
-			r.begin(start)
-		}
-		r.extend(w, end)
-		if start = end + 1; next != ' ' || !isLetter(r.peek(start)) || r.open.first >= blockWords {
-			return end
-		}
+// word adds the word or identifier at start to the sentence, and returns its end.
+func (r *reader) word(start int) int {
+	var w word
+	end := start
+	if !span.IsDigit(r.text[start]) || span.IsLetter(r.peek(start+1)) {
+		w, end = r.letters(start)
 	}
+	if mask, after := r.identifier(start, end); mask != 0 {
+		w, end = word{whole: mask, stem: mask, concept: r.lexicon.ofMask[mask]}, after
+	}
+	r.begin(start)
+	r.extend(w, end)
+	return end
 }
 
 // letters reads the word at start, up to where it ends or turns into an identifier.
@@ -169,7 +117,7 @@ func (r *reader) letters(start int) (w word, end int) {
 	text, i := r.text, start
 	hash, stem, letters := uint32(hashSeed), uint32(0), 0
 	for i < len(text) {
-		if c := text[i]; isLetter(c) {
+		if c := text[i]; span.IsLetter(c) {
 			hash = mix(hash, uint32(c|0x20))
 			i++
 		} else if c == ' ' {
@@ -195,19 +143,17 @@ func (r *reader) letters(start int) (w word, end int) {
 // stands for one, or an apostrophe, which is returned as 0. Otherwise size is 0.
 func (r *reader) innerLetter(i, letters int) (c rune, size int) {
 	switch b := r.text[i]; {
-	case b == '\'' && isLetter(r.peek(i+1)):
+	case b == '\'' && span.IsLetter(r.peek(i+1)):
 		return 0, 1
-	case isDigit(b) && isLetter(r.peek(i+1)) && (letters > 0 || isLetter(r.peek(i+2))):
+	case span.IsDigit(b) && span.IsLetter(r.peek(i+1)) && (letters > 0 || span.IsLetter(r.peek(i+2))):
 		return rune("oizeasgtbg"[b-'0']), 1
 	case b < utf8.RuneSelf:
 		return 0, 0
 	}
 	c, size = utf8.DecodeRuneInString(r.text[i:])
 	switch {
-	case c == '’' && isLetter(r.peek(i+size)):
+	case c == '’' && span.IsLetter(r.peek(i+size)):
 		return 0, size
-	case c >= 'а' && c <= 'я', c >= 0x900 && c < 0x964: // the commonest letters without a capital to fold
-		return c, size
 	case isSpaced(c):
 		return unicode.ToLower(c), size
 	}
@@ -226,13 +172,12 @@ func isSpaced(c rune) bool {
 }
 
 // identifier returns the mask and the end of the number, address or name whose
-// leading letters are text[start:i], or 0 if those are a plain word. It is known to
-// reach at least to offset least.
-func (r *reader) identifier(start, i, least int) (mask uint32, end int) {
+// leading letters are text[start:i], or 0 if those are a plain word.
+func (r *reader) identifier(start, i int) (mask uint32, end int) {
 	switch c := r.peek(i); {
 	case c == ':' && strings.HasPrefix(r.text[i:], "://"):
 		mask, i = maskAddress, i+len("://")
-	case isDigit(c) || c == '_' || c == '@' || c == '.' && r.peek(i+1)-'a' < 26 && i-start > 1:
+	case span.IsDigit(c) || c == '_' || c == '@' || c == '.' && r.peek(i+1)-'a' < 26 && i-start > 1:
 		mask = maskName
 		if i == start {
 			mask = maskNumber
@@ -241,14 +186,14 @@ func (r *reader) identifier(start, i, least int) (mask uint32, end int) {
 		return 0, 0
 	}
 	dotted := false
-	for i = max(i, least); ; i++ {
+	for ; ; i++ {
 		c := r.peek(i)
-		if byteClasses[c]&inName != 0 {
+		if span.IsAlnum(c) || c == '_' {
 			continue
 		}
 		next := r.peek(i + 1)
 		joins := c == '.' || c == '@' || c == '-' || c == '/' || mask == maskAddress && strings.IndexByte("?=&#%:", c) >= 0
-		if !joins || !isLetter(next) && !isDigit(next) || c == '.' && next-'A' < 26 {
+		if !joins || !span.IsAlnum(next) || c == '.' && next-'A' < 26 {
 			break
 		}
 		if dotted = dotted || c == '.'; c == '@' {
@@ -276,7 +221,7 @@ func (r *reader) nonASCII(i int) int {
 	case isUnspaced(c):
 		r.gram(i, c, size)
 	case isSpaced(c):
-		return r.phrase(i)
+		return r.word(i)
 	case c == '。' || c == '！' || c == '।' || c == '۔':
 		r.stopAt('.', i+size)
 	case c == '？' || c == '؟':
@@ -327,8 +272,8 @@ func (r *reader) punctuation(i int) int {
 	case '\n':
 		return r.lineBreak(i)
 	case '.', '!', '?':
-		abbreviated := c == '.' && r.peek(i-2) == '.' && isLetter(r.peek(i-1))
-		if !abbreviated && !isDigit(next) && next-'a' >= 26 && next != '/' && next != '=' {
+		abbreviated := c == '.' && r.peek(i-2) == '.' && span.IsLetter(r.peek(i-1))
+		if !abbreviated && !span.IsDigit(next) && next-'a' >= 26 && next != '/' && next != '=' {
 			r.stopAt(c, i+1)
 		}
 	case '"', '\'':
@@ -398,7 +343,7 @@ func (r *reader) lineBreak(i int) int {
 	for r.peek(next) == ' ' {
 		next++
 	}
-	if r.peek(next)-'a' < 26 && len(r.words)-r.open.first >= minWrapped && r.open.marks < 3 && isLetter(r.peek(i-1)) {
+	if r.peek(next)-'a' < 26 && len(r.words)-r.open.first >= minWrapped && r.open.marks < 3 && span.IsLetter(r.peek(i-1)) {
 		return next
 	}
 	if r.peek(i-1) == ':' {

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/base/span"
@@ -17,64 +16,18 @@ const minEncoded = 16
 // out is text. Hashes, keys and images are left as they are.
 func Decode(source string) Text {
 	r := revealer{source: source}
-	for end, runs := 0, runBytes(); ; {
-		start := runs.NextRun(source, end, minEncoded)
+	for end := 0; ; {
+		start := span.NextRun(source, end, minEncoded, inRun)
 		if start == len(source) {
 			return r.finish()
 		}
-		end = r.decodeRun(start, runEnd(source, start+minEncoded))
+		end = r.decodeRun(start, span.Skip(source, start, inRun))
 	}
 }
 
-var runBytes = sync.OnceValue(func() *span.Classes { return span.NewClasses(inRun) })
-
-// sextets has runBit set for each byte of a run, beside its value in base64.
-var sextets = func() (table [256]byte) {
-	for i, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/" {
-		table[c] = runBit | byte(i)
-	}
-	table['-'], table['_'], table['%'] = table['+'], table['/'], runBit
-	return table
-}()
-
-const runBit = 0x40
-
-func inRun(c byte) bool { return sextets[c] != 0 }
-
-// mayEncodeText is a quick first test of a run of base64 or hex. Nearly all names and
-// paths fail it, as their first bytes would decode to no UTF-8.
-func mayEncodeText(run string) bool {
-	if len(run) < minEncoded {
-		return false
-	}
-	var head [6]byte
-	var packed uint64
-	for _, c := range []byte(run[:8]) {
-		packed = packed<<6 | uint64(sextets[c]&^runBit)
-	}
-	isHex := func() bool { return span.All(run[:2*len(head)], span.IsHex) }
-	high := packed & 0x808080808080
-	if leads := high & (packed << 1); leads>>8&^(high&^leads) != 0 || high&^leads&^(high>>8) != 0 {
-		return isHex() // a sequence is cut short, or has no start
-	}
-	for i := range head {
-		head[i] = byte(packed >> (40 - 8*i))
-	}
-	for rest := head[:]; utf8.FullRune(rest); {
-		c, size := utf8.DecodeRune(rest)
-		if c == utf8.RuneError && size == 1 || c < '\t' {
-			return isHex()
-		}
-		rest = rest[size:]
-	}
-	return true
-}
-
-func runEnd(s string, i int) int {
-	for i < len(s) && inRun(s[i]) {
-		i++
-	}
-	return i
+// inRun reports whether c occurs in base64 (either alphabet), hex or percent encoding.
+func inRun(c byte) bool {
+	return span.IsAlnum(c) || c == '+' || c == '/' || c == '-' || c == '_' || c == '%'
 }
 
 // decodeRun decodes source[start:end] and what carries it on, and returns the end of that.
@@ -99,7 +52,7 @@ func (r *revealer) decodeRun(start, end int) int {
 		if next >= len(s) || s[next-1] != '\n' || !inRun(s[next]) {
 			break
 		}
-		after := runEnd(s, next)
+		after := span.Skip(s, next, inRun)
 		if after < len(s) && s[after] == ' ' && after-next < minEncoded {
 			break
 		}
@@ -118,7 +71,7 @@ func (r *revealer) decodeRun(start, end int) int {
 
 // beginsText spares long names, paths and binary data a full decoding.
 func beginsText(run string) bool {
-	if !mayEncodeText(run) {
+	if len(run) < minEncoded {
 		return false
 	}
 	head := decodeBlob(run[:minEncoded])

@@ -37,7 +37,7 @@ type shift struct{ plain, source int }
 // and look-alike letters to ASCII. It allocates nothing if there are none.
 func Reveal(source string) Text {
 	r := revealer{source: source}
-	for i := span.SkipASCII(source, 0); i < len(source); i = span.SkipASCII(source, i) {
+	for i := span.Skip(source, 0, span.IsASCII); i < len(source); i = span.Skip(source, i, span.IsASCII) {
 		c, size := utf8.DecodeRuneInString(source[i:])
 		switch {
 		case c >= 0x3200 && c < 0xFE00 || c >= 0x900 && c < 0x1100: // Asian scripts hold no trick

@@ -3,10 +3,7 @@
 package pii
 
 import (
-	"iter"
-	"math/bits"
 	"strings"
-	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/span"
@@ -34,41 +31,15 @@ func Find(text string) []event.Finding {
 			emails = append(emails, finding(Email, start, end, 0.9))
 		}
 	}
-	done := 0
-	for i := range firstDigits(text) {
-		if i < done {
+	for i := 0; i < len(text); i++ {
+		if !span.IsDigit(text[i]) {
 			continue
 		}
 		if f, ok := number(text, i); ok {
-			found, done = append(found, f), f.End
+			found, i = append(found, f), max(i, f.End-1)
 		}
 	}
 	return span.Overlay(span.Disjoint(found), span.Disjoint(emails))
-}
-
-var numberBytes = sync.OnceValue(func() *span.Classes {
-	inNumber := func(c byte) bool { return span.IsDigit(c) || strings.IndexByte("() -.", c) >= 0 }
-	return span.NewClasses(span.IsDigit, inNumber, span.IsLetter, func(c byte) bool { return c == '%' })
-})
-
-// firstDigits yields each offset at which a long number begins, or an IBAN's check digits.
-func firstDigits(text string) iter.Seq[int] {
-	const behind = len("%20")
-	const stride = span.Block - behind - fewestDigits
-	return func(yield func(int) bool) {
-		classes := numberBytes()
-		for at := 0; at < len(text); at += stride {
-			from := max(0, at-behind)
-			digit, inNumber, letter, percent := classes.Masks(text, from)
-			first := digit &^ (digit << 1 &^ (percent << behind)) // a number may follow an escape's two digits
-			first &= span.Runs(inNumber, fewestDigits) | letter<<2&(letter<<1)&(digit>>1)
-			for first = first >> (at - from) & (1<<stride - 1); first != 0; first &= first - 1 {
-				if !yield(at + bits.TrailingZeros64(first)) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // fewestDigits is the length of the shortest value, a local telephone number.
