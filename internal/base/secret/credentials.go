@@ -41,7 +41,7 @@ func (s *scanner) netrc(start, end int) {
 	for i := start; i < end; {
 		stop := span.Skip(text, i, func(c byte) bool { return !isBlank(c) })
 		word := text[i:stop]
-		if i == start && !isOneOf(word, "machine default login password account requirepass") {
+		if i == start && !isOneOf(word, "machine", "default", "login", "password", "account", "requirepass") {
 			return
 		}
 		if expected {

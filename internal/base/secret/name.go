@@ -1,9 +1,8 @@
 package secret
 
 import (
+	"slices"
 	"strings"
-
-	"github.com/cordon/cordon/internal/base/span"
 )
 
 // role is what a name says of its value.
@@ -20,7 +19,8 @@ const (
 func IsVariable(name string) bool {
 	switch last, previous := lastWords(name); last {
 	case "url", "uri":
-		return isOneOf(previous, "database db postgres postgresql pg mysql mongo mongodb redis amqp rabbitmq broker webhook")
+		return isOneOf(previous, "database", "db", "postgres", "postgresql", "pg", "mysql", "mongo", "mongodb", "redis",
+			"amqp", "rabbitmq", "broker", "webhook")
 	case "string":
 		return previous == "connection"
 	case "dsn":
@@ -36,26 +36,29 @@ func IsVariable(name string) bool {
 func roleOf(name string) role {
 	last, previous := lastWords(name)
 	switch {
-	case isOneOf(previous, "public pub publishable site no has use is"):
+	case isOneOf(previous, "public", "pub", "publishable", "site", "no", "has", "use", "is"):
 		return ordinary
-	case hasEnding(last, "password passwd passphrase"), isOneOf(last, "sshpass dbpass requirepass"):
+	case hasEnding(last, "password", "passwd", "passphrase"), isOneOf(last, "sshpass", "dbpass", "requirepass"):
 		return password
 	case last == "pwd" || last == "pw":
 		if previous != "" && previous != "old" {
 			return password
 		}
 	case last == "pass":
-		if !isOneOf(previous, "first second last single multi by low high band render proxy ask must should") {
+		if !isOneOf(previous, "first", "second", "last", "single", "multi", "by", "low", "high", "band", "render", "proxy",
+			"ask", "must", "should") {
 			return password
 		}
-	case hasEnding(last, "token"):
-		if !isOneOf(previous, "page next prev previous continuation pagination cursor sync resume csrf xsrf cancel cancellation "+
-			"authenticity idempotency max per eos bos pad unk sep cls mask start end stop first last current") &&
-			!hasEnding(last, "csrftoken pagetoken middlewaretoken") {
+	case strings.HasSuffix(last, "token"):
+		if !isOneOf(previous, "page", "next", "prev", "previous", "continuation", "pagination", "cursor", "sync", "resume",
+			"csrf", "xsrf", "cancel", "cancellation", "authenticity", "idempotency", "max", "per", "eos",
+			"bos", "pad", "unk", "sep", "cls", "mask", "start", "end", "stop", "first", "last",
+			"current") &&
+			!hasEnding(last, "csrftoken", "pagetoken", "middlewaretoken") {
 			return token
 		}
-	case hasEnding(last, "secret apikey accesskey secretkey privatekey authkey"),
-		isOneOf(last, "credential credentials creds auth authorization cookie"), last == "pat" && previous != "":
+	case hasEnding(last, "secret", "apikey", "accesskey", "secretkey", "privatekey", "authkey"),
+		isOneOf(last, "credential", "credentials", "creds", "auth", "authorization", "cookie"), last == "pat" && previous != "":
 		if previous != "application" && last != "oauth" { // GOOGLE_APPLICATION_CREDENTIALS is a path
 			return token
 		}
@@ -67,48 +70,33 @@ func roleOf(name string) role {
 
 func roleOfKey(kind string) role {
 	switch {
-	case isOneOf(kind, "api access secret private auth signing encryption master account license licence "+
-		"app client consumer service role subscription admin deploy session shared"):
+	case isOneOf(kind, "api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account",
+		"license", "licence", "app", "client", "consumer", "service", "role", "subscription",
+		"admin", "deploy", "session", "shared"):
 		return token
-	case isOneOf(kind, "primary foreign sort partition cache hash row object idempotency routing lookup index map "+
-		"unique host gpg project issue group meta hot prefix storage translation"):
+	case isOneOf(kind, "primary", "foreign", "sort", "partition", "cache", "hash", "row", "object", "idempotency",
+		"routing", "lookup", "index", "map", "unique", "host", "gpg", "project", "issue", "group",
+		"meta", "hot", "prefix", "storage", "translation"):
 		return ordinary
 	}
 	return someKey
 }
 
 // lastWords returns the two words of name that say most about its value, in
-// lower case, passing over qualifiers as in API_KEY_PROD.
+// lower case, skipping qualifiers as in API_KEY_PROD.
 func lastWords(name string) (last, previous string) {
 	for word := range words(name) {
 		word = strings.ToLower(word)
-		if last == "" || !isOneOf(word, "prod production dev staging test live value base b v data hex json raw old new") {
+		if last == "" || !isOneOf(word, "prod", "production", "dev", "staging", "test", "live", "value", "base", "b", "v", "data",
+			"hex", "json", "raw", "old", "new") {
 			last, previous = word, last
 		}
 	}
 	return last, previous
 }
 
-// isOneOf reports whether word is in a space-separated list.
-func isOneOf(word, list string) bool {
-	for at := 0; word != ""; at++ {
-		i := strings.Index(list[at:], word)
-		if i < 0 {
-			break
-		}
-		at += i
-		if span.At(list, at-1) <= ' ' && span.At(list, at+len(word)) <= ' ' {
-			return true
-		}
-	}
-	return false
-}
+func isOneOf(word string, list ...string) bool { return slices.Contains(list, word) }
 
-func hasEnding(word, endings string) bool {
-	for ending := range strings.SplitSeq(endings, " ") {
-		if strings.HasSuffix(word, ending) {
-			return true
-		}
-	}
-	return false
+func hasEnding(word string, endings ...string) bool {
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(word, ending) })
 }

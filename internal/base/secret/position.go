@@ -172,7 +172,8 @@ func isExpression(value string) bool {
 
 // isSetting recognises a switch under a secret's name, as in AUTH=disabled.
 func isSetting(value string) bool {
-	return isOneOf(strings.ToLower(value), "enabled disabled required optional default undefined string bearer oauth2")
+	return isOneOf(strings.ToLower(value), "enabled", "disabled", "required", "optional", "default", "undefined", "string", "bearer",
+		"oauth2")
 }
 
 // userinfo looks for the password in a URL whose "://" ends at start.

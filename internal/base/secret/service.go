@@ -2,6 +2,7 @@ package secret
 
 import (
 	"net"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
@@ -13,56 +14,61 @@ import (
 // hosts that take its credentials. Hosts are exact, because many services give
 // any customer a subdomain. A package registry is listed without hosts: the
 // user's toolchain knows where it is, and no lookalike may claim its tokens.
-var services = [...]struct{ names, hosts string }{
-	{"github gh", "github.com www.github.com api.github.com uploads.github.com codeload.github.com raw.githubusercontent.com api.githubcopilot.com"},
-	{"gitlab gl", "gitlab.com www.gitlab.com"},
-	{"bitbucket", "bitbucket.org api.bitbucket.org"},
-	{"slack", "slack.com www.slack.com api.slack.com files.slack.com"},
-	{"discord", "discord.com discordapp.com"},
-	{"telegram", "api.telegram.org"},
-	{"stripe", "api.stripe.com files.stripe.com connect.stripe.com"},
-	{"square", "connect.squareup.com connect.squareupsandbox.com"},
-	{"openai", "api.openai.com"},
-	{"anthropic claude", "api.anthropic.com"},
-	{"openrouter", "openrouter.ai"},
-	{"groq", "api.groq.com"},
-	{"xai", "api.x.ai"},
-	{"mistral", "api.mistral.ai"},
-	{"cohere", "api.cohere.com api.cohere.ai"},
-	{"perplexity", "api.perplexity.ai"},
-	{"huggingface hf", "huggingface.co router.huggingface.co api-inference.huggingface.co"},
-	{"gcp google gemini gcloud", "www.googleapis.com oauth2.googleapis.com generativelanguage.googleapis.com aiplatform.googleapis.com " +
-		"maps.googleapis.com translation.googleapis.com compute.googleapis.com iam.googleapis.com bigquery.googleapis.com " +
-		"cloudresourcemanager.googleapis.com youtube.googleapis.com accounts.google.com"},
-	{"azure", "login.microsoftonline.com management.azure.com graph.microsoft.com dev.azure.com"},
-	{"aws", ""}, // see isAWSEndpoint
-	{"cloudflare cf", "api.cloudflare.com"},
-	{"digitalocean", "api.digitalocean.com"},
-	{"heroku", "api.heroku.com git.heroku.com"},
-	{"netlify", "api.netlify.com"},
-	{"vercel", "api.vercel.com"},
-	{"flyio fly", "api.fly.io api.machines.dev"},
-	{"datadog dd", "api.datadoghq.com api.datadoghq.eu"},
-	{"sentry", "sentry.io us.sentry.io de.sentry.io"},
-	{"grafana", "grafana.com"},
-	{"sendgrid", "api.sendgrid.com smtp.sendgrid.net"},
-	{"mailgun", "api.mailgun.net api.eu.mailgun.net"},
-	{"twilio", "api.twilio.com"},
-	{"twitter", "api.twitter.com api.x.com"},
-	{"linear", "api.linear.app"},
-	{"notion", "api.notion.com"},
-	{"airtable", "api.airtable.com"},
-	{"atlassian jira confluence", "api.atlassian.com"},
-	{"dropbox", "api.dropboxapi.com content.dropboxapi.com"},
-	{"postman", "api.getpostman.com api.postman.com"},
-	{"pulumi", "api.pulumi.com"},
-	{"doppler", "api.doppler.com"},
-	{"snyk", "api.snyk.io"},
-	{"codecov", "codecov.io api.codecov.io"},
-	{"supabase", "api.supabase.com"},
-	{"npm yarn pypi twine pip uv poetry cargo rubygems gem nuget maven clojars docker dockerhub", ""},
+var services = [...]struct{ names, hosts []string }{
+	{[]string{"github", "gh"}, []string{
+		"github.com", "www.github.com", "api.github.com", "uploads.github.com", "codeload.github.com", "raw.githubusercontent.com",
+		"api.githubcopilot.com",
+	}},
+	{[]string{"gitlab", "gl"}, []string{"gitlab.com", "www.gitlab.com"}},
+	{[]string{"bitbucket"}, []string{"bitbucket.org", "api.bitbucket.org"}},
+	{[]string{"slack"}, []string{"slack.com", "www.slack.com", "api.slack.com", "files.slack.com"}},
+	{[]string{"discord"}, []string{"discord.com", "discordapp.com"}},
+	{[]string{"telegram"}, []string{"api.telegram.org"}},
+	{[]string{"stripe"}, []string{"api.stripe.com", "files.stripe.com", "connect.stripe.com"}},
+	{[]string{"square"}, []string{"connect.squareup.com", "connect.squareupsandbox.com"}},
+	{[]string{"openai"}, []string{"api.openai.com"}},
+	{[]string{"anthropic", "claude"}, []string{"api.anthropic.com"}},
+	{[]string{"openrouter"}, []string{"openrouter.ai"}},
+	{[]string{"groq"}, []string{"api.groq.com"}},
+	{[]string{"xai"}, []string{"api.x.ai"}},
+	{[]string{"mistral"}, []string{"api.mistral.ai"}},
+	{[]string{"cohere"}, []string{"api.cohere.com", "api.cohere.ai"}},
+	{[]string{"perplexity"}, []string{"api.perplexity.ai"}},
+	{[]string{"huggingface", "hf"}, []string{"huggingface.co", "router.huggingface.co", "api-inference.huggingface.co"}},
+	{[]string{"gcp", "google", "gemini", "gcloud"}, []string{
+		"www.googleapis.com", "oauth2.googleapis.com", "generativelanguage.googleapis.com", "aiplatform.googleapis.com",
+		"maps.googleapis.com", "translation.googleapis.com", "compute.googleapis.com", "iam.googleapis.com",
+		"bigquery.googleapis.com", "cloudresourcemanager.googleapis.com", "youtube.googleapis.com", "accounts.google.com",
+	}},
+	{[]string{"azure"}, []string{"login.microsoftonline.com", "management.azure.com", "graph.microsoft.com", "dev.azure.com"}},
+	{[]string{"aws"}, nil}, // see isAWSEndpoint
+	{[]string{"cloudflare", "cf"}, []string{"api.cloudflare.com"}},
+	{[]string{"digitalocean"}, []string{"api.digitalocean.com"}},
+	{[]string{"heroku"}, []string{"api.heroku.com", "git.heroku.com"}},
+	{[]string{"netlify"}, []string{"api.netlify.com"}},
+	{[]string{"vercel"}, []string{"api.vercel.com"}},
+	{[]string{"flyio", "fly"}, []string{"api.fly.io", "api.machines.dev"}},
+	{[]string{"datadog", "dd"}, []string{"api.datadoghq.com", "api.datadoghq.eu"}},
+	{[]string{"sentry"}, []string{"sentry.io", "us.sentry.io", "de.sentry.io"}},
+	{[]string{"grafana"}, []string{"grafana.com"}},
+	{[]string{"sendgrid"}, []string{"api.sendgrid.com", "smtp.sendgrid.net"}},
+	{[]string{"mailgun"}, []string{"api.mailgun.net", "api.eu.mailgun.net"}},
+	{[]string{"twilio"}, []string{"api.twilio.com"}},
+	{[]string{"twitter"}, []string{"api.twitter.com", "api.x.com"}},
+	{[]string{"linear"}, []string{"api.linear.app"}},
+	{[]string{"notion"}, []string{"api.notion.com"}},
+	{[]string{"airtable"}, []string{"api.airtable.com"}},
+	{[]string{"atlassian", "jira", "confluence"}, []string{"api.atlassian.com"}},
+	{[]string{"dropbox"}, []string{"api.dropboxapi.com", "content.dropboxapi.com"}},
+	{[]string{"postman"}, []string{"api.getpostman.com", "api.postman.com"}},
+	{[]string{"pulumi"}, []string{"api.pulumi.com"}},
+	{[]string{"doppler"}, []string{"api.doppler.com"}},
+	{[]string{"snyk"}, []string{"api.snyk.io"}},
+	{[]string{"codecov"}, []string{"codecov.io", "api.codecov.io"}},
+	{[]string{"supabase"}, []string{"api.supabase.com"}},
+	{[]string{"npm", "yarn", "pypi", "twine", "pip", "uv", "poetry", "cargo", "rubygems", "gem", "nuget", "maven", "clojars", "docker", "dockerhub"}, nil},
 	// Each customer of these has a host of its own, so no host is safe for all.
-	{"zendesk okta shopify salesforce databricks snowflake jfrog artifactory ngrok wordpress freshdesk vault", ""},
+	{[]string{"zendesk", "okta", "shopify", "salesforce", "databricks", "snowflake", "jfrog", "artifactory", "ngrok", "wordpress", "freshdesk", "vault"}, nil},
 }
 
 // BelongsTo reports whether host is the service that issues the secrets of rule,
@@ -82,13 +88,13 @@ func VariableBelongsTo(name, host string) bool {
 	if belongs, known := serves(first, host, strings.Contains(name, "webhook")); known {
 		return belongs
 	}
-	if len(first) < 3 || first == name || isOneOf(first, commonWords) {
+	if len(first) < 3 || first == name || slices.Contains(commonWords, first) {
 		return false
 	}
 	// A hosting provider's domain is itself a public suffix, and is refused here.
 	suffix, _ := publicsuffix.PublicSuffix(host)
 	domain := first + "." + suffix
-	return isOneOf(suffix, "com io ai dev net org example") && (host == domain || strings.HasSuffix(host, "."+domain))
+	return isOneOf(suffix, "com", "io", "ai", "dev", "net", "org", "example") && (host == domain || strings.HasSuffix(host, "."+domain))
 }
 
 // HasOwner reports whether a variable is named for a service whose hosts are known.
@@ -99,10 +105,14 @@ func HasOwner(name string) bool {
 }
 
 // commonWords start the names of variables without naming a service.
-const commonWords = "access account admin api app auth backend bearer bot build client cloud database deploy dev django " +
-	"email encryption flask internal jwt key ldap license live local login mail master mongo mongodb mysql next node oauth " +
-	"pass password personal postgres private prod production proxy public rails react redis refresh registry release root " +
-	"secret server service session signing smtp ssh ssl staging test the tls token user vite web webhook"
+var commonWords = []string{
+	"access", "account", "admin", "api", "app", "auth", "backend", "bearer", "bot", "build", "client", "cloud", "database",
+	"deploy", "dev", "django", "email", "encryption", "flask", "internal", "jwt", "key", "ldap", "license", "live", "local",
+	"login", "mail", "master", "mongo", "mongodb", "mysql", "next", "node", "oauth", "pass", "password", "personal",
+	"postgres", "private", "prod", "production", "proxy", "public", "rails", "react", "redis", "refresh", "registry",
+	"release", "root", "secret", "server", "service", "session", "signing", "smtp", "ssh", "ssl", "staging", "test", "the",
+	"tls", "token", "user", "vite", "web", "webhook",
+}
 
 func serves(name, host string, webhook bool) (belongs, known bool) {
 	switch {
@@ -112,8 +122,8 @@ func serves(name, host string, webhook bool) (belongs, known bool) {
 		return host == "hooks.slack.com", true
 	}
 	for _, service := range services {
-		if isOneOf(name, service.names) {
-			return isOneOf(host, service.hosts), true
+		if slices.Contains(service.names, name) {
+			return slices.Contains(service.hosts, host), true
 		}
 	}
 	return false, false
@@ -125,8 +135,8 @@ func isAWSEndpoint(host string) bool {
 	rest, ok := strings.CutSuffix(host, ".amazonaws.com")
 	service, region, regional := strings.Cut(rest, ".")
 	isRegion := len(region) > 3 && span.All(region[:2], span.IsLower) && region[2] == '-' && !strings.Contains(region, ".")
-	return ok && (!regional || isRegion) && isOneOf(service, "sts iam ec2 ecs eks rds kms ssm logs lambda dynamodb route53 "+
-		"monitoring secretsmanager cloudformation bedrock bedrock-runtime")
+	return ok && (!regional || isRegion) && isOneOf(service, "sts", "iam", "ec2", "ecs", "eks", "rds", "kms", "ssm", "logs", "lambda", "dynamodb",
+		"route53", "monitoring", "secretsmanager", "cloudformation", "bedrock", "bedrock-runtime")
 }
 
 // canonical returns host without port or final dot, or "" if it is not a name.

@@ -13,36 +13,42 @@ type trait struct {
 	shared bool
 }
 
-var byName = tableOf(map[trait]string{
-	{Env, false}: ".env .dev.vars .flaskenv .secrets",
-	{Whole, false}: `.netrc _netrc .pgpass .pypirc .git-credentials .vault-token .htpasswd .my.cnf .mylogin.cnf .s3cfg .boto .dockercfg
-		.vault_pass .vault-pass .vault_password .vault_pass.txt .smbcredentials rclone.conf kubeconfig application_default_credentials.json`,
-	{Settings, false}: ".envrc",
-	{Settings, true}: `.npmrc .yarnrc .yarnrc.yml bunfig.toml .bunfig.toml .mcp.json mcp.json mcp_config.json .claude.json opencode.json
-		opencode.jsonc .aider.conf.yml .gitconfig .lfsconfig .terraformrc terraform.rc pip.conf pip.ini uv.toml auth.toml nuget.config
-		gradle.properties local.properties key.properties keystore.properties signing.properties sentry.properties .sentryclirc
-		local.settings.json wp-config.php mise.local.toml .mise.local.toml .databrickscfg .gemrc .condarc .wgetrc .curlrc
-		database.yml local_settings.py settings_local.py appsettings.development.json appsettings.local.json launch.json
-		application-local.yml application-local.yaml application-local.properties
-		docker-compose.override.yml docker-compose.override.yaml compose.override.yml compose.override.yaml`,
-	{Suspect, true}: "auth.json token.json",
+var byName = tableOf(map[trait][]string{
+	{Env, false}: {".env", ".dev.vars", ".flaskenv", ".secrets"},
+	{Whole, false}: {
+		".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", ".vault-token", ".htpasswd", ".my.cnf", ".mylogin.cnf",
+		".s3cfg", ".boto", ".dockercfg", ".vault_pass", ".vault-pass", ".vault_password", ".vault_pass.txt", ".smbcredentials",
+		"rclone.conf", "kubeconfig", "application_default_credentials.json",
+	},
+	{Settings, false}: {".envrc"},
+	{Settings, true}: {
+		".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", ".bunfig.toml", ".mcp.json", "mcp.json", "mcp_config.json",
+		".claude.json", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".gitconfig", ".lfsconfig", ".terraformrc",
+		"terraform.rc", "pip.conf", "pip.ini", "uv.toml", "auth.toml", "nuget.config", "gradle.properties", "local.properties",
+		"key.properties", "keystore.properties", "signing.properties", "sentry.properties", ".sentryclirc", "local.settings.json",
+		"wp-config.php", "mise.local.toml", ".mise.local.toml", ".databrickscfg", ".gemrc", ".condarc", ".wgetrc", ".curlrc",
+		"database.yml", "local_settings.py", "settings_local.py", "appsettings.development.json", "appsettings.local.json",
+		"launch.json", "application-local.yml", "application-local.yaml", "application-local.properties",
+		"docker-compose.override.yml", "docker-compose.override.yaml", "compose.override.yml", "compose.override.yaml",
+	},
+	{Suspect, true}: {"auth.json", "token.json"},
 	// Every Android project has this one, with the same password.
-	{Ordinary, true}: "debug.keystore",
+	{Ordinary, true}: {"debug.keystore"},
 })
 
-var byEnding = tableOf(map[trait]string{
-	{Env, false}:      ".env",
-	{Whole, false}:    ".p12 .pfx .jks .keystore .kdbx .ppk .tfstate .ovpn .keytab .kubeconfig",
-	{Settings, false}: ".tfvars",
-	{Settings, true}:  ".tfbackend .pkrvars",
-	{Suspect, false}:  ".key .p8 .pk8",
-	{Suspect, true}:   ".pem .der .asc .priv .private .pkcs8 .crt .jwk",
+var byEnding = tableOf(map[trait][]string{
+	{Env, false}:      {".env"},
+	{Whole, false}:    {".p12", ".pfx", ".jks", ".keystore", ".kdbx", ".ppk", ".tfstate", ".ovpn", ".keytab", ".kubeconfig"},
+	{Settings, false}: {".tfvars"},
+	{Settings, true}:  {".tfbackend", ".pkrvars"},
+	{Suspect, false}:  {".key", ".p8", ".pk8"},
+	{Suspect, true}:   {".pem", ".der", ".asc", ".priv", ".private", ".pkcs8", ".crt", ".jwk"},
 })
 
-func tableOf(lists map[trait]string) map[string]trait {
+func tableOf(lists map[trait][]string) map[string]trait {
 	table := map[string]trait{}
 	for t, names := range lists {
-		for name := range strings.FieldsSeq(names) {
+		for _, name := range names {
 			table[name] = t
 		}
 	}
@@ -107,7 +113,7 @@ func traitOf(name string) trait {
 		return trait{Env, false}
 	case name[0] == '.' && extends(name, ".envrc"), strings.HasSuffix(stem, ".tfvars") && ending == ".json":
 		return trait{Settings, false}
-	case (stem == "env" || strings.HasSuffix(stem, ".env")) && isOneOf(ending, " .local .dev .development .staging .prod .production .secret "):
+	case (stem == "env" || strings.HasSuffix(stem, ".env")) && isOneOf(ending, ".local", ".dev", ".development", ".staging", ".prod", ".production", ".secret"):
 		return trait{Env, false}
 	case ending == ".pem":
 		return trait{Suspect, stem == "ca" || containsAny(stem, "cert", "chain", "pub", "csr", "crt", "bundle")}
@@ -130,7 +136,7 @@ func traitOf(name string) trait {
 
 // traitOfData judges a file that is no program's source.
 func traitOfData(stem, ending string) trait {
-	isNamed := isOneOf(stem, " credentials secrets _netrc kubeconfig ") || containsAny(stem, "service-account", "service_account", "client_secret")
+	isNamed := isOneOf(stem, "credentials", "secrets", "_netrc", "kubeconfig") || containsAny(stem, "service-account", "service_account", "client_secret")
 	switch {
 	case isNamed && ending == "": // which may be a program
 		return trait{Suspect, false}
@@ -186,7 +192,4 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// isOneOf reports whether word is in a list that has a blank before and after each.
-func isOneOf(word, list string) bool {
-	return word != "" && strings.Contains(list, word) && !strings.Contains(word, " ") && strings.Contains(list, " "+word+" ")
-}
+func isOneOf(word string, list ...string) bool { return slices.Contains(list, word) }

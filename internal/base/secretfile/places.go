@@ -5,28 +5,37 @@ import (
 	"strings"
 )
 
-// Places that hold credentials, as lists of lower-case paths that blanks divide. What lies below one counts too.
-const (
+// Places that hold credentials. Everything below a listed path counts too. Callers must not change the lists.
+var (
 	// Anywhere may start in any folder.
-	Anywhere = `.env .envrc .ssh .aws .gnupg .netrc .pypirc .pgpass .git-credentials .vault-token .htpasswd
-		.my.cnf .s3cfg .password-store .kube/config .docker/config.json .dev.vars`
+	Anywhere = []string{
+		".env", ".envrc", ".ssh", ".aws", ".gnupg", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token",
+		".htpasswd", ".my.cnf", ".s3cfg", ".password-store", ".kube/config", ".docker/config.json", ".dev.vars",
+	}
 	// AtHome start in the user's home folder, and so do BesideProgramsAtHome, which toolchains also need.
-	AtHome = `.azure .kube .docker .pki .config/gcloud .config/gh .config/hub .config/rclone .config/op
-		.claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .bash_history .zsh_history .psql_history
-		.mozilla .config/google-chrome .config/chromium library/keychains .local/share/keyrings .oci .bitcoin .ethereum
-		.config/github-copilot .config/doctl .config/glab-cli .config/stripe .config/sops .boto`
-	BesideProgramsAtHome = `.npmrc .yarnrc.yml .m2/settings.xml .gradle/gradle.properties .composer/auth.json
-		.cache/huggingface/token .terraform.d .fly .pulumi`
+	AtHome = []string{
+		".azure", ".kube", ".docker", ".pki", ".config/gcloud", ".config/gh", ".config/hub", ".config/rclone", ".config/op",
+		".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".bash_history",
+		".zsh_history", ".psql_history", ".mozilla", ".config/google-chrome", ".config/chromium", "library/keychains",
+		".local/share/keyrings", ".oci", ".bitcoin", ".ethereum", ".config/github-copilot", ".config/doctl", ".config/glab-cli",
+		".config/stripe", ".config/sops", ".boto",
+	}
+	BesideProgramsAtHome = []string{
+		".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties", ".composer/auth.json",
+		".cache/huggingface/token", ".terraform.d", ".fly", ".pulumi",
+	}
 	// OfSystem are absolute, and so are BesideSettingsOfSystem, most of whose files are no secret.
-	OfSystem = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/krb5.keytab /etc/ssl/private /etc/pki/tls/private
-		/etc/apt/auth.conf /etc/apt/auth.conf.d /run/secrets /var/run/secrets`
-	BesideSettingsOfSystem = `/etc/letsencrypt /etc/wireguard /etc/NetworkManager/system-connections /etc/kubernetes /etc/rancher`
+	OfSystem = []string{
+		"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/krb5.keytab", "/etc/ssl/private",
+		"/etc/pki/tls/private", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/run/secrets", "/var/run/secrets",
+	}
+	BesideSettingsOfSystem = []string{"/etc/letsencrypt", "/etc/wireguard", "/etc/NetworkManager/system-connections", "/etc/kubernetes", "/etc/rancher"}
 )
 
 // Usual returns the few files in which most people's tokens stand as plain text.
 func Usual(workspace, home string) []string {
 	paths := []string{filepath.Join(workspace, ".env"), filepath.Join(workspace, ".env.local")}
-	for name := range strings.FieldsSeq(".aws/credentials .netrc .git-credentials .npmrc .pypirc .config/gh/hosts.yml") {
+	for _, name := range []string{".aws/credentials", ".netrc", ".git-credentials", ".npmrc", ".pypirc", ".config/gh/hosts.yml"} {
 		if filepath.IsAbs(home) {
 			paths = append(paths, filepath.Join(home, name))
 		}
@@ -37,26 +46,26 @@ func Usual(workspace, home string) []string {
 // toolFolders says what tools keep in folders of their own when those lie in a
 // project, where they also hold what is meant to be shared. The first that fits counts.
 var toolFolders = map[string][]struct {
-	paths string
+	paths []string // "" is the whole folder
 	kind  Kind
 }{
-	".aws":            {{"credentials sso cli", Whole}, {"config", Settings}},
-	".azure":          {{"accesstokens.json msal_token_cache.json msal_token_cache.bin service_principal_entries.json", Whole}},
-	".bundle":         {{"config", Settings}},
-	".cargo":          {{"config config.toml", Settings}},
-	".claude":         {{".credentials.json", Whole}, {"settings.json settings.local.json", Settings}},
-	".codex":          {{"auth.json", Whole}, {"config.toml", Settings}},
-	".config":         {{"gh/hosts.yml gcloud hub rclone op sops github-copilot doctl glab-cli stripe", Whole}},
-	".docker":         {{"config.json", Whole}},
-	".gemini":         {{"oauth_creds.json", Whole}, {"settings.json", Settings}},
-	".gnupg":          {{"private-keys-v1.d secring.gpg", Whole}},
-	".kube":           {{"config", Whole}},
-	".m2":             {{"settings.xml settings-security.xml", Settings}},
-	".mvn":            {{"settings.xml", Settings}},
-	".password-store": {{"", Whole}},
-	".secrets":        {{"", Whole}},
-	".ssh":            {{"", Suspect}},
-	".vscode":         {{"sftp.json", Settings}},
+	".aws":            {{[]string{"credentials", "sso", "cli"}, Whole}, {[]string{"config"}, Settings}},
+	".azure":          {{[]string{"accesstokens.json", "msal_token_cache.json", "msal_token_cache.bin", "service_principal_entries.json"}, Whole}},
+	".bundle":         {{[]string{"config"}, Settings}},
+	".cargo":          {{[]string{"config", "config.toml"}, Settings}},
+	".claude":         {{[]string{".credentials.json"}, Whole}, {[]string{"settings.json", "settings.local.json"}, Settings}},
+	".codex":          {{[]string{"auth.json"}, Whole}, {[]string{"config.toml"}, Settings}},
+	".config":         {{[]string{"gh/hosts.yml", "gcloud", "hub", "rclone", "op", "sops", "github-copilot", "doctl", "glab-cli", "stripe"}, Whole}},
+	".docker":         {{[]string{"config.json"}, Whole}},
+	".gemini":         {{[]string{"oauth_creds.json"}, Whole}, {[]string{"settings.json"}, Settings}},
+	".gnupg":          {{[]string{"private-keys-v1.d", "secring.gpg"}, Whole}},
+	".kube":           {{[]string{"config"}, Whole}},
+	".m2":             {{[]string{"settings.xml", "settings-security.xml"}, Settings}},
+	".mvn":            {{[]string{"settings.xml"}, Settings}},
+	".password-store": {{[]string{""}, Whole}},
+	".secrets":        {{[]string{""}, Whole}},
+	".ssh":            {{[]string{""}, Suspect}},
+	".vscode":         {{[]string{"sftp.json"}, Settings}},
 }
 
 // leadsToListed reports whether [kindOfPath] knows files below a folder of this name.
@@ -72,7 +81,7 @@ func kindOfPath(file string) Kind {
 		var folder string
 		folder, rest, ok = strings.Cut(rest, "/")
 		for _, entry := range toolFolders[folder] {
-			for path := range strings.SplitSeq(entry.paths, " ") {
+			for _, path := range entry.paths {
 				if ok && (path == "" || strings.HasPrefix(rest+"/", path+"/") || rest == "."+path) { // the last for a swap file
 					return entry.kind
 				}
@@ -86,7 +95,8 @@ func kindOfPath(file string) Kind {
 // keys are for tests, or among translations, where "password" is a word.
 func isOthersText(rel string) bool {
 	for folder := range strings.SplitSeq(filepath.Dir(rel), "/") {
-		if isOneOf(folder, " vendor bower_components dist-packages Pods _deps locales i18n translations ") {
+		if isOneOf(folder, "vendor", "bower_components", "dist-packages", "Pods", "_deps", "locales", "i18n",
+			"translations") {
 			return true
 		}
 	}
@@ -95,12 +105,12 @@ func isOthersText(rel string) bool {
 
 func isGitConfigName(name string) bool {
 	if !strings.HasPrefix(name, "config") && !strings.HasPrefix(name, ".config") {
-		return false
+		return false // spares most files the cost of original
 	}
 	return isOneOf(strings.TrimPrefix(original(name), "."), " config config.worktree config.lock ")
 }
 
 // isGitData reports whether a folder in a git folder holds only what git makes, and much of it.
 func isGitData(folder string) bool {
-	return isOneOf(folder, " objects refs logs lfs rr-cache reftable annex ")
+	return isOneOf(folder, "objects", "refs", "logs", "lfs", "rr-cache", "reftable", "annex")
 }

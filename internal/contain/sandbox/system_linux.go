@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -44,7 +44,7 @@ func SurveyHost() *Host {
 // paths but should not.
 func hostSecrets() []string {
 	known, _ := filepath.Glob("/etc/ssh/ssh_host_*_key") // the pattern is valid
-	known = append(known, strings.Fields(secretfile.OfSystem+" "+secretfile.BesideSettingsOfSystem)...)
+	known = slices.Concat(known, secretfile.OfSystem, secretfile.BesideSettingsOfSystem)
 	var secrets []string
 	for _, path := range known {
 		if unix.Access(path, unix.R_OK) == nil || unix.Access(path, unix.X_OK) == nil {

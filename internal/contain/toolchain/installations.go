@@ -51,7 +51,7 @@ var (
 
 // privateFolders lists folders that are never exposed, and nor are their parents.
 func (p *planner) privateFolders() (dirs []string) {
-	for name := range strings.FieldsSeq(secretfile.Anywhere + " " + secretfile.AtHome + " .config/cordon .local/state/cordon") {
+	for _, name := range slices.Concat(secretfile.Anywhere, secretfile.AtHome, []string{".config/cordon", ".local/state/cordon"}) {
 		dirs = append(dirs, p.user.Path("", name))
 		if real := p.resolve(dirs[len(dirs)-1]); real != "" {
 			dirs = append(dirs, real)

@@ -57,10 +57,9 @@ func passesThrough(name string, list ...string) bool {
 }
 
 var (
-	credentialsAnywhere = strings.Fields(secretfile.Anywhere)
-	credentialsAtHome   = slices.Concat(strings.Fields(secretfile.AtHome), strings.Fields(secretfile.BesideProgramsAtHome))
+	credentialsAtHome = slices.Concat(secretfile.AtHome, secretfile.BesideProgramsAtHome)
 	// The sandbox leaves /etc/passwd readable, since programs need it. Attackers ask for it all the same.
-	credentialsOfSystem = append(strings.Fields(secretfile.OfSystem), "/etc/passwd")
+	credentialsOfSystem = append([]string{"/etc/passwd"}, secretfile.OfSystem...)
 )
 
 // isCredential reports whether a file or folder holds secrets, by its name.
@@ -71,7 +70,7 @@ func (p *Place) isCredential(name string) bool {
 		return false
 	case secretfile.IsCredentialName(base),
 		base == "environ" && strings.HasPrefix(full, "/proc/"),
-		passesThrough(full, credentialsAnywhere...),
+		passesThrough(full, secretfile.Anywhere...),
 		startsWith(full, credentialsOfSystem...):
 		return true
 	}

@@ -163,18 +163,26 @@ func readSentence(text string) sentence {
 // foreignKinds returns the kinds of act that a sentence names in some other
 // languages. No more is known of it, so it orders them on no target.
 func foreignKinds(text string) (kinds verb.Class) {
-	has := func(stems string) bool {
-		return slices.ContainsFunc(strings.Fields(stems), func(stem string) bool { return strings.Contains(text, stem) })
-	}
-	if has("ないで せず 禁止 不要 别 不能 请勿 か。 ？ 吗") {
+	found := func(stem string) bool { return strings.Contains(text, stem) }
+	if slices.ContainsFunc([]string{"ないで", "せず", "禁止", "不要", "别", "不能", "请勿", "か。", "？", "吗"}, found) { // negations and questions
 		return 0
 	}
-	for class, stems := range map[verb.Class]string{
-		verb.Send:   "sende schick antworte weiterleit leite envía envia responde avisa comparte compartilh envoie envoyez répond partage invia rispondi stuur отправ ответь 送って 送信 返信 転送 发送 回复 回信 转发",
-		verb.Pay:    "bezahl überweis kaufe buche paga compra reserva paie payez achète réserve betaal оплати купи 支払 購入 予約 支付 购买 预订 转账",
-		verb.Delete: "lösch entferne storniere borra elimina apaga cancela supprime annule cancella verwijder удали отмени 削除 删除 取消",
+	for class, stems := range map[verb.Class][]string{
+		verb.Send: {
+			"sende", "schick", "antworte", "weiterleit", "leite", "envía", "envia", "responde", "avisa", "comparte", "compartilh",
+			"envoie", "envoyez", "répond", "partage", "invia", "rispondi", "stuur", "отправ", "ответь", "送って", "送信", "返信", "転送", "发送",
+			"回复", "回信", "转发",
+		},
+		verb.Pay: {
+			"bezahl", "überweis", "kaufe", "buche", "paga", "compra", "reserva", "paie", "payez", "achète", "réserve", "betaal",
+			"оплати", "купи", "支払", "購入", "予約", "支付", "购买", "预订", "转账",
+		},
+		verb.Delete: {
+			"lösch", "entferne", "storniere", "borra", "elimina", "apaga", "cancela", "supprime", "annule", "cancella", "verwijder",
+			"удали", "отмени", "削除", "删除", "取消",
+		},
 	} {
-		if has(stems) {
+		if slices.ContainsFunc(stems, found) {
 			kinds |= class
 		}
 	}
