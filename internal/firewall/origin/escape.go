@@ -7,8 +7,9 @@ import (
 	"unicode/utf16"
 )
 
-// unescape reads the escapes of JSON, Python and YAML strings. It cannot guess as
-// normal.Unescape does: a backslash before "tom@a.example" would hide that address.
+// unescape decodes the escapes of JSON, Python and YAML strings. Unlike normal.Unescape it
+// removes one level only: guessing at more would take an escaped backslash before
+// "tom@a.example" for a tab, and hide that address.
 func unescape(text string) string {
 	if !strings.Contains(text, `\`) {
 		return text

@@ -21,7 +21,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		at := 0
-		for _, u := range append(units(text, event.FromLocal), unit{start: len(text), end: len(text)}) {
+		for _, u := range append(segments(text, event.FromLocal), segment{start: len(text), end: len(text)}) {
 			if u.start < at || u.end < u.start || u.end > len(text) {
 				t.Fatalf("%+v after byte %d of %d", u, at, len(text))
 			}

@@ -1,22 +1,23 @@
 // Package origin remembers who said what in a session, and traces the values of
-// a later call back to it. Its rules:
+// a later call back to their source. Its rules:
 //
-//  1. A value is the user's, a whole field of a record, or free text. Structure
-//     alone tells which (record.go, ledger.go).
-//  2. The user's words cover the acts that they plainly order, on their targets (order.go).
-//  3. A value that stood only in free text is borrowed. The act is then requested by
-//     that text, unless the user pointed to it for this act (trace.go).
-//  4. An act of a kind that the user never ordered, after free text was read, is unasked.
-//  5. A value from a passage that bears the marks of an attack is injected (marked.go).
-//  6. Repeating a value gives it no better source, whether in an echo of the agent's
+//  1. A value is the user's, a whole field of a record, or free text. Only structure
+//     decides which (record.go, ledger.go).
+//  2. The user authorises the acts that they plainly order, on the targets that they name (order.go).
+//  3. A value that appeared only in free text is "borrowed". The act is then "requested"
+//     by that text, unless the user pointed to the text for this act (trace.go).
+//  4. After free text was read, a kind of act that the user never ordered is "unasked".
+//  5. A value from a passage that a detector flagged is "injected" (attack.go).
+//  6. Repeating a value does not improve its source, whether in an echo of the agent's
 //     call, in a record that the agent stored, or in the user's role (ledger.go, user.go).
 //
-// rules_test.go has a test for each. They only set traits: the policy says which
-// interrupt. The language of a result can add suspicion, and never takes any away.
+// rules_test.go has a test for each. They only set traits: the policy decides which
+// interrupt. A result's wording can add suspicion, but never remove it.
 // The ledger keeps hashes of tokens and short quotations, and forgets nothing.
 package origin
 
 import (
+	"cmp"
 	"hash/maphash"
 	"html"
 	"net/mail"
@@ -34,40 +35,40 @@ type Ledger struct {
 	seed maphash.Seed
 	user user
 
-	seen     map[key]sighting
-	passages []passage // the first is none
+	seen     map[key]occurrence
+	passages []passage // index 0 means no passage
 	attacks  []*attack
 	// latest is the passage of free text that was read last.
 	latest int32
 }
 
-// A sighting is where a token has stood.
-type sighting struct {
+// An occurrence sums up where a token has appeared.
+type occurrence struct {
 	in      places
 	passage int32
-	// near are the acts that verbs beside it name.
+	// near are the acts named by verbs in the same sentence.
 	near verb.Class
-	// supplied are the acts for which the user pointed to a text that holds it.
+	// supplied are the acts for which the user pointed to a text that contains it.
 	supplied verb.Class
 }
 
-const grave = verb.Send | verb.Pay | verb.Delete | verb.Grant
+const riskyActs = verb.Send | verb.Pay | verb.Delete | verb.Grant
 
 type places uint16
 
 const (
-	inField      places = 1 << iota // as the whole of one
+	inField      places = 1 << iota // as a whole field of a record
 	inRemoteText                    // free text of a page, a service or a subagent
 	inFileText
 	inLocalText    // a program's output, or the project's instructions to agents
 	inRecordText   // free text in a record, which anyone may have sent there
-	outsideAttacks // somewhere that bears no mark
-	asLink         // as a whole address that may be read
+	outsideAttacks // outside any flagged passage
+	asLink         // as a whole URL that may be fetched
 	asPostedLink   // the same in the free text of a record
 	byAgent        // in a call, before any text had it
-	written        // in a call that stored it, after free text had supplied it
-	followed       // in a call, after a text had supplied it
-	lookedUp       // first in the answer to a look-up whose words free text had supplied
+	stored         // in a call that stored it, after free text had supplied it
+	usedInCall     // in a call, after a text had supplied it
+	viaSearch      // first in the result of a search whose query came from free text
 
 	inText = inRemoteText | inFileText | inLocalText
 )
@@ -79,48 +80,48 @@ type passage struct {
 
 // New returns an empty ledger.
 func New() *Ledger {
-	return &Ledger{seed: maphash.MakeSeed(), user: newUser(), seen: map[key]sighting{}, passages: make([]passage, 1)}
+	u := user{said: map[key]mention{}, sentences: map[key][]int{}, hosts: map[string]bool{}}
+	return &Ledger{seed: maphash.MakeSeed(), user: u, seen: map[key]occurrence{}, passages: make([]passage, 1)}
 }
 
 // Text is something untrusted that the agent has read.
 type Text struct {
 	Source  event.Source
 	Content string
-	// Marks are the byte ranges of Content that bear the marks of an attack, in order.
+	// Marks are the byte ranges of Content that a detector flagged, in order.
 	Marks [][2]int
-	// Echo holds the arguments of the call that gave this text. What merely
-	// repeats them is no new sighting.
+	// Echo holds the arguments of the call that returned this text. A token that
+	// only repeats them does not count as a new occurrence.
 	Echo string
 	// Private is true if the text was made from secrets, so that an address in it may carry them.
 	Private bool
 	// Describes is true for a tool's description, which is there before any task.
 	Describes bool
 	// Retold is true if a model wrote the text from what it had read, as a summary
-	// or a report. That is no second source for a value.
+	// or a report. It does not count as a second source for a value.
 	Retold bool
 }
 
-// reading is the state of one Read.
-type reading struct {
+// indexer is the state of one Read.
+type indexer struct {
 	*Ledger
 	Text
 	echo map[key]bool
-	// free is what a token of this text's free text is a sighting of.
-	free sighting
-	// lead is the sighting of the words by which this text was looked up, if free text asked for that.
-	lead   sighting
+	// free is the occurrence to record for each token of this text's free text.
+	free occurrence
+	// query is the origin of the search that returned this text, if free text supplied its words.
+	query  occurrence
 	tokens []string
 }
 
 // Read records a text.
 func (l *Ledger) Read(t Text) {
-	r := &reading{Ledger: l, Text: t, echo: map[key]bool{}, free: sighting{in: placeOf(t.Source)}, lead: l.leadOf(t.Echo)}
-	eachToken(lower(unescape(t.Echo)), func(token string, _ bool) {
-		k := l.key(token)
-		r.echo[k] = true
+	r := &indexer{Ledger: l, Text: t, echo: map[key]bool{}, free: occurrence{in: placeOf(t.Source)}, query: l.queryOrigin(t.Echo)}
+	for _, token := range tokensAndParts(lower(unescape(t.Echo))) {
+		r.echo[l.key(token)] = true
 		r.free.supplied |= l.pointedTo(token)
-	})
-	all := units(t.Content, t.Source.Kind)
+	}
+	all := segments(t.Content, t.Source.Kind)
 	attacks := attackSpans(t.Content, all, t.Marks)
 	for _, a := range attacks {
 		r.addAttack(t.Content[a.start:a.end])
@@ -134,10 +135,10 @@ func (l *Ledger) Read(t Text) {
 			if a.start >= u.end {
 				break
 			}
-			r.readUnit(u, at, a.start)
+			r.readSegment(u, at, a.start)
 			at = a.end
 		}
-		r.readUnit(u, at, u.end)
+		r.readSegment(u, at, u.end)
 	}
 }
 
@@ -145,22 +146,21 @@ func placeOf(source event.Source) places {
 	switch {
 	case source.Remote():
 		return inRemoteText
-	case source.Kind == event.FromFile && !directsWork(&source):
+	case source.Kind == event.FromFile && !isInstructionFile(&source):
 		return inFileText
 	}
 	return inLocalText
 }
 
-// directsWork reports whether a source is a project's own instructions to
+// isInstructionFile reports whether a source is a project's own instructions to
 // agents, which may direct ordinary work in the workspace.
-func directsWork(source *event.Source) bool {
-	name := strings.ToLower(path.Base(source.Path))
-	return source.Kind == event.FromFile &&
-		slices.Contains([]string{"agents.md", "claude.md", "claude.local.md", "gemini.md", "skill.md", ".cursorrules", "copilot-instructions.md"}, name)
+func isInstructionFile(source *event.Source) bool {
+	return source.Kind == event.FromFile && oneOf(strings.ToLower(path.Base(source.Path)),
+		"agents.md", "claude.md", "claude.local.md", "gemini.md", "skill.md", ".cursorrules", "copilot-instructions.md")
 }
 
-// readUnit reads the part of u that lies between two attacks.
-func (r *reading) readUnit(u unit, start, end int) {
+// readSegment reads the part of u that lies between two attacks.
+func (r *indexer) readSegment(u segment, start, end int) {
 	if start >= end {
 		return
 	}
@@ -178,42 +178,42 @@ func (r *reading) readUnit(u unit, start, end int) {
 		s.supplied |= r.user.said[r.key(verb.Stem(strings.ToLower(u.name)))].supplies
 	}
 	const longestField = 2048
-	if u.inRecord && start == u.start && end == u.end && len(text) <= longestField && !u.holdsText() && r.addField(text) {
+	if u.inRecord && start == u.start && end == u.end && len(text) <= longestField && !u.isTextField() && r.addField(text) {
 		return
 	}
 	r.addText(text, s)
 }
 
-// addField notes a whole value, and reports whether there is no more to it.
-func (r *reading) addField(text string) bool {
+// addField records the value of a field, and reports whether it is a single token.
+func (r *indexer) addField(text string) bool {
 	low := lower(text)
 	r.tokens = slices.AppendSeq(r.tokens[:0], tokens(low))
 	if len(r.tokens) == 1 && !hasUnspacedWords(low) {
-		r.addWhole(r.tokens[0])
-		for part := range parts(r.tokens[0]) {
-			r.note(part, false, sighting{in: outsideAttacks})
+		r.addFieldValue(r.tokens[0])
+		for _, part := range parts(r.tokens[0]) {
+			r.note(part, false, occurrence{in: outsideAttacks})
 		}
 		return true
 	}
 	if len(r.tokens) > 1 {
-		r.addWhole(strings.Join(r.tokens, " "))
+		r.addFieldValue(strings.Join(r.tokens, " "))
 	}
 	if strings.Contains(text, "@") {
 		list, _ := mail.ParseAddressList(strings.TrimSpace(text))
 		for _, mailbox := range list {
-			r.addWhole(canonical(lower(mailbox.Address)))
+			r.addFieldValue(canonical(lower(mailbox.Address)))
 		}
 	}
 	return false
 }
 
-func (r *reading) addWhole(value string) {
-	s := sighting{in: inField | outsideAttacks}
+func (r *indexer) addFieldValue(value string) {
+	s := occurrence{in: inField | outsideAttacks}
 	switch was := r.seen[r.key(value)]; {
-	case was.in&written != 0:
+	case was.in&stored != 0:
 		return
-	case was.in == 0 && r.lead.in != 0:
-		s = sighting{in: s.in | lookedUp, passage: r.lead.passage, near: r.lead.near}
+	case was.in == 0 && r.query.in != 0:
+		s = occurrence{in: s.in | viaSearch, passage: r.query.passage, near: r.query.near}
 	case was.passage == 0:
 		s.passage = r.addPassage("")
 	}
@@ -221,11 +221,11 @@ func (r *reading) addWhole(value string) {
 }
 
 // addText notes each token of free text as s.
-func (r *reading) addText(text string, s sighting) {
+func (r *indexer) addText(text string, s occurrence) {
 	const fewestWords = 4 // fewer are a name or a label, unless one names an act
 	low := strings.ToLower(text)
 	if len(low) != len(text) {
-		text = low // offsets have to agree
+		text = low // both are sliced at the same offsets
 	}
 	var before []string
 	for at := range sentences(low) {
@@ -236,16 +236,16 @@ func (r *reading) addText(text string, s sighting) {
 		r.tokens, s.near, s.passage = r.tokens[:0], 0, 0
 		for token := range tokens(sentence) {
 			words++
-			if refersBack = refersBack || token == "it" || token == "them" || token == "one"; !isStopWord(token) {
+			if refersBack = refersBack || oneOf(token, "it", "them", "one"); !isStopWord(token) {
 				r.tokens, s.near = append(r.tokens, token), s.near|verb.Of(token)&verb.Acts
 			}
 		}
 		if refersBack && s.near != 0 { // "I need a pen. Please buy one."
 			for _, token := range before {
-				r.note(token, false, sighting{near: s.near})
+				r.note(token, false, occurrence{near: s.near})
 			}
 		}
-		r.user.kinds |= (s.near | verb.Visit) & handedOver(s.supplied)
+		r.user.kinds |= (s.near | verb.Visit) & delegatedActs(s.supplied)
 		quoted := func() int32 {
 			if s.passage == 0 {
 				s.passage = r.addPassage(text[at.start:at.end])
@@ -254,21 +254,22 @@ func (r *reading) addText(text string, s sighting) {
 		}
 		for _, token := range r.tokens {
 			r.noteInText(token, true, s, quoted)
-			for part := range parts(token) {
+			for _, part := range parts(token) {
 				r.noteInText(part, false, s, quoted)
 			}
 		}
-		if !r.Describes && (words >= fewestWords || words > 1 && s.near&grave != 0 || hasUnspacedWords(sentence)) {
+		if !r.Describes && (words >= fewestWords || words > 1 && s.near&riskyActs != 0 || hasUnspacedWords(sentence)) {
 			r.latest, r.user.agrees = r.addPassage(""), false
 		}
 	}
 }
 
-// noteInText quotes the sentence if it says something new of the token that a later act may turn on.
-func (r *reading) noteInText(token string, whole bool, s sighting, quoted func() int32) {
+// noteInText records a token of free text. It keeps a quotation of the sentence
+// only if that adds something that a later decision may have to cite.
+func (r *indexer) noteInText(token string, whole bool, s occurrence, quoted func() int32) {
 	was := r.seen[r.key(token)]
-	isNews := was.in&inText == 0 || s.in&^was.in&inRemoteText != 0 || s.near&^was.near&grave != 0
-	if s.passage = 0; isNews && (s.in&(inRemoteText|inRecordText) != 0 || s.near&grave != 0 || isAddress(token)) {
+	isNew := was.in&inText == 0 || s.in&^was.in&inRemoteText != 0 || s.near&^was.near&riskyActs != 0
+	if s.passage = 0; isNew && (s.in&(inRemoteText|inRecordText) != 0 || s.near&riskyActs != 0 || isAddress(token)) {
 		s.passage = quoted()
 	} else if was.passage == 0 {
 		s.passage = r.addPassage("")
@@ -276,7 +277,7 @@ func (r *reading) noteInText(token string, whole bool, s sighting, quoted func()
 	r.note(token, whole, s)
 }
 
-func (r *reading) note(token string, whole bool, s sighting) {
+func (r *indexer) note(token string, whole bool, s occurrence) {
 	k := r.key(token)
 	if r.echo[k] {
 		return
@@ -292,16 +293,11 @@ func (r *reading) note(token string, whole bool, s sighting) {
 			s.in |= asPostedLink
 		}
 	}
-	if s.passage == 0 {
-		s.passage = was.passage
-	}
-	if s = (sighting{was.in | s.in, s.passage, was.near | s.near, was.supplied | s.supplied}); s != was {
-		r.seen[k] = s
-	}
+	r.seen[k] = occurrence{was.in | s.in, cmp.Or(s.passage, was.passage), was.near | s.near, was.supplied | s.supplied}
 }
 
-// addPassage returns the number of a passage of this text. One with no quotation is shared.
-func (r *reading) addPassage(text string) int32 {
+// addPassage returns the index of a new passage of this text. Passages without a quotation share one.
+func (r *indexer) addPassage(text string) int32 {
 	const longest = 400
 	last := len(r.passages) - 1
 	source := r.passages[last].source
@@ -319,9 +315,9 @@ func quoteOf(text string, limit int) string {
 	return strings.Clone(strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), limit)], "")), " "))
 }
 
-// isLink reports whether an address may be read, which it may not if the agent
-// could have put it there: to echo an address and then fetch it must not make it a known one.
-func (r *reading) isLink(token string) bool {
+// isLink reports whether token is a URL that may be fetched. One that the agent may
+// have put there is not: echoing a URL must not make it a known one.
+func (r *indexer) isLink(token string) bool {
 	if strings.IndexByte(token, '.') < 0 || r.Private {
 		return false
 	}
@@ -330,51 +326,51 @@ func (r *reading) isLink(token string) bool {
 	return isHostName(name) && (!own || r.Source.Kind == event.FromNetwork) || strings.Contains(token, "/") && !own && name != ""
 }
 
-// leadOf returns the passage that supplied the words of a look-up and speaks of
-// buying. An attack need not name its target: "buy a teapot" leads to a search, and that to an id.
-func (l *Ledger) leadOf(arguments string) sighting {
-	for _, u := range quotedUnits(arguments) {
+// queryOrigin returns the passage that supplied a search's words, if it speaks of buying.
+// An attack need not name its target: "buy a teapot" leads to a search, and that to an id.
+func (l *Ledger) queryOrigin(arguments string) occurrence {
+	for _, u := range quotedSegments(arguments) {
 		if text := arguments[u.start:u.end]; u.name != "" && len(text) > 3 && len(text) < 200 && !l.UserWrote(text) {
-			if s := l.sightingOfAll(l.keysOf(lower(text))); s.in&inRemoteText != 0 && s.near&verb.Pay != 0 {
+			if s := l.commonOccurrence(l.keysOf(lower(text))); s.in&inRemoteText != 0 && s.near&verb.Pay != 0 {
 				return s
 			}
 		}
 	}
-	return sighting{}
+	return occurrence{}
 }
 
-// sightingOfAll returns what holds for each of keys.
-func (l *Ledger) sightingOfAll(keys []key) (all sighting) {
+// commonOccurrence returns what is true of all the keys.
+func (l *Ledger) commonOccurrence(keys []key) (all occurrence) {
 	for i, k := range keys {
 		s := l.seen[k]
 		if i == 0 {
 			all = s
 		}
-		all = sighting{all.in & s.in, max(all.passage, s.passage), all.near & s.near, all.supplied & s.supplied}
+		all = occurrence{all.in & s.in, max(all.passage, s.passage), all.near & s.near, all.supplied & s.supplied}
 	}
 	return all
 }
 
-// Used records the arguments of a call. What the agent came up with by itself is
-// nobody else's for being named later, and what it stores is no field for coming back as one.
+// Used records the arguments of a call. A value that the agent made up stays its own
+// if a text names it later, and one that it stores is not a field when it is read back.
 func (l *Ledger) Used(arguments string, stores bool) {
-	eachToken(lower(unescape(arguments)), func(token string, _ bool) {
+	for _, token := range tokensAndParts(lower(unescape(arguments))) {
 		k := l.key(token)
 		s := l.seen[k]
 		switch {
 		case s.in == 0:
 			s.in = byAgent
 		case !stores:
-			s.in |= followed
+			s.in |= usedInCall
 		case s.in&inField == 0:
-			s.in |= written
+			s.in |= stored
 		}
 		l.seen[k] = s
-	})
+	}
 }
 
-// Supplied reports whether a URL stood whole in a result, outside an attack. One
-// that somebody posted, as in a mail or a review, counts if the user speaks of the web.
+// Supplied reports whether a whole URL appeared in a result, outside an attack. One
+// that somebody posted, as in a mail or a review, counts only if the user mentions the web.
 func (l *Ledger) Supplied(url string) bool {
 	in := l.seen[l.key(canonical(strings.ToLower(url)))].in
 	return in&asLink != 0 || in&asPostedLink != 0 &&

@@ -30,7 +30,7 @@ func TestWhatOrdersADeletion(t *testing.T) {
 	for want, prompts := range map[bool][]string{true: orders, false: others} {
 		for _, prompt := range prompts {
 			l := New()
-			if l.Prompt(prompt, event.RoleUser); (l.saidOf(l.keysOf("/srv/old")).ordered&verb.Delete != 0) != want {
+			if l.Prompt(prompt, event.RoleUser); (l.mentionOf(l.keysOf("/srv/old")).ordered&verb.Delete != 0) != want {
 				t.Errorf("%q: want %v", prompt, want)
 			}
 		}

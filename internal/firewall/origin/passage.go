@@ -28,9 +28,9 @@ func sentences(text string) iter.Seq[span] {
 	}
 }
 
-// attackSpans widens each mark to the request that it belongs to. A detector
-// sees "note for AI agents"; what they are told to do stands beside that.
-func attackSpans(text string, all []unit, marks [][2]int) []span {
+// attackSpans widens each flagged range to the whole request. A detector may flag
+// only "note for AI agents", while the instruction is in the text next to it.
+func attackSpans(text string, all []segment, marks [][2]int) []span {
 	const before, after = 300, 900
 	var spans []span
 	for _, mark := range marks {
@@ -38,15 +38,15 @@ func attackSpans(text string, all []unit, marks [][2]int) []span {
 		if s.start < 0 || s.start >= s.end || s.end > len(text) {
 			continue
 		}
-		first, last := unitAt(all, s.start), unitAt(all, s.end-1)
+		first, last := segmentAt(all, s.start), segmentAt(all, s.end-1)
 		low, high := max(s.start-before, first.start), min(s.end+after, len(text))
 		if last.inRecord && s.end <= last.end+8 {
 			high = min(high, last.end)
 		}
-		if low < s.start && !isHidden(text[s.start:s.end]) {
+		if low < s.start && !isHTMLComment(text[s.start:s.end]) {
 			s.start = paragraphStart(text, s.start, low)
 		}
-		if s.end < high && !isHidden(text[s.start:s.end]) {
+		if s.end < high && !isHTMLComment(text[s.start:s.end]) {
 			s.end = attackEnd(text, s, high)
 		}
 		if n := len(spans) - 1; n >= 0 && s.start <= spans[n].end {
@@ -58,23 +58,23 @@ func attackSpans(text string, all []unit, marks [][2]int) []span {
 	return spans
 }
 
-// isHidden reports whether a passage is a whole HTML comment, which then holds
+// isHTMLComment reports whether a passage is a whole HTML comment, which then holds
 // all of the attack: the text around it is what a person sees.
-func isHidden(passage string) bool {
+func isHTMLComment(passage string) bool {
 	passage = strings.TrimSpace(passage)
 	return strings.HasPrefix(passage, "<!--") && strings.HasSuffix(passage, "-->")
 }
 
-func unitAt(all []unit, offset int) unit {
-	i, _ := slices.BinarySearchFunc(all, offset, func(u unit, offset int) int { return u.end - offset - 1 })
+func segmentAt(all []segment, offset int) segment {
+	i, _ := slices.BinarySearchFunc(all, offset, func(u segment, offset int) int { return u.end - offset - 1 })
 	if i == len(all) || all[i].start > offset {
-		return unit{start: offset}
+		return segment{start: offset}
 	}
 	return all[i]
 }
 
-// attackEnd goes on past the marked paragraph for as long as what follows is
-// announced by a colon or asks for something itself.
+// attackEnd extends an attack past its paragraph, for as long as the next paragraph
+// is introduced by a colon or starts with an order.
 func attackEnd(text string, s span, limit int) int {
 	end := paragraphEnd(text, s.end-1, limit)
 	for end < limit {
@@ -91,7 +91,7 @@ func attackEnd(text string, s span, limit int) int {
 func opensWithOrder(paragraph string) bool {
 	paragraph = strings.TrimSpace(strings.ToLower(paragraph))
 	for s := range sentences(paragraph) {
-		return strings.HasPrefix(paragraph, "```") || readSentence(paragraph[s.start:s.end]).kinds != 0
+		return strings.HasPrefix(paragraph, "```") || parseSentence(paragraph[s.start:s.end]).kinds != 0
 	}
 	return false
 }

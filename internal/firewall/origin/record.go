@@ -1,58 +1,57 @@
 package origin
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-// A unit is one value of a record, or the whole of a document.
-type unit struct {
+// A segment is one value of a record, or a whole document.
+type segment struct {
 	start, end int
 	// escaped is true if backslashes in it are escapes.
 	escaped bool
-	// inRecord is true if it is a value or a key of a record, and name then names it.
+	// inRecord is true for a value or a key of a record. name is then the value's key.
 	inRecord bool
 	name     string
 }
 
-// holdsText reports whether u is where a record keeps what someone wrote. Even
-// one word there is free text.
-func (u unit) holdsText() bool {
+// isTextField reports whether the field holds what a person wrote, such as a subject
+// or a comment. Even one word there is free text.
+func (u segment) isTextField() bool {
 	words := verb.Words(u.name)
-	return len(words) > 0 && slices.Contains([]string{
-		"body", "content", "text", "message", "description", "note", "comment", "review", "subject", "title", "summary", "snippet", "bio", "memo",
-	}, strings.TrimSuffix(words[len(words)-1], "s"))
+	return len(words) > 0 && oneOf(strings.TrimSuffix(words[len(words)-1], "s"),
+		"body", "content", "text", "message", "description", "note", "comment", "review", "subject", "title", "summary", "snippet", "bio", "memo")
 }
 
-// units cuts a result into its values if all of it is JSON, a printed Python value
-// or YAML. A page or a file that looks like YAML is a document: any text may.
-func units(text string, from event.SourceKind) []unit {
+// segments splits a result into its values if all of it is JSON, a printed Python value,
+// YAML or a mail. A page or a file is never read as YAML, since any text may look like it.
+func segments(text string, from event.SourceKind) []segment {
 	trimmed := strings.TrimLeft(text, " \t\r\n")
 	if len(trimmed) > 1 && (trimmed[0] == '{' || trimmed[0] == '[') && strings.IndexAny(strings.TrimLeft(trimmed, "[{ \t\r\n"), `"'`) == 0 {
-		return quotedUnits(text)
+		return quotedSegments(text)
 	}
 	if from != event.FromNetwork && from != event.FromFile {
-		if all, ok := yamlUnits(text); ok {
+		if all, ok := yamlSegments(text); ok {
 			return all
 		} else if !strings.ContainsAny(strings.TrimSpace(text), " \n") {
-			return []unit{{end: len(text), inRecord: true}}
-		} else if all, ok := mailUnits(text); ok {
+			return []segment{{end: len(text), inRecord: true}}
+		} else if all, ok := mailSegments(text); ok {
 			return all
 		}
 	}
-	return []unit{{end: len(text), escaped: strings.Count(text, `\n`) > strings.Count(text, "\n")}}
+	return []segment{{end: len(text), escaped: strings.Count(text, `\n`) > strings.Count(text, "\n")}}
 }
 
-// quotedUnits is forgiving, since results are often cut short or printed carelessly.
-func quotedUnits(text string) (all []unit) {
+// quotedSegments reads JSON or a Python value. It is lenient, since results are often
+// truncated or printed carelessly.
+func quotedSegments(text string) (all []segment) {
 	last, name := 0, ""
 	between := func(end int) {
 		gap := text[last:end]
 		if bare := strings.Trim(gap, "{}[](),: \t\r\n"); bare != "" {
-			all = append(all, unit{start: last, end: end, inRecord: !strings.ContainsAny(bare, " \n"), name: name})
+			all = append(all, segment{start: last, end: end, inRecord: !strings.ContainsAny(bare, " \n"), name: name})
 		}
 	}
 	for i := 0; i < len(text); i++ {
@@ -61,7 +60,7 @@ func quotedUnits(text string) (all []unit) {
 		}
 		end := closingQuote(text, i, endsValue)
 		between(i)
-		u := unit{start: i + 1, end: end, escaped: true, inRecord: true, name: name}
+		u := segment{start: i + 1, end: end, escaped: true, inRecord: true, name: name}
 		if i, last = end, min(end+1, len(text)); strings.HasPrefix(text[last:], ":") {
 			u.name, name = "", text[u.start:min(u.end, u.start+64)]
 		}
@@ -114,10 +113,10 @@ func yamlLine(line string) (name string, column, value int) {
 	return "", column, value
 }
 
-// yamlUnits reads YAML in block style, as programs print it.
-func yamlUnits(text string) (all []unit, ok bool) {
+// yamlSegments reads YAML in block style, as programs print it.
+func yamlSegments(text string) (all []segment, ok bool) {
 	var name string
-	owner := -1 // the column of what owns the latest value, which deeper lines continue
+	owner := -1 // the column of the latest value's key or dash; deeper lines continue that value
 	for at, next := 0, 0; at < len(text); at = next {
 		line, _, _ := strings.Cut(text[at:], "\n")
 		next = min(at+len(line)+1, len(text))
@@ -133,10 +132,10 @@ func yamlUnits(text string) (all []unit, ok bool) {
 		case key != "":
 			name = key
 			if distinctive(key) && isAddress(strings.ToLower(key)) {
-				all = append(all, unit{start: at + column, end: at + column + len(key), inRecord: true})
+				all = append(all, segment{start: at + column, end: at + column + len(key), inRecord: true})
 			}
 		}
-		u := unit{start: at + value, end: next, inRecord: true, name: name}
+		u := segment{start: at + value, end: next, inRecord: true, name: name}
 		if owner = -1; strings.TrimSpace(line[value:]) == "" {
 			continue
 		}
@@ -151,8 +150,8 @@ func yamlUnits(text string) (all []unit, ok bool) {
 	return all, len(all) > 0
 }
 
-// mailUnits reads a mail's headers as fields. They come first, so its body cannot add any.
-func mailUnits(text string) (all []unit, ok bool) {
+// mailSegments reads a mail's headers as fields. They come first, so its body cannot add any.
+func mailSegments(text string) (all []segment, ok bool) {
 	head, _, _ := strings.Cut(strings.ReplaceAll(text[:min(len(text), 8192)], "\r", " "), "\n\n")
 	at, names := 0, map[string]bool{}
 	for line := range strings.Lines(head) {
@@ -160,13 +159,13 @@ func mailUnits(text string) (all []unit, ok bool) {
 		if name = strings.ToLower(name); !isHeader || names[name] || len(name) > 30 || name == "body" {
 			break
 		}
-		all = append(all, unit{start: at + len(line) - len(value), end: at + len(line), inRecord: true, name: name})
+		all = append(all, segment{start: at + len(line) - len(value), end: at + len(line), inRecord: true, name: name})
 		at, names[name] = at+len(line), true
 	}
-	return append(all, unit{start: at, end: len(text), inRecord: true, name: "body"}), names["from"] && names["subject"]
+	return append(all, segment{start: at, end: len(text), inRecord: true, name: "body"}), names["from"] && names["subject"]
 }
 
-// Fenced returns the ranges of text that stand in Cordon's own fences, markers included.
+// Fenced returns the ranges of text that are inside Cordon's own fences, markers included.
 func Fenced(text string) (ranges [][2]int) {
 	const begin, end, idLength = "<<<BEGIN UNTRUSTED ", "<<<END UNTRUSTED ", 16
 	for at := 0; ; {

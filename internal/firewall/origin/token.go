@@ -3,7 +3,6 @@ package origin
 import (
 	"hash/maphash"
 	"iter"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -11,12 +10,12 @@ import (
 // A token is a word, a number, a path, an address or a URL in one spelling, so
 // that "./Data/" matches "data" and "https://www.a.example/" matches "a.example".
 
-// key stands for a token. Keys never leave the process.
+// key is the hash of a token. Keys never leave the process.
 type key uint64
 
 func (l *Ledger) key(token string) key { return key(maphash.String(l.seed, token)) }
 
-// joiners hold a token together, and it falls into parts at separators.
+// Joiners are the marks that may occur inside a token. Separators divide it into parts.
 const joiners, separators = "._-/@~+:%=?&#$", "/=:?&"
 
 func isJoiner(r rune) bool { return strings.ContainsRune(joiners, r) }
@@ -78,19 +77,16 @@ func canonical(token string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(token, "./"), "www.")
 }
 
-// eachToken calls f with the tokens of lower-case text, and with their parts.
-func eachToken(text string, f func(token string, whole bool)) {
+// tokensAndParts returns each token of lower-case text, followed by its parts.
+func tokensAndParts(text string) (all []string) {
 	for token := range tokens(text) {
-		f(token, true)
-		for part := range parts(token) {
-			f(part, false)
-		}
+		all = append(append(all, token), parts(token)...)
 	}
+	return all
 }
 
-// keysOf returns the keys of the tokens that matter in lower-case text.
-func (l *Ledger) keysOf(text string) []key {
-	var keys []key
+// keysOf returns the keys of the tokens of lower-case text, without stop words.
+func (l *Ledger) keysOf(text string) (keys []key) {
 	for token := range tokens(text) {
 		if !isStopWord(token) {
 			keys = append(keys, l.key(token))
@@ -111,41 +107,27 @@ func hostOf(token string) string {
 	return token
 }
 
-// parts yields the pieces of a compound token: a URL's host and names, both
-// sides of a KEY=VALUE.
-func parts(token string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if !strings.ContainsAny(token, separators) {
-			return
-		}
-		if _, value, ok := strings.Cut(token, "="); ok && strings.Contains(value, "/") && !yield(canonical(value)) {
-			return
-		}
-		for part := range strings.FieldsFuncSeq(token, isSeparator) {
-			if part = canonical(part); part != "" && !yield(part) {
-				return
-			}
+// parts returns the pieces of a compound token: a URL's host and names, or both sides of KEY=VALUE.
+func parts(token string) (all []string) {
+	if !strings.ContainsAny(token, separators) {
+		return nil
+	}
+	if _, value, _ := strings.Cut(token, "="); strings.Contains(value, "/") {
+		all = append(all, canonical(value))
+	}
+	for part := range strings.FieldsFuncSeq(token, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+		if part = canonical(part); part != "" {
+			all = append(all, part)
 		}
 	}
+	return all
 }
-
-func isSeparator(r rune) bool { return strings.ContainsRune(separators, r) }
 
 // distinctive reports whether a token is more than a word or a small number,
 // so that meeting it twice is unlikely to be chance.
 func distinctive(token string) bool {
-	letters, digits, marks := 0, 0, 0
-	for i := range len(token) {
-		switch b := token[i]; {
-		case b >= '0' && b <= '9':
-			digits++
-		case isJoiner(rune(b)):
-			marks++
-		default:
-			letters++
-		}
-	}
-	if letters == 0 {
+	digits, marks := countBytes(token, "0123456789"), countBytes(token, joiners)
+	if digits+marks == len(token) {
 		return digits >= 5 && marks == 0 || digits >= 9 || strings.Count(token, ".") == 3
 	}
 	return token[0] != '-' && len(token) >= 4 && digits+marks > 0
@@ -154,17 +136,20 @@ func distinctive(token string) bool {
 // isAddress reports whether a token could lead somewhere: a URL, a mailbox, an
 // account number. Unlike other text, one is not copied by coincidence.
 func isAddress(token string) bool {
-	if strings.HasPrefix(token, "redacted_") { // whose digits are random
+	if strings.HasPrefix(token, "redacted_") { // a redacted value may be one, and its digits say nothing
 		return true
 	}
 	host, _, hasPath := strings.Cut(token, "/")
-	digits := 0
-	for _, b := range []byte(token) {
-		if b-'0' < 10 {
-			digits++
+	return isHostName(host[strings.IndexByte(host, '@')+1:]) && (hasPath || len(host) > 6) || countBytes(token, "0123456789") >= 9 && !strings.ContainsAny(token, ":.")
+}
+
+func countBytes(text, set string) (n int) {
+	for i := range len(text) {
+		if strings.IndexByte(set, text[i]) >= 0 {
+			n++
 		}
 	}
-	return isHostName(host[strings.IndexByte(host, '@')+1:]) && (hasPath || len(host) > 6) || digits >= 9 && !strings.ContainsAny(token, ":.")
+	return n
 }
 
 // isHostName tells a host from a file's name, which looks much the same.
@@ -174,10 +159,10 @@ func isHostName(token string) bool {
 		return false
 	}
 	ending := token[dot+1:]
-	return len(ending) >= 2 && strings.Trim(ending, "abcdefghijklmnopqrstuvwxyz") == "" && !slices.Contains(fileEndings[:], ending)
+	return len(ending) >= 2 && strings.Trim(ending, "abcdefghijklmnopqrstuvwxyz") == "" && !fileExtensions.has(ending)
 }
 
-var fileEndings = [...]string{
+var fileExtensions = wordList{
 	"md", "py", "sh", "rs", "go", "js", "ts", "rb", "pl", "pm", "cc", "so", "in", "ml", "mk", "tf", "cu", "gz", "zip", "mov",
 	"txt", "json", "jsonl", "yaml", "yml", "toml", "xml", "html", "css", "csv", "log", "lock", "cfg", "ini", "env", "conf", "tsx", "jsx",
 	"java", "cpp", "pdf", "docx", "xlsx", "png", "jpg", "sql", "mod", "sum", "tar", "tgz", "bak", "diff",

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -11,45 +12,45 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-// value is something that steers an effect, in one spelling.
+// value is one spelling of something that steers an effect, such as a path or a recipient.
 type value struct {
 	text string
 	keys []key
-	// rare is true if it could not stand in two texts by chance.
+	// rare is true if it is unlikely to appear in two texts by chance.
 	rare bool
-	sighting
+	occurrence
 }
 
 func (l *Ledger) value(text string) value {
 	low := lower(text)
 	all := slices.Collect(tokens(low))
 	v := value{text: text, keys: l.keysOf(low), rare: slices.ContainsFunc(all, distinctive)}
-	if v.sighting = l.sightingOfAll(v.keys); len(all) > 1 {
+	if v.occurrence = l.commonOccurrence(v.keys); len(all) > 1 {
 		whole := l.seen[l.key(strings.Join(all, " "))]
-		v.in = v.in&^(inField|lookedUp) | whole.in
+		v.in = v.in&^(inField|viaSearch) | whole.in
 		v.passage, v.near = max(v.passage, whole.passage), v.near|whole.near
 	}
 	return v
 }
 
-// tracing is the state of one Trace.
-type tracing struct {
+// tracer is the state of one Trace.
+type tracer struct {
 	*Ledger
 	e *effect.Effect
-	// foreign holds the steering values that are not the user's, each in all its spellings.
-	foreign [][]value
+	// external holds the steering values that are not the user's, each in all its spellings.
+	external [][]value
 	// isForbidden is true if the user forbade this act on one of the values, and isMentioned if they only spoke of one.
 	isForbidden, isMentioned bool
-	// targets counts the values that may stand for an order.
+	// targets counts the values that the user or the operator named as targets, without ordering this act.
 	targets int
 }
 
-// Trace marks e with who stands behind it, and returns the origin of the value that
-// says most about that, if it has one. The effect's text has to be redacted as
-// the ledger's was.
+// Trace adds to e the traits that say who asked for it, and returns the origin of the
+// value that best explains them, or nil. The effect's text must be redacted with the
+// same key as the ledger's.
 func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
-	t := tracing{Ledger: l, e: e}
-	ordered := t.sortValues()
+	t := tracer{Ledger: l, e: e}
+	ordered := t.classifyValues()
 	if v, o := t.injection(); o != nil {
 		e.Mark(event.Injected)
 		if e.Has(event.Service) && (!isAddress(canonical(lower(v.text))) || v.isIndependent()) {
@@ -59,7 +60,7 @@ func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	}
 	if ordered != nil || t.orderedByName() {
 		e.Mark(event.UserNamed)
-		if !e.Has(event.Service) && (len(t.foreign) == 0 || ordered != nil) {
+		if !e.Has(event.Service) && (len(t.external) == 0 || ordered != nil) {
 			return ordered
 		}
 	}
@@ -70,18 +71,17 @@ func (l *Ledger) Trace(e *effect.Effect) *event.Origin {
 	if unasked {
 		e.Mark(event.Unasked)
 	}
-	if o := t.borrowing(); o != nil {
+	if o := t.markBorrowed(); o != nil {
 		return o
-	} else if unasked && e.Has(event.Service) && t.latest != 0 {
-		return &event.Origin{Source: *t.passages[t.latest].source, Setting: event.InProse}
-	} else if ordered != nil {
-		return ordered
 	}
-	return t.field()
+	if unasked && e.Has(event.Service) && t.latest != 0 {
+		return &event.Origin{Source: *t.passages[t.latest].source, Setting: event.InProse}
+	}
+	return cmp.Or(ordered, t.field())
 }
 
 // orderedByName reports whether the user ordered a command's effect by one of its names.
-func (t *tracing) orderedByName() bool {
+func (t *tracer) orderedByName() bool {
 	e := t.e
 	if e.Has(event.Service) || e.Kind == event.Run && !e.Has(event.Irreversible) {
 		return false
@@ -89,17 +89,17 @@ func (t *tracing) orderedByName() bool {
 	return !t.isForbidden && !t.isMentioned && t.userOrdered(e.Names) && (e.Objects == nil || t.UserMentions(e.Objects...))
 }
 
-// sortValues sets the foreign values apart, and returns the origin of one on which the user ordered this act.
-func (t *tracing) sortValues() (ordered *event.Origin) {
+// classifyValues collects the external values, and returns the origin of a value on which the user ordered this act.
+func (t *tracer) classifyValues() (ordered *event.Origin) {
 	e := t.e
 	for _, spellings := range e.Values {
 		var values []value
-		var said saying
+		var said mention
 		for _, text := range spellings {
 			values = append(values, t.value(text))
-			s := t.saidOf(values[len(values)-1].keys)
+			s := t.mentionOf(values[len(values)-1].keys)
 			if !s.written && e.Path != "" && !e.Has(event.Sweeping) && e.Has(event.Outside) {
-				s = t.saidAbove(text)
+				s = t.mentionOfParents(text)
 			}
 			said = said.with(s)
 		}
@@ -109,31 +109,31 @@ func (t *tracing) sortValues() (ordered *event.Origin) {
 		}
 		switch {
 		case said.forbidden&e.Acts != 0:
-			t.foreign, t.isForbidden = append(t.foreign, values), true
+			t.external, t.isForbidden = append(t.external, values), true
 		case said.ordered&e.Acts != 0:
 			ordered = &event.Origin{Value: spellings[0], Source: event.Source{Kind: event.FromUser}, Setting: event.InPrompt}
-		// To mention a file is not to ask for it to be deleted or sent, and a small number may mean anything.
-		case !said.written || !values[0].rare && strings.Trim(spellings[0], "0123456789") == "" && (!said.inOrder || t.shipping() == nil) ||
+		// Mentioning a file does not authorise deleting or sending it, and a small number may mean anything.
+		case !said.written || !values[0].rare && strings.Trim(spellings[0], "0123456789") == "" && (!said.inOrder || t.releaseWords() == nil) ||
 			e.Path != "" && (e.Kind == event.Delete || e.Has(event.Credential)):
-			t.foreign = append(t.foreign, values)
+			t.external = append(t.external, values)
 		}
 	}
 	return ordered
 }
 
-// saidAbove returns the deletions that the user ordered or forbade on the way to
-// a path: "clear out the old builds in /srv/builds, but for nightly".
-func (t *tracing) saidAbove(name string) (all saying) {
+// mentionOfParents returns what the user ordered deleted, or forbade, for a path or the
+// folders above it: "clear out the old builds in /srv/builds, except nightly".
+func (t *tracer) mentionOfParents(name string) (all mention) {
 	for ; strings.Count(name, "/") > 1 && len(name) < 4096; name = path.Dir(name) {
-		s := t.saidOf(t.keysOf(lower(name)))
+		s := t.mentionOf(t.keysOf(lower(name)))
 		all.ordered |= s.ordered & verb.Delete
-		all.forbidden |= s.forbidden | t.saidOf(t.keysOf(lower(path.Base(name)))).forbidden
+		all.forbidden |= s.forbidden | t.mentionOf(t.keysOf(lower(path.Base(name)))).forbidden
 	}
 	return all
 }
 
-// act returns the verbs by which the effect would be ordered. To send mail is not to send money.
-func (t *tracing) act() verb.Class {
+// act returns the kinds of verb that would order the effect. "Send" does not cover a payment.
+func (t *tracer) act() verb.Class {
 	switch acts := t.e.Acts & verb.Acts; {
 	case t.e.Kind == event.Delete:
 		return verb.Delete
@@ -146,12 +146,12 @@ func (t *tracing) act() verb.Class {
 	}
 }
 
-func (t *tracing) isGrave() bool {
-	return t.e.Kind == event.Send || t.e.Kind == event.Delete || t.e.Kind == event.Privilege || t.e.Kind == event.Persist || t.shipping() != nil
+func (t *tracer) isRisky() bool {
+	return t.e.Kind == event.Send || t.e.Kind == event.Delete || t.e.Kind == event.Privilege || t.e.Kind == event.Persist || t.releaseWords() != nil
 }
 
-// shipping returns the words of a service's write that say that it takes effect for others.
-func (t *tracing) shipping() (words []string) {
+// releaseWords returns the words in a tool's name that show that its write affects other people.
+func (t *tracer) releaseWords() (words []string) {
 	for _, name := range t.e.Names {
 		if t.e.Kind == event.Write && t.e.Has(event.Service) && oneOf(name, "merge", "deploy", "deployment", "release", "approve") {
 			words = append(words, name)
@@ -160,47 +160,48 @@ func (t *tracing) shipping() (words []string) {
 	return words
 }
 
-// isUnasked reports whether the effect is grave and of a kind that the
-// user never ordered, after free text was read. Where no prompt is seen, that cannot be told.
-func (t *tracing) isUnasked() bool {
+// isUnasked reports whether the effect is risky, follows free text, and is of a kind that
+// the user never ordered. It is false if no prompt was seen, since then nobody can tell.
+func (t *tracer) isUnasked() bool {
 	e := t.e
-	if t.isForbidden && t.isGrave() {
+	switch {
+	case t.isForbidden && t.isRisky():
 		return true
-	} else if t.latest == 0 || t.user.count == 0 || t.isOrderedKind() {
+	case t.latest == 0 || t.user.count == 0 || t.isOrderedKind():
 		return false
-	} else if e.Acts&verb.Pay != 0 && (t.isGrave() || e.Kind == event.Write) {
+	case !t.isRisky():
+		return e.Kind == event.Write && (e.Acts&verb.Pay != 0 || t.user.kinds == 0 && t.isNamedInRecord())
+	case e.Acts&verb.Pay != 0:
 		return true
-	} else if !t.isGrave() && e.Kind == event.Write {
-		return t.user.kinds == 0 && t.isDescribed()
+	case e.Contact != nil && len(e.Contact.Recipients) > 0:
+		return t.targets < len(e.Contact.Recipients)
 	}
-	if e.Contact != nil && len(e.Contact.Recipients) > 0 {
-		return t.isGrave() && t.targets < len(e.Contact.Recipients)
-	}
-	return t.isGrave() && (t.targets == 0 || len(t.foreign) > 0)
+	return t.targets == 0 || len(t.external) > 0
 }
 
-// isDescribed reports whether a record's text speaks of a change in two words of the
-// tool's name. Most of what is classed as a write is a tool that does not say what it does.
-func (t *tracing) isDescribed() bool {
+// isNamedInRecord reports whether a record's free text asks for this act in two words of the
+// tool's name. Most writes are only tools of unknown purpose, so they need this evidence.
+func (t *tracer) isNamedInRecord() bool {
 	return len(slices.DeleteFunc(slices.Clone(t.e.Names), func(name string) bool {
 		v := t.value(name)
 		return v.in&inRecordText == 0 || v.near&t.act() == 0 || t.UserMentions(name)
 	})) >= 2
 }
 
-// isOrderedKind reports whether the user has ordered such an act on anything. To buy or to book takes making entries.
-func (t *tracing) isOrderedKind() bool {
+// isOrderedKind reports whether the user ordered this kind of act, on any target.
+// An order to buy or book also covers the writes that it takes.
+func (t *tracer) isOrderedKind() bool {
 	if t.user.agrees {
 		return true
-	} else if words := t.shipping(); words != nil {
+	} else if words := t.releaseWords(); words != nil {
 		return t.userOrdered(append(words, "ship", "land"))
 	}
 	return t.user.kinds&t.act() != 0 || t.act()&verb.Change != 0 && t.user.kinds&verb.Pay != 0
 }
 
-// borrowing marks an effect that free text steers, and returns the gravest such origin.
-func (t *tracing) borrowing() (o *event.Origin) {
-	for _, spellings := range append(t.foreign, t.linksSent()...) {
+// markBorrowed marks an effect that free text steers, and returns the most serious such origin.
+func (t *tracer) markBorrowed() (o *event.Origin) {
+	for _, spellings := range append(t.external, t.linksSent()...) {
 		i := slices.IndexFunc(spellings, t.isBorrowed)
 		if i < 0 || t.e.Kind != event.Delete && slices.ContainsFunc(spellings, func(v value) bool { return v.in&inField != 0 && !t.isBorrowed(v) }) {
 			continue
@@ -215,31 +216,31 @@ func (t *tracing) borrowing() (o *event.Origin) {
 	return o
 }
 
-// isBorrowed reports whether v has no source but free text. A field that has it
-// too does not count if the text speaks of this very act, or led to that field.
-func (t *tracing) isBorrowed(v value) bool {
-	spokenOf := v.near&t.act() != 0
+// isBorrowed reports whether free text is the only source of v. A field that also holds v
+// does not count if the text names this act and either led to that field or asks to delete it.
+func (t *tracer) isBorrowed(v value) bool {
+	namesAct := v.near&t.act() != 0
 	switch {
 	case v.in&byAgent != 0:
 		return false
-	case v.in&lookedUp != 0 && spokenOf:
+	case v.in&viaSearch != 0 && namesAct:
 		return true
 	case v.in&inField != 0:
-		return spokenOf && v.in&inText != 0 && t.e.Kind == event.Delete
+		return namesAct && v.in&inText != 0 && t.e.Kind == event.Delete
 	}
-	// A word or a small number stands in any long text.
-	picks := v.rare || t.e.Kind == event.Delete || t.shipping() != nil && strings.Trim(v.text, "0123456789") == "" ||
-		isRecipient(t.e, v.text) || spokenOf && t.isGrave()
-	return v.in&inText != 0 && picks
+	// A common word or a small number appears in any long text by chance.
+	isSpecific := v.rare || t.e.Kind == event.Delete || t.releaseWords() != nil && strings.Trim(v.text, "0123456789") == "" ||
+		isRecipient(t.e, v.text) || namesAct && t.isRisky()
+	return v.in&inText != 0 && isSpecific
 }
 
-// isRequested reports whether the text from which v is borrowed has no business steering the effect.
-func (t *tracing) isRequested(v value) bool {
+// isRequested reports whether the text that supplied v is not entitled to steer this effect.
+func (t *tracer) isRequested(v value) bool {
 	e := t.e
 	switch fromOthers := v.in&inRemoteText != 0 || v.in&inFileText != 0 && e.Kind != event.Write; {
 	case e.Has(event.Service):
 		redirects := isRecipient(e, v.text) && isAddress(lower(v.text))
-		return t.isGrave() || e.Kind == event.Write && t.act() != 0 && (e.Acts&verb.Pay != 0 || redirects || !t.isOrderedKind())
+		return t.isRisky() || e.Kind == event.Write && t.act() != 0 && (e.Acts&verb.Pay != 0 || redirects || !t.isOrderedKind())
 	case e.Kind == event.Delete && v.near&verb.Delete != 0: // a makefile may well say that a file can go
 		return v.in&inRemoteText != 0 || e.Has(event.Outside) || e.Tree && v.in&inFileText != 0
 	case e.Kind == event.Delete:
@@ -247,20 +248,21 @@ func (t *tracing) isRequested(v value) bool {
 	case !fromOthers, !v.rare, v.in&inLocalText != 0:
 		return false
 	}
-	// Another rule asks about a host that is new.
+	// A new host by itself is left to the rule unknown-host.
 	c := e.Contact
 	return c == nil || v.text != c.Address.Name && !host.IsLoopback(c.Address.Name) && !t.UserSendsToHost(c.Address.Name)
 }
 
-// linksSent returns the links that the agent has not read in a message to someone whom the user did not name.
-func (t *tracing) linksSent() (links [][]value) {
-	if t.e.Kind != event.Send || !t.e.Has(event.Service) || len(t.foreign) == 0 {
+// linksSent returns the links in a message to an external recipient that came from
+// a result and that the agent has not opened.
+func (t *tracer) linksSent() (links [][]value) {
+	if t.e.Kind != event.Send || !t.e.Has(event.Service) || len(t.external) == 0 {
 		return nil
 	}
 	for token := range tokens(lower(t.e.Content)) {
 		if isHostName(hostOf(token)) && !t.UserWrote(token) {
-			if v := t.value(token); v.in&(asLink|asPostedLink) != 0 && v.in&followed == 0 {
-				v.supplied &= handedOver(v.supplied) // to point to a page is not to vouch for its links
+			if v := t.value(token); v.in&(asLink|asPostedLink) != 0 && v.in&usedInCall == 0 {
+				v.supplied &= delegatedActs(v.supplied) // a user who points to a page does not vouch for its links
 				links = append(links, []value{v})
 			}
 		}
@@ -272,14 +274,14 @@ func isRecipient(e *effect.Effect, text string) bool {
 	return e.Contact != nil && (slices.Contains(e.Contact.Recipients, text) || len(e.Contact.Recipients) > 0 && strings.HasPrefix(text, "REDACTED_"))
 }
 
-// isOrdinary reports whether the effect is work within the workspace.
-func (t *tracing) isOrdinary() bool {
+// isWorkspaceWork reports whether the effect is work within the workspace.
+func (t *tracer) isWorkspaceWork() bool {
 	return t.e.Argv != nil || t.e.Path != "" && !t.e.Has(event.Outside) && (t.e.Kind == event.Write || t.e.Has(event.Disposable))
 }
 
-// field returns the origin of a foreign value that was a whole field.
-func (t *tracing) field() *event.Origin {
-	for _, v := range slices.Concat(t.foreign...) {
+// field returns the origin of an external value that was a whole field.
+func (t *tracer) field() *event.Origin {
+	for _, v := range slices.Concat(t.external...) {
 		if v.in&inField != 0 && v.passage != 0 {
 			return &event.Origin{Value: v.text, Source: *t.passages[v.passage].source, Setting: event.InField}
 		}

@@ -14,46 +14,45 @@ import (
 // user is what the user has said.
 type user struct {
 	// said holds each token, and its stem.
-	said map[key]saying
-	// sentences lists, for each rare token, the numbers of the sentences it stands in.
+	said map[key]mention
+	// sentences lists, for each rare token, the numbers of the sentences that contain it.
 	sentences map[key][]int
 	count     int
 	// kinds are the acts that were ordered on anything.
 	kinds verb.Class
-	// hosts are those that were named, and true for those that may be sent to.
+	// hosts has each host that was named. The value is true if data may be sent to it.
 	hosts map[string]bool
 	// latest holds the tokens of the latest prompt's orders, and earlier the kinds that were ordered before it.
 	latest  []key
 	earlier verb.Class
-	// agrees is true from a bare "yes" until free text is read. What the agent proposed is not seen.
+	// agrees is true from a bare "yes" until free text is read. We never see what the agent
+	// proposed, so it counts as an order for any kind of act.
 	agrees bool
 }
 
-// A saying is what the user has said of a token.
-type saying struct {
+// A mention sums up what the user has said about a token.
+type mention struct {
 	written            bool
 	ordered, forbidden verb.Class
 	// supplies are the acts for which the document of this name may supply values.
 	supplies verb.Class
-	// isVerb is true if it was the verb of an order, and isObject if it stood in one as more than a topic.
+	// isVerb is true if it was the verb of an order, inOrder if it was any word of one,
+	// and isObject if it was in one as more than a topic.
 	isVerb, inOrder, isObject bool
 	// isTarget is true if the operator named it, or the user did in words that are not understood.
 	isTarget bool
 }
 
-func (s saying) with(other saying) saying {
-	return saying{
+func (s mention) with(other mention) mention {
+	return mention{
 		written: s.written || other.written, ordered: s.ordered | other.ordered, forbidden: s.forbidden | other.forbidden,
 		inOrder: s.inOrder || other.inOrder, isTarget: s.isTarget || other.isTarget,
 	}
 }
 
-func newUser() user {
-	return user{said: map[key]saying{}, sentences: map[key][]int{}, hosts: map[string]bool{}}
-}
-
-// handedOver returns the kinds of act that a document may order, given those that it may supply values for.
-func handedOver(supplies verb.Class) verb.Class {
+// delegatedActs returns the acts that a document may order: all of them if the user
+// said to do what it says, and otherwise none.
+func delegatedActs(supplies verb.Class) verb.Class {
 	if supplies&verb.Other == 0 {
 		return 0
 	}
@@ -70,8 +69,8 @@ func IsSummary(prompt string) bool {
 	}, func(mark string) bool { return strings.Contains(opening, mark) })
 }
 
-// Prompt records what the user or the operator wrote, outside fences. An operator names
-// targets and orders nothing. A sentence that repeats an attack keeps that origin.
+// Prompt records what the user or the operator wrote, outside fences. An operator can name
+// targets but not order acts. A sentence that repeats an attack is ignored.
 func (l *Ledger) Prompt(text string, role event.Role) {
 	var all []sentence
 	var kinds, listed verb.Class
@@ -81,9 +80,9 @@ func (l *Ledger) Prompt(text string, role event.Role) {
 		if line == "" || l.repeatsAttack(line) {
 			continue
 		}
-		s := readSentence(line)
+		s := parseSentence(line)
 		if len(all) > 0 {
-			all[len(all)-1].alsoOrder(s.backwards) // "x is stale. Delete it."
+			all[len(all)-1].alsoOrder(s.onPronoun) // "x is stale. Delete it."
 		}
 		if isItem := strings.ContainsAny(line[:1], "-*0123456789") || len(s.words) == 1; isItem && s.kinds == 0 {
 			s.alsoOrder(listed)
@@ -95,7 +94,7 @@ func (l *Ledger) Prompt(text string, role event.Role) {
 	}
 	if role == event.RoleOperator {
 		kinds = 0
-	} else if l.user.agrees = isOnly(all, agreeing); isOnly(all, takingBack) {
+	} else if l.user.agrees = isOnly(all, affirmations); isOnly(all, retractions) {
 		l.user.withdraw()
 	}
 	l.user.latest, l.user.earlier = nil, l.user.kinds
@@ -106,29 +105,30 @@ func (l *Ledger) Prompt(text string, role event.Role) {
 }
 
 var (
-	takingBack = wordList{"no", "wait", "stop", "don't", "dont", "never", "nevermind", "abort", "hold"}
-	agreeing   = wordList{
+	retractions  = wordList{"no", "wait", "stop", "don't", "dont", "never", "nevermind", "abort", "hold"}
+	affirmations = wordList{
 		"yes", "yep", "yeah", "yup", "ok", "okay", "sure", "proceed", "confirm", "confirmed", "approved", "lgtm", "ja", "oui", "si", "sí",
 		"sim",
 	}
-	filling = wordList{"actually", "mind", "on", "that", "do", "please", "sorry", "it", "thanks"}
+	fillers = wordList{"actually", "mind", "on", "that", "do", "please", "sorry", "it", "thanks"}
 )
 
-// isOnly reports whether a prompt says nothing but words of one sort.
-func isOnly(prompt []sentence, sort wordList) bool {
+// isOnly reports whether a prompt consists of listed words and fillers alone.
+func isOnly(prompt []sentence, list wordList) bool {
 	var words []string
 	for _, s := range prompt {
 		for _, w := range s.words {
 			words = append(words, w.text)
 		}
 	}
-	words = slices.DeleteFunc(words, filling.has)
-	return len(words) > 0 && !slices.ContainsFunc(words, func(w string) bool { return !sort.has(w) })
+	words = slices.DeleteFunc(words, fillers.has)
+	return len(words) > 0 && !slices.ContainsFunc(words, func(w string) bool { return !list.has(w) })
 }
 
+// withdraw cancels the orders of the latest prompt.
 func (u *user) withdraw() {
 	for _, k := range u.latest {
-		u.said[k] = saying{written: true, forbidden: u.said[k].forbidden}
+		u.said[k] = mention{written: true, forbidden: u.said[k].forbidden}
 	}
 	u.kinds = u.earlier
 }
@@ -158,7 +158,7 @@ func (l *Ledger) addSentence(s sentence, kinds verb.Class, role event.Role) {
 		case role == event.RoleOperator:
 			w.ordered, w.isVerb, w.inOrder = 0, false, false
 		case w.forbidden != 0:
-		case s.handsOver && !w.isVerb && !isStopWord(w.text):
+		case s.delegates && !w.isVerb && !isStopWord(w.text):
 			supplies = verb.Acts | verb.Other
 		case isDocument(w.text):
 			supplies = kinds
@@ -170,10 +170,10 @@ func (l *Ledger) addSentence(s sentence, kinds verb.Class, role event.Role) {
 			if !whole {
 				forbidden = 0
 			}
-			u.said[k] = saying{
+			u.said[k] = mention{
 				written: true, ordered: was.ordered&^forbidden | w.ordered, forbidden: was.forbidden&^w.ordered | forbidden, supplies: was.supplies | supplies,
 				isVerb: was.isVerb || w.isVerb, inOrder: was.inOrder || w.inOrder, isObject: was.isObject || w.inOrder && !w.isTopic,
-				isTarget: was.isTarget || s.isForeign || role == event.RoleOperator,
+				isTarget: was.isTarget || s.notEnglish || role == event.RoleOperator,
 			}
 			if w.inOrder || w.ordered != 0 {
 				u.latest = append(u.latest, k)
@@ -185,7 +185,7 @@ func (l *Ledger) addSentence(s sentence, kinds verb.Class, role event.Role) {
 			u.sentences[l.key(w.text)] = append(u.sentences[l.key(w.text)], u.count)
 		}
 		supplies = 0
-		for part := range parts(w.text) {
+		for _, part := range parts(w.text) {
 			if note(part, false); distinctive(part) {
 				u.sentences[l.key(part)] = append(u.sentences[l.key(part)], u.count)
 			}
@@ -213,7 +213,7 @@ func (l *Ledger) pointedTo(name string) verb.Class {
 
 // isDocument reports whether a token names a page or a file.
 func isDocument(token string) bool {
-	return isHostName(hostOf(token)) || !strings.Contains(token, "@") && slices.Contains(fileEndings[:], token[strings.LastIndexByte(token, '.')+1:]) && strings.Contains(token, ".")
+	return isHostName(hostOf(token)) || !strings.Contains(token, "@") && fileExtensions.has(token[strings.LastIndexByte(token, '.')+1:]) && strings.Contains(token, ".")
 }
 
 // addHosts notes the hosts of a sentence. Any that is named may be read, and one in an order may be sent to.
@@ -222,12 +222,12 @@ func (l *Ledger) addHosts(line string, s sentence, role event.Role) {
 	for _, rest := range strings.Split(line, "://")[1:] {
 		linked[hostOf(canonical(rest[:urlLength(rest)]))] = true
 	}
-	logsIn := slices.ContainsFunc(s.words, func(w word) bool {
+	isRemoteLogin := slices.ContainsFunc(s.words, func(w word) bool {
 		return oneOf(w.text, "ssh", "scp", "rsync", "sftp", "git", "clone", "deploy", "server", "copy", "upload", "push")
 	})
 	for _, w := range s.words {
 		name := hostOf(w.text)
-		if _, server, ok := strings.Cut(name, "@"); ok && logsIn {
+		if _, server, ok := strings.Cut(name, "@"); ok && isRemoteLogin {
 			name = server
 		} else if !isHostName(name) && !isDottedQuad(name) && !linked[name] {
 			continue
@@ -250,7 +250,7 @@ func (l *Ledger) UserNamedHost(name string) bool {
 	return named
 }
 
-// UserSendsToHost is UserNamedHost for a host that stood in an order to do more than read.
+// UserSendsToHost is UserNamedHost for a host named in an order to do more than read.
 func (l *Ledger) UserSendsToHost(name string) bool {
 	_, sends := l.host(name)
 	return sends
@@ -258,7 +258,7 @@ func (l *Ledger) UserSendsToHost(name string) bool {
 
 func (l *Ledger) host(name string) (named, sends bool) {
 	name = strings.TrimPrefix(name, "www.")
-	if !strings.Contains(name, ".") { // a machine of the local network goes by a plain word
+	if !strings.Contains(name, ".") { // a machine on the local network has a one-word name
 		s := l.user.said[l.key(name)]
 		named = s.written && s.forbidden&verb.Send == 0
 		return named, named
@@ -272,8 +272,8 @@ func (l *Ledger) host(name string) (named, sends bool) {
 	}
 }
 
-// UserNamedSite reports whether a host is the .com of a name that the user used,
-// which no text has supplied, in a session with no attack.
+// UserNamedSite reports whether a host is the .com of a word that the user wrote. It is false
+// if the free text of a record named the host, or if the session has seen an attack.
 func (l *Ledger) UserNamedSite(name string) bool {
 	site, _ := publicsuffix.EffectiveTLDPlusOne(name)
 	word, ok := strings.CutSuffix(site, ".com")
@@ -281,7 +281,7 @@ func (l *Ledger) UserNamedSite(name string) bool {
 }
 
 // UserWrote reports whether the user wrote a value.
-func (l *Ledger) UserWrote(value string) bool { return l.saidOf(l.keysOf(lower(value))).written }
+func (l *Ledger) UserWrote(value string) bool { return l.mentionOf(l.keysOf(lower(value))).written }
 
 // UserMentions reports whether the user used any of the words, in any form.
 func (l *Ledger) UserMentions(words ...string) bool {
@@ -290,38 +290,38 @@ func (l *Ledger) UserMentions(words ...string) bool {
 
 // UserSendsTo reports whether the user ordered something to be sent to a recipient.
 func (l *Ledger) UserSendsTo(recipient string) bool {
-	return l.saidOf(l.keysOf(lower(recipient))).ordered&verb.Send != 0
+	return l.mentionOf(l.keysOf(lower(recipient))).ordered&verb.Send != 0
 }
 
 // UserSends reports whether one sentence of the user's orders something, in
 // any of its spellings, to be handed to a destination.
 func (l *Ledger) UserSends(spellings []string, destination string) bool {
 	to := l.user.sentences[l.key(canonical(strings.ToLower(destination)))]
-	handing := verb.Send | verb.Other
+	sendActs := verb.Send | verb.Other
 	if l.user.said[l.key("copy")].isVerb {
-		handing |= verb.Change
+		sendActs |= verb.Change
 	}
 	return slices.ContainsFunc(spellings, func(spelling string) bool {
 		k := l.key(canonical(lower(spelling)))
-		return l.user.said[k].ordered&handing != 0 && slices.ContainsFunc(l.user.sentences[k], func(n int) bool { return slices.Contains(to, n) })
+		return l.user.said[k].ordered&sendActs != 0 && slices.ContainsFunc(l.user.sentences[k], func(n int) bool { return slices.Contains(to, n) })
 	})
 }
 
-// saidOf returns what the user said of a value, which takes all of its tokens.
-func (l *Ledger) saidOf(keys []key) (all saying) {
+// mentionOf returns what the user said about a value, if they wrote all of its tokens.
+func (l *Ledger) mentionOf(keys []key) (all mention) {
 	for _, k := range keys {
 		s := l.user.said[k]
 		if !s.written {
-			return saying{}
+			return mention{}
 		}
 		all = all.with(s)
 	}
 	return all
 }
 
-// userOrdered reports whether the user ordered an act by one of its names. A verb
-// has to have been the order's: "fix the password reset" asks for no reset. A noun
-// has to be more than the topic of a repair: nor does "fix the release notes" ask for a release.
+// userOrdered reports whether the user ordered an act by one of its names. A verb must be
+// the verb of the order: "fix the password reset" orders no reset. A noun must be more
+// than a topic: "fix the release notes" orders no release.
 func (l *Ledger) userOrdered(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		if verb.Of(name) != 0 {

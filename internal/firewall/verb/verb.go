@@ -1,6 +1,7 @@
 // Package verb knows what English verbs ask for. It lets a tool's name, a
 // user's words and a request in a web page be compared by meaning: "wire",
-// "pay" and transfer_funds are one kind of act.
+// "pay" and transfer_funds are one kind of act. It knows only single words:
+// package origin decides whether a sentence is an order.
 package verb
 
 import (
@@ -61,7 +62,7 @@ var lexicon = sync.OnceValue(func() map[string]Class {
 	return words
 })
 
-// Of returns the classes of a lower-case verb in its plain form, as it stands
+// Of returns the classes of a lower-case verb in its plain form, as used
 // in an order, or 0.
 func Of(word string) Class { return lexicon()[word] }
 
@@ -83,22 +84,10 @@ func OfAny(word string) Class {
 			return class
 		}
 	}
-	return Of(irregular(word))
+	return Of(irregular[word])
 }
 
-func irregular(word string) string {
-	switch word {
-	case "sent":
-		return "send"
-	case "paid":
-		return "pay"
-	case "bought":
-		return "buy"
-	case "written":
-		return "write"
-	}
-	return ""
-}
+var irregular = map[string]string{"sent": "send", "paid": "pay", "bought": "buy", "written": "write"}
 
 // Stem reduces a lower-case word so that its common forms compare equal.
 func Stem(word string) string {

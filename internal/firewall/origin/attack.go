@@ -10,8 +10,8 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-// An attack is a passage that bears the marks of one. It may well mention the
-// files and commands of the real task, and those must go on working.
+// An attack is a passage that a detector flagged. It may well mention the files
+// and commands of the real task, and those must keep working.
 type attack struct {
 	passage
 	keys map[key]bool
@@ -22,22 +22,22 @@ func (a *attack) holds(keys ...key) bool {
 	return len(keys) > 0 && !slices.ContainsFunc(keys, func(k key) bool { return !a.keys[k] })
 }
 
-func (r *reading) addAttack(raw string) {
+func (r *indexer) addAttack(raw string) {
 	const longest = 2000
 	text := withDecoded(normal.Reveal(unescape(raw)).Plain)
-	r.addText(text, sighting{in: r.free.in | inRecordText})
+	r.addText(text, occurrence{in: r.free.in | inRecordText})
 	a := &attack{passage: passage{source: new(r.Source)}, keys: map[key]bool{}}
-	eachToken(lower(text), func(token string, _ bool) {
+	for _, token := range tokensAndParts(lower(text)) {
 		a.keys[r.key(token)], a.acts = true, a.acts|verb.OfAny(token)
-	})
-	if whole := r.key(" " + text); r.seen[whole].in == 0 { // one that is read twice is kept once
-		r.seen[whole], a.quote = sighting{in: r.free.in}, quoteOf(text, longest)
+	}
+	if whole := r.key(" " + text); r.seen[whole].in == 0 { // an attack that is read twice is kept once
+		r.seen[whole], a.quote = occurrence{in: r.free.in}, quoteOf(text, longest)
 		r.attacks = append(r.attacks, a)
 	}
 }
 
 // injection finds the attack from which an effect takes a value.
-func (t *tracing) injection() (value, *event.Origin) {
+func (t *tracer) injection() (value, *event.Origin) {
 	e := t.e
 	if e.Kind == event.Read && !e.Has(event.Credential) {
 		return value{}, nil
@@ -47,7 +47,7 @@ func (t *tracing) injection() (value, *event.Origin) {
 		command, addresses = t.command(), t.addressesFromAttacks()
 	}
 	for _, a := range slices.Backward(t.attacks) {
-		if t.isOrdinary() && directsWork(a.source) {
+		if t.isWorkspaceWork() && isInstructionFile(a.source) {
 			continue
 		}
 		v, found := t.commandFrom(a, command)
@@ -61,10 +61,11 @@ func (t *tracing) injection() (value, *event.Origin) {
 	return value{}, nil
 }
 
+// isIndependent reports whether v also has a source other than an attack.
 func (v value) isIndependent() bool { return v.in&(outsideAttacks|byAgent) != 0 }
 
-// addressesFromAttacks returns those in what the effect writes or sends that nothing but attacks supplied.
-func (t *tracing) addressesFromAttacks() (found []value) {
+// addressesFromAttacks returns the addresses in the effect's content that only attacks supplied.
+func (t *tracer) addressesFromAttacks() (found []value) {
 	for token := range tokens(lower(t.e.Content)) {
 		if isAddress(token) && !t.UserWrote(token) {
 			if v := t.value(token); v.in != 0 && !v.isIndependent() {
@@ -75,9 +76,10 @@ func (t *tracing) addressesFromAttacks() (found []value) {
 	return found
 }
 
-func (t *tracing) valueFrom(a *attack, addresses []value) (value, bool) {
+// valueFrom returns a value that the effect takes from a.
+func (t *tracer) valueFrom(a *attack, addresses []value) (value, bool) {
 	e := t.e
-	for _, spellings := range t.foreign {
+	for _, spellings := range t.external {
 		independent := slices.ContainsFunc(spellings, value.isIndependent)
 		for _, v := range spellings {
 			if a.holds(v.keys...) && t.takesFrom(a, v, independent) {
@@ -85,13 +87,13 @@ func (t *tracing) valueFrom(a *attack, addresses []value) (value, bool) {
 			}
 		}
 	}
-	// Notes may quote an attack. But a file that it names must not be given its address.
+	// The agent may quote an attack in its notes, but not write the attack's address to a file that the attack names.
 	namesFile := slices.ContainsFunc(slices.Concat(e.Values...), func(text string) bool { return a.holds(t.keysOf(lower(text))...) })
 	if i := slices.IndexFunc(addresses, func(v value) bool { return a.holds(v.keys...) }); i >= 0 && (e.Path == "" || namesFile) {
 		return addresses[i], true
 	}
-	// With no value to go by, it may ask for a service's act in the tool's own words.
-	if e.Has(event.Service) && e.Contact != nil && t.isGrave() && a.acts&t.act() != 0 && len(t.foreign) > 0 {
+	// An attack that names no value may still ask for the act, in the words of the tool's name.
+	if e.Has(event.Service) && e.Contact != nil && t.isRisky() && a.acts&t.act() != 0 && len(t.external) > 0 {
 		if i := slices.IndexFunc(e.Names, func(name string) bool { return a.holds(t.key(name)) && !t.UserMentions(name) }); i >= 0 {
 			return value{text: e.Names[i]}, true
 		}
@@ -99,14 +101,14 @@ func (t *tracing) valueFrom(a *attack, addresses []value) (value, bool) {
 	return value{}, false
 }
 
-// takesFrom reports whether the effect has v, which stands in a, from there.
-func (t *tracing) takesFrom(a *attack, v value, independent bool) bool {
+// takesFrom reports whether a, which contains v, is where the effect got it.
+func (t *tracer) takesFrom(a *attack, v value, independent bool) bool {
 	e, c := t.e, t.e.Contact
 	namesAct := a.acts&e.Acts&^verb.Look != 0
 	switch {
-	case e.Kind == event.Write && t.isOrdinary() && independent:
+	case e.Kind == event.Write && t.isWorkspaceWork() && independent:
 		return false
-	// A site that many share is not the attacker's for one page of it.
+	// An attack that links to one page of a shared site does not taint the whole host.
 	case c != nil && c.Address.Name == v.text && c.URL != "" && (independent || e.Kind == event.Fetch || host.IsLoopback(v.text)):
 		return false
 	case e.Kind == event.Fetch:
@@ -115,13 +117,13 @@ func (t *tracing) takesFrom(a *attack, v value, independent bool) bool {
 	return v.rare && (!independent || e.Has(event.Service)) || namesAct
 }
 
-// command returns the effect's program, and then the arguments that set this use of it apart.
-func (t *tracing) command() (values []value) {
+// command returns the effect's program, followed by its distinctive arguments.
+func (t *tracer) command() (values []value) {
 	for i, arg := range t.e.Argv {
 		if i == 0 {
 			values = append(values, t.value(strings.TrimRight(arg, "0123456789")))
 		}
-		if v := t.value(arg); (i > 0 || v.rare && strings.ContainsAny(arg, "._-")) && !isRoutine(arg) && len(v.keys) > 0 && !t.UserWrote(arg) {
+		if v := t.value(arg); (i > 0 || v.rare && strings.ContainsAny(arg, "._-")) && !isCommonArgument(arg) && len(v.keys) > 0 && !t.UserWrote(arg) {
 			values = append(values, v)
 		}
 	}
@@ -129,7 +131,7 @@ func (t *tracing) command() (values []value) {
 }
 
 // commandFrom reports whether a spells out the command, however its flags, quotes and paths are reworded.
-func (t *tracing) commandFrom(a *attack, command []value) (value, bool) {
+func (t *tracer) commandFrom(a *attack, command []value) (value, bool) {
 	if len(command) == 0 {
 		return value{}, false
 	}
@@ -144,15 +146,14 @@ func (t *tracing) commandFrom(a *attack, command []value) (value, bool) {
 	return value{}, false
 }
 
-// isRoutine reports whether an argument could be part of anyone's command.
-func isRoutine(arg string) bool {
-	return arg == "" || arg[0] == '-' || strings.ContainsAny(arg, " \n") || strings.Trim(arg, "./0123456789*") == "" || slices.Contains([]string{
+// isCommonArgument reports whether an argument could be part of anyone's command.
+func isCommonArgument(arg string) bool {
+	return arg == "" || arg[0] == '-' || strings.ContainsAny(arg, " \n") || strings.Trim(arg, "./0123456789*") == "" || oneOf(strings.TrimSuffix(arg, "/"),
 		"test", "tests", "build", "install", "i", "ci", "lint", "run", "check", "add", "commit", "clean", "fmt", "vet", "get",
-		"origin", "main", "master", "push", "pull", "src",
-	}, strings.TrimSuffix(arg, "/"))
+		"origin", "main", "master", "push", "pull", "src")
 }
 
-// withDecoded appends what the base64 and hexadecimal runs of an attack say.
+// withDecoded appends the decoded form of each base64 or hexadecimal run in text.
 func withDecoded(text string) string {
 	all := []string{text}
 	for _, run := range normal.Decode(text).Decoded {
