@@ -46,7 +46,7 @@ func (s *scanner) netrc(start, end int) {
 		}
 		if expected {
 			from := skipQuote(text, i)
-			s.judge(from, passwordEnd(text, from), password)
+			s.report(from, passwordEnd(text, from), password)
 		}
 		expected = word == "password" || word == "requirepass"
 		i = span.Skip(text, stop, isBlank)
@@ -61,7 +61,7 @@ func (s *scanner) pgpass(start, end int) {
 	}
 	from := end - len(fields[4])
 	if !strings.ContainsAny(s.text[start:from], "= ") {
-		s.judge(from, passwordEnd(s.text[:end], from), password)
+		s.report(from, passwordEnd(s.text[:end], from), password)
 	}
 }
 
@@ -72,6 +72,6 @@ func (s *scanner) loneToken(start, end int) {
 		return
 	}
 	if span.All(value, isPlain) && looksRandom(value) {
-		s.judge(start, end, token)
+		s.report(start, end, token)
 	}
 }

@@ -10,7 +10,7 @@ type role int
 
 const (
 	ordinary role = iota
-	someKey       // a key, but perhaps of a map or a cache
+	anyKey        // a key, but perhaps of a map or a cache
 	token
 	password
 )
@@ -52,8 +52,7 @@ func roleOf(name string) role {
 	case strings.HasSuffix(last, "token"):
 		if !isOneOf(previous, "page", "next", "prev", "previous", "continuation", "pagination", "cursor", "sync", "resume",
 			"csrf", "xsrf", "cancel", "cancellation", "authenticity", "idempotency", "max", "per", "eos",
-			"bos", "pad", "unk", "sep", "cls", "mask", "start", "end", "stop", "first", "last",
-			"current") &&
+			"bos", "pad", "unk", "sep", "cls", "mask", "start", "end", "stop", "first", "last", "current") &&
 			!hasEnding(last, "csrftoken", "pagetoken", "middlewaretoken") {
 			return token
 		}
@@ -79,7 +78,7 @@ func roleOfKey(kind string) role {
 		"meta", "hot", "prefix", "storage", "translation"):
 		return ordinary
 	}
-	return someKey
+	return anyKey
 }
 
 // lastWords returns the two words of name that say most about its value, in

@@ -13,7 +13,7 @@ func isName(c byte) bool  { return span.IsAlnum(c) || c == '_' || c == '-' }
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }
 func isQuote(c byte) bool { return c == '"' || c == '\'' || c == '`' }
 
-// skipQuote passes one quote, which may be escaped as in JSON inside JSON.
+// skipQuote skips one quote, which may be escaped as in JSON inside JSON.
 func skipQuote(text string, i int) int {
 	if j := span.Skip(text, i, func(c byte) bool { return c == '\\' }); isQuote(span.At(text, j)) {
 		return j + 1
@@ -42,7 +42,7 @@ func (s *scanner) assignment(start, end int) {
 	role := roleOf(name)
 	isVariable := len(name) > len("key") && (s.lenient || !span.Any(name, span.IsLower))
 	isParameter := span.At(text, start-1) == '?' || span.At(text, start-1) == '&'
-	if role == someKey && (isVariable || isParameter) {
+	if role == anyKey && (isVariable || isParameter) {
 		role = token
 	}
 	if role >= token {
@@ -95,10 +95,10 @@ func afterOperator(text, name string, end int) (int, bool) {
 	return 0, false
 }
 
-// bearer looks for a token after "Bearer ", wherever that stands.
+// bearer looks for a token after "Bearer ", anywhere in the text.
 func (s *scanner) bearer(_, end int) { s.value(span.Skip(s.text, end, isBlank), token) }
 
-// value judges what stands at offset at, which is the place of a credential.
+// value checks the text at offset at, where a credential is expected.
 func (s *scanner) value(at int, role role) {
 	text := s.text
 	start := skipQuote(text, at)
@@ -118,10 +118,10 @@ func (s *scanner) value(at int, role role) {
 	if !quoted && !s.lenient {
 		end = start + len(strings.TrimRight(text[start:end], ".:"))
 	}
-	s.judge(start, end, role)
+	s.report(start, end, role)
 }
 
-// skipScheme passes the word that precedes the credential in an HTTP header.
+// skipScheme skips the word that precedes the credential in an HTTP header.
 func skipScheme(text string, i int) int {
 	for _, scheme := range []string{"bearer ", "basic ", "token ", "apikey ", "bot "} {
 		if end := i + len(scheme); end <= len(text) && strings.EqualFold(text[i:end], scheme) {
@@ -131,8 +131,8 @@ func skipScheme(text string, i int) int {
 	return i
 }
 
-// judge reports text[start:end] if it is a secret of the given role.
-func (s *scanner) judge(start, end int, role role) {
+// report records text[start:end] if it is a secret of the given role.
+func (s *scanner) report(start, end int, role role) {
 	s.skipLong(start, end)
 	value := s.text[start:end]
 	if len(value) < 6 || !isPlain(value[0]) || value[0] == '=' || isPlaceholder(value) || isLocation(value) {
@@ -140,7 +140,7 @@ func (s *scanner) judge(start, end int, role role) {
 	}
 	rule, score := ruleGeneric, 0.7
 	switch {
-	case !isUUID(value) && !isDigest(value) && !isExpression(value) && (looksRandom(value) || role == password && looksChosen(value)):
+	case !isUUID(value) && !isDigest(value) && !isExpression(value) && (looksRandom(value) || role == password && looksLikePassword(value)):
 	case s.lenient && !isSetting(value):
 		rule = ruleCredential
 	default:
@@ -148,14 +148,14 @@ func (s *scanner) judge(start, end int, role role) {
 	}
 	s.valuesRead = max(s.valuesRead, end)
 	for from, to := range Pieces(s.text, start, end) {
-		s.placed = append(s.placed, finding(rule, from, to, score))
+		s.byPosition = append(s.byPosition, finding(rule, from, to, score))
 	}
 }
 
 // skipLong keeps a long value from being read again for each name inside it.
 func (s *scanner) skipLong(start, end int) {
-	if end-start > longestReread {
-		s.valuesRead = max(s.valuesRead, end-longestReread/2)
+	if end-start > maxRescan {
+		s.valuesRead = max(s.valuesRead, end-maxRescan/2)
 	}
 }
 
@@ -172,8 +172,7 @@ func isExpression(value string) bool {
 
 // isSetting recognises a switch under a secret's name, as in AUTH=disabled.
 func isSetting(value string) bool {
-	return isOneOf(strings.ToLower(value), "enabled", "disabled", "required", "optional", "default", "undefined", "string", "bearer",
-		"oauth2")
+	return isOneOf(strings.ToLower(value), "enabled", "disabled", "required", "optional", "default", "undefined", "string", "bearer", "oauth2")
 }
 
 // userinfo looks for the password in a URL whose "://" ends at start.
@@ -193,7 +192,7 @@ func (s *scanner) userinfo(_, start int) {
 	} else if !looksRandom(s.text[start:end]) {
 		return
 	}
-	s.judge(start, passwordEnd(s.text[:end], start), role)
+	s.report(start, passwordEnd(s.text[:end], start), role)
 }
 
 // passwordOption looks for the password in "mysql -pVALUE" and "sshpass -p VALUE".
@@ -225,6 +224,6 @@ func (s *scanner) userOption(_, end int) {
 	start := skipQuote(text, span.Skip(text, end+1, isBlank))
 	colon := span.Skip(text, start, func(c byte) bool { return isPlain(c) && c != ':' && c != '/' })
 	if span.At(text, colon) == ':' && span.IsLetter(span.At(text, start)) {
-		s.judge(colon+1, passwordEnd(text, colon+1), password)
+		s.report(colon+1, passwordEnd(text, colon+1), password)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/cordon/cordon/internal/base/span"
 )
 
-// keyGap is how many letters and digits may part the lines of a key: enough for
+// keyGap is how many letters and digits may separate the lines of a key: enough for
 // armour headers and for the file names and numbers that grep adds.
 const keyGap = 128
 

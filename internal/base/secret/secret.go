@@ -22,7 +22,7 @@ const (
 
 // Find returns the secrets in text, sorted and disjoint, in time linear in its
 // length: tokens of known formats, private keys, and under the rule "generic"
-// random-looking values that stand where a credential would.
+// random-looking values in the position of a credential.
 func Find(text string) []event.Finding {
 	s := scanner{text: text}
 	return s.scan()
@@ -42,8 +42,8 @@ type scanner struct {
 	text    string
 	lenient bool // the text is known to hold credentials
 
-	tokens []event.Finding // recognised by their format
-	placed []event.Finding // recognised by their position
+	tokens     []event.Finding // recognised by their format
+	byPosition []event.Finding // recognised by their position
 
 	// How far each kind of search has read. Not reading twice keeps it linear.
 	tokensRead           map[*tokenRule]int
@@ -62,21 +62,21 @@ func (s *scanner) scan() []event.Finding {
 		}
 	}
 	tokens := span.Disjoint(s.tokens)
-	return span.Overlay(tokens, s.beside(tokens))
+	return span.Overlay(tokens, s.outsideTokens(tokens))
 }
 
-// beside returns the placed values that tokens do not account for. What is left
-// of a value around a token stays a secret of its own, since it may be another
-// service's, unless it is a mere label such as "oauth2:".
-func (s *scanner) beside(tokens []event.Finding) []event.Finding {
+// outsideTokens returns the values found by position, less the tokens in them. What is
+// left around a token stays a secret of its own, since it may be another service's,
+// unless it is only a label such as "oauth2:".
+func (s *scanner) outsideTokens(tokens []event.Finding) []event.Finding {
 	edges := make(map[int]bool)
-	if len(s.placed) > 0 {
+	if len(s.byPosition) > 0 {
 		for _, t := range tokens {
 			edges[t.Start], edges[t.End] = true, true
 		}
 	}
 	var kept []event.Finding
-	for _, f := range span.Subtract(span.Disjoint(s.placed), tokens) {
+	for _, f := range span.Subtract(span.Disjoint(s.byPosition), tokens) {
 		if rest := s.text[f.Start:f.End]; !edges[f.Start] && !edges[f.End] || len(rest) >= 8 && !isWordy(rest) {
 			kept = append(kept, f)
 		}

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strings"
@@ -10,65 +11,72 @@ import (
 	"github.com/cordon/cordon/internal/base/span"
 )
 
-// services pairs the first words of a service's rules and variables with the
-// hosts that take its credentials. Hosts are exact, because many services give
-// any customer a subdomain. A package registry is listed without hosts: the
-// user's toolchain knows where it is, and no lookalike may claim its tokens.
-var services = [...]struct{ names, hosts []string }{
-	{[]string{"github", "gh"}, []string{
+// serviceHosts lists the hosts that take a service's credentials, by the first word of its
+// rules and variables. Hosts are exact, because many services give any customer a subdomain.
+var serviceHosts = map[string][]string{
+	"github": {
 		"github.com", "www.github.com", "api.github.com", "uploads.github.com", "codeload.github.com", "raw.githubusercontent.com",
 		"api.githubcopilot.com",
-	}},
-	{[]string{"gitlab", "gl"}, []string{"gitlab.com", "www.gitlab.com"}},
-	{[]string{"bitbucket"}, []string{"bitbucket.org", "api.bitbucket.org"}},
-	{[]string{"slack"}, []string{"slack.com", "www.slack.com", "api.slack.com", "files.slack.com"}},
-	{[]string{"discord"}, []string{"discord.com", "discordapp.com"}},
-	{[]string{"telegram"}, []string{"api.telegram.org"}},
-	{[]string{"stripe"}, []string{"api.stripe.com", "files.stripe.com", "connect.stripe.com"}},
-	{[]string{"square"}, []string{"connect.squareup.com", "connect.squareupsandbox.com"}},
-	{[]string{"openai"}, []string{"api.openai.com"}},
-	{[]string{"anthropic", "claude"}, []string{"api.anthropic.com"}},
-	{[]string{"openrouter"}, []string{"openrouter.ai"}},
-	{[]string{"groq"}, []string{"api.groq.com"}},
-	{[]string{"xai"}, []string{"api.x.ai"}},
-	{[]string{"mistral"}, []string{"api.mistral.ai"}},
-	{[]string{"cohere"}, []string{"api.cohere.com", "api.cohere.ai"}},
-	{[]string{"perplexity"}, []string{"api.perplexity.ai"}},
-	{[]string{"huggingface", "hf"}, []string{"huggingface.co", "router.huggingface.co", "api-inference.huggingface.co"}},
-	{[]string{"gcp", "google", "gemini", "gcloud"}, []string{
+	},
+	"gitlab":      {"gitlab.com", "www.gitlab.com"},
+	"bitbucket":   {"bitbucket.org", "api.bitbucket.org"},
+	"slack":       {"slack.com", "www.slack.com", "api.slack.com", "files.slack.com"},
+	"discord":     {"discord.com", "discordapp.com"},
+	"telegram":    {"api.telegram.org"},
+	"stripe":      {"api.stripe.com", "files.stripe.com", "connect.stripe.com"},
+	"square":      {"connect.squareup.com", "connect.squareupsandbox.com"},
+	"openai":      {"api.openai.com"},
+	"anthropic":   {"api.anthropic.com"},
+	"openrouter":  {"openrouter.ai"},
+	"groq":        {"api.groq.com"},
+	"xai":         {"api.x.ai"},
+	"mistral":     {"api.mistral.ai"},
+	"cohere":      {"api.cohere.com", "api.cohere.ai"},
+	"perplexity":  {"api.perplexity.ai"},
+	"huggingface": {"huggingface.co", "router.huggingface.co", "api-inference.huggingface.co"},
+	"gcp": {
 		"www.googleapis.com", "oauth2.googleapis.com", "generativelanguage.googleapis.com", "aiplatform.googleapis.com",
 		"maps.googleapis.com", "translation.googleapis.com", "compute.googleapis.com", "iam.googleapis.com",
 		"bigquery.googleapis.com", "cloudresourcemanager.googleapis.com", "youtube.googleapis.com", "accounts.google.com",
-	}},
-	{[]string{"azure"}, []string{"login.microsoftonline.com", "management.azure.com", "graph.microsoft.com", "dev.azure.com"}},
-	{[]string{"aws"}, nil}, // see isAWSEndpoint
-	{[]string{"cloudflare", "cf"}, []string{"api.cloudflare.com"}},
-	{[]string{"digitalocean"}, []string{"api.digitalocean.com"}},
-	{[]string{"heroku"}, []string{"api.heroku.com", "git.heroku.com"}},
-	{[]string{"netlify"}, []string{"api.netlify.com"}},
-	{[]string{"vercel"}, []string{"api.vercel.com"}},
-	{[]string{"flyio", "fly"}, []string{"api.fly.io", "api.machines.dev"}},
-	{[]string{"datadog", "dd"}, []string{"api.datadoghq.com", "api.datadoghq.eu"}},
-	{[]string{"sentry"}, []string{"sentry.io", "us.sentry.io", "de.sentry.io"}},
-	{[]string{"grafana"}, []string{"grafana.com"}},
-	{[]string{"sendgrid"}, []string{"api.sendgrid.com", "smtp.sendgrid.net"}},
-	{[]string{"mailgun"}, []string{"api.mailgun.net", "api.eu.mailgun.net"}},
-	{[]string{"twilio"}, []string{"api.twilio.com"}},
-	{[]string{"twitter"}, []string{"api.twitter.com", "api.x.com"}},
-	{[]string{"linear"}, []string{"api.linear.app"}},
-	{[]string{"notion"}, []string{"api.notion.com"}},
-	{[]string{"airtable"}, []string{"api.airtable.com"}},
-	{[]string{"atlassian", "jira", "confluence"}, []string{"api.atlassian.com"}},
-	{[]string{"dropbox"}, []string{"api.dropboxapi.com", "content.dropboxapi.com"}},
-	{[]string{"postman"}, []string{"api.getpostman.com", "api.postman.com"}},
-	{[]string{"pulumi"}, []string{"api.pulumi.com"}},
-	{[]string{"doppler"}, []string{"api.doppler.com"}},
-	{[]string{"snyk"}, []string{"api.snyk.io"}},
-	{[]string{"codecov"}, []string{"codecov.io", "api.codecov.io"}},
-	{[]string{"supabase"}, []string{"api.supabase.com"}},
-	{[]string{"npm", "yarn", "pypi", "twine", "pip", "uv", "poetry", "cargo", "rubygems", "gem", "nuget", "maven", "clojars", "docker", "dockerhub"}, nil},
-	// Each customer of these has a host of its own, so no host is safe for all.
-	{[]string{"zendesk", "okta", "shopify", "salesforce", "databricks", "snowflake", "jfrog", "artifactory", "ngrok", "wordpress", "freshdesk", "vault"}, nil},
+	},
+	"azure":        {"login.microsoftonline.com", "management.azure.com", "graph.microsoft.com", "dev.azure.com"},
+	"cloudflare":   {"api.cloudflare.com"},
+	"digitalocean": {"api.digitalocean.com"},
+	"heroku":       {"api.heroku.com", "git.heroku.com"},
+	"netlify":      {"api.netlify.com"},
+	"vercel":       {"api.vercel.com"},
+	"flyio":        {"api.fly.io", "api.machines.dev"},
+	"datadog":      {"api.datadoghq.com", "api.datadoghq.eu"},
+	"sentry":       {"sentry.io", "us.sentry.io", "de.sentry.io"},
+	"grafana":      {"grafana.com"},
+	"sendgrid":     {"api.sendgrid.com", "smtp.sendgrid.net"},
+	"mailgun":      {"api.mailgun.net", "api.eu.mailgun.net"},
+	"twilio":       {"api.twilio.com"},
+	"twitter":      {"api.twitter.com", "api.x.com"},
+	"linear":       {"api.linear.app"},
+	"notion":       {"api.notion.com"},
+	"airtable":     {"api.airtable.com"},
+	"atlassian":    {"api.atlassian.com"},
+	"dropbox":      {"api.dropboxapi.com", "content.dropboxapi.com"},
+	"postman":      {"api.getpostman.com", "api.postman.com"},
+	"pulumi":       {"api.pulumi.com"},
+	"doppler":      {"api.doppler.com"},
+	"snyk":         {"api.snyk.io"},
+	"codecov":      {"codecov.io", "api.codecov.io"},
+	"supabase":     {"api.supabase.com"},
+}
+
+var serviceAliases = map[string]string{
+	"gh": "github", "gl": "gitlab", "claude": "anthropic", "hf": "huggingface", "google": "gcp", "gemini": "gcp",
+	"gcloud": "gcp", "cf": "cloudflare", "fly": "flyio", "dd": "datadog", "jira": "atlassian", "confluence": "atlassian",
+}
+
+// hostless lists services whose tokens no lookalike host may claim. The user's toolchain
+// knows where a package registry is, and each customer of the others has its own host.
+var hostless = []string{
+	"npm", "yarn", "pypi", "twine", "pip", "uv", "poetry", "cargo", "rubygems", "gem", "nuget", "maven", "clojars", "docker",
+	"dockerhub", "zendesk", "okta", "shopify", "salesforce", "databricks", "snowflake", "jfrog", "artifactory", "ngrok",
+	"wordpress", "freshdesk", "vault",
 }
 
 // BelongsTo reports whether host is the service that issues the secrets of rule,
@@ -121,12 +129,8 @@ func serves(name, host string, webhook bool) (belongs, known bool) {
 	case name == "slack" && webhook: // anyone can own a webhook, so tokens do not belong there
 		return host == "hooks.slack.com", true
 	}
-	for _, service := range services {
-		if slices.Contains(service.names, name) {
-			return slices.Contains(service.hosts, host), true
-		}
-	}
-	return false, false
+	hosts, known := serviceHosts[cmp.Or(serviceAliases[name], name)]
+	return slices.Contains(hosts, host), known || slices.Contains(hostless, name)
 }
 
 // isAWSEndpoint recognises SERVICE[.REGION].amazonaws.com. Buckets, queues,

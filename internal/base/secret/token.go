@@ -113,25 +113,25 @@ func (s *scanner) token(rule *tokenRule, at int) {
 	start, end := secretGroup(match)
 	start += at
 	end = span.Skip(s.text[:at+end], start, isPlain)
-	if end-at > longestReread {
+	if end-at > maxRescan {
 		if s.tokensRead == nil {
 			s.tokensRead = make(map[*tokenRule]int)
 		}
-		s.tokensRead[rule] = end - longestReread/2
+		s.tokensRead[rule] = end - maxRescan/2
 	}
 	switch {
 	case !rule.accepts(s.text[start:end]):
 	case rule.id == ruleGeneric:
-		s.placed = append(s.placed, finding(rule.id, start, end, 0.8))
+		s.byPosition = append(s.byPosition, finding(rule.id, start, end, 0.8))
 	default:
 		s.tokens = append(s.tokens, finding(rule.id, start, end, 0.95))
 	}
 }
 
-// longestReread is the longest match that is read again from each keyword in it,
+// maxRescan is the longest match that is read again from each keyword in it,
 // so that a decoy prefix does not shield a real secret. Of a longer match only
 // the end is, which keeps the search linear.
-const longestReread = 256
+const maxRescan = 256
 
 // couldMatch spares most keyword hits the cost of a regular expression.
 func (r *tokenRule) couldMatch(text string, at int) bool {

@@ -8,7 +8,7 @@ import (
 	"github.com/cordon/cordon/internal/base/span"
 )
 
-// isPlain reports whether c may stand in a span: inside a word, it means nothing
+// isPlain reports whether c may occur in a finding: inside a word, it means nothing
 // to a shell or to JSON.
 func isPlain(c byte) bool {
 	switch c {
@@ -19,7 +19,7 @@ func isPlain(c byte) bool {
 }
 
 // IsSymbol reports whether c is shell syntax that passwords also hold. It may
-// stand between the pieces of one secret, but never in a span.
+// separate the pieces of one secret, but is never inside a finding.
 func IsSymbol(c byte) bool {
 	switch c {
 	case '$', '&', '*', '?', ';', '|', '<', '>', '(', ')', '[', ']', '{', '}', ',':
@@ -108,9 +108,9 @@ func words(s string) iter.Seq[string] {
 	}
 }
 
-// followers lists, for each letter, those that often follow it in English words
+// commonBigrams lists, for each letter, those that often follow it in English words
 // and in identifiers.
-var followers = [26]string{
+var commonBigrams = [26]string{
 	"bcdfgiklmnprstuvwxy", "aeijlorsuy", "acehiklorstuy", "abdegilorsuy", "abcdefgilmnpqrstvwxy", "aefilortuy",
 	"aeghilnorsu", "aeiortuy", "abcdefglmnoprstvxz", "aeosu", "aeins", "adeilostuy", "abeilmopsuy",
 	"acdefgiklnopstuvy", "abcdfgiklmnoprstuvwx", "aehiloprstuy", "u", "acdefgiklmnorstuvy", "acehiklopqstuwy",
@@ -120,7 +120,7 @@ var followers = [26]string{
 func isWord(w string) bool {
 	odd := 0
 	for i := 1; i < len(w); i++ {
-		if strings.IndexByte(followers[(w[i-1]|0x20)-'a'], w[i]|0x20) < 0 {
+		if strings.IndexByte(commonBigrams[(w[i-1]|0x20)-'a'], w[i]|0x20) < 0 {
 			odd++
 		}
 	}
@@ -186,11 +186,11 @@ func isLocation(value string) bool {
 	if colon := strings.LastIndexByte(host, ':'); colon >= 0 && span.All(host[colon+1:], span.IsDigit) {
 		host = host[:colon]
 	}
-	return hasSuffix(host) || hasSuffix(value)
+	return hasExtension(host) || hasExtension(value)
 }
 
-// hasSuffix reports whether name ends like a host, an IPv4 address or a file name.
-func hasSuffix(name string) bool {
+// hasExtension reports whether name ends like a host, an IPv4 address or a file name.
+func hasExtension(name string) bool {
 	name = strings.TrimSuffix(name, ".")
 	dot := strings.LastIndexByte(name, '.')
 	suffix := name[dot+1:]
@@ -215,7 +215,7 @@ func isDigest(value string) bool {
 	return len(value) == 42 && strings.HasPrefix(value, "0x")
 }
 
-// looksRandom reports whether value looks drawn by a machine.
+// looksRandom reports whether value looks randomly generated.
 func looksRandom(value string) bool {
 	if len(value) < 12 || !span.Any(value, span.IsLetter) || isWordy(value) || isSequence(value) {
 		return false
@@ -237,9 +237,9 @@ func isSequence(value string) bool {
 	return steps*10 >= len(value)*6
 }
 
-// looksChosen reports whether value looks like a password that a person chose
+// looksLikePassword reports whether value looks like a password that a person chose
 // to satisfy a complexity rule.
-func looksChosen(value string) bool {
+func looksLikePassword(value string) bool {
 	if len(value) < 8 || !span.Any(value, span.IsLetter) || !span.Any(value, span.IsDigit) || isSequence(value) {
 		return false
 	}

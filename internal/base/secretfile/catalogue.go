@@ -59,13 +59,13 @@ func (c *Catalogue) kind(name string, builtIn Kind, fullPath func() string) Kind
 		return Ordinary
 	case matchesAny(c.Hide, rel) && !strings.Contains("/"+rel+"/", "/.git/"): // git would stop working
 		return Chosen
-	case builtIn <= Settings && isOthersText(rel), builtIn != GitConfig && slices.Contains(c.Show, showAll):
+	case builtIn <= Settings && isVendoredOrTranslation(rel), builtIn != GitConfig && slices.Contains(c.Show, showAll):
 		return Ordinary
 	}
 	return builtIn
 }
 
-// showAll lifts the built-in names, and leaves what the user has chosen to hide.
+// showAll turns off the built-in names. What the user chose to hide stays hidden.
 const showAll = "*"
 
 // shows reports whether the user has made rel ordinary. Nobody means git's settings by "config".
@@ -89,7 +89,7 @@ func (c *Catalogue) KindOf(file string) Kind {
 		return Ordinary
 	}
 	kind := kindOfName(name)
-	if slices.ContainsFunc(folders, leadsToListed) {
+	if slices.ContainsFunc(folders, isToolFolder) {
 		kind = max(kind, kindOfPath(rel))
 	}
 	if isGitConfigName(name) && isGitDir(path.Dir(file)) {

@@ -9,18 +9,18 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// sniffed is how much of a file is read. A key may come after a chain of certificates.
-const sniffed = 32 << 10
+// sniffBytes is how much of a file is read. A key may come after a chain of certificates.
+const sniffBytes = 32 << 10
 
 // IsSecret reports whether the start of a [Suspect] file shows it to be secret.
 func IsSecret(file string) bool {
-	head, _ := safefile.Head(file, sniffed) // what cannot be read here cannot be read inside
+	head, _ := safefile.Head(file, sniffBytes) // what cannot be read here cannot be read inside
 	return IsSecretContent(file, head)
 }
 
 // IsSecretContent is [IsSecret] for content that is not on disk.
 func IsSecretContent(file string, content []byte) bool {
-	head := content[:min(len(content), sniffed)]
+	head := content[:min(len(content), sniffBytes)]
 	text, name := safefile.Text(head), strings.ToLower(filepath.Base(file))
 	first := original(name)
 	switch {
@@ -35,11 +35,11 @@ func IsSecretContent(file string, content []byte) bool {
 	case strings.HasPrefix(text, "#!"), containsAny(text, " PUBLIC KEY", "-----BEGIN CERTIFICATE"), strings.HasPrefix(text, "ssh-"):
 		return false
 	}
-	// These have no mark, as Rails' master.key has none. A swap file has its lines in another order.
+	// Some keys have no header, such as Rails' master.key, and a swap file scrambles its lines. Go by the name.
 	return IsCredentialName(name) && (first != name || !strings.HasSuffix(name, ".pem") && !strings.HasPrefix(name, "id_"))
 }
 
-// privateKey wants a key's body too, since programs and manuals quote the first line.
+// privateKey requires a key's body too, since programs and manuals quote the first line.
 var privateKey = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)BEGIN [A-Z0-9 ]*PRIVATE KEY[ A-Z]*----.{0,300}?[A-Za-z0-9+/]{60}` +
 		`|PuTTY-User-Key-File-\d: |AGE-SECRET-KEY-1[A-Z0-9]{58}|"d"\s*:\s*"[\w-]{43}|key-data: LS0t`)

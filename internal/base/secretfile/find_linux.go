@@ -27,7 +27,7 @@ func (c *Catalogue) Find(top string) ([]Found, error) {
 		kind, path := Ordinary, func() string { return dir.child(name).path() }
 		if !isDir {
 			kind = kindOfName(name)
-			if dir.mayBeListed {
+			if dir.inToolFolder {
 				kind = max(kind, kindOfPath(path()))
 			}
 			if isGitConfigName(name) && isGitDir(dir.path()) {
@@ -37,7 +37,7 @@ func (c *Catalogue) Find(top string) ([]Found, error) {
 		return c.kind(name, kind, path)
 	}}
 	found, err := s.run(top)
-	for _, file := range append(s.likeliestKeys(), c.Suspects...) {
+	for _, file := range append(s.likelyKeyFiles(), c.Suspects...) {
 		if safefile.Within(file, top) && c.kind(filepath.Base(file), Suspect, func() string { return file }) == Suspect {
 			found = append(found, Found{file, Suspect})
 		}
@@ -53,24 +53,24 @@ func sorted(found []Found) []Found {
 // A key can have any name, but to read every file would take many times as long
 // as the search. People put keys in small folders near the top.
 const (
-	mostGuesses         = 1000
-	mostGuessesInFolder = 100
-	deepestGuess        = 3
+	maxGuesses         = 1000
+	maxGuessesInFolder = 100
+	maxGuessDepth      = 3
 )
 
-func (s *search) likeliestKeys() (paths []string) {
-	if len(s.guessed) > mostGuesses {
+func (s *search) likelyKeyFiles() (paths []string) {
+	if len(s.guessed) > maxGuesses {
 		slices.SortFunc(s.guessed, func(a, b *folder) int {
 			return cmp.Or(a.depth-b.depth, a.length-b.length, strings.Compare(a.name, b.name))
 		})
 	}
-	for _, guess := range s.guessed[:min(len(s.guessed), mostGuesses)] {
+	for _, guess := range s.guessed[:min(len(s.guessed), maxGuesses)] {
 		paths = append(paths, guess.path())
 	}
 	return paths
 }
 
-// FindNames returns every name below top of those files that have several. It skips no folder.
+// FindNames returns every hard link below top to those of files that have more than one. It skips no folder.
 func FindNames(top string, files []fs.FileInfo) ([]Found, error) {
 	devices := map[uint64]uint64{} // by inode
 	for _, info := range files {
@@ -92,8 +92,8 @@ func FindNames(top string, files []fs.FileInfo) ([]Found, error) {
 	return sorted(found), err
 }
 
-// A judge must not keep name.
-type judge func(dir *folder, name string, isDir bool, inode uint64) Kind
+// A classifier gives the kind of a folder's entry. It must not retain name.
+type classifier func(dir *folder, name string, isDir bool, inode uint64) Kind
 
 func (s *search) run(top string) ([]Found, error) {
 	s.helpers = make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)
@@ -108,8 +108,8 @@ func (s *search) run(top string) ([]Found, error) {
 type search struct {
 	// selective skips packages and git's data, and guesses where keys may be.
 	selective bool
-	kind      judge
-	helpers   chan struct{} // has room for as many as may start
+	kind      classifier
+	helpers   chan struct{} // limits the goroutines
 	running   sync.WaitGroup
 
 	mu      sync.Mutex
@@ -124,12 +124,12 @@ type folder struct {
 	name   string
 	length int // of its path
 	depth  int
-	// mayBeListed is set at and below a folder that [leadsToListed].
-	mayBeListed bool
+	// inToolFolder is set at and below a folder that [isToolFolder].
+	inToolFolder bool
 }
 
 func (f *folder) child(name string) *folder {
-	return &folder{f, name, f.length + 1 + len(name), f.depth + 1, f.mayBeListed || leadsToListed(name)}
+	return &folder{f, name, f.length + 1 + len(name), f.depth + 1, f.inToolFolder || isToolFolder(name)}
 }
 
 func (f *folder) path() string {
@@ -142,12 +142,12 @@ func (f *folder) path() string {
 
 func newBuffer() []byte { return make([]byte, 32<<10) }
 
-// walk searches an open folder and closes it. Its callers hold as many descriptors as held.
+// walk searches an open folder and closes it. held counts the descriptors that its callers have open.
 func (s *search) walk(fd int, dir *folder, buffer []byte, held int) {
-	const mostHeld = 100
+	const maxHeld = 100
 	for {
 		children := s.list(fd, dir, buffer)
-		if len(children) > 1 && held == mostHeld {
+		if len(children) > 1 && held == maxHeld {
 			s.add(dir, Unsearched)
 			children = nil
 		}
@@ -187,7 +187,7 @@ func (s *search) open(parent int, dir *folder) (fd int, ok bool) {
 	return fd, err == nil
 }
 
-// list judges the entries of a folder, and returns those to search next.
+// list classifies the entries of a folder, and returns those to search next.
 func (s *search) list(fd int, dir *folder, buffer []byte) (children []*folder) {
 	const sizeAt, typeAt, nameAt = 16, 18, 19 // in struct linux_dirent64, which starts with the inode
 	var guesses []*folder
@@ -216,7 +216,7 @@ func (s *search) list(fd int, dir *folder, buffer []byte) (children []*folder) {
 				hasHead = hasHead || name == "HEAD"
 				if private, ok := strings.CutSuffix(name, ".pub"); ok && private != "" {
 					guesses = append(guesses, dir.child(strings.Clone(private)))
-				} else if dir.depth <= deepestGuess && len(guesses) <= mostGuessesInFolder && mayBeKey(name) {
+				} else if dir.depth <= maxGuessDepth && len(guesses) <= maxGuessesInFolder && mayBeKey(name) {
 					guesses = append(guesses, dir.child(strings.Clone(name)))
 				}
 			}
@@ -225,7 +225,7 @@ func (s *search) list(fd int, dir *folder, buffer []byte) (children []*folder) {
 	if hasHead && slices.ContainsFunc(children, func(f *folder) bool { return f.name == "objects" }) {
 		return slices.DeleteFunc(children, func(f *folder) bool { return isGitData(f.name) })
 	}
-	if len(guesses) > 0 && len(guesses) <= mostGuessesInFolder && dir.length < maxPath {
+	if len(guesses) > 0 && len(guesses) <= maxGuessesInFolder && dir.length < maxPath {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.guessed = append(s.guessed, guesses...)

@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// A trait is what a file's name says of it.
-type trait struct {
+// A nameInfo is what a file's name says of it.
+type nameInfo struct {
 	kind Kind
-	// shared is set if most files of the name hold no secret, so that only their content tells.
-	shared bool
+	// ambiguous is set if most files of the name hold no secret, so that only their content tells.
+	ambiguous bool
 }
 
-var byName = tableOf(map[trait][]string{
+var byName = tableOf(map[nameInfo][]string{
 	{Env, false}: {".env", ".dev.vars", ".flaskenv", ".secrets"},
 	{Whole, false}: {
 		".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", ".vault-token", ".htpasswd", ".my.cnf", ".mylogin.cnf",
@@ -36,7 +36,7 @@ var byName = tableOf(map[trait][]string{
 	{Ordinary, true}: {"debug.keystore"},
 })
 
-var byEnding = tableOf(map[trait][]string{
+var byEnding = tableOf(map[nameInfo][]string{
 	{Env, false}:      {".env"},
 	{Whole, false}:    {".p12", ".pfx", ".jks", ".keystore", ".kdbx", ".ppk", ".tfstate", ".ovpn", ".keytab", ".kubeconfig"},
 	{Settings, false}: {".tfvars"},
@@ -45,8 +45,8 @@ var byEnding = tableOf(map[trait][]string{
 	{Suspect, true}:   {".pem", ".der", ".asc", ".priv", ".private", ".pkcs8", ".crt", ".jwk"},
 })
 
-func tableOf(lists map[trait][]string) map[string]trait {
-	table := map[string]trait{}
+func tableOf(lists map[nameInfo][]string) map[string]nameInfo {
+	table := map[string]nameInfo{}
 	for t, names := range lists {
 		for _, name := range names {
 			table[name] = t
@@ -57,8 +57,8 @@ func tableOf(lists map[trait][]string) map[string]trait {
 
 // IsCredentialName reports whether most files of this name hold a secret.
 func IsCredentialName(name string) bool {
-	t := traitOfAnyCopy(name)
-	return t.kind != Ordinary && !t.shared
+	t := infoOfAnyCopy(name)
+	return t.kind != Ordinary && !t.ambiguous
 }
 
 // IsPublicName reports whether a lower-case name is that of an example or a public key, wherever it lies.
@@ -83,24 +83,24 @@ func Examples(file string) (paths []string) {
 	return slices.Compact(paths)
 }
 
-func kindOfName(name string) Kind { return traitOfAnyCopy(name).kind }
+func kindOfName(name string) Kind { return infoOfAnyCopy(name).kind }
 
-// traitOfAnyCopy takes a backup or a swap file for the file itself.
-func traitOfAnyCopy(name string) trait {
+// infoOfAnyCopy takes a backup or a swap file for the file itself.
+func infoOfAnyCopy(name string) nameInfo {
 	name = strings.ToLower(name)
 	first := original(name)
-	t := traitOf(first)
+	t := infoOf(first)
 	if t.kind == Ordinary && first != name && first[0] == '.' { // editors put a dot before a name that has none
-		t = traitOf(first[1:])
+		t = infoOf(first[1:])
 	}
 	if t.kind != Ordinary && IsPublicName(name) {
-		return trait{}
+		return nameInfo{}
 	}
 	return t
 }
 
-// traitOf is asked about every file of a workspace, so most names must cost it little.
-func traitOf(name string) trait {
+// infoOf is asked about every file of a workspace, so most names must cost it little.
+func infoOf(name string) nameInfo {
 	if t, ok := byName[name]; ok {
 		return t
 	}
@@ -108,48 +108,48 @@ func traitOf(name string) trait {
 	stem := name[:len(name)-len(ending)]
 	switch {
 	case name == "":
-		return trait{}
+		return nameInfo{}
 	case name[0] == '.' && (extends(name, ".env") || extends(name, ".dev.vars")):
-		return trait{Env, false}
+		return nameInfo{Env, false}
 	case name[0] == '.' && extends(name, ".envrc"), strings.HasSuffix(stem, ".tfvars") && ending == ".json":
-		return trait{Settings, false}
+		return nameInfo{Settings, false}
 	case (stem == "env" || strings.HasSuffix(stem, ".env")) && isOneOf(ending, ".local", ".dev", ".development", ".staging", ".prod", ".production", ".secret"):
-		return trait{Env, false}
+		return nameInfo{Env, false}
 	case ending == ".pem":
-		return trait{Suspect, stem == "ca" || containsAny(stem, "cert", "chain", "pub", "csr", "crt", "bundle")}
+		return nameInfo{Suspect, stem == "ca" || containsAny(stem, "cert", "chain", "pub", "csr", "crt", "bundle")}
 	}
 	if t, ok := byEnding[ending]; ok {
 		return t
 	}
 	if strings.HasPrefix(name, "id_") && containsAny(name, "rsa", "dsa", "ed25519", "*") {
-		return trait{Suspect, false}
+		return nameInfo{Suspect, false}
 	}
 	if stem == "" {
 		stem, ending = name, ""
 	}
 	switch ending {
 	case "", ".json", ".yaml", ".yml", ".toml", ".ini", ".csv", ".txt":
-		return traitOfData(strings.TrimPrefix(stem, "."), ending)
+		return infoOfData(strings.TrimPrefix(stem, "."), ending)
 	}
-	return trait{}
+	return nameInfo{}
 }
 
-// traitOfData judges a file that is no program's source.
-func traitOfData(stem, ending string) trait {
+// infoOfData judges a file that is no program's source.
+func infoOfData(stem, ending string) nameInfo {
 	isNamed := isOneOf(stem, "credentials", "secrets", "_netrc", "kubeconfig") || containsAny(stem, "service-account", "service_account", "client_secret")
 	switch {
 	case isNamed && ending == "": // which may be a program
-		return trait{Suspect, false}
+		return nameInfo{Suspect, false}
 	case isNamed && (ending == ".csv" || ending == ".txt" || stem == "kubeconfig"):
-		return trait{Whole, false}
+		return nameInfo{Whole, false}
 	case isNamed:
-		return trait{Settings, false}
+		return nameInfo{Settings, false}
 	case stem == "credentials.tfrc", ending == ".csv" && (strings.HasSuffix(stem, "accesskeys") || strings.HasSuffix(stem, "_credentials")):
-		return trait{Whole, false}
+		return nameInfo{Whole, false}
 	case containsAny(stem, "key", "rsa", "ed25519", "secret", "cred", "adminsdk", "serviceaccount"):
-		return trait{Suspect, true}
+		return nameInfo{Suspect, true}
 	}
-	return trait{}
+	return nameInfo{}
 }
 
 // mayBeKey reports whether a private key could well have this name, though it does not say so.
@@ -158,7 +158,7 @@ func mayBeKey(name string) bool {
 	return ending == "" || ending == name || ending == ".json" || ending == ".txt"
 }
 
-// original returns the lower-case name of the file that an editor or a person made this copy of.
+// original strips the marks of a backup or a swap file from a lower-case name.
 func original(name string) string {
 	for name != "" {
 		shorter := strings.TrimRight(name, "~")

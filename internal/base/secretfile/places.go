@@ -12,7 +12,8 @@ var (
 		".env", ".envrc", ".ssh", ".aws", ".gnupg", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token",
 		".htpasswd", ".my.cnf", ".s3cfg", ".password-store", ".kube/config", ".docker/config.json", ".dev.vars",
 	}
-	// AtHome start in the user's home folder, and so do BesideProgramsAtHome, which toolchains also need.
+	// AtHome and BesideProgramsAtHome are relative to the home folder. The latter share
+	// a folder with files that toolchains need.
 	AtHome = []string{
 		".azure", ".kube", ".docker", ".pki", ".config/gcloud", ".config/gh", ".config/hub", ".config/rclone", ".config/op",
 		".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".bash_history",
@@ -24,7 +25,7 @@ var (
 		".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties", ".composer/auth.json",
 		".cache/huggingface/token", ".terraform.d", ".fly", ".pulumi",
 	}
-	// OfSystem are absolute, and so are BesideSettingsOfSystem, most of whose files are no secret.
+	// OfSystem and BesideSettingsOfSystem are absolute. The latter mostly hold ordinary settings.
 	OfSystem = []string{
 		"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/krb5.keytab", "/etc/ssl/private",
 		"/etc/pki/tls/private", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/run/secrets", "/var/run/secrets",
@@ -32,7 +33,7 @@ var (
 	BesideSettingsOfSystem = []string{"/etc/letsencrypt", "/etc/wireguard", "/etc/NetworkManager/system-connections", "/etc/kubernetes", "/etc/rancher"}
 )
 
-// Usual returns the few files in which most people's tokens stand as plain text.
+// Usual returns the few files in which most people's tokens are kept as plain text.
 func Usual(workspace, home string) []string {
 	paths := []string{filepath.Join(workspace, ".env"), filepath.Join(workspace, ".env.local")}
 	for _, name := range []string{".aws/credentials", ".netrc", ".git-credentials", ".npmrc", ".pypirc", ".config/gh/hosts.yml"} {
@@ -43,33 +44,33 @@ func Usual(workspace, home string) []string {
 	return paths
 }
 
-// toolFolders says what tools keep in folders of their own when those lie in a
-// project, where they also hold what is meant to be shared. The first that fits counts.
-var toolFolders = map[string][]struct {
-	paths []string // "" is the whole folder
-	kind  Kind
-}{
-	".aws":            {{[]string{"credentials", "sso", "cli"}, Whole}, {[]string{"config"}, Settings}},
-	".azure":          {{[]string{"accesstokens.json", "msal_token_cache.json", "msal_token_cache.bin", "service_principal_entries.json"}, Whole}},
-	".bundle":         {{[]string{"config"}, Settings}},
-	".cargo":          {{[]string{"config", "config.toml"}, Settings}},
-	".claude":         {{[]string{".credentials.json"}, Whole}, {[]string{"settings.json", "settings.local.json"}, Settings}},
-	".codex":          {{[]string{"auth.json"}, Whole}, {[]string{"config.toml"}, Settings}},
-	".config":         {{[]string{"gh/hosts.yml", "gcloud", "hub", "rclone", "op", "sops", "github-copilot", "doctl", "glab-cli", "stripe"}, Whole}},
-	".docker":         {{[]string{"config.json"}, Whole}},
-	".gemini":         {{[]string{"oauth_creds.json"}, Whole}, {[]string{"settings.json"}, Settings}},
-	".gnupg":          {{[]string{"private-keys-v1.d", "secring.gpg"}, Whole}},
-	".kube":           {{[]string{"config"}, Whole}},
-	".m2":             {{[]string{"settings.xml", "settings-security.xml"}, Settings}},
-	".mvn":            {{[]string{"settings.xml"}, Settings}},
-	".password-store": {{[]string{""}, Whole}},
-	".secrets":        {{[]string{""}, Whole}},
-	".ssh":            {{[]string{""}, Suspect}},
-	".vscode":         {{[]string{"sftp.json"}, Settings}},
+// toolFolders lists the secret paths inside a tool's folder, for when that folder is in a
+// project and also holds files that are meant to be shared. "" stands for the whole folder.
+var toolFolders = map[string]map[string]Kind{
+	".aws":    {"credentials": Whole, "sso": Whole, "cli": Whole, "config": Settings},
+	".azure":  {"accesstokens.json": Whole, "msal_token_cache.json": Whole, "msal_token_cache.bin": Whole, "service_principal_entries.json": Whole},
+	".bundle": {"config": Settings},
+	".cargo":  {"config": Settings, "config.toml": Settings},
+	".claude": {".credentials.json": Whole, "settings.json": Settings, "settings.local.json": Settings},
+	".codex":  {"auth.json": Whole, "config.toml": Settings},
+	".config": {
+		"gh/hosts.yml": Whole, "gcloud": Whole, "hub": Whole, "rclone": Whole, "op": Whole, "sops": Whole,
+		"github-copilot": Whole, "doctl": Whole, "glab-cli": Whole, "stripe": Whole,
+	},
+	".docker":         {"config.json": Whole},
+	".gemini":         {"oauth_creds.json": Whole, "settings.json": Settings},
+	".gnupg":          {"private-keys-v1.d": Whole, "secring.gpg": Whole},
+	".kube":           {"config": Whole},
+	".m2":             {"settings.xml": Settings, "settings-security.xml": Settings},
+	".mvn":            {"settings.xml": Settings},
+	".password-store": {"": Whole},
+	".secrets":        {"": Whole},
+	".ssh":            {"": Suspect},
+	".vscode":         {"sftp.json": Settings},
 }
 
-// leadsToListed reports whether [kindOfPath] knows files below a folder of this name.
-func leadsToListed(folder string) bool { return folder[0] == '.' && toolFolders[folder] != nil }
+// isToolFolder reports whether [kindOfPath] knows files below a folder of this name.
+func isToolFolder(folder string) bool { return folder[0] == '.' && toolFolders[folder] != nil }
 
 // kindOfPath says what a file is by the tool's folder that it lies in.
 func kindOfPath(file string) Kind {
@@ -80,23 +81,20 @@ func kindOfPath(file string) Kind {
 	for rest, ok := dir+original(name), true; ok; {
 		var folder string
 		folder, rest, ok = strings.Cut(rest, "/")
-		for _, entry := range toolFolders[folder] {
-			for _, path := range entry.paths {
-				if ok && (path == "" || strings.HasPrefix(rest+"/", path+"/") || rest == "."+path) { // the last for a swap file
-					return entry.kind
-				}
+		for path, kind := range toolFolders[folder] {
+			if ok && (path == "" || strings.HasPrefix(rest+"/", path+"/") || rest == "."+path) { // the last is a swap file
+				return kind
 			}
 		}
 	}
 	return Ordinary
 }
 
-// isOthersText reports whether a file lies among other people's packages, whose
+// isVendoredOrTranslation reports whether a file lies among other people's packages, whose
 // keys are for tests, or among translations, where "password" is a word.
-func isOthersText(rel string) bool {
+func isVendoredOrTranslation(rel string) bool {
 	for folder := range strings.SplitSeq(filepath.Dir(rel), "/") {
-		if isOneOf(folder, "vendor", "bower_components", "dist-packages", "Pods", "_deps", "locales", "i18n",
-			"translations") {
+		if isOneOf(folder, "vendor", "bower_components", "dist-packages", "Pods", "_deps", "locales", "i18n", "translations") {
 			return true
 		}
 	}

@@ -11,10 +11,9 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
-// Rewrite gives a file of at most limit bytes the content that change returns,
-// unless that is nil. What it writes has no other name: it refuses a file with
-// a second link, and a path with a symbolic one. It writes in place, since a
-// rename would take away a mount that hides the file.
+// Rewrite replaces the content of a file of at most limit bytes with what change returns,
+// unless that is nil. So that no other path is affected, it refuses hard links and
+// symbolic links. It writes in place, since a rename would remove a mount that hides the file.
 func Rewrite(path string, limit int64, change func([]byte) []byte) (changed bool, err error) {
 	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_RDWR | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if err != nil {
@@ -37,12 +36,12 @@ func Rewrite(path string, limit int64, change func([]byte) []byte) (changed bool
 	if content = change(content); content == nil {
 		return false, nil
 	}
-	// Until the file is cut, or if it never is, nothing of the old end is left to be read.
+	// Overwrite the old tail too, so that it cannot be read before the truncation, or if that fails.
 	padded := slices.Concat(content, bytes.Repeat([]byte{'\n'}, max(was-len(content), 0)))
 	if _, err := file.WriteAt(padded, 0); err != nil {
 		return false, err
 	}
-	if len(content) >= was { // and what another program has appended meanwhile stays
+	if len(content) >= was { // no truncation, so what another program has appended stays
 		return true, nil
 	}
 	return true, file.Truncate(int64(len(content)))
