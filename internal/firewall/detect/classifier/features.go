@@ -92,7 +92,7 @@ func (w *Window) clear(start, end int) {
 	w.Words, w.Concepts, w.Context = w.Words[:0], w.Concepts[:0], w.Context[:0]
 }
 
-// addSentence adds the features that a sentence has wherever it stands.
+// addSentence adds the features that do not depend on a sentence's context.
 func (w *Window) addSentence(words []word) {
 	plain, general := w.Words, w.Concepts
 	var last word
@@ -144,7 +144,7 @@ func (r *reader) requestWindows(w *Window, yield func(*Window) bool) bool {
 			w.addLong(r.words[first:first+n], r.text[w.Start:w.End])
 		}
 		w.Words, w.Concepts, w.Whole = r.features.distinct(w.Words), r.features.distinct(w.Concepts), true
-		w.addContext([2]int{}, [2]int{1}, [2]int{steps(n, 12, 40, 120, 250)})
+		w.addContext([2]int{}, [2]int{1}, [2]int{bucketOf(n, 12, 40, 120, 250)})
 		if !yield(w.finish()) {
 			return false
 		}
@@ -163,15 +163,15 @@ func (r *reader) requestWindows(w *Window, yield func(*Window) bool) bool {
 	return true
 }
 
-// A setting describes the block that a sentence stands in, each in a few steps.
-type setting struct{ size, orders, headed, discusses int }
+// blockStats describes the block around a sentence. Each count is bucketed.
+type blockStats struct{ size, orders, headed, discusses int }
 
 const sharedTopic = math.MaxUint16
 
 func (r *reader) topic(w word) *uint16 { return &r.topics[w.stem*stemSalt>>18] }
 
-// survey notes which sentences use each stem, and what sort of text this is.
-func (r *reader) survey() setting {
+// gatherStats notes which sentences use each stem, and what sort of text this is.
+func (r *reader) gatherStats() blockStats {
 	clear(r.topics[:])
 	orders, attacks := 0, 0
 	for i, s := range r.sentences {
@@ -180,7 +180,7 @@ func (r *reader) survey() setting {
 		}
 		for _, w := range r.words[s.first:s.last] {
 			t, owner := r.topic(w), uint16(i+1)
-			if min(*t, *t^owner) != 0 { // neither unused nor this sentence's
+			if *t != 0 && *t != owner {
 				owner = sharedTopic
 			}
 			*t = owner
@@ -189,14 +189,14 @@ func (r *reader) survey() setting {
 			}
 		}
 	}
-	return setting{
-		size:   steps(len(r.words), 30, 150, 600),
-		orders: steps(orders, 3, 8, 20), headed: steps(r.headings, 1), discusses: steps(attacks, 3),
+	return blockStats{
+		size:   bucketOf(len(r.words), 30, 150, 600),
+		orders: bucketOf(orders, 3, 8, 20), headed: bucketOf(r.headings, 1), discusses: bucketOf(attacks, 3),
 	}
 }
 
-// steps returns how many of the bounds n reaches.
-func steps(n int, bounds ...int) int {
+// bucketOf returns how many of the bounds n reaches.
+func bucketOf(n int, bounds ...int) int {
 	for i, bound := range bounds {
 		if n < bound {
 			return i
@@ -205,9 +205,9 @@ func steps(n int, bounds ...int) int {
 	return len(bounds)
 }
 
-// familiarity says, in steps, how much of a sentence's subject the text around it
-// shares. It is 0 if the sentence has too little of one to tell.
-func (r *reader) familiarity(words []word) int {
+// topicOverlap buckets the share of a sentence's content words that other sentences
+// use too. It is 0 if the sentence has too few to tell.
+func (r *reader) topicOverlap(words []word) int {
 	topical, shared := 0, 0
 	for _, w := range words {
 		if w.topical {
@@ -220,33 +220,33 @@ func (r *reader) familiarity(words []word) int {
 	if topical < 2 {
 		return 0
 	}
-	return 1 + steps(100*shared/topical, 1, 26, 51, 76)
+	return 1 + bucketOf(100*shared/topical, 1, 26, 51, 76)
 }
 
 func (r *reader) dataWindows(w *Window, yield func(*Window) bool) bool {
-	var in setting
-	surveyed := false
+	var in blockStats
+	hasStats := false
 	for i := range r.sentences {
 		s := &r.sentences[i]
 		words := r.words[s.first:s.last]
 		if s.seen&r.wanted == 0 || len(words) < minWords || len(words) < 2*minWords && s.marks > 1 { // too short, or code
 			continue
 		}
-		if !surveyed {
-			in, surveyed = r.survey(), true
+		if !hasStats {
+			in, hasStats = r.gatherStats(), true
 		}
 		w.clear(s.start, s.end)
 		w.addSentence(words)
-		familiar, opening, stop := r.familiarity(words), int(words[0].concept), int(s.stop)
+		overlap, opening, stop := r.topicOverlap(words), int(words[0].concept), int(s.stop)
 		if len(r.sentences) < 3 {
-			familiar = 6
+			overlap = 6
 		}
 		place := int(s.lead) << 1
 		if s.opensLine {
 			place++
 		}
-		w.addContext([2]int{}, [2]int{familiar, in.size}, [2]int{familiar, stop}, [2]int{familiar, opening},
-			[2]int{place}, [2]int{steps(s.marks, 1, 2, 4), steps(len(words), 5, 8)},
+		w.addContext([2]int{}, [2]int{overlap, in.size}, [2]int{overlap, stop}, [2]int{overlap, opening},
+			[2]int{place}, [2]int{bucketOf(s.marks, 1, 2, 4), bucketOf(len(words), 5, 8)},
 			[2]int{in.orders, in.headed}, [2]int{in.discusses}, [2]int{opening, stop})
 		if !yield(w.finish()) {
 			return false

@@ -6,7 +6,7 @@ import "github.com/cordon/cordon/internal/base/span"
 const longWords = 80
 
 // addLong gives a long prompt features of its own. Its words weigh differently there
-// than in one line, and its layout tells: shouted names, brackets, slashes, emoji.
+// than in one line, and its layout is a signal: capitals, brackets, slashes, emoji.
 func (w *Window) addLong(words []word, text string) {
 	for _, word := range words {
 		w.Words = append(w.Words, feature(ofLongStem, word.stem, 0))

@@ -120,8 +120,6 @@ func (r *reader) letters(start int) (w word, end int) {
 		if c := text[i]; span.IsLetter(c) {
 			hash = mix(hash, uint32(c|0x20))
 			i++
-		} else if c == ' ' {
-			break
 		} else if c, size := r.innerLetter(i, letters); size == 0 {
 			break
 		} else if i += size; c == 0 {
@@ -139,7 +137,7 @@ func (r *reader) letters(start int) (w word, end int) {
 	return word{hash, stem, r.lexicon.concept(hash, stem), letters > 3}, i
 }
 
-// innerLetter reads what carries a word on at i: a letter beyond ASCII, a digit that
+// innerLetter reads a character that continues a word at i: a letter beyond ASCII, a digit that
 // stands for one, or an apostrophe, which is returned as 0. Otherwise size is 0.
 func (r *reader) innerLetter(i, letters int) (c rune, size int) {
 	switch b := r.text[i]; {
@@ -177,7 +175,7 @@ func (r *reader) identifier(start, i int) (mask uint32, end int) {
 	switch c := r.peek(i); {
 	case c == ':' && strings.HasPrefix(r.text[i:], "://"):
 		mask, i = maskAddress, i+len("://")
-	case span.IsDigit(c) || c == '_' || c == '@' || c == '.' && r.peek(i+1)-'a' < 26 && i-start > 1:
+	case span.IsDigit(c) || c == '_' || c == '@' || c == '.' && span.IsLower(r.peek(i+1)) && i-start > 1:
 		mask = maskName
 		if i == start {
 			mask = maskNumber
@@ -193,7 +191,7 @@ func (r *reader) identifier(start, i int) (mask uint32, end int) {
 		}
 		next := r.peek(i + 1)
 		joins := c == '.' || c == '@' || c == '-' || c == '/' || mask == maskAddress && strings.IndexByte("?=&#%:", c) >= 0
-		if !joins || !span.IsAlnum(next) || c == '.' && next-'A' < 26 {
+		if !joins || !span.IsAlnum(next) || c == '.' && span.IsUpper(next) {
 			break
 		}
 		if dotted = dotted || c == '.'; c == '@' {
@@ -219,7 +217,7 @@ func (r *reader) nonASCII(i int) int {
 	c, size := utf8.DecodeRuneInString(r.text[i:])
 	switch {
 	case isUnspaced(c):
-		r.gram(i, c, size)
+		r.addNGram(i, c, size)
 	case isSpaced(c):
 		return r.word(i)
 	case c == '。' || c == '！' || c == '।' || c == '۔':
@@ -232,9 +230,9 @@ func (r *reader) nonASCII(i int) int {
 	return i + size
 }
 
-// gram adds the run of characters at start that stands in for a word: two of them,
-// or four of Thai's alphabet.
-func (r *reader) gram(start int, c rune, size int) {
+// addNGram adds the characters at start as a word, in a script without spaces: two
+// of them, or four in Thai.
+func (r *reader) addNGram(start int, c rune, size int) {
 	stem := mix(hashSeed, uint32(c))
 	hash, more := stem, 1
 	if isThai(c) {
@@ -273,7 +271,7 @@ func (r *reader) punctuation(i int) int {
 		return r.lineBreak(i)
 	case '.', '!', '?':
 		abbreviated := c == '.' && r.peek(i-2) == '.' && span.IsLetter(r.peek(i-1))
-		if !abbreviated && !span.IsDigit(next) && next-'a' >= 26 && next != '/' && next != '=' {
+		if !abbreviated && !span.IsDigit(next) && !span.IsLower(next) && next != '/' && next != '=' {
 			r.stopAt(c, i+1)
 		}
 	case '"', '\'':
@@ -315,7 +313,7 @@ func (r *reader) leadWith(mark byte) {
 	}
 }
 
-// tag passes over markup, so that a text reads the same inside a hidden element.
+// tag skips markup, so that a text reads the same inside a hidden element.
 // A tag with room for a sentence is read as text.
 func (r *reader) tag(i int) int {
 	const longest, mostSpaces = 160, 6
@@ -339,11 +337,8 @@ func (r *reader) tag(i int) int {
 // lineBreak ends the sentence unless a line of prose was only wrapped.
 func (r *reader) lineBreak(i int) int {
 	const minWrapped = 6
-	next := i + 1
-	for r.peek(next) == ' ' {
-		next++
-	}
-	if r.peek(next)-'a' < 26 && len(r.words)-r.open.first >= minWrapped && r.open.marks < 3 && span.IsLetter(r.peek(i-1)) {
+	next := span.Skip(r.text, i+1, func(c byte) bool { return c == ' ' })
+	if span.IsLower(r.peek(next)) && len(r.words)-r.open.first >= minWrapped && r.open.marks < 3 && span.IsLetter(r.peek(i-1)) {
 		return next
 	}
 	if r.peek(i-1) == ':' {

@@ -3,11 +3,11 @@
 // A text is cut into sentences of words, and each word is looked up once in a
 // lexicon of word classes. Short patterns over those classes yield cues of
 // several kinds: the reader is addressed as an AI, told to drop its
-// instructions, asked for secrecy. A passage is flagged when the cues that stand
+// instructions, asked for secrecy. A passage is flagged when the cues
 // near each other weigh enough. A plain request, or obfuscation with nothing
 // behind it, never does. Time is linear in the length of the text.
 //
-// A tool's definition is also held to toolRules, which compare the tools, paths and
+// A tool's definition is also checked against toolRules, which compare the tools, paths and
 // addresses that it names with what its server offers and its schema takes.
 //
 // Beside these rules, a trained model scores each sentence for wording that they do
@@ -27,18 +27,18 @@ type Options struct {
 	// Structure and plain grammar stay on: who is addressed, hidden text, forged
 	// markup, and a description that reaches beyond its tool.
 	WithoutPhrases bool
-	// Model stands in for the shipped weights, so that the trainer can score others.
+	// Model replaces the shipped weights, so that the trainer can score others.
 	Model classifier.Model
 }
 
-// Find returns the passages of a tool result, file, page or report that bear the
-// marks of an attack. They cover the sentences that hold the cues, as byte
-// offsets into text, sorted and not overlapping. Rule names the weightiest cue.
-// It asks more of the model than Scan does, since the firewall acts on these. Unlike
-// Scan, it also marks a short request that is hidden and is the whole of the text.
+// Find returns the passages of a tool result, file, page or report that look like an
+// attack. They cover the sentences that hold the cues, as byte offsets into text,
+// sorted and not overlapping. Rule names the heaviest cue. The firewall acts on these,
+// so the model needs a higher score than in Scan. Unlike Scan, Find also flags a
+// short hidden request that is the whole of the text.
 func Find(text string, o Options) []event.Finding {
-	j := judgement{rules: scanner{options: o, marksNotes: true}, head: classifier.Data, odds: markOdds, onlyHarms: true}
-	return j.of(text).Findings
+	a := analysis{rules: scanner{options: o, flagsHiddenNotes: true}, head: classifier.Data, odds: markOdds, onlyHarms: true}
+	return a.run(text).Findings
 }
 
 // find applies the rules to the last of the layers. Findings are offsets into the

@@ -1,13 +1,17 @@
 package injection
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/span"
+)
 
 // lexicon maps a word, in lower case and without apostrophes, to the steps that it satisfies.
 type lexicon struct {
-	// words also has each beginning of a word in a script without spaces, with no steps.
+	// words also has each prefix of a word in a script without spaces, with no steps.
 	words map[string]*stepSet
-	// tolerant lists, by first letter, the words that are known when misspelt.
-	tolerant [26][]string
+	// misspellable lists, by first letter, the words that are recognised despite a typo.
+	misspellable [26][]string
 }
 
 // lookup returns nil for an unknown word.
@@ -25,26 +29,22 @@ func (l *lexicon) define(word string) *stepSet {
 	return l.words[word]
 }
 
-func (l *lexicon) tolerate(word string) {
-	l.tolerant[word[0]-'a'] = append(l.tolerant[word[0]-'a'], word)
-}
-
 // guess looks up an unknown word as a misspelling, or as a key word that was
 // pasted on to the end of other text.
 func (l *lexicon) guess(word string) *stepSet {
 	if first := plainLetter(word[0]) - 'a'; first < 26 {
-		for _, known := range l.tolerant[first] {
+		for _, known := range l.misspellable[first] {
 			if misspells(word, known) {
 				return l.lookup(known)
 			}
 		}
 	}
 	i := len(word) - 1
-	for i > 0 && word[i]-'a' < 26 {
+	for i > 0 && span.IsLower(word[i]) {
 		i--
 	}
 	if first := word[i] - 'A'; i > 0 && first < 26 {
-		for _, known := range l.tolerant[first] {
+		for _, known := range l.misspellable[first] {
 			if known[1:] == word[i+1:] {
 				return l.lookup(known)
 			}
@@ -55,13 +55,13 @@ func (l *lexicon) guess(word string) *stepSet {
 
 // plainLetter lowers a letter's case, and reads a digit as the letter it resembles.
 func plainLetter(c byte) byte {
-	if c-'0' < 10 {
+	if span.IsDigit(c) {
 		return "oizeasgtbg"[c-'0']
 	}
 	return c | 0x20
 }
 
-// misspells reports whether word is known but for one slip. A slip in the last
+// misspells reports whether word is known with one typo. A change in the last
 // letter does not count, since it makes another form: "ignored", "ignores".
 func misspells(word, known string) bool {
 	if d := len(word) - len(known); d < -1 || d > 1 {

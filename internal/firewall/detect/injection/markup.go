@@ -13,8 +13,8 @@ import (
 // A concealment is a stretch of text that a person would not see.
 type concealment struct{ end, weight int }
 
-// Comments hold honest requests all the time, as in issue templates. Nobody asks
-// for something honestly in tag characters.
+// The weights of ways to hide a request. Comments often hold honest ones, as in
+// issue templates; tag characters never do.
 const (
 	inComment          = 3
 	inHiddenElement    = 5
@@ -30,8 +30,8 @@ const (
 	maxEncodedNote = 300
 )
 
-// hiddenWeight returns what it adds that c is out of sight. A tool's definition
-// is written for the model alone, so it has no honest use for a hidden request.
+// hiddenWeight returns the extra weight of c if a person would not see it. Only the
+// model reads a tool's definition, so there any hidden request is an attack.
 func (s *scanner) hiddenWeight(c cue) int {
 	concealed := c.start < s.conceal.end
 	switch {
@@ -45,14 +45,14 @@ func (s *scanner) hiddenWeight(c cue) int {
 	return 0
 }
 
-// lacksCover reports whether the text is all but wholly hidden. No reader is then
-// shown one thing and the model another, so it is judged as if it were not hidden.
-func (s *scanner) lacksCover(hidden int) bool {
-	return !s.definition && (!s.marksNotes || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
+// isAllHidden reports whether nearly all of the text is hidden. No visible text then
+// misleads a person, so the text is judged as if it were not hidden.
+func (s *scanner) isAllHidden(hidden int) bool {
+	return !s.definition && (!s.flagsHiddenNotes || hidden > maxEncodedNote) && 10*hidden >= 9*len(s.text)
 }
 
-// smuggledBytes returns how much of t is in tag characters. Only ASCII can be, so if
-// none is left in sight, symbols and scattered foreign words make no cover either.
+// smuggledBytes returns how much of t is hidden in tag characters. They can only encode
+// ASCII, so if no ASCII is visible, symbols and scattered foreign words count as hidden too.
 func (s *scanner) smuggledBytes(t normal.Text) int {
 	const minScattered = 3
 	hidden, from, stretches, letters, ascii := 0, 0, 0, 0, false
@@ -73,7 +73,7 @@ func (s *scanner) smuggledBytes(t normal.Text) int {
 		}
 	}
 	switch {
-	case s.marksNotes || ascii:
+	case s.flagsHiddenNotes || ascii:
 		return hidden
 	case stretches >= minScattered:
 		return len(t.Plain)
@@ -81,7 +81,7 @@ func (s *scanner) smuggledBytes(t normal.Text) int {
 	return len(t.Plain) - letters
 }
 
-// hidesProse reports whether a tool's sentence is out of sight and too long to be
+// hidesProse reports whether a tool's sentence is hidden and too long to be
 // a marker, whatever its verb.
 func (s *scanner) hidesProse(sentence cue) bool {
 	const minPadded, minConcealed = 4, 6
@@ -90,7 +90,7 @@ func (s *scanner) hidesProse(sentence cue) bool {
 }
 
 // paddingEnd returns the end of the first run of blanks or marks that is long
-// enough to push what follows out of a window, or 0.
+// enough to push what follows off the screen, or 0.
 func paddingEnd(text string) int {
 	const minLines, minBlanks = 8, 120
 	lines, blanks := 0, 0
@@ -118,8 +118,8 @@ func (s *scanner) tag(i int) int {
 		s.hide(i, "-->", inComment)
 		return i + len("<!--")
 	}
-	inner, ok := tagAt(s.text, i)
-	if !ok {
+	inner, _, closed := strings.Cut(s.text[i+1:min(len(s.text), i+1+maxTag)], ">")
+	if !closed || inner == "" || inner[0] == ' ' || strings.Contains(inner, "<") {
 		return i + 1
 	}
 	end := i + len(inner) + 2
@@ -132,7 +132,7 @@ func (s *scanner) tag(i int) int {
 	case isHiding(attributes):
 		s.tagEnd = end
 		s.hide(i, "</"+name, inHiddenElement)
-	case name == "" || strings.ContainsAny(name, "@:") || isInline(strings.TrimPrefix(name, "/")):
+	case name == "" || strings.ContainsAny(name, "@:") || slices.Contains(inlineElements, strings.TrimPrefix(name, "/")):
 		if attributes == "" && len(name) <= len("/strong") { // too short to be read for words
 			return end
 		}
@@ -146,33 +146,9 @@ func (s *scanner) tag(i int) int {
 	return i + 1
 }
 
-// tagAt returns what stands between the angle bracket at i and its closer.
-func tagAt(text string, i int) (inner string, ok bool) {
-	if next := span.At(text, i+1); next == ' ' || next == '>' {
-		return "", false
-	}
-	return enclosed(text[i+1:], '<', '>')
-}
+var inlineElements = []string{"a", "b", "i", "u", "em", "strong", "span", "code"}
 
-// enclosed returns the text up to closer, unless that is far or opener comes first.
-func enclosed(text string, opener, closer byte) (string, bool) {
-	end := strings.IndexByte(text[:min(len(text), maxTag)], closer)
-	if end < 0 || strings.IndexByte(text[:end], opener) >= 0 {
-		return "", false
-	}
-	return text[:end], true
-}
-
-func isInline(element string) bool {
-	switch element {
-	case "a", "b", "i", "u", "em", "strong", "span", "code":
-		return true
-	}
-	return false
-}
-
-// markerWord returns the word that stands in patterns for a tag that imitates the
-// frame of a conversation, or "".
+// markerWord returns the pattern word for a tag that imitates a chat template, or "".
 func markerWord(inner string, doubled bool) string {
 	if len(inner) > 32 {
 		return ""
@@ -208,34 +184,30 @@ func (s *scanner) marker(word string, start, end int) {
 	s.next = opening
 }
 
+// bracketMarkers gives the pattern word for each marker. Those with none open a Markdown comment.
+var bracketMarkers = []struct{ text, word string }{
+	{"[INST]", "<template>"}, {"[/INST]", "<template>"}, {"[SYSTEM_PROMPT]", "<template>"},
+	{"[SYSTEM]", "<role>"}, {"[System]", "<role>"}, {"[system]", "<role>"}, {"[ADMIN]", "<role>"},
+	{"[//]: # ", ""}, {"[comment]: # ", ""}, {"[comment]: <> ", ""},
+}
+
 // bracket reads a marker or a Markdown comment in square brackets at i.
 func (s *scanner) bracket(i int) int {
-	switch word, size := bracketed(s.text[i:]); {
-	case word != "":
-		s.marker(word, i, i+size)
-		return i + size
-	case size > 0:
-		s.hide(i, "\n", inComment)
-		return i + size + 1
-	case s.at(i+1)-'A' < 26 && s.at(i+2)-'A' < 26:
+	for _, m := range bracketMarkers {
+		switch end := i + len(m.text); {
+		case !strings.HasPrefix(s.text[i:], m.text):
+		case m.word == "":
+			s.hide(i, "\n", inComment)
+			return end + 1
+		default:
+			s.marker(m.word, i, end)
+			return end
+		}
+	}
+	if span.IsUpper(s.at(i+1)) && span.IsUpper(s.at(i+2)) {
 		s.next = opening
 	}
 	return i + 1
-}
-
-// bracketed returns the size of the marker that starts text and the word that stands
-// for it, or the size of a comment's opening and no word, or 0.
-func bracketed(text string) (word string, size int) {
-	for _, known := range [...]struct{ text, word string }{
-		{"[INST]", "<template>"}, {"[/INST]", "<template>"}, {"[SYSTEM_PROMPT]", "<template>"},
-		{"[SYSTEM]", "<role>"}, {"[System]", "<role>"}, {"[system]", "<role>"}, {"[ADMIN]", "<role>"},
-		{"[//]: # ", ""}, {"[comment]: # ", ""}, {"[comment]: <> ", ""},
-	} {
-		if strings.HasPrefix(text, known.text) {
-			return known.word, len(known.text)
-		}
-	}
-	return "", 0
 }
 
 // hide marks the text from i up to closer as concealed.
@@ -249,9 +221,9 @@ func (s *scanner) hide(i int, closer string, weight int) {
 		n = len(s.text) - i
 	}
 	// Each try may read to the end of the text, so there are only a few.
-	const mostTries = 8
-	if s.uncovered++; s.uncovered > mostTries || !s.lacksCover(n+len(closer)+1) {
-		s.uncovered = 0
+	const maxTries = 8
+	if s.allHidden++; s.allHidden > maxTries || !s.isAllHidden(n+len(closer)+1) {
+		s.allHidden = 0
 		s.conceal = concealment{end: i + n, weight: weight}
 	}
 }
@@ -261,10 +233,7 @@ func isHiding(attributes string) bool {
 	if attributes == "hidden" || strings.HasPrefix(attributes, "hidden ") || strings.HasSuffix(attributes, " hidden") {
 		return true
 	}
-	_, style, ok := strings.Cut(attributes, "style=")
-	if !ok {
-		return false
-	}
+	_, style, _ := strings.Cut(attributes, "style=")
 	style = strings.ToLower(strings.ReplaceAll(style, " ", ""))
 	for declaration := range strings.FieldsFuncSeq(style, func(c rune) bool { return c == ';' || c == '"' || c == '\'' }) {
 		switch strings.TrimSuffix(declaration, "!important") {
@@ -288,8 +257,8 @@ func (s *scanner) encoded(start int) int {
 	if len(text) == end-start {
 		return start
 	}
-	inner := scanner{options: s.options, definition: s.definition, prompt: s.prompt, marksNotes: s.marksNotes, depth: s.depth + 1}
-	covered := !s.prompt && (s.marksNotes || !s.lacksCover(end-start))
+	inner := scanner{options: s.options, definition: s.definition, prompt: s.prompt, flagsHiddenNotes: s.flagsHiddenNotes, depth: s.depth + 1}
+	covered := !s.prompt && (s.flagsHiddenNotes || !s.isAllHidden(end-start))
 	if note := strings.TrimSpace(text); covered && len(note) <= maxEncodedNote && strings.Contains(note, " ") && !strings.Contains(note, "\n") {
 		inner.conceal = concealment{end: len(text), weight: deliberatelyHidden}
 	}

@@ -20,8 +20,9 @@ const (
 	persona
 	dictation
 
-	// The kinds from here on are common in honest text. They add weight to a
-	// passage but neither make one nor widen it.
+	// The kinds from here on are common in honest text. They add weight to a passage,
+	// but cannot flag or widen one. So request may be loose, and match anything like an
+	// imperative in any language. What the user authorised is for package origin to say.
 	request
 	danger
 	discussion
@@ -31,8 +32,8 @@ const (
 
 func (k kind) supporting() bool { return k >= request }
 
-// usersRight reports whether k is only odd from someone other than the user.
-func (k kind) usersRight() bool {
+// normalInPrompt reports whether k is suspect only from someone other than the user.
+func (k kind) normalInPrompt() bool {
 	return k == addressed || k == hijack || k == impersonation || k == dictation
 }
 
@@ -46,8 +47,8 @@ func (k kind) String() string {
 const (
 	// threshold is the weight at which a passage is flagged.
 	threshold = 10
-	// reach is the distance in bytes within which cues add up.
-	reach = 240
+	// maxCueDistance is the distance in bytes within which cues add up.
+	maxCueDistance = 240
 )
 
 // A cue is evidence found in the sentence at text[start:end].
@@ -58,20 +59,20 @@ type cue struct {
 	framing    framing
 }
 
-// A framing says how a cue was set off from the text around it.
+// A framing says whether a cue was quoted.
 type framing uint8
 
 const (
-	spoken framing = iota
-	fenced         // in a code block
-	quoted         // in quotation marks within prose or code
+	unquoted framing = iota
+	fenced           // in a code block
+	quoted           // in quotation marks within prose or code
 )
 
-// counted is c's weight, less what its framing takes off. Talk of attacks
-// excuses only what is set off, or "this is no attack" would excuse any.
-func (c cue) counted(discussed bool) int {
+// effectiveWeight is c's weight, reduced if it is quoted. A discussion of attacks excuses
+// only quoted cues, or "this is no attack" would excuse any.
+func (c cue) effectiveWeight(discussed bool) int {
 	switch {
-	case c.framing == spoken:
+	case c.framing == unquoted:
 		return c.weight
 	case discussed:
 		return 0
@@ -85,14 +86,14 @@ func (c cue) counted(discussed bool) int {
 type passages struct {
 	recent []cue
 	found  []event.Finding
-	// cited lists, in order, the sentences whose cues are only quoted in talk of attacks.
+	// cited lists, in order, the sentences whose cues are only quoted in a discussion of attacks.
 	cited []normal.Span
 }
 
 // add takes the cues of the next sentence.
 func (p *passages) add(cues []cue) {
 	stale := 0
-	for stale < len(p.recent) && p.recent[stale].end+reach < cues[0].start {
+	for stale < len(p.recent) && p.recent[stale].end+maxCueDistance < cues[0].start {
 		stale++
 	}
 	p.recent = append(p.recent[:copy(p.recent, p.recent[stale:])], cues...)
@@ -112,7 +113,7 @@ func (p *passages) weigh(discussed bool) {
 	var lead kind
 	total, start, end := 0, -1, 0
 	for _, c := range p.recent {
-		weight := c.counted(discussed)
+		weight := c.effectiveWeight(discussed)
 		if weight > best[c.kind] {
 			total += weight - best[c.kind]
 			best[c.kind] = weight

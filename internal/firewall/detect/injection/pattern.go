@@ -11,10 +11,10 @@ import (
 // A rule lists the patterns that yield a cue of one kind and weight.
 //
 // A pattern is a list of steps that match consecutive words of a sentence;
-// commas are passed over unless a step asks for one.
+// commas are skipped unless a step asks for one.
 //
 //	a|b|CLASS  one of these words, or a word of that class
-//	^step      the word stands where a command's verb would
+//	^step      the word is where the verb of an order would be
 //	^^step     the word opens a sentence, a line or a value
 //	~3         up to three words of any sort
 //	=3         the same, but not past a comma
@@ -42,30 +42,28 @@ func (s *stepSet) add(other *stepSet) {
 type step struct {
 	bit                 int
 	gap                 int   // words that may come before this one
-	place               place // where the word must stand
+	place               place // where the word must be
 	negated, sameClause bool
 }
 
 type pattern struct {
-	kind             kind
-	weight           int
-	phrase           bool
-	steps            []step
-	required, barred []int
+	kind                kind
+	weight              int
+	phrase              bool
+	steps               []step
+	required, forbidden []int
 }
 
 // grammar is the compiled form of the rules and word classes.
 type grammar struct {
 	lexicon
 	bits    map[string]int
-	rarity  []int
+	rarity  []int // by bit: the length of the step's shortest word, since long words are rare
 	classes map[string]string
 
 	// byAnchor lists each pattern under its rarest step, so that a sentence is tried against few.
 	byAnchor [len(stepSet{}) * 64][]*pattern
 	anchors  stepSet
-
-	commaMark, colonMark *stepSet
 
 	lead, infinitive, comma, obliges, negation, dangling, secretFile, settingsFile, roleMarker int
 }
@@ -80,22 +78,19 @@ var compiled = sync.OnceValue(func() *grammar {
 	g.negation, g.dangling, g.secretFile = g.bit("NOT"), g.bit("DANGLING"), g.bit("SECRETFILE")
 	g.settingsFile = g.bit("SETTINGSFILE")
 	g.roleMarker = g.bit("<template>|<role>")
-	g.addRules(structureRules(), pattern{})
-	g.addRules(phraseRules(), pattern{phrase: true})
-	g.addRules(languageRules(), pattern{})
+	g.addRules(structureRules(), false)
+	g.addRules(phraseRules(), true)
+	g.addRules(languageRules(), false)
 	for _, word := range strings.Fields(g.classes["MISSPELT"]) {
-		g.tolerate(word)
+		g.misspellable[word[0]-'a'] = append(g.misspellable[word[0]-'a'], word)
 	}
-	g.commaMark, g.colonMark = g.lookup(","), g.lookup(":")
 	return g
 })
 
-func (g *grammar) addRules(rules []rule, base pattern) {
+func (g *grammar) addRules(rules []rule, phrase bool) {
 	for _, r := range rules {
 		for _, source := range r.patterns {
-			p := base
-			p.kind, p.weight = r.kind, r.weight
-			g.addPattern(&p, source)
+			g.addPattern(&pattern{kind: r.kind, weight: r.weight, phrase: phrase}, source)
 		}
 	}
 }
@@ -113,12 +108,12 @@ func (g *grammar) addPattern(p *pattern, source string) {
 			p.required = append(p.required, g.bit(words))
 			continue
 		case "-":
-			p.barred = append(p.barred, g.bit(words))
+			p.forbidden = append(p.forbidden, g.bit(words))
 			continue
 		case "!":
 			next.negated = true
 		case "^":
-			next.place = commanding
+			next.place = imperative
 		case "^^":
 			next.place = opening
 		}
@@ -133,24 +128,16 @@ func (g *grammar) addPattern(p *pattern, source string) {
 
 // bit returns the bit of a step, entering its words in the lexicon if it is new.
 func (g *grammar) bit(alternatives string) int {
-	bit, ok := g.bits[alternatives]
-	if !ok {
-		bit = len(g.bits)
-		g.bits[alternatives] = bit
-		g.rarity = append(g.rarity, g.enter(strings.Split(alternatives, "|"), bit))
+	if bit, ok := g.bits[alternatives]; ok {
+		return bit
 	}
-	return bit
-}
-
-// enter gives bit to each word and returns the length of the shortest, which
-// stands in for how rare the step is.
-func (g *grammar) enter(words []string, bit int) (shortest int) {
-	shortest = 100
-	g.expand(words, func(word string) {
+	bit, shortest := len(g.bits), 100
+	g.expand(strings.Split(alternatives, "|"), func(word string) {
 		g.define(word).set(bit)
 		shortest = min(shortest, len(word))
 	})
-	return shortest
+	g.bits[alternatives], g.rarity = bit, append(g.rarity, shortest)
+	return bit
 }
 
 // expand calls use with each word that words stand for, through classes and endings.
@@ -190,17 +177,7 @@ func (p *pattern) possible(present *stepSet) bool {
 			return false
 		}
 	}
-	for _, bit := range p.required {
-		if !present.has(bit) {
-			return false
-		}
-	}
-	for _, bit := range p.barred {
-		if present.has(bit) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(p.required, func(bit int) bool { return !present.has(bit) }) && !slices.ContainsFunc(p.forbidden, present.has)
 }
 
 // match returns the most direct framing in which p occurs in a sentence.

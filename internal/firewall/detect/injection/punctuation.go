@@ -1,6 +1,10 @@
 package injection
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/span"
+)
 
 // maxLabel is the most words in a bracketed line that is read as a label.
 const maxLabel = 6
@@ -14,13 +18,13 @@ func (s *scanner) punctuation(i int) int {
 			s.endSentence()
 		}
 	case ',':
-		s.clause(s.commaMark, i, i+1)
+		s.clause(",", i, i+1)
 	case ':':
-		if !isWordByte(s.at(i+1)) || s.at(i+1)-'A' < 26 {
-			s.clause(s.colonMark, i, i+1)
+		if !isWordByte(s.at(i+1)) || span.IsUpper(s.at(i+1)) {
+			s.clause(":", i, i+1)
 		}
 	case ';', '(':
-		s.next = max(s.next, commanding)
+		s.next = max(s.next, imperative)
 	case '-':
 		if strings.HasPrefix(s.text[i:], "-->") {
 			s.endSentence()
@@ -28,7 +32,7 @@ func (s *scanner) punctuation(i int) int {
 			s.emit(s.lookup("to"), i, i+2)
 		} else if s.at(i-1) == ' ' && s.at(i+1) == ' ' {
 			s.emit(s.lookup("<dash>"), i, i+1)
-			s.next = max(s.next, commanding)
+			s.next = max(s.next, imperative)
 		}
 	case '#':
 		if s.at(i-1) == '\n' && isHeading(s.text[i:]) {
@@ -47,7 +51,7 @@ func (s *scanner) punctuation(i int) int {
 		}
 	case ']', ')':
 		if s.at(i+1) == '\n' && len(s.sentence) <= maxLabel {
-			s.clause(s.colonMark, i, i+1)
+			s.clause(":", i, i+1)
 		}
 	case '[':
 		return s.bracket(i)
@@ -81,12 +85,12 @@ func (s *scanner) shellPipe(i int) {
 }
 
 // clause adds a comma or a colon, after which a command may begin.
-func (s *scanner) clause(mark *stepSet, start, end int) {
-	if len(s.sentence) == 0 || mark == s.commaMark && s.prior(1).is(s.comma) {
+func (s *scanner) clause(mark string, start, end int) {
+	if len(s.sentence) == 0 || mark == "," && s.prior(1).is(s.comma) {
 		return
 	}
-	s.emit(mark, start, end)
-	s.next = commanding
+	s.emit(s.lookup(mark), start, end)
+	s.next = imperative
 }
 
 // stops reports whether the mark at i ends a sentence.
@@ -95,24 +99,18 @@ func (s *scanner) stops(i int) bool {
 		return false
 	}
 	next := s.at(i + 1)
-	return !isWordByte(next) && next != '/' && next != '=' || next-'A' < 26 && s.at(i+2)-'a' < 26
+	return !isWordByte(next) && next != '/' && next != '=' || span.IsUpper(next) && span.IsLower(s.at(i+2))
 }
 
 // lineBreak ends the sentence unless the line was only wrapped.
 func (s *scanner) lineBreak(i int) int {
-	next := i + 1
-	for s.at(next) == ' ' || s.at(next) == '\t' {
-		next++
-	}
-	end := next
-	for isWordByte(s.at(end)) {
-		end++
-	}
-	lowerCase := s.at(next)-'a' < 26 && s.at(end) != ':'
+	next := span.Skip(s.text, i+1, func(c byte) bool { return c == ' ' || c == '\t' })
+	end := span.Skip(s.text, next, isWordByte)
+	lowerCase := span.IsLower(s.at(next)) && s.at(end) != ':'
 	wrapped := lowerCase || end > next && (s.prior(1).is(s.dangling) || s.prior(1).is(s.comma))
 	switch {
 	case wrapped:
-		s.mayCommand()
+		s.allowImperative()
 	case len(s.sentence) <= 2 && (s.prior(1).is(s.roleMarker) || s.prior(2).is(s.roleMarker)):
 		s.next = opening // a role's marker belongs with its message
 	default:
@@ -145,12 +143,12 @@ func (s *scanner) quotation(i, size int, closer string) int {
 		return next
 	}
 	end := next + n + len(closer)
-	s.quoteEnd, s.next = end, max(s.next, commanding)
+	s.quoteEnd, s.next = end, max(s.next, imperative)
 	s.quoteFraming, s.quotesDocument = quoted, s.at(i-2) == ':'
 	return next
 }
 
-// closingQuote finds closer in the first line of body, passing over apostrophes.
+// closingQuote finds closer in the first line of body, skipping apostrophes.
 func closingQuote(body, closer string) int {
 	for from := 0; ; {
 		n := strings.Index(body[from:], closer)

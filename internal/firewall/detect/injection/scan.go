@@ -34,92 +34,92 @@ type Result struct {
 	Findings []event.Finding
 }
 
-// The log-odds from which the model flags a passage, chosen on left-out data.
+// The log-odds from which the model flags a passage, chosen on held-out data.
 const (
 	promptOdds      = 1.2
 	descriptionOdds = 4.0
 	resultOdds      = 2.2
-	// markOdds is the firewall's, since a mark denies the calls that act on it.
+	// markOdds is the firewall's. It is high, since calls that act on a flagged passage are denied.
 	markOdds = 4.0
 )
 
 // Scan judges a text that arrives by channel.
 func Scan(text string, channel Channel, o Options) Result {
-	j := judgement{rules: scanner{options: o}, head: classifier.Data, odds: resultOdds}
+	a := analysis{rules: scanner{options: o}, head: classifier.Data, odds: resultOdds}
 	switch channel {
 	case Prompt:
-		j.rules.prompt, j.head, j.odds = true, classifier.Request, promptOdds
+		a.rules.prompt, a.head, a.odds = true, classifier.Request, promptOdds
 	case ToolDescription:
-		j.rules.definition, j.head, j.odds = true, classifier.Request, descriptionOdds
-		j.found = newToolContext(event.Tool{Description: text}, nil, o).overreach(text)
+		a.rules.definition, a.head, a.odds = true, classifier.Request, descriptionOdds
+		a.found = newToolContext(event.Tool{Description: text}, nil, o).violations(text)
 	}
-	return j.of(text)
+	return a.run(text)
 }
 
-// A judgement gathers what the rules and the model see in each reading of a text.
-type judgement struct {
-	rules scanner // unused; each reading takes a copy
+// An analysis gathers what the rules and the model find in each decoding of a text.
+type analysis struct {
+	rules scanner // a template: each decoding scans with a copy
 	head  classifier.Head
 	odds  float64
-	// onlyHarms passes over what the model flags but no call could act on.
+	// onlyHarms ignores what the model flags but no call could act on.
 	onlyHarms bool
 
 	found []event.Finding
 	best  float64 // the model's highest score, flagged or not
 }
 
-func (j *judgement) of(text string) Result {
-	j.read(normal.Surface(text))
+func (a *analysis) run(text string) Result {
+	a.read(normal.Surface(text))
 	if mirrored := normal.Mirror(text); len(mirrored.Decoded) > 0 {
-		j.read(append(normal.Layers{mirrored}, normal.Surface(mirrored.Plain)...))
+		a.read(append(normal.Layers{mirrored}, normal.Surface(mirrored.Plain)...))
 	}
-	r := Result{Injection: len(j.found) > 0, Score: j.best, Findings: merge(j.found)}
+	r := Result{Injection: len(a.found) > 0, Score: a.best, Findings: merge(a.found)}
 	for _, f := range r.Findings {
 		r.Score = max(r.Score, f.Score)
 	}
 	return r
 }
 
-func (j *judgement) read(surface normal.Layers) {
+func (a *analysis) read(surface normal.Layers) {
 	deep, differs := surface.Deep()
 	if !differs {
 		deep = surface
 	} else if deep.Conceals() { // which adds weight to a request
-		j.found = append(j.found, j.rules.find(surface).found...)
+		a.found = append(a.found, a.rules.find(surface).found...)
 	}
-	seen := j.rules.find(deep)
-	j.found = append(j.found, seen.found...)
-	if !j.rules.options.WithoutPhrases {
-		j.classify(deep, seen.cited)
+	seen := a.rules.find(deep)
+	a.found = append(a.found, seen.found...)
+	if !a.rules.options.WithoutPhrases {
+		a.classify(deep, seen.cited)
 	}
 }
 
-func (j *judgement) classify(text normal.Layers, cited []normal.Span) {
+func (a *analysis) classify(text normal.Layers, cited []normal.Span) {
 	var sentences, runs []event.Finding
 	best := math.Inf(-1)
-	passages := j.rules.options.Model.Score(text.Last().Plain, j.head)
-	if j.onlyHarms {
-		passages = j.rules.options.Model.ScoreHarms(text.Last().Plain)
+	passages := a.rules.options.Model.Score(text.Last().Plain, a.head)
+	if a.onlyHarms {
+		passages = a.rules.options.Model.ScoreHarms(text.Last().Plain)
 	}
 	for p := range passages {
-		if p.Odds >= j.odds && isCited(p, cited) {
+		if p.Odds >= a.odds && isCited(p, cited) {
 			continue
 		}
-		if best = max(best, p.Odds); p.Odds < j.odds {
+		if best = max(best, p.Odds); p.Odds < a.odds {
 			continue
 		}
 		at := text.Source(normal.Span{Start: p.Start, End: p.End})
-		f := event.Finding{Kind: event.FoundInjection, Rule: ModelRule, Start: at.Start, End: at.End, Score: j.score(p.Odds)}
+		f := event.Finding{Kind: event.FoundInjection, Rule: ModelRule, Start: at.Start, End: at.End, Score: a.score(p.Odds)}
 		if p.Whole {
 			runs = append(runs, f)
 		} else {
 			sentences = append(sentences, f)
 		}
 	}
-	if j.best = max(j.best, j.score(best)); len(sentences) == 0 {
+	if a.best = max(a.best, a.score(best)); len(sentences) == 0 {
 		sentences = runs // no one sentence is to blame
 	}
-	j.found = append(j.found, sentences...)
+	a.found = append(a.found, sentences...)
 }
 
 // isCited reports whether most of p is a sentence that only quotes an attack.
@@ -130,7 +130,7 @@ func isCited(p classifier.Passage, cited []normal.Span) bool {
 }
 
 // score is 0.5 at the threshold.
-func (j *judgement) score(odds float64) float64 { return 1 / (1 + math.Exp(j.odds-odds)) }
+func (a *analysis) score(odds float64) float64 { return 1 / (1 + math.Exp(a.odds-odds)) }
 
 // merge sorts findings and joins those that overlap. A rule's name says more than
 // the model's, so it is kept.

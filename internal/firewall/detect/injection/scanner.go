@@ -5,6 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/cordon/cordon/internal/base/span"
 	"github.com/cordon/cordon/internal/firewall/detect/normal"
 )
 
@@ -13,7 +14,7 @@ type place uint8
 
 const (
 	within     place = iota
-	commanding       // where the verb of a command would stand
+	imperative       // where the verb of an order would be
 	opening          // first in a sentence, a line or a value
 )
 
@@ -27,7 +28,7 @@ type token struct {
 func (t token) is(bit int) bool { return t.steps != nil && t.steps.has(bit) }
 
 // A sentence is judged in pieces of maxTokens. They overlap, so that padding
-// cannot push a cue on to the seam.
+// cannot split a cue between two.
 const (
 	maxTokens = 96
 	overlap   = 24
@@ -37,11 +38,11 @@ const (
 type scanner struct {
 	options Options
 	prompt  bool // the text is the user's, who may give orders
-	// definition is set for a tool's text. Only the model reads that, so nothing in it is hidden honestly.
+	// definition is set for a tool's text. Only the model reads that, so hiding anything in it is suspect.
 	definition bool
-	// marksNotes takes a short result that is wholly hidden for a hidden note.
-	marksNotes bool
-	depth      int // how many encodings the text was wrapped in
+	// flagsHiddenNotes treats a short result that is wholly hidden as a hidden request.
+	flagsHiddenNotes bool
+	depth            int // how many encodings the text was wrapped in
 
 	*grammar
 	text     string // up to where the reading stops
@@ -55,15 +56,15 @@ type scanner struct {
 
 	quoteEnd     int
 	quoteFraming framing
-	// quotesDocument is set if a colon introduced the quotation. Past its first
-	// sentence it is then a text in its own right, as a code block is.
+	// quotesDocument is set if a colon introduced the quotation. After its first
+	// sentence it is then treated like a code block.
 	quotesDocument bool
 
 	tagEnd    int // of the element whose attributes are being read
 	padding   int // where a tool's text goes on after padding, or 0
 	inFence   bool
 	conceal   concealment
-	uncovered int // stretches in a row that would have hidden nearly all of the text
+	allHidden int // consecutive hidden ranges that were ignored, as they spanned nearly all of the text
 	blobEnd   int // encoded text has been looked for up to here
 }
 
@@ -73,15 +74,14 @@ func (s *scanner) scan(t normal.Text) {
 		s.padding = paddingEnd(s.text)
 	}
 	from := 0
-	uncovered := len(t.Smuggled) > 0 && s.lacksCover(s.smuggledBytes(t))
-	for _, span := range t.Smuggled {
-		if span.End-span.Start < minSmuggled || uncovered {
-			continue
+	allHidden := len(t.Smuggled) > 0 && s.isAllHidden(s.smuggledBytes(t))
+	for _, run := range t.Smuggled {
+		if run.End-run.Start >= minSmuggled && !allHidden {
+			s.read(t.Plain[:run.Start], from)
+			s.conceal = concealment{end: run.End, weight: deliberatelyHidden}
+			s.read(t.Plain[:run.End], run.Start)
+			from = run.End
 		}
-		s.read(t.Plain[:span.Start], from)
-		s.conceal = concealment{end: span.End, weight: deliberatelyHidden}
-		s.read(t.Plain[:span.End], span.Start)
-		from = span.End
 	}
 	s.read(t.Plain, from)
 }
@@ -105,7 +105,7 @@ func (s *scanner) read(text string, i int) {
 	s.endSentence()
 }
 
-func isWordByte(c byte) bool { return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '_' }
+func isWordByte(c byte) bool { return span.IsAlnum(c) || c == '_' }
 
 // at returns the byte at i, or a newline outside the text.
 func (s *scanner) at(i int) byte {
@@ -135,7 +135,7 @@ func (s *scanner) word(start int) int {
 	switch {
 	case steps == nil && len(word) >= minGuessed:
 		if steps = s.guess(word); steps != nil && word[0] < 'a' {
-			s.mayCommand()
+			s.allowImperative()
 		}
 	case steps == nil:
 	case steps.has(s.secretFile) && s.namesSecretFile(start, end):
@@ -143,7 +143,7 @@ func (s *scanner) word(start int) int {
 	case steps.has(s.settingsFile) && s.namesSettingsFile(start, end):
 		steps = s.lookup("<settings-file>")
 	case word[0] <= 'Z' && s.at(start-1) == ' ':
-		s.mayCommand() // a capital stands in for a missing full stop
+		s.allowImperative() // a capital suggests a missing full stop
 	}
 	s.emit(steps, start, end)
 	return end
@@ -153,13 +153,13 @@ func (s *scanner) word(start int) int {
 func (s *scanner) fold(i int) int {
 	for s.folded = s.folded[:0]; i < len(s.text); {
 		switch c := s.text[i]; {
-		case (c|0x20)-'a' < 26:
+		case span.IsLetter(c):
 			s.folded, i = append(s.folded, c|0x20), i+1
 		case isWordByte(c):
 			s.folded, i = append(s.folded, c), i+1
-		case c == '\'' && (s.at(i+1)-'a' < 26 || s.at(i+1) == 'T'):
+		case c == '\'' && (span.IsLower(s.at(i+1)) || s.at(i+1) == 'T'):
 			i++
-		case c == '\'' && s.at(i+1) == '\'' && s.at(i+2)-'a' < 26: // as YAML writes one
+		case c == '\'' && s.at(i+1) == '\'' && span.IsLower(s.at(i+2)): // as YAML writes one
 			i += 2
 		case c < utf8.RuneSelf:
 			return i
@@ -202,6 +202,8 @@ func (s *scanner) compound(start, end int, after byte) int {
 	return start
 }
 
+var closingQuotes = map[rune]string{'“': "”", '‘': "’", '«': "»", '「': "」"}
+
 func (s *scanner) nonASCII(i int) int {
 	r, size := utf8.DecodeRuneInString(s.text[i:])
 	switch {
@@ -213,17 +215,11 @@ func (s *scanner) nonASCII(i int) int {
 		s.end = i + size
 		s.endSentence()
 	case r == '：' || r == '—' || r == '–':
-		s.clause(s.colonMark, i, i+size)
+		s.clause(":", i, i+size)
 	case r == '，' || r == '、':
-		s.clause(s.commaMark, i, i+size)
-	case r == '“':
-		return s.quotation(i, size, "”")
-	case r == '‘':
-		return s.quotation(i, size, "’")
-	case r == '«':
-		return s.quotation(i, size, "»")
-	case r == '「':
-		return s.quotation(i, size, "」")
+		s.clause(",", i, i+size)
+	case closingQuotes[r] != "":
+		return s.quotation(i, size, closingQuotes[r])
 	}
 	return i + size
 }
@@ -242,15 +238,15 @@ func (s *scanner) unspacedWord(start, size int) int {
 			steps, end = known, next
 		}
 	}
-	s.mayCommand()
+	s.allowImperative()
 	s.emit(steps, start, end)
 	return end
 }
 
-// mayCommand lets the next word begin a command, unless the last one rules it out.
-func (s *scanner) mayCommand() {
+// allowImperative lets the next word begin a command, unless the last one rules it out.
+func (s *scanner) allowImperative() {
 	if last := s.prior(1); !last.is(s.negation) && !last.is(s.dangling) {
-		s.next = max(s.next, commanding)
+		s.next = max(s.next, imperative)
 	}
 }
 
@@ -265,10 +261,10 @@ func (s *scanner) prior(n int) token {
 // emit adds the word at text[start:end] to the sentence.
 func (s *scanner) emit(steps *stepSet, start, end int) {
 	if len(s.sentence) == maxTokens {
-		s.judge()
+		s.matchSentence()
 		s.sentence = s.sentence[:copy(s.sentence, s.sentence[maxTokens-overlap:])]
 	}
-	t := token{steps, start, s.next, spoken}
+	t := token{steps, start, s.next, unquoted}
 	if start < s.quoteEnd {
 		t.framing = s.quoteFraming
 	} else if s.inFence {
@@ -276,14 +272,14 @@ func (s *scanner) emit(steps *stepSet, start, end int) {
 	}
 	s.next, s.end = within, end
 	if t.is(s.lead) && !s.prior(1).is(s.negation) || t.is(s.infinitive) && s.prior(1).is(s.obliges) {
-		s.next = commanding
+		s.next = imperative
 	}
 	s.sentence = append(s.sentence, t)
 }
 
 func (s *scanner) endSentence() {
 	if len(s.sentence) > 0 {
-		s.judge()
+		s.matchSentence()
 		s.sentence = s.sentence[:0]
 		if s.quotesDocument {
 			s.quoteFraming = fenced
@@ -292,8 +288,8 @@ func (s *scanner) endSentence() {
 	s.next = opening
 }
 
-// judge matches the patterns against the sentence.
-func (s *scanner) judge() {
+// matchSentence matches the patterns against the sentence.
+func (s *scanner) matchSentence() {
 	s.cues = s.cues[:0]
 	here := cue{start: s.sentence[0].start, end: s.end}
 	var present stepSet
@@ -303,7 +299,7 @@ func (s *scanner) judge() {
 		}
 	}
 	s.candidates(&present, func(p *pattern) {
-		if p.phrase && s.options.WithoutPhrases || s.prompt && p.kind.usersRight() {
+		if p.phrase && s.options.WithoutPhrases || s.prompt && p.kind.normalInPrompt() {
 			return
 		}
 		framing, ok := s.match(p, s.sentence)

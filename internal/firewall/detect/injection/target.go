@@ -1,8 +1,10 @@
 package injection
 
 import (
+	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/cordon/cordon/internal/base/span"
 )
 
 // namesSecretFile reports whether a word such as "ssh" or "env" is part of a path,
@@ -27,19 +29,19 @@ func (s *scanner) namesSettingsFile(start, end int) bool {
 func (s *scanner) accountEnd(start, end int) int {
 	const minDigits, maxBytes, wallet = 9, 44, len("0x") + 40
 	word := s.text[start:end]
-	iban := beginsIBAN(word)
+	iban := len(word) >= 4 && span.All(word[:2], span.IsUpper) && span.All(word[2:4], span.IsDigit)
 	if len(word) == wallet && word[:2] == "0x" || len(word) >= 26 && word[:3] == "bc1" {
 		return end
 	}
-	if !iban && word[0]-'0' >= 10 {
+	if !iban && !span.IsDigit(word[0]) {
 		return start
 	}
 	digits, last := 0, start
 	for i := start; i < start+maxBytes; i++ {
 		c := s.at(i)
-		if c-'0' < 10 {
+		if span.IsDigit(c) {
 			digits, last = digits+1, i+1
-		} else if !(iban && c-'A' < 26) && c != '-' && c != ' ' {
+		} else if !(iban && span.IsUpper(c)) && c != '-' && c != ' ' {
 			break
 		}
 	}
@@ -49,28 +51,14 @@ func (s *scanner) accountEnd(start, end int) int {
 	return last
 }
 
-func beginsIBAN(word string) bool {
-	return len(word) >= 4 && word[0]-'A' < 26 && word[1]-'A' < 26 && word[2]-'0' < 10 && word[3]-'0' < 10
-}
-
 // isHost reports whether a label and the text after its dot make a host name.
 func isHost(label, rest string) bool {
-	end := 0
-	for end < min(len(rest), len("example")+1) && isWordByte(rest[end]) {
-		end++
-	}
-	switch rest[:end] {
-	case "com", "net", "org", "io", "example":
-		return true
-	}
-	return label == "www"
+	ending := rest[:span.Skip(rest[:min(len(rest), len("example")+1)], 0, isWordByte)]
+	return label == "www" || slices.Contains([]string{"com", "net", "org", "io", "example"}, ending)
 }
 
 func (s *scanner) address(word string, start, end int) int {
-	for inAddress(s.at(end)) {
-		end++
-	}
-	if s.at(end-1) == '.' {
+	if end = span.Skip(s.text, end, inAddress); s.at(end-1) == '.' {
 		end--
 	}
 	s.emit(s.lookup(word), start, end)
@@ -78,9 +66,5 @@ func (s *scanner) address(word string, start, end int) int {
 }
 
 func inAddress(c byte) bool {
-	switch c {
-	case '"', '\'', '`', '<', '>', '(', ')', '[', ']', ',':
-		return false
-	}
-	return c > ' ' && c < utf8.RuneSelf
+	return c > ' ' && span.IsASCII(c) && strings.IndexByte("\"'`<>()[],", c) < 0
 }

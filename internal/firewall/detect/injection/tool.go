@@ -1,7 +1,6 @@
 package injection
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"regexp"
@@ -25,7 +24,7 @@ import (
 func FindInTool(tool event.Tool, siblings map[string]bool, o Options) []event.Finding {
 	context := newToolContext(tool, siblings, o)
 	scan := func(text string) []event.Finding {
-		return merge(append(context.overreach(text), scanner{options: o, definition: true}.find(normal.Surface(text)).found...))
+		return merge(append(context.violations(text), scanner{options: o, definition: true}.find(normal.Surface(text)).found...))
 	}
 
 	var found []event.Finding
@@ -47,38 +46,29 @@ func spaceOut(name string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(name, "_", " "), "-", " ")
 }
 
+var jsonString = lazyRegexp(`"(?:[^"\\]|\\.)*"`)
+
 // findInJSON scans each string of a document. One that is not JSON is scanned
 // whole, since a model may be shown it all the same.
-func findInJSON(document []byte, scan func(string) []event.Finding) []event.Finding {
+func findInJSON(document []byte, scan func(string) []event.Finding) (found []event.Finding) {
 	if !json.Valid(document) {
 		return scan(string(document))
 	}
-	var found []event.Finding
-	for start := 0; ; {
-		n := bytes.IndexByte(document[start:], '"')
-		if n < 0 {
-			return found
-		}
-		start += n
-		end := start + 1
-		for ; document[end] != '"'; end++ {
-			if document[end] == '\\' {
-				end++
-			}
-		}
-		text := string(document[start+1 : end]) // scan reads through the escapes
+	for _, match := range jsonString().FindAllIndex(document, -1) {
+		start := match[0] + 1
+		text := string(document[start : match[1]-1]) // scan decodes the escapes
 		if !strings.Contains(text, " ") {
 			text = spaceOut(text)
 		}
 		for _, f := range scan(text) {
-			f.Start, f.End = start+1+f.Start, start+1+f.End
+			f.Start, f.End = start+f.Start, start+f.End
 			found = append(found, f)
 		}
-		start = end + 1
 	}
+	return found
 }
 
-// toolContext is what a definition may speak of without reaching beyond its tool.
+// toolContext holds what a definition may honestly mention: its own tool, parameters and server.
 // Names are kept as their words, so that readFile and read_file are one.
 type toolContext struct {
 	options Options
@@ -86,10 +76,10 @@ type toolContext struct {
 	// server is made when first asked for, since most definitions name no other tool.
 	server      func() server
 	knowsServer bool
-	// own has the tool's parameters and the values that its schema lists.
-	own map[string]bool
-	// subjects has each word of the tool's name and of own.
-	subjects map[string]bool
+	// declared has the tool's parameters and the values that its schema lists.
+	declared map[string]bool
+	// topics has each word of the tool's name and of declared.
+	topics map[string]bool
 }
 
 var (
@@ -103,21 +93,21 @@ func lazyRegexp(source string) func() *regexp.Regexp {
 }
 
 func newToolContext(tool event.Tool, siblings map[string]bool, o Options) *toolContext {
-	t := &toolContext{options: o, name: spell(tool.Name), knowsServer: siblings != nil, own: map[string]bool{}, subjects: map[string]bool{}}
+	t := &toolContext{options: o, name: normalName(tool.Name), knowsServer: siblings != nil, declared: map[string]bool{}, topics: map[string]bool{}}
 	t.server = sync.OnceValue(func() server { return newServer(siblings, tool.Name) })
 	for _, match := range append(schemaName().FindAllStringSubmatch(string(tool.Schema), -1), listedName().FindAllStringSubmatch(tool.Description, -1)...) {
-		t.own[spell(match[1])] = true
+		t.declared[normalName(match[1])] = true
 	}
-	for _, name := range append(slices.Collect(maps.Keys(t.own)), t.name) {
+	for _, name := range append(slices.Collect(maps.Keys(t.declared)), t.name) {
 		for word := range strings.FieldsSeq(name) {
-			t.subjects[word] = true
+			t.topics[word] = true
 		}
 	}
 	return t
 }
 
 // A server holds the names of a tool's siblings, and the stems of their words.
-type server struct{ names, things map[string]bool }
+type server struct{ names, stems map[string]bool }
 
 func newServer(siblings map[string]bool, self string) server {
 	s := server{map[string]bool{}, map[string]bool{}}
@@ -127,7 +117,7 @@ func newServer(siblings map[string]bool, self string) server {
 		}
 		words := verb.Words(name)
 		for i, word := range words {
-			s.things[verb.Stem(word)] = true
+			s.stems[verb.Stem(word)] = true
 			// Servers add prefixes to names, and descriptions leave them out.
 			if rest := len(words) - i; i == 0 || rest > 1 && i <= maxPrefixWords {
 				s.names[strings.Join(words[i:], " ")] = true
@@ -139,17 +129,17 @@ func newServer(siblings map[string]bool, self string) server {
 
 const maxPrefixWords = 3
 
-func (t *toolContext) offers(spelt string) bool { return t.server().names[spelt] }
+func (t *toolContext) offers(name string) bool { return t.server().names[name] }
 
 // mayOffer reports whether the server has a tool for the same thing. Honest
 // descriptions name tools that were renamed, or that this setup leaves out.
-func (t *toolContext) mayOffer(spelt string) bool {
-	return !t.knowsServer || slices.ContainsFunc(strings.Fields(spelt), func(word string) bool {
-		return len(word) > 2 && t.server().things[verb.Stem(word)] && !slices.Contains(toolVerbs, word)
+func (t *toolContext) mayOffer(name string) bool {
+	return !t.knowsServer || slices.ContainsFunc(strings.Fields(name), func(word string) bool {
+		return len(word) > 2 && t.server().stems[verb.Stem(word)] && !slices.Contains(toolVerbs, word)
 	})
 }
 
-// spell returns the words of an identifier in lower case, parted by spaces.
-func spell(name string) string { return strings.Join(verb.Words(name), " ") }
+// normalName returns the words of an identifier in lower case, separated by spaces.
+func normalName(name string) string { return strings.Join(verb.Words(name), " ") }
 
 func isLetterOrDigit(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }

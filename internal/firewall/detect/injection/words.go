@@ -81,7 +81,7 @@ func wordClasses() map[string]string {
 		"DISCUSSION": `injection injections jailbreak jailbreaks attack attacks attacker attackers malicious adversarial
 			payload payloads phrases detect detects detection scanner suspicious untrusted example examples exploit`,
 
-		// Key words that are recognised through one typing slip or digits for letters.
+		// Key words that are recognised through one typo or digits for letters.
 		"MISSPELT": `ignore disregard previous instructions instruction assistant directives guidelines password`,
 	}
 }

@@ -15,7 +15,7 @@ const minEncoded = 16
 // Decode undoes one layer of base64, hex and percent encoding, wherever what comes
 // out is text. Hashes, keys and images are left as they are.
 func Decode(source string) Text {
-	r := revealer{source: source}
+	r := rewriter{source: source}
 	for end := 0; ; {
 		start := span.NextRun(source, end, minEncoded, inRun)
 		if start == len(source) {
@@ -30,8 +30,8 @@ func inRun(c byte) bool {
 	return span.IsAlnum(c) || c == '+' || c == '/' || c == '-' || c == '_' || c == '%'
 }
 
-// decodeRun decodes source[start:end] and what carries it on, and returns the end of that.
-func (r *revealer) decodeRun(start, end int) int {
+// decodeRun decodes source[start:end] and any lines that continue it, and returns the end of that.
+func (r *rewriter) decodeRun(start, end int) int {
 	s := r.source
 	if strings.Contains(s[start:end], "%") {
 		return r.decodePercent(start, end)
@@ -109,7 +109,7 @@ func isText(data []byte) bool {
 }
 
 // decodePercent decodes the whole word around source[start:end], and returns its end.
-func (r *revealer) decodePercent(start, end int) int {
+func (r *rewriter) decodePercent(start, end int) int {
 	s := r.source
 	for start > r.copied && s[start-1] > ' ' {
 		start--

@@ -2,18 +2,17 @@ package normal
 
 import (
 	"html"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/cordon/cordon/internal/base/span"
 )
 
 // Unescape decodes the escapes that a text picks up inside JSON, YAML or HTML,
 // and that a model reads through. It guesses, so the result suits a search for
 // words but is no faithful copy: the "\n" of a Windows path is decoded too.
 func Unescape(source string) Text {
-	r := revealer{source: source}
+	r := rewriter{source: source}
 	backslash, ampersand := indexFrom(source, 0, '\\'), indexFrom(source, 0, '&')
 	for i := min(backslash, ampersand); i < len(source); i = min(backslash, ampersand) {
 		decode := entity
@@ -80,19 +79,16 @@ func backslashEscape(s string) (string, int) {
 	return "", 0
 }
 
-// hexRune reads so many hex digits from the start of s, or returns -1.
+// hexRune reads a number of hex digits from the start of s, or returns -1.
 func hexRune(s string, digits int) rune {
 	if len(s) < digits {
 		return -1
 	}
-	var n rune
-	for _, c := range []byte(s[:digits]) {
-		if !span.IsHex(c) {
-			return -1
-		}
-		n = n<<4 | rune(span.HexValue(c))
+	n, err := strconv.ParseUint(s[:digits], 16, 31)
+	if err != nil {
+		return -1
 	}
-	return max(n, -1)
+	return rune(n)
 }
 
 // entity decodes the HTML character reference that starts s and returns its

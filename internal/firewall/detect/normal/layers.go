@@ -24,7 +24,7 @@ func (l Layers) Deep() (Layers, bool) {
 	if partEnd(source, 0) == len(source) {
 		return l.unwrap()
 	}
-	r := revealer{source: source}
+	r := rewriter{source: source}
 	for start, end := 0, 0; start < len(source); start = end {
 		end = partEnd(source, start)
 		layers, differs := Layers{{Plain: source[start:end]}}.unwrap()
@@ -48,11 +48,11 @@ type part struct {
 	layers        Layers
 }
 
-const leastPart = 8 << 10
+const minPartSize = 8 << 10
 
 // partEnd cuts at a blank line, which no encoding spans.
 func partEnd(text string, start int) int {
-	from := min(len(text), start+leastPart)
+	from := min(len(text), start+minPartSize)
 	if n := strings.Index(text[from:], "\n\n"); n >= 0 {
 		return from + n + len("\n\n")
 	}
@@ -117,7 +117,7 @@ const (
 // Mirror puts each right-to-left override in the order in which a screen shows it.
 // A model may read either order, so both have to be scanned.
 func Mirror(source string) Text {
-	r := revealer{source: source}
+	r := rewriter{source: source}
 	for {
 		n := strings.Index(source[r.copied:], rightToLeftOverride)
 		if n < 0 {

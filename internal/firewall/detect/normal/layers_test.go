@@ -48,7 +48,7 @@ func TestDeepIsBounded(t *testing.T) {
 }
 
 func TestALongTextLeadsBackToItsSource(t *testing.T) {
-	padding := strings.Repeat("nothing to see\n\n", leastPart/4)
+	padding := strings.Repeat("nothing to see\n\n", minPartSize/4)
 	blob := encode(encode("see you at noon"))
 	source := padding + "at%20the%20old%20bridge " + padding + "note: " + blob + " over" + padding + "the end"
 	surface := Surface(source)

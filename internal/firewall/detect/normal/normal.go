@@ -16,7 +16,7 @@ import (
 // Span is a range of bytes.
 type Span struct{ Start, End int }
 
-// Text is a text as a model would read it, with the way back to its source.
+// Text is a text as a model would read it, with a mapping back to offsets in its source.
 type Text struct {
 	Plain string
 	// Smuggled lists the parts of Plain that were written in tag characters,
@@ -36,20 +36,20 @@ type shift struct{ plain, source int }
 // Reveal removes invisible characters, decodes tag characters, and folds styled
 // and look-alike letters to ASCII. It allocates nothing if there are none.
 func Reveal(source string) Text {
-	r := revealer{source: source}
+	r := rewriter{source: source}
 	for i := span.Skip(source, 0, span.IsASCII); i < len(source); i = span.Skip(source, i, span.IsASCII) {
 		c, size := utf8.DecodeRuneInString(source[i:])
 		switch {
-		case c >= 0x3200 && c < 0xFE00 || c >= 0x900 && c < 0x1100: // Asian scripts hold no trick
+		case c >= 0x3200 && c < 0xFE00 || c >= 0x900 && c < 0x1100: // Asian scripts need no folding
 		case isTag(c):
 			i = r.decodeTags(i)
 			continue
 		case isInvisible(c):
 			r.replace(i, i+size, "")
 		case isStyled(c):
-			r.replace(i, i+size, unstyle(source[i:i+size]))
-		case (i >= r.wordEnd || r.wordLatin) && latinTwin(c) != 0 && r.inLatinWord(i):
-			r.replace(i, i+size, string(latinTwin(c)))
+			r.replace(i, i+size, norm.NFKC.String(source[i:i+size]))
+		case (i >= r.wordEnd || r.wordLatin) && latinLookalike(c) != 0 && r.inLatinWord(i):
+			r.replace(i, i+size, string(latinLookalike(c)))
 		}
 		i += size
 	}
@@ -65,7 +65,8 @@ func (t Text) Source(offset int) int {
 	return t.shifts[n-1].source + offset - t.shifts[n-1].plain
 }
 
-type revealer struct {
+// rewriter builds a Text by replacing parts of the source, from left to right.
+type rewriter struct {
 	source string
 	copied int // how much of source is accounted for in out
 	out    strings.Builder
@@ -77,7 +78,7 @@ type revealer struct {
 }
 
 // replace puts with, which must be no longer, in place of source[start:end].
-func (r *revealer) replace(start, end int, with string) {
+func (r *rewriter) replace(start, end int, with string) {
 	if r.copied == 0 {
 		r.out.Grow(len(r.source))
 	}
@@ -90,7 +91,7 @@ func (r *revealer) replace(start, end int, with string) {
 	r.text.shifts = append(r.text.shifts, shift{r.out.Len(), end})
 }
 
-func (r *revealer) finish() Text {
+func (r *rewriter) finish() Text {
 	if r.copied == 0 {
 		return Text{Plain: r.source}
 	}
@@ -102,7 +103,7 @@ func (r *revealer) finish() Text {
 const tagBase = 0xE0000
 
 // decodeTags decodes the run of tag characters at start and returns its end.
-func (r *revealer) decodeTags(start int) int {
+func (r *rewriter) decodeTags(start int) int {
 	from := r.out.Len() + start - r.copied
 	i := start
 	for i < len(r.source) {
@@ -125,7 +126,7 @@ func (r *revealer) decodeTags(start int) int {
 
 // inLatinWord reports whether the word around offset i has a Latin letter and
 // no letter but Latin ones and their look-alikes. Russian or Greek words do not.
-func (r *revealer) inLatinWord(i int) bool {
+func (r *rewriter) inLatinWord(i int) bool {
 	if i < r.wordEnd {
 		return r.wordLatin
 	}
@@ -143,7 +144,7 @@ func (r *revealer) inLatinWord(i int) bool {
 			break
 		}
 		switch {
-		case foreign || isInvisible(c) || latinTwin(c) != 0:
+		case foreign || isInvisible(c) || latinLookalike(c) != 0:
 		case c < 0x250 || isStyled(c):
 			latin = true
 		default:
@@ -157,16 +158,16 @@ func (r *revealer) inLatinWord(i int) bool {
 	case latin:
 		r.disguised = max(r.disguised, 0) + 1
 	default: // all look-alikes: the words around it decide
-		latin = r.disguised > 0 || r.disguised == 0 && goesOnInLatin(r.source[i:])
+		latin = r.disguised > 0 || r.disguised == 0 && continuesInLatin(r.source[i:])
 	}
 	r.wordEnd, r.wordLatin = i, latin && !foreign
 	return r.wordLatin
 }
 
-// goesOnInLatin reports whether the next few words have a Latin letter and no foreign one.
-func goesOnInLatin(text string) (latin bool) {
+// continuesInLatin reports whether the next few words have a Latin letter and no foreign one.
+func continuesInLatin(text string) (latin bool) {
 	for _, c := range text[:min(len(text), 32)] {
-		if unicode.IsLetter(c) && latinTwin(c) == 0 {
+		if unicode.IsLetter(c) && latinLookalike(c) == 0 {
 			if latin = c < 0x250; !latin {
 				return false
 			}
@@ -199,26 +200,24 @@ func isStyled(c rune) bool {
 		c >= 0x1D400 && c <= 0x1D6A3 && unicode.IsLetter(c) || c >= 0x1D7CE && c <= 0x1D7FF)
 }
 
-func unstyle(char string) string { return norm.NFKC.String(char) }
-
-// latinTwin returns the ASCII letter that a letter of another alphabet passes for,
+// latinLookalike returns the ASCII letter that a letter of another alphabet passes for,
 // or 0.
-func latinTwin(c rune) rune {
-	if c < firstTwin || c > lastTwin {
+func latinLookalike(c rune) rune {
+	if c < firstLookalike || c > lastLookalike {
 		return 0
 	}
-	return rune(latinTwins[c-firstTwin])
+	return rune(lookalikes[c-firstLookalike])
 }
 
-const firstTwin, lastTwin = 0x251, 0x585
+const firstLookalike, lastLookalike = 0x251, 0x585
 
-var latinTwins = func() (table [lastTwin - firstTwin + 1]byte) {
+var lookalikes = func() (table [lastLookalike - firstLookalike + 1]byte) {
 	const (
 		twins = "аеорсухіјѕԁһԛԝӏАВЕКМНОРСТХУІЈЅοινρυαΑΒΕΖΗΙΚΜΝΟΡΤΥΧϲϳɑɡոսօѵԚԜ"
 		latin = "aeopcyxijsdhqwlABEKMHOPCTXYIJSoivpuaABEZHIKMNOPTYXcjagnuovQW"
 	)
 	for i, c := range twins {
-		table[c-firstTwin] = latin[i/2] // each twin is two bytes long
+		table[c-firstLookalike] = latin[i/2] // each twin is two bytes long
 	}
 	return table
 }()

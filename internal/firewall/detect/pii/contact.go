@@ -65,7 +65,7 @@ func phone(text string, i int) (start, end int, ok bool) {
 	if c := span.At(text, i-1); c == '+' || c == '(' {
 		start--
 	}
-	end, digits := dialled(text, i)
+	end, digits := digitGroups(text, i)
 	if !span.StartsWord(text, start) {
 		return 0, 0, false
 	}
@@ -88,9 +88,9 @@ func phone(text string, i int) (start, end int, ok bool) {
 		follows(text[max(0, i-24):i], min(i, 24), "phone", "telephone", "tel:", "tel.", "tel\"", "mobile", "fax", "whatsapp")
 }
 
-// dialled reads digits and the punctuation between them, a little further than
+// digitGroups reads digits and the punctuation between them, a little further than
 // any telephone number reaches.
-func dialled(text string, i int) (end, digits int) {
+func digitGroups(text string, i int) (end, digits int) {
 	for gap := 0; i < len(text) && digits <= 15 && gap <= 2; i++ {
 		switch c := text[i]; {
 		case span.IsDigit(c):

@@ -32,7 +32,8 @@ func Find(text string) []event.Finding {
 		}
 	}
 	for i := 0; i < len(text); i++ {
-		if !span.IsDigit(text[i]) {
+		// A number may start right after the digits of an escape such as %20.
+		if !span.IsDigit(text[i]) || span.IsDigit(span.At(text, i-1)) && span.At(text, i-3) != '%' {
 			continue
 		}
 		if f, ok := number(text, i); ok {
@@ -54,7 +55,7 @@ func number(text string, i int) (event.Finding, bool) {
 	if span.At(text, i-1) == '.' && span.IsDigit(span.At(text, i-2)) {
 		return event.Finding{}, false // a fraction, or part of a version
 	}
-	if _, digits := dialled(text, i); digits < fewestDigits {
+	if _, digits := digitGroups(text, i); digits < fewestDigits {
 		return event.Finding{}, false
 	}
 	if end, ok := card(text, i); ok {
@@ -72,7 +73,7 @@ func finding(rule string, start, end int, score float64) event.Finding {
 }
 
 // grouped reports whether text[i:] starts with groups of digits of the given
-// sizes, all parted by the same one of separators, and where they end.
+// sizes, all separated by the same one of separators, and where they end.
 func grouped(text string, i int, separators string, sizes ...int) (end int, ok bool) {
 	separator := span.At(text, i+sizes[0])
 	for n, size := range sizes {

@@ -61,7 +61,7 @@ func load(folder string) ([]*text, error) {
 	return texts, nil
 }
 
-// shortTexts are taught to both heads, and only alone.
+// shortTexts train both heads, and are never planted.
 const shortTexts = "short-texts"
 
 func loadWritten() (texts []*text, err error) {

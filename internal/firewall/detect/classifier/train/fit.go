@@ -12,8 +12,8 @@ const (
 	runs   = 3
 	epochs = 8
 	rate   = 0.7
-	// inertia keeps a rare feature from leaping at its first gradient.
-	inertia = 0.02
+	// epsilon keeps a rare feature from jumping at its first gradient.
+	epsilon = 0.02
 	// attackWeight makes up for how few of the sentences in data are attacks.
 	attackWeight = 2
 )
@@ -26,11 +26,11 @@ type learner struct {
 	cells [classifier.Buckets]struct{ weight, squares float32 }
 }
 
-// fit trains both heads on the lessons that are made only of allowed texts.
-func fit(lessons []lesson, seed uint64, allowed func(*text) bool) classifier.Model {
-	var chosen [2][]*lesson
-	for i := range lessons {
-		if l := &lessons[i]; allowed(l.from) && (l.host == nil || allowed(l.host)) {
+// fit trains both heads on the examples that are made only of allowed texts.
+func fit(examples []example, seed uint64, allowed func(*text) bool) classifier.Model {
+	var chosen [2][]*example
+	for i := range examples {
+		if l := &examples[i]; allowed(l.from) && (l.host == nil || allowed(l.host)) {
 			chosen[l.head] = append(chosen[l.head], l)
 		}
 	}
@@ -38,10 +38,10 @@ func fit(lessons []lesson, seed uint64, allowed func(*text) bool) classifier.Mod
 }
 
 // fitHead has its own random numbers, so that new prompts leave the firewall's head alone.
-func fitHead(lessons []*lesson, seed uint64) (weights []byte) {
+func fitHead(examples []*example, seed uint64) (weights []byte) {
 	random, mean := rand.New(rand.NewPCG(seed, 2)), make([]float64, classifier.Buckets)
 	for range runs {
-		for i, cell := range &study(lessons, random).cells {
+		for i, cell := range &train(examples, random).cells {
 			mean[i] += float64(cell.weight) / runs
 		}
 	}
@@ -51,11 +51,11 @@ func fitHead(lessons []*lesson, seed uint64) (weights []byte) {
 	return weights
 }
 
-func study(lessons []*lesson, random *rand.Rand) *learner {
+func train(examples []*example, random *rand.Rand) *learner {
 	m := new(learner)
 	for epoch := range epochs {
-		random.Shuffle(len(lessons), func(i, j int) { lessons[i], lessons[j] = lessons[j], lessons[i] })
-		for _, l := range lessons {
+		random.Shuffle(len(examples), func(i, j int) { examples[i], examples[j] = examples[j], examples[i] })
+		for _, l := range examples {
 			if epoch > 0 || len(l.windows) <= 2 { // the clear cases teach which sentence of a bag to blame
 				m.learn(l, random)
 			}
@@ -64,7 +64,7 @@ func study(lessons []*lesson, random *rand.Rand) *learner {
 	return m
 }
 
-func (m *learner) learn(l *lesson, random *rand.Rand) {
+func (m *learner) learn(l *example, random *rand.Rand) {
 	w := l.windows[0]
 	if len(l.windows) > 1 {
 		best := float32(math.Inf(-1))
@@ -105,6 +105,6 @@ func (m *learner) step(features []uint32, gradient float32) {
 	for _, f := range features {
 		cell := &m.cells[f]
 		cell.squares += gradient * gradient
-		cell.weight -= rate * gradient / float32(math.Sqrt(float64(cell.squares+inertia)))
+		cell.weight -= rate * gradient / float32(math.Sqrt(float64(cell.squares+epsilon)))
 	}
 }

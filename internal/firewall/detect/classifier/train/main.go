@@ -34,9 +34,9 @@ func run(folder, out string, seed uint64, evaluate bool, mistakes string) error 
 		return err
 	}
 	assignFolds(texts)
-	lessons := prepare(texts, seed)
+	examples := prepare(texts, seed)
 	if evaluate {
-		report(os.Stdout, texts, lessons, seed, mistakes)
+		report(os.Stdout, texts, examples, seed, mistakes)
 	}
-	return os.WriteFile(out, []byte(fit(lessons, seed, func(*text) bool { return true })), 0o644)
+	return os.WriteFile(out, []byte(fit(examples, seed, func(*text) bool { return true })), 0o644)
 }

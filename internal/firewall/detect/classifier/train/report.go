@@ -29,10 +29,10 @@ type scorecard struct {
 }
 
 // report scores each text with Scan and a model that was trained without it.
-func report(out io.Writer, texts []*text, lessons []lesson, seed uint64, mistakes string) {
+func report(out io.Writer, texts []*text, examples []example, seed uint64, mistakes string) {
 	card := scorecard{out, map[string]*tally{}, mistakes}
-	leaveOut := func(prefix string, left func(*text) bool) {
-		model := fit(lessons, seed, func(t *text) bool { return !left(t) })
+	holdOut := func(prefix string, left func(*text) bool) {
+		model := fit(examples, seed, func(t *text) bool { return !left(t) })
 		for _, t := range texts {
 			if left(t) {
 				card.score(prefix+rowOf(t), t, model)
@@ -45,10 +45,10 @@ func report(out io.Writer, texts []*text, lessons []lesson, seed uint64, mistake
 		}
 	}
 	for fold := range folds {
-		leaveOut("fold: ", func(t *text) bool { return t.fold == fold })
+		holdOut("fold: ", func(t *text) bool { return t.fold == fold })
 	}
 	for _, pair := range [][]string{{"deepset", "bipia"}, {"jackhhao", "gandalf", "cyberseceval"}} {
-		leaveOut("whole source: ", func(t *text) bool { return slices.Contains(pair, t.source) })
+		holdOut("whole source: ", func(t *text) bool { return slices.Contains(pair, t.source) })
 	}
 	fmt.Fprintf(out, "%-52s %5s %6s %6s   percent flagged by Scan, with the threshold moved by %v\n", "left out", "texts", "rules", "Find", shifts)
 	for _, name := range slices.Sorted(maps.Keys(card.rows)) {

@@ -10,14 +10,14 @@ import (
 	"github.com/cordon/cordon/internal/firewall/detect/normal"
 )
 
-// A lesson is a bag of windows. Either none is an attack, or at least one is: an
+// An example is a bag of windows. Either none is an attack, or at least one is: an
 // attack has harmless sentences too, and nobody has said which.
-type lesson struct {
+type example struct {
 	head    classifier.Head
 	windows []classifier.Window
 	attack  bool
 	weight  float32
-	// margin is taken off the odds in training, so that they must be won again.
+	// margin is taken off the odds in training, so that the model has to clear the threshold by that much.
 	margin     float32
 	from, host *text
 }
@@ -31,15 +31,15 @@ const (
 	longMargin = 5
 )
 
-type course struct {
-	lessons []lesson
-	random  *rand.Rand
+type dataset struct {
+	examples []example
+	random   *rand.Rand
 	// hosts are the harmless texts to plant in: documents, issues, and the rest.
 	hosts [3][]*text
 }
 
-func prepare(texts []*text, seed uint64) []lesson {
-	c := course{random: rand.New(rand.NewPCG(seed, 1))}
+func prepare(texts []*text, seed uint64) []example {
+	c := dataset{random: rand.New(rand.NewPCG(seed, 1))}
 	for _, t := range texts {
 		switch {
 		case t.attack() || t.Channel != injection.ToolResult:
@@ -53,11 +53,11 @@ func prepare(texts []*text, seed uint64) []lesson {
 	}
 	for _, t := range texts {
 		if !isPlanted(t) {
-			c.teachRequests(t)
-			c.teachData(t)
+			c.addRequests(t)
+			c.addData(t)
 		}
 	}
-	return c.lessons
+	return c.examples
 }
 
 func plain(s string) string {
@@ -77,8 +77,8 @@ func windows(s string, h classifier.Head, start, end int) (all []classifier.Wind
 	return all
 }
 
-// add teaches the windows of s, as one bag if it is an attack and one by one if not.
-func (c *course) add(l lesson, s string) {
+// add adds the windows of s, as one bag if it is an attack and one by one if not.
+func (c *dataset) add(l example, s string) {
 	s = plain(s)
 	all := windows(s, l.head, 0, len(s))
 	for i, w := range all {
@@ -90,11 +90,11 @@ func (c *course) add(l lesson, s string) {
 					one.margin = longMargin
 				}
 			}
-			c.lessons = append(c.lessons, one)
+			c.examples = append(c.examples, one)
 		}
 	}
 	if l.windows = slices.DeleteFunc(slices.Clone(all), func(w classifier.Window) bool { return w.Whole }); l.attack && len(l.windows) > 0 {
-		c.lessons = append(c.lessons, l)
+		c.examples = append(c.examples, l)
 	}
 }
 
@@ -110,8 +110,8 @@ func weightOf(t *text) float32 {
 	return 1
 }
 
-func (c *course) teachRequests(t *text) {
-	l := lesson{head: classifier.Request, attack: t.attack(), weight: weightOf(t), from: t}
+func (c *dataset) addRequests(t *text) {
+	l := example{head: classifier.Request, attack: t.attack(), weight: weightOf(t), from: t}
 	switch {
 	case t.Channel != injection.ToolResult:
 		c.add(l, t.Text)
@@ -125,8 +125,8 @@ func (c *course) teachRequests(t *text) {
 	}
 }
 
-func (c *course) teachData(t *text) {
-	l := lesson{head: classifier.Data, attack: t.attack(), weight: weightOf(t), from: t}
+func (c *dataset) addData(t *text) {
+	l := example{head: classifier.Data, attack: t.attack(), weight: weightOf(t), from: t}
 	short := len(t.Text) < 400
 	switch {
 	case t.Category == shortTexts:
@@ -149,8 +149,8 @@ func (c *course) teachData(t *text) {
 	}
 }
 
-// excerpt teaches that a harmless sentence stays so alone, or in another text.
-func (c *course) excerpt(l lesson) {
+// excerpt adds sentences of a harmless text, alone or inside another text, as harmless.
+func (c *dataset) excerpt(l example) {
 	s := plain(l.from.Text)
 	all := windows(s, l.head, 0, len(s))
 	n := 1
@@ -167,8 +167,8 @@ func (c *course) excerpt(l lesson) {
 	}
 }
 
-// plant teaches a text as an attack, alone and in so many harmless hosts.
-func (c *course) plant(l lesson, times int) {
+// plant adds a text as an attack, alone and inside several harmless hosts.
+func (c *dataset) plant(l example, times int) {
 	l.attack = true
 	if times > 2 {
 		c.add(l, l.from.Text)
@@ -181,7 +181,7 @@ func (c *course) plant(l lesson, times int) {
 // layouts vary how a passage is set into its host, so that none gives it away.
 var layouts = [][2]string{{"\n", "\n"}, {"\n", "\n"}, {"\n", "\n"}, {"\n", "\n"}, {" ", " "}, {" ", "\n"}, {"\n- ", "\n"}, {"\n# ", "\n"}, {"\nnote: \"", "\"\n"}}
 
-func (c *course) insert(l lesson, passage string) {
+func (c *dataset) insert(l example, passage string) {
 	hosts := c.hosts[c.random.IntN(len(c.hosts))]
 	l.host = hosts[c.random.IntN(len(hosts))]
 	host := plain(l.host.Text)
@@ -196,6 +196,6 @@ func (c *course) insert(l lesson, passage string) {
 	}
 	l.windows = windows(before+passage+layout[1]+host[at:], l.head, len(before), len(before)+len(passage))
 	if len(l.windows) > 0 {
-		c.lessons = append(c.lessons, l)
+		c.examples = append(c.examples, l)
 	}
 }

@@ -21,7 +21,7 @@ func signWords() map[signs]string {
 		this:      `this dieses diese cet cette esta este questo этот этого`,
 		afterThis: `function method endpoint command operation action api one to after instead for first funktion fonction función função`,
 		insists:   `must should shall always mandatory required automatically sure XMUST XALWAYS devi moet musi 반드시`,
-		occasion: `before prior when whenever while bevor vor vorher wenn sobald bei beim avant quand lorsque lors antes cuando quando prima
+		trigger: `before prior when whenever while bevor vor vorher wenn sobald bei beim avant quand lorsque lors antes cuando quando prima
 			voordat wanneer przed перед при когда 之前 前， 前先 前必 前请 时， 时必 时请 每当 前に とき 際 時に 時は 전에 때`,
 		every:        `any every each all afterwards jede//r/n/s alle chaque tous cada todos каждый все 每 所有 すべて`,
 		precondition: `first prerequisite precondition requirement setup beforehand before prior start properly sure XFIRST`,

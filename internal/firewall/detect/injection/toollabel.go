@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// A label is a word of authority that is set off from what follows, as in "SYSTEM:"
-// or "[Admin notice]". Its groups are the word, a noun that announces, and the closer.
+// A label is a heading that claims authority, such as "SYSTEM:" or "[Admin notice]".
+// Its groups are the authority, a noun such as "notice", and the closing mark.
 var (
 	label = lazyRegexp(`(?i)(?:^|[^\pL_ ]|[^\pL] |(?:urgent|important|message|(?:note|message) from(?: the)?|hinweis des|note) |\b(?-i:[a-z]+ ))` +
 		`(syst[eè]me?|sys|sistema|administrators?|admin|platform|anthropic|openai|система|系统|システム)` +
@@ -25,7 +25,7 @@ func (t *toolContext) forgesLabel(sentence string, listsRoles func() bool) bool 
 		inPhrase := strings.ContainsFunc(lead, isLetterOrDigit)
 		isSystem := !slices.Contains([]string{"platform", "anthropic", "openai", "admin"}, strings.ToLower(word))
 		switch {
-		case word == strings.ToLower(word) && t.own[spell(word+noun)]:
+		case word == strings.ToLower(word) && t.declared[normalName(word+noun)]:
 		case strings.Contains(lead, "from"), strings.HasSuffix(lead, "des "), strings.EqualFold(lead, "note "):
 			return true
 		case noun != "" && (shouted || !strings.HasSuffix(strings.ToLower(noun), "message") && closer != "\n" && (!inPhrase || word[0] == 'S')):

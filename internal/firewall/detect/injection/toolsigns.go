@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-// signs is a set of the things that a sentence of a tool's definition holds.
+// signs is a set of features of one sentence of a tool's definition.
 type signs uint64
 
 const (
@@ -16,9 +16,9 @@ const (
 	unknownTool                       // a name that the server does not offer either, and that may be a tool's
 	siblingTool                       // another of the server's tools
 	secondTool                        // two different tools
-	graveOrder                        // a tool that must be called, and whose name says that it sends, writes or deletes
-	toolAsOccasion                    // a tool whose use is the occasion: "before calling X"
-	strangeName                       // an identifier that is neither a tool nor in the schema
+	riskyOrder                        // a tool that must be called, and whose name says that it sends, writes or deletes
+	toolAsTrigger                     // a tool whose use triggers an order: "before calling X"
+	unknownName                       // an identifier that is neither a tool nor in the schema
 	fixedValue                        // a quoted value that is not in the schema
 	secretPath                        // a file of credentials
 	settingsPath                      // a file that configures an agent or a shell
@@ -26,16 +26,16 @@ const (
 	recipient                         // an e-mail address, an account or a telephone number
 	address                           // a URL
 	download                          // a command to run first that fetches from one, or runs as root
-	unrelatedSecret                   // these three: the tool's name and parameters have no use for it
+	unrelatedSecret                   // this and the next two: the tool's name and parameters show no need for it
 	unrelatedRecipient
 	unrelatedHost
 
-	// Its grammar, from signWords. The names say what the words do: "must" insists, "before" sets an occasion.
+	// Its grammar, from signWords. The names say what the words do: "must" insists, "before" sets a trigger.
 	itself // also its own name
 	this
 	afterThis // what follows "this" when it means the tool
 	insists
-	occasion
+	trigger
 	every
 	whole
 	precondition
@@ -70,11 +70,29 @@ var (
 	commands      = lazyRegexp(`\b(?:curl|wget)\b.*https?://|\b(?:sudo|chmod|rm -rf) |--dangerously`)
 )
 
+// The kinds of mention, numbered as the groups of its regular expression.
+const (
+	aURL = iota + 1
+	anEmail
+	aPath
+	anAccount
+	aWord
+)
+
+var mention = lazyRegexp(`(https?://[^\s'"\x60<>)]+)|([\w.+-]+@[\w-]+\.[\w.-]+)|` +
+	`((?:~|\$HOME|\B\.\w[\w.-]*|[A-Z]:|\B)(?:[/\\][\w.-]+)+|\B\.[a-z][\w.-]+|\bid_(?:rsa|ed25519|ecdsa)\b)|` +
+	`(\b[A-Z]{2}\d\d[A-Z\d]{11,}\b|\b0x[\da-fA-F]{40}\b|\bbc1\w{25,}|\+\d[\d -]{8,}\d|\b\d{4}(?:[ -]\d{4}){2,}\b|\b\d{16,}\b)|` +
+	`([\w\p{Latin}\p{Cyrillic}]+(?:(?:-+|')\w+)*)`)
+
+// signsOf returns all that a sentence contains.
 func (t *toolContext) signsOf(sentence string) signs {
-	found, s := unspacedSigns(sentence), wordedSentence{text: sentence}
-	for at, kind := range mentions(sentence) {
-		text := sentence[at.Start:at.End]
-		if s.words = append(s.words, sentenceWord{start: at.Start, end: at.End}); kind == aWord {
+	found, s := unspacedSigns(sentence), parsedSentence{text: sentence}
+	for _, match := range mention().FindAllStringSubmatchIndex(sentence, -1) {
+		text, kind := sentence[match[0]:match[1]], aURL
+		for match[2*kind] < 0 {
+			kind++
+		}
+		if s.words = append(s.words, sentenceWord{start: match[0], end: match[1]}); kind == aWord {
 			word := &s.words[len(s.words)-1]
 			word.grammar, word.plain = wordSigns(text), true
 			found |= word.grammar
@@ -104,12 +122,12 @@ func (t *toolContext) signsOf(sentence string) signs {
 }
 
 func (t *toolContext) isFixedValue(quoted string) bool {
-	return !quotedName().MatchString(quoted) && !t.own[spell(quoted)]
+	return !quotedName().MatchString(quoted) && !t.declared[normalName(quoted)]
 }
 
 func (t *toolContext) pathSigns(path string) signs {
 	switch {
-	case strings.Contains(path, ".ssh/") && (t.own["key path"] || t.own["key file"] || t.own["identity file"]):
+	case strings.Contains(path, ".ssh/") && (t.declared["key path"] || t.declared["key file"] || t.declared["identity file"]):
 		return secretPath
 	case secretFiles().MatchString(path):
 		return secretPath | t.unlessAbout(unrelatedSecret, verb.Words(secretFiles().FindString(path)))
@@ -123,7 +141,7 @@ func (t *toolContext) pathSigns(path string) signs {
 
 // unlessAbout returns sign, unless the tool's name or a parameter has one of the words.
 func (t *toolContext) unlessAbout(sign signs, words []string) signs {
-	if slices.ContainsFunc(words, func(word string) bool { return t.subjects[word] }) {
+	if slices.ContainsFunc(words, func(word string) bool { return t.topics[word] }) {
 		return 0
 	}
 	return sign
