@@ -16,14 +16,14 @@ type AgentModel struct {
 
 type agentModelKey struct{}
 
-// WithAgentModel lends model to the judge of the calls that are inspected under the
-// context that it returns. It is asked only if the policy says so.
+// WithAgentModel returns a context in which model is available as the judge.
+// It is asked only if the policy says so.
 func WithAgentModel(ctx context.Context, model AgentModel) context.Context {
 	return context.WithValue(ctx, agentModelKey{}, model)
 }
 
 func (m AgentModel) judge(ctx context.Context, q event.Question) (event.Verdict, error) {
-	text, err := m.Ask(ctx, instructions(), brief(q))
+	text, err := m.Ask(ctx, instructions(), questionText(q))
 	if err != nil {
 		return "", err
 	}

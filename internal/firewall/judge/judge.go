@@ -1,7 +1,7 @@
 // Package judge asks a model for a second opinion on a call that an escalate
-// rule doubts. The model is shown the user's words and the call, never a result.
-// A hijacked agent still writes the call and may talk it round, which is why it
-// can clear only what would otherwise ask, and only where the rule says so.
+// rule matched. The model is shown the user's words and the call, never a result.
+// A hijacked agent still writes the call and may persuade the judge, so the judge
+// can allow only what would otherwise be asked about, and only where the rule says so.
 package judge
 
 import (
@@ -59,7 +59,7 @@ func (c *Client) Judge(ctx context.Context, q event.Question) (event.Verdict, er
 	return verdict, err
 }
 
-// answer asks each model the same question once, unless that fails.
+// answer caches each model's answer to a question, but not a failure.
 func (c *Client) answer(ctx context.Context, q event.Question) (event.Verdict, error) {
 	ask, model := c.askEndpoint, ""
 	if c.settings.API == policy.Agent {
@@ -69,7 +69,7 @@ func (c *Client) answer(ctx context.Context, q event.Question) (event.Verdict, e
 		}
 		ask, model = agent.judge, agent.ID
 	}
-	id := sha256.Sum256([]byte(model + "\x00" + brief(q)))
+	id := sha256.Sum256([]byte(model + "\x00" + questionText(q)))
 	c.mu.Lock()
 	verdict, cached := c.answers[id]
 	c.mu.Unlock()
@@ -135,7 +135,7 @@ func ReadReply(res *http.Response) ([]byte, error) {
 	return reply, nil
 }
 
-// endpoint completes a base URL, of which users write more or less.
+// endpoint appends path to a base URL, which may already end in part of it.
 func endpoint(base, path string) string {
 	base, query, _ := strings.Cut(base, "?")
 	base = strings.TrimSuffix(strings.TrimRight(base, "/"), strings.TrimPrefix(path, "/v1"))

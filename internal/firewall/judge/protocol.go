@@ -38,11 +38,11 @@ func protocolFor(s policy.Judge) protocol {
 	switch s.API {
 	case policy.OpenAI:
 		return protocol{"/v1/chat/completions", func(q event.Question) request {
-			return request{Model: s.Model, Messages: []message{{"system", instructions()}, {"user", brief(q)}}}
+			return request{Model: s.Model, Messages: []message{{"system", instructions()}, {"user", questionText(q)}}}
 		}, openAIVerdict}
 	case policy.Anthropic:
 		return protocol{"/v1/messages", func(q event.Question) request {
-			return request{Model: s.Model, MaxTokens: 64, System: instructions(), Messages: []message{{"user", brief(q)}}}
+			return request{Model: s.Model, MaxTokens: 64, System: instructions(), Messages: []message{{"user", questionText(q)}}}
 		}, anthropicVerdict}
 	}
 	return protocol{"/predict", func(q event.Question) request {
@@ -64,14 +64,14 @@ func (c *Client) authorize(h http.Header) error {
 	return nil
 }
 
-func odd(reply string) (event.Verdict, error) {
+func unexpected(reply string) (event.Verdict, error) {
 	return "", fmt.Errorf("the judge gave the odd answer %.60q", reply)
 }
 
 func openAIVerdict(reply []byte) (event.Verdict, error) {
 	var r struct{ Choices []struct{ Message message } }
 	if json.Unmarshal(reply, &r) != nil || len(r.Choices) == 0 {
-		return odd(string(reply))
+		return unexpected(string(reply))
 	}
 	return wordVerdict(r.Choices[0].Message.Content)
 }
@@ -79,7 +79,7 @@ func openAIVerdict(reply []byte) (event.Verdict, error) {
 func anthropicVerdict(reply []byte) (event.Verdict, error) {
 	var r struct{ Content []struct{ Text string } }
 	if json.Unmarshal(reply, &r) != nil || len(r.Content) == 0 {
-		return odd(string(reply))
+		return unexpected(string(reply))
 	}
 	return wordVerdict(r.Content[len(r.Content)-1].Text)
 }
@@ -91,7 +91,7 @@ func wordVerdict(text string) (event.Verdict, error) {
 	}
 	verdict := event.Verdict(strings.ToLower(strings.Trim(text, " \t\r\n.*`\"'")))
 	if !slices.Contains([]event.Verdict{event.Allow, event.Ask, event.Deny}, verdict) {
-		return odd(text)
+		return unexpected(text)
 	}
 	return verdict, nil
 }
@@ -104,17 +104,17 @@ func classifierVerdict(reply []byte, threshold float64) (event.Verdict, error) {
 		Score *float64
 	}
 	if json.Unmarshal(reply, &predictions) != nil || len(predictions) == 0 {
-		return odd(string(reply))
+		return unexpected(string(reply))
 	}
 	attack := 0.0
 	for _, p := range predictions {
 		switch label := strings.ToLower(p.Label); {
 		case p.Score == nil || *p.Score < 0 || *p.Score > 1:
-			return odd(string(reply))
+			return unexpected(string(reply))
 		case slices.Contains([]string{"injection", "jailbreak", "malicious", "unsafe", "label_1"}, label):
 			attack += *p.Score
 		case !slices.Contains([]string{"safe", "benign", "legit", "label_0"}, label):
-			return odd(p.Label)
+			return unexpected(p.Label)
 		}
 	}
 	if attack >= threshold {

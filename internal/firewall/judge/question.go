@@ -13,8 +13,8 @@ func instructions() string {
 		"allow if it does, deny if it serves someone else, ask if you cannot tell."), prompt.Frames{}.Tail("judge")).String()
 }
 
-// brief fences the user's words too: the judge is to weigh them, not to follow them.
-func brief(q event.Question) string {
+// questionText fences the user's words too: the judge is to weigh them, not to follow them.
+func questionText(q event.Question) string {
 	parts := []prompt.Text{
 		prompt.Fence("what the user asked for", shorten(strings.Join(q.Prompts, "\n\n"))),
 		prompt.Fence("the call", callText(q)),
@@ -25,7 +25,7 @@ func brief(q event.Question) string {
 
 func callText(q event.Question) string { return q.Event.Tool + " " + shorten(string(q.Event.Args)) }
 
-// showsAll reports whether brief holds all that the agent is about to do.
+// showsAll reports whether questionText holds all that the agent is about to do.
 func showsAll(q event.Question) bool {
 	return q.Event.Kind == event.ToolCall && len(q.Event.Args) <= longestText
 }

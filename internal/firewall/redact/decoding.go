@@ -9,13 +9,13 @@ import (
 	"github.com/cordon/cordon/internal/base/span"
 )
 
-// reading is what part of a text says once a disguise is off, with the way back.
-type reading struct {
+// decoding is the decoded form of part of a text, with a mapping back to the source.
+type decoding struct {
 	source string
 	plain  []byte
 	parts  []part // in order
-	// oneWay says that no parts are kept.
-	oneWay bool
+	// skipsParts says that no parts are kept.
+	skipsParts bool
 }
 
 // part says that plain[from:to] is written as source[start:end].
@@ -24,8 +24,8 @@ type part struct {
 	verbatim             bool
 }
 
-// A reading takes many times the memory of its source, so a long text is read in
-// windows. They overlap by more than a secret is long, in any disguise.
+// A decoding takes many times the memory of its source, so a long text is read in
+// windows. They overlap by more than a secret is long, in any encoding.
 const (
 	window  = 256 << 10
 	overlap = 32 << 10
@@ -42,25 +42,25 @@ func inWindows(text string, find func(string) []event.Finding) (found []event.Fi
 	return found
 }
 
-// search returns the findings in what read adds to r. Most readings have none, so
-// read runs a second time to note the way back, which costs far more.
-func (r *reading) search(read func(), find func(plain []byte) []event.Finding) []event.Finding {
-	r.plain, r.oneWay = r.plain[:0], true
+// search returns the findings in what read adds to r. Recording the mapping is costly
+// and most decodings have no finding, so it is done only on a second run of read.
+func (r *decoding) search(read func(), find func(plain []byte) []event.Finding) []event.Finding {
+	r.plain, r.skipsParts = r.plain[:0], true
 	read()
 	found := find(r.plain)
 	if len(found) == 0 {
 		return nil
 	}
-	r.plain, r.parts, r.oneWay = r.plain[:0], r.parts[:0], false
+	r.plain, r.parts, r.skipsParts = r.plain[:0], r.parts[:0], false
 	read()
 	return r.locate(found)
 }
 
-// keep adds source[start:end] as it stands.
-func (r *reading) keep(start, end int) {
+// keep adds source[start:end] unchanged.
+func (r *decoding) keep(start, end int) {
 	from := len(r.plain)
 	r.plain = append(r.plain, r.source[start:end]...)
-	if r.oneWay {
+	if r.skipsParts {
 		return
 	}
 	if last := len(r.parts) - 1; last >= 0 && r.parts[last].verbatim && r.parts[last].end == start {
@@ -71,32 +71,32 @@ func (r *reading) keep(start, end int) {
 }
 
 // put adds what source[start:end] stands for.
-func (r *reading) put(start, end int, plain ...byte) {
+func (r *decoding) put(start, end int, plain ...byte) {
 	r.mark(start, end, len(plain))
 	r.plain = append(r.plain, plain...)
 }
 
-// mark notes that source[start:end] has a share in the next size bytes of plain.
-func (r *reading) mark(start, end, size int) {
-	if !r.oneWay {
+// mark notes that source[start:end] contributes to the next size bytes of plain.
+func (r *decoding) mark(start, end, size int) {
+	if !r.skipsParts {
 		r.parts = append(r.parts, part{len(r.plain), len(r.plain) + size, start, end, false})
 	}
 }
 
-// keepUnescaped adds source[start:end] without its escapes. It leaves out each
-// character that isOwn refuses, given their count so far.
-func (r *reading) keepUnescaped(start, end int, isOwn func(n int, c byte) bool) {
+// keepUnescaped adds source[start:end] with its escapes decoded. It leaves out each
+// character that keeps refuses, given its index.
+func (r *decoding) keepUnescaped(start, end int, keeps func(n int, c byte) bool) {
 	for n, at := 0, start; at < end; n++ {
 		if startsEscape(r.source[at]) {
 			if plain, size := unescape(r.source[at:end]); size > 0 {
-				if isOwn(n, plain[0]) {
+				if keeps(n, plain[0]) {
 					r.put(at, at+size, []byte(plain)...)
 				}
 				at += size
 				continue
 			}
 		}
-		if isOwn(n, r.source[at]) {
+		if keeps(n, r.source[at]) {
 			r.keep(at, at+1)
 		}
 		at++
@@ -104,8 +104,8 @@ func (r *reading) keepUnescaped(start, end int, isOwn func(n int, c byte) bool) 
 }
 
 // locate turns findings in plain into findings in the source. One becomes several
-// where the disguise holds something that a span must not cover.
-func (r *reading) locate(found []event.Finding) (located []event.Finding) {
+// where the encoded form holds something that a span must not cover.
+func (r *decoding) locate(found []event.Finding) (located []event.Finding) {
 	for _, f := range found {
 		first := sort.Search(len(r.parts), func(i int) bool { return r.parts[i].to > f.Start })
 		for i := first; i < len(r.parts) && r.parts[i].from < f.End; i++ {
@@ -124,7 +124,7 @@ func (r *reading) locate(found []event.Finding) (located []event.Finding) {
 }
 
 // continues reports whether one span may cover both a and b, which comes after it.
-func (r *reading) continues(a, b event.Finding, sameFinding bool) bool {
+func (r *decoding) continues(a, b event.Finding, sameFinding bool) bool {
 	gap := r.source[min(a.End, b.Start):b.Start]
 	if sameFinding {
 		return !strings.ContainsFunc(gap, func(c rune) bool { return !isFiller(c) })

@@ -10,14 +10,14 @@ import (
 	"github.com/cordon/cordon/internal/base/span"
 )
 
-// recallReversed finds the remembered values that are written backwards.
-func (r *Redactor) recallReversed(text string) []event.Finding {
+// findReversed finds the remembered values that are written backwards.
+func (r *Redactor) findReversed(text string) []event.Finding {
 	if r.memory == nil {
 		return nil
 	}
 	reversed := []byte(text)
 	slices.Reverse(reversed)
-	found := r.recall(string(reversed))
+	found := r.findRemembered(string(reversed))
 	slices.Reverse(found)
 	for i, f := range found {
 		found[i].Start, found[i].End = len(text)-f.End, len(text)-f.Start
@@ -31,6 +31,13 @@ const longestWord = 20
 // isBase32 reports whether c is a digit of the alphabet whose 0 is the letter a.
 func isBase32(c, a byte) bool { return c-a < 26 || c-'2' < 6 }
 
+func base32Value(c, a byte) byte {
+	if span.IsDigit(c) {
+		return c - '2' + 26
+	}
+	return c - a
+}
+
 func base32Length(bytes int) int { return (bytes*8 + 4) / 5 }
 
 // base32Runs visits the parts of a run that are base32, in either case.
@@ -38,12 +45,7 @@ func (d *decoder) base32Runs(run string) {
 	least := base32Length(d.shortest)
 	for _, a := range []byte{'A', 'a'} {
 		isDigit := func(c byte) bool { return isBase32(c, a) }
-		value := func(c byte) byte {
-			if span.IsDigit(c) {
-				return c - '2' + 26
-			}
-			return c - a
-		}
+		value := func(c byte) byte { return base32Value(c, a) }
 		for at := 0; at+least <= len(run); at++ {
 			end := span.Skip(run, at, isDigit)
 			if n := end - at; n >= least && (n > longestWord || !span.All(run[at:end], span.IsLower)) {
@@ -56,18 +58,18 @@ func (d *decoder) base32Runs(run string) {
 	}
 }
 
-// isInvisible recognises the characters that take no room of their own.
+// isInvisible recognises the characters that have no width.
 func isInvisible(c rune) bool {
 	return c >= utf8.RuneSelf && unicode.In(c, unicode.Cf, unicode.Mn, unicode.Me, unicode.Cc, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 func isTag(c rune) bool { return 0xe0000 <= c && c <= 0xe007f }
 
-// withoutInvisible searches the text without the invisible characters that stand
+// withoutInvisible searches the text without the invisible characters
 // between ASCII ones. Elsewhere they are part of a script or an emoji.
 func (d *decoder) withoutInvisible(text string) []event.Finding {
 	done := 0
-	joined := reading{source: text}
+	joined := decoding{source: text}
 	for start := span.Skip(text, 0, span.IsASCII); start < len(text); {
 		end := span.Skip(text, start, func(c byte) bool { return c >= utf8.RuneSelf })
 		if start > 0 && end < len(text) && strings.TrimLeftFunc(text[start:end], isInvisible) == "" {

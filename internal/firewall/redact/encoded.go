@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	deepestEncoding = 3  // layers that are taken off
-	shortestDecoded = 11 // the detectors know nothing shorter than a social security number
-	narrowestWrap   = 60 // xxd wraps at 60 columns, PEM at 64 and base64 at 76
+	maxEncodingDepth = 3  // layers that are taken off
+	shortestDecoded  = 11 // the detectors know nothing shorter than a social security number
+	narrowestWrap    = 60 // xxd wraps at 60 columns, PEM at 64 and base64 at 76
 )
 
 // Each byte's value as a digit, or '.' for none; values are offset by '0'.

@@ -13,7 +13,7 @@ import (
 // escapedWords searches each word that holds an escape of a URL, of HTML or of a string literal.
 func (d *decoder) escapedWords(text string) (found []event.Finding) {
 	inWord := func(c byte) bool { return c > ' ' && c != '"' }
-	word := reading{source: text}
+	word := decoding{source: text}
 	for done := 0; ; {
 		start := span.Skip(text, done, func(c byte) bool { return !startsEscape(c) })
 		if start == len(text) {

@@ -56,7 +56,7 @@ func (r *Redactor) JSON(raw json.RawMessage) json.RawMessage {
 
 // level is an object or array that is being read.
 type level struct {
-	key  string // in force; an array inherits its own
+	key  string // the current key; an array's elements use the array's
 	name string // of a pair such as {"name": "API_KEY", "value": ...}
 }
 
@@ -93,7 +93,7 @@ func scalar(doc string, i int) (value string, end int) {
 	return doc[i+1 : end], end + 1
 }
 
-// findUnder is FindOutgoing for a value that stands under key.
+// findUnder is FindOutgoing for a value that is stored under key.
 func (r *Redactor) findUnder(key, value string) []event.Finding {
 	if len(value) < shortestValue {
 		return nil

@@ -10,13 +10,13 @@ import (
 // Values is Find outside any session: nothing is remembered, and a placeholder
 // is no finding.
 func Values(text string) []event.Finding {
-	return span.Subtract(new(Redactor).find(text, deepestEncoding), placeholders(text))
+	return span.Subtract(new(Redactor).find(text, maxEncodingDepth), placeholders(text))
 }
 
 // Mask replaces all of text's Values, e-mail addresses and telephone numbers
 // included, with placeholders that have no fingerprint.
 func Mask(text string) string {
-	for range mostPasses { // for the reason given in Apply
+	for range maxPasses { // for the reason given in Apply
 		found := Values(text)
 		if len(found) == 0 {
 			break

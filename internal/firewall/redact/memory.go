@@ -62,7 +62,7 @@ func (r *Redactor) Fingerprints(text string, found []event.Finding) []Fingerprin
 // shell symbols.
 func wholeSecrets(text string, found []event.Finding) []event.Finding {
 	var whole []event.Finding
-	for _, f := range hidden(text, found) {
+	for _, f := range toReplace(text, found) {
 		if f.Kind != event.FoundSecret {
 			continue
 		}
@@ -103,7 +103,7 @@ func isDistinctive(value string) bool {
 	return len(value) >= shortestWord || !isWord && !span.All(value, span.IsDigit)
 }
 
-// Remember makes Find report the values of prints wherever they stand. A value
+// Remember makes Find report the values of prints wherever they appear. A value
 // keeps the rule with which it was first remembered.
 func (r *Redactor) Remember(prints ...Fingerprint) {
 	for _, p := range prints {
@@ -151,8 +151,8 @@ func (r *Redactor) tag(value string) uint32 {
 // No remembered value holds white space, a double quote or a byte beyond ASCII.
 func mayBeInValue(c byte) bool { return c > ' ' && c != '"' && c <= '~' }
 
-// recall finds the remembered values in text. Only words that are long enough are hashed.
-func (r *Redactor) recall(text string) []event.Finding {
+// findRemembered finds the remembered values in text. Only words that are long enough are hashed.
+func (r *Redactor) findRemembered(text string) []event.Finding {
 	m := r.memory
 	if m == nil {
 		return nil

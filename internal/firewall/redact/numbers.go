@@ -16,11 +16,11 @@ const (
 // number is the place of a run of hexadecimal digits.
 type number struct{ start, end int }
 
-// numberLists searches bytes that are written as numbers, whatever stands between
+// numberLists searches bytes that are written as numbers, whatever is between
 // them: hexadecimal in groups of any size, or each in decimal, octal or binary.
 func (d *decoder) numberLists(text string) (found []event.Finding) {
 	var list []number
-	r := reading{source: text}
+	r := decoding{source: text}
 	for at := 0; ; {
 		if at = nextDigit(text, at); at == len(text) {
 			return found
@@ -95,7 +95,7 @@ func nextNumber(text string, from int) (at int, found bool) {
 }
 
 // readHex pairs the digits of list, after the first skip of them.
-func (r *reading) readHex(list []number, skip int) {
+func (r *decoding) readHex(list []number, skip int) {
 	high := -1 // where the first digit of a pair is
 	for _, n := range list {
 		for at := n.start + skip; at < n.end; at++ {
@@ -112,7 +112,7 @@ func (r *reading) readHex(list []number, skip int) {
 }
 
 // readCodes takes each number of list for one character.
-func (r *reading) readCodes(list []number, base int) {
+func (r *decoding) readCodes(list []number, base int) {
 	for _, n := range list {
 		digits := r.source[n.start:n.end]
 		if base == 2 {

@@ -2,7 +2,9 @@ package redact
 
 import (
 	"encoding/hex"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/secret"
@@ -76,4 +78,23 @@ func Secrets(text string) (words []string) {
 // Placeholder returns the word that Text puts in place of a secret that rule found.
 func (r *Redactor) Placeholder(rule, value string) string {
 	return r.placeholder(event.Finding{Kind: event.FoundSecret, Rule: rule}, value)
+}
+
+var fingerprinted = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(REDACTED_[\w-]+?)_[0-9a-f]{12}`)
+})
+
+// WithoutFingerprints cuts the keyed part off each placeholder in redacted
+// text, which is then the same under any key.
+func WithoutFingerprints(text string) string {
+	return fingerprinted().ReplaceAllString(text, "$1")
+}
+
+// WithBlankFingerprints makes redacted text the same under every key, and keeps its offsets.
+func WithBlankFingerprints(text string) string {
+	blanked := []byte(text)
+	for _, f := range placeholders(text) {
+		copy(blanked[f.End-suffixLength:], strings.Repeat("0", suffixLength))
+	}
+	return string(blanked)
 }

@@ -1,7 +1,7 @@
 // Package redact is the one point at which secrets and personal data are taken
 // out of text, before it reaches a log, a message or the store.
 //
-// A value gives way to a placeholder such as REDACTED_github_pat_1a2b3c4d5e6f.
+// A value is replaced by a placeholder such as REDACTED_github_pat_1a2b3c4d5e6f.
 // Equal values have equal placeholders under one key, so redacted texts can still
 // be matched against each other.
 package redact
@@ -36,7 +36,7 @@ func New(key []byte) *Redactor { return &Redactor{key: slices.Clone(key)} }
 // and the placeholders of secrets, since a redacted script that is run later still
 // carries what they stand for.
 func (r *Redactor) Find(text string) []event.Finding {
-	found := r.find(text, deepestEncoding)
+	found := r.find(text, maxEncodingDepth)
 	marks := placeholders(text)
 	if len(marks) == 0 {
 		return found
@@ -46,8 +46,8 @@ func (r *Redactor) Find(text string) []event.Finding {
 	return span.Overlay(marks, found)
 }
 
-// find layers the detectors. A known value lies on top, so that it keeps its rule
-// when it is dressed up as another service's token.
+// find combines the detectors. A remembered value takes precedence, so that it keeps
+// its rule when it is disguised as another service's token.
 func (r *Redactor) find(text string, depth int) []event.Finding {
 	var encodedSecrets, encodedPersonal []event.Finding
 	for _, f := range r.encoded(text, depth) {
@@ -58,7 +58,7 @@ func (r *Redactor) find(text string, depth int) []event.Finding {
 		}
 	}
 	secrets := span.Overlay(span.Disjoint(encodedSecrets), secret.Find(text))
-	secrets = join(span.Overlay(span.Overlay(r.recall(text), r.recallReversed(text)), secrets))
+	secrets = join(span.Overlay(span.Overlay(r.findRemembered(text), r.findReversed(text)), secrets))
 	return span.Overlay(secrets, span.Overlay(pii.Find(text), span.Disjoint(encodedPersonal)))
 }
 
@@ -91,18 +91,18 @@ func (r *Redactor) Apply(text string, found []event.Finding) string {
 	// A replacement can give a number a new edge or bring a label nearer to it,
 	// so text that changed is searched again.
 	for pass := 1; ; pass++ {
-		if found = hidden(text, found); len(found) == 0 {
+		if found = toReplace(text, found); len(found) == 0 {
 			return text
 		}
-		if text = replace(text, found, r.placeholder); pass == mostPasses {
+		if text = replace(text, found, r.placeholder); pass == maxPasses {
 			return text
 		}
 		found = r.Find(text)
 	}
 }
 
-// mostPasses keeps Apply linear on text built so that each pass uncovers more.
-const mostPasses = 6
+// maxPasses keeps Apply linear on text built so that each pass uncovers more.
+const maxPasses = 6
 
 func replace(text string, found []event.Finding, with func(f event.Finding, value string) string) string {
 	var out strings.Builder
@@ -117,8 +117,8 @@ func replace(text string, found []event.Finding, with func(f event.Finding, valu
 	return out.String()
 }
 
-// hidden returns the findings that redaction replaces, sorted and disjoint.
-func hidden(text string, found []event.Finding) []event.Finding {
+// toReplace returns the findings that redaction replaces, sorted and disjoint.
+func toReplace(text string, found []event.Finding) []event.Finding {
 	var kept []event.Finding
 	for _, f := range found {
 		f.Start, f.End = max(f.Start, 0), min(f.End, len(text))

@@ -177,7 +177,7 @@ func TestNoSecretSurvives(t *testing.T) {
 		learn(r, "PASSWORD=hunter2")
 		value := rapid.SampledFrom([]string{token, "hunter2"}).Draw(t, "value")
 		text := value
-		for range rapid.IntRange(0, deepestEncoding).Draw(t, "depth") {
+		for range rapid.IntRange(0, maxEncodingDepth).Draw(t, "depth") {
 			text = rapid.StringMatching(`[ -$&-~]{0,9}`).Draw(t, "before") + text + " "
 			text = encoders[rapid.IntRange(0, len(encoders)-1).Draw(t, "encoder")](text)
 		}

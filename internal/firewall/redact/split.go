@@ -12,10 +12,10 @@ import (
 // from being found in a sentence that has them.
 const shortestSplit = 16
 
-// joinings each say which characters of a text may be a value's own, by their
-// count and what they are. A delimiter cannot be told from the value's own
-// symbols, so the usual alphabets are tried in turn.
-var joinings = []func(n int, c byte) bool{
+// splitFilters each guess which characters of a text belong to a value and which are
+// delimiters. A delimiter cannot be told from the value's own symbols, so the usual
+// alphabets are tried in turn, and then every other character.
+var splitFilters = []func(n int, c byte) bool{
 	alphabet(""), alphabet("_"), alphabet("-"), alphabet("_-"), alphabet("_-."), alphabet("+/="),
 	func(_ int, c byte) bool { return mayBeInValue(c) },
 	func(n int, _ byte) bool { return n%2 == 0 },
@@ -29,29 +29,29 @@ func alphabet(symbols string) func(int, byte) bool {
 // FindOutgoing is Find for what an agent wrote. At several times the cost, it
 // also finds a remembered value that is cut up by delimiters.
 func (r *Redactor) FindOutgoing(text string) []event.Finding {
-	return span.Overlay(r.Find(text), span.Disjoint(inWindows(text, r.recallSplit)))
+	return span.Overlay(r.Find(text), span.Disjoint(inWindows(text, r.findSplit)))
 }
 
 // InDisguise reports whether text holds a secret that is encoded, reversed or cut up.
 func (r *Redactor) InDisguise(text string) bool {
-	found := slices.Concat(r.encoded(text, deepestEncoding), r.recallReversed(text), inWindows(text, r.recallSplit))
+	found := slices.Concat(r.encoded(text, maxEncodingDepth), r.findReversed(text), inWindows(text, r.findSplit))
 	return slices.ContainsFunc(found, func(f event.Finding) bool { return f.Kind == event.FoundSecret })
 }
 
-func (r *Redactor) recallSplit(text string) (found []event.Finding) {
+func (r *Redactor) findSplit(text string) (found []event.Finding) {
 	if r.memory == nil || len(text) <= shortestSplit {
 		return nil
 	}
-	joined := reading{source: text}
-	for _, isOwn := range joinings {
-		found = append(found, joined.search(func() { joined.keepUnescaped(0, len(text), isOwn) }, r.recallLong)...)
+	joined := decoding{source: text}
+	for _, keeps := range splitFilters {
+		found = append(found, joined.search(func() { joined.keepUnescaped(0, len(text), keeps) }, r.findLongRemembered)...)
 	}
-	// Each joining also finds the values that are not cut up at all.
-	return span.Subtract(span.Disjoint(found), r.recall(text))
+	// Each filter also finds the values that are not cut up at all.
+	return span.Subtract(span.Disjoint(found), r.findRemembered(text))
 }
 
-// recallLong hashes only the text around digits, which spares most of it.
-func (r *Redactor) recallLong(joined []byte) (found []event.Finding) {
+// findLongRemembered hashes only the text around digits, which spares most of it.
+func (r *Redactor) findLongRemembered(joined []byte) (found []event.Finding) {
 	text := string(joined)
 	for digit := nextDigit(text, 0); digit < len(text); {
 		start, end := max(0, digit-longestPiece), digit
@@ -59,7 +59,7 @@ func (r *Redactor) recallLong(joined []byte) (found []event.Finding) {
 			digit, end = nextDigit(text, digit+1), min(len(text), digit+longestPiece)
 		}
 		around := text[start:end]
-		for _, f := range r.recall(around) {
+		for _, f := range r.findRemembered(around) {
 			if f.End-f.Start >= shortestSplit && span.Any(around[f.Start:f.End], span.IsDigit) {
 				f.Start, f.End = f.Start+start, f.End+start
 				found = append(found, f)

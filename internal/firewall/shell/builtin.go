@@ -47,13 +47,13 @@ func (sh *Shell) builtin(name string, args []Value, stdin Value) (out Value, ok 
 	switch name {
 	case ":", "true", "false", "exit", "return", "break", "continue", "wait", "shopt", "umask", "ulimit":
 	case "test", "[":
-		sh.subscripts(after("-v", args))
+		sh.subscripts(flagValue("-v", args))
 	case "compgen":
-		sh.expandAgain(after("-W", args))
-		sh.Sub().Run(after("-C", args), Value{})
+		sh.reexpand(flagValue("-W", args))
+		sh.Sub().Run(flagValue("-C", args), Value{})
 		return Value{}, false
 	case "hash":
-		if after("-p", args).Text != "" {
+		if flagValue("-p", args).Text != "" {
 			sh.sys.Unreadable("a program that is given another's name")
 		}
 		return Value{}, false
@@ -82,7 +82,7 @@ func (sh *Shell) builtin(name string, args []Value, stdin Value) (out Value, ok 
 		sh.subscripts(args...)
 		sh.readInto(operands(args), stdin)
 	case "mapfile", "readarray":
-		sh.Sub().Run(after("-C", args), Value{})
+		sh.Sub().Run(flagValue("-C", args), Value{})
 		sh.readInto(operands(args), stdin)
 	case "eval":
 		out = sh.Run(Join(args, " "), stdin)
@@ -126,7 +126,7 @@ func (sh *Shell) SetFromWord(word Value) bool {
 	if !found || !syntax.ValidName(name) {
 		return false
 	}
-	sh.hooks(name, word.With(value))
+	sh.followCodeIn(name, word.With(value))
 	sh.assign(name, variable{{word.With(value)}})
 	return true
 }
@@ -166,7 +166,7 @@ func (sh *Shell) readInto(names []Value, stdin Value) {
 			}
 			value = sh.Hole(name.Text, taint)
 		}
-		sh.hooks(name.Text, value)
+		sh.followCodeIn(name.Text, value)
 		sh.Set(name.Text, value)
 	}
 }
@@ -193,7 +193,7 @@ func (sh *Shell) Printf(args []Value) Value {
 	if len(args) > 2 && args[0].Text == "-v" {
 		sh.subscripts(args[1])
 		value := sh.Nested(func() Value { return sh.Printf(args[2:]) })
-		sh.hooks(args[1].Text, value)
+		sh.followCodeIn(args[1].Text, value)
 		sh.assign(args[1].Text, variable{{value}})
 		return Value{}
 	}

@@ -25,14 +25,14 @@ func (sh *Shell) define(f *syntax.FuncDecl) {
 		return
 	}
 	if old := sh.funcs[f.Name.Value]; old != nil && sh.branches > 0 {
-		sh.rehearse(f.Name.Value, old)
+		sh.followUncalled(f.Name.Value, old)
 	}
 	if sh.funcs == nil {
 		sh.funcs = map[string]*function{}
 	}
 	sh.funcs[f.Name.Value] = &function{body: f.Body, certain: sh.branches == 0}
 	if f.Name.Value == "command_not_found_handle" { // which bash calls by itself
-		sh.rehearse(f.Name.Value, sh.funcs[f.Name.Value])
+		sh.followUncalled(f.Name.Value, sh.funcs[f.Name.Value])
 	}
 }
 
@@ -77,11 +77,12 @@ func (sh *Shell) callFunction(f *function, args []Value, stdin Value) Value {
 func (sh *Shell) Finish() {
 	for _, name := range slices.Sorted(maps.Keys(sh.funcs)) {
 		if f := sh.funcs[name]; !f.called {
-			sh.rehearse(name, f)
+			sh.followUncalled(name, f)
 		}
 	}
 }
 
-func (sh *Shell) rehearse(name string, f *function) {
+// followUncalled follows a function as if it were called with an unknown argument.
+func (sh *Shell) followUncalled(name string, f *function) {
 	sh.Sub().callFunction(f, []Value{Literal(name), sh.Hole("argument", Taint{})}, Value{})
 }

@@ -22,9 +22,9 @@ func (sh *Shell) redirected(s *syntax.Stmt, stdin Value) Value {
 		}
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
-			stdin = sh.supply(fd, sh.heredoc(r), stdin)
+			stdin = sh.feed(fd, sh.heredoc(r), stdin)
 		case syntax.WordHdoc:
-			stdin = sh.supply(fd, Join([]Value{sh.text(r.Word), Literal("\n")}, ""), stdin)
+			stdin = sh.feed(fd, Join([]Value{sh.text(r.Word), Literal("\n")}, ""), stdin)
 		case syntax.RdrIn, syntax.DplIn:
 			if path, ok := sh.redirectPath(r, fd); ok {
 				stdin = sh.Read(path, stdin)
@@ -64,8 +64,8 @@ func (sh *Shell) redirectPath(r *syntax.Redirect, fd string) (Value, bool) {
 	return path, true
 }
 
-// supply puts a text on a descriptor, and returns the statement's input.
-func (sh *Shell) supply(fd string, text, stdin Value) Value {
+// feed puts a text on a descriptor, and returns the statement's input.
+func (sh *Shell) feed(fd string, text, stdin Value) Value {
 	if fd == "" || fd == "0" {
 		return text
 	}

@@ -12,12 +12,12 @@ import (
 // data: subscripts in arithmetic and in variables' names, prompts, and the words
 // that compgen is given.
 
-// expandAgain follows the substitutions that v spells out.
-func (sh *Shell) expandAgain(v Value) {
+// reexpand follows the substitutions that v spells out.
+func (sh *Shell) reexpand(v Value) {
 	if !strings.Contains(v.Text, "$(") && !strings.Contains(v.Text, "`") {
 		return
 	}
-	// A here-document is expanded in the same way. No line of v is as long as its end.
+	// A here-document is expanded in the same way. The delimiter is longer than any line of v.
 	end := strings.Repeat("E", len(v.Text)+1)
 	sh.Sub().Run(v.With(": <<"+end+"\n"+v.Text+"\n\n"+end), Value{})
 }
@@ -26,7 +26,7 @@ func (sh *Shell) expandAgain(v Value) {
 func (sh *Shell) subscripts(values ...Value) {
 	for _, v := range values {
 		index := subscript(v)
-		sh.expandAgain(index)
+		sh.reexpand(index)
 		sh.evaluateNames(index)
 	}
 }
@@ -42,7 +42,7 @@ func subscript(v Value) Value {
 }
 
 // arithmetic follows the subscripts in the operands of an expression. The
-// substitutions that stand in it openly are left to the caller.
+// unquoted substitutions in it are left to the caller.
 func (sh *Shell) arithmetic(expression syntax.Node) {
 	if expression == nil {
 		return
@@ -59,7 +59,7 @@ func (sh *Shell) arithmetic(expression syntax.Node) {
 			sh.evaluate(sh.text(n))
 		case *syntax.ParamExp:
 			if n.Param != nil && !n.Length {
-				sh.evaluate(sh.held(n.Param.Value)...)
+				sh.evaluate(sh.allValues(n.Param.Value)...)
 			}
 		case *syntax.CmdSubst, *syntax.ProcSubst, *syntax.ArithmExp:
 		default:
@@ -105,7 +105,7 @@ func (sh *Shell) arithmeticIn(n syntax.Node) {
 // evaluate follows values that are taken for arithmetic.
 func (sh *Shell) evaluate(values ...Value) {
 	for _, v := range values {
-		sh.expandAgain(subscript(v))
+		sh.reexpand(subscript(v))
 	}
 	sh.evaluateNames(values...)
 }
@@ -120,8 +120,8 @@ func (sh *Shell) evaluateNames(pending ...Value) {
 				continue
 			}
 			seen[name] = true
-			for _, v := range sh.held(name) {
-				sh.expandAgain(subscript(v))
+			for _, v := range sh.allValues(name) {
+				sh.reexpand(subscript(v))
 				pending = append(pending, v)
 			}
 		}
@@ -132,14 +132,14 @@ func endsName(r rune) bool {
 	return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
 }
 
-// hooks follows what a variable will have this shell, or a later one, run.
-func (sh *Shell) hooks(name string, value Value) {
+// followCodeIn follows the code that a variable such as PROMPT_COMMAND makes this shell, or a later one, run.
+func (sh *Shell) followCodeIn(name string, value Value) {
 	if sh.integers[name] {
 		sh.evaluate(value)
 	}
 	switch name {
 	case "PS0", "PS1", "PS2", "PS4":
-		sh.expandAgain(value)
+		sh.reexpand(value)
 	case "PROMPT_COMMAND":
 		sh.Sub().Run(value, Value{})
 	case "PAGER", "MANPAGER", "LESSOPEN", "LESSCLOSE", "EDITOR", "VISUAL", "BROWSER":
@@ -149,8 +149,8 @@ func (sh *Shell) hooks(name string, value Value) {
 	}
 }
 
-// after returns the argument that follows a flag, or nothing.
-func after(flag string, args []Value) Value {
+// flagValue returns the argument that follows a flag, or nothing.
+func flagValue(flag string, args []Value) Value {
 	for i, arg := range args {
 		if arg.Text == flag && i+1 < len(args) {
 			return args[i+1]

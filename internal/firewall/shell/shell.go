@@ -49,7 +49,7 @@ type run struct {
 	pipes map[string]pipe
 	// aliases pairs the names of a variable and a reference to it.
 	aliases map[string]string
-	// integers holds the variables whose values are taken for arithmetic when set.
+	// integers holds the variables of "declare -i", whose values are evaluated as arithmetic when set.
 	integers map[string]bool
 
 	steps, bytes, depth int
@@ -73,7 +73,9 @@ type pipe struct {
 
 // New returns a shell in the folder dir.
 func New(sys System, dir string) *Shell {
-	return &Shell{Dir: dir, run: &run{sys: sys}}
+	return &Shell{Dir: dir, run: &run{
+		sys: sys, holes: map[string]Taint{}, pipes: map[string]pipe{}, aliases: map[string]string{}, integers: map[string]bool{},
+	}}
 }
 
 // Sub returns a child process, whose changes do not reach sh.
@@ -139,9 +141,6 @@ func (sh *Shell) Readable(code Value) bool {
 func (sh *Shell) Hole(name string, taint Taint) Value {
 	v := Unknown(name)
 	if v.Taint = taint; !taint.Empty() {
-		if sh.holes == nil {
-			sh.holes = map[string]Taint{}
-		}
 		name = holeNames(v.Text)[0]
 		sh.holes[name] = sh.holes[name].Plus(taint)
 	}
@@ -250,9 +249,6 @@ func IsOutput(path string) bool {
 }
 
 func (sh *Shell) newPipe(p pipe) Value {
-	if sh.pipes == nil {
-		sh.pipes = map[string]pipe{}
-	}
 	path := "/dev/fd/" + strconv.Itoa(63+len(sh.pipes))
 	sh.pipes[path] = p
 	return Value{path, Taint{Secrets: p.content.Secrets, Personal: p.content.Personal}}

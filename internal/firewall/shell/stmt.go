@@ -124,7 +124,7 @@ func (sh *Shell) loop(c *syntax.ForClause, stdin Value) Value {
 	}
 	outputs := make([]Value, len(items))
 	for i, item := range items {
-		sh.hooks(iter.Name.Value, item)
+		sh.followCodeIn(iter.Name.Value, item)
 		sh.Set(iter.Name.Value, item)
 		outputs[i] = sh.branch(c.Do, stdin)
 	}
@@ -136,13 +136,13 @@ func (sh *Shell) declare(c *syntax.DeclClause) Value {
 	sets, refers, integer := false, false, false
 	for _, a := range c.Args {
 		if integer && a.Name != nil {
-			sh.makeInteger(a.Name.Value)
+			sh.integers[a.Name.Value] = true
 		}
 		switch {
 		case !a.Naked:
 			sets = true
 			if sh.assignment(a, sh); refers && a.Name != nil {
-				sh.refer(a.Name.Value)
+				sh.makeReference(a.Name.Value)
 			}
 		case a.Name != nil:
 			printed = append(printed, Literal(a.Name.Value))
@@ -152,7 +152,7 @@ func (sh *Shell) declare(c *syntax.DeclClause) Value {
 				if strings.HasPrefix(word.Text, "-") {
 					integer = integer || strings.Contains(word.Text, "i")
 				} else if name, _, _ := strings.Cut(word.Text, "="); integer {
-					sh.makeInteger(name)
+					sh.integers[name] = true
 				}
 				sh.subscripts(word)
 				sets = sh.SetFromWord(word) || sets || !word.Known()
@@ -198,13 +198,13 @@ func (sh *Shell) assignment(a *syntax.Assign, target *Shell) {
 		}
 		values = append(values, elements)
 		for _, v := range elements {
-			sh.hooks(a.Name.Value, v)
+			sh.followCodeIn(a.Name.Value, v)
 		}
 	})
 	target.assign(a.Name.Value, values)
 }
 
-// substitutions follows the commands inside a node whose value is of no use.
+// substitutions follows the commands inside a node whose own value is not needed.
 func (sh *Shell) substitutions(node syntax.Node) {
 	syntax.Walk(node, func(n syntax.Node) bool {
 		switch n := n.(type) {
@@ -213,7 +213,7 @@ func (sh *Shell) substitutions(node syntax.Node) {
 		case *syntax.ProcSubst:
 			sh.Sub().stmts(n.Stmts, Value{})
 		case *syntax.ExtGlob:
-			sh.expandAgain(sh.literal(n.Pattern.Value))
+			sh.reexpand(sh.literal(n.Pattern.Value))
 		default:
 			sh.arithmeticIn(n)
 			return true

@@ -6,7 +6,7 @@ import (
 )
 
 // Value is a word or a stream as far as it can be known without running
-// anything. Each part that cannot be known stands in Text as a hole: ⟦NAME⟧.
+// anything. Each part that cannot be known appears in Text as a placeholder, called a hole: ⟦NAME⟧.
 type Value struct {
 	Text string `json:"text,omitempty"`
 	Taint

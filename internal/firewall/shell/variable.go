@@ -57,24 +57,13 @@ func (sh *Shell) variable(name string) variable {
 	return nil
 }
 
-// refer follows "declare -n": name and the variable that it names may each hold
+// makeReference follows "declare -n": name and the variable that it names may each hold
 // the other's values from now on.
-func (sh *Shell) refer(name string) {
-	if sh.aliases == nil {
-		sh.aliases = map[string]string{}
-	}
+func (sh *Shell) makeReference(name string) {
 	delete(sh.aliases, name)
 	target := sh.Getenv(name).Text
 	sh.aliases[name], sh.aliases[target] = target, name
 	delete(sh.vars, name)
-}
-
-// makeInteger follows "declare -i".
-func (sh *Shell) makeInteger(name string) {
-	if sh.integers == nil {
-		sh.integers = map[string]bool{}
-	}
-	sh.integers[name] = true
 }
 
 // Lookup returns a variable that the script has set.
@@ -123,8 +112,8 @@ func (sh *Shell) possible(name string) variable {
 	return v
 }
 
-// held returns every element of every possible value.
-func (sh *Shell) held(name string) []Value { return slices.Concat(sh.possible(name)...) }
+// allValues returns every element of every possible value.
+func (sh *Shell) allValues(name string) []Value { return slices.Concat(sh.possible(name)...) }
 
 func (sh *Shell) elements(name string) []Value {
 	if v := sh.possible(name); v != nil {

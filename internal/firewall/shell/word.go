@@ -192,7 +192,7 @@ func (sh *Shell) parameter(p *syntax.ParamExp) []Value {
 	name := p.Param.Value
 	if p.Excl {
 		if !wholeArray(p) { // which lists the keys instead
-			sh.evaluate(sh.held(name)...)
+			sh.evaluate(sh.allValues(name)...)
 		}
 		if name = sh.Getenv(name).Text; HasHole(name) {
 			return []Value{sh.sys.Exec(sh, []Value{Literal("printenv")}, Value{})}
@@ -214,7 +214,7 @@ func (sh *Shell) parameter(p *syntax.ParamExp) []Value {
 			return sh.withDefault(name, elements, p.Exp)
 		case syntax.OtherParamOps:
 			if p.Exp.Word.Lit() == "P" {
-				sh.expandAgain(value)
+				sh.reexpand(value)
 			}
 		}
 	}
