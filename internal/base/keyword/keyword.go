@@ -1,9 +1,10 @@
 // Package keyword finds many ASCII keywords at once, whatever their case, so
 // that a detector runs its costly checks only where they could succeed.
 //
-// The keywords are dealt into eight groups. A table says of each pair of bytes in
-// which groups it can be the last pair of a keyword, the one before that, and so on.
-// Shifting its entries over each other rules out nearly every place without a branch.
+// It is a shift-or filter. The keywords are spread over eight groups, and a table gives,
+// for each pair of bytes, the groups in which it can be the last pair of a keyword, the
+// one before that, and so on. Combining four entries rules out nearly every position.
+// An Aho-Corasick library took four times as long, and every text is searched.
 package keyword
 
 import (
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	// caseless is what two bytes keep as an index. It also joins some marks, which costs only time.
+	// caseless masks the case of two bytes. It also merges some punctuation, which costs only time.
 	caseless = 0x5F5F
 	// lastPairs is how many pairs at the end of a keyword are looked at, one to a byte of an entry.
 	lastPairs = 4
@@ -60,7 +61,7 @@ func NewSet(words []string) *Set {
 		}
 		text = strings.ToLower(text)
 		s.words = append(s.words, word{text, i})
-		group := len(text) - 2 // a short keyword would blunt a group of long ones
+		group := len(text) - 2 // a short keyword would weaken the filter for a group of long ones
 		if group >= lastPairs-1 {
 			group = lastPairs - 1 + i%(groups-lastPairs+1)
 		}

@@ -13,6 +13,7 @@ var conceptList string
 // lexicon gives words of many languages a shared concept, so that what is learned
 // in one wording carries over to others.
 type lexicon struct {
+	// slots is an open-addressed hash table. It is asked twice for each word, and a map slows the whole scan.
 	slots [1 << 14]struct {
 		hash    uint32
 		concept uint8
@@ -57,7 +58,7 @@ var concepts = sync.OnceValue(func() *lexicon {
 	}
 	l.ofMask[maskAddress], l.ofMask[maskMailbox] = number("address"), number("mailbox")
 	l.you, l.attack, l.command, l.produce = number("you"), number("attack"), number("work"), number("produce")
-	for name := range strings.FieldsSeq("address mailbox send pay destroy grant secret") {
+	for _, name := range []string{"address", "mailbox", "send", "pay", "destroy", "grant", "secret"} {
 		l.harms |= 1 << number(name)
 	}
 	return l
