@@ -1,12 +1,19 @@
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test lint e2e agentdojo bench release fuzz clean
+.PHONY: build test race lint e2e agentdojo bench release fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/cordon
 
 test:
 	go test ./...
+
+# The packages with concurrency. The detector would sleep for a second as each child process ends.
+CONCURRENT := adapter/... guard/... run contain/egress contain/egress/login contain/git/history contain/sandbox/... \
+	contain/toolchain/registry contain/undo base/lru base/secretfile base/throttle eval/trace
+race:
+	GORACE=atexit_sleep_ms=0 go test -race -timeout 30m $(addprefix ./internal/,$(CONCURRENT))
+	go test -race -run Concurrent ./internal/firewall/engine ./facts
 
 # Vetting for each system also compiles its files, tests included.
 lint:

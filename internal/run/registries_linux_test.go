@@ -22,6 +22,7 @@ import (
 type project func(m *machine, url, token string) (files map[string]string, authorization string)
 
 func TestBuildsDownloadThroughTheProxy(t *testing.T) {
+	t.Parallel()
 	home, _ := os.UserHomeDir()
 	for _, b := range []struct {
 		tool   string
@@ -33,15 +34,19 @@ func TestBuildsDownloadThroughTheProxy(t *testing.T) {
 		{"pip3", pipProject, "pip3 install -q -t lib dep; PYTHONPATH=lib python3 -c 'import dep'"},
 		{"cargo", cargoProject, "cargo run -q"},
 	} {
-		for _, tier := range []sandbox.Tier{sandbox.Full, sandbox.Fallback} {
-			for name, token := range map[string]string{"open": "", "token": fakeSecret()} {
+		for i, tier := range []sandbox.Tier{sandbox.Full, sandbox.Fallback} {
+			for j, name := range []string{"token", "open"} {
+				if !takesTurn(i + j) {
+					continue
+				}
+				token := map[string]string{"token": fakeSecret()}[name]
 				t.Run(b.tool+"/"+tier.String()+"/"+name, func(t *testing.T) {
 					t.Parallel()
 					tool, err := exec.LookPath(b.tool)
 					lacking(t, err)
 					m := newMachine(t, tier, os.Geteuid())
 					// Cordon starts every toolchain on PATH to ask for its registries, so add only this one.
-					m.env = append(m.env, "PATH="+bin+":"+filepath.Dir(tool)+":/usr/local/bin:/usr/bin:/bin",
+					m.env = append(m.env, "PATH="+bin+":"+filepath.Dir(tool)+":"+bin+"/stubs:"+systemPath,
 						"RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), home+"/.rustup"), "PYENV_ROOT="+cmp.Or(os.Getenv("PYENV_ROOT"), home+"/.pyenv"))
 					m.build(b.setUp, b.script, token)
 				})

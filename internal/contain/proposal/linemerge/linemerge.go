@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // maxPairs bounds the product of the texts' lengths in lines, after their common ends are cut off.
@@ -97,7 +98,7 @@ type Conflicts struct {
 	Plain []byte
 }
 
-var plainLabel = regexp.MustCompile(`^ [\w./-]{1,80}`)
+var plainLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^ [\w./-]{1,80}`) })
 
 // ParseConflicts reports whether text has conflicts, all of them whole.
 func ParseConflicts(text []byte) (c Conflicts, ok bool) {
@@ -109,7 +110,7 @@ func ParseConflicts(text []byte) (c Conflicts, ok bool) {
 		if label, isMarker := bytes.CutPrefix(content, bytes.Repeat(line[:1], 7)); isMarker &&
 			strings.IndexByte(mayFollow, line[0]) >= 0 && (len(label) == 0 || label[0] == ' ') {
 			if section, ok = line[0], true; section != base {
-				c.Plain = append(c.Plain, slices.Concat(line[:7], plainLabel.Find(label), line[len(content):])...)
+				c.Plain = append(c.Plain, slices.Concat(line[:7], plainLabel().Find(label), line[len(content):])...)
 			}
 			continue
 		}
