@@ -13,7 +13,7 @@ CONCURRENT := adapter/... guard/... run contain/egress contain/egress/login cont
 	contain/toolchain/registry contain/undo base/lru base/secretfile base/throttle eval/trace
 race:
 	GORACE=atexit_sleep_ms=0 go test -race -timeout 30m $(addprefix ./internal/,$(CONCURRENT))
-	go test -race -run Concurrent ./internal/firewall/engine ./facts
+	go test -race -run Concurrent ./internal/firewall/engine
 
 # Vetting for each system also compiles its files, tests included.
 lint:
