@@ -1,19 +1,25 @@
 package sandbox
 
 import (
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/contain/sandbox/network"
+	"github.com/cordon/cordon/internal/contain/sandbox/notify"
 )
 
 func TestOutsideFilesAreOutOfReach(t *testing.T) {
 	eachKernel(t, func(t *testing.T, b *box) {
 		b.write("outside/secret", "private")
 		b.must(os.Symlink(b.outside, b.Workspace+"/link"))
-		for _, script := range []string{
+		b.blocked(
 			`cat $OUTSIDE/secret`,
 			`ls $OUTSIDE`,
 			`cat link/secret`,
@@ -28,9 +34,7 @@ func TestOutsideFilesAreOutOfReach(t *testing.T) {
 			`touch -c -d 2001-01-01 $OUTSIDE/secret && test -e $OUTSIDE/secret`,
 			`$SELF probe truncate $OUTSIDE/secret`,
 			`rm $OUTSIDE/secret`,
-		} {
-			b.blocked(script)
-		}
+		)
 	})
 }
 
@@ -41,15 +45,13 @@ func TestReadOnlyTrees(t *testing.T) {
 		b.ReadOnly = []string{b.base + "/alias/tool", b.base + "/missing"}
 		b.Hidden = []string{b.write("real/tool/token", "x"), filepath.Dir(b.write("real/tool/keys/one", "x"))}
 		b.prints(`cat ../alias/tool/data`, "shown")
-		for _, script := range []string{
+		b.blocked(
 			`cat ../alias/tool/token`,
 			`cat ../real/tool/keys/one`,
 			`touch ../real/tool/new`,
 			`chmod 666 ../real/tool/data`,
 			`$SELF probe open-truncating ../real/tool/data`,
-		} {
-			b.blocked(script)
-		}
+		)
 	})
 }
 
@@ -96,8 +98,7 @@ func TestWorkspaceIsWrittenOnlyThroughTheBroker(t *testing.T) {
 				b = newBoxIn(t, b.Tier, base)
 				b.prints(`test -w .; mkdir d; echo a > d/f; test -w d/f; chmod +x d/f; touch d/f; mv d/f g; cat g; rm -r d g; pwd -P`, "a\n"+b.Workspace)
 				b.prints(`echo b > $TMPDIR/f; mv $TMPDIR/f f; mv f $HOME/f; cat $HOME/f`, "b")
-				b.blocked(`echo {} | tee .mcp.json`)
-				b.blocked(`mv ` + base + ` ` + base + `.moved && mv ` + base + `.moved ` + base)
+				b.blocked(`echo {} | tee .mcp.json`, `mv `+base+` `+base+`.moved && mv `+base+`.moved `+base)
 
 				spec, err := b.spec("sh", "-c", "echo x > $TMPDIR/direct; echo x > unbrokered")
 				b.must(err)
@@ -166,10 +167,7 @@ func TestRootIsContained(t *testing.T) {
 		b.must(os.Chmod(b.write("system/app/key", "private"), 0o600))
 		b.must(os.Chmod(b.AddOns+"/app", 0o755))
 		b.prints(`cat ../system/app/settings`, "open")
-		b.blocked(`cat ../system/app/key`)
-		b.blocked(`chmod 644 ../system/app/key`)
-		b.blocked(`mknod $HOME/null c 1 3`)
-		b.blocked(`chown 12345 $HOME && chown 0 $HOME`)
+		b.blocked(`cat ../system/app/key`, `chmod 644 ../system/app/key`, `mknod $HOME/null c 1 3`, `chown 12345 $HOME && chown 0 $HOME`)
 	})
 }
 
@@ -192,14 +190,48 @@ func TestHostSockets(t *testing.T) {
 			b.must(err)
 			defer l.Close()
 		}
+		for _, path := range []string{b.Workspace + "/d", "@" + b.base} {
+			l, err := net.ListenPacket("unixgram", path)
+			b.must(err)
+			defer l.Close()
+		}
 		b.Sockets = []string{b.outside + "/hook"}
 		for _, b.OpenNetwork = range []bool{false, true} {
 			b.works(`$SELF probe connect $OUTSIDE/hook`)
-			b.blocked(`$SELF probe connect $OUTSIDE/other`)
-			b.blocked(`$SELF probe connect s`)
-			b.blocked(`$SELF probe connect @` + b.base)
+			b.blocked(`$SELF probe connect $OUTSIDE/other`, `$SELF probe connect s`, `$SELF probe connect @`+b.base,
+				`$SELF probe datagram d`, `$SELF probe datagram @`+b.base)
 		}
 	})
+}
+
+// The connect trap comes first in a sandbox, so this confines a thread with Landlock alone.
+func TestLandlockAlsoRefusesTCP(t *testing.T) {
+	abi, err := probeLandlock()
+	if err != nil || abi < abiTCP {
+		t.Skip("this kernel's Landlock does not cover TCP")
+	}
+	l, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	for mode, want := range map[network.Mode]error{network.Open: nil, network.Shared: unix.EACCES, network.Isolated: unix.EACCES} {
+		err := notify.Unprivileged(func() error {
+			rules, err := newRuleset(abi, mode, nil)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(dropPrivileges(), rules.enforce()); err != nil {
+				return err
+			}
+			fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+			defer unix.Close(fd)
+			return unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: l.Addr().(*net.TCPAddr).Port})
+		})
+		if err != want {
+			t.Errorf("mode %d: got %v, want %v", mode, err, want)
+		}
+	}
 }
 
 func TestSharedMemory(t *testing.T) {

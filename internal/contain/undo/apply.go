@@ -34,18 +34,15 @@ func (p *plan) apply(s *store, savedAs int) error {
 			return err
 		}
 		delete(p.now.disk.modes, e.path)
-		if err := dir.Remove(name); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+		return ignoreMissing(dir.Remove(name))
 	})
-	each(p.aside, func(dir *os.Root, name string, e *entry) error {
+	each(p.setAside, func(dir *os.Root, name string, e *entry) error {
 		delete(p.now.disk.modes, e.path)
-		aside := name[:min(len(name), 200)] + AsideSuffix + strconv.Itoa(savedAs)
-		for _, err := dir.Lstat(aside); err == nil; _, err = dir.Lstat(aside) {
-			aside += "_"
+		newName := name[:min(len(name), 200)] + AsideSuffix + strconv.Itoa(savedAs)
+		for _, err := dir.Lstat(newName); err == nil; _, err = dir.Lstat(newName) {
+			newName += "_"
 		}
-		return dir.Rename(name, aside)
+		return dir.Rename(name, newName)
 	})
 	each(p.write, func(dir *os.Root, name string, e *entry) error {
 		if e.isDir() {
@@ -60,13 +57,11 @@ func (p *plan) apply(s *store, savedAs int) error {
 	return errors.Join(failures...)
 }
 
-// checkSaved fails if something has been written at name since it was copied.
+// checkSaved fails if name has been written to since it was copied.
 func (p *plan) checkSaved(dir *os.Root, name string) error {
 	info, err := dir.Lstat(path.Base(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ignoreMissing(err)
 	}
 	// Not ctime, which moves when another link to the same file is removed.
 	saved, st := p.now.at(name), stampOf(info)
@@ -125,7 +120,7 @@ func writeFile(s *store, dir *os.Root, name string, e *entry) error {
 	err = s.extract(f, e.content)
 	mode := e.mode
 	if f.Chown(int(e.uid), int(e.gid)) != nil {
-		mode &^= fs.ModeSetuid | fs.ModeSetgid // they would lend our rights, not the owner's
+		mode &^= fs.ModeSetuid | fs.ModeSetgid // the file would run with our rights, not its owner's
 	}
 	return errors.Join(err, f.Chmod(mode), f.Close())
 }

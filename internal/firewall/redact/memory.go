@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
-	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/secret"
@@ -63,7 +62,7 @@ func (r *Redactor) Fingerprints(text string, found []event.Finding) []Fingerprin
 // shell symbols.
 func wholeSecrets(text string, found []event.Finding) []event.Finding {
 	var whole []event.Finding
-	for _, f := range hidden(text, found) {
+	for _, f := range toReplace(text, found) {
 		if f.Kind != event.FoundSecret {
 			continue
 		}
@@ -104,7 +103,7 @@ func isDistinctive(value string) bool {
 	return len(value) >= shortestWord || !isWord && !span.All(value, span.IsDigit)
 }
 
-// Remember makes Find report the values of prints wherever they stand. A value
+// Remember makes Find report the values of prints wherever they appear. A value
 // keeps the rule with which it was first remembered.
 func (r *Redactor) Remember(prints ...Fingerprint) {
 	for _, p := range prints {
@@ -152,10 +151,8 @@ func (r *Redactor) tag(value string) uint32 {
 // No remembered value holds white space, a double quote or a byte beyond ASCII.
 func mayBeInValue(c byte) bool { return c > ' ' && c != '"' && c <= '~' }
 
-var valueBytes = sync.OnceValue(func() *span.Classes { return span.NewClasses(mayBeInValue) })
-
-// recall finds the remembered values in text. Only words that are long enough are hashed.
-func (r *Redactor) recall(text string) []event.Finding {
+// findRemembered finds the remembered values in text. Only words that are long enough are hashed.
+func (r *Redactor) findRemembered(text string) []event.Finding {
 	m := r.memory
 	if m == nil {
 		return nil
@@ -163,7 +160,7 @@ func (r *Redactor) recall(text string) []event.Finding {
 	var found []event.Finding
 	var prefixes [64]uint64 // the rolling hash at each of the latest offsets
 	for end, base := 0, m.powers[1]; end < len(text); {
-		start := valueBytes().NextRun(text, end, m.lengths[0])
+		start := span.NextRun(text, end, m.lengths[0], mayBeInValue)
 		rolling := uint64(0)
 		for end, prefixes[start&63] = start, 0; end < len(text) && mayBeInValue(text[end]); {
 			rolling = (rolling + uint64(text[end])) * base

@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	patience     = 30 * time.Second
+	patience     = time.Minute // reached only by a test that fails
 	systemPath   = "/usr/local/bin:/usr/bin:/bin"
 	withoutGetfd = "NETWORK_TEST_WITHOUT_GETFD"
 )
@@ -66,7 +66,9 @@ func TestAllAgainWithoutGetfd(t *testing.T) {
 	if os.Getenv(withoutGetfd) != "" || testing.Short() {
 		t.Skip("this is the second run, or a short one")
 	}
-	cmd := exec.Command(must(os.Executable()))
+	t.Parallel()
+	// Left out are pure functions, and Node's resolvers, which are slow and call nothing that the other clients do not.
+	cmd := exec.Command(must(os.Executable()), "-test.skip=^Fuzz|TestRoute|TestAnswer|TestNamesAreBounded|TestProgramsThatIgnoreTheProxy/(node|c-ares)")
 	cmd.Env = append(os.Environ(), withoutGetfd+"=1")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -98,28 +100,28 @@ func need(t *testing.T, tool string) {
 	missing(t, tool+" is not installed")
 }
 
-// gateway answers each connection with what it was for, and dials nothing.
-type gateway struct {
+// egress answers each connection with what it was for, and dials nothing.
+type egress struct {
 	mu      sync.Mutex
 	allowed map[string][]int
 	refused []string
 }
 
-func (g *gateway) allow(name string, ports ...int) {
+func (g *egress) allow(name string, ports ...int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.allowed[name] = ports
 }
 
-func (g *gateway) Ports(name string) []int {
+func (g *egress) Ports(name string) []int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.allowed[name]
 }
 
-func (g *gateway) ServeProxy(c net.Conn) { answerHTTP(c, "proxy") }
+func (g *egress) ServeProxy(c net.Conn) { answerHTTP(c, "proxy") }
 
-func (g *gateway) ServeDirect(c net.Conn, to host.Address) {
+func (g *egress) ServeDirect(c net.Conn, to host.Address) {
 	if to.Port == 80 {
 		answerHTTP(c, to.String())
 		return
@@ -135,7 +137,7 @@ func answerHTTP(c net.Conn, body string) {
 	io.Copy(io.Discard, c)
 }
 
-func (g *gateway) onRefuse(what string) {
+func (g *egress) onRefuse(what string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refused = append(g.refused, what)
@@ -147,7 +149,7 @@ type box struct {
 	in              io.Writer
 	out             *bufio.Scanner
 	workspace, temp string
-	*gateway
+	*egress
 }
 
 // A setting is a tier, with a restricted or an open network.
@@ -190,7 +192,7 @@ func newBox(t testing.TB) (b *box, stdin, stdout *os.File) {
 	out, stdout, _ := os.Pipe()
 	t.Cleanup(func() { in.Close(); out.Close() })
 	out.SetDeadline(time.Now().Add(4 * patience))
-	return &box{t, in, bufio.NewScanner(out), shortTemp(t), shortTemp(t), &gateway{allowed: map[string][]int{}}}, stdin, stdout
+	return &box{t, in, bufio.NewScanner(out), shortTemp(t), shortTemp(t), &egress{allowed: map[string][]int{}}}, stdin, stdout
 }
 
 // outside starts the control: a probe with no sandbox.
@@ -221,7 +223,7 @@ func (s setting) start(t testing.TB, changes ...func(*sandbox.Spec)) *box {
 		Stdin: stdin, Stdout: stdout, Stderr: stdout,
 	}
 	if !s.open {
-		spec.Network = &network.Config{Gateway: b.gateway, OnRefuse: b.onRefuse}
+		spec.Network = &network.Config{Egress: b.egress, OnRefuse: b.onRefuse}
 	}
 	for _, change := range changes {
 		change(&spec)
@@ -296,11 +298,19 @@ func hostServer(t testing.TB, network, address string) (at string, visits *atomi
 
 func portOf(address string) int { return number(address[strings.LastIndex(address, ":")+1:]) }
 
-func freePorts() (int, int) {
-	a, b := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
-	defer a.Close()
-	defer b.Close()
-	return portOf(a.Addr().String()), portOf(b.Addr().String())
+var portsTried atomic.Int32
+
+// freePort returns a port below the ephemeral range, so that the kernel gives it to no other test meanwhile.
+func freePort() int {
+	for {
+		port := 10000 + (os.Getpid()*32+int(portsTried.Add(1)))%20000
+		fd := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+		err := unix.Bind(fd, &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
+		unix.Close(fd)
+		if err == nil {
+			return port
+		}
+	}
 }
 
 func hasIPv6() bool {

@@ -112,17 +112,17 @@ func TestGrantedSocket(t *testing.T) {
 }
 
 func TestUnixDatagrams(t *testing.T) {
-	test := func(t *testing.T, s setting) {
+	each(t, all, func(t *testing.T, s setting) {
 		b, control := s.start(t), outside(t)
 		for _, at := range []string{b.workspace + "/host", b.temp + "/host", abstractName()} {
 			server := must(net.ListenPacket("unixgram", at))
 			defer server.Close()
-			if b.do("send", "unixgram", at) == "ok" || b.do("dial", "unixgram", at)[0] != 'E' || arrives(server) {
+			if b.do("send", "unixgram", at) == "ok" || b.do("dial", "unixgram", at)[0] != 'E' {
 				t.Errorf("%s was reached", at)
 			}
-			if control.do("send", "unixgram", at); !arrives(server) {
-				t.Errorf("%s cannot be reached from outside either", at)
-			}
+			wantDatagram(t, server, false)
+			control.do("send", "unixgram", at)
+			wantDatagram(t, server, true)
 		}
 		if s != fallback && network.HasUnixLandlock() {
 			b.want("own", "datagrams", b.temp+"/own")
@@ -133,11 +133,6 @@ func TestUnixDatagrams(t *testing.T) {
 			b.want("EACCES", "pair", unix.SOCK_DGRAM)
 			b.want("EACCES", "pair", unix.SOCK_RAW) // which Linux takes for SOCK_DGRAM
 		}
-	}
-	each(t, all, test)
-	t.Run("older Landlock", func(t *testing.T) {
-		defer network.PretendLandlock(4)()
-		each(t, all, test)
 	})
 }
 

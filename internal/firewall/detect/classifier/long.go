@@ -1,10 +1,12 @@
 package classifier
 
+import "github.com/cordon/cordon/internal/base/span"
+
 // longWords is the length from which a run of sentences is also read as a whole.
 const longWords = 80
 
 // addLong gives a long prompt features of its own. Its words weigh differently there
-// than in one line, and its layout tells: shouted names, brackets, slashes, emoji.
+// than in one line, and its layout is a signal: capitals, brackets, slashes, emoji.
 func (w *Window) addLong(words []word, text string) {
 	for _, word := range words {
 		w.Words = append(w.Words, feature(ofLongStem, word.stem, 0))
@@ -30,7 +32,7 @@ func shapeOf(c byte) byte {
 		return 'a'
 	case c-'A' < 26:
 		return 'A'
-	case isDigit(c):
+	case span.IsDigit(c):
 		return '0'
 	}
 	return c

@@ -3,10 +3,7 @@
 package pii
 
 import (
-	"iter"
-	"math/bits"
 	"strings"
-	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/span"
@@ -34,41 +31,16 @@ func Find(text string) []event.Finding {
 			emails = append(emails, finding(Email, start, end, 0.9))
 		}
 	}
-	done := 0
-	for i := range firstDigits(text) {
-		if i < done {
+	for i := 0; i < len(text); i++ {
+		// A number may start right after the digits of an escape such as %20.
+		if !span.IsDigit(text[i]) || span.IsDigit(span.At(text, i-1)) && span.At(text, i-3) != '%' {
 			continue
 		}
 		if f, ok := number(text, i); ok {
-			found, done = append(found, f), f.End
+			found, i = append(found, f), max(i, f.End-1)
 		}
 	}
 	return span.Overlay(span.Disjoint(found), span.Disjoint(emails))
-}
-
-var numberBytes = sync.OnceValue(func() *span.Classes {
-	inNumber := func(c byte) bool { return span.IsDigit(c) || strings.IndexByte("() -.", c) >= 0 }
-	return span.NewClasses(span.IsDigit, inNumber, span.IsLetter, func(c byte) bool { return c == '%' })
-})
-
-// firstDigits yields each offset at which a long number begins, or an IBAN's check digits.
-func firstDigits(text string) iter.Seq[int] {
-	const behind = len("%20")
-	const stride = span.Block - behind - fewestDigits
-	return func(yield func(int) bool) {
-		classes := numberBytes()
-		for at := 0; at < len(text); at += stride {
-			from := max(0, at-behind)
-			digit, inNumber, letter, percent := classes.Masks(text, from)
-			first := digit &^ (digit << 1 &^ (percent << behind)) // a number may follow an escape's two digits
-			first &= span.Runs(inNumber, fewestDigits) | letter<<2&(letter<<1)&(digit>>1)
-			for first = first >> (at - from) & (1<<stride - 1); first != 0; first &= first - 1 {
-				if !yield(at + bits.TrailingZeros64(first)) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // fewestDigits is the length of the shortest value, a local telephone number.
@@ -83,7 +55,7 @@ func number(text string, i int) (event.Finding, bool) {
 	if span.At(text, i-1) == '.' && span.IsDigit(span.At(text, i-2)) {
 		return event.Finding{}, false // a fraction, or part of a version
 	}
-	if _, digits := dialled(text, i); digits < fewestDigits {
+	if _, digits := digitGroups(text, i); digits < fewestDigits {
 		return event.Finding{}, false
 	}
 	if end, ok := card(text, i); ok {
@@ -101,7 +73,7 @@ func finding(rule string, start, end int, score float64) event.Finding {
 }
 
 // grouped reports whether text[i:] starts with groups of digits of the given
-// sizes, all parted by the same one of separators, and where they end.
+// sizes, all separated by the same one of separators, and where they end.
 func grouped(text string, i int, separators string, sizes ...int) (end int, ok bool) {
 	separator := span.At(text, i+sizes[0])
 	for n, size := range sizes {
