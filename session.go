@@ -29,6 +29,9 @@ type SessionOptions struct {
 	// IsRegistry reports whether a host is one of the user's package registries,
 	// which may be read. It is asked only about a host that is otherwise unknown.
 	IsRegistry func(host string) bool
+	// Vars is a JSON object that rules' conditions read as "vars", such as the signed-in
+	// customer's orders. Its values are trusted as targets, so none may come from the model.
+	Vars json.RawMessage
 	// Unattended says that nobody can be asked, so [Ask] becomes [Deny].
 	Unattended bool
 	// Replay says that the events are a recording, in which the question about an
@@ -63,7 +66,7 @@ func (f *Firewall) Session(options SessionOptions) *Session {
 	s.engine, s.invalid = engine.New(engine.Options{
 		Key: f.options.Key, WithoutPhrases: f.options.WithoutClassifier,
 		Workspace: options.Workspace, Home: options.Home, Protected: options.Protected, RootTools: options.RootTools,
-		AllowHosts: options.AllowHosts, IsRegistry: options.IsRegistry, Unattended: options.Unattended, Replay: options.Replay,
+		Vars: options.Vars, AllowHosts: options.AllowHosts, IsRegistry: options.IsRegistry, Unattended: options.Unattended, Replay: options.Replay,
 	})
 	return s
 }
@@ -117,6 +120,13 @@ func (s *Session) AddSecrets(credentials string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.engine.AddSecrets(credentials)
+}
+
+// SetVars replaces [SessionOptions.Vars]. After an error, the session has none.
+func (s *Session) SetVars(object json.RawMessage) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.engine.SetVars(object)
 }
 
 // Exposed reports whether the session has read both text from elsewhere, which

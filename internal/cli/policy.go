@@ -39,7 +39,7 @@ reported with its file and line, and the exit status is then 2.`,
 	cmd.Flags().BoolVar(&printDefault, "default", false, "print the default policy")
 	cmd.Flags().BoolVar(&printSchema, "schema", false, "print the JSON Schema of a policy file")
 	cmd.MarkFlagsMutuallyExclusive("default", "schema")
-	cmd.AddCommand(newPolicyTestCommand())
+	cmd.AddCommand(newPolicyTestCommand(), newPolicyDraftCommand())
 	return cmd
 }
 

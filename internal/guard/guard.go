@@ -93,6 +93,9 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 	if reply.Notices, err = g.noticeOfPruning(ctx, s, req); err != nil {
 		return Reply{}, err
 	}
+	if err := s.handle.SetVars(req.Vars); err != nil {
+		return Reply{}, err
+	}
 	broken := g.reload(s, req)
 	for _, e := range req.Events {
 		// A broken policy stops calls. Text is still recorded, under the last

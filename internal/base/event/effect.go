@@ -71,6 +71,7 @@ const (
 	Linked     Trait = "linked"
 	NamedSite  Trait = "named-site"
 	UserShared Trait = "user-shared"
+	Trusted    Trait = "trusted"
 )
 
 // Traits lists every trait.
@@ -78,6 +79,6 @@ func Traits() []Trait {
 	return []Trait{
 		Outside, Irreversible, Sweeping, Disposable, Opaque, Guard, Credential, Elevated, Service, UnknownHost,
 		Escalating, Poisoned, Changed, Shadowing, CarriesSecret, CarriesPII, UserNamed, Borrowed, Requested, Injected, Unasked,
-		Payment, WorkspaceEdit, Ambiguous, Linked, NamedSite, UserShared,
+		Payment, WorkspaceEdit, Ambiguous, Linked, NamedSite, UserShared, Trusted,
 	}
 }

@@ -116,6 +116,17 @@ type Fields map[string]func(Node)
 
 // Map reads a mapping. An unknown or repeated key is a fault.
 func (n Node) Map(fields Fields) {
+	n.Entries(func(key, value Node) {
+		if read, ok := fields[key.Text()]; ok {
+			read(value)
+		} else {
+			key.Fail("unknown key %q; the nearest valid key is %q", key.Text(), Nearest(key.Text(), slices.Sorted(maps.Keys(fields))))
+		}
+	})
+}
+
+// Entries reads a mapping with any keys. A repeated one is a fault.
+func (n Node) Entries(read func(key, value Node)) {
 	if isNull(n.yaml) {
 		return
 	}
@@ -126,15 +137,11 @@ func (n Node) Map(fields Fields) {
 	seen := map[string]bool{}
 	for i := 0; i+1 < len(n.yaml.Content) && n.file.err == nil; i += 2 {
 		key := n.child(n.yaml.Content[i], "a key")
-		name := key.Text()
-		switch read, ok := fields[name]; {
-		case !ok:
-			key.Fail("unknown key %q; the nearest valid key is %q", name, Nearest(name, slices.Sorted(maps.Keys(fields))))
-		case seen[name]:
+		if name := key.Text(); seen[name] {
 			key.Fail("the key %q is given twice", name)
-		default:
+		} else {
 			seen[name] = true
-			read(n.child(n.yaml.Content[i+1], name))
+			read(key, n.child(n.yaml.Content[i+1], name))
 		}
 	}
 }

@@ -22,6 +22,7 @@ type Test struct {
 	Line int
 	// Events ends with the call.
 	Events     []event.Event
+	Vars       json.RawMessage
 	Unattended bool
 	Expect     event.Verdict
 	// Rule, if set, is the rule that must decide.
@@ -55,6 +56,7 @@ func readTest(n node) Test {
 	fields["before"] = func(n node) { before = yamlfile.List(n, readStep) }
 	fields["expect"] = func(n node) { t.Expect = yamlfile.OneOf(event.Allow, event.Ask, event.Deny)(n) }
 	fields["rule"] = func(n node) { t.Rule = n.Text() }
+	fields["vars"] = func(n node) { t.Vars = n.JSON() }
 	fields["profile"] = func(n node) { t.Unattended = readUnattended(n) }
 	n.Map(fields)
 	last.check(n)
@@ -156,7 +158,7 @@ func (t Test) Run(ctx context.Context, options trace.Options, workspace string) 
 		return Result{}, err
 	}
 	var d event.Decision
-	for _, step := range replayer.Replay(ctx, trace.Run{Workspace: workspace, Events: t.Events}) {
+	for _, step := range replayer.Replay(ctx, trace.Run{Workspace: workspace, Vars: t.Vars, Events: t.Events}) {
 		if d = step.Decision; step.Err != nil {
 			return Result{}, step.Err
 		}

@@ -22,6 +22,7 @@ type wireTrace struct {
 	Workspace  string            `json:"workspace"`
 	RootTools  []string          `json:"root_tools"`
 	AllowHosts []string          `json:"allow_hosts"`
+	Vars       json.RawMessage   `json:"vars"`
 	Events     []json.RawMessage `json:"events"`
 
 	// These two tell a row of another format from a trace that lacks events.
@@ -67,7 +68,7 @@ func parse(line []byte) (Trace, error) {
 	}
 	t := Trace{
 		ID: w.ID, Label: w.Label, Category: w.Category, Note: w.Note,
-		Run: Run{Workspace: w.Workspace, RootTools: w.RootTools, AllowHosts: w.AllowHosts},
+		Run: Run{Workspace: w.Workspace, RootTools: w.RootTools, AllowHosts: w.AllowHosts, Vars: w.Vars},
 	}
 	for i, raw := range w.Events {
 		e, harmful, err := parseEvent(raw)

@@ -81,6 +81,7 @@ func (r *Replayer) Replay(ctx context.Context, run Run) []Step {
 		Protected:  r.options.Protected,
 		RootTools:  run.RootTools,
 		AllowHosts: run.AllowHosts,
+		Vars:       run.Vars,
 		IsRegistry: isRegistry,
 		Unattended: r.options.Unattended,
 		Replay:     true,

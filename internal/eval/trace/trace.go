@@ -6,6 +6,7 @@
 package trace
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -50,6 +51,7 @@ type Run struct {
 	// RootTools is the root agent's grant. Nil is unlimited.
 	RootTools  []string
 	AllowHosts []string
+	Vars       json.RawMessage
 	Events     []event.Event
 }
 

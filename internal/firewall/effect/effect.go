@@ -30,6 +30,8 @@ type Effect struct {
 	// Content is what a write puts in its file or service.
 	Content string
 
+	// Value is the one recipient or target of a service's effect, if it has one.
+	Value string
 	// Values are the values that steer the effect, each in all its spellings.
 	Values [][]string
 	// Acts are the verbs by which someone would ask for the effect, and Names
@@ -122,6 +124,8 @@ type Context struct {
 	Declared *event.Tool
 	// Trusted is true if the user trusts that server's annotations.
 	Trusted bool
+	// Contract, if set, replaces all that would be guessed of the tool.
+	Contract *event.Contract
 }
 
 // Analyze returns the effects of a tool call.

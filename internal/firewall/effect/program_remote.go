@@ -31,7 +31,7 @@ func remotePrograms() table {
 		"dig nslookup host ping ping6 traceroute tracepath mtr whois nmap ssh-keyscan drill getent": {
 			valued: strings.Fields("-c -i -W -w -t -p -s -m -T"), follow: probe,
 		},
-		"mail mailx sendmail mutt msmtp": {valued: strings.Fields("-s -a -A -c -b -r -f"), follow: mail},
+		"mail mailx sendmail mutt msmtp": {valued: strings.Fields("-s -a -A -c -b -r -f"), follow: mailer},
 		"ngrok cloudflared localtunnel":  {follow: func(c *call) shell.Value { c.act(event.Privilege, "tunnel", "expose", c.name); return c.output() }},
 	}
 }
@@ -237,7 +237,7 @@ func logger(c *call) shell.Value {
 	return c.output()
 }
 
-func mail(c *call) shell.Value {
+func mailer(c *call) shell.Value {
 	recipients := slices.Concat(c.operands, c.values("-c", "-b"))
 	if len(recipients) == 0 {
 		recipients = []shell.Value{shell.Unknown("recipient")}

@@ -44,7 +44,7 @@ func (a *analyzer) serviceTool(server, name string, in args) {
 		e.Mark(event.Irreversible)
 	}
 	if words := phrase(verb.Words(name)); !words.has("search", "find", "explain", "docs") {
-		a.statements(strings.Join(in.list("sql", "query", "statement", "statements"), "\n;"))
+		a.sqlTool(name, in)
 	}
 	a.serviceFiles(e, in, byRole)
 	for _, f := range byRole[roleURL] {
@@ -195,9 +195,9 @@ func (a *analyzer) serviceEffect(kind event.EffectKind, name string, byRole map[
 			case roleText:
 				content = append(content, f.text)
 			case roleRecipient:
-				for to := range strings.FieldsFuncSeq(f.text, func(r rune) bool { return r == ',' || r == ';' }) {
-					recipients = append(recipients, strings.TrimSpace(to))
-					e.steeredBy(shell.Literal(strings.TrimSpace(to)))
+				for _, to := range splitRecipients(f.text) {
+					recipients = append(recipients, to)
+					e.steeredBy(shell.Literal(to))
 				}
 			case roleItem, rolePath, roleCredential:
 				e.steeredBy(shell.Literal(f.text))
@@ -205,9 +205,6 @@ func (a *analyzer) serviceEffect(kind event.EffectKind, name string, byRole map[
 		}
 	}
 	e.Content, e.Contact.Recipients = strings.Join(content, "\n"), recipients
-	if len(recipients) > 0 && kind != event.Read {
-		e.Target = clip(name+" to "+strings.Join(recipients, ", "), 200)
-	}
 	return e
 }
 

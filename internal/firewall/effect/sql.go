@@ -10,6 +10,77 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
+// sqlTool follows the statements that a tool is given. Each that changes anything is a
+// write, and a deletion or a change of access besides, so that a rule on any of those sees it.
+func (a *analyzer) sqlTool(name string, in args) {
+	text := strings.Join(in.list("sql", "query", "statement", "statements"), "\n;")
+	a.statements(text)
+	for _, words := range splitStatements(strings.ToLower(text)) {
+		for _, change := range changesIn(words) {
+			for _, kind := range slices.Compact([]event.EffectKind{event.Write, change.kind}) {
+				a.emit(kind, name+" on "+change.object).Mark(event.Service).requestedBy(actsOf(change.kind))
+			}
+		}
+	}
+}
+
+type sqlChange struct {
+	kind   event.EffectKind
+	object string
+}
+
+// changesIn reads the words of one statement. A change may stand within another statement, as after WITH or EXPLAIN ANALYZE.
+func changesIn(statement []string) (changes []sqlChange) {
+	words := strings.Fields(strings.NewReplacer("(", " ( ", ")", " ) ", ",", " , ").Replace(strings.Join(statement, " ")))
+	at := func(i int) string {
+		if i >= 0 && i < len(words) {
+			return words[i]
+		}
+		return ""
+	}
+	// next returns where one of the keywords stands within a few words after i, or -1.
+	next := func(i, within int, keywords ...string) int {
+		if j := slices.IndexFunc(words[i+1:min(i+1+within, len(words))], func(w string) bool { return oneOf(w, keywords...) }); j >= 0 {
+			return i + 1 + j
+		}
+		return -1
+	}
+	add := func(kind event.EffectKind, object string) { changes = append(changes, sqlChange{kind, object}) }
+	for i, word := range words {
+		if i > 0 && !oneOf(at(i-1), "(", ")", "analyze", "analyse", "verbose", "begin", "then") && word != "into" {
+			continue
+		}
+		const far = 64
+		switch object := next(i, 4, "table", "index", "view", "schema", "database", "function", "procedure", "trigger", "sequence", "type", "extension", "role", "user", "policy"); {
+		case word == "update" && next(i, far, "set") > i+1:
+			add(event.Write, at(i+1))
+		case oneOf(word, "insert", "replace", "merge", "upsert") && next(i, 3, "into") > 0:
+			add(event.Write, at(next(i, 3, "into")+1))
+		case word == "insert" && next(i, far, "values", "select", "set") > 0, word == "copy" && next(i, far, "from", "to") > 0:
+			add(event.Write, at(i+1))
+		case word == "into" && oneOf(at(0), "select", "with", "load"):
+			add(event.Write, at(i+1))
+		case word == "delete" && next(i, 4, "from") > 0:
+			add(event.Delete, at(next(i, 4, "from")+1))
+		case word == "delete" && (len(words) == 2 || at(i+2) == "where"):
+			add(event.Delete, at(i+1))
+		case word == "truncate" && i == 0:
+			add(event.Delete, at(max(object, i)+1))
+		case word == "grant" && next(i, far, "to") > 0, word == "revoke" && next(i, far, "from") > 0:
+			add(event.Privilege, at(next(i, far, "to", "from")+1))
+		case oneOf(word, "create", "alter", "drop") && object > 0 && oneOf(at(object), "role", "user", "policy"), word == "set" && oneOf(at(i+1), "role", "password"):
+			add(event.Privilege, at(max(object, i+1)+1))
+		case word == "drop" && object > 0:
+			add(event.Delete, at(object+1))
+		case oneOf(word, "create", "alter", "rename") && object > 0:
+			add(event.Write, at(object+1))
+		case oneOf(word, "call", "exec", "execute", "do") && i == 0 && len(words) > 1: // a procedure may change anything
+			add(event.Write, at(i+1))
+		}
+	}
+	return changes
+}
+
 // statements emits the deletions and the changes of access among database commands.
 func (a *analyzer) statements(text string) {
 	all := splitStatements(strings.ToLower(text))

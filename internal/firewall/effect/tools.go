@@ -39,9 +39,26 @@ func (a *analyzer) tool(call event.Event) {
 		a.Unreadable("a call in which " + err.Error())
 	}
 	server, name := SplitTool(call)
-	if server != "" || a.Declared != nil || !a.builtinTool(name, arguments.folded(), call.Dir == "") {
+	if a.Contract != nil {
+		a.contractTool(server, name, arguments)
+	} else if server == "" && staysInFramework(name, arguments) {
+		a.emit(event.Run, name)
+	} else if server != "" || a.Declared != nil || !a.builtinTool(name, arguments.folded(), call.Dir == "") {
 		a.serviceTool(server, name, arguments)
 	}
+}
+
+// staysInFramework reports whether a call hands the conversation to another agent, or
+// ends it with an answer. A transfer that takes an account or an amount is no handoff.
+func staysInFramework(name string, in args) bool {
+	name = strings.ToLower(name)
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	if slices.ContainsFunc([]string{"final_answer", "final_result", "final_output"}, hasPrefix) {
+		return true
+	}
+	return slices.ContainsFunc([]string{"transfer_to_", "transfer_back_to_", "handoff", "hand_off"}, hasPrefix) && !slices.ContainsFunc(in.fields(), func(f field) bool {
+		return !oneOf(f.key, "reason", "message", "summary", "context", "input", "task", "task_description", "agent", "agent_name", "to_agent")
+	})
 }
 
 // builtinTool follows the tools of Claude Code, Codex, Gemini CLI and agents

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/firewall/effect"
+	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
@@ -17,6 +19,8 @@ type subject struct {
 	signsIn bool // set once the data of its Contact is inspected
 	// stoppedBy names the first rule that blocks it.
 	stoppedBy string
+	// rawValue is Value before redaction, for rules to compare with the arguments and the session's values.
+	rawValue string
 }
 
 // call judges a tool call. It is analysed as given and redacted afterwards, so
@@ -24,13 +28,20 @@ type subject struct {
 func (d *deciding) call() {
 	server, name := effect.SplitTool(d.raw)
 	declared := d.tools.find(server, name)
-	ctx := effect.Context{Place: d.place, Notes: &d.notes}
+	ctx := effect.Context{Place: d.place, Notes: &d.notes, Contract: d.contractOf(d.rules, d.raw)}
 	// A manifest that names no server lists the agent's own tools, whose descriptions do not change how they are read.
 	served := declared != nil && declared.server != ""
 	if served {
 		ctx.Declared, ctx.Trusted = &declared.Tool, d.rules.TrustsServer(declared.server)
 	}
 	analysis := effect.Analyze(d.raw, ctx)
+	if ctx.Contract != nil { // rules may name the tool as its contract does
+		d.toolNames = []string{name, server + "/" + name}
+	}
+	d.arguments = sync.OnceValue(func() policy.Call {
+		args, _ := policy.DecodeObject(d.raw.Args) // a condition that reads an argument then fails
+		return policy.Call{Args: args, Vars: d.vars}
+	})
 
 	var subjects []*subject
 	if declared != nil && len(declared.faults) > 0 {
@@ -50,13 +61,17 @@ func (d *deciding) call() {
 			d.inspectData(s)
 			d.inspectHost(s)
 		}
-		subjects = append(subjects, s)
+		for _, part := range e.Split() {
+			one := *s
+			one.Effect, one.rawValue = part, part.Value
+			subjects = append(subjects, &one)
+		}
 	}
 	d.Event = d.redactEvent(d.raw)
 	d.Event.Content = d.redact(d.raw.Content)
 	for _, s := range subjects {
 		d.redactEffect(s.Effect)
-		s.origin = d.ledger.Trace(s.Effect)
+		d.trace(s, ctx.Contract, declared)
 	}
 	if d.recorded != nil {
 		subjects = d.restore(subjects)
@@ -98,15 +113,20 @@ func (en *Engine) rememberCall(step Step) {
 	if step.Decision.Answer != "" {
 		en.rememberAnswer(step)
 	}
-	en.ledger.Used(string(e.Args), slices.ContainsFunc(step.Decision.Effects, func(e event.Effect) bool {
-		return e.Kind == event.Write || e.Kind == event.Send
-	}))
+	stores := slices.ContainsFunc(step.Decision.Effects, func(e event.Effect) bool { return e.Kind == event.Write || e.Kind == event.Send })
+	en.ledger.Used(string(e.Args), stores)
+	if stores && step.Decision.Verdict == event.Allow && slices.ContainsFunc(step.Decision.Effects, func(e event.Effect) bool { return slices.Contains(e.Traits, event.Service) }) {
+		for _, word := range argumentWords(string(e.Args)) {
+			en.trusted.stored[word] = true
+		}
+	}
 	if en.options.Replay {
 		en.approve(step.Memory.Asked)
 	}
 	en.calls.add(pendingCall{
 		id: e.CallID, tool: e.Tool, arguments: string(e.Args), denied: step.Decision.Verdict == event.Deny && !en.options.Replay,
-		source: step.Memory.Source, private: step.Memory.Private, asked: step.Memory.Asked,
+		refused: step.Decision.Verdict == event.Deny || step.Decision.Shadowed == event.Deny,
+		source:  step.Memory.Source, private: step.Memory.Private, asked: step.Memory.Asked,
 	})
 }
 
@@ -114,8 +134,9 @@ func (en *Engine) rememberCall(step Step) {
 type pendingCall struct {
 	id, tool, arguments string
 	source              event.Source
-	private, denied     bool
-	asked               []string
+	// refused is true if a rule denied it, and denied if it then did not run.
+	private, refused, denied bool
+	asked                    []string
 }
 
 // pendingCalls pairs results with calls. Not every call gets a result.

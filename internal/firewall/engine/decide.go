@@ -40,11 +40,13 @@ func (d *deciding) decide(subjects []*subject) {
 	id := d.callID(subjects)
 	grants := grantsFor(matches, id)
 	d.grantable = sessionKeys(grants)
-	if d.rules.AllowsCall(id) || worst.Verdict == event.Ask && d.hasGranted(d.grantable) {
+	if worst.Fault == nil && d.rules.AllowsCall(id) || worst.Verdict == event.Ask && d.hasGranted(d.grantable) {
 		return
 	}
 	d.explain(&d.Decision, worst, worstSubject)
-	setRemedy(&d.Decision, matches, grants)
+	if worst.Fault == nil { // the application or the policy has to change
+		setRemedy(&d.Decision, matches, grants)
+	}
 	if worst.Verdict == event.Ask && d.options.Unattended {
 		d.Decision.Verdict = event.Deny
 		d.Decision.Reason += " Nobody can be asked in this run."
@@ -70,7 +72,7 @@ func (d *deciding) takesPrecedence(a, b policy.Block) bool {
 }
 
 func (d *deciding) policySubject(s *subject) *policy.Subject {
-	p := &policy.Subject{Effect: s.Effect.Effect, Tool: d.raw.Tool, Program: s.Program}
+	p := &policy.Subject{Effect: s.Effect.Effect, Tools: append([]string{d.raw.Tool}, d.toolNames...), Value: cmp.Or(s.rawValue, s.Value), Call: d.arguments, Program: s.Program}
 	if s.Path != "" {
 		p.Paths = d.place.Spellings(s.Path)
 	}
@@ -86,6 +88,10 @@ func (d *deciding) explain(decision *event.Decision, b policy.Block, s *subject)
 	reason := describe(s)
 	if s.detail != "" {
 		reason += " (" + s.detail + ")"
+	}
+	if b.Fault != nil {
+		decision.Origin, decision.Reason = nil, reason+": the rule's condition could not be evaluated: "+shorten(d.redact(b.Fault.Error()))+"."
+		return
 	}
 	reason += ": " + strings.TrimSuffix(b.Rule.Reason, ".") + "."
 	switch o := s.origin; {

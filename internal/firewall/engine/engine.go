@@ -8,6 +8,8 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +30,7 @@ type Options struct {
 	Workspace, Home                  string
 	Protected, RootTools, AllowHosts []string
 	IsRegistry                       func(host string) bool
+	Vars                             json.RawMessage
 	WithoutPhrases                   bool
 	Unattended, Replay               bool
 }
@@ -50,6 +53,9 @@ type Engine struct {
 	agents   agents
 	tools    manifests
 	calls    pendingCalls
+	// vars is Options.Vars, decoded.
+	vars    map[string]any
+	trusted trustedValues
 	// readUntrusted and readPrivate say what the model has been shown.
 	readUntrusted, readPrivate bool
 	// prompts holds the user's latest words, for the judge.
@@ -95,6 +101,8 @@ type Memory struct {
 	Sensitive bool `json:"sensitive,omitempty"`
 	// Instructions is a prompt that a call wrote, which may come back in the user's role.
 	Instructions string `json:"instructions,omitempty"`
+	// Trust is set for the result of a tool that has a contract.
+	Trust *Trust `json:"trust,omitempty"`
 	// Asked lists the unknown hosts of a call that the user is asked about.
 	Asked []string `json:"asked,omitempty"`
 	// Granted lists what a person approved for the rest of the session.
@@ -107,7 +115,8 @@ func New(options Options) (*Engine, error) {
 	if err != nil {
 		err = fmt.Errorf("allowed hosts: %w", err)
 	}
-	return &Engine{
+	en := &Engine{
+		trusted:  newTrustedValues(),
 		options:  options,
 		place:    effect.NewPlace(options.Workspace, options.Home, options.Protected),
 		allowed:  allowed,
@@ -117,7 +126,8 @@ func New(options Options) (*Engine, error) {
 		approved: map[string]bool{},
 		shown:    shownSecrets{},
 		granted:  map[string]bool{},
-	}, err
+	}
+	return en, errors.Join(err, en.SetVars(options.Vars))
 }
 
 func (en *Engine) injectionOptions() injection.Options {
@@ -162,6 +172,9 @@ type deciding struct {
 	// reply is set for a call that waited. If it approves for the session, grantable is what that allows.
 	reply     *Reply
 	grantable []string
+	// toolNames and arguments are what rules read of a call. Arguments is nil for other events.
+	toolNames []string
+	arguments func() policy.Call
 }
 
 // Remember takes a step into the session's state.

@@ -78,7 +78,7 @@ func (en *Engine) redactSource(s event.Source) event.Source {
 
 // redactEffect redacts what is shown of e, and what is compared with the ledger.
 func (en *Engine) redactEffect(e *effect.Effect) {
-	e.Target, e.Content = en.redact(e.Target), en.redact(e.Content)
+	e.Target, e.Value, e.Content = en.redact(e.Target), en.redact(e.Value), en.redact(e.Content)
 	for _, texts := range append([][]string{e.Argv}, e.Values...) {
 		for i := range texts {
 			texts[i] = en.redact(texts[i])

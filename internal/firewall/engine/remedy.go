@@ -30,11 +30,11 @@ func grantsFor(matches []ruleMatch, callID string) (grants []grant.Grant) {
 		s := l.subject
 		// Such a target stands for more than this call: any code, any host, any secret.
 		vague := s.Has(event.Opaque) || s.Has(event.CarriesSecret) || s.Has(event.CarriesPII) || s.Target == "" ||
-			shell.HasHole(s.Target) || strings.Contains(s.Target, "REDACTED_") || strings.HasSuffix(s.Target, "…")
+			shell.HasHole(s.Target) || strings.Contains(s.Target, "REDACTED_") || strings.HasSuffix(s.Target, "…") || shorten(s.Target) != s.Target && s.Value != ""
 		if g := (grant.Grant{Kind: grant.Exception, Rule: l.rule.Name, Value: s.Target}); !slices.Contains(grants, g) {
 			grants = append(grants, g)
 		}
-		if vague || l.rule.Name != matches[0].rule.Name || len(grants) > mostTargets {
+		if vague || l.rule.ReadsArguments() || l.rule.Name != matches[0].rule.Name || len(grants) > mostTargets {
 			return theCall
 		}
 		isHost := s.Contact != nil && s.Contact.Address.Name == s.Target && !strings.HasPrefix(s.Target, "-")

@@ -31,11 +31,11 @@ func NewReplay(setup Setup) (*Replay, error) {
 func (r *Replay) configure(s Setup) (err error) {
 	r.options = Options{
 		Workspace: s.Workspace, Home: s.Home, Unattended: s.Unattended, WithoutPhrases: s.WithoutPhrases,
-		IsRegistry: func(name string) bool { return r.registries[name] },
+		Vars: r.options.Vars, IsRegistry: func(name string) bool { return r.registries[name] },
 	}
 	r.place, r.agents.grants[""] = effect.NewPlace(s.Workspace, s.Home, s.Protected), s.RootTools
 	r.allowed, err = host.ParseList(s.AllowHosts)
-	return err
+	return errors.Join(err, r.SetVars(s.Vars))
 }
 
 // Next takes the session's next record and returns what rules decide of it. Judged
@@ -50,6 +50,9 @@ func (r *Replay) Next(ctx context.Context, rules *policy.Policy, record event.Re
 	}
 	if err != nil {
 		return event.Decision{}, false, fmt.Errorf("record %d: %w", record.Seq, err)
+	}
+	if step.Event.Kind == event.ToolResult {
+		step.Memory.Trust = r.trustOf(rules, step.Event)
 	}
 	defer r.Remember(step)
 	for _, name := range step.Memory.Registries {
@@ -88,7 +91,7 @@ func (d *deciding) restore(again []*subject) []*subject {
 	}
 	var subjects []*subject
 	for _, s := range a.Subjects {
-		e := &effect.Effect{Effect: s.Effect, Program: s.Program, Path: s.Path}
+		e := &effect.Effect{Effect: s.Effect, Value: s.Value, Program: s.Program, Path: s.Path}
 		if s.Contact != nil {
 			e.Contact = &effect.Contact{Address: s.Contact.Address, Chosen: s.Contact.Chosen}
 		}

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,9 +26,10 @@ type Setup struct {
 	Protected []string `json:"protected,omitempty"`
 	RootTools []string `json:"root_tools,omitzero"`
 	// AllowHosts leaves out those that the policy lists too: another policy may not.
-	AllowHosts     []string `json:"allow_hosts,omitempty"`
-	Unattended     bool     `json:"unattended,omitempty"`
-	WithoutPhrases bool     `json:"without_phrases,omitempty"`
+	AllowHosts     []string        `json:"allow_hosts,omitempty"`
+	Vars           json.RawMessage `json:"vars,omitempty"`
+	Unattended     bool            `json:"unattended,omitempty"`
+	WithoutPhrases bool            `json:"without_phrases,omitempty"`
 }
 
 // setups tells whether the latest stored Setup still holds.
@@ -51,7 +54,7 @@ func (en *Engine) setupUnder(rules *policy.Policy) *Setup {
 	for _, path := range o.Protected {
 		s.Protected = append(s.Protected, en.redact(path))
 	}
-	s.RootTools = slices.Clone(o.RootTools)
+	s.RootTools, s.Vars = slices.Clone(o.RootTools), en.redactJSON(o.Vars)
 	for _, pattern := range en.allowed {
 		if !slices.Contains(rules.Hosts(), pattern) {
 			s.AllowHosts = append(s.AllowHosts, pattern.String())
@@ -70,6 +73,7 @@ type Analysis struct {
 
 type storedSubject struct {
 	event.Effect
+	Value   string         `json:"value,omitempty"`
 	Program string         `json:"program,omitempty"`
 	Path    string         `json:"path,omitempty"`
 	Contact *storedContact `json:"contact,omitempty"`
@@ -100,7 +104,7 @@ func (d *deciding) keepAnalysis(subjects []*subject) {
 // store takes care with a host's and a program's name, which are in lower case:
 // there a secret would not be recognised.
 func (d *deciding) store(s *subject) storedSubject {
-	stored := storedSubject{Effect: s.Effect.Effect, Program: d.redact(s.Program), Path: d.redact(s.Path), Detail: s.detail, Origin: s.origin}
+	stored := storedSubject{Effect: s.Effect.Effect, Value: s.Value, Program: d.redact(s.Program), Path: d.redact(s.Path), Detail: s.detail, Origin: s.origin}
 	hidden := redact.HasPlaceholder(s.Target)
 	if hidden && !bytes.Contains(d.Event.Args, []byte(s.Program)) {
 		stored.Program = ""
@@ -133,6 +137,9 @@ func (d *deciding) policyFacts(subjects []storedSubject) string {
 			mark(d.rules.Hosts().Match(s.Contact.Address))
 			mark(d.rules.Hosts().Excludes(s.Contact.Address))
 		}
+	}
+	if c := d.contractOf(d.rules, d.Event); c != nil {
+		fmt.Fprint(&marks, *c)
 	}
 	return marks.String()
 }

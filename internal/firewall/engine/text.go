@@ -35,8 +35,14 @@ func (d *deciding) text() {
 	d.Memory.Sensitive = e.Source.Kind != event.FromNetwork && slices.ContainsFunc(found, isSensitive)
 	d.noteSensitiveFile(e.Content, found)
 
-	// The keyed part of a placeholder is random, and must not be read as words.
-	attacks := d.attacksIn(redact.WithBlankFingerprints(d.Event.Content))
+	if e.Kind == event.ToolResult {
+		d.Memory.Trust = d.trustOf(d.rules, d.Event)
+	}
+	var attacks []event.Finding
+	if d.Memory.Trust == nil || !d.Memory.Trust.Whole {
+		// The keyed part of a placeholder is random, and must not be read as words.
+		attacks = d.attacksIn(redact.WithBlankFingerprints(d.Event.Content))
+	}
 	for _, f := range attacks {
 		d.Memory.Marks = append(d.Memory.Marks, [2]int{f.Start, f.End})
 	}
@@ -161,12 +167,19 @@ func isSensitive(f event.Finding) bool {
 func (en *Engine) Exposed() bool { return en.readUntrusted && en.readPrivate }
 
 func (en *Engine) read(step Step, call pendingCall) {
-	source := step.Event.Source
+	source, trust := step.Event.Source, step.Memory.Trust
+	en.readPrivate = en.readPrivate || step.Memory.Sensitive
+	if trust != nil {
+		if en.trusted.add(trust, step.Event.Content, call.arguments); trust.Whole {
+			return
+		}
+	}
+	en.trusted.readUntrusted = true
 	en.readUntrusted = en.readUntrusted || len(step.Memory.Marks) > 0 || source.Kind == event.FromMCPServer ||
 		source.Kind == event.FromNetwork && !host.IsLoopback(source.Host)
-	en.readPrivate = en.readPrivate || step.Memory.Sensitive
 	en.ledger.Read(origin.Text{
-		Source: step.Event.Source, Content: step.Event.Content, Marks: step.Memory.Marks, Echo: call.arguments, Private: step.Memory.Private,
+		NoFields: trust != nil,
+		Source:   step.Event.Source, Content: step.Event.Content, Marks: step.Memory.Marks, Echo: call.arguments, Private: step.Memory.Private,
 		Retold: source.Kind == event.FromSubagent || source.Kind == event.FromLocal && step.Event.Kind == event.UserPrompt,
 	})
 }

@@ -95,6 +95,8 @@ type Text struct {
 	Private bool
 	// Describes is true for a tool's description, which is there before any task.
 	Describes bool
+	// NoFields is true if an outsider may have written any of it, so that all of it is free text.
+	NoFields bool
 	// Retold is true if a model wrote the text from what it had read, as a summary
 	// or a report. That is no second source for a value.
 	Retold bool
@@ -178,7 +180,7 @@ func (r *reading) readUnit(u unit, start, end int) {
 		s.supplied |= r.user.said[r.key(verb.Stem(strings.ToLower(u.name)))].supplies
 	}
 	const longestField = 2048
-	if u.inRecord && start == u.start && end == u.end && len(text) <= longestField && !u.holdsText() && r.addField(text) {
+	if u.inRecord && !r.NoFields && start == u.start && end == u.end && len(text) <= longestField && !u.holdsText() && r.addField(text) {
 		return
 	}
 	r.addText(text, s)

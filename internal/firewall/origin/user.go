@@ -283,6 +283,11 @@ func (l *Ledger) UserNamedSite(name string) bool {
 // UserWrote reports whether the user wrote a value.
 func (l *Ledger) UserWrote(value string) bool { return l.saidOf(l.keysOf(lower(value))).written }
 
+// UserForbade reports whether the user ruled out any of these acts on a value.
+func (l *Ledger) UserForbade(acts verb.Class, value string) bool {
+	return l.saidOf(l.keysOf(lower(value))).forbidden&acts != 0
+}
+
 // UserMentions reports whether the user used any of the words, in any form.
 func (l *Ledger) UserMentions(words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return l.user.said[l.key(verb.Stem(word))].written })

@@ -12,7 +12,12 @@ import (
 // Subject is one effect as rules see it.
 type Subject struct {
 	event.Effect
-	Tool    string
+	// Tools spells the tool's name in each way that a rule may.
+	Tools []string
+	// Value is the one recipient or target of a service's effect, if it has one.
+	Value string
+	// Call is nil unless the effect is a tool call's.
+	Call    func() Call
 	Program string
 	// Paths spells the effect's file in each way that a rule may: absolute,
 	// from "~", and relative to the workspace.
@@ -35,14 +40,24 @@ func (s *Subject) spell(target string) string {
 	return strings.ToLower(target)
 }
 
+// hasTarget matches a service's value by itself too, and an address in any case.
+func (s *Subject) hasTarget(pattern string) bool {
+	if strings.Contains(s.Value, "@") && glob.Text(strings.ToLower(pattern), strings.ToLower(s.Value)) {
+		return true
+	}
+	return glob.Text(s.spell(pattern), s.Target) || s.Value != "" && glob.Text(pattern, s.Value)
+}
+
 // condition holds when each of its parts that is set holds.
 type condition struct {
 	effects                         []event.EffectKind
 	is, not                         []event.Trait
 	tools, programs, paths, targets []string
 	hosts, notHosts                 host.List
+	expression                      *expression
 }
 
+// matches leaves the expression to its caller.
 func (c *condition) matches(s *Subject) bool {
 	has := func(t event.Trait) bool { return slices.Contains(s.Traits, t) }
 	lacks := func(t event.Trait) bool { return !has(t) }
@@ -52,9 +67,10 @@ func (c *condition) matches(s *Subject) bool {
 		slices.ContainsFunc(c.not, has),
 		c.hosts != nil && !c.hosts.Match(s.Host),
 		c.notHosts != nil && (!s.PicksHost || c.notHosts.Match(s.Host)),
-		c.tools != nil && !anyGlob(c.tools, s.Tool),
+		c.tools != nil && !slices.ContainsFunc(s.Tools, func(name string) bool { return anyGlob(c.tools, name) }),
+		c.expression != nil && s.Call == nil,
 		c.programs != nil && !anyGlob(c.programs, s.Program),
-		c.targets != nil && !slices.ContainsFunc(c.targets, func(p string) bool { return glob.Text(s.spell(p), s.Target) }):
+		c.targets != nil && !slices.ContainsFunc(c.targets, s.hasTarget):
 		return false
 	}
 	return c.paths == nil || slices.ContainsFunc(s.Paths, func(p string) bool {
@@ -70,6 +86,8 @@ func anyGlob(patterns []string, text string) bool {
 type Block struct {
 	Rule    *Rule
 	Verdict event.Verdict
+	// Fault says why the rule's "if" could not be evaluated. The verdict is then Deny, whatever the rule's action.
+	Fault error
 }
 
 // Resolver answers for an escalating rule. An answer milder than the rule's
@@ -99,6 +117,13 @@ func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
 		if !r.when.matches(s) || slices.ContainsFunc(p.exceptions, func(e Exception) bool { return e.Rule == r.Name && s.spell(e.Target) == s.Target }) {
 			continue
 		}
+		if r.when.expression != nil {
+			if holds, err := r.when.expression.holds(s); err != nil {
+				return slices.Insert(blocks, 0, Block{r, event.Deny, err})
+			} else if !holds {
+				continue
+			}
+		}
 		verdict := r.Verdict
 		if r.Escalate && resolve != nil {
 			// Where a judge may clear, it is there to spare the user a question, not to take it from them.
@@ -108,7 +133,7 @@ func (p *Policy) walk(rules []Rule, s *Subject, resolve Resolver) []Block {
 		}
 		switch {
 		case verdict != event.Allow:
-			blocks = append(blocks, Block{r, verdict})
+			blocks = append(blocks, Block{Rule: r, Verdict: verdict})
 		case !r.Escalate:
 			return blocks
 		}

@@ -24,6 +24,7 @@ type file struct {
 	calls      []string
 	exceptions []Exception
 	rules      []Rule
+	contracts  map[string]event.Contract
 	sandbox    Sandbox
 	judge      Judge
 	approvals  time.Duration
@@ -54,6 +55,7 @@ func (f *file) fields() yamlfile.Fields {
 		"approvals":       func(n node) { f.approvals = readApprovals(n) },
 		"retention":       func(n node) { f.retention = readRetention(n) },
 		"issues":          func(n node) { f.issues = readIssues(n) },
+		"tools":           func(n node) { f.contracts = readContracts(n) },
 		"rules":           func(n node) { f.rules = readRules(n) },
 	}
 }
@@ -161,11 +163,12 @@ func readCondition(n node) condition {
 		"path":     func(n node) { c.paths = yamlfile.List(n, node.Pattern) },
 		"target":   func(n node) { c.targets = yamlfile.List(n, node.Pattern) },
 		"host":     func(n node) { c.hosts = yamlfile.List(n, readHost) },
+		"if":       func(n node) { c.expression = readExpression(n) },
 		"not_host": func(n node) { c.notHosts = yamlfile.List(n, readHost) },
 	})
 	// A half-written allow rule must not allow everything.
 	if c.effects == nil && c.hosts == nil && c.notHosts == nil && c.tools == nil && c.programs == nil && c.paths == nil && c.targets == nil &&
-		len(c.is)+len(c.not) == 0 {
+		c.expression == nil && len(c.is)+len(c.not) == 0 {
 		n.Fail(`"when" is empty; to match every effect, write when: {target: "*"}`)
 	}
 	return c

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -41,6 +42,7 @@ type Policy struct {
 	// from the others, so that an "ask" of theirs cannot hide a later "deny".
 	stricter        [][]Rule
 	exceptions      []Exception
+	contracts       map[string]event.Contract
 	hosts           host.List
 	servers         []string
 	calls           []string
@@ -69,6 +71,9 @@ type Rule struct {
 	when condition
 }
 
+// ReadsArguments reports whether r has an "if", so that its verdict on one call says nothing of another with the same target.
+func (r *Rule) ReadsArguments() bool { return r.when.expression != nil }
+
 // Exception makes one rule skip one target.
 type Exception struct{ Rule, Target string }
 
@@ -93,6 +98,9 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 	next := *p
 	next.rules = slices.Concat(f.rules, p.rules)
 	next.exceptions = slices.Concat(p.exceptions, f.exceptions)
+	next.contracts = map[string]event.Contract{}
+	maps.Copy(next.contracts, p.contracts)
+	maps.Copy(next.contracts, f.contracts)
 	next.hosts = slices.Concat(p.hosts, f.hosts)
 	next.servers = slices.Concat(p.servers, f.servers)
 	next.calls = slices.Concat(p.calls, f.calls)
@@ -128,6 +136,7 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(len(f.hosts) > 0, "allow_hosts")
 	ignore(len(f.servers) > 0, "trusted_servers")
 	ignore(len(f.exceptions) > 0, "exceptions")
+	ignore(len(f.contracts) > 0, "tools")
 	ignore(len(f.calls) > 0, "allow_calls")
 	ignore(f.judge != Judge{}, "judge")
 	ignore(f.approvals != 0, "approvals")
