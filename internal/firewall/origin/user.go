@@ -285,7 +285,7 @@ func (l *Ledger) UserWrote(value string) bool { return l.mentionOf(l.keysOf(lowe
 
 // UserForbade reports whether the user ruled out any of these acts on a value.
 func (l *Ledger) UserForbade(acts verb.Class, value string) bool {
-	return l.saidOf(l.keysOf(lower(value))).forbidden&acts != 0
+	return l.mentionOf(l.keysOf(lower(value))).forbidden&acts != 0
 }
 
 // UserMentions reports whether the user used any of the words, in any form.
