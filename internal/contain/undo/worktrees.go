@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cordon/cordon/internal/contain/git/gitconfig"
 )
 
 const stashLog = "logs/refs/stash"
@@ -224,7 +226,8 @@ func (g *gitState) mergeConfig(o otherWorktrees) error {
 		for line := range strings.Lines(g.text(v, "config")) {
 			if header := strings.TrimSpace(line); strings.HasPrefix(header, "[") {
 				part = &parts[0]
-				if name, ok := strings.CutPrefix(header, `[branch "`); ok && o.branches["refs/heads/"+strings.TrimSuffix(name, `"]`)] {
+				entries, _ := gitconfig.Parse([]byte(header + "\nname"))
+				if len(entries) > 0 && entries[0].Section == "branch" && o.branches["refs/heads/"+entries[0].Subsection] {
 					part = &parts[1]
 				}
 			}
