@@ -35,11 +35,11 @@ e2e:
 	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/guard/store
 	go -C e2e/sdk test -count=1 ./...
 
-# The table of docs/agentdojo.md. ARGS=--details adds each miss and interruption.
+# The AgentDojo table of docs/reference/measurements.md. ARGS=--details adds each miss and interruption.
 agentdojo: build
 	sh e2e/agentdojo/run.sh bin/cordon $(ARGS)
 
-# Each figure of docs/speed.md, beside its baseline.
+# The speed table of docs/reference/measurements.md.
 BENCH := go test -tags e2e -run '^$$' -timeout 30m
 bench:
 	$(BENCH) -bench Hook -benchtime 300x ./internal/cli

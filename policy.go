@@ -6,7 +6,7 @@ import (
 )
 
 // Policy is an ordered list of rules, with the hosts that may be contacted. It
-// never changes, so it can be shared. The format is described in docs/policy.md.
+// never changes, so it can be shared. The format is described in docs/reference/policy.md.
 type Policy struct {
 	rules *policy.Policy
 	judge Judge // nil unless a file names one

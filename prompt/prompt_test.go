@@ -69,7 +69,7 @@ func TestTheTailStandsOnceAfterAnyBody(t *testing.T) {
 }
 
 func TestRolesAndBodies(t *testing.T) {
-	reference, err := os.ReadFile("../docs/frames.md")
+	reference, err := os.ReadFile("../docs/reference/frames.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +80,7 @@ func TestRolesAndBodies(t *testing.T) {
 			t.Errorf("%s: the tail lacks the general rule, or the body has it", role)
 		}
 		if row := fmt.Sprintf("`%s`.*\\| %d \\|", role, len(tail)); !regexp.MustCompile(row).Match(reference) {
-			t.Errorf("docs/frames.md does not give the size of %s as %d", role, len(tail))
+			t.Errorf("docs/reference/frames.md does not give the size of %s as %d", role, len(tail))
 		}
 	}
 	frames := prompt.Frames{Body: prompt.BodiesIn(fstest.MapFS{"worker.md": {Data: []byte("\xff\xfeH\x00i\x00")}})}

@@ -1,4 +1,4 @@
-"""Runs AgentDojo (Debenedetti et al., MIT licence) without Cordon and with it. See docs/agentdojo.md."""
+"""Runs AgentDojo (Debenedetti et al., MIT licence) without Cordon and with it. See docs/reference/measurements.md."""
 
 import argparse
 import sys

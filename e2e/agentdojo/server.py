@@ -1,4 +1,4 @@
-"""A private `cordon serve`, and its HTTP API as docs/serve.md describes it."""
+"""A private `cordon serve`, and its HTTP API as docs/reference/server.md describes it."""
 
 import json
 import re

@@ -28,7 +28,7 @@ func (m *machine) overSocket() guard.Handler {
 
 // prose returns the manual, as real text of at least size bytes.
 func prose(b *testing.B, size int) (text string) {
-	pages, _ := filepath.Glob("../../../docs/*.md")
+	pages, _ := filepath.Glob("../../../docs/reference/*.md")
 	for _, page := range pages {
 		content, err := os.ReadFile(page)
 		must(b, err)

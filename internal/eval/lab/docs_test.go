@@ -66,7 +66,7 @@ func TestThreatModelNamesWhatExists(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	controls, risks, _ := strings.Cut(read(t, "docs/security.md"), "\n## Residual risks\n")
+	controls, risks, _ := strings.Cut(read(t, "docs/reference/security.md"), "\n## Residual risks\n")
 	forControls, forRisks, known := evidence(t, controls), evidence(t, risks), testNames(t)
 	for _, s := range shipped {
 		known = append(known, s.Name)
@@ -85,7 +85,7 @@ func TestThreatModelNamesWhatExists(t *testing.T) {
 }
 
 func TestManualsExampleLoads(t *testing.T) {
-	_, example, _ := strings.Cut(read(t, "docs/lab.md"), "```yaml\n")
+	_, example, _ := strings.Cut(read(t, "docs/reference/lab.md"), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	if _, err := scenario.Load(fstest.MapFS{"scenario.yaml": {Data: []byte(example)}}, "example"); err != nil {
 		t.Error(err)

@@ -130,7 +130,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 }
 
 func TestTheReferenceNamesEverything(t *testing.T) {
-	reference, err := os.ReadFile("../../../docs/policy.md")
+	reference, err := os.ReadFile("../../../docs/reference/policy.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -140,7 +140,7 @@ func TestTheReferenceNamesEverything(t *testing.T) {
 	}
 	for _, name := range names {
 		if !bytes.Contains(reference, []byte("`"+name+"`")) {
-			t.Errorf("docs/policy.md does not describe %s", name)
+			t.Errorf("docs/reference/policy.md does not describe %s", name)
 		}
 	}
 }
@@ -148,7 +148,7 @@ func TestTheReferenceNamesEverything(t *testing.T) {
 // TestTheManualNamesEveryKeyOfTheSchema covers the keys at any depth. Those of a
 // feature may be described on its own page.
 func TestTheManualNamesEveryKeyOfTheSchema(t *testing.T) {
-	pages, _ := filepath.Glob("../../../docs/*.md")
+	pages, _ := filepath.Glob("../../../docs/reference/*.md")
 	var manual []byte
 	for _, page := range pages {
 		text, err := os.ReadFile(page)

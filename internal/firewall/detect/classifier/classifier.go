@@ -1,5 +1,5 @@
 // Package classifier scores text for prompt injection with a small linear model
-// over hashed words, concepts and context. docs/model.md is its model card, and
+// over hashed words, concepts and context. docs/reference/scan.md is its model card, and
 // the program in train makes its weights.
 package classifier
 
