@@ -200,6 +200,8 @@ func (p *plan) secretNotes(tier sandbox.Tier) (notes []string) {
 		note("git tracks %s but cannot see the real content, so it cannot add or stash that, and does not reset it; sandbox.show lifts this",
 			func(f *hiddenFile) bool { return f.tracked })
 	}
+	note(`%s is hidden, so git calls it corrupt where it needs it, as in "git stash pop" and "git gc": do those outside. `+
+		`Once it is neither staged nor stashed, "git gc --prune=now" removes it`, func(f *hiddenFile) bool { return f.copyOf != "" })
 	note("an earlier run left placeholders in %s", (*hiddenFile).hasLeftovers)
 	if logs := p.secrets.reflogs; len(logs) > 0 {
 		notes = append(notes, "the token in the URL of a pull or fetch is blanked in "+p.secrets.list(logs))

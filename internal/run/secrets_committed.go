@@ -3,6 +3,7 @@ package run
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,6 +106,20 @@ func (c *indexedCheckout) readTrees() (trees []gitobject.ID) {
 	return trees
 }
 
+// isOnABranch reports whether the tip of a local or remote branch has id at name.
+func (c *indexedCheckout) isOnABranch(name string, id gitobject.ID) bool {
+	const most = 500
+	refs, _ := c.objects.Refs()
+	branches := slices.DeleteFunc(slices.Sorted(maps.Keys(refs)), func(ref string) bool {
+		return !strings.HasPrefix(ref, "refs/heads/") && !strings.HasPrefix(ref, "refs/remotes/")
+	})
+	return slices.ContainsFunc(branches[:min(len(branches), most)], func(ref string) bool {
+		tip, _ := c.objects.Commit(refs[ref].ID)
+		entry, _ := c.objects.Lookup(tip.Tree, name)
+		return entry.ID == id
+	})
+}
+
 func headOf(objects *gitobject.Repository, gitDir string) gitobject.ID {
 	head, _ := objects.Head(gitDir)
 	if head.Target != "" {
@@ -140,21 +155,21 @@ func (c *committed) versions(path string, content []byte) (versions [][]byte) {
 		return nil
 	}
 	copies := c.copies(checkout.Common)
-	isShown := func(id gitobject.ID, inConflict bool) bool {
-		if !copies.isLoose(id) || id == id.Format().BlobID(nil) {
+	isShown := func(id gitobject.ID, staged, inConflict bool) bool {
+		if !staged && !copies.isLoose(id) || id == id.Format().BlobID(nil) {
 			return true
 		}
-		inHistory := inConflict || checkout.isCommitted(id) || wasCommitted(checkout.objects, checkout.GitDir, name, id)
-		return !copies.hideUnless(inHistory, checkout.objects, id, gitCopy{File: path, Name: name})
+		inHistory := inConflict || checkout.isCommitted(id) || checkout.isOnABranch(name, id) || wasCommitted(checkout.objects, checkout.GitDir, name, id)
+		return !copies.hideUnless(inHistory, checkout.objects, id, gitCopy{File: path, Name: name, staged: staged})
 	}
 	var ids []gitobject.ID
 	for _, e := range checkout.index.Find(name) {
-		if id := e.Object().ID; isShown(id, e.InConflict()) {
+		if id := e.Object().ID; isShown(id, true, e.InConflict()) {
 			ids = append(ids, id)
 		}
 	}
 	// The same content may be committed under another name, as a fixture that a build has copied.
-	if id := checkout.objects.Format().BlobID(content); !slices.Contains(ids, id) && isShown(id, false) && (checkout.unsure || checkout.isCommitted(id)) {
+	if id := checkout.objects.Format().BlobID(content); !slices.Contains(ids, id) && isShown(id, false, false) && (checkout.unsure || checkout.isCommitted(id)) {
 		ids = append(ids, id)
 	}
 	if len(ids) == 0 || len(ids) > sides+1 || !c.canRead(filepath.Join(checkout.Common, "objects")) {

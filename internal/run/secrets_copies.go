@@ -23,6 +23,8 @@ type gitCopy struct {
 	// File is the file's path, and Name is git's name for it.
 	File, Name string
 	Stashed    bool
+	// staged is set if this run found it in the index.
+	staged bool
 }
 
 // gitCopies are those of one repository. They are kept from run to run, since a
@@ -78,7 +80,7 @@ func (c *gitCopies) hideUnless(isCommitted bool, objects *gitobject.Repository, 
 		delete(c.byID, id)
 		return false
 	}
-	found.Stashed = found.Stashed || before.Stashed
+	found.Stashed, found.staged = found.Stashed || before.Stashed, found.staged || before.staged
 	c.byID[id] = found
 	return true
 }
@@ -107,13 +109,14 @@ func (c *gitCopies) save() error {
 }
 
 // findGitCopies returns the objects to hide, by path, with the file that each holds.
-// It fails for a stashed secret in a pack, which cannot be hidden by itself.
-func (p *plan) findGitCopies(committed *committed) (map[string]string, error) {
+// It fails for a staged or stashed secret in a pack, which cannot be hidden by itself.
+func (p *plan) findGitCopies(committed *committed, secret []*hiddenFile) (map[string]string, error) {
 	found := map[string]string{}
 	var errs []error
 	for _, dir := range p.secrets.gitDirs {
 		objects, copies := gitobject.Open(dir, committed.options), p.gitCopiesOf(dir)
 		p.noteStashedSecrets(objects, copies, committed)
+		p.noteOldVersions(objects, copies, committed, secret)
 		for id, c := range copies.all() {
 			if p.secrets.Shows(c.File) {
 				continue
@@ -122,11 +125,11 @@ func (p *plan) findGitCopies(committed *committed) (map[string]string, error) {
 				if copies.hideUnless(isCommitted, objects, id, c) {
 					found[looseObject(dir, id)] = c.File
 				}
-			} else if _, err := objects.Read(id); err != nil || !c.Stashed || wasCommitted(objects, dir, c.Name, id) {
+			} else if _, err := objects.Read(id); err != nil || !c.Stashed && !c.staged || wasCommitted(objects, dir, c.Name, id) {
 				copies.forget(id)
-			} else if !p.settings.AcceptVisibleSecrets {
-				errs = append(errs, fmt.Errorf("git has packed a stashed copy of %s, which cannot be hidden, so nothing was run.\n"+
-					`Pop or drop that stash if it is still there, and run "git gc --prune=now". To let the command read the file, list it under sandbox.show in %s`,
+			} else if !p.settings.AcceptVisibleSecrets && (c.Stashed || committed.canRead(filepath.Join(dir, "objects"))) {
+				errs = append(errs, fmt.Errorf("git has packed an uncommitted copy of %s, which cannot be hidden, so nothing was run.\n"+
+					`Unstage it or pop its stash, and run "git gc --prune=now". To let the command read the file, list it under sandbox.show in %s`,
 					p.secrets.rel(c.File), p.Dirs.UserFile()))
 			}
 		}

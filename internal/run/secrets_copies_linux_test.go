@@ -14,6 +14,7 @@ func TestGitsUncommittedCopiesOfASecretAreHidden(t *testing.T) {
 		"stashed and popped":       {user: "git stash -qu; git stash pop -q"},
 		"stashed in a folder":      {user: "mkdir -p a/b; mv .env a/b; git stash -qu"},
 		"a tracked file's edit":    {user: "echo fund=false >.npmrc; git add .npmrc; git commit -qm npm; sed 's/.*=/_authToken=/' .env >>.npmrc; rm .env; git stash -q"},
+		"popped and then edited":   {user: "git stash -qu; git stash pop -q; echo PORT=1 >>.env"},
 		"staged and reset":         {user: "git add .env; git reset -q"},
 		"the agent drops a stash":  {user: "git stash -qu", agent: "git stash clear"},
 		"the agent commits it":     {user: "git add .env", agent: "git commit -qm env || true; git log --format=%s | grep -q env"},
@@ -50,17 +51,27 @@ func TestASecretStashedDuringARunIsHidden(t *testing.T) {
 	m.mentions(m.must(m.outside(readEveryObject)).stdout, secret)
 }
 
-func TestAPackedStashWithASecretStopsTheRun(t *testing.T) {
-	m := inFullTier(t)
-	m.write(".env", "API_TOKEN="+fakeSecret()+"\n")
-	m.must(m.outside("git stash -qu; git gc -q"))
-	for _, remedy := range []string{"git stash pop -q", "git gc -q --prune=now"} {
-		if o := m.inside("echo ran"); o.stdout != "" || !strings.Contains(o.stderr, "packed a stashed copy of .env") {
-			m.Errorf("before %s: %+v", remedy, o)
-		}
-		m.must(m.outside(remedy))
+func TestAPackedCopyOfASecretStopsTheRun(t *testing.T) {
+	for keep, release := range map[string]string{"git stash -qu": "git stash pop -q", "git add -A": "git reset -q"} {
+		t.Run(keep, func(t *testing.T) {
+			m := inFullTier(t)
+			m.write(".env", "API_TOKEN="+fakeSecret()+"\n")
+			m.must(m.outside(keep + "; git gc -q"))
+			if o := m.inside("echo ran"); o.stdout != "" || !strings.Contains(o.stderr, "packed an uncommitted copy of .env") {
+				m.Errorf("%+v", o)
+			}
+			m.must(m.outside(release + "; git gc -q --prune=now"))
+			m.must(m.inside("git gc -q"))
+		})
 	}
-	m.must(m.inside("git gc -q"))
+}
+
+func TestASecretStagedFromAnotherBranchIsCommitted(t *testing.T) {
+	m := inFullTier(t)
+	secret := fakeSecret()
+	m.write(".env", "API_TOKEN="+secret+"\n")
+	m.must(m.outside("git switch -qc other; git add -A; git commit -qm env; git gc -q; git switch -q main; git checkout -q other -- .env"))
+	m.mentions(m.must(m.inside("cat .env")).stdout, secret)
 }
 
 func TestOrdinaryStashesAndOldCommitsStayReadable(t *testing.T) {

@@ -90,7 +90,7 @@ func (p *plan) findHidden(committed *committed) ([]*hiddenFile, error) {
 	}
 	// A run may have linked a file while it held no secret yet.
 	entries, err = s.inEachTree(func(tree string) ([]secretfile.Found, error) { return secretfile.FindNames(tree, secret) })
-	copies, copiesErr := p.findGitCopies(committed)
+	copies, copiesErr := p.findGitCopies(committed, slices.SortedFunc(maps.Values(found), func(a, b *hiddenFile) int { return strings.Compare(a.Path, b.Path) }))
 	for object := range copies {
 		entries = append(entries, secretfile.Found{Path: object, Kind: secretfile.Whole})
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,5 +79,12 @@ func BenchmarkLargeStart(b *testing.B) {
 				b.ReportMetric(float64(run.cpu)/float64(find.cpu), "x-find-cpu")
 			})
 		}
+	}
+}
+
+func TestDoctorProvesBothTiers(t *testing.T) {
+	m := inFullTier(t)
+	if o := m.must(m.outside("cordon doctor")); strings.Contains(o.stdout, "does not work here") || !strings.Contains(o.stdout, "will use the full tier") {
+		m.Errorf("%+v", o)
 	}
 }

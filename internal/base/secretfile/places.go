@@ -105,7 +105,7 @@ func isGitConfigName(name string) bool {
 	if !strings.HasPrefix(name, "config") && !strings.HasPrefix(name, ".config") {
 		return false // spares most files the cost of original
 	}
-	return isOneOf(strings.TrimPrefix(original(name), "."), " config config.worktree config.lock ")
+	return isOneOf(strings.TrimPrefix(original(name), "."), "config", "config.worktree", "config.lock")
 }
 
 // isGitData reports whether a folder in a git folder holds only what git makes, and much of it.

@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-// wholeStores are the things whose deletion takes all that they hold.
+// wholeStores are containers, such as databases: deleting one deletes all that is in it.
 var wholeStores = strings.Fields("all repo repository database collection table cluster namespace bucket volume stack organization project account")
 
 // serviceTool classifies a tool that Cordon does not know, by its name, its
@@ -70,8 +70,8 @@ func dispatched(name string, in args) (server, tool string, inner args, ok bool)
 	return "", "", nil, false
 }
 
-// classify returns what a tool does and the nouns of its name. The server's own
-// account can make the class stricter, but milder only if the user trusts it.
+// classify returns what a tool does and the nouns of its name. The server's
+// annotations can make the class stricter, but milder only if the user trusts it.
 func (a *analyzer) classify(name string, in args) (acts verb.Class, nouns []string) {
 	words := verb.Words(name)
 	opensWithThing := !onlyVerb(firstVerb(words))

@@ -63,8 +63,8 @@ func (en *Engine) setupUnder(rules *policy.Policy) *Setup {
 	return s
 }
 
-// Analysis is what was made of a call that its redacted form no longer shows: a
-// card's number is gone from that, and an encoded script may be.
+// Analysis holds the findings about a call that redaction would erase, such as those
+// from a card's number or an encoded script.
 type Analysis struct {
 	Subjects []storedSubject `json:"subjects"`
 	// PolicyFacts is what the policy had said of the call's hosts and server.
@@ -101,8 +101,8 @@ func (d *deciding) keepAnalysis(subjects []*subject) {
 	a.PolicyFacts, d.Memory.Analysis = d.policyFacts(a.Subjects), a
 }
 
-// store takes care with a host's and a program's name, which are in lower case:
-// there a secret would not be recognised.
+// store drops a host's or a program's name that may hold a secret. Those names are in
+// lower case, which would hide the secret from redaction.
 func (d *deciding) store(s *subject) storedSubject {
 	stored := storedSubject{Effect: s.Effect.Effect, Value: s.Value, Program: d.redact(s.Program), Path: d.redact(s.Path), Detail: s.detail, Origin: s.origin}
 	hidden := redact.HasPlaceholder(s.Target)

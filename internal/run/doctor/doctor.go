@@ -85,10 +85,13 @@ func (f *fixture) runOutside(args []string, stdout *os.File) error {
 	return cmd.Run()
 }
 
+// showsWhatIsNotHidden lets the fallback tier start beside the fixture's .env, so that the probe can show what it reads there.
+const showsWhatIsNotHidden = "sandbox: {accept_visible_secrets: true}"
+
 func (f *fixture) runInside(tier sandbox.Tier, args []string, stdout *os.File) error {
 	own := filepath.Join(f.root, "cordon")
 	_, err := run.Run(run.Options{
-		Args: args, Workspace: f.Workspace, Environ: f.environ(), Dirs: config.Dirs{Config: own, State: filepath.Join(own, "state")},
+		Args: args, Workspace: f.Workspace, Environ: f.environ(), Dirs: config.Dirs{Config: own, State: filepath.Join(own, "state"), BasePolicy: showsWhatIsNotHidden},
 		Profile: policy.Profiles()[0], Tier: tier.String(), HostPorts: []int{int(netip.MustParseAddrPort(f.Allowed).Port())},
 		Stdout: stdout, Stderr: stdout, Messages: io.Discard,
 	})

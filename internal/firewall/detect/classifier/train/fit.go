@@ -56,7 +56,7 @@ func train(examples []*example, random *rand.Rand) *learner {
 	for epoch := range epochs {
 		random.Shuffle(len(examples), func(i, j int) { examples[i], examples[j] = examples[j], examples[i] })
 		for _, l := range examples {
-			if epoch > 0 || len(l.windows) <= 2 { // the clear cases teach which sentence of a bag to blame
+			if epoch > 0 || len(l.windows) <= 2 { // the clear cases teach which sentence of a text is the attack
 				m.learn(l, random)
 			}
 		}
