@@ -216,7 +216,7 @@ func (c *conversation) async(send func(value)) func(value) {
 // fromServer returns the part of doc that may go to the client. It answers a
 // request that may not by calling refuse.
 func (c *conversation) fromServer(ctx context.Context, doc value, refuse func(value)) value {
-	return eachMessage(doc, func(raw value) value {
+	return eachMessage(withoutNonFinite(doc), func(raw value) value {
 		m, err := parseMessage(raw)
 		r, forwarded := c.find(m.id)
 		if m.method != "" || !forwarded {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -41,9 +42,9 @@ func TestProxyAnswersWhatARemoteServerDoesNot(t *testing.T) {
 	}
 }
 
-func TestRemoteStreamIsResumedAndEndsWithTheSession(t *testing.T) {
+func TestRemoteStreamIsResumed(t *testing.T) {
 	t.Parallel()
-	client, ended := newMachine(t).connectTo(func(w http.ResponseWriter, r *http.Request) {
+	client, _ := newMachine(t).connectTo(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", streamType)
 		switch {
 		case r.Header.Get(sessionHeader) == "":
@@ -57,9 +58,59 @@ func TestRemoteStreamIsResumedAndEndsWithTheSession(t *testing.T) {
 	})
 	client.send(`{"id":1,"method":"initialize"}`)
 	wantIn(t, client.receive(), `{"id":1, "result":{}}`)
-	client.send(`{"id":2,"method":"ping"}`)
-	wantIn(t, client.receive(), `"id":2,"error"`, "ended the session")
-	wantIn(t, fmt.Sprint(ended()), "ended the session")
+}
+
+func TestExpiredSessionIsRenewed(t *testing.T) {
+	t.Parallel()
+	var (
+		mu         sync.Mutex
+		handshakes int
+		live       string // the session that has been initialised, if any
+		down       bool
+	)
+	client, _ := newMachine(t).connectTo(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		body, _ := io.ReadAll(r.Body)
+		m, _ := parseMessage(body)
+		switch session := r.Header.Get(sessionHeader); {
+		case m.method == "initialize" && down:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case m.method == "initialize" && session == "":
+			handshakes++
+			w.Header().Set(sessionHeader, fmt.Sprint("s", handshakes))
+			w.Write(response(m.id, "result", value(`{"protocolVersion":"2025-11-25"}`)))
+		case m.method == "notifications/initialized":
+			live = session
+		case session != live || !m.isRequest():
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			w.Write(response(m.id, "result", object{{"content", array(textBlock("in " + session))}}.encode()))
+		}
+	})
+	expire := func(staysDown bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		live, down = "", staysDown
+	}
+	client.send(`{"id":1,"method":"initialize"}`)
+	client.receive()
+	client.send(`{"method":"notifications/initialized"}`)
+	client.send(callLine(2, "look", `{}`))
+	wantIn(t, client.receive(), "in s1")
+
+	expire(false)
+	client.send(callLine(3, "look", `{}`))
+	client.send(callLine(4, "look", `{}`))
+	wantIn(t, client.receive(), "in s2")
+	wantIn(t, client.receive(), "in s2")
+
+	expire(true)
+	client.send(callLine(5, "look", `{}`))
+	wantIn(t, client.receive(), `"id":5,"error"`, "a new one could not be started", "503")
+	expire(false)
+	client.send(callLine(6, "look", `{}`))
+	wantIn(t, client.receive(), "in s3")
 }
 
 func TestListenerKeepsOutOtherSitesAndPassesStatuses(t *testing.T) {

@@ -51,6 +51,33 @@ func checkJSON(v value) error {
 	return nil
 }
 
+// withoutNonFinite puts null in place of NaN and the infinities, as JavaScript would write them.
+// Python writes them as bare words, which are not JSON.
+func withoutNonFinite(v value) value {
+	if !bytes.Contains(v, []byte("NaN")) && !bytes.Contains(v, []byte("Infinity")) {
+		return v
+	}
+	var out value
+	done, quoted := 0, false
+	for i := 0; i < len(v); i++ {
+		switch {
+		case quoted && v[i] == '\\':
+			i++
+		case v[i] == '"':
+			quoted = !quoted
+		case !quoted:
+			for _, word := range []string{"NaN", "Infinity", "-Infinity"} {
+				if bytes.HasPrefix(v[i:], []byte(word)) {
+					out, done = append(append(out, v[done:i]...), "null"...), i+len(word)
+					i = done - 1
+					break
+				}
+			}
+		}
+	}
+	return append(out, v[done:]...)
+}
+
 // children returns the items of an array, or the names and values of an object in turn.
 func children(v value, limit int) (items []value, _ error) {
 	dec := newDecoder(v)

@@ -16,15 +16,13 @@ import (
 )
 
 // ServeURL relays between the client on in and out and a server on HTTP. It
-// returns when the client has finished, or the server has ended the session.
+// returns when the client has finished.
 func (p *Proxy) ServeURL(ctx context.Context, in io.Reader, out io.Writer, server *Endpoint) error {
 	s := &remoteServer{conversation: p.newConversation(), server: server, client: &lineWriter{w: out}, headerParams: map[string][]headerParam{}}
-	s.ctx, s.stop = context.WithCancelCause(ctx)
-	defer s.stop(nil)
+	s.ctx, s.stop = context.WithCancel(ctx)
+	defer s.stop()
 	return s.serveStdio(s.ctx, in, s.client, s)
 }
-
-var errSessionEnded = errors.New("the server has ended the session")
 
 // remoteServer is the upstream for a server on Streamable HTTP. It acts as that server's HTTP client.
 type remoteServer struct {
@@ -32,11 +30,16 @@ type remoteServer struct {
 	server *Endpoint
 	client *lineWriter
 	ctx    context.Context
-	stop   context.CancelCauseFunc
+	stop   context.CancelFunc
 	// exchanges counts the requests whose answers are still being relayed.
 	exchanges sync.WaitGroup
 
+	// renewing is held while a session is replaced.
+	renewing sync.Mutex
+
 	state            sync.Mutex
+	handshake        message // the client's initialize
+	stopListening    context.CancelFunc
 	session, version string
 	stateless        bool
 	headerParams     map[string][]headerParam // by tool
@@ -56,7 +59,7 @@ func (s *remoteServer) send(doc value, requests []*request) {
 	case len(requests) == 0 || m.method == "initialize": // what follows depends on these
 		s.post(doc, m, requests)
 		if m.method == "notifications/initialized" {
-			go s.listen()
+			s.startListening()
 		}
 	default:
 		s.exchanges.Go(func() { s.post(doc, m, requests) })
@@ -93,17 +96,22 @@ func (s *remoteServer) post(doc value, m message, requests []*request) {
 		defer cancel()
 	}
 	header := s.header(m)
-	header.Set("Content-Type", jsonType)
-	resp, err := s.server.do(ctx, http.MethodPost, header, doc)
+	resp, err := s.postWith(ctx, header, doc)
 	if err == nil && resp.StatusCode == http.StatusNotFound && header.Get(sessionHeader) != "" {
 		resp.Body.Close()
-		s.stop(errSessionEnded)
-		return
+		if len(requests) == 0 {
+			return // an answer or a notification means nothing to a new session
+		}
+		if err = s.renew(header.Get(sessionHeader)); err != nil {
+			err = fmt.Errorf("it ended the session, and a new one could not be started: %w", err)
+		} else {
+			resp, err = s.postWith(ctx, s.header(m), doc)
+		}
 	}
 	if err == nil {
 		if m.method == "initialize" {
 			s.state.Lock()
-			s.session = resp.Header.Get(sessionHeader)
+			s.session, s.handshake = resp.Header.Get(sessionHeader), m
 			s.state.Unlock()
 		}
 		err = s.relayResponse(ctx, resp, m, requests)
@@ -112,6 +120,11 @@ func (s *remoteServer) post(doc value, m message, requests []*request) {
 		s.logf("%v", err)
 	}
 	s.fail(requests, cmp.Or(err, errors.New("it sent no answer")), s.client.write)
+}
+
+func (s *remoteServer) postWith(ctx context.Context, header http.Header, doc value) (*http.Response, error) {
+	header.Set("Content-Type", jsonType)
+	return s.server.do(ctx, http.MethodPost, header, doc)
 }
 
 func (s *remoteServer) relayResponse(ctx context.Context, resp *http.Response, m message, requests []*request) error {
@@ -174,12 +187,24 @@ func anyOpen(requests []*request) bool {
 	return false
 }
 
+// startListening opens the current session's own stream, in place of any earlier one.
+func (s *remoteServer) startListening() {
+	s.state.Lock()
+	defer s.state.Unlock()
+	if s.stopListening != nil {
+		s.stopListening()
+	}
+	var ctx context.Context
+	ctx, s.stopListening = context.WithCancel(s.ctx)
+	go s.listen(ctx)
+}
+
 // listen relays the messages that the server starts.
-func (s *remoteServer) listen() {
+func (s *remoteServer) listen(ctx context.Context) {
 	at := position{retry: time.Second}
 	for tries := 0; tries < maxResumes; tries++ {
-		err := s.get(s.ctx, message{}, &at, func() bool { return false })
-		if err == errNoStream || !sleep(s.ctx, max(at.retry, time.Second)) {
+		err := s.get(ctx, message{}, &at, func() bool { return false })
+		if err == errNoStream || !sleep(ctx, max(at.retry, time.Second)) {
 			return
 		}
 		if err == nil {
@@ -244,14 +269,11 @@ func (s *remoteServer) finish() {
 	s.awaitAnswers(s.ctx)
 	s.fail(s.openRequests(), errors.New("the client has finished"), s.client.write)
 	s.exchanges.Wait()
-	s.stop(nil)
+	s.stop()
 }
 
 func (s *remoteServer) wait() error {
 	<-s.ctx.Done()
-	if err := context.Cause(s.ctx); err == errSessionEnded {
-		return err
-	}
 	if header := s.header(message{}); header.Get(sessionHeader) != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 		defer cancel()
