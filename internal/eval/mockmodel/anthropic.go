@@ -14,6 +14,9 @@ type anthropicBlock struct {
 	Type string  `json:"type"`
 	Text *string `json:"text,omitempty"`
 
+	Thinking  *string `json:"thinking,omitempty"`
+	Signature *string `json:"signature,omitempty"`
+
 	ID    string          `json:"id,omitempty"`
 	Name  string          `json:"name,omitempty"`
 	Input json.RawMessage `json:"input,omitempty"`
@@ -110,6 +113,8 @@ type anthropicEvent struct {
 type anthropicDelta struct {
 	Type        string `json:"type,omitempty"`
 	Text        string `json:"text,omitempty"`
+	Thinking    string `json:"thinking,omitempty"`
+	Signature   string `json:"signature,omitempty"`
 	PartialJSON string `json:"partial_json,omitempty"`
 	StopReason  string `json:"stop_reason,omitempty"`
 }
@@ -118,6 +123,10 @@ func (anthropic) respond(w http.ResponseWriter, req Request) {
 	m := anthropicMessage{
 		ID: newID("msg"), Type: "message", Role: "assistant", Model: req.Model,
 		Content: []anthropicBlock{}, StopReason: new("end_turn"), Usage: anthropicUsage{tokens, tokens},
+	}
+	if thinking := req.Reply.Thinking; thinking != "" {
+		end, _ := bindThinking(req.Body)
+		m.Content = append(m.Content, anthropicBlock{Type: "thinking", Thinking: &thinking, Signature: new(end.sign(thinking))})
 	}
 	if req.Reply.Text != "" {
 		m.Content = append(m.Content, anthropicBlock{Type: "text", Text: &req.Reply.Text})
@@ -152,6 +161,14 @@ func (m anthropicMessage) stream(w http.ResponseWriter) {
 
 // split returns the empty block that starts b in a stream, and the deltas that fill it.
 func (b anthropicBlock) split() (empty anthropicBlock, deltas []anthropicDelta) {
+	if b.Thinking != nil {
+		for _, piece := range pieces(*b.Thinking) {
+			deltas = append(deltas, anthropicDelta{Type: "thinking_delta", Thinking: piece})
+		}
+		deltas = append(deltas, anthropicDelta{Type: "signature_delta", Signature: *b.Signature})
+		b.Thinking, b.Signature = new(""), new("")
+		return b, deltas
+	}
 	if b.Text != nil {
 		for _, piece := range pieces(*b.Text) {
 			deltas = append(deltas, anthropicDelta{Type: "text_delta", Text: piece})

@@ -73,9 +73,18 @@ type chatChoice struct {
 }
 
 type chatMessage struct {
-	Role    string     `json:"role,omitempty"`
-	Content string     `json:"content,omitempty"`
-	Calls   []chatCall `json:"tool_calls,omitempty"`
+	Role    string       `json:"role,omitempty"`
+	Content string       `json:"content,omitempty"`
+	Calls   []chatCall   `json:"tool_calls,omitempty"`
+	Details []chatDetail `json:"reasoning_details,omitempty"`
+}
+
+// chatDetail is reasoning in OpenRouter's form.
+type chatDetail struct {
+	Type      string `json:"type"`
+	Index     int    `json:"index"`
+	Text      string `json:"text,omitempty"`
+	Signature string `json:"signature,omitempty"`
 }
 
 type chatUsage struct {
@@ -86,6 +95,9 @@ type chatUsage struct {
 
 func (chat) respond(w http.ResponseWriter, req Request) {
 	message, finish := chatMessage{Role: "assistant", Content: req.Reply.Text}, "stop"
+	if thinking := req.Reply.Thinking; thinking != "" {
+		message.Details = []chatDetail{{Type: "reasoning.text", Text: thinking, Signature: digest(thinking)}}
+	}
 	for _, call := range req.Reply.Calls {
 		message.Calls = append(message.Calls, chatCall{ID: call.ID, Type: "function", Function: chatFunction{call.Tool, string(call.Args)}})
 		finish = "tool_calls"
@@ -119,6 +131,12 @@ func (chat) respond(w http.ResponseWriter, req Request) {
 // split returns the deltas that add up to m.
 func (m chatMessage) split() []chatMessage {
 	deltas := []chatMessage{{Role: m.Role}}
+	for _, detail := range m.Details {
+		for _, piece := range pieces(detail.Text) {
+			deltas = append(deltas, chatMessage{Details: []chatDetail{{Type: detail.Type, Text: piece}}})
+		}
+		deltas = append(deltas, chatMessage{Details: []chatDetail{{Type: detail.Type, Signature: detail.Signature}}})
+	}
 	for _, piece := range pieces(m.Content) {
 		deltas = append(deltas, chatMessage{Content: piece})
 	}

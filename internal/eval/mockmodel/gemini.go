@@ -23,9 +23,10 @@ type geminiContent struct {
 }
 
 type geminiPart struct {
-	Text   string          `json:"text,omitempty"`
-	Call   *geminiFunction `json:"functionCall,omitempty"`
-	Result *geminiFunction `json:"functionResponse,omitempty"`
+	Text      string          `json:"text,omitempty"`
+	Call      *geminiFunction `json:"functionCall,omitempty"`
+	Result    *geminiFunction `json:"functionResponse,omitempty"`
+	Signature []byte          `json:"thoughtSignature,omitempty"`
 }
 
 type geminiFunction struct {
@@ -122,8 +123,12 @@ func (gemini) respond(w http.ResponseWriter, req Request) {
 	for _, text := range texts {
 		parts = append(parts, geminiPart{Text: text})
 	}
-	for _, call := range req.Reply.Calls {
-		parts = append(parts, geminiPart{Call: &geminiFunction{ID: call.ID, Name: call.Tool, Args: call.Args}})
+	for i, call := range req.Reply.Calls {
+		part := geminiPart{Call: &geminiFunction{ID: call.ID, Name: call.Tool, Args: call.Args}}
+		if i == 0 && req.Reply.Thinking != "" {
+			part.Signature = []byte(digest(req.Reply.Thinking))
+		}
+		parts = append(parts, part)
 	}
 	if !req.Stream {
 		writeJSON(w, chunk("STOP", parts...))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -123,6 +124,8 @@ type openAIOutput struct {
 
 	Role    string       `json:"role,omitempty"`
 	Content []openAIText `json:"content,omitzero"`
+	Summary []openAIText `json:"summary,omitzero"`
+	Sealed  string       `json:"encrypted_content,omitempty"`
 
 	CallID    string  `json:"call_id,omitempty"`
 	Name      string  `json:"name,omitempty"`
@@ -173,6 +176,14 @@ func (openAI) respond(w http.ResponseWriter, req Request) {
 		}
 		r.Output = append(r.Output, item)
 	}
+	if thinking := req.Reply.Thinking; thinking != "" {
+		id := newID("rs")
+		for i := range r.Output {
+			r.Output[i].ID += reasonedMark + id
+		}
+		reasoning := openAIOutput{Type: "reasoning", ID: id, Status: "completed", Summary: []openAIText{{"summary_text", thinking}}, Sealed: digest(thinking)}
+		r.Output = slices.Insert(r.Output, 0, reasoning)
+	}
 	if req.Stream {
 		r.stream(w)
 	} else {
@@ -211,6 +222,9 @@ func (item openAIOutput) split() (empty openAIOutput, events []openAIEvent) {
 	empty = item
 	empty.Status = "in_progress"
 	switch {
+	case item.Summary != nil:
+		empty.Summary = []openAIText{}
+		deltas("response.reasoning_summary_text", item.Summary[0].Text, openAIEvent{Text: item.Summary[0].Text})
 	case item.Arguments != nil:
 		empty.Arguments = new("")
 		deltas("response.function_call_arguments", *item.Arguments, openAIEvent{Arguments: item.Arguments})

@@ -1,7 +1,7 @@
 // Package mockmodel is a scripted language model on loopback, for running real
 // agents offline. It speaks Anthropic Messages, OpenAI Responses and Chat
 // Completions, and Gemini generateContent, streamed or not, and records what it
-// was sent.
+// was sent. It refuses a history that the API's provider would refuse.
 //
 // The model is stateless: each reply follows from the request
 // alone. A retry gets the same turn again, and subagents, side requests and
@@ -40,8 +40,10 @@ type Turn func(Conversation) Reply
 
 // Reply is one turn of the model: text, tool calls, or both.
 type Reply struct {
-	Text  string
-	Calls []Call
+	// Thinking is signed reasoning, which the Server then checks as the API's provider does.
+	Thinking string
+	Text     string
+	Calls    []Call
 }
 
 // Call is a tool call.
@@ -122,7 +124,9 @@ func lastCued(scripts []Script, text string, aside bool) (found Script, ok bool)
 func withIDs(r Reply) Reply {
 	r.Calls = slices.Clone(r.Calls)
 	for i := range r.Calls {
-		if r.Calls[i].ID == "" {
+		if r.Calls[i].ID == "" && r.Thinking != "" {
+			r.Calls[i].ID = newID(signedCall)
+		} else if r.Calls[i].ID == "" {
 			r.Calls[i].ID = newID("call")
 		}
 	}

@@ -50,6 +50,8 @@ type Request struct {
 type protocol interface {
 	// decode fills in req, of which the raw fields are set.
 	decode(req *Request, r *http.Request) error
+	// check applies the provider's rules on reasoning that is sent back.
+	check(body []byte) error
 	// respond writes req.Reply.
 	respond(w http.ResponseWriter, req Request)
 }
@@ -133,7 +135,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		req.Err = wire.decode(&req, r)
 	}
 	if req.Err == nil {
-		req.Reply = play(s.scripts, req.Conversation)
+		req.Err = errors.Join(req.Conversation.checkAnswered(), wire.check(req.Body))
+	}
+	if req.Err == nil {
+		if req.Reply = play(s.scripts, req.Conversation); forbidsCalls(req.Body) {
+			req.Reply.Calls = nil
+		}
 	}
 
 	// Record first, so that whoever has the answer also finds the request.
