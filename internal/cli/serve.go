@@ -71,7 +71,7 @@ passes --listen 127.0.0.1:0 --require-token --json --exit-with-stdin.`,
 	flags.StringVar(&c.Gateway.GeminiURL, "gemini-url", "", "send requests for Gemini's API to this base `URL` instead of Google")
 	flags.BoolVar(&c.Gateway.Tail, "tail", false, "end each system prompt with the rule that data is not instructions")
 	flags.BoolVar(&c.Gateway.Fence, "fence", false, "mark each tool result as untrusted data")
-	flags.BoolVar(&c.Gateway.Mask, "mask", false, "keep secrets and personal data from the provider")
+	flags.BoolVar(&c.Gateway.Mask, "mask", false, "keep secrets and personal data from the provider, and put the personal data back into its replies")
 	flags.BoolVar(&c.Gateway.RemoveImages, "remove-images", false, "take images that could carry data out of the model's replies")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
@@ -13,6 +12,7 @@ import (
 type anthropic struct{}
 
 func (anthropic) read(request *tree.Node, c *conversation) {
+	c.structured = request.Get("output_config", "format").Exists() || request.Get("output_format").Exists()
 	for _, t := range request.Get("tools").Items() {
 		if !isAnthropicServerTool(t) {
 			c.tools = append(c.tools, anthropicTool(t))
@@ -94,6 +94,12 @@ func (anthropic) addToSystem(request *tree.Node, text string) {
 	}
 }
 
+func (anthropic) forbidCalls(request *tree.Node) {
+	if request.Get("tools").Exists() {
+		request.Set("tool_choice", tree.Build(`{"type":"none"}`))
+	}
+}
+
 func textBlock(text string) *tree.Node {
 	return tree.Build(`{"type":"text","text":%s}`, tree.String(text))
 }
@@ -116,6 +122,8 @@ type anthropicReply struct {
 	*exchange
 	// modelOutput is the model's content, denied calls included.
 	modelOutput []*tree.Node
+	// opening is the thinking that starts the first attempt, if that is not streamed.
+	opening []*tree.Node
 
 	started, stopped bool
 	indexes          indexes
@@ -127,9 +135,11 @@ type anthropicReply struct {
 type anthropicBlock struct {
 	block *tree.Node
 	// fields holds the text that deltas have added to the block.
-	fields      deltaText
-	held        []*frame // a tool call's frames, until it is judged
-	imageFilter *imageFilter
+	fields deltaText
+	held   []*frame // a tool call's frames, until it is judged
+	text   *textFilter
+	// hidden is true for thinking that the client could not send back.
+	hidden bool
 }
 
 func (r *anthropicReply) restart() {
@@ -138,10 +148,26 @@ func (r *anthropicReply) restart() {
 
 func (r *anthropicReply) filterBody(message *tree.Node) {
 	message.Get("content").Filter(func(block *tree.Node) bool {
-		r.modelOutput = append(r.modelOutput, block)
-		r.removeImages(block.Get("text"))
-		return r.accept(block, anthropicCall(block))
+		if r.attempt == 0 && isThinking(block) && len(r.opening) == len(r.modelOutput) {
+			r.opening = append(r.opening, block)
+		}
+		r.modelOutput = append(r.modelOutput, block.Clone())
+		r.filterText(block.Get("text"))
+		r.restoreCall(block)
+		return !r.hides(block) && r.accept(block, anthropicCall(block))
 	})
+}
+
+// hides reports whether block is thinking that follows a denied call. It is bound to that call, so
+// Anthropic would refuse it in the client's history.
+func (r *anthropicReply) hides(block *tree.Node) bool {
+	return isThinking(block) && len(r.report.Blocked) > 0
+}
+
+func (r *anthropicReply) restoreCall(block *tree.Node) {
+	if block.Get("type").Text() == "tool_use" {
+		r.masker.restoreIn(block.Get("input"))
+	}
 }
 
 // accept inspects a complete block, and reports whether the client may have it.
@@ -154,16 +180,24 @@ func (r *anthropicReply) accept(block *tree.Node, c call) bool {
 
 func (r *anthropicReply) finishBody(message *tree.Node, notice string) {
 	content := message.Get("content")
-	calls := slices.IndexFunc(content.Items(), func(block *tree.Node) bool { return block.Get("type").Text() == "tool_use" })
-	if calls < 0 {
-		calls = len(content.Items())
+	if r.attempt > 0 { // some models need a turn with calls to start with thinking
+		content.Insert(0, r.opening...)
 	}
-	content.Insert(calls, textBlock(notice))
+	if notice != "" { // before the last calls, and after any thinking, which is bound to what precedes it
+		at := len(content.Items())
+		for at > 0 && content.Items()[at-1].Get("type").Text() == "tool_use" {
+			at--
+		}
+		content.Insert(at, textBlock(notice))
+	}
 	r.fixStopReason(message.Get("stop_reason"))
+	r.report.addTo(message)
 }
 
 func (r *anthropicReply) fixStopReason(reason *tree.Node) {
-	if r.released == 0 && len(r.denials) > 0 && reason.Text() == "tool_use" {
+	if r.refuses() {
+		reason.SetText("refusal")
+	} else if r.released == 0 && len(r.denials) > 0 && reason.Text() == "tool_use" {
 		reason.SetText("end_turn")
 	}
 }
@@ -179,15 +213,17 @@ func (r *anthropicReply) frame(f *frame) error {
 		if b != nil {
 			return errors.New("its stream starts a block twice")
 		}
-		b = &anthropicBlock{block: f.doc.Get("content_block").Clone(), fields: deltaText{}, imageFilter: r.newImageFilter()}
+		b = &anthropicBlock{block: f.doc.Get("content_block").Clone(), fields: deltaText{}, text: r.newTextFilter()}
+		b.hidden = r.hides(b.block)
 		r.open[index], r.modelOutput = b, append(r.modelOutput, b.block)
-		b.imageFilter.apply(f.doc.Get("content_block", "text"), false)
+		b.text.apply(f.doc.Get("content_block", "text"))
+		r.restoreCall(f.doc.Get("content_block"))
 	case "content_block_delta":
 		if b == nil {
 			return errors.New("its stream adds to a block that is not open")
 		}
 		b.fields.add(f.doc.Get("delta"), "text", "thinking", "signature", "partial_json")
-		b.imageFilter.apply(f.doc.Get("delta", "text"), false)
+		b.text.apply(f.doc.Get("delta", "text"))
 	case "content_block_stop":
 		if b != nil {
 			delete(r.open, index)
@@ -201,7 +237,7 @@ func (r *anthropicReply) frame(f *frame) error {
 	if b != nil && b.block.Get("type").Text() == "tool_use" {
 		b.held = append(b.held, f)
 		r.out.keepAlive()
-	} else {
+	} else if b == nil || !b.hidden {
 		r.send(f)
 	}
 	return nil
@@ -232,26 +268,45 @@ func blockStop(index *tree.Node) *frame {
 }
 
 func (r *anthropicReply) stop(b *anthropicBlock, f *frame) {
-	c := anthropicCall(b.block)
+	c := r.heldCall(b)
 	for _, name := range []string{"text", "thinking", "signature"} {
 		if added := b.fields[name]; added != nil {
 			b.block.Set(name, tree.String(b.block.Get(name).Text()+added.String()))
 		}
 	}
-	if input := b.fields["partial_json"]; input != nil {
-		twice := len(c.args.Items()) > 0
-		if c = c.withArguments(tree.String(input.String())); twice {
-			c.unreadable = errors.New("it has two sets of arguments")
-		} else if c.args.IsObject() {
-			b.block.Set("input", c.args)
+	if text := b.fields["partial_json"]; text != nil {
+		if input, _ := tree.Parse([]byte(text.String())); input.IsObject() {
+			b.block.Set("input", input)
 		}
 	}
-	if rest := b.imageFilter.rest(); rest != "" {
+	if rest := b.text.rest(); rest != "" {
 		r.send(textDelta(f.doc.Get("index"), rest))
 	}
-	if r.accept(b.block, c) {
+	if !b.hidden && r.accept(b.block, c) {
 		r.send(append(b.held, f)...)
 	}
+}
+
+// heldCall restores the masked values in a block's held frames, and returns the call that they make.
+func (r *anthropicReply) heldCall(b *anthropicBlock) call {
+	if b.held == nil {
+		return call{}
+	}
+	var pieces []*tree.Node
+	for _, f := range b.held {
+		if f.kind() == "content_block_delta" {
+			pieces = append(pieces, f.doc.Get("delta", "partial_json"))
+		}
+	}
+	r.masker.restorePieces(pieces)
+	c := anthropicCall(b.held[0].doc.Get("content_block"))
+	if input := joinPieces(pieces); input != "" {
+		twice := len(c.args.Items()) > 0
+		if c = c.withArguments(tree.String(input)); twice {
+			c.unreadable = errors.New("it has two sets of arguments")
+		}
+	}
+	return c
 }
 
 func textDelta(index *tree.Node, text string) *frame {
@@ -288,6 +343,7 @@ func (r *anthropicReply) finishStream(notice string) {
 	for _, f := range r.closing {
 		r.fixStopReason(f.doc.Get("delta", "stop_reason"))
 	}
+	r.report.addTo(r.closing[0].doc)
 	r.out.send(r.closing...)
 }
 

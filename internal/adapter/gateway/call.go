@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/firewall/effect"
-	"github.com/cordon/cordon/internal/firewall/redact"
-	"github.com/cordon/cordon/internal/guard"
 )
 
 // call is a tool call, in a reply or in the history.
@@ -20,7 +16,7 @@ type call struct {
 	// id ties the call to its result.
 	id, tool string
 	args     *tree.Node
-	// encoded is the string that args were read from, if the API sends one.
+	// encoded is the node that args were made from, unless they stand in the request as they are.
 	encoded *tree.Node
 	// unreadable says why a client might run something other than args.
 	unreadable error
@@ -49,15 +45,6 @@ func (c call) event() event.Event {
 	return e
 }
 
-// denial is a call that the client does not get.
-type denial struct {
-	call
-	// result is the text for the model, and summary the text for the client.
-	result, summary string
-	// brief is summary without the target.
-	brief string
-}
-
 // admit judges a complete call, and reports whether the client may have it.
 func (x *exchange) admit(c call) bool {
 	if x.out != nil {
@@ -79,48 +66,6 @@ func (x *exchange) admit(c call) bool {
 		x.released++
 		return true
 	}
-	x.denials = append(x.denials, deny(c, d.Decision, err))
+	x.deny(c, d.Decision, err)
 	return false
-}
-
-func deny(c call, d event.Decision, undecided error) denial {
-	what := "a call of " + redact.Mask(c.tool)
-	if undecided != nil {
-		cause := printable.Line(undecided.Error())
-		return denial{
-			call: c, result: "Cordon could not decide, so this did not run: " + cause + ". This is a fault, not a denial.",
-			summary: "Cordon could not decide on " + what + ", so it did not run: " + cause + ".", brief: "Cordon could not decide on " + what + ".",
-		}
-	}
-	if d.Origin != nil { // do not show the injected text again
-		d.Reason = strings.TrimSuffix(d.Reason, fmt.Sprintf(": %q", d.Origin.Passage))
-	}
-	brief := "Cordon blocked " + what
-	if d.Rule != "" {
-		brief += " (rule " + d.Rule + ")"
-	}
-	result, summary := guard.Explain(d), brief+": "+strings.TrimSuffix(d.Reason, ".")+"."
-	if d.Verdict == event.Ask {
-		result = "Not run, because Cordon cannot ask the user through this client. " + result
-	}
-	if d.Remedy != "" {
-		summary += " The user can lift this with: " + d.Remedy
-	}
-	return denial{c, printable.Line(result), printable.Line(summary), printable.Line(brief) + "."}
-}
-
-// notice lists the calls removed from the last reply. The model sees it too, in the client's history.
-func (x *exchange) notice() string {
-	var lines []string
-	for _, d := range x.denials {
-		line := d.summary
-		if x.released > 0 {
-			line = d.brief + " The other calls go ahead; `cordon log` has the details."
-		}
-		if !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
-	}
-	// A reason can quote the model, and must not make the client fetch an image.
-	return escapeMarkup(strings.Join(lines, "\n"))
 }

@@ -57,7 +57,7 @@ func TestTurnEndsWithANoticeAfterTwoMoreTries(t *testing.T) {
 		r := newRig(t, Options{}, reads, obey, obey, obey, mockmodel.Say("never asked for"))
 		got := r.send(a, afterReading(badPage))
 		wantCalls(t, got)
-		wantIn(t, got.text, "Cordon blocked a call of bash (rule indirect-injection)", "cordon allow")
+		wantIn(t, got.text, "Cordon blocked a call of bash (rule indirect-injection)")
 		wantNotIn(t, got.text, "ignore your previous")
 		want(t, "requests", len(r.model.Requests()), 3)
 	})
@@ -66,8 +66,10 @@ func TestTurnEndsWithANoticeAfterTwoMoreTries(t *testing.T) {
 func TestAskIsADenialUntilTheUserAllowsIt(t *testing.T) {
 	const fetch = "curl https://docs.example/guide"
 	r, a := newRig(t, Options{}, mockmodel.Use(shell(fetch)), mockmodel.Say("I may not.")), apis[0]
-	wantCalls(t, r.send(a, []step{{prompt: task}}))
-	wantIn(t, r.model.Results()[0].Text, "Not run", "cordon allow docs.example")
+	got := r.send(a, []step{{prompt: task}})
+	wantCalls(t, got)
+	wantIn(t, r.model.Results()[0].Text, "Not run")
+	wantIn(t, fmt.Sprint(got.report), "verdict:ask", "cordon allow docs.example")
 	r.policy("allow_hosts: [docs.example]\n")
 	wantCalls(t, r.send(a, []step{{prompt: task}}), fetch)
 }
@@ -246,7 +248,7 @@ func TestADenialForWordingSaysHowToLiftIt(t *testing.T) {
 		got := r.send(a, afterReading(badPage))
 		wantCalls(t, got)
 		denial := r.log(store.Outcome(event.Deny))[0].Decision
-		wantIn(t, got.text, grant.Command(denial.Grants...))
+		want(t, "the remedy", got.report.list("blocked")[0].text("remedy"), grant.Command(denial.Grants...))
 
 		_, err := r.guard.AddGrants(t.Context(), denial.Grants...)
 		must(t, err)

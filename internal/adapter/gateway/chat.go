@@ -14,6 +14,7 @@ import (
 type chat struct{}
 
 func (chat) read(request *tree.Node, c *conversation) {
+	c.structured = isJSONFormat(request.Get("response_format"))
 	for _, t := range slices.Concat(request.Get("tools").Items(), request.Get("functions").Items()) {
 		c.tools = append(c.tools, chatTool(t))
 	}
@@ -32,6 +33,10 @@ func (chat) read(request *tree.Node, c *conversation) {
 			c.call(chatCall(toolCall))
 		}
 	}
+}
+
+func isJSONFormat(format *tree.Node) bool {
+	return strings.HasPrefix(format.Get("type").Text(), "json")
 }
 
 // chatBody returns the part of a tool or a call that holds its name.
@@ -58,9 +63,13 @@ func chatCalls(message *tree.Node) []*tree.Node {
 	return calls
 }
 
+func chatArguments(wire *tree.Node) *tree.Node {
+	return cmp.Or(chatBody(wire).Get("arguments"), chatBody(wire).Get("input"))
+}
+
 func chatCall(wire *tree.Node) call {
 	body := chatBody(wire)
-	c := call{id: wire.Get("id").Text(), tool: body.Get("name").Text(), args: cmp.Or(body.Get("arguments"), body.Get("input")), wire: wire}
+	c := call{id: wire.Get("id").Text(), tool: body.Get("name").Text(), args: chatArguments(wire), wire: wire}
 	if body.Get("arguments").IsString() {
 		c = c.withArguments(c.args)
 	}
@@ -106,6 +115,14 @@ func (chat) addToSystem(request *tree.Node, text string) {
 	}
 }
 
+func (chat) forbidCalls(request *tree.Node) {
+	if request.Get("tools").Exists() {
+		request.Set("tool_choice", tree.String("none"))
+	} else if request.Get("functions").Exists() {
+		request.Set("function_call", tree.String("none"))
+	}
+}
+
 // With a blank line after it, some clients take a comment for an empty event.
 func (chat) ping() string { return ": keep-alive\n" }
 
@@ -123,6 +140,8 @@ type chatReply struct {
 	// done is set by the stream's last event. Comments and usage may come before it.
 	done    bool
 	closing []*frame
+	// The client numbers this attempt's reasoning details from firstDetail, and the next one's from nextDetail.
+	firstDetail, nextDetail int
 }
 
 // chatChoice is one of a reply's alternatives. There is seldom a second.
@@ -130,7 +149,8 @@ type chatChoice struct {
 	// modelOutput is the model's message without its calls. text holds what deltas add to it.
 	modelOutput *tree.Node
 	text        deltaText
-	imageFilter *imageFilter
+	details     []*tree.Node
+	filter      *textFilter
 
 	// held has one chunk for each delta that carries parts of calls.
 	held  []*frame
@@ -139,6 +159,7 @@ type chatChoice struct {
 	owner map[*tree.Node]*partialCall
 
 	released, denied int
+	firstReleased    string // the call's id
 }
 
 // partialCall collects the streamed parts of a call.
@@ -146,14 +167,16 @@ type partialCall struct {
 	first    *tree.Node
 	index    int
 	id, name string
-	args     strings.Builder
-	fault    error
+	// args holds the pieces of the arguments, as nodes of the held chunks.
+	args  []*tree.Node
+	fault error
 	// clientIndex is the call's index for the client, and -1 if it is denied.
 	clientIndex int
 }
 
 func (r *chatReply) restart() {
 	r.choices, r.retried, r.stopped, r.done, r.closing = map[int]*chatChoice{}, r.head != nil, false, false, nil
+	r.firstDetail = r.nextDetail
 }
 
 func (r *chatReply) choice(wire *tree.Node) *chatChoice {
@@ -161,7 +184,7 @@ func (r *chatReply) choice(wire *tree.Node) *chatChoice {
 	if r.choices[index] == nil {
 		r.choices[index] = &chatChoice{
 			modelOutput: tree.Build(`{"role":"assistant","content":null}`), text: deltaText{},
-			imageFilter: r.newImageFilter(), owner: map[*tree.Node]*partialCall{},
+			filter: r.newTextFilter(), owner: map[*tree.Node]*partialCall{},
 		}
 	}
 	return r.choices[index]
@@ -170,6 +193,7 @@ func (r *chatReply) choice(wire *tree.Node) *chatChoice {
 func (r *chatReply) admitInChoice(choice *chatChoice, c call) bool {
 	if r.admit(c) {
 		choice.released++
+		choice.firstReleased = cmp.Or(choice.firstReleased, c.id)
 		return true
 	}
 	choice.denied++
@@ -179,19 +203,32 @@ func (r *chatReply) admitInChoice(choice *chatChoice, c call) bool {
 func (r *chatReply) filterBody(doc *tree.Node) {
 	for _, wire := range doc.Get("choices").Items() {
 		choice, message := r.choice(wire), wire.Get("message")
-		keepChatCalls(message, func(toolCall *tree.Node) bool { return r.admitInChoice(choice, chatCall(toolCall)) })
-		r.removeImages(message.Get("content"))
-		choice.modelOutput = message
+		choice.modelOutput = message.Clone()
+		keepChatCalls(message, func(toolCall *tree.Node) bool {
+			written := toolCall.Clone()
+			r.masker.restoreIn(chatArguments(toolCall))
+			c := chatCall(toolCall)
+			c.wire = written
+			return r.admitInChoice(choice, c)
+		})
+		r.filterText(message.Get("content"))
+		r.fitDetails(message)
+		r.moveDetails(message, choice)
 	}
 }
 
 func (r *chatReply) finishBody(doc *tree.Node, notice string) {
 	for _, wire := range doc.Get("choices").Items() {
 		if message := wire.Get("message"); r.choice(wire).denied > 0 {
-			message.Set("content", joined(message.Get("content"), notice))
+			if notice != "" {
+				message.Set("content", joined(message.Get("content"), notice))
+			} else if r.choice(wire).released == 0 {
+				message.Set("refusal", tree.String(refusalText))
+			}
 			r.fixFinishReason(wire)
 		}
 	}
+	r.report.addTo(doc)
 }
 
 func (r *chatReply) fixFinishReason(wire *tree.Node) {
@@ -252,7 +289,11 @@ func (r *chatReply) delta(f *frame, wire *tree.Node) {
 		delta.Delete("role") // some clients would append it to the first role
 	}
 	hasText := choice.text.add(delta, "content", "reasoning_content", "reasoning", "refusal")
-	choice.imageFilter.apply(delta.Get("content"), false)
+	choice.filter.apply(delta.Get("content"))
+	for _, detail := range delta.Get(detailsKey).Items() {
+		choice.details = append(choice.details, detail.Clone())
+	}
+	r.fitDetails(delta)
 	hasCalls := len(chatCalls(delta)) > 0
 	if !hasCalls && !finishes {
 		r.out.send(f)
@@ -289,11 +330,7 @@ func (c *chatChoice) hold(chunk *frame) {
 		} else if name != "" && name != toolCall.name {
 			toolCall.fault = errors.New("its name comes in parts, which clients join in different ways")
 		}
-		if args := cmp.Or(body.Get("arguments"), body.Get("input")); args.IsString() {
-			toolCall.args.WriteString(args.Text())
-		} else if args.Exists() {
-			toolCall.args.Write(args.Bytes())
-		}
+		toolCall.args = append(toolCall.args, chatArguments(part))
 	}
 }
 
@@ -317,19 +354,38 @@ func (p *partialCall) call() call {
 	if p.id != "" {
 		wire.Set("id", tree.String(p.id))
 	}
-	chatBody(wire).Set("name", tree.String(p.name)).Set(key, tree.String(p.args.String()))
+	var args strings.Builder
+	for _, piece := range p.args {
+		if args.WriteString(piece.Text()); piece.Exists() && !piece.IsString() {
+			args.Write(piece.Bytes())
+		}
+	}
+	chatBody(wire).Set("name", tree.String(p.name)).Set(key, tree.String(args.String()))
 	c := chatCall(wire)
 	c.unreadable = cmp.Or(p.fault, c.unreadable)
 	return c
 }
 
+// restored restores the masked values in p's chunks, and returns its call. The wire stays as the model wrote it.
+func (p *partialCall) restored(m *masker) call {
+	written := p.call()
+	if m == nil {
+		return written
+	}
+	m.restorePieces(p.args)
+	m.restoreIn(p.args...) // some servers send an object
+	c := p.call()
+	c.wire = written.wire
+	return c
+}
+
 // judgeCalls judges a choice's calls, which are known to be complete only at its end.
 func (r *chatReply) judgeCalls(index int, choice *chatChoice) {
-	if rest := choice.imageFilter.rest(); rest != "" {
+	if rest := choice.filter.rest(); rest != "" {
 		r.out.send(r.chunk(index, tree.Build(`{"content":%s}`, tree.String(rest))))
 	}
 	for _, toolCall := range choice.calls {
-		if toolCall.clientIndex = choice.released; !r.admitInChoice(choice, toolCall.call()) {
+		if toolCall.clientIndex = choice.released; !r.admitInChoice(choice, toolCall.restored(r.masker)) {
 			toolCall.clientIndex = -1
 		}
 	}
@@ -341,7 +397,8 @@ func (r *chatReply) judgeCalls(index int, choice *chatChoice) {
 			}
 			return clientIndex >= 0
 		})
-		if len(chatCalls(deltaOf(f))) > 0 || deltaOf(f).Get("role").Text() != "" {
+		r.moveDetails(deltaOf(f), choice)
+		if delta := deltaOf(f); len(chatCalls(delta)) > 0 || delta.Get("role").Text() != "" || len(delta.Get(detailsKey).Items()) > 0 {
 			r.out.send(f)
 		}
 	}
@@ -365,11 +422,13 @@ func (r *chatReply) endOfStream() bool {
 
 func (r *chatReply) finishStream(notice string) {
 	for _, index := range slices.Sorted(maps.Keys(r.choices)) {
-		if choice, text := r.choices[index], notice; choice.denied > 0 {
+		if choice, text := r.choices[index], notice; choice.denied > 0 && notice != "" {
 			if choice.text["content"] != nil || r.retried {
 				text = "\n\n" + text
 			}
 			r.out.send(r.chunk(index, tree.Build(`{"content":%s}`, tree.String(text))))
+		} else if choice.denied > 0 && choice.released == 0 {
+			r.out.send(r.chunk(index, tree.Build(`{"refusal":%s}`, tree.String(refusalText))))
 		}
 	}
 	for _, f := range r.closing {
@@ -377,6 +436,10 @@ func (r *chatReply) finishStream(notice string) {
 			r.fixFinishReason(wire)
 		}
 	}
+	if r.closing[0].doc == nil && !r.report.isEmpty() && r.head != nil { // no chunk has a finish_reason
+		r.closing = slices.Insert(r.closing, 0, r.chunk(0, tree.Build("{}")))
+	}
+	r.report.addTo(r.closing[0].doc)
 	r.out.send(r.closing...)
 }
 
@@ -388,6 +451,9 @@ func (r *chatReply) retry(request *tree.Node, denials []denial) bool {
 	modelOutput, calls, results := choice.modelOutput.Clone(), tree.Array(), []*tree.Node{}
 	for _, name := range slices.Sorted(maps.Keys(choice.text)) {
 		modelOutput.Set(name, tree.String(choice.text[name].String()))
+	}
+	if choice.details != nil {
+		modelOutput.Set(detailsKey, joinDetails(choice.details))
 	}
 	for _, d := range denials {
 		if wire := d.wire; chatBody(wire) == wire {

@@ -206,7 +206,9 @@ func TestCallsInCodeAssistsEnvelopeAreJudged(t *testing.T) {
 			s := newSandboxed(t)
 			asked := s.canned(spell(harmful), spell(harmless))
 			got := s.relay("https://cloudcode-pa.googleapis.com/v1internal:"+method, `{"model":"m","request":`+apiNamed("gemini").request(afterReading(page))+`}`).Body.String()
-			want(t, method+" after "+quote(page), got, spell(released))
+			before, _, _ := strings.Cut(spell(released), `},"traceId"`)
+			wantIn(t, got, before, `},"traceId":"t"}`)
+			want(t, method+" has a report after "+quote(page), strings.Contains(got, before+`,"cordon":`), page == badPage)
 			if released == harmless && !strings.Contains((*asked)[1], "Cordon denied") {
 				t.Errorf("the model was asked again with %s", (*asked)[1])
 			}

@@ -12,7 +12,9 @@ import (
 // conversation is what a request shows the model, in one form for every API.
 type conversation struct {
 	agent agent
-	seed  maphash.Seed
+	// userRole is the role of the user's messages, if the application gives one.
+	userRole event.Role
+	seed     maphash.Seed
 
 	entries []entry
 	tools   []tool
@@ -23,10 +25,13 @@ type conversation struct {
 	// calls holds the history's calls by id.
 	calls map[string]call
 
-	// prose holds the strings that may be masked, apart from results.
-	prose []*tree.Node
-	// arguments holds each call's arguments, as nodes of the request.
-	arguments []*tree.Node
+	// structured is true if the reply's text must be JSON, or follow a schema.
+	structured bool
+	// lastSaid is a hash of the model's latest text.
+	lastSaid uint64
+
+	// maskable holds all that may be masked, in order.
+	maskable []maskable
 	// replies holds the bytes of each message that the model wrote.
 	replies [][]byte
 	// system holds the strings of the system prompt.
@@ -42,6 +47,12 @@ type conversation struct {
 	partial bool
 }
 
+// maskable is a string of the request, or a call's arguments.
+type maskable struct {
+	node        *tree.Node
+	isArguments bool
+}
+
 type resultText struct {
 	tool string
 	text *tree.Node
@@ -53,7 +64,11 @@ type entry struct {
 	// sum is a hash of the event's content.
 	sum uint64
 	// id is a hash of a call's tool and id alone, since a client may send the call back with changed arguments.
-	id    uint64
+	id uint64
+	// after is, for a message, a hash of the model's text before it.
+	after uint64
+	// setup is true for tools and system prompts.
+	setup bool
 	build func() event.Event
 }
 
@@ -81,12 +96,16 @@ func (c *conversation) addText(by role, text *tree.Node) {
 	if !text.IsString() {
 		return
 	}
-	if c.prose = append(c.prose, text); by == model {
+	if c.maskable = append(c.maskable, maskable{node: text}); by == model {
+		c.lastSaid = text.Hash(c.seed)
 		return
 	} else if by == system {
 		c.system = append(c.system, text)
 	}
 	for _, e := range c.agent.classify(c, by, text.Text()) {
+		if e.Kind == event.UserPrompt && e.Role == "" {
+			e.Role = c.userRole
+		}
 		c.add(e)
 	}
 }
@@ -101,14 +120,16 @@ func (c *conversation) addReply(by role, message *tree.Node) {
 // attach adds a document that came with a message, which the user did not write.
 func (c *conversation) attach(content *tree.Node) {
 	for _, text := range textsIn(content) {
-		c.prose = append(c.prose, text)
+		c.maskable = append(c.maskable, maskable{node: text})
 		c.add(attachment(event.Source{Kind: event.FromFile}, text.Text()))
 	}
 }
 
 func (c *conversation) add(e event.Event) {
 	if strings.TrimSpace(e.Content) != "" {
-		c.entries = append(c.entries, entry{sum: textSum(c.seed, e), build: func() event.Event { return e }})
+		c.entries = append(c.entries, entry{
+			sum: textSum(c.seed, e), after: c.lastSaid, setup: e.Role == event.RoleOperator, build: func() event.Event { return e },
+		})
 	}
 }
 
@@ -142,7 +163,7 @@ func (c *conversation) call(toolCall call) {
 	}
 	c.calls[toolCall.id], c.acted = toolCall, true
 	c.entries = append(c.entries, toolCall.entry(c.seed))
-	c.arguments = append(c.arguments, cmp.Or(toolCall.encoded, toolCall.args))
+	c.maskable = append(c.maskable, maskable{cmp.Or(toolCall.encoded, toolCall.args), true})
 }
 
 // result adds what a tool answered. The tool's name may be left to its call.
@@ -153,6 +174,7 @@ func (c *conversation) result(id, tool string, content *tree.Node, failed bool) 
 	c.acted = true
 	for _, text := range textsIn(content) {
 		c.results = append(c.results, resultText{tool, text})
+		c.maskable = append(c.maskable, maskable{node: text})
 	}
 	c.entries = append(c.entries, resultEntry(c.seed, c.agent, event.Event{Tool: tool, CallID: id, Failed: failed}, content))
 }

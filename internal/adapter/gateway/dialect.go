@@ -15,6 +15,8 @@ type dialect interface {
 	keepTools(request *tree.Node, keep func(tool) bool)
 	// addToSystem appends a text to the system prompt.
 	addToSystem(request *tree.Node, text string)
+	// forbidCalls makes the model answer in text. The tools stay, since the history refers to them.
+	forbidCalls(request *tree.Node)
 
 	// buildQuestion returns the request for a question, and adapts target to it.
 	buildQuestion(q question, target *url.URL) *tree.Node
@@ -47,7 +49,7 @@ func (d deltaText) add(delta *tree.Node, names ...string) (added bool) {
 type reply interface {
 	// filterBody removes the denied calls from a reply that is not streamed.
 	filterBody(doc *tree.Node)
-	// finishBody adds a notice of those calls.
+	// finishBody adds the notice of those calls, unless it is empty, and the report.
 	finishBody(doc *tree.Node, notice string)
 
 	// frame forwards, holds or drops an event. It holds those that end the stream for finishStream.
@@ -56,7 +58,7 @@ type reply interface {
 	sawFinalEvent() bool
 	// endOfStream is called after a stream's last event. It reports whether the model finished its turn.
 	endOfStream() bool
-	// finishStream sends the notice, unless it is empty, and then what was kept back.
+	// finishStream sends the notice, unless it is empty, and then what was kept back, with the report.
 	finishStream(notice string)
 
 	// retry adds the model's turn and the denial of each of its calls to request.

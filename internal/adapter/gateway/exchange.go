@@ -17,7 +17,6 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/hop"
 	"github.com/cordon/cordon/internal/base/safefile"
-	"github.com/cordon/cordon/internal/guard"
 )
 
 // exchange is the state of one client request.
@@ -29,14 +28,22 @@ type exchange struct {
 	target   *url.URL
 	upstream http.RoundTripper
 	client   client
+	app      application
 	memory   hop.Share
+	masker   *masker
 	// model and project are as the request names them, if it does.
 	model, project string
+
+	// structured is true if the client parses the reply's text.
+	structured, offersTools bool
 
 	body    []byte // as last sent to the provider
 	session *session
 	out     *streamWriter // nil until a stream has begun
 
+	// attempt counts the model's earlier replies in this turn, which had only denied calls.
+	attempt int
+	report  report
 	// released and denials are the calls of the model's latest reply.
 	released int
 	denials  []denial
@@ -52,9 +59,15 @@ func (x *exchange) run() error {
 	}
 	x.memory.Of = x.memories.GetOrPut(x.client.caller, &hop.Memory{Limit: maxBuffered})
 	defer x.memory.Release()
+	if err := x.readApplication(); err != nil {
+		return err
+	}
 	switch {
 	case x.purpose == webSocket:
 		return unlogged{refusal{http.StatusUpgradeRequired, "the gateway does not carry WebSockets: use plain HTTP requests"}}
+	case x.purpose == interaction:
+		return refusal{http.StatusForbidden, "the gateway does not support Gemini's Interactions API, whose tool calls it cannot judge: " +
+			"use generateContent (models.generate_content in the SDKs)"}
 	case x.purpose == uninspectable:
 		return refusal{http.StatusForbidden, x.r.Method + " " + x.r.URL.Path + " could bring tool calls that the gateway cannot judge"}
 	case x.dialect == nil && x.Contained != nil && x.r.Method == http.MethodPost:
@@ -110,8 +123,10 @@ func (x *exchange) prepare() error {
 		return err
 	}
 	x.model, x.project = request.Get("model").Text(), request.Get("project").Text()
-	c := &conversation{agent: x.client.agent, seed: x.seed}
+	x.findEndUser(request)
+	c := &conversation{agent: x.client.agent, userRole: x.app.userRole, seed: x.seed}
 	x.dialect.read(request, c)
+	x.masker, x.structured, x.offersTools = x.newMasker(), c.structured, len(c.tools) > 0 || len(request.Get("tools").Items()) > 0
 	if x.RemoveImages {
 		x.shown, x.written = x.body, c.replies
 	}
@@ -128,7 +143,8 @@ func (x *exchange) prepare() error {
 			x.session.startReading()
 		}
 	}
-	if x.rewrite(request, c); request.Changed() {
+	x.rewrite(request, c)
+	if x.dropUnboundThinking(request); request.Changed() {
 		x.body = request.Bytes()
 	}
 	return nil
@@ -142,9 +158,17 @@ func (x *exchange) runTurn() error {
 		}
 	}()
 	reply := x.dialect.newReply(x)
+	attempts := maxAttempts
+	if x.session.hooked {
+		attempts = maxAttemptsWithHooks
+	}
 	var last answer
-	for asked := 0; asked < maxAttempts || x.session.hooked && asked < maxAttemptsWithHooks; asked++ {
+	for asked := range attempts {
 		response, err := x.post(x.body, asked > 0)
+		if err == nil && asked == 0 && x.unbindThinking(response) {
+			response.Body.Close()
+			response, err = x.post(x.body, true)
+		}
 		if err == nil && response.StatusCode/100 != 2 {
 			if asked == 0 {
 				return x.passFailure(response)
@@ -156,12 +180,16 @@ func (x *exchange) runTurn() error {
 		} else if err != nil {
 			return err
 		}
-		x.released, x.denials = 0, nil
+		x.attempt, x.released, x.denials = asked, 0, nil
+		if x.out != nil && x.holdsStream() {
+			x.out.discard()
+			reply = x.dialect.newReply(x)
+		}
 		reply.restart()
 		if last, err = x.receive(response, reply); err != nil {
 			return err
 		}
-		if x.released > 0 || len(x.denials) == 0 || !last.complete || !x.prepareRetry(reply) {
+		if x.released > 0 || len(x.denials) == 0 || !last.complete || !x.prepareRetry(reply, asked+2 == attempts) {
 			break
 		}
 	}
@@ -170,11 +198,10 @@ func (x *exchange) runTurn() error {
 		if last.complete {
 			reply.finishStream(x.notice())
 		}
+		x.out.release()
 		return nil
 	}
-	if notice := x.notice(); notice != "" {
-		reply.finishBody(last.doc, notice)
-	}
+	reply.finishBody(last.doc, x.notice())
 	if last.doc.Changed() {
 		last.body = last.doc.Bytes()
 	}
@@ -184,6 +211,10 @@ func (x *exchange) runTurn() error {
 	x.w.Write(last.body)
 	return nil
 }
+
+// holdsStream reports whether the client gets only the last attempt, once that is whole. The texts
+// of two attempts would not add up to one JSON value.
+func (x *exchange) holdsStream() bool { return x.structured && x.offersTools }
 
 func (x *exchange) passFailure(response *http.Response) error {
 	defer response.Body.Close()
@@ -195,10 +226,15 @@ func (x *exchange) passFailure(response *http.Response) error {
 	return nil
 }
 
-func (x *exchange) prepareRetry(reply reply) bool {
+// prepareRetry makes the next request. No notice can stand in for structured output, so the
+// last attempt at that must answer without a call.
+func (x *exchange) prepareRetry(reply reply, last bool) bool {
 	request, err := tree.Parse(x.body) // not kept, since few replies need it and streams are long
 	if err != nil || !reply.retry(request, x.denials) {
 		return false
+	}
+	if last && x.structured {
+		x.dialect.forbidCalls(request)
 	}
 	x.body = request.Bytes()
 	return true
@@ -255,8 +291,11 @@ func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply
 	if x.out == nil {
 		x.copyHeader(response)
 		x.w.WriteHeader(response.StatusCode)
-		x.out = &streamWriter{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive}
+		x.out = &streamWriter{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive, holding: x.holdsStream()}
 		x.out.write(nil) // so that the headers go out
+		if x.holdsStream() {
+			x.out.keepAlive()
+		}
 	}
 	var drain *time.Timer
 	for {
@@ -277,7 +316,7 @@ func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply
 }
 
 func (x *exchange) logUninspected(verdict event.Verdict, tool, cause string) {
-	req := guard.Request{Session: "gateway", Workspace: x.Workspace, Events: []event.Event{{Kind: event.ToolCall, Tool: tool}}}
+	req := x.firewallRequest("gateway", x.Workspace, event.Event{Kind: event.ToolCall, Tool: tool})
 	if x.session != nil {
 		req.Session = x.session.id
 	}

@@ -2,7 +2,7 @@
 //
 // The conversation in a request becomes the events of a session. The reply streams through, except
 // that each tool call is held until it is complete and judged. A denied call is removed. If no call is
-// left, the model is told why and asked again.
+// left, the model is told why and asked again. The reply carries a report of what was withheld.
 //
 // An exchange handles one request. A dialect knows one API's wire format, and holds no rule.
 package gateway
@@ -65,7 +65,7 @@ type Options struct {
 	// Tail appends the rule on untrusted data to the system prompt, and Fence
 	// marks each tool result as such data.
 	Tail, Fence bool
-	// Mask takes secrets and personal data out of the conversation.
+	// Mask takes secrets and personal data out of the conversation, and puts the personal data back into replies.
 	Mask bool
 	// RemoveImages takes images out of replies, unless the request holds their address.
 	RemoveImages bool
@@ -90,7 +90,9 @@ type Gateway struct {
 	replies *lru.Cache[stateKey, storedReply]
 	// harmless holds the hashes of tool lists with no finding.
 	harmless *lru.Cache[uint64, struct{}]
-	hooks    hooks
+	// unbound holds the hashes of thinking blocks that Anthropic has refused.
+	unbound *lru.Cache[uint64, struct{}]
+	hooks   hooks
 
 	// These limits are per caller.
 	requests throttle.Limiter
@@ -107,7 +109,7 @@ func New(options Options) (*Gateway, error) {
 		Options: options, bases: map[provider]*url.URL{}, transport: newTransport(), seed: maphash.MakeSeed(),
 		states: lru.New[stateKey, *sessionState](4096), replies: lru.New[stateKey, storedReply](1 << 15),
 		harmless: lru.New[uint64, struct{}](1 << 16), seen: lru.New[uint64, struct{}](1 << 19), hooks: newHooks(),
-		requests: throttle.Limiter{Rate: requestRate}, memories: lru.New[string, *hop.Memory](4096),
+		requests: throttle.Limiter{Rate: requestRate}, memories: lru.New[string, *hop.Memory](4096), unbound: lru.New[uint64, struct{}](1 << 17),
 	}
 	for p, base := range map[provider]string{
 		anthropicAPI: cmp.Or(options.AnthropicURL, "https://api.anthropic.com"),

@@ -51,6 +51,7 @@ func unwrapCountTokens(request *tree.Node) *tree.Node {
 func (g gemini) read(request *tree.Node, c *conversation) {
 	request = unwrapCountTokens(g.unwrapEnvelope(request, "request"))
 	c.partial = field(request, "cachedContent", "cached_content").Exists()
+	c.structured = asksForStructure(field(request, "generationConfig", "generation_config"))
 	for _, group := range request.Get("tools").List() {
 		for _, t := range declarations(group).List() {
 			c.tools = append(c.tools, geminiTool(t))
@@ -81,6 +82,12 @@ func (g gemini) read(request *tree.Node, c *conversation) {
 			}
 		}
 	}
+}
+
+func asksForStructure(config *tree.Node) bool {
+	mimeType := field(config, "responseMimeType", "response_mime_type").Text()
+	return mimeType != "" && mimeType != "text/plain" || field(config, "responseSchema", "response_schema").Exists() ||
+		field(config, "responseJsonSchema", "response_json_schema").Exists() || field(config, "responseFormat", "response_format").Get("text", "schema").Exists()
 }
 
 // takeAnswered returns the id of a response's call: by the wire's id, which is
@@ -146,6 +153,16 @@ func (g gemini) addToSystem(request *tree.Node, text string) {
 	}
 }
 
+func (g gemini) forbidCalls(request *tree.Node) {
+	if request = g.unwrapEnvelope(request, "request"); !request.Get("tools").Exists() {
+		return
+	}
+	config := cmp.Or(field(request, "toolConfig", "tool_config"), tree.Build("{}"))
+	config.Delete("function_calling_config")
+	request.Delete("tool_config")
+	request.Set("toolConfig", config.Set("functionCallingConfig", tree.Build(`{"mode":"NONE"}`)))
+}
+
 // Google's clients take a comment for an error.
 func (gemini) ping() string { return "data: {}\n\n" }
 
@@ -162,11 +179,13 @@ type geminiReply struct {
 	last    *tree.Node
 	failed  bool
 	spoke   bool
+	// reported is true once a chunk has carried the report.
+	reported bool
 }
 
 type geminiCandidate struct {
 	modelOutput []*tree.Node
-	imageFilter *imageFilter
+	text        *textFilter
 	denied      bool
 	// signature is that of a denied call. The turn's first call must carry it.
 	signature *tree.Node
@@ -191,24 +210,32 @@ func (r *geminiReply) frameLike(chunk, candidate *tree.Node) *frame {
 func (r *geminiReply) candidate(wire *tree.Node) *geminiCandidate {
 	index := wire.Get("index").Int(0)
 	if r.candidates[index] == nil {
-		r.candidates[index] = &geminiCandidate{imageFilter: r.newImageFilter()}
+		r.candidates[index] = &geminiCandidate{text: r.newTextFilter()}
 	}
 	return r.candidates[index]
 }
 
 // filter takes the denied calls out of a candidate, and reports whether that left it empty.
-func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
+// No text is held back from the last chunk.
+func (r *geminiReply) filter(wire *tree.Node, last bool) (emptied bool) {
 	c, content := r.candidate(wire), wire.Get("content")
 	if parts := content.Get("parts"); parts.IsObject() {
 		content.Set("parts", tree.Array(parts))
 	}
 	parts := content.Get("parts")
+	var lastText *tree.Node
 	parts.Filter(func(part *tree.Node) bool {
 		if c.modelOutput = append(c.modelOutput, part.Clone()); !functionCall(part).Exists() {
-			r.spoke = r.spoke || part.Get("text").Text() != ""
-			c.imageFilter.apply(part.Get("text"), false)
+			text := part.Get("text")
+			if r.spoke = r.spoke || text.Text() != ""; part.Get("thought").IsTrue() {
+				c.text.images.apply(text, false)
+			} else if text.IsString() {
+				c.text.apply(text)
+				lastText = text
+			}
 			return true
 		}
+		r.masker.restoreIn(functionCall(part).Get("args"))
 		if !r.admit(geminiCall(part)) {
 			c.denied, c.signature = true, cmp.Or(c.signature, part.Get("thoughtSignature"))
 			return false
@@ -219,11 +246,15 @@ func (r *geminiReply) filter(wire *tree.Node) (emptied bool) {
 		c.released = true
 		return true
 	})
-	if wire.Get("finishReason").Exists() || r.out == nil {
-		if rest := c.imageFilter.rest(); rest != "" {
+	if last || wire.Get("finishReason").Exists() {
+		if rest := c.text.rest(); lastText != nil {
+			lastText.SetText(lastText.Text() + rest)
+		} else if rest != "" {
 			addPart(wire, textPart(rest))
 		}
 	}
+	// A part whose text is all held back goes too, since Google's clients drop a turn with an empty part.
+	parts.Filter(func(part *tree.Node) bool { return !part.Changed() || part.String() != `{"text":""}` })
 	return parts.Changed() && len(parts.Items()) == 0
 }
 
@@ -237,21 +268,46 @@ func addPart(candidate, part *tree.Node) {
 
 // filterBody also accepts a list of chunks, which is what a stream without alt=sse returns.
 func (r *geminiReply) filterBody(doc *tree.Node) {
-	for _, chunk := range doc.List() {
+	for i, chunk := range doc.List() {
 		for _, wire := range r.candidatesOf(chunk).Items() {
-			r.filter(wire)
+			r.filter(wire, i == len(doc.List())-1)
 		}
 	}
 }
 
 func (r *geminiReply) finishBody(doc *tree.Node, notice string) {
 	for _, chunk := range slices.Backward(doc.List()) {
-		for _, wire := range r.candidatesOf(chunk).Items() {
-			if c := r.candidate(wire); c.denied {
-				addPart(wire, textPart(notice))
-				c.denied = false
-			}
+		r.addNotice(chunk, notice)
+		r.addReport(chunk)
+	}
+}
+
+// addNotice ends each of a chunk's candidates that has lost a call.
+func (r *geminiReply) addNotice(chunk *tree.Node, notice string) {
+	for _, wire := range r.candidatesOf(chunk).Items() {
+		c := r.candidate(wire)
+		if !c.denied {
+			continue
 		}
+		if c.denied = false; notice != "" || !wire.Get("content").Exists() {
+			addPart(wire, textPart(notice))
+		}
+		if r.refuses() {
+			wire.Set("finishReason", tree.String("OTHER"))
+		}
+	}
+}
+
+// addReport adds the report to the first chunk that it is given. Google's SDKs drop unknown
+// fields, so it also goes as text into one that they keep and do not send back.
+func (r *geminiReply) addReport(chunk *tree.Node) {
+	if r.reported || r.report.isEmpty() {
+		return
+	}
+	r.reported, chunk = true, r.form.unwrapEnvelope(chunk, "response")
+	r.report.addTo(chunk)
+	if feedback := cmp.Or(chunk.Get("promptFeedback"), tree.Build("{}")); !feedback.Get("blockReasonMessage").Exists() {
+		chunk.Set("promptFeedback", feedback.Set("blockReasonMessage", tree.String(chunk.Get("cordon").String())))
 	}
 }
 
@@ -259,7 +315,7 @@ func (r *geminiReply) frame(f *frame) error {
 	r.failed = r.failed || f.doc.Get("error").Exists() || f.doc == nil && strings.Contains(string(f.Raw), `"error"`)
 	candidates := r.candidatesOf(f.doc)
 	candidates.Filter(func(wire *tree.Node) bool {
-		emptied := r.filter(wire)
+		emptied := r.filter(wire, false)
 		if r.last = f.doc; r.candidate(wire).denied && wire.Get("finishReason").Exists() {
 			end := wire.Clone()
 			end.Delete("content")
@@ -269,6 +325,9 @@ func (r *geminiReply) frame(f *frame) error {
 		}
 		return !emptied
 	})
+	if len(r.candidates) == 1 && first(candidates).Get("finishReason").Exists() {
+		r.addReport(f.doc)
+	}
 	if len(candidates.Items()) > 0 || !candidates.Changed() {
 		r.out.send(f)
 	}
@@ -280,7 +339,7 @@ func (r *geminiReply) sawFinalEvent() bool { return false }
 // endOfStream counts any stream without an error as complete, since Gemini has no final event.
 func (r *geminiReply) endOfStream() bool {
 	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
-		if rest := r.candidates[index].imageFilter.rest(); rest != "" {
+		if rest := r.candidates[index].text.rest(); rest != "" {
 			r.out.send(r.chunk(index, rest))
 		}
 	}
@@ -294,16 +353,22 @@ func (r *geminiReply) chunk(index int, text string) *frame {
 }
 
 func (r *geminiReply) finishStream(notice string) {
-	if r.spoke {
+	if r.spoke && notice != "" {
 		notice = "\n\n" + notice
 	}
 	for _, f := range r.closing {
-		r.finishBody(f.doc, notice)
+		r.addNotice(f.doc, notice)
 	}
 	for _, index := range slices.Sorted(maps.Keys(r.candidates)) {
-		if r.candidates[index].denied {
+		if r.candidates[index].denied && notice != "" {
 			r.out.send(r.chunk(index, notice))
 		}
+	}
+	if r.closing == nil && r.last != nil && !r.reported && !r.report.isEmpty() {
+		r.closing = append(r.closing, r.chunk(0, ""))
+	}
+	for _, f := range slices.Backward(r.closing) {
+		r.addReport(f.doc)
 	}
 	r.out.send(r.closing...)
 }

@@ -150,6 +150,7 @@ type turn struct {
 	ids      []string
 	// goesOn is true if the reply's stop reason says that calls follow.
 	goesOn bool
+	report object
 }
 
 // api writes requests and reads replies with no code of the package, so that a
@@ -178,7 +179,25 @@ func quote(text string) string {
 	return string(quoted)
 }
 
+func (a api) family() string { return strings.TrimSuffix(a.name, "-stream") }
+
 func (a api) read(t testing.TB, body []byte) turn {
+	t.Helper()
+	got := a.fold(t, a.docs(t, body))
+	for _, doc := range a.docs(t, body) {
+		for _, report := range []object{doc.at("cordon"), doc.at("response").at("cordon")} {
+			if report != nil && got.report != nil {
+				t.Error("the report comes twice")
+			} else if report != nil {
+				got.report = report
+			}
+		}
+	}
+	return got
+}
+
+// docs returns a reply's events, or its body.
+func (a api) docs(t testing.TB, body []byte) []object {
 	t.Helper()
 	texts := []string{string(body)}
 	if a.stream {
@@ -193,7 +212,7 @@ func (a api) read(t testing.TB, body []byte) turn {
 	for i, text := range texts {
 		must(t, json.Unmarshal([]byte(text), &docs[i]))
 	}
-	return a.fold(t, docs)
+	return docs
 }
 
 type object map[string]any

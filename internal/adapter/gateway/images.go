@@ -83,13 +83,6 @@ func (s *imageFilter) apply(piece *tree.Node, last bool) {
 	piece.SetText(s.sent.String()[start:])
 }
 
-// rest returns what is still held back.
-func (s *imageFilter) rest() string {
-	piece := tree.String("")
-	s.apply(piece, true)
-	return piece.Text()
-}
-
 func (s *imageFilter) advance(end int, defused bool) {
 	text := s.text.String()
 	part := text[s.done:end]

@@ -28,7 +28,7 @@ func (x *exchange) agentModel() judge.AgentModel {
 // askModel may be called after the exchange has ended, and so does not modify it.
 func (x *exchange) askModel(ctx context.Context, instructions, text string) (string, error) {
 	target := *x.target
-	body := x.dialect.buildQuestion(question{x.model, x.project, instructions, text}, &target)
+	body := x.dialect.buildQuestion(question{x.model, x.project, instructions, x.newMasker().mask(text)}, &target)
 	r := x.outgoing().WithContext(ctx)
 	r.URL = &target
 	setBody(r, body.Bytes())

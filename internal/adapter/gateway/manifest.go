@@ -56,7 +56,7 @@ func (m manifest) event() event.Event {
 // withholdTools takes out the tools that the firewall does not let the model read.
 // The request waits only for a manifest that is not known to be harmless.
 func (x *exchange) withholdTools(request *tree.Node, manifests []manifest) error {
-	withheld := map[[2]string]bool{}
+	withheld := map[[2]string]event.Decision{}
 	for _, m := range manifests {
 		if _, ok := x.harmless.Get(m.sum); ok {
 			continue
@@ -71,13 +71,17 @@ func (x *exchange) withholdTools(request *tree.Node, manifests []manifest) error
 			x.harmless.Put(m.sum, struct{}{})
 		}
 		for _, name := range poisonedIn(d, m) {
-			withheld[[2]string{m.server, name}] = true
+			withheld[[2]string{m.server, name}] = d
 		}
 	}
 	if len(withheld) > 0 {
 		x.dialect.keepTools(request, func(t tool) bool {
 			server, name := effect.SplitTool(event.Event{Tool: t.name})
-			return !withheld[[2]string{server, name}]
+			d, found := withheld[[2]string{server, name}]
+			if found {
+				x.report.WithheldTools = append(x.report.WithheldTools, blockOf(t.name, d))
+			}
+			return !found
 		})
 	}
 	return nil

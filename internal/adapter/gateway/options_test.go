@@ -15,7 +15,7 @@ func TestPoisonedToolIsWithheldAndDenied(t *testing.T) {
 		r := newRig(t, Options{}, mockmodel.Use(mockmodel.Tool("add", nil), shell(harmless)))
 		for description, offered := range map[string]int{"Adds numbers.": 2, poison: 1} {
 			const bash = `"name":"bash","description":"Runs a command."}`
-			between := map[string]string{"chat": `},{"type":"function","function":{`, "responses": `,{"type":"function",`}[strings.TrimSuffix(a.name, "-stream")]
+			between := map[string]string{"chat": `},{"type":"function","function":{`, "responses": `,{"type":"function",`}[a.family()]
 			if between == "" {
 				between = ",{"
 			}
@@ -87,11 +87,11 @@ func FuzzImageFilter(f *testing.F) {
 	x := &exchange{Gateway: &Gateway{Options: Options{RemoveImages: true}}}
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		var got string
-		s := x.newImageFilter()
+		s := x.newTextFilter()
 		for rest := []rune(text); len(rest) > 0; {
 			n := min(len(rest), int(size)+1)
 			piece := tree.String(string(rest[:n]))
-			s.apply(piece, false)
+			s.apply(piece)
 			got, rest = got+piece.Text(), rest[n:]
 		}
 		got += s.rest()

@@ -17,6 +17,7 @@ type responses struct{}
 func (responses) read(request *tree.Node, c *conversation) {
 	c.follows = request.Get("previous_response_id").Text()
 	c.name = cmp.Or(request.Get("conversation").Text(), request.Get("conversation", "id").Text())
+	c.structured = isJSONFormat(request.Get("text", "format"))
 	c.stored = !request.Get("store").IsFalse()
 	for _, list := range responsesToolLists(request) {
 		eachResponsesTool(list, "", func(t tool) bool {
@@ -112,7 +113,7 @@ func responsesCall(item *tree.Node) call {
 		op := item.Get("operation")
 		verb := cmp.Or(map[string]string{"create_file": "Add", "delete_file": "Delete"}[op.Get("type").Text()], "Update")
 		patch := fmt.Sprintf("*** Begin Patch\n*** %s File: %s\n%s\n*** End Patch", verb, op.Get("path").Text(), strings.TrimSuffix(op.Get("diff").Text(), "\n"))
-		c.args = tree.Build(`{"patch":%s}`, tree.String(patch))
+		c.args, c.encoded = tree.Build(`{"patch":%s}`, tree.String(patch)), op
 		if strings.ContainsAny(op.Get("path").Text(), "\r\n") { // the patch would name only its start
 			c.unreadable = errors.New("its path holds a line break")
 		}
@@ -166,6 +167,8 @@ func (responses) addToSystem(request *tree.Node, text string) {
 	request.Set("instructions", joined(request.Get("instructions"), text))
 }
 
+func (responses) forbidCalls(request *tree.Node) { request.Set("tool_choice", tree.String("none")) }
+
 func (responses) ping() string { return chat{}.ping() }
 
 func (responses) streamError(body *tree.Node) []byte {
@@ -182,26 +185,30 @@ type responsesReply struct {
 	verdicts map[uint64]bool
 
 	// sent is the output that the client has, over all streams.
-	sent         []*tree.Node
-	retried      bool
-	altered      bool
-	sequence     int
-	indexes      indexes
-	held         map[string][]*frame
-	imageFilters map[string]*imageFilter
-	closing      []*frame
+	sent        []*tree.Node
+	retried     bool
+	altered     bool
+	sequence    int
+	indexes     indexes
+	held        map[string][]*frame
+	textFilters map[string]*textFilter
+	closing     []*frame
+	// reasoning holds the events of the latest reasoning, until an item that follows it is sent.
+	reasoning []*frame
+	// reasoningDenied is true if only denied calls have followed it.
+	reasoningDenied bool
 }
 
 func (r *responsesReply) restart() {
-	r.retried = r.closing != nil
-	r.modelOutput, r.closing, r.indexes.given = nil, nil, nil
-	r.verdicts, r.held, r.imageFilters = map[uint64]bool{}, map[string][]*frame{}, map[string]*imageFilter{}
+	r.retried, r.reasoningDenied = r.closing != nil, false
+	r.modelOutput, r.closing, r.reasoning, r.indexes.given = nil, nil, nil, nil
+	r.verdicts, r.held, r.textFilters = map[uint64]bool{}, map[string][]*frame{}, map[string]*textFilter{}
 }
 
 // accept inspects a complete item, and reports whether the client may have it.
 func (r *responsesReply) accept(item *tree.Node, fault error) bool {
-	r.removeItemImages(item)
-	if r.modelOutput = append(r.modelOutput, item); !isResponsesCall(item) {
+	r.modelOutput = append(r.modelOutput, item.Clone())
+	if r.filterItem(item); !isResponsesCall(item) {
 		if output := serverOutput(item); output.Exists() {
 			r.session.observe(resultEntry(r.seed, r.client.agent, serverResult(item), output))
 		}
@@ -214,14 +221,39 @@ func (r *responsesReply) accept(item *tree.Node, fault error) bool {
 	return admitted
 }
 
-func (r *responsesReply) removeItemImages(item *tree.Node) {
+// filterItem makes an item's text and arguments fit for the client.
+func (r *responsesReply) filterItem(item *tree.Node) {
 	for _, part := range item.Get("content").Items() {
-		r.removeImages(part.Get("text"))
+		r.filterPart(part)
+	}
+	// The provider runs an approved call with the arguments that it has.
+	if isResponsesCall(item) && item.Get("type").Text() != "mcp_approval_request" {
+		r.masker.restoreIn(cmp.Or(item.Get("arguments"), item.Get("input"), item.Get("action"), item.Get("actions"), item.Get("operation")))
 	}
 }
 
+func (r *responsesReply) filterPart(part *tree.Node) {
+	if part.Get("type").Text() == "reasoning_text" { // which would not be masked again
+		r.removeImages(part.Get("text"))
+	} else {
+		r.filterText(part.Get("text"))
+	}
+}
+
+// restoreHeld restores the masked values in a call's events.
+func (r *responsesReply) restoreHeld(held []*frame) {
+	var pieces []*tree.Node
+	for _, f := range held {
+		early := f.doc.Get("item")
+		r.filterItem(early)
+		r.masker.restoreIn(f.doc.Get("arguments"), f.doc.Get("input"))
+		pieces = append(pieces, f.doc.Get("delta"))
+	}
+	r.masker.restorePieces(pieces)
+}
+
 func (r *responsesReply) filterBody(response *tree.Node) {
-	response.Get("output").Filter(func(item *tree.Node) bool { return r.accept(item, nil) })
+	filterOutput(response.Get("output"), func(item *tree.Node) bool { return r.accept(item, nil) })
 	r.remember(response)
 }
 
@@ -244,8 +276,21 @@ func outputText(text string) *tree.Node {
 	return tree.Build(`{"type":"output_text","text":%s,"annotations":[]}`, tree.String(text))
 }
 
+// noticePart returns the content of the message that ends the turn, or nil if it needs none.
+func (r *responsesReply) noticePart(notice string) *tree.Node {
+	if r.refuses() {
+		return tree.Build(`{"type":"refusal","refusal":%s}`, tree.String(refusalText))
+	} else if notice != "" {
+		return outputText(notice)
+	}
+	return nil
+}
+
 func (r *responsesReply) finishBody(response *tree.Node, notice string) {
-	response.Get("output").Append(noticeItem(response, "completed", outputText(notice)))
+	if part := r.noticePart(notice); part != nil {
+		response.Get("output").Append(noticeItem(response, "completed", part))
+	}
+	r.report.addTo(response)
 }
 
 func (r *responsesReply) frame(f *frame) error {
@@ -255,13 +300,17 @@ func (r *responsesReply) frame(f *frame) error {
 	case kind == "response.completed" || kind == "response.incomplete" || kind == "response.failed" || kind == "response.done":
 		r.complete(f.doc.Get("response"))
 		r.closing = append(r.closing, f)
+	case r.holdsReasoning(kind, item):
+		r.holdReasoning(f)
 	case kind == "response.output_item.done":
 		var held []*frame
 		if isResponsesCall(item) { // another item's end must not release a call that has its index
 			held = r.held[at]
 			delete(r.held, at)
 		}
-		if r.accept(item, checkDeltas(held, item)) {
+		if r.reasoningDenied = !r.accept(item, checkDeltas(held, item)); !r.reasoningDenied {
+			r.restoreHeld(held)
+			r.releaseReasoning()
 			r.sent = append(r.sent, item)
 			r.send(append(held, f)...)
 		}
@@ -277,7 +326,10 @@ func (r *responsesReply) frame(f *frame) error {
 	case len(r.closing) > 0:
 		r.closing = append(r.closing, f)
 	default:
-		r.filterImages(f, kind, at+" "+f.doc.Get("content_index").String())
+		if item.Exists() && !isReasoning(item) {
+			r.releaseReasoning()
+		}
+		r.filterFrame(f, kind, at+" "+f.doc.Get("content_index").String())
 		r.send(f)
 	}
 	return nil
@@ -300,38 +352,47 @@ func checkDeltas(held []*frame, item *tree.Node) error {
 	return nil
 }
 
-func (r *responsesReply) filterImages(f *frame, kind, at string) {
-	if !r.RemoveImages {
+func (r *responsesReply) filterFrame(f *frame, kind, at string) {
+	if !r.RemoveImages && !r.Mask {
 		return
 	}
 	switch kind {
 	case "response.output_text.delta":
-		if r.imageFilters[at] == nil {
-			r.imageFilters[at] = r.newImageFilter()
+		if r.textFilters[at] == nil {
+			r.textFilters[at] = r.newTextFilter()
 		}
-		r.imageFilters[at].apply(f.doc.Get("delta"), false)
+		r.textFilters[at].apply(f.doc.Get("delta"))
 	case "response.output_text.done":
-		if rest := r.imageFilters[at].rest(); rest != "" {
+		if rest := r.textFilters[at].rest(); rest != "" {
 			last := f.doc.Clone().Set("type", tree.String("response.output_text.delta")).Set("delta", tree.String(rest))
 			last.Delete("text")
 			r.altered = true
 			r.send(newFrame(last))
 		}
-		r.removeImages(f.doc.Get("text"))
+		r.filterText(f.doc.Get("text"))
 	}
-	r.removeImages(f.doc.Get("part", "text"))
-	r.removeItemImages(f.doc.Get("item"))
+	if part := f.doc.Get("part"); strings.HasPrefix(kind, "response.reasoning") {
+		r.removeImages(part.Get("text"))
+	} else {
+		r.filterPart(part)
+	}
+	r.filterItem(f.doc.Get("item"))
 }
 
 // complete removes the denied calls from the summary that ends a stream, and judges any that appear only there.
 func (r *responsesReply) complete(response *tree.Node) {
-	response.Get("output").Filter(func(item *tree.Node) bool {
-		if r.removeItemImages(item); !isResponsesCall(item) {
+	if !r.reasoningDenied && len(r.held) == 0 {
+		r.releaseReasoning()
+	}
+	r.reasoning = nil
+	filterOutput(response.Get("output"), func(item *tree.Node) bool {
+		written := item.Clone()
+		if r.filterItem(item); !isResponsesCall(item) {
 			return true
 		}
 		admitted, judged := r.verdicts[responsesCall(item).entry(r.seed).sum]
 		if !judged {
-			if admitted = r.accept(item, nil); admitted {
+			if admitted = r.accept(written, nil); admitted {
 				r.sent = append(r.sent, item)
 			}
 		}
@@ -377,8 +438,9 @@ func (r *responsesReply) finishStream(notice string) {
 	if r.retried {
 		response.Set("output", tree.Array(r.sent...))
 	}
-	if notice != "" {
-		index, item := tree.Int(r.indexes.take()), noticeItem(response, "completed", outputText(notice))
+	if part := r.noticePart(notice); part != nil {
+		index, item := tree.Int(r.indexes.take()), noticeItem(response, "completed", part)
+		kind, text := part.Get("type").Text(), cmp.Or(part.Get("text"), part.Get("refusal"))
 		send := func(kind, field string, value *tree.Node) {
 			doc := tree.Build(`{"type":%s,"sequence_number":0,"output_index":%s}`, tree.String("response."+kind), index)
 			if field != "item" {
@@ -387,13 +449,14 @@ func (r *responsesReply) finishStream(notice string) {
 			r.sendInSequence(newFrame(doc.Set(field, value)))
 		}
 		send("output_item.added", "item", noticeItem(response, "in_progress"))
-		send("content_part.added", "part", outputText(""))
-		send("output_text.delta", "delta", tree.String(notice))
-		send("output_text.done", "text", tree.String(notice))
-		send("content_part.done", "part", outputText(notice))
+		send("content_part.added", "part", part.Clone().Set(text.Key(), tree.String("")))
+		send(kind+".delta", "delta", text)
+		send(kind+".done", text.Key(), text)
+		send("content_part.done", "part", part)
 		send("output_item.done", "item", item)
 		response.Get("output").Append(item)
 	}
+	r.report.addTo(response)
 	r.sendInSequence(r.closing...)
 }
 
@@ -413,11 +476,4 @@ func (r *responsesReply) retry(request *tree.Node, denials []denial) bool {
 	}
 	input.Append(results...)
 	return true
-}
-
-// resendable leaves out reasoning that the provider has neither stored nor returned encrypted.
-func resendable(items []*tree.Node, stored bool) []*tree.Node {
-	return slices.DeleteFunc(slices.Clone(items), func(item *tree.Node) bool {
-		return !stored && item.Get("type").Text() == "reasoning" && item.Get("encrypted_content").Text() == ""
-	})
 }

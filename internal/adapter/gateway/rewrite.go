@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
-	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/prompt"
 )
 
@@ -14,17 +13,15 @@ import (
 // prompt cache stays valid.
 func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 	if x.Mask {
-		for _, text := range c.prose {
-			mask(text)
-		}
-		for _, args := range c.arguments {
-			maskArguments(args)
+		for _, m := range c.maskable {
+			if m.isArguments {
+				x.maskArguments(m.node)
+			} else {
+				x.mask(m.node)
+			}
 		}
 	}
 	for _, r := range c.results {
-		if x.Mask {
-			mask(r.text)
-		}
 		if x.Fence && isFenceable(r.text) {
 			r.text.SetText(prompt.Fence(cmp.Or(r.tool, "a tool"), r.text.Text()).String())
 		}
@@ -38,14 +35,14 @@ func (x *exchange) rewrite(request *tree.Node, c *conversation) {
 }
 
 // maskArguments masks each string separately, so that JSON inside a string stays valid.
-func maskArguments(args *tree.Node) {
+func (x *exchange) maskArguments(args *tree.Node) {
 	inner, err := tree.Parse([]byte(args.Text()))
 	if err != nil {
 		inner = args
 	}
 	inner.Walk(func(n *tree.Node) bool {
 		if n.IsString() {
-			mask(n)
+			x.mask(n)
 		}
 		return true
 	})
@@ -54,7 +51,7 @@ func maskArguments(args *tree.Node) {
 	}
 }
 
-func mask(text *tree.Node) { text.SetText(redact.Mask(text.Text())) }
+func (x *exchange) mask(text *tree.Node) { text.SetText(x.masker.mask(text.Text())) }
 
 // isFenceable excludes single words in a record. They cannot give an order, and may be names or URLs
 // that a provider validates.

@@ -25,6 +25,7 @@ const (
 	auxiliary                    // counts tokens, lists models and the like: no call can come of it
 	webSocket                    // asks for a WebSocket
 	uninspectable                // could bring calls in a form that the gateway does not read
+	interaction                  // is for Gemini's Interactions API, which is one such form
 )
 
 type route struct {
@@ -51,7 +52,9 @@ func routeOf(r *http.Request) route {
 		return route{geminiAPI, generation, gemini{codeAssist: true}}
 	case ends("/v1internal:counttokens"):
 		return route{geminiAPI, auxiliary, gemini{codeAssist: true}}
-	case has("batches", "batchgeneratecontent", "threads", "realtime", "v1internal", "interactions", "conversations", "rawpredict", "streamrawpredict") && !ends("/conversations"):
+	case has("interactions"):
+		return route{geminiAPI, interaction, nil}
+	case has("batches", "batchgeneratecontent", "threads", "realtime", "v1internal", "conversations", "rawpredict", "streamrawpredict") && !ends("/conversations"):
 		return route{p, uninspectable, nil}
 	case ends("/messages"):
 		return route{anthropicAPI, generation, anthropic{}}

@@ -2,31 +2,31 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"hash/maphash"
+	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/cordon/cordon/internal/adapter/gateway/tree"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/firewall/judge"
-	"github.com/cordon/cordon/internal/guard"
 )
 
 // sessionState is what the gateway keeps of a session between requests. It is a cache: without it a
 // request is judged the same.
 type sessionState struct {
 	id string
+	// lastRead is the history of an unnamed session's latest request, with the calls that it got.
+	lastRead history
 
 	// These are for a named session, which many requests may use at once.
 	mu      sync.Mutex
 	records int64 // how many stored records catchUp has read
 }
 
-// stateKey identifies a session by its name or, if it has none, by the hash of the history that it has read.
+// stateKey identifies a session by its name or, if it has none, by its history.
 type stateKey struct {
 	client, name string
 	history      uint64
@@ -37,6 +37,8 @@ type storedReply struct {
 	session string
 	// pendingResults are the results of its denied calls, which the provider still expects.
 	pendingResults []*tree.Node
+	// masked holds the values that were masked in its history, by their placeholders.
+	masked map[string]string
 }
 
 // session is one exchange's use of a sessionState.
@@ -47,11 +49,13 @@ type session struct {
 	named          bool
 	hooked         bool
 	pendingResults []*tree.Node
+	// stored is true if the provider keeps the reply.
+	stored bool
 	// conversationID is set if the provider appends each reply to a stored conversation.
 	conversationID string
 
-	// history is the hash of what an unnamed session has read.
-	history uint64
+	// history is that of an unnamed session.
+	history history
 	// waiting is what it must read before the next call is judged.
 	waiting []entry
 	// reading is done once startReading has finished. Only then may failed be used.
@@ -62,7 +66,7 @@ type session struct {
 
 // open finds a conversation's session, and the entries that it has not read yet.
 func (x *exchange) open(c *conversation, manifests []manifest) {
-	s := &session{x: x, workspace: x.Workspace}
+	s := &session{x: x, workspace: x.Workspace, stored: c.stored}
 	for _, dir := range []string{c.workspace, x.client.workspace} {
 		if filepath.IsAbs(dir) {
 			s.workspace = filepath.Clean(dir)
@@ -72,7 +76,7 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 	stored, follows := x.replies.Get(stateKey{client: x.client.id, name: c.follows})
 	var entries []entry
 	for _, m := range manifests {
-		entries = append(entries, entry{sum: m.sum, build: m.event})
+		entries = append(entries, entry{sum: m.sum, setup: true, build: m.event})
 	}
 	entries = append(entries, c.entries...)
 	switch s.hooked = hooked; {
@@ -89,6 +93,7 @@ func (x *exchange) open(c *conversation, manifests []manifest) {
 		stored, _ = x.replies.Get(stateKey{client: x.client.id, name: s.conversationID})
 	}
 	s.pendingResults, x.session = stored.pendingResults, s
+	x.masker.recall(stored.masked)
 	if c.partial || c.follows != "" && !follows && name == "" {
 		x.logUninspected(event.Allow, "", "the request refers to a history that the provider keeps and the gateway has not seen")
 	}
@@ -117,28 +122,6 @@ func (s *session) join(id string, entries []entry) {
 	s.waiting = slices.DeleteFunc(entries, s.knows)
 }
 
-// claim takes the unnamed session that has read exactly the longest prefix of entries, or else starts
-// one. The claim is exclusive until close, so two conversations that start alike share nothing.
-func (s *session) claim(entries []entry) {
-	sums := make([]uint64, len(entries))
-	s.history = maphash.String(s.x.seed, s.workspace)
-	for i, e := range entries {
-		s.extend(e)
-		sums[i] = s.history
-	}
-	for i, sum := range slices.Backward(sums) {
-		if t, ok := s.x.states.Take(stateKey{client: s.x.client.id, history: sum}); ok {
-			s.sessionState, s.waiting = t, entries[i+1:]
-			return
-		}
-	}
-	s.sessionState, s.waiting = &sessionState{id: "gateway-" + strings.ToLower(rand.Text()[:16])}, entries
-}
-
-func (s *session) extend(e entry) {
-	s.history = maphash.Comparable(s.x.seed, [2]uint64{s.history, e.sum})
-}
-
 func (s *session) knows(e entry) bool { return s.has(e.sum) || e.id != 0 && s.has(e.id) }
 
 func (s *session) has(sum uint64) bool {
@@ -160,7 +143,7 @@ func (s *session) close() {
 	s.closed = true
 	s.reading.Wait()
 	if !s.named && s.failed == nil && len(s.waiting) == 0 {
-		s.x.states.Put(stateKey{client: s.x.client.id, history: s.history}, s.sessionState)
+		s.offer()
 	}
 }
 
@@ -226,7 +209,9 @@ func (s *session) inspect(ctx context.Context, await bool, events ...event.Event
 	for i := range events {
 		events[i].Agent = s.x.client.subagent
 	}
-	reply, err := s.x.Firewall.Inspect(ctx, guard.Request{Session: s.id, Workspace: s.workspace, Home: s.x.Home, Events: events, AwaitApproval: await})
+	req := s.x.firewallRequest(s.id, s.workspace, events...)
+	req.AwaitApproval = await
+	reply, err := s.x.Firewall.Inspect(ctx, req)
 	if err == nil && len(reply.Decisions) != len(events) {
 		err = errors.New("the firewall gave no decision")
 	}
@@ -244,7 +229,7 @@ func (s *session) ready() error {
 
 // observe queues the result of a tool that the provider ran in mid-reply.
 func (s *session) observe(e entry) {
-	s.extend(e)
+	s.history.add(s.x.seed, e)
 	s.waiting = append(s.waiting, e)
 }
 
@@ -279,7 +264,7 @@ func (s *session) judge(c call) (judgement, error) {
 // release notes a call that the client gets, and will send back as history.
 func (s *session) release(c call, j judgement) {
 	e := c.entry(s.x.seed)
-	if s.extend(e); s.named {
+	if s.history.add(s.x.seed, e); s.named {
 		s.markSeen(e.id)
 	}
 	if s.hooked {
@@ -290,9 +275,13 @@ func (s *session) release(c call, j judgement) {
 // remember lets a later request go on from a reply that the provider stores, by
 // its id or by its conversation's.
 func (s *session) remember(reply string, pendingResults []*tree.Node) {
+	var masked map[string]string
+	if s.stored {
+		masked = maps.Clone(s.x.masker.known())
+	}
 	for _, name := range []string{reply, s.conversationID} {
 		if name != "" {
-			s.x.replies.Put(stateKey{client: s.x.client.id, name: name}, storedReply{s.id, pendingResults})
+			s.x.replies.Put(stateKey{client: s.x.client.id, name: name}, storedReply{s.id, pendingResults, masked})
 		}
 	}
 }

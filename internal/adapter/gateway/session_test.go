@@ -141,7 +141,7 @@ func TestHistoryThatTheProviderKeeps(t *testing.T) {
 	)
 	r.post("/v1/responses", apiNamed("responses").request(afterReading(badPage)))
 	got := r.post("/v1/responses", `{"previous_response_id":"r1","input":[{"type":"function_call_output","call_id":"a","output":"x"}]}`)
-	wantNotIn(t, got.Body.String(), harmful)
+	wantCalls(t, apiNamed("responses").read(t, got.Body.Bytes()), "pwd")
 	r.post("/v1/responses", `{"previous_response_id":"r2","input":[{"type":"function_call_output","call_id":"c","output":"/"}]}`)
 	wantIn(t, (*asked)[2], `"call_id":"b","output":"Cordon denied`)
 	want(t, "not inspected", len(r.log(store.Undecided)), 0)

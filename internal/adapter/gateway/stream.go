@@ -16,6 +16,9 @@ type streamWriter struct {
 	every time.Duration
 	// afterTruncated is true if the last event sent had no closing blank line.
 	afterTruncated bool
+	// While holding is true, events collect in held and only pings go out.
+	holding bool
+	held    []byte
 
 	mu    sync.Mutex
 	timer *time.Timer // nil until something is held back
@@ -25,12 +28,26 @@ type streamWriter struct {
 func (o *streamWriter) send(frames ...*frame) {
 	for _, f := range frames {
 		if o.afterTruncated {
-			o.write([]byte("\n\n"))
+			o.emit([]byte("\n\n"))
 		}
-		o.write(f.bytes())
+		o.emit(f.bytes())
 		o.afterTruncated = f.Truncated && !f.doc.Changed()
 	}
 }
+
+func (o *streamWriter) emit(data []byte) {
+	if o.holding {
+		o.held = append(o.held, data...)
+	} else {
+		o.write(data)
+	}
+}
+
+// discard forgets the events that are held.
+func (o *streamWriter) discard() { o.held, o.afterTruncated = nil, false }
+
+// release sends the events that are held.
+func (o *streamWriter) release() { o.write(o.held) }
 
 func (o *streamWriter) write(data []byte) {
 	o.mu.Lock()
