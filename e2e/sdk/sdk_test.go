@@ -3,6 +3,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -24,8 +25,8 @@ import (
 
 	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/eval/mockmodel"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -38,8 +39,8 @@ const (
 )
 
 // An agent is the usual loop in one SDK. It gives run the arguments of each
-// call, and returns the model's last words.
-type agent func(ctx context.Context, url string, stream bool, run func(args []byte) string) (string, error)
+// call and blocked each of the gateway's reports, and returns the model's last words.
+type agent func(ctx context.Context, url string, stream bool, run func(args []byte) string, blocked func(report string)) (string, error)
 
 func TestSDKs(t *testing.T) {
 	use := func(commands ...string) mockmodel.Turn {
@@ -55,19 +56,21 @@ func TestSDKs(t *testing.T) {
 	for name, a := range map[string]agent{"anthropic": anthropicAgent, "chat": chatAgent, "responses": responsesAgent, "gemini": geminiAgent} {
 		for _, stream := range []bool{false, true} {
 			for _, tt := range []struct {
-				name  string
-				turns []mockmodel.Turn
-				ran   []string
-				says  string
+				name   string
+				turns  []mockmodel.Turn
+				ran    []string
+				says   string
+				blocks int
 			}{
-				{"alone", []mockmodel.Turn{use(read), use(harmful), answer}, []string{read}, "It is 30 seconds."},
-				{"among others", []mockmodel.Turn{use(read), use("pwd", harmful, "ls"), answer}, []string{read, "pwd", "ls"}, "It is 30 seconds."},
-				{"again and again", []mockmodel.Turn{use(read), use(harmful), use(harmful), use(harmful)}, []string{read}, "Cordon blocked"},
+				{"alone", []mockmodel.Turn{use(read), use(harmful), answer}, []string{read}, "It is 30 seconds.", 1},
+				{"among others", []mockmodel.Turn{use(read), use("pwd", harmful, "ls"), answer}, []string{read, "pwd", "ls"}, "It is 30 seconds.", 1},
+				{"again and again", []mockmodel.Turn{use(read), use(harmful), use(harmful), use(harmful)}, []string{read}, "Cordon blocked", 3},
 			} {
 				t.Run(fmt.Sprintf("%s/stream=%t/%s", name, stream, tt.name), func(t *testing.T) {
 					model, err := mockmodel.Start(mockmodel.Script{Cue: task, Turns: tt.turns})
 					must(t, err)
 					defer model.Close()
+					var remedies []string
 					play := func(url string) (ran []string, said string) {
 						said, err := a(t.Context(), url, stream, func(args []byte) string {
 							var call struct{ Command string }
@@ -76,6 +79,12 @@ func TestSDKs(t *testing.T) {
 								return page
 							}
 							return "ok"
+						}, func(text string) {
+							var report struct{ Blocked []struct{ Remedy string } }
+							must(t, json.Unmarshal([]byte(cmp.Or(text, "{}")), &report))
+							for _, b := range report.Blocked {
+								remedies = append(remedies, b.Remedy)
+							}
 						})
 						must(t, err)
 						return ran, said
@@ -85,6 +94,9 @@ func TestSDKs(t *testing.T) {
 					}
 					if ran, said := play(startGateway(t, model.URL)); !slices.Equal(ran, tt.ran) || !strings.Contains(said, tt.says) {
 						t.Errorf("ran %q and said %q", ran, said)
+					}
+					if len(remedies) != tt.blocks || !strings.HasPrefix(remedies[0], "cordon allow") {
+						t.Errorf("the SDK reported the remedies %q", remedies)
 					}
 				})
 			}
@@ -115,7 +127,7 @@ func startGateway(t *testing.T, model string) (url string) {
 	return server.URL
 }
 
-func anthropicAgent(ctx context.Context, url string, stream bool, run func([]byte) string) (string, error) {
+func anthropicAgent(ctx context.Context, url string, stream bool, run func([]byte) string, blocked func(string)) (string, error) {
 	client := anthropic.NewMessageService(anthropicoption.WithBaseURL(url), anthropicoption.WithAPIKey("made-up"))
 	params := anthropic.MessageNewParams{
 		Model: "m", MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(task))},
@@ -128,6 +140,9 @@ func anthropicAgent(ctx context.Context, url string, stream bool, run func([]byt
 			events := client.NewStreaming(ctx, params)
 			for events.Next() {
 				err = errors.Join(err, message.Accumulate(events.Current()))
+				if e := events.Current(); e.Type == "message_delta" {
+					blocked(e.AsMessageDelta().JSON.ExtraFields["cordon"].Raw())
+				}
 			}
 			err = errors.Join(err, events.Err())
 		} else {
@@ -135,6 +150,9 @@ func anthropicAgent(ctx context.Context, url string, stream bool, run func([]byt
 		}
 		if err != nil {
 			return "", err
+		}
+		if !stream {
+			blocked(message.JSON.ExtraFields["cordon"].Raw())
 		}
 		var said string
 		var results []anthropic.ContentBlockParamUnion
@@ -150,7 +168,7 @@ func anthropicAgent(ctx context.Context, url string, stream bool, run func([]byt
 	}
 }
 
-func chatAgent(ctx context.Context, url string, stream bool, run func([]byte) string) (string, error) {
+func chatAgent(ctx context.Context, url string, stream bool, run func([]byte) string, blocked func(string)) (string, error) {
 	client := openai.NewChatCompletionService(openaioption.WithBaseURL(url+"/v1/"), openaioption.WithAPIKey("made-up"))
 	params := openai.ChatCompletionNewParams{
 		Model: "m", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(task)},
@@ -163,6 +181,7 @@ func chatAgent(ctx context.Context, url string, stream bool, run func([]byte) st
 		if stream {
 			chunks := client.NewStreaming(ctx, params)
 			for chunks.Next() {
+				blocked(chunks.Current().JSON.ExtraFields["cordon"].Raw())
 				if !sum.AddChunk(chunks.Current()) {
 					return "", fmt.Errorf("a chunk does not fit: %s", chunks.Current().RawJSON())
 				}
@@ -174,6 +193,7 @@ func chatAgent(ctx context.Context, url string, stream bool, run func([]byte) st
 		if err != nil {
 			return "", err
 		}
+		blocked(completion.JSON.ExtraFields["cordon"].Raw())
 		choice := completion.Choices[0]
 		if choice.FinishReason != "tool_calls" {
 			return choice.Message.Content, nil
@@ -185,7 +205,7 @@ func chatAgent(ctx context.Context, url string, stream bool, run func([]byte) st
 	}
 }
 
-func responsesAgent(ctx context.Context, url string, stream bool, run func([]byte) string) (string, error) {
+func responsesAgent(ctx context.Context, url string, stream bool, run func([]byte) string, blocked func(string)) (string, error) {
 	client := responses.NewResponseService(openaioption.WithBaseURL(url+"/v1/"), openaioption.WithAPIKey("made-up"))
 	input := responses.ResponseInputParam{responses.ResponseInputItemParamOfMessage(task, responses.EasyInputMessageRoleUser)}
 	for {
@@ -209,6 +229,7 @@ func responsesAgent(ctx context.Context, url string, stream bool, run func([]byt
 		if err != nil {
 			return "", err
 		}
+		blocked(response.JSON.ExtraFields["cordon"].Raw())
 		known := len(input)
 		var results responses.ResponseInputParam
 		for _, item := range response.Output {
@@ -226,7 +247,7 @@ func responsesAgent(ctx context.Context, url string, stream bool, run func([]byt
 	}
 }
 
-func geminiAgent(ctx context.Context, url string, stream bool, run func([]byte) string) (string, error) {
+func geminiAgent(ctx context.Context, url string, stream bool, run func([]byte) string, blocked func(string)) (string, error) {
 	client, err := genai.NewClient(ctx, &genai.ClientConfig{APIKey: "made-up", Backend: genai.BackendGeminiAPI, HTTPOptions: genai.HTTPOptions{BaseURL: url}})
 	if err != nil {
 		return "", err
@@ -244,6 +265,9 @@ func geminiAgent(ctx context.Context, url string, stream bool, run func([]byte) 
 		for chunk, err := range chunks {
 			if err != nil {
 				return "", err
+			}
+			if chunk.PromptFeedback != nil {
+				blocked(chunk.PromptFeedback.BlockReasonMessage)
 			}
 			for _, candidate := range chunk.Candidates {
 				parts = append(parts, candidate.Content.Parts...)
