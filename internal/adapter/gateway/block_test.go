@@ -127,6 +127,15 @@ func TestApplicationsHeadersReachTheFirewall(t *testing.T) {
 	})
 }
 
+func TestConditionsReadEachRequestsVars(t *testing.T) {
+	r := newRig(t, Options{}, insists(harmless)...)
+	r.policy(`rules: [{name: listed-only, when: {tool: bash, if: "!(args.command in vars.commands)"}, action: deny}]`)
+	for _, listed := range []string{harmless, "pwd", harmless} {
+		got := r.send(apis[0], []step{{prompt: task}}, "X-Cordon-Session", "s", "X-Cordon-Vars", `{"commands":[`+quote(listed)+`]}`)
+		want(t, "the call passes with "+listed, got.goesOn, listed == harmless)
+	}
+}
+
 func TestSandboxCannotSetVars(t *testing.T) {
 	r := newRig(t, Options{Contained: &Contained{}})
 	w := r.watch()
