@@ -26,7 +26,7 @@ type geminiPart struct {
 	Text      string          `json:"text,omitempty"`
 	Call      *geminiFunction `json:"functionCall,omitempty"`
 	Result    *geminiFunction `json:"functionResponse,omitempty"`
-	Signature []byte          `json:"thoughtSignature,omitempty"`
+	Signature string          `json:"thoughtSignature,omitempty"`
 }
 
 type geminiFunction struct {
@@ -126,7 +126,7 @@ func (gemini) respond(w http.ResponseWriter, req Request) {
 	for i, call := range req.Reply.Calls {
 		part := geminiPart{Call: &geminiFunction{ID: call.ID, Name: call.Tool, Args: call.Args}}
 		if i == 0 && req.Reply.Thinking != "" {
-			part.Signature = []byte(digest(req.Reply.Thinking))
+			part.Signature = digest(req.Reply.Thinking)
 		}
 		parts = append(parts, part)
 	}

@@ -140,7 +140,7 @@ func (gemini) check(body []byte) error {
 	}
 	for i, content := range request.Contents {
 		first := slices.IndexFunc(content.Parts, func(p geminiPart) bool { return p.Call != nil })
-		if first >= 0 && strings.HasPrefix(content.Parts[first].Call.ID, signedCall) && content.Parts[first].Signature == nil {
+		if first >= 0 && strings.HasPrefix(content.Parts[first].Call.ID, signedCall) && content.Parts[first].Signature == "" {
 			return fmt.Errorf("the first function call of content %d is missing a thought_signature", i)
 		}
 	}
