@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
@@ -32,6 +33,7 @@ func (p *planner) npm() {
 	var kept string
 	kept, p.npmPaths = p.npmFile(all)
 	p.home.write(".npmrc", kept)
+	p.npmPrefix(cmp.Or(p.configVariable("npm", "globalconfig"), global))
 	p.cleanVariables(configVariables("npm", "registry")...)
 	for _, place := range [][2]string{{"userconfig", ".npmrc"}, {"cache", ".npm"}, {"prefix", ".local"}} {
 		for _, name := range configVariables("npm", place[0]) {
@@ -47,6 +49,29 @@ func (p *planner) npm() {
 	store := filepath.Join(cmp.Or(p.configVariable("npm", "cache"), p.expandHome(p.npmPaths["cache"]), p.user.Path("", ".npm")), "_cacache")
 	if content := filepath.Join(store, "content-v2"); !p.overlayInHome(store, ".npm/_cacache") {
 		p.seed("package-lock.json", content, func(text string) { p.linkNPMPackages(content, text) })
+	}
+}
+
+// npmPrefix sends "npm install -g" to the private home, through a copy of the global settings.
+// nvm refuses to work if a variable or ~/.npmrc sets the prefix.
+func (p *planner) npmPrefix(global string) {
+	if p.find("npm") == "" {
+		return
+	}
+	if global == "/usr/etc/npmrc" && !p.exists(global) { // distributions move it
+		global = "/etc/npmrc"
+	}
+	text, real := p.read(global), p.resolve(global)
+	if p.holdsSecret(text) || !isSystem(real) && !withinAny(real, p.plan.ReadOnly) {
+		text = ""
+	}
+	const name = ".config/npm/global-npmrc"
+	p.home.write(name, text+"\nprefix="+strconv.Quote(filepath.Join(p.Home, ".local"))+"\n")
+	p.home.mkdir(".local/lib") // or "npm ls -g" fails
+	for i, variable := range configVariables("npm", "globalconfig") {
+		if i == 0 || p.env[variable] != "" {
+			p.setenv(variable, filepath.Join(p.Home, name))
+		}
 	}
 }
 

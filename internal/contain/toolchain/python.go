@@ -22,7 +22,13 @@ func (p *planner) python() {
 	p.redirect("PIP_CONFIG_FILE", ".config/pip/pip.conf")
 	p.redirect("PIP_CACHE_DIR", ".cache/pip")
 	p.redirect("PYTHONUSERBASE", ".local")
-	p.extendPath(p.user.Path("", ".local/bin"), ".local/bin")
+	for _, place := range [][2]string{
+		{"PIPX_HOME", ".local/share/pipx"}, {"PIPX_BIN_DIR", ".local/bin"}, {"PIPX_MAN_DIR", ".local/share/man"},
+		{"UV_TOOL_DIR", ".local/share/uv/tools"}, {"UV_TOOL_BIN_DIR", ".local/bin"}, {"XDG_BIN_HOME", ".local/bin"},
+	} {
+		p.redirect(place[0], place[1])
+	}
+	p.appendPath(".local/bin") // where pip, pipx, uv and npm install programs
 
 	// pyenv rewrites its shims after "pip install", and fails the command if it cannot.
 	if p.exists(p.user.Path("PYENV_ROOT", ".pyenv"), "shims") {

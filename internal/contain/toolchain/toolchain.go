@@ -131,10 +131,17 @@ func (p *planner) addOptions(name, options string) {
 	p.setenv(name, options)
 }
 
-// extendPath adds a folder of the private home to PATH, if the user's equivalent is on it. It comes
-// last, so that a program installed there cannot shadow a command in a later run.
+// extendPath is appendPath, if the user's equivalent folder is on PATH.
 func (p *planner) extendPath(userFolder, underHome string) {
 	if slices.Contains(filepath.SplitList(p.env["PATH"]), p.viaHOME(userFolder)) {
+		p.appendPath(underHome)
+	}
+}
+
+// appendPath adds a folder of the private home to PATH. It comes last, so that a
+// program installed there cannot shadow a command in a later run.
+func (p *planner) appendPath(underHome string) {
+	if p.path != "" { // or it would replace the default
 		p.path += string(filepath.ListSeparator) + filepath.Join(p.Home, underHome)
 	}
 }
