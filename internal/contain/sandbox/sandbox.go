@@ -59,6 +59,9 @@ type Spec struct {
 	// ReadOnly are files and trees to read and execute, beyond [SystemPaths].
 	// Missing ones are skipped.
 	ReadOnly []string
+	// Listable are folders around parts of ReadOnly. The fallback lets the names below them be
+	// listed. In the full tier, they list just those parts.
+	Listable []string
 	// Writable are trees that are written directly. None may hold a workspace tree.
 	Writable []string
 	// Followed are the paths in ReadOnly and Writable, free of links, that the user may replace by rename

@@ -33,10 +33,11 @@ type tree struct {
 
 // view is the host's files as a sandbox is to see them, in either tier.
 type view struct {
-	trees   []tree            // parents first; each has another right than the tree that encloses it
-	links   map[string]string // the symbolic links by which the trees were named
-	temp    string
-	sockets []string
+	trees    []tree            // parents first; each has another right than the tree that encloses it
+	links    map[string]string // the symbolic links by which the trees were named
+	temp     string
+	sockets  []string
+	listable []string
 }
 
 func newView(spec *Spec, roots []string) (*view, error) {
@@ -59,6 +60,11 @@ func newView(spec *Spec, roots []string) (*view, error) {
 		v.addExisting(spec.Hidden, hidden, nil),
 	); err != nil {
 		return nil, err
+	}
+	for _, dir := range spec.Listable {
+		if real, err := v.resolve(dir, changeable); err == nil && spec.Tier == Fallback {
+			v.listable = append(v.listable, real)
+		}
 	}
 	for _, socket := range spec.Sockets {
 		real, err := v.resolve(socket, nil)
@@ -195,6 +201,9 @@ func (v *view) grants() (grants []grant) {
 		case readOnly, brokered:
 			grants = grantExcept(grants, t.path, holes[t.path])
 		}
+	}
+	for _, dir := range v.listable {
+		grants = append(grants, grant{dir, listAccess})
 	}
 	return grants
 }
