@@ -33,6 +33,7 @@ func (h hooks) Inspect(ctx context.Context, req guard.Request) (guard.Reply, err
 		return h.gateway.Firewall.Inspect(ctx, req)
 	}
 	h.hooked.Store(true)
+	h.noteConversation(req)
 	return h.gateway.Inspect(ctx, req)
 }
 

@@ -204,7 +204,7 @@ func (p *plan) prepareAgent() (err error) {
 	p.launch, err = launch.Prepare(launch.Options{
 		Args: p.Args, Environ: p.Environ, RealHome: p.realHome, Home: p.home, ReadOnlyDir: p.shelf, Workspace: p.Workspace, Cordon: p.self,
 		Unattended: p.Profile.Unattended, MCPServers: p.settings.MCPServers, Tools: p.settings.Tools, DryRun: p.dryRun,
-		KeyFile: p.Dirs.NoteFile("key", p.home), Placeholder: egress.Placeholder,
+		KeyFile: p.Dirs.NoteFile("key", p.home), Placeholder: egress.Placeholder, Outside: p.outside(),
 	})
 	p.notes = append(p.notes, p.launch.Notes...)
 	if namesDescriptor(p.Args) || strings.Contains(p.getenv("MAKEFLAGS"), "--jobserver") {
@@ -240,6 +240,8 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 		Tier: tier, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp, Env: p.env,
 		ReadOnly: slices.Concat(p.reachable(p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),
+		Hidden:   slices.Clone(p.launch.Hidden),
+		Listable: p.launch.Listable,
 		Sockets:  []string{p.socket()},
 		Limits:   limitsOf(p.settings.Limits),
 		Stdin:    p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr,

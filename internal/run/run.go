@@ -130,6 +130,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	s.restoreSecrets(secrets.files())
 	s.summarise()
 	s.sayOverruns(spec.Limits, process.Overruns())
+	s.sayResume()
 	s.report(tier)
 	return status, err
 }

@@ -39,6 +39,7 @@ type supervisor struct {
 	// hooked is set by the first hook call, and exposed once a session has read
 	// both untrusted text and private data.
 	hooked, exposed atomic.Bool
+	conversation    atomic.Pointer[string]
 }
 
 // newSupervisor starts the services. Even after an error, the caller must close it.

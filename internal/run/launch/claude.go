@@ -60,6 +60,8 @@ func (p *plan) claude() error {
 	for _, name := range []string{"hooks", "plugins/cache", "plugins/marketplaces"} {
 		p.share(filepath.Join(dir, name), "") // settings name these by absolute path
 	}
+	p.home.reserve(".claude", "settings.json", ".claude.json")
+	p.claudeSetup(dir, user, state, stateFile)
 	p.writeJSON(".claude/settings.json", user)
 	p.writeJSON(".claude/.claude.json", state)
 	return nil

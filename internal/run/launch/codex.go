@@ -50,7 +50,11 @@ func (p *plan) codex() error {
 	for _, key := range slices.Backward(keys(given)) {
 		p.prepend("-c", key+"="+inlineTOML(given[key]))
 	}
-	return p.codexHome(dir, files)
+	if err := p.codexHome(dir, files); err != nil {
+		return err
+	}
+	p.codexSetup(dir, files, given)
+	return nil
 }
 
 // noAnnouncement answers the request for a tip that Codex makes at each start, and that no setting stops.

@@ -74,5 +74,11 @@ func (p *plan) peekList(names ...string) []string {
 	return p.takeList(names...)
 }
 
+// typed returns the flags as the user gave them, to be read apart from the plan's own.
+func (p *plan) typed() *plan {
+	_, n := recognise(p.o.Args)
+	return &plan{flags: slices.Clone(p.o.Args[n:])}
+}
+
 // prepend adds flags before the user's, and so before any subcommand.
 func (p *plan) prepend(flags ...string) { p.flags = slices.Concat(flags, p.flags) }

@@ -60,6 +60,7 @@ func (p *plan) gemini() error {
 	p.seed(p.o.RealHome, ".", ".agents/skills")
 	p.share(filepath.Join(dir, "hooks"), "")
 	p.writeJSON(".gemini/settings.json", settings)
+	p.geminiSetup(dir, settings)
 	return nil
 }
 

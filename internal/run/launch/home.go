@@ -24,7 +24,9 @@ type home struct {
 	root *os.Root // nil in a dry run
 	// inUse is held, shared, by each run that has a login file here.
 	inUse *flock.Flock
-	err   error
+	// filled lists the names whose content this run decides.
+	filled []string
+	err    error
 }
 
 func openHome(dir string, dryRun bool) (*home, error) {
@@ -74,6 +76,7 @@ func (h *home) clearLogins() {
 
 // change calls f once name's folders are real ones.
 func (h *home) change(name string, f func() error) {
+	h.reserve(".", name)
 	if h.root == nil || h.err != nil {
 		return
 	}
@@ -133,6 +136,35 @@ func (h *home) remove(dir string, names ...string) {
 
 func (h *home) link(name, target string) {
 	h.change(name, func() error { return errors.Join(safefile.RemoveAll(h.root, name), h.root.Symlink(target, name)) })
+}
+
+// reserve marks names as filled, ahead of their being written.
+func (h *home) reserve(dir string, names ...string) {
+	for _, name := range names {
+		if name = path.Join(dir, name); !h.isFilled(name) {
+			h.filled = append(h.filled, name)
+		}
+	}
+}
+
+func (h *home) isFilled(name string) bool { return name != "" && withinAny(name, h.filled) }
+
+// overlapsFilled reports whether replacing name would undo any of this run's work.
+func (h *home) overlapsFilled(name string) bool {
+	return h.isFilled(name) || slices.ContainsFunc(h.filled, func(other string) bool { return safefile.Within(other, name) })
+}
+
+// isOlder reports whether name is missing, or was last changed before t.
+func (h *home) isOlder(name string, t time.Time) bool {
+	if h.root == nil {
+		return false
+	}
+	info, err := h.root.Lstat(name)
+	return err != nil || info.ModTime().Before(t)
+}
+
+func (h *home) date(name string, t time.Time) {
+	h.change(name, func() error { return h.root.Chtimes(name, t, t) })
 }
 
 // read returns a small regular file, or nil. It never waits for a FIFO.

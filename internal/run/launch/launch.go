@@ -38,6 +38,7 @@ type Options struct {
 	// Unattended takes away the MCP servers and web tools that are not listed.
 	Unattended        bool
 	MCPServers, Tools []string
+	Outside           Outside
 	// DryRun writes nothing and runs nothing.
 	DryRun bool
 	// Placeholder makes the stand-in for a secret.
@@ -53,6 +54,8 @@ type Launch struct {
 	Env []string
 	// ReadOnly lists further paths that the command must be able to read.
 	ReadOnly []string
+	// Hidden are the secret files among those, and Listable the folders around them.
+	Hidden, Listable []string
 	// Model holds the base URLs of the model. They come from the
 	// user's environment, flags and settings, never from the workspace.
 	Model       []string
@@ -64,6 +67,8 @@ type Launch struct {
 	// Finish must be called once everything in the sandbox has ended, or if it
 	// never started. It is not nil.
 	Finish func() error
+
+	resume []string // see ResumeArgs
 }
 
 // Credential is a secret for which the command holds a placeholder.

@@ -72,13 +72,18 @@ func (p *plan) share(from, to string) {
 // resolve follows the links in name, but stops where they lead into the
 // workspace: from there an agent could point them at any file of the user's.
 func (p *plan) resolve(name string) (real string, inWorkspace bool) {
-	workspace := safefile.Resolve(p.o.Workspace)
+	workspace := safefile.Resolve(p.o.Workspace) + string(filepath.Separator)
+	return followLinks(name, func(step string) bool { return strings.HasPrefix(step, workspace) })
+}
+
+// followLinks resolves name up to the first step at which it is told to stop.
+func followLinks(name string, stop func(step string) bool) (real string, stopped bool) {
 	const sep = string(filepath.Separator)
 	rest := strings.Split(name, sep)
 	real = sep
 	for hops := 0; len(rest) > 0 && hops < 40; {
 		real, rest = filepath.Join(real, rest[0]), rest[1:]
-		if strings.HasPrefix(real, workspace+sep) {
+		if stop(real) {
 			return filepath.Join(real, filepath.Join(rest...)), true
 		}
 		if target, err := os.Readlink(real); err == nil {
