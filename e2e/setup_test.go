@@ -96,6 +96,9 @@ func TestSetupComesAlong(t *testing.T) {
 				script(first, mockmodel.Use(c.shell("make")), mockmodel.Say("said-outside")),
 				script(second, mockmodel.Use(c.shell("make")), mockmodel.Say("said-inside")),
 				script(third, mockmodel.Say("Done.")))
+			if c.name == "codex" { // which lists its transcripts once, at its first start
+				m.contain(c.agent, nil, c.args(third)...)
+			}
 			m.prompt(c.agent, first)
 			m.wantHeardTogether(password)
 			outside := len(m.model.Requests())
@@ -116,7 +119,6 @@ func TestSetupComesAlong(t *testing.T) {
 			}
 			out, err := m.try(m.keyAndModel(c.agent), "sh", append([]string{"-c", `exec "$@" 2>&1`, "sh", "cordon", "run", "--tier", c.tier, "--", c.name}, args...)...)
 			must(t, err)
-			t.Log(out)
 
 			m.wantHeardTogether(append(heard, second, "said-outside")...)
 			if !m.exists("hook-ran") || !m.exists("server-ran") {

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secret"
 )
 
 // conversations says where an agent keeps its transcripts, and how one is resumed.
@@ -25,6 +26,8 @@ type conversations struct {
 	from, pattern, to string
 	// isShared is set if other projects' transcripts may fit too. Each then names its folder as "cwd".
 	isShared bool
+	// indexes fit the files below to in which the agent lists transcripts. It sees a new one only when it makes them again.
+	indexes []string
 }
 
 var conversationID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`) })
@@ -57,7 +60,9 @@ func (f *follower) conversations(c conversations) {
 		if fits, _ := filepath.Match(pattern, filepath.Base(path)); !fits || c.isShared && folderOf(path) != f.o.Workspace {
 			continue
 		}
-		f.carry(path, filepath.Join(c.to, file.name), func(text string) string { return scrubTranscript(text, known) })
+		if f.carry(path, filepath.Join(c.to, file.name), func(text string) string { return scrubTranscript(text, known) }) {
+			f.home.removeMatching(c.to, c.indexes...)
+		}
 		if most--; most == 0 {
 			return
 		}
@@ -109,29 +114,30 @@ func (f *follower) memory(from, to string) {
 	}
 	known := sync.OnceValue(f.knownSecrets)
 	for _, file := range documentsAt(from) {
-		f.carry(file, filepath.Join(to, strings.TrimPrefix(file, from)), func(text string) string { return withoutSecrets(text, known()) })
+		f.carry(file, filepath.Join(to, strings.TrimPrefix(file, from)), func(text string) string { return withoutSecrets(text, known(), secret.Find) })
 	}
 }
 
 // carry copies a file that the agent goes on writing inside, unless it has done so since the user's last changed.
-func (f *follower) carry(from, to string, scrub func(string) string) {
+func (f *follower) carry(from, to string, scrub func(string) string) (copied bool) {
 	real, planted := f.trace(from)
 	info, err := os.Stat(real)
 	switch {
 	case err != nil || !f.home.isOlder(to, info.ModTime()):
-		return
+		return false
 	case planted || f.agentMade(real):
 		f.note("%s goes without %s, which a contained command could have written", f.Agent, from)
-		return
+		return false
 	case f.isPrivate(real):
 		f.leave(from, isPrivate)
-		return
+		return false
 	}
 	content, err := safefile.Read(real, maxFile)
 	if err != nil {
 		f.note("%s goes without %v", f.Agent, err)
-		return
+		return false
 	}
 	f.home.write(to, []byte(scrub(strings.ToValidUTF8(string(content), string(utf8.RuneError)))), 0o600)
 	f.home.date(to, info.ModTime()) // by which the agent finds the latest
+	return true
 }

@@ -134,6 +134,16 @@ func (h *home) remove(dir string, names ...string) {
 	}
 }
 
+func (h *home) removeMatching(dir string, patterns ...string) {
+	if h.root == nil {
+		return
+	}
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(h.root.FS(), path.Join(dir, pattern))
+		h.remove(".", names...)
+	}
+}
+
 func (h *home) link(name, target string) {
 	h.change(name, func() error { return errors.Join(safefile.RemoveAll(h.root, name), h.root.Symlink(target, name)) })
 }

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/base/secret"
 	"github.com/cordon/cordon/internal/base/secretfile"
 )
 
@@ -107,7 +108,7 @@ func (im importer) copy(file, place string, depth int) {
 		return
 	}
 	if !isDocument(file) {
-		text = withoutSecrets(text, nil)
+		text = withoutSecrets(text, nil, secret.FindInCredentials)
 	}
 	im.home.write(place, []byte(im.scrubText(text, place, false)), 0o600)
 }

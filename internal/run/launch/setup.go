@@ -156,6 +156,7 @@ func (p *plan) codexSetup(dir string, files map[string]tree, given tree) {
 	f.conversations(conversations{
 		flags: []string{"resume", "fork"}, resume: "resume",
 		from: dir, pattern: "sessions/*/*/*/rollout-*.jsonl", to: f.private, isShared: true,
+		indexes: []string{"state_*.sqlite*", "thread_history_*.sqlite*"},
 	})
 }
 

@@ -197,7 +197,7 @@ func TestWorktreeCannotClaimAnotherProjectsMemory(t *testing.T) {
 func TestScrubTranscript(t *testing.T) {
 	token := fakeToken()
 	for text, want := range map[string]string{
-		`{"z":1, "id":"toolu_01A9bC3dE5fG7hJ2kL4mN6pQ","text":"a\u003cb"}`: "",
+		`{"z":1, "id":"toolu_01A9bC3dE5fG7hJ2kL4mN6pQ","roots":["/tmp/e2e3838913896/home/project"],"model":"gpt-6.3-astra","text":"a\u003cb"}`: "",
 		`{"text":"x\nDB_PASSWORD=hunter22\ny"}`:                            `{"text":"x\nDB_PASSWORD=WITHHELD\ny"}`,
 		`{"arguments":"{\"password\":\"a b\"}"}`:                           `{"arguments":"{\"password\":\"WITHHELD\"}"}`,
 		`[{"type":"thinking","thinking":"fine","signature":"s"}]`:          "",

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/adapter/hook"
+	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/secret"
 )
 
@@ -25,14 +26,14 @@ func (p *plan) knownSecrets() (known []string) {
 	return known
 }
 
-// withoutSecrets is for text that may quote a credential file.
-func withoutSecrets(text string, known []string) string {
+// withoutSecrets replaces the known values in text, and whatever find reports.
+func withoutSecrets(text string, known []string, find func(string) []event.Finding) string {
 	for _, value := range known {
 		text = strings.ReplaceAll(text, value, withheldMark)
 	}
 	var out strings.Builder
 	done := 0
-	for _, f := range secret.FindInCredentials(text) {
+	for _, f := range find(text) {
 		out.WriteString(text[done:f.Start] + withheldMark)
 		done = f.End
 	}
@@ -112,13 +113,12 @@ func scrubField(key, value string, known []string) string {
 		return withheldMark
 	case strings.HasPrefix(value, `{"`) && json.Valid([]byte(value)): // a call's arguments
 		return scrubJSON(value, known)
-	case isIdentifier(key): // it looks as random as a token
-		return value
+	case !strings.ContainsAny(value, "\n=:") && (!slices.Contains(outputKeys, key) || strings.HasPrefix(value, "/")):
+		// In a credential file, a lone ID, path or model's name would be a token.
+		return withoutSecrets(value, known, secret.Find)
 	}
-	return withoutSecrets(value, known)
+	return withoutSecrets(value, known, secret.FindInCredentials)
 }
 
-func isIdentifier(key string) bool {
-	return key == "id" || slices.ContainsFunc([]string{"_id", "Id", "ID", "uuid", "Uuid", "UUID", "Hash", "_hash"},
-		func(ending string) bool { return strings.HasSuffix(key, ending) })
-}
+// outputKeys hold what a tool printed.
+var outputKeys = []string{"content", "text", "stdout", "output", "aggregated_output"}
