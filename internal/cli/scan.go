@@ -25,28 +25,35 @@ import (
 const excerptLength = 200
 
 type scanCommand struct {
-	channel, without  string
-	json, lines, mask bool
+	channel, without         string
+	json, sarif, lines, mask bool
 }
 
 func newScanCommand() *cobra.Command {
 	var s scanCommand
 	cmd := &cobra.Command{
-		Use:   "scan FILE...",
-		Short: "Find prompt injection, secrets and personal data in text",
+		Use:   "scan [FILE|FOLDER...]",
+		Short: "Check skills, hooks and MCP settings, or find injections and secrets in text",
 		Long: `Scan reads each FILE as one text, or with --lines as JSON Lines with a "text" in
 each row. FILE may be gzipped, or - for standard input.
 
-Exit status: 1 if it finds an injection, a secret, a card, an IBAN or a social
-security number, 2 for bad input, and otherwise 0. E-mail addresses and
-telephone numbers are listed, but leave the status at 0.`,
-		Example: `  cordon scan page.html
+In a FOLDER, or with no argument in your agents' own settings, it reports what the
+skills, plug-ins, instruction files, hooks and MCP servers would do, with their
+scripts. It runs nothing.
+
+Exit status: 1 if a text has an injection, a secret, a card, an IBAN or a social
+security number, or a folder has a finding; 2 for bad input; otherwise 0. E-mail
+addresses, telephone numbers and a skill's ordinary effects are only listed.`,
+		Example: `  cordon scan
+  cordon scan --sarif downloaded-skill/
+  cordon scan page.html
   cordon scan --json --lines --channel prompt prompts.jsonl.gz
   cordon scan --mask - < build.log`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return s.run(cmd, paths) },
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&s.json, "json", false, "print one line of JSON for each text")
+	flags.BoolVar(&s.json, "json", false, "print one line of JSON for each text or item")
+	flags.BoolVar(&s.sarif, "sarif", false, "print the findings in folders as SARIF 2.1.0")
 	flags.BoolVar(&s.lines, "lines", false, "scan each row of a text corpus")
 	flags.BoolVar(&s.mask, "mask", false, "print the text with secrets and personal data replaced")
 	flags.StringVar(&s.channel, "channel", "", "the `CHANNEL` of the texts: prompt, tool_result or tool_description (default: a row's own, else tool_result)")
@@ -55,8 +62,10 @@ telephone numbers are listed, but leave the status at 0.`,
 }
 
 func (s scanCommand) validate(paths []string) error {
-	switch {
-	case len(paths) == 0:
+	switch _, texts := s.splitFolders(paths); {
+	case s.sarif && (s.json || s.onlyTexts() || len(texts) > 0):
+		return errors.New("--sarif takes only folders, and not --json, --lines, --mask or --channel")
+	case len(paths) == 0 && s.onlyTexts():
 		return errors.New(`give a file, or - for standard input (see "cordon scan --help")`)
 	case isText(paths):
 		return fmt.Errorf(`there is no file %.60q: to scan a text, pipe it to "cordon scan -"`, paths[0])
@@ -84,7 +93,13 @@ func (s scanCommand) run(cmd *cobra.Command, paths []string) error {
 		read = trace.ReadTexts
 	}
 	var totals scanTotals
-	for t, err := range read(paths, cmd.InOrStdin()) {
+	folders, texts := s.splitFolders(paths)
+	if len(folders) > 0 || len(paths) == 0 {
+		if err := s.audit(cmd, folders, &totals); err != nil {
+			return err
+		}
+	}
+	for t, err := range read(texts, cmd.InOrStdin()) {
 		var report cordon.Report
 		if err == nil {
 			if report, err = s.scan(t); err != nil {
@@ -193,7 +208,9 @@ func excerpt(text string, passage cordon.Finding, sensitive []cordon.Finding) st
 
 type scanTotals struct {
 	texts, injections, secrets, personal, faults int
-	alarming                                     bool
+	// unread counts the faults in folders, which have a summary of their own.
+	unread   int
+	alarming bool
 }
 
 func (t *scanTotals) add(r cordon.Report) {
@@ -220,7 +237,7 @@ func (t scanTotals) String() string {
 
 func (t scanTotals) status() error {
 	switch {
-	case t.faults > 0:
+	case t.faults+t.unread > 0:
 		return exitStatus(2)
 	case t.alarming:
 		return exitStatus(1)

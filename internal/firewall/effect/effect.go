@@ -126,6 +126,9 @@ type Context struct {
 	Trusted bool
 	// Contract, if set, replaces all that would be guessed of the tool.
 	Contract *event.Contract
+	// Existing, if set, returns the script at a resolved path that no call wrote.
+	// Only an audit sets it: in a session the firewall reads no file.
+	Existing func(path string) (code string, ok bool)
 }
 
 // Analyze returns the effects of a tool call.

@@ -17,6 +17,9 @@ func (a *analyzer) file(key string) (File, bool) {
 		return f, true
 	}
 	f, ok := a.Notes.Files[key]
+	if !ok && a.Existing != nil {
+		f.Content.Text, ok = a.Existing(key)
+	}
 	return f, ok
 }
 
