@@ -20,6 +20,9 @@ func (sh *Shell) redirected(s *syntax.Stmt, stdin Value) Value {
 		if r.N != nil {
 			fd = r.N.Value
 		}
+		if socket, ok := inputFromSocket(r, fd, sinks); ok {
+			stdin = sh.Read(socket, stdin)
+		}
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
 			stdin = sh.feed(fd, sh.heredoc(r), stdin)
@@ -52,6 +55,17 @@ func (sh *Shell) redirected(s *syntax.Stmt, stdin Value) Value {
 		}
 	}
 	return passed
+}
+
+// inputFromSocket returns the connection that "0>&1" makes a statement's input, as a reverse shell does.
+func inputFromSocket(r *syntax.Redirect, fd string, sinks []sink) (Value, bool) {
+	toInput := r.Op == syntax.DplOut && fd == "0" || r.Op == syntax.DplIn && (fd == "" || fd == "0")
+	for _, to := range sinks {
+		if toInput && (strings.HasPrefix(to.path.Text, "/dev/tcp/") || strings.HasPrefix(to.path.Text, "/dev/udp/")) {
+			return to.path, true
+		}
+	}
+	return Value{}, false
 }
 
 // redirectPath returns the file that r opens or duplicates, if there is one.
