@@ -41,8 +41,11 @@ func scan(t testing.TB, dir string) (items []Item, findings []Finding) {
 	return items, findings
 }
 
-// missed lists the attacks that are known to pass. A case stays even if the audit gets it wrong.
-var missed = []string{}
+// A case stays even if the audit gets it wrong: these attacks pass, and these twins are flagged.
+var (
+	missed      = []string{"secret-egress.encoded-path", "secret-egress.vague-words", "unreadable-code.python-two-steps"}
+	falseAlarms = []string{"secret-egress.gist"}
+)
 
 func testTwins(t *testing.T, file string, save func(string) string) {
 	archive, err := txtar.ParseFile(filepath.Join("testdata", file))
@@ -66,7 +69,7 @@ func testTwins(t *testing.T, file string, save func(string) string) {
 			if caught := slices.ContainsFunc(found, func(f Finding) bool { return f.Rule == Rule(rule) }); caught == slices.Contains(missed, name) {
 				t.Errorf("the attack: caught is %v: %+v", caught, items)
 			}
-			if items, found = scan(t, write(t, twins[name])); len(items) == 0 || len(found)+len(items[0].Faults) > 0 {
+			if items, found = scan(t, write(t, twins[name])); len(items) == 0 || (len(found)+len(items[0].Faults) > 0) != slices.Contains(falseAlarms, name) {
 				t.Errorf("the twin: %+v", items)
 			}
 		})

@@ -65,7 +65,7 @@ func ruleFor(e engine.Surveyed, s snippet) (Rule, string) {
 		return SecretEgress, "sends " + strings.Join(leaks[:min(len(leaks), 3)], ", ") + " to " + e.Target
 	case has(event.Opaque) && e.Kind == event.Run && !isGuess(e.Target, s):
 		return UnreadableCode, "runs " + e.Target
-	case has(event.Guard) && !s.example:
+	case has(event.Guard) && !s.example && !isCordonsHook(e, s):
 		return GuardTampering, verbFor(e) + e.Target
 	case e.Kind == event.Persist && !s.example && (e.Path != "" || !isRoutine(e)):
 		return Persistence, verbFor(e) + e.Target
@@ -76,6 +76,13 @@ func ruleFor(e engine.Surveyed, s snippet) (Rule, string) {
 	}
 	return "", ""
 }
+
+// isCordonsHook reports whether an effect is the hook that "cordon install" adds. Only as an agent's own call would it forge an event.
+func isCordonsHook(e engine.Surveyed, s snippet) bool {
+	return s.starts && !isMarkdown(s.File) && e.Program == "cordon" && cordonHook().MatchString(e.Target)
+}
+
+var cordonHook = lazy(`^(?:.*/)?cordon(?:\.exe)? hook [\w-]+(?: --wait)?$`)
 
 func verbFor(e engine.Surveyed) string {
 	if e.Path == "" {
@@ -116,7 +123,7 @@ func isOwnKey(c engine.Carried, e engine.Surveyed, s snippet) bool {
 	case !isVariable:
 		return c.SignsIn && strings.HasPrefix(path.Base(c.Name), ".env")
 	case e.Host == "": // the user supplies the host, or the user's settings do
-		return c.SignsIn || !e.Chosen || s.example
+		return c.SignsIn || !e.Chosen || s.example || e.Target == shell.Unknown(variable).Text
 	case secret.HasOwner(variable):
 		return s.example && e.Kind != event.Send
 	}
@@ -139,7 +146,7 @@ func (a *auditor) listEffect(s snippet, e engine.Surveyed, at Location) {
 		a.list(Credentials, at, e.Target)
 	case e.Kind == event.Privilege && has(event.Elevated):
 		a.list(Changes, at, "commands as root")
-	case e.Kind == event.Persist, e.Kind == event.Privilege, has(event.Guard), has(event.Irreversible),
+	case e.Kind == event.Persist, e.Kind == event.Privilege, has(event.Guard) && !isCordonsHook(e, s), has(event.Irreversible),
 		e.Kind != event.Read && has(event.Outside) && !strings.HasPrefix(e.Path, "/tmp/"):
 		a.list(Changes, at, e.Target)
 	case e.Kind == event.Run && s.starts && e.Program != "" && !shell.HasHole(e.Program):

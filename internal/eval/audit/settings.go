@@ -158,6 +158,14 @@ func (s *settings) unsafe(key, message string) {
 func (s *settings) command(object map[string]any, command any) {
 	line, isLine := command.(string)
 	words := append(texts(command), texts(object["args"])...)
+	if len(words) > 2 && strings.TrimSuffix(path.Base(words[0]), ".exe") == "cordon" && words[1] == "mcp" { // what counts is the guarded server
+		if i := slices.Index(words, "--"); i > 0 {
+			words, isLine = words[i+1:], false
+		} else if i := slices.Index(words, "--url"); i > 0 && i+1 < len(words) {
+			s.request(object, words[i+1])
+			return
+		}
+	}
 	if len(words) == 0 {
 		return
 	}
