@@ -21,7 +21,7 @@ func (chat) read(request *tree.Node, c *conversation) {
 	for _, m := range request.Get("messages").Items() {
 		name, content := m.Get("role").Text(), m.Get("content")
 		if name == "tool" || name == "function" {
-			c.result(m.Get("tool_call_id").Text(), m.Get("name").Text(), content, false)
+			c.result(m.Get("tool_call_id").Text(), cmp.Or(m.Get("name").Text(), m.Get("tool_name").Text()), content, false)
 			continue
 		}
 		c.addReply(roleOf(name), m)

@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"bufio"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -27,6 +29,20 @@ type dialect interface {
 	// ping returns a keep-alive that the API's clients ignore.
 	ping() string
 	streamError(body *tree.Node) []byte
+}
+
+// framing is implemented by a dialect whose streams are not server-sent events.
+type framing interface {
+	// isStream reports whether a reply with these headers is a stream.
+	isStream(http.Header) bool
+	// readFrame returns the next event, or io.EOF.
+	readFrame(*bufio.Reader) (*frame, error)
+	encode(*frame) []byte
+}
+
+// formatChecker is implemented by a dialect whose path also takes other formats.
+type formatChecker interface {
+	checkFormat(request *tree.Node) error
 }
 
 // deltaText joins the streamed parts of text fields, by the field's name.

@@ -68,6 +68,8 @@ func (x *exchange) run() error {
 	case x.purpose == interaction:
 		return refusal{http.StatusForbidden, "the gateway does not support Gemini's Interactions API, whose tool calls it cannot judge: " +
 			"use generateContent (models.generate_content in the SDKs)"}
+	case x.purpose == otherOnBedrock:
+		return errOtherOnBedrock
 	case x.purpose == uninspectable:
 		return refusal{http.StatusForbidden, x.r.Method + " " + x.r.URL.Path + " could bring tool calls that the gateway cannot judge"}
 	case x.dialect == nil && x.Contained != nil && x.r.Method == http.MethodPost:
@@ -111,6 +113,11 @@ func (x *exchange) parse() (request *tree.Node, err error) {
 			return nil, refusal{http.StatusBadRequest, "the request is not JSON that the gateway can read: " + err.Error()}
 		} else if !request.IsObject() {
 			return nil, refusal{http.StatusBadRequest, "the request is not a JSON object"}
+		}
+	}
+	if d, ok := x.dialect.(formatChecker); ok {
+		if err := d.checkFormat(request); err != nil {
+			return nil, err
 		}
 	}
 	return request, x.checkAbilities(request)
@@ -259,7 +266,7 @@ func (x *exchange) receive(response *http.Response, reply reply) (a answer, err 
 	response.Header.Del("Content-Length")
 	a.Response = response
 	in := bufio.NewReader(&limited{Reader: plain, limit: maxStream})
-	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") || startsStream(in) {
+	if x.isStream(response.Header, in) {
 		a.complete, err = x.stream(response, in, reply)
 		return a, err
 	} else if x.out != nil {
@@ -280,6 +287,13 @@ func (x *exchange) receive(response *http.Response, reply reply) (a answer, err 
 	return a, nil
 }
 
+func (x *exchange) isStream(h http.Header, in *bufio.Reader) bool {
+	if own, ok := x.dialect.(framing); ok {
+		return own.isStream(h)
+	}
+	return strings.HasPrefix(h.Get("Content-Type"), "text/event-stream") || startsStream(in)
+}
+
 func startsStream(in *bufio.Reader) bool {
 	start, _ := in.Peek(len("event:"))
 	return bytes.HasPrefix(start, []byte("data:")) || string(start) == "event:" || bytes.HasPrefix(start, []byte(":"))
@@ -288,10 +302,14 @@ func startsStream(in *bufio.Reader) bool {
 const drainTimeout = 250 * time.Millisecond
 
 func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply) (complete bool, err error) {
+	read, encode := readFrame, (*frame).bytes
+	if own, ok := x.dialect.(framing); ok {
+		read, encode = own.readFrame, own.encode
+	}
 	if x.out == nil {
 		x.copyHeader(response)
 		x.w.WriteHeader(response.StatusCode)
-		x.out = &streamWriter{w: x.w, ping: x.dialect.ping(), every: x.KeepAlive, holding: x.holdsStream()}
+		x.out = &streamWriter{w: x.w, encode: encode, ping: x.dialect.ping(), every: x.KeepAlive, holding: x.holdsStream()}
 		x.out.write(nil) // so that the headers go out
 		if x.holdsStream() {
 			x.out.keepAlive()
@@ -303,7 +321,7 @@ func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply
 			drain = time.AfterFunc(drainTimeout, func() { response.Body.Close() })
 			defer drain.Stop()
 		}
-		f, err := readFrame(in)
+		f, err := read(in)
 		if err == io.EOF || err != nil && drain != nil {
 			return reply.endOfStream(), nil
 		} else if err == nil {

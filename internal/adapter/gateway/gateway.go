@@ -128,7 +128,7 @@ func New(options Options) (*Gateway, error) {
 // ServeHTTP sends a request on to the provider whose API it uses.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	matched := routeOf(r)
-	if matched.provider == "" {
+	if g.bases[matched.provider] == nil {
 		refuse(w, matched.provider, refusal{http.StatusNotFound, "this path belongs to none of the APIs that the gateway serves"})
 		return
 	}

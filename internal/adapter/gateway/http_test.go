@@ -97,7 +97,7 @@ func TestWhatCannotBeInspected(t *testing.T) {
 		{"/v1/messages", compress(t, "zstd", strings.Repeat(" ", maxBody+1)), []string{"Content-Encoding", "zstd"}, 413, "64 MiB"},
 		{"/v1/messages", "\x28\xb5\x2f\xfd\x00\x70\x11\x00\x00{}", []string{"Content-Encoding", "zstd"}, 400, "window size"}, // of 16 MiB
 		{"/v1/messages/batches", "{}", nil, 403, "cannot judge"},
-		{"/v1/publishers/anthropic/models/m:streamRawPredict", "{}", nil, 403, "cannot judge"},
+		{"/v1/publishers/mistralai/models/m:streamRawPredict", "{}", nil, 403, "cannot judge"},
 		{"/v1/responses/r1/cancel", "{}", nil, 403, "cannot judge"},
 		{"/v1/audio/speech", "{}", nil, 404, "mock model"}, // passed on
 	} {

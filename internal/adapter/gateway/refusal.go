@@ -37,6 +37,10 @@ func (p provider) errorBody(r refusal) *tree.Node {
 	switch p {
 	case anthropicAPI:
 		return tree.Build(`{"type":"error","error":{"type":%s,"message":%s}}`, tree.String(kind), message)
+	case bedrockAPI:
+		return tree.Build(`{"message":%s}`, message)
+	case ollamaAPI:
+		return tree.Build(`{"error":%s}`, message)
 	case geminiAPI:
 		return tree.Build(`{"error":{"code":%s,"message":%s,"status":%s}}`, tree.Int(r.status), message, tree.String(status))
 	}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/cordon/cordon/internal/adapter/gateway/webaccess"
 )
 
 type provider string
@@ -14,18 +16,22 @@ const (
 	anthropicAPI provider = "Anthropic"
 	openAIAPI    provider = "OpenAI"
 	geminiAPI    provider = "Gemini"
+	// These are served only to a sandboxed command.
+	bedrockAPI provider = "Bedrock"
+	ollamaAPI  provider = "Ollama"
 )
 
 // purpose is what a request is for.
 type purpose int
 
 const (
-	unknown       purpose = iota // passes, and is logged as not inspected
-	generation                   // asks for a turn of the model
-	auxiliary                    // counts tokens, lists models and the like: no call can come of it
-	webSocket                    // asks for a WebSocket
-	uninspectable                // could bring calls in a form that the gateway does not read
-	interaction                  // is for Gemini's Interactions API, which is one such form
+	unknown        purpose = iota // passes, and is logged as not inspected
+	generation                    // asks for a turn of the model
+	auxiliary                     // counts tokens, lists models and the like: no call can come of it
+	webSocket                     // asks for a WebSocket
+	uninspectable                 // could bring calls in a form that the gateway does not read
+	interaction                   // is for Gemini's Interactions API, which is one such form
+	otherOnBedrock                // is for Converse or a model other than Anthropic's, which are too
 )
 
 type route struct {
@@ -45,9 +51,20 @@ func routeOf(r *http.Request) route {
 		return slices.ContainsFunc(segments, func(s string) bool { return slices.Contains(names, s) })
 	}
 	p := providerOf(r, has("v1beta", "v1alpha") && !has("openai"))
+	model, method := webaccess.BedrockMethod(r)
 	switch {
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
 		return route{p, webSocket, nil}
+	case method != "":
+		return bedrockRoute(model, method)
+	case ends("/publishers/anthropic/models/count-tokens:rawpredict"):
+		return route{anthropicAPI, auxiliary, vertex{}}
+	case ends(":rawpredict", ":streamrawpredict") && strings.HasSuffix(path.Dir(clean), "/publishers/anthropic/models"):
+		return route{anthropicAPI, generation, vertex{}}
+	case ends("/api/chat", "/api/generate"):
+		return route{ollamaAPI, generation, ollama{generate: ends("/api/generate")}}
+	case ends("/api/show", "/api/embed"):
+		return route{ollamaAPI, auxiliary, nil}
 	case ends("/v1internal:generatecontent", "/v1internal:streamgeneratecontent"):
 		return route{geminiAPI, generation, gemini{codeAssist: true}}
 	case ends("/v1internal:counttokens"):

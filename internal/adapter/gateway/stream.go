@@ -11,9 +11,10 @@ import (
 // streamWriter writes events to the client. It ignores errors, since a client that hangs up also
 // cancels the request's context.
 type streamWriter struct {
-	w     http.ResponseWriter
-	ping  string
-	every time.Duration
+	w      http.ResponseWriter
+	encode func(*frame) []byte
+	ping   string
+	every  time.Duration
 	// afterTruncated is true if the last event sent had no closing blank line.
 	afterTruncated bool
 	// While holding is true, events collect in held and only pings go out.
@@ -30,7 +31,7 @@ func (o *streamWriter) send(frames ...*frame) {
 		if o.afterTruncated {
 			o.emit([]byte("\n\n"))
 		}
-		o.emit(f.bytes())
+		o.emit(o.encode(f))
 		o.afterTruncated = f.Truncated && !f.doc.Changed()
 	}
 }

@@ -160,6 +160,10 @@ func route(r *http.Request) (API, protocol) {
 	switch {
 	case ends("/messages"):
 		return Anthropic, anthropic{}
+	case ends("/invoke"), ends("/invoke-with-response-stream"):
+		return Anthropic, bedrock{hosted{version: "bedrock-2023-05-31"}}
+	case ends(":rawPredict"), ends(":streamRawPredict"):
+		return Anthropic, hosted{version: "vertex-2023-10-16"}
 	case ends("/responses"):
 		return OpenAI, openAI{}
 	case ends("/chat/completions"):

@@ -62,6 +62,7 @@ var (
 		},
 		abilities: map[string]string{"cachedContent": "field:cachedContent", "cached_content": "field:cachedContent"}, // a cache also brings its own tools
 		envelopes: []string{"generateContentRequest", "generate_content_request", "request", "requests"}, inspect: geminiTools,
+		before: beforeGeminiMethod,
 	}
 	// noTools is for embeddings and images.
 	noTools = &API{

@@ -17,6 +17,12 @@ var inference = []struct {
 	{responses, []string{"/responses", "/responses/compact", "/responses/input_tokens"}},
 	{codexSearch, []string{"/alpha/search"}},
 	{gemini, []string{":generateContent", ":streamGenerateContent", ":countTokens", ":embedContent", ":batchEmbedContents"}},
+	{invoke, []string{"/invoke", "/invoke-with-response-stream"}},
+	{converse, []string{"/converse", "/converse-stream"}},
+	{bedrockCount, []string{"/count-tokens"}},
+	{rawPredict, []string{":rawPredict", ":streamRawPredict"}},
+	{ollama, []string{"/api/chat", "/api/generate", "/api/embed", "/api/embeddings", "/api/show"}},
+	{plainText, []string{"/completions", "/completion", "/tokenize"}},
 	{noTools, []string{"/embeddings", "/images/generations", "/images/edits"}},
 }
 
@@ -45,7 +51,7 @@ const version = `(/v1(alpha|beta1?)?)?`
 
 var (
 	// These match what may follow a base URL.
-	beforeEnding       = pattern(`^` + version + `(/openai)?(/deployments/[\w.-]+)?$`)
+	beforeEnding       = pattern(`^` + version + `(/openai|/endpoints/openapi)?(/deployments/[\w.-]+)?$`)
 	beforeGeminiMethod = pattern(`^(/v1internal|` + version + `(/publishers/google)?/models/[\w.-]+)$`)
 	listsModels        = pattern(`^` + version + `(/openai)?/models(/[\w.:-]+)?$`)
 )
@@ -79,20 +85,17 @@ func Path(r *http.Request, bases []*url.URL) (needs string, known bool) {
 	} else if slices.Contains(connectors, path) {
 		return RemoteMCP, true
 	}
-	rest := beforeEnding
-	switch api, start := split(r); {
-	case api == gemini:
-		path, rest = start, beforeGeminiMethod
-	case api != nil:
-		path = start
-	case r.Method == http.MethodGet:
-		rest = listsModels
-	default:
-		return "", false
+	follows := func(below string) bool {
+		return r.Method == http.MethodGet && (listsModels().MatchString(below) || listsProfiles().MatchString(below)) || asksLocalServer(r, below)
+	}
+	if api, start := split(r); api != nil && api.before != nil {
+		path, follows = start, api.before().MatchString
+	} else if api != nil {
+		path, follows = start, beforeEnding().MatchString
 	}
 	return "", slices.ContainsFunc(bases, func(base *url.URL) bool {
 		below, ok := strings.CutPrefix(path, strings.TrimSuffix(strings.TrimSuffix(base.EscapedPath(), "/"), "/v1"))
-		return ok && sameHost(base, r.URL) && rest().MatchString(below)
+		return ok && sameHost(base, r.URL) && follows(below)
 	})
 }
 

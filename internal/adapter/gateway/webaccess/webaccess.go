@@ -7,6 +7,7 @@ package webaccess
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,8 @@ type API struct {
 	abilities map[string]string
 	// envelopes are keys that hold a whole request.
 	envelopes []string
+	// before, if set, matches what may stand between a base URL and the path's ending.
+	before func() *regexp.Regexp
 	// inspect, if set, checks what is specific to this API, mainly its tools.
 	inspect func(*checker, *tree.Node)
 	// searches, if set, returns the settings of each search that Codex could have asked for.
@@ -65,11 +68,14 @@ func (c *checker) unknown(kind, name string) {
 
 // FirstRefused returns an ability that a request needs and allows rejects, or "" if there is none.
 func (api *API) FirstRefused(r *http.Request, body *tree.Node, allows func(ability string) bool) string {
-	c := &checker{allows: allows, firstParty: slices.Contains(firstPartyHosts, r.URL.Hostname())}
+	c := &checker{allows: allows, firstParty: slices.Contains(firstPartyHosts, r.URL.Hostname()) || cloudHost().MatchString(r.URL.Hostname())}
 	c.request(api, body)
 	if _, model, ok := strings.Cut(r.URL.Path, "/models/"); ok {
 		model, _, _ = strings.Cut(model, ":")
 		c.model(model)
+	}
+	if model, _ := BedrockMethod(r); strings.HasPrefix(strings.ToLower(model), "arn:") && !plainARN().MatchString(model) {
+		c.unknown("model", model)
 	}
 	if hasURL(body, "") {
 		c.add(WebFetch)

@@ -1,0 +1,56 @@
+package webaccess
+
+import (
+	"encoding/base64"
+	"net/http"
+	"net/url"
+
+	"github.com/cordon/cordon/internal/adapter/gateway/tree"
+)
+
+var (
+	// cloudHost matches the regional hosts of Bedrock and Vertex AI, which count among firstPartyHosts.
+	cloudHost = pattern(`^(bedrock-runtime(-fips)?\.[a-z0-9-]+\.amazonaws\.com|[a-z0-9-]+-aiplatform\.googleapis\.com|aiplatform\.[a-z]+\.rep\.googleapis\.com)$`)
+
+	bedrockPath = pattern(`/model/([^/]+)/(invoke|invoke-with-response-stream|converse|converse-stream|count-tokens)$`)
+	// plainARN matches the ARNs that stand for a model alone. Others name a stored prompt, which brings its own
+	// tools, or an endpoint, which runs its owner's code.
+	plainARN = pattern(`^arn:aws[a-z-]*:bedrock:[a-z0-9-]*:\d*:(foundation-model|(application-)?inference-profile|provisioned-model)/[\w.:-]+$`)
+
+	// These match what may follow a base URL.
+	beforeBedrockMethod = pattern(`^/model/[^/]+$`)
+	beforeRawPredict    = pattern(`^/publishers/[\w-]+/models/([\w.@-]|%40)+$`)
+	listsProfiles       = pattern(`^/inference-profiles(/[^/]+)?$`)
+)
+
+var (
+	invoke = &API{fields: messages.fields, abilities: messages.abilities, inspect: anthropicTools, before: beforeBedrockMethod}
+	// rawPredict is Anthropic's form. The gateway refuses other publishers' models.
+	rawPredict = &API{fields: messages.fields, abilities: messages.abilities, inspect: anthropicTools, before: beforeRawPredict}
+	// converse is known only so that the gateway can say why it refuses it.
+	converse     = &API{inspect: Unknown.inspect, before: beforeBedrockMethod}
+	bedrockCount = &API{fields: []string{"input"}, inspect: countedRequest, before: beforeBedrockMethod}
+)
+
+// BedrockMethod returns the model and the method of a request to Bedrock's runtime, or "" for any other.
+func BedrockMethod(r *http.Request) (model, method string) {
+	match := bedrockPath().FindStringSubmatch(r.URL.EscapedPath())
+	if match == nil || r.Method != http.MethodPost {
+		return "", ""
+	}
+	model, _ = url.PathUnescape(match[1]) // EscapedPath returns only valid escapes
+	return model, match[2]
+}
+
+// countedRequest checks the request whose tokens Bedrock is to count, which comes as base64.
+func countedRequest(c *checker, request *tree.Node) {
+	data, err := base64.StdEncoding.DecodeString(request.Get("input", "invokeModel", "body").Text())
+	inner, _ := tree.Parse(data)
+	if err != nil || !inner.IsObject() {
+		c.unknown("field", "input")
+		return
+	}
+	if c.request(messages, inner); hasURL(inner, "") {
+		c.add(WebFetch)
+	}
+}
