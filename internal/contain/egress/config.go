@@ -91,6 +91,8 @@ type Credential struct {
 	Scope Scope
 	// Login, if set, supplies the secret, of which Secret is only the first value.
 	Login Login
+	// Signer, if set, signs each request in place of Secret, which is never sent.
+	Signer Signer
 	// Under, if set, limits the credential to that path and those below it.
 	Under string
 }

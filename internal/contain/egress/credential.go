@@ -40,6 +40,8 @@ func Placeholder(secret string) string {
 func (c Credential) Secrets() []string {
 	if c.Login != nil {
 		return c.Login.Secrets()
+	} else if c.Signer != nil {
+		return c.Signer.Secrets()
 	}
 	return []string{c.Secret}
 }
@@ -88,7 +90,7 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 		if at < 0 {
 			return s.foreign()
 		}
-		if holders[i] = credentials[at]; holders[i].Login != nil && s.where != "the header Authorization" {
+		if holders[i] = credentials[at]; (holders[i].Login != nil || holders[i].Signer != nil) && s.where != "the header Authorization" {
 			return &block{rule: RuleCredential, reason: holders[i].Name + " is sent only in the header Authorization"}
 		}
 	}
@@ -109,6 +111,8 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	for i, s := range slots {
 		if anonymous {
 			s.clear()
+		} else if holders[i].Signer != nil {
+			x.signer = holders[i].Signer
 		} else if holders[i].Login != nil {
 			x.login = holders[i].Login
 		} else if written := s.fill(holders[i].Secret); written != holders[i].Secret && len(holders[i].Secret) < shortestSecret {
@@ -193,6 +197,9 @@ func credentialSlots(r *http.Request, issued func(string) bool) (slots []slot, d
 // parseCredential reads TOKEN, SCHEME TOKEN, or Basic with the token as the
 // password or, if that is empty or a filler, as the user name.
 func parseCredential(value string, issued func(string) bool) (token string, format func(secret string) string) {
+	if id := signingKeyID(value); id != "" && issued(id) {
+		return id, func(string) string { return value } // only a Signer can replace a signature
+	}
 	scheme, token, ok := strings.Cut(value, " ")
 	if !ok || len(scheme) > 16 {
 		return value, func(secret string) string { return secret }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"slices"
+
+	"github.com/cordon/cordon/internal/base/host"
 )
 
 // Gateway is what the proxy needs of the model gateway.
@@ -57,9 +59,15 @@ func (p *Proxy) judgeForModel(x *exchange, a access) *block {
 func (p *Proxy) checkKey(x *exchange, a access) *block {
 	if len(a.credentials) == 0 && !p.config.Open { // Proxy.broker skipped this request
 		x.Header.Del("Cookie")
-		if slots, _ := credentialSlots(x.Request, func(string) bool { return false }); len(slots) > 0 {
+		slots, done := credentialSlots(x.Request, func(string) bool { return false })
+		// Clients must make up a key for a local server, which has no use for it.
+		if local := x.scheme == "http" || host.IsLoopback(x.to.Name); len(slots) > 0 && !local {
 			return slots[0].foreign()
 		}
+		for _, s := range slots {
+			s.clear()
+		}
+		done()
 	}
 	if x.inference && !x.hasCredential && slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Model }) {
 		return &block{rule: RuleCredential, reason: "a request to the model must hold the key that Cordon issued"}

@@ -43,7 +43,9 @@ func (x *exchange) credentialsForPath(credentials []Credential) []Credential {
 // roundTrip sends r, which is x's request or the gateway's version of it. A login's token is added
 // only here, so that a refused request causes no refresh.
 func (x *exchange) roundTrip(r *http.Request, out *connPool) (*http.Response, error) {
-	if x.login == nil {
+	if x.signer != nil {
+		return x.sendSigned(r, out)
+	} else if x.login == nil {
 		return out.send(r, x.route)
 	}
 	r = r.Clone(r.Context())

@@ -22,6 +22,7 @@ type exchange struct {
 	mustInspect bool   // refuse an upgrade, which would bypass the checks
 	mask        *mask  // nil if the reply cannot hold a secret
 	login       Login  // whose token is yet to be put in
+	signer      Signer // whose signature is yet to be put in
 	download    *download
 	// scoped is true if a Scope permitted it, and repository is from that Permit.
 	scoped     bool
