@@ -21,7 +21,9 @@ func (p *plan) brokerCredentials() error {
 		if err != nil {
 			return fmt.Errorf("the model's URL: %w", err)
 		}
-		p.model = append(p.model, address)
+		if !slices.Contains(p.model, address) {
+			p.model = append(p.model, address)
+		}
 		if host.IsLoopback(address.Name) {
 			p.settings.HostPorts = distinct(p.settings.HostPorts, []int{address.Port})
 		}
@@ -31,7 +33,7 @@ func (p *plan) brokerCredentials() error {
 		if err != nil {
 			return fmt.Errorf("the host for %s: %w", c.Name, err)
 		}
-		p.credentials = append(p.credentials, egress.Credential{Name: c.Name, Secret: c.Secret, Placeholder: c.Placeholder, Hosts: hosts, Model: true, Login: c.Login})
+		p.credentials = append(p.credentials, egress.Credential{Name: c.Name, Secret: c.Secret, Placeholder: c.Placeholder, Hosts: hosts, Model: true, Login: c.Login, Signer: c.Signer})
 	}
 	for _, s := range p.launch.SignIns {
 		if err := p.brokerSignIn(s); err != nil {

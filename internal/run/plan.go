@@ -205,6 +205,7 @@ func (p *plan) prepareAgent() (err error) {
 		Args: p.Args, Environ: p.Environ, RealHome: p.realHome, Home: p.home, ReadOnlyDir: p.shelf, Workspace: p.Workspace, Cordon: p.self,
 		Unattended: p.Profile.Unattended, MCPServers: p.settings.MCPServers, Tools: p.settings.Tools, DryRun: p.dryRun,
 		KeyFile: p.Dirs.NoteFile("key", p.home), Placeholder: egress.Placeholder, Outside: p.outside(),
+		KeepEnv: p.settings.KeepEnv, OwnPorts: slices.Concat(p.settings.HostPorts, p.settings.Publish), FindProgram: p.findHelper,
 	})
 	p.notes = append(p.notes, p.launch.Notes...)
 	if namesDescriptor(p.Args) || strings.Contains(p.getenv("MAKEFLAGS"), "--jobserver") {
@@ -249,6 +250,10 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 	if release, err = p.addToolchains(&spec); err != nil {
 		return sandbox.Spec{}, nil, err
 	}
+	spec.Env = slices.DeleteFunc(slices.Clone(spec.Env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(p.launch.Unset, name)
+	})
 	spec.Env = environ.With(spec.Env, p.launch.Env...)
 	for _, add := range []func(*sandbox.Spec) error{p.addGit, p.addSecrets} {
 		if err := add(&spec); err != nil {

@@ -116,6 +116,12 @@ func (p *plan) findTrusted(program string, env []string) string {
 	return ""
 }
 
+// findHelper is findTrusted, with the environment to run the program in.
+func (p *plan) findHelper(program string) (path string, env []string) {
+	env = p.trustedEnviron()
+	return p.findTrusted(program, env), env
+}
+
 // proxyEnviron leaves out a JAVA_HOME whose trust store could be a link to a
 // store of the user's keys: the proxy copies that file inside.
 func (p *plan) proxyEnviron() []string {

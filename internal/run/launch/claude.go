@@ -123,6 +123,9 @@ func (p *plan) claudeModel(user, run, state tree) (forced tree, _ error) {
 	getenv := func(name string) string {
 		return cmp.Or(get[string](run, "env", name), get[string](user, "env", name), p.getenv(name))
 	}
+	if used, err := p.claudeCloud(getenv, user, run); used {
+		return tree{}, err
+	}
 	pr := anthropic()
 	base := cmp.Or(getenv(pr.urlVariable), pr.defaultURL)
 	host, err := p.model(pr.urlVariable, base)

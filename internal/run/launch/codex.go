@@ -72,7 +72,6 @@ func (p *plan) codexOverrides() (tree, error) {
 	if err := errors.Join(
 		p.refuse("runs the session outside the sandbox", "--remote", "--cloud"),
 		p.refuse("needs Codex's own sandbox, which cannot run inside Cordon's", "--approve-for-me"),
-		p.refuse("hides the model's address; name a model_provider with a base_url in config.toml", "--oss", "--local-provider"),
 	); err != nil {
 		return nil, err
 	}
@@ -171,6 +170,9 @@ func (p *plan) codexProjectFiles() (files []tree) {
 // codexModel forces the provider and its address, and brokers its key. Codex
 // ignores OPENAI_BASE_URL.
 func (p *plan) codexModel(dir string, effective, forced tree) error {
+	if used, err := p.codexLocal(effective, forced); used {
+		return err
+	}
 	authFile := filepath.Join(dir, "auth.json")
 	auth, err := p.readOwn(authFile)
 	if err != nil {

@@ -99,6 +99,9 @@ func (p *plan) geminiModel(home string, settings, forced tree) error {
 	}
 	set(forced, method, "security", "auth", "selectedType")
 
+	if method == "vertex-ai" && getenv("GOOGLE_API_KEY") == "" {
+		return p.geminiVertex(getenv)
+	}
 	pr := google()
 	switch method {
 	case "oauth-personal":

@@ -45,6 +45,7 @@ func (p *plan) otherCommand() error {
 		}
 		p.brokerVariables(host, p.getenv, pr.keyVariables...)
 	}
+	p.otherProviders()
 	return nil
 }
 

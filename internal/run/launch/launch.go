@@ -39,6 +39,12 @@ type Options struct {
 	Unattended        bool
 	MCPServers, Tools []string
 	Outside           Outside
+	// KeepEnv names the variables that the user passes in as they are, and OwnPorts the ports that they
+	// have opened or published.
+	KeepEnv  []string
+	OwnPorts []int
+	// FindProgram returns the path of a program that is safe to run outside, or "", and the environment for it.
+	FindProgram func(name string) (path string, environ []string)
 	// DryRun writes nothing and runs nothing.
 	DryRun bool
 	// Placeholder makes the stand-in for a secret.
@@ -52,6 +58,8 @@ type Launch struct {
 	Args  []string
 	// Env holds variables to add or override, after secrets have been removed.
 	Env []string
+	// Unset names the variables to take away before that.
+	Unset []string
 	// ReadOnly lists further paths that the command must be able to read.
 	ReadOnly []string
 	// Hidden are the secret files among those, and Listable the folders around them.
@@ -78,6 +86,8 @@ type Credential struct {
 	Hosts []string
 	// Login is set if the secret is a subscription's, which changes.
 	Login egress.Login
+	// Signer is set if the secret signs requests.
+	Signer egress.Signer
 }
 
 // SignIn is the user's sign-in to an MCP server, for which the command holds a placeholder.
