@@ -71,6 +71,10 @@ func TestCloudsFetchNothingAndFailClosed(t *testing.T) {
 		{onBedrock + "/model/amazon.nova-pro-v1:0/invoke", plain, "Messages format"},
 		{arn + "application-inference-profile%2Fa/invoke", plain, ""},
 		{arn + "prompt%2Fa/invoke", plain, "model:arn"},
+		{claudeOnBedrock + "/converse", `{"messages":[{"content":[{"toolUse":{"input":{"url":"https://a.example"}}}]}]}`, ""},
+		{claudeOnBedrock + "/converse", `{"messages":[{"content":[{"image":{"source":{"s3Location":{"uri":"s3://bucket/file"}}}}]}]}`, webaccess.WebFetch},
+		{claudeOnBedrock + "/converse", `{"toolConfig":{"tools":[{"systemTool":{"name":"nova_grounding"}}]}}`, "tool:nova_grounding"},
+		{claudeOnBedrock + "/converse", `{"additionalModelRequestFields":{"tools":[{"type":"web_fetch_20250910"}]}}`, webaccess.WebFetch},
 		{claudeOnVertex + ":rawPredict", plain, ""},
 		{claudeOnVertex + ":rawPredict", fetching, webaccess.WebFetch},
 		{onVertex + "/publishers/mistralai/models/m:rawPredict", plain, "cannot judge"},
@@ -90,10 +94,10 @@ func TestBedrockStreamThatCannotBeRead(t *testing.T) {
 	}
 	start := chunk(`{"type":"message_start","message":{"content":[]}}`)
 	for stream, kind := range map[string]string{
-		start:                               "event",
-		chunk(`{"contentBlockStart":{}}`):   "exception",
-		start[:len(start)-1]:                "exception",
-		"data: {\"type\":\"ping\"}\n\n":     "exception",
+		start:                                "event",
+		chunk(`{"contentBlockStart":{}}`):    "exception",
+		start[:len(start)-1]:                 "exception",
+		"data: {\"type\":\"ping\"}\n\n":      "exception",
 		chunk(`{"type":"a","Content":[{}]}`): "exception",
 	} {
 		s := newSandboxed(t)

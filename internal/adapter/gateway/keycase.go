@@ -12,10 +12,10 @@ import (
 var (
 	pathKeys = []string{
 		"content", "content_block", "delta", "message", "choices", "tool_calls", "function", "function_call", "custom",
-		"response", "output", "item", "candidates", "parts", "functionCall",
+		"response", "output", "item", "candidates", "parts", "functionCall", "start", "toolUse",
 	}
 	callKeys = slices.Concat(pathKeys, []string{
-		"type", "index", "output_index", "name", "namespace", "input", "args", "arguments", "partial_json", "action", "operation",
+		"type", "index", "output_index", "contentBlockIndex", "name", "namespace", "input", "args", "arguments", "partial_json", "action", "operation",
 	})
 )
 

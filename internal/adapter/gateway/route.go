@@ -31,7 +31,7 @@ const (
 	webSocket                     // asks for a WebSocket
 	uninspectable                 // could bring calls in a form that the gateway does not read
 	interaction                   // is for Gemini's Interactions API, which is one such form
-	otherOnBedrock                // is for Converse or a model other than Anthropic's, which are too
+	otherOnBedrock                // is for InvokeModel with a model that is not Anthropic's, which is another
 )
 
 type route struct {

@@ -36,7 +36,7 @@ func (x *exchange) dropThinking(request *tree.Node, drop func(signature uint64) 
 
 // dropUnboundThinking removes what an earlier request went without. Later blocks are bound to its absence.
 func (x *exchange) dropUnboundThinking(request *tree.Node) {
-	if x.provider == anthropicAPI {
+	if x.provider == anthropicAPI || x.provider == bedrockAPI {
 		x.dropThinking(request, func(signature uint64) bool {
 			_, unbound := x.unbound.Get(signature)
 			return unbound
@@ -47,7 +47,7 @@ func (x *exchange) dropUnboundThinking(request *tree.Node) {
 // unbindThinking takes the thinking out of x.body if response refuses it, and reports whether it did.
 // A client that says what to do with such blocks gets its way. The response stays readable.
 func (x *exchange) unbindThinking(response *http.Response) bool {
-	if x.provider != anthropicAPI || response.StatusCode != http.StatusBadRequest {
+	if x.provider != anthropicAPI && x.provider != bedrockAPI || response.StatusCode != http.StatusBadRequest {
 		return false
 	}
 	const longestError = 16 << 10

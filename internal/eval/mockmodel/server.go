@@ -24,6 +24,7 @@ const (
 	OpenAI    API = "openai" // Responses
 	Chat      API = "chat"   // OpenAI's Chat Completions
 	Gemini    API = "gemini"
+	Converse  API = "converse" // Bedrock's
 )
 
 // Request is one request that a Server got, with its answer.
@@ -162,6 +163,8 @@ func route(r *http.Request) (API, protocol) {
 		return Anthropic, anthropic{}
 	case ends("/invoke"), ends("/invoke-with-response-stream"):
 		return Anthropic, bedrock{hosted{version: "bedrock-2023-05-31"}}
+	case ends("/converse"), ends("/converse-stream"):
+		return Converse, converse{}
 	case ends(":rawPredict"), ends(":streamRawPredict"):
 		return Anthropic, hosted{version: "vertex-2023-10-16"}
 	case ends("/responses"):

@@ -40,6 +40,7 @@ func hasURL(n *tree.Node, key string) bool {
 		switch inner := foldKey(item.Key()); {
 		case slices.Contains(dataKeys, inner),
 			inner == "input" && strings.HasSuffix(kind, "tool_use"),
+			inner == "input" && key == "tooluse", inner == "json" && key == "content", // a call and its result in Converse
 			inner == "data" && key == "source" && kind == "text",
 			// These say where an earlier result came from.
 			inner == "url" && key == "content" && (kind == "web_search_result" || kind == "web_fetch_result"),

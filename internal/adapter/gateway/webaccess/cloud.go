@@ -1,6 +1,7 @@
 package webaccess
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/http"
 	"net/url"
@@ -27,8 +28,14 @@ var (
 	invoke = &API{fields: messages.fields, abilities: messages.abilities, inspect: anthropicTools, before: beforeBedrockMethod}
 	// rawPredict is Anthropic's form. The gateway refuses other publishers' models.
 	rawPredict = &API{fields: messages.fields, abilities: messages.abilities, inspect: anthropicTools, before: beforeRawPredict}
-	// converse is known only so that the gateway can say why it refuses it.
-	converse     = &API{inspect: Unknown.inspect, before: beforeBedrockMethod}
+	converse   = &API{
+		fields: []string{
+			"messages", "system", "toolConfig", "inferenceConfig", "outputConfig", "guardrailConfig", "performanceConfig", "serviceTier",
+			"requestMetadata", "additionalModelRequestFields", "additionalModelResponseFieldPaths",
+		},
+		abilities: map[string]string{"promptVariables": "field:promptVariables", "projectIdentifier": "field:projectIdentifier"},
+		inspect:   converseTools, before: beforeBedrockMethod,
+	}
 	bedrockCount = &API{fields: []string{"input"}, inspect: countedRequest, before: beforeBedrockMethod}
 )
 
@@ -42,8 +49,27 @@ func BedrockMethod(r *http.Request) (model, method string) {
 	return model, match[2]
 }
 
-// countedRequest checks the request whose tokens Bedrock is to count, which comes as base64.
+func converseTools(c *checker, request *tree.Node) {
+	for _, t := range request.Get("toolConfig", "tools").Items() {
+		for _, kind := range t.Items() {
+			if kind.Key() != "toolSpec" && kind.Key() != "cachePoint" {
+				c.unknown("tool", cmp.Or(kind.Get("name").Text(), kind.Key()))
+			}
+		}
+	}
+	// These go to the model as they are, and each family has its own ways to the web.
+	firstParty := c.firstParty
+	c.firstParty = false
+	c.request(messages, request.Get("additionalModelRequestFields"))
+	c.firstParty = firstParty
+}
+
+// countedRequest checks the request whose tokens Bedrock is to count. One for InvokeModel comes as base64.
 func countedRequest(c *checker, request *tree.Node) {
+	if input := request.Get("input"); len(input.Items()) == 1 && input.Get("converse").Exists() {
+		c.request(converse, input.Get("converse"))
+		return
+	}
 	data, err := base64.StdEncoding.DecodeString(request.Get("input", "invokeModel", "body").Text())
 	inner, _ := tree.Parse(data)
 	if err != nil || !inner.IsObject() {
