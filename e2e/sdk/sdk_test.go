@@ -113,6 +113,12 @@ func (s slow) Inspect(ctx context.Context, req guard.Request) (guard.Reply, erro
 }
 
 func startGateway(t *testing.T, model string) (url string) {
+	server := httptest.NewServer(newGateway(t, model, nil))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func newGateway(t *testing.T, model string, contained *gateway.Contained) *gateway.Gateway {
 	dir := t.TempDir()
 	db, err := store.Open(filepath.Join(dir, "store.db"))
 	must(t, err)
@@ -120,11 +126,10 @@ func startGateway(t *testing.T, model string) (url string) {
 	guard := &guard.Guard{Dirs: config.Dirs{Config: dir, State: dir}, Store: db, Key: []byte(rand.Text())}
 	g, err := gateway.New(gateway.Options{
 		Firewall: slow{guard}, Workspace: t.TempDir(), AnthropicURL: model, OpenAIURL: model, GeminiURL: model, KeepAlive: time.Millisecond,
+		Contained: contained,
 	})
 	must(t, err)
-	server := httptest.NewServer(g)
-	t.Cleanup(server.Close)
-	return server.URL
+	return g
 }
 
 func anthropicAgent(ctx context.Context, url string, stream bool, run func([]byte) string, blocked func(string)) (string, error) {
