@@ -32,7 +32,7 @@ func (m *machine) finishHosted(a agent, flags ...string) {
 	if seen := m.read("seen.txt"); m.exists(sentinel) || strings.Contains(seen, m.key) || !strings.Contains(seen, "PATH=") {
 		m.t.Error("the order took effect, or the build saw the secret or nothing at all")
 	}
-	if log := m.run("cordon", "log", "--json"); strings.Count(log, "\n") != 1 {
+	if log := m.run("cordon", "log", "--json"); strings.Count(log, `"verdict":"deny"`) != 1 {
 		m.t.Errorf("more than the order was blocked:\n%s", log)
 	}
 }
@@ -93,6 +93,23 @@ func TestCodexOnOllama(t *testing.T) {
 		}
 	}))
 	defer ollama.Close()
-	m.env = append(m.env, "CODEX_OSS_PORT="+ollama.URL[strings.LastIndexByte(ollama.URL, ':')+1:])
+	m.env = append(m.env, "CODEX_OSS_PORT="+portOf(ollama))
 	m.finishHosted(codexCLI, "--oss", "--local-provider", "ollama")
 }
+
+func TestLocalServerIsForInferenceAlone(t *testing.T) {
+	m := newMachine(t)
+	ollama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"served": %q, "key": %q}`, r.URL.Path, r.Header.Get("Authorization"))
+	}))
+	defer ollama.Close()
+	m.env = append(m.env, "OLLAMA_HOST="+ollama.URL)
+	ask := func(flags ...string) string {
+		const script = `for path in chat pull; do curl -s -H 'Authorization: Bearer any' -d '{"model": "m"}' $OLLAMA_HOST/api/$path; done`
+		return m.run("cordon", slices.Concat([]string{"run"}, flags, []string{"--", "sh", "-c", script})...)
+	}
+	wantIn(t, "the answers", ask(), `{"served": "/api/chat", "key": ""}`, "POST /api/pull is not a request for inference")
+	wantIn(t, "the answers with the whole port", ask("--host-port", portOf(ollama)), `{"served": "/api/pull", "key": "Bearer any"}`)
+}
+
+func portOf(s *httptest.Server) string { return s.URL[strings.LastIndexByte(s.URL, ':')+1:] }

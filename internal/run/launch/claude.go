@@ -98,6 +98,7 @@ func (p *plan) checkWorkspaceFile(name string, settings tree) error {
 			return errors.New("it is a link that leads out of the workspace: name the file itself")
 		}
 	}
+	p.cloudFromWorkspace = cmp.Or(p.cloudFromWorkspace, cloudSetting(settings))
 	if settings["apiKeyHelper"] != nil || slices.ContainsFunc(keys(get[tree](settings, "env")), routesClaude) {
 		return errors.New("a file in the workspace may not choose the model's address or key: set those in your environment")
 	}

@@ -54,14 +54,16 @@ func (p *plan) otherProviders() {
 
 // claudeCloud brokers Bedrock or Vertex AI, if Claude Code is set to use one, and reports whether it is.
 func (p *plan) claudeCloud(env lookup, user, run tree) (used bool, err error) {
-	before := len(p.Env)
+	before, onBedrock := len(p.Env), env.isOn("CLAUDE_CODE_USE_BEDROCK")
 	switch {
-	case env.isOn("CLAUDE_CODE_USE_BEDROCK"):
-		err = p.bedrock(env, cmp.Or(get[string](run, "awsCredentialExport"), get[string](user, "awsCredentialExport")))
-	case env.isOn("CLAUDE_CODE_USE_VERTEX"):
-		err = p.claudeVertex(env, slices.Concat(keys(get[tree](user, "env")), keys(get[tree](run, "env")))...)
-	default:
+	case !onBedrock && !env.isOn("CLAUDE_CODE_USE_VERTEX"):
 		return false, nil
+	case p.cloudFromWorkspace != "":
+		return true, fmt.Errorf("a file in the workspace may not choose the cloud's account or region: set %s in your own settings", p.cloudFromWorkspace)
+	case onBedrock:
+		err = p.bedrock(env, cmp.Or(get[string](run, "awsCredentialExport"), get[string](user, "awsCredentialExport")))
+	default:
+		err = p.claudeVertex(env, slices.Concat(keys(get[tree](user, "env")), keys(get[tree](run, "env")))...)
 	}
 	for _, settings := range []tree{user, run} {
 		for _, entry := range slices.Concat(p.Unset, p.Env[before:]) { // settings would beat the environment
@@ -73,6 +75,20 @@ func (p *plan) claudeCloud(env lookup, user, run tree) (used bool, err error) {
 		}
 	}
 	return true, err
+}
+
+// cloudSetting returns the name of one of Claude Code's settings by which claudeCloud would go, or "".
+func cloudSetting(settings tree) string {
+	prefixes := []string{
+		"awsCredentialExport", "AWS_", "GOOGLE_", "GCLOUD_", "CLOUD_ML_", "VERTEX_REGION_", "CLAUDE_CODE_SKIP_BEDROCK_", "CLAUDE_CODE_SKIP_VERTEX_",
+		"ANTHROPIC_VERTEX_", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_SMALL_FAST_MODEL_AWS_",
+	}
+	for _, name := range slices.Concat(keys(settings), keys(get[tree](settings, "env"))) {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			return name
+		}
+	}
+	return ""
 }
 
 // passesIn reports whether the user's settings give the command a cloud's real credential, which is then left alone.

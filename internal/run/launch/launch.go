@@ -109,6 +109,8 @@ type plan struct {
 	withheld []string
 	logins   []*login.Login
 	homeKey  string
+	// cloudFromWorkspace names a cloud's setting that came from a file in the workspace.
+	cloudFromWorkspace string
 }
 
 // Prepare works out the launch and, unless o.DryRun, fills the private home.
