@@ -217,3 +217,13 @@ func TestResumeArgs(t *testing.T) {
 		t.Errorf("got %q, or took a flag for an ID", got)
 	}
 }
+
+func FuzzScrubTranscript(f *testing.F) {
+	f.Add(`{"text":"DB_PASSWORD=hunter22","arguments":"{\"token\":\"a\"}"}`)
+	f.Add(`[{"type":"thinking","thinking":"a known value","signature":"s"}]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := scrubTranscript(text, []string{"known value"}); json.Valid([]byte(text)) && !json.Valid([]byte(got)) {
+			t.Errorf("%s became %s, which is no JSON", text, got)
+		}
+	})
+}
