@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/toolchain/userconfig"
 )
@@ -100,7 +101,7 @@ func Prepare(o Options) (Plan, error) {
 		}
 		defer p.home.close()
 	}
-	for _, step := range []func(){p.installations, p.git, p.golang, p.npm, p.javaScript, p.python, p.cargo, p.java} {
+	for _, step := range []func(){p.installations, p.git, p.golang, p.npm, p.javaScript, p.python, p.cargo, p.java, p.loginShell} {
 		step()
 	}
 	if p.home.err != nil {
@@ -143,6 +144,15 @@ func (p *planner) extendPath(userFolder, underHome string) {
 func (p *planner) appendPath(underHome string) {
 	if p.path != "" { // or it would replace the default
 		p.path += string(filepath.ListSeparator) + filepath.Join(p.Home, underHome)
+	}
+}
+
+// loginShell restores PATH where /etc/profile replaces it, as the user's own profile
+// would. Codex runs each command in a login shell.
+func (p *planner) loginShell() {
+	if p.path != "" {
+		last := printable.ShellWord(filepath.Join(p.Home, ".local", "bin"))
+		p.home.write(".profile", fmt.Sprintf("case :$PATH: in *:%s:*) ;; *) export PATH=%s ;; esac\n", last, printable.ShellWord(p.path)))
 	}
 }
 
