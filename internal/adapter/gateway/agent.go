@@ -19,6 +19,7 @@ const (
 	claudeCode
 	codex
 	geminiCLI
+	described // by Contained.Agent
 )
 
 func agentOf(h http.Header) agent {
@@ -34,8 +35,11 @@ func agentOf(h http.Header) agent {
 }
 
 // isBuiltin reports whether a tool without an MCP server is one of the agent's own.
-func (a agent) isBuiltin(tool string) bool {
-	return a != otherClient && !strings.HasPrefix(tool, "mcp_")
+func (c *conversation) isBuiltin(tool string) bool {
+	if c.agent == described {
+		return c.described.HasTool(tool)
+	}
+	return c.agent != otherClient && !strings.HasPrefix(tool, "mcp_")
 }
 
 // classify turns one text of a message into events. A coding agent's own instructions give none: they
@@ -48,6 +52,8 @@ func (a agent) classify(c *conversation, by role, text string) []event.Event {
 		return classifyCodex(c, by, text)
 	case geminiCLI:
 		return classifyGemini(c, by, text)
+	case described:
+		return classifyDescribed(c, by, text)
 	}
 	if by != user {
 		return []event.Event{{Kind: event.UserPrompt, Role: event.RoleOperator, Content: text}}

@@ -15,8 +15,9 @@ type client struct {
 	// caller is the authenticated name, if the server requires one.
 	caller string
 	// id is the same for requests with the same credentials.
-	id    string
-	agent agent
+	id        string
+	agent     agent
+	described *Described
 	// session and subagent are empty if the client does not name them.
 	session, subagent string
 	workspace         string
@@ -29,6 +30,9 @@ func (g *Gateway) identify(r *http.Request) client {
 		session:   cmp.Or(h.Get("X-Cordon-Session"), h.Get("X-Claude-Code-Session-Id"), h.Get("Session-Id")),
 		subagent:  cmp.Or(h.Get("X-Cordon-Agent"), h.Get("X-Claude-Code-Agent-Id")),
 		workspace: h.Get("X-Cordon-Workspace"),
+	}
+	if g.Contained != nil && g.Contained.Agent != nil {
+		c = client{agent: described, described: g.Contained.Agent, session: g.Contained.Agent.Session}
 	}
 	if thread := h.Get("Thread-Id"); c.agent == codex && thread != h.Get("Session-Id") {
 		c.subagent = thread

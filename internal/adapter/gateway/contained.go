@@ -13,6 +13,8 @@ import (
 type Contained struct {
 	// Bases are the base URLs of the model, as the user set them.
 	Bases []*url.URL
+	// Agent is set if the command is an agent that has no hooks.
+	Agent *Described
 	// Allows reports whether the user permits an ability of package webaccess.
 	Allows func(ability string) bool
 	// Refused is called with each ability that is refused. It returns the setting that would allow it.

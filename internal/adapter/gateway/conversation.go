@@ -11,7 +11,10 @@ import (
 
 // conversation is what a request shows the model, in one form for every API.
 type conversation struct {
-	agent agent
+	agent     agent
+	described *Described
+	// attachedUntil is the text that ends an attachment of several parts, while one is open.
+	attachedUntil string
 	// userRole is the role of the user's messages, if the application gives one.
 	userRole event.Role
 	seed     maphash.Seed
@@ -113,7 +116,7 @@ func (c *conversation) addText(by role, text *tree.Node) {
 // addReply keeps a message's bytes if the model wrote it.
 func (c *conversation) addReply(by role, message *tree.Node) {
 	if by == model {
-		c.replies = append(c.replies, message.Bytes())
+		c.replies, c.attachedUntil = append(c.replies, message.Bytes()), ""
 	}
 }
 

@@ -131,7 +131,7 @@ func (x *exchange) prepare() error {
 	}
 	x.model, x.project = request.Get("model").Text(), request.Get("project").Text()
 	x.findEndUser(request)
-	c := &conversation{agent: x.client.agent, userRole: x.app.userRole, seed: x.seed}
+	c := &conversation{agent: x.client.agent, described: x.client.described, userRole: x.app.userRole, seed: x.seed}
 	x.dialect.read(request, c)
 	x.masker, x.structured, x.offersTools = x.newMasker(), c.structured, len(c.tools) > 0 || len(request.Get("tools").Items()) > 0
 	if x.RemoveImages {

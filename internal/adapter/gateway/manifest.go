@@ -28,7 +28,7 @@ func (x *exchange) manifestsOf(c *conversation) (all []manifest) {
 	index := map[string]int{}
 	for _, t := range c.tools {
 		server, _ := effect.SplitTool(event.Event{Tool: t.name})
-		if server == "" && c.agent.isBuiltin(t.name) {
+		if server == "" && c.isBuiltin(t.name) {
 			continue
 		}
 		if _, ok := index[server]; !ok {
