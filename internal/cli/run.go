@@ -33,7 +33,8 @@ func newRunCommand() *cobra.Command {
 		Short: "Run an agent, or any command, in the sandbox",
 		Long: `Runs COMMAND so that it can change only this folder, read none of your secrets,
 and reach only the model, your package registries and the hosts that you allow.
-Claude Code, Codex and Gemini CLI also get the firewall. Linux only.
+Claude Code, Codex, Gemini CLI, opencode, Copilot CLI, Qwen Code, pi and any agent
+that you describe in an agent profile also get the firewall. Linux only.
 
 Exit status: the command's; 124 at the time limit; 125 if Cordon itself failed.`,
 		Example: `  cordon run -- claude

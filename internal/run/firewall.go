@@ -49,7 +49,8 @@ func (f *firewall) Inspect(ctx context.Context, req guard.Request) (guard.Reply,
 	if err != nil {
 		return guard.Reply{}, err
 	}
-	req.Session = f.sessionID(req.Session)
+	f.inspected.Store(true)
+	req.Session, req.Events = f.sessionID(req.Session), f.translate(req.Events)
 	req.Workspace, req.Vars, req.EndUser = f.Workspace, nil, ""
 	if f.Briefing != nil {
 		return f.Briefing.inspect(ctx, g, req)

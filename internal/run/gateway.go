@@ -20,7 +20,7 @@ import (
 // startGateway prepares the gateway, through which both the model's traffic and
 // the hooks reach the firewall.
 func (s *supervisor) startGateway() (err error) {
-	contained := &gateway.Contained{Allows: s.providerMayUse, Refused: s.providerRefused}
+	contained := &gateway.Contained{Agent: s.describeAgent(), Allows: s.providerMayUse, Refused: s.providerRefused}
 	for _, base := range s.launch.Model {
 		u, err := url.Parse(base)
 		if err != nil {

@@ -155,6 +155,9 @@ func (j *journal) fileRefused(path, why string) {
 	if j.plan.Profile.ReadOnly && filepath.Base(path) == "index.lock" {
 		return // "git status" tries to refresh the index, and does without
 	}
+	if j.plan.doesWithout(path) {
+		return
+	}
 	b := &block{Decision: event.Decision{Rule: "protected-file", Reason: why, OWASP: "LLM06"}, target: j.plan.secrets.rel(path)}
 	switch {
 	case j.plan.Profile.ReadOnly || !safefile.Within(path, j.plan.Workspace):

@@ -21,6 +21,7 @@ import (
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/run/agentprofile"
 	"github.com/cordon/cordon/internal/run/launch"
 )
 
@@ -41,6 +42,9 @@ type plan struct {
 	scratch, temp, shelf string
 	scratchNote          *os.File
 
+	agents agentprofile.Set
+	// agent is the command's agent profile, which is empty if it has none.
+	agent   *agentprofile.Profile
 	launch  launch.Launch
 	env     []string
 	removed []string // the names of variables
@@ -71,7 +75,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 			p.close()
 		}
 	}()
-	for _, step := range []func() error{p.locate, p.readPolicy, p.makeFolders, p.startSnapshot, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies, p.brokerLogins} {
+	for _, step := range []func() error{p.locate, p.findAgent, p.readPolicy, p.makeFolders, p.startSnapshot, p.openWorkspace, p.prepareAgent, p.brokerCredentials, p.removeCopies, p.brokerLogins, p.noteUnknownAgent} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -177,7 +181,7 @@ func (p *plan) openWorkspace() (err error) {
 	p.onRefuse = func(path, why string) { p.notes = append(p.notes, path+" "+why) } // until there is a journal
 	c := files.Config{
 		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has, Masked: p.secrets.maskedConfig, Keep: p.snapshot.keep,
-		Protected: append(egress.RootFiles(p.Environ), p.self), Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
+		Protected: slices.Concat(egress.RootFiles(p.Environ), []string{p.self}, p.agentPaths(p.agent.Protect)), Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
 		History: p.history, Proposals: Proposals(p.Dirs, p.Workspace),
 		OnRefuse: func(path, why string) { p.onRefuse(path, why) },
 	}
@@ -202,7 +206,7 @@ func (p *plan) socket() string { return filepath.Join(p.shelf, "hook.sock") }
 
 func (p *plan) prepareAgent() (err error) {
 	p.launch, err = launch.Prepare(launch.Options{
-		Args: p.Args, Environ: p.Environ, RealHome: p.realHome, Home: p.home, ReadOnlyDir: p.shelf, Workspace: p.Workspace, Cordon: p.self,
+		Agents: p.agents, Args: p.Args, Environ: p.Environ, RealHome: p.realHome, Home: p.home, ReadOnlyDir: p.shelf, Workspace: p.Workspace, Cordon: p.self,
 		Unattended: p.Profile.Unattended, MCPServers: p.settings.MCPServers, Tools: p.settings.Tools, DryRun: p.dryRun,
 		KeyFile: p.Dirs.NoteFile("key", p.home), Placeholder: egress.Placeholder, Outside: p.outside(),
 		KeepEnv: p.settings.KeepEnv, OwnPorts: slices.Concat(p.settings.HostPorts, p.settings.Publish), FindProgram: p.findHelper,

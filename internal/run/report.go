@@ -36,9 +36,13 @@ func (s *supervisor) enforced(tier sandbox.Tier) string {
 	} else {
 		parts = append(parts, "network: "+some(s.destinations()))
 	}
-	if s.launch.Agent != "" && s.policy.Shadow() {
+	switch {
+	case s.agent.Name == "":
+	case !s.firewalled():
+		parts = append(parts, "firewall off")
+	case s.policy.Shadow():
 		parts = append(parts, "firewall in shadow mode")
-	} else if s.launch.Agent != "" {
+	default:
 		parts = append(parts, "firewall on")
 	}
 	return strings.Join(parts, "; ")
@@ -123,8 +127,8 @@ func (s *supervisor) summarise() {
 		lines = append(lines[:mostListed], fmt.Sprintf("and %d more", len(lines)-mostListed))
 	}
 	s.list(`changed, and will run outside the sandbox; review before you use them, or "cordon undo":`, lines)
-	if s.launch.Agent != "" && !s.hooked.Load() {
-		s.say("%s never called its hooks, so the firewall judged nothing in this run; the sandbox held throughout", s.launch.Agent)
+	if why := s.unjudged(); why != "" {
+		s.say("%s, so the firewall judged nothing in this run; the sandbox held throughout", why)
 	}
 }
 
@@ -198,7 +202,7 @@ func (s *supervisor) report(tier sandbox.Tier) {
 		return
 	}
 	r := Report{Enforced: append([]string{s.enforced(tier)}, s.notesFor(tier)...)}
-	if !s.hooked.Load() {
+	if !s.hooked.Load() && (!s.firewalled() || s.unjudged() != "") {
 		r.Enforced = append(r.Enforced, "no hook was called, so the firewall judged nothing")
 	}
 	s.journal.mu.Lock()

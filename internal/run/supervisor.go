@@ -36,10 +36,10 @@ type supervisor struct {
 	proxyEnv   []string
 	network    *network.Config // nil under allow_network
 
-	// hooked is set by the first hook call, and exposed once a session has read
-	// both untrusted text and private data.
-	hooked, exposed atomic.Bool
-	conversation    atomic.Pointer[string]
+	// hooked is set by the first hook call, inspected by the first event, and exposed
+	// once a session has read both untrusted text and private data.
+	hooked, inspected, exposed atomic.Bool
+	conversation               atomic.Pointer[string]
 }
 
 // newSupervisor starts the services. Even after an error, the caller must close it.

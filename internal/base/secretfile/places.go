@@ -19,7 +19,8 @@ var (
 		".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".bash_history",
 		".zsh_history", ".psql_history", ".mozilla", ".config/google-chrome", ".config/chromium", "library/keychains",
 		".local/share/keyrings", ".oci", ".bitcoin", ".ethereum", ".config/github-copilot", ".config/doctl", ".config/glab-cli",
-		".config/stripe", ".config/sops", ".boto",
+		".config/stripe", ".config/sops", ".boto", ".local/share/opencode/auth.json", ".copilot/config.json", ".qwen/oauth_creds.json",
+		".pi/agent/auth.json", ".aider/oauth-keys.env",
 	}
 	BesideProgramsAtHome = []string{
 		".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties", ".composer/auth.json",

@@ -54,6 +54,12 @@ func allPrograms() map[string]program {
 	return all
 }
 
+// KnowsProgram reports whether a program is in the table of those whose command lines are read.
+func KnowsProgram(name string) bool {
+	_, ok := lookupProgram(name)
+	return ok
+}
+
 func lookupProgram(name string) (p program, ok bool) {
 	family, _, _ := strings.Cut(name, ".") // mkfs.ext4
 	for _, candidate := range [...]string{name, strings.TrimRight(name, "0123456789.")} {

@@ -13,12 +13,13 @@ func readContracts(n node) map[string]event.Contract {
 		if strings.Contains(name.Pattern(), "*") {
 			name.Fail("a contract is for one tool: write NAME or SERVER/NAME, with no wildcard")
 		}
-		contracts[name.Text()] = readContract(n)
+		contracts[name.Text()] = ReadContract(n)
 	})
 	return contracts
 }
 
-func readContract(n node) (c event.Contract) {
+// ReadContract reads what a file states of one tool.
+func ReadContract(n yamlfile.Node) (c event.Contract) {
 	n.Map(yamlfile.Fields{
 		"effect": func(n node) {
 			c.Effect = yamlfile.OneOf(event.Read, event.Write, event.Delete, event.Fetch, event.Send, event.Run, event.Privilege, event.Persist, event.NoEffect)(n)

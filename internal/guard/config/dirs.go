@@ -31,6 +31,8 @@ type Dirs struct {
 	WorkspacePolicy string
 	// BasePolicy, if set, is the content of a trusted file that all others add to.
 	BasePolicy string
+	// AgentPolicy, if set, holds the tool contracts of an agent profile, which the user's files may replace.
+	AgentPolicy string
 	// NamedPolicy, if set, is a trusted file that must exist, and adds to the user's.
 	NamedPolicy string
 }
@@ -65,6 +67,9 @@ func (d Dirs) UserFile() string { return filepath.Join(d.Config, "cordon.yaml") 
 
 // AllowedFile is the policy file that "cordon allow" writes.
 func (d Dirs) AllowedFile() string { return filepath.Join(d.Config, "allowed.yaml") }
+
+// AgentsDir holds the user's agent profiles.
+func (d Dirs) AgentsDir() string { return filepath.Join(d.Config, "agents") }
 
 // StoreFile is the database of sessions and the audit log.
 func (d Dirs) StoreFile() string { return filepath.Join(d.State, "cordon.db") }
@@ -124,10 +129,16 @@ func (d Dirs) Key() ([]byte, error) {
 	return key, err
 }
 
-// OwnFiles lists what an agent must not change. The policy files are named apart
-// from their folder because each may be a link to somewhere else.
+// OwnFiles lists what an agent must not change. The policy files and agent profiles are named
+// apart from their folder because each may be a link to somewhere else.
 func (d Dirs) OwnFiles() []string {
 	files := []string{d.Config, d.State, d.UserFile(), d.AllowedFile()}
+	if entries, err := os.ReadDir(d.AgentsDir()); err == nil {
+		files = append(files, d.AgentsDir())
+		for _, entry := range entries {
+			files = append(files, filepath.Join(d.AgentsDir(), entry.Name()))
+		}
+	}
 	if d.NamedPolicy != "" {
 		files = append(files, d.NamedPolicy)
 	}

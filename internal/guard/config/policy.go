@@ -47,6 +47,9 @@ func (d Dirs) Files(workspace string) ([]File, error) {
 	if d.BasePolicy != "" {
 		files = append(files, File{Path: "Cordon's own additions", Content: d.BasePolicy, Trusted: true})
 	}
+	if d.AgentPolicy != "" {
+		files = append(files, File{Path: "the agent profile", Content: d.AgentPolicy, Trusted: true})
+	}
 	for _, path := range []string{d.UserFile(), d.AllowedFile()} {
 		content, err := readUserFile(path)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -43,7 +43,7 @@ func (l Launch) ResumeArgs(id string) []string {
 // conversations copies this workspace's transcripts, but only for a command that
 // asks for one: they hold whatever the agent read outside.
 func (f *follower) conversations(c conversations) {
-	_, program := recognise(f.o.Args)
+	_, program := f.o.Agents.Recognise(f.o.Args)
 	f.resume = append(slices.Clone(f.o.Args[:program]), c.resume)
 	if f.typed().given(c.flags...) == "" || c.from == "" || f.o.DryRun {
 		return

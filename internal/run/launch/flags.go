@@ -76,7 +76,7 @@ func (p *plan) peekList(names ...string) []string {
 
 // typed returns the flags as the user gave them, to be read apart from the plan's own.
 func (p *plan) typed() *plan {
-	_, n := recognise(p.o.Args)
+	_, n := p.o.Agents.Recognise(p.o.Args)
 	return &plan{flags: slices.Clone(p.o.Args[n:])}
 }
 

@@ -1,7 +1,7 @@
 // Package launch gets a command ready to run in the sandbox. Any command gets
-// placeholders for the model keys in its environment. Claude Code, Codex and
-// Gemini CLI also get Cordon's hooks for that one run, and a private home that
-// holds the user's settings but none of their secrets or other projects.
+// placeholders for the model keys in its environment. An agent with a profile gets
+// a private home that holds the user's settings but none of their secrets or other
+// projects. Claude Code, Codex and Gemini CLI also get Cordon's hooks for that one run.
 //
 // The private home is the agent's to write. Nothing in it is obeyed here, and
 // nothing leaves it.
@@ -18,10 +18,12 @@ import (
 	"github.com/cordon/cordon/internal/base/environ"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/egress/login"
+	"github.com/cordon/cordon/internal/run/agentprofile"
 )
 
 // Options describe one run. Its paths are absolute, and the same inside and out.
 type Options struct {
+	Agents agentprofile.Set
 	// Args is the command, and Environ the user's own environment.
 	Args, Environ []string
 	RealHome      string
@@ -53,7 +55,7 @@ type Options struct {
 
 // Launch is how to start the command.
 type Launch struct {
-	// Agent is claude, codex or gemini, and empty for any other command.
+	// Agent names the command's agent profile, if it has one.
 	Agent string
 	Args  []string
 	// Env holds variables to add or override, after secrets have been removed.
@@ -101,7 +103,8 @@ type SignIn struct {
 // plan is a Launch in the making.
 type plan struct {
 	Launch
-	o Options
+	o       Options
+	profile *agentprofile.Profile
 	// flags are the arguments that the agent itself gets.
 	flags []string
 	home  *home
@@ -118,8 +121,11 @@ func Prepare(o Options) (Launch, error) {
 	if len(o.Args) == 0 {
 		return Launch{}, errors.New("no command was given")
 	}
-	agent, n := recognise(o.Args)
-	p := &plan{Launch: Launch{Agent: agent}, o: o, flags: slices.Clone(o.Args[n:])}
+	profile, n := o.Agents.Recognise(o.Args)
+	p := &plan{o: o, profile: profile, flags: slices.Clone(o.Args[n:])}
+	if profile != nil {
+		p.Agent = profile.Name
+	}
 	var err error
 	if p.home, err = openHome(o.Home, o.DryRun); err != nil {
 		return Launch{}, err
@@ -129,7 +135,9 @@ func Prepare(o Options) (Launch, error) {
 		return Launch{}, err
 	}
 	p.home.clearLogins()
-	switch agent {
+	switch p.Agent {
+	case "":
+		err = p.otherCommand()
 	case "claude":
 		err = p.claude()
 	case "codex":
@@ -137,7 +145,8 @@ func Prepare(o Options) (Launch, error) {
 	case "gemini":
 		err = p.gemini()
 	default:
-		err = p.otherCommand()
+		err = p.applyProfile()
+		p.noteFirewall()
 	}
 	if err = errors.Join(err, p.home.err); err != nil {
 		p.home.close()
@@ -145,7 +154,7 @@ func Prepare(o Options) (Launch, error) {
 	}
 	if len(p.withheld) > 0 {
 		slices.Sort(p.withheld)
-		p.note("left out of %s's settings as secret: %s", agent, strings.Join(slices.Compact(p.withheld), ", "))
+		p.note("left out of %s's settings as secret: %s", p.Agent, strings.Join(slices.Compact(p.withheld), ", "))
 	}
 	p.Args = slices.Concat(o.Args[:n], p.flags)
 	p.Finish = func() error {
@@ -153,50 +162,6 @@ func Prepare(o Options) (Launch, error) {
 		return p.finishLogins()
 	}
 	return p.Launch, nil
-}
-
-// recognise returns the agent that args start, and how many of them name it.
-func recognise(args []string) (agent string, n int) {
-	switch name := filepath.Base(args[0]); name {
-	case "claude", "codex", "gemini":
-		return name, 1
-	case "npx", "bunx", "pnpx":
-		return recognisePackage(args, 1)
-	case "npm", "pnpm", "yarn", "bun":
-		if len(args) > 1 && slices.Contains([]string{"exec", "dlx", "x"}, args[1]) {
-			if agent, n = recognisePackage(args, 2); name == "npm" && agent != "" && !slices.Contains(args[:n], "--") {
-				if n < len(args) && args[n] == "--" {
-					return agent, n + 1
-				}
-				return "", 1 // npm would take the added flags for its own
-			}
-			return agent, n
-		}
-	}
-	return "", 1
-}
-
-func recognisePackage(args []string, from int) (agent string, n int) {
-	for i := from; i < len(args); i++ {
-		switch name := args[i]; {
-		case slices.Contains([]string{"-p", "--package", "--registry", "--cache", "--prefix"}, name):
-			i++
-		case !strings.HasPrefix(name, "-"):
-			if at := strings.LastIndexByte(name, '@'); at > 0 {
-				name = name[:at]
-			}
-			switch name {
-			case "@anthropic-ai/claude-code", "claude":
-				return "claude", i + 1
-			case "@openai/codex", "codex":
-				return "codex", i + 1
-			case "@google/gemini-cli", "gemini":
-				return "gemini", i + 1
-			}
-			return "", 1
-		}
-	}
-	return "", 1
 }
 
 func (p *plan) getenv(name string) string { return environ.Get(p.o.Environ, name) }

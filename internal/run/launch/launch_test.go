@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/cordon/cordon/internal/run/agentprofile"
 )
 
 // user is a real home, a private one and a workspace in a temp folder.
@@ -23,7 +25,7 @@ type user struct {
 func newUser(t testing.TB, environ ...string) *user {
 	root, _ := filepath.EvalSymlinks(t.TempDir())
 	u := &user{t: t, Options: Options{
-		Environ: environ, RealHome: root + "/real", Home: root + "/private", KeyFile: root + "/key", ReadOnlyDir: root + "/shelf", Workspace: root + "/work",
+		Agents: agentprofile.Shipped(), Environ: environ, RealHome: root + "/real", Home: root + "/private", KeyFile: root + "/key", ReadOnlyDir: root + "/shelf", Workspace: root + "/work",
 		Cordon: "/bin/cordon", Placeholder: func(string) string { return "placeholder-" + rand.Text() },
 	}}
 	for _, dir := range []string{u.RealHome, u.Home, u.ReadOnlyDir, u.Workspace} {
@@ -71,18 +73,6 @@ func contents(dirs ...string) (all string) {
 // visible is all that the agent gets.
 func (u *user) visible(l Launch) string {
 	return strings.Join(slices.Concat(l.Args, l.Env, l.Notes), "\n") + contents(append(l.ReadOnly, u.Home, u.ReadOnlyDir)...)
-}
-
-func TestRecognise(t *testing.T) {
-	for command, want := range map[string]string{
-		"claude -p x": "claude 1", "/opt/bin/codex exec": "codex 1", "npx -y @google/gemini-cli@0.72.0 -p x": "gemini 3",
-		"npx -p @openai/codex codex": "codex 4", "pnpm dlx @anthropic-ai/claude-code": "claude 3", "npm exec -- codex": "codex 4",
-		"npm exec @openai/codex -- exec": "codex 4", "npx eslint claude": " 1", "npm install codex": " 1", "echo claude": " 1", "npx": " 1",
-	} {
-		if agent, n := recognise(strings.Fields(command)); fmt.Sprint(agent, " ", n) != want {
-			t.Errorf("%s: got %s %d, want %s", command, agent, n, want)
-		}
-	}
 }
 
 func TestRefusedFlags(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/toolconfig"
+	"github.com/cordon/cordon/internal/base/yamlfile"
 )
 
 const maxFile = 64 << 20
@@ -21,7 +22,7 @@ const maxFile = 64 << 20
 // may have any shape.
 type tree = map[string]any
 
-// readTree reads a TOML file, or a JSON one. A missing or blank file is empty.
+// readTree reads a TOML or YAML file, or a JSON one. A missing or blank file is empty.
 func readTree(path string) (tree, error) {
 	content, err := safefile.Read(path, maxFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -35,6 +36,12 @@ func parseTree(name string, content []byte) (t tree, err error) {
 	case len(bytes.TrimSpace(content)) == 0:
 	case filepath.Ext(name) == ".toml":
 		err = toolconfig.TOML(content, &t)
+	case isYAML(name):
+		var asJSON []byte
+		if err := yamlfile.Read(name, content, func(n yamlfile.Node) { asJSON = n.JSON() }); err != nil {
+			return nil, err
+		}
+		return parseTree(name+".json", asJSON)
 	default:
 		if content, err = toolconfig.JSON(content); err == nil {
 			dec := json.NewDecoder(bytes.NewReader(content))

@@ -21,7 +21,7 @@ var protectedNames = []struct {
 	{"Cordon's settings", []string{policyName}},
 	{"an agent's settings, hooks or MCP servers", []string{
 		".claude", ".claude.json", ".mcp.json", ".codex", ".agents", ".gemini", ".qwen", ".cursor", ".windsurf",
-		".continue", ".roo", ".kiro", ".amazonq", ".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml",
+		".continue", ".roo", ".kiro", ".amazonq", ".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".pi",
 	}},
 	{"an editor's tasks and settings", []string{
 		".vscode", "*.code-workspace", ".idea", ".zed", ".devcontainer", ".devcontainer.json", ".exrc", ".nvim.lua",

@@ -1,0 +1,2 @@
+packages: ["@anthropic-ai/claude-code"]
+firewall: hooks

@@ -1,0 +1,2 @@
+packages: ["@openai/codex"]
+firewall: hooks

@@ -1,0 +1,2 @@
+packages: ["@google/gemini-cli"]
+firewall: hooks
