@@ -75,7 +75,8 @@ func linkAgents() error {
 	if err := os.Symlink(filepath.Join(dir, "bin", "actionlint"), filepath.Join(binDir, "actionlint")); err != nil {
 		return err
 	}
-	return errors.Join(linkPinned(".", dir), linkPinned("mcp", filepath.Join(dir, "mcp")))
+	return errors.Join(linkPinned(".", dir), linkPinned("mcp", filepath.Join(dir, "mcp")), linkPinned("profiled", filepath.Join(dir, "profiled")),
+		os.Symlink(filepath.Join(dir, "aider", "bin", "aider"), filepath.Join(binDir, "aider")))
 }
 
 // linkPinned links the programs that the package.json in from pins, as installed in dir.
