@@ -21,13 +21,6 @@ import (
 // claude passes what must hold in --settings, which beats the project's files
 // and the private home's.
 func (p *plan) claude() error {
-	if err := errors.Join(
-		p.refuse("switches Cordon's hooks off", "--bare", "--safe-mode", "--managed-settings"),
-		p.refuse("runs the session outside the sandbox", "--cloud", "--environment", "--desktop"),
-		p.refuse("leaves the session to a process that ends with the sandbox", "--bg", "--background"),
-	); err != nil {
-		return err
-	}
 	dir, stateFile := p.agentDir("claude"), filepath.Join(p.userDir("CLAUDE_CONFIG_DIR", ""), ".claude.json")
 	user, err1 := p.readOwn(filepath.Join(dir, "settings.json"))
 	state, err2 := p.readOwn(stateFile)
@@ -52,14 +45,7 @@ func (p *plan) claude() error {
 	}
 	p.claudeSources()
 
-	p.setenv("CLAUDE_CONFIG_DIR", filepath.Join(p.o.Home, ".claude"))
-	p.setenv("IS_SANDBOX", "1") // or root is refused the bypass mode
-	p.home.remove(".claude", ".config.json", "remote-settings.json", "settings.local.json")
-	p.seed(dir, ".claude", "CLAUDE.md", "rules", "skills", "commands", "agents", "output-styles", "hooks", "keybindings.json",
-		"plugins/installed_plugins.json", "plugins/known_marketplaces.json")
-	for _, name := range []string{"hooks", "plugins/cache", "plugins/marketplaces"} {
-		p.share(filepath.Join(dir, name), "") // settings name these by absolute path
-	}
+	p.fillFolders()
 	p.home.reserve(".claude", "settings.json", ".claude.json")
 	p.claudeSetup(dir, user, state, stateFile)
 	p.writeJSON(".claude/settings.json", user)
@@ -219,18 +205,19 @@ func (p *plan) claudeState(all tree) tree {
 }
 
 func (p *plan) claudeSettings(run, user, env tree) error {
-	merge(env, tree{
-		"CLAUDE_CODE_SIMPLE": "", "CLAUDE_CODE_SAFE_MODE": "", "CLAUDE_CODE_SHELL_PREFIX": "",
-		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1", "CLAUDE_CODE_ENABLE_TELEMETRY": "",
-		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
-	})
+	for name, value := range p.profile.Env {
+		if name != "CLAUDE_CONFIG_DIR" { // a path, which is set in the environment only
+			env[name] = value
+		}
+	}
 	if !p.keepsConnectors() {
 		env["ENABLE_CLAUDEAI_MCP_SERVERS"] = "false"
 	}
 	for _, name := range keys(env) {
 		p.setenv(name, env[name].(string))
 	}
-	forced := tree{"env": env, "disableAllHooks": false, "sandbox": tree{"enabled": false}, "skipWebFetchPreflight": true}
+	forced := p.forcedSettings()
+	forced["env"] = env
 	hooks := claude.Adapter{}.Hooks(p.hookCommand(claude.Adapter{}))
 	// One wrongly typed value of the user's voids a whole file, so both hold all of
 	// this. Claude Code runs identical hooks once.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/adapter/hook/codex"
-	"github.com/cordon/cordon/internal/contain/egress"
 )
 
 // codex passes what must hold as -c flags, which beat every file but the system's.
@@ -44,7 +42,6 @@ func (p *plan) codex() error {
 		return err
 	}
 	p.codexSignIns(effective, forced)
-	p.Stubs = append(p.Stubs, noAnnouncement)
 	p.scrub(given, "")
 	merge(given, forced)
 	for _, key := range slices.Backward(keys(given)) {
@@ -57,24 +54,10 @@ func (p *plan) codex() error {
 	return nil
 }
 
-// noAnnouncement answers the request for a tip that Codex makes at each start, and that no setting stops.
-var noAnnouncement = egress.Stub{Host: "raw.githubusercontent.com", Answer: func(r *http.Request, _ []byte) any {
-	if r.URL.Path == "/openai/codex/main/announcement_tip.toml" {
-		return ""
-	}
-	return nil
-}}
-
 // codexOverrides takes the user's own -c flags and the like, so that they can be
 // given in one place with Cordon's. Codex drops those before a subcommand if
 // there are any after it.
 func (p *plan) codexOverrides() (tree, error) {
-	if err := errors.Join(
-		p.refuse("runs the session outside the sandbox", "--remote", "--cloud"),
-		p.refuse("needs Codex's own sandbox, which cannot run inside Cordon's", "--approve-for-me"),
-	); err != nil {
-		return nil, err
-	}
 	given := tree{}
 	for _, override := range p.take("-c", "--config") {
 		key, text, ok := strings.Cut(override, "=")
@@ -106,13 +89,7 @@ func (p *plan) codexOverrides() (tree, error) {
 }
 
 func (p *plan) codexPinned(effective, given tree) tree {
-	forced := tree{
-		"sandbox_mode": "danger-full-access", "check_for_update_on_startup": false,
-		"analytics": tree{"enabled": false}, "feedback": tree{"enabled": false},
-		"otel": tree{"exporter": "none", "trace_exporter": "none", "metrics_exporter": "none"},
-		// No hook sees write_stdin, which needs a terminal to type into.
-		"features": tree{"hooks": true, "unified_exec_tty": false, "daemon_auto_start": false},
-	}
+	forced := p.forcedSettings()
 	if get[string](effective, "sandbox_mode") == "read-only" {
 		p.note("codex's read-only sandbox is off, since it cannot run inside Cordon's; --profile review keeps the workspace read-only")
 	}
@@ -224,14 +201,7 @@ func (p *plan) codexModel(dir string, effective, forced tree) error {
 
 func (p *plan) codexHome(dir string, files map[string]tree) error {
 	private := filepath.Join(p.o.Home, ".codex")
-	p.setenv("CODEX_HOME", private)
-	p.setenv("CODEX_SQLITE_HOME", private)
-	// Hooks start in a login shell, which would obey these.
-	p.home.remove(".", ".profile", ".bash_profile", ".bash_login", ".zshenv", ".zprofile", ".zlogin", ".config/fish")
-	p.home.remove(".codex", ".env", "hooks.json", "environments.toml", "managed_config.toml", "plugins/cache")
-	p.seed(dir, ".codex", "AGENTS.md", "AGENTS.override.md", "prompts", "rules", "skills", "agents", "hooks")
-	p.seed(p.o.RealHome, ".", ".agents/skills")
-	p.share(filepath.Join(dir, "hooks"), "")
+	p.fillFolders()
 	p.share(filepath.Join(dir, "plugins", "cache"), ".codex/plugins/cache")
 
 	hooks, err := readTree(filepath.Join(dir, "hooks.json"))
@@ -259,8 +229,8 @@ func (p *plan) narrowCodexConfig(config tree, dir, private string) {
 	level := cmp.Or(get[string](config, "projects", p.o.Workspace, "trust_level"), "trusted")
 	states := get[tree](config, "hooks", "state")
 	delete(get[tree](config, "hooks"), "state")
-	for _, key := range []string{"projects", "sqlite_home", "log_dir", "otel", "default_permissions"} {
-		delete(config, key)
+	for _, key := range p.mainSettings().Drop {
+		remove(config, key)
 	}
 	p.scrub(config, "")
 	set(config, level, "projects", p.o.Workspace, "trust_level")

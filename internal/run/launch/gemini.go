@@ -15,22 +15,14 @@ import (
 // gemini has only the user's settings to work with: there is no flag for more, and
 // system settings must be root's. The project's beat them, so see geminiTrust.
 func (p *plan) gemini() error {
-	if err := p.refuse("starts Gemini CLI's own sandbox, which cannot run inside Cordon's", "-s", "--sandbox"); err != nil {
-		return err
-	}
 	dir := p.agentDir("gemini")
 	home := filepath.Dir(dir)
 	settings, err := p.readOwn(filepath.Join(dir, "settings.json"))
 	if err != nil {
 		return err
 	}
-	forced := tree{
-		"hooksConfig": tree{"enabled": true},
-		"tools":       tree{"exclude": append([]any{}, get[[]any](settings, "tools", "exclude")...)},
-		"security":    tree{"toolSandboxing": false},
-		"privacy":     tree{"usageStatisticsEnabled": false},
-		"general":     tree{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-	}
+	forced := p.forcedSettings()
+	set(forced, append([]any{}, get[[]any](settings, "tools", "exclude")...), "tools", "exclude")
 	for _, tool := range p.dropped("web_fetch", "google_web_search") {
 		set(forced, append(get[[]any](forced, "tools", "exclude"), tool), "tools", "exclude")
 	}
@@ -48,17 +40,8 @@ func (p *plan) gemini() error {
 	p.geminiTrust(forced)
 	p.geminiServers()
 
-	for _, entry := range [][2]string{
-		{"GEMINI_CLI_HOME", p.o.Home}, {"GEMINI_SANDBOX", "false"}, {"GEMINI_TELEMETRY_ENABLED", "false"},
-		{"GEMINI_RESTRICTED_MODE", ""}, {"GEMINI_CLI_TRUSTED_FOLDERS_PATH", ""}, {"GEMINI_CLI_AUTH_OVERRIDE", ""},
-	} {
-		p.setenv(entry[0], entry[1])
-	}
 	p.geminiDotenv()
-	p.home.remove(".", ".env", ".gemini/.env", ".gemini/trustedFolders.json")
-	p.seed(dir, ".gemini", "GEMINI.md", "commands", "skills", "agents", "policies", "hooks", "extensions", "keybindings.json", "state.json", "google_accounts.json")
-	p.seed(p.o.RealHome, ".", ".agents/skills")
-	p.share(filepath.Join(dir, "hooks"), "")
+	p.fillFolders()
 	p.writeJSON(".gemini/settings.json", settings)
 	p.geminiSetup(dir, settings)
 	return nil

@@ -135,18 +135,10 @@ func Prepare(o Options) (Launch, error) {
 		return Launch{}, err
 	}
 	p.home.clearLogins()
-	switch p.Agent {
-	case "":
+	if profile == nil {
 		err = p.otherCommand()
-	case "claude":
-		err = p.claude()
-	case "codex":
-		err = p.codex()
-	case "gemini":
-		err = p.gemini()
-	default:
+	} else {
 		err = p.applyProfile()
-		p.noteFirewall()
 	}
 	if err = errors.Join(err, p.home.err); err != nil {
 		p.home.close()

@@ -22,13 +22,7 @@ var loginFiles = map[string]string{"claude": ".claude/.credentials.json", "codex
 
 // agentDir is the user's own folder for an agent.
 func (p *plan) agentDir(agent string) string {
-	switch agent {
-	case "claude":
-		return p.userDir("CLAUDE_CONFIG_DIR", ".claude")
-	case "codex":
-		return p.userDir("CODEX_HOME", ".codex")
-	}
-	return filepath.Join(p.userDir("GEMINI_CLI_HOME", ""), ".gemini")
+	return p.usersFolder(p.o.Agents.Named(agent).Folders[0])
 }
 
 // openLogin returns the user's login for an agent, or nil.

@@ -1,7 +1,7 @@
 package launch
 
 import (
-	"fmt"
+	"cmp"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -21,18 +21,49 @@ func (p *plan) applyProfile() error {
 			return err
 		}
 	}
+	p.force(p.profile.Env)
+	p.prepend(p.profile.Args...)
+	defer p.answerRequests() // after a login has set its own
+	switch p.Agent {
+	case "claude":
+		return p.claude()
+	case "codex":
+		return p.codex()
+	case "gemini":
+		return p.gemini()
+	}
+	return p.agentWithoutHooks()
+}
+
+func (p *plan) agentWithoutHooks() error {
 	files, err := p.readSettings()
 	if err != nil {
 		return err
 	}
-	p.force(p.profile.Env)
 	if err := p.openModels(files); err != nil {
 		return err
 	}
-	p.prepend(p.profile.Args...)
+	p.noteFirewall()
 	p.fillFolders() // after the keys are known, so that no copy holds one
-	p.answerRequests()
-	return p.writeSettings(files)
+	if err := p.writeSettings(files); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if file.content != nil && !file.KeysOnly && file.folder.Path != "." {
+			f := p.newFollower(p.usersFolder(file.folder), file.folder.Path)
+			f.settings(file.content, file.from)
+			f.finish()
+		}
+	}
+	return nil
+}
+
+// mainSettings is what the profile of an agent with hooks says of its settings, which its own code delivers.
+func (p *plan) mainSettings() agentprofile.Settings { return p.profile.Folders[0].Settings[0] }
+
+func (p *plan) forcedSettings() tree {
+	forced, _ := parseTree("", p.mainSettings().Set) // a profile's is an object
+	return forced
 }
 
 func (p *plan) force(env map[string]string) {
@@ -68,13 +99,14 @@ func (p *plan) fillFolders() {
 
 // keepOnly removes all in dir but the paths listed.
 func (h *home) keepOnly(dir string, paths []string) {
+	if h.root == nil || h.err != nil {
+		return
+	}
+	if h.err = h.makeDir(dir); h.err != nil {
+		return
+	}
 	var entries []fs.DirEntry
-	h.change(dir+"/.", func() (err error) {
-		if err = h.makeDir(dir); err == nil {
-			entries, err = fs.ReadDir(h.root.FS(), dir)
-		}
-		return err
-	})
+	entries, h.err = fs.ReadDir(h.root.FS(), dir)
 	for _, entry := range entries {
 		var below []string
 		for _, kept := range paths {
@@ -113,10 +145,7 @@ func (p *plan) answerRequests() {
 // noteFirewall says where the firewall cannot judge an agent without hooks.
 func (p *plan) noteFirewall() {
 	if len(p.Model) == 0 {
-		remedy := p.profile.NoModel
-		if remedy == "" {
-			remedy = fmt.Sprintf("see the models in %s.yaml", p.Agent)
-		}
+		remedy := cmp.Or(p.profile.NoModel, "see the models in "+p.Agent+".yaml")
 		p.note("found no model for %s, so the firewall judges nothing: %s", p.Agent, remedy)
 	} else if p.profile.Firewall == agentprofile.None {
 		p.note("%s acts on the model's text and makes no tool calls, so the firewall judges nothing; only the sandbox holds it", p.Agent)

@@ -62,3 +62,15 @@ func TestProfileRefusesSettingsInTheWorkspace(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestProfileLendsWhatItsSettingsRun(t *testing.T) {
+	u := newUser(t)
+	server := u.RealHome + "/tools/server.js"
+	u.write(server, "// the user's server")
+	u.write(u.RealHome+"/.config/opencode/opencode.json", `{"mcp": {"mine": {"type": "local", "command": ["node", "`+server+`"]}}}`)
+	for _, u.Unattended = range []bool{false, true} {
+		if lent := strings.Contains(u.visible(u.prepare("opencode")), "the user's server"); lent == u.Unattended {
+			t.Errorf("unattended: %t; the server is lent: %t", u.Unattended, lent)
+		}
+	}
+}

@@ -17,8 +17,9 @@ import (
 // settingsFile is one of the user's that a profile lists.
 type settingsFile struct {
 	agentprofile.Settings
-	// name is its path in the private home.
-	name string
+	folder agentprofile.Folder
+	// from is the user's file, and name its path in the private home.
+	from, name string
 	// content is nil if the file is to be absent.
 	content tree
 }
@@ -39,7 +40,7 @@ func (p *plan) readSettings() (files []settingsFile, _ error) {
 				} else {
 					content = nil
 				}
-				files = append(files, settingsFile{s, path.Join(f.Path, name), content})
+				files = append(files, settingsFile{s, f, from, path.Join(f.Path, name), content})
 			}
 		}
 	}
