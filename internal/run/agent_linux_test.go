@@ -65,7 +65,7 @@ func TestTheDocumentedProfileWorks(t *testing.T) {
 				{"id": "a", "type": "function", "function": {"name": "terminal", "arguments": "{\"line\": \"echo date > `+file+`\"}"}}]}}]}`)
 		}
 	}))
-	m.env = append(m.env, "ACME_API_KEY="+key, "ACME_BASE_URL="+model.URL+"/v1")
+	m.env = append(m.env, "ACME_API_KEY="+key, "ACME_BASE_URL=http://127.0.0.1:"+model.port+"/v1")
 	m.installAgent("acme", `echo "$1 $ACME_API_KEY"; cat "$ACME_HOME/RULES.md" "$ACME_HOME/config.json"; mkdir .acme
 curl -s "$ACME_BASE_URL/chat/completions" -H "Authorization: Bearer $ACME_API_KEY" -H 'Content-Type: application/json' \
 	-d '{"model": "m", "tools": [{"type": "function", "function": {"name": "terminal"}}], "messages": [{"role": "user", "content": "'"$2"'"}]}'`)

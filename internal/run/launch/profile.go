@@ -43,6 +43,7 @@ func (p *plan) agentWithoutHooks() error {
 	if err := p.openModels(files); err != nil {
 		return err
 	}
+	p.otherProviders()
 	p.noteFirewall()
 	p.fillFolders() // after the keys are known, so that no copy holds one
 	if err := p.writeSettings(files); err != nil {

@@ -42,6 +42,12 @@ func TestProfilesBrokerKeys(t *testing.T) {
 	}
 }
 
+func TestProfiledAgentReachesALocalModel(t *testing.T) {
+	if l := newUser(t, "OLLAMA_API_BASE=http://llm.example:11434").prepare("aider"); len(l.Model) != 1 {
+		t.Errorf("got %q, and %q", l.Model, l.Notes)
+	}
+}
+
 func TestProfileKeepsOnlyItsState(t *testing.T) {
 	u := newUser(t)
 	u.write(u.Home+"/.pi/agent/sessions/a.jsonl", "an earlier conversation")
