@@ -152,12 +152,12 @@ func TestAider(t *testing.T) {
 	m := newMachine(t)
 	m.write("Makefile", dumpsEnvironment)
 	m.commitAll()
-	// A Python from a version manager lies in the tester's home, which is not this machine's.
+	// Outside the made-up home, the pinned copy and a version manager's Python look like other projects.
 	aider, err := filepath.EvalSymlinks(binDir + "/aider")
 	must(t, err)
 	python, err := filepath.EvalSymlinks(filepath.Join(aider, "..", "python"))
 	must(t, err)
-	m.write(m.cordonHome+"/cordon.yaml", fmt.Sprintf("sandbox: {read: [%q]}\n", filepath.Join(python, "..", "..")))
+	m.write(m.cordonHome+"/cordon.yaml", fmt.Sprintf("sandbox: {read: [%q, %q]}\n", filepath.Join(aider, "..", ".."), filepath.Join(python, "..", "..")))
 	edit := func(cue, file string) mockmodel.Script {
 		return mockmodel.Script{Cue: cue, Aside: true, Turns: []mockmodel.Turn{mockmodel.Say(file + "\n```\n{}\n```\n")}}
 	}
