@@ -24,9 +24,15 @@ func (p *plan) findAgent() (err error) {
 	return nil
 }
 
-// agentPaths makes a profile's paths absolute.
-func (p *plan) agentPaths(paths []string) []string {
-	return mapped(paths, func(path string) string { return filepath.Join(p.Workspace, path) })
+// obeyedByAgent returns the paths that the profile protects, but for those that the user has unprotected.
+func (p *plan) obeyedByAgent() (paths []string) {
+	for _, name := range p.agent.Protect {
+		path := filepath.Join(p.Workspace, name)
+		if !slices.ContainsFunc(p.settings.Unprotect, func(lifted string) bool { return safefile.Within(path, filepath.Join(p.Workspace, lifted)) }) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // doesWithout reports whether a refused write is one that the agent does not need.

@@ -75,7 +75,10 @@ curl -s "$ACME_BASE_URL/chat/completions" -H "Authorization: Bearer $ACME_API_KE
 	if m.mentions(o.stderr, "firewall on"); strings.Contains(o.stdout, key) || m.exists(".acme") {
 		t.Errorf("the agent has the key, or made its protected folder: %+v", o)
 	}
-	m.mentions(m.must(m.runAgent("acme", "second task")).stdout, `"rule":"persistence"`)
+	m.configure("sandbox: {unprotect: [.acme]}")
+	if m.mentions(m.must(m.runAgent("acme", "second task")).stdout, `"rule":"persistence"`); !m.exists(".acme") {
+		t.Error("the folder stayed protected")
+	}
 }
 
 func TestAProfileInReachIsRefused(t *testing.T) {

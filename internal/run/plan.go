@@ -181,7 +181,7 @@ func (p *plan) openWorkspace() (err error) {
 	p.onRefuse = func(path, why string) { p.notes = append(p.notes, path+" "+why) } // until there is a journal
 	c := files.Config{
 		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has, Masked: p.secrets.maskedConfig, Keep: p.snapshot.keep,
-		Protected: slices.Concat(egress.RootFiles(p.Environ), []string{p.self}, p.agentPaths(p.agent.Protect)), Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
+		Protected: slices.Concat(egress.RootFiles(p.Environ), []string{p.self}, p.obeyedByAgent()), Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
 		History: p.history, Proposals: Proposals(p.Dirs, p.Workspace),
 		OnRefuse: func(path, why string) { p.onRefuse(path, why) },
 	}
