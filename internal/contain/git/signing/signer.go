@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon/cordon/internal/base/process"
 	"github.com/cordon/cordon/internal/base/safefile"
 )
 
@@ -109,7 +110,7 @@ func (s Signer) run(ctx context.Context, input []byte, program string, args ...s
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", s.Env, time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &out, &messages
-	detach(cmd)
+	process.Detach(cmd)
 	if err = cmd.Run(); err == nil || errors.Is(err, exec.ErrWaitDelay) { // an agent that it started may hold the pipes
 		return out.Bytes(), messages.String(), nil
 	}

@@ -1,0 +1,2 @@
+// Package process helps to run a program outside the sandbox.
+package process
