@@ -1,6 +1,7 @@
-// Package gitpush keeps a push over git's smart HTTP from discarding other people's work. A push may
+// Package gitpush keeps a git push from discarding other people's work. A push may
 // create a ref, move a branch forward, and drop commits that are the user's or that this run added.
-// Any push that cannot be shown to do only that is refused.
+// Any push that cannot be shown to do only that is refused, and so is one that would leave LFS pointers
+// without their objects.
 //
 // Anything from the sandbox can be forged, so the guard relies only on each ref's old id, which the
 // server checks, and on commits whose hashes it has checked.
@@ -66,60 +67,62 @@ func NewGuard(c Config) *Guard {
 	return &Guard{config: c, judging: make(chan struct{}, 1), moved: map[remoteRef]refMove{}}
 }
 
-// IsPush reports whether any server could take r for a push.
-func IsPush(r *http.Request) bool {
-	const service = "git-receive-pack"
-	has := func(text string) bool { return strings.Contains(strings.ToLower(text), service) }
-	segments := strings.FieldsFunc(strings.ToLower(r.URL.Path), func(c rune) bool { return strings.ContainsRune(`/\; `, c) })
-	return r.ContentLength != 0 &&
-		(slices.Contains(segments, service) || has(r.URL.Query().Get("service")) || slices.ContainsFunc(r.Header["Content-Type"], has))
-}
-
-// Request is a push on its way out.
-type Request struct {
-	// Request holds the real credential. Judge puts back what it reads of the body.
-	*http.Request
-	// Repository is its name in messages and exceptions.
-	Repository string
-	// Held wraps the reader of what is kept in memory. Judge returns its errors.
+// Stream is a push on its way out, by any transport.
+type Stream struct {
+	// Body holds the commands and the pack. It need not end after them.
+	Body io.Reader
+	// Repository is its name in messages and exceptions, and URL tells it from all others.
+	Repository, URL string
+	// Held, if set, wraps the reader of what is kept in memory. Its errors are returned.
 	Held func(io.Reader) io.Reader
-	// Send makes another request to the same server.
-	Send func(*http.Request) (*http.Response, error)
+	// UploadPack sends a query, in version 2 of git's protocol, to the same repository.
+	UploadPack func(ctx context.Context, query string) (io.ReadCloser, error)
+	// LFSBatch sends a request for downloads to the repository's LFS server.
+	LFSBatch func(ctx context.Context, request []byte) (*http.Response, error)
 }
 
-// Judge decides on a push. After an error, too, it must not be sent.
-func (g *Guard) Judge(r Request) (*Push, error) {
-	start := &recorder{from: r.Held(io.LimitReader(r.Body, maxHeld))}
+var errUnreadable = errors.New("a push must open with at most 2 MiB of commands, neither signed nor compressed")
+
+// JudgeStream decides on a push, and returns all of its body. After an error, too, it must not be sent.
+func (g *Guard) JudgeStream(ctx context.Context, s Stream) (_ *Push, body io.Reader, _ error) {
+	start := &recorder{from: io.LimitReader(s.Body, maxHeld)}
+	if s.Held != nil {
+		start.from = s.Held(start.from)
+	}
 	o, err := readCommands(io.LimitReader(start, maxCommandBytes))
 	if start.err != nil {
-		return nil, start.err
+		return nil, nil, start.err
+	} else if err != nil {
+		return nil, nil, errUnreadable
 	}
-	if err != nil || r.Header.Get("Content-Encoding") != "" {
-		return nil, errors.New("a push must open with at most 2 MiB of commands, neither signed nor compressed")
-	}
-	p := &Push{Repository: r.Repository, commands: o, guard: g, url: r.URL.String()}
+	p := &Push{Repository: s.Repository, commands: o, guard: g, url: s.URL}
 	if len(o.updates) > 0 { // git sends an empty push as a probe before a large one
 		select {
 		case g.judging <- struct{}{}:
-		case <-r.Context().Done():
-			return nil, r.Context().Err()
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), timeLimit)
-		g.decide(p, newCommits(ctx, start, g.config.Local, &server{push: r.Request, send: r.Send}))
-		cancel()
+		g.judge(ctx, p, s, start)
 		<-g.judging
 		if start.err != nil {
-			return nil, start.err
+			return nil, nil, start.err
 		}
 		if g.config.OnJudged != nil {
 			g.config.OnJudged(p)
 		}
 	}
-	r.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(&start.read, r.Body), r.Body}
-	return p, nil
+	return p, io.MultiReader(&start.read, s.Body), nil
+}
+
+// judge needs start to be at the beginning of the pack.
+func (g *Guard) judge(ctx context.Context, p *Push, s Stream, start *recorder) {
+	packAt := start.read.Len()
+	search, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	g.decide(p, newCommits(search, start, g.config.Local, &server{ask: s.UploadPack}))
+	if p.Refused == "" {
+		g.checkPointers(ctx, p, io.MultiReader(bytes.NewReader(start.read.Bytes()[packAt:]), start), s)
+	}
 }
 
 // recorder keeps what is read, so that it can be sent later, and any read error.
@@ -159,10 +162,9 @@ func (g *Guard) checkUpdate(p *Push, u Update, source *commits) (target, why str
 	if original == "" && (u.From != "" || u.To != "") {
 		return "", "" // all that the ref holds is from this run
 	}
-	excepted := func(target string) bool { return g.config.MayDiscard != nil && g.config.MayDiscard(target) }
 	ref := p.Repository + ":" + u.Ref
 	if u.To == "" || strings.HasPrefix(u.Ref, "refs/tags/") {
-		if excepted(ref) {
+		if g.excepted(ref) {
 			return "", ""
 		}
 		return ref, fmt.Sprintf("this push would discard what %s holds", u.Ref)
@@ -175,7 +177,7 @@ func (g *Guard) checkUpdate(p *Push, u Update, source *commits) (target, why str
 	}
 	target = ref + ":" + Short(original)
 	switch {
-	case foreign == nil && err == nil, excepted(target), excepted(ref):
+	case foreign == nil && err == nil, g.excepted(target), g.excepted(ref):
 		return "", ""
 	case err != nil:
 		return target, fmt.Sprintf("it cannot be told whether this push would drop other people's commits from %s, since %v", u.Ref, err)
@@ -185,6 +187,10 @@ func (g *Guard) checkUpdate(p *Push, u Update, source *commits) (target, why str
 		other = foreign.Committer
 	}
 	return target, fmt.Sprintf("this push would drop commit %s by <%.80s> from %s; fetch, and merge or rebase onto it", Short(foreign.id), other, u.Ref)
+}
+
+func (g *Guard) excepted(target string) bool {
+	return g.config.MayDiscard != nil && g.config.MayDiscard(target)
 }
 
 // original returns the id that a ref, now at id, had before this run's pushes.

@@ -162,3 +162,19 @@ func (o commands) Rejection(message string) []byte {
 	}
 	return out.Bytes()
 }
+
+// CopyList copies git's packets up to and including the one that ends a list, and reads no further.
+func CopyList(to io.Writer, from io.Reader) error {
+	for {
+		content, err := readPacket(from)
+		if err != nil {
+			return err
+		} else if content == "" {
+			_, err = io.WriteString(to, flush)
+			return err
+		}
+		if _, err := io.WriteString(to, packet(content)); err != nil {
+			return err
+		}
+	}
+}

@@ -2,10 +2,8 @@ package gitpush
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
@@ -20,8 +18,7 @@ const (
 
 // server fetches commits from the repository that is pushed to, by version 2 of git's protocol.
 type server struct {
-	push *http.Request
-	send func(*http.Request) (*http.Response, error)
+	ask func(ctx context.Context, query string) (io.ReadCloser, error)
 
 	fetched       map[gitobject.ID]gitobject.Object
 	fetches, size int
@@ -78,27 +75,6 @@ func (s *server) fetch(ctx context.Context, id gitobject.ID, depth int, filter s
 		s.fetched[next], s.size = o, s.size+len(o.Content)
 	}
 	return nil
-}
-
-// ask sends a query to the same repository's upload-pack service, with the push's credential.
-func (s *server) ask(ctx context.Context, query string) (io.ReadCloser, error) {
-	r := s.push.Clone(ctx)
-	repository, usual := strings.CutSuffix(r.URL.Path, "/git-receive-pack")
-	if !usual {
-		return nil, errors.ErrUnsupported
-	}
-	r.URL.Path = repository + "/git-upload-pack"
-	r.URL.RawPath = strings.TrimSuffix(r.URL.RawPath, "/git-receive-pack") + "/git-upload-pack"
-	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(strings.NewReader(query)), int64(len(query)), nil
-	r.Header.Set("Content-Type", "application/x-git-upload-pack-request")
-	r.Header.Set("Accept", "application/x-git-upload-pack-result")
-	r.Header.Set("Accept-Encoding", "identity")
-	r.Header.Set("Git-Protocol", "version=2")
-	reply, err := s.send(r)
-	if err != nil {
-		return nil, err
-	}
-	return reply.Body, nil
 }
 
 // skipToPack passes over the section that lists where the history was cut.

@@ -11,9 +11,10 @@ import (
 	"io"
 )
 
-// The types of a pack's entries, other than trees and blobs.
+// The types of a pack's entries, other than trees.
 const (
 	packedCommit  = 1
+	packedBlob    = 3
 	packedTag     = 4
 	deltaByOffset = 6
 	deltaByID     = 7
@@ -88,21 +89,29 @@ func (p *Pack) Next() (ID, Object, error) {
 	return id, o, nil
 }
 
-func (p *Pack) entry() (o Object, err error) {
-	offset := p.in.offset
+// header reads an entry's kind and size. It fails once the sizes add up to more than limit.
+func (p *Pack) header(limit int64) (kind byte, size int64, _ error) {
 	first, err := p.in.ReadByte()
 	var more uint64
 	if err == nil && first&0x80 != 0 {
 		more, err = binary.ReadUvarint(&p.in)
 	}
 	if err != nil {
-		return o, ErrMalformed
+		return 0, 0, ErrMalformed
 	}
-	size := int64(min(more, maxUnpacked)<<4) | int64(first&0xf)
-	if p.unpacked += size + entryCost; p.unpacked > maxUnpacked {
-		return o, ErrTooLarge
+	size = int64(min(more, uint64(limit))<<4) | int64(first&0xf)
+	if p.unpacked += size + entryCost; p.unpacked > limit {
+		return 0, 0, ErrTooLarge
 	}
-	kind := first >> 4 & 7
+	return first >> 4 & 7, size, nil
+}
+
+func (p *Pack) entry() (o Object, err error) {
+	offset := p.in.offset
+	kind, size, err := p.header(maxUnpacked)
+	if err != nil {
+		return o, err
+	}
 	switch kind {
 	case packedCommit:
 		o.Type = "commit"
@@ -220,4 +229,34 @@ func applyDelta(base, delta []byte) ([]byte, error) {
 		return nil, ErrMalformed
 	}
 	return out, nil
+}
+
+// SmallBlobs reads the rest of the pack, and visits each blob of at most limit bytes that is stored
+// whole, not as a delta.
+func (p *Pack) SmallBlobs(limit int64, visit func(content []byte)) error {
+	const mostInflated = 4 << 30
+	var data bytes.Buffer
+	for ; p.left > 0; p.left-- {
+		offset := p.in.offset
+		kind, size, err := p.header(mostInflated)
+		switch {
+		case err != nil:
+		case kind == deltaByOffset:
+			_, err = p.baseBefore(offset)
+		case kind == deltaByID:
+			_, err = io.CopyN(io.Discard, &p.in, int64(p.format.newHash().Size()))
+		}
+		if err != nil {
+			return err
+		}
+		if data.Reset(); kind != packedBlob || size > limit {
+			err = p.inflate(io.Discard, size)
+		} else if err = p.inflate(&data, size); err == nil {
+			visit(data.Bytes())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -136,7 +136,7 @@ var changeableKeys = []string{
 	"submodule.active", "submodule._.url", "submodule._.active", "submodule._.branch", "submodule._.update",
 	"pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "fetch.prune", "merge.ff", "merge.conflictstyle",
 	"rebase.autostash", "rebase.autosquash", "rerere.enabled", "commit.gpgsign", "tag.gpgsign", "gc.auto",
-	"maintenance.auto", "lfs.repositoryformatversion",
+	"maintenance.auto", "lfs.repositoryformatversion", "lfs._.access", "lfs._.locksverify",
 }
 
 var (
