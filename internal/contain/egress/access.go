@@ -31,7 +31,8 @@ func (a access) tunnel() bool { return a.allowAll && len(a.credentials) == 0 && 
 // access judges a connection, without resolving its name.
 func (p *Proxy) access(to host.Address) (access, *block) {
 	a := p.configured(to)
-	if a.allowsAny() || p.stubFor(to) != nil || slices.Contains(p.registryPorts(to.Name, to.Port), to.Port) {
+	if a.allowsAny() || p.stubFor(to) != nil || slices.Contains(p.repositoryPorts(to.Name), to.Port) ||
+		slices.Contains(p.registryPorts(to.Name, to.Port), to.Port) {
 		return a, nil
 	}
 	return a, a.denial(to)
@@ -152,6 +153,7 @@ func (p *Proxy) Ports(name string) []int {
 	if ports == nil {
 		ports = p.registryPorts(name, 0)
 	}
+	ports = append(ports, p.repositoryPorts(name)...)
 	if ports == nil && !isIP(name) { // an IP address is reported when it is dialled, with its port
 		p.Refused(host.Address{Name: name})
 	}

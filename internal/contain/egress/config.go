@@ -43,6 +43,8 @@ type Config struct {
 	Credentials []Credential
 	// Pushes says what a push with a credential may discard.
 	Pushes gitpush.Config
+	// Dependencies may be fetched from hosts that no rule allows.
+	Dependencies []Dependency
 	// Stubs answer some of the agent's own requests locally, such as to renew a login.
 	Stubs []Stub
 	// Resolve holds names that the user mapped to addresses. It opens no host.
@@ -112,6 +114,10 @@ type Permit struct {
 	// Repository names the repository in remedies, if the request is a push. A Scope permits no other way
 	// to move a ref.
 	Repository string
+	// Redirects allows the download to which the reply leads on another host.
+	Redirects bool
+	// LFS is the operation, if the request is for LFS's batch API. The transfers that its reply names are allowed.
+	LFS string
 	// Observe, if set, sees a successful JSON reply before the client does.
 	Observe func(header http.Header, body []byte)
 	// Rewrite, if set, replaces a successful JSON reply. After an error, the client gets none of it.
@@ -137,6 +143,8 @@ const (
 	RuleBrokered     = "brokered-host"
 	RuleOpen         = "open-network"
 	RuleRegistry     = "registry"
+	RuleNamed        = "repository-link"
+	RuleDependency   = "git-dependency"
 	RuleUnknownHost  = "unknown-host"
 	RuleNarrowed     = "narrowed"
 	RuleRequest      = "method-or-path"

@@ -48,7 +48,7 @@ func (x *exchange) contact() Contact {
 	for name := range x.Header {
 		reads = reads && !strings.Contains(foldName(name), "method") // such as X-HTTP-Method-Override
 	}
-	c.Fetches, c.MayWrite = c.StartsFetch || asksForPack, !x.scoped && (!reads || x.upgrade != "")
+	c.Fetches, c.MayWrite = c.StartsFetch || asksForPack, !x.scoped && x.named == nil && (!reads || x.upgrade != "")
 	return c
 }
 

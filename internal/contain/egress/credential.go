@@ -98,7 +98,15 @@ func (p *Proxy) broker(x *exchange, credentials []Credential) *block {
 	if len(holders) == 0 {
 		asked = credentials
 	}
+	for _, c := range credentials { // a Scope for one path holds for whichever token is used there
+		if c.Under != "" && c.Scope != nil && !slices.ContainsFunc(asked, func(other Credential) bool { return other.Under == c.Under }) {
+			asked = append(slices.Clip(asked), c)
+		}
+	}
 	anonymous, blocked := x.checkScopes(asked)
+	if x.lfs != "" {
+		x.rewrite = p.lfsReader(x, x.lfs)
+	}
 	if blocked != nil {
 		return blocked
 	}
@@ -135,6 +143,7 @@ func (x *exchange) checkScopes(credentials []Credential) (anonymous bool, _ *blo
 		}
 		anonymous = anonymous || permit.Anonymous
 		x.scoped, x.repository = true, cmp.Or(permit.Repository, x.repository)
+		x.followsRedirect, x.lfs = permit.Redirects, permit.LFS
 		if permit.Rewrite != nil {
 			x.rewrite = permit.Rewrite
 		}

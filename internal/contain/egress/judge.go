@@ -13,7 +13,11 @@ func (p *Proxy) judge(x *exchange, a access) *block {
 	if x.Method == http.MethodConnect || x.Method == http.MethodTrace && !a.tunnel() {
 		return &block{rule: RuleRequest, reason: x.Method + " is not carried to this host"}
 	}
+	if isNamed, blocked := p.judgeNamed(x, a); isNamed {
+		return blocked
+	}
 	a.credentials = x.credentialsForPath(a.credentials)
+	a.brokered = a.brokered && slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Allow })
 	if !a.allowAll || slices.ContainsFunc(a.credentials, func(c Credential) bool { return c.Scope != nil }) {
 		if err := normalise(x.URL); err != nil {
 			return malformed(err)
@@ -21,7 +25,13 @@ func (p *Proxy) judge(x *exchange, a access) *block {
 		dropOverrides(x.Header)
 	}
 	x.reach = a.reach
-	switch limit := slices.IndexFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, x.URL) }); {
+	limit := slices.IndexFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, x.URL) })
+	if !a.allowAll && limit < 0 {
+		if isFetch, blocked := p.judgeDependency(x, a); isFetch {
+			return blocked
+		}
+	}
+	switch {
 	case a.allowAll:
 		x.rule = a.rule
 	case limit >= 0:
@@ -75,6 +85,11 @@ func (p *Proxy) stillAllowed(x *exchange, u *url.URL) bool {
 		return true
 	}
 	a := p.configured(x.to)
+	if x.named != nil {
+		return p.closed(x.named.from.at) == nil && a.shut(x.to) == nil
+	} else if x.rule == RuleDependency {
+		return p.closed(x.to) == nil
+	}
 	return a.allowAll || a.brokered && x.rule == RuleBrokered ||
 		slices.ContainsFunc(a.limits, func(rule Rule) bool { return rule.permits(x.Method, u) })
 }

@@ -32,13 +32,15 @@ var arrivalRate = throttle.Rate{Of: "connections and requests", PerSecond: 10_00
 
 // Proxy judges and forwards a sandbox's connections. It is safe for concurrent use.
 type Proxy struct {
-	config     Config
-	upstream   upstream
-	registries *registries
-	pushes     *gitpush.Guard
-	secrets    func() *mask // of all credentials
-	authority  func() (*authority, error)
-	clientTLS  func() *tls.Config
+	config       Config
+	upstream     upstream
+	registries   *registries
+	pushes       *gitpush.Guard
+	named        namedRequests
+	dependencies []*dependency
+	secrets      func() *mask // of all credentials
+	authority    func() (*authority, error)
+	clientTLS    func() *tls.Config
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -87,6 +89,7 @@ func New(config Config) (*Proxy, error) {
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.registries = newRegistries(config.Registries)
 	p.pushes = gitpush.NewGuard(config.Pushes)
+	p.dependencies = newDependencies(config.Dependencies)
 	p.secrets = currentMask(config.Credentials)
 	p.authority = sync.OnceValues(newAuthority)
 	p.clientTLS = sync.OnceValue(func() *tls.Config { return clientTLS(config.Environ) })
@@ -244,7 +247,7 @@ func (p *Proxy) open(to host.Address) (serve func(*stream), err error) {
 		return nil, blocked
 	}
 	// Company proxies seldom allow CONNECT to port 80, so those requests are sent one by one.
-	if !a.tunnel() || p.stubFor(to) != nil || to.Port == 80 && p.upstreamFor("http", to) != nil {
+	if !a.tunnel() || p.stubFor(to) != nil || p.named.addsLogin(to) || to.Port == 80 && p.upstreamFor("http", to) != nil {
 		return func(client *stream) { p.inspect(client, to) }, nil
 	}
 	server, err := p.dial(p.ctx, to, a.reach)

@@ -28,6 +28,12 @@ type exchange struct {
 	scoped     bool
 	repository string
 	push       *gitpush.Push // if it is one, and carries a credential
+	// named is set if a repository's reply named it. followsRedirect and lfs are from a Permit, or from that.
+	named           *namedRequest
+	followsRedirect bool
+	lfs             string
+	// fetchAnswer is the proxy's own reply to a step of a dependency's fetch.
+	fetchAnswer string
 	// hasCredential is true if it held a placeholder, and inference if it is for the gateway.
 	hasCredential, inference bool
 	// observer returns the function to call with a response's body, or nil.
@@ -64,7 +70,7 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 		reply(w, http.StatusUpgradeRequired, "Cordon does not carry WebSockets to this host: use plain HTTP requests.")
 		return
 	}
-	if !p.admitPush(w, r, x) {
+	if x.answerFetch(w) || !p.admitPush(w, r, x) {
 		return
 	}
 	if blocked := p.reportGitContact(x.contact()); blocked != nil {
@@ -88,6 +94,7 @@ func (p *Proxy) serveRequest(w http.ResponseWriter, r *http.Request, scheme stri
 	p.report(to, r, x.rule, nil)
 	if p.reportModelContact(to, x.mask, err); err == nil {
 		defer response.Body.Close()
+		p.noteRedirect(x, response)
 		err = x.relay(w, response)
 	}
 	if full, ok := errors.AsType[hop.Full](err); ok {

@@ -31,6 +31,12 @@ var readable = []string{
 	"languages", "license", "topics", "contributors",
 }
 
+// downloads are the paths whose replies lead to another host.
+var downloads = []string{
+	"actions/runs/*/logs", "actions/runs/*/attempts/*/logs", "actions/jobs/*/logs", "actions/artifacts/*/zip",
+	"releases/assets/*", "tarball/**", "zipball/**",
+}
+
 func matchAny(u *url.URL, patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return egress.MatchPath(pattern, u) })
 }
@@ -75,6 +81,8 @@ func (s *Repository) checkOwn(r *http.Request, u *url.URL) (egress.Permit, error
 		return egress.Permit{}, notAllowed(r)
 	case s.isWithheldPath(u):
 		return egress.Permit{}, errWithheld
+	case isRead(r) && u.RawQuery == "" && matchAny(u, downloads...):
+		return egress.Permit{Redirects: true}, nil
 	case isRead(r):
 	case s.readOnly:
 		return egress.Permit{}, errReadOnly

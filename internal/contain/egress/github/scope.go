@@ -18,6 +18,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/egress/forge"
 )
 
 const maxBody = 2 << 20
@@ -173,7 +174,7 @@ func notAllowed(r *http.Request) error {
 	return fmt.Errorf("%s %s is not part of that", r.Method, r.URL.EscapedPath())
 }
 
-var errReadOnly = errors.New("this run may only read")
+var errReadOnly = forge.ErrReadOnly
 
 // object is a JSON object of any shape.
 type object = map[string]any
@@ -186,9 +187,7 @@ func readJSON(r *http.Request) (body object, err error) {
 	if r.Header.Get("Content-Encoding") != "" || r.URL.RawQuery != "" || decoder.Decode(&body) != nil || body == nil {
 		return nil, errors.New("this request needs one JSON object of at most 2 MiB, and no query")
 	}
-	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/vnd.git-lfs+json") {
-		r.Header.Set("Content-Type", "application/json; charset=utf-8")
-	}
+	r.Header.Set("Content-Type", "application/json; charset=utf-8")
 	return body, writeJSON(r, body)
 }
 
