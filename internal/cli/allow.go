@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/contain/egress/github"
+	"github.com/cordon/cordon/internal/contain/git/gitremote"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
@@ -27,7 +28,7 @@ func newAllowCommand() *cobra.Command {
 		call, send, repo, list, remove bool
 	)
 	cmd := &cobra.Command{
-		Use:   "allow HOST... | --request METHOD HOST/PATH... | --rule NAME -- TARGET... | --call ID... | --send HOST... | --repo OWNER/NAME",
+		Use:   "allow HOST... | --request METHOD HOST/PATH... | --rule NAME -- TARGET... | --call ID... | --send HOST... | --repo OWNER/NAME|URL",
 		Short: "Allow a host, a request or one exact call, or exempt one target from one rule",
 		Long: `Lifts a block, in running sessions too. Each block prints the line that lifts it.
 Entries go to allowed.yaml, beside your cordon.yaml, and apply in all workspaces.
@@ -93,7 +94,7 @@ With --store, entries go to that store, for all the servers that share it.`,
 	cmd.Flags().StringVar(&method, "request", "", "let the sandbox send `METHOD` requests to these paths, and open no more of their hosts")
 	cmd.Flags().BoolVar(&call, "call", false, "allow the calls with these ids, which blocks print")
 	cmd.Flags().BoolVar(&send, "send", false, "let running sandboxes send to these hosts, though they have read untrusted text and private data")
-	cmd.Flags().BoolVar(&repo, "repo", false, "let this folder's runs use the GitHub token for this repository")
+	cmd.Flags().BoolVar(&repo, "repo", false, "let this folder's runs use your SSH key or your forge's token for this repository")
 	cmd.Flags().BoolVar(&remove, "remove", false, "take the entries back")
 	cmd.Flags().BoolVar(&list, "list", false, "print the entries")
 	source.register(cmd)
@@ -175,10 +176,12 @@ func allowRepository(cmd *cobra.Command, where guard.Grants, args []string, remo
 	g := grant.Grant{Kind: grant.Repository}
 	if !remove {
 		if len(args) != 1 {
-			return errors.New("name one repository, as OWNER/NAME")
+			return errors.New("name one repository, as OWNER/NAME or by its address")
 		}
 		g.Value = args[0]
-		if _, err := github.Scope(github.Config{Repository: g.Value}); err != nil {
+		if u, ok := gitremote.Parse(g.Value); ok {
+			g.Value = u.String()
+		} else if _, err := github.Scope(github.Config{Repository: g.Value}); err != nil {
 			return err
 		}
 	}
@@ -186,7 +189,7 @@ func allowRepository(cmd *cobra.Command, where guard.Grants, args []string, remo
 		return err
 	}
 	if _, err = where.Add(cmd.Context(), g); err == nil {
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "From the next run in this folder, the GitHub token is good for %s.\n", cmp.Or(g.Value, "no repository"))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "From the next run in this folder, your SSH key and your forge's token are good for %s.\n", cmp.Or(g.Value, "no repository"))
 	}
 	return err
 }

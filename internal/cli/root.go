@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/adapter/hook"
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/contain/egress/gitssh"
 	"github.com/cordon/cordon/internal/contain/git/signing"
 )
 
@@ -23,6 +24,8 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func Main() int {
 	if signing.IsHelper(os.Args[0]) {
 		return signing.Helper(os.Args)
+	} else if gitssh.IsHelper(os.Args[0]) {
+		return gitssh.Helper(os.Args)
 	}
 	// Hooks run on every tool call, so they skip building the commands.
 	if wait := len(os.Args) == 4 && os.Args[3] == hook.WaitFlag; (wait || len(os.Args) == 3) && os.Args[1] == "hook" {

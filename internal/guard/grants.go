@@ -61,7 +61,7 @@ func (s Grants) Add(ctx context.Context, grants ...grant.Grant) (added []grant.G
 	case grants[0].Kind == grant.Send:
 		return grants, s.addSends(grants)
 	case grants[0].Kind == grant.Repository:
-		return grants, errors.Join(s.Dirs.MakeState(), safefile.Replace(s.repositoryNote(grants[0].Path), []byte(grants[0].Value)))
+		return grants, errors.Join(s.SetRepository(grants[0].Path, grants[0].Value), s.SetOrigin(grants[0].Path, grants[0].Value))
 	}
 	err := s.edit(ctx, func(all []grant.Grant) ([]grant.Grant, error) {
 		added = nil
@@ -112,6 +112,23 @@ func (s Grants) repositoryNote(workspace string) string {
 func (s Grants) Repository(workspace string) (string, error) {
 	name, err := safefile.Read(s.repositoryNote(workspace), 1<<10)
 	return string(name), err
+}
+
+// SetRepository settles what Repository returns.
+func (s Grants) SetRepository(workspace, name string) error {
+	return errors.Join(s.Dirs.MakeState(), safefile.Replace(s.repositoryNote(workspace), []byte(name)))
+}
+
+// Origin returns the repository for which the user's SSH key and other forges' tokens may be used, in a
+// workspace or a git folder: an address on each line, or GitHub's OWNER/NAME. It fails as Repository does.
+func (s Grants) Origin(dir string) (string, error) {
+	addresses, err := safefile.Read(s.Dirs.NoteFile("origin", dir), 64<<10)
+	return string(addresses), err
+}
+
+// SetOrigin settles what Origin returns.
+func (s Grants) SetOrigin(dir, addresses string) error {
+	return errors.Join(s.Dirs.MakeState(), safefile.Replace(s.Dirs.NoteFile("origin", dir), []byte(addresses)))
 }
 
 // sendsFile holds a line for each grant.Send: its time in Unix nanoseconds, and its host.

@@ -47,7 +47,13 @@ func (p *plan) brokerCredentials() error {
 			p.addCredential(egress.Credential{Name: c.Variable, Secret: value, Hosts: c.Hosts}, c.Variable)
 		}
 	}
-	return p.brokerGitHub()
+	if err := p.brokerGitHub(); err != nil {
+		return err
+	}
+	p.brokerForges()
+	p.planSSH()
+	p.findDependencies()
+	return nil
 }
 
 // brokerSignIn leaves it to the user to open the server's host: there, any command

@@ -131,9 +131,9 @@ func (p *plan) describeCredentials() []string {
 			line += " " + h.String()
 		}
 		if c.Scope != nil && c.Allow {
-			line += fmt.Sprintf(", to %s %s alone", p.settings.GitHub, p.repository.name)
+			line += fmt.Sprintf(", to %s %s alone", p.settings.GitHub, p.scopeName(c))
 		}
 		lines = append(lines, line)
 	}
-	return lines
+	return slices.Compact(lines)
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/cordon/cordon/internal/base/environ"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/git/gitconfig"
+	"github.com/cordon/cordon/internal/contain/git/gitremote"
 	"github.com/cordon/cordon/internal/contain/git/gitsettings"
 	"github.com/cordon/cordon/internal/contain/sandbox"
 )
@@ -19,6 +21,12 @@ import (
 type gitPlan struct {
 	config      *gitsettings.Config
 	stopSigning func()
+	// origin holds the addresses of the workspace's repository, and ssh those for which the user's key is used.
+	origin, ssh      []gitremote.URL
+	originWasSettled bool // before this run
+	dependencies     []egress.Dependency
+	// settings lead git to a forge's token and to the dependencies.
+	settings []gitSetting
 }
 
 func (g *gitPlan) close() {
@@ -53,8 +61,9 @@ func (p *plan) addGit(spec *sandbox.Spec) error {
 		{"gc.autoDetach", "false"}, {"maintenance.autoDetach", "false"}, // the end of the run would kill it half way
 		{"core.splitIndex", "false"}, // the file broker must see the whole index
 	}
+	ssh := p.addSSH(spec)
 	spec.Env = withGitSettings(spec.Env, slices.Concat(
-		p.gitVariables(), local, signing, p.requireFilters(), p.repository.gitSettings(), p.protectWorktrees(), fixed))
+		p.gitVariables(), local, signing, p.requireFilters(), p.repository.gitSettings(), p.git.settings, ssh, p.protectWorktrees(), fixed))
 	return nil
 }
 

@@ -11,13 +11,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/egress/github"
+	"github.com/cordon/cordon/internal/contain/git/gitremote"
 	"github.com/cordon/cordon/internal/contain/git/gitsettings"
 	"github.com/cordon/cordon/internal/guard"
 )
@@ -40,17 +41,25 @@ func (p *plan) grantedRepository(server *url.URL) (string, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
+		if strings.Contains(note, ":") { // the user allowed an address
+			note = repositoryOn(server.Hostname(), note)
+		}
 		if found = err == nil; dir == p.Workspace || note == current {
 			granted = note
 		}
 	}
-	switch {
-	case !found && p.dryRun:
-		return current, nil
-	case !found:
-		_, err := guard.Grants{Dirs: p.Dirs}.Add(context.Background(), grant.Grant{Kind: grant.Repository, Value: current, Path: p.Workspace})
-		return current, err
-	case current != "" && !strings.EqualFold(current, granted):
+	isCurrent := func(u gitremote.URL) bool {
+		return strings.EqualFold(repositoryOn(server.Hostname(), u.String()), current)
+	}
+	if !found && (!p.git.originWasSettled || slices.ContainsFunc(p.git.origin, isCurrent)) { // or a run in another of its folders may have set it
+		granted = current
+	}
+	if !found && !p.dryRun {
+		if err := (guard.Grants{Dirs: p.Dirs}).SetRepository(p.Workspace, granted); err != nil {
+			return "", err
+		}
+	}
+	if current != "" && !strings.EqualFold(current, granted) {
 		p.notes = append(p.notes, fmt.Sprintf("origin is now %s, but the GitHub token is limited to %s. If that is right: cordon allow --repo %[1]s",
 			current, cmp.Or(granted, "no repository")))
 	}
@@ -63,6 +72,9 @@ func (p *plan) brokerGitHub() error {
 		return fmt.Errorf("GITHUB_SERVER_URL or GH_HOST: %w", err)
 	}
 	p.gitHub.server = server.Hostname()
+	if err := p.settleOrigin(server.Hostname()); err != nil {
+		return err
+	}
 	name, err := p.grantedRepository(server) // granted even if this run has no use for it
 	withheld := 0
 	if b := p.Briefing; b != nil {
@@ -133,21 +145,39 @@ func (r *repository) gitSettings() []gitSetting {
 	}
 }
 
+// rewrite returns the URL that git uses inside in place of an SSH one.
+func (r *repository) rewrite(remote string) string {
+	for _, s := range r.gitSettings() {
+		base, isRewrite := strings.CutSuffix(strings.TrimPrefix(s.key, "url."), ".insteadOf")
+		if rest, ok := strings.CutPrefix(remote, s.value); isRewrite && ok {
+			return base + rest
+		}
+	}
+	return remote
+}
+
 // originRepository returns the OWNER/NAME of origin, if that is on the server.
 func (p *plan) originRepository(server string) string {
 	for _, s := range p.gitConfig().Settings {
 		if s.Key() != "remote.origin.url" || s.Scope != gitsettings.Repository || len(s.Files) > 1 {
 			continue
 		}
-		address := s.Value
-		if !strings.Contains(address, "://") {
-			address = "ssh://" + strings.Replace(address, ":", "/", 1)
-		}
-		u := host.SplitURL(address)
-		name := strings.TrimSuffix(strings.Trim(u.Rest, "/"), ".git")
-		if a, err := u.Address(); err == nil && strings.EqualFold(a.Name, server) && strings.Count(name, "/") == 1 {
+		if name := repositoryOn(server, s.Value); name != "" {
 			return name
 		}
+	}
+	return ""
+}
+
+// repositoryOn returns the OWNER/NAME in a remote's address, if that is on the server.
+func repositoryOn(server, address string) string {
+	if !strings.Contains(address, "://") {
+		address = "ssh://" + strings.Replace(address, ":", "/", 1)
+	}
+	u := host.SplitURL(address)
+	name := strings.TrimSuffix(strings.Trim(u.Rest, "/"), ".git")
+	if a, err := u.Address(); err == nil && strings.EqualFold(a.Name, server) && strings.Count(name, "/") == 1 {
+		return name
 	}
 	return ""
 }

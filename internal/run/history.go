@@ -12,6 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
+	"github.com/cordon/cordon/internal/contain/git/gitremote"
 	"github.com/cordon/cordon/internal/contain/git/history"
 	"github.com/cordon/cordon/internal/contain/sandbox/files/rules"
 )
@@ -79,25 +80,26 @@ func (g gitServers) name(a host.Address) string {
 	if slices.Contains(g.model, a) {
 		return ""
 	}
+	if slices.ContainsFunc(g.git.ssh, func(u gitremote.URL) bool { return u.Host().Name == a.Name }) {
+		a.Port = 0 // what is written over HTTPS is read over SSH
+	}
 	if host.IsLoopback(a.Name) {
 		a.Name = "localhost"
 	}
 	return a.String()
 }
 
-// rewritten returns the URL that git uses inside in place of an SSH one.
-func (g gitServers) rewritten(remote string) string {
-	for _, s := range g.repository.gitSettings() {
-		base, isRewrite := strings.CutSuffix(strings.TrimPrefix(s.key, "url."), ".insteadOf")
-		if rest, ok := strings.CutPrefix(remote, s.value); isRewrite && ok {
-			return base + rest
-		}
-	}
-	return remote
+// overSSH reports whether the SSH broker serves a remote.
+func (g gitServers) overSSH(remote string) (gitremote.URL, bool) {
+	u, ok := gitremote.Parse(remote)
+	return u, ok && slices.ContainsFunc(g.git.ssh, u.Same)
 }
 
 func (g gitServers) Name(remote string) string {
-	u := host.SplitURL(g.rewritten(remote))
+	if u, ok := g.overSSH(remote); ok {
+		return g.name(u.Host())
+	}
+	u := host.SplitURL(g.repository.rewrite(remote))
 	a, err := u.Address()
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
 		return ""
@@ -106,12 +108,16 @@ func (g gitServers) Name(remote string) string {
 }
 
 func (g gitServers) Get(remote string, n int64) ([]byte, error) {
-	u, err := url.Parse(g.rewritten(remote))
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if u, ok := g.overSSH(strings.TrimSuffix(remote, "/info/refs?service=git-upload-pack")); ok {
+		refs, err := g.ssh.Advertisement(ctx, u, n)
+		return append([]byte("001e# service=git-upload-pack\n0000"), refs...), err // as it is over HTTP
+	}
+	u, err := url.Parse(g.repository.rewrite(remote))
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
 	start, err := g.proxy.Get(ctx, u, n)
 	if errors.Is(err, egress.ErrPrivate) {
 		err = history.ErrPrivate

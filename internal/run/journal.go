@@ -151,6 +151,10 @@ func (j *journal) signatureRefused(why string) {
 	j.refused("signing", event.Run, &block{Decision: event.Decision{Rule: "no-signature", Reason: why, OWASP: "LLM06"}, target: "git's signature"})
 }
 
+func (j *journal) sshRefused(why string) {
+	j.refused("ssh", event.Send, &block{Decision: event.Decision{Rule: "git-ssh", Reason: why, OWASP: "LLM06"}, target: "git over SSH"})
+}
+
 func (j *journal) fileRefused(path, why string) {
 	if j.plan.Profile.ReadOnly && filepath.Base(path) == "index.lock" {
 		return // "git status" tries to refresh the index, and does without

@@ -70,11 +70,18 @@ func (p *plan) destinations() []string {
 	for _, c := range p.credentials {
 		if !c.Allow {
 			continue
+		} else if c.Under != "" {
+			if name := "git for " + p.scopeName(c); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
 		} else if c.Scope != nil {
 			names = append(names, "GitHub for "+p.repository.name)
 		} else {
 			names = append(names, c.Hosts[0].String()+" with "+c.Name)
 		}
+	}
+	for _, u := range p.git.ssh {
+		names = append(names, "git over SSH for "+u.Name())
 	}
 	for _, port := range p.settings.HostPorts {
 		names = append(names, "localhost:"+strconv.Itoa(port))

@@ -62,7 +62,7 @@ func (p *plan) credentialFor(login toolsecret.Login, to host.Address, own []egre
 		} else if granted.Secret != "" {
 			c.Secret = granted.Secret
 		}
-	case slices.Contains(p.model, to), slices.ContainsFunc(own, func(c egress.Credential) bool { return c.Hosts.Match(to) }):
+	case slices.Contains(p.model, to), slices.ContainsFunc(own, func(c egress.Credential) bool { return c.Hosts.Match(to) && (c.Under == "" || c.Scope == nil) }):
 		return c, errors.New("that host takes only the credential from your own settings")
 	case to.Name != p.gitHub.server && !strings.HasSuffix(to.Name, "."+p.gitHub.server) && !isGitHubToken(login):
 	case login.ForPackages && to.Name != p.gitHub.server && to.Name != "api."+p.gitHub.server:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -98,21 +97,6 @@ func (s signingPlan) verifies() bool {
 	return s.config.Enabled("merge.verifysignatures") || s.config.Enabled("log.showsignature")
 }
 
-// checkIsTrusted fails if a contained command could have written a setting. In a
-// repository's own file the file broker lets it write none that picks a key or a
-// program, but for user.name and user.email.
-func (s signingPlan) checkIsTrusted(setting gitsettings.Setting) error {
-	for i, file := range setting.Files {
-		guarded := i == 0 && setting.Scope == gitsettings.Repository && safefile.Resolve(file) == file &&
-			withinAny(file, s.broker.Roots()) && !withinAny(file, s.settings.Write) &&
-			!slices.ContainsFunc(s.settings.Unprotect, func(tree string) bool { return safefile.Within(file, filepath.Join(s.Workspace, tree)) })
-		if !guarded && !s.trusts(file) {
-			return fmt.Errorf("%s comes from %s, which a contained command could have written: set it elsewhere", setting.Key(), file)
-		}
-	}
-	return nil
-}
-
 // keyFile is the file of the SSH key, if the settings name one.
 func (s signingPlan) keyFile() string {
 	key, _ := s.config.Get("user.signingkey")
@@ -194,15 +178,6 @@ func (s signingPlan) signer() (signing.Signer, error) {
 	return signer, err
 }
 
-func (s signingPlan) checkFilesAreTrusted(paths ...string) error {
-	for _, path := range paths {
-		if !s.trusts(path) {
-			return fmt.Errorf("a contained command could have written %s: move it out of the workspace", path)
-		}
-	}
-	return nil
-}
-
 func (s signingPlan) programSetting(f signing.Format) (setting gitsettings.Setting, program string) {
 	keys := []string{"gpg." + string(f) + ".program"}
 	if f == signing.OpenPGP {
@@ -218,7 +193,7 @@ var knownSigners = []string{"gpg", "gpg2", "gpgsm", "ssh-keygen", "op-ssh-sign",
 
 // program gives a signer with no key.
 func (s signingPlan) program(f signing.Format) (signer signing.Signer, err error) {
-	signer = signing.Signer{GnuPGHome: s.gnuPGHome(), Env: s.signerEnviron(), Dir: s.scratch, Timeout: 2 * time.Minute}
+	signer = signing.Signer{GnuPGHome: s.gnuPGHome(), Env: s.outsideEnviron(), Dir: s.scratch, Timeout: 2 * time.Minute}
 	if s.Profile.Unattended {
 		signer.Timeout = 20 * time.Second
 	}
@@ -226,23 +201,11 @@ func (s signingPlan) program(f signing.Format) (signer signing.Signer, err error
 	if setting.Scope == gitsettings.Repository && !slices.Contains(knownSigners, filepath.Base(name)) {
 		return signer, fmt.Errorf("the repository's %s is not run outside the sandbox: move it to your own settings", setting.Key())
 	}
-	signer.Program, err = s.findSigner(name, signer.Env)
+	signer.Program, err = s.findProgram(name, signer.Env)
 	if home := signer.GnuPGHome; f != signing.SSH { // these name programs
 		err = cmp.Or(err, s.checkFilesAreTrusted(home, home+"/gpg.conf", home+"/gpgsm.conf", home+"/gpg-agent.conf", home+"/common.conf", home+"/dirmngr.conf", home+"/scdaemon.conf"))
 	}
 	return signer, cmp.Or(s.checkIsTrusted(setting), err)
-}
-
-func (s signingPlan) findSigner(name string, env []string) (string, error) {
-	if strings.Contains(name, "/") {
-		path := gitsettings.From(s.config.Top, name)
-		_, err := exec.LookPath(path)
-		return path, cmp.Or(s.checkFilesAreTrusted(path), err)
-	}
-	if path := s.findTrusted(name, env); path != "" {
-		return path, nil
-	}
-	return "", fmt.Errorf("%s is not on PATH, but for folders that a contained command can write", name)
 }
 
 func (s signingPlan) keyCommand(env []string) (_ []string, err error) {
@@ -256,32 +219,6 @@ func (s signingPlan) keyCommand(env []string) (_ []string, err error) {
 	case setting.Scope == gitsettings.Repository && setting.Value != "ssh-add -L":
 		return nil, errors.New("the repository's gpg.ssh.defaultKeyCommand is not run outside the sandbox: move it to your own settings")
 	}
-	words[0], err = s.findSigner(words[0], env)
+	words[0], err = s.findProgram(words[0], env)
 	return words, cmp.Or(s.checkIsTrusted(setting), s.checkFilesAreTrusted(s.pathsIn(strings.Join(words, " "))...), err)
-}
-
-// signerEnviron leaves out the terminal, the desktop if nobody is there, and any
-// variable that leads to what the command can write, as PYTHONPATH might.
-func (s signingPlan) signerEnviron() []string {
-	return slices.DeleteFunc(s.trustedEnviron(), func(variable string) bool {
-		name, value, _ := strings.Cut(variable, "=")
-		prompts := slices.Contains([]string{"DISPLAY", "WAYLAND_DISPLAY", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE"}, name)
-		return name == "GPG_TTY" || prompts && s.Profile.Unattended || name != "PATH" && s.checkFilesAreTrusted(s.pathsIn(value)...) != nil
-	})
-}
-
-// pathsIn lists the full paths that a value or a command line seems to name.
-func (s signingPlan) pathsIn(text string) (paths []string) {
-	text = strings.NewReplacer("$HOME/", s.realHome+"/", "${HOME}/", s.realHome+"/", "~/", s.realHome+"/").Replace(text)
-	for _, separators := range []string{":", " :;=,()<>|&\"'`"} { // a path may hold blanks
-		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-			if filepath.IsAbs(word) {
-				paths = append(paths, word)
-			}
-		}
-	}
-	if strings.Contains(text, s.Workspace+"/") {
-		paths = append(paths, s.Workspace)
-	}
-	return distinct(paths)
 }

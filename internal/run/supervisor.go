@@ -15,6 +15,8 @@ import (
 	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/egress/gitpush"
+	"github.com/cordon/cordon/internal/contain/egress/gitssh"
 	"github.com/cordon/cordon/internal/contain/sandbox/network"
 	"github.com/cordon/cordon/internal/contain/toolchain/registry"
 )
@@ -34,6 +36,7 @@ type supervisor struct {
 	gateway    *gateway.Gateway
 	proxy      *egress.Proxy
 	proxyEnv   []string
+	ssh        *gitssh.Broker  // nil unless origin is reached over SSH
 	network    *network.Config // nil under allow_network
 
 	// hooked is set by the first hook call, inspected by the first event, and exposed
@@ -48,7 +51,7 @@ func newSupervisor(p *plan) (*supervisor, error) {
 	p.onRefuse, p.onUnsigned = s.journal.fileRefused, s.journal.signatureRefused
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
-	for _, start := range []func() error{s.startGateway, s.startProxy, s.startFirewall} {
+	for _, start := range []func() error{s.startGateway, s.startEgress, s.startFirewall} {
 		if err := start(); err != nil {
 			return s, err
 		}
@@ -67,13 +70,22 @@ func (s *supervisor) close() error {
 	return errors.Join(append(errs, s.journal.close())...)
 }
 
-func (s *supervisor) startProxy() (err error) {
+// startEgress starts the two ways out, which judge pushes and tell the history alike.
+func (s *supervisor) startEgress() error {
+	pushes, contacted := s.guardPushes(), s.watchGitServers()
+	if err := s.startProxy(pushes, contacted); err != nil {
+		return err
+	}
+	return s.startSSH(pushes, contacted)
+}
+
+func (s *supervisor) startProxy(pushes gitpush.Config, contacted func(egress.Contact) error) (err error) {
 	c := egress.Config{
 		Rules: s.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
 		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
 		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
-		Pushes: s.guardPushes(),
-		Stubs:  s.launch.Stubs, OnModelContact: s.journal.modelTried, BeforeContact: s.watchGitServers(),
+		Pushes: pushes, Dependencies: s.git.dependencies,
+		Stubs: s.launch.Stubs, OnModelContact: s.journal.modelTried, BeforeContact: contacted,
 		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.live.maySend(a) },
 	}
 	for _, a := range s.model {

@@ -27,7 +27,7 @@ const (
 	Unprotect    Kind = "unprotect"      // a protected file that it may change
 	ProviderTool Kind = "tools"          // a tool of the model's provider
 	Send         Kind = "send"           // a host that the current runs may send to, though they have read private data
-	Repository   Kind = "repo"           // the OWNER/NAME for which one workspace may use the GitHub token
+	Repository   Kind = "repo"           // the OWNER/NAME or address for which one workspace may use the user's key and tokens
 )
 
 // ProviderPathRule names the sandbox's refusal of a path at the model's host.
