@@ -83,14 +83,17 @@ func (p *plan) sshProgram() (program gitssh.Program, err error) {
 		}
 	}
 	if line != "" {
+		line = strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/").Replace(line)
 		program.Args = mapped(gitsettings.Words(line), p.gitConfig().ExpandHome)
 	}
-	if err != nil || len(program.Args) == 0 {
+	if err != nil || len(program.Args) == 0 || strings.ContainsAny(line, "$`;|&<>") { // git would use a shell
 		return program, cmp.Or(err, errors.New("your ssh command is not a program with arguments"))
 	}
 	settings := filepath.Join(p.realHome, ".ssh", "config")
-	if i := slices.Index(program.Args[:len(program.Args)-1], "-F"); i >= 0 {
-		settings = gitsettings.From("/", program.Args[i+1])
+	for i, arg := range program.Args {
+		if file, ok := strings.CutPrefix(arg, "-F"); ok {
+			settings = gitsettings.From("/", cmp.Or(file, program.Args[min(i+1, len(program.Args)-1)]))
+		}
 	}
 	program.Args[0], err = p.findProgram(program.Args[0], program.Env)
 	files := append(p.pathsIn(strings.Join(program.Args[1:], " ")), filepath.Join(p.realHome, ".ssh", "known_hosts"))

@@ -48,7 +48,7 @@ func withSSH(t *testing.T, tier sandbox.Tier, test func(m *machine, server strin
 	server := fmt.Sprintf("ssh://%s@forge:%d%s", me.Username, port, m.home)
 	m.must(m.outside(`for key in .ssh/key server/key; do ssh-keygen -qt ed25519 -N '' -f ~/$key; done
 		echo "forge $(cat ~/server/key.pub)" >~/.ssh/known_hosts
-		git config --global core.sshCommand "ssh -F $HOME/.ssh/config"
+		git config --global core.sshCommand 'ssh -F $HOME/.ssh/config'
 		git clone -q --bare . ~/app.git; git clone -q --bare . ~/other.git
 		git remote add origin ` + server + "/app.git"))
 
