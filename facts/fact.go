@@ -61,7 +61,7 @@ type Class string
 
 // The classes. The first three are those of a discovery tool's events.
 const (
-	// Asset is a host, address, URL or mailbox that is in scope, at distance 0 from the tool's
+	// Asset is a host, address, URL, mailbox or id that is in scope, at distance 0 from the tool's
 	// targets.
 	Asset Class = "asset"
 	// ThirdPartyIntel is any other event. It is also listed among the fact's sources.

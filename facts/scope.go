@@ -11,27 +11,59 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 )
 
-// Scope is what the operator has declared may be contacted. It never changes,
+// Scope is what the operator has declared may be contacted or acted on. It never changes,
 // and the zero value holds nothing.
-type Scope struct{ entries host.List }
+type Scope struct {
+	entries host.List
+	named   []named
+}
 
 // ParseScope reads a scope's entries:
 //
 //	a.example      that host alone
 //	*.a.example    every host below a.example, but not that one
 //	192.0.2.0/24   a range of addresses
+//	ann@a.example  that e-mail address
+//	*@a.example    every e-mail address at that domain
+//	id=A-1001      exactly the text A-1001, such as the id of an order
 //	!x.a.example   excludes that host and its subdomains, whatever else is listed
+//
+// Any entry can follow "!". A host does not bring its e-mail addresses into the scope,
+// but its exclusion takes them out.
 func ParseScope(entries ...string) (Scope, error) {
-	list, err := host.ParseList(entries)
-	if err != nil {
+	var s Scope
+	var hosts []string
+	for _, entry := range entries {
+		if n, ok, err := parseNamed(entry); err != nil {
+			return Scope{}, fmt.Errorf("scope: %w", err)
+		} else if ok {
+			s.named = append(s.named, n)
+		} else {
+			hosts = append(hosts, entry)
+		}
+	}
+	var err error
+	if s.entries, err = host.ParseList(hosts); err != nil {
 		return Scope{}, fmt.Errorf("scope: %w", err)
 	}
-	return Scope{list}, nil
+	return s, nil
 }
 
-// Contains reports whether a host, HOST:PORT, URL or range of addresses lies
-// wholly in the scope. Whatever cannot be read as one does not.
+// Contains reports whether a host, HOST:PORT, URL, range of addresses, e-mail address or
+// id lies wholly in the scope. Whatever cannot be read as one does not.
 func (s Scope) Contains(target string) bool {
+	return !s.excludes(target) && (s.containsHost(target) || slices.ContainsFunc(s.named, func(n named) bool { return n.covers(target) }))
+}
+
+func (s Scope) excludes(target string) bool {
+	address, _ := addressOf(target)
+	if _, domain, ok := splitEmail(target); ok {
+		address = host.Address{Name: domain}
+	}
+	return s.entries.Excludes(address) || slices.ContainsFunc(s.named, func(n named) bool { return n.excluded && n.covers(target) })
+}
+
+func (s Scope) containsHost(target string) bool {
 	if block, err := netip.ParsePrefix(target); err == nil {
 		return s.containsBlock(block.Masked())
 	}
@@ -51,16 +83,14 @@ func addressOf(target string) (host.Address, bool) {
 	return address, err == nil && plain && !splits && !strings.HasPrefix(address.Name, "-")
 }
 
-// owns is Contains for what an event found, which may also be an e-mail address.
+// owns is Contains for what an event found, which may also be an e-mail address at a host in scope.
 func (s Scope) owns(value string) bool {
 	if mailbox, domain, ok := strings.Cut(value, "@"); ok && mailbox != "" && !strings.ContainsFunc(mailbox, notInMailbox) && !strings.ContainsAny(domain, ":/") {
-		value = domain
+		if s.containsHost(domain) && !s.excludes(value) {
+			return true
+		}
 	}
 	return s.Contains(value)
-}
-
-func notInMailbox(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._+-", r)
 }
 
 func (s Scope) containsBlock(block netip.Prefix) bool {
@@ -75,8 +105,17 @@ func (s Scope) containsBlock(block netip.Prefix) bool {
 	})
 }
 
-// Entries returns the entries, which are valid in any of Cordon's host allowlists.
+// Entries returns the entries, as [ParseScope] reads them.
 func (s Scope) Entries() []string {
+	entries := s.Hosts()
+	for _, n := range s.named {
+		entries = append(entries, n.String())
+	}
+	return entries
+}
+
+// Hosts returns the entries that are valid in any of Cordon's host allowlists.
+func (s Scope) Hosts() []string {
 	entries := make([]string, len(s.entries))
 	for i, p := range s.entries {
 		entries[i] = p.String()
@@ -86,9 +125,10 @@ func (s Scope) Entries() []string {
 
 // Policy returns a policy file that makes the scope the allowlist of the
 // firewall and the sandbox. It also denies each call that picks another host,
-// which the default policy would ask about, or follow as a link.
+// which the default policy would ask about, or follow as a link. E-mail addresses
+// and ids are not in it.
 func (s Scope) Policy() []byte {
-	quoted := s.Entries()
+	quoted := s.Hosts()
 	for i, entry := range quoted {
 		quoted[i] = strconv.Quote(entry)
 	}

@@ -26,7 +26,8 @@ func newFactsCommand() *cobra.Command {
 		Short: "Sort a discovery tool's events into assets, leads and third-party intel",
 		Long: `Reads BBOT's JSON Lines, or another tool's through the --*-field flags. An event
 is an asset only if its distance is exactly 0 and it lies in the scope. An entry
-is a host, *.DOMAIN, a range such as 192.0.2.0/24, or "!" and one of those.
+is a host, *.DOMAIN, a range such as 192.0.2.0/24, an e-mail address, *@DOMAIN,
+id=TEXT for exactly that text, or "!" and one of those.
 With no entry, nothing is in scope. Nothing is contacted.
 
 Exit status: 0, or 2 if a line could not be read; the other lines are still sorted.`,
@@ -38,7 +39,7 @@ Exit status: 0, or 2 if a line could not be read; the other lines are still sort
 	flags.StringSliceVar(&c.scope, "scope", nil, "an `ENTRY` of the scope; repeat for more")
 	flags.StringSliceVar(&c.exclude, "exclude", nil, "an `ENTRY` to take out of the scope")
 	flags.BoolVar(&c.json, "json", false, "print one line of JSON for each event")
-	flags.BoolVar(&c.policy, "print-policy", false, "print the scope as a policy file for the firewall and the sandbox")
+	flags.BoolVar(&c.policy, "print-policy", false, "print the scope's hosts as a policy file for the firewall and the sandbox")
 	flags.StringVar(&m.Tool, "tool", m.Tool, "the tool's `NAME`")
 	flags.StringSliceVar(&m.Value, "value-field", m.Value, "the `PATH` of what was found; the first that holds a string counts")
 	flags.StringSliceVar(&m.Hosts, "host-field", m.Hosts, "a further `PATH` whose host must be in scope")
