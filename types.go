@@ -238,6 +238,12 @@ type Question = event.Question
 //	Decision Decision
 //	// Memory is what the session learned beyond Event. A store keeps it as it is.
 //	Memory json.RawMessage
+//	// EndUser names whom the agent served, and Traceparent is the W3C header of the
+//	// application's trace. A server sets them.
+//	EndUser     string
+//	Traceparent string
+//	// ViaAPI says that the event's sender enforces the decision and handles an ask itself.
+//	ViaAPI bool
 type Record = event.Record
 
 // The verdicts. Allow means "no objection", never an approval on the user's behalf.

@@ -20,4 +20,10 @@ type Record struct {
 	Decision Decision  `json:"decision"`
 	// Memory is what the session learned beyond Event. A store keeps it as it is.
 	Memory json.RawMessage `json:"memory,omitempty"`
+	// EndUser names whom the agent served, and Traceparent is the W3C header of the
+	// application's trace. A server sets them.
+	EndUser     string `json:"end_user,omitempty"`
+	Traceparent string `json:"traceparent,omitempty"`
+	// ViaAPI says that the event's sender enforces the decision and handles an ask itself.
+	ViaAPI bool `json:"via_api,omitempty"`
 }

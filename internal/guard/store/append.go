@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -13,9 +14,9 @@ import (
 )
 
 // Append adds r. It fails with event.ErrConflict if r's session has come as far
-// as r's Seq already.
+// as r's Seq already, and with ErrErased if the records before r were erased.
 func (s *Store) Append(ctx context.Context, r event.Record) error {
-	return s.append(ctx, sql.Null[int64]{V: r.Seq, Valid: true}, outcomeOf(r.Decision), r)
+	return s.append(ctx, sql.Null[int64]{V: r.Seq, Valid: true}, OutcomeOf(r.Decision), r)
 }
 
 // AppendUndecided logs an event that could not be judged, with the cause as its
@@ -24,13 +25,19 @@ func (s *Store) AppendUndecided(ctx context.Context, r event.Record) error {
 	return s.append(ctx, sql.Null[int64]{}, Undecided, r)
 }
 
-func (s *Store) append(ctx context.Context, seq sql.Null[int64], outcome Outcome, r event.Record) error {
+func newLink(seq sql.Null[int64], outcome Outcome, r event.Record) (*link, error) {
 	text, err := marshal(r)
-	if err = errors.Join(err, CheckName("a session's ID", r.Session), ctx.Err()); err != nil {
+	l := &link{session: r.Session, seq: seq, outcome: outcome, record: text, endUser: label(r.EndUser), salt: make([]byte, 16), done: make(chan struct{})}
+	l.describe(r)
+	rand.Read(l.salt)
+	return l, errors.Join(err, CheckName("a session's ID", r.Session))
+}
+
+func (s *Store) append(ctx context.Context, seq sql.Null[int64], outcome Outcome, r event.Record) error {
+	l, err := newLink(seq, outcome, r)
+	if err = errors.Join(err, ctx.Err()); err != nil {
 		return s.wrap(err)
 	}
-	l := &link{session: r.Session, seq: seq, outcome: outcome, record: text, done: make(chan struct{})}
-	l.describe(r)
 	if s.queue.add(l) {
 		// The first to come writes for itself, and leaves what has gathered meanwhile to a goroutine.
 		if s.flush() {
@@ -92,20 +99,29 @@ func (t tx) appendLinks(batch []*link) error {
 			l.err = event.ErrConflict
 			continue
 		}
+		if l.seq.Valid && l.seq.V > session.seq+1 {
+			if erased, err := t.wasErased(l.session); err != nil {
+				return err
+			} else if erased {
+				l.err = ErrErased
+				continue
+			}
+		}
 		l.id, l.client, l.workspace = chain.head.id+1, session.Client, label(session.Workspace)
-		chain.head = mark{l.id, l.digest(chain.head.hash)}
+		chain.head = mark{l.id, chained(chain.head.hash, chain.sealed == chain.head.id, l.id, l.seal())}
+		chain.sealed = l.id
 		session.add(l)
-		values = append(values, l.id, l.session, l.seq, l.time, string(l.outcome), l.rule, l.tool, l.client, l.workspace, chain.head.hash, l.record)
+		values = append(values, l.id, l.session, l.seq, l.time, string(l.outcome), l.rule, l.tool, l.client, l.workspace, chain.head.hash, l.record, l.endUser, l.salt)
 	}
 	if len(values) == 0 {
 		return nil
 	}
-	const columns = 11
+	const columns = 13
 	if err := t.insert("INSERT INTO records ("+linkColumns+") VALUES %s", columns, values); err != nil {
 		return err
 	}
 	if err := t.saveTallies(sessions); err != nil {
 		return err
 	}
-	return t.exec("UPDATE chain SET head_id = $1, head_hash = $2", chain.head.id, chain.head.hash)
+	return t.exec("UPDATE chain SET head_id = $1, head_hash = $2, sealed_id = $1", chain.head.id, chain.head.hash)
 }

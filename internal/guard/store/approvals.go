@@ -16,17 +16,28 @@ import (
 // Approval is a call that waits, or waited, for a person. All its text is
 // redacted, but may be an attacker's.
 type Approval struct {
-	ID        string         `json:"id"`
-	Session   string         `json:"session"`
-	Workspace string         `json:"workspace,omitempty"`
-	Client    string         `json:"client,omitempty"`
-	Event     event.Event    `json:"event"`
-	Decision  event.Decision `json:"decision"`
-	Time      time.Time      `json:"time"`
-	Expires   time.Time      `json:"expires"`
+	ID        string `json:"id"`
+	Session   string `json:"session"`
+	Workspace string `json:"workspace,omitempty"`
+	Client    string `json:"client,omitempty"`
+	// EndUser and Traceparent are as in the call's record.
+	EndUser     string         `json:"end_user,omitempty"`
+	Traceparent string         `json:"traceparent,omitempty"`
+	Event       event.Event    `json:"event"`
+	Decision    event.Decision `json:"decision"`
+	Time        time.Time      `json:"time"`
+	Expires     time.Time      `json:"expires"`
 	// Answer is empty while nobody has answered. By names who did.
 	Answer event.Answer `json:"answer,omitempty"`
 	By     string       `json:"by,omitempty"`
+}
+
+// Public returns a with its session named as its client names it.
+func (a Approval) Public() Approval {
+	if a.Client != "" {
+		a.Session = strings.TrimSuffix(a.Session, "@"+a.Client)
+	}
+	return a
 }
 
 // ErrSettled is the error for an answer to an approval that no longer waits.
@@ -40,7 +51,19 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (id string, _ error
 	if err != nil {
 		return "", err
 	}
-	return a.ID, s.change(ctx, "INSERT INTO approvals (id, time, expires, question) VALUES ($1, $2, $3, $4)", a.ID, nanos(a.Time), nanos(a.Expires), question)
+	return a.ID, s.write(ctx, func(t tx) error {
+		if _, err := t.lockChain(); err != nil { // as an erasure does
+			return err
+		}
+		session := HashSession(a.Session)
+		added, err := t.count(`INSERT INTO approvals (id, time, expires, question, session) SELECT $1, $2, $3, $4, $5
+			WHERE EXISTS (SELECT 1 FROM sessions WHERE id = $5) OR NOT EXISTS (SELECT 1 FROM erased_sessions WHERE hash = $6)`,
+			a.ID, nanos(a.Time), nanos(a.Expires), question, label(a.Session), session[:])
+		if err == nil && added == 0 {
+			return ErrErased
+		}
+		return err
+	})
 }
 
 const selectApprovals = "SELECT answer, answered_by, question FROM approvals "

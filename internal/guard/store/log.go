@@ -26,14 +26,16 @@ const (
 	Approved  Outcome = "approved" // a person let a call through that had waited
 	Denied    Outcome = "deny"
 	Undecided Outcome = "undecided"
+	Erased    Outcome = "erased" // an end user's records were erased
 )
 
 // Outcomes lists the outcomes.
 func Outcomes() []Outcome {
-	return []Outcome{Allowed, Warned, Shadowed, Asked, Approved, Denied, Undecided}
+	return []Outcome{Allowed, Warned, Shadowed, Asked, Approved, Denied, Undecided, Erased}
 }
 
-func outcomeOf(d event.Decision) Outcome {
+// OutcomeOf sums up a decision.
+func OutcomeOf(d event.Decision) Outcome {
 	switch {
 	case d.Verdict == event.Ask:
 		return Asked
@@ -69,7 +71,7 @@ type Query struct {
 	All     bool   // also entries whose outcome is Allowed; implied by Outcome
 	Outcome Outcome
 
-	Rule, Tool, Client, Workspace string
+	Rule, Tool, Client, Workspace, EndUser string
 
 	Since, Until  time.Time // from Since, and before Until
 	After, Before int64     // IDs, neither of them included
@@ -212,6 +214,7 @@ func (q search) conditions(after, last int64) (where conditions) {
 		}
 		where.equal(column, value)
 	}
+	where.endUser(q.EndUser)
 	if !q.Since.IsZero() {
 		where.add("time + 0 >= ?", nanos(q.Since))
 	}

@@ -133,7 +133,7 @@ func TestVerifyFindsTampering(t *testing.T) {
 		"last":     {`DELETE FROM records WHERE id = 8`, "record 8 is missing"},
 		"renumber": {`DELETE FROM records WHERE id = 7; UPDATE records SET id = 7 WHERE id = 8; UPDATE chain SET head_id = 7`, "record 7 does not match"},
 		"swap":     {`UPDATE records SET id = 99 WHERE id = 4; UPDATE records SET id = 4 WHERE id = 5; UPDATE records SET id = 5 WHERE id = 99`, "record 4 does not match"},
-		"insert":   {`INSERT INTO records SELECT 0, 'x', seq, time, outcome, rule, tool, client, workspace, hash, record FROM records WHERE id = 1`, "record 0 does not match"},
+		"insert":   {`INSERT INTO records SELECT 0, 'x', seq, time, outcome, rule, tool, client, workspace, hash, record, end_user, salt FROM records WHERE id = 1`, "record 0 does not match"},
 		// Only the hash that was noted shows this one.
 		"cut short": {`DELETE FROM records WHERE id = 8; UPDATE chain SET head_id = 7, head_hash = (SELECT hash FROM records WHERE id = 7)`, "no record has the hash"},
 	} {

@@ -4,19 +4,22 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
 )
 
 // currentFormat is the number of migrations.
-const currentFormat = 2
+const currentFormat = 3
 
 // migrations[n] takes a store from format n to n+1. One that was released never changes.
 func migrations() [currentFormat]func(tx) error {
 	return [...]func(tx) error{
 		func(t tx) error { return t.script(format1) },
 		chainRecords,
+		addErasure,
 	}
 }
 
@@ -124,6 +127,7 @@ func chainRecords(t tx) error {
 	if err := t.script(format2); err != nil {
 		return err
 	}
+	var head mark
 	for after := int64(0); ; {
 		rows, err := t.query("SELECT id, session, seq, outcome, record FROM records_1 WHERE id > $1 ORDER BY id LIMIT $2", after, maxBatch)
 		batch, err := collect(rows, err, func(rows *sql.Rows, next **link) error {
@@ -144,15 +148,81 @@ func chainRecords(t tx) error {
 		if len(batch) == 0 {
 			return t.script("DROP TABLE records_1; DROP TABLE sessions_1")
 		}
-		if err := t.appendLinks(batch); err != nil {
-			return err
-		}
 		for _, l := range batch {
-			if l.err != nil {
-				return fmt.Errorf("session %q, record %d: %w", l.session, l.seq.V, l.err)
+			if head, err = t.appendFormat2(head, l); err != nil {
+				return fmt.Errorf("session %q, record %d: %w", l.session, l.seq.V, err)
 			}
 		}
 	}
+}
+
+// appendFormat2 is appendLinks as it was for that format's tables.
+func (t tx) appendFormat2(head mark, l *link) (mark, error) {
+	rows, err := t.query(strings.Replace(selectSessions, "end_user", "''", 1)+"WHERE id = $1", l.session)
+	known, err := collect(rows, err, scanSession)
+	if err != nil {
+		return head, err
+	}
+	s := append(known, Session{ID: l.session, Counts: map[Outcome]int64{}})[0]
+	if l.seq.Valid && l.seq.V <= s.seq {
+		return head, event.ErrConflict
+	}
+	l.id, l.client, l.workspace = head.id+1, s.Client, label(s.Workspace)
+	head = mark{l.id, l.digest(head.hash)}
+	s.add(l)
+	counts, err := json.Marshal(s.Counts)
+	return head, errors.Join(err,
+		t.exec("INSERT INTO records VALUES "+placeholders(1, 11), l.id, l.session, l.seq, l.time, string(l.outcome), l.rule, l.tool, l.client, l.workspace, head.hash, l.record),
+		t.exec("INSERT INTO sessions (id, workspace) VALUES ($1, '') ON CONFLICT (id) DO NOTHING", s.ID),
+		t.exec("UPDATE sessions SET seq = $2, last_id = $3, first_time = $4, last_time = $5, counts = $6 WHERE id = $1", s.ID, s.seq, s.LastID, nanos(s.First), nanos(s.Last), string(counts)),
+		t.exec("UPDATE chain SET head_id = $1, head_hash = $2", head.id, head.hash))
+}
+
+// Format 3 changes no row's hash, so a head that was noted before still holds.
+const format3 = `
+ALTER TABLE records ADD COLUMN end_user TEXT NOT NULL DEFAULT '';
+ALTER TABLE records ADD COLUMN salt BYTEA; -- NULL in a record of format 2
+CREATE INDEX records_by_end_user ON records (end_user, id) WHERE end_user != '';
+ALTER TABLE sessions ADD COLUMN end_user TEXT NOT NULL DEFAULT ''; -- the latest
+ALTER TABLE chain ADD COLUMN sealed_id BIGINT NOT NULL DEFAULT -1; -- the last record with a salt
+ALTER TABLE approvals ADD COLUMN session TEXT NOT NULL DEFAULT '';
+CREATE INDEX approvals_by_session ON approvals (session);
+
+CREATE TABLE tombstones (
+	id       BIGINT PRIMARY KEY,
+	hash     BYTEA NOT NULL,
+	erasure  BIGINT NOT NULL,
+	seal     BYTEA,
+	previous BYTEA
+) /* STRICT */;
+CREATE INDEX tombstones_by_erasure ON tombstones (erasure);
+
+CREATE TABLE erased_sessions (
+	hash    BYTEA PRIMARY KEY,
+	erasure BIGINT NOT NULL
+) /* STRICT */;
+CREATE INDEX erased_sessions_by_erasure ON erased_sessions (erasure);`
+
+// addErasure makes format 3.
+func addErasure(t tx) error {
+	if err := t.script(format3); err != nil {
+		return err
+	}
+	rows, err := t.query("SELECT id, question FROM approvals")
+	sessions, err := collect(rows, err, func(rows *sql.Rows, pair *[2]string) error {
+		var question []byte
+		var a Approval
+		err := rows.Scan(&pair[0], &question)
+		json.Unmarshal(question, &a) // a damaged one is kept as it is
+		pair[1] = label(a.Session)
+		return err
+	})
+	for _, pair := range sessions {
+		if err == nil {
+			err = t.exec("UPDATE approvals SET session = $2 WHERE id = $1", pair[0], pair[1])
+		}
+	}
+	return err
 }
 
 func (s *Store) format(ctx context.Context, q querier) (int, error) {

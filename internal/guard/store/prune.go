@@ -2,11 +2,10 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 )
 
-// Pruned says how much Prune removed.
+// Pruned says how much Prune or Erase removed.
 type Pruned struct{ Records, Sessions int64 }
 
 // Prune removes the sessions that were last used before a time, with all their
@@ -19,6 +18,9 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (total Pruned, err 
 	var start int64
 	err = s.write(ctx, func(t tx) (err error) {
 		if start, err = t.advanceStart(nanos(before)); err != nil {
+			return err
+		}
+		if err := t.exec("DELETE FROM tombstones WHERE erasure <= $1", start); err != nil {
 			return err
 		}
 		return t.exec("DELETE FROM approvals WHERE expires < $1", min(nanos(before), nanos(time.Now())))
@@ -64,7 +66,7 @@ func (t tx) advanceStart(before int64) (start int64, _ error) {
 	rows, err := t.query(`SELECT id, hash FROM records WHERE id > $1
 		AND id < coalesce((SELECT min(id + 0) FROM records WHERE time >= $2), $3) ORDER BY id DESC LIMIT 1`,
 		chain.start.id, before, chain.head.id+1)
-	last, err := collect(rows, err, func(rows *sql.Rows, m *mark) error { return rows.Scan(&m.id, &m.hash) })
+	last, err := collect(rows, err, scanMark)
 	if err != nil || len(last) == 0 {
 		return chain.start.id, err
 	}
@@ -84,7 +86,7 @@ func (t tx) pruneBatch(before, start int64) (p Pruned, _ error) {
 		}
 		var removed int64
 		if removed, err = t.count("DELETE FROM records WHERE session = $1", id); err == nil {
-			err = t.exec("UPDATE sessions SET forgotten = 1, seq = 0, last_id = 0, first_time = 0, last_time = 0, counts = '{}' WHERE id = $1", id)
+			err = t.exec("UPDATE sessions SET forgotten = 1, seq = 0, last_id = 0, first_time = 0, last_time = 0, counts = '{}', end_user = '' WHERE id = $1", id)
 		}
 		p.Records += removed
 		p.Sessions++

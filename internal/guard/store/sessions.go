@@ -18,13 +18,15 @@ type Session struct {
 	Workspace string
 	// Client names the token with which the session reached a server, if it did.
 	Client string
+	// EndUser is the one that its records named last.
+	EndUser string
 	// First and Last are the times of its oldest and its newest record.
 	First, Last time.Time
 	// LastID is the ID of its newest entry.
 	LastID int64
 	// Counts holds the number of its entries with each outcome.
 	Counts map[Outcome]int64
-	// Forgotten is set from when Prune removes its records until ClearForgotten.
+	// Forgotten is set from when Prune or Erase removes its records until ClearForgotten.
 	Forgotten bool
 
 	seq int64
@@ -41,12 +43,12 @@ func (s Session) Total() (total int64) {
 	return total
 }
 
-const selectSessions = "SELECT id, workspace, client, forgotten, seq, last_id, first_time, last_time, counts FROM sessions "
+const selectSessions = "SELECT id, workspace, client, forgotten, seq, last_id, first_time, last_time, counts, end_user FROM sessions "
 
 func scanSession(rows *sql.Rows, s *Session) error {
 	var first, last int64
 	var counts []byte
-	if err := rows.Scan(&s.ID, &s.Workspace, &s.Client, &s.Forgotten, &s.seq, &s.LastID, &first, &last, &counts); err != nil {
+	if err := rows.Scan(&s.ID, &s.Workspace, &s.Client, &s.Forgotten, &s.seq, &s.LastID, &first, &last, &counts, &s.EndUser); err != nil {
 		return err
 	}
 	s.First, s.Last, s.Counts = fromNanos(first), fromNanos(last), map[Outcome]int64{}
@@ -60,6 +62,7 @@ func scanSession(rows *sql.Rows, s *Session) error {
 type SessionQuery struct {
 	Session           string // the start of an ID
 	Client, Workspace string
+	EndUser           string
 	Before            int64 // only those whose LastID is below this, for the next page
 	Limit             int
 }
@@ -70,6 +73,7 @@ func (s *Store) Sessions(ctx context.Context, q SessionQuery) ([]Session, error)
 	where.add("last_id > ?", 0)
 	where.prefix("id", q.Session)
 	where.equal("client", q.Client)
+	where.endUser(q.EndUser)
 	where.equal("workspace", storedPath(q.Workspace))
 	if q.Before > 0 {
 		where.add("last_id < ?", q.Before)
@@ -96,9 +100,13 @@ func (s *Store) Join(ctx context.Context, id, workspace, client string) (session
 		return session, err
 	}
 	err := s.write(ctx, func(t tx) error {
+		forgotten, err := t.startsForgotten(&Session{ID: id})
+		if err != nil {
+			return err
+		}
 		// A row without a workspace was made by a record that came first.
-		err := t.exec(`INSERT INTO sessions (id, workspace, client) VALUES ($1, $2, $3)
-			ON CONFLICT (id) DO UPDATE SET workspace = excluded.workspace, client = excluded.client WHERE sessions.workspace = ''`, id, storedPath(workspace), client)
+		err = t.exec(`INSERT INTO sessions (id, workspace, client, forgotten) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (id) DO UPDATE SET workspace = excluded.workspace, client = excluded.client WHERE sessions.workspace = ''`, id, storedPath(workspace), client, forgotten)
 		if err != nil {
 			return err
 		}

@@ -177,7 +177,7 @@ func TestFirstWorkspaceAndClientStay(t *testing.T) {
 func TestFormat1JoinsTheChain(t *testing.T) {
 	inEachDatabase(t, func(t *testing.T, location string) {
 		s := openAt(t, location)
-		for table := range strings.FieldsSeq("sessions records chain approvals pins tokens settings") {
+		for table := range strings.FieldsSeq("sessions records chain approvals pins tokens settings tombstones erased_sessions") {
 			s.run(t, "DROP TABLE "+table)
 		}
 		s.run(t, "DROP TABLE IF EXISTS cordon_format;"+format1+fmt.Sprintf(s.dialect.setFormat, 1))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 )
@@ -39,20 +40,40 @@ func (s *Session) add(l *link) {
 	if l.seq.Valid {
 		s.seq = l.seq.V
 	}
-	s.LastID = l.id
+	s.LastID, s.EndUser = l.id, cmp.Or(l.endUser, s.EndUser)
 	s.Counts[l.outcome]++
 }
 
 func (t tx) saveTallies(sessions map[string]*Session) error {
 	var values []any
 	for _, s := range sessions {
+		if s.LastID == 0 { // its record was refused
+			continue
+		}
 		counts, err := json.Marshal(s.Counts)
 		if err != nil {
 			return err
 		}
-		values = append(values, s.ID, "", s.seq, s.LastID, nanos(s.First), nanos(s.Last), string(counts))
+		forgotten, err := t.startsForgotten(s)
+		if err != nil {
+			return err
+		}
+		values = append(values, s.ID, "", forgotten, s.seq, s.LastID, nanos(s.First), nanos(s.Last), string(counts), s.EndUser)
 	}
-	return t.insert(`INSERT INTO sessions (id, workspace, seq, last_id, first_time, last_time, counts) VALUES %s
+	return t.insert(`INSERT INTO sessions (id, workspace, forgotten, seq, last_id, first_time, last_time, counts, end_user) VALUES %s
 		ON CONFLICT (id) DO UPDATE SET seq = excluded.seq, last_id = excluded.last_id,
-		first_time = excluded.first_time, last_time = excluded.last_time, counts = excluded.counts`, 7, values)
+		first_time = excluded.first_time, last_time = excluded.last_time, counts = excluded.counts, end_user = excluded.end_user`, 9, values)
+}
+
+// startsForgotten returns the column for a session's new row. An undecided record can make
+// that row before Join does, and must not clear the mark of an erased session.
+func (t tx) startsForgotten(s *Session) (int, error) {
+	if s.seq > 0 {
+		return 0, nil
+	}
+	erased, err := t.wasErased(s.ID)
+	if erased {
+		return 1, err
+	}
+	return 0, err
 }

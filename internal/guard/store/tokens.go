@@ -17,6 +17,7 @@ type Role string
 // The roles.
 const (
 	Agent Role = "agent" // have its own sessions' events inspected
+	App   Role = "app"   // also answer the approvals of those sessions
 	Admin Role = "admin" // also read the log and answer approvals
 )
 
@@ -47,8 +48,8 @@ func (s *Store) CreateToken(ctx context.Context, name string, role Role) (secret
 		return "", fmt.Errorf("%.80q cannot name a client: use up to 64 letters, digits, dots, dashes and underscores", name)
 	case name == LocalClient || name == RootClient:
 		return "", fmt.Errorf("the name %q is Cordon's own: choose another", name)
-	case role != Agent && role != Admin:
-		return "", fmt.Errorf("%.40q is no role: use %s or %s", role, Agent, Admin)
+	case role != Agent && role != App && role != Admin:
+		return "", fmt.Errorf("%.40q is no role: use %s, %s or %s", role, Agent, App, Admin)
 	}
 	secret = NewToken()
 	err := s.change(ctx, "INSERT INTO tokens VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO NOTHING", name, string(role), hashToken(secret), nanos(time.Now()))
