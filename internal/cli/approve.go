@@ -133,7 +133,7 @@ func writeApprovalText(w io.Writer, a store.Approval) error {
 		fmt.Fprintf(&text, "    | %s\n", strings.TrimSuffix(line, "\n"))
 	}
 	for _, detail := range [][2]string{
-		{"session", a.Session}, {"client", a.Client}, {"folder", a.Workspace}, {"subagent", a.Event.Agent},
+		{"session", a.Session}, {"client", a.Client}, {"for", a.EndUser}, {"folder", a.Workspace}, {"subagent", a.Event.Agent},
 		{"rule", a.Decision.Rule}, {"reason", a.Decision.Reason}, {"always", a.Decision.Remedy},
 	} {
 		if detail[1] != "" {

@@ -106,7 +106,7 @@ func tryServer(ctx context.Context, server config.Server) (string, error) {
 	defer cancel()
 	who, err := daemon.Who(ctx, server)
 	if err == nil && who.Role != store.Agent {
-		err = errors.New("that is an admin's token, with which an agent that found it could approve its own calls: use one made without --admin")
+		err = errors.New("that is an admin's token or an application's, with which an agent that found it could approve its own calls: use one made without --admin or --app")
 	}
 	return fmt.Sprintf("%s decides for this user's hooks and MCP proxies, as the client %s.", server.URL, who.Name), err
 }

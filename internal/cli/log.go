@@ -57,7 +57,7 @@ decided, what shadow mode held back, and warnings. Secrets are redacted.`,
 	c.register(cmd)
 	cmd.Flags().BoolVar(&c.All, "all", false, "also show the events that passed")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
-	cmd.AddCommand(newLogExportCommand(), newLogVerifyCommand(), newLogPruneCommand())
+	cmd.AddCommand(newLogExportCommand(), newLogVerifyCommand(), newLogPruneCommand(), newLogEraseCommand())
 	return cmd
 }
 

@@ -28,9 +28,11 @@ type logLine struct {
 	Args      json.RawMessage `json:"args,omitempty"`
 	Source    event.Source    `json:"source,omitzero"`
 	event.Decision
-	Client string `json:"client,omitempty"`
-	ID     int64  `json:"id"`
-	Hash   string `json:"hash"`
+	Client      string `json:"client,omitempty"`
+	EndUser     string `json:"end_user,omitempty"`
+	Traceparent string `json:"traceparent,omitempty"`
+	ID          int64  `json:"id"`
+	Hash        string `json:"hash"`
 }
 
 func logLineOf(entry store.Entry) logLine {
@@ -38,7 +40,7 @@ func logLineOf(entry store.Entry) logLine {
 	return logLine{
 		Time: entry.Time, Session: entry.Session, Seq: entry.Seq, Workspace: entry.Workspace, Outcome: entry.Outcome,
 		Kind: e.Kind, Agent: cmp.Or(e.Name, e.Agent), Tool: e.Tool, CallID: e.CallID, Args: e.Args, Source: e.Source, Decision: entry.Decision,
-		Client: entry.Client, ID: entry.ID, Hash: entry.Hash,
+		Client: entry.Client, EndUser: entry.EndUser, Traceparent: entry.Traceparent, ID: entry.ID, Hash: entry.Hash,
 	}
 }
 
@@ -80,6 +82,7 @@ func writeLogText(w io.Writer, entry store.Entry) error {
 			fmt.Fprintf(&text, "    %-8s %s\n", label, printable.Line(value))
 		}
 	}
+	detail("for", entry.EndUser)
 	detail("would", string(d.Shadowed))
 	detail("rule", d.Rule)
 	detail("reason", d.Reason)

@@ -26,6 +26,7 @@ func (f *logFilter) register(cmd *cobra.Command) {
 	flags.StringVar(&f.Rule, "rule", "", "only what the rule `NAME` decided")
 	flags.StringVar(&f.Tool, "tool", "", "only the tool `NAME`, as the agent spells it")
 	flags.StringVar(&f.Client, "client", "", "only the sessions of the token `NAME`")
+	flags.StringVar(&f.EndUser, "end-user", "", "only the records of the end user `ID`")
 	flags.Func("workspace", "only the sessions in `FOLDER`", func(dir string) (err error) {
 		dir, err = filepath.Abs(dir)
 		f.Workspace = safefile.Resolve(dir) // as agents report it

@@ -77,9 +77,10 @@ func writeVerification(w io.Writer, v store.Verification, asJSON bool) error {
 			Whole   bool    `json:"whole"`
 			Checked int64   `json:"checked"`
 			Kept    int64   `json:"unchecked"`
+			Erased  int64   `json:"erased,omitempty"`
 			Head    string  `json:"head,omitempty"`
 			Faults  []fault `json:"faults,omitempty"`
-		}{len(faults) == 0, v.Checked, v.Kept, v.Head, faults})
+		}{len(faults) == 0, v.Checked, v.Kept, v.Erased, v.Head, faults})
 	case len(faults) > 0:
 		_, err := fmt.Fprintf(w, "The chain is BROKEN:\n%s", &text)
 		return err
@@ -87,6 +88,9 @@ func writeVerification(w io.Writer, v store.Verification, asJSON bool) error {
 		fmt.Fprintln(&text, "The chain has no records.")
 	default:
 		fmt.Fprintf(&text, "The chain is whole: %s, %d to %d.\nHead: %s\n", counted(int(v.Checked), "record"), v.First, v.Last, v.Head)
+	}
+	if v.Erased > 0 {
+		fmt.Fprintf(&text, "Erased: %s. \"cordon log --outcome erased\" says when and by whom.\n", counted(int(v.Erased), "record"))
 	}
 	if v.Kept > 0 {
 		fmt.Fprintf(&text, "Not checked: %s from before the last pruning, kept for sessions in use.\n", counted(int(v.Kept), "record"))

@@ -23,6 +23,7 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/toolchain/registry"
 	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/otlp"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -45,6 +46,7 @@ func newServeCommand() *cobra.Command {
 		Long: `Serves the firewall over HTTP until it is interrupted. On loopback, programs on this
 machine need no token. Anywhere else every caller needs one: see "cordon token".
 Several servers that are given one --store share its sessions, approvals and log.
+With OTEL_EXPORTER_OTLP_ENDPOINT set, each decision is exported there as a span.
 
 A program that starts its own server sets ` + rootTokenVariable + ` to a random text and
 passes --listen 127.0.0.1:0 --require-token --json --exit-with-stdin.`,
@@ -118,6 +120,10 @@ func (c *serveCommand) run(cmd *cobra.Command) (err error) {
 		c.RootToken = store.NewToken()
 	}
 	c.Scorecard = builtInScorecard
+	// The variables may be meant for the program that started this one, so a fault in them stops no call.
+	if c.Exporter, err = otlp.New(os.Getenv); err != nil {
+		c.Log.Error("decisions are not exported to OpenTelemetry", "cause", err)
+	}
 	server, err := serve.New(ctx, c.Options)
 	if err != nil {
 		return err

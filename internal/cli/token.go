@@ -19,6 +19,7 @@ func newTokenCommand() *cobra.Command {
 		Short: "Make, list and revoke the tokens of a server's clients",
 		Long: `Each client of "cordon serve" has a token of its own, of which the store keeps only
 a hash. An agent's token has its own sessions' events inspected, and nothing else.
+An application's may also answer the approvals of those sessions.
 An admin's also opens the console, to read the log and answer approvals.`,
 		Example: `  cordon token create build-7
   cordon token create ops --admin --store postgres://cordon@db.example/cordon
@@ -68,10 +69,14 @@ func newTokenCreateCommand() *cobra.Command {
 		Args:    oneClient,
 	}
 	admin := cmd.Flags().Bool("admin", false, "let it read the log and answer approvals; never give such a token to an agent")
+	app := cmd.Flags().Bool("app", false, "let it answer its own approvals: for an application whose agent cannot read its token")
+	cmd.MarkFlagsMutuallyExclusive("admin", "app")
 	return withTokenStore(cmd, func(db *store.Store, args []string) error {
 		role := store.Agent
 		if *admin {
 			role = store.Admin
+		} else if *app {
+			role = store.App
 		}
 		token, err := db.CreateToken(cmd.Context(), args[0], role)
 		if err == nil {

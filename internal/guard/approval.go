@@ -8,14 +8,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
+	"github.com/cordon/cordon/internal/guard/webhook"
 )
 
 const (
-	// So many calls wait at most. A further ask comes back at once, as if approvals
-	// were off, so that no agent can bury the real question under others.
+	// So many calls wait at most. A further ask comes back at once and says
+	// why, so that no agent can bury the real question under others.
 	maxWaitingInSession = 16
 	maxWaitingOfClient  = 64 // of a server, so that one cannot take the places of all
 	maxWaiting          = 256
@@ -26,6 +28,20 @@ const (
 	answerMargin = 2 * time.Second
 )
 
+// The log files what keeps a question from a person under these names, as if they were rules.
+const (
+	queueFullRule     = "approval-queue-full"
+	webhookFailedRule = "approval-webhook-failed"
+)
+
+// waiter is one call that waits for a person.
+type waiter struct {
+	req Request // with that call alone
+	// handle is the one that asked. If an erasure resets the session, the store refuses its answer.
+	handle  *cordon.Session
+	webhook *webhook.Endpoint
+}
+
 // awaitApprovals replaces each ask about a call with what a person makes of it.
 // It holds no lock meanwhile, so the session's other events go on.
 func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, decisions []event.Decision) error {
@@ -33,8 +49,11 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 		return nil
 	}
 	s.mu.Lock()
-	files, workspace := s.files, s.workspace
+	files, workspace, handle := s.files, s.workspace, s.handle
 	s.mu.Unlock()
+	if handle == nil {
+		return store.ErrErased
+	}
 	settings, err := config.Settings(files)
 	if err != nil {
 		return err
@@ -50,17 +69,28 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 	if !expires.After(now) {
 		return nil
 	}
+	hook, err := webhookOf(settings)
+	if err != nil {
+		return err
+	}
 	var waits sync.WaitGroup
 	errs := make([]error, len(decisions))
 	for i, e := range req.Events {
-		if e.Kind != event.ToolCall || decisions[i].Verdict != event.Ask || !g.startWaiting(s, req.Client) {
+		if e.Kind != event.ToolCall || decisions[i].Verdict != event.Ask {
+			continue
+		}
+		w := waiter{req, handle, hook}
+		w.req.Events = req.Events[i : i+1]
+		if !g.startWaiting(s, req.Client) {
+			decisions[i].Reason = "The approval queue is full, so nobody was asked. " + decisions[i].Reason
+			g.logNote(ctx, w.req, event.Decision{Verdict: event.Ask, Rule: queueFullRule, Reason: decisions[i].Reason})
 			continue
 		}
 		waits.Go(func() {
 			defer g.stopWaiting(s, req.Client)
 			defer RecoverAs(&errs[i])
 			question := store.Approval{Session: req.Session, Workspace: workspace, Client: req.Client, Decision: decisions[i], Time: now, Expires: expires}
-			if decisions[i], errs[i] = g.approve(ctx, s, e, question); errs[i] == nil && req.Relay == nil {
+			if decisions[i], errs[i] = g.approve(ctx, s, w, question); errs[i] == nil && req.Relay == nil {
 				g.hooked.note(req.place(), e, decisions[i]) // so that the MCP proxy does not ask again
 			}
 		})
@@ -70,20 +100,23 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 }
 
 // approve puts one call to a person, and records what came of it.
-func (g *Guard) approve(ctx context.Context, s *session, call event.Event, question store.Approval) (_ event.Decision, err error) {
+func (g *Guard) approve(ctx context.Context, s *session, w waiter, question store.Approval) (_ event.Decision, err error) {
 	lasting := context.WithoutCancel(ctx) // a caller that leaves is still on record
-	question.Event = s.handle.Redact(call)
+	call, stamp := w.req.Events[0], stampOf(ctx)
+	question.Event, question.EndUser, question.Traceparent = w.handle.Redact(call), stamp.endUser, stamp.traceparent
 	if question.ID, err = g.Store.AddApproval(lasting, question); err != nil {
 		return event.Decision{}, fmt.Errorf("asking for approval: %w", err)
 	}
+	stop := g.announce(ctx, w.webhook, w.req, question.ID)
 	g.wait(ctx, question)
+	stop()
 	settled, err := g.Store.Settle(lasting, question.ID)
 	if err != nil {
-		return event.Decision{}, fmt.Errorf("waiting for approval: %w", err)
+		return event.Decision{}, erasedIfMissing(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d, err := s.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
+	d, err := w.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
 	if err == nil && d.Verdict == event.Allow && d.Answer == event.Always {
 		if _, err = g.AddGrants(lasting, question.Decision.Grants...); err != nil {
 			err = fmt.Errorf("the call was approved, but no lasting rule could be written: %w", err)
@@ -100,7 +133,7 @@ func (g *Guard) wait(ctx context.Context, question store.Approval) {
 		if polls%int(heartbeatEvery/pollEvery) == 0 {
 			Heartbeat(ctx)
 		}
-		if a, err := g.Store.Approval(ctx, question.ID); err == nil && a.Answer != "" {
+		if a, err := g.Store.Approval(ctx, question.ID); errors.Is(err, store.ErrNotFound) || err == nil && a.Answer != "" {
 			return
 		}
 	}

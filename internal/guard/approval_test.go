@@ -217,8 +217,16 @@ func TestASessionCannotFloodThePerson(t *testing.T) {
 	}
 	defer d.Drain()
 	d.pending(maxWaitingInSession)
-	if got := d.await(t.Context(), shell("curl https://more.example"))(); got.Verdict != event.Ask {
+	if got := d.await(t.Context(), shell("curl https://more.example"))(); got.Verdict != event.Ask || !strings.Contains(got.Reason, "queue is full") {
 		t.Errorf("got %+v", got)
+	}
+	logged := 0
+	for _, err := range d.Store.Log(t.Context(), store.Query{Rule: queueFullRule}) {
+		must(t, err)
+		logged++
+	}
+	if logged != 1 {
+		t.Errorf("the full queue was logged %d times", logged)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/otlp"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -34,6 +35,8 @@ type Guard struct {
 	// Service, if set, makes this a server's Guard. It takes its policy from there,
 	// and opens no file that a request names.
 	Service *Service
+	// Exporter, if set, gets a span for each record.
+	Exporter *otlp.Exporter
 
 	mu        sync.Mutex
 	sessions  map[string]*session
@@ -41,6 +44,7 @@ type Guard struct {
 	waiting   int            // calls, for approval
 	waitingOf map[string]int // the same, by client
 	draining  atomic.Bool
+	erasure   atomic.Int64 // the last that DropErased is done with
 	// built is the policy that was built last, which the next session most likely has too.
 	built atomic.Pointer[builtPolicy]
 }
@@ -59,15 +63,20 @@ func (g *Guard) Inspect(ctx context.Context, req Request) (Reply, error) {
 	s := g.acquire(req.Session)
 	defer g.release(s)
 	req.Session = s.id
+	ctx = withStamp(ctx, req)
 	// The model reads a result whether or not the caller stays for the decision.
 	deciding, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestDecision)
 	defer cancel()
-	reply, err := g.decide(deciding, s, req)
+	reply, err := g.decideAfresh(deciding, s, req)
 	if err == nil {
 		err = g.awaitApprovals(ctx, s, req, reply.Decisions)
 	}
 	if err == nil && !req.Deadline.IsZero() && time.Now().After(req.Deadline) {
 		err = errors.New("the decision came after the hook's deadline")
+	}
+	if errors.Is(err, store.ErrErased) { // its names must not come back into the log
+		req = Request{Session: store.ErasureSession, Events: []event.Event{{Kind: req.Events[0].Kind}}}
+		ctx = withStamp(ctx, req)
 	}
 	if err != nil {
 		return Reply{}, errors.New(g.logUndecided(ctx, req, event.Deny, err.Error()))

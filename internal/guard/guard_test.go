@@ -164,3 +164,22 @@ func TestMadeUpSessionsDoNotPileUp(t *testing.T) {
 		t.Errorf("%d sessions are in memory, or one in use was dropped", sessions)
 	}
 }
+
+func TestAnErasedSessionStartsOverBeforeItIsDropped(t *testing.T) {
+	g := newGuard(t)
+	req := request(t, event.Event{Kind: event.UserPrompt, Content: "Fetch https://ann.example"})
+	req.EndUser = "ann"
+	verdictOf := func(e event.Event) event.Verdict {
+		req.Events = []event.Event{e}
+		reply, err := g.Inspect(t.Context(), req)
+		must(t, err)
+		return reply.Decisions[0].Verdict
+	}
+	verdictOf(req.Events[0])
+	before := verdictOf(curl("ann.example"))
+	_, err := g.Store.Erase(t.Context(), store.Erasure{EndUser: "ann"})
+	must(t, err)
+	if after := verdictOf(curl("ann.example")); before != event.Allow || after != event.Ask {
+		t.Errorf("got %s, and after the erasure %s", before, after)
+	}
+}

@@ -20,23 +20,29 @@ func (g *Guard) Records(ctx context.Context, session string, after int64) iter.S
 // without a decision.
 func (g *Guard) LogUninspected(ctx context.Context, req Request, verdict event.Verdict, cause string) {
 	req.Session = g.storedID(req.Session)
-	g.logUndecided(ctx, req, verdict, "not inspected: "+cause)
+	g.logUndecided(withStamp(ctx, req), req, verdict, "not inspected: "+cause)
 }
 
 // logUndecided returns the cause, redacted. It logs none of the event's content,
 // which only a working session can redact.
 func (g *Guard) logUndecided(ctx context.Context, req Request, verdict event.Verdict, cause string) string {
-	e, cause := req.Events[0], g.redact(cause)
-	err := g.Store.AppendUndecided(context.WithoutCancel(ctx), event.Record{
+	return g.logNote(ctx, req, event.Decision{Verdict: verdict, Reason: cause})
+}
+
+// logNote is logUndecided for a caller that also names a rule, by which the log can be filtered.
+func (g *Guard) logNote(ctx context.Context, req Request, d event.Decision) string {
+	e := req.Events[0]
+	d.Reason = g.redact(d.Reason)
+	err := g.record(context.WithoutCancel(ctx), event.Record{
 		Session:  req.Session,
 		Time:     time.Now().UTC(),
 		Event:    event.Event{Kind: e.Kind, Tool: g.redact(e.Tool), CallID: g.redact(e.CallID), Agent: g.redact(e.Agent)},
-		Decision: event.Decision{Verdict: verdict, Reason: cause},
-	})
+		Decision: d,
+	}, g.Store.AppendUndecided)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot log an undecided event:", err)
 	}
-	return cause
+	return d.Reason
 }
 
 func (g *Guard) redact(text string) string { return redact.New(g.Key).Text(text) }

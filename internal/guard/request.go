@@ -56,6 +56,9 @@ type Request struct {
 	// Client names the sender. Only a server that has checked a token sets it.
 	Client string `json:"-"`
 
+	// ViaAPI says that the sender enforces the decisions and handles an ask itself. Only a server sets it.
+	ViaAPI bool `json:"-"`
+
 	// AwaitApproval says that the caller cannot put a question to its user. If the
 	// policy turns approvals on, an ask then waits for an answer from the console or
 	// "cordon approve", until shortly before Deadline at most, and comes back as
@@ -65,7 +68,7 @@ type Request struct {
 	// Deadline is when the hook stops waiting and fails closed.
 	Deadline time.Time `json:"deadline,omitzero"`
 
-	answer *answer // set by Guard.Answer
+	answer *Answer // set by Guard.Answer
 }
 
 // HasUserPrompt reports whether the user speaks in r.

@@ -50,6 +50,6 @@ func (g *Guard) noticeOfPruning(ctx context.Context, s *session, req Request) (n
 		return nil, fmt.Errorf("resuming the session: %w", err)
 	}
 	s.forgotten = false
-	const notice = "This session's earlier records were removed by retention, so Cordon no longer knows what it read then. A new session is safer."
+	const notice = "This session's earlier records were removed by retention or an erasure, so Cordon no longer knows what it read then. A new session is safer."
 	return []string{g.logUndecided(ctx, req, event.Allow, notice)}, nil
 }

@@ -24,7 +24,7 @@ type session struct {
 
 	mu        sync.Mutex
 	workspace string
-	forgotten bool          // retention took its earlier records, and the user has not been told
+	forgotten bool          // retention or an erasure took its earlier records, and the user has not been told
 	blank     bool          // the store had nothing of it, and so none of the user's secrets
 	files     []config.File // what policy was built from
 	policy    *cordon.Policy
@@ -82,7 +82,7 @@ func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
 	}
 	s.workspace, s.forgotten, s.blank = store.RealPath(stored.Workspace, req.Workspace, g.onThisMachine(req)), stored.Forgotten, stored.IsEmpty()
 	s.files, s.policy = nil, cordon.DefaultPolicy()
-	if s.firewall, err = cordon.New(cordon.Options{Policy: s.policy, Store: g.Store, Key: g.Key}); err != nil {
+	if s.firewall, err = cordon.New(cordon.Options{Policy: s.policy, Store: stampingStore{g.Store, g}, Key: g.Key}); err != nil {
 		return err
 	}
 	options := cordon.SessionOptions{ID: req.Session, Workspace: s.workspace, Home: req.Home, Protected: req.Protected}

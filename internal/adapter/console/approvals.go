@@ -27,6 +27,7 @@ type approval struct {
 	Session   string `json:"session"`
 	Workspace string `json:"workspace"`
 	Client    string `json:"client,omitempty"`
+	EndUser   string `json:"end_user,omitempty"`
 	Agent     string `json:"agent,omitempty"`
 	Title     string `json:"title"`
 	// Text is never cut: padding must not hide a part of what is approved.
@@ -41,7 +42,7 @@ type approval struct {
 func approvalOf(a store.Approval) approval {
 	title, _ := headline(a.Event)
 	return approval{
-		ID: a.ID, Session: a.Session, Workspace: a.Workspace, Client: a.Client, Agent: a.Event.Agent,
+		ID: a.ID, Session: a.Session, Workspace: a.Workspace, Client: a.Client, EndUser: a.EndUser, Agent: a.Event.Agent,
 		Title: title, Text: Text(a.Event), Explanation: explain(a.Decision),
 		SecondsLeft: max(0, int(time.Until(a.Expires).Seconds())), Answer: a.Answer, By: a.By,
 	}

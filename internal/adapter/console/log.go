@@ -49,7 +49,7 @@ func (c *console) log(r *request) (p logPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	q.Rule, q.Tool, q.Last = r.text("rule"), r.text("tool"), pageSize+1
+	q.Rule, q.Tool, q.EndUser, q.Last = r.text("rule"), r.text("tool"), r.text("end_user"), pageSize+1
 	switch outcome := store.Outcome(r.text("outcome")); {
 	case outcome == "all":
 		q.All = true

@@ -16,13 +16,14 @@ type session struct {
 	ID        string                  `json:"id"`
 	Workspace string                  `json:"workspace"`
 	Client    string                  `json:"client,omitempty"`
+	EndUser   string                  `json:"end_user,omitempty"`
 	Last      time.Time               `json:"last"`
 	Events    int64                   `json:"events"`
 	Counts    map[store.Outcome]int64 `json:"counts"`
 }
 
 func sessionOf(s store.Session) session {
-	return session{s.ID, s.Workspace, s.Client, s.Last, s.Total(), s.Counts}
+	return session{s.ID, s.Workspace, s.Client, s.EndUser, s.Last, s.Total(), s.Counts}
 }
 
 type sessionList struct {
@@ -38,7 +39,7 @@ func (c *console) sessions(r *request) (list sessionList, _ error) {
 	if limit == 0 || limit > maxSessions {
 		limit = maxSessions
 	}
-	found, err := c.Store.Sessions(r.Context(), store.SessionQuery{Session: r.text("session"), Limit: int(limit) + 1})
+	found, err := c.Store.Sessions(r.Context(), store.SessionQuery{Session: r.text("session"), EndUser: r.text("end_user"), Limit: int(limit) + 1})
 	list = sessionList{Sessions: []session{}, More: len(found) > int(limit)}
 	for _, s := range found[:min(len(found), int(limit))] {
 		list.Sessions = append(list.Sessions, sessionOf(s))
@@ -65,7 +66,7 @@ func (c *console) timeline(r *request) (t timeline, _ error) {
 	if err != nil {
 		return t, err
 	} else if !found {
-		return t, refusal{http.StatusNotFound, fmt.Sprintf("the log has no session %.100q: it may have been pruned", q.Session)}
+		return t, refusal{http.StatusNotFound, fmt.Sprintf("the log has no session %.100q: it may have been pruned or erased", q.Session)}
 	}
 	t = timeline{Session: sessionOf(s), Steps: []step{}}
 	q.Exact, q.All = true, true
@@ -100,7 +101,7 @@ func (c *console) entry(r *request) (store.Entry, error) {
 			return entry, err
 		}
 	}
-	return store.Entry{}, refusal{http.StatusNotFound, fmt.Sprintf("the log has no record %d: it may have been pruned", id)}
+	return store.Entry{}, refusal{http.StatusNotFound, fmt.Sprintf("the log has no record %d: it may have been pruned or erased", id)}
 }
 
 func (c *console) step(r *request) (step, error) {

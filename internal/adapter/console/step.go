@@ -20,6 +20,7 @@ type line struct {
 	Time      time.Time     `json:"time"`
 	Session   string        `json:"session"`
 	Workspace string        `json:"workspace"`
+	EndUser   string        `json:"end_user,omitempty"`
 	Outcome   store.Outcome `json:"outcome"`
 	Rule      string        `json:"rule"`
 	Title     string        `json:"title"`
@@ -32,7 +33,7 @@ func lineOf(entry store.Entry) line {
 		subject = effects[0].Target // the sandbox's blocks have no arguments
 	}
 	return line{
-		ID: entry.ID, Time: entry.Time, Session: entry.Session, Workspace: entry.Workspace,
+		ID: entry.ID, Time: entry.Time, Session: entry.Session, Workspace: entry.Workspace, EndUser: entry.EndUser,
 		Outcome: entry.Outcome, Rule: entry.Decision.Rule, Title: oneLine(title), Subject: oneLine(subject),
 	}
 }
@@ -41,6 +42,8 @@ func headline(e event.Event) (title, subject string) {
 	switch e.Kind {
 	case event.SessionStart:
 		return "Session started", ""
+	case store.ErasureKind:
+		return "Erasure", ""
 	case event.SessionEnd:
 		return "Session ended", ""
 	case event.UserPrompt:
@@ -79,6 +82,7 @@ type step struct {
 	Kind        event.Kind  `json:"kind"`
 	Agent       string      `json:"agent,omitempty"`
 	Failed      bool        `json:"failed,omitempty"`
+	Traceparent string      `json:"traceparent,omitempty"`
 	Text        []segment   `json:"text,omitempty"`
 	Explanation explanation `json:"grounds"`
 }
@@ -92,7 +96,7 @@ func stepOf(entry store.Entry, size int, citation span) step {
 	}
 	e := entry.Event
 	return step{
-		line: lineOf(entry), Kind: e.Kind, Agent: e.Agent, Failed: e.Failed,
+		line: lineOf(entry), Kind: e.Kind, Agent: e.Agent, Failed: e.Failed, Traceparent: entry.Traceparent,
 		Text: excerpt(Text(e), size, flags, citation), Explanation: explain(entry.Decision),
 	}
 }

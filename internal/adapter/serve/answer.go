@@ -3,9 +3,11 @@ package serve
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard"
 )
 
@@ -36,14 +38,14 @@ func (s *Server) answerCall(w http.ResponseWriter, r *http.Request) {
 	}
 	req := guard.Request{Session: in.Session, Events: []event.Event{in.Event}, Workspace: in.Workspace, Home: in.Home, Vars: in.Vars, EndUser: in.EndUser}
 	s.decideOne(w, r, req, func(ctx context.Context, req guard.Request) (guard.Reply, error) {
-		return s.guard.Answer(ctx, req, in.Answer, answerer(ctx, in.By))
+		return s.guard.Answer(ctx, req, guard.Answer{Said: in.Answer, By: s.answerer(ctx, in.By), MayBeAgent: !mayApprove(callerOf(ctx))})
 	})
 }
 
 // answerer names who answered. Only the client is known for sure, so its name is always there.
-func answerer(ctx context.Context, claimed string) string {
+func (s *Server) answerer(ctx context.Context, claimed string) string {
 	if claimed == "" {
 		return callerOf(ctx).Name
 	}
-	return claimed + " via " + callerOf(ctx).Name
+	return fmt.Sprintf("%.200s via %s", redact.New(s.Key).Text(claimed), callerOf(ctx).Name)
 }

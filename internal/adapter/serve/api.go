@@ -77,7 +77,7 @@ func (s *Server) decideOne(w http.ResponseWriter, r *http.Request, req guard.Req
 		s.refuse(w, http.StatusBadRequest, `a tool_call needs a "tool"`)
 		return
 	}
-	req.Traceparent = r.Header.Get("Traceparent")
+	req.Traceparent, req.ViaAPI = r.Header.Get("Traceparent"), !req.AwaitApproval
 	reply, err := s.asCaller(r.Context(), req, decide)
 	if err != nil {
 		respond(w, http.StatusServiceUnavailable, problem{"could not decide: " + err.Error(), event.Deny})

@@ -103,7 +103,9 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	}
 	must(t, json.Unmarshal([]byte(text), &spec))
 	for name, value := range map[string]any{
-		"InspectRequest": inspectRequest{}, "AnswerRequest": answerRequest{}, "Event": event.Event{}, "Source": event.Source{}, "Tool": event.Tool{}, "Decision": inspectReply{},
+		"InspectRequest": inspectRequest{},
+		"AnswerRequest":  answerRequest{}, "Approval": store.Approval{}, "ApprovalList": approvalList{}, "ApprovalAnswer": approvalAnswer{}, "EraseRequest": eraseRequest{}, "Erased": eraseReply{},
+		"Event": event.Event{}, "Source": event.Source{}, "Tool": event.Tool{}, "Decision": inspectReply{},
 		"Effect": event.Effect{}, "Origin": event.Origin{}, "Finding": event.Finding{}, "ScanRequest": scanRequest{}, "Report": cordon.Report{}, "Problem": problem{},
 	} {
 		fields := slices.DeleteFunc(reflect.VisibleFields(reflect.TypeOf(value)), func(f reflect.StructField) bool { return f.Anonymous })
@@ -117,8 +119,13 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 			t.Errorf("openapi.json: %s has a field too many", name)
 		}
 	}
+	for path, route := range r.apiRoutes() {
+		if spec.Paths[path][strings.ToLower(route.method)] == nil {
+			t.Errorf("openapi.json lacks %s %s", route.method, path)
+		}
+	}
 	for path := range spec.Paths {
-		if status, _ := r.send(path, ""); status != http.StatusOK && status != http.StatusMethodNotAllowed {
+		if status, answer := r.send(path, ""); status != http.StatusOK && status != http.StatusMethodNotAllowed && !strings.Contains(answer, "no such approval") {
 			t.Errorf("%s: status %d", path, status)
 		}
 	}

@@ -43,30 +43,43 @@ func (s *Server) console() http.Handler {
 	return console.New(console.Options{Store: s.Store, AddGrants: s.guard.AddGrants, Authorize: s.authorizeAdmin, Scorecard: s.Scorecard, Hosts: hosts})
 }
 
+type route struct {
+	method string
+	serve  http.HandlerFunc
+}
+
+func (s *Server) apiRoutes() map[string]route {
+	return map[string]route{
+		"/api/v1/inspect":               {http.MethodPost, s.inspectEvent},
+		"/api/v1/answer":                {http.MethodPost, s.answerCall},
+		"/api/v1/scan":                  {http.MethodPost, s.scanText},
+		"/api/v1/approvals":             {http.MethodGet, s.listApprovals},
+		"/api/v1/approvals/{id}":        {http.MethodGet, s.readApproval},
+		"/api/v1/approvals/{id}/answer": {http.MethodPost, s.answerApproval},
+		"/api/v1/erase":                 {http.MethodPost, s.eraseEndUser},
+		"/api/v1/openapi.json":          {http.MethodGet, describeAPI},
+		daemon.WhoPath:                  {http.MethodGet, whoAmI},
+		daemon.RemotePath:               {http.MethodPost, s.inspectForHook},
+	}
+}
+
+// api checks methods itself, since a ServeMux would not refuse in JSON.
 func (s *Server) api() http.Handler {
-	type route struct {
-		method string
-		serve  http.HandlerFunc
-	}
-	routes := map[string]route{
-		"/api/v1/inspect":      {http.MethodPost, s.inspectEvent},
-		"/api/v1/answer":       {http.MethodPost, s.answerCall},
-		"/api/v1/scan":         {http.MethodPost, s.scanText},
-		"/api/v1/openapi.json": {http.MethodGet, describeAPI},
-		daemon.WhoPath:         {http.MethodGet, whoAmI},
-		daemon.RemotePath:      {http.MethodPost, s.inspectForHook},
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch route, known := routes[r.URL.Path]; {
-		case !known:
-			s.refuse(w, http.StatusNotFound, "this version of Cordon has no such path: /api/v1/openapi.json lists those that it has")
-		case r.Method != route.method:
-			w.Header().Set("Allow", route.method)
-			s.refuse(w, http.StatusMethodNotAllowed, "use "+route.method)
-		default:
-			route.serve(w, r)
-		}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		s.refuse(w, http.StatusNotFound, "this version of Cordon has no such path: /api/v1/openapi.json lists those that it has")
 	})
+	for path, route := range s.apiRoutes() {
+		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != route.method {
+				w.Header().Set("Allow", route.method)
+				s.refuse(w, http.StatusMethodNotAllowed, "use "+route.method)
+				return
+			}
+			route.serve(w, r)
+		})
+	}
+	return mux
 }
 
 // storeTimeout bounds a small read of the store.

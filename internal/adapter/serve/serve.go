@@ -24,6 +24,7 @@ import (
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/otlp"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -53,6 +54,8 @@ type Options struct {
 	Gateway gateway.Options
 
 	Log *slog.Logger
+	// Exporter, if set, gets a span for each decision. The Server runs it.
+	Exporter *otlp.Exporter
 
 	connections int // in place of maxConnections, for tests
 }
@@ -85,7 +88,7 @@ func New(ctx context.Context, o Options) (*Server, error) {
 	if o.Shared {
 		service.Shared = o.Store
 	}
-	s.guard = &guard.Guard{Dirs: o.Dirs, Store: o.Store, Key: o.Key, IsRegistry: o.IsRegistry, Service: service}
+	s.guard = &guard.Guard{Dirs: o.Dirs, Store: o.Store, Key: o.Key, IsRegistry: o.IsRegistry, Service: service, Exporter: o.Exporter}
 	s.metrics = newMetrics(s.guard)
 	if err := service.Refresh(ctx); err != nil {
 		return nil, err
@@ -123,6 +126,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		secure = &tls.Config{GetCertificate: s.certificate.get, NextProtos: []string{"h2", "http/1.1"}}
 	}
 	l = throttle.Listener(l, cmp.Or(s.connections, maxConnections), secure)
+	defer s.export()() // after the last request has ended
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -143,6 +147,21 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		return err
 	}
 	return nil
+}
+
+// export sends spans until stop is called.
+func (s *Server) export() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	if s.Exporter != nil {
+		running.Go(func() {
+			s.Exporter.Run(ctx, func(err error) { s.Log.Warn("cannot export to OpenTelemetry", "cause", s.redact(err)) })
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // debugLog is for net/http, which reports every probe that hangs up on TLS.
@@ -171,6 +190,7 @@ func (s *Server) maintain(ctx context.Context) {
 		}
 		limited, cancel := context.WithTimeout(ctx, storeTimeout)
 		s.guard.Service.Refresh(limited) // a broken policy is reported by Report, a lost store by /readyz
+		s.guard.DropErased(limited)
 		cancel()
 	}
 }

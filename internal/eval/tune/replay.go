@@ -69,7 +69,7 @@ func selected(ctx context.Context, log Log, q store.Query) (sessions []*selectio
 		if err != nil {
 			return nil, err
 		}
-		if entry.Outcome == store.Undecided || bySandbox(entry.Record) {
+		if entry.Outcome == store.Undecided || entry.Outcome == store.Erased || bySandbox(entry.Record) {
 			continue
 		}
 		s := byID[entry.Session]

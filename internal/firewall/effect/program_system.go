@@ -121,15 +121,15 @@ func cordon(c *call) shell.Value {
 	return c.output()
 }
 
-// mayPrune reports whether a call could be "cordon log prune". Flags may stand
+// mayPrune reports whether a call could be "cordon log prune" or "erase". Flags may stand
 // between the words, and a word that is not known could be the second.
 func mayPrune(c *call) bool {
-	var filters = strings.Fields("--session --rule --tool --client --workspace --since --until -n --last") // which prune refuses
+	var filters = strings.Fields("--session --rule --tool --workspace --since --until -n --last") // which both refuse
 	if c.word(0) != "log" {
 		return false
 	}
 	return !c.has(filters...) && slices.ContainsFunc(c.all, func(v shell.Value) bool { return shell.HasHole(v.Text) }) ||
-		slices.ContainsFunc(c.all, func(v shell.Value) bool { return v.Text == "prune" })
+		slices.ContainsFunc(c.all, func(v shell.Value) bool { return oneOf(v.Text, "prune", "erase") })
 }
 
 // agent follows an agent that starts another, which might run without Cordon's hooks.

@@ -27,7 +27,7 @@ type file struct {
 	contracts  map[string]event.Contract
 	sandbox    Sandbox
 	judge      Judge
-	approvals  time.Duration
+	approvals  approvals
 	retention  time.Duration
 	issues     []func(*Issues)
 	profiles   map[string]Sandbox

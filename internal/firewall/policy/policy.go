@@ -54,7 +54,8 @@ type Policy struct {
 	issues          []func(*Issues)
 	profiles        map[string]Sandbox
 
-	approvalWait, retention time.Duration
+	approvals approvals
+	retention time.Duration
 }
 
 // Rule gives a verdict to the effects that match it.
@@ -110,7 +111,7 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 	}
 	next.issues = slices.Concat(p.issues, f.issues)
 	next.judge = cmp.Or(f.judge, p.judge)
-	next.approvalWait, next.retention = cmp.Or(f.approvals, p.approvalWait), cmp.Or(f.retention, p.retention)
+	next.approvals, next.retention = cmp.Or(f.approvals, p.approvals), cmp.Or(f.retention, p.retention)
 	if f.mode != "" {
 		next.shadow = f.mode == modeShadow
 	}
@@ -139,7 +140,7 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(len(f.contracts) > 0, "tools")
 	ignore(len(f.calls) > 0, "allow_calls")
 	ignore(f.judge != Judge{}, "judge")
-	ignore(f.approvals != 0, "approvals")
+	ignore(f.approvals != approvals{}, "approvals")
 	ignore(f.retention != 0, "retention")
 	next.untrustedIssues = p.untrustedIssues || len(f.issues) > 0
 	next.issues = append(slices.Clone(p.issues), stricterDispatch(f.issues))

@@ -27,3 +27,22 @@ func TestApprovalsAndRetention(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyATrustedFileSetsAWebhook(t *testing.T) {
+	with := func(webhook string) []byte { return []byte("approvals: {wait: 2m, webhook: {" + webhook + "}}") }
+	good := with("url: 'https://shop.example/hook', secret_variable: HOOK")
+	if p, err := Default().Extend("f", good); err != nil || p.ApprovalWebhook() != (Webhook{"https://shop.example/hook", "HOOK"}) {
+		t.Errorf("got %v", err)
+	}
+	if p, err := Default().Tighten("f", good); err != nil || p.ApprovalWebhook() != (Webhook{}) || len(p.Ignored()) != 1 {
+		t.Errorf("from an untrusted file: %v", err)
+	}
+	for webhook, want := range map[string]string{
+		"url: 'https://shop.example'": "needs a secret_variable", "secret_variable: HOOK": "needs a url",
+		"url: 'http://shop.example', secret_variable: HOOK": "in the clear", "url: 'https://shop.example', secret_variable: whsec_x": "not the secret",
+	} {
+		if _, err := Default().Extend("f", with(webhook)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", webhook, err)
+		}
+	}
+}

@@ -72,6 +72,7 @@ func run(ctx context.Context, dirs config.Dirs, idle time.Duration) error {
 	for pause(ctx, checkEvery) == nil && !db.Moved() && socketInPlace() &&
 		time.Since(time.Unix(0, server.lastUsed.Load())) < idle {
 		g.Evict(time.Now().Add(-idleEviction))
+		g.DropErased(ctx) // calls report a store that fails
 	}
 	stop()
 	g.Drain()

@@ -10,7 +10,7 @@ class Request {
   answers = h('div.answers');
 
   constructor(approval) {
-    const {id, title, agent, session, workspace, client, text, grounds: g} = approval;
+    const {id, title, agent, session, workspace, client, end_user: endUser, text, grounds: g} = approval;
     Object.assign(this, {id, expires: performance.now() + approval.seconds_left * 1000});
     const choice = (selector, label, answer) => action(selector, label, async () => {
       this.settle(await post('answer', {id, answer}));
@@ -22,7 +22,7 @@ class Request {
       choice('button.danger', 'Deny', 'deny'));
     this.element = h('li.card.request', {tabindex: -1, 'data-item': '', 'data-outcome': 'ask', 'data-id': id},
       h('header', h('b', title), agent && h('span.trait', 'subagent ', agent),
-        h('a', {href: timelineLink(session)}, folderName(workspace), client && ` on ${client}`), ruleTag(g), this.status),
+        h('a', {href: timelineLink(session)}, folderName(workspace), client && ` on ${client}`, endUser && ` for ${endUser}`), ruleTag(g), this.status),
       h('div.body', text && h('pre.text', text), grounds(g, {remedyLabel: '“Always” runs'})),
       this.answers);
   }

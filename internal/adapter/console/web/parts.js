@@ -2,7 +2,7 @@
 import {fill, h, svg} from './dom.js';
 
 const outcomes = {
-  allow: 'Passed', warn: 'Warned', shadow: 'Would stop', ask: 'Asked', approved: 'Approved', deny: 'Denied', undecided: 'Undecided',
+  allow: 'Passed', warn: 'Warned', shadow: 'Would stop', ask: 'Asked', approved: 'Approved', deny: 'Denied', undecided: 'Undecided', erased: 'Erased',
 };
 
 export const notable = ['deny', 'ask', 'approved', 'undecided', 'shadow', 'warn'];

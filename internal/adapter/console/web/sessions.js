@@ -9,7 +9,7 @@ function row(s) {
     h('span.pulse', {'data-active': s.active, role: 'img', 'aria-label': s.active ? 'Active' : 'Idle'}),
     h('span.what',
       h('span.clip', h('strong', folderName(s.workspace)), ' ', h('span.muted.mono', s.id)),
-      h('span.clip.muted', s.workspace, s.client && ` on ${s.client}`)),
+      h('span.clip.muted', s.workspace, s.client && ` on ${s.client}`, s.end_user && ` for ${s.end_user}`)),
     h('span.badges', tally(s.counts)),
     h('span.when.muted', h('span', s.ago), h('span', counted(s.events, 'event')))));
 }
@@ -18,12 +18,12 @@ export async function sessions(page, query, signal) {
   const list = h('ul.card.rows'), footer = h('div');
   let limit = 50;
   const older = h('p.centre', action('button', 'Show older sessions', () => update(limit *= 2)));
-  const none = query.size ? empty('check', 'Nothing matches', 'No session’s ID starts with that.') : empty('tool_call', 'No sessions yet',
+  const none = query.size ? empty('check', 'Nothing matches', 'No session has that start of an ID, or that end user.') : empty('tool_call', 'No sessions yet',
     'Start an agent with ', h('code', 'cordon run -- claude'), ', or guard all its sessions with ', h('code', 'cordon install claude'), '. They appear here as they run.');
   const capped = h('p.centre.muted', 'These are the latest sessions. The filter finds an older one.');
 
   async function update() {
-    const found = await get('sessions', {limit, session: query.get('session')}, signal);
+    const found = await get('sessions', {limit, session: query.get('session'), end_user: query.get('end_user')}, signal);
     const shown = found.sessions.map(s => ({...s, ago: ago(s.last), active: Date.now() - new Date(s.last) < activeFor}));
     sync(list, shown, s => s.id, row);
     const below = !shown.length ? none : !found.more ? null : shown.length < limit ? capped : older;
@@ -31,6 +31,6 @@ export async function sessions(page, query, signal) {
   }
 
   await update();
-  fill(page, heading('Sessions', 'What your agents are doing, the latest first.', filters('sessions', filterField('session', 'Session ID', query))), list, footer);
+  fill(page, heading('Sessions', 'What your agents are doing, the latest first.', filters('sessions', filterField('session', 'Session ID', query), filterField('end_user', 'End user', query))), list, footer);
   poll(signal, update);
 }

@@ -32,7 +32,8 @@ export function stepElement(step, jump) {
     step.outcome !== 'allow' && badge(step.outcome),
     clock(step.time),
   ];
-  const body = h('div.body', step.text?.length > 0 && excerpt(step), block && grounds(step.grounds, {jump}));
+  const body = h('div.body', step.text?.length > 0 && excerpt(step), block && grounds(step.grounds, {jump}),
+    step.traceparent && h('p.muted', 'Trace ', h('span.mono', step.traceparent.split('-')[1])));
   const open = step.outcome !== 'allow' && !answer || step.kind === 'user_prompt';
   return h('li.step', {'data-id': step.id, 'data-outcome': step.outcome, 'data-kind': step.kind},
     h('span.node', icon({deny: 'deny', undecided: 'deny', ask: 'ask', approved: 'check'}[step.outcome] ?? step.kind)),

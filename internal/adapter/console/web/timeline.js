@@ -29,7 +29,7 @@ class Timeline {
       this.events = s.events;
       fill(this.heading,
         h('div', h('h1', h('a.muted', {href: '#/sessions'}, 'Sessions'), h('span.muted', ' / '), folderName(s.workspace)),
-          h('p.muted', h('span.mono', s.id), s.workspace && [' in ', h('span.mono', s.workspace)], ' · ', counted(s.events, 'event'))),
+          h('p.muted', h('span.mono', s.id), s.workspace && [' in ', h('span.mono', s.workspace)], s.end_user && ` for ${s.end_user}`, ' · ', counted(s.events, 'event'))),
         h('div.badges', tally(s.counts)));
     }
     found.elements = found.steps.filter(step => !this.steps.has(step.id)).map(step => this.admit(step));
