@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"flag"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -70,7 +72,7 @@ func fillLarge(b *testing.B, s *Store, size int) {
 			_, err := s.Join(b.Context(), r.Session, fmt.Sprint("/w", i/200%10), fmt.Sprint("c", i/200%10))
 			must(b, err)
 		}
-		l := &link{session: r.Session, seq: sql.Null[int64]{V: r.Seq, Valid: true}, outcome: outcomeOf(r.Decision)}
+		l := &link{session: r.Session, seq: sql.Null[int64]{V: r.Seq, Valid: true}, outcome: OutcomeOf(r.Decision)}
 		l.record, _ = marshal(r)
 		l.describe(r)
 		if batch = append(batch, l); len(batch) == maxBatch || i == size-1 {
@@ -81,5 +83,29 @@ func fillLarge(b *testing.B, s *Store, size int) {
 	if s.dialect.remote {
 		_, err := s.db.Exec("VACUUM ANALYZE") // as PostgreSQL would by itself, in time
 		must(b, err)
+	}
+}
+
+// BenchmarkErase erases one of 200 end users, who have 100 records each, and scrubs the files.
+func BenchmarkErase(b *testing.B) {
+	for name, location := range locations {
+		b.Run(name, func(b *testing.B) {
+			s := openAt(b, location(b))
+			var users sync.WaitGroup
+			for user := range 200 {
+				users.Go(func() {
+					for seq := range int64(100) {
+						if err := s.Append(b.Context(), recordOf(fmt.Sprint("user-", user), seq+1)); err != nil {
+							b.Error(err)
+						}
+					}
+				})
+			}
+			users.Wait()
+			for user := 0; b.Loop(); user++ {
+				_, err := s.Erase(b.Context(), Erasure{EndUser: fmt.Sprint("user-", user)})
+				must(b, errors.Join(err, s.Scrub(b.Context())))
+			}
+		})
 	}
 }
