@@ -116,6 +116,9 @@ func (g *Guard) approve(ctx context.Context, s *session, w waiter, question stor
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := w.handle.SetVars(w.req.Vars); err != nil { // other requests have set theirs meanwhile
+		return event.Decision{}, err
+	}
 	d, err := w.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
 	if err == nil && d.Verdict == event.Allow && d.Answer == event.Always {
 		if _, err = g.AddGrants(lasting, question.Decision.Grants...); err != nil {
