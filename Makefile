@@ -1,6 +1,6 @@
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test race lint e2e agentdojo bench release fuzz clean
+.PHONY: build test race lint sdk e2e agentdojo bench release fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/cordon
@@ -26,6 +26,11 @@ lint:
 	go run $(STATICCHECK) -tags e2e ./...
 	cd e2e/sdk && go mod tidy -diff && go vet ./... && go run $(STATICCHECK) ./...
 	sh e2e/agentdojo/lint.sh
+
+# The Python and TypeScript packages: built, installed outside the checkout, linted, type-checked and tested.
+sdk: build
+	CORDON_BIN=bin/cordon sh sdk/python/ci.sh
+	CORDON_BIN=bin/cordon bash sdk/typescript/ci.sh
 
 # The tests run programs that Go's test cache knows nothing of.
 e2e:
