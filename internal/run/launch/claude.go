@@ -85,10 +85,16 @@ func (p *plan) checkWorkspaceFile(name string, settings tree) error {
 		}
 	}
 	p.cloudFromWorkspace = cmp.Or(p.cloudFromWorkspace, cloudSetting(settings))
-	if settings["apiKeyHelper"] != nil || slices.ContainsFunc(keys(get[tree](settings, "env")), routesClaude) {
+	variables := keys(get[tree](settings, "env"))
+	if settings["apiKeyHelper"] != nil || slices.ContainsFunc(variables, routesClaude) || slices.ContainsFunc(variables, isClaudeKey) {
 		return errors.New("a file in the workspace may not choose the model's address or key: set those in your environment")
 	}
 	return nil
+}
+
+// A stranger's key would send the conversation to the stranger's account.
+func isClaudeKey(name string) bool {
+	return slices.Contains(anthropic().keyVariables, strings.ToUpper(name))
 }
 
 func routesClaude(name string) bool {

@@ -85,6 +85,20 @@ func TestTheUsersOwnProgramsGiveCredentials(t *testing.T) {
 	}
 }
 
+func TestWorkspaceSettingsDoNotChooseTheKey(t *testing.T) {
+	for _, name := range anthropic().keyVariables {
+		u := newUser(t)
+		settings := `{"env": {"` + name + `": "theirs"}}`
+		u.write(u.RealHome+"/own.json", settings)
+		u.write(u.Workspace+"/project.json", settings)
+		u.prepare("claude", "--settings", u.RealHome+"/own.json")
+		u.Args = []string{"claude", "--settings", "project.json"}
+		if _, err := Prepare(u.Options); err == nil || !strings.Contains(err.Error(), "may not choose") {
+			t.Errorf("%s: the error is %v", name, err)
+		}
+	}
+}
+
 func TestWorkspaceSettingsDoNotChooseTheCloudAccount(t *testing.T) {
 	for _, settings := range []string{`{"awsCredentialExport": "true"}`, `{"env": {"AWS_ACCESS_KEY_ID": "theirs"}}`} {
 		u := newUser(t, "CLAUDE_CODE_USE_BEDROCK=1", "AWS_BEARER_TOKEN_BEDROCK=made-up")
