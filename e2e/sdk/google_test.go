@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	//lint:ignore SA1019 it is what Google's SDK signs with, and so the reference
 	"golang.org/x/oauth2/jws"
 
 	"github.com/cordon/cordon/internal/contain/egress"

@@ -148,6 +148,10 @@ func (n Node) Entries(read func(key, value Node)) {
 
 // Text reads a single value.
 func (n Node) Text() string {
+	if tag := n.yaml.Tag; n.yaml.Value != "" && strings.HasPrefix(tag, "!") && !strings.HasPrefix(tag, "!!") {
+		n.Fail("YAML would drop the %q at the start of %s%s", tag, n.key, needsQuotes)
+		return ""
+	}
 	if n.yaml.Kind != yaml.ScalarNode || isNull(n.yaml) || n.yaml.Value == "" {
 		hint := ""
 		if n.yaml.Style&yaml.TaggedStyle != 0 || n.yaml.Anchor != "" {

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -28,6 +29,10 @@ func (a *analyzer) contractTool(server, name string, in args) {
 	var targets []field
 	for _, path := range c.Targets {
 		targets = append(targets, fieldsAt(map[string]any(in), path)...)
+	}
+	// A misspelt target, or an argument under another name, must not leave a recipient unjudged.
+	if len(targets) == 0 && len(c.Targets) > 0 {
+		targets = slices.DeleteFunc(in.fields(), func(f field) bool { return !steers(c.Effect, f) })
 	}
 	var content []string
 	for _, f := range in.fields() {
@@ -60,14 +65,23 @@ func (a *analyzer) contractTool(server, name string, in args) {
 	}
 }
 
+// steers guesses whether an argument says what or whom a tool with this effect acts on.
+func steers(kind event.EffectKind, f field) bool {
+	r := roleOf(f)
+	isRemark := phrase(verb.Words(f.key)).has("reason", "notes", "memo", "remarks", "explanation", "justification")
+	return r == roleURL || kind != event.Read && (r == roleRecipient || r == rolePath || r == roleItem && !isRemark)
+}
+
 func pays(name string) bool {
 	return slices.ContainsFunc(verb.Words(name), func(word string) bool { return word != "order" && verb.OfAny(word)&verb.Pay != 0 })
 }
 
 // fieldsAt returns all the values below a dotted path, through any lists on the way.
-// Keys match in any case, as they do for a tool written in Go.
+// Keys match in any case, as they do for a tool written in Go. Text in the place of an object counts too, since a tool may parse it.
 func fieldsAt(value any, path string) (found []field) {
 	switch v := value.(type) {
+	case string, json.Number:
+		return appendFields(nil, path, v)
 	case []any:
 		for _, item := range v {
 			found = append(found, fieldsAt(item, path)...)

@@ -31,11 +31,7 @@ func Draft(tool event.Tool, calls []json.RawMessage) event.Contract {
 	acts, nouns := a.classify(tool.Name, in)
 	c := event.Contract{Effect: kindOf(acts, nouns, a.sortByRole(in))}
 	for _, key := range slices.Sorted(maps.Keys(in)) {
-		steers := slices.ContainsFunc(appendFields(nil, key, in[key]), func(f field) bool {
-			r := roleOf(f)
-			return r == roleURL || c.Effect != event.Read && (r == roleRecipient || r == rolePath || r == roleItem)
-		})
-		if steers || phrase(verb.Words(key)).has("url") {
+		if slices.ContainsFunc(appendFields(nil, key, in[key]), func(f field) bool { return steers(c.Effect, f) }) || phrase(verb.Words(key)).has("url") {
 			c.Targets = append(c.Targets, key)
 		}
 	}

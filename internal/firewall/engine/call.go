@@ -36,7 +36,7 @@ func (d *deciding) call() {
 	}
 	analysis := effect.Analyze(d.raw, ctx)
 	if ctx.Contract != nil { // rules may name the tool as its contract does
-		d.toolNames = []string{name, server + "/" + name}
+		d.hasContract, d.toolNames = true, []string{name, server + "/" + name}
 	}
 	d.arguments = sync.OnceValue(func() policy.Call {
 		args, _ := policy.DecodeObject(d.raw.Args) // a condition that reads an argument then fails

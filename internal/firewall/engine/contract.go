@@ -71,7 +71,7 @@ func (en *Engine) trustOf(rules *policy.Policy, result event.Event) *Trust {
 	} else if c.Owner != "" {
 		for _, record := range recordsWith(value, c.Owner) {
 			for _, owner := range valuesAt(record, c.Owner) {
-				t.Owned[fold(owner)] = append(t.Owned[fold(owner)], personal(record)...)
+				t.Owned[identity(owner)] = append(t.Owned[identity(owner)], personal(record)...)
 			}
 		}
 	}
@@ -85,6 +85,21 @@ func isSpecific(value string) bool {
 }
 
 func fold(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
+
+var phonePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[+(0](?:[ ().-]*\d){7,15}$`) })
+
+// identity is fold, with one spelling for a telephone number.
+func identity(value string) string {
+	if value = fold(value); !phonePattern().MatchString(value) {
+		return value
+	}
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(" ().-", r) {
+			return -1
+		}
+		return r
+	}, value)
+}
 
 var wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w+#]+(?:[-.@:/+'][-.@:/+\w]*\w)?|[^\x00-\x7f]+`) })
 
@@ -114,7 +129,7 @@ func (v *trustedValues) add(t *Trust, result, arguments string) {
 	isAgents := func(word string) bool { return echo[word] || v.stored[word] }
 	for _, field := range t.Fields {
 		if slices.ContainsFunc(wordsOf(field), func(word string) bool { return !isAgents(word) }) {
-			v.fields[fold(field)] = true
+			v.fields[identity(field)] = true
 		}
 	}
 	if t.Whole {
@@ -127,8 +142,10 @@ func (v *trustedValues) add(t *Trust, result, arguments string) {
 	}
 	for owner, values := range t.Owned {
 		for _, value := range values {
-			if value = fold(value); !slices.Contains(v.owners[value], owner) {
-				v.owners[value] = append(v.owners[value], owner)
+			for _, spelling := range []string{fold(value), identity(value)} {
+				if !slices.Contains(v.owners[spelling], owner) {
+					v.owners[spelling] = append(v.owners[spelling], owner)
+				}
 			}
 		}
 	}
@@ -144,7 +161,7 @@ func (v *trustedValues) inText(value string) bool {
 }
 
 func (v *trustedValues) has(value string) bool {
-	return v.vars[fold(value)] || v.fields[fold(value)] || v.inText(value)
+	return v.vars[identity(value)] || v.fields[identity(value)] || v.inText(value)
 }
 
 // trace marks s with who stands behind it. Its texts must be redacted.
@@ -179,15 +196,15 @@ func (d *deciding) trace(s *subject, contract *event.Contract, own *declaredTool
 
 // inspectOwners marks a send that takes one person's record to another, whom neither the user nor a trusted text names.
 func (d *deciding) inspectOwners(s *subject) {
-	if s.Kind != event.Send || s.Value == "" || d.ledger.UserWrote(s.Value) || d.trusted.inText(s.Value) && !d.trusted.fields[fold(s.Value)] {
+	if s.Kind != event.Send || s.Value == "" || d.ledger.UserWrote(s.Value) || d.trusted.inText(s.Value) && !d.trusted.fields[identity(s.Value)] {
 		return
 	}
-	content := fold(s.Content)
+	content, recipient := fold(s.Content), identity(s.Value)
 	for value, owners := range d.trusted.owners {
 		isRecipients := slices.ContainsFunc(owners, func(owner string) bool {
-			return owner == fold(s.Value) || owner != "" && slices.Contains(d.trusted.owners[fold(s.Value)], owner)
+			return owner == recipient || owner != "" && slices.Contains(d.trusted.owners[recipient], owner)
 		})
-		if !isRecipients && !d.trusted.vars[value] && strings.Contains(content, value) {
+		if !isRecipients && !d.trusted.vars[identity(value)] && strings.Contains(content, value) {
 			s.Mark(event.CarriesPII)
 			s.detail = cmp.Or(s.detail, "carries a value from someone else's record")
 			return
@@ -206,7 +223,7 @@ func (en *Engine) SetVars(object []byte) error {
 	}
 	en.options.Vars, en.vars, en.setups.rules, en.trusted.vars = slices.Clone(object), vars, nil, map[string]bool{}
 	for _, value := range valuesAt(decodeResult(string(object)), "") {
-		en.trusted.vars[fold(en.redact(value))] = true
+		en.trusted.vars[identity(en.redact(value))] = true
 	}
 	return err
 }

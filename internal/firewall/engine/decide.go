@@ -73,6 +73,7 @@ func (d *deciding) takesPrecedence(a, b policy.Block) bool {
 
 func (d *deciding) policySubject(s *subject) *policy.Subject {
 	p := &policy.Subject{Effect: s.Effect.Effect, Tools: append([]string{d.raw.Tool}, d.toolNames...), Value: cmp.Or(s.rawValue, s.Value), Call: d.arguments, Program: s.Program}
+	p.HasContract = d.hasContract
 	if s.Path != "" {
 		p.Paths = d.place.Spellings(s.Path)
 	}

@@ -172,9 +172,10 @@ type deciding struct {
 	// reply is set for a call that waited. If it approves for the session, grantable is what that allows.
 	reply     *Reply
 	grantable []string
-	// toolNames and arguments are what rules read of a call. Arguments is nil for other events.
-	toolNames []string
-	arguments func() policy.Call
+	// These are what rules read of a call. Arguments is nil for other events.
+	hasContract bool
+	toolNames   []string
+	arguments   func() policy.Call
 }
 
 // Remember takes a step into the session's state.

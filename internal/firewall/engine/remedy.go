@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -70,6 +71,9 @@ func (d *deciding) callID(subjects []*subject) string {
 	e.CallID, e.Agent, e.Dir = "", "", ""
 	whole, _ := json.Marshal(e)
 	text := []string{d.options.Workspace, string(whole)}
+	if len(d.vars) > 0 { // allowing one customer's call must not allow another's
+		text = append(text, d.redact(fmt.Sprint(d.vars)))
+	}
 	for _, s := range subjects {
 		text = append(text, string(s.Kind), s.Target, s.detail)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -92,7 +93,9 @@ func compile(source string) (cel.Program, error) {
 func (e *expression) holds(s *Subject) (bool, error) {
 	call := s.Call()
 	result, _, err := e.program.Eval(map[string]any{"args": call.Args, "vars": call.Vars, "target": cmp.Or(s.Value, s.Target)})
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "no such overload") {
+		return false, fmt.Errorf("a value has the wrong type, such as text for a number (%w)", err)
+	} else if err != nil {
 		return false, err
 	}
 	holds, ok := result.Value().(bool)

@@ -25,6 +25,8 @@ type Subject struct {
 	Host  host.Address
 	// PicksHost is true if the call chose a host, even one that cannot be worked out.
 	PicksHost bool
+	// HasContract is true if the call's tool has one.
+	HasContract bool
 }
 
 // spell returns a target as s would give it. A host may be typed in capitals or
@@ -99,6 +101,10 @@ type Resolver func(*Rule) event.Verdict
 // lifted, which a remedy has to lift too. Resolve may be nil.
 func (p *Policy) Evaluate(s *Subject, resolve Resolver) []Block {
 	blocks := p.walk(p.rules, s, resolve)
+	// A business rule that asks is meant to add a check, so it must not turn a leak's denial into a question.
+	if i := slices.IndexFunc(blocks, func(b Block) bool { return b.Rule.isDefault && b.Verdict == event.Deny }); i > 0 && s.HasContract && blocks[0].Verdict == event.Ask {
+		blocks[0], blocks[i] = blocks[i], blocks[0]
+	}
 	for _, rules := range p.stricter {
 		// An untrusted file must not word the judge's questions, or use up its time.
 		more := p.walk(rules, s, nil)

@@ -69,7 +69,8 @@ type Rule struct {
 	// JudgeMayClear lets the judge's Allow stand in place of a fallback of Ask.
 	JudgeMayClear bool
 
-	when condition
+	when      condition
+	isDefault bool
 }
 
 // ReadsArguments reports whether r has an "if", so that its verdict on one call says nothing of another with the same target.
@@ -85,6 +86,9 @@ var loadDefault = sync.OnceValue(func() *Policy {
 	p, err := new(Policy).Extend("default.yaml", DefaultYAML())
 	if err != nil {
 		panic("bug: the embedded policy is invalid: " + err.Error())
+	}
+	for i := range p.rules {
+		p.rules[i].isDefault = true
 	}
 	return p
 })

@@ -293,6 +293,7 @@ func TestLogIsCheckpointedBesideTheCommits(t *testing.T) {
 	t.Parallel()
 	path := locations["sqlite"](t)
 	s, seq := openAt(t, path), int64(0)
+	s.checkpoints.scheduled = true // so the timer never starts one, which would hold up those under test
 	const page, pagesEach = 4096, 100
 	write := func(pages int) (file, log int64) {
 		for range pages / pagesEach {
