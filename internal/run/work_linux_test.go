@@ -70,7 +70,7 @@ func TestInAWorktreeWhoseRepositoryIsGone(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		m.must(m.outside("git worktree add -q ../tree && mv .git ../moved.git"))
 		m.workspace = m.home + "/tree"
-		m.mentions(m.must(m.inside("cat README.md")).stderr, "tree/.git names a git folder", "git worktree repair")
+		m.mentions(m.must(m.inside("cat README.md")).stderr, "tree/.git points to a git folder", "git worktree repair")
 	})
 }
 

@@ -43,6 +43,8 @@ type mapping struct {
 	tool string
 	// from maps the arguments of tool to those of the agent's.
 	from map[string]string
+	// required is the argument of the agent's without which a call makes no sense, if there is one.
+	required string
 }
 
 func (p *Profile) readTool(name, n node) {
@@ -62,14 +64,25 @@ func (p *Profile) readTool(name, n node) {
 		return
 	}
 	k := kinds[yamlfile.OneOf(slices.Sorted(maps.Keys(kinds))...)(*as)]
-	m, keys := mapping{k.tool, map[string]string{}}, fields{"as": func(node) {}}
+	m, keys := mapping{tool: k.tool, from: map[string]string{}}, fields{"as": func(node) {}}
 	for key, argument := range k.arguments {
-		keys[key] = func(n node) { m.from[argument] = n.Pattern() }
+		keys[key] = func(n node) { m.from[argument] = readArgument(n) }
 	}
 	if n.Map(keys); k.needs != "" && m.from[k.arguments[k.needs]] == "" {
 		n.Fail("%s needs %s: the name of that argument of the tool", as.Text(), k.needs)
 	}
+	if as.Text() != "search" && as.Text() != "list" { // those default to the current folder
+		m.required = m.from[k.arguments[k.needs]]
+	}
 	p.tools[folded] = m
+}
+
+func readArgument(n node) string {
+	path := n.Pattern()
+	if slices.ContainsFunc(strings.Split(path, "."), func(key string) bool { return strings.Trim(key, "*0123456789") == "" }) {
+		n.Fail("write only keys, as in edits.old_string: a list on the way is searched through")
+	}
+	return path
 }
 
 // HasTool reports whether a tool is one of the agent's own.
@@ -99,7 +112,10 @@ func (p *Profile) Translate(e event.Event) event.Event {
 		e.Tool = m.tool
 		return e
 	}
-	e.Tool, e.Args = m.apply(given)
+	// If the profile names the wrong argument, an empty call would pass every rule. It is judged as an unlisted tool's.
+	if m.required == "" || len(textsAt(given, strings.Split(m.required, "."))) > 0 {
+		e.Tool, e.Args = m.apply(given)
+	}
 	return e
 }
 
