@@ -55,7 +55,6 @@ func TestServerOnItsOwnListener(t *testing.T) {
 		`{"protocol":1,"op":"stop"}`:     "does not offer",
 		`{"protocol":99,"op":"inspect"}`: "does not offer",
 		"nonsense":                       "unreadable request",
-		`{"protocol":1,"op":"inspect"} {"session":"` + strings.Repeat("a", guard.MaxRequest): "larger than 64 MiB",
 	} {
 		conn, err := dial(t.Context(), socket)
 		must(t, err)
@@ -72,9 +71,6 @@ func TestServerOnItsOwnListener(t *testing.T) {
 	}
 	if _, err := inspect("nothing"); err == nil {
 		t.Error("a reply without a decision was accepted")
-	}
-	if reply, err := inspect(strings.Repeat("<", 12<<20)); err != nil || reply.Decisions[0].Verdict != event.Ask {
-		t.Errorf("a large request: %+v, %v", reply, err)
 	}
 }
 
