@@ -47,20 +47,20 @@ a flag says otherwise.`,
 	return cmd
 }
 
-func (a approveCommand) answer() (answer event.Answer, done string) {
+func (a approveCommand) answer() event.Answer {
 	switch {
 	case a.deny:
-		return event.Refused, "Denied"
+		return event.Refused
 	case a.session:
-		return event.ForSession, "Allowed for the session"
+		return event.ForSession
 	case a.always:
-		return event.Always, "Allowed for good"
+		return event.Always
 	}
-	return event.Once, "Allowed once"
+	return event.Once
 }
 
 func (a approveCommand) run(cmd *cobra.Command, ids []string) error {
-	if answer, _ := a.answer(); answer != event.Once && len(ids) == 0 {
+	if a.answer() != event.Once && len(ids) == 0 {
 		return errors.New(`name the call to answer: "cordon approve" lists their IDs`)
 	}
 	dirs, err := outsideDirs()
@@ -77,9 +77,16 @@ func (a approveCommand) run(cmd *cobra.Command, ids []string) error {
 		return a.list(cmd, db)
 	}
 	// The other calls' time runs out too, so one failure does not hold them up.
+	errs := make([]error, len(ids))
+	for i, id := range ids {
+		errs[i] = db.Answer(cmd.Context(), id, a.answer(), userName())
+	}
 	var status error
-	for _, id := range ids {
-		if err := a.settle(cmd, db, id); err != nil {
+	for i, err := range errs {
+		if err == nil {
+			err = a.report(cmd, db, ids[i])
+		}
+		if err != nil {
 			complain(cmd, err.Error())
 			status = exitStatus(2)
 		}
@@ -106,20 +113,23 @@ func (a approveCommand) list(cmd *cobra.Command, db *store.Store) error {
 	return nil
 }
 
-func (a approveCommand) settle(cmd *cobra.Command, db *store.Store, id string) error {
-	answer, done := a.answer()
-	approval, err := db.Approval(cmd.Context(), id)
-	if err != nil {
+// report says what came of an answer, and fails unless that is what the answer said.
+func (a approveCommand) report(cmd *cobra.Command, db *store.Store, id string) error {
+	approval, err := db.AwaitResult(cmd.Context(), id)
+	switch {
+	case err != nil:
 		return err
+	case approval.Abandoned:
+		return fmt.Errorf("approval %s had no effect: the process in which the call waited has ended", id)
+	case a.json:
+		err = writeJSONLine(cmd.OutOrStdout(), approval)
+	default:
+		done := map[event.Answer]string{event.Once: "Allowed once", event.ForSession: "Allowed for the session", event.Always: "Allowed for good"}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", cmp.Or(done[approval.Result], "Denied"), printable.Line(logSubject(approval.Event)))
 	}
-	approval.Answer, approval.By = answer, userName()
-	if err := db.Answer(cmd.Context(), id, answer, approval.By); err != nil {
-		return err
+	if err == nil && approval.Result != approval.Answer {
+		err = fmt.Errorf("approval %s: %s", id, approval.Cause)
 	}
-	if a.json {
-		return writeJSONLine(cmd.OutOrStdout(), approval)
-	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", done, printable.Line(logSubject(approval.Event)))
 	return err
 }
 

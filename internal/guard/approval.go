@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 	"github.com/cordon/cordon/internal/guard/webhook"
@@ -59,13 +60,7 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 		return err
 	}
 	now := time.Now().UTC()
-	expires := now.Add(settings.ApprovalWait())
-	ctxDeadline, _ := ctx.Deadline()
-	for _, deadline := range []time.Time{req.Deadline, ctxDeadline} {
-		if latest := deadline.Add(-answerMargin); !deadline.IsZero() && latest.Before(expires) {
-			expires = latest.UTC()
-		}
-	}
+	expires := g.endOfWait(ctx, settings, req, now)
 	if !expires.After(now) {
 		return nil
 	}
@@ -99,14 +94,44 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 	return errors.Join(errs...)
 }
 
+// endOfWait returns when an ask of req that starts to wait now must stop. If that is not
+// after now, nobody can be asked.
+func (g *Guard) endOfWait(ctx context.Context, settings *policy.Policy, req Request, now time.Time) time.Time {
+	expires := now.Add(settings.ApprovalWait())
+	ctxDeadline, _ := ctx.Deadline()
+	for _, deadline := range []time.Time{req.Deadline, ctxDeadline} {
+		if latest := deadline.Add(-answerMargin); !deadline.IsZero() && latest.Before(expires) {
+			expires = latest.UTC()
+		}
+	}
+	return expires
+}
+
+// nobodyToAsk reports whether an ask about e will reach no person, and so is a denial.
+// The caller holds s.mu.
+func (g *Guard) nobodyToAsk(ctx context.Context, s *session, req Request, e event.Event) bool {
+	if e.Kind != event.ToolCall || !req.AwaitApproval {
+		return e.Screen != nil // the MCP proxy withholds without asking
+	}
+	settings, err := config.Settings(s.files)
+	now := time.Now()
+	g.mu.Lock()
+	full := g.queueIsFull(s, req.Client)
+	g.mu.Unlock()
+	return err != nil || full || !g.endOfWait(ctx, settings, req, now).After(now)
+}
+
 // approve puts one call to a person, and records what came of it.
-func (g *Guard) approve(ctx context.Context, s *session, w waiter, question store.Approval) (_ event.Decision, err error) {
+func (g *Guard) approve(ctx context.Context, s *session, w waiter, question store.Approval) (d event.Decision, err error) {
 	lasting := context.WithoutCancel(ctx) // a caller that leaves is still on record
 	call, stamp := w.req.Events[0], stampOf(ctx)
 	question.Event, question.EndUser, question.Traceparent = w.handle.Redact(call), stamp.endUser, stamp.traceparent
 	if question.ID, err = g.Store.AddApproval(lasting, question); err != nil {
 		return event.Decision{}, fmt.Errorf("asking for approval: %w", err)
 	}
+	finish := g.hold(lasting, question)
+	defer func() { finish(d, err) }()
+	defer RecoverAs(&err)
 	stop := g.announce(ctx, w.webhook, w.req, question.ID)
 	g.wait(ctx, question)
 	stop()
@@ -119,7 +144,7 @@ func (g *Guard) approve(ctx context.Context, s *session, w waiter, question stor
 	if err := w.handle.SetVars(w.req.Vars); err != nil { // other requests have set theirs meanwhile
 		return event.Decision{}, err
 	}
-	d, err := w.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
+	d, err = w.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
 	if err == nil && d.Verdict == event.Allow && d.Answer == event.Always {
 		if _, err = g.AddGrants(lasting, question.Decision.Grants...); err != nil {
 			err = fmt.Errorf("the call was approved, but no lasting rule could be written: %w", err)
@@ -145,10 +170,15 @@ func (g *Guard) wait(ctx context.Context, question store.Approval) {
 // Drain ends every wait for an approval as unanswered, now and from now on.
 func (g *Guard) Drain() { g.draining.Store(true) }
 
+// queueIsFull needs g.mu.
+func (g *Guard) queueIsFull(s *session, client string) bool {
+	return s.waiting >= maxWaitingInSession || g.waiting >= maxWaiting || client != "" && g.waitingOf[client] >= maxWaitingOfClient
+}
+
 func (g *Guard) startWaiting(s *session, client string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if s.waiting >= maxWaitingInSession || g.waiting >= maxWaiting || client != "" && g.waitingOf[client] >= maxWaitingOfClient {
+	if g.queueIsFull(s, client) {
 		return false
 	}
 	if g.waitingOf == nil {

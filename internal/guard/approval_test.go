@@ -182,18 +182,30 @@ func TestOnlyAnAskWaitsAndOnlyIfTheUserSaysSo(t *testing.T) {
 	}
 }
 
+func TestAnAskThatReachesNobodyIsLoggedAsADenial(t *testing.T) {
+	d := newDesk(t, "")
+	d.want(event.Ask, "s", shell("curl https://new.example")) // this caller asks its user
+	if got := d.await(t.Context(), shell("curl https://new.example"))(); got.Verdict != event.Ask || d.outcomes() != "ask, deny" {
+		t.Errorf("got %+v, and the log has: %s", got, d.outcomes())
+	}
+}
+
 func TestApprovalDoesNotCoverAScriptThatChangedMeanwhile(t *testing.T) {
 	for host, want := range map[string]event.Verdict{"new.example": event.Allow, "other.example": event.Deny} {
 		t.Run(host, func(t *testing.T) {
 			d := newDesk(t, patient)
 			d.want(event.Allow, "s", shell("echo 'curl https://new.example' > get.sh"))
 			decision := d.await(t.Context(), shell("sh get.sh"))
-			d.pending(1)
+			id := d.pending(1)[0].ID
 			d.want(event.Allow, "s", shell("echo 'curl https://"+host+"' > get.sh"))
 			d.answer(event.Always)
 			got := decision()
 			if allowed, err := d.Dirs.Allowed(); err != nil || got.Verdict != want || (len(allowed) == 1) != (want == event.Allow) {
 				t.Errorf("got %+v, and %+v, %v", got, allowed, err)
+			}
+			result := map[event.Verdict]event.Answer{event.Allow: event.Always, event.Deny: event.Refused}[want]
+			if a, err := d.Store.AwaitResult(t.Context(), id); err != nil || a.Result != result || strings.Contains(a.Cause, "changed") != (want == event.Deny) {
+				t.Errorf("the result is %q (%s), %v", a.Result, a.Cause, err)
 			}
 		})
 	}

@@ -67,6 +67,7 @@ func (g *Guard) Inspect(ctx context.Context, req Request) (Reply, error) {
 	// The model reads a result whether or not the caller stays for the decision.
 	deciding, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestDecision)
 	defer cancel()
+	deciding = withAskCheck(deciding, func(e event.Event) bool { return g.nobodyToAsk(ctx, s, req, e) })
 	reply, err := g.decideAfresh(deciding, s, req)
 	if err == nil {
 		err = g.awaitApprovals(ctx, s, req, reply.Decisions)

@@ -15,6 +15,7 @@ type stamp struct {
 	endUser, traceparent, client string
 	viaAPI                       bool
 	started                      time.Time
+	nobodyToAsk                  func(event.Event) bool
 }
 
 type stampKey struct{}
@@ -24,6 +25,13 @@ func withStamp(ctx context.Context, req Request) context.Context {
 	if parent, ok := otlp.ParseTraceparent(req.Traceparent); ok { // the standard says to ignore a bad one
 		s.traceparent = parent.String()
 	}
+	return context.WithValue(ctx, stampKey{}, s)
+}
+
+// withAskCheck lets the record of an ask say whether it became a denial.
+func withAskCheck(ctx context.Context, nobodyToAsk func(event.Event) bool) context.Context {
+	s := stampOf(ctx)
+	s.nobodyToAsk = nobodyToAsk
 	return context.WithValue(ctx, stampKey{}, s)
 }
 
@@ -39,6 +47,9 @@ type stampingStore struct {
 }
 
 func (s stampingStore) Append(ctx context.Context, r event.Record) error {
+	if nobodyToAsk := stampOf(ctx).nobodyToAsk; r.Decision.Verdict == event.Ask && nobodyToAsk != nil {
+		r.Unasked = nobodyToAsk(r.Event)
+	}
 	return s.guard.record(ctx, r, s.Store.Append)
 }
 
@@ -55,7 +66,7 @@ func (g *Guard) record(ctx context.Context, r event.Record, add func(context.Con
 
 // spanOf leaves out prompts, arguments and results: the log is the place for those.
 func spanOf(r event.Record, s stamp) otlp.Span {
-	d, outcome := r.Decision, store.OutcomeOf(r.Decision)
+	d, outcome := r.Decision, store.OutcomeOf(r)
 	if r.Seq == 0 {
 		outcome = store.Undecided
 	}

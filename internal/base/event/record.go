@@ -26,4 +26,6 @@ type Record struct {
 	Traceparent string `json:"traceparent,omitempty"`
 	// ViaAPI says that the event's sender enforces the decision and handles an ask itself.
 	ViaAPI bool `json:"via_api,omitempty"`
+	// Unasked says that the verdict is Ask, and that the event was refused because nobody could be asked.
+	Unasked bool `json:"unasked,omitempty"`
 }

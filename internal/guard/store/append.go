@@ -16,7 +16,7 @@ import (
 // Append adds r. It fails with event.ErrConflict if r's session has come as far
 // as r's Seq already, and with ErrErased if the records before r were erased.
 func (s *Store) Append(ctx context.Context, r event.Record) error {
-	return s.append(ctx, sql.Null[int64]{V: r.Seq, Valid: true}, OutcomeOf(r.Decision), r)
+	return s.append(ctx, sql.Null[int64]{V: r.Seq, Valid: true}, OutcomeOf(r), r)
 }
 
 // AppendUndecided logs an event that could not be judged, with the cause as its

@@ -30,6 +30,20 @@ type Approval struct {
 	// Answer is empty while nobody has answered. By names who did.
 	Answer event.Answer `json:"answer,omitempty"`
 	By     string       `json:"by,omitempty"`
+	// Result is the answer that took effect, and empty until one has. It falls short of
+	// Answer if the call changed while it waited, or no rule could be written. Cause says why.
+	Result event.Answer `json:"result,omitempty"`
+	Cause  string       `json:"cause,omitempty"`
+	// Abandoned says that there is no Result, and that no process waits with the call any more.
+	Abandoned bool `json:"abandoned,omitempty"`
+}
+
+// ApprovalLease is how long an approval waits without a Renew. It is what ends the wait of
+// a call whose process was killed. The column "expires" holds the lease's end.
+const ApprovalLease = 10 * time.Second
+
+func leaseEnd(expires time.Time) int64 {
+	return min(nanos(expires), nanos(time.Now().Add(ApprovalLease)))
 }
 
 // Public returns a with its session named as its client names it.
@@ -58,7 +72,7 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (id string, _ error
 		session := HashSession(a.Session)
 		added, err := t.count(`INSERT INTO approvals (id, time, expires, question, session) SELECT $1, $2, $3, $4, $5
 			WHERE EXISTS (SELECT 1 FROM sessions WHERE id = $5) OR NOT EXISTS (SELECT 1 FROM erased_sessions WHERE hash = $6)`,
-			a.ID, nanos(a.Time), nanos(a.Expires), question, label(a.Session), session[:])
+			a.ID, nanos(a.Time), leaseEnd(a.Expires), question, label(a.Session), session[:])
 		if err == nil && added == 0 {
 			return ErrErased
 		}
@@ -66,13 +80,15 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (id string, _ error
 	})
 }
 
-const selectApprovals = "SELECT answer, answered_by, question FROM approvals "
+const selectApprovals = "SELECT answer, answered_by, result, cause, expires, question FROM approvals "
 
 func scanApproval(rows *sql.Rows, a *Approval) error {
 	var question []byte
-	if err := rows.Scan(&a.Answer, &a.By, &question); err != nil {
+	var leased int64
+	if err := rows.Scan(&a.Answer, &a.By, &a.Result, &a.Cause, &leased, &question); err != nil {
 		return err
 	}
+	a.Abandoned = a.Result == "" && leased <= nanos(time.Now())
 	return json.Unmarshal(question, a)
 }
 
@@ -104,8 +120,8 @@ func (s *Store) Answer(ctx context.Context, id string, answer event.Answer, by s
 	if !answer.Approves() && answer != event.Refused {
 		return fmt.Errorf("%.40q is no answer: use %s, %s, %s or %s", answer, event.Once, event.ForSession, event.Always, event.Refused)
 	}
-	err := s.change(ctx, "UPDATE approvals SET answer = $2, answered_by = $3 WHERE id = $1 AND answer = '' AND expires > $4",
-		label(id), string(answer), label(by), nanos(time.Now()))
+	err := s.change(ctx, "UPDATE approvals SET answer = $2, answered_by = $3, expires = $5 WHERE id = $1 AND answer = '' AND expires > $4",
+		label(id), string(answer), label(by), nanos(time.Now()), nanos(time.Now().Add(ApprovalLease)))
 	if !errors.Is(err, ErrNotFound) {
 		return err
 	}
@@ -127,4 +143,24 @@ func (s *Store) Settle(ctx context.Context, id string) (Approval, error) {
 		return Approval{}, err
 	}
 	return s.Approval(ctx, id)
+}
+
+// Renew says that a process still waits with a's call, or is acting on its answer.
+func (s *Store) Renew(ctx context.Context, a Approval) error {
+	return s.change(ctx, "UPDATE approvals SET expires = CASE WHEN answer = '' THEN CAST($2 AS BIGINT) ELSE $3 END WHERE id = $1",
+		a.ID, leaseEnd(a.Expires), nanos(time.Now().Add(ApprovalLease)))
+}
+
+// SetResult records what came of an approval. The caller must have redacted cause.
+func (s *Store) SetResult(ctx context.Context, id string, result event.Answer, cause string) error {
+	return s.change(ctx, "UPDATE approvals SET result = $2, cause = $3 WHERE id = $1", id, string(result), clean(cause))
+}
+
+// AwaitResult returns an approval once it has a Result or is Abandoned.
+func (s *Store) AwaitResult(ctx context.Context, id string) (Approval, error) {
+	for ; ; time.Sleep(50 * time.Millisecond) {
+		if a, err := s.Approval(ctx, id); err != nil || a.Result != "" || a.Abandoned {
+			return a, err
+		}
+	}
 }

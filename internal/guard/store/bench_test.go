@@ -72,7 +72,7 @@ func fillLarge(b *testing.B, s *Store, size int) {
 			_, err := s.Join(b.Context(), r.Session, fmt.Sprint("/w", i/200%10), fmt.Sprint("c", i/200%10))
 			must(b, err)
 		}
-		l := &link{session: r.Session, seq: sql.Null[int64]{V: r.Seq, Valid: true}, outcome: OutcomeOf(r.Decision)}
+		l := &link{session: r.Session, seq: sql.Null[int64]{V: r.Seq, Valid: true}, outcome: OutcomeOf(r)}
 		l.record, _ = marshal(r)
 		l.describe(r)
 		if batch = append(batch, l); len(batch) == maxBatch || i == size-1 {

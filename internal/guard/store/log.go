@@ -34,10 +34,10 @@ func Outcomes() []Outcome {
 	return []Outcome{Allowed, Warned, Shadowed, Asked, Approved, Denied, Undecided, Erased}
 }
 
-// OutcomeOf sums up a decision.
-func OutcomeOf(d event.Decision) Outcome {
-	switch {
-	case d.Verdict == event.Ask:
+// OutcomeOf sums up a record.
+func OutcomeOf(r event.Record) Outcome {
+	switch d := r.Decision; {
+	case d.Verdict == event.Ask && !r.Unasked:
 		return Asked
 	case d.Verdict != event.Allow:
 		return Denied

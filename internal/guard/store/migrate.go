@@ -12,7 +12,7 @@ import (
 )
 
 // currentFormat is the number of migrations.
-const currentFormat = 3
+const currentFormat = 4
 
 // migrations[n] takes a store from format n to n+1. One that was released never changes.
 func migrations() [currentFormat]func(tx) error {
@@ -20,6 +20,7 @@ func migrations() [currentFormat]func(tx) error {
 		func(t tx) error { return t.script(format1) },
 		chainRecords,
 		addErasure,
+		func(t tx) error { return t.script(format4) },
 	}
 }
 
@@ -224,6 +225,13 @@ func addErasure(t tx) error {
 	}
 	return err
 }
+
+const format4 = `
+ALTER TABLE approvals ADD COLUMN result TEXT NOT NULL DEFAULT '';
+ALTER TABLE approvals ADD COLUMN cause TEXT NOT NULL DEFAULT '';
+ALTER TABLE pins ADD COLUMN accepted TEXT NOT NULL DEFAULT '';
+ALTER TABLE pins ADD COLUMN replaced BYTEA;
+ALTER TABLE pins ADD COLUMN unlisted BIGINT NOT NULL DEFAULT 0;`
 
 func (s *Store) format(ctx context.Context, q querier) (int, error) {
 	format, err := s.dialect.format(ctx, q)
