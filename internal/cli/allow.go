@@ -148,7 +148,7 @@ func checkRuleExists(rule string) error {
 func changeGrants(cmd *cobra.Command, where guard.Grants, grants []grant.Grant, remove bool) (err error) {
 	var added []grant.Grant
 	if remove {
-		err = where.Remove(cmd.Context(), grants...)
+		_, err = where.Revoke(cmd.Context(), grant.Extent{Scope: grant.Always}, grants...)
 	} else {
 		added, err = where.Add(cmd.Context(), grants...)
 	}
@@ -195,7 +195,7 @@ func allowRepository(cmd *cobra.Command, where guard.Grants, args []string, remo
 }
 
 func listAllowed(cmd *cobra.Command, where guard.Grants) error {
-	grants, err := where.List(cmd.Context())
+	grants, err := where.List(cmd.Context(), grant.Extent{Scope: grant.Always})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -200,7 +201,7 @@ func TestApprovalDoesNotCoverAScriptThatChangedMeanwhile(t *testing.T) {
 			d.want(event.Allow, "s", shell("echo 'curl https://"+host+"' > get.sh"))
 			d.answer(event.Always)
 			got := decision()
-			if allowed, err := d.Dirs.Allowed(); err != nil || got.Verdict != want || (len(allowed) == 1) != (want == event.Allow) {
+			if allowed, err := config.ReadAllowed(d.Dirs.AllowedFile()); err != nil || got.Verdict != want || (len(allowed) == 1) != (want == event.Allow) {
 				t.Errorf("got %+v, and %+v, %v", got, allowed, err)
 			}
 			result := map[event.Verdict]event.Answer{event.Allow: event.Always, event.Deny: event.Refused}[want]

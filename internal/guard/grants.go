@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -33,18 +34,88 @@ func SharedAllowedFile(content string) config.File {
 	return config.File{Path: sharedAllowedName, Content: content, Trusted: true}
 }
 
-// String names the file of the lasting entries, for messages.
-func (s Grants) String() string {
-	if s.Shared == nil {
-		return s.Dirs.AllowedFile()
-	}
-	return sharedAllowedName
+// An Outcome is what came of [Grants.Allow] or [Grants.Revoke].
+type Outcome struct {
+	// Changed are the entries that were added or taken back. The others were there already.
+	Changed []grant.Grant
+	// Shortfalls are what the runs that are going on could not follow. Show them to the user.
+	Shortfalls []Shortfall
 }
 
-// List returns the lasting entries.
-func (s Grants) List(ctx context.Context) ([]grant.Grant, error) {
+// Allow stores grants of one kind, all or none, and returns once the runs that are going on follow them.
+// A grant for a run alone that the run cannot follow is an error, and is not kept.
+//
+// It widens the sandbox, so the caller must have it from the user, and never from inside.
+func (s Grants) Allow(ctx context.Context, to grant.Extent, grants ...grant.Grant) (o Outcome, err error) {
+	switch {
+	case len(grants) == 0:
+		return o, nil
+	case grants[0].Kind == grant.Send:
+		return Outcome{Changed: grants}, s.addSends(grants)
+	case grants[0].Kind == grant.Repository:
+		return Outcome{Changed: grants}, errors.Join(s.SetRepository(grants[0].Path, grants[0].Value), s.SetOrigin(grants[0].Path, grants[0].Value))
+	}
+	runs, grants, err := s.entriesFor(to, grants)
+	if err != nil {
+		return o, err
+	}
+	for _, g := range grants {
+		if err := s.checkPath(g, to.Workspace); err != nil {
+			return o, err
+		}
+	}
+	err = s.edit(ctx, to, func(all []grant.Grant) ([]grant.Grant, error) {
+		o.Changed = nil
+		for _, g := range grants {
+			if !slices.Contains(all, g) {
+				all, o.Changed = append(all, g), append(o.Changed, g)
+			}
+		}
+		return all, nil
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	o.Shortfalls = s.tell(ctx, runs, Change{Grants: grants})
+	if to.Scope == grant.Run && len(o.Shortfalls) > 0 {
+		_, err = s.Revoke(ctx, to, o.Changed...)
+		return Outcome{}, errors.Join(errors.New(o.Shortfalls[0].String()), err)
+	}
+	return o, nil
+}
+
+// Revoke is the reverse of Allow. It fails unless all of grants are entries of that extent.
+func (s Grants) Revoke(ctx context.Context, from grant.Extent, grants ...grant.Grant) (Outcome, error) {
+	runs, grants, err := s.entriesFor(from, grants)
+	if err != nil {
+		return Outcome{}, err
+	}
+	err = s.edit(ctx, from, func(all []grant.Grant) ([]grant.Grant, error) {
+		for _, g := range grants {
+			if !slices.Contains(all, g) {
+				return nil, fmt.Errorf("%v is not in %s", g, s.name(from))
+			}
+		}
+		return slices.DeleteFunc(all, func(g grant.Grant) bool { return slices.Contains(grants, g) }), nil
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return Outcome{Changed: grants, Shortfalls: s.tell(ctx, runs, Change{Grants: grants, Revoked: true})}, nil
+}
+
+// Add is Allow for always. It returns the entries that are new.
+func (s Grants) Add(ctx context.Context, grants ...grant.Grant) (added []grant.Grant, _ error) {
+	o, err := s.Allow(ctx, grant.Extent{Scope: grant.Always}, grants...)
+	return o.Changed, err
+}
+
+// List returns the entries of one extent.
+func (s Grants) List(ctx context.Context, of grant.Extent) ([]grant.Grant, error) {
 	if s.Shared == nil {
-		return s.Dirs.Allowed()
+		return config.ReadAllowed(s.file(of))
+	} else if of.Scope != grant.Always {
+		return nil, nil
 	}
 	content, err := s.Shared.Allowed(ctx)
 	if err != nil {
@@ -53,43 +124,79 @@ func (s Grants) List(ctx context.Context) ([]grant.Grant, error) {
 	return config.ParseAllowed(sharedAllowedName, []byte(content))
 }
 
-// Add stores grants of one kind, all or none, and returns those that are new.
-func (s Grants) Add(ctx context.Context, grants ...grant.Grant) (added []grant.Grant, _ error) {
-	switch {
-	case len(grants) == 0:
-		return nil, nil
-	case grants[0].Kind == grant.Send:
-		return grants, s.addSends(grants)
-	case grants[0].Kind == grant.Repository:
-		return grants, errors.Join(s.SetRepository(grants[0].Path, grants[0].Value), s.SetOrigin(grants[0].Path, grants[0].Value))
+// entriesFor returns grants as they are stored for an extent, and the runs that it covers.
+func (s Grants) entriesFor(e grant.Extent, grants []grant.Grant) (runs []Run, entries []grant.Grant, _ error) {
+	if err := e.Check(); err != nil {
+		return nil, nil, err
 	}
-	err := s.edit(ctx, func(all []grant.Grant) ([]grant.Grant, error) {
-		added = nil
-		for _, g := range grants {
-			if !slices.Contains(all, g) {
-				all, added = append(all, g), append(added, g)
-			}
-		}
-		return all, nil
-	})
-	return added, err
-}
-
-// Remove takes lasting entries back, all or none.
-func (s Grants) Remove(ctx context.Context, grants ...grant.Grant) error {
-	return s.edit(ctx, func(all []grant.Grant) ([]grant.Grant, error) {
-		for _, g := range grants {
-			if !slices.Contains(all, g) {
-				return nil, fmt.Errorf("%v is not in %s", g, s)
-			}
-		}
-		return slices.DeleteFunc(all, func(g grant.Grant) bool { return slices.Contains(grants, g) }), nil
-	})
-}
-
-func (s Grants) edit(ctx context.Context, edit func([]grant.Grant) ([]grant.Grant, error)) error {
 	if s.Shared == nil {
-		return s.Dirs.EditAllowed(edit)
+		runs = s.Runs(e)
+	} else if e.Scope != grant.Always {
+		return nil, nil, errors.New("a shared store's entries hold always: it knows no workspace or run")
+	}
+	if e.Scope == grant.Run && len(runs) == 0 {
+		return nil, nil, fmt.Errorf("%s is not going on: allow it for the workspace instead", e.Run)
+	}
+	for _, g := range grants {
+		if s.Shared != nil && (g.Kind.InSandbox() || g.Profile != "") {
+			return nil, nil, fmt.Errorf(`%v would have no effect in a shared store, which "cordon run" does not read`, g)
+		}
+		if g.Workspace = ""; e.Scope == grant.Run && g.Kind.LetsOut() {
+			g.Profile = runs[0].Unattended
+		}
+		entries = append(entries, g)
+	}
+	return runs, entries, nil
+}
+
+// checkPath refuses a path that would open more than it names, or keep later runs from starting.
+func (s Grants) checkPath(g grant.Grant, workspace string) error {
+	if g.Kind != grant.Read && g.Kind != grant.Write {
+		return nil
+	}
+	self, _ := os.Executable()
+	real, err := filepath.EvalSymlinks(g.Value)
+	switch workspace = safefile.Resolve(workspace); {
+	case !filepath.IsAbs(g.Value):
+		return fmt.Errorf("%s is not an absolute path", g.Value)
+	case err != nil:
+		return err
+	case real != g.Value:
+		return fmt.Errorf("%s leads through a link, which an agent may have made: if you mean %s, name that", g.Value, real)
+	case g.Kind == grant.Write && safefile.Within(self, real):
+		return fmt.Errorf("%s holds Cordon's own program: name a smaller folder", real)
+	case filepath.IsAbs(workspace) && safefile.Within(real, workspace):
+		return fmt.Errorf("%s is in the workspace: there, --show opens a hidden file and --unprotect a protected one", real)
+	case filepath.IsAbs(workspace) && g.Kind == grant.Write && safefile.Within(workspace, real):
+		return fmt.Errorf("%s holds the workspace, whose files could then not be protected: name a smaller folder", real)
+	}
+	return s.Dirs.CheckOutside(real, "the path")
+}
+
+func (s Grants) file(e grant.Extent) string {
+	switch e.Scope {
+	case grant.Run:
+		return s.Dirs.AllowedFor(e.Run)
+	case grant.Workspace:
+		return s.Dirs.AllowedIn(e.Workspace)
+	}
+	return s.Dirs.AllowedFile()
+}
+
+// name is what messages call the entries of an extent.
+func (s Grants) name(e grant.Extent) string {
+	switch {
+	case s.Shared != nil:
+		return sharedAllowedName
+	case e.Scope == grant.Always:
+		return s.Dirs.AllowedFile()
+	}
+	return "the entries " + e.String()
+}
+
+func (s Grants) edit(ctx context.Context, e grant.Extent, edit func([]grant.Grant) ([]grant.Grant, error)) error {
+	if s.Shared == nil {
+		return s.Dirs.EditAllowed(s.file(e), edit)
 	}
 	return s.Shared.EditAllowed(ctx, func(old []byte) ([]byte, error) {
 		grants, err := config.ParseAllowed(sharedAllowedName, old)

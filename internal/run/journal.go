@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -74,7 +73,7 @@ func (b *block) redact(clean func(string) string) {
 }
 
 func newJournal(p *plan) *journal {
-	return &journal{plan: p, started: time.Now().UTC(), id: "run-" + strings.ToLower(rand.Text()[:12]), byTarget: map[[2]string]*block{}}
+	return &journal{plan: p, started: time.Now().UTC(), id: p.Dirs.Run, byTarget: map[[2]string]*block{}}
 }
 
 func (j *journal) open() (keyedStore, error) {

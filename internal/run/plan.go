@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -70,6 +71,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 		return nil, fmt.Errorf(`%w, so "cordon run" is unsupported here. The hooks do work: see "cordon install"`, sandbox.ErrUnsupported)
 	}
 	p := &plan{Options: o, dryRun: dryRun}
+	p.Dirs.Run = "run-" + strings.ToLower(rand.Text()[:12])
 	defer func() {
 		if err != nil {
 			p.close()
@@ -119,20 +121,7 @@ func (p *plan) locate() (err error) {
 	if safefile.Within(p.realHome, p.Workspace) {
 		return fmt.Errorf("the workspace would be %s, which holds your home folder: run this from a project's folder", p.Workspace)
 	}
-	return p.checkOutsideOwnFiles(p.Workspace, "the workspace")
-}
-
-// checkOutsideOwnFiles fails if a tree that the command is given overlaps Cordon's own files.
-func (p *plan) checkOutsideOwnFiles(tree, what string) error {
-	for _, own := range p.Dirs.OwnFiles() {
-		if own = safefile.Resolve(own); safefile.Within(own, tree) {
-			return fmt.Errorf("%s, %s, holds Cordon's own %s, which must stay out of reach: move that, or set %s", what, tree, own, config.HomeVariable)
-		}
-	}
-	if state := safefile.Resolve(p.Dirs.State); safefile.Within(tree, state) {
-		return fmt.Errorf("%s, %s, lies in Cordon's state folder", what, tree)
-	}
-	return nil
+	return p.Dirs.CheckOutside(p.Workspace, "the workspace")
 }
 
 func (p *plan) readPolicy() (err error) {
@@ -195,7 +184,7 @@ func (p *plan) openWorkspace() (err error) {
 		return err
 	}
 	// Git needs to read the whole checkout, unless that is a home folder kept in git.
-	if top := p.broker.Checkout(); top != "" && !safefile.Within(p.realHome, top) && p.checkOutsideOwnFiles(top, "") == nil {
+	if top := p.broker.Checkout(); top != "" && !safefile.Within(p.realHome, top) && p.Dirs.CheckOutside(top, "") == nil {
 		p.settings.Read = append(p.settings.Read, top)
 		return p.findSecrets(top)
 	}
@@ -273,6 +262,6 @@ func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err erro
 // toolchain installed straight into ~/.local would.
 func (p *plan) reachable(trees ...[]string) []string {
 	return slices.DeleteFunc(slices.Concat(trees...), func(tree string) bool {
-		return p.checkOutsideOwnFiles(tree, "") != nil && !safefile.Within(tree, p.home)
+		return p.Dirs.CheckOutside(tree, "") != nil && !safefile.Within(tree, p.home)
 	})
 }

@@ -31,6 +31,7 @@ type supervisor struct {
 
 	journal    *journal
 	live       *liveRules
+	leaveRuns  func() error
 	registries *registry.Finder
 	asking     sync.Mutex // keeps one round of questions to the toolchains from starting as another ends
 	gateway    *gateway.Gateway
@@ -51,7 +52,7 @@ func newSupervisor(p *plan) (*supervisor, error) {
 	p.onRefuse, p.onUnsigned = s.journal.fileRefused, s.journal.signatureRefused
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
-	for _, start := range []func() error{s.startGateway, s.startEgress, s.startFirewall} {
+	for _, start := range []func() error{s.startGateway, s.startEgress, s.startFirewall, s.startGrants} {
 		if err := start(); err != nil {
 			return s, err
 		}
@@ -62,6 +63,9 @@ func newSupervisor(p *plan) (*supervisor, error) {
 func (s *supervisor) close() error {
 	s.stop()
 	var errs []error
+	if s.leaveRuns != nil {
+		errs = append(errs, s.leaveRuns())
+	}
 	if s.proxy != nil {
 		errs = append(errs, s.proxy.Close())
 	}

@@ -147,7 +147,7 @@ func (p *plan) resolvePaths() error {
 			if err != nil {
 				return fmt.Errorf("a path in the sandbox's settings: %w", err)
 			}
-			if err := p.checkOutsideOwnFiles(real, "a path in the sandbox's settings"); err != nil {
+			if err := p.Dirs.CheckOutside(real, "a path in the sandbox's settings"); err != nil {
 				return err
 			}
 			paths[i] = real

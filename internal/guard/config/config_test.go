@@ -42,7 +42,7 @@ func TestRacesMakeOneKeyAndLoseNoEdit(t *testing.T) {
 			key, err := dirs.Key()
 			keys[i] = string(key)
 			if err == nil {
-				err = dirs.EditAllowed(func(all []grant.Grant) ([]grant.Grant, error) {
+				err = dirs.EditAllowed(dirs.AllowedFile(), func(all []grant.Grant) ([]grant.Grant, error) {
 					return append(all, grant.Grant{Kind: grant.Host, Value: fmt.Sprintf("h%d.example", i)}), nil
 				})
 			}
@@ -55,7 +55,7 @@ func TestRacesMakeOneKeyAndLoseNoEdit(t *testing.T) {
 	if len(keys[0]) != 32 || strings.Join(keys[:], "") != strings.Repeat(keys[0], n) {
 		t.Error("the keys differ")
 	}
-	if a, err := dirs.Allowed(); len(a) != n {
+	if a, err := ReadAllowed(dirs.AllowedFile()); len(a) != n {
 		t.Errorf("%d of %d hosts: %v", len(a), n, err)
 	}
 }
@@ -63,10 +63,10 @@ func TestRacesMakeOneKeyAndLoseNoEdit(t *testing.T) {
 func TestOddTargetsSurvive(t *testing.T) {
 	dirs := newDirs(t)
 	for i, target := range []string{"~", "null", "123", "a: b #c", "two\nlines\n", " x ", "\x1b\t", "- *é"} {
-		err := dirs.EditAllowed(func(all []grant.Grant) ([]grant.Grant, error) {
+		err := dirs.EditAllowed(dirs.AllowedFile(), func(all []grant.Grant) ([]grant.Grant, error) {
 			return append(all, grant.Grant{Kind: grant.Exception, Rule: "r", Value: target}), nil
 		})
-		if a, _ := dirs.Allowed(); err != nil || a[i].Value != target {
+		if a, _ := ReadAllowed(dirs.AllowedFile()); err != nil || a[i].Value != target {
 			t.Fatalf("%q: %v, %q", target, err, a)
 		}
 	}

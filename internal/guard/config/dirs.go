@@ -35,6 +35,8 @@ type Dirs struct {
 	AgentPolicy string
 	// NamedPolicy, if set, is a trusted file that must exist, and adds to the user's.
 	NamedPolicy string
+	// Run, if set, is the ID of the run whose own entries apply too.
+	Run string
 }
 
 // Locate finds the folders from CORDON_HOME, or else by the XDG convention.
@@ -143,4 +145,17 @@ func (d Dirs) OwnFiles() []string {
 		files = append(files, d.NamedPolicy)
 	}
 	return files
+}
+
+// CheckOutside fails if a tree that a contained command is given overlaps Cordon's own files.
+func (d Dirs) CheckOutside(tree, what string) error {
+	for _, own := range d.OwnFiles() {
+		if own = safefile.Resolve(own); safefile.Within(own, tree) {
+			return fmt.Errorf("%s, %s, holds Cordon's own %s, which must stay out of reach: move that, or set %s", what, tree, own, HomeVariable)
+		}
+	}
+	if state := safefile.Resolve(d.State); safefile.Within(tree, state) {
+		return fmt.Errorf("%s, %s, lies in Cordon's state folder", what, tree)
+	}
+	return nil
 }

@@ -50,7 +50,14 @@ func (d Dirs) Files(workspace string) ([]File, error) {
 	if d.AgentPolicy != "" {
 		files = append(files, File{Path: "the agent profile", Content: d.AgentPolicy, Trusted: true})
 	}
-	for _, path := range []string{d.UserFile(), d.AllowedFile()} {
+	own := []string{d.UserFile(), d.AllowedFile()}
+	if workspace != "" && d.State != "" {
+		own = append(own, d.AllowedIn(workspace))
+	}
+	if d.Run != "" {
+		own = append(own, d.AllowedFor(d.Run))
+	}
+	for _, path := range own {
 		content, err := readUserFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
