@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/base/printable"
@@ -19,7 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/history"
 	"github.com/cordon/cordon/internal/contain/proposal"
 	"github.com/cordon/cordon/internal/guard/config"
-	"github.com/cordon/cordon/internal/run"
+	"github.com/cordon/cordon/internal/guard/record"
 )
 
 func newProposalsCommand() *cobra.Command {
@@ -79,7 +77,7 @@ func findProposals(out io.Writer) (s *proposals, err error) {
 	}
 	s.dir = safefile.Resolve(s.dir)
 	for dir := s.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		store := run.Proposals(s.dirs, dir)
+		store := record.Proposals(s.dirs, dir)
 		if all, err := store.List(); err != nil || len(all) > 0 {
 			s.workspace, s.store = dir, store
 			break
@@ -160,29 +158,20 @@ func (s *proposals) print(p proposal.Proposal) error {
 	if !utf8.Valid(current.Content) || !utf8.Valid(p.Content) {
 		fmt.Fprintln(s.out, "  It is not all UTF-8 text.")
 	}
-	// Escaped line by line, so that no line can paint over another.
-	lines := diff.Diff("now", current.Content, "proposed", p.Content)
-	for i, line := range slices.Collect(bytes.Lines(lines)) {
-		if i > 0 { // the first repeats the names
-			fmt.Fprintln(s.out, printable.Line(strings.ReplaceAll(strings.TrimSuffix(string(line), "\n"), "\t", "    ")))
-		}
+	if lines := record.Hunks(current.Content, p.Content); len(lines) > 0 {
+		fmt.Fprintln(s.out, "--- now\n+++ proposed\n"+strings.ReplaceAll(strings.Join(lines, "\n"), "\t", "    "))
 	}
 	return nil
 }
 
 func (s *proposals) accept(p proposal.Proposal, force bool) error {
-	if err := p.Accept(force); errors.Is(err, proposal.ErrChanged) {
+	if err := s.store.Accept(p, s.workspace, s.dirs.State, force); errors.Is(err, proposal.ErrChanged) {
 		return fmt.Errorf("%w; to overwrite it, add --force", err)
 	} else if err != nil {
 		return err
 	}
 	fmt.Fprintln(s.out, "Accepted", s.name(p))
-	if p.Kind == history.Absent {
-		return s.store.Drop(p)
-	}
-	known := history.New(history.Options{StateDir: s.dirs.State})
-	repository, rel := p.InHistory(s.workspace)
-	return errors.Join(known.Remember(repository, rel, p.Version), known.Close(), s.store.Drop(p))
+	return nil
 }
 
 func (s *proposals) drop(p proposal.Proposal) error {

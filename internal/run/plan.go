@@ -22,6 +22,7 @@ import (
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard/record"
 	"github.com/cordon/cordon/internal/run/agentprofile"
 	"github.com/cordon/cordon/internal/run/launch"
 )
@@ -171,7 +172,7 @@ func (p *plan) openWorkspace() (err error) {
 	c := files.Config{
 		Workspace: p.Workspace, ReadOnly: p.Profile.ReadOnly, Secret: p.secrets.has, Masked: p.secrets.maskedConfig, Keep: p.snapshot.keep,
 		Protected: slices.Concat(egress.RootFiles(p.Environ), []string{p.self}, p.obeyedByAgent()), Direct: slices.Concat(p.settings.Write, []string{p.home, p.temp}),
-		History: p.history, Proposals: Proposals(p.Dirs, p.Workspace),
+		History: p.history, Proposals: record.Proposals(p.Dirs, p.Workspace),
 		OnRefuse: func(path, why string) { p.onRefuse(path, why) },
 	}
 	if !p.dryRun {

@@ -4,18 +4,12 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/cordon/cordon/internal/contain/proposal"
-	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/record"
 )
-
-// Proposals returns where a workspace's proposals are kept.
-func Proposals(dirs config.Dirs, workspace string) proposal.Store {
-	return proposal.Store(dirs.NoteFile("proposals", workspace))
-}
 
 // listProposals names all that await the user, from earlier runs too.
 func (p *plan) listProposals() {
-	all, err := Proposals(p.Dirs, p.Workspace).List()
+	all, err := record.Proposals(p.Dirs, p.Workspace).List()
 	if err != nil {
 		p.say("%v", err)
 	}

@@ -22,7 +22,7 @@ type snapshot struct {
 // startSnapshot saves the workspace while the rest is planned.
 func (p *plan) startSnapshot() error {
 	if !p.dryRun && !p.Profile.ReadOnly {
-		saving := undo.Begin(p.Dirs.State, p.Workspace, p.label())
+		saving := undo.Run{StateDir: p.Dirs.State, Workspace: p.Workspace}.Begin(p.label())
 		meter := &meter{out: p.Messages}
 		if screen := printable.Screen(p.Messages); screen != nil && p.getenv("TERM") != "dumb" {
 			meter.out, meter.inPlace = screen, true

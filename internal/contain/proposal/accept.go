@@ -38,6 +38,19 @@ func (p Proposal) Current() (v history.Version, err error) {
 // ErrChanged means that accepting a proposal would overwrite a later edit.
 var ErrChanged = errors.New("the file has changed since this was proposed")
 
+// Accept writes p to its file in workspace, and drops it. From then on, runs may check that content out,
+// which is noted under stateDir. The caller must hold [Store.Reserve] from before it listed p.
+func (s Store) Accept(p Proposal, workspace, stateDir string, overwrite bool) error {
+	if err := p.Accept(overwrite); err != nil {
+		return err
+	} else if p.Kind == history.Absent {
+		return s.Drop(p)
+	}
+	known := history.New(history.Options{StateDir: stateDir})
+	repository, rel := p.InHistory(workspace)
+	return errors.Join(known.Remember(repository, rel, p.Version), known.Close(), s.Drop(p))
+}
+
 // Accept makes the change, and has git look at the file again. No sandbox may be at work in the workspace.
 func (p Proposal) Accept(overwrite bool) error {
 	current, err := p.Current()

@@ -119,7 +119,7 @@ func (f *fixture) expect(script, want string) {
 
 func (f *fixture) snapshot() Point {
 	f.Helper()
-	point, guard, err := begin(f.state, f.work, "run", f.limits).Finish()
+	point, guard, err := begin(Run{StateDir: f.state, Workspace: f.work}, "run", f.limits).Finish()
 	f.check(err)
 	f.guard = guard
 	return point

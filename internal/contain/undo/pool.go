@@ -119,9 +119,17 @@ func (p *pool) collect() error {
 			return err
 		}
 		for _, id := range ids {
-			// A damaged point needs nothing. After a system error it may be readable later, so free nothing.
-			if errno, ok := errors.AsType[syscall.Errno](p.mark(u, dir, id)); ok && !errors.Is(errno, fs.ErrNotExist) {
-				return errno
+			r, err := readRecord(dir, id)
+			if err == nil {
+				err = p.mark(u, r)
+			}
+			if err := systemError(err); err != nil {
+				return err
+			}
+		}
+		for _, end := range liveSpans(dir) {
+			if err := systemError(p.mark(u, end)); err != nil {
+				return err
 			}
 		}
 	}
@@ -136,6 +144,14 @@ func (p *pool) collect() error {
 	return p.saveLate()
 }
 
+// systemError drops the error of a damaged point, which needs nothing. After any other it may be readable later.
+func systemError(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && !errors.Is(errno, fs.ErrNotExist) {
+		return errno
+	}
+	return nil
+}
+
 // usage is what points need.
 type usage struct {
 	needed   map[digest]bool
@@ -143,11 +159,7 @@ type usage struct {
 	deferred map[stamp]bool
 }
 
-func (p *pool) mark(u usage, dir string, id int) error {
-	r, err := readRecord(dir, id)
-	if err != nil {
-		return err
-	}
+func (p *pool) mark(u usage, r record) error {
 	roots, err := r.roots()
 	for _, root := range roots {
 		u.needed[root] = true

@@ -55,20 +55,22 @@ func (r Result) Complete() bool { return len(r.Lost)+len(r.Stuck) == 0 }
 // Restore brings workspace back to the point id. If id is 0, it goes to the state before the last run,
 // or finishes an interrupted undo. It first saves the present state as a new point. After an
 // interruption or an error, calling it again finishes the work.
-func Restore(stateDir, workspace string, id int, dryRun bool) (Result, error) {
+//
+// With paths, which start at the workspace, it restores only those files and folders, and leaves git's state alone.
+func Restore(stateDir, workspace string, id int, dryRun bool, paths ...string) (Result, error) {
 	s, err := openStore(context.Background(), stateDir, workspace, defaultLimits())
 	if err != nil {
 		return Result{}, withRemedy(err, stateDir)
 	}
 	defer s.close()
-	r, err := s.restore(id, dryRun)
+	r, err := s.restore(id, dryRun, paths...)
 	if r.Saved.ID == 0 && (isFull(err) || s.added.Load() > maxPack) {
 		s.collect() // the copies made so far belong to no point
 	}
 	return r, withRemedy(err, stateDir)
 }
 
-func (s *store) restore(id int, dryRun bool) (r Result, err error) {
+func (s *store) restore(id int, dryRun bool, paths ...string) (r Result, err error) {
 	if !dryRun {
 		release, idle, err := lockRuns(s.stateDir, s.workspace, (*flock.Flock).TryLock)
 		if err != nil {
@@ -79,6 +81,9 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 		defer release()
 	}
 	interrupted := s.unfinished()
+	if interrupted.Target != 0 && len(paths) > 0 {
+		return r, errors.New(`an undo was interrupted: finish it with "cordon undo" first`)
+	}
 	target, err := s.choose(cmp.Or(id, interrupted.Target))
 	if err != nil {
 		return r, err
@@ -87,7 +92,7 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 	if err != nil {
 		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
 	}
-	r, err = s.move(now, target, interrupted.wayBack(target.ID), dryRun)
+	r, err = s.move(now, target, paths, interrupted.wayBack(target.ID), dryRun)
 	if err = errors.Join(err, now.close()); err == nil && !dryRun { // closing sets the folders' modes
 		err = s.finish()
 	}
@@ -95,9 +100,9 @@ func (s *store) restore(id int, dryRun bool) (r Result, err error) {
 }
 
 // move takes the workspace from now to target. wayBack is 0 unless now is half undone.
-func (s *store) move(now, target *state, wayBack int, dryRun bool) (r Result, err error) {
+func (s *store) move(now, target *state, paths []string, wayBack int, dryRun bool) (r Result, err error) {
 	r.Restored = target.Point
-	plans, err := s.plan(target, now, &r)
+	plans, err := s.plan(target, now, paths, &r)
 	if err != nil || dryRun {
 		return r, err
 	}
@@ -112,10 +117,14 @@ func (s *store) move(now, target *state, wayBack int, dryRun bool) (r Result, er
 	now.Label, now.BeforeUndo = fmt.Sprintf("cordon undo %d", target.ID), true
 	if r.WayBack != 0 {
 		now.Label += ", half undone"
+	} else if len(paths) > 0 {
+		now.Label += ", some paths"
 	}
 	if err = s.savePoint(now, plans); err == nil {
 		r.WayBack = cmp.Or(r.WayBack, now.ID)
-		err = s.setUnfinished(unfinished{target.ID, r.WayBack})
+		if len(paths) == 0 { // or the next undo would "finish" this one by restoring everything
+			err = s.setUnfinished(unfinished{target.ID, r.WayBack})
+		}
 	}
 	if err != nil {
 		return r, fmt.Errorf("save the present state, before changing anything: %w", err)
@@ -137,7 +146,20 @@ func (s *store) choose(id int) (*state, error) {
 	return s.load(id)
 }
 
-func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {
+func (s *store) plan(target, now *state, paths []string, r *Result) (plans []*plan, err error) {
+	if len(paths) == 0 {
+		plans, err = s.planAll(target, now, r)
+	} else if sel, err := selectPaths(target.files, now.files, paths, target.ID); err != nil {
+		return nil, err
+	} else {
+		plans = []*plan{sel.plan(target.files, now.files)}
+		plans[0].compare(s, r, false)
+	}
+	slices.SortStableFunc(r.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	return plans, err
+}
+
+func (s *store) planAll(target, now *state, r *Result) ([]*plan, error) {
 	git := gitState{store: s, dir: ".git", root: s.workspace, then: target.files, now: now.files, since: target.Time,
 		thenFiles: target.files, nowFiles: now.files}
 	plans := []*plan{newPlan(target.files, now.files)}
@@ -155,7 +177,6 @@ func (s *store) plan(target, now *state, r *Result) ([]*plan, error) {
 		p.compare(s, r, i > 0)
 	}
 	r.Git = git.describe()
-	slices.SortStableFunc(r.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	return plans, nil
 }
 

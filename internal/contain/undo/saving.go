@@ -35,18 +35,16 @@ type scanControl struct {
 // copies the files that have changed.
 type Progress struct{ Found, Copied, ToCopy int64 }
 
-// Begin starts to save the state of workspace under stateDir. The label is stored as given.
-func Begin(stateDir, workspace, label string) *Saving {
-	return begin(stateDir, workspace, label, defaultLimits())
-}
+// Begin starts to save the state of the workspace before the run. The label is stored as given.
+func (r Run) Begin(label string) *Saving { return begin(r, label, defaultLimits()) }
 
 // Snapshot is Begin and Finish, for a caller that runs nothing.
 func Snapshot(stateDir, workspace, label string) (Point, error) {
-	point, _, err := Begin(stateDir, workspace, label).Finish()
+	point, _, err := Run{StateDir: stateDir, Workspace: workspace}.Begin(label).Finish()
 	return point, err
 }
 
-func begin(stateDir, workspace, label string, limits limits) *Saving {
+func begin(r Run, label string, limits limits) *Saving {
 	s := &Saving{wanted: make(chan struct{}), done: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.mayChange = func() bool {
@@ -59,8 +57,8 @@ func begin(stateDir, workspace, label string, limits limits) *Saving {
 	}
 	go func() {
 		defer close(s.done)
-		s.point, s.guard, s.err = s.save(stateDir, workspace, label, limits)
-		s.err = withRemedy(s.err, stateDir)
+		s.point, s.guard, s.err = s.save(r, label, limits)
+		s.err = withRemedy(s.err, r.StateDir)
 	}()
 	return s
 }
@@ -94,8 +92,8 @@ func (s *Saving) Cancel() {
 	<-s.done
 }
 
-func (w *scanControl) save(stateDir, workspace, label string, limits limits) (Point, *Guard, error) {
-	s, err := openStore(w.ctx, stateDir, workspace, limits)
+func (w *scanControl) save(r Run, label string, limits limits) (Point, *Guard, error) {
+	s, err := openStore(w.ctx, r.StateDir, r.Workspace, limits)
 	if err != nil {
 		return Point{}, nil, err
 	}
@@ -113,6 +111,9 @@ func (w *scanControl) save(stateDir, workspace, label string, limits limits) (Po
 		before := len(s.ids)
 		err = s.add(now)
 		w.dir, w.replacedPoint = s.dir, len(s.ids) == before
+	}
+	if err == nil && r.ID != "" {
+		err = s.writeSpan(r.ID, span{Before: now.record})
 	}
 	if err != nil {
 		s.collect() // the copies made so far belong to no point

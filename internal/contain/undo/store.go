@@ -21,6 +21,7 @@ import (
 // store holds one workspace's points, and is locked while it is open:
 //
 //	points/ID    a record
+//	spans/RUN    a span
 //	pool         the name of the store whose pool it uses, if not its own
 //	unfinished   see unfinished
 //	runs         see Hold
@@ -202,11 +203,19 @@ func (r record) roots() (roots []digest, err error) {
 }
 
 func (s *store) load(id int) (st *state, err error) {
-	st = &state{}
-	var roots []digest
-	if st.record, err = readRecord(s.dir, id); err == nil {
-		roots, err = st.roots()
+	r, err := readRecord(s.dir, id)
+	if err == nil {
+		st, err = s.loadRecord(r)
 	}
+	if err != nil {
+		return nil, fmt.Errorf("read point %d: %w", id, err)
+	}
+	return st, nil
+}
+
+func (s *store) loadRecord(r record) (*state, error) {
+	st := &state{record: r}
+	roots, err := r.roots()
 	if err == nil {
 		st.files, err = s.tree(roots[0])
 	}
@@ -214,7 +223,7 @@ func (s *store) load(id int) (st *state, err error) {
 		st.git, err = s.tree(roots[1])
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read point %d: %w", id, err)
+		return nil, err
 	}
 	for _, t := range st.trees() {
 		s.fillIn(t.entries)

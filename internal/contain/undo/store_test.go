@@ -160,7 +160,7 @@ func TestNothingChangesBeforeFinish(t *testing.T) {
 	f := newFixture(t, "mkdir closed; ln -s a closed/link; chmod 0 closed")
 	const changed = "stat -c %z closed"
 	before := f.sh(changed)
-	saving := Begin(f.state, f.work, "")
+	saving := (Run{StateDir: f.state, Workspace: f.work}).Begin("")
 	settle()
 	saving.Cancel()
 	f.expect(changed, before)

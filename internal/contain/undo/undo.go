@@ -4,6 +4,8 @@
 //
 // One rule keeps it from losing work: nothing is removed or replaced before a
 // copy of it is safely on disk. That holds for a run too: see Guard.
+//
+// A [Run] also keeps the state in which a run ended, to tell what it changed.
 package undo
 
 import (

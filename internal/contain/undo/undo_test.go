@@ -230,7 +230,7 @@ func TestEditDuringUndoSurvives(t *testing.T) {
 	target, _ := s.choose(0)
 	now, _ := s.capture(uncontrolled(), target)
 	defer now.close()
-	plans, _ := s.plan(target, now, &Result{})
+	plans, _ := s.plan(target, now, nil, &Result{})
 	f.sh("for f in a b new; do echo late >$f; done")
 	if err := plans[0].apply(s, 2); !errors.Is(err, errChanged) {
 		t.Errorf("got %v", err)
