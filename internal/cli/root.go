@@ -58,7 +58,7 @@ limits what the agent can reach, and a firewall judges each tool call by what it
 would do and who asked for it.`,
 		Example: `  cordon demo              # watch a hijacked agent without and with Cordon
   cordon run -- claude     # in your project: the sandbox and the firewall
-  cordon log               # see what was stopped, and why
+  cordon report            # see what it did, and what was stopped
   cordon undo              # take the run back`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -76,7 +76,7 @@ would do and who asked for it.`,
 		root.AddCommand(commands...)
 	}
 	group("Guard an agent",
-		newRunCommand(), newUndoCommand(), newProposalsCommand(), newInstallCommand(), newUninstallCommand(), newMCPCommand(), newIssueCommand())
+		newRunCommand(), newReportCommand(), newDiffCommand(), newUndoCommand(), newProposalsCommand(), newInstallCommand(), newUninstallCommand(), newMCPCommand(), newIssueCommand())
 	group("See and lift blocks",
 		newLogCommand(), newConsoleCommand(), newApproveCommand(), newAllowCommand(), newPinsCommand())
 	group("Tune the policy",

@@ -16,8 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/run"
 )
 
-// runFailed is the status of run's own failure, which a child is unlikely to use.
-const runFailed exitStatus = 125
+const runFailed exitStatus = run.Failed
 
 type runFlags struct {
 	profile, tier      string

@@ -13,32 +13,44 @@ import (
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/contain/undo"
 	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/record"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 func newUndoCommand() *cobra.Command {
 	var list, dryRun, forget, all bool
 	cmd := &cobra.Command{
-		Use:   "undo [POINT]",
+		Use:   "undo [POINT|RUN] [--] [PATH...]",
 		Short: "Restore the workspace to its state before a run",
 		Long: `Restores the workspace to its state before the last "cordon run", or to a point
 from --list: tracked and untracked files, and git's HEAD, branches, index and stash.
 Your own edits since then are undone too. The present state is saved first, so an
 undo can be undone. Caches such as node_modules are left alone.
 
+With RUN, it goes to the state before that run. With PATH, it restores only those
+files and folders, and leaves git's state alone.
+
 Exits with 1 if something could not be restored, and names it.`,
 		Example: `  cordon undo --dry-run    # see what would change
   cordon undo              # go back to before the last run
+  cordon undo go.mod docs/ # take back only these
   cordon undo --list
   cordon undo 12           # go to point 12, backwards or forwards
   cordon undo --forget 12  # free the space of point 12 and those before it`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			first, paths := splitFirst(cmd, args, func(arg string) bool { return isRunID(arg) || strings.Trim(arg, "0123456789") == "" })
 			id := 0
-			if len(args) == 1 {
-				if id, _ = strconv.Atoi(args[0]); list {
-					return errors.New("--list takes no arguments")
-				} else if id < 1 {
-					return fmt.Errorf(`%q is not the number of a point (see "cordon undo --list")`, args[0])
+			switch {
+			case list && len(args) > 0:
+				return errors.New("--list takes no arguments")
+			case forget && len(paths) > 0:
+				return errors.New("--forget takes the number of a point, and no path")
+			case first != nil && !forget && !all && strings.HasPrefix(first[0], store.RunPrefix):
+				return undoRun(cmd, first, paths, dryRun)
+			case first != nil:
+				if id, _ = strconv.Atoi(first[0]); id < 1 {
+					return fmt.Errorf(`%q is not the number of a point (see "cordon undo --list")`, first[0])
 				}
 			}
 			if all && (!forget || id != 0) {
@@ -60,7 +72,7 @@ Exits with 1 if something could not be restored, and names it.`,
 				forgotten, err := undo.Forget(dirs.State, workspace, id)
 				return printForgotten(cmd.OutOrStdout(), forgotten, err)
 			}
-			return restore(cmd.OutOrStdout(), dirs.State, workspace, id, dryRun)
+			return restore(cmd.OutOrStdout(), dirs.State, workspace, id, dryRun, paths)
 		},
 	}
 	cmd.Flags().BoolVar(&list, "list", false, "print the points, newest first")
@@ -71,15 +83,40 @@ Exits with 1 if something could not be restored, and names it.`,
 	return cmd
 }
 
-func restore(out io.Writer, stateDir, workspace string, id int, dryRun bool) error {
-	result, err := undo.Restore(stateDir, workspace, id, dryRun)
+// undoRun goes to the state before the run that name holds. It must be this folder's, like a point.
+func undoRun(cmd *cobra.Command, name, paths []string, dryRun bool) error {
+	return withRuns(func(runs record.Runs) error {
+		r, err := findRun(cmd.Context(), runs, name)
+		if err != nil {
+			return err
+		}
+		copies := runs.Copies(r)
+		id, err := copies.Point()
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.ID, err)
+		} else if here, _ := undo.Find(copies.StateDir, "."); here != copies.Workspace {
+			return fmt.Errorf("%s was in %s: to take it back, run this there", r.ID, r.Workspace)
+		}
+		return restore(cmd.OutOrStdout(), copies.StateDir, copies.Workspace, id, dryRun, paths)
+	})
+}
+
+func restore(out io.Writer, stateDir, workspace string, id int, dryRun bool, paths []string) error {
+	paths, err := inWorkspace(workspace, paths)
+	if err != nil {
+		return err
+	}
+	result, err := undo.Restore(stateDir, workspace, id, dryRun, paths...)
+	what, again := workspace, fmt.Sprintf(`"cordon undo %d"`, result.Restored.ID)
+	if len(paths) > 0 {
+		what, again = strings.Join(paths, ", "), "this again"
+	}
 	if err != nil && result.Saved.ID != 0 {
-		return fmt.Errorf("the undo is incomplete:\n%w\nRun \"cordon undo %d\" to finish it, or \"cordon undo %d\" to take it back",
-			err, result.Restored.ID, result.WayBack)
+		return fmt.Errorf("the undo is incomplete:\n%w\nRun %s to finish it, or \"cordon undo %d\" to take it back", err, again, result.WayBack)
 	} else if err != nil {
 		return err
 	}
-	if printUndo(out, workspace, result, dryRun); !result.Complete() {
+	if printUndo(out, what, result, dryRun); !result.Complete() {
 		return exitStatus(1)
 	}
 	return nil
@@ -108,7 +145,7 @@ func describePoint(p undo.Point) string {
 	return p.Time.Local().Format(time.DateTime) + ", before: " + printable.Line(string(label))
 }
 
-func printUndo(out io.Writer, workspace string, r undo.Result, dryRun bool) {
+func printUndo(out io.Writer, what string, r undo.Result, dryRun bool) {
 	verb := "Restored %s to"
 	switch {
 	case !r.Complete() && dryRun:
@@ -120,7 +157,7 @@ func printUndo(out io.Writer, workspace string, r undo.Result, dryRun bool) {
 	case dryRun:
 		verb = "Would restore %s to"
 	}
-	fmt.Fprintf(out, verb+" point %d (%s)\n", printable.Line(workspace), r.Restored.ID, describePoint(r.Restored))
+	fmt.Fprintf(out, verb+" point %d (%s)\n", printable.Line(what), r.Restored.ID, describePoint(r.Restored))
 	row := func(what, text string) { fmt.Fprintf(out, "  %-9s %s\n", what, printable.Line(text)) }
 
 	const brief = 50

@@ -29,6 +29,7 @@ func (s *supervisor) startFirewall() error {
 type hooks struct{ *supervisor }
 
 func (h hooks) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
+	h.journal.callsRan(h.sessionID(req.Session), h.translate(req.Events))
 	if req.Relay != nil {
 		return h.gateway.Firewall.Inspect(ctx, req)
 	}
@@ -40,17 +41,18 @@ func (h hooks) Inspect(ctx context.Context, req guard.Request) (guard.Reply, err
 // firewall wraps a Guard for requests from inside, any of which may be forged.
 type firewall struct {
 	*supervisor
-	guard func() (*guard.Guard, error) // opens the store, which most commands never need
+	guard func() (*guard.Guard, error)
 }
 
 // Inspect implements guard.Handler.
-func (f *firewall) Inspect(ctx context.Context, req guard.Request) (guard.Reply, error) {
+func (f *firewall) Inspect(ctx context.Context, req guard.Request) (reply guard.Reply, err error) {
+	req.Session, req.Events = f.sessionID(req.Session), f.translate(req.Events)
+	defer func() { f.journal.callsDecided(req, reply, err) }()
 	g, err := f.guard()
 	if err != nil {
 		return guard.Reply{}, err
 	}
 	f.inspected.Store(true)
-	req.Session, req.Events = f.sessionID(req.Session), f.translate(req.Events)
 	req.Workspace, req.Vars, req.EndUser = f.Workspace, nil, ""
 	if f.Briefing != nil {
 		return f.Briefing.inspect(ctx, g, req)
@@ -78,7 +80,9 @@ func (s *supervisor) newGuard() (*guard.Guard, error) {
 			}
 		},
 		Observe: func(session *cordon.Session, d event.Decision) {
-			s.journal.callDecided(d)
+			if d.Warning != "" {
+				s.journal.warned.Store(true)
+			}
 			if session.Exposed() && !s.policy.Shadow() && !s.exposed.Swap(true) && s.proxy != nil {
 				s.proxy.Recheck()
 			}

@@ -20,7 +20,7 @@ import (
 // startGateway prepares the gateway, through which both the model's traffic and
 // the hooks reach the firewall.
 func (s *supervisor) startGateway() (err error) {
-	contained := &gateway.Contained{Agent: s.describeAgent(), Allows: s.providerMayUse, Refused: s.providerRefused}
+	contained := &gateway.Contained{Agent: s.describeAgent(), Allows: s.providerMayUse, Refused: s.providerRefused, Used: s.journal.tokensUsed}
 	for _, base := range s.launch.Model {
 		u, err := url.Parse(base)
 		if err != nil {
@@ -62,7 +62,7 @@ func (s *supervisor) providerRefused(ability string) (setting string) {
 
 // sessionID lets a session resume in a later run, and keeps the command from
 // writing into a session that is not this workspace's.
-func (f *firewall) sessionID(name string) string { return name + "@" + filepath.Base(f.home) }
+func (p *plan) sessionID(name string) string { return name + "@" + filepath.Base(p.home) }
 
 // Records implements gateway.Firewall.
 func (f *firewall) Records(ctx context.Context, session string, after int64) iter.Seq2[event.Record, error] {
@@ -75,8 +75,10 @@ func (f *firewall) Records(ctx context.Context, session string, after int64) ite
 
 // LogUninspected implements gateway.Firewall.
 func (f *firewall) LogUninspected(ctx context.Context, req guard.Request, verdict event.Verdict, cause string) {
+	if req.Session = f.sessionID(req.Session); verdict == event.Deny {
+		f.journal.callUninspected(req, cause)
+	}
 	if guard, err := f.guard(); err == nil { // else every call is denied, and says why
-		req.Session = f.sessionID(req.Session)
 		guard.LogUninspected(ctx, req, verdict, cause)
 	}
 }

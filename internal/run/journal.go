@@ -19,29 +19,36 @@ import (
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard/record"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // maxBlocks bounds the distinct blocks that a run lists and logs. The rest are counted.
-const maxBlocks = 1000
+const maxBlocks = record.MaxListed
 
-// journal keeps a run's blocks for the summary, and puts the sandbox's own in the audit log.
+// journal gathers a run's record, and puts the sandbox's own blocks in the audit log.
 type journal struct {
-	plan    *plan
-	id      string
-	started time.Time
+	plan *plan
 
 	opening sync.Once
 	store   keyedStore
 	openErr error
 
+	// redactor is used under mu.
+	redactor func() *redact.Redactor
+	// news wakes follow.
+	news chan struct{}
+
 	mu       sync.Mutex
+	start    record.Run
+	writer   *record.Writer
+	ended    bool
 	blocks   []*block
 	byTarget map[[2]string]*block
 	unlisted int
 	hosts    []string // those that were contacted
 	pushes   pushLog
-	seq      int64
+	calls    callLog
 	// modelFault says why the latest try to reach the model failed, if it did.
 	modelFault string
 	// policyFault is the latest fault that a policy file had during the run.
@@ -61,7 +68,13 @@ type block struct {
 	event.Decision
 	target string
 	count  int
+	time   time.Time
+	// session is set if the firewall refused it.
+	byFirewall bool
+	session    string
 }
+
+func (b *block) key() [2]string { return [2]string{b.Rule, b.target} }
 
 // redact passes b's texts through clean, and then words its remedy.
 func (b *block) redact(clean func(string) string) {
@@ -73,7 +86,13 @@ func (b *block) redact(clean func(string) string) {
 }
 
 func newJournal(p *plan) *journal {
-	return &journal{plan: p, started: time.Now().UTC(), id: p.Dirs.Run, byTarget: map[[2]string]*block{}}
+	j := &journal{
+		plan: p, start: record.Run{ID: p.Dirs.Run, State: record.Running, Started: time.Now().UTC()}, news: make(chan struct{}, 1),
+		byTarget: map[[2]string]*block{}, calls: callLog{stored: map[string]string{}, asked: map[callID]*block{}},
+	}
+	j.start.Until, j.redactor = j.start.Started, sync.OnceValue(j.newRedactor)
+	go j.redactor() // which opens the store while the sandbox starts
+	return j
 }
 
 func (j *journal) open() (keyedStore, error) {
@@ -89,6 +108,9 @@ func (j *journal) close() error {
 	j.opening.Do(func() { j.openErr = errors.New("the run is over") })
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.writer != nil {
+		j.logErr = errors.Join(j.logErr, j.writer.Close())
+	}
 	if j.store.Store != nil {
 		return errors.Join(j.logErr, j.store.Close())
 	}
@@ -116,7 +138,10 @@ func (j *journal) contacted(host string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if len(j.hosts) < maxBlocks && !slices.Contains(j.hosts, host) {
-		j.hosts = append(j.hosts, host)
+		if host = j.clean(host); !slices.Contains(j.hosts, host) {
+			j.hosts = append(j.hosts, host)
+			j.changed()
+		}
 	}
 }
 
@@ -175,30 +200,19 @@ func (j *journal) fileRefused(path, why string) {
 	j.refused("files", event.Write, b)
 }
 
-// callDecided notes a block by the firewall, which has logged it already.
-func (j *journal) callDecided(d event.Decision) {
-	if d.Warning != "" {
-		j.warned.Store(true)
-	}
-	if d.Verdict == event.Deny {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		target, _, _ := strings.Cut(d.Reason, ": ")
-		d.Reason = ""
-		j.add(&block{Decision: d, target: target})
-	}
-}
-
 // add reports whether b is the first of its kind.
 func (j *journal) add(b *block) bool {
-	key := [2]string{b.Rule, b.target}
+	key := b.key()
 	switch first := j.byTarget[key]; {
 	case first != nil:
-		first.count++
+		if first.count++; first.count == 1 { // the earlier ones were approved
+			j.changed()
+		}
 	case len(j.blocks) >= maxBlocks:
 		j.unlisted++
 	default:
-		b.count, j.byTarget[key], j.blocks = 1, b, append(j.blocks, b)
+		b.count, b.time, j.byTarget[key], j.blocks = 1, time.Now().UTC(), b, append(j.blocks, b)
+		j.changed()
 		return true
 	}
 	return false
@@ -219,24 +233,13 @@ func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
 
 // record puts a decision, which is redacted, in the audit log. The caller holds mu.
 func (j *journal) record(layer string, b *block) {
-	db, err := j.open()
-	if err == nil {
-		_, err = db.Join(context.Background(), j.id, j.plan.Workspace, "")
-	}
-	var memory []byte
-	if err == nil {
-		memory, err = json.Marshal(policy.Refusal{Profile: j.plan.Profile.Name, Started: j.started})
-	}
-	if err == nil {
+	j.write(func(w *record.Writer) error {
+		memory, err := json.Marshal(policy.Refusal{Profile: j.plan.Profile.Name, Started: j.start.Started})
+		if err != nil {
+			return err
+		}
 		logged := b.Decision
 		logged.Reason = b.target + ": " + b.Reason
-		j.seq++
-		err = db.Append(context.Background(), event.Record{
-			Session: j.id, Seq: j.seq, Time: time.Now().UTC(), Event: event.Event{Kind: event.ToolCall, Tool: policy.SandboxTool + layer},
-			Decision: logged, Memory: memory,
-		})
-	}
-	if err != nil && j.logErr == nil {
-		j.logErr = fmt.Errorf("some blocks are not in the log: %w", err)
-	}
+		return w.Append(context.Background(), event.Record{Event: event.Event{Kind: event.ToolCall, Tool: policy.SandboxTool + layer}, Decision: logged, Memory: memory})
+	})
 }

@@ -35,14 +35,14 @@ func describeLimits(l sandbox.Limits) []string {
 	return []string{processes, memory}
 }
 
-// sayOverruns explains what the command saw only as a failed fork or a kill.
-func (p *plan) sayOverruns(l sandbox.Limits, o sandbox.Overruns) {
+// noteOverruns explains what the command saw only as a failed fork or a kill.
+func (p *plan) noteOverruns(l sandbox.Limits, o sandbox.Overruns) {
 	if o.Ended {
-		p.say("the command was ended for passing its limit of %d processes and threads; to raise it, set sandbox.max_processes", l.Processes)
+		p.remark("the command was ended for passing its limit of %d processes and threads; to raise it, set sandbox.max_processes", l.Processes)
 	} else if o.Processes {
-		p.say("the command reached its limit of %d processes and threads; to raise it, set sandbox.max_processes", l.Processes)
+		p.remark("the command reached its limit of %d processes and threads; to raise it, set sandbox.max_processes", l.Processes)
 	}
 	if o.Killed > 0 {
-		p.say("memory ran out, and %d of the command's processes had to be killed; to raise its limit of %d MiB, set sandbox.max_memory", o.Killed, l.Memory>>20)
+		p.remark("memory ran out, and %d of the command's processes had to be killed; to raise its limit of %d MiB, set sandbox.max_memory", o.Killed, l.Memory>>20)
 	}
 }

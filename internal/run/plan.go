@@ -23,6 +23,7 @@ import (
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/daemon"
 	"github.com/cordon/cordon/internal/guard/record"
+	"github.com/cordon/cordon/internal/guard/store"
 	"github.com/cordon/cordon/internal/run/agentprofile"
 	"github.com/cordon/cordon/internal/run/launch"
 )
@@ -62,6 +63,7 @@ type plan struct {
 	repository  *repository
 	gitHub      gitHubLimit
 	notes       []string
+	remarks     []string // for the end of the run
 	snapshot    snapshot
 	toolNotes   []string // of the tier that was last planned
 	git         gitPlan
@@ -72,7 +74,7 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 		return nil, fmt.Errorf(`%w, so "cordon run" is unsupported here. The hooks do work: see "cordon install"`, sandbox.ErrUnsupported)
 	}
 	p := &plan{Options: o, dryRun: dryRun}
-	p.Dirs.Run = "run-" + strings.ToLower(rand.Text()[:12])
+	p.Dirs.Run = store.RunPrefix + strings.ToLower(rand.Text()[:12])
 	defer func() {
 		if err != nil {
 			p.close()

@@ -12,18 +12,21 @@ import (
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/record"
 )
 
 // guardPushes tells the proxy whose commits a push may drop.
 func (s *supervisor) guardPushes() gitpush.Config {
-	local := gitobject.Open(s.gitConfig().Common, gitobject.Options{
-		Git: sync.OnceValue(func() string { return s.findTrusted("git", s.trustedEnviron()) }), Scratch: s.scratch,
-	})
+	local := gitobject.Open(s.gitConfig().Common, s.gitOptions())
 	s.servers.Go(func() {
 		<-s.ctx.Done()
 		_ = local.Close() // what it leaves goes with the scratch folder
 	})
 	return gitpush.Config{Emails: s.usersEmails(), Local: local.Read, MayDiscard: s.mayDiscard, OnJudged: s.journal.pushJudged}
+}
+
+func (p *plan) gitOptions() gitobject.Options {
+	return gitobject.Options{Git: sync.OnceValue(func() string { return p.findTrusted("git", p.trustedEnviron()) }), Scratch: p.scratch}
 }
 
 // mayDiscard reads the user's files anew, so that "cordon allow" needs no restart.
@@ -38,8 +41,8 @@ func (p *plan) mayDiscard(target string) bool {
 
 // pushLog is what the journal keeps of pushes.
 type pushLog struct {
-	latest          []*gitpush.Push // of those that passed
-	passed, refused int
+	passed            []*gitpush.Push
+	unlisted, refused int
 }
 
 // pushJudged logs a push with each ref's old commit, from which it can be put back.
@@ -50,7 +53,7 @@ func (j *journal) pushJudged(p *gitpush.Push) {
 	b := &block{Decision: event.Decision{Verdict: event.Allow, Rule: egress.RulePush, OWASP: "LLM06"}}
 	var refs, changes []string
 	for _, u := range p.Updates() {
-		refs, changes = append(refs, u.Ref), append(changes, describeUpdate(u))
+		refs, changes = append(refs, u.Ref), append(changes, refOf(u).String())
 		b.Effects = append(b.Effects, event.Effect{Kind: event.Send, Target: clean(fmt.Sprintf("%s:%s %s..%s", p.Repository, u.Ref, u.From, u.To))})
 	}
 	b.target, b.Reason = "push to "+p.Repository+" "+some(refs), some(changes)
@@ -62,8 +65,11 @@ func (j *journal) pushJudged(p *gitpush.Push) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	log := &j.pushes
-	if p.Refused == "" {
-		log.passed, log.latest = log.passed+1, append(log.latest[max(0, len(log.latest)-mostListed+1):], p)
+	if p.Refused == "" && len(log.passed) == maxBlocks {
+		log.unlisted += len(p.Updates())
+	} else if p.Refused == "" {
+		log.passed = append(log.passed, p)
+		j.changed()
 	} else if j.add(b); log.refused == maxBlocks {
 		return
 	} else {
@@ -72,30 +78,18 @@ func (j *journal) pushJudged(p *gitpush.Push) {
 	j.record("push", b)
 }
 
-func describeUpdate(u gitpush.Update) string {
-	switch {
-	case u.To == "":
-		return u.Ref + " deleted at " + gitpush.Short(u.From)
-	case u.From == "":
-		return u.Ref + " created at " + gitpush.Short(u.To)
-	}
-	return u.Ref + " from " + gitpush.Short(u.From) + " to " + gitpush.Short(u.To)
+func refOf(u gitpush.Update) record.Ref {
+	return record.Ref{Name: u.Ref, From: string(u.From), To: string(u.To)}
 }
 
-// pushed lists the pushes that passed, for the summary.
-func (j *journal) pushed() (lines []string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if earlier := j.pushes.passed - len(j.pushes.latest); earlier > 0 {
-		lines = append(lines, fmt.Sprintf(`%d earlier: see "cordon log"`, earlier))
+// pushed lists the pushes that passed. The caller holds mu.
+func (j *journal) pushed() (pushes []record.Push) {
+	for _, p := range j.pushes.passed {
+		for _, u := range p.Updates() {
+			push := record.Push{Repository: j.clean(p.Repository), Ref: refOf(u), Confirmed: p.Confirmed(u)}
+			push.Name = j.clean(push.Name)
+			pushes = append(pushes, push)
+		}
 	}
-	for _, p := range j.pushes.latest {
-		lines = append(lines, redact.Mask(p.Repository+": "+some(mapped(p.Updates(), func(u gitpush.Update) string {
-			if !p.Confirmed(u) {
-				return describeUpdate(u) + " (the server did not confirm it)"
-			}
-			return describeUpdate(u)
-		}))))
-	}
-	return lines
+	return pushes
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/sandbox"
-	"github.com/cordon/cordon/internal/firewall/redact"
+	"github.com/cordon/cordon/internal/guard/record"
 )
 
 // announce says in one line what is enforced, and then what is not.
@@ -92,72 +92,60 @@ func (p *plan) destinations() []string {
 // mostListed bounds each list of the summary.
 const mostListed = 10
 
-// summarise says what was blocked, how to allow it, and what to look at.
-func (s *supervisor) summarise() {
-	changes := s.broker.Report() // first, since it completes the last writes
-	j := s.journal
-	j.mu.Lock()
-	blocks, more := slices.Clone(j.blocks[:min(len(j.blocks), mostListed)]), max(0, len(j.blocks)-mostListed)+j.unlisted
-	var lines []string
+// summarise prints the short form of the record: what was blocked, how to allow it, and what to look at.
+func (s *supervisor) summarise(r record.Run) {
+	for _, note := range r.Notes {
+		s.say("%s", note)
+	}
 	settings := map[string][]string{}
-	for _, b := range blocks {
-		key, entry := s.settingFor(b)
-		lines = append(lines, b.describe(key))
+	s.list("blocked:", shortList(r.Refusals, r.More["refusals"], func(f record.Refusal) string {
+		key, entry := s.settingFor(f)
 		if key != "" && !slices.Contains(settings[key], entry) {
 			settings[key] = append(settings[key], entry)
 		}
-	}
-	modelFault, policyFault := j.modelFault, j.policyFault
-	j.mu.Unlock()
-	if policyFault != nil {
-		s.say("allowed hosts were closed while a policy file was broken: %v", policyFault)
-	}
-	if modelFault != "" {
-		s.say("%s", modelFault)
-	}
-	if more > 0 {
-		lines = append(lines, fmt.Sprintf(`and %d more: see "cordon log"`, more))
-	}
-	s.list("blocked:", lines)
+		return describeRefusal(f, key)
+	}))
 	s.list("to allow what you trust of that, add to "+s.Dirs.UserFile()+":", s.settingLines(settings))
-	if len(blocks) > 0 && j.warned.Load() {
+	if len(r.Refusals) > 0 && r.Injected {
 		s.say(`the agent read an injection, which may have asked for any of that: see "cordon suggest" before you allow it`)
 	}
-
-	s.list("pushed:", j.pushed())
-	s.listProposals()
-	lines = nil
-	for _, change := range changes {
-		lines = append(lines, s.secrets.rel(change.Path)+": "+change.Why)
-	}
-	if len(lines) > mostListed {
-		lines = append(lines[:mostListed], fmt.Sprintf("and %d more", len(lines)-mostListed))
-	}
-	s.list(`changed, and will run outside the sandbox; review before you use them, or "cordon undo":`, lines)
-	if why := s.unjudged(); why != "" {
-		s.say("%s, so the firewall judged nothing in this run; the sandbox held throughout", why)
+	s.list("pushed:", shortList(r.Pushes, r.More["pushes"], func(p record.Push) string { return p.Repository + ": " + p.String() }))
+	s.list(`not written, but kept as proposals; read them with "cordon proposals", then "accept" or "drop":`,
+		shortList(r.Proposals, r.More["proposals"], record.Item.String))
+	s.list(`changed, and will run outside the sandbox; review before you use them, or "cordon undo":`,
+		shortList(r.RunsOutside, r.More["runs_outside"], record.Item.String))
+	if r.Changed() > 0 {
+		s.say(`%s: %s; see "cordon report" and "cordon diff"`, r.ID, r.Headline())
+	} else if r.Tally() != "" {
+		s.say(`%s: %s; see "cordon report"`, r.ID, r.Headline())
 	}
 }
 
+// shortList describes the first few of a list, which itself leaves some out.
+func shortList[T any](items []T, more int, describe func(T) string) []string {
+	lines := mapped(items[:min(len(items), mostListed)], describe)
+	if more += len(items) - len(lines); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
+}
+
 // settingFor returns the key and the YAML entry that would lift a block of the sandbox in the next run, if there is one.
-func (s *supervisor) settingFor(b *block) (key, entry string) {
+func (s *supervisor) settingFor(b record.Refusal) (key, entry string) {
 	if len(b.Grants) != 1 {
 		return "", ""
 	}
 	switch g := b.Grants[0]; {
 	case g.Kind == grant.Request && !s.Profile.Unattended: // unless it is unattended, a later run inherits what the remedy allows
-	case g.Kind.InSandbox(), g.Kind == grant.Host && g.Value == b.target && b.Rule == egress.RuleUnknownHost:
+	case g.Kind.InSandbox(), g.Kind == grant.Host && g.Value == b.Target && b.Rule == egress.RuleUnknownHost:
 		return string(g.Kind), g.YAML()
 	}
 	return "", ""
 }
 
-// describe leaves the remedy out where the setting under key takes its place.
-func (b *block) describe(key string) string {
-	line := b.target + " (" + b.Rule + ")"
-	if b.count > 1 {
-		line += fmt.Sprintf(", %d times", b.count)
-	}
+// describeRefusal leaves the remedy out where the setting under key takes its place.
+func describeRefusal(b record.Refusal, key string) string {
+	line := b.String()
 	switch {
 	case key == "allow_hosts", key == "allow_requests":
 	case b.Remedy != "":
@@ -204,21 +192,13 @@ type Report struct {
 	Blocked  []string `json:"blocked"`
 }
 
-func (s *supervisor) report(tier sandbox.Tier) {
+func (s *supervisor) report(r record.Run) {
 	if s.OnReport == nil {
 		return
 	}
-	r := Report{Enforced: append([]string{s.enforced(tier)}, s.notesFor(tier)...)}
+	report := Report{Enforced: r.Enforced, Hosts: r.Hosts, Blocked: mapped(r.Refusals, func(f record.Refusal) string { return f.Target + " (" + f.Rule + ")" })}
 	if !s.hooked.Load() && (!s.firewalled() || s.unjudged() != "") {
-		r.Enforced = append(r.Enforced, "no hook was called, so the firewall judged nothing")
+		report.Enforced = append(report.Enforced, "no hook was called, so the firewall judged nothing")
 	}
-	s.journal.mu.Lock()
-	for _, name := range s.journal.hosts {
-		r.Hosts = append(r.Hosts, redact.Mask(name))
-	}
-	for _, b := range s.journal.blocks {
-		r.Blocked = append(r.Blocked, b.target+" ("+b.Rule+")")
-	}
-	s.journal.mu.Unlock()
-	s.OnReport(r)
+	s.OnReport(report)
 }

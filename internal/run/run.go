@@ -27,6 +27,9 @@ import (
 // TimedOut is the status of a command that reached its time limit, as timeout(1) gives it.
 const TimedOut = 124
 
+// Failed is the status of Cordon's own failure, which a command is unlikely to use.
+const Failed = 125
+
 // Options is what the user asks for.
 type Options struct {
 	Args      []string
@@ -102,17 +105,23 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.Followed, spec.OnStale = slices.Concat(s.settings.Read, s.settings.Write), s.onRefuse
 	spec.OnClipboard = s.journal.clipboardRefused
 	isReady := false
-	spec.OnReady = func() { isReady = true; s.announce(tier) }
+	spec.OnReady = func() { isReady = true; s.announce(tier); s.startRecord(tier) }
 	secrets := s.watchForSecrets(tier)
 	process, err := sandbox.Start(spec)
 	_, notExecuted := errors.AsType[*sandbox.ExecError](err)
 	s.snapshot.isNeeded = isReady && !notExecuted
 	if failed, ok := errors.AsType[*sandbox.ExecError](err); ok {
-		if s.say("%v", failed); len(s.Args) == 1 && strings.Contains(s.Args[0], " ") {
-			s.say("give the command as separate words, or run it with sh -c")
+		if s.remark("%v", failed); len(s.Args) == 1 && strings.Contains(s.Args[0], " ") {
+			s.remark("give the command as separate words, or run it with sh -c")
 		}
-		return sandbox.Status{Code: failed.Code()}, nil
+		status := sandbox.Status{Code: failed.Code()}
+		s.summarise(s.endRecord(status, false, nil))
+		return status, nil
 	} else if err != nil {
+		if isReady {
+			s.remark("%v", err)
+			s.endRecord(sandbox.Status{Code: Failed}, false, nil)
+		}
 		return sandbox.Status{}, err
 	}
 	var late atomic.Bool
@@ -123,15 +132,16 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	status, err := process.Wait()
 	stopWatching()
 	if late.Load() {
-		s.say("the command was ended at its time limit of %s", s.settings.TimeLimit)
+		s.remark("the command was ended at its time limit of %s", s.settings.TimeLimit)
 		status = sandbox.Status{Code: TimedOut}
 	}
 	s.noteOwnFiles()
 	s.restoreSecrets(secrets.files())
-	s.summarise()
-	s.sayOverruns(spec.Limits, process.Overruns())
+	s.noteOverruns(spec.Limits, process.Overruns())
+	r := s.endRecord(status, late.Load(), secrets.files())
+	s.summarise(r)
 	s.sayResume()
-	s.report(tier)
+	s.report(r)
 	return status, err
 }
 

@@ -41,6 +41,6 @@ func (p *plan) noteOwnFiles() {
 		return
 	}
 	if err := safefile.Replace(p.ownFilesNote(), []byte(strings.Join(digests[max(0, len(digests)-most):], "\n"))); err != nil {
-		p.say("the next run may hide keys that this one made: %v", err)
+		p.remark("the next run may hide keys that this one made: %v", err)
 	}
 }

@@ -19,7 +19,7 @@ func (p *plan) restoreSecrets(late []*hiddenFile) {
 	s, g := &p.secrets, p.secrets.guard.Load()
 	say := func(format string, paths []string) {
 		if len(paths) > 0 {
-			p.say(format, s.list(paths))
+			p.remark(format, s.list(paths))
 		}
 	}
 	say("hidden from when it appeared or changed during the run: %s", mapped(late, func(f *hiddenFile) string { return f.Path }))
@@ -60,7 +60,7 @@ func (p *plan) restoreSecrets(late []*hiddenFile) {
 		if s.KindOf(path) == secretfile.Env && filepath.Base(path)[0] == '.' && !committed.tracks(path) && !p.anotherRunReaches(path) {
 			changed, err := secretfile.Rewrite(path, dotenv.MaxSize, func(content []byte) []byte { return dotenv.Restore(content, masked) })
 			if err != nil {
-				p.say("putting the real values into %s: %v", s.rel(path), err)
+				p.remark("putting the real values into %s: %v", s.rel(path), err)
 			} else if changed {
 				restored = append(restored, path)
 			}

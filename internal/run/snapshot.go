@@ -12,6 +12,7 @@ import (
 
 // snapshot is the saving of the workspace for undo. It is zero for a run that needs none.
 type snapshot struct {
+	copies       undo.Run
 	saving       *undo.Saving
 	stopProgress func()
 	guard        *undo.Guard
@@ -22,12 +23,13 @@ type snapshot struct {
 // startSnapshot saves the workspace while the rest is planned.
 func (p *plan) startSnapshot() error {
 	if !p.dryRun && !p.Profile.ReadOnly {
-		saving := undo.Run{StateDir: p.Dirs.State, Workspace: p.Workspace}.Begin(p.label())
+		copies := undo.Run{StateDir: p.Dirs.State, Workspace: p.Workspace, ID: p.Dirs.Run}
+		saving := copies.Begin(p.label())
 		meter := &meter{out: p.Messages}
 		if screen := printable.Screen(p.Messages); screen != nil && p.getenv("TERM") != "dumb" {
 			meter.out, meter.inPlace = screen, true
 		}
-		p.snapshot = snapshot{saving: saving, stopProgress: meter.follow(saving.Progress)}
+		p.snapshot = snapshot{copies: copies, saving: saving, stopProgress: meter.follow(saving.Progress)}
 	}
 	return nil
 }
@@ -55,6 +57,14 @@ func (p *plan) finishSnapshot() error {
 
 // keep copies a file that undo does not have yet. The file broker calls it before each change.
 func (s *snapshot) keep(path string, below bool) error { return s.guard.Keep(path, below) }
+
+// end saves what the run has left, and returns what it changed.
+func (s *snapshot) end() (undo.Difference, error) {
+	if !s.isNeeded || s.saving == nil {
+		return undo.Difference{}, nil
+	}
+	return s.copies.End()
+}
 
 // close leaves no point for a run that never started, since "cordon undo" would go to it.
 func (s *snapshot) close() error {

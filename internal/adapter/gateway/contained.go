@@ -19,6 +19,8 @@ type Contained struct {
 	Allows func(ability string) bool
 	// Refused is called with each ability that is refused. It returns the setting that would allow it.
 	Refused func(ability string) (setting string)
+	// Used, if set, is told the tokens of each reply.
+	Used func(Usage)
 }
 
 // Admits reports whether the sandbox may use r's method and path by default. r.URL is absolute.

@@ -44,6 +44,7 @@ type exchange struct {
 	// attempt counts the model's earlier replies in this turn, which had only denied calls.
 	attempt int
 	report  report
+	usage   Usage
 	// released and denials are the calls of the model's latest reply.
 	released int
 	denials  []denial
@@ -258,6 +259,7 @@ type answer struct {
 // receive also detects a stream by its first bytes, since clients ignore the Content-Type.
 func (x *exchange) receive(response *http.Response, reply reply) (a answer, err error) {
 	defer response.Body.Close()
+	defer x.countUsage()
 	plain, err := x.decompress(response.Body, response.Header)
 	if err != nil {
 		return a, err
@@ -282,6 +284,7 @@ func (x *exchange) receive(response *http.Response, reply reply) (a answer, err 
 	if err := checkKeyCase(a.doc); err != nil {
 		return a, err
 	}
+	x.usage.read(a.doc)
 	reply.filterBody(a.doc)
 	a.complete = true
 	return a, nil
@@ -325,6 +328,7 @@ func (x *exchange) stream(response *http.Response, in *bufio.Reader, reply reply
 		if err == io.EOF || err != nil && drain != nil {
 			return reply.endOfStream(), nil
 		} else if err == nil {
+			x.usage.read(f.doc)
 			err = reply.frame(f)
 		}
 		if err != nil {

@@ -51,15 +51,29 @@ func Code(text string) string {
 
 // Block returns any text as a block of code.
 func Block(text string) string {
-	longest, run := 2, 0
+	fence := fenceFor(text, 3)
+	return fence + "text\n" + strings.TrimRight(text, "\n") + "\n" + fence
+}
+
+// Span returns one line as code that can be copied as it is. Unlike [Code], it is not for a table.
+func Span(line string) string {
+	fence := fenceFor(line, 1)
+	if strings.Trim(line, "` ") != line || line == "" {
+		line = " " + line + " "
+	}
+	return fence + line + fence
+}
+
+// fenceFor returns more backticks than stand together in text.
+func fenceFor(text string, least int) string {
+	longest, run := least-1, 0
 	for _, c := range []byte(text) {
 		if run++; c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)
 	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "text\n" + strings.TrimRight(text, "\n") + "\n" + fence
+	return strings.Repeat("`", longest+1)
 }
 
 // withoutEntities shows the entities that could spell an "@" or a keyword.

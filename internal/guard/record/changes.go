@@ -18,22 +18,27 @@ const MaxListed = 1000
 
 // Bounded returns as much of a list as a Run holds, and counts the rest in r.More under name.
 func Bounded[T any](r *Run, name string, list []T) []T {
-	if len(list) <= MaxListed {
-		return list
+	r.Omit(name, len(list)-MaxListed)
+	return list[:min(len(list), MaxListed)]
+}
+
+// Omit counts n entries that are left out of the list with that name.
+func (r *Run) Omit(name string, n int) {
+	if n <= 0 {
+		return
 	} else if r.More == nil {
 		r.More = map[string]int{}
 	}
-	r.More[name] = len(list) - MaxListed
-	return list[:MaxListed]
+	r.More[name] += n
 }
 
 // CatchUp fills in the files, commits and refs of a run that has not ended, as [Runs.Diff] finds them.
 // It may have to scan the workspace.
 func (rs Runs) CatchUp(r *Run) error {
-	if r.State == Ended {
+	if r.State == Ended || r.ReadOnly {
 		return nil
 	}
-	copies := rs.copies(*r)
+	copies := rs.Copies(*r)
 	redactor, err := rs.redactor(copies.Workspace)
 	if err != nil {
 		return err
@@ -66,7 +71,7 @@ func (r *Run) SetChanges(d undo.Difference, git gitobject.Options, redactor *red
 		if _, isID := gitobject.ParseID(value); isID {
 			return value
 		}
-		return shorten(redactor.Text(strings.TrimPrefix(value, "ref: ")))
+		return Shorten(redactor.Text(strings.TrimPrefix(value, "ref: ")))
 	}
 	for _, name := range Bounded(r, "refs", moved) {
 		r.Refs = append(r.Refs, Ref{redactor.Text(name), target(d.Refs[name].Before), target(d.Refs[name].After)})
@@ -77,12 +82,12 @@ func (r *Run) SetChanges(d undo.Difference, git gitobject.Options, redactor *red
 	repository := gitobject.Open(d.GitDir, git)
 	defer repository.Close()
 	for _, c := range Bounded(r, "commits", newCommits(repository, d.Refs)) {
-		r.Commits = append(r.Commits, Commit{string(c.id), shorten(redactor.Text(c.subject)), shorten(redactor.Text(c.Author))})
+		r.Commits = append(r.Commits, Commit{string(c.id), Shorten(redactor.Text(c.subject)), Shorten(redactor.Text(c.Author))})
 	}
 }
 
-// shorten bounds a text that the command chose, once it is redacted.
-func shorten(text string) string {
+// Shorten bounds a text that the command chose, once it is redacted.
+func Shorten(text string) string {
 	const longest = 300
 	if len(text) <= longest {
 		return text

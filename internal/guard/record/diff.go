@@ -32,7 +32,10 @@ type FileDiff struct {
 //
 // A run that was killed is compared with the start of the next, and one that is going on with the present.
 func (rs Runs) Diff(r Run, paths ...string) (diffs []FileDiff, _ error) {
-	copies := rs.copies(r)
+	if r.ReadOnly || r.State == Ended && r.Changed() == 0 && !r.ChangesUnknown {
+		return nil, nil // even once the copies are gone
+	}
+	copies := rs.Copies(r)
 	redactor, err := rs.redactor(copies.Workspace)
 	if err != nil {
 		return nil, err

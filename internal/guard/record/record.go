@@ -38,6 +38,8 @@ type Run struct {
 	Profile string    `json:"profile,omitempty"`
 	Tier    string    `json:"tier,omitempty"`
 	Started time.Time `json:"started,omitzero"`
+	// ReadOnly says that the profile let it change nothing.
+	ReadOnly bool `json:"read_only,omitempty"`
 	// Until is when it ended, or else when it was last heard of.
 	Until time.Time `json:"until"`
 	// Exit is set once it has ended.
@@ -58,6 +60,8 @@ type Run struct {
 	Commits []Commit `json:"commits,omitempty"`
 	Refs    []Ref    `json:"refs,omitempty"`
 	Pushes  []Push   `json:"pushes,omitempty"`
+	// ChangesUnknown says that the workspace could not be compared at the end. A note says why.
+	ChangesUnknown bool `json:"changes_unknown,omitempty"`
 	// RunsOutside are changed files that a program outside the sandbox will obey.
 	RunsOutside []Item `json:"runs_outside,omitempty"`
 	// Proposals are those that waited when the run ended, from earlier runs too.

@@ -3,7 +3,9 @@ package record
 import (
 	"os"
 	"slices"
+	"strings"
 
+	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/secret"
 	"github.com/cordon/cordon/internal/base/secretfile"
@@ -24,6 +26,25 @@ func NewRedactor(key []byte, workspace, home string, texts ...string) *redact.Re
 		r.Remember(r.Fingerprints(text, append(r.Find(text), secret.FindInCredentials(text)...))...)
 	}
 	return r
+}
+
+// CleanCommand spells a command as for a shell, without its secrets. It takes out any value
+// that stands under a secret's name, however plain, as in "--password hunter22".
+func CleanCommand(r *redact.Redactor, args []string) string {
+	const longest = 4000 // a prompt may be a whole issue
+	words := make([]string, len(args))
+	for i, arg := range args {
+		if name, isFlag := strings.CutPrefix(args[max(i-1, 0)], "-"); isFlag && !strings.HasPrefix(arg, "-") && !strings.Contains(name, "=") &&
+			secret.IsVariable(strings.ToUpper(strings.ReplaceAll(strings.TrimPrefix(name, "-"), "-", "_"))) {
+			arg = r.Placeholder("credential", arg)
+		}
+		words[i] = printable.ShellWord(r.Text(arg)) // before quoting breaks up what is remembered
+	}
+	line := strings.Join(words, " ")
+	if line = r.Apply(line, append(r.Find(line), secret.FindInCredentials(line)...)); len(line) > longest {
+		return strings.ToValidUTF8(line[:longest], "") + "..."
+	}
+	return line
 }
 
 func (rs Runs) redactor(workspace string) (*redact.Redactor, error) {

@@ -86,7 +86,10 @@ func (r *Run) add(news Run) {
 		return
 	}
 	r.Until, r.Approved, r.Injected, r.Tokens, r.More = news.Until, news.Approved, news.Injected, news.Tokens, news.More
-	r.Sessions, r.Hosts, r.Pushes = append(r.Sessions, news.Sessions...), append(r.Hosts, news.Hosts...), append(r.Pushes, news.Pushes...)
+	r.Sessions, r.Hosts = append(r.Sessions, news.Sessions...), append(r.Hosts, news.Hosts...)
+	if news.Pushes != nil {
+		r.Pushes = news.Pushes
+	}
 	for _, refusal := range news.Refusals {
 		if i := slices.IndexFunc(r.Refusals, refusal.isSame); i >= 0 {
 			r.Refusals[i] = refusal
@@ -117,14 +120,15 @@ func isAlive(dirs config.Dirs, id string) bool {
 // Folder returns the real path of a run's workspace, which the record holds only redacted.
 func (r Run) Folder() string { return store.RealPath(r.Workspace, "", true) }
 
-func (rs Runs) copies(r Run) undo.Run {
+// Copies returns what undo keeps of r.
+func (rs Runs) Copies(r Run) undo.Run {
 	return undo.Run{StateDir: rs.Dirs.State, Workspace: r.Folder(), ID: r.ID}
 }
 
 // Undo brings the workspace back to its state before r, which also takes back all that came later.
 // With paths, spelled as in [Run.Files] or by [Runs.Diff], it does so only for those.
 func (rs Runs) Undo(r Run, dryRun bool, paths ...string) (undo.Result, error) {
-	copies := rs.copies(r)
+	copies := rs.Copies(r)
 	point, err := copies.Point()
 	if err == nil {
 		paths, err = rs.realPaths(copies, paths)

@@ -2,13 +2,12 @@ package record
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -16,9 +15,6 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/guard/store"
 )
-
-// NewID returns the ID for a new run.
-func NewID() string { return store.RunPrefix + strings.ToLower(rand.Text()[:12]) }
 
 // Writer appends to the session of one run. It is not safe for concurrent use.
 type Writer struct {
@@ -47,12 +43,15 @@ func (rs Runs) Start(ctx context.Context, r Run, workspace string) (*Writer, err
 }
 
 // Update stores what is new in r, so that it is there if the run is killed. The
-// sessions, hosts and pushes of r must only have grown.
+// sessions and hosts of r must only have grown.
 func (w *Writer) Update(ctx context.Context, r Run) error {
 	old := w.stored
 	news := Run{
 		ID: r.ID, State: Running, Until: r.Until, Approved: r.Approved, Injected: r.Injected, Tokens: r.Tokens, More: r.More,
-		Sessions: r.Sessions[len(old.Sessions):], Hosts: r.Hosts[len(old.Hosts):], Pushes: r.Pushes[len(old.Pushes):],
+		Sessions: r.Sessions[len(old.Sessions):], Hosts: r.Hosts[len(old.Hosts):],
+	}
+	if !slices.Equal(r.Pushes, old.Pushes) {
+		news.Pushes = r.Pushes // whole, since a server confirms a push later
 	}
 	for _, refusal := range r.Refusals {
 		if i := slices.IndexFunc(old.Refusals, refusal.isSame); i < 0 || old.Refusals[i].Count != refusal.Count {
@@ -63,6 +62,10 @@ func (w *Writer) Update(ctx context.Context, r Run) error {
 		if refusal.Count = 0; !slices.ContainsFunc(r.Refusals, refusal.isSame) { // it was approved after all
 			news.Refusals = append(news.Refusals, refusal)
 		}
+	}
+	if len(news.Sessions)+len(news.Hosts)+len(news.Pushes)+len(news.Refusals) == 0 &&
+		r.Approved == old.Approved && r.Injected == old.Injected && slices.Equal(r.Tokens, old.Tokens) && maps.Equal(r.More, old.More) {
+		return nil
 	}
 	err := w.put(ctx, news, "still running")
 	if err == nil {

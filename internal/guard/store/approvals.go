@@ -59,7 +59,7 @@ var ErrSettled = errors.New("no longer waits")
 
 // AddApproval stores a as pending, and returns the ID that it gave it.
 func (s *Store) AddApproval(ctx context.Context, a Approval) (id string, _ error) {
-	a.Workspace = storedPath(a.Workspace)
+	a.Workspace = StoredPath(a.Workspace)
 	a.ID, a.Answer, a.By = strings.ToLower(rand.Text()[:10]), "", ""
 	question, err := marshal(a)
 	if err != nil {

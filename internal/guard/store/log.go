@@ -207,7 +207,7 @@ func (q search) conditions(after, last int64) (where conditions) {
 		where.add("outcome != 'allow'")
 	}
 	where.equal("outcome", string(q.Outcome))
-	for _, filter := range [][2]string{{"rule", q.Rule}, {"tool", q.Tool}, {"client", q.Client}, {"workspace", storedPath(q.Workspace)}} {
+	for _, filter := range [][2]string{{"rule", q.Rule}, {"tool", q.Tool}, {"client", q.Client}, {"workspace", StoredPath(q.Workspace)}} {
 		column, value := filter[0], filter[1]
 		if value != "" && !q.bySession {
 			where.add(column + " != ''")

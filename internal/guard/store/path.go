@@ -9,9 +9,9 @@ import (
 	"github.com/cordon/cordon/internal/firewall/redact"
 )
 
-// storedPath returns a workspace's path without the secrets in it. It takes no
+// StoredPath returns a workspace's path without the secrets in it. It takes no
 // key, so that whoever knows the path can search for it.
-func storedPath(path string) string {
+func StoredPath(path string) string {
 	path = clean(path)
 	if path == "" {
 		return ""
@@ -32,20 +32,20 @@ func RealPath(stored, near string, onThisMachine bool) string {
 	names, real, taken := strings.Split(near, "/"), "", 0
 	for n := len(names); n > 0 && taken == 0; n-- {
 		start := strings.Join(names[:n], "/")
-		if redacted := storedPath(start); redacted != "" && strings.HasPrefix(stored+"/", redacted+"/") {
+		if redacted := StoredPath(start); redacted != "" && strings.HasPrefix(stored+"/", redacted+"/") {
 			real, taken = start, len(redacted)
 		}
 	}
 	for _, name := range strings.Split(stored[taken:], "/")[1:] {
 		if onThisMachine && strings.Contains(name, "REDACTED_") {
 			entries, _ := os.ReadDir(real + "/")
-			if i := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(stored+"/", storedPath(real+"/"+e.Name())+"/") }); i >= 0 {
+			if i := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(stored+"/", StoredPath(real+"/"+e.Name())+"/") }); i >= 0 {
 				name = entries[i].Name()
 			}
 		}
 		real += "/" + name
 	}
-	if storedPath(real) != stored {
+	if StoredPath(real) != stored {
 		return stored
 	}
 	return real

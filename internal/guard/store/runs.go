@@ -31,7 +31,7 @@ func (s *Store) RunIDs(ctx context.Context, q RunQuery) ([]string, error) {
 	where.equal("tool", RunTool)
 	where.add("tool != '' AND seq = 1 AND session NOT LIKE '%@%'") // an agent can name a tool, but its sessions have an "@"
 	where.prefix("session || ''", RunPrefix+strings.TrimPrefix(q.ID, RunPrefix))
-	where.equal("workspace || ''", storedPath(q.Workspace))
+	where.equal("workspace || ''", StoredPath(q.Workspace))
 	if q.Limit <= 0 {
 		q.Limit = 100
 	}

@@ -74,7 +74,7 @@ func (s *Store) Sessions(ctx context.Context, q SessionQuery) ([]Session, error)
 	where.prefix("id", q.Session)
 	where.equal("client", q.Client)
 	where.endUser(q.EndUser)
-	where.equal("workspace", storedPath(q.Workspace))
+	where.equal("workspace", StoredPath(q.Workspace))
 	if q.Before > 0 {
 		where.add("last_id < ?", q.Before)
 	}
@@ -106,7 +106,7 @@ func (s *Store) Join(ctx context.Context, id, workspace, client string) (session
 		}
 		// A row without a workspace was made by a record that came first.
 		err = t.exec(`INSERT INTO sessions (id, workspace, client, forgotten) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (id) DO UPDATE SET workspace = excluded.workspace, client = excluded.client WHERE sessions.workspace = ''`, id, storedPath(workspace), client, forgotten)
+			ON CONFLICT (id) DO UPDATE SET workspace = excluded.workspace, client = excluded.client WHERE sessions.workspace = ''`, id, StoredPath(workspace), client, forgotten)
 		if err != nil {
 			return err
 		}
