@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,7 +20,8 @@ type Relay struct {
 	in, out int  // the user's terminal
 	shared  bool // with the rest of a pipeline
 	master  int
-	wake    int // an eventfd that ends the loop
+	wake    int // an eventfd that interrupts the loop's wait
+	closing atomic.Bool
 	done    chan struct{}
 
 	mu          sync.Mutex
@@ -33,6 +35,7 @@ type Relay struct {
 	buffer      [8192]byte
 	output      outputFilter
 	filtered    []byte
+	asking
 }
 
 // Start takes over master and relays until Close. Each attempt to use the clipboard fails, and calls
@@ -46,6 +49,9 @@ func (r *Relay) Start(master int, onClipboard func()) error {
 	r.master, r.wake, r.done = master, wake, make(chan struct{})
 	r.output.onClipboard = onClipboard
 	r.Resize()
+	if r.prompt != nil {
+		r.prompt.attach(r)
+	}
 	go r.loop()
 	return nil
 }
@@ -62,6 +68,7 @@ func (r *Relay) Resize() {
 func (r *Relay) Pause(suspend func(taken bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.stopAsking()
 	r.flush()
 	taken := r.saved != nil && r.Controlling()
 	r.restore()
@@ -77,14 +84,21 @@ func (r *Relay) Close() (interrupted bool) {
 	if r.done == nil {
 		return false
 	}
-	_, _ = unix.Write(r.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+	if r.prompt != nil {
+		r.prompt.attach(nil)
+	}
+	r.closing.Store(true)
+	r.wakeUp()
 	<-r.done
+	r.stopAsking()
 	r.flush()
 	r.restore()
 	unix.Close(r.master)
 	unix.Close(r.wake)
 	return r.interrupted && r.Controlling()
 }
+
+func (r *Relay) wakeUp() { _, _ = unix.Write(r.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
 
 // Controlling reports whether the user's terminal does job control for this process.
 func (r *Relay) Controlling() bool {
@@ -101,8 +115,13 @@ func (r *Relay) loop() {
 	defer close(r.done)
 	for {
 		fds, timeout := r.pollSet()
-		if _, err := unix.Poll(fds, timeout); err != nil && err != unix.EINTR || fds[0].Revents != 0 {
+		if _, err := unix.Poll(fds, timeout); err != nil && err != unix.EINTR {
 			return
+		}
+		if fds[0].Revents != 0 {
+			if _, _ = unix.Read(r.wake, make([]byte, 8)); r.closing.Load() {
+				return
+			}
 		}
 		r.mu.Lock()
 		if fds[1].Revents&^unix.POLLOUT != 0 {
@@ -125,7 +144,17 @@ func (r *Relay) pollSet() (fds []unix.PollFd, timeout int) {
 		{Fd: int32(r.master), Events: unix.POLLIN},
 		{Fd: -1, Events: unix.POLLIN},
 	}
-	switch ours := !r.hungUp && r.acquire(); {
+	ours := !r.hungUp && r.acquire()
+	if timeout = -1; r.attend() {
+		timeout = recheckMillis
+	}
+	if len(r.held) >= mostHeld {
+		fds[1].Fd = -1
+	}
+	if ours && r.prompt != nil && len(r.typed) < mostHeld { // a command that reads nothing must not keep the user from a question
+		fds[2].Fd = int32(r.in)
+	}
+	switch {
 	case r.drained:
 		fds[1].Fd = -1
 	case len(r.typed) > 0 && r.shared:
@@ -138,7 +167,7 @@ func (r *Relay) pollSet() (fds []unix.PollFd, timeout int) {
 	default:
 		return fds, recheckMillis
 	}
-	return fds, -1
+	return fds, timeout
 }
 
 // acquire sets the user's terminal as the command needs it, and reports whether input should go to the command.
@@ -198,8 +227,9 @@ func (r *Relay) readKeys() bool {
 	case n == 0:
 		r.typed = append(r.typed, r.wanted.Cc[unix.VEOF])
 	default:
-		r.typed = append(r.typed, r.buffer[:n]...)
-		r.interrupted = bytes.IndexByte(r.buffer[:n], r.wanted.Cc[unix.VINTR]) >= 0
+		keys := r.route(r.buffer[:n])
+		r.typed = append(r.typed, keys...)
+		r.interrupted = bytes.IndexByte(keys, r.wanted.Cc[unix.VINTR]) >= 0
 	}
 	return true
 }
@@ -254,8 +284,7 @@ func (r *Relay) show() bool {
 		r.drained = err != unix.EAGAIN
 		return false
 	case r.buffer[0] == unix.TIOCPKT_DATA:
-		r.filtered = r.output.filter(r.filtered[:0], r.buffer[1:n])
-		r.write(r.filtered)
+		r.display(r.buffer[1:n])
 	case r.buffer[0]&unix.TIOCPKT_IOCTL != 0 && r.shared:
 		if modes, err := unix.IoctlGetTermios(r.master, unix.TCGETS); err == nil {
 			r.wanted = *modes
@@ -264,6 +293,20 @@ func (r *Relay) show() bool {
 		}
 	}
 	return true
+}
+
+// display shows the command's output, or holds it while a question is on the screen.
+func (r *Relay) display(output []byte) {
+	if r.dialog != nil {
+		r.held = append(r.held, output...)
+		return
+	}
+	r.filtered = r.output.filter(r.filtered[:0], output)
+	if r.prompt != nil {
+		r.screen.follow(r.filtered)
+		r.notice.covered = true
+	}
+	r.write(r.filtered)
 }
 
 // write drops the output if the user's terminal is gone, so that the command does not block.

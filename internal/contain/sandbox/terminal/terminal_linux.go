@@ -5,6 +5,10 @@
 // the terminal to itself: the user's is made raw, and the inner one edits lines
 // and raises signals. In a pipeline other programs share the user's terminal,
 // so it keeps doing both, and follows the modes that the command asks for.
+//
+// A relay also puts the supervisor's questions to the user (see [Prompt]). They
+// open only on a key that it keeps from the command, whose output is then held
+// back and which gets no keys until they close.
 package terminal
 
 import (
