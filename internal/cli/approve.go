@@ -18,17 +18,18 @@ import (
 )
 
 type approveCommand struct {
-	session, always, deny, json bool
-	source                      storeFlag
+	session, workspace, always, deny, json bool
+	source                                 storeFlag
 }
 
 func newApproveCommand() *cobra.Command {
 	var a approveCommand
 	cmd := &cobra.Command{
-		Use:   "approve [--session | --always | --deny] [ID...]",
+		Use:   "approve [--session | --workspace | --always | --deny] [ID...]",
 		Short: "List the calls that wait for you, or answer them",
 		Long: `When a rule asks about a call and the agent cannot ask you itself, the call waits
-for as long as approvals.wait in cordon.yaml says. No answer by then is a denial.
+for as long as approvals.wait in cordon.yaml says, or for two minutes in a
+"cordon run" at a terminal. No answer by then is a denial.
 Without an ID this lists what waits. With one it lets that call run, once unless
 a flag says otherwise.`,
 		Example: `  cordon approve
@@ -39,11 +40,12 @@ a flag says otherwise.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&a.session, "session", false, `also allow what its "always" line names, until the session ends`)
+	flags.BoolVar(&a.workspace, "workspace", false, `also allow that in the workspace, for a call in a "cordon run"`)
 	flags.BoolVar(&a.always, "always", false, `also carry out its "always" line, which writes a narrow rule`)
 	flags.BoolVar(&a.deny, "deny", false, "refuse the call")
 	flags.BoolVar(&a.json, "json", false, "print JSON Lines")
 	a.source.register(cmd)
-	cmd.MarkFlagsMutuallyExclusive("session", "always", "deny")
+	cmd.MarkFlagsMutuallyExclusive("session", "workspace", "always", "deny")
 	return cmd
 }
 
@@ -53,6 +55,8 @@ func (a approveCommand) answer() event.Answer {
 		return event.Refused
 	case a.session:
 		return event.ForSession
+	case a.workspace:
+		return event.ForWorkspace
 	case a.always:
 		return event.Always
 	}
@@ -124,7 +128,9 @@ func (a approveCommand) report(cmd *cobra.Command, db *store.Store, id string) e
 	case a.json:
 		err = writeJSONLine(cmd.OutOrStdout(), approval)
 	default:
-		done := map[event.Answer]string{event.Once: "Allowed once", event.ForSession: "Allowed for the session", event.Always: "Allowed for good"}
+		done := map[event.Answer]string{
+			event.Once: "Allowed once", event.ForSession: "Allowed for the session", event.ForWorkspace: "Allowed in the workspace", event.Always: "Allowed for good",
+		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", cmp.Or(done[approval.Result], "Denied"), printable.Line(logSubject(approval.Event)))
 	}
 	if err == nil && approval.Result != approval.Answer {

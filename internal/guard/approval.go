@@ -97,7 +97,7 @@ func (g *Guard) awaitApprovals(ctx context.Context, s *session, req Request, dec
 // endOfWait returns when an ask of req that starts to wait now must stop. If that is not
 // after now, nobody can be asked.
 func (g *Guard) endOfWait(ctx context.Context, settings *policy.Policy, req Request, now time.Time) time.Time {
-	expires := now.Add(settings.ApprovalWait())
+	expires := now.Add(g.Patience(settings))
 	ctxDeadline, _ := ctx.Deadline()
 	for _, deadline := range []time.Time{req.Deadline, ctxDeadline} {
 		if latest := deadline.Add(-answerMargin); !deadline.IsZero() && latest.Before(expires) {
@@ -121,34 +121,48 @@ func (g *Guard) nobodyToAsk(ctx context.Context, s *session, req Request, e even
 	return err != nil || full || !g.endOfWait(ctx, settings, req, now).After(now)
 }
 
-// approve puts one call to a person, and records what came of it.
-func (g *Guard) approve(ctx context.Context, s *session, w waiter, question store.Approval) (d event.Decision, err error) {
-	lasting := context.WithoutCancel(ctx) // a caller that leaves is still on record
+// approve puts one call to a person, and judges it again with the answer.
+func (g *Guard) approve(ctx context.Context, s *session, w waiter, question store.Approval) (event.Decision, error) {
 	call, stamp := w.req.Events[0], stampOf(ctx)
 	question.Event, question.EndUser, question.Traceparent = w.handle.Redact(call), stamp.endUser, stamp.traceparent
+	return g.put(ctx, w.webhook, w.req, question, func(settled store.Approval) (event.Decision, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err := w.handle.SetVars(w.req.Vars); err != nil { // other requests have set theirs meanwhile
+			return event.Decision{}, err
+		}
+		return w.handle.Answer(context.WithoutCancel(ctx), call, question.Decision, settled.Answer, settled.By)
+	})
+}
+
+// put stores a question, waits for its answer, has decide make a decision of that, and records what came of it.
+func (g *Guard) put(ctx context.Context, hook *webhook.Endpoint, req Request, question store.Approval,
+	decide func(settled store.Approval) (event.Decision, error),
+) (d event.Decision, err error) {
+	lasting := context.WithoutCancel(ctx) // a caller that leaves is still on record
+	question.Run = g.Dirs.Run
 	if question.ID, err = g.Store.AddApproval(lasting, question); err != nil {
 		return event.Decision{}, fmt.Errorf("asking for approval: %w", err)
 	}
 	finish := g.hold(lasting, question)
 	defer func() { finish(d, err) }()
+	if g.Attendant != nil {
+		done := g.Attendant.Ask(question)
+		defer func() {
+			result, _ := resultOf(question.Decision, d, err)
+			done(result, d.AnsweredBy)
+		}()
+	}
 	defer RecoverAs(&err)
-	stop := g.announce(ctx, w.webhook, w.req, question.ID)
+	stop := g.announce(ctx, hook, req, question.ID)
 	g.wait(ctx, question)
 	stop()
 	settled, err := g.Store.Settle(lasting, question.ID)
 	if err != nil {
 		return event.Decision{}, erasedIfMissing(err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := w.handle.SetVars(w.req.Vars); err != nil { // other requests have set theirs meanwhile
-		return event.Decision{}, err
-	}
-	d, err = w.handle.Answer(lasting, call, question.Decision, settled.Answer, settled.By)
-	if err == nil && d.Verdict == event.Allow && d.Answer == event.Always {
-		if _, err = g.AddGrants(lasting, question.Decision.Grants...); err != nil {
-			err = fmt.Errorf("the call was approved, but no lasting rule could be written: %w", err)
-		}
+	if d, err = decide(settled); err == nil && d.Verdict == event.Allow {
+		err = g.keep(lasting, question, d.Answer)
 	}
 	return d, err
 }

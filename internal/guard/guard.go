@@ -32,6 +32,8 @@ type Guard struct {
 	Adjust func(*cordon.SessionOptions)
 	// Observe, if set, is told of each decision.
 	Observe func(*cordon.Session, event.Decision)
+	// Attendant, if set, is shown each approval.
+	Attendant Attendant
 	// Service, if set, makes this a server's Guard. It takes its policy from there,
 	// and opens no file that a request names.
 	Service *Service

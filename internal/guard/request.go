@@ -60,9 +60,9 @@ type Request struct {
 	ViaAPI bool `json:"-"`
 
 	// AwaitApproval says that the caller cannot put a question to its user. If the
-	// policy turns approvals on, an ask then waits for an answer from the console or
-	// "cordon approve", until shortly before Deadline at most, and comes back as
-	// Allow or Deny. If it does not, the ask comes back at once.
+	// policy turns approvals on, or a run's user is at its terminal, an ask then waits
+	// for an answer, until shortly before Deadline at most, and comes back as Allow or
+	// Deny. If not, the ask comes back at once.
 	AwaitApproval bool `json:"await_approval,omitempty"`
 
 	// Deadline is when the hook stops waiting and fails closed.

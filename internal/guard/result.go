@@ -39,7 +39,7 @@ func resultOf(asked, d event.Decision, err error) (result event.Answer, cause st
 		return event.Refused, err.Error()
 	case d.Verdict != event.Allow && d.Answer.Approves():
 		return event.Refused, d.Reason
-	case d.Answer == event.Always && len(asked.Grants) == 0:
+	case d.Answer.Approves() && d.Answer != event.Once && d.Answer != event.ForSession && len(asked.Grants) == 0:
 		return event.Once, "No rule can allow this call, so none was written."
 	}
 	return d.Answer, ""

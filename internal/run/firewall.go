@@ -39,10 +39,7 @@ func (h hooks) Inspect(ctx context.Context, req guard.Request) (guard.Reply, err
 }
 
 // firewall wraps a Guard for requests from inside, any of which may be forged.
-type firewall struct {
-	*supervisor
-	guard func() (*guard.Guard, error)
-}
+type firewall struct{ *supervisor }
 
 // Inspect implements guard.Handler.
 func (f *firewall) Inspect(ctx context.Context, req guard.Request) (reply guard.Reply, err error) {
@@ -54,6 +51,7 @@ func (f *firewall) Inspect(ctx context.Context, req guard.Request) (reply guard.
 	}
 	f.inspected.Store(true)
 	req.Workspace, req.Vars, req.EndUser = f.Workspace, nil, ""
+	f.questions.hosts.endPasses(req.Events)
 	if f.Briefing != nil {
 		return f.Briefing.inspect(ctx, g, req)
 	}
@@ -66,7 +64,7 @@ func (s *supervisor) newGuard() (*guard.Guard, error) {
 		return nil, err
 	}
 	return &guard.Guard{
-		Dirs: s.Dirs, Store: store.Store, Key: store.key, IsRegistry: s.registries.IsRegistry,
+		Dirs: s.Dirs, Store: store.Store, Key: store.key, IsRegistry: s.registries.IsRegistry, Attendant: s.questions,
 		Adjust: func(o *cordon.SessionOptions) {
 			o.Home, o.Unattended, o.Protected = s.home, s.Profile.Unattended, []string{s.self, s.shelf}
 			rules, _ := s.rules() // the firewall reads the same files, and fails as well
@@ -83,6 +81,7 @@ func (s *supervisor) newGuard() (*guard.Guard, error) {
 			if d.Warning != "" {
 				s.journal.warned.Store(true)
 			}
+			s.questions.hosts.callDecided(d)
 			if session.Exposed() && !s.policy.Shadow() && !s.exposed.Swap(true) && s.proxy != nil {
 				s.proxy.Recheck()
 			}

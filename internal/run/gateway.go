@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/adapter/gateway/webaccess"
@@ -29,7 +28,7 @@ func (s *supervisor) startGateway() (err error) {
 		contained.Bases = append(contained.Bases, u)
 	}
 	s.gateway, err = gateway.New(gateway.Options{
-		Firewall: &firewall{s, sync.OnceValues(s.newGuard)}, Workspace: s.Workspace, Home: s.home, Contained: contained,
+		Firewall: &firewall{s}, Workspace: s.Workspace, Home: s.home, Contained: contained,
 	})
 	return err
 }

@@ -30,6 +30,9 @@ const maxBlocks = record.MaxListed
 type journal struct {
 	plan *plan
 
+	// onBlock is told of the first of each kind of the sandbox's blocks.
+	onBlock func(layer string, b block)
+
 	opening sync.Once
 	store   keyedStore
 	openErr error
@@ -228,6 +231,7 @@ func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
 	defer j.mu.Unlock()
 	if j.add(b) {
 		j.record(layer, b)
+		j.onBlock(layer, *b)
 	}
 }
 

@@ -63,7 +63,7 @@ func (s *supervisor) watchPolicy() {
 			return
 		case <-ticker.C:
 		}
-		if rules, err := s.rules(); (err != nil) != wasBroken || !reflect.DeepEqual(rules, last) {
+		if rules, err := s.openRules(); (err != nil) != wasBroken || !reflect.DeepEqual(rules, last) {
 			last, wasBroken = rules, err != nil
 			s.proxy.Recheck()
 		}

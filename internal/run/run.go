@@ -104,6 +104,7 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.Env = withTrust(spec.Env, s.proxyEnv)
 	spec.Followed, spec.OnStale = slices.Concat(s.settings.Read, s.settings.Write), s.onRefuse
 	spec.OnClipboard = s.journal.clipboardRefused
+	spec.Prompt = s.questions.prompt
 	isReady := false
 	spec.OnReady = func() { isReady = true; s.announce(tier); s.startRecord(tier) }
 	secrets := s.watchForSecrets(tier)

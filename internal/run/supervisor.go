@@ -19,6 +19,7 @@ import (
 	"github.com/cordon/cordon/internal/contain/egress/gitssh"
 	"github.com/cordon/cordon/internal/contain/sandbox/network"
 	"github.com/cordon/cordon/internal/contain/toolchain/registry"
+	"github.com/cordon/cordon/internal/guard"
 )
 
 // supervisor is the services that a plan's command gets from outside.
@@ -30,6 +31,8 @@ type supervisor struct {
 	servers sync.WaitGroup
 
 	journal    *journal
+	questions  *questions
+	guard      func() (*guard.Guard, error)
 	live       *liveRules
 	leaveRuns  func() error
 	registries *registry.Finder
@@ -50,6 +53,8 @@ type supervisor struct {
 func newSupervisor(p *plan) (*supervisor, error) {
 	s := &supervisor{plan: p, journal: newJournal(p), live: newLiveRules(p)}
 	p.onRefuse, p.onUnsigned = s.journal.fileRefused, s.journal.signatureRefused
+	s.questions, s.guard = newQuestions(s), sync.OnceValues(s.newGuard)
+	s.journal.onBlock = s.questions.offer
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
 	for _, start := range []func() error{s.startGateway, s.startEgress, s.startFirewall, s.startGrants} {
@@ -85,12 +90,15 @@ func (s *supervisor) startEgress() error {
 
 func (s *supervisor) startProxy(pushes gitpush.Config, contacted func(egress.Contact) error) (err error) {
 	c := egress.Config{
-		Rules: s.rules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
+		Rules: s.openRules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
 		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
 		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
 		Pushes: pushes, Dependencies: s.git.dependencies,
 		Stubs: s.launch.Stubs, OnModelContact: s.journal.modelTried, BeforeContact: contacted,
 		Narrowed: func(a host.Address) bool { return s.exposed.Load() && !s.settings.AllowNetwork && !s.live.maySend(a) },
+	}
+	if s.questions.prompt != nil {
+		c.Await = s.questions.hold
 	}
 	for _, a := range s.model {
 		c.Model = append(c.Model, host.Pattern{Address: a})

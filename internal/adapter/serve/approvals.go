@@ -75,7 +75,7 @@ func (s *Server) answerApproval(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	switch {
-	case !in.Answer.Approves() && in.Answer != event.Refused:
+	case !in.Answer.Approves() && in.Answer != event.Refused, in.Answer == event.ForRun, in.Answer == event.ForWorkspace:
 		s.refuse(w, http.StatusBadRequest, `"answer" must be once, session, always or deny`)
 		return
 	case in.Answer == event.Always && caller.Role != store.Admin:

@@ -57,6 +57,9 @@ type Config struct {
 	Open bool
 	// Gateway, if set, is given the requests for inference.
 	Gateway Gateway
+	// Await is called before a connection is refused for a reason that a grant would lift, and may wait
+	// until ctx ends. The connection is then judged anew, and release is called when it is over.
+	Await func(ctx context.Context, refusal Decision) (release func())
 	// OnDecision is called for each tunnel and request.
 	OnDecision func(Decision)
 	// BeforeContact is called before anything is sent that could fetch from or write to a git repository.

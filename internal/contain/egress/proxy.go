@@ -177,6 +177,7 @@ func (p *Proxy) ServeProxy(c net.Conn) {
 		defer out.close()
 		p.serveHTTP(c, func(w http.ResponseWriter, r *http.Request) {
 			to, err := proxyTarget(r)
+			defer p.await(r.Context(), to)()
 			switch {
 			case err != nil:
 				p.refuse(w, r, to, malformed(err))

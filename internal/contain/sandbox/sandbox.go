@@ -15,6 +15,7 @@ import (
 
 	"github.com/cordon/cordon/internal/contain/sandbox/files"
 	"github.com/cordon/cordon/internal/contain/sandbox/network"
+	"github.com/cordon/cordon/internal/contain/sandbox/terminal"
 )
 
 // Tier is a set of kernel features that contain a command.
@@ -93,6 +94,8 @@ type Spec struct {
 	Stdin, Stdout, Stderr *os.File
 	// OnClipboard, if set, is called for each attempt to use the clipboard through that terminal.
 	OnClipboard func()
+	// Prompt, if set, holds questions for the user at that terminal.
+	Prompt *terminal.Prompt
 }
 
 // Overlay shows the folder Lower at Target, and sends changes to Upper. Work

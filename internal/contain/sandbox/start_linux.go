@@ -115,6 +115,7 @@ func (p *Process) start(spec *Spec, ws workspace, abi landlockABI) error {
 	plan.Env = environ.With(spec.Env, p.network.Env()...)
 	if p.terminal != nil {
 		plan.Terminal = p.terminal.Settings
+		p.terminal.Ask(spec.Prompt)
 	}
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(plan); err != nil {

@@ -50,7 +50,7 @@ func (d *deciding) applyReply() {
 	case now.Verdict == event.Allow:
 	case now.Verdict == event.Ask && now.Rule == asked.Rule && now.Remedy == asked.Remedy:
 		now.Verdict = event.Allow
-		if answer != event.Once {
+		if answer == event.ForSession || answer == event.Always { // a session can outlive a run
 			d.Memory.Granted = d.grantable
 		}
 	default:

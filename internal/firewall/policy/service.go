@@ -27,6 +27,9 @@ type Webhook struct {
 	SecretVariable string
 }
 
+// SetsApprovals reports whether a file says how long an ask waits, if only "off".
+func (p *Policy) SetsApprovals() bool { return p.approvals.wait != 0 }
+
 // ApprovalWebhook returns the webhook of the last trusted file that sets approvals.
 func (p *Policy) ApprovalWebhook() Webhook { return p.approvals.webhook }
 

@@ -20,6 +20,8 @@ type Approval struct {
 	Session   string `json:"session"`
 	Workspace string `json:"workspace,omitempty"`
 	Client    string `json:"client,omitempty"`
+	// Run is the ID of the "cordon run" in which it waits, if any.
+	Run string `json:"run,omitempty"`
 	// EndUser and Traceparent are as in the call's record.
 	EndUser     string         `json:"end_user,omitempty"`
 	Traceparent string         `json:"traceparent,omitempty"`
@@ -119,6 +121,13 @@ func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
 func (s *Store) Answer(ctx context.Context, id string, answer event.Answer, by string) error {
 	if !answer.Approves() && answer != event.Refused {
 		return fmt.Errorf("%.40q is no answer: use %s, %s, %s or %s", answer, event.Once, event.ForSession, event.Always, event.Refused)
+	}
+	if answer == event.ForRun || answer == event.ForWorkspace {
+		if a, err := s.Approval(ctx, id); err != nil {
+			return err
+		} else if a.Run == "" {
+			return fmt.Errorf(`approval %s does not wait in a "cordon run", so %q is no answer to it`, id, answer)
+		}
 	}
 	err := s.change(ctx, "UPDATE approvals SET answer = $2, answered_by = $3, expires = $5 WHERE id = $1 AND answer = '' AND expires > $4",
 		label(id), string(answer), label(by), nanos(time.Now()), nanos(time.Now().Add(ApprovalLease)))

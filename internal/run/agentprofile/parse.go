@@ -28,6 +28,7 @@ func parse(file string, source []byte) (*Profile, error) {
 			"env":      into(&p.Env, environment),
 			"args":     into(&p.Args, list(node.Text)),
 			"refuse":   into(&p.Refused, list(refusal)),
+			"headless": into(&p.Headless, list(node.Text)),
 			"folders":  into(&p.Folders, entries(folder)),
 			"models":   into(&p.Models, entries(model)),
 			"dotenv":   into(&p.Dotenv, list(localPath)),

@@ -7,6 +7,8 @@ package agentprofile
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"github.com/cordon/cordon/internal/adapter/gateway"
 )
@@ -33,7 +35,9 @@ type Profile struct {
 	// Args go before the user's.
 	Args    []string
 	Refused []Refusal
-	Folders []Folder
+	// Headless lists the flags and subcommands with which it runs without its user.
+	Headless []string
+	Folders  []Folder
 
 	Models []Model
 	// Dotenv lists files in the real home that may set the Models' variables.
@@ -108,6 +112,14 @@ type Model struct {
 type Answer struct {
 	Host, Path string
 	JSON       json.RawMessage
+}
+
+// IsHeadless reports whether the agent runs without its user, given args.
+func (p *Profile) IsHeadless(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.Contains(p.Headless, name)
+	})
 }
 
 // Policy returns the tools' contracts as a policy file, or "" if there are none.

@@ -13,6 +13,8 @@ const (
 	// mostHeld bounds the output that waits for a dialog to close, and the keys that wait for the
 	// command. Up to there, neither side holds up the other.
 	mostHeld = 4 << 20
+	// strayEnter is how long after an answer an Enter is taken for part of it. The agent could take it for a yes.
+	strayEnter = time.Second
 	// repaintAfter is how long the inner window stays narrower, for the command to see the change.
 	repaintAfter = 150 * time.Millisecond
 )
@@ -24,9 +26,9 @@ type asking struct {
 	screen   screen
 	notice   notice
 
-	dialog  *dialog // nil unless it is on the screen
-	held    []byte  // the command's output since then
-	widenAt time.Time
+	dialog                *dialog // nil unless it is on the screen
+	held                  []byte  // the command's output since then
+	noEnterUntil, widenAt time.Time
 }
 
 // Ask makes r show p's questions, if the command has the terminal to itself. In a pipeline, what
@@ -51,9 +53,14 @@ func (r *Relay) route(data []byte) (forCommand []byte) {
 		}
 		switch open := r.dialog != nil; {
 		case !open && !stale && in.key == promptKey:
-			forCommand, stale = forCommand[:max(0, len(forCommand)+1-len(in.token))], true
+			forCommand, stale = withoutToken(forCommand, in), true
 			r.openDialog()
+		case !open && !stale && in.key == '\r' && time.Now().Before(r.noEnterUntil):
+			forCommand = withoutToken(forCommand, in)
 		case !open && !stale:
+			if in.key != 0 {
+				r.noEnterUntil = time.Time{}
+			}
 			forCommand = append(forCommand, b)
 		case in.reply: // to a query from before the dialog, for which the command may be waiting
 			forCommand = append(forCommand, in.token...)
@@ -67,6 +74,9 @@ func (r *Relay) route(data []byte) (forCommand []byte) {
 	}
 	return forCommand
 }
+
+// withoutToken takes back the start of a token whose last byte has just come.
+func withoutToken(data []byte, in input) []byte { return data[:max(0, len(data)+1-len(in.token))] }
 
 func (r *Relay) openDialog() {
 	r.dialog = &dialog{prompt: r.prompt}
@@ -90,7 +100,7 @@ func (r *Relay) closeDialog() {
 		return
 	}
 	held := r.held
-	r.dialog, r.held = nil, nil
+	r.dialog, r.held, r.noEnterUntil = nil, nil, time.Now().Add(strayEnter)
 	r.write([]byte(r.screen.giveBack()))
 	r.repaint()
 	r.display(held)

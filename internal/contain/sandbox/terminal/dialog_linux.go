@@ -66,7 +66,9 @@ func (d *dialog) resize(columns, rows int) {
 	for line := range strings.Lines(q.Quoted) { // behind a bar, so that none can pass for one of ours
 		d.lines = append(d.lines, wrap(strings.TrimSuffix(line, "\n"), "  | ", "  : ", d.width())...)
 	}
-	d.lines = append(d.lines, "")
+	if q.Quoted != "" {
+		d.lines = append(d.lines, "")
+	}
 	for _, fact := range q.Facts {
 		d.lines = append(d.lines, wrap(fact, "", "         ", d.width())...)
 	}

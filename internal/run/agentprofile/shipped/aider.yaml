@@ -1,4 +1,5 @@
 packages: [aider-chat]
+headless: [-m, --message, --msg, -f, --message-file]
 firewall: none
 env:
   AIDER_ANALYTICS: "false"

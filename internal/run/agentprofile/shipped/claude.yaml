@@ -1,5 +1,6 @@
 # launch/claude.go adds the hooks and the model, and passes env and set in --settings, which beats a project's files.
 packages: ["@anthropic-ai/claude-code"]
+headless: [-p, --print]
 firewall: hooks
 env:
   CLAUDE_CONFIG_DIR: ~/.claude

@@ -1,5 +1,6 @@
 # launch/codex.go adds the hooks and the model, and passes set as -c flags, which beat a project's files.
 packages: ["@openai/codex"]
+headless: [exec, e, review]
 firewall: hooks
 env: {CODEX_HOME: ~/.codex, CODEX_SQLITE_HOME: ~/.codex}
 refuse:

@@ -1,4 +1,5 @@
 packages: ["@github/copilot"]
+headless: [-p, --prompt]
 env: {COPILOT_HOME: ~/.copilot, COPILOT_AUTO_UPDATE: "false"}
 refuse:
   - {flags: [--cloud, --connect, --remote], why: runs or steers the session outside the sandbox}

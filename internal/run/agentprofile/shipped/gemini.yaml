@@ -1,5 +1,6 @@
 # launch/gemini.go adds the hooks and the model, and leaves out a project's settings if they contradict set.
 packages: ["@google/gemini-cli"]
+headless: [-p, --prompt]
 firewall: hooks
 env:
   GEMINI_CLI_HOME: "~"

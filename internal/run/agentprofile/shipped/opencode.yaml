@@ -1,4 +1,5 @@
 packages: [opencode-ai]
+headless: [run]
 env:
   OPENCODE_DISABLE_AUTOUPDATE: "1"
   OPENCODE_DISABLE_MODELS_FETCH: "1"

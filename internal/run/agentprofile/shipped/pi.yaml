@@ -1,4 +1,5 @@
 packages: ["@mariozechner/pi-coding-agent", "@earendil-works/pi-coding-agent"]
+headless: [-p, --print]
 env: {PI_CODING_AGENT_DIR: ~/.pi/agent, PI_OFFLINE: "1", PI_TELEMETRY: "0"}
 folders:
   .pi/agent:

@@ -1,4 +1,5 @@
 packages: ["@qwen-code/qwen-code"]
+headless: [-p, --prompt]
 env:
   QWEN_HOME: ~/.qwen
   QWEN_SANDBOX: "false"
