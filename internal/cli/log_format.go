@@ -110,6 +110,8 @@ func logSubject(e event.Event) string {
 		}
 		json.Unmarshal(e.Args, &args)
 		subject = strings.TrimSpace(e.Tool + " " + cmp.Or(args.Command, args.URL, args.Path, string(e.Args)))
+	} else if e.Kind == store.RunKind {
+		subject = "cordon run"
 	} else if e.Source.Kind != "" {
 		subject += " (" + e.Source.String() + ")"
 	}

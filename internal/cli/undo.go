@@ -39,7 +39,7 @@ Exits with 1 if something could not be restored, and names it.`,
   cordon undo --forget 12  # free the space of point 12 and those before it`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			first, paths := splitFirst(cmd, args, func(arg string) bool { return isRunID(arg) || strings.Trim(arg, "0123456789") == "" })
+			first, paths := splitFirst(cmd, args, func(arg string) bool { return isRunID(arg) || arg != "" && strings.Trim(arg, "0123456789") == "" })
 			id := 0
 			switch {
 			case list && len(args) > 0:

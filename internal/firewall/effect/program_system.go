@@ -112,7 +112,7 @@ func kill(c *call) shell.Value {
 func cordon(c *call) shell.Value {
 	looks := oneOf(c.word(0), "check", "bench", "demo", "scan", "log", "policy", "prompt", "facts", "help", "version", "completion", "doctor") ||
 		len(c.operands) == 0 || len(c.all) == 2 && c.all[1].Text == "--help" ||
-		oneOf(c.word(0), "shadow", "replay", "suggest") ||
+		oneOf(c.word(0), "shadow", "replay", "suggest", "report") ||
 		c.word(0) == "daemon" && c.word(1) == "status" || c.word(0) == "allow" && len(c.all) == 2 && c.has("--list")
 	// In "cordon --store log approve", the first operand is only a flag's value.
 	if !looks || len(c.operands) > 0 && c.all[0].Text != c.word(0) || mayPrune(c) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/secret"
@@ -23,9 +24,13 @@ func NewRedactor(key []byte, workspace, home string, texts ...string) *redact.Re
 	}
 	r := redact.New(key)
 	for _, text := range texts {
-		r.Remember(r.Fingerprints(text, append(r.Find(text), secret.FindInCredentials(text)...))...)
+		r.Remember(r.Fingerprints(text, credentials(r, text))...)
 	}
 	return r
+}
+
+func credentials(r *redact.Redactor, text string) []event.Finding {
+	return append(r.Find(text), secret.FindInCredentials(text)...)
 }
 
 // CleanCommand spells a command as for a shell, without its secrets. It takes out any value
@@ -38,10 +43,10 @@ func CleanCommand(r *redact.Redactor, args []string) string {
 			secret.IsVariable(strings.ToUpper(strings.ReplaceAll(strings.TrimPrefix(name, "-"), "-", "_"))) {
 			arg = r.Placeholder("credential", arg)
 		}
-		words[i] = printable.ShellWord(r.Text(arg)) // before quoting breaks up what is remembered
+		words[i] = printable.ShellWord(r.Apply(arg, credentials(r, arg))) // before quoting breaks it up
 	}
 	line := strings.Join(words, " ")
-	if line = r.Apply(line, append(r.Find(line), secret.FindInCredentials(line)...)); len(line) > longest {
+	if line = r.Apply(line, credentials(r, line)); len(line) > longest {
 		return strings.ToValidUTF8(line[:longest], "") + "..."
 	}
 	return line

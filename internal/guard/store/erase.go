@@ -24,16 +24,23 @@ var ErrErased = errors.New("the session was erased")
 // Erasure says whose records to erase.
 type Erasure struct {
 	EndUser string
+	// Run, in place of an end user, holds the session of a run and those of its agent.
+	Run []string
 	// Client, if set, spares other clients' end users with that ID.
 	Client string
 	// By names who asked for it, for the log.
 	By string
 }
 
-// sessions selects the IDs of the sessions in which the end user has a record.
+// sessions selects the IDs of the run's sessions, or of those in which the end user has a record.
 func (e Erasure) sessions() (query string, args []any, _ error) {
-	if e.EndUser == "" {
-		return "", nil, errors.New("an erasure needs an end user")
+	for _, session := range e.Run {
+		args = append(args, label(session))
+	}
+	if len(args) > 0 {
+		return "SELECT DISTINCT session FROM records WHERE session IN " + placeholders(1, len(args)), args, nil
+	} else if e.EndUser == "" {
+		return "", nil, errors.New("an erasure needs an end user or a run")
 	}
 	var where conditions
 	where.endUser(e.EndUser)
@@ -98,7 +105,7 @@ func (t tx) eraseBatch(e Erasure) (p Pruned, _ error) {
 		p.Records += removed
 		p.Sessions++
 	}
-	return p, t.logErasure(erasure, p, e.By)
+	return p, t.logErasure(erasure, p, e)
 }
 
 func (t tx) eraseSession(session string, erasure int64, start mark) (removed int64, _ error) {
@@ -117,7 +124,7 @@ func (t tx) eraseSession(session string, erasure int64, start mark) (removed int
 	return t.count("DELETE FROM records WHERE session = $1", session)
 }
 
-func (t tx) logErasure(id int64, p Pruned, by string) error {
+func (t tx) logErasure(id int64, p Pruned, e Erasure) error {
 	lists, err := listTombstones(t.query("SELECT "+tombstoneColumns+" FROM tombstones WHERE erasure = $1 ORDER BY id", id))
 	if err != nil {
 		return err
@@ -126,7 +133,11 @@ func (t tx) logErasure(id int64, p Pruned, by string) error {
 	if err != nil {
 		return err
 	}
-	reason := fmt.Sprintf("One end user's data was erased by %s. Sessions: %d. Records: %d.", by, p.Sessions, p.Records)
+	whose := "end user"
+	if len(e.Run) > 0 {
+		whose = "run"
+	}
+	reason := fmt.Sprintf("One %s's data was erased by %s. Sessions: %d. Records: %d.", whose, e.By, p.Sessions, p.Records)
 	l, err := newLink(sql.Null[int64]{}, Erased, event.Record{
 		Session: ErasureSession, Time: time.Now().UTC(), Event: event.Event{Kind: ErasureKind},
 		Decision: event.Decision{Verdict: event.Allow, Reason: reason}, Memory: memory,

@@ -29,11 +29,11 @@ type RunQuery struct {
 func (s *Store) RunIDs(ctx context.Context, q RunQuery) ([]string, error) {
 	var where conditions
 	where.equal("tool", RunTool)
-	where.add("tool != '' AND seq = 1 AND session NOT LIKE '%@%'") // an agent can name a tool, but its sessions have an "@"
+	where.add("tool != '' AND seq IS NOT NULL AND session NOT LIKE '%@%'") // an agent can name a tool, but its sessions have an "@"
 	where.prefix("session || ''", RunPrefix+strings.TrimPrefix(q.ID, RunPrefix))
 	where.equal("workspace || ''", StoredPath(q.Workspace))
 	if q.Limit <= 0 {
 		q.Limit = 100
 	}
-	return list(ctx, s, scanOne[string], fmt.Sprintf("SELECT session FROM records %s ORDER BY id DESC LIMIT %d", where, q.Limit), where.args...)
+	return list(ctx, s, scanOne[string], fmt.Sprintf("SELECT session FROM records %s GROUP BY session ORDER BY min(id) DESC LIMIT %d", where, q.Limit), where.args...)
 }
