@@ -131,6 +131,7 @@ func TestProfiles(t *testing.T) {
 		}
 		// The lines that the summary prints lift the block.
 		_, lines, _ := strings.Cut(m.inside("curl -sf "+site, "--profile", "review").stderr, "cordon.yaml:\n")
+		lines, _, _ = strings.Cut(lines, "cordon: ")
 		m.configure(settings + strings.ReplaceAll("\n"+lines, "\n  ", "\n"))
 		m.must(m.inside("curl -sf "+site, "--profile", "review"))
 

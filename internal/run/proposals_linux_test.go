@@ -32,7 +32,7 @@ func TestTheUsersOwnVersionsPass(t *testing.T) {
 			git worktree add -q --detach wt two~1; test $(cat wt/.claude/skills/s.md) = s; git -C wt diff --quiet HEAD; git worktree remove wt
 			git switch -q main; git show main~2:.pre-commit-config.yaml >.pre-commit-config.yaml; grep -qx 8 .pre-commit-config.yaml
 			git checkout -q .; clean; git stash pop -q`))
-		if strings.Count(o.stderr, "\n") != 1 || m.read(".vscode/settings.json") != "edited\n" || m.read(".idea/own.xml") != "untracked\n" {
+		if !isQuiet(o.stderr) || m.read(".vscode/settings.json") != "edited\n" || m.read(".idea/own.xml") != "untracked\n" {
 			m.Errorf("the user's edits are not back, or Cordon said too much:\n%s", o.stderr)
 		}
 		m.must(m.inside("git stash -qu"))
@@ -178,7 +178,7 @@ func TestAHookManagerInstallsAgain(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		m.mentions(m.inside("git config core.hooksPath .husky/_").stderr, "no hooks were installed")
 		m.must(m.outside(install))
-		if o := m.must(m.inside(install + "; git worktree add -q wt; cd wt; " + install)); strings.Count(o.stderr, "\n") != 1 || m.read("wt/.husky/_/husky.sh") != "old\n" {
+		if o := m.must(m.inside(install + "; git worktree add -q wt; cd wt; " + install)); !isQuiet(o.stderr) || m.read("wt/.husky/_/husky.sh") != "old\n" {
 			m.Errorf("%+v", o)
 		}
 		m.mentions(m.inside("rm .husky/_/husky.sh").stderr, "husky.sh: deletion")

@@ -20,6 +20,12 @@ func (m *machine) latestRecord() (r record.Run) {
 	return r
 }
 
+// isQuiet reports whether Cordon said no more than what it enforces and what the run adds up to.
+func isQuiet(stderr string) bool {
+	start, tally, _ := strings.Cut(stderr, "cordon: run-")
+	return strings.Count(start, "\n") == 1 && strings.Count(tally, "\n") <= 1
+}
+
 func TestEveryRunIsOnRecord(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		secret := fakeSecret()
@@ -53,7 +59,7 @@ func TestEveryRunIsOnRecord(t *testing.T) {
 
 		m.must(m.outside("cordon log erase --run " + r.ID + "; cordon log verify; ! grep -rqa 'git commit -qam one' ~/.local/state/cordon"))
 		m.mentions(m.outside("cordon report "+r.ID).stderr, "no such run")
-		m.must(m.outside("cordon report; cordon log prune --older-than 2100-01-01; cordon log verify"))
+		m.must(m.outside("cordon report; cordon log prune --older-than " + time.Now().Format(time.RFC3339Nano) + "; cordon log verify"))
 		m.mentions(m.outside("cordon report").stderr, "no run has been recorded")
 	})
 }

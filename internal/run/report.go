@@ -146,12 +146,14 @@ func (s *supervisor) settingFor(b record.Refusal) (key, entry string) {
 // describeRefusal leaves the remedy out where the setting under key takes its place.
 func describeRefusal(b record.Refusal, key string) string {
 	line := b.String()
-	switch {
-	case key == "allow_hosts", key == "allow_requests":
-	case b.Remedy != "":
-		line += "; to lift: " + b.Remedy
-	case b.Reason != "":
+	if key == "allow_hosts" || key == "allow_requests" {
+		return line
+	}
+	if b.Reason != "" && (b.By == record.BySandbox || b.Remedy == "") {
 		line += ": " + b.Reason
+	}
+	if b.Remedy != "" {
+		line += "; to lift: " + b.Remedy
 	}
 	return line
 }
