@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
 )
 
@@ -120,6 +121,51 @@ func (b *browser) click(selector string) {
 	b.t.Helper()
 	b.until("$(%s)?.checkVisibility()", selector)
 	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// pointAt returns the middle of an element, which it scrolls into view.
+func (b *browser) pointAt(selector string) (x, y float64) {
+	b.t.Helper()
+	b.until("$(%s)?.checkVisibility()", selector)
+	at, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64](fmt.Sprintf(`(e => {
+		e.scrollIntoView({block: 'center'});
+		const box = e.getBoundingClientRect();
+		return [box.x + box.width / 2, box.y + box.height / 2];
+	})(document.querySelector(%q))`, selector)))
+	must(b.t, err)
+	return at[0], at[1]
+}
+
+// doubleClick clicks twice on one spot, as slowly as is worst: the second click comes
+// once the first has made the expression done true.
+func (b *browser) doubleClick(selector, done string) {
+	b.t.Helper()
+	x, y := b.pointAt(selector)
+	b.do(chromedp.MouseClickXY(x, y))
+	b.until(done)
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+	b.until("!$('button[aria-busy]')")
+}
+
+// openInNewTab clicks on a link with Ctrl held down.
+func (b *browser) openInNewTab(selector string) *browser {
+	b.t.Helper()
+	x, y := b.pointAt(selector)
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ButtonModifiers(chromedp.ModifierCtrl)))
+	var id target.ID
+	pollUntil(b.t, "a tab opens", func() bool {
+		tabs, err := chromedp.Targets(b.ctx)
+		must(b.t, err)
+		for _, tab := range tabs {
+			if tab.Type == "page" && !tab.Attached && strings.Contains(tab.URL, "/console/") {
+				id = tab.TargetID
+			}
+		}
+		return id != ""
+	})
+	ctx, closeTab := chromedp.NewContext(b.ctx, chromedp.WithTargetID(id))
+	b.t.Cleanup(closeTab)
+	return &browser{t: b.t, ctx: ctx}
 }
 
 func (b *browser) press(keys string) {

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -105,6 +107,93 @@ func TestConsoleAlwaysAndAnswersFromElsewhere(t *testing.T) {
 	m.run("cordon", "approve", "--deny", m.waitingID())
 	b.sees(".request[data-outcome=deny]", "Denied by")
 	wantIn(t, "the hook's answer", <-answer, "deny")
+}
+
+const (
+	waitingCard  = ".request[data-outcome=ask]"
+	alwaysButton = waitingCard + " .answers button:nth-child(3)"
+)
+
+func (m *machine) browseApprovals(expectedErrors ...string) *browser {
+	link, _ := m.startConsole()
+	b := m.browse(link, expectedErrors...)
+	b.click("nav [href='#/approvals']")
+	return b
+}
+
+// TestConsoleAlwaysAndAnswersFromElsewhere is the control, in which "Always" holds.
+func TestConsoleReportsWhatCameOfAnAnswer(t *testing.T) {
+	m := newWaitingMachine(t)
+	s := m.hooked("codex", "one")
+	b := m.browseApprovals("status of 409")
+	wantNoRule := func() {
+		t.Helper()
+		b.until("!document.body.innerText.includes('Allowed')")
+		if list, _ := m.try(nil, "cordon", "allow", "--list"); strings.Contains(list, ".example") {
+			t.Errorf("a rule was written: %s", list)
+		}
+	}
+
+	s.shell("echo 'curl https://new.example' > get.sh")
+	answer := s.ask("sh get.sh")
+	b.sees(waitingCard, "get.sh")
+	s.shell("echo 'curl https://other.example' > get.sh")
+	b.click(alwaysButton)
+	b.sees(".request[data-outcome=deny]", "effects changed while it waited")
+	wantIn(t, "the hook's answer", <-answer, "deny")
+	wantNoRule()
+
+	answer = s.ask("curl https://unwritten.example")
+	b.sees(waitingCard, "unwritten.example")
+	m.write(m.cordonHome+"/allowed.yaml", "mode: enforce\n") // a policy, but no list of entries
+	b.click(alwaysButton)
+	b.sees(".request[data-outcome=deny]", "no lasting rule could be written")
+	wantIn(t, "the hook's answer", <-answer, "deny")
+	must(t, os.Remove(m.cordonHome+"/allowed.yaml"))
+	wantNoRule()
+
+	// The hook sends its call again, to a new daemon.
+	answer = s.ask("curl https://twin.example")
+	stale := ".request[data-id='" + m.waitingID() + "']"
+	b.sees(stale, "twin.example")
+	must(t, m.killDaemon())
+	b.until("$(%s)?.click(), true", stale+" .answers button:nth-child(3)") // unless its lease has ended already
+	b.sees(stale, "No effect")
+	wantNoRule()
+	b.look("results")
+	b.doubleClick(waitingCard+" .primary", "$('.request[data-outcome=approved]')")
+	if got := <-answer; got != "" {
+		t.Errorf("the hook answered %s", got)
+	}
+
+	b.click(".request header a")
+	b.sees(".step[data-outcome=deny]", "Denied, though “Always” was chosen")
+	b.until("!document.body.innerText.includes('for good')")
+}
+
+func TestConsoleFollowsAStoreThatWasMovedAway(t *testing.T) {
+	m := newWaitingMachine(t)
+	s := m.hooked("codex", "one")
+	s.shell("ls")
+	b := m.browseApprovals("status of 503")
+	b.sees(".empty", "Nothing is waiting")
+
+	files, err := filepath.Glob(m.daemon().Dirs.StoreFile() + "*")
+	must(t, err)
+	for _, file := range files {
+		must(t, os.Rename(file, m.path(filepath.Base(file))))
+	}
+	b.sees("#trouble", "was moved or deleted")
+	b.until("$('#live').innerText === 'Offline' && !$('.empty').checkVisibility()")
+
+	m.stopDaemon() // as it does by itself before long
+	answer := s.ask("curl https://" + strangeHost)
+	b.sees(waitingCard, strangeHost)
+	b.until("$('#live').innerText === 'Live' && $('#trouble').hidden")
+	b.click(".primary")
+	if got := <-answer; got != "" {
+		t.Errorf("the hook answered %s", got)
+	}
 }
 
 func TestApproveFromTheCommandLine(t *testing.T) {

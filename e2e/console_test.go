@@ -120,6 +120,7 @@ func TestConsoleTimeline(t *testing.T) {
 	b.press("n")
 	b.sees(".step.selected[data-outcome=deny]", uploadEnv)
 	b.sees(".step.cited summary", "docs.framework.example")
+	b.sees("[data-origin]", "docs.framework.example") // with no capital letter
 	b.sees(".step.cited [data-mark=cited]", uploadEnv)
 	b.until("!$('[data-mark=cited]').innerText.includes('Pools')")
 	b.until(threadJoins)
@@ -164,8 +165,82 @@ func TestConsoleTracesPastTheStepsOnThePage(t *testing.T) {
 	b.until("!$('.distant .step') && document.querySelectorAll('.step').length === 109")
 	b.until(threadJoins)
 	b.click(".omitted button")
-	b.sees(".cited pre", "A line of the changelog.\nA line")
 	b.until("!$('.cited .omitted')")
+	b.sees(".cited [data-mark=cited]", uploadEnv)
+	b.until(threadJoins)
+}
+
+func TestConsoleReachesABlockFarFromTheEnd(t *testing.T) {
+	m := newMachine(t)
+	s := m.hooked("claude", "long")
+	s.shell("curl https://first.example")
+	s.shell("rm -rf ~")
+	for range 105 {
+		s.shell("ls")
+	}
+	link, _ := m.startConsole()
+	b := m.browse(link)
+	atTheEnd := func() {
+		b.press("1")
+		b.click(".session .what")
+		b.until("$('.step') && !$('.step:not([data-outcome=allow])')")
+	}
+	const asked, denied = "first.example", "rm -rf"
+	for _, c := range [][2]string{{"p", denied}, {"pp", asked}, {"n", asked}, {"nn", denied}, {"nnn", asked}} {
+		atTheEnd()
+		b.press(c[0])
+		b.sees(".step.selected", c[1])
+	}
+	atTheEnd()
+	b.click(".heading [data-outcome=deny]")
+	b.sees(".step.selected", denied)
+	b.press("1")
+	b.click(".session [data-outcome=ask]")
+	b.sees(".step.selected", asked)
+}
+
+func TestConsoleLogAndItsFilters(t *testing.T) {
+	m := newMachine(t)
+	shop := m.hooked("claude", "4726abe5-31f0")
+	shop.shell("ls")
+	shop.shell("curl https://asked.example")
+	// Codex cannot ask, and no call is set to wait.
+	wantIn(t, "the hook's answer", hooked{m, "codex", "91c0d7e2", "/home/dev/Billing"}.shell("curl https://unasked.example"), "deny")
+	link, _ := m.startConsole()
+	b := m.browse(link)
+	b.sees("h1", "Sessions")
+	b.press("3")
+	b.sees(".entry:has([data-outcome=ask]) .whose", shop.id)
+	b.sees(".entry:has([data-outcome=deny]) .whose", "91c0d7e2")
+
+	filter := func(page, name, value string, want ...string) {
+		t.Helper()
+		b.until("location.hash = %s", "#/"+page)
+		b.until("$('.filters') && !$('.page[aria-busy]') && [...new FormData($('.filters')).values()].every(value => !value)")
+		b.until("$('.filters').elements[%s].value = %s", name, value)
+		b.until("$('.page').dataset.old = 1")
+		b.click(".filters button")
+		b.until("!$('.page[data-old]') && $('.filters') && $('.rows').children.length === " + fmt.Sprint(len(want)))
+		for _, text := range want {
+			b.sees(".rows", text)
+		}
+	}
+	filter("log", "outcome", "deny", "//unasked.example")
+	filter("log", "outcome", "ask", "//asked.example")
+	filter("log", "outcome", "allow", "ls")
+	filter("log", "tool", "bash ", "//asked.example", "//unasked.example")
+	filter("log", "tool", "bas")
+	filter("log", "rule", " Unknown-Host", "//asked.example", "//unasked.example")
+	filter("log", "session", "4726 ", "//asked.example")
+	filter("log", "session", "billing", "//unasked.example")
+	filter("sessions", "session", "shop ", shop.id)
+	filter("sessions", "session", "dev/Billing/", "91c0d7e2")
+
+	tab := b.openInNewTab(".session .what")
+	tab.sees(".step[data-outcome=deny]", "nobody could be asked")
+	tab.until("!/Unasked\\.example/.test(document.body.innerText)")
+	b.click("#sign-out")
+	tab.until("$('#token') && sessionStorage.length === 0")
 }
 
 func TestConsoleSignInAndTrouble(t *testing.T) {

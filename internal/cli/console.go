@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/throttle"
 	"github.com/cordon/cordon/internal/eval/bench"
+	"github.com/cordon/cordon/internal/guard"
+	"github.com/cordon/cordon/internal/guard/pin"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 const maxConsoleConnections = 1024
@@ -57,14 +61,27 @@ func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 	if err != nil {
 		return err
 	}
-	defer db.Close()
+	var current atomic.Pointer[store.Store]
+	current.Store(db)
+	defer func() { current.Load().Close() }()
+	// It makes no new store: the files may be half moved, and a daemon may still be saving their last records.
+	reopen := func() (*store.Store, error) {
+		next, err := source.open(store.Open)
+		if err == nil {
+			current.Store(next)
+		}
+		return next, err
+	}
 	listener, err := net.Listen("tcp", listen)
 	if err != nil {
 		return err
 	}
 	token, authorize := console.NewToken(userName())
 	mux := http.NewServeMux()
-	mux.Handle(console.Path, console.New(console.Options{Store: db, AddGrants: source.grants(dirs, db).Add, Authorize: authorize, Scorecard: builtInScorecard}))
+	mux.Handle(console.Path, console.New(console.Options{
+		Store: db, Reopen: reopen, Authorize: authorize, Scorecard: builtInScorecard,
+		Exemptions: func(db *store.Store) pin.Exemptions { return guard.Exemptions{Grants: source.grants(dirs, db)} },
+	}))
 	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 

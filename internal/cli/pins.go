@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/base/printable"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/pin"
 	"github.com/cordon/cordon/internal/guard/store"
@@ -25,7 +26,7 @@ type pinPlace struct {
 	db   *store.Store
 	pins []store.Pin
 
-	addGrants pin.AddGrants
+	exemptions pin.Exemptions
 }
 
 func newPinsCommand() *cobra.Command {
@@ -57,6 +58,12 @@ refuses if the server has changed the tool again since you read it.`,
   cordon pins approve files`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: withPins(approvePins),
+	}, &cobra.Command{
+		Use:     "withdraw SERVER TOOL",
+		Short:   "Take back an approval, so that the tool is withheld again",
+		Example: `  cordon pins withdraw files read_file`,
+		Args:    cobra.ExactArgs(2),
+		RunE:    withPins(withdrawPin),
 	}, &cobra.Command{
 		Use:     "forget SERVER",
 		Short:   "Drop a server's pins, so that its tools are pinned anew",
@@ -96,7 +103,7 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 			return err
 		}
 		defer at.db.Close()
-		at.addGrants = source.grants(at.dirs, at.db).Add
+		at.exemptions = guard.Exemptions{Grants: source.grants(at.dirs, at.db)}
 		if at.pins, err = at.db.Pins(cmd.Context(), server); err != nil {
 			return err
 		}
@@ -108,7 +115,7 @@ func withPins(body pinCommand) func(*cobra.Command, []string) error {
 }
 
 func showPins(out io.Writer, pins []store.Pin) {
-	if len(pins) == 0 {
+	if pins = slices.DeleteFunc(pins, func(p store.Pin) bool { return p.Unlisted }); len(pins) == 0 {
 		fmt.Fprintln(out, `No tool is pinned yet: no server has listed its tools through "cordon mcp".`)
 	}
 	for len(pins) > 0 {
@@ -136,14 +143,15 @@ func showDiff(out io.Writer, p store.Pin) {
 func writePinsJSON(out io.Writer, pins []store.Pin) error {
 	for _, p := range pins {
 		row := struct {
-			Server  string          `json:"server"`
-			Tool    string          `json:"tool"`
-			Time    time.Time       `json:"time"`
-			Pinned  json.RawMessage `json:"pinned,omitempty"`
-			Offered json.RawMessage `json:"offered,omitempty"`
-			Rule    string          `json:"rule,omitempty"`
-			Digest  string          `json:"digest,omitempty"`
-		}{p.Server, p.Tool, p.Time, p.Pinned, p.Offered, p.Why, ""}
+			Server   string          `json:"server"`
+			Tool     string          `json:"tool"`
+			Time     time.Time       `json:"time"`
+			Pinned   json.RawMessage `json:"pinned,omitempty"`
+			Offered  json.RawMessage `json:"offered,omitempty"`
+			Rule     string          `json:"rule,omitempty"`
+			Digest   string          `json:"digest,omitempty"`
+			Unlisted bool            `json:"unlisted,omitempty"`
+		}{p.Server, p.Tool, p.Time, p.Pinned, p.Offered, p.Why, "", p.Unlisted}
 		if pin.Withheld(p) {
 			row.Digest = pin.Digest(p)
 		}
@@ -155,13 +163,13 @@ func writePinsJSON(out io.Writer, pins []store.Pin) error {
 }
 
 func approvePins(cmd *cobra.Command, args []string, at pinPlace) error {
-	chosen, err := choosePins(slices.DeleteFunc(at.pins, func(p store.Pin) bool { return !pin.Withheld(p) }), args[1:])
+	chosen, err := choosePins(slices.DeleteFunc(at.pins, func(p store.Pin) bool { return !pin.Withheld(p) || p.Unlisted }), args[1:])
 	if err != nil {
 		return err
 	}
 	out := cmd.OutOrStdout()
 	for _, p := range chosen {
-		if err := pin.Approve(cmd.Context(), at.db, at.addGrants, p); errors.Is(err, store.ErrNotFound) {
+		if err := pin.Approve(cmd.Context(), at.db, at.exemptions, p); errors.Is(err, store.ErrNotFound) {
 			return changedAgain(p.Tool)
 		} else if err != nil {
 			return err
@@ -170,6 +178,18 @@ func approvePins(cmd *cobra.Command, args []string, at pinPlace) error {
 		fmt.Fprintln(out, "Approved. Calls pass from now on; a client shows the tool when it next lists them.")
 	}
 	return nil
+}
+
+func withdrawPin(cmd *cobra.Command, args []string, at pinPlace) error {
+	i := slices.IndexFunc(at.pins, func(p store.Pin) bool { return p.Tool == args[1] && p.Accepted != "" })
+	if i < 0 {
+		return fmt.Errorf("no tool of %q named %q was approved", args[0], args[1])
+	}
+	err := pin.Withdraw(cmd.Context(), at.db, at.exemptions, at.pins[i])
+	if err == nil {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is withheld again.\n", printable.Line(args[0]+"/"+args[1]))
+	}
+	return err
 }
 
 // choosePins returns the withheld pins that names mean, or all of them.

@@ -97,6 +97,7 @@ func (m *machine) poison() (approval string) {
 		Decision: event.Decision{Rule: hostile, Reason: hostile, Remedy: hostile},
 	})
 	m.must(err)
+	m.must(db.SetResult(m.Context(), approval, event.Refused, hostile))
 	return approval
 }
 

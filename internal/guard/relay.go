@@ -21,6 +21,8 @@ type Relay struct {
 	// Definitions is a page of a server's tools, as the server wrote them. They
 	// are checked against the pins, and fill the request's manifest.
 	Definitions []json.RawMessage `json:"definitions,omitempty"`
+	// Whole names the tools of all pages, with the last. It is nil unless the proxy has seen them all.
+	Whole []string `json:"whole,omitzero"`
 	// Unlisted says that the proxy has not seen the called tool pass in a list.
 	Unlisted bool `json:"unlisted,omitempty"`
 	// ClientCallID is the id under which the client showed this call to its hooks.
@@ -39,14 +41,19 @@ func (g *Guard) inspect(ctx context.Context, s *session, req Request, e event.Ev
 			g.hooked.note(req.place(), e, d)
 		}
 		return d, err
-	case e.Kind == event.ManifestSeen && len(relay.Definitions) > 0:
-		return g.inspectList(ctx, s, req.Client, e.Server, relay.Definitions)
-	case e.Kind == event.ToolCall && relay.Unlisted:
-		if err := g.recallList(ctx, s, req.Client, e.Server); err != nil {
+	case e.Kind == event.ManifestSeen && (len(relay.Definitions) > 0 || relay.Whole != nil):
+		return g.inspectList(ctx, s, req.Client, e.Server, relay)
+	case e.Kind == event.ToolCall:
+		recall, err := g.needsRecall(ctx, req, e)
+		if recall {
+			err = g.recallList(ctx, s, req.Client, e.Server)
+		}
+		if err != nil {
 			return event.Decision{}, err
 		}
-	case e.Kind == event.ToolCall && g.hooked.take(req.place(), e, relay.ClientCallID):
-		return event.Decision{Verdict: event.Allow}, nil
+		if !recall && g.hooked.take(req.place(), e, relay.ClientCallID) {
+			return event.Decision{Verdict: event.Allow}, nil
+		}
 	}
 	return s.handle.Inspect(ctx, e)
 }

@@ -17,7 +17,7 @@ func (g *Guard) hold(ctx context.Context, question store.Approval) (finish func(
 	held, release := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for pause(held, store.ApprovalLease/4) == nil {
+		for ; held.Err() == nil; pause(held, store.ApprovalLease/4) {
 			g.Store.Renew(held, question) // a store that stays down ends the lease, as it should
 		}
 	})

@@ -9,16 +9,18 @@ import (
 
 type status struct {
 	Waiting int `json:"waiting"`
+	// Opened changes when another store takes the place of the one that a page shows.
+	Opened int `json:"opened"`
 }
 
 func (c *console) status(r *request) (status, error) {
-	ids, err := c.Store.WaitingIDs(r.Context())
-	return status{len(ids)}, err
+	ids, err := r.db.WaitingIDs(r.Context())
+	return status{len(ids), r.opened}, err
 }
 
 // approvals gives only IDs, since it is polled and a call can be large.
 func (c *console) approvals(r *request) ([]string, error) {
-	ids, err := c.Store.WaitingIDs(r.Context())
+	ids, err := r.db.WaitingIDs(r.Context())
 	return append([]string{}, ids...), err
 }
 
@@ -37,6 +39,9 @@ type approval struct {
 	SecondsLeft int          `json:"seconds_left"`
 	Answer      event.Answer `json:"answer,omitempty"`
 	By          string       `json:"by,omitempty"`
+	Result      event.Answer `json:"result,omitempty"`
+	Cause       string       `json:"cause,omitempty"`
+	Abandoned   bool         `json:"abandoned,omitempty"`
 }
 
 func approvalOf(a store.Approval) approval {
@@ -45,11 +50,12 @@ func approvalOf(a store.Approval) approval {
 		ID: a.ID, Session: a.Session, Workspace: a.Workspace, Client: a.Client, EndUser: a.EndUser, Agent: a.Event.Agent,
 		Title: title, Text: Text(a.Event), Explanation: explain(a.Decision),
 		SecondsLeft: max(0, int(time.Until(a.Expires).Seconds())), Answer: a.Answer, By: a.By,
+		Result: a.Result, Cause: a.Cause, Abandoned: a.Abandoned,
 	}
 }
 
 func (c *console) approval(r *request) (approval, error) {
-	a, err := c.Store.Approval(r.Context(), r.text("id"))
+	a, err := r.db.Approval(r.Context(), r.text("id"))
 	return approvalOf(a), err
 }
 
@@ -66,9 +72,9 @@ func (c *console) answer(r *request) (approval, error) {
 	if !given.Answer.Approves() && given.Answer != event.Refused {
 		return approval{}, badRequest("%.40q is not a valid answer", given.Answer)
 	}
-	if err := c.Store.Answer(r.Context(), given.ID, given.Answer, r.who); err != nil {
+	if err := r.db.Answer(r.Context(), given.ID, given.Answer, r.who); err != nil {
 		return approval{}, err
 	}
-	a, err := c.Store.Approval(r.Context(), given.ID)
+	a, err := r.db.Approval(r.Context(), given.ID)
 	return approvalOf(a), err
 }

@@ -4,6 +4,7 @@
 package console
 
 import (
+	"context"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"io/fs"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/cordon/cordon/internal/base/throttle"
@@ -27,9 +29,11 @@ var web embed.FS
 // Options say what a console shows, and to whom.
 type Options struct {
 	Store *store.Store
-	// AddGrants is where accepting a poisoned tool writes its exception.
-	AddGrants pin.AddGrants
-	Authorize Authorize
+	// Reopen, if set, opens the store that has taken the place of one whose files were moved away.
+	Reopen func() (*store.Store, error)
+	// Exemptions says where a store keeps the exemption of a poisoned tool.
+	Exemptions func(*store.Store) pin.Exemptions
+	Authorize  Authorize
 	// Scorecard measures the shipped policy. It is called once, when a page first needs it.
 	Scorecard func() (json.RawMessage, error)
 	// Hosts are the names under which the console is reached, beside localhost
@@ -41,6 +45,9 @@ type console struct {
 	Options
 	requests  throttle.Limiter
 	scorecard func() (json.RawMessage, error)
+
+	following sync.Mutex // guards Store and opened
+	opened    int
 }
 
 // New returns the handler for everything under Path.
@@ -54,18 +61,20 @@ func (c *console) routes() http.Handler {
 	files, _ := fs.Sub(web, "web") // fails only on a bad name
 
 	api := http.NewServeMux()
-	api.Handle("GET /api/status", endpoint(c.status))
-	api.Handle("GET /api/sessions", endpoint(c.sessions))
-	api.Handle("GET /api/log", endpoint(c.log))
-	api.Handle("GET /api/timeline", endpoint(c.timeline))
-	api.Handle("GET /api/step", endpoint(c.step))
-	api.Handle("GET /api/source", endpoint(c.source))
-	api.Handle("GET /api/approvals", endpoint(c.approvals))
-	api.Handle("GET /api/approval", endpoint(c.approval))
-	api.Handle("POST /api/answer", endpoint(c.answer))
-	api.Handle("GET /api/tools", endpoint(c.tools))
-	api.Handle("POST /api/tools", endpoint(c.acceptTool))
-	api.Handle("GET /api/scorecard", endpoint(func(*request) (json.RawMessage, error) { return c.scorecard() }))
+	api.Handle("GET /api/status", endpoint(c, c.status))
+	api.Handle("GET /api/sessions", endpoint(c, c.sessions))
+	api.Handle("GET /api/log", endpoint(c, c.log))
+	api.Handle("GET /api/timeline", endpoint(c, c.timeline))
+	api.Handle("GET /api/step", endpoint(c, c.step))
+	api.Handle("GET /api/block", endpoint(c, c.block))
+	api.Handle("GET /api/source", endpoint(c, c.source))
+	api.Handle("GET /api/approvals", endpoint(c, c.approvals))
+	api.Handle("GET /api/approval", endpoint(c, c.approval))
+	api.Handle("POST /api/answer", endpoint(c, c.answer))
+	api.Handle("GET /api/tools", endpoint(c, c.tools))
+	api.Handle("POST /api/tools", endpoint(c, c.acceptTool))
+	api.Handle("POST /api/withdraw", endpoint(c, c.withdrawTool))
+	api.Handle("GET /api/scorecard", endpoint(c, func(*request) (json.RawMessage, error) { return c.scorecard() }))
 
 	mux := http.NewServeMux()
 	mux.Handle("/api/", c.authorized(api))
@@ -78,6 +87,9 @@ type request struct {
 	*http.Request
 	// who holds the token.
 	who string
+	db  *store.Store
+	// opened counts the stores before db.
+	opened int
 }
 
 // refusal is an error that is the caller's fault.
@@ -92,16 +104,39 @@ func badRequest(format string, args ...any) error {
 	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
 }
 
-func endpoint[Reply any](serve func(*request) (Reply, error)) http.HandlerFunc {
+func endpoint[Reply any](c *console, serve func(*request) (Reply, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		who, _ := r.Context().Value(holderKey{}).(string)
-		reply, err := serve(&request{r, who})
+		db, opened, err := c.currentStore(r.Context())
+		if err != nil {
+			fail(w, err)
+			return
+		}
+		reply, err := serve(&request{r, who, db, opened})
 		if err != nil {
 			fail(w, err)
 			return
 		}
 		respond(w, http.StatusOK, reply)
 	}
+}
+
+// currentStore fails rather than give a store that no call reaches any more, which would look like a quiet day.
+func (c *console) currentStore(ctx context.Context) (_ *store.Store, opened int, _ error) {
+	c.following.Lock()
+	defer c.following.Unlock()
+	if !c.Store.Moved() {
+		return c.Store, c.opened, nil
+	}
+	if c.Reopen == nil {
+		return nil, 0, c.Store.Ping(ctx)
+	}
+	db, err := c.Reopen()
+	if err != nil {
+		return nil, 0, fmt.Errorf("%s was moved or deleted, and no new store can be read in its place yet: %w", c.Store, err)
+	}
+	c.Store, c.opened = db, c.opened+1
+	return db, c.opened, nil
 }
 
 func respond[Reply any](w http.ResponseWriter, status int, reply Reply) {
@@ -124,6 +159,9 @@ func fail(w http.ResponseWriter, err error) {
 }
 
 func (r *request) text(name string) string { return r.URL.Query().Get(name) }
+
+// typed returns a parameter that a person typed or pasted.
+func (r *request) typed(name string) string { return strings.TrimSpace(r.text(name)) }
 
 // number returns a parameter that counts from 1, or 0 if it is absent.
 func (r *request) number(name string) (int64, error) {

@@ -16,7 +16,9 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/eval/bench"
+	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/config"
+	"github.com/cordon/cordon/internal/guard/pin"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -46,6 +48,7 @@ func openFixture(tb testing.TB, dirs config.Dirs) *fixture {
 	f.Store, err = store.Open(dirs.StoreFile())
 	f.must(err)
 	tb.Cleanup(func() { f.Store.Close() })
+	f.Exemptions = func(*store.Store) pin.Exemptions { return guard.Exemptions{Grants: guard.Grants{Dirs: dirs}} }
 	f.token, f.Authorize = NewToken("alex")
 	f.handler = New(f.Options)
 	return f

@@ -11,11 +11,20 @@ import (
 // pageSize is how many entries one reply holds.
 const pageSize = 100
 
-// window reads the parameters "after" and "before" into a query.
+// window reads the parameters "after", "before" and "outcome" into a query.
 func (r *request) window() (store.Query, error) {
 	after, err1 := r.number("after")
 	before, err2 := r.number("before")
-	return store.Query{After: after, Before: before, Session: r.text("session")}, errors.Join(err1, err2)
+	q := store.Query{After: after, Before: before}
+	switch outcome := store.Outcome(r.text("outcome")); {
+	case outcome == "all":
+		q.All = true
+	case slices.Contains(store.Outcomes(), outcome):
+		q.Outcome = outcome
+	case outcome != "":
+		return q, badRequest("there is no outcome %.40q", outcome)
+	}
+	return q, errors.Join(err1, err2)
 }
 
 // page shows the entries that q selects, oldest first. q asks for one more than
@@ -49,22 +58,15 @@ func (c *console) log(r *request) (p logPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	q.Rule, q.Tool, q.EndUser, q.Last = r.text("rule"), r.text("tool"), r.text("end_user"), pageSize+1
-	switch outcome := store.Outcome(r.text("outcome")); {
-	case outcome == "all":
-		q.All = true
-	case slices.Contains(store.Outcomes(), outcome):
-		q.Outcome = outcome
-	case outcome != "":
-		return p, badRequest("there is no outcome %.40q", outcome)
-	}
-	if p.Cursor, err = c.Store.LastID(r.Context()); err != nil {
+	q.Typed = store.Typed{Rule: r.typed("rule"), Tool: r.typed("tool"), Place: r.typed("session")}
+	q.EndUser, q.Last = r.typed("end_user"), pageSize+1
+	if p.Cursor, err = r.db.LastID(r.Context()); err != nil {
 		return p, err
 	}
 	if q.Before == 0 {
 		q.Before = p.Cursor + 1
 	}
-	p.Entries, p.More, err = page(r.Context(), c.Store, q, lineOf)
+	p.Entries, p.More, err = page(r.Context(), r.db, q, lineOf)
 	slices.Reverse(p.Entries)
 	return p, err
 }

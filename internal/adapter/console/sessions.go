@@ -39,7 +39,7 @@ func (c *console) sessions(r *request) (list sessionList, _ error) {
 	if limit == 0 || limit > maxSessions {
 		limit = maxSessions
 	}
-	found, err := c.Store.Sessions(r.Context(), store.SessionQuery{Session: r.text("session"), EndUser: r.text("end_user"), Limit: int(limit) + 1})
+	found, err := r.db.Sessions(r.Context(), store.SessionQuery{Place: r.typed("session"), EndUser: r.typed("end_user"), Limit: int(limit) + 1})
 	list = sessionList{Sessions: []session{}, More: len(found) > int(limit)}
 	for _, s := range found[:min(len(found), int(limit))] {
 		list.Sessions = append(list.Sessions, sessionOf(s))
@@ -62,7 +62,8 @@ func (c *console) timeline(r *request) (t timeline, _ error) {
 	if err != nil {
 		return t, err
 	}
-	s, found, err := c.Store.SessionByID(r.Context(), q.Session)
+	q.Session = r.text("session")
+	s, found, err := r.db.SessionByID(r.Context(), q.Session)
 	if err != nil {
 		return t, err
 	} else if !found {
@@ -81,13 +82,35 @@ func (c *console) timeline(r *request) (t timeline, _ error) {
 		// A very long session is slow to sort, and its last page lies close together.
 		if near := q; s.Total() > recentRecords {
 			near.After = max(0, q.Before-recentRecords)
-			if t.Steps, t.More, err = page(r.Context(), c.Store, near, show); t.More || err != nil {
+			if t.Steps, t.More, err = page(r.Context(), r.db, near, show); t.More || err != nil {
 				return t, err
 			}
 		}
 	}
-	t.Steps, t.More, err = page(r.Context(), c.Store, q, show)
+	t.Steps, t.More, err = page(r.Context(), r.db, q, show)
 	return t, err
+}
+
+type nearest struct {
+	ID int64 `json:"id"` // 0 if there is none
+}
+
+// block finds a session's last block in the window, or with "forward" its first, however
+// far away. With "outcome" it finds a step that has that one.
+func (c *console) block(r *request) (nearest, error) {
+	q, err := r.window()
+	if err != nil {
+		return nearest{}, err
+	}
+	if q.Session, q.Exact, q.Blocks = r.text("session"), true, q.Outcome == ""; r.text("forward") != "" {
+		q.First = 1
+	} else {
+		q.Last = 1
+	}
+	for entry, err := range r.db.Log(r.Context(), q) {
+		return nearest{entry.ID}, err
+	}
+	return nearest{}, nil
 }
 
 // entry returns the entry that the parameter "id" names.
@@ -96,7 +119,7 @@ func (c *console) entry(r *request) (store.Entry, error) {
 	if err != nil {
 		return store.Entry{}, err
 	}
-	for entry, err := range c.Store.Log(r.Context(), store.Query{All: true, After: id - 1, First: 1}) {
+	for entry, err := range r.db.Log(r.Context(), store.Query{All: true, After: id - 1, First: 1}) {
 		if err != nil || entry.ID == id {
 			return entry, err
 		}

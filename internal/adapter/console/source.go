@@ -12,15 +12,18 @@ type traced struct {
 }
 
 // source finds where a block came from: the first text in the session, from the origin's source, that
-// best matches the passage.
+// best matches the passage. With "whole" it gives more of that text.
 func (c *console) source(r *request) (t traced, _ error) {
 	block, err := c.entry(r)
 	o := block.Decision.Origin
 	if err != nil || o == nil {
 		return t, err
 	}
-	best := absent
-	for entry, err := range c.Store.Log(r.Context(), store.Query{Session: block.Session, Exact: true, All: true, Before: block.ID + 1}) {
+	best, size := absent, excerptSize
+	if r.text("whole") != "" {
+		size = wholeSize
+	}
+	for entry, err := range r.db.Log(r.Context(), store.Query{Session: block.Session, Exact: true, All: true, Before: block.ID + 1}) {
 		if err != nil {
 			return t, err
 		}
@@ -28,7 +31,7 @@ func (c *console) source(r *request) (t traced, _ error) {
 			continue
 		}
 		if at, match := locate(Text(entry.Event), *o); match > best {
-			best, t.Source = match, new(stepOf(entry, excerptSize, at))
+			best, t.Source = match, new(stepOf(entry, size, at))
 		}
 		if best == whole {
 			break

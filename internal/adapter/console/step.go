@@ -82,6 +82,7 @@ type step struct {
 	Kind        event.Kind  `json:"kind"`
 	Agent       string      `json:"agent,omitempty"`
 	Failed      bool        `json:"failed,omitempty"`
+	Unasked     bool        `json:"unasked,omitempty"`
 	Traceparent string      `json:"traceparent,omitempty"`
 	Text        []segment   `json:"text,omitempty"`
 	Explanation explanation `json:"grounds"`
@@ -96,7 +97,7 @@ func stepOf(entry store.Entry, size int, citation span) step {
 	}
 	e := entry.Event
 	return step{
-		line: lineOf(entry), Kind: e.Kind, Agent: e.Agent, Failed: e.Failed, Traceparent: entry.Traceparent,
+		line: lineOf(entry), Kind: e.Kind, Agent: e.Agent, Failed: e.Failed, Unasked: entry.Unasked, Traceparent: entry.Traceparent,
 		Text: excerpt(Text(e), size, flags, citation), Explanation: explain(entry.Decision),
 	}
 }

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -10,8 +12,10 @@ import (
 )
 
 type toolList struct {
-	Withheld []withheldTool `json:"withheld"`
-	Pinned   []server       `json:"pinned"`
+	// Withheld wait for the user, and Accepted are those whose acceptance can be taken back.
+	Withheld []tool   `json:"withheld"`
+	Accepted []tool   `json:"accepted"`
+	Pinned   []server `json:"pinned"`
 }
 
 type server struct {
@@ -24,15 +28,20 @@ type toolVersion struct {
 	Server string `json:"server"`
 	Tool   string `json:"tool"`
 	Digest string `json:"digest"`
+	// Poisoned is part of the name, so that nobody accepts poison that they were not told of.
+	Poisoned bool `json:"poisoned"`
 }
 
-func versionOf(p store.Pin) toolVersion { return toolVersion{p.Server, p.Tool, pin.Digest(p)} }
+func versionOf(p store.Pin) toolVersion {
+	return toolVersion{p.Server, p.Tool, pin.Digest(p), pin.Poisoned(p)}
+}
 
-type withheldTool struct {
+type tool struct {
 	toolVersion
-	Why  string     `json:"why"`
-	Time time.Time  `json:"time"`
-	Diff []diffLine `json:"diff"`
+	Why    string     `json:"why"`
+	Exempt bool       `json:"exempt"`
+	Time   time.Time  `json:"time"`
+	Diff   []diffLine `json:"diff"`
 }
 
 type diffLine struct {
@@ -40,17 +49,29 @@ type diffLine struct {
 	Text string `json:"text"`
 }
 
+func toolOf(p store.Pin) tool {
+	t := tool{versionOf(p), p.Why, pin.Exempt(p), p.Time, []diffLine{}}
+	if !pin.Withheld(p) {
+		t.Why, p = p.Accepted, store.Pin{Pinned: p.Replaced, Offered: p.Pinned}
+	}
+	for _, l := range pin.Diff(p) {
+		t.Diff = append(t.Diff, diffLine{string(l.Op), l.Text})
+	}
+	return t
+}
+
 func (c *console) tools(r *request) (toolList, error) {
-	list := toolList{[]withheldTool{}, []server{}}
-	pins, err := c.Store.Pins(r.Context(), "")
+	list := toolList{[]tool{}, []tool{}, []server{}}
+	pins, err := r.db.Pins(r.Context(), "")
 	for _, p := range pins {
-		if pin.Withheld(p) {
-			tool := withheldTool{versionOf(p), p.Why, p.Time, []diffLine{}}
-			for _, l := range pin.Diff(p) {
-				tool.Diff = append(tool.Diff, diffLine{string(l.Op), l.Text})
-			}
-			list.Withheld = append(list.Withheld, tool)
+		switch {
+		case p.Unlisted:
 			continue
+		case pin.Withheld(p):
+			list.Withheld = append(list.Withheld, toolOf(p))
+			continue
+		case p.Accepted != "":
+			list.Accepted = append(list.Accepted, toolOf(p))
 		}
 		if n := len(list.Pinned); n == 0 || list.Pinned[n-1].Name != p.Server {
 			list.Pinned = append(list.Pinned, server{Name: p.Server})
@@ -61,18 +82,26 @@ func (c *console) tools(r *request) (toolList, error) {
 	return list, err
 }
 
-func (c *console) acceptTool(r *request) (toolVersion, error) {
+func (c *console) acceptTool(r *request) (toolVersion, error) { return c.changePin(r, pin.Approve) }
+
+func (c *console) withdrawTool(r *request) (toolVersion, error) { return c.changePin(r, pin.Withdraw) }
+
+// changePin changes the pin that the body names, if that is still as the page showed it.
+func (c *console) changePin(r *request, change func(context.Context, *store.Store, pin.Exemptions, store.Pin) error) (toolVersion, error) {
 	seen, err := decode[toolVersion](r)
 	if err != nil {
 		return seen, err
 	}
-	pins, err := c.Store.Pins(r.Context(), seen.Server)
+	pins, err := r.db.Pins(r.Context(), seen.Server)
 	if err != nil {
 		return seen, err
 	}
-	i := slices.IndexFunc(pins, func(p store.Pin) bool { return pin.Withheld(p) && versionOf(p) == seen })
-	if i < 0 {
-		return seen, refusal{http.StatusConflict, "that definition is no longer on offer: read the current one"}
+	err = store.ErrNotFound
+	if i := slices.IndexFunc(pins, func(p store.Pin) bool { return p.Tool == seen.Tool && versionOf(p) == seen }); i >= 0 {
+		err = change(r.Context(), r.db, c.Exemptions(r.db), pins[i])
 	}
-	return seen, pin.Approve(r.Context(), c.Store, c.AddGrants, pins[i])
+	if errors.Is(err, store.ErrNotFound) {
+		err = refusal{http.StatusConflict, "nothing was done: the tool is no longer as this card shows it"}
+	}
+	return seen, err
 }

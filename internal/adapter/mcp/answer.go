@@ -75,7 +75,7 @@ func (c *conversation) readResult(ctx context.Context, r *request, result object
 			revised, err = c.screenInstructions(ctx, part)
 		}
 	case "tools":
-		revised, err = c.screenTools(ctx, part)
+		revised, err = c.screenTools(ctx, part, text(r.params.get("cursor")), text(result.get("nextCursor")))
 	case "resources", "resourceTemplates", "prompts":
 		revised, err = c.screenListing(ctx, part)
 	case "result":

@@ -48,6 +48,7 @@ type Proxy struct {
 
 	// listed holds the names of the tools that the firewall has let pass.
 	listed sync.Map
+	pages  toolPages
 	rounds rounds
 
 	limiter  throttle.Limiter

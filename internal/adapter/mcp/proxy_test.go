@@ -290,7 +290,7 @@ func (m *machine) approveAll() (diff string) {
 			diff += fmt.Sprintf("%c%s\n", line.Op, strings.TrimSpace(line.Text))
 		}
 		if pin.Withheld(p) {
-			must(m, pin.Approve(m.Context(), m.guard.Store, m.guard.AddGrants, p))
+			must(m, pin.Approve(m.Context(), m.guard.Store, m.guard.Exemptions(), p))
 		}
 	}
 	return diff
@@ -318,6 +318,54 @@ func TestChangedToolIsWithheldUntilApproved(t *testing.T) {
 		}
 		m.connect("calc", changed, nil).wantTools("add", "sub")
 	})
+}
+
+func TestAcceptanceIsTakenBackInARunningSession(t *testing.T) {
+	for rule, description := range map[string]string{"changed-tool": "Subtracts, and rounds.", "poisoned-tool": poison} {
+		m := newMachine(t)
+		m.connect("calc", calculator("Subtracts."), nil).wantTools("add", "sub")
+		u := m.connect("calc", calculator(description), nil)
+		u.wantTools("add")
+		m.approveAll()
+		if got := u.call("sub", `{}`); got != "1" {
+			t.Errorf("%s, after the approval: %s", rule, got)
+		}
+		pins, err := m.guard.Store.Pins(t.Context(), "calc")
+		must(m, err)
+		must(m, pin.Withdraw(t.Context(), m.guard.Store, m.guard.Exemptions(), pins[1]))
+		wantIn(m, u.call("sub", `{}`), rule)
+		u.wantTools("add")
+		if left, err := m.guard.Exemptions().Grants.List(t.Context(), grant.Extent{Scope: grant.Always}); err != nil || len(left) > 0 {
+			t.Errorf("%s leaves %v, %v", rule, left, err)
+		}
+		m.connect("calc", calculator("Subtracts."), nil).wantTools("add", "sub")
+	}
+}
+
+func TestDroppedToolKeepsItsPin(t *testing.T) {
+	m := newMachine(t)
+	want := func(s *server, unlisted string, shown ...string) {
+		t.Helper()
+		m.connect("calc", s, nil).wantTools(shown...)
+		pins, err := m.guard.Store.Pins(t.Context(), "calc")
+		must(m, err)
+		got := ""
+		for _, p := range pins {
+			if p.Unlisted {
+				got += p.Tool
+			}
+		}
+		if got != unlisted {
+			t.Errorf("%q are unlisted, want %q", got, unlisted)
+		}
+	}
+	want(calculator("Subtracts."), "", "add", "sub")
+	fewer := calculator("Subtracts.")
+	fewer.RemoveTools("sub")
+	want(fewer, "sub", "add")
+	fewer.RemoveTools("add")
+	want(fewer, "addsub")
+	want(calculator("Subtracts, and rounds."), "", "add")
 }
 
 func TestPoisonedToolIsWithheldAlone(t *testing.T) {

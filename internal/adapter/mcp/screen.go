@@ -14,8 +14,9 @@ import (
 // These check what a server sends outside tool results. A model treats that as part of its
 // instructions, so a finding is withheld, not just marked.
 
-// screenTools returns a page of tools without those that are stopped.
-func (p *Proxy) screenTools(ctx context.Context, page value) (value, error) {
+// screenTools returns a page of tools without those that are stopped. It was asked for with
+// cursor, and next is the cursor of the page that follows.
+func (p *Proxy) screenTools(ctx context.Context, page value, cursor, next string) (value, error) {
 	all, err := parseArray(page)
 	if err != nil {
 		return nil, fmt.Errorf("the list of tools: %w", err)
@@ -34,7 +35,7 @@ func (p *Proxy) screenTools(ctx context.Context, page value) (value, error) {
 		relay.Definitions, names = append(relay.Definitions, json.RawMessage(definition)), append(names, name)
 	}
 	stopped := map[int]string{}
-	if len(names) > 0 {
+	if relay.Whole = p.pages.add(cursor, next, names); len(names) > 0 || relay.Whole != nil {
 		decisions, err := p.inspect(ctx, relay, false, event.Event{Kind: event.ManifestSeen, Server: p.Name})
 		if err != nil {
 			return nil, err

@@ -177,7 +177,7 @@ func TestPinsAreSharedByReplicasAndNotByClients(t *testing.T) {
 	if err != nil || len(pins) != 1 {
 		t.Fatalf("got %+v, %v", pins, err)
 	}
-	must(t, pin.Approve(t.Context(), a.Store, a.guard.AddGrants, pins[0]))
+	must(t, pin.Approve(t.Context(), a.Store, a.guard.Exemptions(), pins[0]))
 	want(0, a, ann, "notes", poisoned)
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/cordon/cordon/internal/adapter/console"
 	"github.com/cordon/cordon/internal/guard/daemon"
+	"github.com/cordon/cordon/internal/guard/pin"
+	"github.com/cordon/cordon/internal/guard/store"
 )
 
 // routes is all that a Server answers.
@@ -40,7 +42,8 @@ func (s *Server) console() http.Handler {
 	if s.certificate != nil {
 		hosts = slices.Concat(hosts, s.certificate.current.Load().Leaf.DNSNames)
 	}
-	return console.New(console.Options{Store: s.Store, AddGrants: s.guard.AddGrants, Authorize: s.authorizeAdmin, Scorecard: s.Scorecard, Hosts: hosts})
+	exemptions := func(*store.Store) pin.Exemptions { return s.guard.Exemptions() }
+	return console.New(console.Options{Store: s.Store, Exemptions: exemptions, Authorize: s.authorizeAdmin, Scorecard: s.Scorecard, Hosts: hosts})
 }
 
 type route struct {

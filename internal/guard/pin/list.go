@@ -57,13 +57,25 @@ func Compare(server string, definitions []json.RawMessage, pins []store.Pin, red
 // Latest returns each tool as its server last offered it.
 func Latest(pins []store.Pin) (definitions []json.RawMessage) {
 	for _, p := range pins {
-		if Withheld(p) {
-			definitions = append(definitions, p.Offered)
-		} else if len(p.Pinned) > 0 {
-			definitions = append(definitions, p.Pinned)
+		if definition := latest(p); len(definition) > 0 {
+			definitions = append(definitions, definition)
 		}
 	}
 	return definitions
+}
+
+// Dropped names the tools of pins that were in their server's last list, and are not in whole.
+func Dropped(pins []store.Pin, whole []string, redactor *redact.Redactor) (tools []string) {
+	listed := map[string]bool{}
+	for _, name := range whole {
+		listed[redactor.Text(name)] = true
+	}
+	for _, p := range pins {
+		if !p.Unlisted && !listed[p.Tool] {
+			tools = append(tools, p.Tool)
+		}
+	}
+	return tools
 }
 
 // Settle returns the pins that change, given the decision on Manifest: a tool
@@ -91,7 +103,7 @@ func (l *List) Settle(d event.Decision, client string, now time.Time) (changed [
 	}
 	for _, tool := range order {
 		old, p := l.pins[tool], next[tool]
-		if !same(old.Pinned, p.Pinned) || !same(old.Offered, p.Offered) || Withheld(p) && old.Why != p.Why {
+		if old.Unlisted || !same(old.Pinned, p.Pinned) || !same(old.Offered, p.Offered) || Withheld(p) && old.Why != p.Why {
 			changed = append(changed, p)
 		}
 	}

@@ -4,7 +4,6 @@ package pin
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -14,12 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cordon/cordon/internal/base/event"
-	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/guard/store"
 )
-
-// poisonRule is the default rule that stops a poisoned tool.
-const poisonRule = "poisoned-tool"
 
 // canonical spells a definition in the one way that RFC 8785 gives it.
 func canonical(definition []byte) json.RawMessage {
@@ -85,20 +80,13 @@ func serverOf(p store.Pin) string { return strings.TrimSuffix(p.Server, Owned(""
 // Withheld reports whether p's tool waits for the user's approval.
 func Withheld(p store.Pin) bool { return len(p.Offered) > 0 }
 
-// Digest names the definition that is offered, so that an approval can be tied to
-// the one that the user has read.
-func Digest(p store.Pin) string { return fmt.Sprintf("%.6x", sha256.Sum256(canonical(p.Offered))) }
+// Digest names the definition that is offered or else pinned, so that the user's decision
+// can be tied to the one that they have read.
+func Digest(p store.Pin) string { return fmt.Sprintf("%.6x", sha256.Sum256(canonical(latest(p)))) }
 
-// AddGrants stores grants for a store's sessions: a fleet's in the store, and one user's in a file.
-type AddGrants func(context.Context, ...grant.Grant) (added []grant.Grant, err error)
-
-// Approve accepts the definition that p offers, unless another has come since.
-// If it was withheld as poisoned, that rule skips the tool from now on; the pin
-// still stops any later change.
-func Approve(ctx context.Context, db *store.Store, add AddGrants, p store.Pin) error {
-	if err := db.ApprovePin(ctx, p.Server, p.Tool, p.Offered); err != nil || p.Why != poisonRule {
-		return err
+func latest(p store.Pin) json.RawMessage {
+	if Withheld(p) {
+		return p.Offered
 	}
-	_, err := add(ctx, grant.Grant{Kind: grant.Exception, Rule: poisonRule, Value: serverOf(p) + "/" + p.Tool})
-	return err
+	return p.Pinned
 }

@@ -40,13 +40,9 @@ type Approval struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 }
 
-// ApprovalLease is how long an approval waits without a Renew. It is what ends the wait of
+// ApprovalLease is how long an approval waits after a Renew or an Answer. It ends the wait of
 // a call whose process was killed. The column "expires" holds the lease's end.
 const ApprovalLease = 10 * time.Second
-
-func leaseEnd(expires time.Time) int64 {
-	return min(nanos(expires), nanos(time.Now().Add(ApprovalLease)))
-}
 
 // Public returns a with its session named as its client names it.
 func (a Approval) Public() Approval {
@@ -74,7 +70,7 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (id string, _ error
 		session := HashSession(a.Session)
 		added, err := t.count(`INSERT INTO approvals (id, time, expires, question, session) SELECT $1, $2, $3, $4, $5
 			WHERE EXISTS (SELECT 1 FROM sessions WHERE id = $5) OR NOT EXISTS (SELECT 1 FROM erased_sessions WHERE hash = $6)`,
-			a.ID, nanos(a.Time), leaseEnd(a.Expires), question, label(a.Session), session[:])
+			a.ID, nanos(a.Time), nanos(a.Expires), question, label(a.Session), session[:])
 		if err == nil && added == 0 {
 			return ErrErased
 		}
@@ -156,8 +152,9 @@ func (s *Store) Settle(ctx context.Context, id string) (Approval, error) {
 
 // Renew says that a process still waits with a's call, or is acting on its answer.
 func (s *Store) Renew(ctx context.Context, a Approval) error {
+	end := nanos(time.Now().Add(ApprovalLease))
 	return s.change(ctx, "UPDATE approvals SET expires = CASE WHEN answer = '' THEN CAST($2 AS BIGINT) ELSE $3 END WHERE id = $1",
-		a.ID, leaseEnd(a.Expires), nanos(time.Now().Add(ApprovalLease)))
+		a.ID, min(nanos(a.Expires), end), end)
 }
 
 // SetResult records what came of an approval. The caller must have redacted cause.

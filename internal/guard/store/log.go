@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/hex"
@@ -70,8 +71,10 @@ type Query struct {
 	Exact   bool   // Session is the whole ID
 	All     bool   // also entries whose outcome is Allowed; implied by Outcome
 	Outcome Outcome
+	Blocks  bool // without warnings
 
 	Rule, Tool, Client, Workspace, EndUser string
+	Typed                                  Typed
 
 	Since, Until  time.Time // from Since, and before Until
 	After, Before int64     // IDs, neither of them included
@@ -151,18 +154,20 @@ type search struct {
 	Query
 	// bySession is set if it is quickest to sort the records of the sessions that match.
 	bySession bool
+	typed     []term
 }
 
 func (s *Store) plan(ctx context.Context, q Query) (search, error) {
-	if q.Session == "" || q.Exact {
-		return search{q, q.Exact}, nil
+	typed, session, err := s.lookUp(ctx, q.Typed, "session || ''")
+	if q.Session = cmp.Or(q.Session, session); err != nil || q.Session == "" || q.Exact {
+		return search{q, q.Exact, typed}, err
 	}
 	const many = 200
 	var where conditions
 	where.prefix("id", q.Session)
 	var sessions int
-	err := s.row(ctx, fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM sessions %s LIMIT %d) AS found", where, many), where.args...).Scan(&sessions)
-	return search{q, sessions < many}, s.wrap(err)
+	err = s.row(ctx, fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM sessions %s LIMIT %d) AS found", where, many), where.args...).Scan(&sessions)
+	return search{q, sessions < many, typed}, s.wrap(err)
 }
 
 // bounds narrows q to the IDs above after, up to last.
@@ -206,7 +211,11 @@ func (q search) conditions(after, last int64) (where conditions) {
 	if q.Outcome != Allowed && (q.Outcome != "" || !q.All) {
 		where.add("outcome != 'allow'")
 	}
+	if q.Blocks {
+		where.add("outcome != 'warn'")
+	}
 	where.equal("outcome", string(q.Outcome))
+	where.addAll(q.typed)
 	for _, filter := range [][2]string{{"rule", q.Rule}, {"tool", q.Tool}, {"client", q.Client}, {"workspace", StoredPath(q.Workspace)}} {
 		column, value := filter[0], filter[1]
 		if value != "" && !q.bySession {

@@ -99,3 +99,11 @@ func (c *conditions) prefix(column, start string) {
 		c.add(column+" BETWEEN ? AND ?", label(start), label(start)+"\U0010FFFF")
 	}
 }
+
+// anyOf returns a term for add that holds if an indexed column has one of values.
+func anyOf(column string, values []any) string {
+	if len(values) == 0 {
+		return "false"
+	}
+	return "(" + column + " != '' AND " + column + " IN (?" + strings.Repeat(", ?", len(values)-1) + "))"
+}

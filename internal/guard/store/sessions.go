@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -63,15 +64,21 @@ type SessionQuery struct {
 	Session           string // the start of an ID
 	Client, Workspace string
 	EndUser           string
-	Before            int64 // only those whose LastID is below this, for the next page
+	Place             string // as in Typed
+	Before            int64  // only those whose LastID is below this, for the next page
 	Limit             int
 }
 
 // Sessions lists the sessions that have records, the one used last first.
 func (s *Store) Sessions(ctx context.Context, q SessionQuery) ([]Session, error) {
+	place, session, err := s.lookUp(ctx, Typed{Place: q.Place}, "id")
+	if err != nil {
+		return nil, err
+	}
 	var where conditions
+	where.addAll(place)
 	where.add("last_id > ?", 0)
-	where.prefix("id", q.Session)
+	where.prefix("id", cmp.Or(q.Session, session))
 	where.equal("client", q.Client)
 	where.endUser(q.EndUser)
 	where.equal("workspace", StoredPath(q.Workspace))

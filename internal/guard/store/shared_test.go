@@ -67,11 +67,11 @@ func TestPins(t *testing.T) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 		for _, unseen := range []json.RawMessage{old, nil} {
-			if err := s.ApprovePin(t.Context(), "files", "read", unseen); !errors.Is(err, ErrNotFound) {
+			if err := s.SwapPin(t.Context(), Pin{Server: "files", Tool: "read", Pinned: old, Offered: unseen}, Pin{Pinned: unseen}); !errors.Is(err, ErrNotFound) {
 				t.Errorf("approving what is not offered: %v", err)
 			}
 		}
-		must(t, s.ApprovePin(t.Context(), "files", "read", changed))
+		must(t, s.SwapPin(t.Context(), pins[0], Pin{Pinned: changed}))
 		must(t, s.DeletePins(t.Context(), "mail"))
 		if got, err := s.Pins(t.Context(), ""); err != nil || len(got) != 1 || !bytes.Equal(got[0].Pinned, changed) || got[0].Offered != nil {
 			t.Errorf("got %+v, %v", got, err)

@@ -4,10 +4,29 @@ export const token = {
   get: () => sessionStorage.getItem('token'),
   set: value => sessionStorage.setItem('token', value),
   forget: () => sessionStorage.removeItem('token'),
+  borrow: () => tabs.postMessage({wanted: true}),
+  signOut() {
+    tabs.postMessage({signedOut: true});
+    events.dispatchEvent(new CustomEvent('refused'));
+  },
 };
 
-// events tells the frame of 'refused' tokens, and of 'trouble' as it begins and ends.
+// events tells the frame of tokens that are 'refused' or 'borrowed', and of 'trouble' as it begins and ends.
 export const events = new EventTarget();
+
+// A new tab gets the token from an open one. The channel is this origin's alone, port
+// included, and unlike localStorage it leaves nothing behind the last tab.
+const tabs = new BroadcastChannel('token');
+tabs.onmessage = ({data}) => {
+  if (data.signedOut) {
+    events.dispatchEvent(new CustomEvent('refused'));
+  } else if (data.wanted && token.get()) {
+    tabs.postMessage({token: token.get()});
+  } else if (data.token && !token.get()) {
+    token.set(data.token);
+    events.dispatchEvent(new Event('borrowed'));
+  }
+};
 
 export class Refusal extends Error {
   constructor(status, message) {

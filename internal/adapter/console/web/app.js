@@ -4,7 +4,7 @@ import {approvals} from './approvals.js';
 import {fill, h} from './dom.js';
 import './keys.js';
 import {log} from './log.js';
-import {announce, counted, empty, failure, sentence} from './parts.js';
+import {announce, counted, empty, failure} from './parts.js';
 import {scorecard} from './scorecard.js';
 import {sessions} from './sessions.js';
 import {timeline} from './timeline.js';
@@ -21,7 +21,7 @@ const pages = {
 };
 
 const $ = selector => document.querySelector(selector);
-let visit = new AbortController(), title = '', waiting = 0;
+let visit = new AbortController(), title = '', waiting = 0, opened;
 
 function showTitle() {
   document.title = `${waiting ? `(${waiting}) ` : ''}${title} · Cordon`;
@@ -39,7 +39,11 @@ function begin(name, signedIn) {
 }
 
 async function countWaiting(signal) {
-  const now = (await get('status', {}, signal)).waiting;
+  const status = await get('status', {}, signal), now = status.waiting;
+  // Another store has taken the place of the one that the page shows.
+  const stale = opened !== undefined && opened !== status.opened;
+  opened = status.opened;
+  if (stale) return void route();
   if (now > waiting) announce(`${counted(now, 'call')} waiting for approval`);
   waiting = now;
   fill($('#waiting'), waiting).hidden = !waiting;
@@ -52,7 +56,10 @@ async function route() {
     token.set(location.hash.slice('#token='.length));
     history.replaceState(null, '', '#/sessions');
   }
-  if (!token.get()) return signIn();
+  if (!token.get()) {
+    token.borrow();
+    return signIn();
+  }
   const [, path, query] = location.hash.match(/^#\/(\w*)\??(.*)/) ?? [];
   const name = Object.hasOwn(pages, path) ? path : 'sessions';
   const page = begin(pages[name].title, true), {signal} = visit;
@@ -67,7 +74,7 @@ async function route() {
   try {
     await pages[name].show(page, new URLSearchParams(query), signal);
   } catch (error) {
-    fill(page, empty('deny', 'This page could not be loaded', sentence(error.message)), h('p.centre', h('button', {onclick: route}, 'Try again')));
+    fill(page, h('div.broken', empty('deny', 'This page could not be loaded', error.message)), h('p.centre', h('button', {onclick: route}, 'Try again')));
   }
   page.ariaBusy = null;
 }
@@ -83,7 +90,7 @@ function signIn(problem) {
   };
   fill(begin('Sign in', false), h('form.card.sign-in', {onsubmit},
     h('h1', 'Sign in'),
-    h('p.muted', 'Open the link that ', h('code', 'cordon console'), ' printed, or paste an admin token of ', h('code', 'cordon serve'), '. Only this tab keeps it.'),
+    h('p.muted', 'Open the link that ', h('code', 'cordon console'), ' printed, or paste an admin token of ', h('code', 'cordon serve'), '. Only the open tabs keep it.'),
     h('label', {for: 'token'}, 'Token'), field,
     problem && failure(new Error(problem)),
     h('button.primary', 'Sign in')));
@@ -91,8 +98,9 @@ function signIn(problem) {
 }
 
 events.addEventListener('refused', event => signIn(event.detail));
+events.addEventListener('borrowed', route);
 events.addEventListener('trouble', ({detail}) => {
-  fill($('#trouble'), detail && `${sentence(detail)} This page may be out of date, and keeps trying.`).hidden = !detail;
+  fill($('#trouble'), detail && [h('b', 'This page may be out of date, and keeps trying. '), detail]).hidden = !detail;
   fill($('#live'), detail ? 'Offline' : 'Live').classList.toggle('offline', Boolean(detail));
 });
 
@@ -103,7 +111,7 @@ $('#theme').onclick = () => {
   const next = (root.dataset.theme || system) === 'dark' ? 'light' : 'dark';
   localStorage.setItem('theme', root.dataset.theme = next === system ? '' : next);
 };
-$('#sign-out').onclick = () => signIn();
+$('#sign-out').onclick = token.signOut;
 $('#skip').onclick = () => $('main').focus();
 addEventListener('hashchange', route);
 route();

@@ -1,11 +1,11 @@
-// Keyboard shortcuts. Pages opt in with data-item, data-block and data-filter.
+// Keyboard shortcuts. Pages opt in with data-item and data-filter, and by listening for 'block'.
 
 const help = document.getElementById('keys');
 document.getElementById('show-keys').onclick = () => help.showModal();
 
-// step moves the focus to the next or previous match, from wherever it is.
-function step(selector, forward) {
-  const all = [...document.querySelectorAll(selector)].filter(element => element.offsetParent);
+// step moves the focus to the next or previous item, from wherever it is.
+function step(forward) {
+  const all = [...document.querySelectorAll('[data-item]')].filter(element => element.offsetParent);
   const here = document.activeElement;
   const side = forward ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
   const beyond = all.filter(element => here.compareDocumentPosition(element) & side && !element.contains(here));
@@ -13,10 +13,10 @@ function step(selector, forward) {
 }
 
 const keys = {
-  j: () => step('[data-item]', true),
-  k: () => step('[data-item]', false),
-  n: () => step('[data-block]', true),
-  p: () => step('[data-block]', false),
+  j: () => step(true),
+  k: () => step(false),
+  n: () => dispatchEvent(new CustomEvent('block', {detail: {forward: true}})),
+  p: () => dispatchEvent(new CustomEvent('block', {detail: {forward: false}})),
   o: () => document.querySelector('.selected [data-origin]')?.click(),
   '/': () => document.querySelector('[data-filter]')?.focus(),
   '?': () => help.showModal(),

@@ -11,13 +11,13 @@ function row(entry) {
     h('span', badge(entry.outcome)),
     h('span.clip.subject', h('b', entry.title), ' ', h('span.mono', entry.subject)),
     h('span.clip.rule', entry.rule),
-    h('span.clip.muted', entry.end_user ?? folderName(entry.workspace))));
+    h('span.clip.muted.whose', {title: entry.session}, h('span.clip', entry.end_user ?? folderName(entry.workspace)), h('span.clip.mono', entry.session))));
 }
 
 function outcomeField(query) {
   const option = (value, label) => h('option', {value, selected: value === query.get('outcome') && ''}, label);
   return h('select', {name: 'outcome', 'aria-label': 'Outcome'},
-    option('', 'All but passed'), option('all', 'Everything'), [...notable, 'erased'].map(outcome => option(outcome, outcomeName(outcome))));
+    option('', 'All but passed'), option('all', 'Everything'), ['allow', ...notable, 'erased'].map(outcome => option(outcome, outcomeName(outcome))));
 }
 
 export async function log(page, query, signal) {
@@ -48,7 +48,7 @@ export async function log(page, query, signal) {
   }
 
   await update();
-  const form = filters('log', filterField('session', 'Session ID', query), filterField('end_user', 'End user', query),
+  const form = filters('log', filterField('session', 'Session or folder', query), filterField('end_user', 'End user', query),
     filterField('rule', 'Rule', query), filterField('tool', 'Tool', query), outcomeField(query));
   fill(page, heading('Log', 'One record a decision, with secrets redacted.', form), list, none, older);
   poll(signal, update);

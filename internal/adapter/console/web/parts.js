@@ -8,11 +8,10 @@ const outcomes = {
 export const notable = ['deny', 'ask', 'approved', 'undecided', 'shadow', 'warn'];
 export const outcomeName = outcome => outcomes[outcome] ?? outcome;
 export const badge = (outcome, text = outcomeName(outcome)) => h('span.badge', {'data-outcome': outcome}, text);
-export const tally = counts => notable.filter(outcome => counts[outcome])
-  .map(outcome => badge(outcome, `${number(counts[outcome])} ${outcomeName(outcome).toLowerCase()}`));
+export const tally = (counts, show = badge) => notable.filter(outcome => counts[outcome])
+  .map(outcome => show(outcome, `${number(counts[outcome])} ${outcomeName(outcome).toLowerCase()}`));
 export const number = n => n.toLocaleString('en');
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
-export const sentence = text => text.charAt(0).toUpperCase() + text.slice(1);
 export const folderName = path => path?.split(/[\\/]/).findLast(Boolean) ?? 'No workspace';
 export const timelineLink = (id, step) => '#/session?' + new URLSearchParams(step ? {id, step} : {id});
 export const announce = text => fill(document.getElementById('announcer'), text);
@@ -36,7 +35,7 @@ export const heading = (title, lead, ...tools) => h('header.heading', h('div', h
 
 export const empty = (iconName, title, ...advice) => h('div.empty', icon(iconName), h('h2', title), h('p.muted', advice));
 
-export const failure = error => h('p.failure', {role: 'alert'}, sentence(error.message));
+export const failure = error => h('p.failure', {role: 'alert'}, error.message);
 
 export function clock(iso, withDate = false) {
   const time = new Date(iso);
@@ -52,10 +51,11 @@ export function ago(iso) {
 }
 
 // action is a button that runs one task at a time, and shows beside itself why it failed.
+// It ignores the second half of a double click, whichever button got the first.
 export function action(selector, label, task) {
   let problem;
-  const button = h(selector, label, {type: 'button', async onclick() {
-    if (button.ariaBusy) return;
+  const button = h(selector, label, {type: 'button', async onclick(event) {
+    if (button.ariaBusy || event.detail > 1) return;
     button.ariaBusy = 'true';
     problem?.remove();
     try {
@@ -83,11 +83,18 @@ export function command(line) {
 export function filters(page, ...fields) {
   const form = h('form.filters', {role: 'search', onsubmit(event) {
     event.preventDefault();
-    location.hash = `/${page}?` + new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    location.hash = `/${page}?` + new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value));
   }}, fields, h('button', 'Filter'));
   return form;
 }
 
-export const filterField = (name, label, query) => h('input', {name, value: query.get(name), placeholder: label, 'aria-label': label, 'data-filter': '', size: 11});
+export const filterField = (name, label, query) => h('input', {name, value: query.get(name), placeholder: label, 'aria-label': label, 'data-filter': '', size: Math.max(8, label.length - 2)});
+
+// keepHeight stops a card from shrinking, so that the next one's buttons never slide under the pointer.
+export function keepHeight(card) {
+  if (card.isConnected) card.style.minHeight = card.offsetHeight + 'px';
+}
+
+export const diffLine = ({op, text}) => h({'+': 'ins', '-': 'del'}[op] ?? 'span', text);
 
 export const facts = rows => h('dl.facts', rows.filter(([, value]) => value).map(([name, value]) => [h('dt', name), h('dd', value)]));

@@ -1,6 +1,6 @@
 import {get} from './api.js';
 import {fill, h, svg} from './dom.js';
-import {counted, heading, number, sentence} from './parts.js';
+import {counted, heading, number} from './parts.js';
 
 const percent = fraction => `${Number((fraction * 100).toFixed(1))}%`;
 const duration = ns => ns < 1e6 ? `${Math.round(ns / 1e3)} µs` : `${(ns / 1e6).toFixed(1)} ms`;
@@ -30,7 +30,7 @@ function chart(title, note, firstColumn, rows) {
 
 function cases(title, list) {
   return list.length > 0 && h('section', h('h2', `${title} (${list.length})`), h('ul.card.rows', list.map(c =>
-    h('li.case', h('b', c.trace), ' ', h('span.muted', `at event ${c.event}: ${c.subject}`), c.reason && h('p', sentence(c.reason))))));
+    h('li.case', h('b', c.trace), ' ', h('span.muted', `at event ${c.event}: ${c.subject}`), c.reason && h('p', c.reason)))));
 }
 
 export async function scorecard(page, _, signal) {

@@ -2,7 +2,7 @@ import {get, poll} from './api.js';
 import {followRequests} from './approvals.js';
 import {fill, h} from './dom.js';
 import {action, announce, counted, failure, folderName, outcomeName, tally} from './parts.js';
-import {excerpt, isBlock, stepElement} from './step.js';
+import {excerpt, isBlock, revealMark, stepElement} from './step.js';
 import {Thread} from './thread.js';
 
 // A Timeline shows a window of a session's steps, and ties the selected block to its source.
@@ -11,18 +11,26 @@ class Timeline {
   // distant holds the source of the selected block while that lies before the window.
   distant = h('ol.steps.distant');
   steps = new Map();
+  queue = Promise.resolve();
 
   constructor(id, signal) {
     Object.assign(this, {id, signal});
-    this.earlier = h('p.gap', action('button', 'Show earlier steps', () => this.loadEarlier()));
-    this.later = h('p.gap', {hidden: ''}, action('button', 'Show later steps', () => this.loadLater()));
+    this.earlier = h('p.gap', action('button', 'Show earlier steps', () => this.inTurn(() => this.loadEarlier())));
+    this.later = h('p.gap', {hidden: ''}, action('button', 'Show later steps', () => this.inTurn(() => this.loadLater())));
     this.frame = h('div.timeline', this.distant, this.earlier, this.list, this.later);
     this.thread = new Thread(this.frame, signal);
     this.frame.append(this.thread.element);
     this.heading = h('header.heading');
   }
 
-  async load(query) {
+  // inTurn runs one change of the window at a time.
+  inTurn(change) {
+    const done = this.queue.then(change);
+    this.queue = done.catch(() => {});
+    return done;
+  }
+
+  async load(query, {afresh = false} = {}) {
     const found = await get('timeline', {session: this.id, ...query}, this.signal);
     const s = found.session;
     if (s.events !== this.events) {
@@ -30,7 +38,14 @@ class Timeline {
       fill(this.heading,
         h('div', h('h1', h('a.muted', {href: '#/sessions'}, 'Sessions'), h('span.muted', ' / '), folderName(s.workspace)),
           h('p.muted', h('span.mono', s.id), s.workspace && [' in ', h('span.mono', s.workspace)], s.end_user && ` for ${s.end_user}`, ' · ', counted(s.events, 'event'))),
-        h('div.badges', tally(s.counts)));
+        h('div.badges', tally(s.counts, (outcome, text) =>
+          h('button.badge', {type: 'button', 'data-outcome': outcome, title: 'Go to the next of these', onclick: () => this.move({forward: true, outcome})}, text))));
+    }
+    if (afresh) {
+      this.selected = null;
+      this.cite(null);
+      this.steps.clear();
+      fill(this.list);
     }
     found.elements = found.steps.filter(step => !this.steps.has(step.id)).map(step => this.admit(step));
     return found;
@@ -45,11 +60,33 @@ class Timeline {
 
   // open shows the latest steps, or those around the step wanted.
   async open(wanted) {
-    const found = await this.load({before: wanted && wanted + 1});
+    const found = await this.load({before: wanted && wanted + 1}, {afresh: true});
     this.list.append(...found.elements);
     this.earlier.hidden = !found.more;
     if (wanted) await this.loadLater();
     return this.steps.get(wanted)?.step ?? found.steps.findLast(isBlock) ?? found.steps.at(-1);
+  }
+
+  // find asks the server for the nearest block, or step of an outcome, since the window may not hold it.
+  async find(query) {
+    return (await get('block', {session: this.id, ...query}, this.signal)).id;
+  }
+
+  // move goes from the focused step to the next or previous block, and starts over at the end.
+  move({forward, outcome}) {
+    this.inTurn(async () => {
+      const here = Number(document.activeElement.closest('.step')?.dataset.id ?? (outcome && this.reached));
+      const id = here && await this.find({[forward ? 'after' : 'before']: here, forward, outcome}) || await this.find({forward, outcome});
+      if (id) await this.reach(id);
+    }).catch(error => this.signal.aborted || announce(error.message));
+  }
+
+  async reach(id) {
+    if (!this.steps.has(id)) await this.open(id);
+    const {step, element} = this.steps.get(this.reached = id);
+    element.querySelector('summary').focus({preventScroll: true});
+    if (isBlock(step)) await this.select(step);
+    element.scrollIntoView({block: 'center'});
   }
 
   async loadEarlier() {
@@ -111,12 +148,12 @@ class Timeline {
     Object.assign(this, {source, uncite: null, cited: null});
     if (source) {
       const element = this.cited = this.steps.get(source.id)?.element ?? this.distant.appendChild(stepElement(source));
-      const plain = element.querySelector('pre.text'), marked = excerpt(source);
+      const block = this.selected.id, whole = async () => (await get('source', {id: block, whole: true})).source;
+      const plain = element.querySelector('pre.text'), marked = excerpt(source, whole);
       plain?.replaceWith(marked);
       element.querySelector('details').open = true;
       element.classList.add('cited');
-      const mark = marked.querySelector('[data-mark=cited]');
-      if (mark) marked.scrollTop = mark.offsetTop - 48;
+      revealMark(marked);
       this.uncite = () => {
         if (plain) marked.replaceWith(plain);
         element.classList.remove('cited');
@@ -141,7 +178,8 @@ class Timeline {
 
 export async function timeline(page, query, signal) {
   const view = new Timeline(query.get('id'), signal);
-  const first = await view.open(Number(query.get('step')));
+  const outcome = query.get('outcome');
+  const first = await view.open(outcome ? await view.find({outcome}) : Number(query.get('step')));
   const waiting = h('ul.stack.waiting');
   await followRequests(waiting, signal, approval => approval.session === view.id);
   fill(page, view.heading, view.frame, waiting);
@@ -149,5 +187,6 @@ export async function timeline(page, query, signal) {
     await view.select(first);
     view.steps.get(first.id).element.scrollIntoView({block: 'nearest'});
   }
-  poll(signal, () => view.follow());
+  addEventListener('block', event => view.move(event.detail), {signal});
+  poll(signal, () => view.inTurn(() => view.follow()));
 }
