@@ -65,6 +65,9 @@ type Request struct {
 	// Deny. If not, the ask comes back at once.
 	AwaitApproval bool `json:"await_approval,omitempty"`
 
+	// Asked is the ask that the request's one call has already had. It is not judged and logged again.
+	Asked *event.Decision `json:"-"`
+
 	// Deadline is when the hook stops waiting and fails closed.
 	Deadline time.Time `json:"deadline,omitzero"`
 

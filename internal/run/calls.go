@@ -44,6 +44,11 @@ func (j *journal) callsDecided(req guard.Request, reply guard.Reply, failure err
 			}
 			continue
 		}
+		if b := j.calls.asked[callOf(req.Session, e)]; b != nil && req.Asked != nil && reply.Decisions[i].Answer != "" {
+			delete(j.calls.asked, callOf(req.Session, e)) // Cordon has put the question in the agent's stead
+			b.count--
+			j.changed()
+		}
 		switch d := reply.Decisions[i]; {
 		case d.Verdict == event.Deny, d.Verdict == event.Ask && (e.Kind == event.ToolCall || e.Screen != nil):
 			j.callRefused(session, callOf(req.Session, e), d, d.Verdict == event.Ask && !req.AwaitApproval)

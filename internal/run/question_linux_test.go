@@ -273,7 +273,19 @@ func TestUnattendedRunsNeverWait(t *testing.T) {
 
 		m.configure(asksForNotes + "approvals: {wait: off}")
 		m.lacks(m.sitDown("$RUN sh call.sh").press("", `"deny"`), "Ctrl-]")
+	})
+}
+
+func TestNothingWaitsForSomeoneWhoIsAway(t *testing.T) {
+	everywhere(t, func(m *machine) {
 		m.configure(asksForNotes + "approvals: {wait: 1s}")
-		m.sitDown("$RUN sh call.sh").press("", "Nobody approved this in time")
+		call := m.call("s", "touch notes/a")
+		m.write("call.sh", call+"; until test -e go; do sleep 0.1; done; "+call+"; read line; "+call)
+		u := m.sitDown("exec $RUN sh call.sh")
+		u.press("", "Nobody approved this in time")
+		m.configure(asksForNotes) // from here on, the terminal's own patience applies
+		m.write("go", "")
+		m.lacks(u.press("", "cannot ask the user"), "Ctrl-]")
+		u.press("back\n", "Ctrl-] to answer")
 	})
 }

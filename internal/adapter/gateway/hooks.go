@@ -47,7 +47,10 @@ func (g *Gateway) Inspect(ctx context.Context, req guard.Request) (guard.Reply, 
 	g.hooks.latest.Store(&req.Session)
 	if len(req.Events) == 1 && req.Events[0].Kind == event.ToolCall {
 		if j, ok := g.hooks.judged.Take(req.Events[0].CallID); ok && (j.dir == "" || j.dir == req.Events[0].Dir) {
-			return guard.Reply{Decisions: []event.Decision{j.Decision}}, nil
+			if j.Verdict != event.Ask || !req.AwaitApproval {
+				return guard.Reply{Decisions: []event.Decision{j.Decision}}, nil
+			}
+			req.Asked = &j.Decision // only the hook knows that the agent will not ask in its present mode
 		}
 	}
 	if agentModel := g.hooks.model.Load(); agentModel != nil {

@@ -38,6 +38,9 @@ func (k *keyboard) next(b byte, alone bool) input {
 	if k.skip = 0; b == escape && alone && k.state == inText && !k.pasting {
 		return input{token: "\x1b", key: escape}
 	}
+	if b == promptKey && alone { // even if a paste has lost its end
+		k.pasting = false
+	}
 	in := input{token: k.scanner.next(b)}
 	parameters, final := splitCSI(in.token)
 	switch {
