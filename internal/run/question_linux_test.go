@@ -74,7 +74,7 @@ func (u *person) choose(key string) string {
 // answer runs a line inside, and answers its question. It returns the question, and the line's output.
 func (u *person) answer(line, key string) (question, output string) {
 	u.Helper()
-	u.press(line+"\n", "Ctrl-] to answer")
+	u.press(line+"\n", "wants to use Bash. Press Ctrl-]")
 	question = u.press(promptKey, "[Esc] later")
 	return question, u.press(u.choose(key), "[done]")
 }
@@ -243,12 +243,13 @@ func TestOnlyAHostThatWasNamedWaits(t *testing.T) {
 		m.mentions(u.press(u.choose("r"), "\x1b[?1049l")+u.press("est\n", "served"), "read rest")
 
 		get := "curl -sp site.example:" + port
-		u = m.sitDown("exec $RUN sh -c 'for try in 1 2 3; do " + get + " || echo refused; echo tried $try; done; read line'")
+		u = m.sitDown("exec $RUN sh -c 'while " + get + "; do :; done; echo refused; " + get + "; echo tried again; read line'")
 		u.press("", "Ctrl-] to answer")
 		m.mentions(u.press(promptKey, "[Esc] later"), "wants to connect to site.example:"+port)
-		m.mentions(u.press(u.choose("o"), "tried 1"), "served")
+		u.press(u.choose("o"), "served")
 		m.must(m.outside("cordon approve --deny " + m.waitingIDs(1)[0]))
-		m.lacks(u.press("", "tried 3"), "served") // the third is not asked about
+		u.press("", "refused")
+		m.lacks(u.press("", "tried again"), "served", "Ctrl-]")
 
 		u = m.sitDown("exec $RUN " + get)
 		m.waitingIDs(1)
