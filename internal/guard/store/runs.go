@@ -13,9 +13,10 @@ import (
 const (
 	// RunPrefix starts a run's ID, which is also the ID of the session with its entries.
 	RunPrefix = "run-"
-	// RunKind and RunTool mark those entries. No agent can send that kind of event.
+	// RunTool is the tool of those entries.
+	RunTool = "sandbox:run"
+	// RunKind is their kind of event, which no agent can send.
 	RunKind event.Kind = "run"
-	RunTool            = "sandbox:run"
 )
 
 // RunQuery selects runs. The zero value selects the hundred latest.
