@@ -58,7 +58,8 @@ func cmdRemedy(ts *testscript.TestScript, _ bool, _ []string) {
 		HookSpecificOutput struct{ PermissionDecisionReason string }
 	}
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &answer))
-	_, remedy, ok := strings.Cut(answer.HookSpecificOutput.PermissionDecisionReason, "in their own terminal: ")
+	_, remedy, ok := strings.Cut(answer.HookSpecificOutput.PermissionDecisionReason, "in their own terminal: `")
+	remedy, _, _ = strings.Cut(remedy, "`. The reason")
 	if !ok {
 		ts.Fatalf("the answer has no remedy")
 	}

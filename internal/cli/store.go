@@ -32,7 +32,14 @@ func (s *storeFlag) register(cmd *cobra.Command) {
 }
 
 // named is empty unless the flag or the variable names a store.
-func (s storeFlag) named() string { return cmp.Or(s.value, os.Getenv(storeVariable)) }
+// A remedy names its store without the password, which the variable then supplies.
+func (s storeFlag) named() string {
+	variable := os.Getenv(storeVariable)
+	if store.IsURL(variable) && store.WithoutPassword(variable) == s.value {
+		return variable
+	}
+	return cmp.Or(s.value, variable)
+}
 
 // isShared reports whether the store is any but the user's own.
 func (s storeFlag) isShared(dirs config.Dirs) bool {

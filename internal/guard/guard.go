@@ -30,6 +30,10 @@ type Guard struct {
 	IsRegistry func(host string) bool
 	// Adjust, if set, has the last word on each session's options.
 	Adjust func(*cordon.SessionOptions)
+	// Extra, if set, gives a policy file that comes before all others.
+	Extra func() config.File
+	// Reword, if set, fits a block's grants and remedy to the place, before it is logged or shown.
+	Reword func(*event.Decision)
 	// Observe, if set, is told of each decision.
 	Observe func(*cordon.Session, event.Decision)
 	// Attendant, if set, is shown each approval.
@@ -122,6 +126,7 @@ func (g *Guard) decide(ctx context.Context, s *session, req Request) (reply Repl
 		if err != nil {
 			return Reply{}, err
 		}
+		g.reword(&d)
 		if g.Observe != nil {
 			g.Observe(s.handle, d)
 		}

@@ -45,7 +45,11 @@ func (g *Guard) build(files []config.File) (*cordon.Policy, error) {
 // files reads the policy files that apply to a request of a session in workspace.
 func (g *Guard) files(req Request, workspace string) ([]config.File, error) {
 	if g.Service == nil {
-		return g.Dirs.Files(workspace)
+		files, err := g.Dirs.Files(workspace)
+		if g.Extra != nil {
+			files = slices.Insert(files, 0, g.Extra())
+		}
+		return files, err
 	}
 	files := g.Service.files()
 	if len(req.WorkspacePolicy) > config.MaxWorkspaceFile {

@@ -57,6 +57,7 @@ func (s stampingStore) Append(ctx context.Context, r event.Record) error {
 func (g *Guard) record(ctx context.Context, r event.Record, add func(context.Context, event.Record) error) error {
 	s := stampOf(ctx)
 	r.EndUser, r.Traceparent, r.ViaAPI = s.endUser, s.traceparent, s.viaAPI
+	g.reword(&r.Decision)
 	err := add(ctx, r)
 	if err == nil && g.Exporter != nil {
 		g.Exporter.Export(spanOf(r, s))

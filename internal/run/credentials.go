@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/environ"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/run/launch"
@@ -70,7 +71,7 @@ func (p *plan) brokerSignIn(s launch.SignIn) error {
 	open := p.settings.AllowNetwork || host.IsLoopback(address.Name) && slices.Contains(p.settings.HostPorts, address.Port) ||
 		slices.ContainsFunc(p.rulesUnder(p.policy), func(r egress.Rule) bool { return !r.Host.Excluded && r.Host.Match(address) })
 	if !open {
-		return fmt.Errorf("its host is closed; to open it: cordon allow %s", strings.TrimSuffix(address.String(), ":443"))
+		return fmt.Errorf("its host is closed; to open it: %s", p.remedy(grant.Grant{Kind: grant.Host, Value: strings.TrimSuffix(address.String(), ":443")}))
 	}
 	return nil
 }

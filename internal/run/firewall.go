@@ -35,7 +35,11 @@ func (h hooks) Inspect(ctx context.Context, req guard.Request) (guard.Reply, err
 	}
 	h.hooked.Store(true)
 	h.noteConversation(req)
-	return h.gateway.Inspect(ctx, req)
+	reply, err := h.gateway.Inspect(ctx, req)
+	if err == nil {
+		h.news.deliver(req, &reply)
+	}
+	return reply, err
 }
 
 // firewall wraps a Guard for requests from inside, any of which may be forged.
@@ -65,6 +69,7 @@ func (s *supervisor) newGuard() (*guard.Guard, error) {
 	}
 	return &guard.Guard{
 		Dirs: s.Dirs, Store: store.Store, Key: store.key, IsRegistry: s.registries.IsRegistry, Attendant: s.questions,
+		Reword: s.reword, Extra: s.profileHosts,
 		Adjust: func(o *cordon.SessionOptions) {
 			o.Home, o.Unattended, o.Protected = s.home, s.Profile.Unattended, []string{s.self, s.shelf}
 			rules, _ := s.rules() // the firewall reads the same files, and fails as well

@@ -43,7 +43,7 @@ func (s *supervisor) providerMayUse(ability string) bool {
 		return strings.TrimPrefix(strings.ToLower(strings.ReplaceAll(name, "_", "")), "google")
 	}
 	now, _ := s.live.inForce() // a broken file grants nothing
-	return slices.ContainsFunc(now.tools, func(kept string) bool {
+	return slices.ContainsFunc(now.Tools, func(kept string) bool {
 		return kept == ability || plain(kept) == plain(ability) && !strings.Contains(ability, ":")
 	})
 }

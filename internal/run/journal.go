@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
-	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
@@ -82,8 +80,13 @@ func (b *block) key() [2]string { return [2]string{b.Rule, b.target} }
 // redact passes b's texts through clean, and then words its remedy.
 func (b *block) redact(clean func(string) string) {
 	b.target, b.Reason = clean(b.target), clean(b.Reason)
+	if slices.ContainsFunc(b.Grants, func(g grant.Grant) bool { return clean(g.Value) != g.Value || clean(g.Path) != g.Path }) {
+		b.Grants = nil // with the secret taken out, they would lift nothing
+	}
 	for i, g := range b.Grants {
-		b.Grants[i].Value, b.Grants[i].Path = clean(g.Value), clean(g.Path)
+		if clean(g.Workspace) != g.Workspace {
+			b.Grants[i].Workspace = "" // the remedy then holds where it is run
+		}
 	}
 	b.Remedy = grant.Command(b.Grants...)
 }
@@ -190,16 +193,7 @@ func (j *journal) fileRefused(path, why string) {
 		return
 	}
 	b := &block{Decision: event.Decision{Rule: "protected-file", Reason: why, OWASP: "LLM06"}, target: j.plan.secrets.rel(path)}
-	switch {
-	case j.plan.Profile.ReadOnly || !safefile.Within(path, j.plan.Workspace):
-	case strings.ContainsAny(b.target, `*?[\`): // as a setting it would match more than itself
-	case j.plan.secrets.has(path) && (!isInGitDir(path) || why == "a hidden secret file"):
-		if b.Grants = []grant.Grant{{Kind: grant.Show, Value: b.target}}; !strings.Contains(b.target, "/") {
-			b.Grants[0].Value = "/" + b.target // or it would fit at any depth
-		}
-	case !slices.Contains(strings.Split(b.target, "/"), ".git"):
-		b.Grants = []grant.Grant{{Kind: grant.Unprotect, Value: b.target}}
-	}
+	b.Grants = j.plan.fileGrants(path, why)
 	j.refused("files", event.Write, b)
 }
 
@@ -224,7 +218,9 @@ func (j *journal) add(b *block) bool {
 func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
 	db, _ := j.open()              // record reports the error
 	redactor := redact.New(db.key) // a name or a path is a fine place to put a secret
+	b.Grants = j.plan.scoped(b.Grants)
 	b.redact(redactor.Text)
+	j.plan.news.blocked(b.target, b.Decision)
 	b.Verdict, b.Effects = event.Deny, []event.Effect{{Kind: kind, Target: b.target}}
 
 	j.mu.Lock()

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cordon/cordon/internal/base/environ"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/git/history"
@@ -67,6 +69,9 @@ type plan struct {
 	snapshot    snapshot
 	toolNotes   []string // of the tier that was last planned
 	git         gitPlan
+	news        news
+	// granted are the paths that the settings have named so far, during the run too.
+	granted atomic.Pointer[grantedPaths]
 }
 
 func newPlan(o Options, dryRun bool) (_ *plan, err error) {
@@ -74,6 +79,10 @@ func newPlan(o Options, dryRun bool) (_ *plan, err error) {
 		return nil, fmt.Errorf(`%w, so "cordon run" is unsupported here. The hooks do work: see "cordon install"`, sandbox.ErrUnsupported)
 	}
 	p := &plan{Options: o, dryRun: dryRun}
+	p.news.out, p.news.newline = o.Messages, "\n"
+	if o.Stderr != nil && printable.IsTerminal(o.Stderr) {
+		p.news.newline = "\r\n" // it may be in raw mode
+	}
 	p.Dirs.Run = store.RunPrefix + strings.ToLower(rand.Text()[:12])
 	defer func() {
 		if err != nil {
@@ -180,9 +189,7 @@ func (p *plan) openWorkspace() (err error) {
 	if !p.dryRun {
 		c.Lock = filepath.Join(p.Dirs.State, "brokers.lock")
 	}
-	for _, path := range p.settings.Unprotect {
-		c.Unprotected = append(c.Unprotected, filepath.Join(p.Workspace, path))
-	}
+	c.Unprotected = p.inWorkspace(p.settings.Unprotect)
 	if p.broker, err = files.New(c); err != nil {
 		return err
 	}
@@ -192,6 +199,10 @@ func (p *plan) openWorkspace() (err error) {
 		return p.findSecrets(top)
 	}
 	return p.findSecrets(p.Workspace)
+}
+
+func (p *plan) inWorkspace(paths []string) []string {
+	return mapped(paths, func(path string) string { return filepath.Join(p.Workspace, path) })
 }
 
 func (p *plan) socket() string { return filepath.Join(p.shelf, "hook.sock") }
@@ -234,7 +245,7 @@ func (p *plan) tiers() []sandbox.Tier {
 // spec returns the plan for one tier, without the brokers. The caller must release it.
 func (p *plan) spec(tier sandbox.Tier) (_ sandbox.Spec, release func(), err error) {
 	spec := sandbox.Spec{
-		Tier: tier, Files: p.broker, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp, Env: p.env,
+		Tier: tier, Files: p.broker, MayGrant: true, Args: p.launch.Args, Dir: p.Workspace, Temp: p.temp, Env: p.env,
 		ReadOnly: slices.Concat(p.reachable(p.launch.ReadOnly), p.settings.Read, []string{p.self, p.shelf}),
 		Writable: distinct(p.settings.Write, []string{p.home}),
 		Hidden:   slices.Clone(p.launch.Hidden),

@@ -99,6 +99,9 @@ func (s *supervisor) summarise(r record.Run) {
 	}
 	settings := map[string][]string{}
 	s.list("blocked:", shortList(r.Refusals, r.More["refusals"], func(f record.Refusal) string {
+		if s.isLifted(f.Grants) {
+			return f.String() + "; allowed since"
+		}
 		key, entry := s.settingFor(f)
 		if key != "" && !slices.Contains(settings[key], entry) {
 			settings[key] = append(settings[key], entry)
@@ -137,6 +140,7 @@ func (s *supervisor) settingFor(b record.Refusal) (key, entry string) {
 	}
 	switch g := b.Grants[0]; {
 	case g.Kind == grant.Request && !s.Profile.Unattended: // unless it is unattended, a later run inherits what the remedy allows
+	case g.Kind == grant.HostPort: // as a setting it would open the port to every workspace
 	case g.Kind.InSandbox(), g.Kind == grant.Host && g.Value == b.Target && b.Rule == egress.RuleUnknownHost:
 		return string(g.Kind), g.YAML()
 	}

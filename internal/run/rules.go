@@ -1,6 +1,7 @@
 package run
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"sync"
@@ -13,7 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/guard/config"
 )
 
-// liveRules says where the command may connect. It follows the user's files, which
+// liveRules says what the command may reach. It follows the user's files, which
 // the command cannot reach, so "cordon allow" works from outside and only there.
 type liveRules struct {
 	plan    *plan
@@ -21,53 +22,44 @@ type liveRules struct {
 
 	mu      sync.Mutex
 	files   []config.File
-	current allowed
+	current *allowed
 	broken  error // what is wrong with files
 }
 
-// allowed is the part of the settings that a run follows.
+// allowed is the settings as the files have them at one time. A run follows those that a grant can change.
 type allowed struct {
-	rules []egress.Rule
-	tools []string
+	policy.Sandbox
+	rules     []egress.Rule
+	hostPorts []int
 }
 
 func newLiveRules(p *plan) *liveRules {
 	return &liveRules{plan: p, started: time.Now(), files: p.files, current: p.allowedUnder(p.policy)}
 }
 
-// inForce allows nothing while a file is broken: the edit may have been meant to take something back.
-func (g *liveRules) inForce() (allowed, error) {
+// inForce returns the same value until a file changes. While one is broken, it allows only the ports
+// of the start: the edit may have been meant to take something back.
+func (g *liveRules) inForce() (*allowed, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	files, err := g.plan.Dirs.Files(g.plan.Workspace)
 	if err != nil {
-		return allowed{}, err
+		files = []config.File{{Content: err.Error()}} // so that the same fault is no change
 	}
-	if !slices.Equal(files, g.files) {
-		now, err := config.Settings(files)
-		if g.files, g.current, g.broken = files, (allowed{}), err; err == nil {
-			g.current = g.plan.allowedUnder(now)
-		}
+	if slices.Equal(files, g.files) {
+		return g.current, g.broken
+	}
+	var now *policy.Policy
+	if err == nil {
+		now, err = config.Settings(files)
+	}
+	if g.files, g.broken = files, err; err == nil {
+		g.current = g.plan.allowedUnder(now)
+	} else {
+		g.current = &allowed{hostPorts: g.plan.settings.HostPorts}
+		g.current.Publish = g.plan.settings.Publish
 	}
 	return g.current, g.broken
-}
-
-// watchPolicy cuts the open connections that an edit takes back.
-func (s *supervisor) watchPolicy() {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	last, wasBroken := s.rulesUnder(s.policy), false
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if rules, err := s.openRules(); (err != nil) != wasBroken || !reflect.DeepEqual(rules, last) {
-			last, wasBroken = rules, err != nil
-			s.proxy.Recheck()
-		}
-	}
 }
 
 // rules returns the rules in force, and keeps a fault for the summary.
@@ -79,8 +71,25 @@ func (s *supervisor) rules() ([]egress.Rule, error) {
 	return now.rules, err
 }
 
-func (p *plan) allowedUnder(now *policy.Policy) allowed {
-	return allowed{p.rulesUnder(now), now.Sandbox(p.Profile).Tools}
+// profileHosts tells the firewall of the hosts that are allowed for this run's profile.
+func (s *supervisor) profileHosts() config.File {
+	now, _ := s.live.inForce() // the firewall reads the same files, and fails as well
+	list, _ := json.Marshal(append([]string{}, mapped(now.Hosts, host.Pattern.String)...))
+	return config.File{Path: "the hosts of the profile", Content: "allow_hosts: " + string(list), Trusted: true}
+}
+
+func (p *plan) allowedUnder(now *policy.Policy) *allowed {
+	a := &allowed{Sandbox: now.Sandbox(p.Profile), rules: p.rulesUnder(now)}
+	notFromFiles := added(p.policy.Sandbox(p.Profile).HostPorts, p.settings.HostPorts)
+	a.hostPorts = distinct(a.HostPorts, p.HostPorts, notFromFiles)
+	// To the user, allowing localhost:5432 and opening that port are the same thing.
+	for _, r := range a.rules {
+		if h := r.Host; h.Port != 0 && !h.Wildcard && !h.Excluded && r.Methods == nil && r.Paths == nil &&
+			slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, h.Name) && !a.excludes(h) {
+			a.hostPorts = append(a.hostPorts, h.Port)
+		}
+	}
+	return a
 }
 
 func (p *plan) rulesUnder(now *policy.Policy) []egress.Rule {

@@ -130,7 +130,9 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 		defer time.AfterFunc(limit, func() { late.Store(true); process.Kill() }).Stop()
 	}
 	stopWatching := secrets.watch(process)
+	stopFollowing := s.grants.attach(process, tier, secrets)
 	status, err := process.Wait()
+	stopFollowing()
 	stopWatching()
 	if late.Load() {
 		s.remark("the command was ended at its time limit of %s", s.settings.TimeLimit)

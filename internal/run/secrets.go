@@ -41,6 +41,9 @@ type secretFiles struct {
 	copies sync.Map
 	// configs has a *maskedConfig for the path of each git config that is covered.
 	configs sync.Map
+	// shown has the patterns that the user has added since the start, and uncovered each *hiddenFile that they show.
+	shown     atomic.Pointer[secretfile.Catalogue]
+	uncovered sync.Map
 	// guard is set once a tier is planned.
 	guard atomic.Pointer[secretGuard]
 }

@@ -71,6 +71,18 @@ func (g *secretGuard) add(f *hiddenFile) {
 	}
 }
 
+// remove lets f be changed. Its placeholders are still kept from git.
+func (g *secretGuard) remove(f *hiddenFile) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, path := range append([]string{f.Path}, f.links...) {
+		delete(g.files, path)
+	}
+	g.folders = slices.DeleteFunc(g.folders, func(folder string) bool { return folder == f.Path+"/" })
+	g.visible = slices.DeleteFunc(g.visible, func(v *hiddenFile) bool { return v.Path == f.Path })
+	maps.DeleteFunc(g.refused, func(_, source string) bool { return source == f.Path })
+}
+
 func (g *secretGuard) refuses(path string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -51,8 +51,11 @@ func (l *lateSecrets) expect(f *hiddenFile, kinds map[string]secretfile.Kind) {
 func (l *lateSecrets) kindOf(path string) secretfile.Kind {
 	s := &l.secrets
 	kind := max((*l.kinds.Load())[path], s.KindOf(path))
+	if (kind != secretfile.Ordinary || len(s.Hide) > 0) && s.isUncovered(path) {
+		return secretfile.Ordinary
+	}
 	for dir := filepath.Dir(path); len(s.Hide) > 0 && len(dir) > len(s.Workspace); dir = filepath.Dir(dir) {
-		if s.KindOf(dir) == secretfile.Chosen {
+		if s.KindOf(dir) == secretfile.Chosen && !s.isShown(dir) {
 			return secretfile.Chosen
 		}
 	}
@@ -89,7 +92,7 @@ func (l *lateSecrets) cover(f *hiddenFile) error {
 		return err
 	}
 	standIn := filepath.Join(dir, "file")
-	if f.masked != nil {
+	if f.masked != nil || f.info.IsDir() {
 		err = f.writeSubstitute(standIn)
 	} else {
 		err = os.WriteFile(standIn, nil, 0)

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +41,9 @@ func (p *plan) restoreSecrets(late []*hiddenFile) {
 		if slices.ContainsFunc(late, func(newer *hiddenFile) bool { return newer != f && newer.Path == f.Path }) {
 			continue
 		} else if now, _ := safefile.ReadNoLink(f.Path, dotenv.MaxSize); !bytes.Equal(now, f.content) {
+			if s.isShown(f.Path) {
+				continue
+			}
 			stale = append(stale, f.Path)
 		} else if f.hasLeftovers() && !p.Profile.ReadOnly {
 			candidates = append(candidates, f.Path)
@@ -85,7 +89,29 @@ func (p *plan) noteReach(top string) error {
 		return nil
 	}
 	trees := slices.Concat([]string{top}, p.settings.Read, p.settings.Write)
-	return os.WriteFile(filepath.Join(p.scratch, reachFile), []byte(strings.Join(trees, "\x00")), 0o600)
+	if granted := p.granted.Load(); granted != nil {
+		trees = slices.Concat(trees, granted.read, granted.write)
+	}
+	return safefile.Replace(filepath.Join(p.scratch, reachFile), []byte(strings.Join(trees, "\x00")))
+}
+
+type grantedPaths struct{ read, write []string }
+
+// noteGranted must come before the command gets a path. One that is taken back stays noted,
+// since what the command did there remains.
+func (p *plan) noteGranted(read, write []string) error {
+	before := p.granted.Load()
+	old := cmp.Or(before, &grantedPaths{distinct(p.settings.Read), distinct(p.settings.Write)})
+	now := &grantedPaths{distinct(old.read, read), distinct(old.write, write)}
+	if len(now.read) == len(old.read) && len(now.write) == len(old.write) {
+		return nil
+	}
+	p.granted.Store(now)
+	err := p.noteReach(p.secrets.top)
+	if err != nil {
+		p.granted.Store(before)
+	}
+	return err
 }
 
 // anotherRunReaches reports whether a command that is still running may be able

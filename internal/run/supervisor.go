@@ -34,7 +34,7 @@ type supervisor struct {
 	questions  *questions
 	guard      func() (*guard.Guard, error)
 	live       *liveRules
-	leaveRuns  func() error
+	grants     *follower
 	registries *registry.Finder
 	asking     sync.Mutex // keeps one round of questions to the toolchains from starting as another ends
 	gateway    *gateway.Gateway
@@ -57,7 +57,7 @@ func newSupervisor(p *plan) (*supervisor, error) {
 	s.journal.onBlock = s.questions.offer
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.registries = registry.NewFinder(s.ctx, filepath.Join(p.Dirs.State, "registries.json"), p.changeable()...)
-	for _, start := range []func() error{s.startGateway, s.startEgress, s.startFirewall, s.startGrants} {
+	for _, start := range []func() error{s.startGrants, s.startGateway, s.startEgress, s.startFirewall} {
 		if err := start(); err != nil {
 			return s, err
 		}
@@ -67,10 +67,7 @@ func newSupervisor(p *plan) (*supervisor, error) {
 
 func (s *supervisor) close() error {
 	s.stop()
-	var errs []error
-	if s.leaveRuns != nil {
-		errs = append(errs, s.leaveRuns())
-	}
+	errs := []error{s.grants.close()}
 	if s.proxy != nil {
 		errs = append(errs, s.proxy.Close())
 	}
@@ -90,7 +87,7 @@ func (s *supervisor) startEgress() error {
 
 func (s *supervisor) startProxy(pushes gitpush.Config, contacted func(egress.Contact) error) (err error) {
 	c := egress.Config{
-		Rules: s.openRules, HostPorts: s.settings.HostPorts, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
+		Rules: s.openRules, HostPorts: s.grants.hostPorts, Remedy: s.remedy, Credentials: s.credentials, Resolve: map[string]netip.Addr{},
 		IsRegistry: s.isRegistry, Registries: s.registryURLs, ProbeRegistries: s.hasLockFile(),
 		Environ: s.proxyEnviron(), Open: s.settings.AllowNetwork, OnDecision: s.journal.proxyDecided, Gateway: s.gateway,
 		Pushes: pushes, Dependencies: s.git.dependencies,
@@ -119,10 +116,9 @@ func (s *supervisor) startProxy(pushes gitpush.Config, contacted func(egress.Con
 	if s.settings.AllowNetwork {
 		return s.serveOpenProxy()
 	}
-	s.servers.Go(s.watchPolicy)
 	s.network = &network.Config{
-		Egress: s.proxy, HostPorts: s.settings.HostPorts, Publish: s.settings.Publish, OnRefuse: s.journal.socketRefused,
-		OnUnknownHost: s.proxy.Refused,
+		Egress: s.proxy, HostPorts: s.grants.hostPorts, Publish: s.mustPublish(), OnRefuse: s.journal.socketRefused,
+		OnUnknownHost: s.proxy.Refused, OnHostPort: s.hostPortRefused, OnServer: s.serverStarted,
 	}
 	return nil
 }

@@ -19,6 +19,9 @@ import (
 // changeable lists the trees that this run's command can write.
 func (p *plan) changeable() []string {
 	trees := append([]string{p.Workspace}, p.settings.Write...)
+	if granted := p.granted.Load(); granted != nil {
+		trees = append(trees, granted.write...)
+	}
 	if p.broker != nil {
 		trees = slices.Concat(trees, p.broker.Roots(), []string{p.home, p.scratch})
 	}
@@ -131,15 +134,16 @@ func (p *plan) proxyEnviron() []string {
 	return p.Environ
 }
 
+func (p *plan) expand(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(p.realHome, rest)
+	}
+	return path
+}
+
 // resolvePaths makes the settings' paths absolute and free of links.
 func (p *plan) resolvePaths() error {
-	expand := func(path string) string {
-		if rest, ok := strings.CutPrefix(path, "~/"); ok {
-			return filepath.Join(p.realHome, rest)
-		}
-		return path
-	}
-	read, write := mapped(p.settings.Read, expand), mapped(p.settings.Write, expand)
+	read, write := mapped(p.settings.Read, p.expand), mapped(p.settings.Write, p.expand)
 	p.settings.Write = mapped(write, safefile.Resolve) // for follow to distrust
 	for _, paths := range [][]string{read, write} {
 		for i, path := range paths {

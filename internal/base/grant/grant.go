@@ -58,6 +58,14 @@ type Grant struct {
 // Port returns a grant of kind HostPort or Publish.
 func Port(kind Kind, port int) Grant { return Grant{Kind: kind, Value: strconv.Itoa(port)} }
 
+// Shown returns the grant that shows one file or folder, given from the workspace.
+func Shown(path string) Grant {
+	if !strings.Contains(path, "/") {
+		path = "/" + path // or it would fit at any depth
+	}
+	return Grant{Kind: Show, Value: path}
+}
+
 // ParseRequest reads the two words of "cordon allow --request", such as POST and api.example/v1/notes.
 func ParseRequest(method, target string) (Grant, error) {
 	name, path, found := strings.Cut(target, "/")
@@ -119,6 +127,11 @@ func (k Kind) InSandbox() bool {
 // starts with only those of such grants that name its profile.
 func (k Kind) LetsOut() bool {
 	return slices.Contains([]Kind{Host, Request, HostPort, Publish, ProviderTool}, k)
+}
+
+// IsLocal reports whether k names a port or a file, which one project needs and the next need not get.
+func (k Kind) IsLocal() bool {
+	return slices.Contains([]Kind{HostPort, Publish, Read, Write, Show, Unprotect}, k)
 }
 
 // Flag is the flag of "cordon allow" that makes k, without its dashes. A Host needs none.

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 )
 
@@ -46,6 +47,9 @@ func (a access) denial(to host.Address) *block {
 	if a.needsApproval {
 		return &block{RuleNarrowed, "this session has read both untrusted text and private data, so sending needs the user's approval", allowSending(to)}
 	}
+	if isLocalhost(to.Name) && to.Port != 0 {
+		return &block{RuleClosedPort, "the sandbox has a loopback of its own, and this port of the user's machine is closed to it", []grant.Grant{grant.Port(grant.HostPort, to.Port)}}
+	}
 	if a.excluded { // allowing it as well would change nothing
 		return &block{rule: RuleUnknownHost, reason: `an entry of the allowlist that starts with "!" excludes the host`}
 	}
@@ -82,7 +86,7 @@ func (p *Proxy) configured(to host.Address) access {
 			a.limits = append(a.limits, rule)
 		}
 	}
-	if isLocalhost(to.Name) && slices.Contains(p.config.HostPorts, to.Port) {
+	if isLocalhost(to.Name) && p.config.HostPorts != nil && slices.Contains(p.config.HostPorts(), to.Port) {
 		a.allowAll, a.rule, a.reach = true, RuleHostPort, reachHostPort
 	}
 	for _, c := range a.credentials {

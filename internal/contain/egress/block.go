@@ -35,10 +35,14 @@ func (b *block) status() int {
 	return http.StatusForbidden
 }
 
-func (b *block) message(to host.Address) string {
+func (p *Proxy) message(b *block, to host.Address) string {
+	remedy := p.config.Remedy
+	if remedy == nil {
+		remedy = grant.Command
+	}
 	text := fmt.Sprintf("Cordon blocked %s: %s.", shortName(to), oneLine(b.reason))
 	if len(b.grants) > 0 {
-		text += " The user can lift this from outside with: " + grant.Command(b.grants...)
+		text += " The user can lift this from outside with: " + remedy(b.grants...)
 	}
 	return text
 }
@@ -95,7 +99,7 @@ func (p *Proxy) reportModelContact(to host.Address, secrets *mask, err error) {
 
 func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, to host.Address, blocked *block) {
 	p.report(to, r, "", blocked)
-	reply(w, blocked.status(), blocked.message(to))
+	reply(w, blocked.status(), p.message(blocked, to))
 }
 
 // reply sends the proxy's own response. The message goes in the status line too, because many clients
@@ -121,10 +125,10 @@ func answer(client *stream, status int, message string) {
 // explainBlock tells a client why its connection is refused, in the protocol that it speaks. The
 // client expects a certificate for name.
 func (p *Proxy) explainBlock(client *stream, name string, to host.Address, blocked *block) {
-	refuse := func(w http.ResponseWriter, _ *http.Request) { reply(w, blocked.status(), blocked.message(to)) }
+	refuse := func(w http.ResponseWriter, _ *http.Request) { reply(w, blocked.status(), p.message(blocked, to)) }
 	switch client.sniffWithin(time.Second, to.Port) {
 	case opaque:
-		fmt.Fprintf(client, "%s\r\n", blocked.message(to))
+		fmt.Fprintf(client, "%s\r\n", p.message(blocked, to))
 	case plainHTTP:
 		p.serveHTTP(client, refuse)
 	case secure:

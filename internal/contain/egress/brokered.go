@@ -15,7 +15,7 @@ func (p *Proxy) Admit(ctx context.Context, to host.Address) (_ context.Context, 
 		blocked = p.checkRate()
 	}
 	if p.report(to, nil, RuleBrokered, blocked); blocked != nil {
-		return nil, nil, Refusal(blocked.message(to))
+		return nil, nil, Refusal(p.message(blocked, to))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	unwatch := p.watch(func() bool { return p.closed(to) == nil }, cancel)

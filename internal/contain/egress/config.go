@@ -37,8 +37,10 @@ type Config struct {
 	// its download host, once, before it refuses an unknown host. Installs from a lock file need that,
 	// because they skip the index.
 	ProbeRegistries bool
-	// HostPorts are ports of this machine's loopback that may be reached.
-	HostPorts []int
+	// HostPorts gives the ports of this machine's loopback that may be reached now.
+	HostPorts func() []int
+	// Remedy words the command line that adds grants. The default is [grant.Command].
+	Remedy func(...grant.Grant) string
 	// Credentials replace their placeholders in requests. They open no host unless Model or Allow is set.
 	Credentials []Credential
 	// Pushes says what a push with a credential may discard.
@@ -149,6 +151,7 @@ const (
 	RuleNamed        = "repository-link"
 	RuleDependency   = "git-dependency"
 	RuleUnknownHost  = "unknown-host"
+	RuleClosedPort   = "closed-port"
 	RuleNarrowed     = "narrowed"
 	RuleRequest      = "method-or-path"
 	RuleProviderPath = grant.ProviderPathRule

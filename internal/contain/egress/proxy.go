@@ -158,7 +158,7 @@ func (p *Proxy) serveConn(c net.Conn, to host.Address, serve func()) {
 	}
 	p.report(to, nil, "", blocked)
 	if to.Name == "" && open <= maxConnections+maxTurnedAway {
-		answer(&stream{Conn: c}, blocked.status(), blocked.message(to))
+		answer(&stream{Conn: c}, blocked.status(), p.message(blocked, to))
 	}
 }
 
@@ -232,7 +232,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, to host.Address)
 	serve, err := p.open(to)
 	if blocked, ok := errors.AsType[*block](err); ok {
 		p.report(to, nil, "", blocked)
-		answer(client, blocked.status(), blocked.message(to))
+		answer(client, blocked.status(), p.message(blocked, to))
 	} else if err != nil {
 		answer(client, http.StatusBadGateway, unreachable(to, err))
 	} else {

@@ -176,7 +176,7 @@ func TestOneServerManyNames(t *testing.T) {
 }
 
 func TestOtherProtocols(t *testing.T) {
-	w := lab.New(t, egress.Config{Rules: lab.Allow("a.example:22"), HostPorts: []int{22}}, echo)
+	w := lab.New(t, egress.Config{Rules: lab.Allow("a.example:22"), HostPorts: func() []int { return []int{22} }}, echo)
 	w.Port(22, func(c net.Conn) {
 		io.WriteString(c, "hello\n")
 		all, _ := io.ReadAll(c)

@@ -38,7 +38,7 @@ func (p *Proxy) admitPush(w http.ResponseWriter, r *http.Request, x *exchange) b
 		p.report(x.to, r, "", blocked)
 		io.Copy(io.Discard, r.Body) // git reads the response only after it has sent everything
 		w.Header().Set("Content-Type", gitpush.ReportType)
-		w.Write(push.Rejection(blocked.message(x.to)))
+		w.Write(push.Rejection(p.message(blocked, x.to)))
 		return false
 	}
 	x.push = push

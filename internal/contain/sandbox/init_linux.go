@@ -29,6 +29,9 @@ const (
 // Init must be the first call in main, and in TestMain of a package whose tests
 // start sandboxes. It returns at once unless this process is a sandbox's init.
 func Init() {
+	if len(os.Args) == 1 && os.Args[0] == clonerName {
+		serveClone()
+	}
 	if len(os.Args) != 1 || os.Args[0] != initName {
 		return
 	}
@@ -131,8 +134,8 @@ func (in *initProcess) serveSupervisor() {
 			_ = unix.Kill(in.command, unix.SIGKILL)
 			return
 		}
-		if m.Kind == cover {
-			in.cover(m)
+		if m.Kind != signalChild && m.Kind != signalGroup {
+			in.changeMounts(m)
 			continue
 		}
 		sig := unix.Signal(m.Value)

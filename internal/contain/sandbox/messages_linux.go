@@ -17,7 +17,10 @@ const (
 	proceed                     // the command may start
 	signalChild                 // Value: a signal for the command alone
 	signalGroup                 // Value: a signal for the foreground job
-	cover                       // with two paths, and a pipe for the error
+	cover                       // with two paths. It and the rest come with a pipe for the error.
+	uncover                     // with a path
+	addMount                    // with a path and a detached mount
+	removeMount                 // with a path
 
 	// From init.
 	confined // with the seccomp listener, and the pty's master if there is one

@@ -23,6 +23,7 @@ type Process struct {
 
 	network     *network.Network
 	devices     privateDevices
+	paths       grantedPaths
 	listener    *os.File
 	serveFailed chan error
 

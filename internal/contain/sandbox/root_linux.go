@@ -20,8 +20,9 @@ const (
 // absolute paths still name the host's files.
 type root struct {
 	fd             int
-	toMakeReadOnly []int   // file systems that become read-only once they hold their mount points
-	overlays       []grant // those that the kernel accepted
+	toMakeReadOnly []int          // file systems that become read-only once they hold their mount points
+	added          map[string]int // the mounts made during the run, by target
+	overlays       []grant        // those that the kernel accepted
 }
 
 // newRoot is the first use of the namespaces, so it fails where they are restricted.
@@ -36,7 +37,7 @@ func newRoot() (*root, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mount a new root: %w", err)
 	}
-	return &root{fd: fd, toMakeReadOnly: []int{fd}}, nil
+	return &root{fd: fd, toMakeReadOnly: []int{fd}, added: map[string]int{}}, nil
 }
 
 // enter makes the mounts and leaves the host's file system behind.

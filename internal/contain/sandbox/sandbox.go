@@ -70,6 +70,8 @@ type Spec struct {
 	// new file has to fail.
 	Followed []string
 	OnStale  func(path, why string)
+	// MayGrant lets [Process.Grant] work. It needs Files, and has every open trapped.
+	MayGrant bool
 	// Temp is a private writable folder, which the full tier also shows as /tmp.
 	Temp string
 	// Hidden are files or folders in readable trees that must be unreadable.

@@ -58,11 +58,14 @@ func (p *Process) initAttributes() *syscall.SysProcAttr {
 	if p.network.Mode() == network.Isolated {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
-	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
-	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+	attr.UidMappings, attr.GidMappings = onlyID(os.Geteuid()), onlyID(os.Getegid())
 	// Init keeps the user's own ID, so exec drops every capability that is not ambient.
 	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
 	return attr
+}
+
+func onlyID(id int) []syscall.SysProcIDMap {
+	return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
 }
 
 func reap(pid int) {

@@ -32,6 +32,9 @@ func Start(spec Spec) (*Process, error) {
 	}
 	var ws workspace
 	if spec.Files != nil {
+		if spec.MayGrant {
+			spec.Files.ExpectGrants(spec.Tier == Fallback)
+		}
 		ws = workspace{spec.Files.Roots(), spec.Files.Traps(spec.Stdin, spec.Stdout, spec.Stderr), spec.Files.BorrowSockets}
 	}
 	return start(&spec, ws)
@@ -145,6 +148,7 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) ([]notify.Tr
 	}
 	followed := &followedFiles{v.follow(spec.Followed), spec.OnStale}
 	grants := v.grants()
+	p.paths.view, p.paths.files = v, spec.Files
 	if spec.Tier == Fallback {
 		plan.Grants = append(grants, hostGrants()...)
 		return followed.traps(Fallback), nil
@@ -156,7 +160,7 @@ func (p *Process) planFiles(plan *plan, spec *Spec, roots []string) ([]notify.Tr
 			grants = append(grants, grant{m.Target, readAccess}) // the enclosing tree's grants leave out hidden paths
 		}
 	}
-	plan.Grants = append(plan.Grants, grants...)
+	plan.Grants, p.paths.atStart = append(plan.Grants, grants...), plan.Mounts
 	return append(readOnlyRootTraps(v.readOnlyRoots()), followed.traps(Full)...), nil
 }
 

@@ -11,12 +11,15 @@ import (
 
 // databasePrograms are clients of database servers.
 func databasePrograms() table {
+	common := strings.Fields("-h --host -U -u --user --username -d --dbname -D -P --port -c --command -e --execute --eval -f --file -n")
 	return table{
-		"psql pg_dump pg_restore dropdb mysql mariadb mysqldump mongo mongosh redis-cli clickhouse-client": {
-			valued: strings.Fields("-h --host -U -u --user --username -d --dbname -D -P --port -c --command -e --execute --eval -f --file -n"), follow: database,
-		},
-		"mysqladmin":     {valued: strings.Fields("-h --host -u --user -P --port"), follow: database},
-		"sqlite3 duckdb": {valued: strings.Fields("-cmd -c -separator -init"), follow: embeddedDatabase},
+		// After -p, MySQL's clients take a password in the same word, and most others a value in the next.
+		"mysql mariadb mysqldump clickhouse-client": {valued: common, follow: database},
+		"psql pg_dump pg_restore mongo mongosh":     {valued: slices.Concat(common, []string{"-p"}), follow: database},
+		"redis-cli":                                 {valued: slices.Concat(common, strings.Fields("-p -a --pass -s")), follow: database},
+		"dropdb":                                    {valued: strings.Fields("-h --host -p --port -U --username --maintenance-db"), follow: database},
+		"mysqladmin":                                {valued: strings.Fields("-h --host -u --user -P --port -S --socket"), follow: database},
+		"sqlite3 duckdb":                            {valued: strings.Fields("-cmd -c -separator -init"), follow: embeddedDatabase},
 	}
 }
 

@@ -48,7 +48,7 @@ func (d *deciding) applyReply() {
 			now.Reason = "The user refused this. " + asked.Reason
 		}
 	case now.Verdict == event.Allow:
-	case now.Verdict == event.Ask && now.Rule == asked.Rule && now.Remedy == asked.Remedy:
+	case now.Verdict == event.Ask && now.Rule == asked.Rule && (now.Remedy == asked.Remedy || now.Remedy != "" && asked.Remedy != "" && slices.Equal(now.Grants, asked.Grants)): // a guard may reword the remedy
 		now.Verdict = event.Allow
 		if answer == event.ForSession || answer == event.Always { // a session can outlive a run
 			d.Memory.Granted = d.grantable

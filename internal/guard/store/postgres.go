@@ -61,7 +61,7 @@ func openPostgres(url string, readOnly bool) (*Store, error) {
 	db.SetMaxOpenConns(8)
 	db.SetMaxIdleConns(8)
 	name := "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
-	s := &Store{db: db, dialect: postgresDialect(), name: name}
+	s := &Store{db: db, dialect: postgresDialect(), name: name, location: cmp.Or(WithoutPassword(url), name)}
 	if readOnly {
 		err = s.wrap(s.requireCurrent())
 	} else {

@@ -11,6 +11,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +22,7 @@ import (
 type Store struct {
 	db       *sql.DB
 	dialect  *dialect
+	location string // see Location
 	name     string // for messages; it holds no password
 	writer   writer
 	queue    queue
@@ -60,6 +63,31 @@ type dialect struct {
 type querier interface {
 	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
 	QueryRowContext(context.Context, string, ...any) *sql.Row
+}
+
+// Location is what --store takes for s, without any password.
+func (s *Store) Location() string {
+	if s.location != "" {
+		return s.location
+	}
+	path, _ := filepath.Abs(s.name)
+	return path
+}
+
+// WithoutPassword returns a store's URL as it may be shown, or "" if it cannot be read.
+func WithoutPassword(location string) string {
+	u, err := url.Parse(location)
+	if err != nil {
+		return ""
+	}
+	if u.User != nil {
+		u.User = url.User(u.User.Username())
+	}
+	query := u.Query()
+	query.Del("password")
+	query.Del("sslpassword")
+	u.RawQuery = query.Encode()
+	return u.String()
 }
 
 // IsURL reports whether a store's location is a URL and not a file.

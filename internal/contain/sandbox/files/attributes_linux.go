@@ -97,7 +97,7 @@ func (b *Broker) checkAttrChange(p *dirEntry, a attrChange) error {
 const setID = unix.S_ISUID | unix.S_ISGID
 
 func refuseSetID(p *dirEntry) error {
-	return &rules.Refusal{Path: p.path, Why: "would be set-user-ID or set-group-ID, and so run with your rights"}
+	return &rules.Refusal{Path: p.path, Why: whySetID}
 }
 
 func (b *Broker) chmod(c *notify.Call, n pathArg, arg uint64) notify.Reply {

@@ -26,29 +26,32 @@ type Broker struct {
 	secret    func(path string) bool
 	history   *history.History
 	proposals proposal.Store
-	roots     []tree // the workspace first
+	roots     []tree   // the workspace first, and last those that Grant added
+	rootPaths []string // without the latter
 	direct    []tree
 	// socketOf duplicates the socket in a call's first argument.
 	socketOf func(*notify.Call) (*os.File, error)
 
-	mu               sync.Mutex // held for each call, and guards the rest
-	closed           bool
-	rules            *rules.Rules // nil until the first change
-	releaseProposals func() error // nil unless refused changes can become proposals
-	outerCheckout    tree         // the checkout's top, if that is above the workspace
-	stores           []tree       // see LinkFrom
-	view             view
-	streams          []inode // inherited standard streams, whose opens the rules never checked
-	treeLock         treeLock
-	locked           bool
-	protectedCount   int // the rules' ProtectedCount when the lock was taken
-	filter           SecretFilter
-	readable         map[string]*readableFile
-	pidfds           pidfdCache
-	umasks           umasks
-	links            hardLinks
-	staged           []*stagedFile
-	protected        map[string]*protectedFile
+	mu                       sync.Mutex // held for each call, and guards the rest
+	closed                   bool
+	rules                    *rules.Rules // nil until the first change
+	releaseProposals         func() error // nil unless refused changes can become proposals
+	outerCheckout            tree         // the checkout's top, if that is above the workspace
+	granted                  []tree       // see Grant
+	trapsReads, trapsListing bool         // see ExpectGrants
+	stores                   []tree       // see LinkFrom
+	view                     view
+	streams                  []inode // inherited standard streams, whose opens the rules never checked
+	treeLock                 treeLock
+	locked                   bool
+	protectedCount           int // the rules' ProtectedCount when the lock was taken
+	filter                   SecretFilter
+	readable                 map[string]*readableFile
+	pidfds                   pidfdCache
+	umasks                   umasks
+	links                    hardLinks
+	staged                   []*stagedFile
+	protected                map[string]*protectedFile
 	// proposed is how many bytes this run has put in proposals.
 	proposed int
 }
@@ -57,6 +60,8 @@ type Broker struct {
 type tree struct {
 	path string
 	fd   int
+	// parent is set if fd is the folder above path, which may then be a file.
+	parent string
 }
 
 // New returns a Broker for c. It puts off all slow work until the first change.
@@ -104,6 +109,9 @@ func (b *Broker) openTrees() error {
 		}
 		b.roots = append(b.roots, t)
 	}
+	for _, t := range b.roots {
+		b.rootPaths = append(b.rootPaths, t.path)
+	}
 	if top := b.Checkout(); top != "" {
 		b.outerCheckout, _ = openTree(top) // if this fails, git's changes there are refused like any other
 	}
@@ -134,18 +142,12 @@ func openTree(path string) (tree, error) {
 		unix.Close(fd)
 		return tree{}, fmt.Errorf("file broker: finding %s in /proc: %w", path, err)
 	}
-	return tree{resolved, fd}, nil
+	return tree{path: resolved, fd: fd}, nil
 }
 
 // Roots returns the trees that are written only through b: the workspace, and
 // its repository's git folder if that lies outside.
-func (b *Broker) Roots() []string {
-	var paths []string
-	for _, t := range b.roots {
-		paths = append(paths, t.path)
-	}
-	return paths
-}
+func (b *Broker) Roots() []string { return slices.Clone(b.rootPaths) }
 
 // Checkout returns the top of the checkout if the workspace is a folder inside
 // one, or "". Unless the sandbox can read it, git takes the files beside the
@@ -200,6 +202,7 @@ func (b *Broker) Close() (err error) {
 	for _, f := range b.staged {
 		unix.Close(f.fd)
 	}
+	b.dropGranted()
 	b.view.close()
 	b.treeLock.file.Close()
 	b.pidfds.close()

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -71,12 +72,15 @@ func sameFile(a, b int) bool {
 	return unix.Fstat(a, &statA) == nil && unix.Fstat(b, &statB) == nil && sameInode(&statA, &statB)
 }
 
+// top returns the path of t's descriptor.
+func (t tree) top() string { return cmp.Or(t.parent, t.path) }
+
 // entryAt opens the entry at abs, which lies in t.
 func (t tree) entryAt(abs string) (p *dirEntry, err error) {
 	p = &dirEntry{dir: t.fd, name: ".", path: abs}
 	dir := ""
-	if abs != t.path {
-		dir, p.name = path.Split(abs[len(t.path)+1:])
+	if top := t.top(); abs != top {
+		dir, p.name = path.Split(strings.TrimPrefix(abs[len(top):], "/"))
 	}
 	if p.ownsDir = dir != ""; p.ownsDir {
 		if p.dir, err = openPath(t.fd, dir, unix.O_DIRECTORY, unix.RESOLVE_BENEATH); err != nil {
@@ -151,7 +155,7 @@ func (b *Broker) withEntry(s *resolvedPath, job func(*dirEntry) error) error {
 			if s.open && !p.exists {
 				return unix.ENOENT
 			} else if s.open || tries == 3 {
-				return &rules.Refusal{Path: s.path, Why: "hidden from the sandbox"}
+				return &rules.Refusal{Path: s.path, Why: whyHidden}
 			}
 			// Or the user has just saved the file.
 			isSeen = b.view.lstat(s.path, &seen) == nil

@@ -167,6 +167,8 @@ func (b *Broker) changeTwo(c *notify.Call, from, to pathArg, job func(src *resol
 		return b.result(b.withEntry(src, func(p *dirEntry) error { return b.renameMasked(p, dst.path, store) }))
 	}
 	switch {
+	case b.crossesGrant(src.path, dst.path):
+		return notify.Result(crossingError(src))
 	case b.inRoots(dst.path):
 		return b.result(b.withEntry(dst, func(p *dirEntry) error { return job(src, p) }))
 	case b.inRoots(src.path):
@@ -247,6 +249,8 @@ func (b *Broker) rename(c *notify.Call, from, to pathArg, flags uint) notify.Rep
 			}
 			if g := b.asProtectedChange(c, dst.path, b.rules.Modify(dst.path)); g != nil {
 				return b.renameProtected(c, src, dst, g)
+			} else if !src.exists {
+				return b.renameTemporary(src, dst)
 			}
 			return b.move(src, dst, flags)
 		})

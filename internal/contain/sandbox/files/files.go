@@ -50,7 +50,7 @@ type Config struct {
 	// the rest. Without a History, every change to one is refused.
 	History   *history.History
 	Proposals proposal.Store
-	// OnRefuse is told of each refusal, one at a time. It must not call the Broker.
+	// OnRefuse is told of each refusal, one at a time. Of the Broker, it may call only Unprotection.
 	OnRefuse func(path, why string)
 }
 

@@ -103,7 +103,8 @@ func (l *hardLinks) search(roots []tree, wanted uint64) {
 	*l = hardLinks{searched: true}
 	first, buf := map[uint64][2]string{}, make([]byte, 64<<10)
 	for _, t := range roots {
-		for todo := []string{""}; len(todo) > 0; {
+		top := t.top()
+		for todo := []string{t.path[len(top):]}; len(todo) > 0; {
 			dir := todo[len(todo)-1]
 			todo = todo[:len(todo)-1]
 			fd, err := unix.Openat2(t.fd, "."+dir, &unix.OpenHow{
@@ -112,7 +113,7 @@ func (l *hardLinks) search(roots []tree, wanted uint64) {
 			if err != nil {
 				continue // its files then count as shared
 			}
-			prefix := t.path + dir + "/"
+			prefix := top + dir + "/"
 			eachEntry(fd, buf, func(inode uint64, kind byte, name string) {
 				if kind == unix.DT_DIR {
 					todo = append(todo, dir+"/"+name)

@@ -125,7 +125,7 @@ func (b *Broker) openExisting(p *dirEntry, o *openCall) error {
 	case o.flags&changingFlags == unix.O_CREAT:
 		return nil // Landlock lets the caller read it
 	case kind == os.ModeDevice:
-		return &rules.Refusal{Path: p.path, Why: "a device"}
+		return &rules.Refusal{Path: p.path, Why: whyDevice}
 	}
 	if err := b.rules.Modify(p.path); err != nil {
 		return b.openRefused(p, o, err)

@@ -215,17 +215,32 @@ func (b *Broker) submitNow(c *notify.Call, p *dirEntry, g *protectedChange, v hi
 
 // renameProtected emulates renaming the file src to a protected path.
 func (b *Broker) renameProtected(c *notify.Call, src, dst *dirEntry, g *protectedChange) error {
-	n := modeOf(&src.stat)
-	v := b.protected[src.path].temporaryFile()
 	if !src.exists {
-		b.protected[src.path].temporary = nil
-		if n = (fileMode{mode: 0o666, umask: ownUmask()}); dst.exists && dst.kind().IsRegular() {
-			n = modeOf(&dst.stat)
-		}
-		return b.submitNow(c, dst, g, fileVersion(v.Content, n.mode), n)
+		v, n := b.takeTemporary(src, dst)
+		return b.submitNow(c, dst, g, v, n)
 	}
+	n := modeOf(&src.stat)
 	g.verb, g.checksOut = "", false // "git mv" moves one file, and can take a failure
 	return b.renameByCopy(src, func(v history.Version) error { return b.submitNow(c, dst, g, v, n) })
+}
+
+// takeTemporary returns the file that the sandbox believes to be at src, with the mode that it gets at dst.
+func (b *Broker) takeTemporary(src, dst *dirEntry) (history.Version, fileMode) {
+	f, n := b.protected[src.path], fileMode{mode: 0o666, umask: ownUmask()}
+	if dst.exists && dst.kind().IsRegular() {
+		n = modeOf(&dst.stat)
+	}
+	content := f.temporary.Content
+	f.temporary = nil
+	return fileVersion(content, n.mode), n
+}
+
+// renameTemporary completes a save by rename in a protected folder, onto a file that may be changed.
+func (b *Broker) renameTemporary(src, dst *dirEntry) error {
+	if err := cmp.Or(b.rules.Create(dst.path, 0), b.rules.Modify(dst.path)); err != nil {
+		return err
+	}
+	return b.made(dst, 0, dst.put(b.takeTemporary(src, dst)))
 }
 
 // submit installs v at p if the user already had it there, and otherwise makes it the proposal for p.

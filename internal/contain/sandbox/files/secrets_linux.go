@@ -106,11 +106,14 @@ func (b *Broker) Inspect(path string) {
 func (b *Broker) onRead(nr, i int, nameOf func(call) pathArg) notify.Trap {
 	t := b.on(nr, func(c call) reply { return b.read(c, nameOf(c), c.Int(i)) })
 	t.Arg, t.Unless = i, changingFlags|unix.O_PATH|unix.O_DIRECTORY
+	if b.trapsListing {
+		t.Unless &^= unix.O_DIRECTORY
+	}
 	return t
 }
 
 func (b *Broker) read(c *notify.Call, n pathArg, flags int) notify.Reply {
-	if b.filter.MayBeSecret == nil || flags&(unix.O_PATH|unix.O_DIRECTORY) != 0 {
+	if flags&unix.O_PATH != 0 || len(b.granted) == 0 && (b.filter.MayBeSecret == nil || flags&unix.O_DIRECTORY != 0) {
 		return notify.Continue()
 	}
 	n.follow, n.existing, n.onlyRead = flags&unix.O_NOFOLLOW == 0, true, true
@@ -123,12 +126,15 @@ func (b *Broker) read(c *notify.Call, n pathArg, flags int) notify.Reply {
 }
 
 func (b *Broker) readResolved(s *resolvedPath, o *openCall) notify.Reply {
+	if t, ok := treeOf(b.granted, s.path); ok {
+		return b.readGranted(t, s, o)
+	}
 	abs := s.path
 	if s.open {
 		abs = strings.TrimSuffix(abs, deleted)
 	}
 	switch {
-	case !b.mayBeSecret(abs), s.slash, s.exists && !kindOf(s.stat.Mode).IsRegular():
+	case o.has(unix.O_DIRECTORY), !b.mayBeSecret(abs), s.slash, s.exists && !kindOf(s.stat.Mode).IsRegular():
 		return notify.Continue()
 	case !s.exists:
 		return notify.Errno(unix.ENOENT)

@@ -59,7 +59,7 @@ func (b *Broker) Traps(streams ...*os.File) []notify.Trap {
 	// Programs fall back to the older calls, as they must on most kernels.
 	absent := func(call) reply { return notify.Errno(unix.ENOSYS) }
 	traps := b.legacyTraps()
-	if b.filter.MayBeSecret != nil {
+	if b.filter.MayBeSecret != nil || b.trapsReads {
 		traps = append(append(traps, b.legacyReadTraps()...), b.onRead(unix.SYS_OPENAT, 2, func(c call) pathArg { return at(c, 0) }))
 	}
 	return append(traps,

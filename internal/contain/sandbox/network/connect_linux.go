@@ -86,7 +86,11 @@ func (n *Network) connectTCP(c *notify.Call, s socket, address rawAddress) error
 		return n.runConnect(c, s, func() error { return unix.Connect(s.fd, sockaddr(s.family, to)) })
 	}
 	if serve == nil {
-		return dial(to)
+		err := dial(to)
+		if n.mode == Isolated && err != nil && tcpState(s.fd) != stateEstablished {
+			n.noteHostServer(to)
+		}
+		return err
 	}
 	return n.redirects.redirect(s, to.Addr().Is6(), serve, dial)
 }
@@ -98,7 +102,7 @@ func (n *Network) route(to netip.AddrPort) (serve func(net.Conn), err error) {
 	if to == n.proxy {
 		return n.config.Egress.ServeProxy, nil
 	}
-	if ip == loopbackFor(ip) && slices.Contains(n.config.HostPorts, port) {
+	if ip == loopbackFor(ip) && slices.Contains(n.config.hostPorts(), port) {
 		return n.direct(host.Address{Name: "127.0.0.1", Port: port}), nil
 	}
 	if port == dnsPort && slices.Contains(n.nameServers, ip) {
@@ -137,6 +141,9 @@ func (n *Network) checkLoopback(to netip.AddrPort) error {
 	switch {
 	case err != nil:
 		return n.refuse("%s, since the kernel does not say who listens there (%v)", to, err)
+	case foreign && n.config.OnHostPort != nil && to.Addr() == loopbackFor(to.Addr()):
+		n.config.OnHostPort(int(to.Port()))
+		return unix.EACCES
 	case foreign:
 		return n.refuse("the host's port %d", to.Port())
 	case !own:

@@ -64,7 +64,7 @@ func TestHostPorts(t *testing.T) {
 	each(t, restricted, func(t *testing.T, s setting) {
 		granted, visits := hostServer(t, "tcp", "127.0.0.1:0")
 		other, _ := hostServer(t, "tcp", "127.0.0.1:0")
-		b := s.start(t, func(spec *sandbox.Spec) { spec.Network.HostPorts = []int{portOf(granted)} })
+		b := s.start(t, func(spec *sandbox.Spec) { spec.Network.HostPorts = func() []int { return []int{portOf(granted)} } })
 		b.want(granted, "dial", "tcp", granted)
 		b.want("ok", "tcp", "blocking", granted)
 		if hasIPv6() {
@@ -266,8 +266,8 @@ func TestBadConfig(t *testing.T) {
 	}
 	for want, o := range map[string]network.Options{
 		"needs an egress": {Config: &network.Config{}},
-		"port 70000":      {Config: &network.Config{Egress: &egress{}, HostPorts: []int{70000}}},
-		"both published":  {Config: &network.Config{Egress: &egress{}, HostPorts: []int{80}, Publish: []int{80}}},
+		"port 70000":      {Config: &network.Config{Egress: &egress{}, HostPorts: func() []int { return []int{70000} }}},
+		"both published":  {Config: &network.Config{Egress: &egress{}, HostPorts: func() []int { return []int{80} }, Publish: []int{80}}},
 		"non-socket":      {Sockets: []string{t.TempDir()}},
 	} {
 		if _, err := network.New(o); err == nil || !strings.Contains(err.Error(), want) {

@@ -35,10 +35,16 @@ type Egress interface {
 // Config describes a restricted network.
 type Config struct {
 	Egress Egress
-	// HostPorts are ports of the host's loopback that can be dialled inside.
-	HostPorts []int
-	// Publish are ports of servers inside that the host's loopback can dial.
+	// HostPorts, if set, gives the ports of the host's loopback that can be dialled inside now.
+	HostPorts func() []int
+	// Publish are ports of servers inside that the host's loopback can dial from the start.
 	Publish []int
+	// OnHostPort, if set, is called in place of OnRefuse for each connection that would have reached a
+	// server on the host's loopback.
+	OnHostPort func(port int)
+	// OnServer, if set, is called when a server starts on a port of its own choice that the host cannot
+	// dial. taken says that a server of the host's has that port.
+	OnServer func(port int, taken bool)
 	// OnRefuse, if set, is called once for each thing refused here, in printable ASCII. The Egress reports
 	// the lookups that it turns down itself.
 	OnRefuse func(what string)
@@ -46,17 +52,24 @@ type Config struct {
 	OnUnknownHost func(host.Address)
 }
 
+func (c *Config) hostPorts() []int {
+	if c.HostPorts == nil {
+		return nil
+	}
+	return c.HostPorts()
+}
+
 func (c *Config) validate() error {
 	if c.Egress == nil {
 		return errors.New("a restricted network needs an egress proxy")
 	}
-	for _, port := range slices.Concat(c.HostPorts, c.Publish) {
+	for _, port := range slices.Concat(c.hostPorts(), c.Publish) {
 		if port < 1 || port > 65535 {
 			return fmt.Errorf("port %d is not between 1 and 65535", port)
 		}
 	}
 	for _, port := range c.Publish {
-		if slices.Contains(c.HostPorts, port) {
+		if slices.Contains(c.hostPorts(), port) {
 			return fmt.Errorf("port %d cannot be both published and a host port", port)
 		}
 	}

@@ -42,7 +42,7 @@ func (n *Network) listenOnHost() error {
 	n.track(l)
 	n.redirects.add(l)
 	n.proxy = n.redirects.v4
-	if len(n.config.HostPorts) > 0 || slices.ContainsFunc(n.nameServers, netip.Addr.Is6) {
+	if n.config.HostPorts != nil || slices.ContainsFunc(n.nameServers, netip.Addr.Is6) {
 		// Without IPv6, nobody can dial ::1 either.
 		if l, err := listenTCP(netip.AddrPortFrom(netip.IPv6Loopback(), 0)); err == nil {
 			n.track(l)

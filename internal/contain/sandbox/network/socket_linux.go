@@ -20,9 +20,10 @@ type socket struct {
 
 // States of a socket, as TCP_INFO and sock_diag number them.
 const (
-	stateConnecting = 2
-	stateClosed     = 7
-	stateListening  = 10
+	stateEstablished = 1
+	stateConnecting  = 2
+	stateClosed      = 7
+	stateListening   = 10
 )
 
 // Socket duplicates the socket in a call's first argument, for another broker

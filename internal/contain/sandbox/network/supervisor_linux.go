@@ -28,7 +28,6 @@ type Network struct {
 	requesting sync.Mutex // pairs a request on link with its reply
 	namespace  uint64     // the cookie of its network namespace
 	proxy      netip.AddrPort
-	published  []*net.TCPListener
 	granted    map[fileID]bool // Options.Sockets
 	// nameServers are those of the host's resolv.conf, which Shared mode cannot replace. The supervisor
 	// answers for them.
@@ -37,8 +36,12 @@ type Network struct {
 	redirects redirectListener
 	names     nameTable
 	servers   servers
-	copies    *socketCopies // nil where the caller's descriptors can be duplicated
-	waiting   atomic.Int32
+	// hostServers are those outside the network namespace; Isolated only.
+	hostServers servers
+	published   publishedPorts
+	chosen      sync.Map      // the ports that the command has bound by number
+	copies      *socketCopies // nil where the caller's descriptors can be duplicated
+	waiting     atomic.Int32
 
 	mu       sync.Mutex
 	open     map[io.Closer]bool // nil once closed
@@ -59,6 +62,7 @@ func New(o Options) (*Network, error) {
 	}
 	n.datagrams = n.mode != Shared && n.copies == nil && o.LandlockCoversUnix
 	n.servers = servers{newSocket: n.newSocket, all: n.mode == Isolated, since: time.Now(), own: map[uint64]bool{}}
+	n.hostServers.newSocket = unix.Socket
 	if err := n.claim(o.Sockets); err != nil {
 		n.Close()
 		return nil, err
@@ -117,9 +121,7 @@ func (n *Network) Attach(link *ipc.Conn) error {
 	if err := n.attach(); err != nil {
 		return fmt.Errorf("taking over the sandbox's network: %w", err)
 	}
-	for _, l := range n.published {
-		go accept(l, n.forward)
-	}
+	n.servePublished()
 	return nil
 }
 
@@ -177,6 +179,9 @@ func (n *Network) Traps() []notify.Trap {
 		options := []uint32{unix.IP_OPTIONS, unix.IPV6_RTHDR, unix.IPV6_2292PKTOPTIONS, unix.TCP_FASTOPEN_CONNECT}
 		traps = append(traps, notify.Trap{Nr: unix.SYS_SETSOCKOPT, Arg: 2, Values: options, Handle: n.onOption})
 	}
+	if n.mode == Isolated && n.config.OnServer != nil {
+		traps = append(traps, notify.Trap{Nr: unix.SYS_BIND, Handle: n.noteBind}, notify.Trap{Nr: unix.SYS_LISTEN, Handle: n.noteListen})
+	}
 	if n.mode != Isolated || n.copies != nil {
 		traps = append(traps, notify.Trap{Nr: unix.SYS_LISTEN, Handle: n.onListen})
 	}
@@ -197,6 +202,7 @@ func (n *Network) Close() error {
 	}
 	n.redirects.close()
 	n.servers.close()
+	n.hostServers.close()
 	if n.copies != nil {
 		n.copies.close()
 	}

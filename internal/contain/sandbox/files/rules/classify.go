@@ -63,6 +63,9 @@ var (
 )
 
 func (r *Rules) classify(p string) verdict {
+	if withinAny(p, r.Granted) {
+		return verdict{class: lifted}
+	}
 	if r.ReadOnly {
 		return verdict{why: "the workspace is read-only"}
 	}

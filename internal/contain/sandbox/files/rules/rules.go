@@ -23,7 +23,9 @@ type Config struct {
 	Layout
 	ReadOnly                       bool
 	Protected, Unprotected, Direct []string
-	Secret                         func(path string) bool
+	// Granted are trees outside the workspace in which anything may change.
+	Granted []string
+	Secret  func(path string) bool
 	// OnChange, if set, is called for each file that was made, written or moved.
 	OnChange func(path string)
 	Keep     func(path string, below bool) error
@@ -78,6 +80,12 @@ func New(c Config) *Rules {
 		r.survey()
 	}
 	return r
+}
+
+// Liftable reports whether listing p as Unprotected would change what is allowed there.
+func (r *Rules) Liftable(p string) bool {
+	class := r.classify(p).class
+	return class != locked && class != lifted
 }
 
 // Checked reports whether a file at p is installed only once Accept has seen its content.
@@ -186,6 +194,9 @@ func (r *Rules) Remove(p string) error {
 }
 
 func (r *Rules) mayRemove(p string) error {
+	if slices.Contains(r.Granted, p) {
+		return &Refusal{p, "was granted itself, so only its content may change"}
+	}
 	v := r.classify(p)
 	own := v.gitDir != "" && (v.gitDir == r.GitDir || v.gitDir == r.Common)
 	switch {
