@@ -52,7 +52,7 @@ func TestModelIsReachedThroughTheGateway(t *testing.T) {
 
 		m.configure("sandbox: {tools: [web_fetch]}")
 		m.mentions(post("/v1/messages", issued, fetch), "git status")
-		m.mentions(sh.end(), `tools: ["web_fetch"]`, "to lift: "+remedy)
+		m.mentions(sh.end(), "web_fetch (provider-tool); allowed since", "to lift: "+remedy)
 
 		upload := m.outside(`cordon run --profile review --tier ` + m.tier + ` -- curl -s -d x ` + model.URL + "/v1/files")
 		m.mentions(upload.stderr, "review:", `allow_requests: [{host: "`+address+`", methods: [POST], paths: ["/v1/files"]}]`)

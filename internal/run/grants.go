@@ -223,9 +223,13 @@ func (a *allowed) opens(g grant.Grant) bool {
 		return false
 	}
 	return slices.ContainsFunc(a.rules, func(r egress.Rule) bool {
-		whole := r.Methods == nil && r.Paths == nil
-		return r.Host == pattern && (whole || g.Kind == grant.Request && slices.Contains(r.Methods, g.Method) && slices.Contains(r.Paths, g.Path)) ||
-			whole && !pattern.Wildcard && !pattern.Excluded && r.Host.Port == pattern.Port && !r.Host.Excluded && r.Host.Match(pattern.Address)
+		switch {
+		case g.Kind == grant.Request: // allowing the model's whole host would open none of its paths
+			return r.Host == pattern && slices.Contains(r.Methods, g.Method) && slices.Contains(r.Paths, g.Path)
+		case r.Methods != nil || r.Paths != nil:
+			return false
+		}
+		return r.Host == pattern || !pattern.Wildcard && !pattern.Excluded && !r.Host.Excluded && r.Host.Port == pattern.Port && r.Host.Match(pattern.Address)
 	})
 }
 

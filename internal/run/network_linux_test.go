@@ -27,7 +27,7 @@ func TestAllowWorksFromOutsideAlone(t *testing.T) {
 		}
 		m.must(m.outside("cordon allow " + site))
 		m.mentions(sh.do("curl -s "+site), "served")
-		m.mentions(sh.end(), m.tier+" sandbox", site+" (unknown-host), 3 times", `allow_hosts: ["`+site+`"]`)
+		m.mentions(sh.end(), m.tier+" sandbox", site+" (unknown-host), 3 times; allowed since")
 		m.mentions(m.must(m.outside("cordon log")).stdout, site)
 	})
 }

@@ -79,10 +79,11 @@ func TestAllowlist(t *testing.T) {
 	for url, remedy := range map[string]string{
 		"http://b.example/": "b.example", "https://b.example/": "b.example", "https://a.example:8443/": "a.example:8443",
 		"https://wild.example/": "wild.example", "https://a.example.b.example/": "a.example.b.example", "http://tls.example/": "tls.example",
-		"http://a.example@b.example/": "b.example", "http://0x7f.1/": "127.0.0.1", "http://" + lab.Public + "/": lab.Public,
+		"http://a.example@b.example/": "b.example", "http://" + lab.Public + "/": lab.Public,
 	} {
 		contains(t, w.Refuses(egress.RuleUnknownHost, "GET "+url), "cordon allow "+remedy)
 	}
+	contains(t, w.Refuses(egress.RuleClosedPort, "GET http://0x7f.1/"), "cordon allow --host-port 80")
 	if lookups, dialled := w.Seen(); len(lookups)+len(dialled) > 0 {
 		t.Errorf("refused hosts caused the lookups %v and the connections %v", lookups, dialled)
 	}
@@ -194,7 +195,7 @@ func TestOtherProtocols(t *testing.T) {
 			}
 		}
 	}
-	contains(t, talk(direct(t, w, "127.0.0.1:23"), ""), "cordon allow 127.0.0.1:23")
+	contains(t, talk(direct(t, w, "127.0.0.1:23"), ""), "cordon allow --host-port 23")
 }
 
 func TestWebSocketToAllowedHost(t *testing.T) {

@@ -121,10 +121,11 @@ func newBlock(entry store.Entry) block {
 // settings returns the narrowest settings that lift b together.
 func (b block) settings() (settings []Setting) {
 	for _, g := range b.Decision.Grants {
-		s := Setting{Grant: g}
+		s := Setting{Grant: g, Profile: g.Profile}
+		s.Grant.Profile, s.Grant.Workspace = "", "" // a setting says itself where it holds
 		if b.refusal != nil {
 			// Never suggest a private address or a refused push: the user must judge those.
-			if !g.Kind.InSandbox() && (g.Kind != grant.Host || b.Decision.Rule != policy.UnknownHostRule) {
+			if g.Kind == grant.HostPort || !g.Kind.InSandbox() && (g.Kind != grant.Host || b.Decision.Rule != policy.UnknownHostRule) {
 				continue
 			}
 			if profileNamed(b.refusal.Profile).Unattended {
