@@ -16,7 +16,7 @@ import (
 func grantsOfOldRecord(r event.Record) (grants []grant.Grant) {
 	var setting grant.Grant // the sandbox kept a key and a value in the record's memory
 	if bySandbox(r) && json.Unmarshal(r.Memory, &setting) == nil && setting.Kind != "" {
-		return []grant.Grant{setting}
+		return []grant.Grant{{Kind: setting.Kind, Value: setting.Value}}
 	}
 	line, isAllow := strings.CutPrefix(r.Decision.Remedy, "cordon allow ")
 	words, err := shell.Fields(line, func(string) string { return "" })

@@ -431,3 +431,12 @@ func TestRecordsSoonOutliveTheirWriteAheadLog(t *testing.T) {
 		})
 	}
 }
+
+func TestWithoutPassword(t *testing.T) {
+	const want = "postgres://ops@db.example/cordon?search_path=fleet"
+	for _, location := range []string{want, "postgres://ops:made-up@db.example/cordon?search_path=fleet", want + "&password=made-up&sslpassword=made-up"} {
+		if got := WithoutPassword(location); got != want {
+			t.Errorf("%s became %s", location, got)
+		}
+	}
+}
