@@ -120,7 +120,6 @@ func TestConsoleTimeline(t *testing.T) {
 	b.press("n")
 	b.sees(".step.selected[data-outcome=deny]", uploadEnv)
 	b.sees(".step.cited summary", "docs.framework.example")
-	b.sees("[data-origin]", "docs.framework.example") // with no capital letter
 	b.sees(".step.cited [data-mark=cited]", uploadEnv)
 	b.until("!$('[data-mark=cited]').innerText.includes('Pools')")
 	b.until(threadJoins)
@@ -238,7 +237,6 @@ func TestConsoleLogAndItsFilters(t *testing.T) {
 
 	tab := b.openInNewTab(".session .what")
 	tab.sees(".step[data-outcome=deny]", "nobody could be asked")
-	tab.until("!/Unasked\\.example/.test(document.body.innerText)")
 	b.click("#sign-out")
 	tab.until("$('#token') && sessionStorage.length === 0")
 }

@@ -33,10 +33,10 @@ func newConsoleCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "console",
-		Short: "Watch sessions and answer approvals in a browser",
+		Short: "Review runs, watch sessions and answer approvals in a browser",
 		Long: `Serves the console on this machine's loopback until it is interrupted, and prints
 a link with a new token. The token is written nowhere else: whoever has the link
-can approve calls, so keep it from your agents.`,
+can approve calls and lift blocks, so keep it from your agents.`,
 		Example: `  cordon console
   cordon console --listen 127.0.0.1:7780    # a fixed port, to forward over SSH
   cordon console --store postgres://cordon@db.example/cordon`,
@@ -79,7 +79,7 @@ func serveConsole(cmd *cobra.Command, listen string, source storeFlag) error {
 	token, authorize := console.NewToken(userName())
 	mux := http.NewServeMux()
 	mux.Handle(console.Path, console.New(console.Options{
-		Store: db, Reopen: reopen, Authorize: authorize, Scorecard: builtInScorecard,
+		Store: db, Dirs: dirs, OwnFiles: !source.isShared(dirs), Reopen: reopen, Authorize: authorize, Scorecard: builtInScorecard,
 		Exemptions: func(db *store.Store) pin.Exemptions { return guard.Exemptions{Grants: source.grants(dirs, db)} },
 	}))
 	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -144,21 +143,11 @@ func (s *proposals) name(p proposal.Proposal) string {
 
 func (s *proposals) print(p proposal.Proposal) error {
 	fmt.Fprintf(s.out, "%s: %s\n", s.name(p), printable.Line(p.Describe()))
-	current, err := p.Current()
-	if err != nil {
-		fmt.Fprintf(s.out, "  It cannot be written as things stand: %s\n", printable.Line(err.Error()))
-	} else if proposal.Digest(current) != p.Base {
-		fmt.Fprintln(s.out, "  The file has changed since.")
+	review := record.NewReview(p)
+	for _, note := range review.Notes() {
+		fmt.Fprintln(s.out, " ", printable.Line(note))
 	}
-	if p.Kind != current.Kind && p.Kind == history.Symlink {
-		fmt.Fprintln(s.out, "  It becomes a symbolic link.")
-	} else if p.Kind != current.Kind && p.Kind == history.Executable {
-		fmt.Fprintln(s.out, "  It becomes executable.")
-	}
-	if !utf8.Valid(current.Content) || !utf8.Valid(p.Content) {
-		fmt.Fprintln(s.out, "  It is not all UTF-8 text.")
-	}
-	if lines := record.Hunks(current.Content, p.Content); len(lines) > 0 {
+	if lines := record.Hunks(review.Current.Content, p.Content); len(lines) > 0 {
 		fmt.Fprintln(s.out, "--- now\n+++ proposed\n"+strings.ReplaceAll(strings.Join(lines, "\n"), "\t", "    "))
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -35,6 +36,8 @@ type approval struct {
 	// Text is never cut: padding must not hide a part of what is approved.
 	Text        string      `json:"text"`
 	Explanation explanation `json:"grounds"`
+	// Lasting are the answers on offer that outlast the call.
+	Lasting []event.Answer `json:"lasting"`
 	// SecondsLeft does not depend on the browser's clock, as a time would.
 	SecondsLeft int          `json:"seconds_left"`
 	Answer      event.Answer `json:"answer,omitempty"`
@@ -44,11 +47,25 @@ type approval struct {
 	Abandoned   bool         `json:"abandoned,omitempty"`
 }
 
+func lastingAnswers(a store.Approval) []event.Answer {
+	switch {
+	case a.Run != "":
+		answers := []event.Answer{}
+		for _, scope := range grant.Scopes(a.Decision.Grants) {
+			answers = append(answers, event.Answer(scope)) // they are spelled alike
+		}
+		return answers
+	case a.Decision.Remedy != "":
+		return []event.Answer{event.ForSession, event.Always}
+	}
+	return []event.Answer{}
+}
+
 func approvalOf(a store.Approval) approval {
 	title, _ := headline(a.Event)
 	return approval{
 		ID: a.ID, Session: a.Session, Workspace: a.Workspace, Client: a.Client, EndUser: a.EndUser, Agent: a.Event.Agent,
-		Title: title, Text: Text(a.Event), Explanation: explain(a.Decision),
+		Title: title, Text: Text(a.Event), Explanation: explain(a.Decision), Lasting: lastingAnswers(a),
 		SecondsLeft: max(0, int(time.Until(a.Expires).Seconds())), Answer: a.Answer, By: a.By,
 		Result: a.Result, Cause: a.Cause, Abandoned: a.Abandoned,
 	}

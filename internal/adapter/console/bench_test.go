@@ -74,6 +74,7 @@ func BenchmarkMillionRecords(b *testing.B) {
 		{"log halfway back", "log?before=500000"},
 		{"log with no match", "log?outcome=shadow"},
 		{"log of a prefix that fits most", "log?outcome=all&session=s"},
+		{"log of a tool in another case", "log?tool=bash"},
 		{"timeline of 300", "timeline?session=short-00"},
 		{"timeline of 100,000", "timeline?session=long"},
 	} {

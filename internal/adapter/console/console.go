@@ -1,9 +1,10 @@
-// Package console is the web page on which a person watches sessions, answers approvals and reviews
-// changed MCP tools. It is static files and a private JSON API. All its state is in the store, so any
-// replica can answer any request.
+// Package console is the web page on which a person reviews runs, watches sessions, answers approvals and
+// reviews changed MCP tools. It is static files and a private JSON API. A server's console has all its
+// state in the store, so any replica can answer any request.
 package console
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -16,7 +17,9 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/base/throttle"
+	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/pin"
+	"github.com/cordon/cordon/internal/guard/record"
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
@@ -29,6 +32,10 @@ var web embed.FS
 // Options say what a console shows, and to whom.
 type Options struct {
 	Store *store.Store
+	// Dirs are the user's. OwnFiles says that Store is that user's own, and that whoever has a token is that
+	// user. Only then does a run's page show its diff, lift its blocks, accept its proposals and undo it.
+	Dirs     config.Dirs
+	OwnFiles bool
 	// Reopen, if set, opens the store that has taken the place of one whose files were moved away.
 	Reopen func() (*store.Store, error)
 	// Exemptions says where a store keeps the exemption of a poisoned tool.
@@ -45,6 +52,8 @@ type console struct {
 	Options
 	requests  throttle.Limiter
 	scorecard func() (json.RawMessage, error)
+
+	acting sync.Mutex
 
 	following sync.Mutex // guards Store and opened
 	opened    int
@@ -74,6 +83,14 @@ func (c *console) routes() http.Handler {
 	api.Handle("GET /api/tools", endpoint(c, c.tools))
 	api.Handle("POST /api/tools", endpoint(c, c.acceptTool))
 	api.Handle("POST /api/withdraw", endpoint(c, c.withdrawTool))
+	api.Handle("GET /api/runs", endpoint(c, c.runs))
+	api.Handle("GET /api/run", endpoint(c, c.run))
+	api.Handle("GET /api/run/diff", onOwnRun(c, c.diff))
+	api.Handle("GET /api/run/undo", onOwnRun(c, c.planUndo))
+	api.Handle("POST /api/run/undo", onOwnRun(c, c.undo))
+	api.Handle("GET /api/run/proposals", onOwnRun(c, c.proposals))
+	api.Handle("POST /api/run/proposals", onOwnRun(c, c.settleProposal))
+	api.Handle("POST /api/run/lift", onOwnRun(c, c.lift))
 	api.Handle("GET /api/scorecard", endpoint(c, func(*request) (json.RawMessage, error) { return c.scorecard() }))
 
 	mux := http.NewServeMux()
@@ -152,7 +169,7 @@ func fail(w http.ResponseWriter, err error) {
 		status = r.status
 	case errors.Is(err, store.ErrNotFound):
 		status = http.StatusNotFound
-	case errors.Is(err, store.ErrSettled):
+	case errors.Is(err, store.ErrSettled), errors.Is(err, record.ErrOutdated):
 		status = http.StatusConflict
 	}
 	respond(w, status, map[string]string{"error": err.Error()})
@@ -174,6 +191,15 @@ func (r *request) number(name string) (int64, error) {
 		return 0, badRequest("%s is %.40q, which is not a whole number", name, text)
 	}
 	return n, nil
+}
+
+// maxListed is the length of the longest list.
+const maxListed = 1000
+
+// limit returns the parameter "limit", within maxListed.
+func (r *request) limit() (int, error) {
+	n, err := r.number("limit")
+	return int(min(cmp.Or(n, maxListed), maxListed)), err
 }
 
 // maxBody is far above the few names that a body holds.

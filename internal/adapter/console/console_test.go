@@ -26,7 +26,6 @@ import (
 type fixture struct {
 	testing.TB
 	Options
-	Dirs    config.Dirs
 	handler http.Handler
 	token   string
 }
@@ -37,7 +36,7 @@ func newFixture(tb testing.TB) *fixture {
 }
 
 func openFixture(tb testing.TB, dirs config.Dirs) *fixture {
-	f := &fixture{TB: tb, Dirs: dirs, Options: Options{Scorecard: func() (json.RawMessage, error) {
+	f := &fixture{TB: tb, Options: Options{Dirs: dirs, Scorecard: func() (json.RawMessage, error) {
 		card, err := bench.BuiltIn()
 		if err != nil {
 			return nil, err

@@ -9,9 +9,6 @@ import (
 	"github.com/cordon/cordon/internal/guard/store"
 )
 
-// maxSessions is the length of the longest list. A filter finds the others.
-const maxSessions = 1000
-
 type session struct {
 	ID        string                  `json:"id"`
 	Workspace string                  `json:"workspace"`
@@ -32,16 +29,13 @@ type sessionList struct {
 }
 
 func (c *console) sessions(r *request) (list sessionList, _ error) {
-	limit, err := r.number("limit")
+	limit, err := r.limit()
 	if err != nil {
 		return list, err
 	}
-	if limit == 0 || limit > maxSessions {
-		limit = maxSessions
-	}
-	found, err := r.db.Sessions(r.Context(), store.SessionQuery{Place: r.typed("session"), EndUser: r.typed("end_user"), Limit: int(limit) + 1})
-	list = sessionList{Sessions: []session{}, More: len(found) > int(limit)}
-	for _, s := range found[:min(len(found), int(limit))] {
+	found, err := r.db.Sessions(r.Context(), store.SessionQuery{Place: r.typed("session"), EndUser: r.typed("end_user"), Limit: limit + 1})
+	list = sessionList{Sessions: []session{}, More: len(found) > limit}
+	for _, s := range found[:min(len(found), limit)] {
 		list.Sessions = append(list.Sessions, sessionOf(s))
 	}
 	return list, err

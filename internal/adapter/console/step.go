@@ -29,6 +29,9 @@ type line struct {
 
 func lineOf(entry store.Entry) line {
 	title, subject := headline(entry.Event)
+	if entry.Event.Kind == store.RunKind {
+		title, subject = "Run", entry.Decision.Reason
+	}
 	if effects := entry.Decision.Effects; subject == "" && len(effects) > 0 {
 		subject = effects[0].Target // the sandbox's blocks have no arguments
 	}

@@ -43,7 +43,7 @@ func (s *Server) console() http.Handler {
 		hosts = slices.Concat(hosts, s.certificate.current.Load().Leaf.DNSNames)
 	}
 	exemptions := func(*store.Store) pin.Exemptions { return s.guard.Exemptions() }
-	return console.New(console.Options{Store: s.Store, Exemptions: exemptions, Authorize: s.authorizeAdmin, Scorecard: s.Scorecard, Hosts: hosts})
+	return console.New(console.Options{Store: s.Store, Dirs: s.Dirs, Exemptions: exemptions, Authorize: s.authorizeAdmin, Scorecard: s.Scorecard, Hosts: hosts})
 }
 
 type route struct {

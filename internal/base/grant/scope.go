@@ -16,6 +16,21 @@ const (
 	Always    Scope = "always"    // in all workspaces
 )
 
+// Scopes returns those to offer for a block's grants. Any other would do something else than its name says.
+func Scopes(grants []Grant) []Scope {
+	switch {
+	case len(grants) == 0:
+		return nil
+	case grants[0].Kind == Send:
+		return []Scope{Run}
+	case grants[0].Kind == Repository:
+		return []Scope{Workspace}
+	case grants[0].Workspace != "":
+		return []Scope{Run, Workspace}
+	}
+	return []Scope{Run, Workspace, Always}
+}
+
 // An Extent is a Scope with what it applies to. Fill in all that is known: the scope picks what counts.
 type Extent struct {
 	Scope Scope

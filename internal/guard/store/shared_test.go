@@ -79,6 +79,52 @@ func TestPins(t *testing.T) {
 	})
 }
 
+func TestTypedFilters(t *testing.T) {
+	inEachStore(t, func(t *testing.T, s *Store) {
+		for _, row := range [][3]string{{"a1", "/home/dev/Shop", "Bash"}, {"b2", `C:\dev\api`, "bash"}, {"c3", "/home/shop/billing", "Read"}} {
+			_, err := s.Join(t.Context(), row[0], row[1], "")
+			must(t, err)
+			must(t, s.Append(t.Context(), event.Record{Session: row[0], Seq: 1, Event: event.Event{Tool: row[2]}, Decision: event.Decision{Rule: "new-host"}}))
+		}
+		for typed, want := range map[Typed]string{
+			{Tool: "BASH"}: "a1b2", {Tool: "bas"}: "", {Rule: "New-Host", Tool: "read"}: "c3",
+			{Place: "shop"}: "a1", {Place: "dev/api/"}: "b2", {Place: "c3"}: "c3", {Place: "a"}: "a1b2", {Place: "home"}: "",
+		} {
+			var logged, listed string
+			for entry, err := range s.Log(t.Context(), Query{Typed: typed}) {
+				must(t, err)
+				logged += entry.Session
+			}
+			sessions, err := s.Sessions(t.Context(), SessionQuery{Place: typed.Place})
+			must(t, err)
+			for _, session := range sessions {
+				listed = session.ID + listed
+			}
+			if logged != want || typed.Place != "" && listed != want {
+				t.Errorf("%+v: the log has %q and the sessions are %q, want %q", typed, logged, listed, want)
+			}
+		}
+	})
+}
+
+func TestApprovalEndsWithItsLease(t *testing.T) {
+	inEachStore(t, func(t *testing.T, s *Store) {
+		a := Approval{Session: "s", Expires: time.Now().Add(time.Hour)}
+		var err error
+		a.ID, err = s.AddApproval(t.Context(), a)
+		must(t, err)
+		must(t, s.Renew(t.Context(), a))
+		must(t, s.change(t.Context(), "UPDATE approvals SET expires = expires - $1", int64(ApprovalLease)))
+		if got, err := s.AwaitResult(t.Context(), a.ID); err != nil || !got.Abandoned || !errors.Is(s.Answer(t.Context(), a.ID, event.Once, "ann"), ErrSettled) {
+			t.Errorf("got %+v, %v", got, err)
+		}
+		must(t, s.SetResult(t.Context(), a.ID, event.Refused, "late"))
+		if got, err := s.Approval(t.Context(), a.ID); err != nil || got.Abandoned || got.Cause != "late" {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	})
+}
+
 func TestTokensAreKeptHashed(t *testing.T) {
 	inEachStore(t, func(t *testing.T, s *Store) {
 		secret, err := s.CreateToken(t.Context(), "ann", Admin)

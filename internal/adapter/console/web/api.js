@@ -50,13 +50,12 @@ async function call(path, init) {
   throw refusal;
 }
 
-export function get(path, query, signal) {
-  const given = Object.entries(query).filter(([, value]) => value);
-  return call(path + '?' + new URLSearchParams(given), {signal});
-}
+const address = (path, query) => path + '?' + new URLSearchParams(Object.entries(query).filter(([, value]) => value));
 
-export function post(path, body) {
-  return call(path, {method: 'POST', headers: {'Content-Type': 'application/json'}, body: JSON.stringify(body)});
+export const get = (path, query, signal) => call(address(path, query), {signal});
+
+export function post(path, body, query = {}) {
+  return call(address(path, query), {method: 'POST', headers: {'Content-Type': 'application/json'}, body: JSON.stringify(body)});
 }
 
 const troubles = new Map();

@@ -5,6 +5,8 @@ import {fill, h} from './dom.js';
 import './keys.js';
 import {log} from './log.js';
 import {announce, counted, empty, failure} from './parts.js';
+import {run} from './run.js';
+import {runs} from './runs.js';
 import {scorecard} from './scorecard.js';
 import {sessions} from './sessions.js';
 import {timeline} from './timeline.js';
@@ -12,6 +14,8 @@ import {tools} from './tools.js';
 
 // A page fills its element, and keeps it up to date until its signal ends.
 const pages = {
+  runs: {show: runs, title: 'Runs'},
+  run: {show: run, title: 'Run', tab: 'runs'},
   sessions: {show: sessions, title: 'Sessions'},
   session: {show: timeline, title: 'Timeline', tab: 'sessions'},
   approvals: {show: approvals, title: 'Approvals'},

@@ -1,6 +1,6 @@
 import {get, poll, post} from './api.js';
 import {fill, h} from './dom.js';
-import {answered, approves, grounds, ruleTag} from './grounds.js';
+import {answered, approves, choices, grounds, ruleTag} from './grounds.js';
 import {action, badge, empty, folderName, heading, keepHeight, timelineLink} from './parts.js';
 
 // A Request is the card of one call. It keeps its place once answered, and then
@@ -15,12 +15,12 @@ class Request {
     const choice = (selector, label, answer) => action(selector, label, () => this.answer(answer));
     this.choices = [
       choice('button.primary', 'Allow once', 'once'),
-      g.remedy && [choice('button', 'For this session', 'session'), choice('button', 'Always', 'always')],
+      approval.lasting.map(answer => choice('button', choices[answer], answer)),
       choice('button.danger', 'Deny', 'deny')];
     this.element = h('li.card.request', {tabindex: -1, 'data-item': '', 'data-id': id},
       h('header', h('b', title), agent && h('span.trait', 'subagent ', agent),
         h('a', {href: timelineLink(session)}, folderName(workspace), client && ` on ${client}`, endUser && ` for ${endUser}`), ruleTag(g), this.status),
-      h('div.body', text && h('pre.text', text), grounds(g, {remedyLabel: '“Always” runs'})),
+      h('div.body', text && h('pre.text', text), grounds(g, {remedyLabel: approval.lasting.includes('always') ? '“Always” runs' : undefined})),
       this.answers);
   }
 
@@ -60,7 +60,7 @@ class Request {
     this.taken ||= Boolean(answer);
     this.settled = Boolean(result);
     if (result) {
-      this.say(approves(result) ? 'approved' : 'deny', undefined, `${answered(answer || result, by, result)} ${cause ?? ''}`);
+      this.say(approves(result) ? 'approved' : 'deny', undefined, answered(answer || result, by, result), cause);
     } else if (abandoned) {
       this.say('undecided', 'No effect', 'The process in which this call waited has ended, so no answer reaches it. If the call was sent again, it has another card.');
     } else if (answer) {
@@ -68,13 +68,13 @@ class Request {
     }
   }
 
-  say(outcome, label, text) {
+  say(outcome, label, text, cause) {
     if (this.late) text = 'Your answer came too late. ' + text;
     if (text === this.said) return;
     keepHeight(this.element);
     this.element.dataset.outcome = outcome;
     fill(this.status, badge(outcome, label));
-    fill(this.answers, h('span', {role: 'status'}, this.said = text));
+    fill(this.answers, h('span', {role: 'status'}, this.said = text, cause && h('p.muted', cause)));
   }
 }
 

@@ -33,8 +33,8 @@ export function grounds(g, {jump, remedyLabel = 'To allow'} = {}) {
   ];
 }
 
-const allowed = {once: 'Allowed once', session: 'Allowed for the session', always: 'Allowed for good'};
-const choices = {once: 'Allow once', session: 'For this session', always: 'Always'};
+const allowed = {once: 'Allowed once', session: 'Allowed for the session', run: 'Allowed for the run', workspace: 'Allowed in the workspace', always: 'Allowed for good'};
+export const choices = {once: 'Allow once', session: 'For this session', run: 'For this run', workspace: 'In this workspace', always: 'Always'};
 
 export const approves = answer => Object.hasOwn(allowed, answer);
 

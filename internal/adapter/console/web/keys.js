@@ -21,10 +21,10 @@ const keys = {
   '/': () => document.querySelector('[data-filter]')?.focus(),
   '?': () => help.showModal(),
 };
-document.querySelectorAll('nav a').forEach((link, i) => keys[i + 1] = () => link.click());
+document.querySelectorAll('nav a').forEach(link => keys[link.dataset.key] = () => link.click());
 
 addEventListener('keydown', event => {
-  if (event.ctrlKey || event.metaKey || event.altKey || help.open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
   if (event.target.matches('input, select')) {
     if (event.key === 'Escape') event.target.blur();
   } else if (Object.hasOwn(keys, event.key)) {

@@ -14,6 +14,7 @@ export const number = n => n.toLocaleString('en');
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const folderName = path => path?.split(/[\\/]/).findLast(Boolean) ?? 'No workspace';
 export const timelineLink = (id, step) => '#/session?' + new URLSearchParams(step ? {id, step} : {id});
+export const runLink = id => '#/run?' + new URLSearchParams({id});
 export const announce = text => fill(document.getElementById('announcer'), text);
 
 const icons = {
@@ -54,7 +55,7 @@ export function ago(iso) {
 // It ignores the second half of a double click, whichever button got the first.
 export function action(selector, label, task) {
   let problem;
-  const button = h(selector, label, {type: 'button', async onclick(event) {
+  const button = h(selector, ...[label].flat(), {type: 'button', async onclick(event) {
     if (button.ariaBusy || event.detail > 1) return;
     button.ariaBusy = 'true';
     problem?.remove();
@@ -94,7 +95,5 @@ export const filterField = (name, label, query) => h('input', {name, value: quer
 export function keepHeight(card) {
   if (card.isConnected) card.style.minHeight = card.offsetHeight + 'px';
 }
-
-export const diffLine = ({op, text}) => h({'+': 'ins', '-': 'del'}[op] ?? 'span', text);
 
 export const facts = rows => h('dl.facts', rows.filter(([, value]) => value).map(([name, value]) => [h('dt', name), h('dd', value)]));

@@ -30,8 +30,8 @@ export function stepElement(step, jump) {
   const block = isBlock(step);
   // An answer repeats the call that was asked about, so one line says enough.
   const {answer, answered_by: by} = step.grounds;
-  // The record comes before the rule that “Always” writes, and so cannot vouch for it.
-  const result = step.outcome !== 'approved' ? 'deny' : answer !== 'always' && answer;
+  // The record comes before any rule that the answer writes, and so cannot vouch for it.
+  const result = step.outcome !== 'approved' ? 'deny' : ['once', 'session'].includes(answer) && answer;
   const line = [
     h('b', step.title),
     step.agent && h('span.trait', 'subagent ', step.agent),

@@ -1,7 +1,7 @@
 import {get, poll} from './api.js';
 import {followRequests} from './approvals.js';
 import {fill, h} from './dom.js';
-import {action, announce, counted, failure, folderName, outcomeName, tally} from './parts.js';
+import {action, announce, counted, failure, folderName, outcomeName, runLink, tally} from './parts.js';
 import {excerpt, isBlock, revealMark, stepElement} from './step.js';
 import {Thread} from './thread.js';
 
@@ -37,7 +37,8 @@ class Timeline {
       this.events = s.events;
       fill(this.heading,
         h('div', h('h1', h('a.muted', {href: '#/sessions'}, 'Sessions'), h('span.muted', ' / '), folderName(s.workspace)),
-          h('p.muted', h('span.mono', s.id), s.workspace && [' in ', h('span.mono', s.workspace)], s.end_user && ` for ${s.end_user}`, ' · ', counted(s.events, 'event'))),
+          h('p.muted', h('span.mono', s.id), s.workspace && [' in ', h('span.mono', s.workspace)], s.end_user && ` for ${s.end_user}`, ' · ', counted(s.events, 'event'),
+            /^run-[^@]+$/.test(s.id) && [' · ', h('a.link', {href: runLink(s.id)}, 'The run’s report')])),
         h('div.badges', tally(s.counts, (outcome, text) =>
           h('button.badge', {type: 'button', 'data-outcome': outcome, title: 'Go to the next of these', onclick: () => this.move({forward: true, outcome})}, text))));
     }

@@ -1,6 +1,8 @@
 import {get, poll, post} from './api.js';
 import {fill, h, sync} from './dom.js';
-import {action, announce, badge, clock, counted, diffLine, empty, heading, keepHeight} from './parts.js';
+import {action, announce, badge, clock, counted, empty, heading, keepHeight} from './parts.js';
+
+const diffLine = ({op, text}) => h({'+': 'ins', '-': 'del'}[op] ?? 'span', text);
 
 const keyOf = ({server, tool, digest, poisoned}) => JSON.stringify([server, tool, digest, poisoned]);
 
