@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/cordon/cordon/internal/adapter/hook"
 )
 
 const (
@@ -159,6 +161,23 @@ func TestConsoleRunLiftsABlockInPlace(t *testing.T) {
 	b.click("[data-scope=always]")
 	b.sees(".refusal header", "Allowed always")
 	wantLater(other, "reached")
+}
+
+func TestConsoleAnswersForTheRunInWhichACallWaits(t *testing.T) {
+	m := newWaitingMachine(t)
+	m.write("call.json", `{"hook_event_name":"PreToolUse","session_id":"one","cwd":"`+m.project+`","tool_name":"Bash","tool_input":{"command":"curl https://`+strangeHost+`"}}`)
+	call := "cordon hook codex " + hook.WaitFlag + " < call.json; "
+	cmd := m.command("cordon", "run", "--", "sh", "-c", call+call+"echo passed")
+	var out strings.Builder
+	cmd.Stdout = &out
+	must(t, cmd.Start())
+	b := m.browseApprovals()
+	b.sees(waitingCard+" .answers", "In this workspace")
+	b.click(waitingCard + " .answers button:nth-child(2)")
+	b.sees(".request[data-outcome=approved]", "Allowed for the run by")
+	if err := cmd.Wait(); err != nil || out.String() != "passed\n" {
+		t.Errorf("the hooks answered %q, %v", &out, err)
+	}
 }
 
 func TestConsoleSpellsAHostAsItIs(t *testing.T) {

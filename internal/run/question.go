@@ -128,18 +128,16 @@ func (q *questions) word(e event.Event, d event.Decision, waits bool, answer fun
 	if choice('n', "no", event.Refused); waits {
 		choice('o', "once", event.Once)
 	}
-	if len(d.Grants) == 0 {
-		return question
-	}
-	switch g := d.Grants[0]; g.Kind {
-	case grant.Send:
-		choice('r', "the runs going on", event.ForRun)
-	case grant.Repository:
-		choice('w', "this workspace", event.ForWorkspace)
-	default:
-		choice('r', "this run", event.ForRun)
-		if choice('w', "this workspace", event.ForWorkspace); g.Workspace == "" {
+	for _, scope := range grant.Scopes(d.Grants) {
+		switch {
+		case scope == grant.Always:
 			choice('a', "always", event.Always)
+		case scope == grant.Workspace:
+			choice('w', "this workspace", event.ForWorkspace)
+		case d.Grants[0].Kind == grant.Send:
+			choice('r', "the runs going on", event.ForRun)
+		default:
+			choice('r', "this run", event.ForRun)
 		}
 	}
 	return question
