@@ -115,8 +115,9 @@ func TestConsoleRunShowsItsDiffAndUndoes(t *testing.T) {
 
 func TestConsoleRunLiftsABlockInPlace(t *testing.T) {
 	m := newShop(t)
-	m.web.publish("127.0.0.1", "reached")
-	fetch := "curl -s --noproxy '*' " + m.web.url("127.0.0.1") + " || echo refused"
+	m.write(m.cordonHome+"/cordon.yaml", "sandbox: {resolve: [{host: "+strangeHost+", address: 127.0.0.1}]}\n")
+	m.web.publish(strangeHost, "reached")
+	fetch := "curl -sf " + m.web.url(strangeHost) + " || echo refused"
 	cmd := m.command("cordon", "run", "--", "sh", "-c", "while read _; do echo $("+fetch+"); done")
 	in, err := cmd.StdinPipe()
 	must(t, err)
@@ -140,7 +141,7 @@ func TestConsoleRunLiftsABlockInPlace(t *testing.T) {
 	link, _ := m.startConsole()
 	b := m.browseLatestRun(link)
 	b.sees(".heading", "still running")
-	b.sees(".refusal", m.web.port)
+	b.sees(".refusal", strangeHost)
 	b.doubleClick("[data-scope=run]", "$('.refusal[data-outcome=approved]')")
 	b.sees(".refusal [role=status]", "Allowed for this run.")
 	want("reached")
@@ -161,6 +162,33 @@ func TestConsoleRunLiftsABlockInPlace(t *testing.T) {
 	b.click("[data-scope=always]")
 	b.sees(".refusal header", "Allowed always")
 	wantLater(other, "reached")
+}
+
+func TestConsoleRunThatWasKilledStillHasItsDiff(t *testing.T) {
+	m := newShop(t)
+	cmd := m.command("cordon", "run", "--", "sh", "-c", "echo half > work.txt; echo written; read _")
+	in, err := cmd.StdinPipe()
+	must(t, err)
+	defer in.Close()
+	out, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	_, err = bufio.NewReader(out).ReadString('\n')
+	must(t, err)
+	link, _ := m.startConsole()
+	b := m.browseLatestRun(link)
+	b.sees(".file ins", "half")
+	b.until("$('.file .undo').disabled && !$('.undo-all')")
+
+	must(t, cmd.Process.Kill())
+	cmd.Wait()
+	b.sees(".heading", "killed")
+	b.click(".undo-all")
+	b.click(".confirm")
+	b.sees("#undo-title", "Undone")
+	if m.exists("work.txt") {
+		t.Error("the run was not undone")
+	}
 }
 
 func TestConsoleAnswersForTheRunInWhichACallWaits(t *testing.T) {
