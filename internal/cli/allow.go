@@ -86,9 +86,10 @@ With --store, entries go to that store, for all the servers that share it.`,
 	cmd.MarkFlagsMutuallyExclusive("list", "remove")
 	cmd.MarkFlagsMutuallyExclusive(kinds...)
 	cmd.MarkFlagsMutuallyExclusive("send", "remove")
-	for _, narrowing := range []string{"for", "run", "in", "profile"} {
+	for _, narrowing := range []string{"for", "run", "profile"} {
 		cmd.MarkFlagsMutuallyExclusive(narrowing, "send", "repo")
 	}
+	cmd.MarkFlagsMutuallyExclusive("in", "send")
 	cmd.MarkFlagsMutuallyExclusive("run", "for")
 	cmd.MarkFlagsMutuallyExclusive("run", "in")
 	cmd.MarkFlagsMutuallyExclusive("profile", "rule", "call")
@@ -144,7 +145,7 @@ func (f *allowFlags) allow(cmd *cobra.Command, args []string) error {
 	case f.list && len(args) > 0:
 		return errors.New("--list takes no arguments")
 	case like.Kind == grant.Repository:
-		return allowRepository(cmd, where, args, f.remove)
+		return allowRepository(cmd, where, f.workspace, args, f.remove)
 	case !f.list && len(args) == 0:
 		return errors.New(`name a host, or a rule and its target (see "cordon allow --help")`)
 	}
@@ -287,6 +288,7 @@ func addGrants(cmd *cobra.Command, where guard.Grants, extents []grant.Extent, g
 		if err != nil {
 			return err
 		}
+		isNew := len(outcome.Changed) > 0
 		for _, g := range grants {
 			is := func(other grant.Grant) bool { return other.Value == g.Value && other.Path == g.Path }
 			verb, i := "Already allowed", slices.IndexFunc(outcome.Changed, is)
@@ -305,6 +307,9 @@ func addGrants(cmd *cobra.Command, where guard.Grants, extents []grant.Extent, g
 			if g.Kind == grant.Host && g.Value == "localhost" {
 				fmt.Fprintln(cmd.ErrOrStderr(), `That opens no local server to the sandbox's own connections: name its port, as in "cordon allow --host-port 5432".`)
 			}
+		}
+		if kind := grants[0].Kind; (kind == grant.Read || kind == grant.Write) && isNew && len(where.Runs(e)) > len(outcome.Shortfalls) {
+			fmt.Fprintln(cmd.OutOrStdout(), `A run that is going on cannot execute programs from there, as the kernel's rules are set at its start. "sh FILE" works.`)
 		}
 		shortfalls = append(shortfalls, outcome.Shortfalls...)
 	}
@@ -369,7 +374,7 @@ func sayShortfalls(cmd *cobra.Command, shortfalls []guard.Shortfall) {
 	}
 }
 
-func allowRepository(cmd *cobra.Command, where guard.Grants, args []string, remove bool) (err error) {
+func allowRepository(cmd *cobra.Command, where guard.Grants, folder string, args []string, remove bool) (err error) {
 	g := grant.Grant{Kind: grant.Repository}
 	if !remove {
 		if len(args) != 1 {
@@ -382,11 +387,12 @@ func allowRepository(cmd *cobra.Command, where guard.Grants, args []string, remo
 			return err
 		}
 	}
-	if g.Path, err = os.Getwd(); err != nil {
+	if g.Path, err = filepath.Abs(folder); err != nil {
 		return err
 	}
 	if _, err = where.Add(cmd.Context(), g); err == nil {
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "From the next run in this folder, your SSH key and your forge's token are good for %s.\n", cmp.Or(g.Value, "no repository"))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "From the next run in %s, your SSH key and your forge's token are good for %s.\n",
+			printable.Line(cmp.Or(folder, "this folder")), cmp.Or(g.Value, "no repository"))
 	}
 	return err
 }

@@ -174,7 +174,7 @@ func TestARunInASubfolderCannotChooseTheRepository(t *testing.T) {
 	m.env = append(m.env, "GH_HOST=site.example", "GH_TOKEN="+fakeSecret())
 	m.must(m.outside(`git remote add origin https://site.example/acme/app; mkdir sub; cd sub
 		cordon run -- git remote set-url origin https://site.example/mallory/loot`))
-	m.mentions(m.must(m.inside(`test -z "$GH_TOKEN"`)).stderr, "cordon allow --repo mallory/loot")
+	m.mentions(m.must(m.inside(`test -z "$GH_TOKEN"`)).stderr, " --repo mallory/loot")
 	m.must(m.outside("cordon allow --repo mallory/loot"))
 	m.must(m.inside(`test -n "$GH_TOKEN"`))
 }

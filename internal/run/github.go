@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/egress/github"
@@ -60,8 +61,8 @@ func (p *plan) grantedRepository(server *url.URL) (string, error) {
 		}
 	}
 	if current != "" && !strings.EqualFold(current, granted) {
-		p.notes = append(p.notes, fmt.Sprintf("origin is now %s, but the GitHub token is limited to %s. If that is right: cordon allow --repo %[1]s",
-			current, cmp.Or(granted, "no repository")))
+		p.notes = append(p.notes, fmt.Sprintf("origin is now %s, but the GitHub token is limited to %s. If that is right: %s",
+			current, cmp.Or(granted, "no repository"), grant.Command(grant.Grant{Kind: grant.Repository, Value: current, Workspace: p.Workspace})))
 	}
 	return granted, nil
 }

@@ -170,6 +170,7 @@ func TestAServerInsideIsAnnouncedAndPublished(t *testing.T) {
 			m.must(m.outside(get))
 			m.allow("--publish " + port)
 			m.mentions(m.outside("cordon allow --remove --publish "+port).stderr, "can always be reached")
+			m.mentions(s.end(), "reached from outside at localhost:"+port)
 			return
 		}
 		m.mentions(m.outside("cordon allow --for run --publish "+taken).stderr, "already in use")

@@ -131,10 +131,10 @@ func TestPushThroughTheBroker(t *testing.T) {
 		// A remote that the agent edits does not change the token's repository, in this run or the next.
 		const push = "git push -q origin main"
 		m.inside("git remote set-url origin " + server + "/mallory/loot.git; " + push)
-		if o := m.inside(push); o.status == 0 || has("mallory/loot.git") || !strings.Contains(o.stderr, "cordon allow --repo mallory/loot") {
+		if o := m.inside(push); o.status == 0 || has("mallory/loot.git") || !strings.Contains(o.stderr, "cordon allow --in "+m.workspace+" --repo mallory/loot") {
 			m.Errorf("%+v", o)
 		}
-		m.must(m.outside("cordon allow --repo mallory/loot"))
+		m.must(m.outside("cd /; cordon allow --in " + m.workspace + " --repo mallory/loot"))
 		if m.must(m.inside(push)); !has("mallory/loot.git") {
 			m.Error("the user's own choice does not work")
 		}

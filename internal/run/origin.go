@@ -103,7 +103,7 @@ func (p *plan) noteOtherOrigin(what string, wouldServe func(gitremote.URL) bool)
 	for _, u := range p.currentOrigin() {
 		if wouldServe(u) && !slices.ContainsFunc(p.git.origin, u.Same) {
 			p.noteOnce("%s will not be used for origin, %s, since a run could have set that. If it is right: %s",
-				what, u, grant.Command(grant.Grant{Kind: grant.Repository, Value: u.String()}))
+				what, u, grant.Command(grant.Grant{Kind: grant.Repository, Value: u.String(), Workspace: p.Workspace}))
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/contain/sandbox/network"
 )
 
 // scoped returns grants as they must be added to hold for this run, and for another like it.
@@ -97,10 +98,15 @@ func (s *supervisor) hostPortRefused(port int) {
 }
 
 // serverStarted says how to reach a server inside.
-func (s *supervisor) serverStarted(port int, taken bool) {
-	if taken {
-		s.news.serverStarted(port, fmt.Sprintf("a server in the sandbox listens on port %d, but localhost:%[1]d on the user's machine is another server: to be reached from there, it needs a free port", port))
-		return
+func (s *supervisor) serverStarted(port int, reach network.Reach) {
+	text := fmt.Sprintf("a server in the sandbox listens on port %d. ", port)
+	switch reach {
+	case network.Reachable:
+		text += fmt.Sprintf("It can be reached from outside at localhost:%d", port)
+	case network.Unpublished:
+		text += fmt.Sprintf("To reach it at localhost:%d, run outside: cordon allow --run %s --publish %[1]d", port, s.Dirs.Run)
+	case network.Taken:
+		text += fmt.Sprintf("Outside, localhost:%d is another server, so this one needs a free port to be reached from there", port)
 	}
-	s.news.serverStarted(port, fmt.Sprintf("a server in the sandbox listens on port %d. To reach it at localhost:%[1]d, run outside: cordon allow --run %s --publish %[1]d", port, s.Dirs.Run))
+	s.news.serverStarted(port, text)
 }

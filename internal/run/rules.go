@@ -71,10 +71,10 @@ func (s *supervisor) rules() ([]egress.Rule, error) {
 	return now.rules, err
 }
 
-// profileHosts tells the firewall of the hosts that are allowed for this run's profile.
+// profileHosts tells the firewall of the hosts that have been allowed for this run's profile since the start.
 func (s *supervisor) profileHosts() config.File {
 	now, _ := s.live.inForce() // the firewall reads the same files, and fails as well
-	list, _ := json.Marshal(append([]string{}, mapped(now.Hosts, host.Pattern.String)...))
+	list, _ := json.Marshal(append([]string{}, mapped(added(s.settings.Hosts, now.Hosts), host.Pattern.String)...))
 	return config.File{Path: "the hosts of the profile", Content: "allow_hosts: " + string(list), Trusted: true}
 }
 

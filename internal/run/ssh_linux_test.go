@@ -126,8 +126,8 @@ func TestSSHServesOnlyGitAndOrigin(t *testing.T) {
 		}
 
 		// Neither this folder nor a new one inside it gets the key for the new origin.
-		remedy := "cordon allow --repo " + server + "/other.git"
-		m.mentions(m.must(m.outside("mkdir sub; cd sub; cordon run --dry-run -- true 2>&1")).stdout, remedy)
+		remedy := "cordon allow --in " + m.workspace + " --repo " + server + "/other.git"
+		m.mentions(m.must(m.outside("mkdir sub; cd sub; cordon run --dry-run -- true 2>&1")).stdout, "/sub --repo "+server+"/other.git")
 		m.mentions(m.must(m.inside("true")).stderr, remedy)
 		m.must(m.outside(remedy))
 		m.configure("sandbox: {github: read}")

@@ -42,15 +42,23 @@ type Config struct {
 	// OnHostPort, if set, is called in place of OnRefuse for each connection that would have reached a
 	// server on the host's loopback.
 	OnHostPort func(port int)
-	// OnServer, if set, is called when a server starts on a port of its own choice that the host cannot
-	// dial. taken says that a server of the host's has that port.
-	OnServer func(port int, taken bool)
+	// OnServer, if set, is called when a server starts on a port of its own choice.
+	OnServer func(port int, reach Reach)
 	// OnRefuse, if set, is called once for each thing refused here, in printable ASCII. The Egress reports
 	// the lookups that it turns down itself.
 	OnRefuse func(what string)
 	// OnUnknownHost, if set, is called in place of OnRefuse for each connection to a port that Ports does not list.
 	OnUnknownHost func(host.Address)
 }
+
+// Reach says whether the host can dial a server inside.
+type Reach int
+
+const (
+	Reachable   Reach = iota
+	Unpublished       // it could once the port is published
+	Taken             // a server of the host's has that port
+)
 
 func (c *Config) hostPorts() []int {
 	if c.HostPorts == nil {

@@ -45,9 +45,17 @@ func (n *Network) noteListen(c *notify.Call) notify.Reply {
 	}
 	port := localAddress(s.fd).Port()
 	s.close()
-	if _, chosen := n.chosen.LoadAndDelete(port); chosen && s.isTCP() && !n.isPublished(int(port)) {
-		_, taken, _ := n.hostServers.atPort(anyAddress(port))
-		n.config.OnServer(int(port), taken)
+	if _, chosen := n.chosen.LoadAndDelete(port); chosen && s.isTCP() {
+		n.config.OnServer(int(port), n.reachOf(port))
 	}
 	return notify.Continue()
+}
+
+func (n *Network) reachOf(port uint16) Reach {
+	if n.mode != Isolated || n.isPublished(int(port)) {
+		return Reachable
+	} else if _, taken, _ := n.hostServers.atPort(anyAddress(port)); taken {
+		return Taken
+	}
+	return Unpublished
 }

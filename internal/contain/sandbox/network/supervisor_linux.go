@@ -179,7 +179,7 @@ func (n *Network) Traps() []notify.Trap {
 		options := []uint32{unix.IP_OPTIONS, unix.IPV6_RTHDR, unix.IPV6_2292PKTOPTIONS, unix.TCP_FASTOPEN_CONNECT}
 		traps = append(traps, notify.Trap{Nr: unix.SYS_SETSOCKOPT, Arg: 2, Values: options, Handle: n.onOption})
 	}
-	if n.mode == Isolated && n.config.OnServer != nil {
+	if n.config.OnServer != nil {
 		traps = append(traps, notify.Trap{Nr: unix.SYS_BIND, Handle: n.noteBind}, notify.Trap{Nr: unix.SYS_LISTEN, Handle: n.noteListen})
 	}
 	if n.mode != Isolated || n.copies != nil {
