@@ -170,6 +170,9 @@ type Verdict = event.Verdict
 //	// Method and Path are those of a Request. For a Repository, Path is the workspace.
 //	Method string
 //	Path   string
+//	// Profile and Workspace are set only under "cordon run": the profile, and the workspace, that it is for.
+//	Profile   string
+//	Workspace string
 type Grant = grant.Grant
 
 // Effect is one thing that a call would do, of a kind such as "read", "delete" or "send".
@@ -244,6 +247,8 @@ type Question = event.Question
 //	Traceparent string
 //	// ViaAPI says that the event's sender enforces the decision and handles an ask itself.
 //	ViaAPI bool
+//	// Unasked says that the verdict is Ask, and that the event was refused because nobody could be asked.
+//	Unasked bool
 type Record = event.Record
 
 // The verdicts. Allow means "no objection", never an approval on the user's behalf.
