@@ -12,15 +12,14 @@ import (
 )
 
 // currentFormat is the number of migrations.
-const currentFormat = 4
+const currentFormat = 3
 
 // migrations[n] takes a store from format n to n+1. One that was released never changes.
 func migrations() [currentFormat]func(tx) error {
 	return [...]func(tx) error{
 		func(t tx) error { return t.script(format1) },
 		chainRecords,
-		addErasure,
-		func(t tx) error { return t.script(format4) },
+		toFormat3,
 	}
 }
 
@@ -188,6 +187,11 @@ ALTER TABLE sessions ADD COLUMN end_user TEXT NOT NULL DEFAULT ''; -- the latest
 ALTER TABLE chain ADD COLUMN sealed_id BIGINT NOT NULL DEFAULT -1; -- the last record with a salt
 ALTER TABLE approvals ADD COLUMN session TEXT NOT NULL DEFAULT '';
 CREATE INDEX approvals_by_session ON approvals (session);
+ALTER TABLE approvals ADD COLUMN result TEXT NOT NULL DEFAULT '';
+ALTER TABLE approvals ADD COLUMN cause TEXT NOT NULL DEFAULT '';
+ALTER TABLE pins ADD COLUMN accepted TEXT NOT NULL DEFAULT '';
+ALTER TABLE pins ADD COLUMN replaced BYTEA;
+ALTER TABLE pins ADD COLUMN unlisted BIGINT NOT NULL DEFAULT 0;
 
 CREATE TABLE tombstones (
 	id       BIGINT PRIMARY KEY,
@@ -204,8 +208,8 @@ CREATE TABLE erased_sessions (
 ) /* STRICT */;
 CREATE INDEX erased_sessions_by_erasure ON erased_sessions (erasure);`
 
-// addErasure makes format 3.
-func addErasure(t tx) error {
+// toFormat3 also gives each approval its session, by which it is erased.
+func toFormat3(t tx) error {
 	if err := t.script(format3); err != nil {
 		return err
 	}
@@ -225,13 +229,6 @@ func addErasure(t tx) error {
 	}
 	return err
 }
-
-const format4 = `
-ALTER TABLE approvals ADD COLUMN result TEXT NOT NULL DEFAULT '';
-ALTER TABLE approvals ADD COLUMN cause TEXT NOT NULL DEFAULT '';
-ALTER TABLE pins ADD COLUMN accepted TEXT NOT NULL DEFAULT '';
-ALTER TABLE pins ADD COLUMN replaced BYTEA;
-ALTER TABLE pins ADD COLUMN unlisted BIGINT NOT NULL DEFAULT 0;`
 
 func (s *Store) format(ctx context.Context, q querier) (int, error) {
 	format, err := s.dialect.format(ctx, q)
