@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -121,6 +122,52 @@ func TestApprovalEndsWithItsLease(t *testing.T) {
 		must(t, s.SetResult(t.Context(), a.ID, event.Refused, "late"))
 		if got, err := s.Approval(t.Context(), a.ID); err != nil || got.Abandoned || got.Cause != "late" {
 			t.Errorf("got %+v, %v", got, err)
+		}
+	})
+}
+
+func TestOnlyAnApprovalInARunTakesTheAnswersOfOne(t *testing.T) {
+	inEachStore(t, func(t *testing.T, s *Store) {
+		for _, run := range []string{"", "run-a"} {
+			a := Approval{Session: "s", Run: run, Expires: time.Now().Add(time.Hour)}
+			var err error
+			a.ID, err = s.AddApproval(t.Context(), a)
+			must(t, err)
+			if ids, err := s.WaitingIDs(t.Context()); err != nil || !slices.Contains(ids, a.ID) {
+				t.Errorf("got %v, %v", ids, err)
+			}
+			if err := s.Answer(t.Context(), a.ID, event.ForRun, "ann"); (err == nil) != (run != "") {
+				t.Errorf("in the run %q: %v", run, err)
+			}
+			must(t, s.Renew(t.Context(), a))
+			if ids, err := s.WaitingIDs(t.Context()); err != nil || slices.Contains(ids, a.ID) != (run == "") {
+				t.Errorf("in the run %q, these wait: %v, %v", run, ids, err)
+			}
+		}
+	})
+}
+
+func TestRunsAreListedByTheirStart(t *testing.T) {
+	inEachStore(t, func(t *testing.T, s *Store) {
+		seqs := map[string]int64{}
+		for _, entry := range [][3]string{
+			{"run-ab", "/one", RunTool}, {"run-ac", "/two", RunTool}, {"run-b", "/one", RunTool}, {"run-ab", "/one", RunTool},
+			{"run-agent@home", "/one", RunTool}, {"run-other", "/one", "Bash"},
+		} {
+			_, err := s.Join(t.Context(), entry[0], entry[1], "")
+			must(t, err)
+			seqs[entry[0]]++
+			r := record(entry[0], seqs[entry[0]], allow)
+			r.Event.Kind, r.Event.Tool = RunKind, entry[2]
+			must(t, s.Append(t.Context(), r))
+		}
+		for q, want := range map[RunQuery][]string{
+			{}: {"run-b", "run-ac", "run-ab"}, {Limit: 1}: {"run-b"}, {ID: "a"}: {"run-ac", "run-ab"}, {ID: "run-ab"}: {"run-ab"},
+			{Workspace: "/one"}: {"run-b", "run-ab"}, {ID: "a", Workspace: "/two"}: {"run-ac"}, {ID: "%"}: nil, {ID: "A"}: nil,
+		} {
+			if got, err := s.RunIDs(t.Context(), q); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%+v: got %v, %v, want %v", q, got, err, want)
+			}
 		}
 	})
 }
