@@ -93,7 +93,7 @@ func (g Grant) String() string {
 	case Write:
 		text = "writing " + text
 	case Show:
-		text = "reading the secret file " + strings.TrimPrefix(text, "/")
+		text = "reading and changing the secret file " + strings.TrimPrefix(text, "/")
 	case Unprotect:
 		text = "changing the protected " + text
 	case ProviderTool:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/grant"
+	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/firewall/shell"
@@ -41,12 +42,24 @@ func grantsFor(matches []ruleMatch, callID string) (grants []grant.Grant) {
 		isHost := s.Contact != nil && s.Contact.Address.Name == s.Target && !strings.HasPrefix(s.Target, "-")
 		onlyHosts = onlyHosts && isHost && l.rule.Name == policy.UnknownHostRule
 	}
-	for i, g := range grants {
-		if onlyHosts {
-			grants[i] = grant.Grant{Kind: grant.Host, Value: g.Value}
+	if !onlyHosts {
+		return grants
+	}
+	grants = nil
+	for _, l := range matches {
+		if g := hostGrant(l.subject.Contact.Address); !slices.Contains(grants, g) {
+			grants = append(grants, g)
 		}
 	}
 	return grants
+}
+
+// hostGrant names any port but the web's, as the sandbox opens no other for a bare host.
+func hostGrant(a host.Address) grant.Grant {
+	if a.Port == 0 || a.Port == 80 || a.Port == 443 {
+		return grant.Grant{Kind: grant.Host, Value: a.Name}
+	}
+	return grant.Grant{Kind: grant.Host, Value: a.String()}
 }
 
 // setRemedy says in a decision how to lift it.
