@@ -149,7 +149,7 @@ func (f *allowFlags) allow(cmd *cobra.Command, args []string) error {
 	case !f.list && len(args) == 0:
 		return errors.New(`name a host, or a rule and its target (see "cordon allow --help")`)
 	}
-	extents, err := f.extents(where, like.Kind)
+	extents, err := f.extents(where, like.Kind.IsLocal() || like.Kind == grant.Host && slices.ContainsFunc(args, isLocalPort))
 	if err != nil {
 		return err
 	} else if f.list {
@@ -172,8 +172,14 @@ func (f *allowFlags) allow(cmd *cobra.Command, args []string) error {
 	return addGrants(cmd, where, extents, grants)
 }
 
+// isLocalPort reports whether a host is another spelling of --host-port, and so must reach no further.
+func isLocalPort(arg string) bool {
+	p, err := host.ParsePattern(arg)
+	return err == nil && p.Port != 0 && !p.Excluded && host.IsLoopback(p.Name)
+}
+
 // extents returns where the entries go. Unless the flags say, --list and --remove look at all that hold here.
-func (f *allowFlags) extents(where guard.Grants, kind grant.Kind) (extents []grant.Extent, _ error) {
+func (f *allowFlags) extents(where guard.Grants, isLocal bool) (extents []grant.Extent, _ error) {
 	workspace, err := filepath.Abs(f.workspace)
 	if err == nil {
 		workspace, err = filepath.EvalSymlinks(workspace)
@@ -207,7 +213,7 @@ func (f *allowFlags) extents(where guard.Grants, kind grant.Kind) (extents []gra
 		return []grant.Extent{always}, nil
 	case f.list || f.remove:
 		return append([]grant.Extent{always, here}, runs(here)...), nil
-	case f.workspace != "" || kind.IsLocal():
+	case f.workspace != "" || isLocal:
 		return []grant.Extent{here}, nil
 	}
 	return []grant.Extent{always}, nil

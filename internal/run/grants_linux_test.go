@@ -25,6 +25,14 @@ func (m *machine) allow(args string) {
 	}
 }
 
+// pasteRemedy runs the first command that a summary offers.
+func (m *machine) pasteRemedy(summary string) {
+	m.Helper()
+	_, rest, _ := strings.Cut(summary, "; to lift: cordon allow ")
+	args, _, _ := strings.Cut(rest, "\n")
+	m.allow(args)
+}
+
 func freePort(m *machine) string {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -82,6 +90,20 @@ func TestEachGrantHoldsAtOnceAndInItsScope(t *testing.T) {
 				s.passes(false, line)
 			}
 			s.end()
+		}
+	})
+}
+
+func TestALocalPortIsOpenedToOneWorkspaceInEitherSpelling(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.needs("curl")
+		m.write("../elsewhere/README.md", "")
+		for _, spelling := range []string{"--host-port ", "localhost:", "127.0.0.1:"} {
+			port := m.listen(nil).port
+			get := "curl -sf 127.0.0.1:" + port
+			m.allow(spelling + port)
+			m.must(m.inside(get))
+			m.lacks(m.outside("cd ../elsewhere; cordon run --tier "+m.tier+" -- "+get).stdout, "served")
 		}
 	})
 }
