@@ -110,7 +110,7 @@ func TestWhatRunsOutsideCannotBeChanged(t *testing.T) {
 				m.Errorf("%s cannot be made even outside", name)
 			}
 		}
-		m.mentions(m.inside("echo x > .vscode/tasks.json").stderr, "blocked:", `unprotect: [".vscode/tasks.json"]`)
+		m.mentions(m.inside("echo x > .vscode/tasks.json").stderr, "blocked:", "--unprotect .vscode/tasks.json\n")
 		m.configure("sandbox:\n  unprotect: [\".vscode/tasks.json\"]")
 		m.must(m.inside("echo x > .vscode/tasks.json"))
 	})
@@ -129,10 +129,7 @@ func TestProfiles(t *testing.T) {
 				m.Errorf("%s: writing and reaching are %v, want %v", profile, got, want)
 			}
 		}
-		// The lines that the summary prints lift the block.
-		_, lines, _ := strings.Cut(m.inside("curl -sf "+site, "--profile", "review").stderr, "cordon.yaml:\n")
-		lines, _, _ = strings.Cut(lines, "cordon: ")
-		m.configure(settings + strings.ReplaceAll("\n"+lines, "\n  ", "\n"))
+		m.pasteRemedy(m.inside("curl -sf "+site, "--profile", "review").stderr)
 		m.must(m.inside("curl -sf "+site, "--profile", "review"))
 
 		m.configure("profiles: {implement: {time_limit: 100ms}}")

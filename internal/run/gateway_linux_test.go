@@ -55,7 +55,7 @@ func TestModelIsReachedThroughTheGateway(t *testing.T) {
 		m.mentions(sh.end(), "web_fetch (provider-tool); allowed since", "to lift: "+remedy)
 
 		upload := m.outside(`cordon run --profile review --tier ` + m.tier + ` -- curl -s -d x ` + model.URL + "/v1/files")
-		m.mentions(upload.stderr, "review:", `allow_requests: [{host: "`+address+`", methods: [POST], paths: ["/v1/files"]}]`)
+		m.mentions(upload.stderr, "cordon allow --profile review --request POST "+address+"/v1/files")
 	})
 }
 

@@ -203,7 +203,7 @@ func TestEachBlockedHostIsListedOnce(t *testing.T) {
 		m.must(m.outside("getent hosts localhost"))
 		site := "site.example:" + m.listen(nil).port
 		o = m.inside("curl -s --noproxy '*' "+site, "--allow-host", "site.example")
-		m.mentions(o.stderr, `allow_hosts: ["`+site+`"]`)
+		m.mentions(o.stderr, "to lift: cordon allow "+site+"\n")
 	})
 }
 

@@ -2,14 +2,11 @@ package run
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/printable"
-	"github.com/cordon/cordon/internal/contain/egress"
 	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/guard/record"
 )
@@ -97,18 +94,7 @@ func (s *supervisor) summarise(r record.Run) {
 	for _, note := range r.Notes {
 		s.say("%s", note)
 	}
-	settings := map[string][]string{}
-	s.list("blocked:", shortList(r.Refusals, r.More["refusals"], func(f record.Refusal) string {
-		if s.isLifted(f.Grants) {
-			return f.String() + "; allowed since"
-		}
-		key, entry := s.settingFor(f)
-		if key != "" && !slices.Contains(settings[key], entry) {
-			settings[key] = append(settings[key], entry)
-		}
-		return describeRefusal(f, key)
-	}))
-	s.list("to allow what you trust of that, add to "+s.Dirs.UserFile()+":", s.settingLines(settings))
+	s.list("blocked:", shortList(r.Refusals, r.More["refusals"], s.describeRefusal))
 	if len(r.Refusals) > 0 && r.Injected {
 		s.say(`the agent read an injection, which may have asked for any of that: see "cordon suggest" before you allow it`)
 	}
@@ -133,53 +119,19 @@ func shortList[T any](items []T, more int, describe func(T) string) []string {
 	return lines
 }
 
-// settingFor returns the key and the YAML entry that would lift a block of the sandbox in the next run, if there is one.
-func (s *supervisor) settingFor(b record.Refusal) (key, entry string) {
-	if len(b.Grants) != 1 {
-		return "", ""
+// describeRefusal ends in the remedy, so that it is easy to copy. The firewall's reasons are long, and left to the report.
+func (s *supervisor) describeRefusal(f record.Refusal) string {
+	line := f.String()
+	if s.isLifted(f.Grants) {
+		return line + "; allowed since"
 	}
-	switch g := b.Grants[0]; {
-	case g.Kind == grant.Request && !s.Profile.Unattended: // unless it is unattended, a later run inherits what the remedy allows
-	case g.Kind == grant.HostPort: // as a setting it would open the port to every workspace
-	case g.Kind.InSandbox(), g.Kind == grant.Host && g.Value == b.Target && b.Rule == egress.RuleUnknownHost:
-		return string(g.Kind), g.YAML()
+	if f.Reason != "" && (f.By == record.BySandbox || f.Remedy == "") {
+		line += ": " + f.Reason
 	}
-	return "", ""
-}
-
-// describeRefusal leaves the remedy out where the setting under key takes its place.
-func describeRefusal(b record.Refusal, key string) string {
-	line := b.String()
-	if key == "allow_hosts" || key == "allow_requests" {
-		return line
-	}
-	if b.Reason != "" && (b.By == record.BySandbox || b.Remedy == "") {
-		line += ": " + b.Reason
-	}
-	if b.Remedy != "" {
-		line += "; to lift: " + b.Remedy
+	if f.Remedy != "" {
+		line += "; to lift: " + f.Remedy
 	}
 	return line
-}
-
-// settingLines writes settings as YAML, where this profile would read them.
-func (s *supervisor) settingLines(settings map[string][]string) []string {
-	var lines []string
-	indent, opened := "  ", false
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		line := key + ": [" + strings.Join(settings[key], ", ") + "]"
-		switch {
-		case key == "allow_hosts" && !s.Profile.Unattended:
-			lines = append(lines, line)
-			continue
-		case !opened && s.Profile.Unattended:
-			lines, indent = append(lines, "profiles:", "  "+s.Profile.Name+":"), "    "
-		case !opened:
-			lines = append(lines, "sandbox:")
-		}
-		lines, opened = append(lines, indent+line), true
-	}
-	return lines
 }
 
 func (p *plan) list(title string, lines []string) {

@@ -68,7 +68,7 @@ func TestDotEnv(t *testing.T) {
 		if o.status == 0 {
 			m.Error("a hidden file was changed")
 		}
-		m.mentions(o.stderr, `show: ["/.env"`)
+		m.mentions(o.stderr, "--show ./.env\n")
 		m.configure(`sandbox: {show: [".env*"]}`)
 		m.mentions(m.must(m.inside(read+"; echo A=1 >> .env")).stdout, secret)
 	})
@@ -165,7 +165,7 @@ func TestGitWithDotEnv(t *testing.T) {
 					if m.must(want); got.status == 0 || after != before {
 						t.Errorf("status %d, and from\n%s\nto\n%s", got.status, before, after)
 					}
-					m.mentions(got.stderr, map[sandbox.Tier]string{sandbox.Full: "git was kept from storing placeholders"}[tier], `show: ["/.env`)
+					m.mentions(got.stderr, map[sandbox.Tier]string{sandbox.Full: "git was kept from storing placeholders"}[tier], "--show ./.env")
 				} else if got.status != want.status || got.stdout != want.stdout || after != wantAfter {
 					t.Errorf("inside %+v\n%s\noutside %+v\n%s", got, after, want, wantAfter)
 				}
