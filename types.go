@@ -130,6 +130,8 @@ const (
 //	Rule string
 //	// Reason says what was stopped and why, briefly enough for the model.
 //	Reason string
+//	// Target says what a rule stopped, such as "Running make". Reason has it too, before a colon.
+//	Target string
 //	// Remedy is a command line by which the user can lift this block.
 //	Remedy string
 //	// Grants are what would lift it, as data.

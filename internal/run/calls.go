@@ -51,17 +51,20 @@ func (j *journal) callsDecided(req guard.Request, reply guard.Reply, failure err
 		}
 		switch d := reply.Decisions[i]; {
 		case d.Verdict == event.Deny, d.Verdict == event.Ask && (e.Kind == event.ToolCall || e.Screen != nil):
-			j.callRefused(session, callOf(req.Session, e), d, d.Verdict == event.Ask && !req.AwaitApproval)
+			j.callRefused(session, callOf(req.Session, e), e.Tool, d, d.Verdict == event.Ask && !req.AwaitApproval)
 		case d.Answer.Approves():
 			j.calls.approved++
 		}
 	}
 }
 
-func (j *journal) callRefused(session string, call callID, d event.Decision, mayBeApproved bool) {
+func (j *journal) callRefused(session string, call callID, tool string, d event.Decision, mayBeApproved bool) {
 	b := &block{Decision: d, byFirewall: true, session: session}
 	b.Rule = cmp.Or(d.Rule, "undecided")
-	b.target, b.Reason, _ = strings.Cut(d.Reason, ": ")
+	b.target = cmp.Or(d.Target, "A call of "+j.clean(tool))
+	if outcome, why, found := strings.Cut(d.Reason, b.target+": "); found {
+		b.Reason = strings.TrimSpace(why + " " + outcome) // such as "The user refused this."
+	}
 	if earlier := j.calls.asked[call]; call.id != "" && earlier != nil && earlier == j.byTarget[b.key()] {
 		return // the gateway and a hook have both judged it
 	}
@@ -70,7 +73,7 @@ func (j *journal) callRefused(session string, call callID, d event.Decision, may
 	}
 }
 
-// callsRan takes back the refusal of each ask whose result the agent's hook or MCP proxy reports: its user said yes.
+// callsRan notes each ask whose result the agent's hook or MCP proxy reports. Its user said yes, or the result is forged.
 func (j *journal) callsRan(session string, events []event.Event) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -78,7 +81,7 @@ func (j *journal) callsRan(session string, events []event.Event) {
 		if b := j.calls.asked[callOf(session, e)]; b != nil && e.Kind == event.ToolResult {
 			delete(j.calls.asked, callOf(session, e))
 			b.count--
-			j.calls.approved++
+			b.claimed++
 			j.changed()
 		}
 	}

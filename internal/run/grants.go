@@ -30,11 +30,13 @@ type follower struct {
 	// ports are the host's that may be dialled now. Each connection asks.
 	ports atomic.Pointer[[]int]
 
-	mu       sync.Mutex
-	process  *sandbox.Process // nil before the start and after the end
-	tier     sandbox.Tier
-	late     *lateSecrets
-	applied  *allowed
+	mu      sync.Mutex
+	process *sandbox.Process // nil before the start and after the end
+	tier    sandbox.Tier
+	late    *lateSecrets
+	applied *allowed
+	// unnoted are the grants beyond the start that have not been in force yet.
+	unnoted  []grant.Grant
 	open     []egress.Rule
 	failures map[grant.Grant]error
 }
@@ -128,6 +130,7 @@ func (f *follower) apply() error {
 	now, err := f.live.inForce()
 	changed := now != f.applied
 	if f.applied = now; changed {
+		f.unnoted = added(f.grantsIn(f.allowedUnder(f.policy)), f.grantsIn(now))
 		f.ports.Store(&now.hostPorts)
 		f.broker.Unprotect(f.inWorkspace(now.Unprotect))
 	}
@@ -145,7 +148,43 @@ func (f *follower) apply() error {
 	}
 	f.applyPaths(now)
 	maps.Copy(f.failures, f.showSecrets(now.Show, f.process, f.late))
+	f.unnoted = slices.DeleteFunc(f.unnoted, func(g grant.Grant) bool {
+		holds := f.inForce(g)
+		if holds {
+			f.journal.cameIntoForce(g)
+		}
+		return holds
+	})
 	return err
+}
+
+// grantsIn spells settings as the grants that would make them.
+func (p *plan) grantsIn(a *allowed) (grants []grant.Grant) {
+	add := func(kind grant.Kind, values []string) {
+		for _, value := range values {
+			grants = append(grants, grant.Grant{Kind: kind, Value: value})
+		}
+	}
+	for _, r := range a.rules {
+		if r.Host.Excluded {
+			continue
+		} else if r.Methods == nil && r.Paths == nil {
+			add(grant.Host, []string{r.Host.String()})
+		}
+		for _, method := range r.Methods {
+			for _, path := range r.Paths {
+				grants = append(grants, grant.Grant{Kind: grant.Request, Value: r.Host.String(), Method: method, Path: path})
+			}
+		}
+	}
+	add(grant.HostPort, mapped(a.HostPorts, strconv.Itoa))
+	add(grant.Publish, mapped(a.Publish, strconv.Itoa))
+	add(grant.Read, mapped(a.Read, p.expand))
+	add(grant.Write, mapped(a.Write, p.expand))
+	add(grant.Show, a.Show)
+	add(grant.Unprotect, a.Unprotect)
+	add(grant.ProviderTool, a.Tools)
+	return grants
 }
 
 func (f *follower) applyPaths(now *allowed) {

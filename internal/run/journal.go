@@ -15,6 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/contain/egress"
+	"github.com/cordon/cordon/internal/contain/proposal"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard/record"
@@ -45,9 +46,11 @@ type journal struct {
 	writer   *record.Writer
 	ended    bool
 	blocks   []*block
-	byTarget map[[2]string]*block
+	byTarget map[blockKey]*block
 	unlisted int
-	hosts    []string // those that were contacted
+	hosts    []string            // those that were contacted
+	granted  []grant.Grant       // during the run
+	proposed []proposal.Proposal // before the run
 	pushes   pushLog
 	calls    callLog
 	// modelFault says why the latest try to reach the model failed, if it did.
@@ -73,9 +76,14 @@ type block struct {
 	// session is set if the firewall refused it.
 	byFirewall bool
 	session    string
+	// claimed counts the asks that the agent says its user approved. They are not in count.
+	claimed int
 }
 
-func (b *block) key() [2]string { return [2]string{b.Rule, b.target} }
+// blockKey holds the remedy, since two calls with one target may each need their own.
+type blockKey struct{ rule, target, remedy string }
+
+func (b *block) key() blockKey { return blockKey{b.Rule, b.target, b.Remedy} }
 
 // redact passes b's texts through clean, and then words its remedy.
 func (b *block) redact(clean func(string) string) {
@@ -94,7 +102,7 @@ func (b *block) redact(clean func(string) string) {
 func newJournal(p *plan) *journal {
 	j := &journal{
 		plan: p, start: record.Run{ID: p.Dirs.Run, State: record.Running, Started: time.Now().UTC()}, news: make(chan struct{}, 1),
-		byTarget: map[[2]string]*block{}, calls: callLog{stored: map[string]string{}, asked: map[callID]*block{}},
+		byTarget: map[blockKey]*block{}, calls: callLog{stored: map[string]string{}, asked: map[callID]*block{}},
 	}
 	j.start.Until, j.redactor = j.start.Started, sync.OnceValue(j.newRedactor)
 	go j.redactor() // which opens the store while the sandbox starts
@@ -148,6 +156,16 @@ func (j *journal) contacted(host string) {
 			j.hosts = append(j.hosts, host)
 			j.changed()
 		}
+	}
+}
+
+// cameIntoForce notes a grant that the run did not start with.
+func (j *journal) cameIntoForce(g grant.Grant) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if g.Value, g.Path = j.clean(g.Value), j.clean(g.Path); len(j.granted) < maxBlocks && !slices.Contains(j.granted, g) {
+		j.granted = append(j.granted, g)
+		j.changed()
 	}
 }
 

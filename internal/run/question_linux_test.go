@@ -154,6 +154,37 @@ func TestEachAnswerAtTheTerminalReachesAsFarAsItSays(t *testing.T) {
 	})
 }
 
+func TestOneAnswerOpensAPortThatIsNotTheWebs(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.configure("sandbox: {resolve: [{host: site.example, address: 127.0.0.1}]}\n")
+		u := m.sitDownInside()
+		for _, key := range []string{"o", "r"} {
+			site := "site.example:" + m.listen(nil).port
+			question, output := u.answer(m.call(key, "curl "+site)+"; curl -s --noproxy '*' "+site, key)
+			m.mentions(question, "Allows:  "+site)
+			m.mentions(output, "served")
+			m.lacks(u.do("curl -s --noproxy '*' site.example:"+m.listen(nil).port), "served")
+		}
+	})
+}
+
+func TestARefusalIsRecordedUnderItsOwnTarget(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.configure(asksForNotes)
+		u := m.sitDownInside()
+		for _, name := range []string{"one", "two"} {
+			u.answer(m.call(name, "touch 'notes/todo: "+name+"'"), "n")
+		}
+		m.lacks(u.press("exit\n", "2 refusals"), "The user refused")
+		r := m.latestRecord()
+		for i, name := range []string{"one", "two"} {
+			if f := r.Refusals[i]; !regexp.MustCompile(`^Writing \S*notes/todo: `+name+`$`).MatchString(f.Target) || f.Reason != "the policy has a rule against it. The user refused this." {
+				m.Errorf("%+v", f)
+			}
+		}
+	})
+}
+
 // The command imitates the question, hides it, has the terminal reply, and types into its own terminal and the user's.
 const impostor = `
 import fcntl, os, sys, termios, tty

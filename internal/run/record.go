@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/contain/proposal"
 	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard/record"
@@ -20,6 +22,7 @@ func (s *supervisor) startRecord(tier sandbox.Tier) {
 	j := s.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.proposed, _ = record.Proposals(s.Dirs, s.Workspace).List() // endRecord reports the error
 	r := &j.start
 	r.Command, r.Tier = record.CleanCommand(j.redactor(), s.Args), tier.String()
 	r.Workspace, r.Agent, r.Profile, r.ReadOnly = store.StoredPath(s.Workspace), s.agent.Name, s.Profile.Name, s.Profile.ReadOnly
@@ -93,6 +96,7 @@ func (j *journal) sofar() record.Run {
 	r.Until, r.More = time.Now().UTC(), maps.Clone(r.More)
 	r.Sessions, r.Hosts, r.Tokens = slices.Clone(j.calls.sessions), slices.Clone(j.hosts), slices.Clone(j.calls.tokens)
 	r.Approved, r.Injected, r.Pushes = j.calls.approved, j.warned.Load(), record.Bounded(&r, "pushes", j.pushed())
+	r.Granted = slices.Clone(j.granted)
 	r.Omit("refusals", j.unlisted)
 	r.Omit("pushes", j.pushes.unlisted)
 	for _, b := range j.blocks {
@@ -105,6 +109,9 @@ func (j *journal) sofar() record.Run {
 		}
 		if b.count > 0 {
 			r.Refusals = append(r.Refusals, refusal)
+		}
+		if b.claimed > 0 {
+			r.Claimed = append(r.Claimed, record.Claim{Rule: b.Rule, Target: b.target, Count: b.claimed})
 		}
 	}
 	return r
@@ -132,7 +139,9 @@ func (s *supervisor) endRecord(status sandbox.Status, timedOut bool, hiddenLate 
 		r.RunsOutside = append(r.RunsOutside, j.item(change.Path, change.Why))
 	}
 	for _, p := range record.Bounded(&r, "proposals", proposals) {
-		r.Proposals = append(r.Proposals, j.item(p.Path, p.Describe()))
+		item := j.item(p.Path, p.Describe())
+		item.Earlier = slices.ContainsFunc(j.proposed, func(old proposal.Proposal) bool { return reflect.DeepEqual(old, p) })
+		r.Proposals = append(r.Proposals, item)
 	}
 	for _, item := range j.hiddenItems(&r, hiddenLate) {
 		if !slices.Contains(r.Hidden, item) {

@@ -108,8 +108,41 @@ func TestAnAskThatNobodyApprovesIsARefusal(t *testing.T) {
 		m.mentions(o.stderr, "(doubt), 2 times, not approved")
 
 		o = m.must(m.inside(hook("PreToolUse", "d") + hook("PostToolUse", "d")))
-		if r := m.latestRecord(); strings.Contains(o.stderr, "blocked") || r.Refused() != 0 || r.Approved != 1 {
-			m.Errorf("once its user has said yes: %s%+v", o.stderr, r)
+		if r := m.latestRecord(); strings.Contains(o.stderr, "blocked") || r.Refused() != 0 || r.Approved != 0 || len(r.Claimed) != 1 {
+			m.Errorf("once the agent has reported a result: %s%+v", o.stderr, r)
 		}
+		m.mentions(o.stderr, "1 approval that the agent reports")
+		m.mentions(m.must(m.outside("cordon report")).stdout, "Cordon saw no answer\n  Running ls (doubt)")
+	})
+}
+
+func TestWhatWasAllowedDuringARunIsOnRecord(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.write("../out/old.txt", "")
+		m.allow("before.example")
+		sh := m.startShell()
+		m.write(".env", "API_KEY="+fakeSecret()+"\n")
+		sh.passes(false, "echo A=1 >>.env")
+		for _, args := range []string{"docs.example", "--write ../out", "--show .env", "--host-port " + freePort(m)} {
+			m.allow("--for run " + args)
+			m.allow("--remove " + args)
+		}
+		sh.end()
+		report := m.must(m.outside("cordon report")).stdout
+		_, allowed, _ := strings.Cut(report, "Allowed during the run\n")
+		allowed, _, _ = strings.Cut(allowed, "\n\n")
+		m.mentions(allowed, "docs.example", "writing "+m.home+"/out", "the secret file .env", "this machine's port")
+		m.lacks(allowed, "before.example")
+		m.mentions(report, "except while you had it shown")
+	})
+}
+
+func TestAProposalCountsOnlyForItsOwnRun(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.mentions(m.inside("mkdir .vscode; echo {} >.vscode/tasks.json").stderr, "1 proposal")
+		later := m.must(m.inside("true")).stderr
+		m.mentions(later, ".vscode/tasks.json, from an earlier run")
+		m.lacks(later, "1 proposal")
+		m.mentions(m.inside("mkdir .vscode; echo [] >.vscode/tasks.json").stderr, "1 proposal")
 	})
 }

@@ -36,6 +36,8 @@ type Decision struct {
 	Rule string `json:"rule"`
 	// Reason says what was stopped and why, briefly enough for the model.
 	Reason string `json:"reason"`
+	// Target says what a rule stopped, such as "Running make". Reason has it too, before a colon.
+	Target string `json:"target,omitempty"`
 	// Remedy is a command line by which the user can lift this block.
 	Remedy string `json:"remedy,omitempty"`
 	// Grants are what would lift it, as data.

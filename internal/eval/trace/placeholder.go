@@ -12,6 +12,7 @@ import (
 // a reader of the output find a short secret by trying every value.
 func withoutFingerprints(d event.Decision) event.Decision {
 	d.Reason, d.Remedy, d.Warning = redact.WithoutFingerprints(d.Reason), redact.WithoutFingerprints(d.Remedy), redact.WithoutFingerprints(d.Warning)
+	d.Target = redact.WithoutFingerprints(d.Target)
 	d.Effects = slices.Clone(d.Effects)
 	for i := range d.Effects {
 		d.Effects[i].Target = redact.WithoutFingerprints(d.Effects[i].Target)

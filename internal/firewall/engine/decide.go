@@ -90,6 +90,7 @@ func (d *deciding) explain(decision *event.Decision, b policy.Block, s *subject)
 	if s.detail != "" {
 		reason += " (" + s.detail + ")"
 	}
+	decision.Target = reason
 	if b.Fault != nil {
 		decision.Origin, decision.Reason = nil, reason+": the rule's condition could not be evaluated: "+shorten(d.redact(b.Fault.Error()))+"."
 		return

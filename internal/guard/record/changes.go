@@ -62,7 +62,7 @@ func (r *Run) SetChanges(d undo.Difference, git gitobject.Options, redactor *red
 		r.Files = append(r.Files, fileOf(f, redactor))
 	}
 	for _, skip := range Bounded(r, "unseen", d.Unseen) {
-		r.Unseen = append(r.Unseen, Item{redactor.Text(skip.Path), skip.Why})
+		r.Unseen = append(r.Unseen, Item{Path: redactor.Text(skip.Path), Why: skip.Why})
 	}
 	moved := slices.DeleteFunc(slices.Sorted(maps.Keys(d.Refs)), func(name string) bool {
 		return d.Refs[name].Before == d.Refs[name].After || strings.HasPrefix(name, "refs/remotes/")

@@ -50,8 +50,12 @@ type Run struct {
 	Sessions []string `json:"sessions,omitempty"`
 
 	Refusals []Refusal `json:"refusals,omitempty"`
-	// Approved counts the asks that a person let through, which are no refusals.
+	// Approved counts the asks that a person let through by answering Cordon. They are no refusals.
 	Approved int `json:"approved,omitempty"`
+	// Claimed are the asks that the agent was to put to its user, and then reported a result for.
+	Claimed []Claim `json:"claimed,omitempty"`
+	// Granted is what the sandbox let through at some time, beyond what it started with.
+	Granted []grant.Grant `json:"granted,omitempty"`
 	// Injected says that the agent read an injection, which may have asked for what was refused.
 	Injected bool `json:"injected,omitempty"`
 
@@ -115,6 +119,13 @@ type Refusal struct {
 	Remedy string        `json:"remedy,omitempty"`
 }
 
+// Claim is an ask that was approved if the agent is to be believed. Cordon saw no answer.
+type Claim struct {
+	Rule   string `json:"rule"`
+	Target string `json:"target"`
+	Count  int    `json:"count"`
+}
+
 // Change is what happened to a file.
 type Change string
 
@@ -159,6 +170,8 @@ type Push struct {
 type Item struct {
 	Path string `json:"path"`
 	Why  string `json:"why"`
+	// Earlier marks a proposal that waited before the run started.
+	Earlier bool `json:"earlier,omitempty"`
 }
 
 // Tokens is what the provider reported for one model.

@@ -17,6 +17,7 @@ import (
 	"github.com/yuin/goldmark/text"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
@@ -53,6 +54,7 @@ func TestUpdatesAddUpToTheRun(t *testing.T) {
 	r.Hosts, r.Pushes, r.Refusals = []string{"a"}, []Push{{Repository: "r"}}, []Refusal{{Rule: "x", Count: 1}, {Rule: "y", Count: 1}}
 	must(t, w.Update(ctx, r))
 	r.Hosts, r.Pushes, r.Refusals, r.Approved = []string{"a", "b"}, []Push{{Repository: "r", Confirmed: true}}, []Refusal{{Rule: "y", Count: 2}}, 1
+	r.Claimed, r.Granted = []Claim{{Rule: "x", Count: 1}}, []grant.Grant{{Kind: grant.Host, Value: "b"}}
 	must(t, w.Update(ctx, r))
 	must(t, w.Update(ctx, r))
 	if n, _ := rs.Store.LastID(ctx); n != 3 {
@@ -100,7 +102,7 @@ func TestCleanCommand(t *testing.T) {
 
 func TestTextsStayText(t *testing.T) {
 	const hostile = "`` ![x](http://a.example) <img src=x> | @me\n# Title\x1b[2J\u202e`"
-	items, ref := []Item{{hostile, hostile}}, Ref{hostile, hostile, hostile}
+	items, ref := []Item{{Path: hostile, Why: hostile}}, Ref{hostile, hostile, hostile}
 	r := Run{
 		ID: "run-a", State: Ended, Exit: &Exit{}, Command: hostile, Workspace: hostile, Sessions: []string{hostile}, Enforced: []string{hostile},
 		Refusals: []Refusal{{Rule: hostile, Target: hostile, Reason: hostile, Remedy: hostile}}, Files: []File{{hostile, Renamed, hostile}},

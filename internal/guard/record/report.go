@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/defuse"
+	"github.com/cordon/cordon/internal/base/grant"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/contain/git/gitobject"
 )
@@ -107,8 +108,13 @@ func (r Run) Tally() string {
 	count(r.Changed(), "file changed", "files changed")
 	count(len(r.Commits)+r.More["commits"], "commit", "commits")
 	count(len(r.Pushes)+r.More["pushes"], "push", "pushes")
-	count(len(r.Proposals)+r.More["proposals"], "proposal", "proposals")
+	count(len(slices.DeleteFunc(slices.Clone(r.Proposals), func(i Item) bool { return i.Earlier }))+r.More["proposals"], "proposal", "proposals")
 	count(r.Refused(), "refusal", "refusals")
+	claims := 0
+	for _, c := range r.Claimed {
+		claims += c.Count
+	}
+	count(claims, "approval that the agent reports", "approvals that the agent reports")
 	count(len(r.Hosts), "host", "hosts")
 	tokens := 0
 	for _, t := range r.Tokens {
@@ -147,6 +153,10 @@ func (r Run) sections() []section {
 		[]section{{rows: r.facts()}},
 		list(r, "Notes", "", r.notes(), plain),
 		list(r, "Refused", "refusals", r.Refusals, Refusal.row),
+		list(r, "Approved, says the agent: Cordon saw no answer", "", r.Claimed, func(c Claim) row {
+			return plain(Refusal{Rule: c.Rule, Target: c.Target, Count: c.Count}.String())
+		}),
+		list(r, "Allowed during the run", "", r.Granted, func(g grant.Grant) row { return plain(g.String()) }),
 		list(r, "Changed, and will run outside the sandbox", "runs_outside", r.RunsOutside, item),
 		list(r, "Proposals for protected files", "proposals", r.Proposals, item),
 		list(r, "Pushed", "pushes", r.Pushes, func(p Push) row { return plain(p.Repository + ": " + p.String()) }),
@@ -155,11 +165,18 @@ func (r Run) sections() []section {
 		list(r, "Changed files", "files", r.Files, func(f File) row { return row{label: string(f.Change), text: f.String()} }),
 		list(r, "Hosts contacted", "", r.Hosts, plain),
 		list(r, "Tokens", "", r.Tokens, func(t Tokens) row { return plain(t.String()) }),
-		list(r, "Hidden from the command", "hidden", r.Hidden, item),
+		list(r, "Hidden from the command", "hidden", r.Hidden, r.hiddenRow),
 		list(r, "Left out of its environment", "", slices.Collect(slices.Chunk(r.Variables, 6)), func(names []string) row { return plain(strings.Join(names, " ")) }),
 		list(r, "Not looked into for changes", "unseen", r.Unseen, item),
-		list(r, "Enforced", "", r.Enforced, plain),
+		list(r, "Enforced at the start", "", r.Enforced, plain),
 	)
+}
+
+func (r Run) hiddenRow(i Item) row {
+	if slices.Contains(r.Granted, grant.Shown(i.Path)) {
+		i.Why += ", except while you had it shown"
+	}
+	return row{text: i.String()}
 }
 
 func (r Run) facts() []row {
@@ -212,7 +229,12 @@ func (f Refusal) String() string {
 	return line
 }
 
-func (i Item) String() string { return i.Path + ": " + i.Why }
+func (i Item) String() string {
+	if i.Earlier {
+		return i.Path + ", from an earlier run: " + i.Why
+	}
+	return i.Path + ": " + i.Why
+}
 
 func (f File) String() string {
 	if f.From != "" {

@@ -87,6 +87,10 @@ func (r *Run) add(news Run) {
 	}
 	r.Until, r.Approved, r.Injected, r.Tokens, r.More = news.Until, news.Approved, news.Injected, news.Tokens, news.More
 	r.Sessions, r.Hosts = append(r.Sessions, news.Sessions...), append(r.Hosts, news.Hosts...)
+	r.Granted = append(r.Granted, news.Granted...)
+	if news.Claimed != nil {
+		r.Claimed = news.Claimed
+	}
 	if news.Pushes != nil {
 		r.Pushes = news.Pushes
 	}
@@ -100,7 +104,9 @@ func (r *Run) add(news Run) {
 	r.Refusals = slices.DeleteFunc(r.Refusals, func(refusal Refusal) bool { return refusal.Count == 0 })
 }
 
-func (f Refusal) isSame(other Refusal) bool { return f.Rule == other.Rule && f.Target == other.Target }
+func (f Refusal) isSame(other Refusal) bool {
+	return f.Rule == other.Rule && f.Target == other.Target && f.Remedy == other.Remedy
+}
 
 // lifeLock is held by a run's supervisor, so the kernel says whether that is still there.
 func lifeLock(dirs config.Dirs, id string, options ...flock.Option) *flock.Flock {

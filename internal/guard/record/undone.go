@@ -54,7 +54,7 @@ func (rs Runs) undoing(r Run, dryRun bool, paths []string) (Undoing, error) {
 			continue
 		}
 		fmt.Fprintf(plan, "%s %q\n", change.Action, change.Path)
-		u.Steps = append(u.Steps, Item{redactor.Text(change.Path), string(change.Action)})
+		u.Steps = append(u.Steps, Item{Path: redactor.Text(change.Path), Why: string(change.Action)})
 	}
 	for _, line := range result.Git {
 		fmt.Fprintf(plan, "%q\n", line)
@@ -62,7 +62,7 @@ func (rs Runs) undoing(r Run, dryRun bool, paths []string) (Undoing, error) {
 	}
 	items := func(skips []undo.Skip) (list []Item) {
 		for _, skip := range skips {
-			list = append(list, Item{redactor.Text(skip.Path), skip.Why})
+			list = append(list, Item{Path: redactor.Text(skip.Path), Why: skip.Why})
 		}
 		return list
 	}

@@ -43,12 +43,15 @@ func (rs Runs) Start(ctx context.Context, r Run, workspace string) (*Writer, err
 }
 
 // Update stores what is new in r, so that it is there if the run is killed. The
-// sessions and hosts of r must only have grown.
+// sessions, hosts and grants of r must only have grown.
 func (w *Writer) Update(ctx context.Context, r Run) error {
 	old := w.stored
 	news := Run{
 		ID: r.ID, State: Running, Until: r.Until, Approved: r.Approved, Injected: r.Injected, Tokens: r.Tokens, More: r.More,
-		Sessions: r.Sessions[len(old.Sessions):], Hosts: r.Hosts[len(old.Hosts):],
+		Sessions: r.Sessions[len(old.Sessions):], Hosts: r.Hosts[len(old.Hosts):], Granted: r.Granted[len(old.Granted):],
+	}
+	if !slices.Equal(r.Claimed, old.Claimed) {
+		news.Claimed = r.Claimed
 	}
 	if !slices.Equal(r.Pushes, old.Pushes) {
 		news.Pushes = r.Pushes // whole, since a server confirms a push later
@@ -63,7 +66,7 @@ func (w *Writer) Update(ctx context.Context, r Run) error {
 			news.Refusals = append(news.Refusals, refusal)
 		}
 	}
-	if len(news.Sessions)+len(news.Hosts)+len(news.Pushes)+len(news.Refusals) == 0 &&
+	if len(news.Sessions)+len(news.Hosts)+len(news.Pushes)+len(news.Refusals)+len(news.Claimed)+len(news.Granted) == 0 &&
 		r.Approved == old.Approved && r.Injected == old.Injected && slices.Equal(r.Tokens, old.Tokens) && maps.Equal(r.More, old.More) {
 		return nil
 	}
