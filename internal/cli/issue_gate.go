@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,6 +93,11 @@ func (f gateFlags) decide(cmd *cobra.Command) (t issue.Ticket, settings policy.I
 	if err != nil {
 		return t, settings, err
 	}
+	return f.judge(cmd.Context(), gitHubClient(cmp.Or(e.Repository.FullName, os.Getenv("GITHUB_REPOSITORY")), 30*time.Second), e)
+}
+
+// judge makes the ticket for an event. "cordon issue try" calls it too.
+func (f gateFlags) judge(ctx context.Context, client *github.Client, e github.Event) (t issue.Ticket, settings policy.Issues, err error) {
 	workspace, trusted, commit := ".", "", ""
 	if f.checkout != "" {
 		workspace = ""
@@ -106,7 +112,7 @@ func (f gateFlags) decide(cmd *cobra.Command) (t issue.Ticket, settings policy.I
 		return t, settings, err
 	}
 	settings.Dispatch = cmp.Or(policy.Dispatch(f.dispatch), settings.Dispatch)
-	t = issue.Gate(cmd.Context(), gitHubClient(cmp.Or(e.Repository.FullName, os.Getenv("GITHUB_REPOSITORY")), 30*time.Second), settings, e)
+	t = issue.Gate(ctx, client, settings, e)
 	t.Commit, t.Policy = cmp.Or(t.Commit, commit), []byte(trusted)
 	return t, settings, nil
 }

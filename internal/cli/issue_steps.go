@@ -123,15 +123,17 @@ the patch go into FOLDER, which must lie outside the checkout. Linux only.`,
 		if len(args) > 0 {
 			d.Settings.Agent = args
 		}
-		return runTask(cmd, d, task)
+		workspace, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		return runTask(cmd.OutOrStdout(), d, task, workspace, os.Environ())
 	})
 }
 
-func runTask(cmd *cobra.Command, d issue.Publisher, task issue.Task) (err error) {
-	r := &issue.Runner{Folder: d.Folder, Ticket: d.Ticket, Task: task, Settings: d.Settings, Environ: os.Environ()}
-	if r.Workspace, err = os.Getwd(); err != nil {
-		return err
-	}
+// runTask has the agent work in a checkout. "cordon issue try" calls it too.
+func runTask(out io.Writer, d issue.Publisher, task issue.Task, workspace string, environ []string) (err error) {
+	r := &issue.Runner{Folder: d.Folder, Ticket: d.Ticket, Task: task, Settings: d.Settings, Workspace: workspace, Environ: environ}
 	if r.Dirs, err = config.Locate(); err != nil {
 		return err
 	}
@@ -144,7 +146,7 @@ func runTask(cmd *cobra.Command, d issue.Publisher, task issue.Task) (err error)
 	if err := os.WriteFile(r.Dirs.WorkspacePolicy, d.Ticket.Policy, 0o600); err != nil {
 		return err
 	}
-	log := actions.OpenLog(cmd.OutOrStdout())
+	log := actions.OpenLog(out)
 	r.Log = log
 	result, err := r.Run()
 	log.Close()
