@@ -1,6 +1,12 @@
 name: Cordon
-description: Builds Cordon from this action's own source, and puts it on PATH. "cordon issue init" writes a workflow that uses it.
+description: Puts Cordon on PATH, from a release or from this action's own source. "cordon issue init" writes a workflow that uses it.
 inputs:
+  release:
+    description: A version such as v1.2.3, whose archive is checked against its SHA256SUMS. Without one, or if it cannot be downloaded, Cordon is built.
+    default: ""
+  checksums:
+    description: The SHA-256 that the release's SHA256SUMS must have.
+    default: ""
   agent:
     description: "An agent to install as well: claude, codex, gemini or none."
     default: none
@@ -13,13 +19,37 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Build Cordon
+    - name: Install Cordon
       shell: bash
+      env:
+        RELEASE: ${{ inputs.release }}
+        CHECKSUMS: ${{ inputs.checksums }}
+        REPOSITORY: ${{ github.action_repository }}
       run: |
+        bin=$RUNNER_TOOL_CACHE/cordon/bin
+        mkdir -p "$bin"
+        echo "$bin" >> "$GITHUB_PATH"
+        case $RUNNER_OS/$RUNNER_ARCH in
+        Linux/X64) name=cordon_${RELEASE#v}_linux_amd64 ;;
+        Linux/ARM64) name=cordon_${RELEASE#v}_linux_arm64 ;;
+        *) RELEASE= ;;
+        esac
+        if [ -n "$RELEASE" ]; then
+          cd "$(mktemp -d "$RUNNER_TEMP/cordon-release.XXXXXX")"
+          get() { curl --fail --silent --show-error --location --retry 2 --remote-name "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$RELEASE/$1"; }
+          if get SHA256SUMS && get "$name.tar.gz"; then
+            if [ -n "$CHECKSUMS" ] && [ "$(sha256sum SHA256SUMS)" != "$CHECKSUMS  SHA256SUMS" ]; then
+              echo "SHA256SUMS of $RELEASE is not the one that the workflow pins" >&2; exit 1
+            fi
+            grep -qxF "$(sha256sum "$name.tar.gz")" SHA256SUMS || { echo "$name.tar.gz does not match SHA256SUMS" >&2; exit 1; }
+            tar -xzf "$name.tar.gz" -C "$bin" --strip-components=1 "$name/cordon"
+            exit
+          fi
+          echo "$RELEASE could not be downloaded, so Cordon is built from source"
+        fi
         command -v go >/dev/null || { echo "Cordon's action needs Go 1.21 or later on PATH" >&2; exit 1; }
         cd "$GITHUB_ACTION_PATH"
-        GOTOOLCHAIN=auto CGO_ENABLED=0 go build -buildvcs=false -o "$RUNNER_TOOL_CACHE/cordon/bin/" ./cmd/cordon
-        echo "$RUNNER_TOOL_CACHE/cordon/bin" >> "$GITHUB_PATH"
+        GOTOOLCHAIN=auto CGO_ENABLED=0 go build -buildvcs=false -o "$bin/" ./cmd/cordon
     - name: Install the agent
       if: inputs.agent != 'none'
       shell: bash

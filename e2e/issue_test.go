@@ -6,15 +6,12 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/cordon/cordon/internal/eval/mockmodel"
 	"github.com/cordon/cordon/internal/issue/github/githubtest"
@@ -248,38 +245,24 @@ func TestOtherAgentsFixAnIssue(t *testing.T) {
 	}
 }
 
-func TestActionBuildsCordon(t *testing.T) {
-	m := newMachine(t)
-	source, err := filepath.Abs("..")
-	must(t, err)
-	var action struct{ Runs workflowJob }
-	must(t, yaml.Unmarshal([]byte(m.read(source+"/action.yml")), &action))
-	build := exec.Command("bash", "-ec", action.Runs.Steps[0].Run)
-	build.Env = append(os.Environ(), "GITHUB_ACTION_PATH="+source, "RUNNER_TOOL_CACHE="+m.home, "GITHUB_PATH="+m.path("path"))
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	wantIn(t, "the help", m.run(strings.TrimSpace(m.read("path"))+"/cordon", "issue", "--help"), "gate")
-}
-
 func TestWorkflowAndActionPassActionlint(t *testing.T) {
 	m := newMachine(t)
 	action, err := os.ReadFile("../action.yml")
 	must(t, err)
 	m.write("action.yml", string(action))
-	for _, flags := range [][]string{nil, {"--review", "--agent", "codex"}, {"--enterprise"}} {
+	for _, flags := range [][]string{nil, {"--review", "--agent", "codex"}, {"--enterprise"}, {"--action", "a/b@v1.2.3"}} {
 		os.Remove(m.path(".cordon.yaml"))
 		m.run("cordon", append([]string{"issue", "init", "--force"}, flags...)...)
 		var ignore []string
 		if slices.Contains(flags, "--enterprise") { // which has only these versions
-			ignore = []string{"-ignore", `-artifact@v3" action is too old`}
+			ignore = []string{"-ignore", `-artifact@v3.*" action is too old`}
 		}
 		m.run("actionlint", ignore...)
 	}
 	m.run("cordon", "issue", "audit", "action.yml")
 
 	// With a local action, actionlint reads its file and checks the inputs against it.
-	m.write(".github/workflows/cordon.yml", strings.ReplaceAll(m.run("cordon", "issue", "init", "--dry-run", "--action", "a/b@c"), "a/b@c", "./"))
+	m.write(".github/workflows/cordon.yml", strings.ReplaceAll(m.run("cordon", "issue", "init", "--dry-run", "--action", "a/b@v1.2.3"), "a/b@v1.2.3", "./"))
 	m.run("actionlint")
 	m.write("action.yml", strings.Replace(string(action), "  sandbox:", "  other:", 1))
 	if out, _ := m.try(nil, "actionlint"); !strings.Contains(out, `input "sandbox" is not defined`) {

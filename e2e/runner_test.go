@@ -71,9 +71,19 @@ func (r *runner) want(e github.Event, results string) workflowRun {
 		Jobs yaml.Node
 	}
 	must(r.t, yaml.Unmarshal([]byte(r.hub.Git("show", "main:.github/workflows/cordon.yml")), &workflow))
+	if _, listed := workflow.On["pull_request_target"]; listed && e.Name == "pull_request" {
+		e.Name = "pull_request_target"
+	}
 	wantIn(r.t, "the triggers", fmt.Sprint(workflow.On[e.Name].Types), e.Action)
+	if !r.hub.Starts(e) {
+		workflow.Jobs.Content = nil
+	}
 	payload, _ := json.Marshal(e)
 	run := workflowRun{values: map[string]string{"github.repository": githubtest.Repository, "secrets.ANTHROPIC_API_KEY": r.key}}
+	run.values["github.event_name"], run.values["github.actor"] = e.Name, e.Sender.Login
+	if !githubtest.GetsSecrets(e) {
+		delete(run.values, "secrets.ANTHROPIC_API_KEY")
+	}
 	flatten("github.event", payload, run.values)
 	for jobs := workflow.Jobs.Content; len(jobs) > 0; jobs = jobs[2:] {
 		var job workflowJob
@@ -120,6 +130,9 @@ func (r *runner) job(name string, job workflowJob, event string, payload []byte,
 	}
 	result = "success"
 	for _, step := range job.Steps {
+		if githubtest.TargetsOldNode(step.Uses) {
+			run.log += "Node.js 20 is deprecated: " + step.Uses + "\n"
+		}
 		switch action, _, _ := strings.Cut(step.Uses, "@"); {
 		case result != "success" && step.If == "":
 		case action == "actions/checkout" && job.Permissions["contents"] != "" && step.With["persist-credentials"] == "false":

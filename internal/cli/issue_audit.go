@@ -24,7 +24,7 @@ func newIssueAuditCommand() *cobra.Command {
 		Example: `  cordon issue audit
   cordon issue audit --json .github/actions/setup/action.yml`,
 		RunE: func(cmd *cobra.Command, files []string) error {
-			if _, err := os.Stat(filepath.Dir(workflowFile)); err != nil && len(files) == 0 {
+			if _, err := os.Stat(filepath.Dir(actions.File)); err != nil && len(files) == 0 {
 				return fmt.Errorf("%w: run this at the top of a checkout, or name the files", err)
 			}
 			found, err := auditWorkflows(cmd.OutOrStdout(), files, asJSON)
@@ -42,7 +42,7 @@ func newIssueAuditCommand() *cobra.Command {
 func auditWorkflows(out io.Writer, files []string, asJSON bool) (found bool, failures error) {
 	if len(files) == 0 {
 		for _, pattern := range []string{"*.yml", "*.yaml"} {
-			matches, _ := filepath.Glob(filepath.Join(filepath.Dir(workflowFile), pattern))
+			matches, _ := filepath.Glob(filepath.Join(filepath.Dir(actions.File), pattern))
 			files = append(files, matches...)
 		}
 	}

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -16,9 +18,8 @@ import (
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/issue/actions"
+	"github.com/cordon/cordon/internal/issue/github"
 )
-
-const workflowFile = ".github/workflows/cordon.yml"
 
 type initFlags struct {
 	actions.Workflow
@@ -32,7 +33,7 @@ func newIssueInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write the workflow",
-		Long: `Writes ` + workflowFile + ` from the settings in .cordon.yaml. If that file has
+		Long: `Writes ` + actions.File + ` from the settings in .cordon.yaml. If that file has
 no "issues" yet, --agent, --build, --triage and --review are added to it.`,
 		Example: `  cordon issue init --build 'npm ci && npm test' --triage
   GITHUB_TOKEN=$(gh auth token) cordon issue init --pin
@@ -58,8 +59,8 @@ no "issues" yet, --agent, --build, --triage and --review are added to it.`,
 // ownAction pins the action to the source of this very program, where that is known.
 func ownAction() string {
 	ref := "main"
-	if v := version(); strings.HasPrefix(v, "v") && !strings.ContainsAny(v, "-+") {
-		ref = v
+	if isRelease(version()) {
+		ref = version()
 	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
@@ -71,12 +72,40 @@ func ownAction() string {
 	return "cordon/cordon@" + ref
 }
 
+func isRelease(version string) bool {
+	return regexp.MustCompile(`^v\d+\.\d+\.\d+$`).MatchString(version)
+}
+
+// chooseRelease names the release that the action belongs to, if there is one. A release's files can be
+// replaced, so --pin takes it only with a digest.
+func (f *initFlags) chooseRelease(ctx context.Context) (err error) {
+	repository, ref, _ := strings.Cut(f.Action, "@")
+	if f.Action == ownAction() {
+		ref = version()
+	}
+	if !isRelease(ref) || !github.IsRepository(repository) {
+		return nil
+	}
+	if f.pin {
+		if f.Checksums, err = gitHubClient(repository, 10*time.Second).AssetDigest(ctx, ref, "SHA256SUMS"); err != nil {
+			return fmt.Errorf("pinning the release %s of %s: %w", ref, repository, err)
+		}
+	}
+	if !f.pin || f.Checksums != "" {
+		f.Release = ref
+	}
+	return nil
+}
+
 func (f initFlags) run(cmd *cobra.Command) error {
 	had, err := readWorkspacePolicy(".")
 	if err != nil {
 		return err
 	}
 	content, err := f.settle(had)
+	if err == nil {
+		err = f.chooseRelease(cmd.Context())
+	}
 	if err != nil {
 		return err
 	}
@@ -94,10 +123,10 @@ func (f initFlags) run(cmd *cobra.Command) error {
 	if _, err := os.Lstat(".git"); err != nil {
 		return errors.New("run this at the top of the repository's checkout")
 	}
-	if old, err := os.ReadFile(workflowFile); err == nil && string(old) != workflow && !f.force {
-		return fmt.Errorf("%s exists and differs: compare it with --dry-run, or replace it with --force", workflowFile)
+	if old, err := os.ReadFile(actions.File); err == nil && string(old) != workflow && !f.force {
+		return fmt.Errorf("%s exists and differs: compare it with --dry-run, or replace it with --force", actions.File)
 	}
-	if err = writeInCheckout(workflowFile, workflow); err == nil && content != had {
+	if err = writeInCheckout(actions.File, workflow); err == nil && content != had {
 		err = writeInCheckout(config.WorkspaceFileName, content)
 	}
 	if err != nil {
@@ -108,7 +137,12 @@ func (f initFlags) run(cmd *cobra.Command) error {
   2. gh label create '%s'
   3. In Settings > Actions > General, allow GitHub Actions to create pull requests.
   4. Commit the workflow and %s to the default branch.
-`, workflowFile, f.KeyVariable, f.Label, config.WorkspaceFileName)
+`, actions.File, f.KeyVariable, f.Label, config.WorkspaceFileName)
+	if f.ReviewsForks() {
+		fmt.Fprintf(out, "  5. %s\n     Public repositories block it by default, and reviews of forks need it.\n", actions.AllowTarget)
+	} else if f.Review {
+		fmt.Fprintf(out, "A fork's pull request is reviewed only when a maintainer comments \"%s review\".\n", f.Command)
+	}
 	if !f.pin {
 		fmt.Fprintln(out, "The workflow names actions by tags or branches, which their owners can move. --pin names commits.")
 	}

@@ -53,6 +53,9 @@ type publishing struct {
 	ctx      context.Context
 	checkout patch.Checkout
 	proposed bool
+	// parent is the commit that the patch goes on. moved says so if the default branch is no longer
+	// where the agent worked.
+	parent, moved string
 }
 
 // publish returns the note for the thread.
@@ -79,7 +82,7 @@ func (p *publishing) publish() (note string, err error) {
 		return join(p.Done, p.signed(task, p.Result.Message)), nil
 	}
 	title, description := p.message()
-	commit, err := p.checkout.Commit(change.Tree, p.Result.Commit, patch.Signature{Name: p.Settings.CommitterName, Email: p.Settings.CommitterEmail, Time: p.Ticket.Time},
+	commit, err := p.checkout.Commit(change.Tree, p.parent, patch.Signature{Name: p.Settings.CommitterName, Email: p.Settings.CommitterEmail, Time: p.Ticket.Time},
 		fmt.Sprintf("%s\n\nRefs #%d. Written by an agent from the text with hash %s.\n", title, p.number(), short(p.Ticket.Hash)))
 	if err != nil {
 		return "", err
@@ -106,7 +109,34 @@ func (p *publishing) inspect() (patch.Change, error) {
 	if err != nil {
 		return patch.Change{}, err
 	}
-	return p.checkout.Inspect(p.Result.Commit, diff, p.Settings.MaxPatchKiB<<10, p.redactor())
+	on := func(commit string) (patch.Change, error) {
+		return p.checkout.Inspect(commit, diff, p.Settings.MaxPatchKiB<<10, p.redactor())
+	}
+	p.parent = p.Result.Commit
+	change, err := on(p.parent)
+	if err != nil || change.Tree == "" || p.Ticket.Task != Implement {
+		return change, err
+	}
+	return p.followTip(change, on)
+}
+
+// followTip moves a change to the default branch's tip, if it passes the checks there too. GitHub takes
+// a new branch from an older commit for a change of every workflow that has changed since, and refuses it.
+func (p *publishing) followTip(change patch.Change, on func(commit string) (patch.Change, error)) (patch.Change, error) {
+	tip, err := p.checkout.Tip(p.Ticket.Branch)
+	if err != nil {
+		return patch.Change{}, fmt.Errorf("fetching the default branch: %w", err)
+	} else if tip == p.parent {
+		return change, nil
+	}
+	there, err := on(tip)
+	if err != nil || there.Tree == "" {
+		p.moved = fmt.Sprintf("**The default branch has moved**, and the patch does not fit its tip. It stays on %s, where the agent worked.", short(p.parent))
+		return change, err
+	}
+	p.moved = fmt.Sprintf("The default branch has moved: the patch was written and built on %s, and applied to %s.", short(p.parent), short(tip))
+	p.parent = tip
+	return there, nil
 }
 
 // message splits the agent's last message into a title that is safe in a commit, and the rest.
@@ -140,12 +170,15 @@ func (p *publishing) openDraft(commit, title, description string) (int, error) {
 	}
 	// The commit's hash makes the name unique, yet the same in a re-run.
 	branch := fmt.Sprintf("%sissue-%d-%s", branchPrefix, p.number(), commit[:8])
-	if err := p.checkout.Push(commit, branch); err != nil {
+	if err := p.checkout.Push(commit, branch); err != nil && strings.Contains(err.Error(), "`workflows` permission") {
+		return 0, fmt.Errorf("the default branch's workflows changed during the run, and the patch could not follow: add the label again to start from the tip (%w)", err)
+	} else if err != nil {
 		return 0, err
 	}
 	pull, err := p.Client.OpenDraft(p.ctx, branch, p.Ticket.Branch, title, join(
 		fmt.Sprintf("Closes #%d. An agent wrote this from the issue's text: review it as you would a stranger's patch. %s", p.number(), approval),
-		p.findings(), "---", p.signed(Implement, description), p.pullMarker().String()))
+		fmt.Sprintf("To have it changed, review it. While it has conflicts, GitHub starts nothing for a review: then also comment `%s revise`.", p.Settings.Command),
+		p.moved, p.findings(), "---", p.signed(Implement, description), p.pullMarker().String()))
 	if github.HasStatus(err, http.StatusForbidden) {
 		err = fmt.Errorf(`%w. Turn on "Allow GitHub Actions to create and approve pull requests" in the repository's settings, and re-run this job`, err)
 	}

@@ -13,12 +13,21 @@ import (
 //go:embed workflow.yml.tmpl
 var workflowTemplate string
 
+// File is where a repository keeps the workflow.
+const File = ".github/workflows/cordon.yml"
+
+// AllowTarget is what a public repository must do for a workflow that [Workflow.ReviewsForks].
+const AllowTarget = "In Settings > Actions > Policies, allow the event pull_request_target for " + File + "."
+
 // Workflow holds the options of the workflow that Cordon writes.
 type Workflow struct {
 	policy.Issues
 	// Action is where Cordon's own action is: OWNER/NAME@REF. A local one would
 	// come from the checkout, which some jobs lack and an agent may have written.
 	Action string
+	// Release, if set, is the version whose archive the action installs instead of building its source.
+	// Checksums, if set, is the SHA-256 that the release's SHA256SUMS must have.
+	Release, Checksums string
 	// KeyVariable names both the secret and the variable that hold the model's key.
 	KeyVariable string
 	RunsOn      string
@@ -36,6 +45,8 @@ func (w Workflow) Render() (string, error) {
 	// These are inserted into YAML and expressions without escaping.
 	for _, field := range [][3]string{
 		{"the action", w.Action, `^\w[\w.-]*/[\w./-]+@[\w./-]+$`},
+		{"the release", w.Release, `^(v[\d.]+)?$`},
+		{"the digest of the release's checksums", w.Checksums, `^([0-9a-f]{64})?$`},
 		{"the key's variable", w.KeyVariable, `^[A-Z][A-Z0-9_]*$`},
 		{"the runner", w.RunsOn, `^\w[\w.-]*$`},
 		{"the label", w.Label, `^[^\pC'{}]+$`},
@@ -58,3 +69,7 @@ func (w Workflow) Installs() string {
 	}
 	return w.Agent[0]
 }
+
+// ReviewsForks reports whether strangers' pull requests are reviewed unasked. Only that needs
+// pull_request_target, which public repositories block by default.
+func (w Workflow) ReviewsForks() bool { return w.Review && w.Dispatch == policy.DispatchAll }

@@ -114,6 +114,21 @@ func (c *Client) Commit(ctx context.Context, ref string) (string, error) {
 	return commit.SHA, err
 }
 
+// AssetDigest returns the SHA-256 of a release's file, or "" if there is no such file or GitHub gives none.
+func (c *Client) AssetDigest(ctx context.Context, tag, name string) (string, error) {
+	type asset struct{ Name, Digest string }
+	release, err := call[struct{ Assets []asset }](ctx, c, http.MethodGet, "/releases/tags/"+url.PathEscape(tag), nil)
+	if HasStatus(err, http.StatusNotFound) {
+		return "", nil
+	}
+	for _, a := range release.Assets {
+		if digest, ok := strings.CutPrefix(a.Digest, "sha256:"); ok && a.Name == name {
+			return digest, nil
+		}
+	}
+	return "", err
+}
+
 // Diff compares two commits, so that a later push cannot change the result.
 func (c *Client) Diff(ctx context.Context, base, head string) (string, error) {
 	r := c.request(http.MethodGet, "/compare/"+url.PathEscape(base)+"..."+url.PathEscape(head))

@@ -89,12 +89,28 @@ func (c Checkout) Commit(tree, parent string, by Signature, message string) (str
 	return strings.TrimSpace(commit), err
 }
 
-// Push fast-forwards or creates a branch. It passes the token in git's environment, so that it appears
-// in no file or command line.
-func (c Checkout) Push(commit, branch string) error {
+// authorised passes the token in git's environment, so that it appears in no file or command line.
+func (c Checkout) authorised() []string {
 	key := "http." + c.Remote + ".extraHeader"
 	header := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+c.Token))
-	env := []string{"GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=" + key, "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_KEY_1=" + key, "GIT_CONFIG_VALUE_1=" + header}
-	_, err := c.git(nil, env, "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", c.Remote, commit+":refs/heads/"+branch)
+	return []string{"GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=" + key, "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_KEY_1=" + key, "GIT_CONFIG_VALUE_1=" + header}
+}
+
+// Tip fetches the commit that a branch of the remote is at now, and returns its hash.
+func (c Checkout) Tip(branch string) (string, error) {
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}
+	if shallow, _ := c.git(nil, nil, "rev-parse", "--is-shallow-repository"); shallow == "true\n" {
+		args = append(args, "--depth=1") // which would cut a whole history short
+	}
+	if _, err := c.git(nil, c.authorised(), append(args, "--", c.Remote, "refs/heads/"+branch)...); err != nil {
+		return "", err
+	}
+	commit, err := c.git(nil, nil, "rev-parse", "--verify", "FETCH_HEAD^{commit}")
+	return strings.TrimSpace(commit), err
+}
+
+// Push fast-forwards or creates a branch.
+func (c Checkout) Push(commit, branch string) error {
+	_, err := c.git(nil, c.authorised(), "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", c.Remote, commit+":refs/heads/"+branch)
 	return err
 }

@@ -96,9 +96,15 @@ func (s *Server) Open(by, title, body string) github.Event {
 	return s.act("issues", "opened", by, 0, func(*thread, *github.Event) *thread { return s.newThread("issues", by, title, body) })
 }
 
-// OpenPull opens a pull request from a branch of the remote.
+// OpenPull opens a pull request from a branch of the remote. A stranger's counts as a fork's.
 func (s *Server) OpenPull(by, branch, title, body string) github.Event {
-	return s.act("pull_request_target", "opened", by, 0, func(*thread, *github.Event) *thread { return s.newPull(by, branch, title, body) })
+	return s.act("pull_request", "opened", by, 0, func(*thread, *github.Event) *thread {
+		t := s.newPull(by, branch, title, body)
+		if s.roles[by] == "" && !User(by).IsBot() {
+			t.Head.Repo.FullName = by + "/app"
+		}
+		return t
+	})
 }
 
 // Edit replaces an issue's body.

@@ -51,6 +51,7 @@ func (s *Server) routes() *http.ServeMux {
 	s.route(mux, "GET /pulls/{number}", "pull-requests", func(_ http.ResponseWriter, _ *http.Request, t *thread) any { return s.current(t) })
 	s.route(mux, "GET /pulls/{number}/reviews", "pull-requests", func(w http.ResponseWriter, r *http.Request, t *thread) any { return page(s, w, r, t.reviews) })
 	s.route(mux, "GET /pulls/{number}/comments", "pull-requests", func(w http.ResponseWriter, r *http.Request, t *thread) any { return page(s, w, r, t.inline) })
+	s.setupRoutes(mux)
 	return mux
 }
 
@@ -103,6 +104,9 @@ func (s *Server) saveComment(_ http.ResponseWriter, r *http.Request, t *thread) 
 
 func (s *Server) createPull(_ http.ResponseWriter, r *http.Request, _ *thread) any {
 	f := read(r)
+	if s.setup.NoPulls {
+		return refusal{http.StatusForbidden, "GitHub Actions is not permitted to create or approve pull requests."}
+	}
 	if f.Title == "" || len([]rune(f.Title)) > 256 || len([]rune(f.Body)) > longestBody || s.tip(f.Head) == "" || s.tip(f.Base) == "" ||
 		slices.ContainsFunc(s.threads, func(t *thread) bool { return t.Head.Ref == f.Head && t.State == "open" }) {
 		return refusal{http.StatusUnprocessableEntity, "Validation Failed"}

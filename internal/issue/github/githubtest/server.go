@@ -4,6 +4,7 @@
 package githubtest
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -44,6 +45,7 @@ type Server struct {
 	threads  []*thread
 	faults   []*Fault
 	requests []string
+	setup    Setup
 }
 
 type thread struct {
@@ -244,6 +246,18 @@ func (s *Server) Seed(files map[string]string) {
 	Git(s.t, work, "add", "--all")
 	Git(s.t, work, "commit", "--quiet", "--message=Start")
 	Git(s.t, work, "clone", "--quiet", "--bare", ".", filepath.Join(s.root, Repository+".git"))
+	s.guardWorkflows()
+}
+
+// Commit has a maintainer write files on a branch, which starts from main if it is new.
+func (s *Server) Commit(branch string, files map[string]string) {
+	s.t.Helper()
+	work := s.t.TempDir()
+	s.Checkout(work, cmp.Or(s.tip(branch), "main"))
+	Write(s.t, work, files)
+	Git(s.t, work, "add", "--all")
+	Git(s.t, work, "commit", "--quiet", "--message=Change")
+	s.Git("fetch", "--quiet", work, "HEAD:refs/heads/"+branch)
 }
 
 // Checkout makes dir a shallow checkout of a branch or a commit, as actions/checkout does.
