@@ -2,12 +2,14 @@ package cli
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/guard/config"
@@ -22,17 +24,34 @@ func newIssueCommand() *cobra.Command {
 		Long: `Lets an unattended agent triage and fix the issues of a public repository.
 "init" writes a GitHub Actions workflow, whose jobs run gate, run, reply and publish.`,
 		Example: `  cordon issue init --build 'make test'
+  cordon issue try bug.md
   cordon issue gate --event saved.json --dry-run`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newIssueInitCommand(), newIssueAuditCommand(), newIssueGateCommand(),
+	cmd.AddCommand(newIssueInitCommand(), newIssueTryCommand(), newIssueDoctorCommand(), newIssueAuditCommand(), newIssueGateCommand(),
 		newIssueReplyCommand(), newIssuePromptCommand(), newIssueRunCommand(), newIssuePublishCommand())
 	return cmd
 }
 
 // loggable returns text as one line for a runner's log, with no secret and no command in it.
 func loggable(text string) string { return actions.Inert(withoutToken(text)) }
+
+// loggableError is for an error that may quote the agent or GitHub.
+func loggableError(err error) error {
+	if _, isStatus := errors.AsType[exitStatus](err); err == nil || isStatus {
+		return err
+	}
+	return errors.New(loggable(err.Error()))
+}
+
+// readPayload reads a saved event or issue.
+func readPayload(path string, stdin io.Reader) ([]byte, error) {
+	if path == "-" {
+		return safefile.ReadAll(stdin, github.MaxEvent)
+	}
+	return safefile.Read(path, github.MaxEvent)
+}
 
 func withoutToken(text string) string {
 	if token := os.Getenv("GITHUB_TOKEN"); len(token) >= 8 {

@@ -16,7 +16,6 @@ import (
 
 	"github.com/cordon/cordon/internal/base/defuse"
 	"github.com/cordon/cordon/internal/base/printable"
-	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/issue"
 	"github.com/cordon/cordon/internal/issue/actions"
@@ -118,15 +117,11 @@ func (f gateFlags) judge(ctx context.Context, client *github.Client, e github.Ev
 }
 
 func (f gateFlags) readEvent(stdin io.Reader) (e github.Event, err error) {
-	var payload []byte
 	path := cmp.Or(f.event, os.Getenv("GITHUB_EVENT_PATH"))
 	if path == "" {
 		return e, errors.New("there is no event: give --event, or set GITHUB_EVENT_PATH")
-	} else if path != "-" {
-		payload, err = safefile.Read(path, github.MaxEvent)
-	} else {
-		payload, err = safefile.ReadAll(stdin, github.MaxEvent)
 	}
+	payload, err := readPayload(path, stdin)
 	if err == nil {
 		e, err = github.ParseEvent(os.Getenv("GITHUB_EVENT_NAME"), payload)
 	}

@@ -143,6 +143,7 @@ func (f initFlags) run(cmd *cobra.Command) error {
 	} else if f.Review {
 		fmt.Fprintf(out, "A fork's pull request is reviewed only when a maintainer comments \"%s review\".\n", f.Command)
 	}
+	fmt.Fprintln(out, `"cordon issue try" runs it all on this machine first, and "cordon issue doctor" checks the set-up.`)
 	if !f.pin {
 		fmt.Fprintln(out, "The workflow names actions by tags or branches, which their owners can move. --pin names commits.")
 	}

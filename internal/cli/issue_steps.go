@@ -41,10 +41,7 @@ func asStep(cmd *cobra.Command, step func(*cobra.Command, issue.Publisher, []str
 			}
 			err = step(cmd, d, args)
 		}
-		if _, isStatus := errors.AsType[exitStatus](err); err == nil || isStatus {
-			return err
-		}
-		return errors.New(loggable(err.Error())) // it may quote the agent
+		return loggableError(err)
 	}
 	return cmd
 }

@@ -38,6 +38,8 @@ type Client struct {
 	MaxWait time.Duration
 	// Sleep replaces time.Sleep.
 	Sleep func(time.Duration)
+	// Transport, if set, replaces the network.
+	Transport http.RoundTripper
 }
 
 // Error is an unsuccessful response.
@@ -60,6 +62,11 @@ func (e *Error) Error() string {
 func HasStatus(err error, status int) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Status == status && !e.limited
+}
+
+// IsDenied reports whether err is how GitHub answers a token that may not look.
+func IsDenied(err error) bool {
+	return HasStatus(err, http.StatusForbidden) || HasStatus(err, http.StatusNotFound)
 }
 
 type request struct {
@@ -111,7 +118,7 @@ func (c *Client) once(ctx context.Context, r request) ([]byte, http.Header, erro
 	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	client := http.Client{Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	client := http.Client{Transport: c.Transport, Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > 3 || !sameOrigin(next.URL, req.URL) || next.Method != req.Method {
 			return http.ErrUseLastResponse
 		}

@@ -56,6 +56,7 @@ type Repository struct {
 	Name          string `json:"name"`
 	Owner         User   `json:"owner"`
 	DefaultBranch string `json:"default_branch"`
+	Private       bool   `json:"private"`
 }
 
 // Comment is a comment, a review, or a review's comment on a line.

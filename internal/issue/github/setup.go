@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// These calls read how a repository is set up. GitHub answers 403 or 404 where the token may not look.
+// These calls read how a repository is set up.
 
 // Describe returns the repository.
 func (c *Client) Describe(ctx context.Context) (Repository, error) {

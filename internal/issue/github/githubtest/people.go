@@ -22,7 +22,7 @@ func User(login string) github.User {
 }
 
 func repository() github.Repository {
-	return github.Repository{FullName: Repository, DefaultBranch: "main"}
+	return github.Repository{FullName: Repository, Owner: github.User{Login: "acme", Type: "Organization"}, DefaultBranch: "main"}
 }
 
 // now moves the clock on, so that no two things happen at once.
