@@ -65,7 +65,7 @@ func TestTryLeavesABranchAndWritesNothingToGitHub(t *testing.T) {
 	writes := func() bool {
 		return slices.ContainsFunc(r.hub.Requests()[requests:], func(request string) bool { return !strings.HasPrefix(request, "GET /api/") })
 	}
-	if left, _ := filepath.Glob(filepath.Dir(r.home) + "/tmp/cordon-try*"); writes() || left != nil {
+	if left := r.run("find", filepath.Dir(r.home), "-name", "cordon-try*", "-o", "-path", r.cordonHome+"/state/home-*"); writes() || left != "" {
 		t.Errorf("it left %q, and sent %q", left, r.hub.Requests()[requests:])
 	}
 

@@ -22,6 +22,7 @@ import (
 	"github.com/cordon/cordon/internal/issue/github"
 	"github.com/cordon/cordon/internal/issue/patch"
 	"github.com/cordon/cordon/internal/issue/trial"
+	"github.com/cordon/cordon/internal/run"
 )
 
 func newIssueTryCommand() *cobra.Command {
@@ -54,6 +55,7 @@ type issueTrial struct {
 	noLabel  bool
 	out, log io.Writer
 
+	dirs    config.Dirs
 	hub     *trial.Hub
 	scratch string
 	// own is the user's checkout, and trusted the copy for the gate and Publish, which no agent enters.
@@ -67,9 +69,12 @@ func (t *issueTrial) run(ctx context.Context, stdin io.Reader, source string) er
 	t.own = patch.Checkout{Dir: "."}
 	commit, err := t.own.At("")
 	if err != nil {
+		return fmt.Errorf("a trial needs the top of a git checkout that has a commit: %w", err)
+	}
+	if t.dirs, err = config.Locate(); err != nil {
 		return err
 	}
-	content, err := trustedWorkspacePolicy()
+	content, err := trustedWorkspacePolicy(t.dirs)
 	if err != nil {
 		return err
 	}
@@ -116,11 +121,7 @@ func (t *issueTrial) run(ctx context.Context, stdin io.Reader, source string) er
 
 // trustedWorkspacePolicy returns the checkout's settings. They can open the sandbox, and the checkout may
 // be a stranger's, so the user must have trusted them.
-func trustedWorkspacePolicy() (string, error) {
-	dirs, err := config.Locate()
-	if err != nil {
-		return "", err
-	}
+func trustedWorkspacePolicy(dirs config.Dirs) (string, error) {
 	file, err := dirs.WorkspaceFile(".")
 	if errors.Is(err, os.ErrNotExist) {
 		return "", nil
@@ -191,7 +192,11 @@ func (t *issueTrial) work(ctx context.Context, d issue.Publisher, task issue.Tas
 		return err
 	}
 	fmt.Fprintf(t.out, "\n== The agent runs: %s\n", task)
-	return cmp.Or(runTask(t.log, d, task, checkout.Dir, os.Environ()), ctx.Err())
+	err = runTask(t.log, d, task, checkout.Dir, os.Environ())
+	if left := run.Discard(t.dirs, checkout.Dir); left != nil {
+		fmt.Fprintln(t.log, "cordon: removing the agent's copy:", loggable(left.Error()))
+	}
+	return cmp.Or(err, ctx.Err())
 }
 
 // change is the jobs change and publish.

@@ -154,12 +154,7 @@ func distinct[T cmp.Ordered](lists ...[]T) []T {
 }
 
 func (p *plan) makeFolders() (err error) {
-	// What an unattended run leaves in its home must not steer one with more reach.
-	kind := "home"
-	if p.Profile.Unattended {
-		kind += "-" + p.Profile.Name
-	}
-	p.home = safefile.Resolve(p.Dirs.NoteFile(kind, p.Workspace))
+	p.home = safefile.Resolve(homeOf(p.Dirs, p.Profile, p.Workspace))
 	base, err := p.scratchBase()
 	if err != nil {
 		return err
