@@ -19,7 +19,7 @@ import (
 // startGateway prepares the gateway, through which both the model's traffic and
 // the hooks reach the firewall.
 func (s *supervisor) startGateway() (err error) {
-	contained := &gateway.Contained{Agent: s.describeAgent(), Allows: s.providerMayUse, Refused: s.providerRefused, Used: s.journal.tokensUsed}
+	contained := &gateway.Contained{Agent: s.describeAgent(), Allows: s.providerMayUse, Refused: s.providerRefused, Used: s.journal.tokensUsed, Budget: s.Budget}
 	for _, base := range s.launch.Model {
 		u, err := url.Parse(base)
 		if err != nil {

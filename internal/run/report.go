@@ -148,6 +148,8 @@ type Report struct {
 	Enforced []string `json:"enforced"`
 	Hosts    []string `json:"hosts"`
 	Blocked  []string `json:"blocked"`
+	// Tokens has a line for each model.
+	Tokens []string `json:"tokens,omitempty"`
 }
 
 func (s *supervisor) report(r record.Run) {
@@ -155,6 +157,9 @@ func (s *supervisor) report(r record.Run) {
 		return
 	}
 	report := Report{Enforced: r.Enforced, Hosts: r.Hosts, Blocked: mapped(r.Refusals, func(f record.Refusal) string { return f.Target + " (" + f.Rule + ")" })}
+	if report.Tokens = mapped(r.Tokens, record.Tokens.String); r.More["refusals"] > 0 {
+		report.Blocked = append(report.Blocked, fmt.Sprintf("%d more than the record holds", r.More["refusals"]))
+	}
 	if !s.hooked.Load() && (!s.firewalled() || s.unjudged() != "") {
 		report.Enforced = append(report.Enforced, "no hook was called, so the firewall judged nothing")
 	}

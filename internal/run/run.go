@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/printable"
 	"github.com/cordon/cordon/internal/contain/sandbox"
@@ -46,6 +47,10 @@ type Options struct {
 
 	// Briefing, if set, says what the command's prompt is made of.
 	Briefing *Briefing
+	// Budget, if set, limits what the command may ask of its model.
+	Budget *gateway.Budget
+	// NeedsGateway refuses to run a command whose model would not be behind the gateway, and so outside Budget.
+	NeedsGateway bool
 	// OnReport, if set, is told what happened once the command has ended.
 	OnReport func(Report)
 
@@ -62,6 +67,10 @@ func Run(o Options) (sandbox.Status, error) {
 		return sandbox.Status{}, err
 	}
 	defer p.close()
+	if o.NeedsGateway && len(p.model) == 0 {
+		return sandbox.Status{}, fmt.Errorf("the limits on the model cannot be enforced, since Cordon does not know where %s finds its model: "+
+			"write its agent profile (docs/reference/agent-profiles.md)", o.Args[0])
+	}
 	release, err := undo.Hold(p.Dirs.State, p.Workspace)
 	if err != nil {
 		return sandbox.Status{}, err

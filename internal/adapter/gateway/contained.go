@@ -21,6 +21,8 @@ type Contained struct {
 	Refused func(ability string) (setting string)
 	// Used, if set, is told the tokens of each reply.
 	Used func(Usage)
+	// Budget, if set, limits the models, turns and tokens.
+	Budget *Budget
 }
 
 // Admits reports whether the sandbox may use r's method and path by default. r.URL is absolute.

@@ -45,6 +45,8 @@ type exchange struct {
 	attempt int
 	report  report
 	usage   Usage
+	// estimate is the tokens that the budget was charged for the latest request.
+	estimate int
 	// released and denials are the calls of the model's latest reply.
 	released int
 	denials  []denial
@@ -120,6 +122,9 @@ func (x *exchange) parse() (request *tree.Node, err error) {
 		if err := d.checkFormat(request); err != nil {
 			return nil, err
 		}
+	}
+	if err := x.checkModel(request); err != nil {
+		return nil, err
 	}
 	return request, x.checkAbilities(request)
 }

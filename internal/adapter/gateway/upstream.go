@@ -103,7 +103,7 @@ func (x *exchange) post(body []byte, retried bool) (*http.Response, error) {
 	} else if accepted != "" {
 		r.Header.Set("Accept-Encoding", "identity")
 	}
-	return x.roundTrip(r)
+	return x.spend(r)
 }
 
 func setBody(r *http.Request, body []byte) {

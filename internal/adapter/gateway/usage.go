@@ -45,5 +45,8 @@ func (x *exchange) countUsage() {
 		u.Model = cmp.Or(u.Model, x.model)
 		x.Contained.Used(u)
 	}
+	if b := x.budget(); b != nil {
+		b.adjust(0, cmp.Or(x.usage.Input, x.estimate)+x.usage.Output-x.estimate)
+	}
 	x.usage = Usage{}
 }
