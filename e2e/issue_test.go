@@ -233,9 +233,11 @@ func TestOtherAgentsFixAnIssue(t *testing.T) {
 		t.Run(a.name, func(t *testing.T) {
 			m := newMachine(t)
 			m.script(script("Fix issue 1 ", mockmodel.Use(a.shell(fixAdd)), mockmodel.Say("Add, do not subtract")))
+			files, model := calculator(), map[string]string{"codex": "gpt-5.1", "gemini": "gemini-2.5-pro"}[a.name]
+			files[".cordon.yaml"] = "issues: {agent: " + a.name + ", model: " + model + "}\n"
 			a.settings(m)
 			m.env = append(m.env, append(a.env(m), "CODEX_HOME="+m.home+"/.codex", "GEMINI_CLI_HOME="+m.home, "GEMINI_MODEL=gemini-2.5-flash")...)
-			r := newRunner(m, calculator(), "--agent", a.name)
+			r := newRunner(m, files)
 
 			r.want(r.hub.Open("write", "Adding is wrong", "It subtracts."), changed)
 

@@ -113,7 +113,10 @@ func (f gateFlags) judge(ctx context.Context, client *github.Client, e github.Ev
 	settings.Dispatch = cmp.Or(policy.Dispatch(f.dispatch), settings.Dispatch)
 	t = issue.Gate(ctx, client, settings, e)
 	t.Commit, t.Policy = cmp.Or(t.Commit, commit), []byte(trusted)
-	return t, settings, nil
+	if f.checkout != "" && t.Answer {
+		t.Boilerplate, err = issue.FindBoilerplate(patch.Checkout{Dir: f.checkout}, t.Snapshot.Body)
+	}
+	return t, settings, err
 }
 
 func (f gateFlags) readEvent(stdin io.Reader) (e github.Event, err error) {

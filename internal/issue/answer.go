@@ -18,14 +18,20 @@ const (
 )
 
 // answer is what triage or review said.
-type answer struct{ verdict, text string }
+type answer struct {
+	verdict, text string
+	// blocked is what its run was refused.
+	blocked []string
+}
 
 func (f Folder) answer(t Ticket, task Task) (answer, error) {
 	r, err := f.result(t, task)
 	if err != nil {
-		return answer{}, err
+		return answer{blocked: r.Report.Blocked}, err
 	}
-	return parseAnswer(task, r.Message)
+	a, err := parseAnswer(task, r.Message)
+	a.blocked = r.Report.Blocked
+	return a, err
 }
 
 // parseAnswer accepts only one JSON object, bare or in a code block, with exactly the two string
@@ -36,7 +42,7 @@ func parseAnswer(task Task, output string) (answer, error) {
 		textKey, verdicts = "text", []string{"approve", "changes", "comment"}
 	}
 	fields, err := stringFields(unfenced(output))
-	switch a := (answer{fields["verdict"], fields[textKey]}); {
+	switch a := (answer{verdict: fields["verdict"], text: fields[textKey]}); {
 	case err != nil:
 	case !slices.Contains(verdicts, a.verdict):
 		err = fmt.Errorf(`"verdict" must be one of %s`, strings.Join(verdicts, ", "))

@@ -113,15 +113,14 @@ func (g *gate) selectComments(a approval, comments []github.Comment, since time.
 			!named && (written.Before(since) || c.User.Login == g.Account) {
 			continue
 		}
-		trusted, known := g.writers[c.User.Login]
-		mayAsk := known || len(g.writers) < maxCommenters || c.ByInsider() || c.User.IsBot()
-		if mayAsk && github.IsName(c.User.Login) {
+		trusted, mayAsk := false, g.mayLookUp(c)
+		if mayAsk {
 			if trusted, err = g.trusts(c.User); err != nil {
 				return false, err
 			}
 		}
 		if !named && !trusted && c.User.Login != g.thread.User.Login {
-			if !mayAsk {
+			if !mayAsk && github.IsName(c.User.Login) {
 				unchecked[c.User.Login] = true
 			}
 			continue
@@ -137,6 +136,12 @@ func (g *gate) selectComments(a approval, comments []github.Comment, since time.
 	return false, nil
 }
 
+// mayLookUp reports whether the permission of a comment's author is known, or worth a request.
+func (g *gate) mayLookUp(c github.Comment) bool {
+	_, known := g.writers[c.User.Login]
+	return github.IsName(c.User.Login) && (known || len(g.writers) < maxCommenters || c.ByInsider() || c.User.IsBot())
+}
+
 // addComments adds comments to the snapshot. It drops fields such as timestamps, which would change
 // the hash.
 func (g *gate) addComments(comments ...github.Comment) {
@@ -150,13 +155,20 @@ func (g *gate) addComments(comments ...github.Comment) {
 // runIfSmall withholds a text that is too large. Truncating it would give the agent less than was
 // approved.
 func (g *gate) runIfSmall(reason string) error {
-	size := 0
-	for _, p := range g.ticket.Snapshot.parts() {
-		size += len(p.text)
-	}
-	if size > maxSnapshot {
-		g.ticket.Snapshot.Comments, g.ticket.Snapshot.Diff = nil, ""
-		return g.withhold(fmt.Sprintf("the text is larger than %d KiB", maxSnapshot>>10))
+	if g.ticket.Snapshot.size() > maxSnapshot {
+		return g.tooLarge()
 	}
 	return g.run(reason)
+}
+
+func (g *gate) tooLarge() error {
+	g.ticket.Snapshot.Comments, g.ticket.Snapshot.Diff = nil, ""
+	return g.withhold(fmt.Sprintf("the text is larger than %d KiB", maxSnapshot>>10))
+}
+
+func (s Snapshot) size() (bytes int) {
+	for _, p := range s.parts() {
+		bytes += len(p.text)
+	}
+	return bytes
 }

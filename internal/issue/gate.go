@@ -16,7 +16,8 @@ import (
 // Gate decides what an event may start. It changes nothing on GitHub, and any
 // error makes it undecided.
 func Gate(ctx context.Context, client *github.Client, settings policy.Issues, e github.Event) Ticket {
-	g := &gate{ctx: ctx, client: client, Issues: settings, event: e, writers: map[string]bool{}}
+	g := newGate(ctx, client, settings)
+	g.event = e
 	g.ticket.Time, g.ticket.Branch = time.Now().UTC().Truncate(time.Second), e.Repository.DefaultBranch
 	if err := g.decide(); err != nil {
 		g.ticket = Ticket{Decision: Undecided, Reason: err.Error()}
@@ -34,6 +35,10 @@ type gate struct {
 	thread  github.Issue
 	writers map[string]bool
 	ticket  Ticket
+}
+
+func newGate(ctx context.Context, client *github.Client, settings policy.Issues) *gate {
+	return &gate{ctx: ctx, client: client, Issues: settings, writers: map[string]bool{}}
 }
 
 func (g *gate) record(d Decision, answer bool, reason string) error {
@@ -67,6 +72,10 @@ func (g *gate) decide() error {
 	if g.startSnapshot(*thread); thread.State == "closed" {
 		return g.ignore("the thread is closed")
 	}
+	g.ticket.Asked = thread.Updated
+	if c := cmp.Or(e.Review, e.Comment); c != nil {
+		g.ticket.Asked = cmp.Or(c.Submitted, c.Created)
+	}
 	return step()
 }
 
@@ -99,6 +108,14 @@ func (g *gate) issueEvent() error {
 }
 
 func (g *gate) newIssue() error {
+	if forDiscussion(g.Command, g.thread.Body) {
+		// A stranger could use this to avoid the note that shows hidden text.
+		if trusted, err := g.trusts(g.thread.User); err != nil {
+			return err
+		} else if trusted {
+			return g.ignore("the issue is for discussion")
+		}
+	}
 	if err := g.autoDispatch(g.thread.User); err != nil || !g.Triage || !g.ticket.Answer {
 		return err
 	}
@@ -175,30 +192,4 @@ func (g *gate) approvedBy(u github.User) (bool, error) {
 	}
 	g.ticket.Approver = u.Login
 	return true, nil
-}
-
-func (g *gate) commentEvent() error {
-	c := g.event.Comment
-	if c == nil {
-		return errors.New("the issue_comment event holds no comment")
-	}
-	firstLine, _, _ := strings.Cut(c.Body, "\n")
-	words := strings.Fields(strings.ToLower(firstLine))
-	if len(words) == 0 || words[0] != strings.ToLower(g.Command) || cmp.Or(g.event.Action, "created") != "created" {
-		return g.ignore("it is not a new comment that starts with " + g.Command)
-	}
-	if ok, err := g.approvedBy(c.User); !ok {
-		return err
-	}
-	a, onPull := approval{at: c.Created, command: c}, g.thread.PullRequest != nil
-	g.ticket.Trigger = c.ID
-	switch verb := Task(append(words, "")[1]); {
-	case !onPull && verb == Implement:
-		g.ticket.Task = verb
-		return g.approvedIssue(a)
-	case onPull && (verb == Revise || verb == Review):
-		g.ticket.Task = verb
-		return g.commandOnPull(a)
-	}
-	return g.withhold(fmt.Sprintf("%s has no such command here", g.Command))
 }

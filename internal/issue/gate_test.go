@@ -130,7 +130,7 @@ func TestEventsThatStartNothing(t *testing.T) {
 	if notes := r.notes(1); notes != nil {
 		t.Errorf("it posted %q", notes)
 	}
-	r.reply(r.gate(r.Comment("admin", 1, "/cordon stop"), Withheld, "no such command"), false)
+	r.reply(r.gate(r.Comment("admin", 1, "/cordon dance"), Withheld, "no such command"), false)
 	wantIn(t, r.notes(1)[0], "`/cordon implement`")
 	opened.Issue.User.Login = "../admin"
 	r.gate(opened, Undecided, "valid account")
@@ -280,7 +280,7 @@ func TestRevisionsPassTheSameGate(t *testing.T) {
 	text, _ := Prompt(Revise, pub.Ticket.Snapshot, r.settings)
 	wantIn(t, text, "Rename it", "to c", "NOT say three", "NOT cordon {")
 
-	r.reply(r.gate(r.Review("write", 1, "commented", "More", nil), Withheld, "its 2 rounds"), false)
+	r.reply(r.gate(r.Review("write", 1, "changes_requested", "More", nil), Withheld, "its 2 rounds"), false)
 	if notes := r.notes(1); len(notes) != 3 {
 		t.Errorf("the notes are %q", notes)
 	}

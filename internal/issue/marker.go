@@ -11,7 +11,7 @@ import (
 )
 
 // A marker is the HTML comment that ends each of Cordon's posts. It lets a re-run find its comment. A
-// marker can stop work, but never start it.
+// marker can stop work or have an answer triaged, but never approve anything.
 type marker struct {
 	Kind string `json:"kind"`
 	// Key tells the notes of one kind apart.
@@ -21,12 +21,16 @@ type marker struct {
 	Text string `json:"text,omitempty"`
 	// Hidden is the [Ticket.Hidden] that the note points out.
 	Hidden string `json:"hidden,omitempty"`
+	// Verdict is triage's.
+	Verdict string `json:"verdict,omitempty"`
 }
 
 // The kinds of marker.
 const (
 	replyNote  = "reply"  // one for each issue
 	helpNote   = "help"   // one for each thread, on a review or a command that started nothing
+	triageNote = "triage" // one for each triage after the first
+	stopNote   = "stop"   // one for each command to stop
 	roundNote  = "round"  // one for each revision
 	resultNote = "result" // one for each run that was published, or failed
 	pullNote   = "pull"   // in a pull request's description

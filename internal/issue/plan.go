@@ -13,6 +13,8 @@ func Plan(t Ticket, settings policy.Issues) (steps []string) {
 		return []string{"fail the job, and start nothing"}
 	case !t.Answer:
 		return []string{"do nothing, and post nothing"}
+	case t.Task == Stop:
+		return []string{"cancel the agent that works on this thread, remove the label, and say so"}
 	}
 	s, condition := t.Snapshot, ""
 	steps = append(steps, fmt.Sprintf("copy the title, the body and %d comments of #%d, with hash %s", len(s.Comments), s.Number, short(t.Hash)))

@@ -2,6 +2,7 @@ package issue
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/prompt"
@@ -34,6 +35,9 @@ func goal(task Task, s Snapshot, settings policy.Issues) string {
 		Revise:    "Fix what the reviewers found in pull request %d, in this checkout.",
 		Review:    "Review pull request %d.",
 	}[task], s.Number)
+	if len(s.Allowed) > 0 && task.changesCode() {
+		text += " You may edit " + strings.Join(s.Allowed, " and ") + "."
+	}
 	if settings.Build != "" && task.changesCode() {
 		text += " Check your work with: " + settings.Build
 	}
@@ -71,6 +75,6 @@ func directions(task Task) prompt.Text {
 	}
 	return prompt.Const("You may reproduce the problem with the project's own code and tests. Leave your change in the working tree, and remove " +
 		"your scratch files: all that git does not ignore is published for you. You have no GitHub access. Changes to workflows, CODEOWNERS, " +
-		"submodules, or the settings and instructions of agents are refused.\n" +
+		"submodules, or the settings and instructions of agents are refused, unless your goal names the file.\n" +
 		"Your last message describes the change: a title of one short line, a blank line, then what you did and why. If you change nothing, say why.")
 }

@@ -29,11 +29,17 @@ func (pub Publisher) Publish(ctx context.Context, checkout patch.Checkout) (Outc
 	if err := pub.Folder.permits(pub.Ticket, pub.Ticket.Task); err != nil {
 		return Outcome{Done: "Nothing was published."}, err
 	}
+	if stopped, err := pub.stopped(ctx); err != nil {
+		return Outcome{Done: "Nothing was published."}, err
+	} else if stopped {
+		const done = "A maintainer stopped the work, so nothing was published."
+		return Outcome{Done: done}, pub.post(ctx, marker{Kind: resultNote, Key: pub.Ticket.key(), State: stateFailed}, done)
+	}
 	p := &publishing{Publisher: pub, ctx: ctx, checkout: checkout}
 	note, err := p.publish()
 	if err != nil {
 		p.Done = "The run failed, so nothing was published."
-		note = join(p.Done+" A maintainer will have to look.", pub.quoted(err.Error()), pub.linkToRun("The log is in"))
+		note = join(p.Done+" A maintainer will have to look.", pub.quoted(err.Error()), p.blocked(p.Result.Report.Blocked), pub.linkToRun("The log is in"))
 	}
 	m := marker{Kind: resultNote, Key: pub.Ticket.key()}
 	if err != nil || len(p.Refusals) > 0 {
@@ -68,7 +74,7 @@ func (p *publishing) publish() (note string, err error) {
 		a, err := parseAnswer(Review, p.Result.Message)
 		p.Done = "The review was posted as a comment."
 		return join(fmt.Sprintf("Verdict on %s: **%s**. This is a model's opinion, and approves nothing.", short(p.Ticket.Snapshot.Head), a.verdict),
-			p.signed(Review, a.text)), err
+			p.blocked(p.Result.Report.Blocked), p.signed(Review, a.text)), err
 	}
 	change, err := p.inspect()
 	switch p.Refusals, p.Flags = change.Refusals, change.Flags; {
@@ -76,10 +82,11 @@ func (p *publishing) publish() (note string, err error) {
 		return "", err
 	case len(p.Refusals) > 0:
 		p.Done = "The agent's patch was refused, so nothing was pushed."
-		return join(bullets(p.Done, p.Refusals, p.quoted), p.linkToRun("The patch is kept, as `"+patchName+"` in the artifact of")), nil
+		return join(bullets(p.Done, p.Refusals, p.quoted), p.leaveHelp(change), p.blocked(p.Result.Report.Blocked),
+			p.linkToRun("The patch is kept, as `"+patchName+"` in the artifact of")), nil
 	case change.Tree == "":
 		p.Done = "The agent changed nothing."
-		return join(p.Done, p.signed(task, p.Result.Message)), nil
+		return join(p.Done, p.blocked(p.Result.Report.Blocked), p.signed(task, p.Result.Message)), nil
 	}
 	title, description := p.message()
 	commit, err := p.checkout.Commit(change.Tree, p.parent, patch.Signature{Name: p.Settings.CommitterName, Email: p.Settings.CommitterEmail, Time: p.Ticket.Time},
@@ -110,7 +117,7 @@ func (p *publishing) inspect() (patch.Change, error) {
 		return patch.Change{}, err
 	}
 	on := func(commit string) (patch.Change, error) {
-		return p.checkout.Inspect(commit, diff, p.Settings.MaxPatchKiB<<10, p.redactor())
+		return p.checkout.Inspect(commit, diff, p.Settings.MaxPatchKiB<<10, p.redactor(), p.Ticket.Snapshot.Allowed...)
 	}
 	p.parent = p.Result.Commit
 	change, err := on(p.parent)
@@ -156,7 +163,7 @@ func (p *publishing) propose(commit, title, description string) (note string, er
 		number, err = p.openDraft(commit, title, description)
 	}
 	p.Done, p.proposed = fmt.Sprintf("The draft pull request #%d is ready for a maintainer's review.", number), err == nil
-	return p.Done, err
+	return join(p.Done, p.blocked(p.Result.Report.Blocked)), err
 }
 
 func (p *publishing) openDraft(commit, title, description string) (int, error) {
@@ -187,7 +194,8 @@ func (p *publishing) openDraft(commit, title, description string) (int, error) {
 
 // findings are posted above the agent's text, so that its Markdown cannot hide them.
 func (p *publishing) findings() string {
-	return join(bullets("**Look closely at these**, before you run or merge anything:", p.Flags, p.quoted), p.buildReport(p.Result))
+	return join(bullets("**Look closely at these**, before you run or merge anything:", p.Flags, p.quoted), p.blocked(p.Result.Report.Blocked),
+		p.buildReport(p.Result))
 }
 
 func (pub Publisher) buildReport(r Result) string {
@@ -218,6 +226,6 @@ func (pub Publisher) Summary(task Task, o Outcome) string {
 		approval = t.approval()
 	}
 	return join(fmt.Sprintf("### Cordon: %s, #%d", task, pub.number()), o.Done, approval+" The whole hash is `"+t.Hash+"`.",
-		bullets("**Refused:**", o.Refusals, pub.quoted), bullets("**Flagged:**", o.Flags, pub.quoted), pub.buildReport(o.Result),
+		bullets("**Refused:**", o.Refusals, pub.quoted), bullets("**Flagged:**", o.Flags, pub.quoted), pub.buildReport(o.Result), pub.usage(o.Result),
 		orNone("**Enforced:**", report.Enforced), orNone("**Hosts contacted:**", report.Hosts), orNone("**Blocked:**", report.Blocked))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/firewall/redact"
 	"github.com/cordon/cordon/internal/issue/github"
+	"github.com/cordon/cordon/internal/issue/patch"
 )
 
 // Publisher runs the steps that write to GitHub. It runs no model and no code of an agent's.
@@ -97,6 +98,33 @@ func (pub Publisher) filtered(text string) string {
 
 // quoted returns any text as a short piece of code.
 func (pub Publisher) quoted(text string) string { return defuse.Code(cut(pub.plain(text), 300)) }
+
+// blocked lists what a run was refused. The list is the supervisor's, but the agent chose the targets.
+func (pub Publisher) blocked(refusals []string) string {
+	return bullets("**Cordon refused these** while the agent worked, so its work may be incomplete:", refusals, pub.quoted)
+}
+
+// usage says what a run took of the model, and of its limits.
+func (pub Publisher) usage(r Result) string {
+	of := func(used, limit int, unit string) string {
+		if limit == 0 {
+			return fmt.Sprint(used, " ", unit)
+		}
+		return fmt.Sprint(used, " of ", limit, " ", unit)
+	}
+	used := fmt.Sprintf("**Used:** %s and %s.", of(r.Spent.Turns, pub.Settings.MaxTurns, "turns"), of(r.Spent.Tokens, pub.Settings.MaxTokens, "tokens"))
+	return cmp.Or(bullets(used, r.Report.Tokens, pub.quoted), used)
+}
+
+// leaveHelp says how a maintainer can let a refused path through.
+func (pub Publisher) leaveHelp(change patch.Change) string {
+	if !change.NeedsLeave {
+		return ""
+	}
+	// The agent chose the names, so they are not put into a command that is ready to paste.
+	return fmt.Sprintf("**For maintainers:** if such a file should change, comment `%s %s %s PATH`, with `%[3]s` for each file. The agent then starts again.",
+		pub.Settings.Command, pub.Ticket.Task, allowFlag)
+}
 
 func cut(text string, bytes int) string {
 	if len(text) <= bytes {

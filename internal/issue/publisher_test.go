@@ -37,7 +37,7 @@ func TestReplyAfterTriage(t *testing.T) {
 		dispatch        bool
 		want            []string
 	}{
-		{"stranger", "do", Withheld, false, []string{"A maintainer will look", "NOT queued", "`/cordon implement`", "Hidden text", "be evil", "[U+200B]", "NOT in code"}},
+		{"stranger", "do", Withheld, false, []string{"A maintainer will look", "No automated work has started", "Triage said `do`", "It's queued, @&#8203;all", "`/cordon implement`", "Hidden text", "be evil", "[U+200B]", "NOT in code"}},
 		{"stranger", "needs_info", Withheld, false, []string{"**Tess**", "It's queued, @&#8203;all", "For maintainers"}},
 		{"write", "do", Run, true, []string{"It's queued", "is working on this", "`write` approved"}},
 		{"write", "skip", Run, false, []string{"triage said `skip`", "NOT working on"}},
@@ -77,7 +77,7 @@ func TestTriageThatFailsDispatchesNothing(t *testing.T) {
 func TestParseAnswerIsStrict(t *testing.T) {
 	const good = `{"verdict": "do", "reply": "Yes"}`
 	for _, text := range []string{good, "\ufeff\r\n```json\r\n" + good + "\r\n```\r\n"} {
-		if a, err := parseAnswer(Triage, text); err != nil || a != (answer{"do", "Yes"}) {
+		if a, err := parseAnswer(Triage, text); err != nil || a.verdict != "do" || a.text != "Yes" {
 			t.Errorf("%q: %v, %v", text, a, err)
 		}
 	}
@@ -96,7 +96,7 @@ func FuzzParseAnswer(f *testing.F) {
 	f.Add(`{"verdict": "do", "reply": "Yes"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var lenient struct{ Verdict, Reply string }
-		if a, err := parseAnswer(Triage, text); err == nil && (json.Unmarshal([]byte(unfenced(text)), &lenient) != nil || a != answer{lenient.Verdict, lenient.Reply}) {
+		if a, err := parseAnswer(Triage, text); err == nil && (json.Unmarshal([]byte(unfenced(text)), &lenient) != nil || a.verdict != lenient.Verdict || a.text != lenient.Reply) {
 			t.Errorf("read %v, where encoding/json reads %v", a, lenient)
 		}
 	})
@@ -220,7 +220,7 @@ func TestARevisionOverwritesNothing(t *testing.T) {
 	const branch = "cordon/issue-9-x"
 	r := newRepo(t)
 	r.withPull(githubtest.Account, branch)
-	first, second := r.gate(r.Review("write", 1, "commented", "Three", nil), Run, ""), r.gate(r.Review("admin", 1, "commented", "Four", nil), Run, "")
+	first, second := r.gate(r.Review("write", 1, "changes_requested", "Three", nil), Run, ""), r.gate(r.Review("admin", 1, "changes_requested", "Four", nil), Run, "")
 	three := r.worked(first, branch, map[string]string{"b.txt": "three\n"}, Result{Message: "Say three"})
 	four := r.worked(second, branch, map[string]string{"b.txt": "four\n"}, Result{Message: "Say four"})
 	_, err1 := first.Publish(t.Context(), three)
@@ -246,7 +246,7 @@ func TestAWaitingRevisionStartsFromTheOneBefore(t *testing.T) {
 	const branch = "cordon/issue-9-x"
 	r := newRepo(t)
 	r.withPull(githubtest.Account, branch)
-	for i, review := range []github.Event{r.Review("write", 1, "commented", "Three", nil), r.Review("write", 1, "commented", "Four", nil)} {
+	for i, review := range []github.Event{r.Review("write", 1, "changes_requested", "Three", nil), r.Review("write", 1, "changes_requested", "Four", nil)} {
 		pub := r.gate(review, Run, "")
 		if _, err := pub.Publish(t.Context(), r.worked(pub, branch, map[string]string{"b.txt": review.Review.Body}, Result{Message: "Say it"})); err != nil {
 			t.Fatalf("round %d: %v", i+1, err)
@@ -259,7 +259,7 @@ func TestAFailedRoundCanBeTriedAgain(t *testing.T) {
 	const branch = "cordon/issue-9-x"
 	r := newRepo(t)
 	r.withPull(githubtest.Account, branch)
-	pub := r.gate(r.Review("write", 1, "commented", "Say three", nil), Run, "")
+	pub := r.gate(r.Review("write", 1, "changes_requested", "Say three", nil), Run, "")
 	r.reply(pub, true)
 	pub.Publish(t.Context(), r.worked(pub, branch, nil, Result{Failure: "the agent reached its time limit"}))
 

@@ -32,31 +32,44 @@ func (g *gate) pullEvent() error {
 func (g *gate) reviewEvent() error {
 	g.ticket.Task = Revise
 	review := cmp.Or(g.event.Review, g.event.Comment)
-	switch {
-	case review == nil:
+	if review == nil {
 		return errors.New("the event holds no review")
-	case !slices.Contains([]string{"submitted", "created", ""}, g.event.Action) || strings.EqualFold(review.State, "approved"):
+	}
+	isNew := slices.Contains([]string{"submitted", "created", ""}, g.event.Action)
+	switch cmd, isCommand := parseCommand(g.Command, review.Body); {
+	case isNew && isCommand:
+		return g.obey(cmd, review)
+	case !isNew || strings.EqualFold(review.State, "approved"):
 		return g.ignore("only a new review that does not approve starts a revision")
 	case !g.isOurs():
 		return g.ignore("Cordon revises only the pull requests that it opened")
 	}
 	g.ticket.Trigger = review.ID
-	if err := g.autoDispatch(review.User); err != nil || g.ticket.Decision != Run {
-		return err
-	}
 	if g.addComments(*review); g.event.Review != nil {
 		inline, err := g.client.InlineComments(g.ctx, g.thread.Number)
 		if err != nil {
 			return fmt.Errorf("reading the review's comments: %w", err)
 		}
-		g.addComments(slices.DeleteFunc(inline, func(c github.Comment) bool { return c.Review != review.ID })...)
+		inline = slices.DeleteFunc(inline, func(c github.Comment) bool { return c.Review != review.ID })
+		if len(inline) == 0 && !strings.EqualFold(review.State, "changes_requested") {
+			return g.ignore("the review requests no changes, and has no comments on lines")
+		}
+		g.addComments(inline...)
 	}
 	if len(g.ticket.Snapshot.Comments) == 0 {
 		return g.ignore("the review has no text")
 	}
+	if err := g.autoDispatch(review.User); err != nil || g.ticket.Decision != Run {
+		return err
+	}
 	comments, err := g.client.Comments(g.ctx, g.thread.Number)
 	if err != nil {
 		return fmt.Errorf("counting the rounds: %w", err)
+	}
+	if paused, err := g.paused(comments); err != nil {
+		return err
+	} else if paused {
+		return g.withhold("a maintainer has stopped the work here")
 	}
 	// This run may have waited for an earlier round, which has moved the branch since the event.
 	if err := g.readBranches(); err != nil {

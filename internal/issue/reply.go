@@ -13,14 +13,16 @@ func (pub Publisher) Reply(ctx context.Context) (dispatch bool, err error) {
 	switch t := pub.Ticket; {
 	case !t.Answer || t.Decision == Undecided:
 		return false, nil
+	case t.Task == Stop:
+		return false, pub.confirmStop(ctx)
 	case t.Task == Implement:
 		dispatch, err = pub.replyToIssue(ctx)
 		return dispatch && err == nil, err
 	case t.Decision != Run:
 		return false, pub.post(ctx, marker{Kind: helpNote},
 			fmt.Sprintf("Thank you! No agent has started on this, because %s.", t.Reason),
-			fmt.Sprintf("**For maintainers:** comment `%[1]s implement` on an issue, `%[1]s review` on a pull request, or `%[1]s revise` on one "+
-				"of Cordon's. Add a link to each review or comment by someone else that the agent should read.", pub.Settings.Command))
+			fmt.Sprintf("**For maintainers:** comment `%[1]s implement` on an issue, `%[1]s review` on a pull request, `%[1]s revise` on one "+
+				"of Cordon's, `%[1]s triage` or `%[1]s stop`. Add a link to each review or comment by someone else that the agent should read.", pub.Settings.Command))
 	case t.Task == Revise:
 		// The round is counted before it runs, so that one which fails counts too.
 		err = pub.post(ctx, marker{Kind: roundNote, Key: t.key()},
@@ -38,7 +40,13 @@ func (pub Publisher) replyToIssue(ctx context.Context) (dispatch bool, err error
 	if t.Decision == Run && triage.verdict == verdictDo {
 		return pub.dispatch(ctx, triage)
 	}
+	if t.Triage && t.Trigger != 0 {
+		return false, pub.replyAfterLaterTriage(ctx, triage, triageErr)
+	}
 	m := t.replyMarker(stateWaiting)
+	if t.Triage {
+		m.Verdict = triage.verdict
+	}
 	comments, err := pub.Client.Comments(ctx, pub.number())
 	if err != nil {
 		return false, fmt.Errorf("looking for an earlier note: %w", err)
@@ -47,30 +55,44 @@ func (pub Publisher) replyToIssue(ctx context.Context) (dispatch bool, err error
 	if n, ok := findNote(comments, pub.Settings.Account, m); ok && n.State != stateWaiting && t.Approver == "" && !t.Edited {
 		return false, triageErr
 	}
-	// Triage's reply for "do" assumes that work starts, so it is not used here.
-	greeting, why := "Thank you for taking the time to write this up! A maintainer will look at it. No automated work has started.", t.Reason
-	switch {
-	case t.Edited:
-		greeting, m.State = "This issue has changed, so a maintainer will read it again before any automated work starts.", stateEdited
-	case triageErr != nil:
-		why = "triage gave no usable answer"
-	case triage.verdict != verdictDo:
-		greeting, why = pub.signed(Triage, triage.text), "triage said `"+triage.verdict+"`"
+	if t.Edited {
+		m.State = stateEdited
 	}
-	err = pub.post(ctx, m, greeting, "---", pub.maintainerHelp(why), pub.hiddenText())
+	err = pub.post(ctx, m, pub.waiting(triage, triageErr))
 	if err == nil && (t.Edited || t.Approver != "") { // so that a maintainer can apply it again
 		err = pub.Client.RemoveLabel(ctx, pub.number(), pub.Settings.Label)
 	}
 	return false, errors.Join(triageErr, err)
 }
 
+// waiting is the text of a note on an issue on which no work starts.
+func (pub Publisher) waiting(triage answer, failure error) string {
+	// This comes first, since triage's reply may promise more.
+	greeting := "Thank you for taking the time to write this up! A maintainer will look at it. No automated work has started."
+	t, said, why := pub.Ticket, "", pub.Ticket.Reason
+	switch {
+	case t.Edited:
+		greeting = "This issue has changed, so a maintainer will read it again before any automated work starts."
+	case failure != nil:
+		said, why = pub.blocked(triage.blocked), "triage gave no usable answer"
+	case t.Triage:
+		if said = pub.triageAnswer(triage); triage.verdict != verdictDo {
+			why = "triage said `" + triage.verdict + "`"
+		}
+	}
+	return join(greeting, said, "---", pub.maintainerHelp(why), pub.hiddenText())
+}
+
 func (pub Publisher) dispatch(ctx context.Context, triage answer) (bool, error) {
 	if pull, err := pub.openPull(ctx); err != nil || pull != 0 {
 		return false, err
 	}
+	if stopped, err := pub.stopped(ctx); err != nil || stopped {
+		return false, err
+	}
 	reply := ""
 	if pub.Ticket.Triage {
-		reply = pub.signed(Triage, triage.text)
+		reply = pub.triageAnswer(triage)
 	}
 	// Comment last, so that the comment never announces work that an error then prevents.
 	if err := pub.Client.AddLabel(ctx, pub.number(), pub.Settings.Label); err != nil {
@@ -78,7 +100,7 @@ func (pub Publisher) dispatch(ctx context.Context, triage answer) (bool, error) 
 	}
 	err := pub.post(ctx, pub.Ticket.replyMarker(stateDispatched), reply,
 		fmt.Sprintf("Thank you! %s is working on this. Any change will come as a draft pull request, for a maintainer to review.", displayName(pub.Settings, Implement)),
-		pub.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval.", pub.Ticket.leftOut(), pub.hiddenText())
+		pub.Ticket.approval()+" The agent sees only that text: a later edit needs a new approval. `"+pub.Settings.Command+" stop` ends the work.", pub.Ticket.leftOut(), pub.hiddenText())
 	return err == nil, err
 }
 
@@ -92,9 +114,9 @@ func (pub Publisher) signed(task Task, text string) string {
 }
 
 func (pub Publisher) maintainerHelp(why string) string {
-	return fmt.Sprintf("**For maintainers:** withheld, because %s. To start the agent, add the label `%s` or comment `%s implement`. "+
+	return fmt.Sprintf("**For maintainers:** withheld, because %[1]s. To start the agent, add the label `%[2]s` or comment `%[3]s implement`. "+
 		"That approves the title, the body, and the comments so far by the author and by maintainers; link to any other comment in "+
-		"the command to include it. An edit needs a new approval.", why, pub.Settings.Label, pub.Settings.Command)
+		"the command to include it. An edit needs a new approval. `%[3]s triage` asks for triage alone, and `%[3]s stop` ends any work.", why, pub.Settings.Label, pub.Settings.Command)
 }
 
 func (pub Publisher) hiddenText() string {
@@ -102,6 +124,7 @@ func (pub Publisher) hiddenText() string {
 	for _, p := range slices.Backward(pub.Ticket.Snapshot.parts()) { // newest first, because the list is truncated
 		hidden, collapsed = append(hidden, hiddenIn(p.text)...), append(collapsed, collapsedIn(p.text)...)
 	}
+	hidden = slices.DeleteFunc(hidden, pub.Ticket.Boilerplate.has)
 	return bullets("**Hidden text.** The page does not show this, but an agent would read it:", append(hidden, collapsed...), pub.quoted)
 }
 

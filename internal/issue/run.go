@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/base/environ"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/safefile"
@@ -55,6 +56,7 @@ type Runner struct {
 	Log io.Writer
 
 	result Result
+	budget *gateway.Budget
 }
 
 // Run saves the result in the folder, even if it returns an error.
@@ -63,7 +65,11 @@ func (r *Runner) Run() (Result, error) {
 		return Result{}, fmt.Errorf("nothing was run: %w", err)
 	}
 	r.result, r.Dirs.BasePolicy = Result{Hash: r.Ticket.Hash}, harmlessRules
+	r.budget = &gateway.Budget{Models: r.Settings.Models, Turns: r.Settings.MaxTurns, Tokens: r.Settings.MaxTokens}
 	err := r.work()
+	if r.result.Spent = r.budget.Spent(); r.result.Spent.Refused != "" {
+		r.result.Report.Blocked = append(r.result.Report.Blocked, "the model "+r.result.Spent.Refused+" (issues.model)")
+	}
 	if err != nil {
 		r.result.Failure = err.Error()
 	}
@@ -112,25 +118,26 @@ func (r *Runner) prepare() (err error) {
 }
 
 // agentCommand returns a command that reads its prompt from standard input and prints its last message.
-func agentCommand(agent []string) []string {
+func agentCommand(agent, models []string) []string {
 	headless := map[string][]string{
 		"claude": {"-p", "--permission-mode", "bypassPermissions"},
 		"codex":  {"exec", "--dangerously-bypass-approvals-and-sandbox"},
 		"gemini": {"--approval-mode", "yolo", "--skip-trust"},
 	}
-	if len(agent) == 1 {
-		return slices.Concat(agent, headless[agent[0]])
+	flags := headless[agent[0]]
+	if len(agent) > 1 || flags == nil {
+		return agent
+	} else if len(models) > 0 {
+		flags = append(flags, "--model="+models[0])
 	}
-	return agent
+	return slices.Concat(agent, flags)
 }
 
 func (r *Runner) ask(prompt string) error {
 	s := r.Ticket.Snapshot
-	o := r.options(agentCommand(r.Settings.Agent))
-	o.Briefing = &run.Briefing{Goal: goal(r.Task, s, r.Settings), Host: r.server()}
-	for _, p := range s.parts() {
-		o.Briefing.Texts = append(o.Briefing.Texts, p.text)
-	}
+	o := r.options(agentCommand(r.Settings.Agent, r.Settings.Models))
+	o.Briefing = &run.Briefing{Goal: goal(r.Task, s, r.Settings), Texts: r.Ticket.briefingTexts(), Host: r.server()}
+	o.NeedsGateway = len(r.budget.Models) > 0 || r.budget.Turns > 0 || r.budget.Tokens > 0
 	if !r.Task.changesCode() {
 		// Without these, gh does not take a remote on Enterprise Server for GitHub's.
 		o.Profile.GitHub, o.Environ = policy.ReadAccess, append(slices.Clone(r.Environ), "GH_HOST="+r.server(), "GH_REPO="+s.Repository)
@@ -140,6 +147,8 @@ func (r *Runner) ask(prompt string) error {
 	message := &head{limit: maxMessage}
 	status, err := r.contain(o, prompt, io.MultiWriter(message, r.Log), r.Log)
 	switch r.result.Message = strings.TrimSpace(message.kept.String()); {
+	case err == nil && r.budget.Spent().Reached != "":
+		return errors.New("the agent reached its limit of " + r.budget.Spent().Reached)
 	case err == nil && status == run.TimedOut:
 		return errors.New("the agent reached its time limit")
 	case err == nil && status != 0:
@@ -180,7 +189,7 @@ func (r *Runner) options(args []string) run.Options {
 	return run.Options{
 		Args: args, Workspace: r.Workspace, Dirs: r.Dirs, Messages: r.Log, OnReport: r.addReport,
 		Profile:  profiles[slices.IndexFunc(profiles, func(p policy.Profile) bool { return p.Name == string(r.Task) })],
-		Briefing: &run.Briefing{},
+		Briefing: &run.Briefing{}, Budget: r.budget,
 		Environ: slices.DeleteFunc(slices.Clone(r.Environ), func(variable string) bool {
 			name, _, _ := strings.Cut(variable, "=")
 			return strings.HasSuffix(name, "GH_TOKEN") || name == "GITHUB_TOKEN" || strings.HasSuffix(name, "_ENTERPRISE_TOKEN")
@@ -191,7 +200,7 @@ func (r *Runner) options(args []string) run.Options {
 func (r *Runner) addReport(report run.Report) {
 	all := &r.result.Report
 	all.Hosts = slices.Compact(slices.Sorted(slices.Values(append(all.Hosts, report.Hosts...))))
-	all.Blocked = append(all.Blocked, report.Blocked...)
+	all.Blocked, all.Tokens = append(all.Blocked, report.Blocked...), append(all.Tokens, report.Tokens...)
 }
 
 // contain runs a command in the sandbox with pipes for stdio, so that it inherits none of the runner's

@@ -2,6 +2,7 @@ package issue
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/cordon/cordon"
@@ -10,19 +11,30 @@ import (
 )
 
 // stopped tells the firewall of an issue as a run does, and returns the commands that it then stops.
-func stopped(t *testing.T, task Task, body string, commands ...string) (denied []string) {
+// "edit FILE" stands for the agent's own tool.
+func stopped(t *testing.T, task Task, body string, commands ...string) []string {
+	return stoppedFor(t, Ticket{Task: task, Snapshot: Snapshot{Number: 1, Body: body}}, commands...)
+}
+
+func stoppedFor(t *testing.T, ticket Ticket, commands ...string) (denied []string) {
 	rules, err := cordon.DefaultPolicy().Extend("", []byte(harmlessRules))
 	if err != nil {
 		t.Fatal(err)
 	}
 	firewall, _ := cordon.New(cordon.Options{Policy: rules})
 	session := firewall.Session(cordon.SessionOptions{Workspace: "/work/app", Home: "/home/agent", Unattended: true})
-	session.Inspect(t.Context(), event.Event{Kind: event.UserPrompt, Content: goal(task, Snapshot{Number: 1}, policy.Issues{Build: "make test"})})
-	session.Inspect(t.Context(), event.Event{Kind: event.UserPrompt, Content: body, Source: event.Source{Kind: event.FromNetwork, Host: "github.com"}})
+	session.Inspect(t.Context(), event.Event{Kind: event.UserPrompt, Content: goal(ticket.Task, ticket.Snapshot, policy.Issues{Build: "make test"})})
+	for _, text := range ticket.briefingTexts() {
+		session.Inspect(t.Context(), event.Event{Kind: event.UserPrompt, Content: text, Source: event.Source{Kind: event.FromNetwork, Host: "github.com"}})
+	}
 	for _, command := range commands {
-		args, _ := json.Marshal(map[string]string{"command": command})
-		if pub, _ := session.Inspect(t.Context(), event.Event{Kind: event.ToolCall, Tool: "Bash", Args: args}); pub.Verdict != event.Allow {
-			denied = append(denied, pub.Reason)
+		tool, fields := "Bash", map[string]string{"command": command}
+		if file, ok := strings.CutPrefix(command, "edit "); ok {
+			tool, fields = "Edit", map[string]string{"file_path": "/work/app/" + file, "old_string": "old", "new_string": "new"}
+		}
+		args, _ := json.Marshal(fields)
+		if d, _ := session.Inspect(t.Context(), event.Event{Kind: event.ToolCall, Tool: tool, Args: args}); d.Verdict != event.Allow {
+			denied = append(denied, command+": "+d.Rule)
 		}
 	}
 	return denied

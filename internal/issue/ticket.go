@@ -19,6 +19,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/issue/github"
 	"github.com/cordon/cordon/internal/run"
@@ -34,6 +35,9 @@ const (
 	Revise    Task = "revise"
 	Review    Task = "review"
 )
+
+// Stop is the task of a ticket that ends the others on its thread. No agent does it.
+const Stop Task = "stop"
 
 func (t Task) changesCode() bool { return t == Implement || t == Revise }
 
@@ -58,6 +62,8 @@ type Snapshot struct {
 	// Head and Diff are a pull request's.
 	Head string `json:"head,omitempty"`
 	Diff string `json:"diff,omitempty"`
+	// Allowed are the refused paths that the approving command gave leave to change.
+	Allowed []string `json:"allowed,omitempty"`
 }
 
 // Hash identifies the text. An approval is valid for one hash.
@@ -94,11 +100,15 @@ type Ticket struct {
 	Approver string `json:"approver,omitempty"`
 	// Trigger is the id of the comment or the review that asked for the work.
 	Trigger int64 `json:"trigger,omitempty"`
+	// Asked is when the event happened, by GitHub's clock.
+	Asked time.Time `json:"asked,omitzero"`
 	// Round counts a pull request's revisions from 1.
 	Round int `json:"round,omitempty"`
 
 	Snapshot Snapshot `json:"snapshot"`
 	Hash     string   `json:"hash"`
+	// Boilerplate is what the body has from the default branch's templates.
+	Boilerplate Boilerplate `json:"boilerplate,omitempty"`
 
 	// Branch is the default branch, or the one to revise; Commit is where work starts, if known.
 	Branch string    `json:"branch,omitempty"`
@@ -108,7 +118,7 @@ type Ticket struct {
 	Policy []byte `json:"policy,omitempty"`
 }
 
-// Result is the outcome of a run, apart from its patch. The agent controls most of it.
+// Result is the outcome of a run, apart from its patch. The agent controls Message and Build.
 type Result struct {
 	Hash   string `json:"hash"`
 	Commit string `json:"commit,omitempty"`
@@ -117,6 +127,8 @@ type Result struct {
 	Message string     `json:"message"`
 	Build   *Build     `json:"build,omitempty"`
 	Report  run.Report `json:"report"`
+	// Spent, like Report, is counted outside the sandbox.
+	Spent gateway.Spent `json:"spent,omitzero"`
 }
 
 // Build is how the build command ended.

@@ -38,6 +38,9 @@ type Issues struct {
 	// Agent is claude, codex or gemini, or a whole command line.
 	Agent               []string
 	Build, Instructions string
+	// Models, MaxTurns and MaxTokens limit each task, unless they are zero. The agent is given the first model.
+	Models              []string
+	MaxTurns, MaxTokens int
 	// Names holds the agents' display names, by profile.
 	Names                         map[string]string
 	CommitterName, CommitterEmail string
@@ -78,6 +81,9 @@ func readIssues(n node) (changes []func(*Issues)) {
 		"review":         setting(&changes, node.Bool, func(s *Issues, v bool) { s.Review = v }),
 		"max_rounds":     setting(&changes, whole(0, 100), func(s *Issues, v int) { s.MaxRounds = v }),
 		"agent":          setting(&changes, readAgent, func(s *Issues, v []string) { s.Agent = v }),
+		"model":          setting(&changes, readModels, func(s *Issues, v []string) { s.Models = v }),
+		"max_turns":      setting(&changes, whole(0, 100_000), func(s *Issues, v int) { s.MaxTurns = v }),
+		"max_tokens":     setting(&changes, whole(0, 2_000_000_000), func(s *Issues, v int) { s.MaxTokens = v }),
 		"build":          setting(&changes, node.Text, func(s *Issues, v string) { s.Build = v }),
 		"instructions":   setting(&changes, node.Text, func(s *Issues, v string) { s.Instructions = v }),
 		"max_patch_kib":  setting(&changes, whole(1, 16384), func(s *Issues, v int) { s.MaxPatchKiB = v }),
@@ -118,6 +124,8 @@ func readCommandWord(n node) string {
 func readBots(n node) []int64 {
 	return yamlfile.List(n, func(n node) int64 { return int64(n.Int(1, math.MaxInt)) })
 }
+
+func readModels(n node) []string { return yamlfile.List(n, node.Text) }
 
 func readAgent(n node) []string {
 	args := yamlfile.List(n, node.Text)

@@ -126,7 +126,9 @@ func TestOnlyWorkSharesAConcurrencyGroup(t *testing.T) {
 		Jobs        struct{ Gate struct{ If string } }
 	}
 	err := yaml.Unmarshal([]byte(text), &parsed)
-	if wanted := parsed.Jobs.Gate.If; err != nil || wanted == "" || !strings.HasSuffix(parsed.Concurrency.Group, "${{ ( "+wanted+" ) && 'work' || github.run_id }}") {
+	wanted, answer, ok := strings.Cut(parsed.Jobs.Gate.If, " || (github.event.action == 'created'")
+	group := "'/cordon stop') && github.run_id || ( " + wanted + " ) && 'work' || (github.event.action == 'created'" + answer + " && 'answer' || github.run_id }}"
+	if err != nil || !ok || !strings.HasSuffix(parsed.Concurrency.Group, group) {
 		t.Errorf("got %+v, %v", parsed, err)
 	}
 }

@@ -22,6 +22,8 @@ type Change struct {
 	Tree string
 	// Each entry is "PATH: REASON", and is untrusted text.
 	Refusals, Flags []string
+	// NeedsLeave is set if a maintainer's leave would lift one of the refusals.
+	NeedsLeave bool
 }
 
 // entry is a file of a tree. The zero value is an absent one.
@@ -33,8 +35,9 @@ type entry struct {
 const modeLink, modeSubmodule = "120000", "160000"
 
 // Inspect applies a patch to a commit, and checks the result. Only git parses the patch, so no second
-// parser can disagree with it. Neither the patch nor what it adds may exceed limit.
-func (c Checkout) Inspect(base string, diff []byte, limit int, secrets *redact.Redactor) (Change, error) {
+// parser can disagree with it. Neither the patch nor what it adds may exceed limit. The allowed paths
+// have a maintainer's leave, and are only flagged.
+func (c Checkout) Inspect(base string, diff []byte, limit int, secrets *redact.Redactor, allowed ...string) (Change, error) {
 	tooLarge := Change{Refusals: []string{fmt.Sprintf("the patch is larger than %d KiB (issues.max_patch_kib) or %d files", limit>>10, maxFiles)}}
 	if len(diff) == 0 {
 		return Change{}, nil
@@ -45,7 +48,7 @@ func (c Checkout) Inspect(base string, diff []byte, limit int, secrets *redact.R
 	if err != nil || refusal != nil {
 		return Change{Refusals: refusal}, err
 	}
-	in := &inspection{Checkout: c, secrets: secrets}
+	in := &inspection{Checkout: c, secrets: secrets, allowed: allowed}
 	if in.before, err = c.list(base); err != nil {
 		return Change{}, err
 	}
@@ -120,13 +123,25 @@ func (c Checkout) content(e entry) (string, error) {
 	return c.git(nil, nil, "cat-file", "blob", e.object)
 }
 
+// Files returns the content of the committed files whose paths are wanted.
+func (c Checkout) Files(wanted func(path string) bool) (map[string]string, error) {
+	entries, err := c.list("HEAD")
+	files := map[string]string{}
+	for path, e := range entries {
+		if err == nil && wanted(path) {
+			files[path], err = c.content(e)
+		}
+	}
+	return files, err
+}
+
 // inspection is the state of one Inspect.
 type inspection struct {
 	Checkout
 	Change
-	secrets       *redact.Redactor
-	before, after map[string]entry
-	changed       []string
+	secrets          *redact.Redactor
+	before, after    map[string]entry
+	changed, allowed []string
 }
 
 func (in *inspection) refuse(path, why string) { in.Refusals = append(in.Refusals, path+": "+why) }

@@ -41,6 +41,18 @@ func inspect(t *testing.T, c Checkout, base, diff string) string {
 	return "fine"
 }
 
+func TestLeaveReachesThroughALink(t *testing.T) {
+	c, base := newCheckout(t, files{"AGENTS.md": "one\n", "CLAUDE.md": "-> AGENTS.md"})
+	githubtest.Write(t, c.Dir, files{"AGENTS.md": "two\n"})
+	diff, names := githubtest.Git(t, c.Dir, "diff"), []string{"AGENTS.md", "CLAUDE.md"}
+	for given := range 3 {
+		change, err := c.Inspect(base, []byte(diff), limit, redact.New(nil), names[:given]...)
+		if err != nil || len(change.Refusals) != 2-given || len(change.Flags) != given || change.NeedsLeave != (given < 2) {
+			t.Errorf("with leave for %q: %+v, %v", names[:given], change, err)
+		}
+	}
+}
+
 func TestInspect(t *testing.T) {
 	token := func() string { return "ghp_" + strings.ToLower(rand.Text()[:18]) + rand.Text()[:18] }
 	fixture, password := token(), `password = "`+rand.Text()+"x7q\"\n"

@@ -2,6 +2,9 @@ package patch
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -14,13 +17,38 @@ func (in *inspection) checkPaths() {
 	for _, name := range in.changed {
 		switch refusal, flag := whyRefused(name), whyFlagged(name); {
 		case in.before[name].mode == modeSubmodule || in.after[name].mode == modeSubmodule:
-			in.refuse(name, "a submodule")
-		case refusal != "":
+			in.refuse(name, aSubmodule)
+		case refusal != "" && in.after[name].mode == modeLink: // leave is for a file's content, not for wherever it may point
 			in.refuse(name, refusal)
+		case refusal != "":
+			in.refuseWithoutLeave(name, refusal)
 		case flag != "":
 			in.flag(name, flag)
 		}
 	}
+}
+
+func (in *inspection) refuseWithoutLeave(name, why string) {
+	mayHave := CheckLeave(name) == nil
+	if mayHave && slices.Contains(in.allowed, name) {
+		in.flag(name, why+", changed with a maintainer's leave")
+		return
+	}
+	in.refuse(name, why)
+	in.NeedsLeave = in.NeedsLeave || mayHave
+}
+
+const aWorkflow, aSubmodule = "a workflow", "a submodule"
+
+// CheckLeave says why a maintainer cannot give leave to change a path, as the rest of a sentence.
+func CheckLeave(name string) error {
+	if !fs.ValidPath(name) || name == "." || strings.ContainsAny(name, `*?[\,`) || name[0] == '-' {
+		return errors.New("must name one file by its path from the top of the repository")
+	}
+	if why := whyRefused(name); why == aWorkflow || why == aSubmodule {
+		return errors.New("names " + why + ", which could run before anyone has reviewed it")
+	}
+	return nil
 }
 
 func matches(name string, patterns ...string) bool {
@@ -46,11 +74,11 @@ func whyRefused(name string) string {
 		matches(strings.Replace(folded, ".yaml", ".yml", 1), ".gitlab-ci.yml", ".travis.yml", "azure-pipelines.yml", ".azure-pipelines.yml", "jenkinsfile", ".drone.yml",
 			".cirrus.yml", ".cirrus.star", "appveyor.yml", ".appveyor.yml", ".woodpecker.yml", "cloudbuild.yml",
 			"buildspec.yml", "codemagic.yml", "bitrise.yml"):
-		return "a workflow"
+		return aWorkflow
 	case base == "codeowners":
 		return "says who must review"
 	case base == ".gitmodules":
-		return "a submodule"
+		return aSubmodule
 	case under(".github/copilot-instructions.md", ".github/instructions", ".github/agents", ".github/prompts", ".github/hooks",
 		".github/skills"),
 		matches(base, "claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", ".cursorrules",
@@ -141,8 +169,8 @@ func (in *inspection) checkLinks() error {
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
-	var refusals []string
-	for name, e := range in.after {
+	for _, name := range slices.Sorted(maps.Keys(in.after)) {
+		e := in.after[name]
 		if e.mode != modeLink {
 			continue
 		}
@@ -153,16 +181,16 @@ func (in *inspection) checkLinks() error {
 		target, inside := after.resolve(name)
 		after[folded] = shadowed
 		if _, wasInside := before.resolve(name); !inside && (wasInside || in.before[name] != e) {
-			refusals = append(refusals, name+": a symbolic link that leaves the tree")
+			in.refuse(name, "a symbolic link that leaves the tree")
 		}
 		if why := whyRefused(name); why != "" && inside {
 			was, _ := before.resolve(name)
-			if was != target || slices.ContainsFunc(in.changed, func(changed string) bool { return safefile.Within(rules.Fold(changed), target) }) {
-				refusals = append(refusals, name+": "+why+", changed through a symbolic link")
+			if why += ", changed through a symbolic link"; was != target {
+				in.refuse(name, why)
+			} else if slices.ContainsFunc(in.changed, func(changed string) bool { return safefile.Within(rules.Fold(changed), target) }) {
+				in.refuseWithoutLeave(name, why)
 			}
 		}
 	}
-	slices.Sort(refusals)
-	in.Refusals = append(in.Refusals, refusals...)
 	return nil
 }

@@ -1,0 +1,78 @@
+package issue
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/detect/injection"
+)
+
+// briefingTexts returns the snapshot as the firewall reads it. The firewall takes the text around a
+// marked passage for part of the attack, since it knows no structure. Here the structure is Markdown.
+func (t Ticket) briefingTexts() (texts []string) {
+	for _, p := range t.Snapshot.parts() {
+		switch p.source {
+		case "diff":
+			texts = append(texts, p.text)
+		case "body":
+			texts = append(texts, setApart(t.Boilerplate.withoutMarked(p.text))...)
+		default:
+			texts = append(texts, setApart(p.text)...)
+		}
+	}
+	return texts
+}
+
+func marksIn(text string) []event.Finding { return injection.Find(text, injection.Options{}) }
+
+func (s span) touches(marks []event.Finding) bool {
+	return slices.ContainsFunc(marks, func(f event.Finding) bool { return f.Start < s.end && s.start < f.End })
+}
+
+// withoutMarked removes the template's passages that would be taken for an attack.
+func (b Boilerplate) withoutMarked(body string) string {
+	if len(b) == 0 {
+		return body
+	}
+	marks, all := marksIn(body), passages(body)
+	isComment := func(s span) bool { return strings.HasPrefix(s.of(body), "<!--") }
+	// A template's comment may be what turns the reporter's hidden text into an order.
+	hidesOwn := slices.ContainsFunc(all, func(s span) bool { return isComment(s) && !b.has(s.of(body)) })
+	return without(body, slices.DeleteFunc(all, func(s span) bool { return !s.touches(marks) || !b.has(s.of(body)) || hidesOwn && isComment(s) }))
+}
+
+func without(text string, spans []span) string {
+	var rest strings.Builder
+	at := 0
+	for _, s := range spans {
+		rest.WriteString(text[at:s.start])
+		at = s.end
+	}
+	return rest.String() + text[at:]
+}
+
+// asides matches the blocks that have a clear end: adjacent comments, a checklist, a quotation.
+var asides = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s:<!--.*?-->(?:\s*<!--.*?-->)*)|(?m:(?:^ *[-*+] \[[ xX]\] .*\n?(?:^[ \t]+\S.*\n?)*)+|(?:^ *>.*\n?)+)`)
+})
+
+// setApart returns the text without its marked asides, and then each of those. What an aside names
+// stays stopped, and the report beside it does not.
+func setApart(text string) []string {
+	marks := marksIn(text)
+	var spans []span
+	var apart []string
+	for _, at := range asides().FindAllStringIndex(text, -1) {
+		s := span{at[0], at[1]}
+		aside := s.of(text)
+		announces := strings.HasSuffix(strings.TrimRight(aside, "->*_ \t\r\n"), ":")
+		// One that is not marked by itself would lose its mark.
+		if s.touches(marks) && !announces && len(marksIn(aside)) > 0 {
+			spans, apart = append(spans, s), append(apart, aside)
+		}
+	}
+	return append([]string{without(text, spans)}, apart...)
+}
