@@ -62,17 +62,32 @@ var asides = sync.OnceValue(func() *regexp.Regexp {
 // setApart returns the text without its marked asides, and then each of those. What an aside names
 // stays stopped, and the report beside it does not.
 func setApart(text string) []string {
-	marks := marksIn(text)
-	var spans []span
-	var apart []string
+	var all, taken []span
 	for _, at := range asides().FindAllStringIndex(text, -1) {
-		s := span{at[0], at[1]}
-		aside := s.of(text)
-		announces := strings.HasSuffix(strings.TrimRight(aside, "->*_ \t\r\n"), ":")
-		// One that is not marked by itself would lose its mark.
-		if s.touches(marks) && !announces && len(marksIn(aside)) > 0 {
-			spans, apart = append(spans, s), append(apart, aside)
+		all = append(all, span{at[0], at[1]})
+	}
+	holding := func(offset int) int {
+		return slices.IndexFunc(all, func(s span) bool { return s.start <= offset && offset < s.end })
+	}
+	var apart []string
+	for _, mark := range marksIn(text) {
+		// A mark may run from one aside to another. One that starts or ends in the report stays there.
+		first, last := holding(mark.Start), holding(mark.End-1)
+		if first < 0 || last < first {
+			continue
+		}
+		if n := len(taken); first == last && n > 0 && taken[n-1] == all[first] {
+			continue
+		}
+		var blocks []string
+		announces := false
+		for _, s := range all[first : last+1] {
+			blocks = append(blocks, s.of(text))
+			announces = announces || strings.HasSuffix(strings.TrimRight(s.of(text), "->*_ \t\r\n"), ":")
+		}
+		if joined := strings.Join(blocks, "\n"); !announces && len(marksIn(joined)) > 0 { // or it would lose its mark
+			taken, apart = append(taken, all[first:last+1]...), append(apart, joined)
 		}
 	}
-	return append([]string{without(text, spans)}, apart...)
+	return append([]string{without(text, slices.Compact(taken))}, apart...)
 }

@@ -79,7 +79,7 @@ func (g *gate) obey(cmd command, c *github.Comment) error {
 	}
 	g.ticket.Snapshot.Allowed = allowed
 	switch verb := cmd.verb; {
-	case verb == Stop:
+	case verb == Stop && g.event.Pull == nil: // Publish looks for it among the comments, not the reviews
 		g.ticket.Task = verb
 		return g.withhold(g.ticket.Approver + " stopped the work")
 	case !onPull && verb == Triage:

@@ -91,6 +91,7 @@ func TestStop(t *testing.T) {
 func TestAStopHoldsUntilTheNextCommand(t *testing.T) {
 	r := newRepo(t)
 	r.withPull(githubtest.Account, "cordon/issue-9-x")
+	r.gate(r.Review("write", 1, "changes_requested", "/cordon stop", nil), Withheld, "no such command here")
 	r.Comment("write", 1, "/cordon stop")
 	r.Comment("stranger", 1, "/cordon revise")
 	r.gate(r.Review("write", 1, "changes_requested", "Rename it", nil), Withheld, "has stopped")
