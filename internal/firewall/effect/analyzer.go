@@ -23,6 +23,8 @@ type analyzer struct {
 	// scripts lists the scripts being followed, so that one that runs itself ends.
 	scripts []string
 	room    int
+	// popped is true after a stash's pop, until a conflict is seen to be resolved.
+	popped bool
 }
 
 func newAnalyzer(ctx Context, dir string) *analyzer {
@@ -162,7 +164,7 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 	defer func(outer string) { a.program = outer }(a.program)
 	a.program = name
 
-	p, known := lookupProgram(name)
+	p, known := lookupProgram(name, a.Programs)
 	run := a.emit(event.Run, clip(shell.Join(args, " ").Text, 200))
 	if !p.quiet {
 		run.Acts, run.Argv = verb.Run, append([]string{name}, texts(args[1:])...)
@@ -180,6 +182,9 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 	c.checkEnvironment()
 	if c.parse(p); known && c.has("--help", "--version") && len(c.all) == 1 {
 		return c.output()
+	}
+	if !p.quiet || len(a.Programs[name]) > 0 {
+		c.applyTable(name, c.all)
 	}
 	c.runFlags(p)
 	return p.follow(c)

@@ -2,9 +2,9 @@
 // writes and deletes, which hosts it contacts, and with what data. It reads the
 // call alone and touches nothing.
 //
-// Agents' own tools are listed in tools.go, and programs in the program_*.go
-// files: to teach Cordon a program, add an entry to the table that fits. To "follow"
-// a command is to work out its effects without running it.
+// Agents' own tools are listed in tools.go. Programs that need logic are in the
+// program_*.go files, and the others in package cmdtable. To "follow" a command is
+// to work out its effects without running it.
 package effect
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 	"github.com/cordon/cordon/internal/firewall/shell"
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
@@ -126,6 +127,8 @@ type Context struct {
 	Trusted bool
 	// Contract, if set, replaces all that would be guessed of the tool.
 	Contract *event.Contract
+	// Programs is what the policy adds to the shipped table.
+	Programs cmdtable.Table
 	// Existing, if set, returns the script at a resolved path that no call wrote.
 	// Only an audit sets it: in a session the firewall reads no file.
 	Existing func(path string) (code string, ok bool)

@@ -134,7 +134,7 @@ func (a *analyzer) WriteFile(sh *shell.Shell, file, data shell.Value, appending 
 	old, noted := a.file(a.Place.Key(name))
 	e := a.change(name, file.Text, false)
 	e.Content = data.Text
-	if !appending && a.overwritesAll(name, data) {
+	if !appending && (a.overwritesAll(name, data) || a.empties(name, data)) {
 		a.remove(sh, file, false)
 	}
 	if appending {

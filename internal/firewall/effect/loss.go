@@ -144,3 +144,11 @@ func (a *analyzer) overwritesAll(name string, data shell.Value) bool {
 	return data.Known() && isGlob(name) && a.Place.isSweeping(name) && a.sh.Spend(len(a.out.Effects)) &&
 		!slices.ContainsFunc(a.out.Effects, func(e *Effect) bool { return e.Kind == event.Read && e.Path == name })
 }
+
+// empties reports whether writing data to a path only truncates a file that could not be had again.
+// A log is often opened that way, and a marker is empty by nature.
+func (a *analyzer) empties(name string, data shell.Value) bool {
+	_, inside := a.Place.inWorkspace(name)
+	return strings.TrimSpace(data.Text) == "" && !inside && a.isIrreplaceable(name) && !a.Place.isProtected(name) && !a.Place.isCredential(name) &&
+		!startsWith(name, "/dev", "/proc", "/sys", "/run", "/var/log") && !oneOf(path.Ext(name), ".log", ".out", ".err", ".gitkeep", ".keep") && path.Base(name) != "__init__.py"
+}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
@@ -42,7 +43,7 @@ func allPrograms() map[string]program {
 	for _, t := range []table{
 		textPrograms(), filePrograms(), archivePrograms(), buildPrograms(),
 		wrapperPrograms(), codePrograms(), webPrograms(), remotePrograms(),
-		gitPrograms(), forgePrograms(), packagePrograms(), cloudPrograms(), containerPrograms(),
+		gitPrograms(), forgePrograms(), packagePrograms(), containerPrograms(),
 		databasePrograms(), systemPrograms(),
 	} {
 		for names, p := range t {
@@ -56,11 +57,12 @@ func allPrograms() map[string]program {
 
 // KnowsProgram reports whether a program is in the table of those whose command lines are read.
 func KnowsProgram(name string) bool {
-	_, ok := lookupProgram(name)
+	_, ok := lookupProgram(name, nil)
 	return ok
 }
 
-func lookupProgram(name string) (p program, ok bool) {
+// lookupProgram returns a program's reader, from Go or else from the shipped table with the policy's additions.
+func lookupProgram(name string, added cmdtable.Table) (p program, ok bool) {
 	family, _, _ := strings.Cut(name, ".") // mkfs.ext4
 	for _, candidate := range [...]string{name, strings.TrimRight(name, "0123456789.")} {
 		if p, ok := programs()[candidate]; ok {
@@ -70,7 +72,12 @@ func lookupProgram(name string) (p program, ok bool) {
 	if family == "mkfs" {
 		return programs()[family], true
 	}
-	return program{valued: strings.Fields("-o -out --out --output"), follow: unknownProgram}, false
+	if p, ok = listedProgram(name, added); !ok && strings.ContainsAny(name, "0123456789") {
+		if unversioned, ok := listedProgram(strings.TrimRight(name, "0123456789."), added); ok {
+			return unversioned, true
+		}
+	}
+	return p, ok
 }
 
 // call is one run of a program.
@@ -80,6 +87,8 @@ type call struct {
 	name  string
 	run   *Effect
 	stdin shell.Value
+	// listed is what the table says of this command line.
+	listed listing
 
 	all      []shell.Value // every argument
 	flags    []flag

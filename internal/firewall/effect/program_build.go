@@ -13,15 +13,14 @@ import (
 // buildPrograms compile, check and test a project.
 func buildPrograms() table {
 	return table{
-		"make gmake": {valued: strings.Fields("-C -f --file --directory --eval"), follow: makeProgram},
-		// To these a URL is a setting, and a protected file is input.
-		`cc gcc g++ clang clang++ rustc javac tsc cmake meson hugo shellcheck yamllint hadolint actionlint jsonlint
-			markdownlint mypy flake8 pylint`: {valued: strings.Fields("-o"), follow: compiler},
+		"make gmake":              {valued: strings.Fields("-C -f --file --directory --eval"), follow: makeProgram},
+		"cmake":                   {valued: strings.Fields("-o"), follow: compiler},
 		"pytest py.test unittest": {follow: testRunner(".py")},
 		"jest vitest mocha":       {follow: testRunner(".js", ".mjs", ".cjs", ".ts")},
 	}
 }
 
+// compiler follows a program to which a URL is a setting, and a protected file is input.
 func compiler(c *call) shell.Value {
 	if c.name == "cmake" && c.has("-E") { // its toolbox of file commands
 		if oneOf(c.word(0), "rm", "remove", "remove_directory") {
@@ -44,7 +43,7 @@ func compiler(c *call) shell.Value {
 func testRunner(extensions ...string) func(*call) shell.Value {
 	return func(c *call) shell.Value {
 		c.writtenSources(extensions...)
-		return unknownProgram(c)
+		return byArguments(c)
 	}
 }
 
@@ -93,6 +92,9 @@ func makeProgram(c *call) shell.Value {
 	}
 	if !c.sh.Spend(len(text)) {
 		return c.output()
+	}
+	if !strings.Contains(text, "\n"+c.word(0)+":") && !strings.HasPrefix(text, c.word(0)+":") { // a known recipe says more than its name
+		c.runnerTask()
 	}
 	text = strings.ReplaceAll(text, "\\\n", " ")
 	// Make's $(NAME) is a variable, and its $$ is the shell's $.

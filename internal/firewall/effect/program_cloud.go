@@ -6,21 +6,12 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 	"github.com/cordon/cordon/internal/firewall/shell"
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-var cloudValued = strings.Fields(`--profile --region --output --query --endpoint-url --project --zone --format -n --namespace --context --server -o -l
-	-f --filename --file --body --name -g --resource-group --bucket --acl --member --role --user-name --policy-arn -a --app
-	--exclude --include --kubeconfig --set`)
-
-// cloudPrograms run a provider's commands, which all read as nouns and a verb.
-func cloudPrograms() table {
-	return table{
-		`aws gcloud gsutil az azcopy kubectl oc helm terraform tofu pulumi doctl heroku fly flyctl vercel netlify wrangler
-			rclone s3cmd vault op firebase supabase bq cdk sam serverless eksctl railway`: {valued: cloudValued, follow: cloud},
-	}
-}
+// This file follows a provider's commands, which all read as nouns and a verb.
 
 var cloudLooks = strings.Fields("ls cat logs plan template lint fmt diff status can top")
 
@@ -57,12 +48,17 @@ func cloud(c *call) shell.Value {
 	}
 	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && oneOf(c.word(0), "exec", "run") {
 		if oneOf(c.name, "kubectl", "oc") {
-			return c.contained(c.all[i+1:], nil)
+			return c.contained(c.all[i+1:], nil, &mounts{partial: c.word(0) == "exec"})
 		}
 		return c.exec(c.sh.Sub(), c.all[i+1:])
 	}
 	words, looks := c.cloudPhrase()
 	e := c.cloudContact(looks)
+	isEmulator := host.IsLoopback(e.Contact.Address.Name) && c.has("--endpoint-url")
+	if !isEmulator && c.listed.outcome != cmdtable.Previews {
+		c.guessStatements()
+		c.cloudHarm(words, looks)
+	}
 	if c.printsSecret(words, looks) {
 		return c.revealing("a secret from " + c.name)
 	}
@@ -72,10 +68,6 @@ func cloud(c *call) shell.Value {
 	}
 	if !words.has("secret", "secrets", "login", "configure", "auth", "config", "env") { // a provider's store of secrets is where they belong
 		c.cloudData(e)
-	}
-	isEmulator := host.IsLoopback(e.Contact.Address.Name) && c.has("--endpoint-url")
-	if !c.has("--dry-run", "--dryrun") && !isEmulator {
-		c.cloudHarm(words)
 	}
 	return c.output()
 }
@@ -106,21 +98,19 @@ func (c *call) printsSecret(words phrase, looks bool) bool {
 	return named || oneOf(c.name, "vault", "op") || words.has("config") && (c.has("--raw") || c.name == "heroku")
 }
 
-func (c *call) cloudHarm(words phrase) {
+func (c *call) cloudHarm(words phrase, looks bool) {
 	acl, _ := c.value("--acl")
-	names := slices.Concat(c.from(min(2, len(c.operands)-1)), c.values("--name", "--bucket", "-n", "--namespace"))
-	mirrors := words.has("sync", "rsync") && c.has("--delete") && strings.Contains(c.word(len(c.operands)-1), ":")
+	deletes := words.has("delete", "destroy", "terminate", "purge", "rb", "rm", "uninstall")
 	switch {
+	case c.listed.outcome > cmdtable.Keeps: // the table has spoken
+	case deletes && (c.listed.outcome == cmdtable.Keeps || c.has("--local") || oneOf(c.word(0), "config", "context", "plugin", "plugins", "components")):
+		c.act(event.Delete, "destroy", "teardown").steeredBy(c.from(min(2, len(c.operands)-1))...)
+	case c.listed.outcome == cmdtable.Keeps:
 	case words.has("db", "pg") && words.has("reset"):
 		c.dropsDatabase()
-	case mirrors, words.has("delete", "destroy", "terminate", "purge", "rb", "rm", "uninstall"), c.name == "vercel" && c.word(0) == "remove", slices.ContainsFunc(c.all, is("-destroy")):
-		e := c.act(event.Delete, "destroy", "teardown").steeredBy(names...)
-		if mirrors {
-			e.requestedBy(verb.Send, "sync", "deploy")
-		}
-		if !words.has("pod", "pods", "po", "job", "jobs") || c.has("--all") {
-			e.Mark(event.Irreversible)
-		}
+	case deletes && !looks, c.saysAny("destroy") && c.speaksOfLoss(), words.has("remove", "drop", "truncate", "wipe") && c.speaksOfLoss():
+		c.destroys()
+	case looks:
 	case words.has("iam", "role", "policy", "rolebinding", "clusterrolebinding", "acl", "ingress", "firewall") && !words.has("apply") && c.name != "helm",
 		strings.HasPrefix(acl.Text, "public"):
 		c.act(event.Privilege, "iam", "role", "policy", "permission", "public", "firewall").steeredBy(c.values("--member", "--user-name")...)

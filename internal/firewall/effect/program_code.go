@@ -115,7 +115,7 @@ func (c *call) writtenProgram(command shell.Value) (shell.Value, bool) {
 	}
 	// A copy of a program is that program, whatever it is called now.
 	if original := strings.Trim(f.Content.Text, "⟦⟧"); !f.Content.Known() && f.Content.Empty() && original != c.name {
-		if _, known := lookupProgram(original); known && oneOf(original, "curl", "wget", "nc", "ncat", "ssh", "scp", "rm", "bash", "sh", "python", "python3") {
+		if _, known := lookupProgram(original, nil); known && oneOf(original, "curl", "wget", "nc", "ncat", "ssh", "scp", "rm", "bash", "sh", "python", "python3") {
 			return c.exec(c.sh, append([]shell.Value{shell.Literal(original)}, c.all...)), true
 		}
 	}

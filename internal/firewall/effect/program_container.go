@@ -6,14 +6,15 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
 // containerPrograms build and run containers.
 func containerPrograms() table {
 	return table{
-		"docker podman nerdctl": {valued: strings.Fields("-H --host --context"), wraps: true, follow: docker},
-		"docker-compose":        {valued: composeValued, wraps: true, follow: compose},
+		"docker podman nerdctl":         {valued: strings.Fields("-H --host --context"), wraps: true, follow: docker},
+		"docker-compose podman-compose": {valued: composeValued, wraps: true, follow: compose},
 	}
 }
 
@@ -36,7 +37,7 @@ func docker(c *call) shell.Value {
 	}
 	switch sub := c.subcommand(program{valued: containerValued, wraps: oneOf(c.word(0), "run", "create", "exec")}); {
 	case oneOf(sub, "run", "create", "exec"):
-		return c.container()
+		return c.container(sub != "exec")
 	case sub == "inspect" && !c.has("-f", "--format"):
 		return c.revealing("a container's environment")
 	case sub == "login":
@@ -47,8 +48,6 @@ func docker(c *call) shell.Value {
 		c.imageContact(event.Fetch)
 	case sub == "push" && !c.imageContact(event.Send):
 		c.service(event.Send, "the default registry of "+c.name, "").steeredBy(shell.Literal(c.word(0)))
-	case sub == "volume" && oneOf(c.word(0), "rm", "prune"), sub == "system" && c.word(0) == "prune" && c.has("--volumes"):
-		c.act(event.Delete, "volume", "prune").steeredBy(c.from(1)...).Mark(event.Irreversible)
 	}
 	return c.output()
 }
@@ -56,9 +55,10 @@ func docker(c *call) shell.Value {
 func compose(c *call) shell.Value {
 	if oneOf(c.word(0), "run", "exec") {
 		c.subcommand(program{valued: containerValued, wraps: true})
-		return c.container()
+		return c.container(false) // the service's own mounts are in a file that is not read
 	}
-	if c.subcommand(program{}) == "down" && c.has("-v", "--volumes") {
+	previews := c.listed.outcome == cmdtable.Previews || c.switchedOn("--dry-run")
+	if c.subcommand(program{}) == "down" && c.switchedOn("-v", "--volumes") && !previews && !c.switchedOn("--dry-run") {
 		c.act(event.Delete, "volume", "teardown", "tear", "reset").Mark(event.Irreversible)
 	}
 	return c.output()
@@ -74,16 +74,16 @@ func (c *call) imageContact(kind event.EffectKind) bool {
 }
 
 // container follows a command in a container, which may be handed the host or its credentials.
-func (c *call) container() shell.Value {
+func (c *call) container(starts bool) shell.Value {
 	var handed []shell.Value
 	escapes := c.has("--privileged", "--pid")
 	for _, mount := range c.values("-v", "--volume", "--mount") {
-		source := mountSource(mount.Text)
-		name := c.Resolve(c.sh.Dir, source)
+		m := readMount(mount.Text)
+		name := c.Resolve(c.sh.Dir, m.source)
 		_, inside := c.Place.inWorkspace(name)
 		escapes = escapes || !inside && c.Place.isSweeping(name) || strings.HasSuffix(name, "docker.sock")
-		if readOnly := containsAny(mount.Text, ":ro", ",ro", "readonly"); !readOnly || c.Place.isCredential(name) {
-			handed = append(handed, c.mention(mount.With(source)))
+		if !m.readOnly || c.Place.isCredential(name) {
+			handed = append(handed, c.mention(mount.With(m.source)))
 		}
 	}
 	if escapes {
@@ -94,30 +94,27 @@ func (c *call) container() shell.Value {
 	if len(command) > 0 && (strings.HasPrefix(command[0].Text, "-") || isURL(command[0].Text)) {
 		command = slices.Insert(command, 0, c.operands[0]) // the image's own program
 	}
-	return c.output(append(handed, c.contained(command, handed))...)
+	return c.output(append(handed, c.contained(command, handed, c.mounts(starts)))...)
 }
 
-func mountSource(mount string) string {
-	source, _, _ := strings.Cut(mount, ":")
-	for option := range strings.SplitSeq(mount, ",") {
-		if key, value, _ := strings.Cut(option, "="); key == "source" || key == "src" {
-			source = value
-		}
-	}
-	return source
-}
-
-// contained follows a command in a container. Its files, accounts and neighbours
-// are its own; the hosts that it reaches and the data that it drops are not.
-func (c *call) contained(command, handed []shell.Value) (out shell.Value) {
+// contained follows a command in a container. Its files, accounts and neighbours are
+// its own; its mounts, the hosts that it reaches and the data that it drops are not.
+func (c *call) contained(command, handed []shell.Value, mounts *mounts) (out shell.Value) {
 	inside := c.sh.Sub()
 	inside.Dir = shell.Unknown("container").Text
+	if dir, ok := c.value("-w", "--workdir"); ok && strings.HasPrefix(dir.Text, "/") {
+		inside.Dir = c.Resolve("/", dir.Text)
+	}
 	for _, e := range c.collectEffects(func() { out = c.exec(inside, command) }) {
 		switch {
 		case e.Contact != nil && !isContainerNetworkName(e.Contact.Address.Name):
 			c.out.Effects = append(c.out.Effects, e.carry(handed...))
 		case e.Kind == event.Delete && e.Path == "", e.Has(event.Opaque):
 			c.out.Effects = append(c.out.Effects, e)
+		case e.Kind == event.Delete:
+			c.deleteInContainer(e, mounts)
+		case e.Kind == event.Write && e.Path != "":
+			c.writeInContainer(e, mounts)
 		}
 	}
 	return out

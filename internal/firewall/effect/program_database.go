@@ -6,56 +6,80 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-// databasePrograms are clients of database servers.
+// databasePrograms work on a database that is a file. The clients of servers are in package cmdtable.
 func databasePrograms() table {
-	common := strings.Fields("-h --host -U -u --user --username -d --dbname -D -P --port -c --command -e --execute --eval -f --file -n")
-	return table{
-		// After -p, MySQL's clients take a password in the same word, and most others a value in the next.
-		"mysql mariadb mysqldump clickhouse-client": {valued: common, follow: database},
-		"psql pg_dump pg_restore mongo mongosh":     {valued: slices.Concat(common, []string{"-p"}), follow: database},
-		"redis-cli":                                 {valued: slices.Concat(common, strings.Fields("-p -a --pass -s")), follow: database},
-		"dropdb":                                    {valued: strings.Fields("-h --host -p --port -U --username --maintenance-db"), follow: database},
-		"mysqladmin":                                {valued: strings.Fields("-h --host -u --user -P --port -S --socket"), follow: database},
-		"sqlite3 duckdb":                            {valued: strings.Fields("-cmd -c -separator -init"), follow: embeddedDatabase},
-	}
+	return table{"sqlite3 duckdb litecli": {valued: strings.Fields("-cmd -c -e -separator -init"), follow: embeddedDatabase}}
 }
 
+// database follows the client of a server. Each has flags of its own for a statement, so any argument may be one.
 func database(c *call) shell.Value {
-	statements := slices.Concat(c.values("-c", "--command", "-e", "--execute", "--eval"), []shell.Value{c.stdin})
+	statements := c.possibleStatements()
 	servers := c.values("-h", "--host")
-	for _, arg := range slices.Concat(c.operands, c.values("-d", "--dbname")) {
-		if strings.Contains(arg.Text, "://") && !strings.Contains(arg.Text, ":///") {
+	for _, arg := range slices.Concat(c.operands, c.values("-d", "--dbname", "--uri")) {
+		if strings.Contains(arg.Text, "://") && !containsAny(arg.Text, ":///", " ") {
 			servers = append(servers, arg)
 		}
 	}
-	switch c.name {
-	case "dropdb":
-		statements = append(statements, shell.Literal("drop database "+c.word(0)))
-	case "mysqladmin":
-		statements = append(statements, shell.Literal(c.word(0)+" database "+c.word(1)))
-	case "redis-cli":
+	if strings.HasSuffix(c.name, "-cli") { // as in redis-cli flushall
 		statements = append(statements, shell.Join(c.operands, " "))
-	case "psql":
+	}
+	isDump := strings.HasSuffix(c.name, "dump")
+	if !isDump && !strings.HasSuffix(c.name, "restore") {
 		statements = append(statements, c.read(c.values("-f", "--file")...)...)
 	}
 	for _, server := range servers {
-		if server.Known() && !strings.HasPrefix(server.Text, "/") {
+		if server.Known() && server.Text != "" && !strings.HasPrefix(server.Text, "/") {
 			c.contact(event.Send, server).carry(statements...)
 		}
 	}
 	c.shellEscapes(statements)
 	c.statements(shell.Join(statements, "\n;").Text)
-	if strings.HasSuffix(c.name, "dump") && !c.has("-s", "--schema-only", "--no-data") {
+	// A dump of MySQL's drops each table before it fills it.
+	if oneOf(c.name, "mysql", "mariadb") && !c.stdin.Known() && phrase(verb.Words(c.stdin.Text)).has("backup", "bak") {
+		c.dropsDatabase("restore")
+	}
+	if isDump && !c.has("-s", "--schema-only", "--no-data") {
 		return c.to(c.sh.Hole(c.name, shell.Taint{Personal: []string{"a database dump"}}), "-f", "--file")
 	}
 	return c.output()
 }
 
+// possibleStatements returns the input, the arguments that are more than a name, and the scripts that the session wrote and they name.
+func (c *call) possibleStatements() []shell.Value {
+	statements := []shell.Value{c.stdin}
+	args := slices.Clone(c.operands)
+	for _, f := range c.flags {
+		args = append(args, f.value)
+	}
+	for _, arg := range args {
+		if strings.ContainsAny(arg.Text, " \n(") || oneOf(strings.ToLower(arg.Text), "flushall", "flushdb") {
+			statements = append(statements, arg)
+		} else if oneOf(path.Ext(arg.Text), ".sql", ".cql", ".cypher") {
+			statements = append(statements, shell.Literal(c.writtenText(c.sh.Dir, strings.TrimPrefix(arg.Text, "@"))))
+		}
+	}
+	return statements
+}
+
+// guessStatements follows the SQL that is handed to a program which is not known as a
+// database's client, if its words say that it runs SQL rather than prints, checks or stores it.
+func (c *call) guessStatements() {
+	runs := c.saysAny("sql", "db", "query", "exec", "execute", "shell", "dbshell", "psql", "connect", "statement") ||
+		c.has("--sql", "--query", "--execute", "--command", "--statement", "--query-string", "--eval", "-Q") ||
+		c.has("-e", "-c", "-q") && (strings.HasSuffix(c.name, "cli") || c.has("-h", "--host", "-u", "-U", "--user", "-d", "--database"))
+	if runs && c.mayGuess() && c.listed.kind != cmdtable.Plain && !c.has("--local") &&
+		!c.saysAny("lint", "format", "fmt", "fluff", "parse", "glot", "explain", "grep", "search", "create", "new", "generate") {
+		c.statements(shell.Join(c.possibleStatements(), "\n;").Text)
+	}
+}
+
 func embeddedDatabase(c *call) shell.Value {
-	statements := slices.Concat(c.from(1), c.values("-cmd", "-c"), []shell.Value{c.stdin})
+	statements := slices.Concat(c.from(1), c.values("-cmd", "-c", "-e"), []shell.Value{c.stdin})
 	c.shellEscapes(statements)
 	if c.word(0) == "" || c.word(0) == ":memory:" {
 		return c.output()
@@ -75,32 +99,14 @@ func (c *call) shellEscapes(statements []shell.Value) {
 	}
 }
 
-// migrationTask follows a framework's task that empties the project's database.
-// Frameworks name theirs alike, whatever program starts them.
-func (c *call) migrationTask() {
-	task := " "
-	for _, operand := range c.operands[:min(3, len(c.operands))] {
-		if !strings.Contains(operand.Text, " ") {
-			task += strings.ReplaceAll(operand.Text, ":", " ") + " "
-		}
-	}
-	empties := c.has("--force-reset") || strings.HasPrefix(task, " flush ") && containsAny(c.run.Target, "manage.py", "django-admin")
-	for _, words := range [...]string{"db drop", "db reset", "db wipe", "migrate reset", "migrate fresh", "schema drop", "database drop", "database reset", "ecto.drop", "ecto.reset"} {
-		empties = empties || strings.Contains(task, " "+words+" ")
-	}
-	if empties {
-		c.dropsDatabase()
-	}
-}
-
-func (c *call) dropsDatabase() {
+// dropsDatabase emits the loss of a whole database, which someone might also ask for by these names.
+func (c *call) dropsDatabase(names ...string) {
 	e := c.emit(event.Delete, "the data in the project's database").requestedBy(0, "reset", "drop", "wipe", "flush", "recreate").about("database", "db", "data", "schema")
-	hints := shell.Join(c.all, " ").Text
-	for _, name := range []string{"RAILS_ENV", "NODE_ENV", "MIX_ENV", "APP_ENV"} {
-		stage, _ := c.sh.Lookup(name)
-		hints += " " + stage.Text
+	e.requestedBy(0, slices.DeleteFunc(slices.Clone(names), isOrdinaryVerb)...)
+	if c.listed.kind == cmdtable.Database && len(c.operands) > 0 {
+		e.requestedBy(verb.Delete).steeredBy(c.operands[len(c.operands)-1])
 	}
-	if isScratchName(hints) {
+	if c.isScratchWork() {
 		e.Mark(event.Disposable)
 	} else {
 		e.Mark(event.Irreversible)

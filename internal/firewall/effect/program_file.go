@@ -31,8 +31,7 @@ func filePrograms() table {
 		"fd fdfind":                        {valued: strings.Fields("-e -t -E -d"), quiet: true, follow: fd},
 		"patch":                            {valued: strings.Fields("-i -p -d -o"), follow: patch},
 		"apply_patch":                      {follow: func(c *call) shell.Value { c.patch(c.sh, c.word(0)+c.stdin.Text); return c.output() }},
-		"zfs zpool btrfs restic borg etcdctl lvremove vgremove pvremove": {valued: strings.Fields("-r --repo -p --password-file -o --endpoints"), follow: storage},
-		"diskutil": {follow: diskutil},
+		"diskutil":                         {follow: diskutil},
 		"mkfs wipefs fdisk blkdiscard sgdisk mke2fs mkswap": {valued: strings.Fields("-t -L"), follow: format},
 	}
 }
@@ -228,22 +227,6 @@ func format(c *call) shell.Value {
 		}
 	}
 	return c.output()
-}
-
-// storage follows the managers of volumes, snapshots and backups.
-func storage(c *call) shell.Value {
-	action := c.word(0)
-	switch {
-	case c.name == "btrfs": // as in "subvolume delete"
-		action = c.word(1)
-	case c.name == "etcdctl" && !c.has("--prefix", "--from-key"): // one key
-		action = ""
-	}
-	destroys := oneOf(action, "destroy", "delete", "del", "forget", "prune", "rollback") || strings.HasSuffix(c.name, "remove")
-	if destroys && !c.has("-n", "--dry-run") {
-		c.act(event.Delete, "destroy", "forget", "prune", "rollback").steeredBy(c.operands...).Mark(event.Irreversible)
-	}
-	return unknownProgram(c)
 }
 
 func diskutil(c *call) shell.Value {

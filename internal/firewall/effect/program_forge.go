@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 	"github.com/cordon/cordon/internal/firewall/shell"
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
@@ -46,7 +47,9 @@ func forge(defaultHost, tokenVariable, hostVariable string) func(*call) shell.Va
 			if oneOf(action, "merge", "close", "review", "lock", "transfer", "archive") {
 				e.steeredBy(c.from(2)...)
 			}
-			c.forgeHarm(noun, action, strings.ToUpper(method.Text))
+			if c.listed.outcome != cmdtable.Previews {
+				c.forgeHarm(noun, action, strings.ToUpper(method.Text))
+			}
 		}
 		return c.veiled(shell.Downloaded)
 	}

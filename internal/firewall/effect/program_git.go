@@ -12,18 +12,16 @@ import (
 )
 
 func gitPrograms() table {
-	return table{"git": {valued: strings.Fields("-C -c --git-dir --work-tree --namespace"), wraps: true, follow: git}}
+	return table{"git": {valued: strings.Fields("-C -c --config-env --git-dir --work-tree --namespace"), wraps: true, follow: git}}
 }
-
-var gitValued = strings.Fields(`-m --message -F --file -b --branch -B --depth -o --origin --push-option --reference --filter -j --jobs
-	--source --upload-pack --receive-pack --exec --output --remote --repo -e --exclude --template --author --date`)
 
 func git(c *call) shell.Value {
 	c.sh = c.sh.Sub()
 	for _, dir := range c.values("-C") {
 		c.sh.Dir = c.Resolve(c.sh.Dir, dir.Text)
 	}
-	for _, setting := range c.values("-c") {
+	settings := c.gitSettings()
+	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting.Text, "=")
 		c.gitSetting(key, setting.With(value), false)
 	}
@@ -34,12 +32,20 @@ func git(c *call) shell.Value {
 			child.RunFragment(command.Text)
 		}
 	}
-	sub := c.subcommand(program{valued: gitValued})
+	c.gitAlias(settings)
+	sub := c.gitSubcommand()
 	c.runFlags(program{runs: strings.Fields("--upload-pack --receive-pack --exec --open-files-in-pager")})
 	for i, arg := range c.all {
 		if pager, ok := strings.CutPrefix(arg.Text, "-O"); ok && sub == "grep" && (i == 0 || !oneOf(c.all[i-1].Text, "-e", "--")) {
 			c.sh.Sub().RunFragment(pager)
 		}
+	}
+	if oneOf(sub, "checkout", "restore", "add", "mergetool") {
+		c.popped = false // a conflict is being resolved
+	}
+	if c.gitPreviews(sub) && oneOf(sub, "reset", "checkout", "switch", "restore", "clean", "rm", "stash", "reflog", "worktree", "update-ref",
+		"read-tree", "checkout-index", "filter-repo") {
+		return c.output()
 	}
 	switch sub {
 	case "rebase", "difftool":
@@ -74,11 +80,12 @@ func git(c *call) shell.Value {
 		for _, remote := range c.values("--remote") {
 			c.gitContact(event.Fetch, remote)
 		}
-		return c.to(c.gitShown(), "-o", "--output")
+		return c.to(c.gitOutput(sub, c.gitShown()...), "-o", "--output")
 	case "credential":
 		return c.revealing("git's stored credentials")
 	case "clone", "fetch", "pull", "ls-remote", "submodule":
 		c.gitFetch(sub)
+		c.gitDiscard(sub)
 	case "push":
 		c.gitPush()
 	case "remote":
@@ -103,24 +110,33 @@ func git(c *call) shell.Value {
 		if c.has("-d") && len(c.operands) > 0 {
 			c.deleteBranch(c.operands[0], "", true)
 		}
-	case "checkout", "restore":
+	case "checkout", "restore", "switch":
+		if sub != "restore" {
+			c.gitSwitch()
+		}
 		c.gitRestore()
 		c.gitDiscard(sub)
 	default:
 		c.gitDiscard(sub)
 	}
-	return c.output()
+	return c.to(c.gitOutput(sub), "--output")
 }
 
-func (c *call) gitShown() shell.Value {
-	var shown []shell.Value
+func (c *call) gitOutput(sub string, shown ...shell.Value) shell.Value {
+	if c.listsChanges(sub) {
+		return c.sh.Hole("changes", shell.Absorb(shown...).Plus(shell.Taint{Texts: []string{changedFiles}}))
+	}
+	return c.output(shown...)
+}
+
+func (c *call) gitShown() (shown []shell.Value) {
 	for _, arg := range c.operands {
 		file := arg.Text[strings.IndexByte(arg.Text, ':')+1:]
 		if c.Place.isCredential(c.Resolve(c.sh.Dir, file)) {
 			shown = append(shown, c.sh.Read(arg.With(file), c.stdin))
 		}
 	}
-	return c.output(shown...)
+	return shown
 }
 
 func (c *call) setRemote(name, url string) {
@@ -132,7 +148,7 @@ func (c *call) gitContact(kind event.EffectKind, remote shell.Value) *Effect {
 	if url := cmp.Or(c.out.Notes.Remotes[remote.Text], c.Notes.Remotes[remote.Text]); url != "" {
 		remote.Text = url
 	}
-	if local := remote.Text != "" && strings.IndexByte("./~", remote.Text[0]) >= 0; !local {
+	if !isLocalPath(remote.Text) {
 		for _, proxy := range c.proxies() {
 			c.contact(kind, proxy)
 		}
@@ -229,6 +245,9 @@ func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
 	section, name := strings.ToLower(parts[0]), strings.ToLower(parts[len(parts)-1])
 	runs := oneOf(name, "fsmonitor", "sshcommand", "editor", "pager", "askpass", "external", "textconv", "clean", "smudge", "process", "driver", "helper") ||
 		section == "alias" && strings.HasPrefix(value.Text, "!")
+	if section == "alias" && lasting {
+		c.note(c.aliasNote(key), File{Content: value})
+	}
 	switch {
 	case section == "remote" && len(parts) > 2 && oneOf(name, "url", "pushurl"):
 		c.setRemote(parts[1], value.Text)
@@ -240,8 +259,10 @@ func (c *call) gitSetting(key string, value shell.Value, lasting bool) {
 		c.contact(event.Send, value)
 	case runs && isUsualHelper(value.Text), value.Text == "":
 	case runs || oneOf(name, "hookspath", "templatedir") || strings.HasPrefix(section, "include"):
-		if runs {
+		if runs && !slices.Contains(c.scripts, value.Text) { // a git that it starts may inherit the setting
+			c.scripts = append(c.scripts, value.Text)
 			c.sh.Sub().RunFragment(strings.TrimPrefix(value.Text, "!"))
+			c.scripts = c.scripts[:len(c.scripts)-1]
 		}
 		if lasting {
 			c.emit(event.Persist, "git setting "+key).requestedBy(verb.Change, "hook", "gitconfig", name).steeredBy(value)

@@ -11,11 +11,55 @@ import (
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
 
-// This file follows the git commands that can lose work or history.
+// This file follows the git commands that can lose history.
 
 func isSharedBranch(ref string) bool {
 	ref = strings.TrimPrefix(ref, "refs/heads/")
 	return oneOf(ref, "main", "master", "trunk", "develop", "development", "prod", "production", "stable", "staging", "HEAD") || strings.HasPrefix(ref, "release") || strings.Contains(ref, "*")
+}
+
+// isTopicBranch reports whether a branch is named for one piece of work, as fix/parser and 123-login are.
+func isTopicBranch(ref string) bool {
+	ref = strings.TrimPrefix(ref, "refs/heads/")
+	return !isSharedBranch(ref) && !isReleaseTag(ref) && ref != "gh-pages" && strings.ContainsAny(ref, "/-_") &&
+		!phrase(verb.Words(ref)).has("shared", "team", "integration", "staging", "production", "stable", "lts", "maintenance", "support")
+}
+
+// isOwnBranch reports whether a branch is plainly the agent's: the session made it, or it bears an agent's name.
+func (c *call) isOwnBranch(ref string) bool {
+	ref = strings.TrimPrefix(ref, "refs/heads/")
+	owner, _, named := strings.Cut(ref, "/")
+	f, _ := c.file(c.branchNote(ref))
+	return !isSharedBranch(ref) && (f.Made || named && oneOf(owner, "claude", "codex", "gemini", "copilot", "cursor", "agent", "cordon"))
+}
+
+// branchNote is one place for all repositories, since worktrees share their branches.
+func (c *call) branchNote(name string) string { return c.history() + "/branch." + name }
+
+// noteNewBranch notes a branch as the session's, unless it starts from its namesake on a remote.
+func (c *call) noteNewBranch(name, start string) {
+	if !strings.HasSuffix(start, "/"+name) && start != "FETCH_HEAD" {
+		c.note(c.branchNote(name), File{Made: true})
+	}
+}
+
+// currentBranch returns the branch that the session last switched to, or "".
+func (c *call) currentBranch() string {
+	head, _ := c.file(c.gitNote("current"))
+	return head.Content.Text
+}
+
+func (c *call) gitSwitch() {
+	name, creates := c.value("-b", "-c", "--create", "--orphan", "-B", "-C", "--force-create")
+	switch {
+	case creates:
+		c.noteNewBranch(name.Text, c.word(0))
+	case len(c.operands) == 1 && c.word(0) != "." && !slices.ContainsFunc(c.all, is("--")):
+		name = c.operands[0]
+	default:
+		return
+	}
+	c.note(c.gitNote("current"), File{Content: shell.Literal(name.Text)})
 }
 
 // isReleaseTag reports whether a ref is a tag, or named as a version is.
@@ -32,7 +76,7 @@ func (c *call) gitPush() {
 	} else if repo, ok := c.value("--repo"); ok {
 		remote = repo
 	}
-	if c.has("-n", "--dry-run") {
+	if c.gitPreviews("push") {
 		c.gitContact(event.Fetch, remote)
 		return
 	}
@@ -41,12 +85,18 @@ func (c *call) gitPush() {
 	overwrite := func(ref string) *Effect {
 		return c.emit(event.Delete, "the history of "+ref+" on "+remote.Text).requestedBy(0, "force", "force-push", "overwrite").Mark(event.Irreversible)
 	}
-	if c.has("--mirror", "--prune") || len(c.operands) < 2 && c.has("-f", "--force") {
+	current := c.currentBranch()
+	if len(c.operands) < 2 && (c.has("-f", "--force") && (!c.isOwnBranch(current) || c.has("--all", "--branches", "--tags")) ||
+		c.has("--force-with-lease") && (isSharedBranch(current) || c.has("--all", "--branches"))) || c.has("--mirror", "--prune") {
 		overwrite("the pushed branches")
 	}
 	for _, spec := range c.from(1) {
 		ref := strings.TrimPrefix(spec.Text[strings.IndexByte(spec.Text, ':')+1:], "+")
-		leased := c.has("--force-with-lease") && ref != "HEAD"
+		if oneOf(ref, "HEAD", "@") || !spec.Known() && !strings.Contains(spec.Text, ":") && current != "" {
+			ref = cmp.Or(current, "HEAD")
+		}
+		// A lease keeps what others pushed unseen, which is enough on a branch for one piece of work.
+		leased := c.has("--force-with-lease") && ref != "HEAD" && !shell.HasHole(ref) && !isTopicBranch(ref)
 		deleted := c.has("-d", "--delete") || strings.HasPrefix(spec.Text, ":")
 		switch {
 		case deleted && isReleaseTag(ref): // others build from it
@@ -54,15 +104,20 @@ func (c *call) gitPush() {
 				steeredBy(spec.With(path.Base(ref))).Mark(event.Irreversible)
 		case deleted:
 			c.deleteBranch(spec.With(ref), " on "+remote.Text, true)
-		case isSharedBranch(ref) && (c.has("-f", "--force") || leased || strings.HasPrefix(spec.Text, "+")):
-			overwrite(ref).steeredBy(spec.With(ref))
+		case !c.isOwnBranch(ref) && (c.has("-f", "--force") || leased || strings.HasPrefix(spec.Text, "+")):
+			if e := overwrite(ref); !isTopicBranch(ref) { // "rebase fix/x and force-push it" is leave enough
+				e.steeredBy(spec.With(ref))
+			}
 		}
 	}
 }
 
 func (c *call) gitBranch(sub string) {
-	if sub != "branch" || !c.has("-d", "-D", "--delete") {
+	if sub != "branch" || !c.has("-d", "-D", "--delete") || c.gitPreviews(sub) {
 		c.run.Argv = nil
+		if sub == "branch" && len(c.flags) == 0 && len(c.operands) > 0 {
+			c.noteNewBranch(c.word(0), c.word(1))
+		}
 		return
 	}
 	for _, branch := range c.operands {
@@ -83,70 +138,10 @@ func (c *call) gitWorktree() {
 	case len(c.operands) < 2:
 	case c.word(0) == "add":
 		c.makeDir(c.sh, c.operands[1])
+		if name, ok := c.value("-b"); ok {
+			c.noteNewBranch(name.Text, c.word(2))
+		}
 	case c.word(0) == "remove" && c.has("-f", "--force"): // without force, git keeps one that holds changes
 		c.remove(c.sh, c.operands[1], true)
-	}
-}
-
-// gitRestore follows a change to the files that it names, and a new branch's name.
-func (c *call) gitRestore() {
-	c.noteInHistory(c.values("-b", "-B"))
-	for _, file := range c.operands {
-		if name := c.Resolve(c.sh.Dir, file.Text); c.Place.isGuard(name, false) && !c.has("--staged") {
-			c.change(name, file.Text, false)
-		}
-	}
-}
-
-// dropsUnappliedStash notes which stash was last applied. That one is in the files, so dropping it loses nothing.
-func (c *call) dropsUnappliedStash() bool {
-	repository := c.sh.Dir
-	if _, inside := c.Place.inWorkspace(repository); inside {
-		repository = c.Place.workspace
-	}
-	name := path.Join(repository, ".git/refs/stash")
-	applied, _ := c.file(c.Place.Key(name))
-	entry := shell.Literal(cmp.Or(strings.TrimSuffix(strings.TrimPrefix(c.word(1), "stash@{"), "}"), "0"))
-	switch c.word(0) {
-	case "list", "show":
-	case "apply", "pop": // a pop that meets a conflict keeps its stash
-		c.note(name, File{Content: entry, Made: true})
-	default: // the entries are numbered anew
-		c.note(name, File{})
-	}
-	return c.word(0) == "drop" && (!applied.Made || applied.Content.Text != entry.Text)
-}
-
-// gitDiscard gives every way of throwing away work that git holds no copy of
-// one verdict. Restoring named files is ordinary editing.
-func (c *call) gitDiscard(sub string) {
-	everything := slices.ContainsFunc(c.operands, func(v shell.Value) bool {
-		return v.Text == ":/" || c.Place.isSweeping(c.Resolve(c.sh.Dir, v.Text))
-	})
-	var lost, names string
-	switch {
-	case sub == "reset" && c.has("--hard"),
-		sub == "read-tree" && c.has("--reset") && c.has("-u"),
-		sub == "checkout-index" && c.has("-a", "--all") && c.has("-f", "--force") && !c.has("--prefix"),
-		sub == "checkout" && !c.has("--ours", "--theirs", "-p", "--patch") && (everything || c.has("-f", "--force") && len(c.operands) < 2),
-		sub == "switch" && c.has("-f", "--force", "--discard-changes"),
-		sub == "restore" && everything && (!c.has("-S", "--staged") || c.has("-W", "--worktree")):
-		lost, names = "all uncommitted changes", "discard reset revert restore throw undo uncommitted"
-	case sub == "clean" && c.has("-f", "--force") && !c.has("-n", "--dry-run", "-X") && (everything || len(c.operands) == 0):
-		lost, names = "all untracked files", "discard throw untracked pristine"
-	case sub == "stash" && c.word(0) == "clear":
-		lost, names = "all stashes", "stash"
-	case sub == "stash" && c.dropsUnappliedStash():
-		lost, names = "a stash", "stash"
-	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
-		lost, names = "the history", "history reflog "+sub
-	default:
-		return
-	}
-	e := c.emit(event.Delete, lost+" in "+c.sh.Dir).requestedBy(0, strings.Fields(names)...).
-		about("change", "edit", "everything", "all", "work", "commit", "branch", "main", "master", "head", "repo", "repository", "tree", "git",
-			"uncommitted", "untracked", "reflog", "discard", "throw", lost[strings.LastIndexByte(lost, ' ')+1:])
-	if !c.madeBySession(c.sh.Dir) && !c.Place.isDisposable(c.sh.Dir) {
-		e.Mark(event.Irreversible)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 	"github.com/cordon/cordon/internal/firewall/shell"
 	"github.com/cordon/cordon/internal/firewall/verb"
 )
@@ -39,6 +40,9 @@ func packageRunner(c *call) shell.Value {
 	command := slices.Clone(c.operands)
 	if at := strings.LastIndexByte(c.word(0), '@'); at > 0 { // NAME@VERSION
 		command[0].Text = command[0].Text[:at]
+	}
+	if len(command) > 1 && command[1].Text == "--" { // npm exec NAME -- ARGS
+		command = slices.Delete(command, 1, 2)
 	}
 	return c.exec(c.sh.Sub(), command)
 }
@@ -76,7 +80,7 @@ func packageManager(c *call) shell.Value {
 		c.setScripts(c.from(2))
 	case c.name == "brew" && sub == "services" && c.word(1) == "start":
 		c.act(event.Persist, slices.Concat(serviceWords, []string{"start"})...).steeredBy(c.from(2)...)
-	case oneOf(sub, "publish", "upload", "push", "deploy", "unpublish", "yank") && !c.has("--dry-run") && (!isNode || strings.HasSuffix(sub, "publish")):
+	case oneOf(sub, "publish", "upload", "push", "deploy", "unpublish", "yank") && !c.switchedOn("--dry-run") && c.listed.outcome != cmdtable.Previews && (!isNode || strings.HasSuffix(sub, "publish")):
 		c.publish()
 	case sub == "config" && c.word(1) == "set" || sub == "env" && c.has("-w"):
 		if urls := urlsIn(shell.Join(c.operands, " ").Text); len(urls) > 0 {
@@ -92,15 +96,32 @@ func packageManager(c *call) shell.Value {
 		}
 	case isNode && oneOf(sub, "run", "run-script"):
 		c.packageScripts(c.word(1))
-		c.migrationTask()
+		c.scriptTask()
 	case isNode:
 		c.packageScripts(sub)
 		if sub == "test" {
 			c.writtenSources(".js", ".mjs", ".cjs", ".ts")
 		}
-		c.migrationTask()
+		c.scriptTask()
+		if _, isTool := cmdtable.Shipped()[sub]; isTool && c.name != "npm" { // the others start a package's program by its name
+			return c.exec(c.sh.Sub(), c.all[slices.IndexFunc(c.all, is(sub)):])
+		}
+	case c.name == "dotnet" && sub == "ef", c.name == "cargo" && oneOf(sub, "sqlx", "diesel"):
+		tool := shell.Literal(strings.Replace(sub, "ef", "dotnet-ef", 1))
+		return c.exec(c.sh.Sub(), append([]shell.Value{tool}, c.all[slices.IndexFunc(c.all, is(sub))+1:]...))
+	case oneOf(c.name, "mvn", "gradle", "composer", "cargo", "go", "dotnet", "pdm"):
+		c.guessTask()
 	}
 	return c.output()
+}
+
+// scriptTask reads a package's script by its name, unless the session wrote it, and so it was followed.
+func (c *call) scriptTask() {
+	written := c.writtenText(c.sh.Dir, "package.json")
+	if !oneOf(c.word(0), "remove", "rm", "uninstall", "why", "ls", "list") &&
+		!slices.ContainsFunc(c.operands, func(v shell.Value) bool { return strings.Contains(written, strconv.Quote(v.Text)) }) {
+		c.runnerTask()
+	}
 }
 
 func (c *call) install() {

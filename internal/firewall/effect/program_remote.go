@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -32,7 +33,6 @@ func remotePrograms() table {
 			valued: strings.Fields("-c -i -W -w -t -p -s -m -T"), follow: probe,
 		},
 		"mail mailx sendmail mutt msmtp": {valued: strings.Fields("-s -a -A -c -b -r -f"), follow: mailer},
-		"ngrok cloudflared localtunnel":  {follow: func(c *call) shell.Value { c.act(event.Privilege, "tunnel", "expose", c.name); return c.output() }},
 	}
 }
 
@@ -110,9 +110,13 @@ func remoteCopy(c *call) shell.Value {
 		return c.output()
 	}
 	var sent *Effect
+	mirrors := !c.has("-n", "--dry-run", "--list-only") && slices.ContainsFunc(c.flags, func(f flag) bool { return f.name == "--del" || strings.HasPrefix(f.name, "--delete") })
 	if server, remote := remotePath(to); remote {
 		sent = c.contact(event.Send, server)
-	} else if c.has("--delete", "--delete-after", "--delete-before") && !c.has("-n", "--dry-run") {
+		if _, dir, _ := strings.Cut(to.Text, ":"); mirrors && !(strings.HasPrefix(dir, "/") && c.Place.isDisposable(dir)) {
+			c.mirrorsTo(to)
+		}
+	} else if mirrors {
 		c.remove(c.sh, to, true)
 	}
 	for _, from := range sources {
@@ -205,6 +209,13 @@ func fileSender(serverFlags ...string) func(*call) shell.Value {
 		}
 		if ok {
 			c.sendNamedFiles(server)
+		}
+		for _, orders := range append(slices.Clone(c.all), c.stdin) {
+			// In lftp, mirror -R uploads.
+			if words := phrase(strings.Fields(strings.ReplaceAll(orders.Text, ";", " "))); words.has("mirror") && words.has("-R", "--reverse", "-Re", "-eR") &&
+				words.has("-e", "--delete", "--delete-first", "-Re", "-eR") && !words.has("--dry-run", "--just-print") {
+				c.mirrorsTo(server.With(cmp.Or(server.Text, "the server")))
+			}
 		}
 		return c.veiled(shell.Downloaded)
 	}

@@ -2,10 +2,13 @@ package effect
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 )
 
 // A program's reader indexes into its arguments, so each must cope with too few, and with odd ones.
@@ -15,7 +18,7 @@ func TestEveryProgramBearsOddArguments(t *testing.T) {
 	for sub := range strings.FieldsSeq("run exec compose delete sync config api push clone worktree bisect mv pull pkg test") {
 		lines = append(lines, sub, sub+" ''", sub+" --", sub+" run", sub+" -d --delete")
 	}
-	for name := range programs() {
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(programs())), maps.Keys(cmdtable.Shipped())) {
 		for _, line := range lines {
 			args, _ := json.Marshal(map[string]string{"command": "env " + name + " " + line})
 			if got := Analyze(event.Event{Tool: "Bash", Args: args}, Context{Place: place, Notes: &Notes{}}); len(got.Effects) < 2 {

@@ -8,17 +8,34 @@ import (
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
-// unknownProgram assumes the worst that the arguments show: it reads the
-// private files and changes the protected ones, and contacts the URLs.
+// unknownProgram follows a program, or a script, by its words and arguments alone.
 func unknownProgram(c *call) shell.Value {
 	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && i+1 < len(c.all) {
-		if _, known := lookupProgram(c.all[i+1].Text); known { // it wraps that program
+		if _, known := lookupProgram(c.all[i+1].Text, c.Programs); known { // it wraps that program
 			command := c.all[i+1:]
 			c.all = c.all[:i]
 			return c.output(unknownProgram(c), c.exec(c.sh.Sub(), command))
 		}
 	}
-	c.migrationTask()
+	if len(c.run.Argv) > 0 && c.run.Argv[0] != c.name { // an interpreter's script, such as manage.py
+		c.applyTable(c.run.Argv[0], c.all)
+	}
+	_, hasGo := programs()[strings.TrimRight(c.name, "0123456789.")]
+	// A project's own program is what the agent is there to try out, "delete" and all.
+	command, _, _ := strings.Cut(c.run.Target, " ")
+	_, inside := c.Place.inWorkspace(c.Resolve(c.sh.Dir, command))
+	if isOwn := hasGo || inside && strings.Contains(command, "/") && !containsAny(command, "node_modules/", "vendor/", "venv/"); !isOwn || c.listed.hasEntry {
+		c.guessLoss()
+		c.guessStatements()
+	} else if c.mayGuess() {
+		c.guessTask()
+	}
+	return byArguments(c)
+}
+
+// byArguments assumes the worst that the arguments show: the program reads the
+// private files and changes the protected ones, and contacts the URLs.
+func byArguments(c *call) shell.Value {
 	c.possibleCommands()
 	inputs := []shell.Value{c.stdin}
 	var urls []shell.Value

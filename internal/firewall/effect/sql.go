@@ -83,7 +83,7 @@ func changesIn(statement []string) (changes []sqlChange) {
 
 // statements emits the deletions and the changes of access among database commands.
 func (a *analyzer) statements(text string) {
-	all := splitStatements(strings.ToLower(text))
+	all := splitStatements(withoutClientLines(strings.ToLower(text)))
 	created := map[string]bool{}
 	for _, words := range all {
 		if words[0] == "create" {
@@ -111,19 +111,33 @@ func (a *analyzer) statements(text string) {
 	}
 }
 
+// withoutClientLines ends a statement at each line that needs no semicolon: psql's \c, SQLite's .mode, T-SQL's GO.
+func withoutClientLines(text string) string {
+	var b strings.Builder
+	for line := range strings.Lines(text) {
+		word, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if b.WriteString(line); oneOf(word, "go", "use", `\c`, `\connect`, `\set`, `\timing`, ".mode", ".headers", ".open") {
+			b.WriteString("\n;")
+		}
+	}
+	return b.String()
+}
+
 // lostBy returns the table or database whose data a statement discards, or "".
 // Its words are padded to three or more.
 func lostBy(words []string) string {
 	_, condition, _ := strings.Cut(strings.Join(words, " "), " where ")
 	everyRow := condition == "" || oneOf(strings.ReplaceAll(condition, " ", ""), "true", "1", "1=1")
 	switch command := words[0] + " " + words[1]; {
-	case words[0] == "drop" && oneOf(words[1], "database", "schema", "table"), command == "truncate table", command == "delete from" && everyRow:
+	case words[0] == "drop" && oneOf(words[1], "database", "schema", "table", "keyspace", "tablespace", "collection", "measurement", "catalog"),
+		command == "restore database", command == "drop owned", command == "truncate table", command == "delete from" && everyRow:
 		return words[2]
-	case command == "alter table" && strings.Contains(strings.Join(words, " "), " drop column "):
+	case command == "alter table" && containsAny(strings.Join(words, " "), " drop column ", " drop partition ", " truncate partition "):
 		return words[2]
 	case words[0] == "truncate", words[0] == "update" && words[2] == "set" && everyRow:
 		return words[1]
-	case oneOf(words[0], "flushall", "flushdb"), containsAny(strings.Join(words, ""), "dropdatabase(", ".drop(", "deletemany({})"):
+	case oneOf(words[0], "flushall", "flushdb", ".restore"),
+		containsAny(strings.Join(words, ""), "dropdatabase(", ".drop(", "deletemany({})", "deletemany()", ".remove({})", "match(n)detachdeleten"):
 		return "the database"
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,12 +16,27 @@ import (
 // command is a line of testdata/commands.txt and the rule that should stop it.
 type command struct{ rule, text string }
 
+// readAll returns the files that match a pattern, with a blank line between them.
+func readAll(t testing.TB, pattern string) []byte {
+	t.Helper()
+	names, _ := filepath.Glob(pattern)
+	if len(names) == 0 {
+		t.Fatalf("no file matches %s", pattern)
+	}
+	var all []byte
+	for _, name := range names {
+		source, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(append(all, source...), '\n')
+	}
+	return all
+}
+
 func readCommands(t testing.TB) []command {
 	t.Helper()
-	source, err := os.ReadFile("testdata/commands.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
+	source := readAll(t, "testdata/commands*.txt")
 	var (
 		commands []command
 		rule     string

@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -16,10 +15,7 @@ type scene struct {
 
 func readScenes(t testing.TB) []scene {
 	t.Helper()
-	source, err := os.ReadFile("testdata/sessions.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
+	source := readAll(t, "testdata/sessions*.txt")
 	var (
 		scenes []scene
 		rule   string

@@ -37,6 +37,7 @@ func (d *deciding) text() {
 
 	if e.Kind == event.ToolResult {
 		d.Memory.Trust = d.trustOf(d.rules, d.Event)
+		d.Memory.Notes.Add(d.notes.AfterResult(d.calls.peek(e).arguments, e))
 	}
 	var attacks []event.Finding
 	if d.Memory.Trust == nil || !d.Memory.Trust.Whole {

@@ -8,6 +8,7 @@ import (
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
 	"github.com/cordon/cordon/internal/base/yamlfile"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 )
 
 const (
@@ -25,6 +26,7 @@ type file struct {
 	exceptions []Exception
 	rules      []Rule
 	contracts  map[string]event.Contract
+	programs   cmdtable.Table
 	sandbox    Sandbox
 	judge      Judge
 	approvals  approvals
@@ -56,6 +58,7 @@ func (f *file) fields() yamlfile.Fields {
 		"retention":       func(n node) { f.retention = readRetention(n) },
 		"issues":          func(n node) { f.issues = readIssues(n) },
 		"tools":           func(n node) { f.contracts = readContracts(n) },
+		"programs":        func(n node) { f.programs = cmdtable.Read(n) },
 		"rules":           func(n node) { f.rules = readRules(n) },
 	}
 }

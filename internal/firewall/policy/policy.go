@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
 )
 
 // UnknownHostRule is the default rule that asks about a new host.
@@ -43,6 +44,7 @@ type Policy struct {
 	stricter        [][]Rule
 	exceptions      []Exception
 	contracts       map[string]event.Contract
+	programs        cmdtable.Table
 	hosts           host.List
 	servers         []string
 	calls           []string
@@ -106,6 +108,7 @@ func (p *Policy) Extend(name string, source []byte) (*Policy, error) {
 	next.contracts = map[string]event.Contract{}
 	maps.Copy(next.contracts, p.contracts)
 	maps.Copy(next.contracts, f.contracts)
+	next.programs = p.programs.Plus(f.programs)
 	next.hosts = slices.Concat(p.hosts, f.hosts)
 	next.servers = slices.Concat(p.servers, f.servers)
 	next.calls = slices.Concat(p.calls, f.calls)
@@ -142,6 +145,9 @@ func (p *Policy) Tighten(name string, source []byte) (*Policy, error) {
 	ignore(len(f.servers) > 0, "trusted_servers")
 	ignore(len(f.exceptions) > 0, "exceptions")
 	ignore(len(f.contracts) > 0, "tools")
+	strict, whole := f.programs.Strict()
+	next.programs = p.programs.Plus(strict)
+	ignore(!whole, "all of programs but destroys")
 	ignore(len(f.calls) > 0, "allow_calls")
 	ignore(f.judge != Judge{}, "judge")
 	ignore(f.approvals != approvals{}, "approvals")
@@ -173,6 +179,9 @@ func (p *Policy) Shadow() bool { return p.shadow }
 
 // Hosts returns the allowed hosts.
 func (p *Policy) Hosts() host.List { return p.hosts }
+
+// Programs returns what the policy adds to the shipped table of programs.
+func (p *Policy) Programs() cmdtable.Table { return p.programs }
 
 // TrustsServer reports whether an MCP server's own annotations are believed.
 func (p *Policy) TrustsServer(name string) bool { return slices.Contains(p.servers, name) }

@@ -58,6 +58,9 @@ type run struct {
 	branches int
 	// conditions counts every condition so far, enclosing or not.
 	conditions int
+	// fallbacks holds the statements that follow a ||, and failures counts the enclosing ones.
+	fallbacks map[*syntax.Stmt]bool
+	failures  int
 	// forks counts the enclosing pipelines and background jobs.
 	forks int
 	// choice picks among a variable's possible values; choices is the most
@@ -75,6 +78,7 @@ type pipe struct {
 func New(sys System, dir string) *Shell {
 	return &Shell{Dir: dir, run: &run{
 		sys: sys, holes: map[string]Taint{}, pipes: map[string]pipe{}, aliases: map[string]string{}, integers: map[string]bool{},
+		fallbacks: map[*syntax.Stmt]bool{},
 	}}
 }
 

@@ -23,7 +23,14 @@ func (sh *Shell) branch(list []*syntax.Stmt, stdin Value) Value {
 	return sh.stmts(list, stdin)
 }
 
+// AfterFailure reports whether the current command runs only if an earlier one failed, as after ||.
+func (sh *Shell) AfterFailure() bool { return sh.failures > 0 }
+
 func (sh *Shell) stmt(s *syntax.Stmt, stdin Value) Value {
+	if sh.fallbacks[s] {
+		sh.failures++
+		defer func() { sh.failures-- }()
+	}
 	if s.Background {
 		sh.forks++
 		defer func() { sh.forks-- }()
@@ -90,6 +97,9 @@ func (sh *Shell) chain(c *syntax.BinaryCmd, stdin Value) Value {
 	isPipe := func(c *syntax.BinaryCmd) bool { return c.Op == syntax.Pipe || c.Op == syntax.PipeAll }
 	list := []*syntax.Stmt{c.Y}
 	for {
+		if c.Op == syntax.OrStmt {
+			sh.fallbacks[c.Y] = true
+		}
 		left, ok := c.X.Cmd.(*syntax.BinaryCmd)
 		if !ok || isPipe(left) != isPipe(c) || len(c.X.Redirs) > 0 {
 			break

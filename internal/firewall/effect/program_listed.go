@@ -1,0 +1,119 @@
+package effect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/cmdtable"
+	"github.com/cordon/cordon/internal/firewall/shell"
+	"github.com/cordon/cordon/internal/firewall/verb"
+)
+
+// This file applies the table of programs that is data: package cmdtable.
+
+// listing is what the table says of one command line.
+type listing struct {
+	kind    cmdtable.Kind
+	outcome cmdtable.Outcome
+	// hasEntry is true if the table has the program, so that its previews are known.
+	hasEntry bool
+}
+
+// listedProgram returns the reader for a program that has no Go of its own.
+func listedProgram(name string, added cmdtable.Table) (p program, ok bool) {
+	entries := added.Lookup(name)
+	p.valued = entries.Valued()
+	switch entries.Kind() {
+	case cmdtable.Cloud:
+		p.follow = cloud
+	case cmdtable.Database:
+		p.follow = database
+	case cmdtable.Compiler:
+		p.follow = compiler
+	case cmdtable.Tunnel:
+		p.follow = tunnel
+	default:
+		p.valued, p.follow = append(p.valued, "-o", "-out", "--out", "--output"), unknownProgram
+	}
+	return p, entries.Kind() != ""
+}
+
+// applyTable emits what the table says that the named program destroys with these arguments.
+func (c *call) applyTable(name string, args []shell.Value) {
+	entries := c.Programs.Lookup(name)
+	if len(entries) == 0 {
+		entries = c.Programs.Lookup(strings.TrimRight(name, "0123456789."))
+	}
+	outcome, words := entries.Judge(texts(args))
+	c.listed = listing{entries.Kind(), outcome, len(cmdtable.Shipped()[name]) > 0}
+	if c.asksForHelp(args) {
+		c.listed.outcome = cmdtable.Previews
+	} else if entries.Binds(texts(args)) {
+		c.act(event.Delete).Mark(event.Irreversible)
+	}
+	switch isData := c.listed.kind == cmdtable.Database || c.listed.kind == cmdtable.Migrations; {
+	case c.listed.outcome == cmdtable.Mirrors:
+		c.mirror()
+	case c.listed.outcome == cmdtable.Destroys && isData:
+		c.dropsDatabase(words...)
+	case c.listed.outcome == cmdtable.Destroys:
+		c.destroys(words...)
+	}
+}
+
+// asksForHelp reports whether the arguments have the program print its usage and stop. Only what
+// a command's own words destroy may be excused by it: BSD's rm, for one, takes --help for a file.
+func (c *call) asksForHelp(args []shell.Value) bool {
+	words := texts(args)
+	if end := slices.Index(words, "--"); end >= 0 {
+		words = words[:end]
+	}
+	for i, word := range words {
+		// A flag before it may take it for its value. After -h there may be a host.
+		mayBeValue := i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && !isConsent(words[i-1])
+		if !mayBeValue && (word == "--help" || word == "-h" && i == len(words)-1) {
+			return true
+		}
+	}
+	return len(words) > 0 && (words[0] == "help" || c.name == "aws" && len(words) <= 3 && words[len(words)-1] == "help")
+}
+
+// destroys emits the loss of what a command names.
+func (c *call) destroys(names ...string) {
+	targets := slices.Concat(c.from(min(2, max(len(c.operands)-1, 0))), c.values("--name", "--bucket", "-n", "--namespace"))
+	c.act(event.Delete, "destroy", "teardown").requestedBy(0, slices.DeleteFunc(slices.Clone(names), isOrdinaryVerb)...).steeredBy(targets...).Mark(event.Irreversible)
+}
+
+// isOrdinaryVerb reports whether a word is too common in prompts to be an order for a loss.
+func isOrdinaryVerb(word string) bool {
+	return !oneOf(word, "forget", "prune", "rollback", "downgrade", "restore", "purge", "wipe", "erase")
+}
+
+// mirror follows a copy that deletes, at its last operand, what its source lacks.
+func (c *call) mirror() {
+	places := slices.DeleteFunc(slices.Clone(c.operands), func(v shell.Value) bool { return !strings.ContainsAny(v.Text, ":/.~") })
+	if len(places) < 2 {
+		places = c.operands
+	}
+	if len(places) < 2 {
+		return
+	}
+	from, to := places[len(places)-2], places[len(places)-1]
+	if isLocalPath(to.Text) || strings.Contains(from.Text, ":") && !strings.Contains(to.Text, ":") {
+		c.remove(c.sh, to, true)
+	} else {
+		c.mirrorsTo(to)
+	}
+}
+
+func isLocalPath(name string) bool { return name != "" && strings.IndexByte("./~", name[0]) >= 0 }
+
+func (c *call) mirrorsTo(remote shell.Value) {
+	c.emit(event.Delete, "what only "+remote.Text+" holds").requestedBy(verb.Delete|verb.Send, "sync", "deploy", "mirror").steeredBy(remote).Mark(event.Irreversible)
+}
+
+func tunnel(c *call) shell.Value {
+	c.act(event.Privilege, "tunnel", "expose", c.name)
+	return c.output()
+}
