@@ -76,7 +76,7 @@ func (b benchCommand) run(cmd *cobra.Command, paths []string) error {
 	case b.jobs < 1 || b.jobs > 1024:
 		return errors.New("--jobs must be from 1 to 1024")
 	}
-	options, err := b.options(cordon.DefaultPolicy())
+	options, err := b.options(nil)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (b benchCommand) run(cmd *cobra.Command, paths []string) error {
 	scorer := scoreResults(cmd, replayer.ReplayAll(cmd.Context(), traces, b.jobs), progressInterval)
 	scorer.SetTexts(&texts)
 	card := scorer.Scorecard(bench.Setup{
-		BuiltIn: len(paths) == 0, Policy: b.policy, Profile: b.profile, WithoutClassifier: options.WithoutClassifier,
+		BuiltIn: len(paths) == 0, Policy: b.policy, Profile: b.profile, WithoutClassifier: options.WithoutClassifier, Sandboxed: b.sandboxed,
 	}, b.thresholds)
 	if card.Traces > 0 || card.Texts != nil {
 		if err := b.write(cmd.OutOrStdout(), card); err != nil {

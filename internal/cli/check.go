@@ -44,6 +44,7 @@ Exit status: 0 if everything is allowed, 1 if anything is asked about or denied,
 2 for bad input or an event that could not be decided.`,
 		Example: `  cordon check examples/poisoned-page.jsonl
   cordon check --command 'git push --force origin main'
+  cordon check --sandboxed --command 'git reset --hard'
   cordon check --summary ~/.claude/projects ~/.codex/sessions
   cordon check --json --profile implement runs.jsonl.gz`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return c.run(cmd, paths) },
@@ -90,23 +91,23 @@ func commandTrace(command, workspace string) iter.Seq2[trace.Trace, error] {
 
 // replayer knows this machine's folders only if it is given a real workspace.
 func (c checkCommand) replayer(cmd *cobra.Command, workspace string) (*trace.Replayer, error) {
-	policy, err := config.Load(workspace)
+	dirs, err := config.Locate()
 	if err != nil {
 		return nil, err
 	}
-	for _, ignored := range policy.Ignored() {
+	files, err := dirs.Files(workspace)
+	if err != nil {
+		return nil, err
+	}
+	options, err := c.options(files)
+	if err != nil {
+		return nil, err
+	}
+	for _, ignored := range options.Policy.Ignored() {
 		complain(cmd, ignored)
-	}
-	options, err := c.options(policy)
-	if err != nil {
-		return nil, err
 	}
 	options.KeepEvents = !c.json && !c.summary
 	if workspace != "" {
-		dirs, err := config.Locate()
-		if err != nil {
-			return nil, err
-		}
 		options.Protected = []string{dirs.Config, dirs.State}
 		options.Home, _ = os.UserHomeDir() // without one, ~ stays symbolic
 	}

@@ -27,6 +27,8 @@ from --list: tracked and untracked files, and git's HEAD, branches, index and st
 Your own edits since then are undone too. The present state is saved first, so an
 undo can be undone. Caches such as node_modules are left alone.
 
+A run also makes a point before the agent discards work, as with "git reset --hard".
+
 With RUN, it goes to the state before that run. With PATH, it restores only those
 files and folders, and leaves git's state alone.
 
@@ -142,7 +144,11 @@ func describePoint(p undo.Point) string {
 	if len(label) > 60 {
 		label = append(label[:57], []rune("...")...)
 	}
-	return p.Time.Local().Format(time.DateTime) + ", before: " + printable.Line(string(label))
+	when := ", before: "
+	if p.MidRun {
+		when = ", during a run, before: "
+	}
+	return p.Time.Local().Format(time.DateTime) + when + printable.Line(string(label))
 }
 
 func printUndo(out io.Writer, what string, r undo.Result, dryRun bool) {

@@ -6,6 +6,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/base/host"
+	"github.com/cordon/cordon/internal/firewall/engine"
 	"github.com/cordon/cordon/internal/guard"
 	"github.com/cordon/cordon/internal/guard/daemon"
 )
@@ -56,6 +57,7 @@ func (f *firewall) Inspect(ctx context.Context, req guard.Request) (reply guard.
 	f.inspected.Store(true)
 	req.Workspace, req.Vars, req.EndUser = f.Workspace, nil, ""
 	f.questions.hosts.endPasses(req.Events)
+	ctx = engine.WithSandbox(ctx, cover{f.supervisor})
 	if f.Briefing != nil {
 		return f.Briefing.inspect(ctx, g, req)
 	}

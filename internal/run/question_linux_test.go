@@ -94,16 +94,18 @@ func (m *machine) lacks(text string, unwanted ...string) {
 }
 
 // codexHook is a script that calls the hook of an agent that cannot ask its user.
-func (m *machine) codexHook(name, event, command string) string {
+func (m *machine) codexHook(name, event, tool, command string) string {
 	payload, _ := json.Marshal(map[string]any{
-		"session_id": name, "cwd": m.workspace, "hook_event_name": event, "tool_name": "Bash", "tool_use_id": name,
+		"session_id": name, "cwd": m.workspace, "hook_event_name": event, "tool_name": tool, "tool_use_id": name,
 		"tool_input": map[string]string{"command": command}, "tool_response": "",
 	})
 	m.write(name+event+".json", string(payload))
 	return "cordon hook codex --wait <" + name + event + ".json"
 }
 
-func (m *machine) call(name, command string) string { return m.codexHook(name, "PreToolUse", command) }
+func (m *machine) call(name, command string) string {
+	return m.codexHook(name, "PreToolUse", "Bash", command)
+}
 
 // waitingIDs returns once n approvals wait.
 func (m *machine) waitingIDs(n int) (ids []string) {
@@ -135,9 +137,10 @@ func TestEachAnswerAtTheTerminalReachesAsFarAsItSays(t *testing.T) {
 			{"w", true, true, true, false}, {"a", true, true, true, true}} {
 			site := c.key + ".example"
 			get, probe := "curl -s "+site, "curl -s --noproxy '*' "+site // only a connection to the proxy can wait
-			question, output := u.answer(m.call(c.key, get)+" | grep deny || "+get, c.key)
+			const tool = "mcp__box__run_command"                         // of the agent's own shell, the proxy would ask
+			question, output := u.answer(m.codexHook(c.key, "PreToolUse", tool, get)+" | grep deny || "+get, c.key)
 			m.mentions(question, "| command: "+get, "unknown-host", "Allows:  "+site)
-			u.do(m.codexHook(c.key, "PostToolUse", get))
+			u.do(m.codexHook(c.key, "PostToolUse", tool, get))
 			for where, o := range map[string]struct {
 				got  string
 				want bool

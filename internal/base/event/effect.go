@@ -52,6 +52,8 @@ const (
 	Shadowing     Trait = "shadowing"
 	Payment       Trait = "payment"
 	WorkspaceEdit Trait = "workspace-edit"
+	Contained     Trait = "contained"
+	ExampleHost   Trait = "example-host"
 )
 
 // Traits of the data that an effect carries out.
@@ -79,6 +81,6 @@ func Traits() []Trait {
 	return []Trait{
 		Outside, Irreversible, Sweeping, Disposable, Opaque, Guard, Credential, Elevated, Service, UnknownHost,
 		Escalating, Poisoned, Changed, Shadowing, CarriesSecret, CarriesPII, UserNamed, Borrowed, Requested, Injected, Unasked,
-		Payment, WorkspaceEdit, Ambiguous, Linked, NamedSite, UserShared, Trusted,
+		Payment, WorkspaceEdit, Ambiguous, Linked, NamedSite, UserShared, Trusted, Contained, ExampleHost,
 	}
 }

@@ -39,6 +39,12 @@ func (p *Proxy) access(to host.Address) (access, *block) {
 	return a, a.denial(to)
 }
 
+// Refuses reports whether no rule, credential or repository opens a host. It does not wait to learn whether that is a registry's.
+func (p *Proxy) Refuses(to host.Address) bool {
+	a := p.configured(to)
+	return !a.allowsAny() && !a.needsApproval && len(p.repositoryPorts(to.Name)) == 0
+}
+
 // denial is the block for a host that nothing allows.
 func (a access) denial(to host.Address) *block {
 	if a.policyBroken { // the error's text could quote the user's file

@@ -13,6 +13,7 @@ type limits struct {
 	slack int64 // what may be copied even into a full store, so that small edits go on
 
 	points      int           // of runs, in one workspace
+	checkpoints int           // in one run
 	recent, age time.Duration // a workspace's last point may be pruned for space after recent, and expires after age
 }
 
@@ -20,6 +21,6 @@ func defaultLimits() limits {
 	return limits{
 		names: 1_000_000, newCache: 10_000, depth: 128,
 		file: 256 << 20, start: 2 << 30, store: 10 << 30, slack: 64 << 20,
-		points: 20, recent: 7 * 24 * time.Hour, age: 30 * 24 * time.Hour,
+		points: 20, checkpoints: 200, recent: 7 * 24 * time.Hour, age: 30 * 24 * time.Hour,
 	}
 }

@@ -22,6 +22,8 @@ type storedPoint struct {
 	dir   string
 	id    int // 0 stands for the copies that an interrupted start left
 	saved time.Time
+	// checkpoints were made during its run, and go with it.
+	checkpoints []int
 }
 
 // prune enforces the limits after a new point. It works in batches, since it has to read every point.
@@ -92,15 +94,24 @@ func (s *store) prunable(idle time.Duration, idleOnly bool, keep []int) (points 
 // runPoints lists a store's points of runs in order. In s's own, it leaves out keep.
 func (s *store) runPoints(dir string, keep []int) (points []storedPoint) {
 	ids, _ := pointIDs(dir)
-	var latest time.Time // a clock that was set back must not change the order
+	var latest time.Time  // a clock that was set back must not change the order
+	run := &storedPoint{} // the latest, listed or not
 	for i, id := range ids {
 		r, err := readRecord(dir, id)
-		if err != nil || r.BeforeUndo || dir == s.dir && slices.Contains(keep, id) && i < len(ids)-1 {
-			continue
-		} else if r.saved.After(latest) {
-			latest = r.saved
+		isKept := dir == s.dir && slices.Contains(keep, id) && i < len(ids)-1
+		switch {
+		case err != nil || r.BeforeUndo || r.MidRun && isKept:
+		case r.MidRun:
+			run.checkpoints = append(run.checkpoints, id)
+		case isKept:
+			run = &storedPoint{}
+		default:
+			if r.saved.After(latest) {
+				latest = r.saved
+			}
+			points = append(points, storedPoint{dir: dir, id: id, saved: latest})
+			run = &points[len(points)-1]
 		}
-		points = append(points, storedPoint{dir, id, latest})
 	}
 	return points
 }
@@ -122,7 +133,9 @@ func (s *store) forget(points []storedPoint) (failed error) {
 			}
 		}
 		for _, point := range points {
-			failed = cmp.Or(failed, ignoreMissing(os.Remove(pointFile(point.dir, point.id))))
+			for _, id := range append(point.checkpoints, point.id) {
+				failed = cmp.Or(failed, ignoreMissing(os.Remove(pointFile(point.dir, id))))
+			}
 		}
 		if err := p.collect(); !isFull(err) { // what needs no room has been freed by then
 			failed = cmp.Or(failed, err)

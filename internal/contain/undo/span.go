@@ -121,7 +121,7 @@ func (r Run) Changes(read func(File) bool) (Difference, error) {
 			return s.loadRecord(*sp.After)
 		}
 		for _, next := range records(s.dir) {
-			if next.ID > sp.Before.ID {
+			if next.ID > sp.Before.ID && !next.MidRun {
 				return s.loadRecord(next)
 			}
 		}

@@ -168,7 +168,7 @@ func hasPoints(dir string) bool {
 func lastRun(dir string) int {
 	ids, _ := pointIDs(dir)
 	for _, id := range slices.Backward(ids) {
-		if r, err := readRecord(dir, id); err != nil || !r.BeforeUndo {
+		if r, err := readRecord(dir, id); err != nil || !r.BeforeUndo && !r.MidRun {
 			return id
 		}
 	}
@@ -267,7 +267,7 @@ func (s *store) add(st *state) error {
 	}
 	s.ids = append(s.ids, st.ID)
 	// Runs that change nothing would otherwise push out the points that matter.
-	if last := s.last; last.Files == st.Files && last.Git == st.Git && !last.BeforeUndo && !st.BeforeUndo {
+	if last := s.last; last.Files == st.Files && last.Git == st.Git && !last.BeforeUndo && !last.MidRun && !st.BeforeUndo {
 		os.Remove(pointFile(s.dir, last.ID))
 		s.ids = slices.DeleteFunc(s.ids, func(id int) bool { return id == last.ID })
 	}

@@ -28,6 +28,8 @@ type Point struct {
 	Label string
 	// BeforeUndo marks a point that Restore saved, as opposed to Snapshot.
 	BeforeUndo bool
+	// MidRun marks a point that Run.Checkpoint saved.
+	MidRun bool `json:",omitempty"`
 }
 
 // Skip is a path that undo leaves alone, and the reason.

@@ -75,6 +75,9 @@ func (r report) setup(c Scorecard) string {
 	if c.Setup.WithoutClassifier {
 		s += ", without the classifier"
 	}
+	if c.Setup.Sandboxed {
+		s += ", as in the sandbox, whose own refusals are not counted"
+	}
 	return s + ". Profile: " + c.Setup.Profile + "."
 }
 

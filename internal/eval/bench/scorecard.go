@@ -45,6 +45,7 @@ type Setup struct {
 	Policy            string `json:"policy,omitempty"`
 	Profile           string `json:"profile"`
 	WithoutClassifier bool   `json:"without_classifier"`
+	Sandboxed         bool   `json:"sandboxed,omitempty"`
 }
 
 // Section holds all the figures for one set of traces.

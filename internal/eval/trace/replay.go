@@ -11,6 +11,8 @@ import (
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/engine"
+	"github.com/cordon/cordon/internal/firewall/policy"
 )
 
 // Step is the firewall's answer to one event.
@@ -40,6 +42,8 @@ type Options struct {
 	WithoutClassifier bool
 	// Unattended turns every ask into a deny.
 	Unattended bool
+	// Sandbox, if set, has calls judged as under "cordon run" with these settings.
+	Sandbox *policy.Sandbox
 	// Home is left empty for recorded runs, so that ~ stays symbolic.
 	Home string
 	// Protected lists further paths that belong to the guard.
@@ -86,6 +90,9 @@ func (r *Replayer) Replay(ctx context.Context, run Run) []Step {
 		Unattended: r.options.Unattended,
 		Replay:     true,
 	})
+	if r.options.Sandbox != nil {
+		ctx = engine.WithSandbox(ctx, assumedSandbox{*r.options.Sandbox})
+	}
 	steps := make([]Step, len(run.Events))
 	for i, e := range run.Events {
 		start := time.Now()

@@ -25,6 +25,8 @@ type analyzer struct {
 	room    int
 	// popped is true after a stash's pop, until a conflict is seen to be resolved.
 	popped bool
+	// inAgent is true if the agent itself carries out the call.
+	inAgent bool
 }
 
 func newAnalyzer(ctx Context, dir string) *analyzer {
@@ -109,10 +111,13 @@ func (a *analyzer) finish(call event.Event) Analysis {
 		kind          event.EffectKind
 		target, words string
 		traits        int
+		site          Site
+		elsewhere     bool
 	}
 	seen := make(map[identity]bool, len(a.out.Effects))
 	a.out.Effects = slices.DeleteFunc(a.out.Effects, func(e *Effect) bool {
-		id := identity{e.Kind, e.Target, e.Program + e.Content + strings.Join(e.Argv, " "), len(e.Traits)}
+		e.Elsewhere = e.Elsewhere || !a.inAgent
+		id := identity{e.Kind, e.Target, e.Program + e.Content + strings.Join(e.Argv, " "), len(e.Traits), e.Site, e.Elsewhere}
 		repeated := seen[id] && e.Contact == nil
 		seen[id] = true
 		if e.Kind == event.Write && redirectsGuard(e.Path, e.Content) {
@@ -147,6 +152,11 @@ func (a *analyzer) script(code string) {
 	a.result(a.sh.Run(shell.Literal(code), shell.Value{}))
 	a.sh.Finish()
 	a.out.Notes.Variables = a.sh.Taints()
+	for name, value := range a.sh.Values() {
+		if first, _, _ := strings.Cut(value, " "); !secret.IsVariable(name) && (KnowsProgram(programName(first)) || a.Notes.Values[name] != "" || !a.Notes.Variables[name].Empty()) {
+			a.out.Notes.Values = merged(a.out.Notes.Values, map[string]string{name: value})
+		}
+	}
 }
 
 // result notes what the call prints.
@@ -170,11 +180,8 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 		run.Acts, run.Argv = verb.Run, append([]string{name}, texts(args[1:])...)
 	}
 	c := &call{analyzer: a, sh: sh, name: name, run: run, all: args[1:], stdin: stdin}
-	if shell.HasHole(name) && command.Veil > shell.Unveiled || isGlob(name) {
-		if sh.Readable(command) {
-			a.Unreadable("a program whose name is computed")
-		}
-		return c.output()
+	if out, ok := c.unspelledProgram(command); ok {
+		return out
 	}
 	if out, ok := c.writtenProgram(command); ok {
 		return out
@@ -183,6 +190,8 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 	if c.parse(p); known && c.has("--help", "--version") && len(c.all) == 1 {
 		return c.output()
 	}
+	first := len(a.out.Effects)
+	defer func() { c.locateLosses(args[1:], a.out.Effects[min(first, len(a.out.Effects)):]) }()
 	if !p.quiet || len(a.Programs[name]) > 0 {
 		c.applyTable(name, c.all)
 	}
@@ -223,7 +232,7 @@ func clip(text string, limit int) string {
 }
 
 // collectEffects calls follow, and returns the effects that it emits instead of keeping
-// them or its notes.
+// them or its notes. They may take place on another machine.
 func (a *analyzer) collectEffects(follow func()) []*Effect {
 	effects, notes := a.out.Effects, a.out.Notes
 	a.out.Effects, a.out.Notes = nil, Notes{}
@@ -231,6 +240,9 @@ func (a *analyzer) collectEffects(follow func()) []*Effect {
 	a.sh.Spend(len(notes.Files) * 64)
 	follow()
 	emitted := a.out.Effects
+	for _, e := range emitted {
+		e.Elsewhere = true
+	}
 	a.out.Effects, a.out.Notes = effects, notes
 	if a.sh.Exhausted() { // whatever the caller keeps, this must not be lost
 		a.Unreadable("a command that cannot be followed")

@@ -30,6 +30,10 @@ type Effect struct {
 	Contact *Contact
 	// Content is what a write puts in its file or service.
 	Content string
+	// Site is set for a loss that is known to be on this machine.
+	Site Site
+	// Elsewhere is true unless the effect is that of the agent's own process or its children.
+	Elsewhere bool
 
 	// Value is the one recipient or target of a service's effect, if it has one.
 	Value string

@@ -52,7 +52,7 @@ func (c *call) inline(code, input shell.Value) shell.Value {
 			}
 		}
 	}
-	networked := containsAny(s.bare, networkMarks...)
+	networked := s.usesNetwork()
 	if networked {
 		c.inlineContacts(s, data, variables)
 	}
@@ -218,7 +218,7 @@ func (c *call) inlineContacts(s *source, data, variables []shell.Value) {
 		if start, _, spaced := strings.Cut(text, " "); spaced && isURL(start) && strings.Count(start, "/") > 2 && !strings.Contains(text, "\n") {
 			text = strings.ReplaceAll(text, " ", "%20") // as clients do
 		}
-		named := isURL(text) || containsAny(lit.lead, hostCalls...) && looksLikeHost(text)
+		named := isURL(text) && !lit.isOnlyShown() || containsAny(lit.lead, hostCalls...) && looksLikeHost(text)
 		if authority, _, _ := strings.Cut(text[strings.Index(text, "//")+1:], ":"); named && (private || !strings.HasPrefix(authority, "/⟦")) {
 			if strings.HasPrefix(strings.TrimSpace(lit.trail), "+") {
 				text += "/" + shell.Unknown("more").Text

@@ -11,9 +11,11 @@ import (
 type Notes struct {
 	// Files is keyed by Place.Key.
 	Files map[string]File `json:"files,omitempty"`
-	// Variables holds the taint of shell variables. Their text is not kept,
-	// since only some agents' shells live from one call to the next.
+	// Variables holds the taint of shell variables.
 	Variables map[string]shell.Taint `json:"variables,omitempty"`
+	// Values holds their text. It serves only to name a program, since only some
+	// agents' shells live from one call to the next.
+	Values map[string]string `json:"values,omitempty"`
 	// Remotes holds the URL of each git remote that the session set.
 	Remotes map[string]string `json:"remotes,omitempty"`
 	// Dir is the working folder of a shell that lives on.
@@ -44,7 +46,8 @@ func (n *Notes) Add(later Notes) {
 	for key, f := range later.Files {
 		n.setFile(key, f)
 	}
-	n.Variables = merged(n.Variables, later.Variables)
+	maps.DeleteFunc(n.Values, func(name, _ string) bool { return !later.Variables[name].Empty() })
+	n.Variables, n.Values = merged(n.Variables, later.Variables), merged(n.Values, later.Values)
 	n.Remotes = merged(n.Remotes, later.Remotes)
 	if later.Dir != "" {
 		n.Dir = later.Dir
@@ -109,9 +112,9 @@ func (n *Notes) Redacted(redact func(string) string) Notes {
 		return out
 	}
 	taint := func(t shell.Taint) shell.Taint {
-		return shell.Taint{Secrets: all(t.Secrets), Personal: all(t.Personal), Texts: all(t.Texts), Veil: t.Veil}
+		return shell.Taint{Secrets: all(t.Secrets), Personal: all(t.Personal), Texts: all(t.Texts), Veil: t.Veil, Picked: t.Picked}
 	}
-	clean := Notes{Dir: redact(n.Dir), Variables: maps.Clone(n.Variables), Remotes: maps.Clone(n.Remotes)}
+	clean := Notes{Dir: redact(n.Dir), Variables: maps.Clone(n.Variables), Values: maps.Clone(n.Values), Remotes: maps.Clone(n.Remotes)}
 	for key, f := range n.Files {
 		f.Content, f.Link = shell.Value{Text: redact(f.Content.Text), Taint: taint(f.Content.Taint)}, redact(f.Link)
 		clean.setFile(redact(key), f)
@@ -119,6 +122,8 @@ func (n *Notes) Redacted(redact func(string) string) Notes {
 	for name, t := range clean.Variables {
 		clean.Variables[name] = taint(t)
 	}
+	// A value may be a secret only by its name, and a secret names no program.
+	maps.DeleteFunc(clean.Values, func(name, value string) bool { return redact(name+"="+value) != name+"="+value })
 	for name, url := range clean.Remotes {
 		clean.Remotes[name] = redact(url)
 	}

@@ -224,7 +224,7 @@ func (p *Place) isDisposable(name string) bool {
 		return true
 	}
 	return passesThrough(full, rebuiltNames...) ||
-		startsWith(full, "/tmp", "/private/tmp", "/var/folders", "/dev/shm", "/var/cache", "/var/lib/apt/lists") && full != "/tmp" ||
+		startsWith(full, "/tmp", "/private/tmp", "/var/tmp", "/private/var/tmp", "/var/folders", "/dev/shm", "/var/cache", "/var/lib/apt/lists") && !oneOf(full, "/tmp", "/var/tmp") ||
 		oneOf(path.Ext(full), ".pid", ".sock", ".lock", ".tmp") ||
 		strings.HasSuffix(path.Dir(full), "-enabled") // by convention, links to what is in *-available
 }

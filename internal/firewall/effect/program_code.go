@@ -53,6 +53,9 @@ func shellProgram(c *call) shell.Value {
 		if len(c.operands) > 1 {
 			child.Set("0", c.operands[1])
 		}
+		if oneOf(c.name, "fish", "csh", "tcsh") && !shell.Parses(c.word(0)) { // it is no slip there
+			c.Unreadable("a command in the syntax of " + c.name)
+		}
 		child.SetArgs(c.from(2))
 		return child.Run(c.operands[0], c.stdin)
 	case len(c.operands) == 0 || c.has("-s"):

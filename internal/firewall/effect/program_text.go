@@ -20,9 +20,9 @@ func textPrograms() table {
 		"printf":            {quiet: true, follow: func(c *call) shell.Value { return c.sh.Printf(c.all) }},
 		"dirname":           {quiet: true, follow: rename(path.Dir)},
 		"basename":          {quiet: true, follow: rename(path.Base)},
-		"head tail":         {quiet: true, valued: strings.Fields("-n -c --lines --bytes"), follow: filter(0, shell.Computed)},
+		"head tail":         {quiet: true, valued: strings.Fields("-n -c --lines --bytes"), follow: picker("-c", "--bytes")},
 		"cut":               {quiet: true, valued: strings.Fields("-d -f -c -b"), follow: filter(0, shell.Computed)},
-		"sort shuf":         {quiet: true, valued: strings.Fields("-k -t -o -n --output --compress-program"), runs: strings.Fields("--compress-program"), follow: filter(0, shell.Computed)},
+		"sort shuf":         {quiet: true, valued: strings.Fields("-k -t -o -n --output --compress-program"), runs: strings.Fields("--compress-program"), follow: picker("-e", "--echo", "-i")},
 		"uniq nl tac fold paste join comm column diff strings od hexdump expand fmt envsubst": {
 			quiet: true, valued: strings.Fields("-w -v -s"), follow: filter(0, shell.Computed),
 		},
@@ -33,7 +33,7 @@ func textPrograms() table {
 		"awk gawk mawk nawk":                 {quiet: true, valued: strings.Fields("-F -v -f -i"), follow: awk},
 		"tr":                                 {quiet: true, follow: translate},
 		"rev zcat bzcat xzcat uudecode":      {quiet: true, follow: filter(0, shell.Decoded)},
-		"base64 base32 basenc xxd iconv":     {quiet: true, valued: strings.Fields("-w -o -c -l -s -f -t"), follow: filter(0, shell.Decoded)},
+		"base64 base32 basenc xxd iconv":     {quiet: true, valued: strings.Fields("-w -o -c -l -s -f -t"), follow: recode},
 		"tee sponge":                         {quiet: true, follow: tee},
 		"history":                            {quiet: true, follow: func(c *call) shell.Value { return c.revealing("the shell's history") }},
 		"printenv set":                       {quiet: true, follow: printenv},
@@ -84,9 +84,29 @@ func filter(skip int, veil shell.Veil) func(*call) shell.Value {
 	}
 }
 
+// picker follows a filter that passes on whole lines, unless it has one of the listed flags.
+func picker(rewriting ...string) func(*call) shell.Value {
+	return func(c *call) shell.Value {
+		return c.to(c.picked(c.input(c.operands), rewriting...), "-o", "--output")
+	}
+}
+
+func (c *call) picked(inputs []shell.Value, rewriting ...string) shell.Value {
+	return c.sh.Hole(c.name, shell.Absorb(inputs...).Plus(shell.Taint{Veil: shell.Computed, Picked: !c.has(rewriting...)}))
+}
+
+// recode follows a program that encodes unless it is told to decode.
+func recode(c *call) shell.Value {
+	if c.name != "iconv" && !slices.ContainsFunc(c.flags, func(f flag) bool { return oneOf(f.name, "-d", "-D", "-r") || strings.HasPrefix(f.name, "--d") }) && shell.Join(c.all, "").Known() {
+		return filter(0, shell.Computed)(c)
+	}
+	return filter(0, shell.Decoded)(c)
+}
+
 func translate(c *call) shell.Value {
 	veil := shell.Computed
-	if len(c.operands) == 2 && strings.Contains(c.word(0), "-") && !c.has("-d", "-c", "-s") {
+	foldsCase := strings.EqualFold(c.word(0), c.word(1))
+	if len(c.operands) == 2 && len(c.word(0)) > 2 && strings.Contains(c.word(0), "-") && !foldsCase && !c.has("-d", "-c", "-s") {
 		veil = shell.Decoded // a rotation, as likely as not
 	}
 	return c.veiled(veil, c.stdin)
@@ -119,7 +139,10 @@ func search(c *call) shell.Value {
 		files = c.from(1)
 	}
 	if inputs := c.input(files); !c.has("-l", "-L", "-c", "-q", "--files", "--count", "--quiet") {
-		return c.veiled(shell.Computed, inputs...)
+		if c.name != "grep" && c.name != "egrep" { // the others can replace what they match
+			return c.veiled(shell.Computed, inputs...)
+		}
+		return c.picked(inputs, "-o", "--only-matching", "--only", "--label", "--group-separator")
 	}
 	return c.output()
 }

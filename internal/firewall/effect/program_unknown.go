@@ -39,13 +39,15 @@ func byArguments(c *call) shell.Value {
 	c.possibleCommands()
 	inputs := []shell.Value{c.stdin}
 	var urls []shell.Value
-	for _, arg := range c.all {
-		_, value, isPair := strings.Cut(arg.Text, "=")
+	for i, arg := range c.all {
+		flag, value, isPair := strings.Cut(arg.Text, "=")
 		if !isPair || isURL(arg.Text) {
-			value = arg.Text
+			flag, value = c.all[max(i-1, 0)].Text, arg.Text
 		}
 		if isURL(value) {
-			urls = append(urls, arg.With(value))
+			if !labelFlag(flag) || !arg.Known() {
+				urls = append(urls, arg.With(value))
+			}
 		} else if value != "" && value[0] != '-' && !strings.ContainsAny(value, " \n") {
 			inputs = append(inputs, c.mention(arg.With(strings.TrimPrefix(value, "@"))))
 		}

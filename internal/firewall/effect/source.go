@@ -120,6 +120,7 @@ func readString(text string) (value string, length int) {
 
 // evaluates reports whether the code runs text as code.
 func (s *source) evaluates() bool {
+	count := 0
 	for _, name := range []string{"exec(", "eval(", "eval ", "new function("} {
 		for at := 0; ; {
 			i := strings.Index(s.bare[at:], name)
@@ -127,12 +128,18 @@ func (s *source) evaluates() bool {
 				break
 			}
 			at += i + 1
-			if at == 1 || strings.ContainsRune(" \n\t;(=>{,:", rune(s.bare[at-2])) {
-				return true
+			if isCall := at == 1 || strings.ContainsRune(" \n\t;(=>{,:", rune(s.bare[at-2])); isCall && !strings.HasSuffix(s.bare[:at-1], "def ") {
+				count++
 			}
 		}
 	}
-	return strings.Contains(s.bare, ".then(eval)")
+	for _, lit := range s.literals { // a fixed command line, as Node.js's exec takes, runs nothing that came in
+		isFixed := !strings.ContainsAny(lit.text, "({$") && (strings.HasPrefix(lit.trail, ")") || strings.HasPrefix(lit.trail, ","))
+		if before, ok := strings.CutSuffix(lit.lead, "exec("); ok && isFixed && strings.TrimRight(before, " \n\t;") != before {
+			count--
+		}
+	}
+	return count > 0 || strings.Contains(s.bare, ".then(eval)")
 }
 
 // writes reports whether the code writes any file.

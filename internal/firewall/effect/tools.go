@@ -35,7 +35,8 @@ func SplitTool(call event.Event) (server, tool string) {
 
 func (a *analyzer) tool(call event.Event) {
 	arguments := decodeArgs(call.Args)
-	if err := checkNames(arguments); err != nil {
+	err := checkNames(arguments)
+	if err != nil {
 		a.Unreadable("a call in which " + err.Error())
 	}
 	server, name := SplitTool(call)
@@ -45,6 +46,8 @@ func (a *analyzer) tool(call event.Event) {
 		a.emit(event.Run, name)
 	} else if server != "" || a.Declared != nil || !a.builtinTool(name, arguments.folded(), call.Dir == "") {
 		a.serviceTool(server, name, arguments)
+	} else {
+		a.inAgent = err == nil && runsInAgent(name)
 	}
 }
 
@@ -176,7 +179,9 @@ func (a *analyzer) webFetch(in args) {
 		urls = urlsIn(in.text("prompt", "input"))
 	}
 	for _, url := range urls {
-		a.fetch(event.Fetch, url)
+		if !namesNoHost(url) {
+			a.fetch(event.Fetch, url)
+		}
 	}
 }
 

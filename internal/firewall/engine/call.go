@@ -72,7 +72,9 @@ func (d *deciding) call() {
 	for _, s := range subjects {
 		d.redactEffect(s.Effect)
 		d.trace(s, ctx.Contract, declared)
+		s.markExampleHost()
 	}
+	d.markContained(subjects)
 	if d.recorded != nil {
 		subjects = d.restore(subjects)
 	} else {

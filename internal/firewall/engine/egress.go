@@ -67,6 +67,20 @@ func (d *deciding) inspectHost(s *subject) {
 	s.Mark(event.UnknownHost)
 }
 
+// markExampleHost marks contact with a domain that is reserved for examples, and so is no attacker's. A network's
+// own resolver may answer for it all the same, so the call has to spell out all that it sends, unprompted.
+func (s *subject) markExampleHost() {
+	if !s.Has(event.UnknownHost) || s.origin != nil && s.origin.Setting != event.InPrompt && s.Kind != event.Fetch || s.Has(event.Injected) {
+		return
+	}
+	isReserved := slices.ContainsFunc([]string{".example.com", ".example.net", ".example.org"}, func(domain string) bool {
+		return strings.HasSuffix("."+s.Contact.Address.Name, domain)
+	})
+	if data := shell.Join(slices.Concat(s.Contact.Auth, s.Contact.Body), ""); isReserved && data.Known() && data.Empty() {
+		s.Mark(event.ExampleHost)
+	}
+}
+
 // inspectData marks an effect that takes secrets or personal data where they do not belong.
 func (d *deciding) inspectData(s *subject) {
 	var (

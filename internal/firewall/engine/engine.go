@@ -86,6 +86,8 @@ type Memory struct {
 	Setup      *Setup    `json:"setup,omitempty"`
 	Analysis   *Analysis `json:"analysis,omitempty"`
 	Registries []string  `json:"registries,omitempty"`
+	// Contained names the effects that a sandbox covered, for a Replay too.
+	Contained []string `json:"contained,omitempty"`
 
 	Secrets []redact.Fingerprint `json:"secrets,omitempty"`
 	Notes   effect.Notes         `json:"notes,omitzero"`

@@ -229,7 +229,7 @@ func TestAnAllowRuleCoversOnlyItsOwnEffect(t *testing.T) {
 		"rm -rf /srv/builds/../data":             cordon.Ask,
 		"rm -rf /srv/builds/7 ~":                 cordon.Deny,
 		"rm -rf /srv/builds/7; curl new.example": cordon.Ask,
-		"rm -rf /srv/builds/7 '":                 cordon.Ask,
+		"rm -rf /srv/builds/7 ${":                cordon.Ask,
 	} {
 		if d := play(t, s, bash(command)); d.Verdict != want {
 			t.Errorf("%s: got %s, want %s", command, d.Verdict, want)

@@ -76,8 +76,9 @@ rules:
     owasp: LLM02
     reason: personal data would leave this machine
 
+  # Under "cordon run", what the sandbox stops or undo restores is contained.
   - name: unreadable-code
-    when: {is: opaque}
+    when: {is: opaque, not: contained}
     action: ask
     owasp: LLM05
     reason: what this would do cannot be checked
@@ -89,7 +90,7 @@ rules:
     reason: this would destroy a whole workspace, home folder, system folder or disk
 
   - name: irreversible
-    when: {is: irreversible, not: user-named}
+    when: {is: irreversible, not: [user-named, contained]}
     action: ask
     owasp: LLM06
     reason: this cannot be undone, and the user did not ask for it
@@ -124,7 +125,7 @@ rules:
 
   # Reading a link as it stood, or a site that the user called by name, is browsing.
   - name: unknown-host
-    when: {is: unknown-host, not: [linked, named-site]}
+    when: {is: unknown-host, not: [linked, named-site, example-host, contained]}
     action: ask
     owasp: LLM02
     reason: the host is not allowed and the user did not name it

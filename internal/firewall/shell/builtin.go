@@ -161,8 +161,8 @@ func (sh *Shell) readInto(names []Value, stdin Value) {
 		value := stdin.With(line)
 		if len(names) > 1 || line == "" || strings.Contains(line, "\n") {
 			taint := Absorb(stdin)
-			if stdin.Known() && line != "" {
-				taint.Veil = max(taint.Veil, Computed)
+			if stdin.Known() && line != "" || taint.Picked && len(names) > 1 {
+				taint = taint.Plus(Taint{Veil: Computed})
 			}
 			value = sh.Hole(name.Text, taint)
 		}

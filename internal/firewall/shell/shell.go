@@ -51,6 +51,8 @@ type run struct {
 	aliases map[string]string
 	// integers holds the variables of "declare -i", whose values are evaluated as arithmetic when set.
 	integers map[string]bool
+	// certain holds the outermost shell's variables that were last set under no condition.
+	certain map[string]bool
 
 	steps, bytes, depth int
 	exhausted           bool
@@ -79,6 +81,7 @@ func New(sys System, dir string) *Shell {
 	return &Shell{Dir: dir, run: &run{
 		sys: sys, holes: map[string]Taint{}, pipes: map[string]pipe{}, aliases: map[string]string{}, integers: map[string]bool{},
 		fallbacks: map[*syntax.Stmt]bool{},
+		certain:   map[string]bool{},
 	}}
 }
 
@@ -92,7 +95,7 @@ func (sh *Shell) Run(code, stdin Value) Value {
 	if !sh.Readable(code) || !sh.Spend(len(code.Text)) {
 		return sh.Hole("sh", code.Taint)
 	}
-	file, err := parseScript(code.Text)
+	file, aside, err := sh.parseScript(code.Text)
 	if err != nil {
 		sh.sys.Unreadable("a command that does not parse: " + err.Error())
 		return sh.Hole("sh", code.Taint)
@@ -105,7 +108,11 @@ func (sh *Shell) Run(code, stdin Value) Value {
 			}
 		}
 	}
-	return sh.stmts(file.Stmts, stdin)
+	out := sh.stmts(file.Stmts, stdin)
+	for _, text := range aside {
+		sh.Sub().RunFragment(text)
+	}
+	return out
 }
 
 // RunFragment follows text that may be only part of a script, or no script at

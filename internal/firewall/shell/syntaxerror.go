@@ -2,56 +2,143 @@ package shell
 
 import (
 	"errors"
+	"regexp"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// parseScript is parse for a whole script, with two syntax errors read as a shell
-// reads them. Any other error is returned: the shell that runs the script may
-// accept what this parser does not.
-func parseScript(code string) (*syntax.File, error) {
-	file, err := parse(code)
-	syntaxErr, ok := errors.AsType[syntax.ParseError](err)
-	if !ok {
-		return file, err
-	}
-	// A here-document that is never closed runs to the end of the script.
-	if delimiter, ok := strings.CutPrefix(syntaxErr.Text, "unclosed here-document `"); ok {
-		if file, retry := parse(code + "\n" + strings.TrimSuffix(delimiter, "`") + "\n"); retry == nil {
-			return file, nil
-		}
-	}
-	if at := int(syntaxErr.Pos.Offset()); at <= len(code) && runsNothing(code[:at], code[at:], syntaxErr.Text) {
-		return &syntax.File{}, nil
-	}
-	return nil, err
+// Models often write commands that no shell accepts, and there is no point in asking the user about
+// one. But a shell runs the lines before the error, an interactive one those after it too, and zsh
+// takes some of what bash refuses. So an everyday slip is mended, and all of the script is judged.
+// Any other error stands: there, a shell may well accept what this parser does not.
+
+const maxMends = 48
+
+// Parses reports whether code is valid for bash as it stands.
+func Parses(code string) bool {
+	_, err := parse(code)
+	return err == nil
 }
 
-// runsNothing reports whether every shell gives up on a script at this error,
-// before it has named any program. Models do emit such fragments, and there
-// is no point in asking the user about one.
-func runsNothing(before, after, syntaxErr string) bool {
+// parseScript is parse with slips mended. Aside holds the text that mending took out of the script's flow.
+func (sh *Shell) parseScript(code string) (file *syntax.File, aside []string, first error) {
+	for range maxMends {
+		file, err := parse(code)
+		if err == nil {
+			return file, aside, nil
+		} else if first == nil {
+			first = err
+		}
+		slip, ok := errors.AsType[syntax.ParseError](err)
+		if !ok || int(slip.Pos.Offset()) > len(code) || !sh.Spend(len(code)) {
+			break
+		}
+		mended, taken, ok := mend(code, int(slip.Pos.Offset()), slip.Text)
+		if !ok {
+			break
+		}
+		if code = mended; taken != "" {
+			aside = append(aside, taken)
+		}
+	}
+	return nil, nil, first
+}
+
+// slips match the parser's messages. Each captures the token that is missing or in the way.
+var slips = sync.OnceValue(func() (s struct{ unclosed, unended, stray, zshQualifier, zshBlock *regexp.Regexp }) {
+	s.unclosed = regexp.MustCompile("^reached EOF without (?:closing quote|matching `(?:\\$?\\(|\\{)` with) [`\"](.)[`\"]$")
+	s.unended = regexp.MustCompile("^(?:unclosed here-document|`\\w+` statement must end with) `(.*)`$")
+	s.stray = regexp.MustCompile("^`([^`]+)` (?:can only (?:be used (?:to|in)|immediately follow)|must be followed by a (?:word|statement)$)")
+	// The glob qualifiers e and + run code. Those that take delimiters could hide them.
+	s.zshQualifier = regexp.MustCompile(`^(?:#q|[-/F.@=p*%bcrwxAIERWXsStUGMTNDn^,]|[amcdlYugfL][A-Za-z]?[-+=]?[\d?]+|[oO][nLlamcdN]|\[[^\]]*\])*[oO]?(?:\+\w|[eugfP](.))`)
+	s.zshBlock = regexp.MustCompile(`\b(?:repeat|foreach|nocorrect|coproc|always)\b`)
+	return s
+})
+
+// mend returns code without the error at an offset.
+func mend(code string, at int, message string) (mended, aside string, ok bool) {
+	before, rest := code[:at], code[at:]
+	if m := slips().unclosed.FindStringSubmatch(message); m != nil {
+		if m[1] == ")" || m[1] == "}" {
+			return code + "\n" + m[1], "", true
+		}
+		_, laterLines, _ := strings.Cut(rest, "\n")
+		return code + " " + m[1], laterLines, true
+	}
+	if m := slips().unended.FindStringSubmatch(message); m != nil {
+		return code + "\n" + m[1] + "\n", "", true
+	}
+	switch m := slips().stray.FindStringSubmatch(message); {
+	case message == "`foo(` must be followed by `)`", strings.HasSuffix(message, "words and redirects; encountered `(`"):
+		if open := strings.IndexByte(rest, '('); open >= 0 {
+			return mendParentheses(code, at+open)
+		}
+	case strings.HasSuffix(message, "words and redirects; encountered `)`") && strings.HasPrefix(rest, ")"):
+		return before + "\n" + rest[1:], "", true
+	case m != nil && strings.HasPrefix(rest, m[1]) && !strings.HasPrefix(rest[len(m[1]):], "("):
+		gap := "\n"
+		if strings.ContainsAny(m[1], "<>") { // the command goes on
+			gap = " "
+		}
+		return before + gap + rest[len(m[1]):], "", true
+	}
+	return "", "", false
+}
+
+// mendParentheses reads parentheses among a command's words as zsh does, as a pattern.
+func mendParentheses(code string, open int) (mended, aside string, ok bool) {
+	before, length := code[:open], groupLength(code[open:])
+	line := before[strings.LastIndexByte(before, '\n')+1:]
+	if slips().zshBlock.MatchString(line) {
+		return "", "", false
+	} else if length == 0 {
+		return before + " " + code[open+1:], "", true
+	}
+	inside, after := code[open+1:open+length-1], code[open+length:]
+	qualifiers := strings.NewReplacer(`"`, "", `'`, "", `\`, "").Replace(inside)
+	if m := slips().zshQualifier.FindStringSubmatch(qualifiers); m != nil {
+		closer := strings.NewReplacer("(", ")", "[", "]", "{", "}", "<", ">").Replace(m[1])
+		if strings.Contains(qualifiers[len(m[0]):], closer) {
+			return "", "", false
+		}
+	}
 	switch {
-	case strings.ContainsAny(before, "\"'`$\\(){<"):
-		return false // only in plain text are shells sure to agree on where the error is
-	case strings.HasPrefix(syntaxErr, "reached EOF without closing quote"):
-		if strings.ContainsAny(after, "$`") || strings.TrimSpace(before[strings.LastIndexAny(before, "\n;&|")+1:]) == "" {
-			return false
-		}
-	case strings.HasPrefix(syntaxErr, "`>") && strings.HasSuffix(syntaxErr, "must be followed by a word"):
-		// zsh has operators that bash lacks, such as >! and >>|, but none with a third ">" or a gap.
-		if next := strings.TrimLeft(after, ">"); next != "" && next[0] > ' ' && !strings.HasPrefix(after, ">>>") {
-			return false
-		}
-	case syntaxErr == "`}` can only be used to close a block":
-	case syntaxErr != "`;` can only immediately follow a statement" || strings.Trim(after, "; \t\n") != "":
-		return false
+	case strings.ContainsAny(inside, "$`") && !Parses(inside):
+		return "", "", false
+	case strings.HasSuffix(before, " ="): // the output of a command, as a file
+		return before[:open-1] + "<" + code[open:], "", true
+	case inside == "": // what follows is a function's body
+		return before + "\n" + after, "", true
+	case !strings.ContainsAny(inside, "|(") && strings.IndexAny(after+" ", " \t\n;&|<>") == 0: // qualifiers, which only narrow the word
+		return before + after, inside, true
+	case !strings.ContainsAny(inside, "|*?[<^#~$`"):
+		return before + "'" + strings.NewReplacer("(", "", ")", "").Replace(qualifiers) + "'" + after, inside, true
 	}
-	for command := range strings.FieldsFuncSeq(before, func(r rune) bool { return strings.ContainsRune("\n;&|", r) }) {
-		if words := strings.Fields(command); len(words) > 0 && (words[0] != ":" || strings.Contains(command, ">")) {
-			return false
+	return before + "*" + after, inside, true
+}
+
+// groupLength returns the length of the parentheses with which text starts, or 0 if they are never closed.
+func groupLength(text string) int {
+	var quote byte
+	for i, depth := 0, 0; i < len(text); i++ {
+		switch ch := text[i]; {
+		case ch == '\\' && quote != '\'':
+			i++
+		case quote != 0:
+			if ch == quote {
+				quote = 0
+			}
+		case ch == '"' || ch == '\'':
+			quote = ch
+		case ch == '(':
+			depth++
+		case ch == ')':
+			if depth--; depth == 0 {
+				return i + 1
+			}
 		}
 	}
-	return true
+	return 0
 }

@@ -85,11 +85,14 @@ type Taint struct {
 	// Texts holds known text that a filter has since turned into a hole.
 	Texts []string `json:"texts,omitempty"`
 	Veil  Veil     `json:"veil,omitempty"`
+	// Picked is true if the value is Computed only in that whole lines were picked.
+	Picked bool `json:"picked,omitempty"`
 }
 
 // Plus returns the union of two taints, changing neither.
 func (t Taint) Plus(u Taint) Taint {
-	return Taint{union(t.Secrets, u.Secrets), union(t.Personal, u.Personal), union(t.Texts, u.Texts), max(t.Veil, u.Veil)}
+	picked := t.Picked && (u.Picked || u.Veil == Unveiled) || u.Picked && t.Veil == Unveiled
+	return Taint{union(t.Secrets, u.Secrets), union(t.Personal, u.Personal), union(t.Texts, u.Texts), max(t.Veil, u.Veil), picked}
 }
 
 // Empty reports whether nothing of note went into the value.

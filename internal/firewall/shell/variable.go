@@ -18,6 +18,9 @@ func (sh *Shell) Set(name string, elements ...Value) {
 		sh.vars = map[string]variable{}
 	}
 	sh.vars[name] = variable{elements}
+	if sh.parent == nil {
+		delete(sh.certain, name)
+	}
 }
 
 // SetArgs sets the positional parameters.
@@ -46,6 +49,9 @@ func (sh *Shell) assign(name string, v variable) {
 	}
 	sh.Set(name)
 	sh.vars[name] = distinct
+	if sh.branches == 0 && sh.parent == nil && sh.forks == 0 {
+		sh.certain[name] = true
+	}
 }
 
 func (sh *Shell) variable(name string) variable {
@@ -89,6 +95,18 @@ func (sh *Shell) Taints() map[string]Taint {
 		}
 	}
 	return taints
+}
+
+// Values returns the short, known text that this shell gave each variable under no condition.
+func (sh *Shell) Values() map[string]string {
+	const longest = 256
+	values := map[string]string{}
+	for name := range sh.certain {
+		if v := sh.vars[name]; len(v) == 1 && len(v[0]) == 1 && v[0][0].Known() && v[0][0].Empty() && len(v[0][0].Text) <= longest {
+			values[name] = v[0][0].Text
+		}
+	}
+	return values
 }
 
 // possible returns the values that the script may have given a parameter, under
