@@ -37,7 +37,7 @@ func labelFlag(flag string) bool {
 // namesNoHost reports whether an address is of a scheme without hosts, as "about:blank" is.
 func namesNoHost(address string) bool {
 	scheme, rest, ok := strings.Cut(strings.ToLower(address), ":")
-	port, _, _ := strings.Cut(rest, "/")
+	port := rest[:strings.IndexAny(rest+"/", "/?#")]
 	return ok && strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz") == "" && scheme != "" && !isURL(scheme+"://host") &&
-		!strings.ContainsAny(rest, `@/\?#`) && strings.Trim(port, "0123456789 \t\r\n") != ""
+		!containsAny(rest, "@", "//", `\`) && strings.Trim(port, "0123456789 \t\r\n") != ""
 }

@@ -32,6 +32,9 @@ func (sh *Shell) parseScript(code string) (file *syntax.File, aside []string, fi
 			first = err
 		}
 		slip, ok := errors.AsType[syntax.ParseError](err)
+		if foreign, is := errors.AsType[syntax.LangError](err); is {
+			slip, ok = syntax.ParseError{Pos: foreign.Pos, Text: foreign.Feature}, true
+		}
 		if !ok || int(slip.Pos.Offset()) > len(code) || !sh.Spend(len(code)) {
 			break
 		}
@@ -73,6 +76,10 @@ func mend(code string, at int, message string) (mended, aside string, ok bool) {
 	switch m := slips().stray.FindStringSubmatch(message); {
 	case message == "`foo(` must be followed by `)`", strings.HasSuffix(message, "words and redirects; encountered `(`"):
 		if open := strings.IndexByte(rest, '('); open >= 0 {
+			return mendParentheses(code, at+open)
+		}
+	case message == "redirects before compound commands": // unless the parenthesis is part of the file's name
+		if open := strings.IndexAny(rest, "({\n"); open > 0 && rest[open] == '(' && len(strings.Fields(strings.TrimLeft(rest[:open+1], "<>"))) == 1 {
 			return mendParentheses(code, at+open)
 		}
 	case strings.HasSuffix(message, "words and redirects; encountered `)`") && strings.HasPrefix(rest, ")"):
