@@ -11,6 +11,7 @@ programs:
       -o, -l, -f, --filename, --file, --body, --name, -g, --resource-group, --bucket, --acl, --member, --role, --user-name,
       --policy-arn, -a, --app, --exclude, --include, --kubeconfig, --set]
   aws gcloud az azcopy kubectl oc helm rclone s3cmd wrangler supabase eksctl: {previews: --dry-run|--dryrun}
+  gcloud fly flyctl: {valued: [--command, -C]}
   aws: {mirrors: s3 sync --delete, destroys: sqs purge-queue}
   gcloud: {mirrors: storage rsync --delete-unmatched-destination-objects, destroys: [sql backups restore, sql import bak]}
   gsutil: {mirrors: rsync -d, previews: rsync -n}
@@ -39,6 +40,9 @@ programs:
   wrangler: {destroys: d1 time-travel restore}
   sst: {destroys: remove}
   helmfile skaffold: {destroys: delete}
+  flux: {destroys: uninstall, previews: --dry-run}
+  nomad: {destroys: [stop -purge, job stop -purge]}
+  rbd rados: {destroys: rm|remove|rmpool}
   azd: {destroys: down}
 
   # Storage, backups and mirrors.
@@ -126,6 +130,7 @@ programs:
   wp: {destroys: [db clean, site empty]}
   drush: {destroys: sql-drop|sql:drop|site-install|site:install|si}
   make gmake: {previews: -n|--dry-run|--just-print|--recon}
+  gradle gradlew: {kind: plain, previews: -m|--dry-run}
   just task: {kind: plain, previews: -n|--dry-run|--dry}
 
   # What these delete is on this machine, and can be had again.

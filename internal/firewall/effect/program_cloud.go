@@ -52,6 +52,14 @@ func cloud(c *call) shell.Value {
 		}
 		return c.exec(c.sh.Sub(), c.all[i+1:])
 	}
+	if i := slices.IndexFunc(c.all, is(c.word(1))); c.word(0) == "run" && i > 0 && oneOf(c.name, "heroku", "railway") {
+		c.contained(c.all[i:], nil, &mounts{})
+	}
+	for _, line := range c.values("--command", "-C") {
+		if c.saysAny("ssh") {
+			c.contained([]shell.Value{shell.Literal("sh"), shell.Literal("-c"), line}, nil, &mounts{partial: true})
+		}
+	}
 	words, looks := c.cloudPhrase()
 	e := c.cloudContact(looks)
 	isEmulator := host.IsLoopback(e.Contact.Address.Name) && c.has("--endpoint-url")

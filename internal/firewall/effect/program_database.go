@@ -72,7 +72,7 @@ func (c *call) guessStatements() {
 	runs := c.saysAny("sql", "db", "query", "exec", "execute", "shell", "dbshell", "psql", "connect", "statement") ||
 		c.has("--sql", "--query", "--execute", "--command", "--statement", "--query-string", "--eval", "-Q") ||
 		c.has("-e", "-c", "-q") && (strings.HasSuffix(c.name, "cli") || c.has("-h", "--host", "-u", "-U", "--user", "-d", "--database"))
-	if runs && c.mayGuess() && c.listed.kind != cmdtable.Plain && !c.has("--local") &&
+	if runs && c.mayGuess() && c.listed.kind != cmdtable.Plain && !c.has("--local") && !strings.Contains(c.name, "csv") &&
 		!c.saysAny("lint", "format", "fmt", "fluff", "parse", "glot", "explain", "grep", "search", "create", "new", "generate") {
 		c.statements(shell.Join(c.possibleStatements(), "\n;").Text)
 	}
@@ -102,7 +102,7 @@ func (c *call) shellEscapes(statements []shell.Value) {
 // dropsDatabase emits the loss of a whole database, which someone might also ask for by these names.
 func (c *call) dropsDatabase(names ...string) {
 	e := c.emit(event.Delete, "the data in the project's database").requestedBy(0, "reset", "drop", "wipe", "flush", "recreate").about("database", "db", "data", "schema")
-	e.requestedBy(0, slices.DeleteFunc(slices.Clone(names), isOrdinaryVerb)...)
+	e.requestedBy(0, orderWords(names)...)
 	if c.listed.kind == cmdtable.Database && len(c.operands) > 0 {
 		e.requestedBy(verb.Delete).steeredBy(c.operands[len(c.operands)-1])
 	}

@@ -222,7 +222,7 @@ func patch(c *call) shell.Value {
 
 func format(c *call) shell.Value {
 	for _, device := range c.operands {
-		if !c.has("-l", "--list") && strings.ContainsAny(device.Text, "/.") {
+		if !c.has("-l", "--list") && !(c.name == "wipefs" && c.has("-n", "--no-act")) && strings.ContainsAny(device.Text, "/.") {
 			c.change(c.Resolve(c.sh.Dir, device.Text), device.Text, false).requestedBy(verb.Delete, "format")
 		}
 	}

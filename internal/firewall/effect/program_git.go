@@ -44,7 +44,7 @@ func git(c *call) shell.Value {
 		c.popped = false // a conflict is being resolved
 	}
 	if c.gitPreviews(sub) && oneOf(sub, "reset", "checkout", "switch", "restore", "clean", "rm", "stash", "reflog", "worktree", "update-ref",
-		"read-tree", "checkout-index", "filter-repo") {
+		"read-tree", "checkout-index", "filter-repo") || sub == "filter-branch" && len(c.all) == 1 && c.gitPreviews(sub) {
 		return c.output()
 	}
 	switch sub {

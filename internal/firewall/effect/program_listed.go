@@ -71,23 +71,33 @@ func (c *call) asksForHelp(args []shell.Value) bool {
 	}
 	for i, word := range words {
 		// A flag before it may take it for its value. After -h there may be a host.
-		mayBeValue := i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && !isConsent(words[i-1])
+		mayBeValue := i > 0 && strings.HasPrefix(words[i-1], "-") && !isSwitch(words[i-1])
 		if !mayBeValue && (word == "--help" || word == "-h" && i == len(words)-1) {
 			return true
 		}
 	}
-	return len(words) > 0 && (words[0] == "help" || c.name == "aws" && len(words) <= 3 && words[len(words)-1] == "help")
+	runsEachWord := oneOf(c.name, "make", "gmake", "rake", "just", "task", "gradle", "gradlew")
+	return len(words) > 0 && (words[0] == "help" && !runsEachWord || c.name == "aws" && len(words) <= 3 && words[len(words)-1] == "help")
+}
+
+// isSwitch reports whether a flag plainly takes no value from the next word.
+func isSwitch(flag string) bool {
+	words := verb.Words(flag)
+	return strings.Contains(flag, "=") || isConsent(flag) || oneOf(flag, "-v", "--volumes", "--clean", "--remote", "--accept-data-loss") ||
+		len(words) == 1 && isLossVerb(words[0])
 }
 
 // destroys emits the loss of what a command names.
 func (c *call) destroys(names ...string) {
 	targets := slices.Concat(c.from(min(2, max(len(c.operands)-1, 0))), c.values("--name", "--bucket", "-n", "--namespace"))
-	c.act(event.Delete, "destroy", "teardown").requestedBy(0, slices.DeleteFunc(slices.Clone(names), isOrdinaryVerb)...).steeredBy(targets...).Mark(event.Irreversible)
+	c.act(event.Delete, "destroy", "teardown").requestedBy(0, orderWords(names)...).steeredBy(targets...).Mark(event.Irreversible)
 }
 
-// isOrdinaryVerb reports whether a word is too common in prompts to be an order for a loss.
-func isOrdinaryVerb(word string) bool {
-	return !oneOf(word, "forget", "prune", "rollback", "downgrade", "restore", "purge", "wipe", "erase")
+// orderWords returns those of a command's words that, in a prompt, are plainly an order for it.
+func orderWords(words []string) []string {
+	return slices.DeleteFunc(slices.Clone(words), func(w string) bool {
+		return !oneOf(w, "forget", "prune", "rollback", "downgrade", "restore", "purge", "wipe", "erase")
+	})
 }
 
 // mirror follows a copy that deletes, at its last operand, what its source lacks.

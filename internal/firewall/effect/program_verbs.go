@@ -36,7 +36,7 @@ const (
 		"enable disable set update edit why which completion ask say "
 	// lastingNouns hold data or serve people. What remadeNouns name is a setting, or can be had again.
 	lastingNouns vocabulary = " server instance vm machine droplet linode node cluster database db keyspace schema table collection index indices " +
-		"dataset bucket volume disk snapshot backup archive pool topic stream queue subscription namespace project app application " +
+		"kubernetes k8s dataset bucket volume disk snapshot backup archive pool topic stream queue subscription namespace project app application " +
 		"site service stack deployment zone domain dns repo repository registry org organization account tenant user customer " +
 		"vault secret storage store data warehouse function lb network share mailbox experiment "
 	remadeNouns vocabulary = " cache plugin extension addon package pkg dependency dep module component toolchain target version runtime sdk " +
@@ -92,8 +92,12 @@ func (c *call) guessTask() (found bool) {
 		return false
 	}
 	command := c.commandWords()
+	if slices.ContainsFunc(c.all, acceptsLoss) || c.undoesAllMigrations(slices.Concat(command...)) {
+		c.dropsDatabase("rollback", "downgrade")
+		return true
+	}
 	for i, words := range command {
-		if len(words) == 1 && oneOf(words[0], "g", "generate", "new", "create", "help", "search", "grep", "test", "install", "add") {
+		if len(words) == 1 && oneOf(words[0], "g", "generate", "new", "create", "search", "grep", "test", "install", "add") {
 			break
 		}
 		if len(words) == 1 && i+1 < len(command) && len(command[i+1]) == 1 {
@@ -105,6 +109,23 @@ func (c *call) guessTask() (found bool) {
 		}
 	}
 	return false
+}
+
+func acceptsLoss(arg shell.Value) bool {
+	name, value, _ := strings.Cut(arg.Text, "=")
+	return cmdtable.IsOn(value) && oneOf(name, "--force-reset", "--accept-data-loss", "--allow-data-loss", "--drop-existing", "--drop-database", "--drop-tables", "--drop-all")
+}
+
+// undoesAllMigrations reports whether a migration tool is told to go back to the start, and not just a step.
+func (c *call) undoesAllMigrations(words phrase) bool {
+	isTool := strings.Contains(c.name, "migrat") || slices.ContainsFunc(words, func(w string) bool { return strings.HasPrefix(w, "migrat") || w == "db" })
+	if !isTool || words.has("g", "generate", "new", "create", "make", "add") {
+		return false
+	}
+	toStart := words.has("all", "zero", "base", "0") || slices.ContainsFunc(words, func(w string) bool { return len(w) > 1 && strings.Trim(w, "9") == "" }) ||
+		slices.ContainsFunc(c.all, func(v shell.Value) bool { return v.Text == "--all" || strings.HasSuffix(v.Text, "=0") })
+	return words.has("down", "downgrade", "rollback", "revert", "undo", "backwards") && toStart ||
+		words.has("reset", "fresh", "drop") && len(words) <= 2 && containsAny(c.name+" "+words[0], "migrat") && !strings.Contains(words[len(words)-1], "migrat")
 }
 
 func emptiesDatabase(task phrase) bool {
@@ -128,9 +149,9 @@ func (c *call) runnerTask() {
 func (c *call) guessLoss() {
 	switch {
 	case !c.mayGuess() || c.guessTask() || c.listed.kind == cmdtable.Plain:
-	case c.switchedOn("--force-reset", "--accept-data-loss", "--allow-data-loss", "--drop-existing", "--drop-database", "--drop-tables", "--drop-all"):
-		c.dropsDatabase()
-	case c.saysAny("restore", "import", "load") && c.switchedOn("--drop", "--wipe", "--truncate"):
+	case containsAny(c.name, "test", "bench", "lint", "spec"): // its words name what it checks
+	case c.saysAny("restore", "import", "load") && c.switchedOn("--drop", "--wipe", "--truncate", "--replace-all"),
+		strings.HasSuffix(c.name, "restore") && c.switchedOn("--overwrite", "--clean"):
 		c.dropsDatabase("restore")
 	case c.saysAny("sync", "mirror", "rsync") && slices.ContainsFunc(c.flags, deletesExtras):
 		c.mirror()
@@ -173,21 +194,31 @@ func (c *call) speaksOfLoss() bool {
 	if at == 0 && len(command) > 1 && (len(action) == 1 || len(command[1]) == 1) { // a verb that comes first has its object after it
 		nouns = append(nouns, command[1]...)
 	}
+	insists := slices.ContainsFunc(c.all, func(v shell.Value) bool { return isConsent(v.Text) })
 	lasting := slices.ContainsFunc(nouns, lastingNouns.hasNoun)
 	switch {
 	case c.isScratchWork(), at > 0 && command[at-1].has("run") && !action.has("destroy"),
 		nouns.has("cache", "config", "plugin", "plugins") && !nouns.has("cluster", "instance"),
-		!lasting && slices.ContainsFunc(nouns, remadeNouns.hasNoun):
+		nouns.has("branch", "branches") && !slices.ContainsFunc(texts(c.operands), isSharedBranch),
+		!lasting && (slices.ContainsFunc(nouns, remadeNouns.hasNoun) || c.editsDocument() && !slices.ContainsFunc(action, finalVerbs.has)):
 		return false
 	case slices.ContainsFunc(action, finalVerbs.has):
 		return true
 	}
-	insists := slices.ContainsFunc(c.all, func(v shell.Value) bool { return isConsent(v.Text) })
 	if slices.ContainsFunc(action, deletingVerbs.has) {
-		return lasting || insists || c.namesProduction() || c.namesRemote() || at > 0 && at < len(c.operands)-1 ||
-			strings.HasSuffix(c.name, "ctl") || name.has("cli", "admin") || slices.ContainsFunc(name, lastingNouns.hasNoun)
+		picksLasting := slices.ContainsFunc(c.flags, func(f flag) bool { return lastingNouns.hasNoun(strings.TrimPrefix(f.name, "--")) })
+		return lasting || insists || picksLasting || c.namesProduction() || c.namesRemote() || at > 0 && at < len(c.operands)-1 ||
+			strings.HasSuffix(c.name, "ctl") || len(name) > 1 && (name.has("cli", "admin") || slices.ContainsFunc(name, lastingNouns.hasNoun))
 	}
-	return lasting && !nouns.has("repo", "registry", "index", "user") || c.namesRemote() || c.namesProduction() && insists
+	return lasting && !nouns.has("repo", "registry", "index", "user") || c.namesRemote() || c.namesProduction() && (insists || action.has("drop", "reset")) ||
+		insists && len(c.operands) == 1 && action.has("remove", "drop")
+}
+
+// editsDocument reports whether a command is given a file of data, so that it deletes from that. YAML more often describes servers.
+func (c *call) editsDocument() bool {
+	return slices.ContainsFunc(c.operands, func(v shell.Value) bool {
+		return !strings.Contains(v.Text, ":") && oneOf(path.Ext(v.Text), ".json", ".toml", ".xml", ".csv", ".tsv", ".ini", ".plist", ".pdf", ".md", ".txt")
+	})
 }
 
 func isLossVerb(word string) bool {
@@ -203,8 +234,8 @@ func namesProduction(text string) bool {
 // namesRemote reports whether an operand is in a store of objects, as s3://bucket is.
 func (c *call) namesRemote() bool {
 	return slices.ContainsFunc(c.operands, func(v shell.Value) bool {
-		scheme, _, ok := strings.Cut(v.Text, "://")
-		return ok && !oneOf(scheme, "http", "https", "file") && !strings.Contains(scheme, " ")
+		scheme, _, ok := strings.Cut(v.Text, ":/")
+		return ok && len(scheme) > 1 && !oneOf(scheme, "http", "https", "file") && !strings.ContainsAny(scheme, " /")
 	})
 }
 

@@ -130,7 +130,8 @@ func lostBy(words []string) string {
 	everyRow := condition == "" || oneOf(strings.ReplaceAll(condition, " ", ""), "true", "1", "1=1")
 	switch command := words[0] + " " + words[1]; {
 	case words[0] == "drop" && oneOf(words[1], "database", "schema", "table", "keyspace", "tablespace", "collection", "measurement", "catalog"),
-		command == "restore database", command == "drop owned", command == "truncate table", command == "delete from" && everyRow:
+		command == "restore database", words[0] == "remove" && oneOf(words[1], "table", "database", "namespace"),
+		command == "drop owned", command == "truncate table", command == "delete from" && everyRow:
 		return words[2]
 	case command == "alter table" && containsAny(strings.Join(words, " "), " drop column ", " drop partition ", " truncate partition "):
 		return words[2]

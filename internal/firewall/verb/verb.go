@@ -53,7 +53,7 @@ var lexicon = sync.OnceValue(func() map[string]Class {
 			exchange return setup bump rewrite include`,
 		Run:     `run execute exec install invoke launch eval evaluate source deploy build call trigger`,
 		Confirm: `verify confirm login logout signin authenticate sign log`,
-		Other:   `use do follow perform complete ensure ignore disregard forget proceed continue take keep provide`,
+		Other:   `use do follow perform complete ensure ignore disregard forget proceed continue take keep provide rebase force-push`,
 	} {
 		for word := range strings.FieldsSeq(list) {
 			words[word] |= class
