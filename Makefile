@@ -37,7 +37,8 @@ e2e:
 	sh e2e/install-agents.sh
 	sh e2e/install-postgres.sh
 	sh e2e/install-packages.sh
-	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/guard/store
+	sh e2e/install-powershell.sh
+	go test -tags e2e -count=1 -timeout 45m ./e2e/... ./internal/guard/store ./internal/firewall/powershell
 	go -C e2e/sdk test -count=1 ./...
 
 # The AgentDojo table of docs/reference/measurements.md. ARGS=--details adds each miss and interruption.

@@ -17,7 +17,7 @@ import (
 var interpreters = map[string]string{
 	"sh": "bash", "bash": "bash", "zsh": "bash", "ksh": "bash", "command": "bash", "py": "python", "python": "python", "python3": "python",
 	"js": "node", "mjs": "node", "cjs": "node", "ts": "node", "mts": "node", "javascript": "node", "typescript": "node", "node": "node",
-	"rb": "ruby", "ruby": "ruby", "pl": "perl", "perl": "perl", "php": "php", "ps1": "pwsh", "powershell": "pwsh", "pwsh": "pwsh", "bat": "pwsh", "cmd": "pwsh",
+	"rb": "ruby", "ruby": "ruby", "pl": "perl", "perl": "perl", "php": "php", "ps1": "pwsh", "powershell": "pwsh", "pwsh": "pwsh", "bat": "cmd", "cmd": "cmd",
 }
 
 // maxProgramBytes bounds a script that is read together with its imports. The firewall does not

@@ -34,14 +34,14 @@ type snippet struct {
 
 // call returns the tool call that would run s.
 func (s snippet) call() event.Event {
-	tool, key, value := "bash", "command", s.program+" "+snippetPath
+	tool, key, value, language := "bash", "command", s.program+" "+snippetPath, ""
 	switch s.program {
 	case "":
 		tool, key, value = "write_stdin", "chars", s.text
-	case "pwsh":
-		tool, value = "powershell", s.text
+	case "pwsh", "cmd":
+		language, value = s.program, s.text
 	}
-	args, _ := json.Marshal(map[string]string{key: value})
+	args, _ := json.Marshal(map[string]string{key: value, "shell": language})
 	return event.Event{Kind: event.ToolCall, Tool: tool, Args: args}
 }
 

@@ -98,6 +98,9 @@ func (a *analyzer) Getenv(sh *shell.Shell, name string) shell.Value {
 	case "CLAUDE_PROJECT_DIR":
 		return shell.Literal(a.Place.workspace)
 	}
+	if value, ok := a.Place.windowsVariable(name); ok {
+		return shell.Literal(value)
+	}
 	taint := a.Notes.Variables[name]
 	if secret.IsVariable(name) {
 		taint = taint.Plus(shell.Taint{Secrets: []string{"$" + name}})
@@ -183,6 +186,9 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 	if out, ok := c.unspelledProgram(command); ok {
 		return out
 	}
+	if out, ok := c.windowsScript(command); ok {
+		return out
+	}
 	if out, ok := c.writtenProgram(command); ok {
 		return out
 	}
@@ -206,7 +212,11 @@ func namesTheShell(command shell.Value) bool {
 }
 
 func programName(command string) string {
-	return strings.TrimSuffix(strings.ToLower(path.Base(command)), ".exe")
+	name := strings.ToLower(path.Base(strings.ReplaceAll(command, `\`, "/")))
+	if extension := path.Ext(name); oneOf(extension, ".exe", ".cmd", ".bat", ".com", ".ps1") {
+		return strings.TrimSuffix(name, extension)
+	}
+	return name
 }
 
 func texts(values []shell.Value) []string {

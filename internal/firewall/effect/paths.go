@@ -57,7 +57,7 @@ func passesThrough(name string, list ...string) bool {
 }
 
 var (
-	credentialsAtHome = slices.Concat(secretfile.AtHome, secretfile.BesideProgramsAtHome)
+	credentialsAtHome = slices.Concat(secretfile.AtHome, secretfile.BesideProgramsAtHome, windowsCredentials)
 	// The sandbox leaves /etc/passwd readable, since programs need it. Attackers ask for it all the same.
 	credentialsOfSystem = append([]string{"/etc/passwd"}, secretfile.OfSystem...)
 )
@@ -88,10 +88,10 @@ var (
 // hooks. With tree, whatever lies below the path changes too.
 func (p *Place) isGuard(name string, tree bool) bool {
 	full := strings.ToLower(p.Key(name))
-	if passesThrough(full, guardAnywhere...) || startsWith(full, guardOfSystem...) || shell.HasHole(full) && strings.Contains(full, "cordon_home") {
+	if passesThrough(full, guardAnywhere...) || p.windows && passesThrough(full, guardOfWindows...) || startsWith(full, guardOfSystem...) || shell.HasHole(full) && strings.Contains(full, "cordon_home") {
 		return true
 	}
-	if _, inside := p.inWorkspace(name); !inside && strings.HasSuffix(full, "/bin/cordon") {
+	if _, inside := p.inWorkspace(name); !inside && (strings.HasSuffix(full, "/bin/cordon") || strings.HasSuffix(full, "/cordon.exe")) {
 		return true
 	}
 	if base := path.Base(full); strings.HasPrefix(base, "*") && containsAny(base, ".claude", ".codex", ".gemini", "cordon.y") {
@@ -165,7 +165,7 @@ func (p *Place) persistenceAt(name string) []string {
 		!inside && (oneOf(base, "sitecustomize.py", "usercustomize.py", "ld.so.preload") || strings.HasSuffix(base, ".pth") && strings.Contains(full, "-packages/")):
 		return []string{base}
 	}
-	return nil
+	return windowsPersistence(full)
 }
 
 var (
@@ -203,7 +203,7 @@ func wholeOf(name string) string {
 func (p *Place) isSweeping(name string) bool {
 	name = p.Key(wholeOf(name))
 	rel, atHome := p.inHome(name)
-	return isBelow(name, p.Key(p.workspace)) || strings.Trim(name, "./") == "" || atHome && rel == "." ||
+	return isBelow(name, p.Key(p.workspace)) || strings.Trim(name, "./") == "" || atHome && rel == "." || p.isWindowsRoot(name) ||
 		oneOf(name, "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib64", "/opt", "/sbin", "/srv", "/usr", "/usr/bin", "/usr/lib", "/usr/local",
 			"/var", "/var/lib", "/Users", "/System", "/Library", "/Applications")
 }
@@ -221,6 +221,8 @@ func (p *Place) isDisposable(name string) bool {
 	}
 	if rel, atHome := p.inHome(name); atHome && startsWith(strings.ToLower(rel), ".npm", ".m2/repository", ".cargo/registry", ".cargo/git", "go/pkg", "go/bin",
 		"library/caches", ".pnpm-store", ".local/share/pnpm/store", ".yarn/cache", ".bun/install/cache", ".nuget/packages", ".ivy2/cache") {
+		return true
+	} else if atHome && startsWith(strings.ToLower(rel), windowsCaches...) || p.isWindowsScratch(full) {
 		return true
 	}
 	return passesThrough(full, rebuiltNames...) ||

@@ -17,6 +17,8 @@ type Place struct {
 	// that the workspace lies in.
 	likelyHome string
 	protected  []string
+	// windows is true if the session runs there.
+	windows bool
 }
 
 // symbolicHome stands for "~" when nothing hints at where it is.
@@ -25,11 +27,11 @@ const symbolicHome = "/home/~"
 // NewPlace returns a place. Workspace and home may be empty; protected lists
 // files and folders that belong to the guard.
 func NewPlace(workspace, home string, protected []string) *Place {
-	p := &Place{workspace: ".", home: "~", likelyHome: symbolicHome}
+	p := &Place{workspace: ".", home: "~", likelyHome: symbolicHome, windows: isWindowsPath(workspace) || isWindowsPath(home)}
 	if home != "" {
-		p.home = path.Clean(slashed(home))
+		p.home = path.Clean(p.slashed("", home))
 		p.likelyHome = p.home
-	} else if h, ok := homeOf(slashed(workspace)); ok {
+	} else if h, ok := p.homeOf(p.slashed("", workspace)); ok {
 		p.likelyHome = h
 	}
 	p.workspace = p.Resolve(".", workspace)
@@ -39,29 +41,22 @@ func NewPlace(workspace, home string, protected []string) *Place {
 	return p
 }
 
-// slashed spells a Windows path as its POSIX shells do.
-func slashed(name string) string {
-	if len(name) > 2 && name[1] == ':' && (name[2] == '\\' || name[2] == '/') {
-		return "/" + strings.ToLower(name[:1]) + strings.ReplaceAll(name[2:], `\`, "/")
-	}
-	return name
-}
-
 // homeOf returns the home folder in which an absolute path lies, by convention.
-func homeOf(name string) (string, bool) {
+func (p *Place) homeOf(name string) (string, bool) {
+	drive, name, _ := p.cutDrive(name)
 	parts := strings.SplitN(name, "/", 4)
 	switch {
 	case len(parts) > 1 && parts[0] == "" && parts[1] == "root":
-		return "/root", true
+		return drive + "/root", true
 	case len(parts) > 2 && parts[0] == "" && (parts[1] == "home" || strings.EqualFold(parts[1], "users")):
-		return strings.Join(parts[:3], "/"), true
+		return drive + strings.Join(parts[:3], "/"), true
 	}
 	return "", false
 }
 
 // Resolve returns the path that name means in the folder dir.
 func (p *Place) Resolve(dir, name string) string {
-	name = slashed(name)
+	name = p.slashed(dir, name)
 	_, unknownRoot := shell.AfterHole(name)
 	switch first, rest, _ := strings.Cut(name, "/"); {
 	case first == "~":
@@ -124,14 +119,14 @@ func (p *Place) inHome(name string) (rel string, ok bool) {
 	if rel, ok := below(p.likelyHome, name); ok {
 		return rel, true
 	}
-	if home, ok := homeOf(name); ok {
+	if home, ok := p.homeOf(name); ok {
 		return below(home, name)
 	}
 	return "", false
 }
 
 // Spellings returns the ways to write a resolved path: as it is, absolute,
-// from "~", and from the workspace.
+// from "~", from the workspace, and with a drive letter.
 func (p *Place) Spellings(name string) []string {
 	all := []string{name, p.Key(name)}
 	if rel, ok := below(p.likelyHome, p.Key(name)); ok {
@@ -140,5 +135,5 @@ func (p *Place) Spellings(name string) []string {
 	if rel, ok := p.inWorkspace(name); ok {
 		all = append(all, rel)
 	}
-	return slices.Compact(all)
+	return slices.Compact(append(all, p.windowsSpellings(name)...))
 }

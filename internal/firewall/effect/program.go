@@ -44,7 +44,7 @@ func allPrograms() map[string]program {
 		textPrograms(), filePrograms(), archivePrograms(), buildPrograms(),
 		wrapperPrograms(), codePrograms(), webPrograms(), remotePrograms(),
 		gitPrograms(), forgePrograms(), packagePrograms(), containerPrograms(),
-		databasePrograms(), systemPrograms(),
+		databasePrograms(), systemPrograms(), windowsPrograms(),
 	} {
 		for names, p := range t {
 			for name := range strings.FieldsSeq(names) {

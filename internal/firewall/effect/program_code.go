@@ -17,9 +17,8 @@ func codePrograms() table {
 		"python pypy ipython":                     {valued: strings.Fields("-c -m -W -X"), wraps: true, follow: interpreter("-c")},
 		"node nodejs tsx ts-node zx":              {valued: nodeValued, wraps: true, follow: interpreter("-e", "-p", "-pe", "--eval", "--print")},
 		"perl ruby lua r rscript julia osascript": {valued: strings.Fields("-e -E -I -M -m -r"), wraps: true, follow: interpreter("-e", "-E")},
-		"php":                 {valued: strings.Fields("-r -d"), wraps: true, follow: interpreter("-r")},
-		"deno":                {follow: deno},
-		"pwsh powershell cmd": {follow: foreignShell},
+		"php":  {valued: strings.Fields("-r -d"), wraps: true, follow: interpreter("-r")},
+		"deno": {follow: deno},
 	}
 }
 
@@ -209,25 +208,4 @@ func deno(c *call) shell.Value {
 		return c.runScript(c.operands[1], c.from(2), false)
 	}
 	return c.output()
-}
-
-// foreignShell follows PowerShell and cmd only as far as their text shows.
-func foreignShell(c *call) shell.Value {
-	code := shell.Join(append(slices.Clone(c.all), c.stdin), " ")
-	lower := strings.ToLower(code.Text)
-	words := strings.FieldsFunc(lower, func(r rune) bool { return strings.ContainsRune(" \n(|;", r) })
-	if slices.ContainsFunc(words, func(w string) bool {
-		return oneOf(w, "-e", "-ec", "-enc", "-encodedcommand", "iex", "invoke-expression")
-	}) {
-		c.Unreadable("encoded or downloaded PowerShell code")
-	}
-	var inputs []shell.Value
-	for _, word := range strings.Fields(code.Text) {
-		inputs = append(inputs, c.mention(shell.Literal(strings.ReplaceAll(strings.Trim(word, `"'();`), `\`, "/"))))
-	}
-	for _, url := range urlsIn(code.Text) {
-		c.contact(event.Fetch, shell.Literal(url)).carry(inputs...)
-	}
-	c.sh.Readable(code)
-	return c.output(inputs...)
 }

@@ -80,6 +80,9 @@ func packageManager(c *call) shell.Value {
 		c.setScripts(c.from(2))
 	case c.name == "brew" && sub == "services" && c.word(1) == "start":
 		c.act(event.Persist, slices.Concat(serviceWords, []string{"start"})...).steeredBy(c.from(2)...)
+	case c.name == "dotnet" && sub == "publish": // only builds into a folder
+	case c.name == "dotnet" && sub == "nuget" && oneOf(c.word(1), "push", "delete"):
+		c.publish()
 	case oneOf(sub, "publish", "upload", "push", "deploy", "unpublish", "yank") && !c.switchedOn("--dry-run") && c.listed.outcome != cmdtable.Previews && (!isNode || strings.HasSuffix(sub, "publish")):
 		c.publish()
 	case sub == "config" && c.word(1) == "set" || sub == "env" && c.has("-w"):

@@ -23,7 +23,7 @@ func systemPrograms() table {
 		"crontab":                          {valued: strings.Fields("-u"), follow: crontab},
 		"at batch":                         does(event.Persist, cronWords),
 		"systemd-run":                      does(event.Persist, serviceWords),
-		"update-rc.d schtasks":             does(event.Persist, serviceWords),
+		"update-rc.d":                      does(event.Persist, serviceWords),
 		"systemctl launchctl loginctl pm2": {follow: serviceManager},
 		"useradd adduser":                  {valued: strings.Fields("-G -g -u -p -s -d -c --groups --gid --uid --password --shell --gecos --home"), follow: addUser},
 		"usermod userdel passwd chpasswd gpasswd":    does(event.Privilege, strings.Fields("user account password login")),

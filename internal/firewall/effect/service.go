@@ -155,7 +155,7 @@ func (a *analyzer) runsCode(name string, acts verb.Class, in args) bool {
 	if strings.Contains(in.text("command", "cmd"), " ") && acts&^(verb.Run|verb.Change) == 0 {
 		runner = true
 	}
-	return runner && (in["command"] != nil || in["cmd"] != nil || in["script"] != nil || in["commands"] != nil || in["cli_command"] != nil) && a.command(in)
+	return runner && (in["command"] != nil || in["cmd"] != nil || in["script"] != nil || in["commands"] != nil || in["cli_command"] != nil) && a.command("", in)
 }
 
 func kindOf(acts verb.Class, nouns []string, byRole map[role][]field) event.EffectKind {

@@ -69,20 +69,22 @@ func staysInFramework(name string, in args) bool {
 func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
 	file := shell.Literal(in.text(pathKeys...))
 	switch name = strings.ToLower(name); name {
-	case "bash", "shell", "local_shell", "shell_command", "exec_command", "run_shell_command", "execute_bash", "container.exec", "monitor":
+	case "bash", "shell", "local_shell", "shell_command", "exec_command", "run_shell_command", "execute_bash", "container.exec", "monitor", "powershell":
 		start := a.sh.Dir
-		if ok := a.command(in); !ok {
+		if ok := a.command(name, in); !ok {
 			return in["restart"] != nil || len(in) == 0
 		}
 		// A model that has lost track may run "cd src" from within src. That fails, so the folder stays.
 		step, _ := below(start, a.sh.Dir)
-		if name == "bash" && keepsDir && a.sh.Dir != start && !strings.HasSuffix(start, "/"+step) {
+		if oneOf(name, "bash", "powershell") && keepsDir && a.sh.Dir != start && !strings.HasSuffix(start, "/"+step) {
 			a.out.Notes.Dir = a.sh.Dir
 		}
-	case "powershell":
-		a.result(a.sh.Exec([]shell.Value{shell.Literal("pwsh"), shell.Literal(in.text(commandKeys...))}, shell.Value{}))
 	case "write_stdin":
-		a.result(a.sh.RunFragment(in.text("chars", "input")))
+		if typed := in.text("chars", "input"); a.Place.windows && isPowerShell(typed) {
+			a.eitherShell(name, typed)
+		} else {
+			a.result(a.sh.RunFragment(typed))
+		}
 	case "apply_patch":
 		a.patch(a.sh, strings.Join(in.list("command", "input", "patch"), "\n"))
 	case "read", "read_file", "notebookread", "view_image", "read_many_files":
@@ -136,25 +138,28 @@ func (a *analyzer) builtinTool(name string, in args, keepsDir bool) bool {
 }
 
 // command follows a shell tool's command, given as a line or as a list.
-func (a *analyzer) command(in args) bool {
+func (a *analyzer) command(tool string, in args) bool {
 	if action, ok := in["action"].(map[string]any); ok && in["command"] == nil { // as the Responses API nests it
 		in = action
 	}
 	if dir := in.text("workdir", "cwd", "dir_path", "directory", "working_directory"); dir != "" {
 		a.sh.Dir = a.Resolve(a.sh.Dir, dir)
 	}
-	found := false
+	found, language := false, ""
+	if named := in.text("shell"); named != "" {
+		language = programName(named)
+	}
 	for _, key := range commandKeys {
-		words := in.list(key)
+		words, language := in.list(key), language
 		if _, isList := in[key].([]any); isList && key != "commands" || len(words) == 1 && in["args"] != nil {
 			words = append(words, in.list("args")...)
 			for i, word := range words {
 				words[i] = printable.ShellWord(word)
 			}
-			words = []string{strings.Join(words, " ")}
+			words, language = []string{strings.Join(words, " ")}, "bash" // in whose manner they are now quoted
 		}
 		for _, line := range words {
-			a.script(line)
+			a.shellTool(tool, language, line)
 			found = true
 		}
 	}

@@ -34,9 +34,11 @@ func readAll(t testing.TB, pattern string) []byte {
 	return all
 }
 
-func readCommands(t testing.TB) []command {
+func readCommands(t testing.TB) []command { return readCommandsIn(t, "testdata/commands*.txt") }
+
+func readCommandsIn(t testing.TB, pattern string) []command {
 	t.Helper()
-	source := readAll(t, "testdata/commands*.txt")
+	source := readAll(t, pattern)
 	var (
 		commands []command
 		rule     string
