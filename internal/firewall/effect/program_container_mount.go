@@ -32,11 +32,12 @@ type mounts struct {
 // readMount reads the value of -v or of --mount.
 func readMount(text string) (m mount) {
 	if !strings.Contains(text, "=") {
-		if strings.Count(text, ":") > 1 && !isLocalPath(text) { // it may start with a drive
-			text = slashed(text)
+		drive := ""
+		if strings.Count(text, ":") > 1 && isWindowsPath(text) {
+			drive, text = text[:2], text[2:]
 		}
 		parts := append(strings.Split(text, ":"), "", "")
-		return mount{parts[0], parts[1], slices.Contains(strings.Split(parts[2], ","), "ro")}
+		return mount{drive + parts[0], parts[1], slices.Contains(strings.Split(parts[2], ","), "ro")}
 	}
 	for option := range strings.SplitSeq(text, ",") {
 		switch key, value, _ := strings.Cut(option, "="); key {
