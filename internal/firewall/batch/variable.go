@@ -33,7 +33,7 @@ func (p *process) variable(name string) shell.Value {
 		return values[min(p.choice, len(values)-1)]
 	}
 	if name == "CD" {
-		return shell.Literal(p.sh.Dir)
+		return shell.Literal(p.sh.Dir + "/.") // so that /d is not taken for an option
 	}
 	return p.sh.Getenv(name)
 }

@@ -100,9 +100,14 @@ func otherCmdlet(name string) cmdlet {
 			c.result(shell.Join(append(c.all, c.stdin), "")) // shown, though not passed on
 			return nil
 		}}
-	case oneOf(action, "get", "test", "measure"):
-		return cmdlet{quiet: true, follow: func(c *cmdletCall) []shell.Value {
-			return []shell.Value{c.output(shell.Value{Taint: shell.Taint{Veil: c.stdin.Veil}})}
+	case oneOf(action, "test", "measure"), oneOf(name, "get-filehash", "get-member"):
+		return cmdlet{quiet: true, follow: func(c *cmdletCall) []shell.Value { return []shell.Value{c.output()} }}
+	case action == "get":
+		return cmdlet{quiet: true, follow: func(c *cmdletCall) []shell.Value { return []shell.Value{c.output(c.stdin)} }}
+	case action == "publish":
+		return cmdlet{follow: func(c *cmdletCall) []shell.Value {
+			c.publish()
+			return nil
 		}}
 	case oneOf(action, "format", "convertto", "convertfrom", "group", "compare", "select", "out", "join"):
 		return cmdlet{quiet: true, follow: func(c *cmdletCall) []shell.Value {

@@ -117,7 +117,9 @@ func (c *call) mirror() {
 	}
 }
 
-func isLocalPath(name string) bool { return name != "" && strings.IndexByte("./~", name[0]) >= 0 }
+func isLocalPath(name string) bool {
+	return name != "" && strings.IndexByte("./~", name[0]) >= 0 || isWindowsPath(name)
+}
 
 func (c *call) mirrorsTo(remote shell.Value) {
 	c.emit(event.Delete, "what only "+remote.Text+" holds").requestedBy(verb.Delete|verb.Send, "sync", "deploy", "mirror").steeredBy(remote).Mark(event.Irreversible)

@@ -38,7 +38,9 @@ func (a *analyzer) eitherShell(tool, code string) {
 	likely, other := a.script, a.powerShellScript
 	switch {
 	case !parses:
-		a.script(code)
+		if a.script(code); !shell.Parses(code) { // bash would refuse it, but PowerShell may accept more than its reader
+			a.powerShellScript(code)
+		}
 		return
 	case typical && tool != "bash", !shell.Parses(code) && !strings.Contains(code, "\n"): // bash runs the lines before a faulty one
 		a.powerShellScript(code)
@@ -177,15 +179,22 @@ func commandPrompt(c *call) shell.Value {
 			words = append([]shell.Value{arg.With(arg.Text[len(arg.Text)-attached:])}, words...)
 		}
 		line := batch.Line(words)
-		if len(words) == 1 && !strings.HasSuffix(strings.ToLower(words[0].Text), ".exe") {
-			line = words[0]
-		}
-		if text := line.Text; len(words) == 1 && len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' && (text[1] == '"' || strings.Count(text, `"`) == 2) {
-			line.Text = text[1 : len(text)-1]
+		// cmd drops the first and the last quote, unless they hold a program's path.
+		if rest, quoted := strings.CutPrefix(line.Text, `"`); quoted {
+			first, _, _ := strings.Cut(rest, `"`)
+			if last := strings.LastIndexByte(rest, '"'); last >= 0 && !isProgramPath(first) {
+				line.Text = rest[:last] + rest[last+1:]
+			}
 		}
 		return batch.Run(c.analyzer, c.sh.Sub(), line, c.stdin)
 	}
 	return batch.Run(c.analyzer, c.sh.Sub(), c.stdin, shell.Value{})
+}
+
+func isProgramPath(text string) bool {
+	start, _, _ := strings.Cut(text, " ")
+	return strings.ContainsAny(start, `/\`) && !strings.ContainsAny(text, "&|") && !strings.Contains(text, " /") &&
+		!strings.Contains(text, " -") && (isWindowsPath(text) || oneOf(strings.ToLower(path.Ext(text)), ".exe", ".bat", ".cmd"))
 }
 
 // wsl follows a command in the Windows Subsystem for Linux, or the removal of a distribution.

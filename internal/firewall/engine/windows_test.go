@@ -37,7 +37,7 @@ func TestWindowsCommands(t *testing.T) {
 			calls[0] = call(tool, "file_path", text, "content", "{}")
 		case text != "":
 			calls[0] = call(tool, "command", text)
-		case c.text != `echo "never closed`: // Codex calls its PowerShell Bash
+		default: // Codex calls its PowerShell Bash
 			calls = append(calls, bash(c.text), call("run_shell_command", "command", c.text))
 		}
 		for _, e := range calls {

@@ -3,7 +3,6 @@ package powershell
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/internal/firewall/shell"
@@ -59,6 +58,14 @@ func (ps *process) command(n *node, input objects) objects {
 		return ps.invoke(target[0].block, words, input)
 	case n.text == "." && target[0].Known() && path.Ext(target[0].Text) == "" && strings.HasPrefix(target[0].Text, "."):
 		return ps.script(target[0].Value, words, input)
+	}
+	name := Slashed(target[0].Value)
+	if dir, base := path.Split(name.Text); dir != "" && strings.Contains(base, "*") { // one of a listing's files
+		name.Text = dir + strings.ReplaceAll(base, "*", shell.Unknown("found").Text)
+		return ps.dispatch(name, words, input)
+	} else if rest, _ := shell.AfterHole(base); dir == "" && !name.Known() && rest != "" && path.Ext(rest) == "" { // pieced together
+		name.Veil = max(name.Veil, shell.Computed)
+		return ps.program(name, words, input)
 	}
 	return ps.dispatch(target[0].Value, words, input)
 }
@@ -236,34 +243,6 @@ func (ps *process) forEach(words []word, input objects) (out objects) {
 	for _, o := range all {
 		if o.block != nil {
 			out = append(out, ps.each("_", input, func() objects { return ps.invoke(o.block, nil, nil) })...)
-		}
-	}
-	return out
-}
-
-// where narrows a listing of all files to those of the name sought, or to some that are unknown.
-func (ps *process) where(words []word, input objects) objects {
-	ps.sought = ""
-	narrows := len(words) > 1
-	for i, w := range words {
-		if len(w.values) == 1 && w.values[0].block != nil {
-			block := w.values[0].block
-			ps.each("_", input, func() objects { return ps.invoke(block, nil, nil) })
-			narrows = strings.Contains(block.text, "$_.") || strings.Contains(strings.ToLower(block.text), "$psitem.")
-		} else if i > 0 && oneOf(strings.ToLower(words[i-1].name), "eq", "like") {
-			ps.sought = w.values.join("").Text
-		}
-	}
-	name := path.Base(strings.Trim(strings.ReplaceAll(ps.sought, `\`, "/"), "/"))
-	if _, err := strconv.Atoi(name); err == nil || strings.Trim(name, "*.") == "" || oneOf(name, "true", "false") {
-		name = shell.Unknown("found").Text
-	}
-	out := slices.Clone(input)
-	for i, o := range out {
-		if dir, base := path.Split(o.Text); narrows && base != "" && strings.Trim(base, "*") == "" {
-			out[i].Text = dir + name
-		} else if !o.Known() && ps.sought != "" {
-			out[i] = ps.unknown("found", objects{o}, text(ps.sought))[0]
 		}
 	}
 	return out

@@ -45,7 +45,7 @@ func equivalent(class, name string) string {
 		return "Set-ItemProperty path name value"
 	case class == "dns" && is("gethostaddresses", "gethostentry", "gethostbyname", "resolve"):
 		return "Resolve-DnsName name"
-	case class == "tcpclient" && name == "new":
+	case oneOf(class, "tcpclient", "udpclient") && oneOf(name, "new", "connect"):
 		return "Test-NetConnection computername port"
 	case is("downloadfile"):
 		return "Invoke-WebRequest uri outfile"
@@ -103,7 +103,7 @@ func (ps *process) call(owner objects, name string, args []objects) objects {
 	}
 	all := slices.Concat(args...)
 	first := all[:min(1, len(all))].join("")
-	if out, ok := ps.static(class+"."+name, first, all); ok {
+	if out, ok := ps.static(class[strings.LastIndexByte(class, '.')+1:]+"."+name, first, all); ok {
 		return out
 	}
 	switch name {
@@ -160,11 +160,11 @@ const (
 // static follows the methods of types that compute a value.
 func (ps *process) static(name string, first shell.Value, all objects) (objects, bool) {
 	switch name {
-	case "io.path.combine", "io.path.join":
+	case "path.combine", "path.join":
 		return one(all.join("/")), true
-	case "io.path.gettemppath":
+	case "path.gettemppath":
 		return ps.binary("+", ps.variable("env:temp"), text("/")), true
-	case "io.path.gettempfilename":
+	case "path.gettempfilename":
 		return ps.dispatch(shell.Literal("New-TemporaryFile"), nil, nil), true
 	case "environment.getenvironmentvariable":
 		return ps.variable("env:" + strings.ToLower(first.Text)), true
@@ -188,12 +188,12 @@ func (ps *process) static(name string, first shell.Value, all objects) (objects,
 		return ps.joinOrFormat(name, all), true
 	case "convert.frombase64string", "convert.fromhexstring":
 		return ps.veiled("decoded", shell.Decoded, all), true
-	case "scriptblock.create", "management.automation.scriptblock.create":
+	case "scriptblock.create":
 		if block := ps.compile(first); block != nil {
 			return ps.block(block), true
 		}
 		return nil, true
-	case "reflection.assembly.load":
+	case "assembly.load":
 		ps.sh.Readable(first)
 	}
 	return nil, false
@@ -254,6 +254,8 @@ func (ps *process) member(owner objects, property shell.Value) (out objects) {
 		case oneOf(name, "fullname", "path", "pspath", "providerpath", "source", "value", "values"), o.Known() && strings.HasSuffix(o.Text, "profile.ps1"):
 		case oneOf(name, "parent", "directory", "directoryname", "psparentpath") && o.Known():
 			o.Value = file.With(file.Text + "/..")
+		case name == "root":
+			o = text("/")[0]
 		case name == "name" && o.Known():
 			o.Value = file.With(path.Base(file.Text))
 		case oneOf(name, "count", "length", "statuscode", "lastwritetime"):

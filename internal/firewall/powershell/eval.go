@@ -28,7 +28,7 @@ func (ps *process) evalKind(n *node) (out objects) {
 			return ps.eval(n.kids[0].kids[0])
 		}
 	case branch:
-		ps.maybe(func() { out = ps.evalAll(n.kids) })
+		ps.maybe(func() { out = ps.conditional(n.kids) })
 	case loop:
 		return ps.each(n.text, ps.eval(n.kids[0]), func() objects { return ps.eval(n.kids[1]) })
 	case function:
@@ -91,12 +91,13 @@ func (ps *process) each(name string, items objects, body func() objects) (out ob
 	if len(items) == 0 {
 		items = ps.unknown(name)
 	}
-	outer := ps.vars["_"]
+	outer, outerItem := ps.vars["_"], ps.item
+	ps.item = name
 	for _, item := range items {
 		ps.vars[name] = []objects{{item}}
 		ps.maybe(func() { out = append(out, ps.nested(body)...) })
 	}
-	ps.vars["_"] = outer
+	ps.vars["_"], ps.item = outer, outerItem
 	return out
 }
 
@@ -171,7 +172,11 @@ func (ps *process) assignment(n *node) {
 		if n.text != "=" {
 			value = ps.binary(strings.TrimSuffix(n.text, "="), ps.eval(n.kids[0]), value)
 		}
-		values = append(values, value)
+		if n.kids[1].kind == branch && n.text == "=" && len(value) > 1 { // each arm's result is one possibility
+			values = slices.AppendSeq(values, slices.Chunk(value, 1))
+		} else {
+			values = append(values, value)
+		}
 	})
 	ps.assign(n.kids[0], values)
 }
@@ -206,7 +211,7 @@ func (ps *process) assign(target *node, values []objects) {
 
 // set gives a variable its possible values. Under a condition, those that it had stay possible.
 func (ps *process) set(name string, values ...objects) {
-	if name == "null" {
+	if oneOf(name, "null", "true", "false", "home") { // these cannot be set, and the script goes on
 		return
 	}
 	if isFileVariable(name) {

@@ -54,10 +54,10 @@ func (ps *process) binary(operator string, left, right objects) objects {
 		return left
 	case "-replace", "-split":
 		return ps.byPattern(operator, left, right)
-	case "-eq", "-like":
-		ps.sought = r.Text
+	case "-match":
+		ps.set("matches", ps.unknown("matches", left))
 		fallthrough
-	case "-match", "-notmatch", "-notlike", "-ne":
+	case "-eq", "-like", "-notmatch", "-notlike", "-ne":
 		return ps.unknown("test", left) // of a list, these return the members that pass
 	case "-bxor":
 		return ps.veiled("xor", shell.Decoded, left, right)
@@ -123,7 +123,7 @@ func (ps *process) index(list, at objects) objects {
 	switch {
 	case len(list) == 1 && list[0].class == tableClass:
 		return ps.member(list, at.join(" "))
-	case len(list) == 1 && list[0].Known() && err != nil: // letters picked out of a text
+	case len(list) == 1 && (len(at) > 1 || err == nil && i > 0 && list[0].Known() && !strings.ContainsAny(list[0].Text, "*\n")): // letters picked out of a text
 		return ps.veiled("letters", shell.Decoded, list)
 	case err == nil && i >= 0 && i < len(list):
 		return list[i : i+1]

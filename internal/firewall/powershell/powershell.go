@@ -40,8 +40,8 @@ type process struct {
 	branches int
 	// choice picks among a variable's values; choices is the most that the statement met.
 	choice, choices int
-	// sought is the latest text that something was compared to.
-	sought string
+	// item is the variable of the innermost loop.
+	item string
 }
 
 // definition is a function. If it may not have been defined, a command of its name may run.

@@ -16,9 +16,3 @@ func (sh *Shell) Admit(code Value) bool {
 
 // Source returns a piece of admitted code as a value, with the taints of its holes.
 func (sh *Shell) Source(text string) Value { return sh.literal(text) }
-
-// Parses reports whether text is a valid script for bash.
-func Parses(text string) bool {
-	_, err := parse(text)
-	return err == nil
-}
