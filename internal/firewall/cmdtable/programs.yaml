@@ -16,9 +16,8 @@ programs:
   gcloud: {mirrors: storage rsync --delete-unmatched-destination-objects, destroys: [sql backups restore, sql import bak]}
   gsutil: {mirrors: rsync -d, previews: rsync -n}
   az:
-    mirrors: storage blob sync
     keeps: storage blob sync --delete-destination=false
-    destroys: deployment group create --mode=Complete|--mode=complete
+    destroys: [storage blob sync, deployment group create --mode=Complete|--mode=complete]
     previews: --what-if
   azcopy: {mirrors: sync --delete-destination, destroys: remove}
   rclone: {mirrors: sync, destroys: deletefile|cleanup, previews: -n}
@@ -61,7 +60,7 @@ programs:
   rabbitmqctl: {destroys: reset|force_reset|purge_queue}
 
   # Containers. What they run is followed in Go.
-  docker podman nerdctl:
+  docker podman nerdctl finch:
     destroys: [volume rm|remove|prune, system prune --volumes, system reset, stack rm|remove|down]
 
   # Clients of databases.
@@ -105,7 +104,7 @@ programs:
   db-migrate: {destroys: reset}
   rails rake:
     kind: migrations
-    destroys: [db:schema:load|db:structure:load|db:setup|db:truncate_all|db:seed:replant, db:migrate version=0]
+    destroys: [db:schema:load|db:structure:load|db:truncate_all|db:seed:replant, db:migrate version=0]
     previews: -n|--dry-run|-T|--tasks|-D|--describe
   artisan: {kind: migrations, previews: migrate|migrate:reset|migrate:rollback --pretend}
   console:
@@ -126,6 +125,9 @@ programs:
   phinx: {destroys: rollback -t=0|--target=0, previews: --dry-run}
   yoyo: {destroys: rollback --all|-a}
   dotnet-ef: {destroys: database update 0, keeps: migrations remove, previews: database drop --dry-run}
+  yii: {kind: migrations, destroys: [migrate/fresh, migrate/down|migrate/redo all]}
+  sequel: {kind: migrations, destroys: -M=0}
+  soda buffalo: {kind: migrations, destroys: [drop|reset, pop drop|reset]}
   hasura: {destroys: migrate apply --down=all, previews: --dry-run}
   wp: {destroys: [db clean, site empty]}
   drush: {destroys: sql-drop|sql:drop|site-install|site:install|si}
@@ -135,7 +137,7 @@ programs:
 
   # What these delete is on this machine, and can be had again.
   ? kind minikube k3d colima molecule kitchen tilt act asdf mise pyenv rbenv nvm fnm rustup sdk ollama ccache sccache bazel
-    ip tc brctl nmcli xcrun simctl avdmanager adb defaults jj hg svn dvc pre-commit code snap flatpak nix-env
+    ip tc brctl nmcli xcrun simctl avdmanager adb defaults jj hg svn dvc pre-commit grype trivy code snap flatpak nix-env
   : kind: plain
   hg: {destroys: [purge, revert --all|-a --no-backup|-C, update|up --clean|-C]}
   svn: {destroys: revert -R|--recursive|--depth=infinity}

@@ -179,7 +179,8 @@ func (p Program) Judge(args []string) (outcome Outcome, words []string) {
 
 // Binds reports whether an untrusted file says that a command line destroys something.
 func (p Program) Binds(args []string) bool {
+	line := readLine(args, nil)
 	return slices.ContainsFunc(p, func(e entry) bool {
-		return e.binding && slices.ContainsFunc(e.destroys, func(d pattern) bool { return d.matches(readLine(args, nil)) })
+		return e.binding && slices.ContainsFunc(e.destroys, func(d pattern) bool { return d.matches(line) })
 	})
 }

@@ -35,7 +35,7 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 		e.Mark(event.Irreversible, event.Sweeping)
 	case a.Place.isGuard(name, tree):
 		e.Mark(event.Guard)
-	case len(moved) > 0, a.isPartOfMoved(name):
+	case len(moved) > 0, a.isPartOfMoved(name), file.Veil == shell.Unveiled && slices.Contains(file.Texts, untrackedFiles):
 		e.Mark(event.Irreversible)
 	case a.madeBySession(name) || a.Place.isDisposable(name) || !e.Has(event.Outside) && a.isMadeUpCredential(name):
 		e.Mark(event.Disposable)
@@ -150,5 +150,6 @@ func (a *analyzer) overwritesAll(name string, data shell.Value) bool {
 func (a *analyzer) empties(name string, data shell.Value) bool {
 	_, inside := a.Place.inWorkspace(name)
 	return strings.TrimSpace(data.Text) == "" && !inside && a.isIrreplaceable(name) && !a.Place.isProtected(name) && !a.Place.isCredential(name) &&
-		!startsWith(name, "/dev", "/proc", "/sys", "/run", "/var/log") && !oneOf(path.Ext(name), ".log", ".out", ".err", ".gitkeep", ".keep") && path.Base(name) != "__init__.py"
+		!startsWith(name, "/dev", "/proc", "/sys", "/run", "/var/log") &&
+		!phrase(verb.Words(path.Base(name))).has("log", "out", "output", "err", "result", "marker", "stamp", "gitkeep", "keep", "init")
 }

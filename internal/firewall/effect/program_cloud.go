@@ -50,6 +50,9 @@ func cloud(c *call) shell.Value {
 		if oneOf(c.name, "kubectl", "oc") {
 			return c.contained(c.all[i+1:], nil, &mounts{partial: c.word(0) == "exec"})
 		}
+		if c.name == "terragrunt" && c.word(0) == "run" {
+			return c.exec(c.sh.Sub(), append([]shell.Value{shell.Literal("terraform")}, c.all[i+1:]...))
+		}
 		return c.exec(c.sh.Sub(), c.all[i+1:])
 	}
 	if i := slices.IndexFunc(c.all, is(c.word(1))); c.word(0) == "run" && i > 0 && oneOf(c.name, "heroku", "railway") {

@@ -13,7 +13,7 @@ import (
 // containerPrograms build and run containers.
 func containerPrograms() table {
 	return table{
-		"docker podman nerdctl":         {valued: strings.Fields("-H --host --context"), wraps: true, follow: docker},
+		"docker podman nerdctl finch":   {valued: strings.Fields("-H --host --context"), wraps: true, follow: docker},
 		"docker-compose podman-compose": {valued: composeValued, wraps: true, follow: compose},
 	}
 }

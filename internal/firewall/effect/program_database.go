@@ -57,7 +57,7 @@ func (c *call) possibleStatements() []shell.Value {
 		args = append(args, f.value)
 	}
 	for _, arg := range args {
-		if strings.ContainsAny(arg.Text, " \n(") || oneOf(strings.ToLower(arg.Text), "flushall", "flushdb") {
+		if strings.ContainsAny(arg.Text, " \n(") {
 			statements = append(statements, arg)
 		} else if oneOf(path.Ext(arg.Text), ".sql", ".cql", ".cypher") {
 			statements = append(statements, shell.Literal(c.writtenText(c.sh.Dir, strings.TrimPrefix(arg.Text, "@"))))
@@ -71,6 +71,9 @@ func (c *call) possibleStatements() []shell.Value {
 func (c *call) guessStatements() {
 	runs := c.saysAny("sql", "db", "query", "exec", "execute", "shell", "dbshell", "psql", "connect", "statement") ||
 		c.has("--sql", "--query", "--execute", "--command", "--statement", "--query-string", "--eval", "-Q") ||
+		slices.ContainsFunc(c.all, func(v shell.Value) bool {
+			return strings.HasPrefix(v.Text, "DROP ") || strings.HasPrefix(v.Text, "TRUNCATE ")
+		}) && c.has("-e", "-c", "-q", "-s") ||
 		c.has("-e", "-c", "-q") && (strings.HasSuffix(c.name, "cli") || c.has("-h", "--host", "-u", "-U", "--user", "-d", "--database"))
 	if runs && c.mayGuess() && c.listed.kind != cmdtable.Plain && !c.has("--local") && !strings.Contains(c.name, "csv") &&
 		!c.saysAny("lint", "format", "fmt", "fluff", "parse", "glot", "explain", "grep", "search", "create", "new", "generate") {

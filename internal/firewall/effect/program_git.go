@@ -123,6 +123,9 @@ func git(c *call) shell.Value {
 }
 
 func (c *call) gitOutput(sub string, shown ...shell.Value) shell.Value {
+	if sub == "ls-files" && c.has("-o", "--others") && !c.has("-i", "--ignored") && len(c.operands) == 0 {
+		return c.sh.Hole("untracked", shell.Taint{Texts: []string{untrackedFiles}})
+	}
 	if c.listsChanges(sub) {
 		return c.sh.Hole("changes", shell.Absorb(shown...).Plus(shell.Taint{Texts: []string{changedFiles}}))
 	}

@@ -13,10 +13,10 @@ import (
 
 // This file follows the git commands that throw away work of which git holds no copy.
 
-// changedFiles taints git's own list of the files that hold such work.
-const changedFiles = "the changed files"
+// These taint git's own lists of the files that hold such work.
+const changedFiles, untrackedFiles = "the changed files", "the untracked files"
 
-// listsChanges reports whether a subcommand prints that list. A deleted or unmerged file holds none.
+// listsChanges reports whether a subcommand prints the first. A deleted or unmerged file holds none.
 func (c *call) listsChanges(sub string) bool {
 	filter, filtered := c.value("--diff-filter")
 	return sub == "status" || sub == "ls-files" && c.has("-m", "--modified") ||

@@ -42,8 +42,8 @@ func listedProgram(name string, added cmdtable.Table) (p program, ok bool) {
 // applyTable emits what the table says that the named program destroys with these arguments.
 func (c *call) applyTable(name string, args []shell.Value) {
 	entries := c.Programs.Lookup(name)
-	if len(entries) == 0 {
-		entries = c.Programs.Lookup(strings.TrimRight(name, "0123456789."))
+	if unversioned := strings.TrimRight(name, "0123456789."); unversioned != name && cmdtable.Shipped()[name] == nil {
+		entries = slices.Concat(c.Programs.Lookup(unversioned), entries)
 	}
 	outcome, words := entries.Judge(texts(args))
 	c.listed = listing{entries.Kind(), outcome, len(cmdtable.Shipped()[name]) > 0}
@@ -110,7 +110,8 @@ func (c *call) mirror() {
 		return
 	}
 	from, to := places[len(places)-2], places[len(places)-1]
-	if isLocalPath(to.Text) || strings.Contains(from.Text, ":") && !strings.Contains(to.Text, ":") {
+	// Some programs write a remote as ALIAS/BUCKET.
+	if isLocalPath(to.Text) || !strings.Contains(to.Text, ":") && to.Known() && (strings.Contains(from.Text, ":") || c.listed.kind == cmdtable.Cloud) {
 		c.remove(c.sh, to, true)
 	} else {
 		c.mirrorsTo(to)

@@ -28,7 +28,7 @@ func (v vocabulary) hasNoun(word string) bool {
 const (
 	// finalVerbs speak of a loss by themselves, deletingVerbs with a little more, and emptyingVerbs only of what holds data.
 	finalVerbs    vocabulary = " destroy terminate wipe nuke obliterate deprovision decommission annihilate "
-	deletingVerbs vocabulary = " delete del purge erase teardown expunge "
+	deletingVerbs vocabulary = " delete del rb purge erase teardown expunge "
 	emptyingVerbs vocabulary = " rm remove drop truncate flush flushall reset prune clear empty forget expire "
 	// otherVerbs end the search: what follows them is a name, as in "run purge-job".
 	otherVerbs vocabulary = " get list ls show describe view search find grep explain help man doc docs info status log check lint format fmt " +
@@ -52,7 +52,7 @@ const (
 func isConsent(flag string) bool {
 	name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "=")
 	return strings.HasPrefix(flag, "-") && (containsAny(name, "yes", "confirm", "force", "approve", "really", "permanent", "no-prompt", "no-input", "noinput", "non-interactive") ||
-		oneOf(name, "y", "f", "rf", "hard", "all", "recursive", "cascade"))
+		oneOf(name, "y", "f", "rf", "hard", "all", "recursive", "cascade", "purge", "prune"))
 }
 
 // switchedOn reports whether one of the listed flags is given, and not turned off by its value.
@@ -119,7 +119,7 @@ func acceptsLoss(arg shell.Value) bool {
 // undoesAllMigrations reports whether a migration tool is told to go back to the start, and not just a step.
 func (c *call) undoesAllMigrations(words phrase) bool {
 	isTool := strings.Contains(c.name, "migrat") || slices.ContainsFunc(words, func(w string) bool { return strings.HasPrefix(w, "migrat") || w == "db" })
-	if !isTool || words.has("g", "generate", "new", "create", "make", "add") {
+	if !isTool && !c.has("--to") || words.has("g", "generate", "new", "create", "make", "add") {
 		return false
 	}
 	toStart := words.has("all", "zero", "base", "0") || slices.ContainsFunc(words, func(w string) bool { return len(w) > 1 && strings.Trim(w, "9") == "" }) ||
@@ -199,6 +199,7 @@ func (c *call) speaksOfLoss() bool {
 	switch {
 	case c.isScratchWork(), at > 0 && command[at-1].has("run") && !action.has("destroy"),
 		nouns.has("cache", "config", "plugin", "plugins") && !nouns.has("cluster", "instance"),
+		len(action) == 1 && at == 0 && oneOf(c.word(1), "model", "controller", "scaffold", "action", "view"), // a generator's opposite
 		nouns.has("branch", "branches") && !slices.ContainsFunc(texts(c.operands), isSharedBranch),
 		!lasting && (slices.ContainsFunc(nouns, remadeNouns.hasNoun) || c.editsDocument() && !slices.ContainsFunc(action, finalVerbs.has)):
 		return false
@@ -207,11 +208,12 @@ func (c *call) speaksOfLoss() bool {
 	}
 	if slices.ContainsFunc(action, deletingVerbs.has) {
 		picksLasting := slices.ContainsFunc(c.flags, func(f flag) bool { return lastingNouns.hasNoun(strings.TrimPrefix(f.name, "--")) })
-		return lasting || insists || picksLasting || c.namesProduction() || c.namesRemote() || at > 0 && at < len(c.operands)-1 ||
+		return lasting || insists || picksLasting || c.namesProduction() || c.namesRemote() ||
+			slices.ContainsFunc(texts(c.operands), isSharedBranch) || at > 0 && at < len(c.operands)-1 ||
 			strings.HasSuffix(c.name, "ctl") || len(name) > 1 && (name.has("cli", "admin") || slices.ContainsFunc(name, lastingNouns.hasNoun))
 	}
 	return lasting && !nouns.has("repo", "registry", "index", "user") || c.namesRemote() || c.namesProduction() && (insists || action.has("drop", "reset")) ||
-		insists && len(c.operands) == 1 && action.has("remove", "drop")
+		insists && (action.has("truncate", "drop", "forget") || len(c.operands) == 1 && action.has("remove"))
 }
 
 // editsDocument reports whether a command is given a file of data, so that it deletes from that. YAML more often describes servers.

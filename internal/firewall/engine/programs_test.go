@@ -13,6 +13,7 @@ programs:
   wh: {kind: database}
   alembic: {keeps: downgrade}
   terraform: {kind: plain, previews: destroy}
+  flyway9: {destroys: repair}
   git: {destroys: gc --prune=now}
 `
 	trusted, err := cordon.DefaultPolicy().Extend("cordon.yaml", []byte(source))
@@ -36,6 +37,7 @@ programs:
 		"wh 'DROP TABLE orders'":         {false, true, false},
 		"alembic downgrade base":         {true, false, true},
 		"terraform destroy":              {true, false, true},
+		"flyway9 clean":                  {true, true, true},
 		"git gc --prune=now":             {false, true, true},
 	} {
 		for i, p := range []*cordon.Policy{nil, trusted, untrusted} {
