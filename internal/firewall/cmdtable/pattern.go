@@ -11,8 +11,17 @@ import (
 // pattern is a command's first words, and flags that may stand anywhere. Each is a list of alternatives.
 type pattern struct{ words, flags [][]string }
 
-func readPattern(n yamlfile.Node) (p pattern) {
+// readPattern reads a pattern of the named programs, and refuses the slips that would make it match nothing.
+func readPattern(n yamlfile.Node, names []string) (p pattern) {
 	text := n.Pattern()
+	switch first, _, more := strings.Cut(text, " "); {
+	case strings.Contains(text, ", "):
+		n.Fail("%q has a comma: put a list of patterns in [ ]", text)
+	case strings.ContainsAny(text, "–—"):
+		n.Fail("%q has a long dash: type - or --", text)
+	case more && slices.Contains(names, first):
+		n.Fail("%q starts with the program's name: leave that out", text)
+	}
 	for part := range strings.FieldsSeq(text) {
 		choices := strings.Split(part, "|")
 		if slices.ContainsFunc(choices, func(c string) bool { return strings.Trim(c, "-") == "" || isFlag(c) != isFlag(part) }) {

@@ -64,7 +64,7 @@ func Read(n yamlfile.Node) Table {
 		if len(names) == 0 || strings.ContainsAny(key.Text(), `/\*,`) {
 			key.Fail("%q is not a program's name: give no folder or wildcard, and only spaces between several", key.Text())
 		}
-		e := readEntry(value)
+		e := readEntry(value, names)
 		for _, name := range names {
 			name = strings.TrimSuffix(name, ".exe")
 			t[name] = append(t[name], e)
@@ -73,9 +73,11 @@ func Read(n yamlfile.Node) Table {
 	return t
 }
 
-func readEntry(n yamlfile.Node) (e entry) {
+func readEntry(n yamlfile.Node, names []string) (e entry) {
 	patterns := func(into *[]pattern) func(yamlfile.Node) {
-		return func(n yamlfile.Node) { *into = yamlfile.List(n, readPattern) }
+		return func(n yamlfile.Node) {
+			*into = yamlfile.List(n, func(n yamlfile.Node) pattern { return readPattern(n, names) })
+		}
 	}
 	n.Map(yamlfile.Fields{
 		"kind": func(n yamlfile.Node) {
