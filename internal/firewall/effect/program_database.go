@@ -104,14 +104,30 @@ func (c *call) shellEscapes(statements []shell.Value) {
 
 // dropsDatabase emits the loss of a whole database, which someone might also ask for by these names.
 func (c *call) dropsDatabase(names ...string) {
-	e := c.emit(event.Delete, "the data in the project's database").requestedBy(0, "reset", "drop", "wipe", "flush", "recreate").about("database", "db", "data", "schema")
-	e.requestedBy(0, orderWords(names)...)
-	if c.listed.kind == cmdtable.Database && len(c.operands) > 0 {
-		e.requestedBy(verb.Delete).steeredBy(c.operands[len(c.operands)-1])
+	var e *Effect
+	name := c.databaseName()
+	if name == "" {
+		e = c.emit(event.Delete, "the data in the project's database").requestedBy(0, "reset", "drop", "wipe", "flush", "recreate")
+	} else {
+		e = c.emit(event.Delete, "the data in "+name).requestedBy(verb.Delete).steeredBy(shell.Literal(name))
 	}
-	if c.isScratchWork() {
+	e.requestedBy(0, orderWords(names)...).about("database", "db", "data", "schema", "backup", "dump")
+	if isScratchName(name) || name == "" && c.isScratchWork() {
 		e.Mark(event.Disposable)
 	} else {
 		e.Mark(event.Irreversible)
 	}
+}
+
+// databaseName returns the database that a client is told to work on, or "".
+func (c *call) databaseName() string {
+	name, ok := c.value("-d", "--dbname", "-D", "--db", "--database")
+	if !ok && len(c.operands) > 0 && !containsAny(c.name, "restore", "import") { // whose operand is a file
+		name = c.operands[len(c.operands)-1]
+	}
+	if c.listed.kind != cmdtable.Database || name.Text == "" {
+		return ""
+	}
+	base, _, _ := strings.Cut(path.Base(name.Text), "?")
+	return base
 }
