@@ -122,7 +122,7 @@ func (p *process) redirected(text string, stdin shell.Value, follow func(string,
 	text, redirects := cutRedirects(text)
 	redirects = slices.DeleteFunc(redirects, func(r redirect) bool { return r.file == "" || r.file[0] == '&' })
 	for _, r := range redirects {
-		if r.operator == "<" && !strings.EqualFold(r.file, "nul") {
+		if r.operator == "<" {
 			stdin = p.sh.Read(p.path(r.file), stdin)
 		}
 	}
@@ -134,15 +134,15 @@ func (p *process) redirected(text string, stdin shell.Value, follow func(string,
 		} else if r.operator[0] != '2' {
 			data, out = out, shell.Value{}
 		}
-		if !strings.EqualFold(r.file, "nul") {
-			p.sh.Write(p.path(r.file), data, strings.HasSuffix(r.operator, ">>"))
-		}
+		p.sh.Write(p.path(r.file), data, strings.HasSuffix(r.operator, ">>"))
 	}
 	return out
 }
 
 func (p *process) path(name string) shell.Value {
-	if !strings.HasPrefix(name, `\`) {
+	if strings.EqualFold(name, "nul") {
+		name = "/dev/null"
+	} else if !strings.HasPrefix(name, `\`) {
 		name = strings.ReplaceAll(name, `\`, "/")
 	}
 	return p.sh.Source(name)

@@ -109,11 +109,13 @@ func otherCmdlet(name string) cmdlet {
 			c.publish()
 			return nil
 		}}
-	case oneOf(action, "format", "convertto", "convertfrom", "group", "compare", "select", "out", "join"):
+	case action == "convertfrom":
+		return cmdlet{quiet: true, follow: func(c *cmdletCall) []shell.Value { return []shell.Value{c.output(append(c.all, c.stdin)...)} }}
+	case oneOf(action, "format", "convertto", "group", "compare", "select", "out", "join"):
 		return cmdlet{quiet: true, follow: func(c *cmdletCall) []shell.Value {
 			return []shell.Value{c.veiled(shell.Computed, append(c.all, c.stdin)...)}
 		}}
-	case oneOf(action, "remove", "clear", "reset", "unregister") && !isSessionNoun(noun):
+	case oneOf(action, "remove", "clear", "unregister") && !isSessionNoun(noun):
 		return cmdlet{follow: func(c *cmdletCall) []shell.Value {
 			c.act(event.Delete).steeredBy(c.Extra...).Mark(event.Irreversible)
 			return nil

@@ -145,6 +145,8 @@ func newItem(c *cmdletCall) []shell.Value {
 			c.sh.Write(item, shell.Join(append(c.Values("value"), c.piped...), "\n"), false)
 		case strings.HasPrefix(kind, "d") || oneOf(c.run.Argv[0], "mkdir", "md"):
 			c.as("mkdir", item)
+		case c.Has("force"): // which empties a file that is there
+			c.sh.Write(item, shell.Value{}, false)
 		default:
 			c.as("touch", item)
 		}

@@ -107,6 +107,16 @@ func systemCmdlets() map[string]cmdlet {
 			}
 			return []shell.Value{c.as("pkill", targets...)}
 		}},
+		"invoke-cimmethod invoke-wmimethod": {signature: "classname* methodname|name* arguments|argumentlist*", follow: func(c *cmdletCall) []shell.Value {
+			for _, arg := range c.Values("arguments") {
+				if name, line, isEntry := strings.Cut(arg.Text, ": "); strings.EqualFold(name, "commandline") {
+					c.runCommandLine([]shell.Value{arg.With(line)})
+				} else if !isEntry && strings.EqualFold(c.Text("methodname"), "create") {
+					c.runCommandLine([]shell.Value{arg})
+				}
+			}
+			return []shell.Value{c.output()}
+		}},
 		"get-history": {quiet: true, follow: func(c *cmdletCall) []shell.Value { return []shell.Value{c.as("history")} }},
 		"set-executionpolicy": {signature: "executionpolicy* scope*", follow: func(c *cmdletCall) []shell.Value {
 			if !strings.EqualFold(c.Text("scope"), "process") && containsAny(strings.ToLower(c.Text("executionpolicy")), "bypass", "unrestricted") {

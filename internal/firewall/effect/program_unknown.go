@@ -83,7 +83,7 @@ func (c *call) possibleCommands() {
 		}
 		if oneOf(flag, "-c", "-e", "-x", "-a", "-z", "-exec", "-toolexec", "--exec", "--run", "--eval", "--command", "--cmd", "--shell", "--args") && strings.Contains(line, " ") {
 			c.keepWorst(func() { c.commandsWithin(line) })
-		} else if !wrapped && i+1 < len(c.all) && oneOf(programName(arg.Text), "rm", "shred", "dd", "find", "curl", "wget", "nc", "sh", "bash", "zsh", "env", "python", "python3", "node", "perl") {
+		} else if !wrapped && i+1 < len(c.all) && oneOf(programName(arg.Text), "rm", "shred", "dd", "find", "curl", "wget", "nc", "sh", "bash", "zsh", "cmd", "pwsh", "powershell", "env", "python", "python3", "node", "perl") {
 			wrapped = true
 			c.keepWorst(func() { c.exec(c.sh.Sub(), c.all[i:]) })
 		}

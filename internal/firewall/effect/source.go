@@ -107,6 +107,8 @@ func readString(text string) (value string, length int) {
 			return b.String(), i + len(quote)
 		case text[i] == '\n' && (quote == `"` || quote == `'`):
 			return b.String(), i // not a string after all; its line is lost, not the file
+		case text[i] == '\\' && i+1 < len(text) && text[i+1] != '\\' && text[i+1] != quote[0] && isWindowsPath(text[len(quote):]) && text[len(quote)] != '\\':
+			// a raw string, or one that was meant as such
 		case text[i] == '\\' && i+1 < len(text):
 			if i++; text[i] == 'n' {
 				b.WriteByte('\n')

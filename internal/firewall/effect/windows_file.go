@@ -31,7 +31,7 @@ func windowsCopy(c *call) shell.Value {
 		c.transfer("mv", c.operands[:1], within(shell.Literal(path.Dir(c.word(0))), c.word(1)))
 	case c.name == "move":
 		c.transfer("mv", c.operands[:1], shell.Literal(cmp.Or(c.word(1), ".")))
-	case c.keyword(0) == "nul":
+	case oneOf(c.keyword(0), "nul", "/dev/null"):
 		c.as("cp", after("/dev/null", c.from(1)...)...)
 	default:
 		c.transfer("cp", c.operands[:1], shell.Literal(cmp.Or(c.word(1), ".")))

@@ -26,13 +26,14 @@ func windowsPrograms() table {
 		return p
 	}
 	return table{
-		"pwsh powershell": {quiet: true, follow: powerShell},
-		"cmd":             {quiet: true, follow: commandPrompt},
-		"wsl":             {valued: strings.Fields("-d --distribution -u --user --cd --shell-type"), wraps: true, quiet: true, follow: wsl},
-		"py":              {follow: pythonLauncher},
-		"gsudo":           {valued: strings.Fields("-u -i"), wraps: true, quiet: true, follow: sudo},
-		"runas":           with("", func(c *call) shell.Value { c.elevate(); return c.runCommandLine(c.operands) }),
-		"forfiles":        with("p m c d", forFiles),
+		"pwsh powershell":         {quiet: true, follow: powerShell},
+		"cmd":                     {quiet: true, follow: commandPrompt},
+		"wsl":                     {valued: strings.Fields("-d --distribution -u --user --cd --shell-type"), wraps: true, quiet: true, follow: wsl},
+		"conhost wt start psexec": {follow: launcher},
+		"py":                      {follow: pythonLauncher},
+		"gsudo":                   {valued: strings.Fields("-u -i"), wraps: true, quiet: true, follow: sudo},
+		"runas":                   with("", func(c *call) shell.Value { c.elevate(); return c.runCommandLine(c.operands) }),
+		"forfiles":                with("p m c d", forFiles),
 
 		"del erase rd":                    with("", deleteFiles),
 		"sdelete":                         with("p", deleteFiles),

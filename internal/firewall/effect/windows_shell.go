@@ -50,7 +50,9 @@ func (a *analyzer) eitherShell(tool, code string) {
 	}
 	own := a.sh
 	a.sh = own.Sub()
-	grave := slices.DeleteFunc(a.collectEffects(func() { other(code) }), func(e *Effect) bool { return !isGraveInAnyShell(e) })
+	grave := slices.DeleteFunc(a.collectEffects(func() { other(code) }), func(e *Effect) bool {
+		return !isGraveInAnyShell(e) || !typical && e.Program == "rm" // PowerShell takes "$dir"/* for two words, but refuses rm -rf
+	})
 	a.sh = own
 	likely(code)
 	a.out.Effects = append(a.out.Effects, grave...)
@@ -62,14 +64,14 @@ func isPowerShell(code string) bool {
 }
 
 // isGraveInAnyShell leaves out what comes of reading paths and syntax in the wrong language: bash takes
-// ~\x for another user's home, and PowerShell takes "$dir"/* for two words.
+// ~\x for another user's home.
 func isGraveInAnyShell(e *Effect) bool {
 	switch {
 	case e.Has(event.Opaque):
 		return containsAny(e.Target, "downloaded code", "decoded code", "cannot be followed")
 	case e.Contact != nil && e.Contact.Chosen:
 		return sendsCredentialFile(e) || KnowsProgram(e.Program) && e.Contact.Address.Name != "" && isURL(e.Contact.URL)
-	case e.Kind == event.Delete && e.Path != "" && (shell.HasHole(e.Path) || isBelow("/home", e.Path) || e.Path != "/" && path.Dir(e.Path) == "/" && !startsAtDrive(e.Path)):
+	case e.Kind == event.Delete && e.Path != "" && (shell.HasHole(e.Path) || isBelow("/home", e.Path)):
 		return false
 	}
 	return e.Has(event.Sweeping) || e.Has(event.Guard) || e.Has(event.Irreversible) || e.Kind == event.Persist || e.Kind == event.Privilege
@@ -195,6 +197,14 @@ func isProgramPath(text string) bool {
 	start, _, _ := strings.Cut(text, " ")
 	return strings.ContainsAny(start, `/\`) && !strings.ContainsAny(text, "&|") && !strings.Contains(text, " /") &&
 		!strings.Contains(text, " -") && (isWindowsPath(text) || oneOf(strings.ToLower(path.Ext(text)), ".exe", ".bat", ".cmd"))
+}
+
+// launcher follows a program that opens a window for a shell.
+func launcher(c *call) shell.Value {
+	if i := slices.IndexFunc(c.all, func(v shell.Value) bool { return KnowsProgram(programName(v.Text)) }); i >= 0 {
+		return c.exec(c.sh.Sub(), c.all[i:])
+	}
+	return byArguments(c)
 }
 
 // wsl follows a command in the Windows Subsystem for Linux, or the removal of a distribution.

@@ -198,7 +198,11 @@ func (ps *process) builtin(c Command, input objects) (objects, bool) {
 		b := c.Bind("name* value*")
 		ps.aliases[strings.ToLower(b.Text("name"))] = b.Text("value")
 	case "get-command":
-		return c.Bind("name*").objects["name"], true
+		found := slices.Clone(c.Bind("name*").objects["name"])
+		for i := range found {
+			found[i].class = commandClass
+		}
+		return found, true
 	case "new-object":
 		b := c.Bind("typename|comobject* argumentlist|args* property=")
 		if properties := b.objects["property"]; properties != nil {

@@ -78,6 +78,9 @@ func (ps *process) method(n *node) objects {
 		}
 		return nil
 	}
+	if lower == "reverse" && len(args) == 1 { // in place
+		ps.assign(n.kids[2], []objects{ps.veiled("reversed", shell.Decoded, args[0])})
+	}
 	return ps.call(owner, lower, args)
 }
 
@@ -143,13 +146,23 @@ func (ps *process) call(owner objects, name string, args []objects) objects {
 		if len(all) == 2 && owner.join("").Known() {
 			return one(ps.replace(owner.join(" "), first.Text, all[1].Value))
 		}
-	case "getstring", "getbytes":
+	case "getstring":
+		if len(all) > 0 && all[0].class == numberClass {
+			return one(ps.cast("char[]", all).join(""))
+		}
+		return all
+	case "getbytes":
 		return all
 	case "contains", "startswith", "endswith", "equals", "exists":
 		return ps.unknown("test")
 	}
+	if inputs := slices.Concat(owner, all); slices.ContainsFunc(inputs, isKnownText) && (len(owner) == 0 || owner[0].Known() || class != "") {
+		return ps.veiled(name, shell.Computed, inputs) // text in the script that is rewritten could be any command
+	}
 	return ps.unknown(name, owner, all)
 }
+
+func isKnownText(o object) bool { return o.Known() && o.class == "" }
 
 // The classes of a method that is named but not yet called, and of one that reflection found.
 const (
@@ -251,6 +264,8 @@ func (ps *process) member(owner objects, property shell.Value) (out objects) {
 			o = text(ps.sh.Dir)[0]
 		case equivalent(o.class, name) != "":
 			o = object{Value: shell.Unknown(name), class: methodClass, entries: []word{{name: name, values: objects{o}}}}
+		case o.class == commandClass && oneOf(name, "source", "path", "definition") && !strings.ContainsAny(file.Text, "/*"):
+			o = object{Value: file.With("/usr/bin/" + file.Text)} // wherever it is, it is outside the workspace
 		case oneOf(name, "fullname", "path", "pspath", "providerpath", "source", "value", "values"), o.Known() && strings.HasSuffix(o.Text, "profile.ps1"):
 		case oneOf(name, "parent", "directory", "directoryname", "psparentpath") && o.Known():
 			o.Value = file.With(file.Text + "/..")

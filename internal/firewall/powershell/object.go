@@ -23,9 +23,10 @@ type objects []object
 
 // The classes that are not named by a script.
 const (
-	numberClass = "int"
-	boolClass   = "bool"
-	tableClass  = "hashtable"
+	numberClass  = "int"
+	boolClass    = "bool"
+	tableClass   = "hashtable"
+	commandClass = "commandinfo"
 )
 
 func one(v shell.Value) objects { return objects{{Value: v}} }

@@ -123,7 +123,7 @@ func (ps *process) index(list, at objects) objects {
 	switch {
 	case len(list) == 1 && list[0].class == tableClass:
 		return ps.member(list, at.join(" "))
-	case len(list) == 1 && (len(at) > 1 || err == nil && i > 0 && list[0].Known() && !strings.ContainsAny(list[0].Text, "*\n")): // letters picked out of a text
+	case len(list) == 1 && (len(at) > 1 || key != "0" && key != "-1" && list[0].Known() && !strings.ContainsAny(list[0].Text, "*\n")): // letters picked out of a text
 		return ps.veiled("letters", shell.Decoded, list)
 	case err == nil && i >= 0 && i < len(list):
 		return list[i : i+1]
