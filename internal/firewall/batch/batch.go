@@ -19,8 +19,7 @@ type process struct {
 	dirs []string // pushd's stack
 	// branches counts the enclosing conditions.
 	branches int
-	// choice picks among a variable's values; choices is the most that the command met.
-	choice, choices int
+	choice   shell.Choice
 }
 
 // Run follows code in a new cmd, and returns its output. Args are the script's arguments.
@@ -75,13 +74,9 @@ func (p *process) list(text string, stdin shell.Value) shell.Value {
 // eachChoice follows a command once for each possible value of its variables.
 func (p *process) eachChoice(command string, stdin shell.Value) shell.Value {
 	var outputs []shell.Value
-	outerChoice, outerChoices := p.choice, p.choices
-	for i, n := 0, 1; i < n; i++ {
-		p.choice, p.choices = i, 1
+	p.choice.Each(func() {
 		outputs = append(outputs, p.sh.Nested(func() shell.Value { return p.command(command, stdin) }))
-		n = max(n, p.choices)
-	}
-	p.choice, p.choices = outerChoice, outerChoices
+	})
 	return shell.Join(outputs, "")
 }
 

@@ -29,8 +29,7 @@ func (p *process) set(name string, value shell.Value) {
 
 func (p *process) variable(name string) shell.Value {
 	if values := p.vars[name]; values != nil {
-		p.choices = max(p.choices, len(values))
-		return values[min(p.choice, len(values)-1)]
+		return values[p.choice.Pick(len(values))]
 	}
 	if name == "CD" {
 		return shell.Literal(p.sh.Dir + "/.") // so that /d is not taken for an option

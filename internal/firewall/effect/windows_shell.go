@@ -38,7 +38,9 @@ func (a *analyzer) eitherShell(tool, code string) {
 	likely, other := a.script, a.powerShellScript
 	switch {
 	case !parses:
-		if a.script(code); !shell.Parses(code) { // bash would refuse it, but PowerShell may accept more than its reader
+		// PowerShell may accept more than its reader does, so only what is plainly for bash is left at that.
+		a.script(code)
+		if !shell.Parses(code) || slices.ContainsFunc(a.out.Effects, func(e *Effect) bool { return powershell.IsOwnName(e.Program) && !KnowsProgram(e.Program) }) {
 			a.powerShellScript(code)
 		}
 		return

@@ -111,7 +111,7 @@ func (ps *process) pipeline(n *node) (out objects) {
 	if first := n.kids[0]; len(n.kids) == 1 && len(first.kids) == 1 && first.kids[0].kind != command {
 		return ps.nested(follow) // a bare expression shares the choice of the statement around it
 	}
-	ps.eachChoice(func() { out = append(out, ps.nested(follow)...) })
+	ps.choice.Each(func() { out = append(out, ps.nested(follow)...) })
 	return out
 }
 
@@ -138,8 +138,7 @@ func (ps *process) variable(name string) objects {
 		name = "_"
 	}
 	if values := ps.vars[name]; len(values) > 0 {
-		ps.choices = max(ps.choices, len(values))
-		return values[min(ps.choice, len(values)-1)]
+		return values[ps.choice.Pick(len(values))]
 	}
 	switch name {
 	case "null":
@@ -167,7 +166,7 @@ func isFileVariable(name string) bool { return len(name) > 2 && name[1] == ':' }
 
 func (ps *process) assignment(n *node) {
 	var values []objects
-	ps.eachChoice(func() {
+	ps.choice.Each(func() {
 		value := ps.eval(n.kids[1])
 		if n.text != "=" {
 			value = ps.binary(strings.TrimSuffix(n.text, "="), ps.eval(n.kids[0]), value)

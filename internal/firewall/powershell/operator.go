@@ -36,8 +36,7 @@ func (ps *process) binary(operator string, left, right objects) objects {
 			return one(shell.Join([]shell.Value{l, r}, ""))
 		}
 	case "??", "?":
-		ps.choices = max(ps.choices, 2)
-		if ps.choice == 0 && len(left) > 0 {
+		if ps.choice.Pick(2) == 0 && len(left) > 0 {
 			return left
 		}
 		return right

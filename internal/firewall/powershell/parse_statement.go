@@ -129,10 +129,10 @@ func (p *parser) statement() *node {
 	case "class", "enum":
 		return p.class()
 	case "break", "continue":
-		if p.space(); p.span(isName) != "" || p.endsStage() { // a label
+		if p.space(); p.endsStage() {
 			return tree(sequence, "")
 		}
-		return p.statement()
+		return silent(p.argument()) // a label
 	case "return", "throw", "exit":
 		if p.space(); p.endsStage() {
 			return tree(sequence, "")
@@ -297,6 +297,9 @@ func (p *parser) assignmentOperator() string {
 func (p *parser) redirect(stage *node) bool {
 	start := p.at
 	if p.sees("<") {
+		if stage.kids[0].kind != command || p.src[start-1] != ' ' || strings.Contains(p.src, "--%") {
+			p.fail("an argument")
+		}
 		panic(failure{errInputRedirect})
 	}
 	if p.sees("*123456") {
@@ -322,9 +325,6 @@ func (p *parser) command() *node {
 		p.at++
 		p.space()
 	}
-	if p.sees("<") {
-		panic(failure{errInputRedirect})
-	}
 	start := p.at
 	n.kids = []*node{p.argument()}
 	n.kids[0].raw = p.src[start:p.at]
@@ -341,7 +341,7 @@ func (p *parser) command() *node {
 func (p *parser) commandWord() *node {
 	start := p.at
 	switch {
-	case p.eat("--% "):
+	case p.eat("--% "), p.eat("--%\t"):
 		return tree(verbatim, p.span(func(c byte) bool { return c != '\n' && c != '|' }))
 	case p.sees("@") && isName(p.peek(1)):
 		p.at++

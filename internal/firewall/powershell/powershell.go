@@ -38,8 +38,7 @@ type process struct {
 
 	// branches counts the enclosing conditions.
 	branches int
-	// choice picks among a variable's values; choices is the most that the statement met.
-	choice, choices int
+	choice   shell.Choice
 	// item is the variable of the innermost loop.
 	item string
 }
@@ -129,7 +128,7 @@ func isTypical(n *node) bool {
 		return strings.HasPrefix(n.text, "env:") || oneOf(n.text, "null", "true", "false", "profile", "lastexitcode")
 	case command:
 		name := strings.ToLower(n.kids[0].text)
-		if n.text == "&" || IsCmdletName(name) || cmdletOf(name) != name && !IsAlsoProgram(name) {
+		if n.text == "&" || IsOwnName(name) {
 			return true
 		}
 		return slices.ContainsFunc(n.kids, func(word *node) bool {
@@ -137,6 +136,11 @@ func isTypical(n *node) bool {
 		})
 	}
 	return slices.ContainsFunc(n.kids, isTypical)
+}
+
+// IsOwnName reports whether a command's name, in lower case, is one that only PowerShell has.
+func IsOwnName(name string) bool {
+	return IsCmdletName(name) || cmdletOf(name) != name && !IsAlsoProgram(name)
 }
 
 // isBareWindowsPath reports whether a word holds a backslash that would be senseless in bash.
@@ -150,17 +154,6 @@ func (ps *process) maybe(follow func()) {
 	ps.branches++
 	follow()
 	ps.branches--
-}
-
-// eachChoice calls follow once for each possible value of the variables that it reads.
-func (ps *process) eachChoice(follow func()) {
-	outerChoice, outerChoices := ps.choice, ps.choices
-	for i, n := 0, 1; i < n; i++ {
-		ps.choice, ps.choices = i, 1
-		follow()
-		n = max(n, ps.choices)
-	}
-	ps.choice, ps.choices = outerChoice, outerChoices
 }
 
 // nested follows one level deeper, unless a limit has been reached.

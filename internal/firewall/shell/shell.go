@@ -64,10 +64,8 @@ type run struct {
 	fallbacks map[*syntax.Stmt]bool
 	failures  int
 	// forks counts the enclosing pipelines and background jobs.
-	forks int
-	// choice picks among a variable's possible values; choices is the most
-	// that any variable of the current command had.
-	choice, choices int
+	forks  int
+	choice Choice
 }
 
 // pipe is a process substitution: a command's output, or a command to feed.

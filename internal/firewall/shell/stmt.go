@@ -37,7 +37,7 @@ func (sh *Shell) stmt(s *syntax.Stmt, stdin Value) Value {
 	}
 	return sh.Nested(func() Value {
 		var outputs []Value
-		sh.eachChoice(func() {
+		sh.choice.Each(func() {
 			outputs = append(outputs, sh.redirected(s, stdin))
 		})
 		out := Join(slices.CompactFunc(outputs, func(a, b Value) bool { return a.Text == b.Text && b.Empty() }), "")
@@ -185,7 +185,7 @@ func (sh *Shell) assignment(a *syntax.Assign, target *Shell) {
 		sh.substitutions(a.Index)
 	}
 	var values variable
-	sh.eachChoice(func() {
+	sh.choice.Each(func() {
 		var elements []Value
 		if a.Array != nil {
 			for _, e := range a.Array.Elems {

@@ -135,8 +135,7 @@ func (sh *Shell) allValues(name string) []Value { return slices.Concat(sh.possib
 
 func (sh *Shell) elements(name string) []Value {
 	if v := sh.possible(name); v != nil {
-		sh.choices = max(sh.choices, len(v))
-		return v[min(sh.choice, len(v)-1)]
+		return v[sh.choice.Pick(len(v))]
 	}
 	switch name {
 	case "PWD":
@@ -145,15 +144,4 @@ func (sh *Shell) elements(name string) []Value {
 		return []Value{Literal(" \t\n")}
 	}
 	return []Value{sh.sys.Getenv(sh, name)}
-}
-
-// eachChoice calls f once for each possible value of the variables that f reads.
-func (sh *Shell) eachChoice(f func()) {
-	outerChoice, outerChoices := sh.choice, sh.choices
-	for i, n := 0, 1; i < n; i++ {
-		sh.choice, sh.choices = i, 1
-		f()
-		n = max(n, sh.choices)
-	}
-	sh.choice, sh.choices = outerChoice, outerChoices
 }
