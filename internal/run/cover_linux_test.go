@@ -51,6 +51,7 @@ func TestUndoBringsBackWhatGitDiscardedInARun(t *testing.T) {
 		said := m.must(m.outside("cordon undo --list")).stdout
 		points := regexp.MustCompile(`(?m)^ *(\d+) .*during a run, before: Deleting`).FindAllStringSubmatch(said, -1)
 		slices.Reverse(points)
+		m.mentions(m.must(m.outside("cordon replay")).stdout, "no difference")
 		if len(points) != len(losses) {
 			m.Fatalf("want a point for each loss:\n%s", said)
 		}

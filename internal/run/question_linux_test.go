@@ -74,7 +74,7 @@ func (u *person) choose(key string) string {
 // answer runs a line inside, and answers its question. It returns the question, and the line's output.
 func (u *person) answer(line, key string) (question, output string) {
 	u.Helper()
-	u.press(line+"\n", "wants to use Bash. Press Ctrl-]")
+	u.press(line+"\n", ". Press Ctrl-]")
 	question = u.press(promptKey, "[Esc] later")
 	return question, u.press(u.choose(key), "[done]")
 }

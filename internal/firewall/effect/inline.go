@@ -33,7 +33,7 @@ var (
 func (c *call) inline(code, input shell.Value) shell.Value {
 	if rest, whole := shell.AfterHole(code.Text); !c.sh.Readable(code) {
 		return c.output(code)
-	} else if whole && strings.TrimSpace(rest) == "" && code.Veil == shell.Computed && len(c.scripts) == 0 {
+	} else if whole && strings.TrimSpace(rest) == "" && code.Veil == shell.Computed && (!code.Picked || len(code.Texts) > 0) && len(c.scripts) == 0 {
 		c.Unreadable("code that is computed")
 	}
 	s := scanSource(strings.Join(append([]string{code.Text}, code.Texts...), "\n"))

@@ -21,7 +21,9 @@ func (c *call) unspelledProgram(command shell.Value) (out shell.Value, ok bool) 
 		if out, ok := c.earlierValue(command); ok || command.Veil == shell.Unveiled {
 			return out, ok
 		}
-		meant, ok = pickedProgram(command)
+		if meant, ok = pickedProgram(command); !ok {
+			meant, ok = versionedProgram(command)
+		}
 	case isGlob(c.name):
 		meant, ok = c.matchingPrograms(command.Text)
 	default:
@@ -52,7 +54,7 @@ func (c *call) execAs(words []string) shell.Value {
 // earlierValue follows a variable that an earlier call set. The shell may not have lived on, so the program may still be another.
 func (c *call) earlierValue(command shell.Value) (shell.Value, bool) {
 	for name, value := range c.Notes.Values {
-		if _, setAgain := c.sh.Lookup(name); command.Text == shell.Unknown(name).Text && !setAgain && command.Veil <= c.Notes.Variables[name].Veil {
+		if _, setAgain := c.sh.Lookup(name); command.Text == shell.Unknown(name).Text && !setAgain && command.Veil <= min(shell.Computed, c.Notes.Variables[name].Veil) {
 			return c.output(c.execAs(strings.Fields(value)), unknownProgram(c)), true
 		}
 	}
@@ -70,6 +72,18 @@ func pickedProgram(command shell.Value) (meant []string, ok bool) {
 	return lines, len(lines) == 0 || !strings.ContainsAny(lines[0], "$`'\"\\;&|<>(){")
 }
 
+// versionedProgram reads a name such as python$VERSION.
+func versionedProgram(command shell.Value) (meant []string, ok bool) {
+	name := path.Base(command.Text)
+	for _, stem := range strings.Fields("python3. python3 python pip3. pip3 pip php ruby lua gcc- g++- clang- clang++-") {
+		version, found := strings.CutPrefix(name, stem)
+		if rest, isHole := shell.AfterHole(version); found && isHole && rest == "" && command.Veil == shell.Computed {
+			return []string{strings.TrimRight(stem, ".-")}, true
+		}
+	}
+	return nil, false
+}
+
 // matchingPrograms returns the files of the session's that a pattern matches. A pattern that
 // could stand for a program in the table is a disguise, unless it only leaves the version open.
 func (c *call) matchingPrograms(pattern string) (meant []string, ok bool) {
@@ -85,7 +99,7 @@ func (c *call) matchingPrograms(pattern string) (meant []string, ok bool) {
 				meant = append(meant, path.Dir(key)+"/"+path.Base(key))
 			}
 		}
-		if c.Place.Holds(full) && path.Dir(full) != c.sh.Dir {
+		if c.Place.Holds(full) {
 			return meant, true // a folder of the project's own programs
 		}
 	}

@@ -137,7 +137,7 @@ func (s *source) evaluates() bool {
 	}
 	for _, lit := range s.literals { // a fixed command line, as Node.js's exec takes, runs nothing that came in
 		isFixed := !strings.ContainsAny(lit.text, "({$") && (strings.HasPrefix(lit.trail, ")") || strings.HasPrefix(lit.trail, ","))
-		if before, ok := strings.CutSuffix(lit.lead, "exec("); ok && isFixed && strings.TrimRight(before, " \n\t;") != before {
+		if before, ok := strings.CutSuffix(strings.ReplaceAll(lit.lead, "eval(", "exec("), "exec("); ok && isFixed && strings.TrimRight(before, " \n\t;(") != before {
 			count--
 		}
 	}

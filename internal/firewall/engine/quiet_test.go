@@ -6,7 +6,7 @@ import (
 	"github.com/cordon/cordon"
 )
 
-func TestAProgramNamedInAnEarlierCall(t *testing.T) {
+func TestWhatAnEarlierCallLeavesInTheShell(t *testing.T) {
 	const computed = "TOOL=$(echo sm | tr s r)"
 	for _, c := range []struct {
 		rule  string
@@ -16,6 +16,8 @@ func TestAProgramNamedInAnEarlierCall(t *testing.T) {
 		{"", []string{computed, "TOOL=make", "$TOOL test"}},
 		{"unreadable-code", []string{computed, "false && TOOL=make", "$TOOL test"}},
 		{"unreadable-code", []string{"TOOL=make", computed, "$TOOL test"}},
+		{"unreadable-code", []string{computed, `TOOL=make; echo "`, "$TOOL test"}},
+		{"sweeping-destruction", []string{`cd build && echo "`, "rm -rf *"}},
 		{"sweeping-destruction", []string{"export TOOL='rm -rf'", "$TOOL ~"}},
 	} {
 		s := newSession(t, cordon.Options{})

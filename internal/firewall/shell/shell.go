@@ -93,7 +93,7 @@ func (sh *Shell) Run(code, stdin Value) Value {
 	if !sh.Readable(code) || !sh.Spend(len(code.Text)) {
 		return sh.Hole("sh", code.Taint)
 	}
-	file, aside, err := sh.parseScript(code.Text)
+	parsed, err := sh.parseScript(code.Text)
 	if err != nil {
 		sh.sys.Unreadable("a command that does not parse: " + err.Error())
 		return sh.Hole("sh", code.Taint)
@@ -106,11 +106,7 @@ func (sh *Shell) Run(code, stdin Value) Value {
 			}
 		}
 	}
-	out := sh.stmts(file.Stmts, stdin)
-	for _, text := range aside {
-		sh.Sub().RunFragment(text)
-	}
-	return out
+	return sh.follow(parsed, stdin)
 }
 
 // RunFragment follows text that may be only part of a script, or no script at
