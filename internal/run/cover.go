@@ -18,8 +18,7 @@ func (c cover) Openings() policy.Openings {
 	o := now.Openings()
 	// What the run started with stays open, whatever the files say by now.
 	start := c.settings.Openings()
-	o.Network, o.Credentials = start.Network, start.Credentials
-	o.Files = o.Files || start.Files
+	o.Network, o.Files, o.Credentials = start.Network, o.Files || start.Files, o.Credentials || start.Credentials
 	o.Ports = distinct(now.hostPorts, c.grants.hostPorts())
 	rules, _ := c.openRules()
 	for _, r := range rules {

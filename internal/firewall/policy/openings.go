@@ -16,13 +16,14 @@ type Openings struct {
 	Servers bool
 	// Files is true if a path outside the workspace can be written.
 	Files bool
-	// Credentials is true if the user has had secrets brokered.
+	// Credentials is true if the user has had secrets brokered, or has left some in sight.
 	Credentials bool
 }
 
 // Openings returns those that the settings make.
 func (s Sandbox) Openings() Openings {
-	o := Openings{Network: s.AllowNetwork, Ports: slices.Clone(s.HostPorts), Files: len(s.Write) > 0, Credentials: len(s.Credentials) > 0}
+	o := Openings{Network: s.AllowNetwork, Ports: slices.Clone(s.HostPorts), Files: len(s.Write) > 0}
+	o.Credentials = len(s.Credentials)+len(s.KeepEnv)+len(s.Show) > 0 || s.AcceptVisibleSecrets
 	for _, h := range s.Hosts {
 		o.Allow(h)
 	}
