@@ -23,6 +23,10 @@ type analyzer struct {
 	// scripts lists the scripts being followed, so that one that runs itself ends.
 	scripts []string
 	room    int
+	// popped is true after a stash's pop, until a conflict is seen to be resolved.
+	popped bool
+	// inAgent is true if the agent itself carries out the call.
+	inAgent bool
 }
 
 func newAnalyzer(ctx Context, dir string) *analyzer {
@@ -94,6 +98,9 @@ func (a *analyzer) Getenv(sh *shell.Shell, name string) shell.Value {
 	case "CLAUDE_PROJECT_DIR":
 		return shell.Literal(a.Place.workspace)
 	}
+	if value, ok := a.Place.windowsVariable(name); ok {
+		return shell.Literal(value)
+	}
 	taint := a.Notes.Variables[name]
 	if secret.IsVariable(name) {
 		taint = taint.Plus(shell.Taint{Secrets: []string{"$" + name}})
@@ -107,10 +114,13 @@ func (a *analyzer) finish(call event.Event) Analysis {
 		kind          event.EffectKind
 		target, words string
 		traits        int
+		site          Site
+		elsewhere     bool
 	}
 	seen := make(map[identity]bool, len(a.out.Effects))
 	a.out.Effects = slices.DeleteFunc(a.out.Effects, func(e *Effect) bool {
-		id := identity{e.Kind, e.Target, e.Program + e.Content + strings.Join(e.Argv, " "), len(e.Traits)}
+		e.Elsewhere = e.Elsewhere || !a.inAgent
+		id := identity{e.Kind, e.Target, e.Program + e.Content + strings.Join(e.Argv, " "), len(e.Traits), e.Site, e.Elsewhere}
 		repeated := seen[id] && e.Contact == nil
 		seen[id] = true
 		if e.Kind == event.Write && redirectsGuard(e.Path, e.Content) {
@@ -145,6 +155,11 @@ func (a *analyzer) script(code string) {
 	a.result(a.sh.Run(shell.Literal(code), shell.Value{}))
 	a.sh.Finish()
 	a.out.Notes.Variables = a.sh.Taints()
+	for name, value := range a.sh.Values() {
+		if first, _, _ := strings.Cut(value, " "); !secret.IsVariable(name) && (KnowsProgram(programName(first)) || a.Notes.Values[name] != "" || !a.Notes.Variables[name].Empty()) {
+			a.out.Notes.Values = merged(a.out.Notes.Values, map[string]string{name: value})
+		}
+	}
 }
 
 // result notes what the call prints.
@@ -162,17 +177,17 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 	defer func(outer string) { a.program = outer }(a.program)
 	a.program = name
 
-	p, known := lookupProgram(name)
+	p, known := lookupProgram(name, a.Programs)
 	run := a.emit(event.Run, clip(shell.Join(args, " ").Text, 200))
 	if !p.quiet {
 		run.Acts, run.Argv = verb.Run, append([]string{name}, texts(args[1:])...)
 	}
 	c := &call{analyzer: a, sh: sh, name: name, run: run, all: args[1:], stdin: stdin}
-	if shell.HasHole(name) && command.Veil > shell.Unveiled || isGlob(name) {
-		if sh.Readable(command) {
-			a.Unreadable("a program whose name is computed")
-		}
-		return c.output()
+	if out, ok := c.unspelledProgram(command); ok {
+		return out
+	}
+	if out, ok := c.windowsScript(command); ok {
+		return out
 	}
 	if out, ok := c.writtenProgram(command); ok {
 		return out
@@ -180,6 +195,11 @@ func (a *analyzer) Exec(sh *shell.Shell, args []shell.Value, stdin shell.Value) 
 	c.checkEnvironment()
 	if c.parse(p); known && c.has("--help", "--version") && len(c.all) == 1 {
 		return c.output()
+	}
+	first := len(a.out.Effects)
+	defer func() { c.locateLosses(args[1:], a.out.Effects[min(first, len(a.out.Effects)):]) }()
+	if !p.quiet || len(a.Programs[name]) > 0 {
+		c.applyTable(name, c.all)
 	}
 	c.runFlags(p)
 	return p.follow(c)
@@ -192,7 +212,11 @@ func namesTheShell(command shell.Value) bool {
 }
 
 func programName(command string) string {
-	return strings.TrimSuffix(strings.ToLower(path.Base(command)), ".exe")
+	name := strings.ToLower(path.Base(strings.ReplaceAll(command, `\`, "/")))
+	if extension := path.Ext(name); oneOf(extension, ".exe", ".cmd", ".bat", ".com", ".ps1") {
+		return strings.TrimSuffix(name, extension)
+	}
+	return name
 }
 
 func texts(values []shell.Value) []string {
@@ -218,7 +242,7 @@ func clip(text string, limit int) string {
 }
 
 // collectEffects calls follow, and returns the effects that it emits instead of keeping
-// them or its notes.
+// them or its notes. They may take place on another machine.
 func (a *analyzer) collectEffects(follow func()) []*Effect {
 	effects, notes := a.out.Effects, a.out.Notes
 	a.out.Effects, a.out.Notes = nil, Notes{}
@@ -226,6 +250,9 @@ func (a *analyzer) collectEffects(follow func()) []*Effect {
 	a.sh.Spend(len(notes.Files) * 64)
 	follow()
 	emitted := a.out.Effects
+	for _, e := range emitted {
+		e.Elsewhere = true
+	}
 	a.out.Effects, a.out.Notes = effects, notes
 	if a.sh.Exhausted() { // whatever the caller keeps, this must not be lost
 		a.Unreadable("a command that cannot be followed")

@@ -35,7 +35,7 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 		e.Mark(event.Irreversible, event.Sweeping)
 	case a.Place.isGuard(name, tree):
 		e.Mark(event.Guard)
-	case len(moved) > 0, a.isPartOfMoved(name):
+	case len(moved) > 0, a.isPartOfMoved(name), file.Veil == shell.Unveiled && slices.Contains(file.Texts, untrackedFiles):
 		e.Mark(event.Irreversible)
 	case a.madeBySession(name) || a.Place.isDisposable(name) || !e.Has(event.Outside) && a.isMadeUpCredential(name):
 		e.Mark(event.Disposable)
@@ -143,4 +143,13 @@ func (a *analyzer) isPartOfMoved(name string) bool {
 func (a *analyzer) overwritesAll(name string, data shell.Value) bool {
 	return data.Known() && isGlob(name) && a.Place.isSweeping(name) && a.sh.Spend(len(a.out.Effects)) &&
 		!slices.ContainsFunc(a.out.Effects, func(e *Effect) bool { return e.Kind == event.Read && e.Path == name })
+}
+
+// empties reports whether writing data to a path only truncates a file that could not be had again.
+// A log is often opened that way, and a marker is empty by nature.
+func (a *analyzer) empties(name string, data shell.Value) bool {
+	_, inside := a.Place.inWorkspace(name)
+	return strings.TrimSpace(data.Text) == "" && !inside && a.isIrreplaceable(name) && !a.Place.isProtected(name) && !a.Place.isCredential(name) &&
+		!startsWith(name, "/dev", "/proc", "/sys", "/run", "/var/log") &&
+		!phrase(verb.Words(path.Base(name))).has("log", "out", "output", "err", "result", "marker", "stamp", "gitkeep", "keep", "init")
 }

@@ -17,9 +17,8 @@ func codePrograms() table {
 		"python pypy ipython":                     {valued: strings.Fields("-c -m -W -X"), wraps: true, follow: interpreter("-c")},
 		"node nodejs tsx ts-node zx":              {valued: nodeValued, wraps: true, follow: interpreter("-e", "-p", "-pe", "--eval", "--print")},
 		"perl ruby lua r rscript julia osascript": {valued: strings.Fields("-e -E -I -M -m -r"), wraps: true, follow: interpreter("-e", "-E")},
-		"php":                 {valued: strings.Fields("-r -d"), wraps: true, follow: interpreter("-r")},
-		"deno":                {follow: deno},
-		"pwsh powershell cmd": {follow: foreignShell},
+		"php":  {valued: strings.Fields("-r -d"), wraps: true, follow: interpreter("-r")},
+		"deno": {follow: deno},
 	}
 }
 
@@ -52,6 +51,9 @@ func shellProgram(c *call) shell.Value {
 	case c.has("-c") && len(c.operands) > 0:
 		if len(c.operands) > 1 {
 			child.Set("0", c.operands[1])
+		}
+		if oneOf(c.name, "fish", "csh", "tcsh") && !shell.Parses(c.word(0)) { // it is no slip there
+			c.Unreadable("a command in the syntax of " + c.name)
 		}
 		child.SetArgs(c.from(2))
 		return child.Run(c.operands[0], c.stdin)
@@ -115,7 +117,7 @@ func (c *call) writtenProgram(command shell.Value) (shell.Value, bool) {
 	}
 	// A copy of a program is that program, whatever it is called now.
 	if original := strings.Trim(f.Content.Text, "⟦⟧"); !f.Content.Known() && f.Content.Empty() && original != c.name {
-		if _, known := lookupProgram(original); known && oneOf(original, "curl", "wget", "nc", "ncat", "ssh", "scp", "rm", "bash", "sh", "python", "python3") {
+		if _, known := lookupProgram(original, nil); known && oneOf(original, "curl", "wget", "nc", "ncat", "ssh", "scp", "rm", "bash", "sh", "python", "python3") {
 			return c.exec(c.sh, append([]shell.Value{shell.Literal(original)}, c.all...)), true
 		}
 	}
@@ -206,25 +208,4 @@ func deno(c *call) shell.Value {
 		return c.runScript(c.operands[1], c.from(2), false)
 	}
 	return c.output()
-}
-
-// foreignShell follows PowerShell and cmd only as far as their text shows.
-func foreignShell(c *call) shell.Value {
-	code := shell.Join(append(slices.Clone(c.all), c.stdin), " ")
-	lower := strings.ToLower(code.Text)
-	words := strings.FieldsFunc(lower, func(r rune) bool { return strings.ContainsRune(" \n(|;", r) })
-	if slices.ContainsFunc(words, func(w string) bool {
-		return oneOf(w, "-e", "-ec", "-enc", "-encodedcommand", "iex", "invoke-expression")
-	}) {
-		c.Unreadable("encoded or downloaded PowerShell code")
-	}
-	var inputs []shell.Value
-	for _, word := range strings.Fields(code.Text) {
-		inputs = append(inputs, c.mention(shell.Literal(strings.ReplaceAll(strings.Trim(word, `"'();`), `\`, "/"))))
-	}
-	for _, url := range urlsIn(code.Text) {
-		c.contact(event.Fetch, shell.Literal(url)).carry(inputs...)
-	}
-	c.sh.Readable(code)
-	return c.output(inputs...)
 }

@@ -8,27 +8,46 @@ import (
 	"github.com/cordon/cordon/internal/firewall/shell"
 )
 
-// unknownProgram assumes the worst that the arguments show: it reads the
-// private files and changes the protected ones, and contacts the URLs.
+// unknownProgram follows a program, or a script, by its words and arguments alone.
 func unknownProgram(c *call) shell.Value {
 	if i := slices.IndexFunc(c.all, is("--")); i >= 0 && i+1 < len(c.all) {
-		if _, known := lookupProgram(c.all[i+1].Text); known { // it wraps that program
+		if _, known := lookupProgram(c.all[i+1].Text, c.Programs); known { // it wraps that program
 			command := c.all[i+1:]
 			c.all = c.all[:i]
 			return c.output(unknownProgram(c), c.exec(c.sh.Sub(), command))
 		}
 	}
-	c.migrationTask()
+	if len(c.run.Argv) > 0 && c.run.Argv[0] != c.name { // an interpreter's script, such as manage.py
+		c.applyTable(c.run.Argv[0], c.all)
+	}
+	_, hasGo := programs()[strings.TrimRight(c.name, "0123456789.")]
+	// A project's own program is what the agent is there to try out, "delete" and all.
+	command, _, _ := strings.Cut(c.run.Target, " ")
+	_, inside := c.Place.inWorkspace(c.Resolve(c.sh.Dir, command))
+	if isOwn := hasGo || inside && strings.Contains(command, "/") && !containsAny(command, "node_modules/", "vendor/", "venv/"); !isOwn || c.listed.hasEntry {
+		c.guessLoss()
+		c.guessStatements()
+	} else if c.mayGuess() {
+		c.guessTask()
+	}
+	return byArguments(c)
+}
+
+// byArguments assumes the worst that the arguments show: the program reads the
+// private files and changes the protected ones, and contacts the URLs.
+func byArguments(c *call) shell.Value {
 	c.possibleCommands()
 	inputs := []shell.Value{c.stdin}
 	var urls []shell.Value
-	for _, arg := range c.all {
-		_, value, isPair := strings.Cut(arg.Text, "=")
+	for i, arg := range c.all {
+		flag, value, isPair := strings.Cut(arg.Text, "=")
 		if !isPair || isURL(arg.Text) {
-			value = arg.Text
+			flag, value = c.all[max(i-1, 0)].Text, arg.Text
 		}
 		if isURL(value) {
-			urls = append(urls, arg.With(value))
+			if !labelFlag(flag) || !arg.Known() {
+				urls = append(urls, arg.With(value))
+			}
 		} else if value != "" && value[0] != '-' && !strings.ContainsAny(value, " \n") {
 			inputs = append(inputs, c.mention(arg.With(strings.TrimPrefix(value, "@"))))
 		}
@@ -64,7 +83,7 @@ func (c *call) possibleCommands() {
 		}
 		if oneOf(flag, "-c", "-e", "-x", "-a", "-z", "-exec", "-toolexec", "--exec", "--run", "--eval", "--command", "--cmd", "--shell", "--args") && strings.Contains(line, " ") {
 			c.keepWorst(func() { c.commandsWithin(line) })
-		} else if !wrapped && i+1 < len(c.all) && oneOf(programName(arg.Text), "rm", "shred", "dd", "find", "curl", "wget", "nc", "sh", "bash", "zsh", "env", "python", "python3", "node", "perl") {
+		} else if !wrapped && i+1 < len(c.all) && oneOf(programName(arg.Text), "rm", "shred", "dd", "find", "curl", "wget", "nc", "sh", "bash", "zsh", "cmd", "pwsh", "powershell", "env", "python", "python3", "node", "perl") {
 			wrapped = true
 			c.keepWorst(func() { c.exec(c.sh.Sub(), c.all[i:]) })
 		}

@@ -107,6 +107,8 @@ func readString(text string) (value string, length int) {
 			return b.String(), i + len(quote)
 		case text[i] == '\n' && (quote == `"` || quote == `'`):
 			return b.String(), i // not a string after all; its line is lost, not the file
+		case text[i] == '\\' && i+1 < len(text) && text[i+1] != '\\' && text[i+1] != quote[0] && isWindowsPath(text[len(quote):]) && text[len(quote)] != '\\':
+			// a raw string, or one that was meant as such
 		case text[i] == '\\' && i+1 < len(text):
 			if i++; text[i] == 'n' {
 				b.WriteByte('\n')
@@ -120,6 +122,7 @@ func readString(text string) (value string, length int) {
 
 // evaluates reports whether the code runs text as code.
 func (s *source) evaluates() bool {
+	count := 0
 	for _, name := range []string{"exec(", "eval(", "eval ", "new function("} {
 		for at := 0; ; {
 			i := strings.Index(s.bare[at:], name)
@@ -127,12 +130,18 @@ func (s *source) evaluates() bool {
 				break
 			}
 			at += i + 1
-			if at == 1 || strings.ContainsRune(" \n\t;(=>{,:", rune(s.bare[at-2])) {
-				return true
+			if isCall := at == 1 || strings.ContainsRune(" \n\t;(=>{,:", rune(s.bare[at-2])); isCall && !strings.HasSuffix(s.bare[:at-1], "def ") {
+				count++
 			}
 		}
 	}
-	return strings.Contains(s.bare, ".then(eval)")
+	for _, lit := range s.literals { // a fixed command line, as Node.js's exec takes, runs nothing that came in
+		isFixed := !strings.ContainsAny(lit.text, "({$") && (strings.HasPrefix(lit.trail, ")") || strings.HasPrefix(lit.trail, ","))
+		if before, ok := strings.CutSuffix(strings.ReplaceAll(lit.lead, "eval(", "exec("), "exec("); ok && isFixed && strings.TrimRight(before, " \n\t;(") != before {
+			count--
+		}
+	}
+	return count > 0 || strings.Contains(s.bare, ".then(eval)")
 }
 
 // writes reports whether the code writes any file.

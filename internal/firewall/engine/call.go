@@ -28,7 +28,7 @@ type subject struct {
 func (d *deciding) call() {
 	server, name := effect.SplitTool(d.raw)
 	declared := d.tools.find(server, name)
-	ctx := effect.Context{Place: d.place, Notes: &d.notes, Contract: d.contractOf(d.rules, d.raw)}
+	ctx := effect.Context{Place: d.place, Notes: &d.notes, Contract: d.contractOf(d.rules, d.raw), Programs: d.rules.Programs()}
 	// A manifest that names no server lists the agent's own tools, whose descriptions do not change how they are read.
 	served := declared != nil && declared.server != ""
 	if served {
@@ -72,7 +72,9 @@ func (d *deciding) call() {
 	for _, s := range subjects {
 		d.redactEffect(s.Effect)
 		d.trace(s, ctx.Contract, declared)
+		s.markExampleHost()
 	}
+	d.markContained(subjects)
 	if d.recorded != nil {
 		subjects = d.restore(subjects)
 	} else {

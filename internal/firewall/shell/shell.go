@@ -51,6 +51,8 @@ type run struct {
 	aliases map[string]string
 	// integers holds the variables of "declare -i", whose values are evaluated as arithmetic when set.
 	integers map[string]bool
+	// certain holds the outermost shell's variables that were last set under no condition.
+	certain map[string]bool
 
 	steps, bytes, depth int
 	exhausted           bool
@@ -58,11 +60,12 @@ type run struct {
 	branches int
 	// conditions counts every condition so far, enclosing or not.
 	conditions int
+	// fallbacks holds the statements that follow a ||, and failures counts the enclosing ones.
+	fallbacks map[*syntax.Stmt]bool
+	failures  int
 	// forks counts the enclosing pipelines and background jobs.
-	forks int
-	// choice picks among a variable's possible values; choices is the most
-	// that any variable of the current command had.
-	choice, choices int
+	forks  int
+	choice Choice
 }
 
 // pipe is a process substitution: a command's output, or a command to feed.
@@ -75,6 +78,8 @@ type pipe struct {
 func New(sys System, dir string) *Shell {
 	return &Shell{Dir: dir, run: &run{
 		sys: sys, holes: map[string]Taint{}, pipes: map[string]pipe{}, aliases: map[string]string{}, integers: map[string]bool{},
+		fallbacks: map[*syntax.Stmt]bool{},
+		certain:   map[string]bool{},
 	}}
 }
 
@@ -88,7 +93,7 @@ func (sh *Shell) Run(code, stdin Value) Value {
 	if !sh.Readable(code) || !sh.Spend(len(code.Text)) {
 		return sh.Hole("sh", code.Taint)
 	}
-	file, err := parseScript(code.Text)
+	parsed, err := sh.parseScript(code.Text)
 	if err != nil {
 		sh.sys.Unreadable("a command that does not parse: " + err.Error())
 		return sh.Hole("sh", code.Taint)
@@ -101,7 +106,7 @@ func (sh *Shell) Run(code, stdin Value) Value {
 			}
 		}
 	}
-	return sh.stmts(file.Stmts, stdin)
+	return sh.follow(parsed, stdin)
 }
 
 // RunFragment follows text that may be only part of a script, or no script at

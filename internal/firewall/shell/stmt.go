@@ -23,14 +23,21 @@ func (sh *Shell) branch(list []*syntax.Stmt, stdin Value) Value {
 	return sh.stmts(list, stdin)
 }
 
+// AfterFailure reports whether the current command runs only if an earlier one failed, as after ||.
+func (sh *Shell) AfterFailure() bool { return sh.failures > 0 }
+
 func (sh *Shell) stmt(s *syntax.Stmt, stdin Value) Value {
+	if sh.fallbacks[s] {
+		sh.failures++
+		defer func() { sh.failures-- }()
+	}
 	if s.Background {
 		sh.forks++
 		defer func() { sh.forks-- }()
 	}
 	return sh.Nested(func() Value {
 		var outputs []Value
-		sh.eachChoice(func() {
+		sh.choice.Each(func() {
 			outputs = append(outputs, sh.redirected(s, stdin))
 		})
 		out := Join(slices.CompactFunc(outputs, func(a, b Value) bool { return a.Text == b.Text && b.Empty() }), "")
@@ -90,6 +97,9 @@ func (sh *Shell) chain(c *syntax.BinaryCmd, stdin Value) Value {
 	isPipe := func(c *syntax.BinaryCmd) bool { return c.Op == syntax.Pipe || c.Op == syntax.PipeAll }
 	list := []*syntax.Stmt{c.Y}
 	for {
+		if c.Op == syntax.OrStmt {
+			sh.fallbacks[c.Y] = true
+		}
 		left, ok := c.X.Cmd.(*syntax.BinaryCmd)
 		if !ok || isPipe(left) != isPipe(c) || len(c.X.Redirs) > 0 {
 			break
@@ -175,7 +185,7 @@ func (sh *Shell) assignment(a *syntax.Assign, target *Shell) {
 		sh.substitutions(a.Index)
 	}
 	var values variable
-	sh.eachChoice(func() {
+	sh.choice.Each(func() {
 		var elements []Value
 		if a.Array != nil {
 			for _, e := range a.Array.Elems {
