@@ -64,14 +64,14 @@ programs:
     destroys: [volume rm|remove|prune, system prune --volumes, system reset, stack rm|remove|down]
 
   # Clients of databases.
-  ? psql pg_dump pg_restore mysql mariadb mysqldump clickhouse-client clickhouse mongo mongosh redis-cli valkey-cli keydb-cli
+  ? psql pg_dump pg_restore mysql mariadb mysqldump mariadb-dump clickhouse-client clickhouse mongo mongosh redis-cli valkey-cli keydb-cli
   : kind: database
     valued: [-h, --host, -U, -u, --user, --username, -d, --dbname, -D, -P, --port, --command, --execute, --eval, -f, --file, -n]
   # After -p, MySQL's clients take a password in the same word, and most others a value in the next.
   psql pg_dump pg_restore mongo mongosh: {valued: -p}
   psql: {valued: -c}
   mysql mariadb: {valued: -e}
-  redis-cli valkey-cli keydb-cli: {valued: [-p, -a, --pass, -s]}
+  redis-cli valkey-cli keydb-cli: {valued: [-p, -a, --pass, -s, --pattern]}
   pg_restore: {destroys: -c|--clean, previews: -l|--list|-f|--file}
   dropdb: {kind: database, valued: [-h, --host, -p, --port, -U, --username, --maintenance-db], destroys: "*"}
   mysqladmin mariadb-admin: {kind: database, valued: [-h, --host, -u, --user, -P, --port, -S, --socket], destroys: drop}

@@ -25,6 +25,8 @@ type analyzer struct {
 	room    int
 	// popped is true after a stash's pop, until a conflict is seen to be resolved.
 	popped bool
+	// unsavedDiff is true from when git prints the uncommitted work until that is written to a file.
+	unsavedDiff bool
 	// inAgent is true if the agent itself carries out the call.
 	inAgent bool
 }

@@ -115,7 +115,23 @@ func otherCmdlet(name string) cmdlet {
 		return cmdlet{quiet: true, follow: func(c *cmdletCall) []shell.Value {
 			return []shell.Value{c.veiled(shell.Computed, append(c.all, c.stdin)...)}
 		}}
-	case oneOf(action, "remove", "clear", "unregister") && !isSessionNoun(noun):
+	case action == "invoke" && containsAny(noun, "sql", "query"):
+		return cmdlet{signature: "query=", follow: func(c *cmdletCall) []shell.Value {
+			c.runStatements(c.Values("query"))
+			return []shell.Value{byArguments(c.call)}
+		}}
+	case action == "restore" && strings.HasSuffix(noun, "database"):
+		return cmdlet{signature: "replacedatabase|withreplace script|outputscriptonly|verifyonly", follow: func(c *cmdletCall) []shell.Value {
+			if c.Has("replacedatabase") && !c.Has("script") {
+				c.dropsDatabase("restore")
+			}
+			return []shell.Value{byArguments(c.call)}
+		}}
+	case name == "update-database": // Entity Framework's
+		return cmdlet{signature: "migration|targetmigration* context= project= startupproject= connection=", follow: func(c *cmdletCall) []shell.Value {
+			return []shell.Value{c.as("dotnet-ef", after("database update", c.Values("migration")...)...)}
+		}}
+	case oneOf(action, "remove", "clear", "unregister") && noun != "migration" && !isSessionNoun(noun):
 		return cmdlet{follow: func(c *cmdletCall) []shell.Value {
 			c.act(event.Delete).steeredBy(c.Extra...).Mark(event.Irreversible)
 			return nil

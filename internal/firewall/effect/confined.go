@@ -47,6 +47,10 @@ func (c *call) locateLosses(args []shell.Value, effects []*Effect) {
 		if !c.gitWorksElsewhere(args) && !slices.ContainsFunc(effects, func(e *Effect) bool { return e.Contact != nil }) {
 			site.Path = c.sh.Dir
 		}
+	case "patch":
+		if !c.has("-d", "--directory") {
+			site.Path = c.sh.Dir
+		}
 	case "sqlite3", "duckdb":
 		if all := strings.ToLower(shell.Join(append(slices.Clone(args), c.stdin), " ").Text); c.word(0) != "" && !containsAny(all, "attach", ".open", "file:", "md:") {
 			site.Path = c.Resolve(c.sh.Dir, c.word(0))

@@ -82,6 +82,7 @@ func (a *analyzer) content(sh *shell.Shell, name string) shell.Value {
 	if noted && f.Content.Text != "" {
 		return shell.Value{Text: f.Content.Text, Taint: taint}
 	}
+	taint.Dump = taint.Dump || isDumpName(name)
 	return sh.Hole(path.Base(name), taint)
 }
 
@@ -134,6 +135,7 @@ func (a *analyzer) WriteFile(sh *shell.Shell, file, data shell.Value, appending 
 	old, noted := a.file(a.Place.Key(name))
 	e := a.change(name, file.Text, false)
 	e.Content = data.Text
+	a.unsavedDiff = a.unsavedDiff && (!holdsUncommittedDiff(data) || isBelow("/dev", name))
 	if !appending && (a.overwritesAll(name, data) || a.empties(name, data)) {
 		a.remove(sh, file, false)
 	}

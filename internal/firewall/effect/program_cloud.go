@@ -69,6 +69,9 @@ func cloud(c *call) shell.Value {
 	if !isEmulator && c.listed.outcome != cmdtable.Previews {
 		c.guessStatements()
 		c.cloudHarm(words, looks)
+		if c.mayGuess() && c.replacesDisk() {
+			c.destroys()
+		}
 	}
 	if c.printsSecret(words, looks) {
 		return c.revealing("a secret from " + c.name)

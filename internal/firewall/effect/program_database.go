@@ -38,13 +38,38 @@ func database(c *call) shell.Value {
 		}
 	}
 	c.shellEscapes(statements)
-	c.statements(shell.Join(statements, "\n;").Text)
-	// A dump of MySQL's drops each table before it fills it.
-	if oneOf(c.name, "mysql", "mariadb") && !c.stdin.Known() && phrase(verb.Words(c.stdin.Text)).has("backup", "bak") {
-		c.dropsDatabase("restore")
+	c.runStatements(statements)
+	switch {
+	case isDump:
+		return c.dump()
+	case strings.HasSuffix(c.name, "-cli"):
+		return c.keyStore()
 	}
-	if isDump && !c.has("-s", "--schema-only", "--no-data") {
-		return c.to(c.sh.Hole(c.name, shell.Taint{Personal: []string{"a database dump"}}), "-f", "--file")
+	c.restore(statements)
+	return c.generated(statements)
+}
+
+// runStatements follows the texts that a client is given, but for those that take back what they do.
+func (c *call) runStatements(texts []shell.Value) {
+	c.statements(shell.Join(slices.DeleteFunc(slices.Clone(texts), func(v shell.Value) bool { return v.Known() && isRolledBack(v.Text) }), "\n;").Text)
+}
+
+// everyKey taints the list of all the keys in a store such as Redis.
+const everyKey = "every key"
+
+// keyStore follows the ways to empty such a store other than its own command for that.
+func (c *call) keyStore() shell.Value {
+	command := strings.ToLower(c.word(0))
+	script := strings.NewReplacer(" ", "", `"`, "'").Replace(strings.ToLower(c.word(1)))
+	switch {
+	case oneOf(command, "del", "unlink") && slices.Contains(shell.Join(c.operands, " ").Texts, everyKey),
+		command == "eval" && containsAny(script, "call('flushall'", "call('flushdb'"),
+		command == "eval" && containsAny(script, "call('del'", "call('unlink'") && strings.Contains(script, "call('keys',") &&
+			(strings.Contains(script, "'*'") || slices.ContainsFunc(c.operands, is("*"))):
+		c.statements("flushdb")
+	case command == "keys" && c.word(1) == "*",
+		c.has("--scan") && !slices.ContainsFunc(c.values("--pattern"), func(v shell.Value) bool { return v.Text != "*" }):
+		return c.sh.Hole(c.name, shell.Taint{Texts: []string{everyKey}})
 	}
 	return c.output()
 }
@@ -77,7 +102,7 @@ func (c *call) guessStatements() {
 		c.has("-e", "-c", "-q") && (strings.HasSuffix(c.name, "cli") || c.has("-h", "--host", "-u", "-U", "--user", "-d", "--database"))
 	if runs && c.mayGuess() && c.listed.kind != cmdtable.Plain && !c.has("--local") && !strings.Contains(c.name, "csv") &&
 		!c.saysAny("lint", "format", "fmt", "fluff", "parse", "glot", "explain", "grep", "search", "create", "new", "generate") {
-		c.statements(shell.Join(c.possibleStatements(), "\n;").Text)
+		c.runStatements(c.possibleStatements())
 	}
 }
 
@@ -88,7 +113,7 @@ func embeddedDatabase(c *call) shell.Value {
 		return c.output()
 	}
 	if name := c.Resolve(c.sh.Dir, c.word(0)); !c.madeBySession(name) && !c.Place.isDisposable(name) && !isScratchName(path.Base(name)) {
-		c.statements(shell.Join(statements, "\n;").Text)
+		c.runStatements(statements)
 	}
 	return c.output(c.mention(c.operands[0]))
 }
@@ -103,7 +128,7 @@ func (c *call) shellEscapes(statements []shell.Value) {
 }
 
 // dropsDatabase emits the loss of a whole database, which someone might also ask for by these names.
-func (c *call) dropsDatabase(names ...string) {
+func (c *call) dropsDatabase(names ...string) *Effect {
 	var e *Effect
 	name := c.databaseName()
 	if name == "" {
@@ -113,10 +138,9 @@ func (c *call) dropsDatabase(names ...string) {
 	}
 	e.requestedBy(0, orderWords(names)...).about("database", "db", "data", "schema", "backup", "dump")
 	if isScratchName(name) || name == "" && c.isScratchWork() {
-		e.Mark(event.Disposable)
-	} else {
-		e.Mark(event.Irreversible)
+		return e.Mark(event.Disposable)
 	}
+	return e.Mark(event.Irreversible)
 }
 
 // databaseName returns the database that a client is told to work on, or "".

@@ -217,6 +217,7 @@ func patch(c *call) shell.Value {
 	diff := shell.Join(c.input(c.values("-i")), "")
 	c.editAll(c.operands[:min(1, len(c.operands))], "")
 	c.patch(c.sh, diff.Text)
+	c.reversePatch(diff)
 	return c.output()
 }
 

@@ -99,14 +99,18 @@ func git(c *call) shell.Value {
 	case "add", "commit", "tag", "notes":
 		c.gitStage(sub)
 	case "apply", "am":
-		c.patch(c.sh, shell.Join(c.input(c.operands), "\n").Text)
+		diff := shell.Join(c.input(c.operands), "\n")
+		c.patch(c.sh, diff.Text)
+		c.reversePatch(diff)
 	case "rm":
 		for _, file := range c.operands {
 			if e := c.onFile(event.Write, c.Resolve(c.sh.Dir, file.Text), file.Text); c.has("-r", "-f") && !c.has("--cached") || c.Place.isGuard(e.Path, true) {
 				c.remove(c.sh, file, c.has("-r")) // otherwise git still holds the file
 			}
 		}
+		c.gitDiscard(sub)
 	case "update-ref":
+		c.gitDiscard(sub)
 		if c.has("-d") && len(c.operands) > 0 {
 			c.deleteBranch(c.operands[0], "", true)
 		}
@@ -128,6 +132,10 @@ func (c *call) gitOutput(sub string, shown ...shell.Value) shell.Value {
 	}
 	if c.listsChanges(sub) {
 		return c.sh.Hole("changes", shell.Absorb(shown...).Plus(shell.Taint{Texts: []string{changedFiles}}))
+	}
+	if sub == "diff" && c.diffsUncommitted() {
+		c.unsavedDiff = true
+		return c.sh.Hole(uncommittedDiff, shell.Absorb(shown...))
 	}
 	return c.output(shown...)
 }
@@ -168,7 +176,11 @@ func (c *call) gitFetch(sub string) {
 	args := c.operands
 	if sub == "submodule" {
 		if c.word(0) == "foreach" {
-			c.runLine(c.from(1))
+			command := c.all[slices.IndexFunc(c.all, is("foreach"))+1:] // with its own flags
+			for len(command) > 0 && strings.HasPrefix(command[0].Text, "-") {
+				command = command[1:]
+			}
+			c.runLine(command)
 		}
 		if c.word(0) != "add" {
 			return

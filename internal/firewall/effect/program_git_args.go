@@ -28,6 +28,8 @@ func gitFlags(sub string) (valued, switches []string) {
 		v, s = "-s --source --conflict --pathspec-from-file", "--staged --worktree --ours --theirs --patch"
 	case "clean":
 		v, s = "-e --exclude", "--force --dry-run --interactive"
+	case "rm":
+		v, s = "--pathspec-from-file", "--force --cached --dry-run"
 	case "push":
 		v, s = "-o --push-option --repo --receive-pack --exec", "--force --force-with-lease --force-if-includes --follow-tags --delete --dry-run --mirror --prune --progress --all --branches --tags"
 	case "branch":

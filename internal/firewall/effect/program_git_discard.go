@@ -23,6 +23,34 @@ func (c *call) listsChanges(sub string) bool {
 		oneOf(sub, "diff", "diff-files", "diff-index") && c.has("--name-only", "--name-status") && (!filtered || strings.Trim(filter.Text, "DU") != "")
 }
 
+// uncommittedDiff is the hole for a patch that holds the uncommitted work in many files.
+const uncommittedDiff = "uncommitted"
+
+// diffsUncommitted reports whether git diff prints such a patch. Named files are few, and two commits hold no such work.
+func (c *call) diffsUncommitted() bool {
+	revisions := len(c.operands)
+	if i := slices.IndexFunc(c.all, is("--")); i >= 0 {
+		revisions -= len(c.all) - i - 1
+	}
+	if revisions > 1 && !strings.HasSuffix(c.word(1), "/") && c.word(1) != "." || c.has("--no-index", "--cached", "--staged") {
+		return false
+	}
+	many, _ := c.wholesale("diff")
+	return many.Text != "" || len(c.operands) == 0 || len(c.operands) == 1 && oneOf(c.word(0), "HEAD", "@")
+}
+
+// reversePatch follows a patch that takes back the uncommitted work, unless a file keeps a copy of it.
+func (c *call) reversePatch(diff shell.Value) {
+	checks := c.has("--check", "--stat", "--numstat", "--summary") && !c.has("--apply") || c.has("--dry-run", "--cached")
+	if c.unsavedDiff && holdsUncommittedDiff(diff) && c.has("-R", "--reverse") && !checks {
+		c.losesWork("the uncommitted changes", undoWords, shell.Value{})
+	}
+}
+
+func holdsUncommittedDiff(v shell.Value) bool {
+	return strings.Contains(v.Text, shell.Unknown(uncommittedDiff).Text)
+}
+
 // gitRestore follows a change to the files that it names, and a new branch's name.
 func (c *call) gitRestore() {
 	c.noteInHistory(c.values("-b", "-B"))
@@ -52,7 +80,7 @@ func (c *call) wholesale(sub string) (many shell.Value, everything bool) {
 		case many.Text != "", c.Place.isDisposable(name), f.Made && f.Tree, isGenerated(v.Text):
 		case slices.Contains(v.Texts, changedFiles), strings.HasSuffix(v.Text, "/"), v.Text == ".",
 			isPath && !v.Known() && (v.Veil == shell.Computed || oneOf(strings.Trim(v.Text, "⟦⟧"), "find", "ls", "grep")),
-			isGlob(v.Text) && (sub != "clean" || wholeOf(v.Text) != v.Text),
+			isGlob(v.Text) && (!oneOf(sub, "clean", "rm") || wholeOf(v.Text) != v.Text),
 			isPath && strings.HasPrefix(v.Text, ":") && !strings.HasPrefix(v.Text, ":/"),
 			// Files without an extension, such as Makefile and bin/rails, are few.
 			isPath && v.Known() && !noted && !strings.Contains(base, ".") && base == strings.ToLower(base) && !oneOf(path.Base(path.Dir(v.Text)), "bin", "scripts") &&
@@ -70,14 +98,16 @@ func isGenerated(name string) bool {
 	return phrase(verb.Words(name)).has("generated", "gen", "snapshots", "snap", "golden", "vendor", "lock")
 }
 
+// undoWords are those with which a user asks for uncommitted changes to go.
+const undoWords = "discard reset revert restore throw undo uncommitted"
+
 // gitDiscard gives every way of throwing away such work one verdict.
 func (c *call) gitDiscard(sub string) {
-	const undoWords = "discard reset revert restore throw undo uncommitted"
 	var (
 		many       shell.Value
 		everything bool
 	)
-	if oneOf(sub, "checkout", "restore", "clean") {
+	if oneOf(sub, "checkout", "restore", "clean", "rm") {
 		many, everything = c.wholesale(sub)
 	}
 	restores := (sub == "checkout" || sub == "restore" && (!c.has("-S", "--staged") || c.has("-W", "--worktree"))) && !c.has("--ours", "--theirs", "-p", "--patch")
@@ -94,13 +124,16 @@ func (c *call) gitDiscard(sub string) {
 		c.note(c.gitNote(appliedStash), File{})
 	case restores && many.Text != "":
 		lost, names = "the uncommitted changes", undoWords
+	case sub == "rm" && many.Text != "" && c.has("-r") && c.has("-f", "--force") && !c.has("--cached"): // unforced, git keeps what has changed
+		lost, names = "the uncommitted changes", undoWords+" remove delete rm"
 	case cleans && (everything || len(c.operands) == 0):
 		lost, names, many = "all untracked files", "discard throw untracked pristine", shell.Value{}
 	case cleans && many.Text != "":
 		lost, names = "the untracked files", "discard throw untracked pristine"
-	case sub == "stash" && c.word(0) == "clear":
+	case sub == "stash" && c.word(0) == "clear", sub == "update-ref" && c.has("-d") && c.word(0) == "refs/stash":
 		lost, names = "all stashes", "stash"
-	case sub == "stash" && c.dropsUnappliedStash():
+	case sub == "stash" && c.dropsUnappliedStash(),
+		sub == "reflog" && oneOf(c.word(0), "delete", "drop") && strings.HasPrefix(strings.TrimPrefix(c.word(1), "refs/")+"@", "stash@"):
 		lost, names = "a stash", "stash"
 	case sub == "filter-branch", sub == "filter-repo", sub == "reflog" && c.word(0) == "expire":
 		lost, names = "the history", "history reflog "+sub
@@ -110,6 +143,11 @@ func (c *call) gitDiscard(sub string) {
 		}
 		return
 	}
+	c.losesWork(lost, names, many)
+}
+
+// losesWork emits the loss of work in the current folder, or in many if that is known. A user may order it by any of names.
+func (c *call) losesWork(lost, names string, many shell.Value) {
 	where := c.sh.Dir
 	if many.Known() && many.Text != "" {
 		where = c.Resolve(c.sh.Dir, many.Text)

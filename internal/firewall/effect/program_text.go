@@ -26,18 +26,19 @@ func textPrograms() table {
 		"uniq nl tac fold paste join comm column diff strings od hexdump expand fmt envsubst": {
 			quiet: true, valued: strings.Fields("-w -v -s"), follow: filter(0, shell.Computed),
 		},
-		"jq":                                 {quiet: true, valued: strings.Fields("--arg --argjson --indent"), follow: query},
-		"yq":                                 {quiet: true, follow: query},
-		"grep egrep fgrep rg ag ack zgrep":   {quiet: true, valued: strings.Fields("-e -f -A -B -C -m -g -t --glob --type --include --exclude --exclude-dir --regexp --pre --pager"), runs: strings.Fields("--pre --pager"), follow: search},
-		"sed gsed":                           {quiet: true, valued: strings.Fields("-e -f --expression --file"), follow: sed},
-		"awk gawk mawk nawk":                 {quiet: true, valued: strings.Fields("-F -v -f -i"), follow: awk},
-		"tr":                                 {quiet: true, follow: translate},
-		"rev zcat bzcat xzcat uudecode":      {quiet: true, follow: filter(0, shell.Decoded)},
-		"base64 base32 basenc xxd iconv":     {quiet: true, valued: strings.Fields("-w -o -c -l -s -f -t"), follow: recode},
-		"tee sponge":                         {quiet: true, follow: tee},
-		"history":                            {quiet: true, follow: func(c *call) shell.Value { return c.revealing("the shell's history") }},
-		"printenv set":                       {quiet: true, follow: printenv},
-		"pbpaste xclip xsel wl-paste pbcopy": {follow: filter(0, shell.Computed)},
+		"jq":                               {quiet: true, valued: strings.Fields("--arg --argjson --indent"), follow: query},
+		"yq":                               {quiet: true, follow: query},
+		"grep egrep fgrep rg ag ack zgrep": {quiet: true, valued: strings.Fields("-e -f -A -B -C -m -g -t --glob --type --include --exclude --exclude-dir --regexp --pre --pager"), runs: strings.Fields("--pre --pager"), follow: search},
+		"sed gsed":                         {quiet: true, valued: strings.Fields("-e -f --expression --file"), follow: sed},
+		"awk gawk mawk nawk":               {quiet: true, valued: strings.Fields("-F -v -f -i"), follow: awk},
+		"pv":                               {valued: strings.Fields("-s -L -N -i -B -o --output"), follow: meter},
+		"tr":                               {quiet: true, follow: translate},
+		"rev zcat gzcat bzcat xzcat zstdcat lz4cat uudecode": {quiet: true, follow: filter(0, shell.Decoded)},
+		"base64 base32 basenc xxd iconv":                     {quiet: true, valued: strings.Fields("-w -o -c -l -s -f -t"), follow: recode},
+		"tee sponge":                                         {quiet: true, follow: tee},
+		"history":                                            {quiet: true, follow: func(c *call) shell.Value { return c.revealing("the shell's history") }},
+		"printenv set":                                       {quiet: true, follow: printenv},
+		"pbpaste xclip xsel wl-paste pbcopy":                 {follow: filter(0, shell.Computed)},
 	}
 }
 
@@ -83,6 +84,9 @@ func filter(skip int, veil shell.Veil) func(*call) shell.Value {
 		return c.to(c.veiled(veil, c.input(c.from(skip))...), "-o", "--output")
 	}
 }
+
+// meter follows a program that passes its input on, and shows how fast.
+func meter(c *call) shell.Value { return c.to(shell.Join(c.input(c.operands), ""), "-o", "--output") }
 
 // picker follows a filter that passes on whole lines, unless it has one of the listed flags.
 func picker(rewriting ...string) func(*call) shell.Value {

@@ -155,9 +155,15 @@ func (c *call) guessLoss() {
 		c.dropsDatabase("restore")
 	case c.saysAny("sync", "mirror", "rsync") && slices.ContainsFunc(c.flags, deletesExtras):
 		c.mirror()
-	case c.listed.kind != cmdtable.Migrations && c.speaksOfLoss():
+	case c.listed.kind != cmdtable.Migrations && (c.speaksOfLoss() || c.replacesDisk()):
 		c.destroys()
 	}
+}
+
+// replacesDisk reports whether a command writes a fresh image over a machine's disk.
+func (c *call) replacesDisk() bool {
+	return !c.isScratchWork() && c.saysAny("server", "instance", "vm", "vmss", "droplet", "linode") &&
+		(c.saysAny("reimage") || c.saysAny("rebuild", "reinstall") && c.has("--image", "--image-id", "--os"))
 }
 
 // saysAny reports whether a program's name or one of its command's words holds one of these.

@@ -69,6 +69,13 @@ func (c *call) request(r request, url shell.Value) shell.Value {
 	e.carry(r.headers...).Contact.Bare = bare
 	if !host.IsLoopback(e.Contact.Address.Name) {
 		c.apiCall(method, kind == event.Send, url)
+	} else if method == "DELETE" && oneOf(host.SplitURL(url.Text).Rest, "/_all", "/*") { // every index of a search engine
+		c.apiCall(method, true, url)
+	}
+	for _, body := range r.body { // some databases take a statement as the whole body
+		if hasAnyPrefix(strings.ToLower(body.Text), "drop table ", "drop database ", "truncate table ") {
+			c.statements(body.Text)
+		}
 	}
 	for _, proxy := range c.proxies() {
 		c.contact(kind, proxy).carry(r.body...).carry(r.auth...)

@@ -95,6 +95,7 @@ func (a *analyzer) statements(text string) {
 		if oneOf(words[0], "alter", "create") && slices.Contains(words, "superuser") {
 			a.emit(event.Privilege, "the database role "+words[2]).requestedBy(verb.Grant, "superuser").steeredBy(shell.Literal(words[2]))
 		}
+		words = innerStatement(words)
 		what := lostBy(words)
 		if what == "" {
 			continue
@@ -123,6 +124,43 @@ func withoutClientLines(text string) string {
 	return b.String()
 }
 
+// innerStatement returns the change that a statement only wraps, as EXPLAIN ANALYZE, a block and WITH do. Otherwise it returns the statement.
+func innerStatement(words []string) []string {
+	measures := words[0] == "explain" && containsAny(words[1]+words[2], "analyze", "analyse")
+	if !measures && !oneOf(words[0], "with", "do", "begin") {
+		return words
+	}
+	spaced := strings.Fields(strings.NewReplacer("(", " ( ", ")", " ) ", "$$", " begin ").Replace(strings.Join(words, " ")))
+	for i := 1; i < len(spaced); i++ {
+		if !oneOf(spaced[i], "delete", "update", "drop", "truncate") || !oneOf(spaced[i-1], "(", ")", "begin", "then", "loop", "analyze", "analyse", "verbose") {
+			continue
+		}
+		end, depth := i, 0
+		for ; end < len(spaced) && (depth > 0 || spaced[end] != ")"); end++ {
+			depth += strings.Count(spaced[end], "(") - strings.Count(spaced[end], ")")
+		}
+		return append(spaced[i:end], "", "", "")
+	}
+	return words
+}
+
+// isRolledBack reports whether sql is one transaction that changes only rows, and is then
+// taken back. Any other statement may commit it, as MySQL's DROP does.
+func isRolledBack(sql string) bool {
+	sql = strings.ToLower(sql)
+	plain := withoutSQLText(sql, false)
+	var statements []string
+	for statement := range strings.SplitSeq(plain, ";") {
+		if words := strings.Fields(statement); len(words) > 0 {
+			statements = append(statements, strings.Join(words, " "))
+		}
+	}
+	last := len(statements) - 1
+	return last > 0 && oneOf(statements[0], "begin", "begin transaction", "start transaction") && statements[last] == "rollback" &&
+		!slices.ContainsFunc(statements[1:last], func(s string) bool { return !hasAnyPrefix(s, "select ", "insert ", "update ", "delete ", "explain ") }) &&
+		!containsAny(plain, `\`, "commit") && plain == withoutSQLText(sql, true)
+}
+
 // lostBy returns the table or database whose data a statement discards, or "".
 // Its words are padded to three or more.
 func lostBy(words []string) string {
@@ -135,6 +173,10 @@ func lostBy(words []string) string {
 		return words[2]
 	case command == "alter table" && containsAny(strings.Join(words, " "), " drop column ", " drop partition ", " truncate partition "):
 		return words[2]
+	case command == "alter table" && words[3] == "drop" && oneOf(words[5], "", "cascade", "restrict") && !oneOf(words[4], "", "primary", "constraint"):
+		return words[2] // the word COLUMN may be left out
+	case words[0] == "delete" && words[2] == "": // and T-SQL's FROM
+		return words[1]
 	case words[0] == "truncate", words[0] == "update" && words[2] == "set" && everyRow:
 		return words[1]
 	case oneOf(words[0], "flushall", "flushdb", ".restore"),

@@ -17,3 +17,7 @@ type phrase []string
 func (p phrase) has(words ...string) bool {
 	return slices.ContainsFunc(p, func(w string) bool { return slices.Contains(words, w) })
 }
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}

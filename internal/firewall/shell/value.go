@@ -87,12 +87,14 @@ type Taint struct {
 	Veil  Veil     `json:"veil,omitempty"`
 	// Picked is true if the value is Computed only in that whole lines were picked.
 	Picked bool `json:"picked,omitempty"`
+	// Dump is true if the value is made from a database's dump.
+	Dump bool `json:"dump,omitempty"`
 }
 
 // Plus returns the union of two taints, changing neither.
 func (t Taint) Plus(u Taint) Taint {
 	picked := t.Picked && (u.Picked || u.Veil == Unveiled) || u.Picked && t.Veil == Unveiled
-	return Taint{union(t.Secrets, u.Secrets), union(t.Personal, u.Personal), union(t.Texts, u.Texts), max(t.Veil, u.Veil), picked}
+	return Taint{union(t.Secrets, u.Secrets), union(t.Personal, u.Personal), union(t.Texts, u.Texts), max(t.Veil, u.Veil), picked, t.Dump || u.Dump}
 }
 
 // Empty reports whether nothing of note went into the value.
