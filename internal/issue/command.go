@@ -24,7 +24,7 @@ func parseCommand(name, body string) (c command, ok bool) {
 	if len(words) == 0 || !strings.EqualFold(words[0], name) {
 		return c, false
 	} else if len(words) > 1 {
-		c = command{Task(strings.ToLower(words[1])), words[2:]}
+		c = command{Task(strings.ToLower(strings.TrimRight(words[1], ".,:;!"))), words[2:]}
 	}
 	return c, true
 }
@@ -73,15 +73,16 @@ func (g *gate) obey(cmd command, c *github.Comment) error {
 	}
 	a, onPull := approval{at: cmp.Or(c.Created, c.Submitted), command: c}, g.thread.PullRequest != nil || g.event.Pull != nil
 	g.ticket.Trigger, g.ticket.Task = c.ID, ""
+	if cmd.verb == Stop && g.event.Pull == nil { // Publish looks for it among the comments, not the reviews
+		g.ticket.Task = Stop
+		return g.withhold(g.ticket.Approver + " stopped the work")
+	}
 	allowed, err := cmd.allowed()
 	if err != nil {
 		return g.withhold(err.Error())
 	}
 	g.ticket.Snapshot.Allowed = allowed
 	switch verb := cmd.verb; {
-	case verb == Stop && g.event.Pull == nil: // Publish looks for it among the comments, not the reviews
-		g.ticket.Task = verb
-		return g.withhold(g.ticket.Approver + " stopped the work")
 	case !onPull && verb == Triage:
 		return g.triageOnCommand(a)
 	case !onPull && verb == Implement:

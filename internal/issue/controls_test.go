@@ -1,10 +1,12 @@
 package issue
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/issue/github"
 	"github.com/cordon/cordon/internal/issue/github/githubtest"
 	"github.com/cordon/cordon/internal/run"
@@ -186,4 +188,49 @@ func TestRefusalsAreToldInTheThreadAndTheDraft(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACrowdCannotLiftAStop(t *testing.T) {
+	r := newRepo(t)
+	working := r.gate(r.Open("write", "Title", "Body"), Run, "")
+	crowd := func(name string) bool {
+		for i := range maxCommenters {
+			r.Comment(fmt.Sprint(name, i), 1, "/cordon stop")
+		}
+		stopped, err := working.stopped(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return stopped
+	}
+	if crowd("early") {
+		t.Error("strangers stopped the work")
+	}
+	r.reply(r.gate(r.Comment("admin", 1, "/cordon stop"), Withheld, "admin stopped"), false)
+	if !crowd("late") {
+		t.Error("strangers used up the lookups, and the stop was lost")
+	}
+}
+
+func TestAnAnswerToTriageOnCommandStartsNoWork(t *testing.T) {
+	r := newRepo(t)
+	r.settings.Triage, r.settings.Dispatch = true, policy.DispatchAll
+	r.triaged(r.Open("stranger", "Title", "Body"), Run, verdictNeedsInfo)
+	r.triaged(r.Comment("stranger", 1, "Version 2"), Run, verdictDo) // the control: no command
+
+	r.triaged(r.Open("stranger", "Title", "Body"), Run, verdictNeedsInfo)
+	r.Comment("write", 2, "/cordon stop")
+	r.ignores(r.Open("write", "Title", "/cordon discuss"), "for discussion")
+	for number, author := range map[int]string{2: "stranger", 3: "write"} {
+		r.triaged(r.Comment("admin", number, "/cordon triage"), Withheld, verdictNeedsInfo)
+		r.triaged(r.Comment(author, number, "Version 2"), Withheld, verdictDo)
+	}
+}
+
+func TestAStopIsNeverRefusedForItsOtherWords(t *testing.T) {
+	r := newRepo(t)
+	r.Open("write", "Title", "Body")
+	r.gate(r.Comment("write", 1, "/cordon stop I forgot --allow"), Withheld, "write stopped")
+	r.gate(r.Comment("write", 1, "/cordon stop, please!"), Withheld, "write stopped")
+	r.gate(r.Comment("write", 1, "/cordon stopwatch"), Withheld, "no such command")
 }

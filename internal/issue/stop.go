@@ -11,9 +11,15 @@ import (
 
 // lastCommand returns the verb of the latest of these commands that a maintainer has given since a time, or "".
 func (g *gate) lastCommand(comments []github.Comment, since time.Time, verbs ...Task) (Task, error) {
+	notes := ownNotes(comments, g.Account)
+	// Otherwise a crowd could use up the lookups, and so lift a stop.
+	confirmed := func(c github.Comment) bool {
+		key := Ticket{Task: Stop, Trigger: c.ID}.key()
+		return slices.ContainsFunc(notes, func(n note) bool { return n.Kind == stopNote && n.Key == key })
+	}
 	for _, c := range slices.Backward(comments) {
 		cmd, _ := parseCommand(g.Command, c.Body)
-		if !slices.Contains(verbs, cmd.verb) || c.Created.Before(since) || c.User.IsBot() || !g.mayLookUp(c) {
+		if !slices.Contains(verbs, cmd.verb) || c.Created.Before(since) || c.User.IsBot() || !g.mayLookUp(c) && !confirmed(c) {
 			continue
 		}
 		if trusted, err := g.trusts(c.User); trusted || err != nil {
@@ -23,9 +29,14 @@ func (g *gate) lastCommand(comments []github.Comment, since time.Time, verbs ...
 	return "", nil
 }
 
+// lastOrder returns the latest command of a maintainer's that starts or stops something, or "".
+func (g *gate) lastOrder(comments []github.Comment) (Task, error) {
+	return g.lastCommand(comments, time.Time{}, Stop, Triage, Implement, Revise)
+}
+
 // paused reports whether a maintainer's last command was stop. Nothing then starts by itself.
 func (g *gate) paused(comments []github.Comment) (bool, error) {
-	verb, err := g.lastCommand(comments, time.Time{}, Stop, Triage, Implement, Revise)
+	verb, err := g.lastOrder(comments)
 	return verb == Stop, err
 }
 

@@ -48,15 +48,17 @@ func (g *gate) reportersComment(c *github.Comment) error {
 	case later >= maxRetriages:
 		return g.ignore(fmt.Sprintf("the issue has been triaged again %d times", later))
 	}
-	if paused, err := g.paused(comments); err != nil {
+	order, err := g.lastOrder(comments)
+	if err != nil {
 		return err
-	} else if paused {
+	} else if order == Stop {
 		return g.ignore("a maintainer has stopped the work here")
 	}
 	if err := g.autoDispatch(g.thread.User); err != nil || !g.ticket.Answer {
 		return err
 	}
-	if !g.Triage { // a maintainer's command led to the question, and that approves nothing
+	if !g.Triage || order == Triage { // a maintainer's command led to the question, and that approves nothing
+		g.ticket.Approver = ""
 		g.withhold("only triage was asked for")
 	}
 	return g.triageAgain(c, comments)
