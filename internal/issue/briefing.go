@@ -18,7 +18,8 @@ func (t Ticket) briefingTexts() (texts []string) {
 		case "diff":
 			texts = append(texts, p.text)
 		case "body":
-			texts = append(texts, setApart(t.Boilerplate.withoutMarked(p.text))...)
+			report, notes := t.Boilerplate.editedNotes(p.text)
+			texts = slices.Concat(texts, setApart(t.Boilerplate.withoutMarked(report)), notes)
 		default:
 			texts = append(texts, setApart(p.text)...)
 		}
@@ -34,7 +35,7 @@ func (s span) touches(marks []event.Finding) bool {
 
 // withoutMarked removes the template's passages that would be taken for an attack.
 func (b Boilerplate) withoutMarked(body string) string {
-	if len(b) == 0 {
+	if len(b.Passages) == 0 {
 		return body
 	}
 	marks, all := marksIn(body), passages(body)
@@ -58,6 +59,11 @@ func without(text string, spans []span) string {
 var asides = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s:<!--.*?-->(?:\s*<!--.*?-->)*)|(?m:(?:^ *[-*+] \[[ xX]\] .*\n?(?:^[ \t]+\S.*\n?)*)+|(?:^ *>.*\n?)+)`)
 })
+
+// endsInColon reports whether a block announces the text after it.
+func endsInColon(block string) bool {
+	return strings.HasSuffix(strings.TrimRight(block, "->*_ \t\r\n"), ":")
+}
 
 // setApart returns the text without its marked asides, and then each of those. What an aside names
 // stays stopped, and the report beside it does not.
@@ -83,7 +89,7 @@ func setApart(text string) []string {
 		announces := false
 		for _, s := range all[first : last+1] {
 			blocks = append(blocks, s.of(text))
-			announces = announces || strings.HasSuffix(strings.TrimRight(s.of(text), "->*_ \t\r\n"), ":")
+			announces = announces || endsInColon(s.of(text))
 		}
 		if joined := strings.Join(blocks, "\n"); !announces && len(marksIn(joined)) > 0 { // or it would lose its mark
 			taken, apart = append(taken, all[first:last+1]...), append(apart, joined)

@@ -13,9 +13,14 @@ import (
 	"github.com/cordon/cordon/internal/issue/patch"
 )
 
-// Boilerplate holds the passages of an issue's body that its repository's templates supplied. They are
-// the maintainer's words, whoever submitted them.
-type Boilerplate []string
+// Boilerplate is what a repository's templates supplied to an issue's body. Those are the maintainer's
+// words, whoever submitted them.
+type Boilerplate struct {
+	// Passages are in the body as a template has them.
+	Passages []string `json:"passages,omitempty"`
+	// Notes are the templates' texts that would be taken for an attack. The reporter may have edited them.
+	Notes []string `json:"notes,omitempty"`
+}
 
 type templatePatterns struct{ comment, decoration *regexp.Regexp }
 
@@ -28,10 +33,10 @@ var templating = sync.OnceValue(func() templatePatterns {
 })
 
 // FindBoilerplate compares a body with the templates that are committed in a checkout of the default branch.
-func FindBoilerplate(defaultBranch patch.Checkout, body string) (Boilerplate, error) {
+func FindBoilerplate(defaultBranch patch.Checkout, body string) (found Boilerplate, err error) {
 	files, err := defaultBranch.Files(isTemplate)
 	if err != nil {
-		return nil, fmt.Errorf("reading the issue templates: %w", err)
+		return found, fmt.Errorf("reading the issue templates: %w", err)
 	}
 	known := map[string]bool{}
 	for name, content := range files {
@@ -39,18 +44,22 @@ func FindBoilerplate(defaultBranch patch.Checkout, body string) (Boilerplate, er
 			for _, s := range passages(text) {
 				known[wording(s.of(text))] = true
 			}
+			found.Notes = append(found.Notes, notesIn(text)...)
 		}
 	}
-	var found Boilerplate
+	slices.Sort(found.Notes)
+	found.Notes = slices.Compact(found.Notes)
 	for _, s := range passages(body) {
 		if words := wording(s.of(body)); known[words] {
-			found, known[words] = append(found, words), false
+			found.Passages, known[words] = append(found.Passages, words), false
 		}
 	}
 	return found, nil
 }
 
-func (b Boilerplate) has(passage string) bool { return slices.Contains(b, wording(passage)) }
+func (b Boilerplate) has(passage string) bool {
+	return slices.Contains(b.Passages, wording(passage))
+}
 
 // isTemplate reports whether GitHub takes a template for issues or pull requests from a path.
 func isTemplate(name string) bool {

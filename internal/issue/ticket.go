@@ -108,7 +108,7 @@ type Ticket struct {
 	Snapshot Snapshot `json:"snapshot"`
 	Hash     string   `json:"hash"`
 	// Boilerplate is what the body has from the default branch's templates.
-	Boilerplate Boilerplate `json:"boilerplate,omitempty"`
+	Boilerplate Boilerplate `json:"boilerplate,omitzero"`
 
 	// Branch is the default branch, or the one to revise; Commit is where work starts, if known.
 	Branch string    `json:"branch,omitempty"`
