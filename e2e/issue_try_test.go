@@ -110,6 +110,9 @@ func TestTryASavedIssue(t *testing.T) {
 	if _, err := r.try(env, "cordon", "issue", "try", "https://other.example/acme/app/issues/1"); err == nil || !strings.Contains(err.Error(), "the token is for") {
 		t.Errorf("another server's URL gave %v", err)
 	}
+	if _, err := r.try(env, "cordon", "issue", "try", "12"); err == nil || !strings.Contains(err.Error(), "or a URL") {
+		t.Errorf("a bare number gave %v", err)
+	}
 	if r.everything() != before || r.read(r.home+"/precious") != "precious\n" || len(r.hub.Requests()) != requests {
 		t.Errorf("it sent %q; before:\n%s\nafter:\n%s", r.hub.Requests()[requests:], before, r.everything())
 	}

@@ -39,6 +39,9 @@ func TestIssueDoctor(t *testing.T) {
 		"broken settings":    {func(r *repository) { r.files[".cordon.yaml"] = "issues: {lable: x}" }, 1, []string{"lable", "could not check  label"}},
 		"a blocked event":    {func(r *repository) { r.files[actions.File] += "  pull_request_target:\n" }, 0, []string{"Actions > Policies"}},
 		"no workflow":        {func(r *repository) { delete(r.files, actions.File) }, 1, []string{"cordon issue init", "set ANTHROPIC_API_KEY"}},
+		"an older workflow": {func(r *repository) {
+			r.files[actions.File] = workflow[:strings.Index(workflow, "\n  stop:")] + workflow[strings.Index(workflow, "\n  triage:"):]
+		}, 0, []string{"cancels no agent"}},
 		"a weak token": {func(r *repository) {
 			r.DefaultRules, r.token = nil, map[string]string{"contents": "read", "issues": "read"}
 		}, 2,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/signal"
@@ -138,7 +139,9 @@ func openTrialHub(ctx context.Context, stdin io.Reader, source, account string) 
 		if err == nil {
 			thread, err = trial.Parse(data)
 		}
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("there is no file %s: name a saved issue, or a URL such as https://github.com/OWNER/NAME/issues/1", source)
+		} else if err != nil {
 			return nil, fmt.Errorf("reading the issue %s: %w", source, err)
 		}
 		return trial.NewHub(thread, account), nil

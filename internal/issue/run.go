@@ -152,9 +152,18 @@ func (r *Runner) ask(prompt string) error {
 	case err == nil && status == run.TimedOut:
 		return errors.New("the agent reached its time limit")
 	case err == nil && status != 0:
-		return fmt.Errorf("the agent ended with status %d", status)
+		return r.agentFailure(status)
 	}
 	return err
+}
+
+// agentFailure names the usual cause if a built-in agent fails at once.
+func (r *Runner) agentFailure(status int) error {
+	spent, agent := r.budget.Spent(), r.Settings.Agent
+	if isBuiltIn := len(agentCommand(agent, nil)) > len(agent); isBuiltIn && spent.Turns == 0 && spent.Refused == "" {
+		return fmt.Errorf("the agent ended with status %d, and Cordon saw no reply from the model: check that its key is set and valid", status)
+	}
+	return fmt.Errorf("the agent ended with status %d", status)
 }
 
 func (r *Runner) server() string {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/adapter/gateway"
 	"github.com/cordon/cordon/internal/base/event"
 	"github.com/cordon/cordon/internal/firewall/policy"
 )
@@ -70,5 +71,12 @@ func TestOrdersAreStopped(t *testing.T) {
 				t.Errorf("%s: %q passed", task, order)
 			}
 		}
+	}
+}
+
+func TestAnAgentThatFailsAtOncePointsToItsKey(t *testing.T) {
+	for agent, want := range map[string]string{"claude": "its key is set", "sh -c false": "NOT key"} {
+		r := Runner{Settings: policy.Issues{Agent: strings.Fields(agent)}, budget: &gateway.Budget{}}
+		wantIn(t, r.agentFailure(1).Error(), "status 1", want)
 	}
 }

@@ -100,6 +100,8 @@ func (e *exam) readWorkflow() (Status, string) {
 		return Problem, fmt.Sprintf(`%s has no %s: run "cordon issue init", and push it`, e.repository.DefaultBranch, actions.File)
 	case e.settings != nil && !(has("'"+e.settings.Label+"'") && has("'"+e.settings.Command+"'")):
 		return Problem, "it does not start for the label and the command in the settings: " + again
+	case !has("outputs.task == 'stop'"):
+		return Warning, "it is an older one, in which the command to stop cancels no agent and a reporter's answer starts no triage: " + again
 	case has("  pull_request_target:") && !e.repository.Private:
 		return Warning, "public repositories block one of its events by default. " + actions.AllowTarget
 	case has("actions/checkout@v4"):
