@@ -8,10 +8,11 @@ programs:
     rclone s3cmd vault op firebase supabase bq cdk sam serverless sls eksctl railway terragrunt hcloud turso
   : kind: cloud
     valued: [--profile, --region, --output, --query, --endpoint-url, --project, --zone, --format, -n, --namespace, --context, --server,
-      -o, -l, -f, --filename, --file, --body, --name, -g, --resource-group, --bucket, --acl, --member, --role, --user-name,
+      -o, -l, --filename, --file, --body, --name, -g, --resource-group, --bucket, --acl, --member, --role, --user-name,
       --policy-arn, -a, --app, --exclude, --include, --kubeconfig, --set]
   aws gcloud az azcopy kubectl oc helm rclone s3cmd wrangler supabase eksctl: {previews: --dry-run|--dryrun}
   gcloud fly flyctl: {valued: [--command, -C]}
+  kubectl oc helm az eksctl: {valued: [-f, --for]} # elsewhere -f forces
   aws: {mirrors: s3 sync --delete, destroys: sqs purge-queue}
   gcloud: {mirrors: storage rsync --delete-unmatched-destination-objects, destroys: [sql backups restore, sql import bak]}
   gsutil: {mirrors: rsync -d, previews: rsync -n}

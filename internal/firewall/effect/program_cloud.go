@@ -13,19 +13,30 @@ import (
 
 // This file follows a provider's commands, which all read as nouns and a verb.
 
-var cloudLooks = strings.Fields("ls cat logs plan template lint fmt diff status can top")
+var (
+	cloudLooks = strings.Fields("ls cat logs plan template lint fmt diff status can top")
+	verbFirst  = strings.Fields("kubectl oc helm terraform tofu terragrunt rclone")
+)
+
+// neverGroups are verbs that no provider names a group of commands after.
+const neverGroups vocabulary = " get list ls show describe tail help find create add set update exec ssh delete destroy terminate rm "
+
+func isDeletion(v shell.Value) bool { return oneOf(v.Text, "delete", "destroy", "terminate", "rm") }
 
 // cloudPhrase returns a command's own words, without the names and paths after
 // them, and whether its verb only looks.
 func (c *call) cloudPhrase() (words phrase, looks bool) {
 	const longest = 5
-	for i, operand := range c.operands[:min(longest, len(c.operands))] {
+	command := c.operands[:min(longest, len(c.operands))]
+	for i, operand := range command {
 		if strings.ContainsAny(operand.Text, "/.") || i > 0 && strings.Contains(operand.Text, ":") { // but apps:destroy is a command
 			break
 		}
 		own := verb.Words(operand.Text)
 		words = append(words, own...)
-		isGroup := i == 0 && oneOf(c.name, "gcloud", "aws", "az") // as in gcloud compute, gcloud run
+		// A group of commands may be named like a verb, as in "gcloud run" and "doctl compute droplet delete".
+		isGroup := !oneOf(operand.Text, "help", "find") && i == 0 && oneOf(c.name, "gcloud", "aws", "az", "doctl") ||
+			!slices.ContainsFunc(own, neverGroups.has) && !oneOf(c.name, verbFirst...) && slices.ContainsFunc(command[i+1:], isDeletion)
 		at := slices.IndexFunc(own, func(w string) bool {
 			return verb.Of(w) != 0 || oneOf(w, slices.Concat(cloudLooks, []string{"rb", "cp", "mv", "new"})...)
 		})
