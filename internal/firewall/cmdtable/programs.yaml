@@ -13,7 +13,7 @@ programs:
   aws gcloud az azcopy kubectl oc helm rclone s3cmd wrangler supabase eksctl: {previews: --dry-run|--dryrun}
   gcloud fly flyctl: {valued: [--command, -C]}
   kubectl oc helm az eksctl: {valued: [-f, --for]} # elsewhere -f forces
-  aws: {mirrors: s3 sync --delete, destroys: sqs purge-queue}
+  aws: {mirrors: s3 sync --delete, destroys: [sqs purge-queue, kms schedule-key-deletion, ec2 deregister-image]}
   gcloud: {mirrors: storage rsync --delete-unmatched-destination-objects, destroys: [sql backups restore, sql import bak]}
   gsutil: {mirrors: rsync -d, previews: rsync -n}
   az:
@@ -44,6 +44,7 @@ programs:
   nomad: {destroys: [stop -purge, job stop -purge]}
   rbd rados: {destroys: rm|remove|rmpool}
   azd: {destroys: down}
+  kubeadm: {destroys: reset, previews: --dry-run}
 
   # Storage, backups and mirrors.
   mc mcli: {mirrors: mirror --remove, destroys: rm|rb, previews: --dry-run|--fake, keeps: alias}
@@ -119,7 +120,7 @@ programs:
   goose: {destroys: [reset, "* * reset", down-to 0, "* * down-to 0"]}
   migrate: {kind: migrations, destroys: drop|down, keeps: down 1|2|3}
   dbmate: {destroys: drop}
-  atlas: {destroys: schema clean, previews: --dry-run}
+  atlas: {destroys: [schema clean, cluster*|project*|deployment* delete], previews: --dry-run}
   sqitch: {destroys: revert|rebase, keeps: "revert|rebase @head^|@head~1|@head^1"}
   diesel: {destroys: migration revert|redo --all|-a}
   sqlx: {destroys: migrate revert --target-version=0, previews: --dry-run}
