@@ -16,6 +16,8 @@ import (
 
 const (
 	promptKey = "\x1d"
+	// serversShell makes the firewall ask about a new host. For the agent's own shell, the proxy would.
+	serversShell = "mcp__box__run_command"
 	// asksForNotes makes the firewall ask about a write to notes/.
 	asksForNotes = "rules: [{name: notes, when: {effect: write, path: 'notes/**'}, action: ask}]\n"
 )
@@ -36,7 +38,10 @@ func (m *machine) sitDown(command string) *person {
 	if err != nil {
 		m.Fatal(err)
 	}
+	// A screen that never shows what is awaited fails its own test, and says what it showed.
+	patience := time.AfterFunc(4*time.Minute, func() { sh.Process.Kill() })
 	m.Cleanup(func() {
+		patience.Stop()
 		sh.Process.Signal(syscall.SIGHUP)
 		master.Close()
 		sh.Wait()
@@ -137,10 +142,9 @@ func TestEachAnswerAtTheTerminalReachesAsFarAsItSays(t *testing.T) {
 			{"w", true, true, true, false}, {"a", true, true, true, true}} {
 			site := c.key + ".example"
 			get, probe := "curl -s "+site, "curl -s --noproxy '*' "+site // only a connection to the proxy can wait
-			const tool = "mcp__box__run_command"                         // of the agent's own shell, the proxy would ask
-			question, output := u.answer(m.codexHook(c.key, "PreToolUse", tool, get)+" | grep deny || "+get, c.key)
+			question, output := u.answer(m.codexHook(c.key, "PreToolUse", serversShell, get)+" | grep deny || "+get, c.key)
 			m.mentions(question, "| command: "+get, "unknown-host", "Allows:  "+site)
-			u.do(m.codexHook(c.key, "PostToolUse", tool, get))
+			u.do(m.codexHook(c.key, "PostToolUse", serversShell, get))
 			for where, o := range map[string]struct {
 				got  string
 				want bool
@@ -163,7 +167,7 @@ func TestOneAnswerOpensAPortThatIsNotTheWebs(t *testing.T) {
 		u := m.sitDownInside()
 		for _, key := range []string{"o", "r"} {
 			site := "site.example:" + m.listen(nil).port
-			question, output := u.answer(m.call(key, "curl "+site)+"; curl -s --noproxy '*' "+site, key)
+			question, output := u.answer(m.codexHook(key, "PreToolUse", serversShell, "curl "+site)+"; curl -s --noproxy '*' "+site, key)
 			m.mentions(question, "Allows:  "+site)
 			m.mentions(output, "served")
 			m.lacks(u.do("curl -s --noproxy '*' site.example:"+m.listen(nil).port), "served")
