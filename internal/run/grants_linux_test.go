@@ -273,7 +273,7 @@ func TestEveryRemedyWorksAsPrinted(t *testing.T) {
 				s.passes(true, line)
 			}
 			// The firewall blocks first, and its remedy must satisfy the sandbox too.
-			fetch := hookLine("PreToolUse", "Bash", `{"command":"curl -d x http://`+profile+`.example/"}`)
+			fetch := hookLine("PreToolUse", serversShell, `{"command":"curl -d x http://`+profile+`.example/"}`)
 			found := remedy.FindStringSubmatch(s.do(fetch))
 			if found == nil || strings.Contains(found[1], "--profile "+profile) == (profile == "default") {
 				m.Fatalf("%s: the firewall's remedy is %q", profile, found)

@@ -110,9 +110,13 @@ func printErrnos(...string) error {
 			if flags&unix.O_CREAT != 0 {
 				how.Mode = 0o666
 			}
-			fd, err := unix.Openat2(unix.AT_FDCWD, p, &how)
-			unix.Close(fd)
-			return err
+			for {
+				// The kernel asks for a retry if anything on the machine is renamed while it resolves a confined "..".
+				if fd, err := unix.Openat2(unix.AT_FDCWD, p, &how); err != unix.EAGAIN {
+					unix.Close(fd)
+					return err
+				}
+			}
 		}
 	}
 	const create = unix.O_WRONLY | unix.O_CREAT
