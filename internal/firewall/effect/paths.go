@@ -88,7 +88,11 @@ var (
 // hooks. With tree, whatever lies below the path changes too.
 func (p *Place) isGuard(name string, tree bool) bool {
 	full := strings.ToLower(p.Key(name))
-	if passesThrough(full, guardAnywhere...) || p.windows && passesThrough(full, guardOfWindows...) || startsWith(full, guardOfSystem...) || shell.HasHole(full) && strings.Contains(full, "cordon_home") {
+	fromHome := full
+	if rel, ok := below(p.likelyHome, p.Key(name)); ok { // a sandbox's home lies in Cordon's state folder
+		fromHome = "/" + strings.ToLower(rel)
+	}
+	if passesThrough(fromHome, guardAnywhere...) || p.windows && passesThrough(full, guardOfWindows...) || startsWith(full, guardOfSystem...) || shell.HasHole(full) && strings.Contains(full, "cordon_home") {
 		return true
 	}
 	if _, inside := p.inWorkspace(name); !inside && (strings.HasSuffix(full, "/bin/cordon") || strings.HasSuffix(full, "/cordon.exe")) {
