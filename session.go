@@ -29,6 +29,9 @@ type SessionOptions struct {
 	// IsRegistry reports whether a host is one of the user's package registries,
 	// which may be read. It is asked only about a host that is otherwise unknown.
 	IsRegistry func(host string) bool
+	// GitAliases holds the aliases of the user's git configuration, by their names in
+	// lower case. A command that uses one is judged by what it stands for.
+	GitAliases map[string]string
 	// Vars is a JSON object that rules' conditions read as "vars", such as the signed-in
 	// customer's orders. Its values are trusted as targets, so none may come from the model.
 	Vars json.RawMessage
@@ -66,7 +69,8 @@ func (f *Firewall) Session(options SessionOptions) *Session {
 	s.engine, s.invalid = engine.New(engine.Options{
 		Key: f.options.Key, WithoutPhrases: f.options.WithoutClassifier,
 		Workspace: options.Workspace, Home: options.Home, Protected: options.Protected, RootTools: options.RootTools,
-		Vars: options.Vars, AllowHosts: options.AllowHosts, IsRegistry: options.IsRegistry, Unattended: options.Unattended, Replay: options.Replay,
+		Vars: options.Vars, AllowHosts: options.AllowHosts, IsRegistry: options.IsRegistry, GitAliases: options.GitAliases,
+		Unattended: options.Unattended, Replay: options.Replay,
 	})
 	return s
 }

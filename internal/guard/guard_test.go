@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/firewall/engine"
+	"github.com/cordon/cordon/internal/firewall/policy"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 )
@@ -181,5 +183,47 @@ func TestAnErasedSessionStartsOverBeforeItIsDropped(t *testing.T) {
 	must(t, err)
 	if after := verdictOf(curl("ann.example")); before != event.Allow || after != event.Ask {
 		t.Errorf("got %s, and after the erasure %s", before, after)
+	}
+}
+
+func TestTheUsersGitAliasesAreJudgedByWhatTheyStandFor(t *testing.T) {
+	g, home := newGuard(t), t.TempDir()
+	secret := "ghp" + "_" + (rand.Text() + strings.ToLower(rand.Text()))[8:44]
+	must(t, os.WriteFile(filepath.Join(home, ".gitconfig"), []byte("[include]\npath = aliases\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(home, "aliases"), []byte(`[alias]
+	CO = checkout
+	nuke = !git reset --hard && git clean -fd
+	wipe = "!f() { git co -- \"$1\"; }; f"
+	lg = log --graph --pretty=format:'%h %s (%cr) <%an>'
+	loop = loop
+	mine = !GH_TOKEN=`+secret+` gh pr list
+`), 0o600))
+	for line, want := range map[string]event.Verdict{
+		"git co -- src/": event.Ask, "git nuke": event.Ask, "git wipe src/": event.Ask,
+		"git co main": event.Allow, "git wipe main.go": event.Allow, "git lg -5": event.Allow, "git loop": event.Allow,
+		"git -c alias.nuke=status nuke": event.Allow, "git config alias.nuke status; git nuke": event.Allow,
+	} {
+		args, err := json.Marshal(map[string]string{"command": line})
+		must(t, err)
+		req := request(t, event.Event{Kind: event.ToolCall, Tool: "Bash", Args: args})
+		req.Session, req.Workspace, req.Home = rand.Text(), "/srv/project", home
+		reply, err := g.Inspect(t.Context(), req)
+		must(t, err)
+		if d := reply.Decisions[0]; d.Verdict != want {
+			t.Errorf("%s: want %s, got %s: %s", line, want, d.Verdict, d.Reason)
+		}
+		replay, err := engine.NewReplay(engine.Setup{})
+		must(t, err)
+		var again event.Decision
+		for record, err := range g.Store.Records(t.Context(), req.Session, 0) {
+			if must(t, err); strings.Contains(string(record.Memory), secret) {
+				t.Errorf("an alias's secret is stored: %s", record.Memory)
+			}
+			again, _, err = replay.Next(t.Context(), policy.Default(), record)
+			must(t, err)
+		}
+		if again.Verdict != want {
+			t.Errorf("%s: want %s, but the replay says %q", line, want, again.Verdict)
+		}
 	}
 }

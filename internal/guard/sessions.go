@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/contain/git/gitsettings"
 	"github.com/cordon/cordon/internal/guard/config"
 	"github.com/cordon/cordon/internal/guard/store"
 )
@@ -88,6 +89,9 @@ func (g *Guard) open(ctx context.Context, s *session, req Request) (err error) {
 	options := cordon.SessionOptions{ID: req.Session, Workspace: s.workspace, Home: req.Home, Protected: req.Protected}
 	if g.onThisMachine(req) {
 		options.IsRegistry = g.IsRegistry
+		if g.Adjust == nil && filepath.IsAbs(req.Home) { // under a supervisor, the request's paths are not to be trusted
+			options.GitAliases = gitsettings.Load(s.workspace, req.Home, os.Environ()).Aliases()
+		}
 		if options.Protected, err = ProtectedHere(g.Dirs, req.Protected); err != nil {
 			return err
 		}

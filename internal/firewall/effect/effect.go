@@ -133,6 +133,8 @@ type Context struct {
 	Contract *event.Contract
 	// Programs is what the policy adds to the shipped table.
 	Programs cmdtable.Table
+	// GitAliases are those of the user's own configuration.
+	GitAliases map[string]string
 	// Existing, if set, returns the script at a resolved path that no call wrote.
 	// Only an audit sets it: in a session the firewall reads no file.
 	Existing func(path string) (code string, ok bool)

@@ -35,7 +35,7 @@ func (a *analyzer) remove(sh *shell.Shell, file shell.Value, tree bool) *Effect 
 		e.Mark(event.Irreversible, event.Sweeping)
 	case a.Place.isGuard(name, tree):
 		e.Mark(event.Guard)
-	case len(moved) > 0, a.isPartOfMoved(name), file.Veil == shell.Unveiled && slices.Contains(file.Texts, untrackedFiles):
+	case len(moved) > 0, a.isPartOfMoved(name), namesUncommittedFiles(file):
 		e.Mark(event.Irreversible)
 	case a.madeBySession(name) || a.Place.isDisposable(name) || !e.Has(event.Outside) && a.isMadeUpCredential(name):
 		e.Mark(event.Disposable)

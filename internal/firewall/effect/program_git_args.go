@@ -102,12 +102,14 @@ func (c *call) gitSettings() []shell.Value {
 // aliasNote is where an alias is noted. It is one place for all repositories, since the setting may be global.
 func (c *call) aliasNote(key string) string { return c.history() + "/" + strings.ToLower(key) }
 
-// gitAlias follows the alias that the subcommand names, if the command or the session set one. Git
+// gitAlias follows the alias that the subcommand names, if the command, the session or the user set one. Git
 // ignores an alias with the name of a command of its own, so the caller still follows the name too.
 func (c *call) gitAlias(settings []shell.Value) {
 	key := "alias." + strings.ToLower(c.word(0))
-	noted, _ := c.file(c.aliasNote(key))
-	expansion := noted.Content
+	expansion := shell.Literal(c.GitAliases[strings.ToLower(c.word(0))])
+	if noted, ok := c.file(c.aliasNote(key)); ok {
+		expansion = noted.Content
+	}
 	for _, setting := range settings {
 		if name, value, _ := strings.Cut(setting.Text, "="); strings.EqualFold(name, key) {
 			expansion = setting.With(value)

@@ -16,7 +16,13 @@ import (
 // These taint git's own lists of the files that hold such work.
 const changedFiles, untrackedFiles = "the changed files", "the untracked files"
 
-// listsChanges reports whether a subcommand prints the first. A deleted or unmerged file holds none.
+// namesUncommittedFiles reports whether v comes from one of those lists. Untracked files that a filter
+// has picked are mostly litter. The other list needs a filter in any case, to cut the names out.
+func namesUncommittedFiles(v shell.Value) bool {
+	return !v.Known() && slices.Contains(v.Texts, changedFiles) || v.Veil == shell.Unveiled && slices.Contains(v.Texts, untrackedFiles)
+}
+
+// listsChanges reports whether a subcommand prints the changed files. A deleted or unmerged file holds none.
 func (c *call) listsChanges(sub string) bool {
 	filter, filtered := c.value("--diff-filter")
 	return sub == "status" || sub == "ls-files" && c.has("-m", "--modified") ||

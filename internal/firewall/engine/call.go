@@ -28,7 +28,7 @@ type subject struct {
 func (d *deciding) call() {
 	server, name := effect.SplitTool(d.raw)
 	declared := d.tools.find(server, name)
-	ctx := effect.Context{Place: d.place, Notes: &d.notes, Contract: d.contractOf(d.rules, d.raw), Programs: d.rules.Programs()}
+	ctx := effect.Context{Place: d.place, Notes: &d.notes, Contract: d.contractOf(d.rules, d.raw), Programs: d.rules.Programs(), GitAliases: d.options.GitAliases}
 	// A manifest that names no server lists the agent's own tools, whose descriptions do not change how they are read.
 	served := declared != nil && declared.server != ""
 	if served {

@@ -30,6 +30,7 @@ type Options struct {
 	Workspace, Home                  string
 	Protected, RootTools, AllowHosts []string
 	IsRegistry                       func(host string) bool
+	GitAliases                       map[string]string
 	Vars                             json.RawMessage
 	WithoutPhrases                   bool
 	Unattended, Replay               bool

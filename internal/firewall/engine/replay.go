@@ -31,7 +31,7 @@ func NewReplay(setup Setup) (*Replay, error) {
 func (r *Replay) configure(s Setup) (err error) {
 	r.options = Options{
 		Workspace: s.Workspace, Home: s.Home, Unattended: s.Unattended, WithoutPhrases: s.WithoutPhrases,
-		Vars: r.options.Vars, IsRegistry: func(name string) bool { return r.registries[name] },
+		GitAliases: s.GitAliases, Vars: r.options.Vars, IsRegistry: func(name string) bool { return r.registries[name] },
 	}
 	r.place, r.agents.grants[""] = effect.NewPlace(s.Workspace, s.Home, s.Protected), s.RootTools
 	r.allowed, err = host.ParseList(s.AllowHosts)

@@ -26,10 +26,11 @@ type Setup struct {
 	Protected []string `json:"protected,omitempty"`
 	RootTools []string `json:"root_tools,omitzero"`
 	// AllowHosts leaves out those that the policy lists too: another policy may not.
-	AllowHosts     []string        `json:"allow_hosts,omitempty"`
-	Vars           json.RawMessage `json:"vars,omitempty"`
-	Unattended     bool            `json:"unattended,omitempty"`
-	WithoutPhrases bool            `json:"without_phrases,omitempty"`
+	AllowHosts     []string          `json:"allow_hosts,omitempty"`
+	GitAliases     map[string]string `json:"git_aliases,omitempty"`
+	Vars           json.RawMessage   `json:"vars,omitempty"`
+	Unattended     bool              `json:"unattended,omitempty"`
+	WithoutPhrases bool              `json:"without_phrases,omitempty"`
 }
 
 // setups tells whether the latest stored Setup still holds.
@@ -53,6 +54,12 @@ func (en *Engine) setupUnder(rules *policy.Policy) *Setup {
 	s := &Setup{Workspace: en.redact(o.Workspace), Home: en.redact(o.Home), Unattended: o.Unattended, WithoutPhrases: o.WithoutPhrases}
 	for _, path := range o.Protected {
 		s.Protected = append(s.Protected, en.redact(path))
+	}
+	if len(o.GitAliases) > 0 {
+		s.GitAliases = map[string]string{}
+	}
+	for name, expansion := range o.GitAliases {
+		s.GitAliases[en.redact(name)] = en.redact(expansion)
 	}
 	s.RootTools, s.Vars = slices.Clone(o.RootTools), en.redactJSON(o.Vars)
 	for _, pattern := range en.allowed {

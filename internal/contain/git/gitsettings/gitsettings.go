@@ -204,6 +204,17 @@ func (c *Config) Get(keys ...string) (Setting, bool) {
 	return Setting{}, false
 }
 
+// Aliases returns what each alias stands for, by its name in lower case.
+func (c *Config) Aliases() map[string]string {
+	aliases := map[string]string{}
+	for _, s := range c.Settings {
+		if name, ok := strings.CutPrefix(s.Key(), "alias."); ok {
+			aliases[strings.ToLower(name)] = s.Value
+		}
+	}
+	return aliases
+}
+
 // Enabled reports whether a boolean setting is on.
 func (c *Config) Enabled(key string) bool {
 	s, _ := c.Get(key)
