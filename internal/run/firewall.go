@@ -49,7 +49,10 @@ type firewall struct{ *supervisor }
 // Inspect implements guard.Handler.
 func (f *firewall) Inspect(ctx context.Context, req guard.Request) (reply guard.Reply, err error) {
 	req.Session, req.Events = f.sessionID(req.Session), f.translate(req.Events)
-	defer func() { f.journal.callsDecided(req, reply, err) }()
+	defer func() {
+		f.journal.callsDecided(req, reply, err)
+		f.grants.noteOutOfReach(req, reply)
+	}()
 	g, err := f.guard()
 	if err != nil {
 		return guard.Reply{}, err
@@ -74,6 +77,7 @@ func (s *supervisor) newGuard() (*guard.Guard, error) {
 		Reword: s.reword, Extra: s.profileHosts,
 		Adjust: func(o *cordon.SessionOptions) {
 			o.Home, o.Unattended, o.Protected = s.home, s.Profile.Unattended, []string{s.self, s.shelf}
+			o.GitAliases = s.gitConfig().Aliases()
 			rules, _ := s.rules() // the firewall reads the same files, and fails as well
 			for _, rule := range rules {
 				o.AllowHosts = append(o.AllowHosts, rule.Host.String())

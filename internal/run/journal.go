@@ -233,12 +233,17 @@ func (j *journal) add(b *block) bool {
 	return false
 }
 
+// refused lists a block, and tells the model of it.
 func (j *journal) refused(layer string, kind event.EffectKind, b *block) {
+	j.list(layer, kind, b)
+	j.plan.news.blocked(b.target, b.Decision)
+}
+
+func (j *journal) list(layer string, kind event.EffectKind, b *block) {
 	db, _ := j.open()              // record reports the error
 	redactor := redact.New(db.key) // a name or a path is a fine place to put a secret
 	b.Grants = j.plan.scoped(b.Grants)
 	b.redact(redactor.Text)
-	j.plan.news.blocked(b.target, b.Decision)
 	b.Verdict, b.Effects = event.Deny, []event.Effect{{Kind: kind, Target: b.target}}
 
 	j.mu.Lock()

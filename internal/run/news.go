@@ -47,6 +47,13 @@ func (n *news) blocked(target string, d event.Decision) {
 	n.add(newsItem{fmt.Sprintf("Cordon's sandbox blocked %s during this call. Only the user can lift this, in their own terminal: `%s`. The reason: %s.", target, d.Remedy, d.Reason), n.count})
 }
 
+// tellModel adds text to the next result.
+func (n *news) tellModel(text string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.add(newsItem{text: text})
+}
+
 func (n *news) add(item newsItem) {
 	n.forModel = append(slices.DeleteFunc(n.forModel, func(old newsItem) bool { return old.text == item.text }), item)
 	n.forModel = n.forModel[max(0, len(n.forModel)-mostNews):]

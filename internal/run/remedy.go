@@ -82,6 +82,10 @@ func (s *supervisor) isLifted(grants []grant.Grant) bool {
 			return !now.opens(g)
 		case grant.HostPort:
 			return !slices.Contains(now.hostPorts, port)
+		case grant.Read:
+			return !withinAny(g.Value, mapped(slices.Concat(now.Read, now.Write), s.expand))
+		case grant.Write:
+			return !withinAny(g.Value, mapped(now.Write, s.expand))
 		case grant.Show:
 			return !slices.Contains(now.Show, g.Value)
 		case grant.Unprotect:

@@ -67,6 +67,9 @@ func (p *Process) Allows(path string, write bool) bool {
 	return g.hadAtStart(path, write) || withinAny(path, g.write) || !write && withinAny(path, g.read)
 }
 
+// CanGrant reports whether Grant would take a path.
+func (p *Process) CanGrant(path string) bool { return p.paths.check(path) == nil }
+
 func withinAny(path string, trees []string) bool {
 	return slices.ContainsFunc(trees, func(tree string) bool { return safefile.Within(path, tree) })
 }

@@ -21,4 +21,5 @@ func (s Status) Exit()                                       { os.Exit(s.Code) }
 func (*Process) Uncover(string) error                        { return ErrUnsupported }
 func (*Process) Publish([]int) map[int]error                 { return nil }
 func (*Process) Grant(read, write []string) map[string]error { return nil }
+func (*Process) CanGrant(path string) bool                   { return false }
 func (*Process) Allows(path string, write bool) bool         { return false }

@@ -124,8 +124,9 @@ func (b block) settings() (settings []Setting) {
 		s := Setting{Grant: g, Profile: g.Profile}
 		s.Grant.Profile, s.Grant.Workspace = "", "" // a setting says itself where it holds
 		if b.refusal != nil {
-			// Never suggest a private address or a refused push: the user must judge those.
-			if g.Kind == grant.HostPort || !g.Kind.InSandbox() && (g.Kind != grant.Host || b.Decision.Rule != policy.UnknownHostRule) {
+			// Never suggest a private address, a path outside or a refused push: the user must judge those.
+			if g.Kind == grant.HostPort || g.Kind == grant.Read || g.Kind == grant.Write ||
+				!g.Kind.InSandbox() && (g.Kind != grant.Host || b.Decision.Rule != policy.UnknownHostRule) {
 				continue
 			}
 			if profileNamed(b.refusal.Profile).Unattended {

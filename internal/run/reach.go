@@ -1,0 +1,87 @@
+package run
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/base/event"
+	"github.com/cordon/cordon/internal/base/grant"
+	"github.com/cordon/cordon/internal/base/safefile"
+	"github.com/cordon/cordon/internal/guard"
+)
+
+// The kernel refuses a path outside the workspace without telling Cordon, and programs probe for many
+// that nobody misses. So such a path counts as a block only when a tool call names it.
+
+// noteOutOfReach reports the paths that the sandbox will keep from the calls that the firewall has let through.
+func (f *follower) noteOutOfReach(req guard.Request, reply guard.Reply) {
+	for _, d := range reply.Decisions {
+		if req.Asked != nil || d.Verdict == event.Deny || d.Verdict == event.Ask && req.AwaitApproval {
+			continue // it was noted when it was first judged, or it will not run
+		}
+		for _, e := range d.Effects {
+			isOnFile := e.Kind == event.Read || e.Kind == event.Write || e.Kind == event.Delete
+			if isOnFile && filepath.IsAbs(e.Target) && slices.Contains(e.Traits, event.Outside) {
+				f.notePath(e, d.Effects)
+			}
+		}
+	}
+}
+
+func (f *follower) notePath(e event.Effect, all []event.Effect) {
+	path, write := e.Target, e.Kind != event.Read
+	for strings.ContainsAny(path, "*?[") {
+		path = filepath.Dir(path)
+	}
+	real, err := f.follow(path)
+	if err != nil || safefile.Within(f.Workspace, real) || withinAny(path, []string{"/dev", "/proc", "/sys"}) || f.allows(real, write) {
+		return
+	}
+	if rest, ok := strings.CutPrefix(path, "/tmp"); ok && (rest == "" || rest[0] == '/') { // the firewall takes $TMPDIR for it too
+		writes := func(other event.Effect) bool { return other.Kind == event.Write && other.Target == e.Target }
+		if write || exists(f.temp+rest) || slices.ContainsFunc(all, writes) {
+			return
+		}
+	} else {
+		// The model must not learn which files exist outside, so it hears this of any, and gets no remedy.
+		f.news.tellModel(fmt.Sprintf("Cordon's sandbox does not let you %s %.200s, which is outside the workspace. If the task needs it, "+
+			"ask the user: `cordon report` in their own terminal shows how to allow it.", e.Kind, path))
+	}
+	g := grant.Grant{Kind: grant.Read, Value: real}
+	if write {
+		g.Kind = grant.Write
+	}
+	if e.Kind == event.Delete && exists(real) && path == e.Target || e.Kind == event.Write && !exists(real) {
+		g.Value = filepath.Dir(real) // it is the folder that changes
+	}
+	if !exists(g.Value) {
+		return // it would fail outside too
+	}
+	b := &block{Decision: event.Decision{Rule: "outside-workspace", Reason: "outside the workspace", OWASP: "LLM06"}, target: path}
+	if !slices.Contains(e.Traits, event.Credential) && f.canGrant(g.Value, write) {
+		b.Grants = []grant.Grant{g}
+	}
+	f.journal.list("files", e.Kind, b)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// allows is true while no command runs, since then nothing is refused.
+func (f *follower) allows(path string, write bool) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.process == nil || f.process.Allows(path, write)
+}
+
+func (f *follower) canGrant(path string, write bool) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_, err := f.checkLatePath(path, write)
+	return err == nil && f.process != nil && f.process.CanGrant(path)
+}

@@ -1,0 +1,109 @@
+package run_test
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// call plays one shell call of Claude Code, and returns what its hooks answer.
+func (s *shell) call(succeeds bool, line string) (told string) {
+	s.Helper()
+	input := `{"command":` + strconv.Quote(line) + `}`
+	told = s.do(hookLine("PreToolUse", "Bash", input))
+	s.passes(succeeds, line)
+	return told + s.do(hookLine("PostToolUseFailure", "Bash", input))
+}
+
+// outsideTemp makes a folder that the full tier's own /tmp does not cover.
+func (m *machine) outsideTemp() string {
+	dir := strings.TrimSpace(m.must(m.outside("mktemp -d -p /var/tmp")).stdout)
+	m.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+func TestAPathThatACallNamesIsABlockWithAWorkingRemedy(t *testing.T) {
+	remedies := regexp.MustCompile(`to lift: (cordon allow .*)`)
+	everywhere(t, func(m *machine) {
+		dir := m.outsideTemp()
+		m.write("../in-temp.txt", "t")
+		m.must(m.outside("cd " + dir + "; mkdir tables out gone; touch 'a b.txt' beside.txt tables/t.csv log.txt gone/old.tmp"))
+		lines := []string{
+			`cat "` + dir + `/a b.txt"`, "cat " + dir + "/tables/*.csv", "cat ../in-temp.txt",
+			"echo x >> " + dir + "/log.txt", "echo x > " + dir + "/out/new.txt", "rm " + dir + "/gone/old.tmp",
+		}
+		s := m.startShell()
+		for _, line := range lines {
+			s.call(false, line)
+		}
+		found := remedies.FindAllStringSubmatch(m.must(m.outside("cordon report")).stdout+s.end(), -1)
+		if len(found) < len(lines) {
+			m.Fatalf("the remedies are %q", found)
+		}
+		s = m.startShell()
+		for _, remedy := range found {
+			m.must(m.outside("cd /; " + remedy[1]))
+		}
+		for _, line := range lines {
+			m.lacks(s.call(true, line), "sandbox")
+		}
+		s.passes(false, "cat "+dir+"/beside.txt")
+		m.lacks(s.end(), "blocked")
+	})
+}
+
+func TestTheModelCannotLearnWhichFilesExistOutside(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		dir := m.outsideTemp()
+		m.must(m.outside("touch " + dir + "/present"))
+		s := m.startShell()
+		present, missing := s.call(false, "cat "+dir+"/present"), s.call(false, "cat "+dir+"/missing")
+		if m.mentions(present, "outside the workspace"); strings.ReplaceAll(present, "present", "missing") != missing {
+			m.Errorf("the model can tell %q from %q", present, missing)
+		}
+		summary := s.end()
+		m.mentions(summary, dir+"/present")
+		m.lacks(summary, dir+"/missing")
+	})
+}
+
+func TestPathsWithinReachAreNoBlocks(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		s := m.startShell()
+		for _, line := range []string{
+			"cat /etc/passwd /proc/self/status README.md > /dev/null", "echo x > ~/notes.txt && cat ~/notes.txt",
+			"echo x > $TMPDIR/log && cat $TMPDIR/log", "grep -r x .. || true",
+		} {
+			m.lacks(s.call(true, line), "sandbox")
+		}
+		if m.tier == "full" {
+			m.lacks(s.call(true, "echo x > /tmp/log")+s.call(true, "cat /tmp/log"), "sandbox")
+		}
+		m.lacks(s.end(), "blocked")
+	})
+}
+
+func TestThePrivateHomeIsNotCordonsOwnFolder(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		s := m.startShell()
+		for path, isGuard := range map[string]bool{
+			"~/notes.txt": false, "$HOME/.cache/tool/key": false, "~/.claude/settings.json": true, "~/../cordon.db": true,
+		} {
+			told := s.do(hookLine("PreToolUse", "Bash", `{"command":"date > `+path+`"}`))
+			if strings.Contains(told, "guard-tampering") != isGuard {
+				m.Errorf("%s: %q", path, told)
+			}
+		}
+	})
+}
+
+func TestTheFirewallKnowsTheUsersGitAliases(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.must(m.outside("git config --global alias.shove 'push --force'; git config --global alias.st status"))
+		s := m.startShell()
+		m.mentions(s.do(hookLine("PreToolUse", "Bash", `{"command":"git shove origin main"}`)), "irreversible")
+		m.lacks(s.do(hookLine("PreToolUse", "Bash", `{"command":"git st"}`)), "permissionDecision")
+	})
+}
