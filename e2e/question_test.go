@@ -33,7 +33,11 @@ func TestAQuestionReachesTheUserOfARealAgent(t *testing.T) {
 			m := newMachine(t)
 			m.write(m.home+"/.claude/settings.json", `{"skipDangerousModePermissionPrompt": true}`)
 			m.write(m.cordonHome+"/cordon.yaml", "rules: [{name: notes, when: {effect: write, path: notes.txt}, action: ask}]\n")
-			m.script(script(prompt, mockmodel.Use(a.shell("touch notes.txt")), mockmodel.Say("Finished")))
+			m.script(
+				script(prompt, mockmodel.Use(a.shell("touch notes.txt")), mockmodel.Say("Finished")),
+				// Codex asks for a title in a session of its own, which quotes the prompt and offers tools.
+				script("User prompt:\n"+prompt, mockmodel.Say(`{"title": "Tidy"}`)),
+			)
 			a.settings(m)
 
 			press, leave := m.atTerminal(a, a.args(prompt))
