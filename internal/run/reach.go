@@ -37,7 +37,8 @@ func (f *follower) notePath(e event.Effect, all []event.Effect) {
 		path = filepath.Dir(path)
 	}
 	real, err := f.follow(path)
-	if err != nil || safefile.Within(f.Workspace, real) || withinAny(path, []string{"/dev", "/proc", "/sys"}) || f.allows(real, write) {
+	if err != nil || safefile.Within(f.Workspace, real) || withinAny(real, f.broker.Roots()) ||
+		withinAny(path, []string{"/dev", "/proc", "/sys"}) || f.allows(real, write) {
 		return
 	}
 	if rest, ok := strings.CutPrefix(path, "/tmp"); ok && (rest == "" || rest[0] == '/') { // the firewall takes $TMPDIR for it too

@@ -85,6 +85,34 @@ func TestPathsWithinReachAreNoBlocks(t *testing.T) {
 	})
 }
 
+func TestAStoreIsNoBlockWhereItIsOverlaid(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.write("go.mod", "module m\n")
+		m.write("../go/pkg/mod/dep/dep.go", "package dep\n")
+		m.write("../go/src/other.go", "package other\n")
+		s := m.startShell()
+		s.call(m.tier == "full", "cat "+m.home+"/go/pkg/mod/dep/dep.go")
+		s.call(false, "cat "+m.home+"/go/src/other.go")
+		summary := s.end()
+		if m.mentions(summary, "other.go"); strings.Contains(summary, "dep.go") == (m.tier == "full") {
+			m.Errorf("the summary is %q", summary)
+		}
+	})
+}
+
+func TestAWorktreesGitFolderIsNotOutside(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.must(m.outside("git worktree add -q ../linked && touch .git/worktrees/linked/index.lock"))
+		m.workspace = m.home + "/linked"
+		s := m.startShell()
+		s.call(true, "rm ../project/.git/worktrees/linked/index.lock")
+		s.call(false, "cat ../project/README.md")
+		summary := s.end()
+		m.mentions(summary, "README.md")
+		m.lacks(summary, "index.lock")
+	})
+}
+
 func TestThePrivateHomeIsNotCordonsOwnFolder(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		s := m.startShell()

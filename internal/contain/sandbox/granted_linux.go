@@ -64,7 +64,8 @@ func (p *Process) Grant(read, write []string) map[string]error {
 // Allows reports whether the command can read, or write, all of a path outside its workspace.
 func (p *Process) Allows(path string, write bool) bool {
 	g := &p.paths
-	return g.hadAtStart(path, write) || withinAny(path, g.write) || !write && withinAny(path, g.read)
+	overlaid := func(m mount) bool { return m.Kind == mountOverlay && safefile.Within(path, m.Target) }
+	return g.hadAtStart(path, write) || slices.ContainsFunc(g.atStart, overlaid) || withinAny(path, g.write) || !write && withinAny(path, g.read)
 }
 
 // CanGrant reports whether Grant would take a path.
