@@ -33,7 +33,7 @@ func (f *follower) noteOutOfReach(req guard.Request, reply guard.Reply) {
 
 func (f *follower) notePath(e event.Effect, all []event.Effect) {
 	path, write := e.Target, e.Kind != event.Read
-	for strings.ContainsAny(path, "*?[") {
+	for strings.ContainsAny(path, "*?[") && !exists(path) { // a name such as [id] is no glob
 		path = filepath.Dir(path)
 	}
 	real, err := f.follow(path)
@@ -49,14 +49,17 @@ func (f *follower) notePath(e event.Effect, all []event.Effect) {
 	} else {
 		// The model must not learn which files exist outside, so it hears this of any, and gets no remedy.
 		f.news.tellModel(fmt.Sprintf("Cordon's sandbox does not let you %s %.200s, which is outside the workspace. If the task needs it, "+
-			"ask the user: `cordon report` in their own terminal shows how to allow it.", e.Kind, path))
+			"ask the user: `cordon report` in their own terminal shows how to allow it.", e.Kind, e.Target))
 	}
 	g := grant.Grant{Kind: grant.Read, Value: real}
 	if write {
 		g.Kind = grant.Write
 	}
-	if e.Kind == event.Delete && exists(real) && path == e.Target || e.Kind == event.Write && !exists(real) {
+	if e.Kind == event.Delete && exists(real) && path == e.Target {
 		g.Value = filepath.Dir(real) // it is the folder that changes
+	}
+	for e.Kind == event.Write && !exists(g.Value) { // the call may make the folders between
+		g.Value = filepath.Dir(g.Value)
 	}
 	if !exists(g.Value) {
 		return // it would fail outside too

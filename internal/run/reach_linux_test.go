@@ -29,10 +29,11 @@ func TestAPathThatACallNamesIsABlockWithAWorkingRemedy(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		dir := m.outsideTemp()
 		m.write("../in-temp.txt", "t")
-		m.must(m.outside("cd " + dir + "; mkdir tables out gone; touch 'a b.txt' beside.txt tables/t.csv log.txt gone/old.tmp"))
+		m.must(m.outside("cd " + dir + "; mkdir tables out gone new '[id]'; touch '[id]/page.tsx' 'a b.txt' beside.txt tables/t.csv log.txt gone/old.tmp"))
 		lines := []string{
 			`cat "` + dir + `/a b.txt"`, "cat " + dir + "/tables/*.csv", "cat ../in-temp.txt",
 			"echo x >> " + dir + "/log.txt", "echo x > " + dir + "/out/new.txt", "rm " + dir + "/gone/old.tmp",
+			`cat "` + dir + `/[id]/page.tsx"`, "mkdir -p " + dir + "/new/a/b",
 		}
 		s := m.startShell()
 		for _, line := range lines {
@@ -63,6 +64,7 @@ func TestTheModelCannotLearnWhichFilesExistOutside(t *testing.T) {
 		if m.mentions(present, "outside the workspace"); strings.ReplaceAll(present, "present", "missing") != missing {
 			m.Errorf("the model can tell %q from %q", present, missing)
 		}
+		m.mentions(s.call(false, "cat "+dir+"/missing/*"), dir+"/missing/*")
 		summary := s.end()
 		m.mentions(summary, dir+"/present")
 		m.lacks(summary, dir+"/missing")
