@@ -39,6 +39,8 @@ type follower struct {
 	unnoted  []grant.Grant
 	open     []egress.Rule
 	failures map[grant.Grant]error
+	// checks wait for the next result of a tool call.
+	checks []func()
 }
 
 // startGrants lets the user's grants reach this run.

@@ -18,6 +18,9 @@ import (
 
 // noteOutOfReach reports the paths that the sandbox will keep from the calls that the firewall has let through.
 func (f *follower) noteOutOfReach(req guard.Request, reply guard.Reply) {
+	if slices.ContainsFunc(req.Events, func(e event.Event) bool { return e.Kind == event.ToolResult }) {
+		f.callEnded()
+	}
 	for _, d := range reply.Decisions {
 		if req.Asked != nil || d.Verdict == event.Deny || d.Verdict == event.Ask && req.AwaitApproval {
 			continue // it was noted when it was first judged, or it will not run
@@ -42,16 +45,42 @@ func (f *follower) notePath(e event.Effect, all []event.Effect) {
 		return
 	}
 	if rest, ok := strings.CutPrefix(path, "/tmp"); ok && (rest == "" || rest[0] == '/') { // the firewall takes $TMPDIR for it too
-		writes := func(other event.Effect) bool { return other.Kind == event.Write && other.Target == e.Target }
-		if write || exists(f.temp+rest) || slices.ContainsFunc(all, writes) {
-			return
+		changes := func(other event.Effect) bool { return other.Kind != event.Read && other.Target == e.Target }
+		if !write && !exists(f.temp+rest) && !slices.ContainsFunc(all, changes) {
+			f.afterCall(func() { // which may have made its own file of that name
+				if !exists(f.temp + rest) {
+					f.listPath(e, path, real)
+				}
+			})
 		}
-	} else {
-		// The model must not learn which files exist outside, so it hears this of any, and gets no remedy.
-		f.news.tellModel(fmt.Sprintf("Cordon's sandbox does not let you %s %.200s, which is outside the workspace. If the task needs it, "+
-			"ask the user: `cordon report` in their own terminal shows how to allow it.", e.Kind, e.Target))
+		return
 	}
-	g := grant.Grant{Kind: grant.Read, Value: real}
+	// The model must not learn which files exist outside, so it hears this of any, and gets no remedy.
+	f.news.tellModel(fmt.Sprintf("Cordon's sandbox does not let you %s %.200s, which is outside the workspace. If the task needs it, "+
+		"ask the user: `cordon report` in their own terminal shows how to allow it.", e.Kind, e.Target))
+	f.listPath(e, path, real)
+}
+
+func (f *follower) afterCall(check func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.checks) < maxBlocks {
+		f.checks = append(f.checks, check)
+	}
+}
+
+func (f *follower) callEnded() {
+	f.mu.Lock()
+	checks := f.checks
+	f.checks = nil
+	f.mu.Unlock()
+	for _, check := range checks {
+		check()
+	}
+}
+
+func (f *follower) listPath(e event.Effect, path, real string) {
+	g, write := grant.Grant{Kind: grant.Read, Value: real}, e.Kind != event.Read
 	if write {
 		g.Kind = grant.Write
 	}

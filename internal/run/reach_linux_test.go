@@ -2,6 +2,7 @@ package run_test
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -84,6 +85,21 @@ func TestPathsWithinReachAreNoBlocks(t *testing.T) {
 			m.lacks(s.call(true, "echo x > /tmp/log")+s.call(true, "cat /tmp/log"), "sandbox")
 		}
 		m.lacks(s.end(), "blocked")
+	})
+}
+
+func TestAFileThatACallMakesInTempIsNotTheHosts(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		stale := strings.Fields(m.must(m.outside("mktemp -p /tmp; mktemp -p /tmp")).stdout)
+		m.Cleanup(func() { os.Remove(stale[0]); os.Remove(stale[1]) })
+		made := "$TMPDIR/" + filepath.Base(stale[0])
+		m.write("cover.sh", "date > "+made)
+		s := m.startShell()
+		s.call(true, "sh cover.sh && cat "+made)
+		s.call(false, "cat "+stale[1])
+		summary := s.end()
+		m.lacks(summary, stale[0])
+		m.mentions(summary, stale[1])
 	})
 }
 
