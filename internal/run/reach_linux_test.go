@@ -118,6 +118,22 @@ func TestAStoreIsNoBlockWhereItIsOverlaid(t *testing.T) {
 	})
 }
 
+func TestADependencysSourceIsUnderTheTildeToo(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.write("go.mod", "module m\n")
+		m.write("Cargo.toml", "")
+		for _, name := range []string{"go/pkg/mod/dep.go", ".cargo/registry/src/dep.rs", "go/src/other.go"} {
+			m.write("../"+name, "")
+		}
+		s := m.startShell()
+		s.passes(m.tier == "full", "cat ~/go/pkg/mod/dep.go ~/.cargo/registry/src/dep.rs")
+		s.passes(false, "cat ~/go/src/other.go")
+		s.passes(m.tier == "full", "date > ~/go/pkg/mod/new && cat $REAL_HOME/go/pkg/mod/new")
+		s.end()
+		m.must(m.outside("test ! -e ~/go/pkg/mod/new"))
+	})
+}
+
 func TestAWorktreesGitFolderIsNotOutside(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		m.must(m.outside("git worktree add -q ../linked && touch .git/worktrees/linked/index.lock"))

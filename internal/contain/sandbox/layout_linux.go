@@ -24,6 +24,7 @@ const (
 	mountContent // From: the file's text
 	mountMask    // nothing to read
 	mountOverlay // From: lower, upper and work
+	mountTwin    // From: an earlier mount's target
 )
 
 // mount is one step in building the full tier's root.
@@ -38,10 +39,13 @@ func mountOf(kind mountKind, target string, from ...string) mount { return mount
 // layout returns the full tier's mounts, parents first, and the Landlock rules for those that are not in the view.
 func (v *view) layout(overlays []Overlay, files []network.File) ([]mount, []grant) {
 	mounts, grants := v.ownMounts()
-	var overlayMounts []mount
+	var overlayMounts, twins []mount
 	for _, o := range overlays { // before hostMounts, since resolving a target adds to v.links
 		if target, ok := v.overlayTarget(o.Target); ok {
 			overlayMounts = append(overlayMounts, mountOf(mountOverlay, target, o.Lower, o.Upper, o.Work))
+			if twin, ok := v.overlayTarget(o.Twin); ok {
+				twins = append(twins, mountOf(mountTwin, twin, target))
+			}
 		}
 	}
 	mounts = slices.Concat(mounts, v.hostMounts(), overlayMounts)
@@ -50,7 +54,7 @@ func (v *view) layout(overlays []Overlay, files []network.File) ([]mount, []gran
 		grants = append(grants, grant{f.Path, readAccess})
 	}
 	slices.SortStableFunc(mounts, func(a, b mount) int { return strings.Compare(a.Target, b.Target) })
-	return mounts, grants
+	return append(mounts, twins...), grants
 }
 
 // ownMounts returns the sandbox's own /proc, /dev, /run and /tmp.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -101,8 +102,28 @@ func (r *root) add(m mount) error {
 			r.overlays = append(r.overlays, grant{m.Target, writeAccess})
 		}
 		return nil
+	case mountTwin:
+		if slices.Contains(r.overlays, grant{m.From[0], writeAccess}) {
+			_ = r.twin(m.From[0], m.Target) // tools do not need it
+		}
+		return nil
 	}
 	return errors.ErrUnsupported
+}
+
+// twin shows a folder of the new root at a second place.
+func (r *root) twin(source, target string) error {
+	from, err := r.open(source)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(from)
+	tree, err := cloneTree(from, plainMount)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	return r.attach(tree, target)
 }
 
 func (r *root) bind(source, target string, attributes uint64) error {

@@ -102,8 +102,8 @@ type Spec struct {
 
 // Overlay shows the folder Lower at Target, and sends changes to Upper. Work
 // is an empty folder on Upper's file system. If the kernel refuses the overlay,
-// Target shows Upper alone.
-type Overlay struct{ Lower, Upper, Work, Target string }
+// Target shows Upper alone. Twin, if set, is a second place for the same folder.
+type Overlay struct{ Lower, Upper, Work, Target, Twin string }
 
 // Status is how a command ended: by Signal if that is set, and else with Code.
 // After a signal, Code is what a shell would report, 128 plus its number.

@@ -60,6 +60,16 @@ func (p *planner) overlayInPlace(cache, underHome string) (path string, mounted 
 	return filepath.Join(p.Home, underHome), false
 }
 
+// overlaySources is overlayInPlace for a store of source code. A model looks for that under "~",
+// so the private home shows it too.
+func (p *planner) overlaySources(store, underHome string) (path string, mounted bool) {
+	if path, mounted = p.overlayInPlace(store, underHome); mounted {
+		p.home.mkdir(underHome)
+		p.plan.Overlays[len(p.plan.Overlays)-1].Twin = filepath.Join(p.Home, underHome)
+	}
+	return path, mounted
+}
+
 // overlayInHome overlays a cache at its default place in the private home, and reports whether it
 // could. It is for a cache whose path no tool records.
 func (p *planner) overlayInHome(cache, underHome string) bool {
@@ -89,7 +99,7 @@ func (p *planner) mountEmpty(path, underHome string) bool {
 
 func (p *planner) addOverlay(lower, target, underHome string) bool {
 	upper := p.upper(underHome)
-	o := Overlay{lower, upper, filepath.Join(filepath.Dir(upper), "work"), target}
+	o := Overlay{Lower: lower, Upper: upper, Work: filepath.Join(filepath.Dir(upper), "work"), Target: target}
 	if !p.DryRun && (os.MkdirAll(o.Upper, 0o700) != nil || os.MkdirAll(o.Work, 0o700) != nil) {
 		return false
 	}

@@ -32,7 +32,7 @@ func (p *planner) cargo() {
 	p.home.write(".cargo/credentials.toml", logins)
 
 	registry := filepath.Join(home, "registry")
-	if _, mounted := p.overlayInPlace(registry, ".cargo/registry"); !mounted {
+	if _, mounted := p.overlaySources(registry, ".cargo/registry"); !mounted {
 		p.seed("Cargo.lock", filepath.Join(registry, "cache"), func(text string) { p.linkCrates(registry, text) })
 		return
 	}

@@ -30,7 +30,7 @@ func (p *planner) golang() {
 
 	p.redirect("GOMODCACHE", "go/pkg/mod")
 	proxy := p.withoutSecrets(get("GOPROXY"))
-	if mountedAt, mounted := p.overlayInPlace(modules, "go/pkg/mod"); mounted {
+	if mountedAt, mounted := p.overlaySources(modules, "go/pkg/mod"); mounted {
 		p.setenv("GOMODCACHE", mountedAt) // the build cache's keys hold this path
 	} else if downloads := filepath.Join(modules, "cache", "download"); p.exists(downloads) {
 		if proxy = cmp.Or(proxy, p.defaultGoProxy()); proxy != "" && p.show(downloads) {

@@ -36,8 +36,8 @@ type Options struct {
 	DryRun    bool     // plan only, and write nothing
 }
 
-// Overlay shows Lower at Target, and keeps changes in Upper.
-type Overlay struct{ Lower, Upper, Work, Target string }
+// Overlay shows Lower at Target, and at Twin if that is set. It keeps changes in Upper.
+type Overlay struct{ Lower, Upper, Work, Target, Twin string }
 
 // Plan is what the sandbox must provide.
 type Plan struct {
