@@ -196,10 +196,13 @@ func TestTheUsersGitAliasesAreJudgedByWhatTheyStandFor(t *testing.T) {
 	wipe = "!f() { git co -- \"$1\"; }; f"
 	lg = log --graph --pretty=format:'%h %s (%cr) <%an>'
 	loop = loop
+	push = push --force
+	pf = push --force
 	mine = !GH_TOKEN=`+secret+` gh pr list
 `), 0o600))
 	for line, want := range map[string]event.Verdict{
 		"git co -- src/": event.Ask, "git nuke": event.Ask, "git wipe src/": event.Ask,
+		"git pf origin main": event.Ask, "git push origin main": event.Allow,
 		"git co main": event.Allow, "git wipe main.go": event.Allow, "git lg -5": event.Allow, "git loop": event.Allow,
 		"git -c alias.nuke=status nuke": event.Allow, "git config alias.nuke status; git nuke": event.Allow,
 	} {

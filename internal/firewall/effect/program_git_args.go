@@ -106,7 +106,10 @@ func (c *call) aliasNote(key string) string { return c.history() + "/" + strings
 // ignores an alias with the name of a command of its own, so the caller still follows the name too.
 func (c *call) gitAlias(settings []shell.Value) {
 	key := "alias." + strings.ToLower(c.word(0))
-	expansion := shell.Literal(c.GitAliases[strings.ToLower(c.word(0))])
+	var expansion shell.Value
+	if !oneOf(c.word(0), "push", "clean", "reset", "checkout", "restore", "branch", "stash") { // people try to give these defaults
+		expansion = shell.Literal(c.GitAliases[strings.ToLower(c.word(0))])
+	}
 	if noted, ok := c.file(c.aliasNote(key)); ok {
 		expansion = noted.Content
 	}
