@@ -94,6 +94,9 @@ func (f *follower) listPath(e event.Effect, path, real string) {
 		return // it would fail outside too
 	}
 	b := &block{Decision: event.Decision{Rule: "outside-workspace", Reason: "outside the workspace", OWASP: "LLM06"}, target: path}
+	if real != path { // a grant does not bring the link into the full tier
+		b.Reason += ", and named through a link, so the agent may need to use the real path"
+	}
 	if !slices.Contains(e.Traits, event.Credential) && f.canGrant(g.Value, write) {
 		b.Grants = []grant.Grant{g}
 	}

@@ -56,6 +56,19 @@ func TestAPathThatACallNamesIsABlockWithAWorkingRemedy(t *testing.T) {
 	})
 }
 
+func TestABlockSaysThatItsPathLeadsThroughALink(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		dir := m.outsideTemp()
+		m.must(m.outside("cd " + dir + "; mkdir real; touch real/a real/b; ln -s real link"))
+		s := m.startShell()
+		s.call(false, "cat "+dir+"/link/a "+dir+"/real/b")
+		summary := s.end()
+		if m.mentions(summary, "--read "+dir+"/real/a"); strings.Count(summary, "through a link") != 1 {
+			m.Errorf("the summary is %q", summary)
+		}
+	})
+}
+
 func TestTheModelCannotLearnWhichFilesExistOutside(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		dir := m.outsideTemp()
