@@ -39,6 +39,7 @@ type follower struct {
 	unnoted  []grant.Grant
 	open     []egress.Rule
 	failures map[grant.Grant]error
+	links    homeLinks
 	// checks wait for the next result of a tool call.
 	checks []func()
 }
@@ -209,6 +210,7 @@ func (f *follower) applyPaths(now *allowed) {
 	} else {
 		failures = f.process.Grant(read, write)
 	}
+	f.links.set(slices.DeleteFunc(slices.Concat(f.settings.Read, f.settings.Write, read, write), func(path string) bool { return failures[path] != nil }))
 	for path, err := range failures {
 		f.failures[grant.Grant{Kind: grant.Read, Value: path}], f.failures[grant.Grant{Kind: grant.Write, Value: path}] = err, err
 	}

@@ -1,7 +1,9 @@
 package run
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,26 +41,43 @@ func (f *follower) notePath(e event.Effect, all []event.Effect) {
 	for strings.ContainsAny(path, "*?[") && !exists(path) { // a name such as [id] is no glob
 		path = filepath.Dir(path)
 	}
+	// "~/notes" is most likely meant as the user's. Names with a dot are left to the tools that have their own here.
+	place, inPrivateHome := strings.CutPrefix(path, f.home+"/")
+	if inPrivateHome = inPrivateHome && place[0] != '.'; inPrivateHome {
+		path = filepath.Join(f.realHome, place)
+	}
 	real, err := f.follow(path)
 	if err != nil || safefile.Within(f.Workspace, real) || withinAny(real, f.broker.Roots()) ||
 		withinAny(path, []string{"/dev", "/proc", "/sys"}) || f.allows(real, write) {
 		return
 	}
-	if rest, ok := strings.CutPrefix(path, "/tmp"); ok && (rest == "" || rest[0] == '/') { // the firewall takes $TMPDIR for it too
+	// The model must not learn which files exist outside, so it hears the same of any, and gets no remedy.
+	tell := func(what string) {
+		f.news.tellModel("Cordon's sandbox " + what + ". If the task needs it, ask the user, who can allow it with `cordon allow` in their own terminal.")
+	}
+	// In a private folder, a read was meant for the user's file if the command has none of that name, even after the call.
+	ifMissing := func(dir, name string, then func()) {
 		changes := func(other event.Effect) bool { return other.Kind != event.Read && other.Target == e.Target }
-		if !write && !exists(f.temp+rest) && !slices.ContainsFunc(all, changes) {
-			f.afterCall(func() { // which may have made its own file of that name
-				if !exists(f.temp + rest) {
-					f.listPath(e, path, real)
+		if !write && lacks(dir, name) && !slices.ContainsFunc(all, changes) {
+			f.afterCall(func() {
+				if lacks(dir, name) {
+					then()
 				}
 			})
 		}
-		return
 	}
-	// The model must not learn which files exist outside, so it hears this of any, and gets no remedy.
-	f.news.tellModel(fmt.Sprintf("Cordon's sandbox does not let you %s %.200s, which is outside the workspace. If the task needs it, "+
-		"ask the user: `cordon report` in their own terminal shows how to allow it.", e.Kind, e.Target))
-	f.listPath(e, path, real)
+	switch rest, inTemp := strings.CutPrefix(path+"/", "/tmp/"); { // the firewall takes $TMPDIR for /tmp too
+	case inPrivateHome:
+		ifMissing(f.home, place, func() {
+			tell(fmt.Sprintf("has a home folder of its own, without the user's ~%.200s", e.Target[len(f.home):]))
+			f.listPath(e, path, real)
+		})
+	case inTemp:
+		ifMissing(f.temp, filepath.Clean(rest), func() { f.listPath(e, path, real) })
+	default:
+		tell(fmt.Sprintf("does not let you %s %.200s, which is outside the workspace", e.Kind, e.Target))
+		f.listPath(e, path, real)
+	}
 }
 
 func (f *follower) afterCall(check func()) {
@@ -106,6 +125,16 @@ func (f *follower) listPath(e event.Effect, path, real string) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// lacks is for a folder of the command's, where it could plant a link to probe the user's files.
+func lacks(dir, name string) bool {
+	root, err := os.OpenRoot(dir)
+	if err == nil {
+		defer root.Close()
+		_, err = root.Lstat(name)
+	}
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // allows is true while no command runs, since then nothing is refused.

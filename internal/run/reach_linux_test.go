@@ -56,6 +56,45 @@ func TestAPathThatACallNamesIsABlockWithAWorkingRemedy(t *testing.T) {
 	})
 }
 
+func TestAGrantedPathOfTheUsersHomeIsUnderTheTildeToo(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.write("../notes/plan.md", "the plan")
+		m.write("../notes/diary.md", "the diary")
+		m.write("../mine.txt", "the user's")
+		const read = "grep plan ~/notes/plan.md"
+		s := m.startShell()
+		m.lacks(s.call(true, "echo private > ~/mine.txt; cat ~/mine.txt"), "sandbox")
+		told := s.call(false, read)
+		if m.mentions(told, "~/notes/plan.md"); strings.ReplaceAll(told, "plan", "none") != s.call(false, "grep none ~/notes/none.md") {
+			m.Errorf("the model can tell a missing file from %q", told)
+		}
+		summary := s.end()
+		m.lacks(summary, "mine.txt")
+
+		s = m.startShell()
+		m.pasteRemedy(summary)
+		m.allow("--read ~/mine.txt")
+		m.lacks(s.call(true, read), "sandbox")
+		s.passes(true, "grep private ~/mine.txt")
+		s.passes(false, "cat ~/notes/diary.md || date >> ~/notes/plan.md")
+		s.end()
+		m.must(m.inside(read))
+
+		m.allow("--remove --read ~/notes/plan.md")
+		s = m.startShell()
+		m.allow("--for run --read ~/notes/plan.md")
+		m.allow("--for run --write ~/notes")
+		s.passes(true, "echo more >> ~/notes/diary.md")
+		m.must(m.outside("grep more ~/notes/diary.md"))
+		m.allow("--remove --write ~/notes")
+		s.passes(false, "cat ~/notes/diary.md")
+		s.passes(true, read)
+		s.end()
+		m.mentions(m.must(m.inside("ls ~")).stdout, "mine.txt")
+		m.lacks(m.must(m.inside("ls ~")).stdout, "notes")
+	})
+}
+
 func TestABlockSaysThatItsPathLeadsThroughALink(t *testing.T) {
 	everywhere(t, func(m *machine) {
 		dir := m.outsideTemp()
@@ -77,6 +116,10 @@ func TestTheModelCannotLearnWhichFilesExistOutside(t *testing.T) {
 		present, missing := s.call(false, "cat "+dir+"/present"), s.call(false, "cat "+dir+"/missing")
 		if m.mentions(present, "outside the workspace"); strings.ReplaceAll(present, "present", "missing") != missing {
 			m.Errorf("the model can tell %q from %q", present, missing)
+		}
+		s.do("ln -s " + dir + " ~/link")
+		if present, missing := s.call(false, "cat ~/link/present"), s.call(false, "cat ~/link/missing"); strings.ReplaceAll(present, "present", "missing") != missing {
+			m.Errorf("through a link, the model can tell %q from %q", present, missing)
 		}
 		m.mentions(s.call(false, "cat "+dir+"/missing/*"), dir+"/missing/*")
 		summary := s.end()

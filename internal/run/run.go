@@ -112,6 +112,9 @@ func (s *supervisor) containIn(tier sandbox.Tier) (sandbox.Status, error) {
 	spec.Network = s.network
 	spec.Env = withTrust(spec.Env, s.proxyEnv)
 	spec.Followed, spec.OnStale = slices.Concat(s.settings.Read, s.settings.Write), s.onRefuse
+	s.grants.links = homeLinks{real: s.realHome, private: s.home, made: map[string]bool{}}
+	s.grants.links.set(spec.Followed)
+	defer s.grants.links.set(nil)
 	spec.OnClipboard = s.journal.clipboardRefused
 	spec.Prompt = s.questions.prompt
 	isReady := false
