@@ -33,6 +33,8 @@ type secretFiles struct {
 	searchTime time.Duration
 	// hidden are those that exist at the start. Files that the command makes are not hidden from it.
 	hidden []*hiddenFile
+	// public has the content of those that needed no hiding at the start, because it is committed.
+	public map[string][]byte
 	// gitDirs are the git folders that are there at the start.
 	gitDirs []string
 	// reflogs are those in which a login was blanked at the start.

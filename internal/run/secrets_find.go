@@ -85,7 +85,11 @@ func (p *plan) findHidden(committed *committed) ([]*hiddenFile, error) {
 			harmless = append(harmless, path)
 		}
 	}
+	s.public = map[string][]byte{}
 	for _, path := range harmless {
+		if content := found[path].content; content != nil {
+			s.public[path] = content
+		}
 		delete(found, path)
 	}
 	// A run may have linked a file while it held no secret yet.

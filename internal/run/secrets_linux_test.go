@@ -193,6 +193,20 @@ func TestGitLeavesSecretFilesAlone(t *testing.T) {
 	})
 }
 
+// Git does not read a file that is older than its index, so Cordon first meets these when they are untracked.
+func TestACommittedSecretFileStaysReadableWhileGitForgetsIt(t *testing.T) {
+	everywhere(t, func(m *machine) {
+		m.write(".env.test", "KEY=committed\n")
+		m.write("test.p12", "committed\n")
+		m.must(m.outside("touch -d yesterday .env.test test.p12; git add -A; git commit -qm env"))
+		s := m.startShell()
+		s.passes(true, `git rm -rq --cached . && git add . && test -z "$(git status --short)" && grep committed .env.test && grep committed test.p12`)
+		secret := fakeSecret()
+		m.write(".env.test", "KEY="+secret+"\n")
+		s.passes(false, "grep "+secret+" .env.test")
+	})
+}
+
 func TestTrackedDotEnvHidesOnlyItsChanges(t *testing.T) {
 	m := inFullTier(t)
 	m.write(".env", "# Shared\nKEY=committed\n")

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -10,9 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cordon/cordon/internal/base/safefile"
 	"github.com/cordon/cordon/internal/base/secretfile"
 	"github.com/cordon/cordon/internal/contain/sandbox"
 	"github.com/cordon/cordon/internal/contain/sandbox/files"
+	"github.com/cordon/cordon/internal/contain/secrets/dotenv"
 )
 
 // lateSecrets hides the secret files that the user makes or saves during a run.
@@ -67,6 +70,11 @@ func (l *lateSecrets) hide(path string, known []byte) bool {
 	info, err := os.Stat(path)
 	if err != nil {
 		return true // for now
+	}
+	if public := l.secrets.public[path]; public != nil { // the index may have lost it since, as in "git rm --cached"
+		if content, _ := safefile.ReadNoLink(path, dotenv.MaxSize); bytes.Equal(content, public) {
+			return false
+		}
 	}
 	f := &hiddenFile{Found: secretfile.Found{Path: path, Kind: l.kindOf(path)}, info: info, known: known}
 	committed := l.newCommitted(l.secrets.top)
