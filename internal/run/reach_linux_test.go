@@ -133,7 +133,7 @@ func TestPathsWithinReachAreNoBlocks(t *testing.T) {
 		s := m.startShell()
 		for _, line := range []string{
 			"cat /etc/passwd /proc/self/status README.md > /dev/null", "echo x > ~/notes.txt && cat ~/notes.txt",
-			"echo x > $TMPDIR/log && cat $TMPDIR/log", "grep -r x .. || true",
+			"echo x > $TMPDIR/log && cat $TMPDIR/log", "grep -rl hello .. || true",
 		} {
 			m.lacks(s.call(true, line), "sandbox")
 		}

@@ -31,6 +31,7 @@ func TestCheckpointIsRefusedUnlessItHoldsAll(t *testing.T) {
 		return point
 	}
 	f.sh("echo 1 >src/a")
+	settle() // a point also records which files were too fresh for their times to be trusted
 	want := describe(f.work)
 	first := try("/src", "")
 	if again := try("", ""); again.ID != first.ID {
